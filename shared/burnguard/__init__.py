@@ -1,0 +1,1 @@
+"""burn: a local circuit breaker for coding agents."""

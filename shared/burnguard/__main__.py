@@ -1,0 +1,3 @@
+from burnguard.commands import main
+
+main()

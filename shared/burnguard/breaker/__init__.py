@@ -1,0 +1,1 @@
+"""Fold events into sessions and judge them. Pure: no I/O, no clock, no host names."""

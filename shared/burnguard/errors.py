@@ -1,0 +1,2 @@
+class BurnError(Exception):
+    """A failure that a person can act on. Its text is one line that names the cause."""

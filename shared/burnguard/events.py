@@ -1,0 +1,282 @@
+"""The closed, host-neutral vocabulary that doors speak and the journal stores.
+
+Field names are the journal's format: add a field with a default, and never rename one.
+Times are wall-clock milliseconds. Money is in nanodollars, so sums are exact.
+Nothing here holds content: a `digest` is a keyed hash (`Gateway.digest`).
+"""
+
+import os
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["OK", "WARN", "STOP"]
+Cover = Literal["authoritative", "estimated", "missing"]
+# Worst first: a better source replaces a worse one, in whichever order they arrive.
+Source = Literal["api", "host", "transcript", "proxy"]
+
+SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
+NANOS_PER_USD = 10**9
+MINUTE = 60_000
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+def new_id() -> str:
+    """Make an id for an event that has none. It sorts by time, which keeps index writes local."""
+    return f"{time.time_ns() // 1000:x}{os.urandom(5).hex()}"
+
+
+class Value(Struct, frozen=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Tokens(Value, frozen=True):
+    """Four disjoint parts. `cache_write_1h` is the part of `cache_write` that has the one-hour price."""
+
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+    cache_write_1h: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.cache_write + self.cache_read + self.output
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            self.input + other.input,
+            self.cache_write + other.cache_write,
+            self.cache_read + other.cache_read,
+            self.output + other.output,
+            self.cache_write_1h + other.cache_write_1h,
+        )
+
+    def most(self, other: "Tokens") -> "Tokens":
+        """Merge two sightings of one response: each part's maximum."""
+        return Tokens(
+            max(self.input, other.input),
+            max(self.cache_write, other.cache_write),
+            max(self.cache_read, other.cache_read),
+            max(self.output, other.output),
+            max(self.cache_write_1h, other.cache_write_1h),
+        )
+
+
+class Coverage(Value, frozen=True):
+    spawns: Cover = "missing"
+    depth: Cover = "missing"
+    usage: Cover = "missing"
+    prompts: bool = False  # The door can tell when a person types.
+
+
+class Finding(Value, frozen=True):
+    """One limit or guard rule that fired."""
+
+    limit: str  # A breaker limit such as "fanout", or a guard's rule id.
+    verdict: Verdict
+    value: int = 0
+    threshold: int = 0
+    enforced: bool = False  # False in shadow mode.
+    lifted: bool = False  # An override let it pass.
+    subject: str = ""  # A program, a protected name, an upstream or a plan window. Never content.
+    digest: str = ""  # Guards only: the action, so that `resume --once` passes that one and no other.
+
+    @property
+    def refuses(self) -> bool:
+        return self.verdict == "STOP" and self.enforced and not self.lifted
+
+
+class Decision(Value, frozen=True):
+    verdict: Verdict = "OK"
+    blocked: bool = False  # A STOP in shadow mode, or one that was lifted, does not block.
+    findings: tuple[Finding, ...] = ()  # Gravest first.
+    id: str = ""  # The short id of a STOP, for `burn resume`.
+    speak: bool = False  # Tell the person: every refusal, and anything else once per level.
+    end_turn: bool = False  # Where the host can, end the turn too.
+    fault: str = ""  # Why burn could not decide or record as usual.
+    used: tuple[str, ...] = ()  # The one-time overrides that this decision spent.
+
+
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="kind", tag=True):
+    session: str = ""  # The root of the tree; empty for what concerns the whole machine.
+    host: str = ""  # The door's row in the coverage table.
+    agent: str = ""  # Who acts; empty for the root.
+    id: str = ""  # The host's call id, or `new_id()`. A second delivery gets the recorded verdict.
+
+
+class Joined(Event, frozen=True):
+    """A door sees this session. Send it first in every batch: it is recorded only when it is news."""
+
+    coverage: Coverage = Coverage()  # Planes add up: "missing" never hides what the door declared before.
+    project: str = ""
+    unattributed: bool = False  # Nobody named this session.
+    job: str = ""  # The allowance of the `burn run` that it started under.
+    aside: bool = False  # Another door counts the same calls toward the machine's totals.
+
+
+class SessionStart(Event, frozen=True):
+    fresh: bool = True  # False when an old session is resumed or compacted.
+
+
+class SessionEnd(Event, frozen=True):
+    pass
+
+
+class Prompt(Event, frozen=True):
+    person: bool = True  # False for a task notification, a scheduled prompt or a sub-agent's prompt.
+
+
+class Spawn(Event, frozen=True):
+    """`agent` asks to start a child."""
+
+    depth: int | None = None  # The child's. None: one below the caller, as far as burn knows the caller.
+    expires: bool = False  # The host reports starts, so a reservation with no start is released.
+
+
+class SpawnRefused(Event, frozen=True):
+    """The host did not start the child that the Spawn with this id asked for."""
+
+
+class AgentStart(Event, frozen=True):
+    """`agent` runs. It can be sent with each of its events: it is recorded only when it is news."""
+
+    parent: str = ""
+    depth: int | None = None  # None: from its reservation or its parent. A later, known depth corrects it.
+    spawn: str = ""  # Its reservation. Empty: the oldest unmatched one.
+    reserved: bool = True  # False when it is known to have started with no spawn call.
+    refusable: bool = False  # The door can keep it from running; otherwise it counts, and its calls are refused.
+    own_session: bool = False  # Its events carry its own id as their session, and are moved to the root's.
+
+
+class AgentStop(Event, frozen=True):
+    pass
+
+
+class Tool(Event, frozen=True):
+    """`agent` asks to call a tool."""
+
+    name: str = ""
+    digest: str = ""  # Of the tool's name and input.
+    effect: Literal["other", "edit", "wait"] = "other"
+    exact: bool = False  # The door can tell agents and results apart, so a loop may be stopped.
+    rulings: tuple[Finding, ...] = ()  # What the guards found, carried as recorded.
+
+
+class ToolResult(Event, frozen=True):
+    digest: str = ""  # The same as the Tool's.
+    result: str = ""  # The digest of what came back.
+    rulings: tuple[Finding, ...] = ()
+
+
+class Call(Event, frozen=True):
+    """A model request asks to run, and reserves its estimate. The id is required."""
+
+    source: Source = "api"
+    estimate: int = 0
+    nanos: int | None = None  # The estimate's price; None for an unpriced model.
+    model: str = ""
+    upstream: str = ""  # The local server that it occupies.
+    pair: str = ""  # Proxy only: the id that another door gave to this call.
+    digest: str = ""  # Of the request.
+    owner: str = ""  # The process that waits for it. The gateway fills this in.
+
+
+class Usage(Event, frozen=True):
+    """What the call or response with this id used. It ends the call, and needs no Call before it."""
+
+    source: Source = "api"
+    tokens: Tokens = Tokens()
+    nanos: int | None = None
+    model: str = ""
+    at: int | None = None  # When it was used, if not now.
+    pair: str = ""  # Proxy only: the response's id.
+    estimate: int = 0  # Output that was seen but never reported, in a cut stream.
+
+
+class CallEnd(Event, frozen=True):
+    """A call ended with no usage: it `ran` and keeps its estimate, was `released`, or its process was `lost`."""
+
+    source: Source = "api"
+    outcome: Literal["ran", "released", "lost"] = "ran"
+    estimate: int = 0  # The output seen, added to the reservation.
+    pair: str = ""
+
+
+class Gap(Event, frozen=True):
+    """The door met usage that it could not understand, so the session's count is a lower bound."""
+
+
+class Compaction(Event, frozen=True):
+    pass
+
+
+class PlanUsage(Event, frozen=True):
+    """The host's own figure for one window of the user's plan."""
+
+    window: str = ""
+    percent: float = 0
+    resets_at: int | None = None
+    at: int | None = None
+
+
+class Override(Event, frozen=True):
+    """A person lifts `limits` (none named: all) for `session` (empty: every session)."""
+
+    how: Literal["once", "for", "reset"] = "once"
+    limits: tuple[str, ...] = ()
+    until: int = 0
+    digest: str = ""
+    reason: str = ""
+
+
+class Allowance(Event, frozen=True):
+    """A person declares a big job. The sessions that join it share these limits until it ends."""
+
+    nanos: int | None = None
+    tokens: int | None = None
+    spawns: int | None = None
+    until: int | None = None
+
+
+class PolicySet(Event, frozen=True):
+    """A policy, whole, under its digest as the id. Records name the policy that they were judged by."""
+
+    policy: bytes = b""  # msgpack
+    user: bool = True  # The user's own file, not one project's tightening of it.
+
+
+AnyEvent = (
+    Joined
+    | SessionStart
+    | SessionEnd
+    | Prompt
+    | Spawn
+    | SpawnRefused
+    | AgentStart
+    | AgentStop
+    | Tool
+    | ToolResult
+    | Call
+    | Usage
+    | CallEnd
+    | Gap
+    | Compaction
+    | PlanUsage
+    | Override
+    | Allowance
+    | PolicySet
+)
+
+
+class Record(Value, frozen=True):
+    """One entry of the journal: an event, and all else that its verdict depended on."""
+
+    at: int
+    event: AnyEvent
+    decision: Decision | None = None  # None for an event that asks nothing.
+    policy: str = ""
+    midnight: int = 0  # The start of the local day, while a day budget is set.
+    receipt: bytes = b""  # One signed line of JSON.

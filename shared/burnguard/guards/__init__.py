@@ -1,0 +1,1 @@
+"""Judge one action: shell, paths, source and injection."""

@@ -1,0 +1,60 @@
+"""What the guards are asked, and what they answer. No host's names appear here."""
+
+from typing import Literal
+
+from burnguard.events import Value
+
+
+class Shell(Value, frozen=True):
+    command: str
+
+
+class Read(Value, frozen=True):
+    path: str
+
+
+class Write(Value, frozen=True):
+    path: str
+    content: str | None = None  # None when the host does not show it.
+
+
+class Replacement(Value, frozen=True):
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+class Edit(Value, frozen=True):
+    path: str
+    replacements: tuple[Replacement, ...] = ()
+
+
+class Delete(Value, frozen=True):
+    path: str
+
+
+class Patch(Value, frozen=True):
+    """The text of an `apply_patch` call, which can touch several files."""
+
+    text: str
+
+
+Action = Shell | Read | Write | Edit | Delete | Patch
+
+
+class Place(Value, frozen=True):
+    """Where an action happens. It comes with each request, never from this process's own state."""
+
+    cwd: str
+    state: str  # burn's state directory
+    env: dict[str, str] = {}
+
+
+class Ruling(Value, frozen=True):
+    """Only `rule` and `subject` are stored."""
+
+    rule: str
+    answer: Literal["deny", "ask", "warn"]  # A door that cannot really ask a person denies.
+    subject: str  # The program or the protected name; never an argument or content.
+    reason: str
+    way_forward: str

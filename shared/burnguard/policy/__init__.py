@@ -1,0 +1,114 @@
+"""The validated policy. Its JSON keys are the camelCase forms of these fields; a level of None is off."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from burnguard.policy.guards import Guards
+from burnguard.policy.section import Section
+
+Count = Annotated[int, Meta(ge=1, le=10**18)]
+Amount = Annotated[float, Meta(gt=0, le=10**9)]
+Percent = Annotated[float, Meta(gt=0, le=100)]
+
+
+class SpawnRate(Section, frozen=True):
+    warn: Count | None = 8
+    stop: Count | None = 16
+    window_active_minutes: Amount | None = 15
+
+
+class Fanout(Section, frozen=True):
+    warn: Count | None = 24
+    stop: Count | None = 41
+    window_active_minutes: Amount | None = 120
+
+
+class Depth(Section, frozen=True):
+    warn: Count | None = None
+    stop: Count | None = 3
+
+
+class Sustained(Section, frozen=True):
+    warn_tokens: Count | None = 3_500_000_000
+    stop_tokens: Count | None = 5_000_000_000
+    window_active_minutes: Amount | None = None
+
+
+class LocalCompute(Section, frozen=True):
+    warn_concurrent: Count | None = 4
+    stop_concurrent: Count | None = None
+    warn_occupied_ms: Count | None = None
+    stop_occupied_ms: Count | None = None
+    window_minutes: Amount = 15
+
+
+class Unattended(Section, frozen=True):
+    warn_usd: Amount | None = 25
+    stop_usd: Amount | None = 50
+
+
+class Repeat(Section, frozen=True):
+    warn: Annotated[int, Meta(ge=2, le=40)] | None = 5
+    stop: Annotated[int, Meta(ge=2, le=40)] | None = 10
+
+
+class Compactions(Section, frozen=True):
+    warn: Count | None = 3
+    stop: Count | None = 5
+
+
+class Sessions(Section, frozen=True):
+    warn: Count | None = 10
+    stop: Count | None = 20
+
+
+class Plan(Section, frozen=True):
+    warn_percent: Percent | None = 80
+    stop_percent: Percent | None = None
+
+
+class Thresholds(Section, frozen=True):
+    spawn_rate: SpawnRate = SpawnRate()
+    fanout: Fanout = Fanout()
+    depth: Depth = Depth()
+    sustained: Sustained = Sustained()
+    local_compute: LocalCompute = LocalCompute()
+    unattended: Unattended = Unattended()
+    repeat: Repeat = Repeat()
+    compaction: Compactions = Compactions()
+    sessions: Sessions = Sessions()
+    plan: Plan = Plan()
+
+
+class Budget(Section, frozen=True):
+    session_usd: Amount | None = None
+    session_tokens: Count | None = None
+    day_usd: Amount | None = None
+    day_tokens: Count | None = None
+
+
+class Price(Section, frozen=True):
+    """Dollars per million tokens. A cache rate that is left out is the input rate."""
+
+    input: Annotated[float, Meta(ge=0, le=10**6)]
+    output: Annotated[float, Meta(ge=0, le=10**6)]
+    cache_read: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+    cache_write: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+    cache_write1h: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+
+
+class Advisories(Section, frozen=True):
+    context_tokens: Count | None = 500_000
+    rewrite_usd: Amount | None = 1
+
+
+class Policy(Section, frozen=True):
+    mode: Literal["shadow", "enforce"] = "shadow"
+    failure_mode: Literal["open", "closed"] = "open"
+    thresholds: Thresholds = Thresholds()
+    budget: Budget = Budget()
+    guards: Guards = Guards()
+    prices: dict[str, Price] = {}
+    advisories: Advisories = Advisories()
+    on_stop: str | None = None

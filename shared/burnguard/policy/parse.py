@@ -1,0 +1,107 @@
+"""From the bytes of a policy file to a Policy, or to an error that names the field and the reason."""
+
+import json
+import math
+import re
+from typing import Any
+
+import msgspec
+from msgspec import inspect as schema
+
+from burnguard.errors import BurnError
+from burnguard.policy import Policy
+
+MAX_BYTES = 1 << 20
+_NUMBER = re.compile(r"\$?((?:\d{1,3}(?:,\d{3})+|\d[\d_]*)(?:\.\d+)?(?:e[+-]?\d+)?) ?([kmbt]?)")
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
+
+
+class PolicyError(BurnError):
+    pass
+
+
+def number(text: str) -> float | None:
+    """Read a number as people write it: 5B, 2.5m, 5e9, 1,000,000 or $40."""
+    match = _NUMBER.fullmatch(text.strip().lower())
+    if match is None:
+        return None
+    value = round(float(re.sub("[,_]", "", match[1])) * _SCALES[match[2]], 6)
+    if not math.isfinite(value):
+        return None
+    return int(value) if value.is_integer() else value
+
+
+def settings(data: bytes, name: str) -> dict[str, Any]:
+    """Return the keys that the file sets, checked, with numbers and choices in their usual spelling."""
+    if len(data) > MAX_BYTES:
+        raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
+    try:
+        written = json.loads(data, object_pairs_hook=_unique) if data.strip() else {}
+        result: dict[str, Any] = _tidy(written, schema.type_info(Policy), "")
+        msgspec.msgpack.encode(msgspec.convert(result, Policy))
+    except json.JSONDecodeError as error:
+        raise PolicyError(f"{name}: line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
+    except msgspec.ValidationError as error:
+        reason, _, field = str(error).partition(" - at `$.")
+        raise PolicyError(f"{name}: {field.rstrip('`') or 'the policy'}: {reason}") from None
+    except (ValueError, RecursionError) as error:
+        raise PolicyError(f"{name}: {error}") from None
+    return result
+
+
+def parse(data: bytes, name: str) -> Policy:
+    return msgspec.convert(settings(data, name), Policy)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise ValueError(f"the key {key!r} is set twice")
+        result[key] = value
+    return result
+
+
+def _syntax(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments; remove this one"
+    if rest.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the trailing comma before this bracket"
+    return error.msg
+
+
+def _tidy(value: Any, kind: schema.Type, path: str) -> Any:
+    """Walk a value beside its type. What does not fit is left as it is, for msgspec to report."""
+    match kind, value:
+        case schema.UnionType(), _:
+            for member in kind.types:
+                value = _tidy(value, member, path)
+        case schema.StructType(), dict():
+            fields = {field.encode_name: field.type for field in kind.fields}
+            for key in value:
+                if key not in fields and (path, key) != ("", "$schema"):
+                    raise ValueError(f"{path}{key}: unknown key; {_near_miss(key, list(fields))}")
+            return {k: _tidy(v, fields[k], f"{path}{k}.") if k in fields else v for k, v in value.items()}
+        case schema.DictType(), dict():
+            return {key: _tidy(item, kind.value_type, f"{path}{key}.") for key, item in value.items()}
+        case schema.CollectionType(), list():
+            return [_tidy(item, kind.item_type, f"{path[:-1]}[{index}].") for index, item in enumerate(value)]
+        case schema.IntType() | schema.FloatType(), str() if (parsed := number(value)) is not None:
+            return parsed
+        case schema.IntType(), float() if value.is_integer():
+            return int(value)
+        case schema.LiteralType(), str():
+            choices = {str(choice).lower(): choice for choice in kind.values}
+            if value.strip().lower() not in choices:
+                raise ValueError(f"{path[:-1]}: {value!r} is not a choice; {_near_miss(value, list(choices))}")
+            return choices[value.strip().lower()]
+    return value
+
+
+def _near_miss(word: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), spellings, n=1)
+    return f"did you mean {spellings[close[0]]!r}?" if close else f"use one of {', '.join(known)}"

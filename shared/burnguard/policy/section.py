@@ -1,0 +1,5 @@
+from msgspec import Struct
+
+
+class Section(Struct, frozen=True, rename="camel"):
+    """One object of the policy file. `policy.parse` rejects unknown keys, so that it can name the near miss."""

@@ -1,0 +1,1 @@
+"""Reports as data. The commands render them."""

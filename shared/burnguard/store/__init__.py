@@ -1,0 +1,1 @@
+"""The state directory: lock, journal, index, keys and receipts."""

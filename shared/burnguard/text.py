@@ -1,0 +1,28 @@
+"""Figures and other people's text, as burn shows them."""
+
+from burnguard.events import NANOS_PER_USD
+
+
+def plain(text: str) -> str:
+    """Spell out control and invisible characters, so that a name cannot act on a terminal or a header."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def count(number: float) -> str:
+    """1234 as 1,234; 87000 as 87K; 3500000000 as 3.5B."""
+    if abs(number) < 10_000:
+        return f"{round(number):,}"
+    rounded = float(f"{number:.3g}")
+    size, suffix = next(unit for unit in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "K")) if abs(rounded) >= unit[0])
+    return f"{rounded / size:g}{suffix}"
+
+
+def dollars(nanos: float) -> str:
+    usd = nanos / NANOS_PER_USD
+    return f"${usd:.2g}" if 0.0001 <= usd < 0.01 else f"${usd:,.2f}"
+
+
+def duration(ms: float) -> str:
+    """90000 as 1.5m."""
+    size, suffix = next((u for u in ((86_400_000, "d"), (3_600_000, "h"), (60_000, "m")) if ms >= u[0]), (1000, "s"))
+    return f"{round(ms / size, 1):g}{suffix}"

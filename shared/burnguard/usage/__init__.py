@@ -1,0 +1,1 @@
+"""Where token counts come from: responses, transcripts and prices."""

@@ -1,0 +1,89 @@
+"""What the tests share."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+CAPTURES = ROOT / "tests" / "captures"
+BIN = Path(sys.executable).parent
+
+
+class Clock:
+    """A wall clock, in milliseconds, that moves only when told."""
+
+    def __init__(self, now=1_800_000_000_000):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+    def wait(self, seconds):
+        self.now += round(seconds * 1000)
+
+
+def write_policy(home, **policy):
+    home.mkdir(exist_ok=True, mode=0o700)
+    (home / "burn-policy.json").write_text(json.dumps(policy))
+
+
+def box_env(**extra):
+    """An emptied environment around the test's scratch HOME and BURN_HOME."""
+    kept = {name: os.environ[name] for name in ("HOME", "BURN_HOME")}
+    return {**kept, "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8", **extra}
+
+
+def burn(*args, check=True, input="", cwd=None, **env):
+    """Run the real command."""
+    done = subprocess.run(
+        [BIN / "burn", *map(str, args)],
+        input=input,
+        cwd=cwd or os.environ["HOME"],
+        env=box_env(**env),
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def burn_json(*args, **options):
+    return json.loads(burn(*args, "--json", **options).stdout)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(0.02)
+    return result
+
+
+def listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(command, **options):
+    """Start a process, and end it on the way out."""
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(10)
+            except subprocess.TimeoutExpired:
+                process.kill()

@@ -1,0 +1,55 @@
+"""Install real programs at pinned versions, once, under .real/ (or $REAL_PROGRAMS)."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from tests.helpers import ROOT
+
+FOLDER = Path(os.environ.get("REAL_PROGRAMS", ROOT / ".real"))
+# Installers need the machine's proxy and certificate settings, which the tests' own environment drops.
+INSTALL_ENV = dict(os.environ)
+
+
+def installed(name, install):
+    """Return the folder that `install(folder)` filled. An install that was cut short starts again."""
+    folder = FOLDER / name.replace("/", "-").replace("*", "")
+    done = folder.with_name(folder.name + ".done")
+    FOLDER.mkdir(exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            install(folder)
+            done.touch()
+    return folder
+
+
+def run(*command, **env):
+    subprocess.run([str(word) for word in command], check=True, env=INSTALL_ENV | env, stdin=subprocess.DEVNULL)
+
+
+def npm(package):
+    """Return the folder that holds the package's commands."""
+    folder = installed(package, lambda to: run("npm", "install", "--no-audit", "--no-fund", "--prefix", to, package))
+    return folder / "node_modules" / ".bin"
+
+
+def conda(package):
+    return (
+        installed(package, lambda to: run("micromamba", "create", "-qy", "-p", to, "-c", "conda-forge", package))
+        / "bin"
+    )
+
+
+def pip(*packages):
+    """Return the bin folder of a virtual environment that holds only these packages."""
+
+    def install(folder):
+        run(sys.executable, "-m", "venv", folder)
+        run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
+
+    return installed("+".join(packages), install) / "bin"
