@@ -10,6 +10,7 @@ from msgspec import inspect as schema
 
 from burnguard.errors import BurnError
 from burnguard.policy import Policy
+from burnguard.policy.patterns import MAX_PATTERNS, compile_pattern
 
 MAX_BYTES = 1 << 20
 _NUMBER = re.compile(r"\$?((?:\d{1,3}(?:,\d{3})+|\d[\d_]*)(?:\.\d+)?(?:e[+-]?\d+)?) ?([kmbt]?)")
@@ -38,7 +39,9 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
     try:
         written = json.loads(data, object_pairs_hook=_unique) if data.strip() else {}
         result: dict[str, Any] = _tidy(written, schema.type_info(Policy), "")
-        msgspec.msgpack.encode(msgspec.convert(result, Policy))
+        policy = msgspec.convert(result, Policy)
+        msgspec.msgpack.encode(policy)
+        _check_patterns(policy)
     except json.JSONDecodeError as error:
         raise PolicyError(f"{name}: line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
     except msgspec.ValidationError as error:
@@ -51,6 +54,20 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
 
 def parse(data: bytes, name: str) -> Policy:
     return msgspec.convert(settings(data, name), Policy)
+
+
+def _check_patterns(policy: Policy) -> None:
+    for key, patterns in (
+        ("forbiddenBashPatterns", policy.guards.forbidden_bash_patterns),
+        ("injectionPatterns", [each.pattern for each in policy.guards.injection_patterns]),
+    ):
+        if len(patterns) > MAX_PATTERNS:
+            raise ValueError(f"guards.{key}: at most {MAX_PATTERNS} patterns are allowed")
+        for index, pattern in enumerate(patterns):
+            try:
+                compile_pattern(pattern)
+            except BurnError as error:
+                raise ValueError(f"guards.{key}[{index}]: {error}") from None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

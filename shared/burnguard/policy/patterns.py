@@ -1,0 +1,42 @@
+"""Users' regular expressions. They run on RE2, whose time is linear in the text and which releases the GIL."""
+
+from functools import lru_cache
+from typing import Any
+
+from burnguard.errors import BurnError
+
+# Linear time still has the size of the pattern as its factor.
+MAX_INSTRUCTIONS = 5000
+MAX_PATTERNS = 200
+
+
+class Pattern:
+    """A compiled pattern. Unlike RE2's own, it takes text with lone surrogates, which JSON can carry."""
+
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
+
+    def search(self, text: str | bytes) -> object | None:
+        found: object | None = self._compiled.search(text.encode(errors="replace") if isinstance(text, str) else text)
+        return found
+
+
+@lru_cache(maxsize=4 * MAX_PATTERNS)
+def compile_pattern(text: str) -> Pattern:
+    import re2  # type: ignore[import-untyped]
+
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    try:
+        compiled = re2.compile(text.encode(errors="replace"), options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")[:80]
+        if reason.startswith(("invalid perl operator", "invalid escape sequence", "invalid named capture")):
+            reason += " (RE2 syntax has no look-around and no back-references)"
+        raise BurnError(f"{text[:60]!r} is not a valid pattern: {reason}") from None
+    if compiled.programsize > MAX_INSTRUCTIONS:
+        raise BurnError(f"{text[:60]!r} is too large a pattern: use * or + in place of a long counted repetition")
+    if not text:
+        raise BurnError("an empty pattern would match every text")
+    return Pattern(compiled)
