@@ -58,3 +58,15 @@ class Ruling(Value, frozen=True):
     subject: str  # The program or the protected name; never an argument or content.
     reason: str
     way_forward: str
+    enforced: bool = True  # False in shadow mode: record it, and let the action run.
+
+
+Effect = Literal["other", "edit", "wait"]
+
+
+class Judgement(Value, frozen=True):
+    """The rulings come worst first: enforced before shadowed, and a denial before a question."""
+
+    rulings: tuple[Ruling, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    effect: Effect = "other"  # For the loop detector: does the action change files, or only wait?

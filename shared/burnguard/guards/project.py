@@ -1,0 +1,57 @@
+"""Find the project of a directory: a repository with all its linked worktrees. Nothing here runs git."""
+
+import os
+from contextlib import suppress
+
+
+def worktree(directory: str) -> str | None:
+    """The top of the checkout that holds this directory, if any does."""
+    while not os.path.lexists(os.path.join(directory, ".git")):
+        directory, name = os.path.split(directory)
+        if not name:
+            return None
+    return directory
+
+
+def git_directory(top: str) -> str:
+    """The git directory that a checkout shares with the other worktrees of its repository."""
+    own = os.path.join(top, ".git")
+    own = _pointed_at(own, top) or own
+    return os.path.realpath(_pointed_at(os.path.join(own, "commondir"), own) or own)
+
+
+def project_root(directory: str) -> str:
+    """One name for all worktrees of a repository. Outside a repository, the directory itself."""
+    directory = os.path.realpath(directory)
+    top = worktree(directory)
+    if top is None:
+        return directory
+    common = git_directory(top)
+    parent, name = os.path.split(common)
+    if name == ".git":
+        return parent
+    # A submodule keeps its git directory elsewhere; a bare repository has only linked worktrees.
+    return top if common == _pointed_at(os.path.join(top, ".git"), top) else common
+
+
+def worktrees(top: str) -> list[str]:
+    """Every checkout of the repository that `top` is a checkout of."""
+    common = git_directory(top)
+    found = [top, os.path.dirname(common)] if os.path.basename(common) == ".git" else [top]
+    with suppress(OSError):
+        for entry in os.scandir(os.path.join(common, "worktrees")):
+            if link := _pointed_at(os.path.join(entry.path, "gitdir"), entry.path):
+                found.append(os.path.dirname(link))
+    return found
+
+
+def _pointed_at(file: str, base: str) -> str | None:
+    """Read one of git's files that hold a single path."""
+    if not os.path.isfile(file):
+        return None
+    try:
+        with open(file, "rb") as pointer:
+            path = os.fsdecode(pointer.readline(4096)).strip().removeprefix("gitdir: ")
+        return os.path.realpath(os.path.join(base, path))
+    except (OSError, ValueError):
+        return None
