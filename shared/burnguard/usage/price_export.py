@@ -1,0 +1,80 @@
+"""Turn genai-prices into burn's table. This runs only in the child process that `price_table` starts."""
+
+import os
+import sys
+from datetime import UTC, datetime, time
+
+import genai_prices
+import msgspec
+from genai_prices import types
+from genai_prices.data import providers
+
+from burnguard.usage.price_table import PROVIDERS, Clause, Model, Period, Rates, Table, stamp
+
+
+def main() -> None:
+    chosen = [provider for provider in providers if provider.id in PROVIDERS]
+    models = {p.id: [model for info in p.models if (model := _model(p.id, info))] for p in chosen}
+    urls = {p.id: p.pricing_urls[0] if p.pricing_urls else "" for p in chosen}
+    packed = {name: msgspec.Raw(msgspec.msgpack.encode(models.get(name, []))) for name in PROVIDERS}
+    sys.stdout.buffer.write(msgspec.msgpack.encode(Table(stamp(), genai_prices.__version__, urls, packed)))
+    sys.stdout.flush()
+    os._exit(0)  # Someone is waiting, and tearing down the library's objects takes a while.
+
+
+def _model(provider: str, info: types.ModelInfo) -> Model | None:
+    """Ask the library for its price at each moment at which that can change."""
+    dated = info.prices if isinstance(info.prices, list) else []
+    constraints = [each.constraint for each in dated] + [each.constraint for each in info.price_variants or ()]
+    days, times = {datetime.fromtimestamp(0, UTC).date()}, {time(tzinfo=UTC)}
+    for constraint in constraints:
+        if isinstance(constraint, types.StartDateConstraint):
+            days.add(constraint.start_date)
+        elif isinstance(constraint, types.TimeOfDateConstraint):
+            times |= {edge.replace(tzinfo=edge.tzinfo or UTC) for edge in (constraint.start_time, constraint.end_time)}
+    periods: list[Period] = []
+    for day in sorted(days):
+        midnight = datetime.combine(day, time(), UTC)
+        for offset in sorted({(datetime.combine(day, edge) - midnight).seconds for edge in times}):
+            moment = datetime.fromtimestamp(midnight.timestamp() + offset, UTC)
+            tiers, fast = _tiers(info.get_prices(moment)), _tiers(info.get_prices(moment, {"speed": "fast"}))
+            if not tiers:
+                return None
+            period = Period(int(midnight.timestamp()) * 1000, offset * 1000, tiers, () if fast == tiers else fast)
+            last = periods[-1] if periods else None
+            if not last or (last.tiers, last.fast) != (period.tiers, period.fast) or (last.daily_from and not offset):
+                periods.append(period)
+    return Model(info.id.lower(), provider, _clause(info.match), tuple(periods))
+
+
+def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
+    """Empty for a model that is not priced by the token."""
+    given = {key: value for key, value in vars(prices).items() if value is not None}
+    if "input_mtok" not in given:
+        return ()
+
+    def rate(over: int, *keys: str) -> float:
+        value = next((given[f"{key}_mtok"] for key in keys if f"{key}_mtok" in given), 0)
+        if isinstance(value, types.TieredPrices):
+            value = next((tier.price for tier in reversed(value.tiers) if tier.start <= over), value.base)
+        return float(value)
+
+    starts = {tier.start for value in given.values() if isinstance(value, types.TieredPrices) for tier in value.tiers}
+    return tuple(
+        Rates(
+            over,
+            rate(over, "input"),
+            rate(over, "output"),
+            rate(over, "cache_read", "input"),
+            rate(over, "cache_write", "input"),
+            rate(over, "cache_write_1h", "cache_write", "input"),
+        )
+        for over in sorted({0, *starts})
+    )
+
+
+def _clause(clause: object) -> Clause:
+    ((kind, value),) = vars(clause).items()
+    if isinstance(value, str):
+        return Clause(kind, value if kind == "regex" else value.lower())
+    return Clause(kind, parts=tuple(map(_clause, value)))

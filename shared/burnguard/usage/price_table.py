@@ -1,0 +1,123 @@
+"""The rates of genai-prices, as a small cached table.
+
+Importing that library takes 150 ms and 40 MB, which no hook can spend. So a child process exports the table
+once (`price_export`), and again whenever the installed library changes.
+"""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct
+
+from burnguard.errors import BurnError
+from burnguard.store.home import state_dir
+from burnguard.usage.files import load, save
+
+PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
+_FORMAT = 1
+
+
+class Rates(Struct, frozen=True, array_like=True):
+    """Dollars per million tokens, for every token of a request whose context is `over` this size."""
+
+    over: int
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+
+
+class Period(Struct, frozen=True, array_like=True):
+    since: int
+    daily_from: int  # Milliseconds into the UTC day, for off-peak prices.
+    tiers: tuple[Rates, ...]
+    fast: tuple[Rates, ...]  # Empty if the model has no fast mode.
+
+
+class Clause(Struct, frozen=True, array_like=True):
+    kind: str
+    text: str = ""
+    parts: tuple["Clause", ...] = ()
+
+    def __call__(self, name: str) -> bool:
+        match self.kind:
+            case "or_":
+                return any(part(name) for part in self.parts)
+            case "and_":
+                return all(part(name) for part in self.parts)
+            case "regex":
+                return re.search(self.text, name) is not None
+            case "starts_with":
+                return name.startswith(self.text)
+            case "ends_with":
+                return name.endswith(self.text)
+            case "contains":
+                return self.text in name
+        return name == self.text
+
+
+class Model(Struct, frozen=True, array_like=True):
+    id: str
+    provider: str
+    match: Clause
+    periods: tuple[Period, ...]  # Oldest first.
+
+
+class Table(Struct, frozen=True):
+    stamp: str
+    version: str
+    urls: dict[str, str]
+    providers: dict[str, Raw]
+
+    def models(self, provider: str) -> list[Model]:
+        return msgspec.msgpack.decode(self.providers[provider], type=list[Model])
+
+
+@cache
+def stamp() -> str:
+    """Tell one installed copy of the library from another, without importing it."""
+    spec = PathFinder.find_spec("genai_prices")
+    if spec is None or spec.origin is None:
+        raise BurnError("genai-prices is not installed, so burn has no prices; reinstall burnguard")
+    data = os.stat(spec.origin)
+    return f"{_FORMAT}:{spec.origin}:{data.st_size}:{data.st_mtime_ns}"
+
+
+@cache
+def table() -> Table:
+    path = state_dir() / "cache" / "prices"
+    if found := _cached(path):
+        return found
+    from burnguard.store.lock import Busy, locked
+
+    # One export serves a burst of cold hooks. Where nothing can be written, each process makes its own.
+    with suppress(OSError, Busy), locked(path.with_suffix(".lock"), patience=10):
+        return _cached(path) or _export(path)
+    return _export(path)
+
+
+def _cached(path: Path) -> Table | None:
+    found = load(path, Table)
+    return found if found and found.stamp == stamp() else None
+
+
+def _export(path: Path) -> Table:
+    import subprocess
+
+    # The child finds the same packages, whatever flags and directory this process has.
+    program = "import sys; sys.path[:] = sys.argv[1:]; from burnguard.usage.price_export import main; main()"
+    command = [sys.executable, "-I", "-S", "-c", program, *filter(None, sys.path), str(Path(__file__).parents[2])]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise BurnError(f"cannot read the prices of genai-prices: {reason}")
+    exported = msgspec.msgpack.decode(done.stdout, type=Table)
+    save(path, exported)
+    return exported

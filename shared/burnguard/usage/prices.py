@@ -1,0 +1,89 @@
+"""List prices for model names, as hosts and servers spell them."""
+
+import re
+from functools import lru_cache
+
+from burnguard.events import DAY, Tokens
+from burnguard.policy import Policy, Price
+from burnguard.usage.price_table import Model, Period, Rates, table
+
+# Only names that no local server can be serving. An open-weight name (llama3, gpt-oss, deepseek-r1, glm-4.7)
+# does not say who ran it, and a tag after a colon is Ollama's.
+_VENDORS = re.compile(
+    r"(?P<aws>([a-z-]+\.)?(anthropic|amazon|meta|openai|mistral|cohere|deepseek|qwen)\.[a-z].*)"
+    r"|(?P<anthropic>claude-[^:]*)"
+    r"|(?P<openai>ft:.*|(gpt-(?!oss)|o\d|chatgpt-|codex-|computer-use|text-embedding-)[^:]*)"
+    r"|(?P<google>gemini-[^:]*)"
+    r"|(?P<x_ai>grok-[^:]*)"
+    r"|(?P<cursor>composer-[^:]*)"
+    r"|(?P<deepseek>deepseek-(chat|reasoner))"
+    r"|(?P<mistral>[a-z]+(stral|xtral)[^:]*-latest)"
+)
+_LONGEST_NAME = 512
+
+
+def price(model: str, tokens: Tokens, at: int, policy: Policy, *, fast: bool = False) -> int | None:
+    """One response's list price in nanodollars, or None for a local or unknown model."""
+    if policy.prices and (own := override(model, policy)):
+        return cost(own, tokens)
+    listed = find(model)
+    if listed is None:
+        return None
+    period = period_at(listed, at)
+    context = tokens.input + tokens.cache_write + tokens.cache_read
+    tiers = (fast and period.fast) or period.tiers
+    rates = tiers[0]
+    for tier in tiers:
+        if context > tier.over:
+            rates = tier
+    return cost(rates, tokens)
+
+
+def cost(rates: Rates, tokens: Tokens) -> int:
+    hour = min(tokens.cache_write_1h, tokens.cache_write)
+    micros = (
+        tokens.input * rates.input
+        + tokens.output * rates.output
+        + tokens.cache_read * rates.cache_read
+        + (tokens.cache_write - hour) * rates.cache_write
+        + hour * rates.cache_write_1h
+    )
+    return round(micros * 1000)
+
+
+def period_at(model: Model, at: int) -> Period:
+    for period in reversed(model.periods):
+        if period.since <= at and period.daily_from <= at % DAY:
+            return period
+    return model.periods[0]
+
+
+def override(model: str, policy: Policy) -> Rates | None:
+    """The policy's own price: under the exact name, or else under any spelling of it."""
+    return _own_rates(model, tuple(policy.prices.items()))
+
+
+@lru_cache(256)
+def _own_rates(model: str, prices: tuple[tuple[str, Price], ...]) -> Rates | None:
+    own = dict(prices).get(model) or {name.lower(): own for name, own in prices}.get(_bare(model))
+    if own is None:
+        return None
+    read = own.input if own.cache_read is None else own.cache_read
+    write = own.input if own.cache_write is None else own.cache_write
+    return Rates(0, own.input, own.output, read, write, write if own.cache_write1h is None else own.cache_write1h)
+
+
+def _bare(model: str) -> str:
+    """Without Claude Code's `[1m]`, a router's `vendor/` or an ARN's account."""
+    return model.lower().partition("[")[0].rpartition("/")[2].strip().removesuffix(":latest")
+
+
+@lru_cache(1024)
+def find(model: str) -> Model | None:
+    name = _bare(model[:_LONGEST_NAME])
+    vendor = None if model.endswith(":latest") else _VENDORS.fullmatch(name)
+    if vendor is None or vendor.lastgroup is None:
+        return None
+    models = table().models(vendor.lastgroup.replace("_", "-"))
+    # Comparing ids first spares a new process the compiling of every earlier model's patterns.
+    return next((m for m in models if m.id == name), None) or next((m for m in models if m.match(name)), None)

@@ -1,0 +1,99 @@
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import genai_prices
+import msgspec
+import pytest
+from genai_prices.data import providers
+
+from burnguard.events import Tokens
+from burnguard.policy import Policy, Price
+from burnguard.usage.price_table import PROVIDERS
+from burnguard.usage.prices import find, price
+from tests.helpers import box_env
+
+NOW = 1_798_000_000_000
+USED = Tokens(input=1000, cache_write=3000, cache_read=50_000, output=700, cache_write_1h=1000)
+OPUS = (1000 * 5 + 2000 * 6.25 + 1000 * 10 + 50_000 * 0.5 + 700 * 25) * 1000
+
+
+@pytest.mark.parametrize(
+    ("model", "nanos"),
+    [
+        ("claude-opus-5", OPUS),
+        ("claude-opus-5[1m]", OPUS),
+        ("anthropic/Claude-Opus-4.6", OPUS),
+        ("claude-opus-4-5@20251101", OPUS),
+        ("global.anthropic.claude-opus-4-5-20251101-v1:0", OPUS),
+        ("us.anthropic.claude-opus-4-5-20251101-v1:0[1m]", OPUS * 11 // 10),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-4-5-20251101-v1:0", OPUS * 11 // 10),
+    ],
+)
+def test_spellings(model, nanos):
+    assert price(model, USED, NOW, Policy()) == nanos
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("", "<synthetic>", "codex-auto-review", "claude-unheard-of", "llama3", "qwen3.5:9b", "gpt-4:latest"),
+        *("gpt-oss", "gpt-oss:20b", "gpt-oss-120b", "openai/gpt-oss-20b", "deepseek-r1", "mistral-nemo", "mistral"),
+        *("codestral", "gemma-3", "command-r", "glm-4.7", "qwen3-27b-claude-4.6-opus-distilled", "deepseek-r1:8b"),
+    ],
+)
+def test_local_and_unknown_models_are_unpriced(model):
+    assert price(model, USED, NOW, Policy()) is None
+
+
+@pytest.mark.parametrize("moment", ["2025-03-01T03:00", "2025-03-01T20:00", "2026-03-12T23:59", "2026-12-13T00:00"])
+@pytest.mark.parametrize("read", [50_000, 196_000, 196_001, 600_000])
+def test_agrees_with_the_library(moment, read):
+    when = datetime.fromisoformat(moment).replace(tzinfo=UTC)
+    tokens = msgspec.structs.replace(USED, cache_read=read)
+    usage = genai_prices.Usage(
+        input_tokens=4000 + read,
+        cache_write_tokens=3000,
+        cache_write_1h_tokens=1000,
+        cache_read_tokens=read,
+        output_tokens=700,
+    )
+    pairs = [(p, m) for p in providers if p.id in PROVIDERS for m in p.models if find(m.id)]
+    pairs = [(p, m) for p, m in pairs if find(m.id).provider == p.id]
+    assert len(pairs) > 200
+    for provider, model in pairs:
+        for speed in ("standard", "fast"):
+            theirs = model.calc_price(usage, provider, genai_request_timestamp=when, price_context={"speed": speed})
+            ours = price(model.id, tokens, int(when.timestamp() * 1000), Policy(), fast=speed == "fast")
+            assert ours == pytest.approx(float(theirs.total_price) * 1e9, abs=1), model.id
+
+
+def test_the_policy_overrides_and_adds_prices():
+    policy = Policy(prices={"claude-opus-5": Price(1, 2, cache_read=0), "Llama3": Price(1, 1)})
+    assert price("claude-opus-5[1m]", USED, NOW, policy) == (4000 + 1400) * 1000
+    assert price("llama3:latest", USED, NOW, policy) == USED.total * 1000
+
+
+def priced_in_a_new_process(**env):
+    program = (
+        "import sys; from burnguard.usage.prices import *;"
+        "print(price('claude-opus-5', Tokens(1), 0, Policy()), 'genai_prices' in sys.modules)"
+    )
+    return subprocess.check_output([sys.executable, "-c", program], env=box_env(**env), text=True).strip()
+
+
+def test_the_table_is_cached_and_follows_the_installed_library(home):
+    assert priced_in_a_new_process() == "5000 False"
+    path = home / "cache" / "prices"
+    written = path.stat().st_ino
+    assert priced_in_a_new_process() == "5000 False"
+    assert path.stat().st_ino == written
+    table = msgspec.msgpack.decode(path.read_bytes())
+    for stale in (msgspec.msgpack.encode(table | {"stamp": "older", "providers": {"anthropic": []}}), b"\xc1"):
+        path.write_bytes(stale)
+        assert priced_in_a_new_process() == "5000 False"
+
+
+def test_prices_need_no_writable_state(tmp_path):
+    (tmp_path / "file").touch()
+    assert priced_in_a_new_process(BURN_HOME=str(tmp_path / "file" / "state")) == "5000 False"
