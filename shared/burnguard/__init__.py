@@ -1,1 +1,15 @@
 """burn: a local circuit breaker for coding agents."""
+
+TYPE_CHECKING = False  # Importing `typing` for this would slow every command.
+if TYPE_CHECKING:
+    from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
+
+__all__ = ["BurnStop", "CallLease", "Guard", "SpawnLease"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'burnguard' has no attribute {name!r}")
+    from burnguard import sdk
+
+    return getattr(sdk, name)

@@ -79,6 +79,7 @@ class Finding(Value, frozen=True):
     verdict: Verdict
     value: int = 0
     threshold: int = 0
+    asked: int = 0  # The part of the value that this request would add.
     enforced: bool = False  # False in shadow mode.
     lifted: bool = False  # An override let it pass.
     subject: str = ""  # A program, a protected name, an upstream or a plan window. Never content.
@@ -94,10 +95,16 @@ class Decision(Value, frozen=True):
     blocked: bool = False  # A STOP in shadow mode, or one that was lifted, does not block.
     findings: tuple[Finding, ...] = ()  # Gravest first.
     id: str = ""  # The short id of a STOP, for `burn resume`.
-    speak: bool = False  # Tell the person: every refusal, and anything else once per level.
+    news: bool = False  # A limit has reached this level for the first time.
     end_turn: bool = False  # Where the host can, end the turn too.
-    fault: str = ""  # Why burn could not decide or record as usual.
     used: tuple[str, ...] = ()  # The one-time overrides that this decision spent.
+    fault: str = ""  # Why nothing was recorded.
+    warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
+
+    @property
+    def speak(self) -> bool:
+        """Whether to tell the person: of every refusal and fault, and of anything else once per level."""
+        return self.blocked or self.news or bool(self.fault or self.warning)
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="kind", tag=True):
@@ -118,7 +125,9 @@ class Joined(Event, frozen=True):
 
 
 class SessionStart(Event, frozen=True):
-    fresh: bool = True  # False when an old session is resumed or compacted.
+    """A root session starts or is resumed; a compaction is neither. Usage from before it is backlog."""
+
+    fresh: bool = True  # False when resumed.
 
 
 class SessionEnd(Event, frozen=True):

@@ -37,7 +37,7 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
     try:
-        written = json.loads(data, object_pairs_hook=_unique) if data.strip() else {}
+        written = json.loads(data, object_pairs_hook=_unique)
         result: dict[str, Any] = _tidy(written, schema.type_info(Policy), "")
         policy = msgspec.convert(result, Policy)
         msgspec.msgpack.encode(policy)
@@ -81,6 +81,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _syntax(error: json.JSONDecodeError) -> str:
     rest = error.doc[error.pos :]
+    if not error.doc.strip():
+        return "the file is empty; write {} for the defaults"
     if rest.startswith(("//", "/*", "#")):
         return "JSON has no comments; remove this one"
     if rest.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):

@@ -1,0 +1,190 @@
+"""Model calls: reserve, replace with usage, pair across doors, and count each once.
+
+Each exchange through the proxy is its own charge. The other doors key theirs by call or response id. A proxy
+charge pairs, one to one, with the other doors' charge under each id that it knows, and the better of two counts.
+"""
+
+from typing import get_args
+
+from burnguard.breaker import series
+from burnguard.breaker.pieces import Charge, Door, Flight, Job, Machine, Session, Upstream
+from burnguard.breaker.state import State
+from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
+
+LEASE_MS = 15 * MINUTE
+MAX_LEASES = 4096
+_QUALITY: dict[Source, int] = {source: place for place, source in enumerate(get_args(Source))}
+
+
+def key_of(source: Source, call: str) -> str:
+    return f"p:{call}" if source == "proxy" else f"o:{call}"
+
+
+def flight_name(session: str, key: str) -> str:
+    return f"{session}\0{key}"
+
+
+def reserve(state: State, session: Session, call: Call, now: int) -> None:
+    key = key_of(call.source, call.id)
+    charge = state.edit(Charge, call.session, key)
+    if charge.stage != "none":
+        return
+    charge.stage, charge.source, charge.host, charge.model = "reserved", call.source, call.host, call.model
+    charge.estimate, charge.nanos, charge.owner = call.estimate, call.nanos, call.owner
+    _stamp(session, charge, now, now)
+    _settle(state, call.session, session, key, charge, call.pair)
+
+    machine = state.edit(Machine)
+    flight, name = Flight(call.session, call.id, call.source, call.upstream, now), flight_name(call.session, key)
+    machine.flights.setdefault(call.owner, {})[name] = flight
+    session.calls_in_flight += 1
+    if call.upstream:
+        state.edit(Upstream, "", call.upstream).flights[name] = now
+    if call.source != "proxy":  # The proxy sees each call end, however slow it is.
+        machine.leases[name] = flight
+
+
+def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
+    charge = state.get(Charge, usage.session, key_of(usage.source, usage.id))
+    if charge is None or charge.stage != "measured":
+        return not (usage.source == "transcript" and usage.at is not None and usage.at <= session.horizon)
+    if usage.source != charge.source:
+        return _QUALITY[usage.source] > _QUALITY[charge.source]
+    if usage.source == "transcript":
+        return usage.tokens.most(charge.tokens) != charge.tokens
+    return (usage.tokens, usage.nanos) != (charge.tokens, charge.nanos)
+
+
+def measure(state: State, session: Session, usage: Usage, now: int) -> None:
+    key = key_of(usage.source, usage.id)
+    charge = state.edit(Charge, usage.session, key)
+    _land(state, usage.session, session, key, charge, now)
+    _withdraw(state, usage.session, session, charge)
+    if charge.stage == "measured" and charge.source == usage.source == "transcript":
+        # A transcript repeats a response, at times with the figures from the start of its stream.
+        charge.tokens = charge.tokens.most(usage.tokens)
+        charge.nanos = None if usage.nanos is None else max(usage.nanos, charge.nanos or 0)
+    else:
+        charge.tokens, charge.nanos = usage.tokens, usage.nanos
+        _stamp(session, charge, now if usage.at is None else min(usage.at, now), now)
+    charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
+    charge.model = usage.model or charge.model
+    _settle(state, usage.session, session, key, charge, usage.pair)
+
+
+def end(state: State, session: Session, event: CallEnd, now: int) -> None:
+    key = key_of(event.source, event.id)
+    charge = state.get(Charge, event.session, key)
+    if charge is None or charge.stage != "reserved":
+        return
+    charge = state.edit(Charge, event.session, key)
+    # Nobody knows when a lost call ended, so it adds no occupied time.
+    _land(state, event.session, session, key, charge, None if event.outcome == "lost" else now)
+    if event.outcome == "lost" and event.source != "proxy":
+        return  # Its reservation holds until it expires: another process may complete it.
+    _withdraw(state, event.session, session, charge)
+    charge.stage = "none" if event.outcome == "released" else "ran"
+    charge.estimate += event.estimate
+    _settle(state, event.session, session, key, charge, event.pair)
+
+
+def expired_lease(machine: Machine, now: int) -> Flight | None:
+    oldest = next(iter(machine.leases.values()), None)
+    return oldest if oldest and (oldest.since + LEASE_MS <= now or len(machine.leases) > MAX_LEASES) else None
+
+
+def occupied(state: State, upstream: str, after: int, now: int) -> int:
+    """The milliseconds that requests spent at an upstream since a time, added up."""
+    # Each finished call is +end and -start in one series, and +1 and -1 in the other, which clips it to the window.
+    finished = series.since(state, "", f"edges {upstream}", after)
+    finished -= after * series.since(state, "", f"open {upstream}", after)
+    flying = (state.get(Upstream, "", upstream) or Upstream()).flights.values()
+    return finished + sum(max(0, now - max(start, after)) for start in flying)
+
+
+def _stamp(session: Session, charge: Charge, at: int, now: int) -> None:
+    charge.at, charge.seen_at = at, now
+    charge.clock = session.clock - max(0, (session.clock_at or at) - at)
+    charge.attention = session.attention if at >= session.attended_at else -1
+    charge.job = session.job if at >= session.job_at else ""
+
+
+def _land(state: State, id: str, session: Session, key: str, charge: Charge, now: int | None) -> None:
+    if charge.stage != "reserved":
+        return
+    machine, name = state.edit(Machine), flight_name(id, key)
+    if now is not None:
+        machine.leases.pop(name, None)
+    flight = machine.flights.get(charge.owner, {}).pop(name, None)
+    if flight is None:
+        return
+    if not machine.flights[charge.owner]:
+        del machine.flights[charge.owner]
+    session.calls_in_flight -= 1
+    if flight.upstream:
+        del state.edit(Upstream, "", flight.upstream).flights[name]
+        if now is not None and now > flight.since:
+            for at, sign in ((flight.since, -1), (now, 1)):
+                series.add(state, "", f"edges {flight.upstream}", at, sign * at)
+                series.add(state, "", f"open {flight.upstream}", at, sign)
+
+
+def _rank(charge: Charge) -> int:
+    if charge.stage == "none":
+        return -1
+    return _QUALITY[charge.source] + (len(_QUALITY) if charge.stage == "measured" else 0)
+
+
+def _settle(state: State, id: str, session: Session, key: str, charge: Charge, pair: str) -> None:
+    """Pair a charge that has changed, and count whichever of the records it touches is now the best."""
+    if pair and (name := key_of("api", pair)) not in charge.names:
+        charge.names.append(name)
+    touched = [key, *charge.twins]
+    for name in charge.names:
+        other = state.edit(Charge, id, name)
+        other.seen_at = max(other.seen_at, charge.seen_at)
+        rival = state.edit(Charge, id, other.twins[0]) if other.twins else None
+        # A retry takes the pairing from an attempt that got less far.
+        if rival is None or _rank(charge) > _rank(rival):
+            if rival is not None:
+                rival.twins.remove(name)
+            touched += [name, *other.twins]
+            other.twins = [key]
+            charge.twins.append(name)
+    for name in touched:
+        record = state.edit(Charge, id, name)
+        rank = _rank(record)
+        if rank < 0 or any(_rank(state.edit(Charge, id, twin)) > rank for twin in record.twins):
+            _withdraw(state, id, session, record)
+        elif not record.counted:
+            _count(state, id, session, record, 1)
+
+
+def _withdraw(state: State, id: str, session: Session, charge: Charge) -> None:
+    if charge.counted:
+        _count(state, id, session, charge, -1)
+
+
+def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -> None:
+    charge.counted = sign > 0
+    measured = sign * charge.tokens.total
+    tokens, nanos = measured + sign * charge.estimate, sign * (charge.nanos or 0)
+    session.tokens += measured
+    session.estimated += sign * charge.estimate
+    session.nanos += nanos
+    if charge.nanos is None:
+        session.unpriced += tokens
+    if charge.attention == session.attention:
+        session.unattended_nanos += nanos
+    door = session.doors.setdefault(charge.host, Door())
+    door.measured += sign * (charge.stage == "measured")
+    door.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
+    series.add(state, id, "tokens", charge.clock, tokens)
+    if not session.aside:
+        minute = charge.at - charge.at % MINUTE
+        series.add(state, "", "dayTokens", minute, tokens)
+        series.add(state, "", "dayUsd", minute, nanos)
+    if charge.job:
+        spent = state.edit(Job, "", charge.job).spent
+        spent["runTokens"] = spent.get("runTokens", 0) + tokens
+        spent["runUsd"] = spent.get("runUsd", 0) + nanos

@@ -1,0 +1,57 @@
+"""What a checkpoint leaves out. Nothing that a total or a limit rests on is lost."""
+
+from burnguard.breaker import series
+from burnguard.breaker.pieces import Charge, Refusal, Reservation, Seen, Session, Total
+from burnguard.breaker.state import State
+from burnguard.events import DAY, MINUTE
+
+_QUARTER = 15 * MINUTE  # Every time zone's days begin on one.
+
+
+def forget(state: State, before: int) -> None:
+    """Drop the ids and details of what happened before a time."""
+    kinds: tuple[type[Seen | Refusal], ...] = (Seen, Refusal)
+    for kind in kinds:
+        for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:
+            state.drop(kind, id, name)
+    for id, name in [(id, name) for id, name, piece in state.all(Reservation) if piece.at < before]:
+        session = state.get(Session, id) or Session()
+        if name not in session.awaited and name not in session.unmatched:
+            state.drop(Reservation, id, name)
+    # A session's series run on its active clock, which age does not move.
+    for name in [name for id, name, _ in state.all(series.Series) if not id]:
+        series.trim(state, "", name, before - DAY)
+    for id, name in [(id, name) for id, name, charge in state.all(Charge) if charge.seen_at < before]:
+        call = _records(state, id, name)
+        if all(charge.seen_at < before and charge.stage != "reserved" for charge in call.values()):
+            _roll_up(state, id, call)
+
+
+def _records(state: State, id: str, name: str) -> dict[str, Charge]:
+    """All doors' records of one call."""
+    found: dict[str, Charge] = {}
+    names = [name]
+    while names:
+        if (name := names.pop()) not in found and (charge := state.get(Charge, id, name)):
+            found[name] = charge
+            names += charge.twins
+    return found
+
+
+def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
+    session = state.edit(Session, id)
+    transcribed = [charge.at for charge in call.values() if charge.source == "transcript"]
+    keeps_transcripts = any(door.coverage.spawns != "missing" for door in session.doors.values())
+    if keeps_transcripts and not transcribed and any(charge.names for charge in call.values()):
+        return  # No hook saw this response, so `burn usage` needs its id to find it in the host's transcript.
+    session.horizon = max([session.horizon, *transcribed])
+    for name, charge in call.items():
+        state.drop(Charge, id, name)
+        if charge.counted:
+            at, source = charge.at - charge.at % _QUARTER, "transcript" if transcribed else charge.source
+            total = state.edit(Total, id, f"{at} {source} {charge.nanos is None} {charge.host} {charge.model}")
+            total.at, total.source, total.host, total.model = at, source, charge.host, charge.model
+            total.tokens += charge.tokens
+            total.estimate += charge.estimate
+            total.nanos = None if charge.nanos is None else (total.nanos or 0) + charge.nanos
+            total.calls += 1

@@ -1,0 +1,194 @@
+"""What the breaker remembers. Each piece stays small, however long its session runs."""
+
+from typing import Literal
+
+from burnguard.breaker.state import Piece
+from burnguard.events import Allowance, Coverage, Decision, Finding, Override, Source, Tokens
+
+
+class Door(Piece):
+    """What one host has seen of a session."""
+
+    coverage: Coverage = Coverage()
+    measured: int = 0  # Calls with reported usage.
+    unreported: int = 0  # Calls that ran and reported none.
+    gaps: bool = False
+
+
+class Session(Piece):
+    first_at: int = 0
+    last_at: int = 0
+    project: str = ""
+    unattributed: bool = False
+    aside: bool = False
+    doors: dict[str, Door] = {}
+    admission: Literal["unseen", "waiting", "admitted"] = "unseen"  # By the machine's limit on new sessions.
+    job: str = ""
+    job_at: int = 0
+
+    clock: int = 0  # Active milliseconds.
+    clock_at: int | None = None  # The wall time at which the clock stood there.
+    calls_in_flight: int = 0
+    children_in_flight: int = 0
+    life: int = 1  # Goes up at each start and end, which no child outlives.
+
+    spawns: int = 0
+    depths: dict[int, int] = {}  # Spawns by depth.
+    awaited: dict[str, int] = {}  # Reservations that need a start, oldest first, with their deadlines.
+    unmatched: dict[str, int] = {}  # Reservations that last, with their times.
+
+    tokens: int = 0
+    estimated: int = 0
+    nanos: int = 0
+    unpriced: int = 0  # Tokens that have no price.
+    horizon: int = 0  # Transcript usage up to here was pruned into totals, and is not read again.
+
+    attention: int = 0  # Goes up each time a person types.
+    attended_at: int = 0
+    unattended_nanos: int = 0
+
+    floors: dict[str, int] = {}  # For each limit that was reset, where its count restarted.
+    overrides: list[Override] = []
+    spoken: dict[str, int] = {}  # The highest level that each limit has announced.
+    tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
+    refusal: str = ""  # The id of the last refusal, until it is lifted.
+    denials: int = 0  # By the guards.
+
+
+class Reservation(Piece):
+    """An admitted spawn that no agent has taken yet."""
+
+    at: int = 0
+    clock: int = 0
+    depth: int = 1
+    job: str = ""
+
+
+class Agent(Piece):
+    depth: int = 1
+    parent: str = ""
+    reserved: bool = False
+    running: int = 0  # The session's `life` while it runs.
+    ordinal: int = 0  # The session's spawn count when it started.
+    barred: tuple[Finding, ...] = ()  # It started past these limits, so its calls are refused.
+
+
+class Alias(Piece):
+    """The root of an agent that its host gives a session id of its own."""
+
+    root: str = ""
+
+
+class Charge(Piece):
+    """One door's record of one model call."""
+
+    source: Source = "api"
+    host: str = ""
+    model: str = ""
+    stage: Literal["none", "reserved", "ran", "measured"] = "none"
+    tokens: Tokens = Tokens()
+    estimate: int = 0
+    nanos: int | None = None
+    at: int = 0
+    clock: int = 0
+    seen_at: int = 0
+    attention: int = -1
+    job: str = ""
+    owner: str = ""
+    names: list[str] = []  # The keys that other doors may use for this call.
+    twins: list[str] = []  # The records of the same call. Only the best of them counts.
+    counted: bool = False
+
+
+class Total(Piece):
+    """Pruned charges of one host, model and source, in one quarter of an hour."""
+
+    source: Source = "api"
+    host: str = ""
+    model: str = ""
+    at: int = 0
+    tokens: Tokens = Tokens()
+    estimate: int = 0
+    nanos: int | None = None
+    calls: int = 0
+
+
+class Habit(Piece):
+    """One agent's latest tool calls, or its latest model requests."""
+
+    epoch: int = 0
+    calls: list[tuple[str, str]] = []  # The digests of input and result.
+    unedited: int = 0  # How many of them came after the last new edit.
+    refusals: int = 0
+
+
+class Compactions(Piece):
+    epoch: int = 0
+    clocks: list[int] = []
+
+
+class PlanWindow(Piece):
+    readings: list[tuple[int, float]] = []  # Time and percent, over the last ten minutes.
+    resets_at: int | None = None
+
+
+class PlanWindows(Piece):
+    """One host's plan."""
+
+    windows: dict[str, PlanWindow] = {}
+
+
+class Job(Piece):
+    allowance: Allowance = Allowance()
+    sessions: int = 0
+    spent: dict[str, int] = {}  # By limit.
+    floors: dict[str, int] = {}
+    refusals: int = 0
+
+
+class Flight(Piece):
+    session: str = ""
+    call: str = ""
+    source: Source = "api"
+    upstream: str = ""
+    since: int = 0
+
+
+class Upstream(Piece):
+    flights: dict[str, int] = {}  # When each call in flight began.
+
+
+class Machine(Piece):
+    first_at: int = 0
+    policy: str = ""  # The user's last valid one.
+    decisions: int = 0
+    shadowed: dict[str, int] = {}  # STOPs that shadow mode let through, by limit.
+    flights: dict[str, dict[str, Flight]] = {}  # By owner.
+    leases: dict[str, Flight] = {}  # Reservations that expire, oldest first.
+    floors: dict[str, int] = {}
+    overrides: list[Override] = []
+    storm_warned_at: int | None = None
+
+
+class Seen(Piece):
+    """An event's id, with its verdict for a second delivery."""
+
+    at: int = 0
+    decision: Decision | None = None
+
+
+class Refusal(Piece):
+    at: int = 0
+    session: str = ""
+    findings: tuple[Finding, ...] = ()
+
+
+class Chain(Piece):
+    """A session's newest receipt, and the last one that was pruned."""
+
+    head: bytes = b""
+    pruned: bytes = b""
+
+
+class StoredPolicy(Piece):
+    policy: bytes = b""

@@ -1,0 +1,122 @@
+"""Spawns: reserve on admission, match with a start, release on a refusal or when no start comes."""
+
+from burnguard.breaker import series
+from burnguard.breaker.pieces import Agent, Alias, Job, Reservation, Session
+from burnguard.breaker.state import State
+from burnguard.events import AgentStart, AgentStop, Decision, Spawn
+
+START_WITHIN_MS = 120_000
+MAX_UNMATCHED = 256  # Hosts that report no starts would pile them up. An older one still counts.
+
+
+def depth_of(state: State, event: Spawn | AgentStart) -> int | None:
+    """The child's depth, if the event or its caller tells it."""
+    if event.depth is not None:
+        return event.depth
+    caller = event.agent if isinstance(event, Spawn) else event.parent
+    if not caller:
+        return 1 if isinstance(event, Spawn) else None
+    return (state.get(Agent, event.session, caller) or Agent()).depth + 1
+
+
+def reservation_for(state: State, session: Session, start: AgentStart) -> str | None:
+    if start.spawn and state.get(Reservation, start.session, start.spawn):
+        return start.spawn
+    if not start.reserved:
+        return None
+    return next(iter(session.awaited), None) or next(iter(session.unmatched), None)
+
+
+def is_new_start(state: State, session: Session, start: AgentStart) -> bool:
+    agent = state.get(Agent, start.session, start.agent)
+    if agent is None:
+        return True
+    return depth_of(state, start) not in (None, agent.depth) or not (start.refusable or agent.running == session.life)
+
+
+def reserve(state: State, session: Session, spawn: Spawn, now: int) -> None:
+    reservation = Reservation(now, session.clock, depth_of(state, spawn) or 1, session.job)
+    _count(state, spawn.session, session, reservation, 1)
+    state.put(reservation, spawn.session, spawn.id)
+    if spawn.expires:
+        session.awaited[spawn.id] = now + START_WITHIN_MS
+    else:
+        session.unmatched[spawn.id] = now
+        if len(session.unmatched) > MAX_UNMATCHED:
+            del session.unmatched[next(iter(session.unmatched))]
+
+
+def release(state: State, id: str, session: Session, spawn: str) -> None:
+    if reservation := _take(state, id, session, spawn):
+        _count(state, id, session, reservation, -1)
+
+
+def expire(state: State, id: str, session: Session, now: int) -> None:
+    while session.awaited and (oldest := next(iter(session.awaited.items())))[1] <= now:
+        release(state, id, session, oldest[0])
+
+
+def start(state: State, session: Session, event: AgentStart, decision: Decision | None, now: int) -> None:
+    depth = depth_of(state, event)
+    known = state.get(Agent, event.session, event.agent) is not None
+    if not known and event.refusable and decision and decision.blocked:
+        return
+    agent = state.edit(Agent, event.session, event.agent)
+    if not known:
+        name = reservation_for(state, session, event)
+        reservation = _take(state, event.session, session, name) if name else None
+        agent.reserved = reservation is not None
+        if reservation is None:
+            reservation = Reservation(now, session.clock, depth or 1, session.job)
+            _count(state, event.session, session, reservation, 1)
+        agent.depth, agent.ordinal = depth or reservation.depth, session.spawns
+    elif depth is not None:
+        if not agent.reserved:  # A reservation was counted at its true depth, whichever child took it.
+            _count_depth(session, agent.depth, -1)
+            _count_depth(session, depth, 1)
+        agent.depth = depth
+    agent.parent = event.parent or agent.parent
+    if decision and decision.blocked:
+        agent.barred += tuple(finding for finding in decision.findings if finding.refuses)
+    if not event.refusable and agent.running != session.life:  # A door that can refuse it sees calls, but no stop.
+        agent.running = session.life
+        session.children_in_flight += 1
+
+
+def link(state: State, event: AgentStart) -> None:
+    """Even a refused child belongs to its tree, or it would get a fresh budget."""
+    if event.own_session and event.agent != event.session:
+        state.put(Alias(event.session), "", event.agent)
+
+
+def is_running(state: State, session: Session, event: AgentStop) -> bool:
+    return (state.get(Agent, event.session, event.agent) or Agent()).running == session.life
+
+
+def stop(state: State, session: Session, event: AgentStop) -> None:
+    if is_running(state, session, event):
+        state.edit(Agent, event.session, event.agent).running = 0
+        session.children_in_flight -= 1
+
+
+def _take(state: State, id: str, session: Session, spawn: str) -> Reservation | None:
+    session.awaited.pop(spawn, None)
+    session.unmatched.pop(spawn, None)
+    reservation = state.get(Reservation, id, spawn)
+    state.drop(Reservation, id, spawn)
+    return reservation
+
+
+def _count(state: State, id: str, session: Session, reservation: Reservation, sign: int) -> None:
+    session.spawns += sign
+    _count_depth(session, reservation.depth, sign)
+    series.add(state, id, "spawns", reservation.clock, sign)
+    if reservation.job:
+        spent = state.edit(Job, "", reservation.job).spent
+        spent["runSpawns"] = spent.get("runSpawns", 0) + sign
+
+
+def _count_depth(session: Session, depth: int, sign: int) -> None:
+    session.depths[depth] = session.depths.get(depth, 0) + sign
+    if not session.depths[depth]:
+        del session.depths[depth]

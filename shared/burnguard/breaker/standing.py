@@ -1,0 +1,68 @@
+"""How a session stands between decisions, for reports and receipts."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+from msgspec.structs import replace
+
+from burnguard.breaker.fold import widest
+from burnguard.breaker.gauges import Gauge, Panel
+from burnguard.breaker.judge import conclude, lift
+from burnguard.breaker.pieces import Door, Session
+from burnguard.events import Coverage, Decision, Value
+from burnguard.limits import LIMITS
+
+
+class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
+    """None is a figure that no door can see."""
+
+    spawns: int | None
+    depth: int | None
+    tokens: int | None
+    estimated_tokens: int
+
+
+def coverage(doors: Iterable[Door]) -> Coverage:
+    """The best that any of the doors sees of each plane, lowered where usage went unreported."""
+    doors = list(doors)
+    best = reduce(widest, (door.coverage for door in doors), Coverage())
+    measured = any(door.measured for door in doors)
+    if any(door.unreported or door.gaps for door in doors) or (measured and best.usage == "missing"):
+        return replace(best, usage="estimated" if measured else "missing")
+    return best
+
+
+def planes(covered: Coverage) -> dict[str, str]:
+    return {"spawns": covered.spawns, "depth": covered.depth, "usage": covered.usage}
+
+
+def counts(session: Session, covered: Coverage) -> Counts:
+    return Counts(
+        None if covered.spawns == "missing" else session.spawns,
+        None if covered.depth == "missing" else max(session.depths, default=0),
+        None if covered.usage == "missing" else session.tokens,
+        session.estimated,
+    )
+
+
+def gauges(panel: Panel) -> list[Gauge]:
+    return [*panel.spawns(), *panel.spend(), *panel.plan()]
+
+
+def standing(panel: Panel) -> Decision:
+    """The figures as they are, and each limit that tripped for as long as the same request would trip it again."""
+    tripped, now = dict(panel.session.tripped), gauges(panel)
+    if panel.session.admission == "waiting":
+        now += panel.storm()
+    for gauge in now:
+        if (last := tripped.pop(gauge.limit, None)) is not None:
+            gauge.asked = last.asked
+    levels = panel.policy.thresholds
+    stops = {"depth": levels.depth.stop, "repeat": levels.repeat.stop, "compaction": levels.compaction.stop}
+    for last in tripped.values():
+        if last.limit in stops:
+            now.append(Gauge(last.limit, last.value, None, stops[last.limit], subject=last.subject))
+        elif LIMITS[last.limit].gate == "request":
+            now += (gauge for gauge in panel.compute(last.subject) if gauge.limit == last.limit)
+    found = [finding for gauge in now if (finding := gauge.finding(panel.policy))]
+    return conclude(lift(panel, found, once=False)[0])

@@ -1,0 +1,80 @@
+"""The folded state: small pieces under keys, so that a decision touches a few of them, whatever the history."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, Protocol
+
+import msgspec
+
+Key = tuple[str, str, str]  # The piece's class, its session (empty for the machine), and its name.
+
+
+class Piece(msgspec.Struct, omit_defaults=True, gc=False):
+    """Checkpoints store these, so their class and field names are part of the journal's format."""
+
+
+class Backing(Protocol):
+    def load(self, key: Key) -> bytes | None: ...
+    def scan(self, kind: str) -> Iterable[tuple[Key, bytes]]: ...
+
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+@cache
+def _decoder(kind: type) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kind)
+
+
+def decode[P: Piece](kind: type[P], value: bytes) -> P:
+    piece: P = _decoder(kind).decode(value)
+    return piece
+
+
+class State:
+    """Changes in memory, over what was saved before."""
+
+    def __init__(self, backing: Backing | None = None) -> None:
+        self._backing = backing
+        self._pieces: dict[Key, Any] = {}
+        self._changed: set[Key] = set()
+
+    def get[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P | None:
+        key = (kind.__name__, session, name)
+        if key not in self._pieces:
+            value = self._backing.load(key) if self._backing else None
+            self._pieces[key] = None if value is None else decode(kind, value)
+        piece: P | None = self._pieces[key]
+        return piece
+
+    def edit[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P:
+        """Get a piece in order to change it, making it if need be."""
+        key = (kind.__name__, session, name)
+        piece: P | None = self._pieces.get(key) or self.get(kind, session, name)
+        if piece is None:
+            piece = self._pieces[key] = kind()
+        self._changed.add(key)
+        return piece
+
+    def put(self, piece: Piece, session: str = "", name: str = "") -> None:
+        key = (type(piece).__name__, session, name)
+        self._pieces[key] = piece
+        self._changed.add(key)
+
+    def drop(self, kind: type[Piece], session: str, name: str) -> None:
+        key = (kind.__name__, session, name)
+        self._pieces[key] = None
+        self._changed.add(key)
+
+    def all[P: Piece](self, kind: type[P]) -> Iterator[tuple[str, str, P]]:
+        """Each piece of one class, with its session and name."""
+        held = {key: self._pieces[key] for key in self._changed if key[0] == kind.__name__}
+        yield from ((key[1], key[2], piece) for key, piece in held.items() if piece is not None)
+        for key, value in self._backing.scan(kind.__name__) if self._backing else ():
+            if key not in held:
+                yield key[1], key[2], decode(kind, value)
+
+    def changes(self) -> Iterator[tuple[Key, bytes | None]]:
+        for key in self._changed:
+            piece = self._pieces[key]
+            yield key, None if piece is None else _encode(piece)

@@ -1,0 +1,94 @@
+"""Decisions in words: one text for the person, and one that is safe to hand to the model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from burnguard.events import NANOS_PER_USD, Decision, Finding
+from burnguard.limits import LIMITS
+from burnguard.text import count, dollars, plain
+
+
+class Explained(Protocol):
+    """A guard's ruling, with the words that the journal does not keep."""
+
+    @property
+    def rule(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def way_forward(self) -> str: ...
+
+
+def figure(limit: str, value: int) -> float:
+    """A limit's figure in the unit that the policy uses for it."""
+    if limit in ("plan", "planRise"):
+        return value / 100
+    return value / NANOS_PER_USD if limit in LIMITS and LIMITS[limit].show is dollars else value
+
+
+def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
+    subject = f" ({plain(finding.subject)})" if finding.subject else ""
+    limit = LIMITS.get(finding.limit)
+    if limit is None:
+        words = next((f"{r.reason} {r.way_forward}" for r in rulings if r.rule == finding.limit), "")
+        return f"rule {plain(finding.limit)}{f': {plain(words).strip().rstrip(".")}' if words else subject}"
+    value, stop = limit.show(finding.value), limit.show(finding.threshold)
+    if limit.show is count and value == stop and finding.value != finding.threshold:
+        value, stop = f"{finding.value:,}", f"{finding.threshold:,}"
+    with_this = " with this one" if finding.asked else ""
+    return f"{limit.title}{subject}: {value} {limit.what}{with_this}" + (
+        f"; stops at {stop}" if finding.threshold else ""
+    )
+
+
+def way_out(decision: Decision) -> str:
+    """The `burn resume` line that fits a refusal."""
+    options = {LIMITS[f.limit].way_out if f.limit in LIMITS else "--once" for f in decision.findings if f.refuses}
+    return f"burn resume {decision.id} {options.pop() if len(options) == 1 else '--for 30m'}"
+
+
+def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
+    """For the person. The first line stands alone, since some hosts show no more."""
+    lines = [
+        f"burn {_label(f)}: {describe(f, rulings)}." for f in decision.findings if f.refuses or not decision.blocked
+    ]
+    if decision.fault:
+        outcome = (
+            "" if decision.findings else ", so this was refused" if decision.blocked else ", so this went unchecked"
+        )
+        lines.append(
+            f"burn could not {'record this' if decision.findings else 'decide'}{outcome}: {plain(decision.fault)}."
+        )
+        lines.append("To find out why: burn doctor")
+    elif decision.blocked:
+        lines.append(f"To go on, run this yourself: {way_out(decision)}")
+    elif any(f.verdict == "STOP" and not f.enforced and f.limit in LIMITS for f in decision.findings):
+        lines.append("Nothing was refused. To enforce the limits: burn enforce")
+    if decision.warning:
+        lines.append(f"burn: {plain(decision.warning)}")
+    return "\n".join(lines)
+
+
+def for_model(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
+    """One line for the agent, or none. It never names a command that loosens burn."""
+    if decision.blocked and not decision.findings:
+        return "burn could not check this call, so it did not run. No rule was broken. Retry once, then tell the user."
+    shown = [f for f in decision.findings if (f.refuses if decision.blocked else f.verdict == "WARN")]
+    what = "; ".join(describe(finding, rulings) for finding in shown)
+    if not shown:
+        return ""
+    if not decision.blocked:
+        advice = " Change course, or wrap up and report to the user." if any(f.limit in LIMITS for f in shown) else ""
+        return f"burn WARN: {what}.{advice}"
+    name = f" {decision.id}" if decision.id else ""
+    if any(finding.limit in LIMITS for finding in shown):
+        return f"burn STOP{name}: {what}. Do not retry. Stop and report to the user; see `burn status`."
+    return (
+        f"burn STOP{name}: {what}. Do not work around the rule. If there is no safe way, stop and report to the user."
+    )
+
+
+def _label(finding: Finding) -> str:
+    if finding.verdict == "STOP" and not finding.refuses:
+        return "STOP (lifted)" if finding.lifted else "STOP (shadow)"
+    return finding.verdict

@@ -1,0 +1,306 @@
+"""The only place that decides: lock, catch up, evaluate, append, unlock."""
+
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.breaker.judge import conclude, rulings_of
+from burnguard.breaker.pieces import Machine
+from burnguard.breaker.state import State
+from burnguard.errors import BurnError
+from burnguard.gateway.batch import Batch, stored_policy
+from burnguard.gateway.view import BAD_INDEX, View
+from burnguard.policy import Policy
+from burnguard.policy.parse import PolicyError
+from burnguard.store import keys, receipts
+from burnguard.store.home import state_dir
+from burnguard.store.index import index_path
+from burnguard.store.journal import Journal
+from burnguard.store.lock import PATIENCE, Busy, Presence, is_alive, locked
+from burnguard.store.policy_file import PolicyFile
+
+MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
+MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
+MAX_NANOS = 10**15
+_SWEEP_MS = 1000
+_GATES = (e.Spawn, e.Call, e.Tool, e.Prompt)
+# What has happened whether or not it can be recorded now, and would leave a count wrong if it were lost.
+_OWED = (e.Joined, e.Usage, e.CallEnd, e.SpawnRefused, e.AgentStop)
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Gateway:
+    """One per state directory is enough for a process: see `shared`. Threads may share it."""
+
+    def __init__(self, home: str | os.PathLike[str] | None = None, clock: Callable[[], int] = wall_clock) -> None:
+        self.home = state_dir(home)
+        self.clock = clock
+        self.journal = Journal(self.home)
+        self.policy_file = PolicyFile(self.home)
+        self._lock_path = self.home / "lock"
+        self._mutex = threading.RLock()
+        self._view = View(self.journal, index_path(self.home), writable=True)
+        self._presence: Presence | None = None
+        self._owed: deque[e.AnyEvent] = deque(maxlen=10_000)
+        self._warned: set[tuple[str, str]] = set()
+        self._last_valid: tuple[str, Policy] | None = None
+        self._swept_at = 0
+        _gateways.add(self)
+        weakref.finalize(self, self._view.close)
+
+    def submit(self, events: Sequence[e.AnyEvent], root: str = "") -> e.Decision:
+        """Record the events in one step, and return the gravest decision. It never raises: see `Decision.fault`.
+
+        `root` is the project whose team policy applies.
+        """
+        return self._submit(events, root, PATIENCE) or self._unrecorded(events, root, Busy())
+
+    def try_submit(self, events: Sequence[e.AnyEvent], root: str = "") -> e.Decision | None:
+        """The same, but return None rather than wait for the lock. For event loops."""
+        return self._submit(events, root, 0)
+
+    def record(self, *events: e.AnyEvent) -> None:
+        """For commands, where a fault is an error. With no events it records a changed policy."""
+        if fault := self.submit(events).fault:
+            raise BurnError(f"nothing was recorded: {fault}")
+
+    def user_policy(self) -> tuple[Policy, str]:
+        """The user's policy in force, and a warning if that is not what the file says."""
+        try:
+            policy = self.policy_file.load()
+        except PolicyError as error:
+            if self._last_valid is None or self._last_valid[0] != str(error):
+                last = Policy()
+                with suppress(BurnError, OSError):
+                    last = self.read(lambda state: stored_policy(state, (state.get(Machine) or Machine()).policy))
+                self._last_valid = str(error), last
+            return self._last_valid[1], f"{error} (the last valid policy stays in force)"
+        self._last_valid = None
+        return policy, ""
+
+    def policy(self, root: str = "") -> Policy:
+        """The policy in force in a project."""
+        return self._policies(root)[1]
+
+    def digest(self, data: bytes) -> str:
+        """A keyed hash, to compare content without storing it."""
+        try:
+            return keys.keyed_hash(keys.secret(self.home), data)
+        except (OSError, BurnError):
+            return keys.keyed_hash(_spare_key(), data)
+
+    @property
+    def store_id(self) -> str:
+        return self.journal.store_id()
+
+    def read[T](self, ask: Callable[[State], T]) -> T:
+        """Answer a question from a private copy of the state. It takes no lock, and changes to it are not kept."""
+        view = View(self.journal, index_path(self.home), writable=False)
+        try:
+            try:
+                view.catch_up()
+                return ask(view.state)
+            except (*BAD_INDEX, FileNotFoundError):  # Or a prune took a segment from under us.
+                view.discard_index()
+                view.catch_up()
+                return ask(view.state)
+        finally:
+            view.close()
+
+    @contextmanager
+    def exclusive(self, patience: float = PATIENCE) -> Iterator[View]:
+        """Hold the lock, with the state caught up."""
+        start = time.monotonic()
+        if not self._mutex.acquire(timeout=patience):
+            raise Busy
+        try:
+            with locked(self._lock_path, patience - (time.monotonic() - start)):
+                try:
+                    self._view.catch_up()
+                    yield self._view
+                except BAD_INDEX:
+                    self._view.discard_index()
+                    raise
+                except BaseException:
+                    self._view.close()  # It may hold changes that were never written.
+                    raise
+        finally:
+            self._mutex.release()
+
+    def _policies(self, root: str) -> tuple[Policy, Policy, str]:
+        """The user's policy, the project's, and a warning."""
+        user, warning = self.user_policy()
+        return user, user, warning
+
+    def _submit(self, events: Sequence[e.AnyEvent], root: str, patience: float) -> e.Decision | None:
+        try:
+            for event in events:
+                _check(event)
+        except ValueError as error:
+            return self._unrecorded([event for event in events if rulings_of(event)], root, error, events)
+        try:
+            user, policy, warning = self._policies(root)
+            if any(isinstance(event, e.Spawn) for event in events):
+                with suppress(BurnError):
+                    keys.signing_key(self.home)  # Its import is slow, so it happens before the lock.
+            try:
+                decision, batch = self._decide(events, user, policy, patience)
+            except BAD_INDEX:
+                decision, batch = self._decide(events, user, policy, patience)
+        except Busy:
+            return None
+        except Exception as error:
+            return self._unrecorded(events, root, error)
+        if user.on_stop:
+            for record in batch.records:
+                if record.decision and record.decision.blocked and record.decision.news:
+                    from burnguard.gateway.on_stop import notify
+
+                    notify(user.on_stop, record)
+        return self._warn_once(decision, events, warning) if warning else decision
+
+    def _decide(
+        self, events: Sequence[e.AnyEvent], user: Policy, policy: Policy, patience: float
+    ) -> tuple[e.Decision, Batch]:
+        with self.exclusive(patience) as view:
+            batch = Batch(view.state, policy, self.clock(), self._sign)
+            batch.note_policy(user, user=True)
+            batch.note_policy(policy, user=False)
+            owed = list(self._owed)
+            batch.run([*owed, *self._lost_calls(batch)])
+            decision = batch.run(self._owned(event) if isinstance(event, e.Call) else event for event in events)
+            if batch.records:
+                view.append(batch.records, sync=batch.needs_sync)
+            for _ in owed:
+                self._owed.popleft()
+            return decision, batch
+
+    def _unrecorded(
+        self, events: Sequence[e.AnyEvent], root: str, error: Exception, asked: Sequence[e.AnyEvent] = ()
+    ) -> e.Decision:
+        """Decide without the lock or a record. A denial never turns into a pass."""
+        now, policy = self.clock(), Policy()
+        decision = conclude(ruling for event in events for ruling in rulings_of(event))
+        with suppress(Exception):
+            policy = self.policy(root)
+            decision = self.read(lambda state: Batch(state, policy, now, None).run([*self._owed, *events]))
+        self._owed += (
+            replace(event, at=event.at or now) if isinstance(event, e.Usage) else event
+            for event in events
+            if isinstance(event, _OWED) and not (isinstance(event, e.Joined) and event in self._owed)
+        )
+        gates = [event for event in asked or events if isinstance(event, _GATES)]
+        racing = isinstance(error, Busy) and policy.mode == "enforce" and any(isinstance(g, e.Spawn) for g in gates)
+        fault = str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
+        if not decision.blocked and (racing or (gates and policy.failure_mode == "closed")):
+            return e.Decision("STOP", blocked=True, fault=fault)
+        return replace(decision, id="", fault=fault)
+
+    def _warn_once(self, decision: e.Decision, events: Sequence[e.AnyEvent], warning: str) -> e.Decision:
+        session = next((event.session for event in events if isinstance(event, _GATES)), None)
+        if session is None or (session, warning) in self._warned:
+            return decision
+        if len(self._warned) > 1000:
+            self._warned.clear()
+        self._warned.add((session, warning))
+        return replace(decision, warning=warning)
+
+    def _sign(self, session: str, previous: bytes, facts: dict[str, Any]) -> bytes:
+        try:
+            return receipts.sign(keys.signing_key(self.home), session, previous, facts)
+        except BurnError:
+            return b""  # A damaged key must not switch the limits off. `status` and `doctor` report it.
+
+    def _owned(self, call: e.Call) -> e.Call:
+        if self._presence is None or not self._presence.intact():
+            self._leave()
+            for owner in (self.home / "owners").glob("*"):
+                is_alive(self.home, owner.name)
+            self._presence = Presence(self.home)
+        return replace(call, owner=self._presence.name)
+
+    def _leave(self) -> None:
+        if self._presence:
+            self._presence.close()
+        self._presence = None
+
+    def _lost_calls(self, batch: Batch) -> list[e.CallEnd]:
+        """End the calls of processes that have died."""
+        flights = (batch.state.get(Machine) or Machine()).flights
+        others = [owner for owner in flights if not (self._presence and owner == self._presence.name)]
+        levels = batch.policy.thresholds.local_compute
+        could_refuse = levels.stop_concurrent or levels.stop_occupied_ms
+        if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not could_refuse):
+            return []
+        self._swept_at = batch.now
+        return [
+            e.CallEnd(session=flight.session, id=flight.call, source=flight.source, outcome="lost")
+            for owner in others
+            if not is_alive(self.home, owner)
+            for flight in flights[owner].values()
+        ]
+
+
+@cache
+def shared(home: Path) -> Gateway:
+    """This process's gateway for a state directory."""
+    return Gateway(home)
+
+
+@cache
+def _spare_key() -> bytes:
+    return os.urandom(32)
+
+
+def _check(event: e.Event) -> None:
+    names = [event.session, event.id, event.agent, event.host]
+    if isinstance(event, e.Call | e.Usage):
+        names += event.model, event.pair
+        parts = event.tokens if isinstance(event, e.Usage) else e.Tokens()
+        sizes = (event.estimate, parts.input, parts.cache_write, parts.cache_read, parts.output, parts.cache_write_1h)
+        if min(sizes) < 0 or max(sizes) > MAX_TOKENS or not 0 <= (event.nanos or 0) <= MAX_NANOS:
+            raise ValueError(f"one call may have 0 to {MAX_TOKENS:,} tokens, and cost at most $1,000,000")
+    if max(map(len, names)) > MAX_NAME:
+        raise ValueError(f"an id or name may have at most {MAX_NAME} characters")
+
+
+# A child must not inherit a decision half made, nor keep its parent's calls alive.
+_gateways: weakref.WeakSet[Gateway] = weakref.WeakSet()
+_forking: list[Gateway] = []
+
+
+def _before_fork() -> None:
+    for gateway in list(_gateways):
+        gateway._mutex.acquire()
+        _forking.append(gateway)
+
+
+def _in_parent() -> None:
+    while _forking:
+        _forking.pop()._mutex.release()
+
+
+def _in_child() -> None:
+    while _forking:
+        gateway = _forking.pop()
+        gateway._mutex = threading.RLock()
+        gateway._view.close()
+        gateway._owed.clear()
+        gateway._leave()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

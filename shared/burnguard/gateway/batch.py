@@ -1,0 +1,144 @@
+"""One batch of events, decided in order against a state."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.breaker import fold, standing
+from burnguard.breaker.gauges import Panel
+from burnguard.breaker.judge import OK, judge
+from burnguard.breaker.pieces import Chain, Machine, Seen, Session, StoredPolicy
+from burnguard.breaker.state import State
+from burnguard.policy import Policy
+
+Signer = Callable[[str, bytes, dict[str, Any]], bytes]
+_packed: dict[int, tuple[Policy, str, bytes]] = {}
+
+
+def pack(policy: Policy) -> tuple[str, bytes]:
+    """A policy's digest, and its bytes for the journal."""
+    if (found := _packed.get(id(policy))) is None:
+        if len(_packed) > 64:
+            _packed.clear()
+        data = msgspec.msgpack.encode(policy)
+        found = _packed[id(policy)] = policy, sha256(data).hexdigest()[:16], data
+    return found[1:]
+
+
+@lru_cache(maxsize=16)
+def unpack(data: bytes) -> Policy:
+    return msgspec.msgpack.decode(data, type=Policy)
+
+
+def stored_policy(state: State, digest: str) -> Policy:
+    stored = state.get(StoredPolicy, "", digest)
+    return unpack(stored.policy) if stored else Policy()
+
+
+def local_midnight(now: int) -> int:
+    return int(time.mktime((*time.localtime(now / 1000)[:3], 0, 0, 0, 0, 0, -1))) * 1000
+
+
+class Batch:
+    """Folds events in as it goes, and collects the records to write. With no signer it only tries them out."""
+
+    def __init__(self, state: State, policy: Policy, now: int, sign: Signer | None) -> None:
+        self.state, self.policy, self.now, self._sign = state, policy, now, sign
+        self.records: list[e.Record] = []
+        self._digest = pack(policy)[0]
+        self._midnight = local_midnight(now) if policy.budget.day_usd or policy.budget.day_tokens else 0
+
+    @property
+    def needs_sync(self) -> bool:
+        return any(
+            isinstance(r.event, e.Spawn | e.Override | e.Allowance) or (r.decision and r.decision.used)
+            for r in self.records
+        )
+
+    def note_policy(self, policy: Policy, *, user: bool) -> None:
+        digest, data = pack(policy)
+        known = (
+            (self.state.get(Machine) or Machine()).policy == digest
+            if user
+            else self.state.get(StoredPolicy, "", digest)
+        )
+        if not known:
+            self._add(e.PolicySet(id=digest, policy=data, user=user))
+
+    def run(self, events: Iterable[e.AnyEvent]) -> e.Decision:
+        """Return the gravest decision. After a refusal that keeps something from running, the rest is dropped."""
+        result = OK
+        for event in events:
+            decision = self._add(event)
+            if decision is None or decision.verdict == "OK":
+                continue
+            if _weight(decision) >= _weight(result):
+                result = replace(decision, news=decision.news or (result.news and decision.blocked == result.blocked))
+            if decision.blocked and not _happens_anyway(event):
+                break
+        return result
+
+    def _add(self, event: e.AnyEvent) -> e.Decision | None:
+        state = self.state
+        event = fold.rooted(state, event)
+        if (name := fold.seen_name(event)) and (seen := state.get(Seen, event.session, name)):
+            return seen.decision and replace(seen.decision, news=False)
+        if not fold.is_news(state, event, self.now):
+            return None
+        if not event.id and isinstance(event, e.Spawn | e.Override | e.Call | e.Usage):
+            event = replace(event, id=e.new_id())
+        session = fold.advance(state, event, self.now)
+        decision = None
+        if session:
+            panel = Panel(state, event.session, session, self.policy, self.now, self._midnight)
+            decision = judge(panel, event, once=self._sign is not None)
+        record = e.Record(self.now, event, decision, *((self._digest, self._midnight) if decision else ()))
+        fold.apply(state, record)
+        if self._sign and _earns_receipt(record):
+            chain = state.edit(Chain, event.session)
+            if receipt := self._sign(event.session, chain.head, self._facts(record, session or Session())):
+                chain.head = receipt
+                record = replace(record, receipt=receipt)
+        self.records.append(record)
+        return decision
+
+    def _facts(self, record: e.Record, session: Session) -> dict[str, Any]:
+        event, decision = record.event, record.decision or OK
+        covered = standing.coverage(session.doors.values())
+        facts = {
+            "at": record.at,
+            "host": event.host,
+            "event": type(event).__name__,
+            "verdict": decision.verdict,
+            "blocked": decision.blocked,
+            "findings": [
+                {"limit": f.limit, "verdict": f.verdict, "value": f.value, "threshold": f.threshold, "lifted": f.lifted}
+                for f in decision.findings
+            ],
+            "coverage": standing.planes(covered),
+            "counts": standing.counts(session, covered),
+            "policy": self._digest,
+        }
+        if isinstance(event, e.Override):
+            facts["override"] = {"how": event.how, "limits": event.limits, "until": event.until}
+        return facts
+
+
+def _weight(decision: e.Decision) -> tuple[bool, bool, int]:
+    return decision.blocked, decision.news and not decision.blocked, e.SEVERITY[decision.verdict]
+
+
+def _happens_anyway(event: e.Event) -> bool:
+    return isinstance(event, e.SessionStart) or (isinstance(event, e.AgentStart) and not event.refusable)
+
+
+def _earns_receipt(record: e.Record) -> bool:
+    if record.decision is None:
+        return isinstance(record.event, e.Override | e.Allowance)
+    return record.decision.verdict != "OK" or isinstance(record.event, e.Spawn | e.AgentStart)

@@ -1,0 +1,126 @@
+"""Replace old segments with a checkpoint.
+
+Closed segments never change, so the slow part runs without the lock. Renaming the checkpoint into place is the
+one step that counts: a crash before it changes nothing, and a crash after it leaves files that are ignored.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from burnguard.breaker.forget import forget
+from burnguard.breaker.pieces import Chain
+from burnguard.errors import BurnError
+from burnguard.events import DAY, HOUR, Record
+from burnguard.gateway import Gateway
+from burnguard.gateway.view import View
+from burnguard.store.home import make_dir, sync_dir
+from burnguard.store.index import delete_index, index_path
+from burnguard.store.journal import Damage, Journal, Position, Row
+from burnguard.store.lock import locked
+
+KEEP_MS = 7 * DAY
+
+
+class Pruned(NamedTuple):
+    segments: int = 0
+    receipts: int = 0
+
+
+def tidy(gateway: Gateway) -> None:
+    """Prune what is a week old, and keep the receipts. Long-lived processes call this when they have time."""
+    with suppress(BurnError, OSError):
+        numbers = gateway.journal.layout()[1]
+        header = gateway.journal.header(numbers[1]) if len(numbers) > 1 else None
+        if header and header.created < gateway.clock() - KEEP_MS:
+            prune(gateway, KEEP_MS)
+
+
+def prune(gateway: Gateway, older_than: int, *, receipts: bool = False) -> Pruned:
+    journal, now = gateway.journal, gateway.clock()
+    if not journal.numbers():
+        return Pruned()
+    scratch = gateway.home / "pruning"
+    with locked(gateway.home / "prune.lock", patience=0):
+        checkpoint, numbers = journal.layout()
+        last = _last_old_segment(gateway, now - older_than)
+        if last == checkpoint and not (receipts and checkpoint):
+            return Pruned()
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            with closing(View(journal, make_dir(scratch) / "index", writable=True)) as view:
+                dropped = _write_checkpoint(view, scratch / "checkpoint", last, now, older_than, receipts)
+                view.position = Position(last + 1)
+                view.catch_up()
+                view.save(must=True)
+            with gateway.exclusive() as current:
+                # Idle processes notice the new index, and start again from it.
+                os.replace(scratch / "checkpoint", journal.path(last, "checkpoint"))
+                sync_dir(journal.folder)
+                current.close()
+                delete_index(index_path(gateway.home))
+                os.replace(scratch / "index", make_dir(gateway.home / "cache") / index_path(gateway.home).name)
+                for suffix, newest in (("segment", last), ("checkpoint", last - 1)):
+                    for number in journal.numbers(suffix):
+                        if number <= newest:
+                            os.unlink(journal.path(number, suffix))
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    return Pruned(sum(number <= last for number in numbers), dropped)
+
+
+def _last_old_segment(gateway: Gateway, cutoff: int) -> int:
+    """The last segment that holds nothing newer than the cutoff. If that is the open one, close it."""
+    journal = gateway.journal
+    last, numbers = journal.layout()
+    for number in numbers:
+        items = list(journal.read(Position(number), number))
+        times = [item.at for _, item in items if isinstance(item, Record)]
+        if max(times, default=cutoff) > cutoff or (number == numbers[-1] and not times):
+            break
+        if number == numbers[-1]:
+            with gateway.exclusive() as view:
+                if view.position != items[-1][0]:
+                    break
+                view.position = journal.begin_segment(view.position, gateway.clock())
+        last = number
+    return last
+
+
+def _write_checkpoint(view: View, path: Path, last: int, now: int, older_than: int, receipts: bool) -> int:
+    """Return the number of receipts that were dropped."""
+    journal, cutoff = view.journal, now - older_than
+    view.catch_up(last)
+    # An hour's grace, because the next segment may hold a second delivery or a twin's record.
+    following = journal.header(last + 1)
+    forget(view.state, min(cutoff, (following.created if following else 0) - HOUR))
+    dropped = 0
+    for record in _with_receipts(journal, last) if receipts else ():
+        if record.at > cutoff:
+            break  # Only a chain's beginning may go, whatever the clock did.
+        view.state.edit(Chain, record.event.session).pruned = record.receipt
+        dropped += 1
+    view.save(must=True)
+    assert view.index
+    kept = (record for place, record in enumerate(_with_receipts(journal, last)) if place >= dropped)
+    journal.write_checkpoint(path, chain(view.index.rows(), kept), now)
+    return dropped
+
+
+def _with_receipts(journal: Journal, last: int) -> Iterator[Record]:
+    item: Row | Record | Damage | None
+    for item in chain(journal.checkpoint(), (found for _, found in journal.read(Position(), last))):
+        if isinstance(item, Damage):
+            _keep_damaged(journal, item)
+        elif isinstance(item, Record) and item.receipt:
+            yield item
+
+
+def _keep_damaged(journal: Journal, damage: Damage) -> None:
+    copy = journal.folder / f"{damage.file}.damaged"
+    if not copy.exists():
+        shutil.copy(journal.folder / damage.file, copy)

@@ -1,0 +1,114 @@
+"""One process's folded state, kept up with the journal: the index, plus the records since, folded in memory."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import batched
+from pathlib import Path
+
+import msgspec
+
+from burnguard.breaker.fold import fold
+from burnguard.breaker.state import Key, State
+from burnguard.events import Record
+from burnguard.store.index import Index, Unusable, delete_index
+from burnguard.store.journal import Journal, Position, Row
+
+SAVE_EVERY = 128  # Records. A new process folds at most this many, and saving empties the memory.
+_REBUILD_STEP = 20_000
+# What a damaged index raises, at whichever read first meets the damage.
+BAD_INDEX = (Unusable, msgspec.DecodeError)
+
+
+class _Rows(dict[Key, bytes]):
+    """A checkpoint in memory, where there can be no index."""
+
+    load = dict.get
+
+    def scan(self, kind: str) -> Iterable[tuple[Key, bytes]]:
+        return [item for item in self.items() if item[0][0] == kind]
+
+
+class View:
+    """A writable view is used under the lock. Any other is a private copy of one moment, and saves nothing."""
+
+    def __init__(self, journal: Journal, index_path: Path | None, *, writable: bool) -> None:
+        self.journal, self._path, self._writable = journal, index_path, writable
+        self.index: Index | None = None
+        self.state = State()
+        self.position = Position()
+        self._unsaved = 0
+        self._loaded = False
+
+    def close(self) -> None:
+        """Forget what is in memory. The next `catch_up` starts from the disk."""
+        if self.index:
+            self.index.close()
+        self.index, self._loaded = None, False
+
+    def discard_index(self) -> None:
+        self.close()
+        if self._writable and self._path:
+            delete_index(self._path)
+        else:
+            self._path = None
+
+    def catch_up(self, last: int | None = None) -> None:
+        if self.index and self.index.replaced():
+            self.close()
+        if self._loaded and self.journal.ends_at(self.position):
+            return
+        for record in self.tail(last):
+            fold(self.state, record)
+
+    def tail(self, last: int | None = None) -> Iterator[Record]:
+        """The records that the state lacks. The caller folds each one in."""
+        # Once another process has saved past our position, the index no longer fits under our changes.
+        saved = self.index.position() if self.index else None
+        if not (self._loaded and self.journal.holds(self.position)) or (saved and saved > self.position):
+            self._load()
+        for position, item in self.journal.read(self.position, last):
+            self.position = position
+            if isinstance(item, Record):
+                yield item
+                self._unsaved += 1
+                if self._unsaved >= _REBUILD_STEP:
+                    self.save()
+
+    def append(self, records: list[Record], *, sync: bool) -> None:
+        """Record what has been folded in already."""
+        self.position = self.journal.append(self.position, records, sync=sync)
+        self._unsaved += len(records)
+        if self._unsaved >= SAVE_EVERY:
+            self.save()
+
+    def save(self, *, must: bool = False) -> None:
+        self._unsaved = 0
+        if not (self._writable and self.index):
+            return
+        try:
+            self.journal.sync(self.position)  # The cache must not outlive a record in a power cut.
+            self.index.save(self.state.changes(), self.position)
+        except (Unusable, OSError):
+            if must:
+                raise
+            return  # A reader is in the way, or the disk is full. The changes stay in memory for the next try.
+        self.state = State(self.index)
+
+    def _load(self) -> None:
+        if self.index is None and self._path:
+            with suppress(OSError):
+                self.index = Index(self._path, writable=self._writable)
+        saved = self.index.position() if self.index else None
+        self._unsaved, self._loaded = 0, True
+        if saved and self.journal.holds(saved):
+            self.state, self.position = State(self.index), saved
+            return
+        rows = (((r.kind, r.session, r.name), r.value) for r in self.journal.checkpoint() if isinstance(r, Row))
+        self.position = Position()
+        if self.index and self._writable:
+            self.index.clear()
+            for batch in batched(rows, _REBUILD_STEP):
+                self.index.save(batch, None)
+            self.state = State(self.index)
+        else:
+            self.state = State(_Rows(rows))

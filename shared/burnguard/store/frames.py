@@ -1,0 +1,66 @@
+"""Checksummed frames. Each is the msgpack array [crc32, payload], so any msgpack reader can walk a file."""
+
+import struct
+from collections.abc import Iterator
+from mmap import mmap
+from typing import NamedTuple
+from zlib import crc32
+
+_HEAD = struct.Struct(">2sIcI")
+_OPEN, _BIN = b"\x92\xce", b"\xc6"
+HEAD_SIZE = _HEAD.size
+MAX_PAYLOAD = 16 << 20
+
+
+class Frame(NamedTuple):
+    start: int
+    end: int
+    payload: bytes | None  # None for a stretch of damage.
+
+
+def frame(payload: bytes) -> bytes:
+    if len(payload) > MAX_PAYLOAD:
+        raise ValueError(f"a record may have at most {MAX_PAYLOAD:,} bytes")
+    return _HEAD.pack(_OPEN, crc32(payload), _BIN, len(payload)) + payload
+
+
+def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:
+    """Yield each frame, and each stretch of damage between them. A torn last frame is left out."""
+    at = start
+    while at < len(data):
+        payload = _payload(data, at)
+        if payload is None:
+            at = data.find(_OPEN, at + 1)
+            if at < 0:
+                break
+            continue
+        if start < at:
+            yield Frame(start, at, None)
+        start = at + HEAD_SIZE + len(payload)
+        yield Frame(at, start, payload)
+        at = start
+    if start < len(data) and not _torn(data[start:]):
+        yield Frame(start, len(data), None)
+
+
+def _payload(data: bytes | mmap, at: int) -> bytes | None:
+    if at + HEAD_SIZE > len(data):
+        return None
+    opening, checksum, kind, size = _HEAD.unpack_from(data, at)
+    at += HEAD_SIZE
+    if opening != _OPEN or kind != _BIN or size > min(MAX_PAYLOAD, len(data) - at):
+        return None
+    payload = data[at : at + size]
+    return payload if crc32(payload) == checksum else None
+
+
+def _torn(rest: bytes) -> bool:
+    """Whether these last bytes are a write that was cut short, and so never acknowledged."""
+    if not rest.strip(b"\0"):  # What a power cut can leave.
+        return True
+    if len(rest) < HEAD_SIZE:
+        return _OPEN.startswith(rest[:2])
+    opening, checksum, kind, size = _HEAD.unpack_from(rest)
+    body = rest[HEAD_SIZE:]
+    # A whole record with a flipped bit in its length also runs past the end, but its checksum gives it away.
+    return (opening, kind) == (_OPEN, _BIN) and size > len(body) and not (body and crc32(body) == checksum)

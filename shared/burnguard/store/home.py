@@ -1,0 +1,50 @@
+"""The state directory, and private files in it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+
+def state_dir(home: str | os.PathLike[str] | None = None, env: Mapping[str, str] = os.environ) -> Path:
+    return Path(home or env.get("BURN_HOME") or "~/.burn").expanduser().absolute()
+
+
+def make_dir(folder: Path) -> Path:
+    """Make a folder and its missing parents, each for the user alone."""
+    if not folder.is_dir():
+        make_dir(folder.parent)
+        folder.mkdir(0o700, exist_ok=True)
+    return folder
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_BINARY", 0), 0o600)
+
+
+def write_atomic(path: Path, data: bytes | Iterable[bytes], *, replace: bool = True, mode: int = 0o600) -> None:
+    """Write a whole file or none of it, durably. Without `replace`, the first of several writers wins."""
+    draft = make_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(draft, "xb", opener=open_private) as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(mode)
+        if replace:
+            draft.replace(path)
+        else:
+            os.link(draft, path)
+    except FileExistsError:
+        pass
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_dir(path.parent)
+
+
+def sync_dir(folder: Path) -> None:
+    if os.name == "posix":
+        fd = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)

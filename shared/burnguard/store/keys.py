@@ -1,0 +1,42 @@
+"""The one secret of a state directory, and the two keys that come from it."""
+
+import os
+from functools import lru_cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from burnguard.errors import BurnError
+from burnguard.store.home import write_atomic
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+KEY_FILE = "secret.key"
+_SIZE = 32
+
+
+def secret(home: Path) -> bytes:
+    path = os.path.join(home, KEY_FILE)
+    if not os.access(path, os.F_OK):
+        write_atomic(Path(path), os.urandom(_SIZE), replace=False)
+    with open(path, "rb", buffering=0) as file:
+        key = file.read(_SIZE + 1)
+    if len(key) != _SIZE:
+        raise BurnError(f"{path} is damaged; restore it, or move it away to get a new key")
+    return key
+
+
+def keyed_hash(key: bytes, data: bytes) -> str:
+    return blake2b(data, key=key, digest_size=12, person=b"burn digest").hexdigest()
+
+
+def signing_key(home: Path) -> "Ed25519PrivateKey":
+    return _derive(secret(home))
+
+
+@lru_cache(maxsize=4)
+def _derive(key: bytes) -> "Ed25519PrivateKey":
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey  # Most hooks sign nothing.
+
+    return Ed25519PrivateKey.from_private_bytes(blake2b(key=key, digest_size=32, person=b"burn signing").digest())

@@ -1,0 +1,85 @@
+"""OS locks, which the kernel frees when their holder dies.
+
+filelock's descriptor calls have no soft fallback, and cost a twentieth of its `FileLock`.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import lock_descriptor, unlock_descriptor
+
+from burnguard.errors import BurnError
+from burnguard.events import new_id
+from burnguard.store.home import make_dir, open_private
+
+PATIENCE = 3.0  # Seconds to wait for one holder.
+LONGEST_WAIT = 20.0  # Seconds to wait in a queue that moves. Hosts give a hook 30.
+
+
+class Busy(BurnError):
+    def __init__(self) -> None:
+        super().__init__("another process holds burn's lock and does not let go")
+
+
+@contextmanager
+def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
+    try:
+        fd = open_private(path, os.O_RDWR | os.O_CREAT)
+    except FileNotFoundError:
+        make_dir(path.parent)
+        fd = open_private(path, os.O_RDWR | os.O_CREAT)
+    try:
+        if not lock_descriptor(fd, blocking=False):
+            _queue(path, fd, patience)
+        try:
+            yield
+        finally:
+            unlock_descriptor(fd)  # Closing is not enough: a forked child may share the descriptor.
+    finally:
+        os.close(fd)
+
+
+def _queue(path: Path, fd: int, patience: float) -> None:
+    start = moved = time.monotonic()
+    turn = os.fstat(fd).st_mtime_ns
+    while not lock_descriptor(fd, blocking=False):
+        now = time.monotonic()
+        if turn != (turn := os.fstat(fd).st_mtime_ns):
+            moved = now
+        if now - moved >= patience or now - start >= LONGEST_WAIT:
+            raise Busy
+        # Hundreds of waiters that all poll at 2 ms would starve the holder.
+        time.sleep(min(0.002 + (now - start) / 20, 0.05))
+    os.utime(path)  # Shows the others that the queue moves.
+
+
+class Presence:
+    """Proof that this process lives. Unlike a process id, it is right for zombies, reused ids and sandboxes."""
+
+    def __init__(self, home: Path) -> None:
+        self.name = new_id()
+        self._path = make_dir(home / "owners") / self.name
+        self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
+        lock_descriptor(self._fd)
+
+    def intact(self) -> bool:
+        return os.access(self._path, os.F_OK)
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+
+def is_alive(home: Path, owner: str) -> bool:
+    """Ask about a Presence, and clear away a dead one. Call it under the lock, where they are also made."""
+    path = home / "owners" / owner
+    try:
+        with locked(path, patience=0):
+            pass
+    except Busy:
+        return True
+    with suppress(OSError):
+        path.unlink()
+    return False
