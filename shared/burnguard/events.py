@@ -148,6 +148,8 @@ class Spawn(Event, frozen=True):
 class SpawnRefused(Event, frozen=True):
     """The host did not start the child that the Spawn with this id asked for."""
 
+    child: str = ""  # The agent that took the reservation, if a start was reported too soon.
+
 
 class AgentStart(Event, frozen=True):
     """`agent` runs. It can be sent with each of its events: it is recorded only when it is news."""

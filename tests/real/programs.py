@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from tests.helpers import ROOT
+from tests.real.network import for_installing
 
 FOLDER = Path(os.environ.get("REAL_PROGRAMS", ROOT / ".real"))
 # Installers need the machine's proxy and certificate settings, which the tests' own environment drops.
@@ -23,7 +24,8 @@ def installed(name, install):
     with FileLock(f"{folder}.lock"):
         if not done.exists():
             shutil.rmtree(folder, ignore_errors=True)
-            install(folder)
+            with for_installing():
+                install(folder)
             done.touch()
     return folder
 

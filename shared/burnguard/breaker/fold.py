@@ -166,7 +166,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Spawn() if admitted:
             spawns.reserve(state, session, event, now)
         case e.SpawnRefused():
-            spawns.release(state, event.session, session, event.id)
+            spawns.release(state, event.session, session, event.id, event.child)
         case e.AgentStart():
             spawns.link(state, event)
             spawns.start(state, session, event, decision, now)

@@ -159,7 +159,7 @@ class Panel:
         if agent is None:
             reserved = spawns.reservation_for(self.state, self.session, event)
             return None if reserved else [*self.spawns(1), *self._depth(depth)]
-        return None if agent.reserved or depth in (None, agent.depth) else [*self._depth(depth)]
+        return None if agent.reservation or depth in (None, agent.depth) else [*self._depth(depth)]
 
     def _work(self, event: Event, tokens: int = 0, nanos: int = 0) -> Iterator[Gauge]:
         yield from self.spend(tokens, nanos)

@@ -67,7 +67,7 @@ class Reservation(Piece):
 class Agent(Piece):
     depth: int = 1
     parent: str = ""
-    reserved: bool = False
+    reservation: Reservation | None = None
     running: int = 0  # The session's `life` while it runs.
     ordinal: int = 0  # The session's spawn count when it started.
     barred: tuple[Finding, ...] = ()  # It started past these limits, so its calls are refused.

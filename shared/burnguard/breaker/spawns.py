@@ -46,8 +46,12 @@ def reserve(state: State, session: Session, spawn: Spawn, now: int) -> None:
             del session.unmatched[next(iter(session.unmatched))]
 
 
-def release(state: State, id: str, session: Session, spawn: str) -> None:
-    if reservation := _take(state, id, session, spawn):
+def release(state: State, id: str, session: Session, spawn: str, child: str = "") -> None:
+    reservation = _take(state, id, session, spawn)
+    if child and state.get(Agent, id, child):
+        agent = state.edit(Agent, id, child)
+        reservation, agent.reservation = agent.reservation, None
+    if reservation:
         _count(state, id, session, reservation, -1)
 
 
@@ -65,13 +69,13 @@ def start(state: State, session: Session, event: AgentStart, decision: Decision 
     if not known:
         name = reservation_for(state, session, event)
         reservation = _take(state, event.session, session, name) if name else None
-        agent.reserved = reservation is not None
+        agent.reservation = reservation
         if reservation is None:
             reservation = Reservation(now, session.clock, depth or 1, session.job)
             _count(state, event.session, session, reservation, 1)
         agent.depth, agent.ordinal = depth or reservation.depth, session.spawns
     elif depth is not None:
-        if not agent.reserved:  # A reservation was counted at its true depth, whichever child took it.
+        if not agent.reservation:  # A reservation was counted at its true depth, whichever child took it.
             _count_depth(session, agent.depth, -1)
             _count_depth(session, depth, 1)
         agent.depth = depth

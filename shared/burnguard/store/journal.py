@@ -28,7 +28,7 @@ class Header(msgspec.Struct):
     created: int
 
 
-class Row(msgspec.Struct, array_like=True, gc=False):
+class Row(NamedTuple):
     """One piece of folded state, as a checkpoint and the index hold it."""
 
     kind: str
