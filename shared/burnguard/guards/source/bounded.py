@@ -1,0 +1,53 @@
+"""Keep the time of a check bounded.
+
+The parsers hold the GIL and cannot be interrupted, and their error recovery is far from linear: 16 kB of unclosed C
+comments take many seconds. So a large or odd file is parsed in a process that can be ended.
+"""
+
+import os
+import sys
+
+import msgspec
+
+from burnguard.guards.source.compare import compare
+from burnguard.guards.source.finding import Finding
+from burnguard.guards.source.rules import words
+from burnguard.policy.guards import AstRules
+
+MAX_CHARACTERS_IN_PROCESS = 128_000
+SECONDS = 4.0
+_BRACKETS = (("/*", "*/"), ('R"(', ')"'), ("<!--", "-->"))
+
+
+def new_findings(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Finding]:
+    if _ordinary(before) and _ordinary(after):
+        return compare(path, before, after, names, rules)
+
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            input=msgspec.msgpack.encode((path, before, after, names, rules)),
+            env={"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+            cwd=os.sep,
+            capture_output=True,
+            check=True,
+            timeout=SECONDS,
+        )
+    except (subprocess.SubprocessError, OSError):
+        # What cannot be parsed is not waved through if it adds a guarded word.
+        patterns = {name: words(name, rules) for name in names if name != "require_error_boundary"}
+        return [Finding(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
+    return msgspec.msgpack.decode(done.stdout, type=list[Finding])
+
+
+def _ordinary(text: str) -> bool:
+    return len(text) <= MAX_CHARACTERS_IN_PROCESS and all(
+        text.count(opening, max(0, text.rfind(closing))) < 16 for opening, closing in _BRACKETS
+    )
+
+
+if __name__ == "__main__":
+    question = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[str, str, str, list[str], AstRules])
+    sys.stdout.buffer.write(msgspec.msgpack.encode(compare(*question)))

@@ -1,0 +1,84 @@
+"""Which findings are new. Places and layout are left out, so that moving or reformatting code adds nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from burnguard.guards.source.finding import Finding, Parsed
+from burnguard.guards.source.rules import language_of, python_calls, words
+from burnguard.policy.guards import AstRules
+
+_WORD = re.compile(r"\w+")
+
+
+def compare(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Finding]:
+    """The first new finding of each rule."""
+    parse = _parser(path, names, rules)
+    found, idle = parse(after)
+    if found and any(words(name, rules).search(before) for name in names):
+        old = parse(_without(before, after, idle, "pass" if language_of(path) == "python" else "")).findings
+        found, old = _unmatched(found, old, _tokens, _tokens), _unmatched(old, found, _tokens, _tokens)
+        if found and old:
+            was, now = Counter(_WORD.findall(before)), Counter(_WORD.findall(after))
+            found = _unmatched(found, old, partial(_renamed, now, was), partial(_renamed, was, now))
+    return list({finding.rule: finding for finding in reversed(found)}.values())
+
+
+def _parser(path: str, names: list[str], rules: AstRules) -> Callable[[str], Parsed]:
+    if language_of(path) == "python":
+        from burnguard.guards.source import python
+
+        return partial(python.parse, calls=python_calls(rules), words=words(names[0], rules))
+
+    from burnguard.guards.source import trees
+
+    return partial(trees.parse, path=path, names=names)
+
+
+def _without(before: str, after: str, idle: list[tuple[int, int]], filler: str) -> str:
+    """Drop from `before` the statements that proved idle in `after`. The second parse then costs next to nothing."""
+    old, new = before.split("\n"), after.split("\n")
+    blocks = {tuple(new[first : first + 3]): new[first : last + 1] for first, last in idle if last - first >= 2}
+    kept, at = [], 0
+    while at < len(old):
+        line, block = old[at], blocks.get(tuple(old[at : at + 3]))
+        # A statement that went on further in `before` would leave its tail behind.
+        if block and old[at : at + len(block)] == block and not _goes_on(old, at, at + len(block)):
+            kept.append(line[: _indent(line)] + filler)
+            at += len(block)
+        else:
+            kept.append(line)
+            at += 1
+    return "\n".join(kept)
+
+
+def _goes_on(lines: list[str], first: int, end: int) -> bool:
+    following = next((lines[at] for at in range(end, len(lines)) if lines[at].strip()), "")
+    return _indent(following) > _indent(lines[first]) or bool(re.match(r"\s*(el|except|finally|catch)", following))
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _unmatched(
+    these: list[Finding], those: list[Finding], this: Callable[[str], str], that: Callable[[str], str]
+) -> list[Finding]:
+    spare = Counter((each.rule, each.name, that(each.code)) for each in those)
+    left = []
+    for each in these:
+        key = (each.rule, each.name, this(each.code))
+        spare[key] -= 1
+        if spare[key] < 0:
+            left.append(each)
+    return left
+
+
+def _tokens(code: str) -> str:
+    return " ".join(_WORD.findall(code))
+
+
+def _renamed(own: Counter[str], other: Counter[str], code: str) -> str:
+    """Blank each name that one version both declares and uses, and the other lacks: that is what a rename leaves."""
+    return " ".join("_" if own[word] > 1 and not other[word] else word for word in _WORD.findall(code))

@@ -1,0 +1,236 @@
+"""Forbidden calls in Python, through imports, assignments, attributes and computed look-ups.
+
+An expression resolves to the dotted names that it may stand for. Built-ins have no prefix, and the namespace that
+holds them (`builtins`, `globals()`, `sys.modules`) is the empty name.
+"""
+
+import ast
+import builtins
+import re
+import textwrap
+import warnings
+from bisect import bisect_left
+from collections import ChainMap
+from contextlib import suppress
+
+from burnguard.guards.source.finding import Finding, Parsed
+
+# A name's values: a dotted name that was imported, an expression that was assigned, or None for anything else.
+Scope = ChainMap[str, list[str | ast.expr | None]]
+
+_FILE = "<edited file>"
+_FAILURES = (SyntaxError, ValueError, RecursionError, MemoryError)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_ROOTS = {"builtins", "__builtins__", "__builtin__", "sys.modules", "six.moves.builtins"}
+_STEPS = 200  # For one expression, so that circular assignments end.
+
+warnings.filterwarnings("ignore", module=_FILE)  # The parser would print the edited file's invalid escapes.
+
+
+def parse(text: str, calls: tuple[str, ...], words: re.Pattern[str]) -> Parsed:
+    tree, whole = _tree(text)
+    forbidden = {call.removeprefix("builtins.") for call in calls}
+    modules = {call.split(".")[0] for call in forbidden if "." in call}
+    needed = re.compile("|".join([words.pattern, *map(re.escape, modules)]))
+    lines = text.split("\n")
+    # Only statements that name a guarded word are visited. An alias or a computed name can stand anywhere else.
+    search = _Search(forbidden, [at + 1 for at, line in enumerate(lines) if needed.search(line)] if whole else None)
+    search.run(tree)
+    if search.indirect and whole:
+        search = _Search(forbidden, None)
+        search.run(tree)
+    return Parsed(sorted(search.findings), search.idle)
+
+
+def _tree(text: str) -> tuple[ast.Module, bool]:
+    with suppress(*_FAILURES):
+        return ast.parse(text, _FILE), True
+    with suppress(*_FAILURES):
+        return ast.parse(textwrap.dedent(text), _FILE), True
+
+    from ast_grep_py import SgRoot
+
+    # A fragment, a broken file or newer syntax: a forgiving parser picks out the pieces that matter.
+    body: list[ast.stmt] = []
+    kinds = ("import_statement", "import_from_statement", "assignment", "call", "function_definition")
+    covered = 0
+    for node in SgRoot(text, "python").root().find_all(any=[{"kind": kind} for kind in kinds]):
+        span, source = node.range(), node.text()
+        if node.kind() == "function_definition":
+            name = node.field("name")
+            source = f"def {name.text()}(): pass" if name and span.start.column == 0 else ""
+        if span.start.index >= covered and source:
+            with suppress(*_FAILURES):
+                piece = ast.parse(f"({source})" if node.kind() == "call" else source, _FILE)
+                body += ast.increment_lineno(piece, span.start.line).body
+                covered = covered if node.kind() == "function_definition" else span.end.index
+    return ast.Module(body, []), False
+
+
+class _Search:
+    def __init__(self, forbidden: set[str], hot: list[int] | None) -> None:
+        self.forbidden = forbidden
+        self.hot = hot
+        self.findings: list[Finding] = []
+        self.idle: list[tuple[int, int]] = []
+        self.indirect = False
+        self.stars: list[str] = []
+        self.steps = 0
+
+    def run(self, tree: ast.Module) -> None:
+        pending: list[tuple[ast.AST, Scope]] = [(tree, ChainMap())]
+        while pending:
+            block, outer = pending.pop()
+            scope = outer.new_child()
+            calls, inner = self._bind(block, scope)
+            # What a class binds, such as a method named eval, is not visible in its methods.
+            pending += [(each, outer if isinstance(block, ast.ClassDef) else scope) for each in inner]
+            for call in calls:
+                self._check(call, scope)
+            if self.hot is not None:
+                self.indirect |= any(self._is_alias(name, scope) for name in scope.maps[0])
+
+    def _bind(self, block: ast.AST, scope: Scope) -> tuple[list[ast.Call], list[ast.AST]]:
+        """Record the names that a module, class or function binds. Return its calls and the blocks inside it."""
+        calls: list[ast.Call] = []
+        inner: list[ast.AST] = []
+        bind = scope.maps[0].setdefault
+        nodes = list(ast.iter_child_nodes(block))
+        while nodes:
+            node = nodes.pop()
+            if isinstance(node, ast.stmt) and self._is_idle(node):
+                continue
+            match node:
+                case ast.Constant() | ast.Name(ctx=ast.Load()):
+                    continue
+                case ast.Call():
+                    calls.append(node)
+                case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.Lambda():
+                    bind(getattr(node, "name", ""), []).append(None)
+                    inner.append(node)
+                    continue
+                case ast.Name(id=name) | ast.arg(arg=name):
+                    bind(name, []).append(None)
+                case ast.Import():
+                    for it in node.names:
+                        top = it.name.split(".")[0]
+                        bind(it.asname or top, []).append(it.name if it.asname else top)
+                case ast.ImportFrom():
+                    module = "." * node.level + (node.module or "")
+                    self.stars += [module for it in node.names if it.name == "*"]
+                    for it in node.names:
+                        bind(it.asname or it.name, []).append(f"{module}.{it.name}")
+                case ast.Assign(targets=targets, value=value):
+                    for target in targets:
+                        for name, assigned in _pairs(target, value):
+                            bind(name, []).append(assigned)
+                case ast.AnnAssign(ast.Name(name), value=ast.expr() as value) | ast.NamedExpr(ast.Name(name), value):
+                    bind(name, []).append(value)
+            nodes += ast.iter_child_nodes(node)
+        return calls, inner
+
+    def _is_idle(self, node: ast.stmt) -> bool:
+        if self.hot is None or isinstance(node, ast.Import | ast.ImportFrom):
+            return False
+        first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+        last = node.end_lineno or first
+        if bisect_left(self.hot, first) != bisect_left(self.hot, last + 1):
+            return False
+        if isinstance(node, _FUNCTIONS):
+            self.idle.append((first - 1, last - 1))
+        return True
+
+    def _is_alias(self, name: str, scope: Scope) -> bool:
+        self.steps = 0
+        return any(
+            meant != name and (meant == "" or any(f"{call}.".startswith(f"{meant}.") for call in self.forbidden))
+            for meant in self._resolve(ast.Name(name), scope)
+        )
+
+    def _check(self, call: ast.Call, scope: Scope) -> None:
+        self.steps = 0
+        names = self._resolve(call.func, scope)
+        # A bare name in the policy that is no built-in, such as `system`, stands for that name in any module.
+        names |= {last for name in names if not hasattr(builtins, last := name.rpartition(".")[2])}
+        arguments: list[ast.AST] = [*call.args, *call.keywords]
+        for argument in [*call.args[:1], *(keyword.value for keyword in call.keywords)]:
+            if isinstance(argument, ast.Name):  # map(eval, lines) calls it as surely as eval(line) does.
+                names |= self._resolve(argument, scope) & {"eval", "exec"}
+        for name in sorted(names & self.forbidden)[:1]:
+            code = ""
+            with suppress(RecursionError):
+                code = " ".join(map(ast.unparse, arguments))
+            self.findings.append(Finding("python_forbidden_calls", call.lineno - 1, name, code))
+
+    def _resolve(self, node: ast.expr, scope: Scope) -> set[str]:
+        self.steps += 1
+        if self.steps > _STEPS:
+            return set()
+        match node:
+            case ast.Name(id=name) if name not in scope:
+                return {_join(module, name) for module in ["", *self.stars]}
+            case ast.Name(id=name):
+                names: set[str] = set()
+                for value in scope[name][:_STEPS]:
+                    if isinstance(value, str):
+                        names.add(_join("", value))
+                    elif isinstance(value, ast.Name) and value.id == name:  # eval = eval
+                        names.add(name)
+                    elif value is not None:
+                        names |= self._resolve(value, scope)
+                return names
+            case ast.Attribute(value=owner, attr="__dict__" | "__call__") | ast.NamedExpr(value=owner):
+                return self._resolve(owner, scope)
+            case ast.Attribute(value=owner, attr=name):
+                return {_join(each, name) for each in self._resolve(owner, scope)}
+            case (
+                ast.Subscript(owner, key)
+                | ast.Call(ast.Name("getattr"), [owner, key, *_])
+                | ast.Call(ast.Attribute(owner, "get" | "__getattribute__" | "__getitem__"), [key, *_])
+            ):
+                owners = self._resolve(owner, scope)
+                return {_join(each, name) for name in self._text(key, scope) for each in owners} if owners else set()
+            case ast.Call(ast.Name("globals" | "locals" | "vars"), []):
+                return {""}
+            case ast.Call(ast.Name("vars"), [owner]):
+                return self._resolve(owner, scope)
+            case ast.Call(function, [key, *_]):
+                if self._resolve(function, scope) & {"__import__", "importlib.import_module"}:
+                    return {_join("", name) for name in self._text(key, scope)}
+            case ast.IfExp(body=one, orelse=other) | ast.BoolOp(values=[one, *_, other]):
+                return self._resolve(one, scope) | self._resolve(other, scope)
+        return set()
+
+    def _text(self, node: ast.expr, scope: Scope) -> list[str]:
+        """The strings that an expression may come to."""
+        self.steps += 1
+        if self.steps > _STEPS:
+            return []
+        match node:
+            case ast.Constant(str(text)):
+                return [text]
+            case ast.FormattedValue(value):
+                return self._text(value, scope)
+            case ast.Name(name):
+                self.indirect = True
+                values = [value for value in scope.get(name, [])[:8] if isinstance(value, ast.expr)]
+                return [text for value in values for text in self._text(value, scope)]
+            case ast.BinOp(left, ast.Add(), right):
+                return self._text(ast.JoinedStr([left, right]), scope)
+            case ast.JoinedStr(parts) | ast.Call(
+                ast.Attribute(ast.Constant(""), "join"), [ast.List(parts) | ast.Tuple(parts)]
+            ):
+                pieces = [self._text(part, scope) for part in parts]
+                return ["".join(piece[0] for piece in pieces)] if all(pieces) else []
+        return []
+
+
+def _pairs(target: ast.expr, value: ast.expr) -> list[tuple[str, ast.expr]]:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        return [pair for each in zip(target.elts, value.elts, strict=False) for pair in _pairs(*each)]
+    return [(target.id, value)] if isinstance(target, ast.Name) else []
+
+
+def _join(owner: str, name: str) -> str:
+    dotted = f"{owner}.{name}" if owner else name
+    return "" if dotted in _ROOTS else dotted.removeprefix("builtins.")

@@ -1,0 +1,101 @@
+"""The source rules: the files that each one covers, the words it cannot match without, and what it says."""
+
+import re
+from typing import NamedTuple
+
+from burnguard.policy.guards import AstRules
+
+PYTHON_CALLS = ("eval", "exec")
+UNSAFE_C = "gets|strcpy|strcat|sprintf|vsprintf|stpcpy|wcscpy|wcscat"
+
+_SUFFIXES = {
+    "python": "py pyi pyw",
+    "javascript": "js jsx mjs cjs",
+    "typescript": "ts mts cts",
+    "tsx": "tsx",
+    "html": "html htm vue svelte",
+    "rust": "rs",
+    "go": "go",
+    "swift": "swift",
+    "kotlin": "kt kts",
+    "c": "c",
+    "cpp": "h cc cpp cxx hh hpp hxx",
+    "java": "java",
+    "dart": "dart",
+}
+_LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SCRIPTS = ("javascript", "typescript", "tsx", "html")
+
+
+class Rule(NamedTuple):
+    languages: tuple[str, ...]
+    words: str  # Text without a match for this is never parsed.
+    what: str
+    instead: str
+    default: bool = False
+
+
+RULES = {
+    "no_direct_eval": Rule(
+        _SCRIPTS, r"eval\b", "a call to eval", "Use JSON.parse for data, or a table of functions for dispatch.", True
+    ),
+    "no_new_function": Rule(
+        _SCRIPTS,
+        r"Function\b(?<!\wFunction)",
+        "a call to the Function constructor",
+        "Write an ordinary function or a closure.",
+        True,
+    ),
+    "python_forbidden_calls": Rule(
+        ("python",),
+        "",  # They depend on the names in the policy.
+        "a forbidden call",
+        "Use ast.literal_eval or json.loads for data, or call the function you need directly.",
+        True,
+    ),
+    "rust_forbid_unsafe": Rule(("rust",), r"unsafe\b", "unsafe code", "Use a safe API."),
+    "go_forbid_panic": Rule(("go",), r"panic\b", "a call to panic", "Return an error."),
+    "swift_forbid_force_try": Rule(("swift",), "try!", "a try!", "Use do and catch, or try?."),
+    "kotlin_forbid_bang_bang": Rule(("kotlin",), "!!", "a !! assertion", "Use ?., ?: or requireNotNull."),
+    "cpp_forbid_unsafe_c": Rule(
+        ("c", "cpp"),
+        rf"\b(?:{UNSAFE_C})\b",
+        "a C function that does not check bounds",
+        "Use snprintf, fgets or std::string.",
+    ),
+    "java_forbid_runtime_exec": Rule(
+        ("java",), r"exec\b", "a call to Runtime.exec", "Use ProcessBuilder with a list of arguments."
+    ),
+    "dart_forbid_mirrors": Rule(("dart",), "dart:mirrors", "an import of dart:mirrors", "Use code generation."),
+    "require_error_boundary": Rule(
+        ("javascript", "tsx"),
+        r"/>|</",
+        "a React root without an error boundary",
+        "Wrap the root element in an ErrorBoundary.",
+    ),
+}
+
+
+def language_of(path: str) -> str | None:
+    _, dot, suffix = path.rpartition(".")
+    return _LANGUAGES.get(suffix.lower()) if dot else None
+
+
+def active(rules: AstRules) -> list[str]:
+    """The fields of `rules` that are on."""
+    return [name for name, rule in RULES.items() if (rule.default if (on := getattr(rules, name)) is None else on)]
+
+
+def python_calls(rules: AstRules) -> tuple[str, ...]:
+    names = rules.python_forbidden_calls
+    return names if isinstance(names, tuple) else PYTHON_CALLS
+
+
+def words(name: str, rules: AstRules) -> re.Pattern[str]:
+    if name != "python_forbidden_calls":
+        return re.compile(RULES[name].words)
+    last = [re.escape(call.rpartition(".")[2]) for call in python_calls(rules)]
+    # A computed look-up can spell the name in pieces, but it needs a namespace to look in.
+    modules = {call.split(".")[0] for call in python_calls(rules) if "." in call}
+    lookups = ["builtins", r"globals\(", *([r"getattr\(", "__dict__", r"vars\("] if modules else [])]
+    return re.compile("|".join([*(rf"{word}\b(?<!\w{word})" for word in last), *lookups]))
