@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from burnguard.events import NANOS_PER_USD, Decision, Finding
+from burnguard.events import Decision, Finding
 from burnguard.limits import LIMITS
-from burnguard.text import count, dollars, plain
+from burnguard.text import count, plain
 
 
 class Explained(Protocol):
@@ -21,9 +21,12 @@ class Explained(Protocol):
 
 def figure(limit: str, value: int) -> float:
     """A limit's figure in the unit that the policy uses for it."""
-    if limit in ("plan", "planRise"):
-        return value / 100
-    return value / NANOS_PER_USD if limit in LIMITS and LIMITS[limit].show is dollars else value
+    scale = LIMITS[limit].scale if limit in LIMITS else 1
+    return value if scale == 1 else value / scale
+
+
+def show_figure(limit: str, figure: float | None) -> str:
+    return "off" if figure is None else LIMITS[limit].show(figure * LIMITS[limit].scale)
 
 
 def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
@@ -41,6 +44,11 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     )
 
 
+def headline(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
+    spared = "" if finding.refuses or finding.verdict != "STOP" else " (lifted)" if finding.lifted else " (shadow)"
+    return f"{finding.verdict}{spared}: {describe(finding, rulings)}"
+
+
 def way_out(decision: Decision) -> str:
     """The `burn resume` line that fits a refusal."""
     options = {LIMITS[f.limit].way_out if f.limit in LIMITS else "--once" for f in decision.findings if f.refuses}
@@ -49,9 +57,7 @@ def way_out(decision: Decision) -> str:
 
 def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
     """For the person. The first line stands alone, since some hosts show no more."""
-    lines = [
-        f"burn {_label(f)}: {describe(f, rulings)}." for f in decision.findings if f.refuses or not decision.blocked
-    ]
+    lines = [f"burn {headline(f, rulings)}." for f in decision.findings if f.refuses or not decision.blocked]
     if decision.fault:
         outcome = (
             "" if decision.findings else ", so this was refused" if decision.blocked else ", so this went unchecked"
@@ -86,9 +92,3 @@ def for_model(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
     return (
         f"burn STOP{name}: {what}. Do not work around the rule. If there is no safe way, stop and report to the user."
     )
-
-
-def _label(finding: Finding) -> str:
-    if finding.verdict == "STOP" and not finding.refuses:
-        return "STOP (lifted)" if finding.lifted else "STOP (shadow)"
-    return finding.verdict

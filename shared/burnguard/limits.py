@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from burnguard.events import NANOS_PER_USD
 from burnguard.text import count, dollars, duration
 
 
@@ -19,6 +20,11 @@ class Limit(NamedTuple):
     resets: bool  # `burn resume --reset` can restart its count.
     way_out: str  # The option of `burn resume` that fits.
     rearms: bool = True  # It warns again after its figure has been back under the level.
+
+    @property
+    def scale(self) -> int:
+        """Figures are whole numbers: this many make one of the policy's units."""
+        return NANOS_PER_USD if self.show is dollars else 100 if self.show is _percent else 1
 
 
 LIMITS = {

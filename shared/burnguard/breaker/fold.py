@@ -143,6 +143,8 @@ def apply(state: State, record: e.Record) -> None:
         case _ if session:
             if decision:
                 _remember(state, session, event, decision, now)
+                user = state.edit(Machine).policy
+                session.team_policy = None if record.policy == user else (user, record.policy)
             _apply(state, session, event, decision, now)
 
 
@@ -173,6 +175,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.AgentStop():
             spawns.stop(state, session, event)
         case e.Tool() if admitted:
+            session.exact_loops |= event.exact
             loops.note_call(state, session, event)
         case e.ToolResult():
             loops.note_result(state, session, event)

@@ -82,7 +82,7 @@ class Panel:
                 ]
             case Spawn():
                 depth = spawns.depth_of(self.state, event)
-                return [*self.spawns(1), *self._depth(depth), *self._work(event), *self._tool_use(event)]
+                return [*self.spawns(1), *self.depth(depth), *self._work(event), *self._tool_use(event)]
             case AgentStart():
                 return self._start(event)
             case Prompt():
@@ -90,6 +90,10 @@ class Panel:
             case SessionStart() if event.fresh:
                 return [*self.storm()]
         return None
+
+    def catalogue(self) -> list[Gauge]:
+        """The gauges that every door has, for a list of the levels."""
+        return [*self.spawns(), *self.depth(1), *self.spend(), *self.compute("any")]
 
     def spawns(self, asked: int = 0) -> Iterator[Gauge]:
         if self.job and (allowed := self.job.allowance.spawns) is not None:
@@ -151,15 +155,17 @@ class Panel:
         job = self.job or Job()
         return _cap(limit, job.spent.get(limit, 0) - job.floors.get(limit, 0), cap, asked)
 
-    def _depth(self, depth: int | None) -> Iterator[Gauge]:
-        yield Gauge("depth", depth or 1, self.policy.thresholds.depth.warn, self.policy.thresholds.depth.stop)
+    def depth(self, depth: int | None) -> Iterator[Gauge]:
+        yield Gauge(
+            "depth", 1 if depth is None else depth, self.policy.thresholds.depth.warn, self.policy.thresholds.depth.stop
+        )
 
     def _start(self, event: AgentStart) -> list[Gauge] | None:
         agent, depth = self.state.get(Agent, self.id, event.agent), spawns.depth_of(self.state, event)
         if agent is None:
             reserved = spawns.reservation_for(self.state, self.session, event)
-            return None if reserved else [*self.spawns(1), *self._depth(depth)]
-        return None if agent.reservation or depth in (None, agent.depth) else [*self._depth(depth)]
+            return None if reserved else [*self.spawns(1), *self.depth(depth)]
+        return None if agent.reservation or depth in (None, agent.depth) else [*self.depth(depth)]
 
     def _work(self, event: Event, tokens: int = 0, nanos: int = 0) -> Iterator[Gauge]:
         yield from self.spend(tokens, nanos)
@@ -168,7 +174,7 @@ class Panel:
         agent = self.state.get(Agent, self.id, event.agent) if event.agent else None
         if agent and agent.barred:
             # By today's levels, so that raising a limit or resetting its count frees the agent.
-            levels = {gauge.limit: gauge for gauge in (*self.spawns(), *self._depth(agent.depth))}
+            levels = {gauge.limit: gauge for gauge in (*self.spawns(), *self.depth(agent.depth))}
             for past in agent.barred:
                 floors = self.job.floors if self.job and past.limit == "runSpawns" else self.session.floors
                 freed = floors.get(past.limit, 0) >= (past.value if past.limit == "runSpawns" else agent.ordinal)

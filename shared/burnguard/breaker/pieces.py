@@ -53,6 +53,8 @@ class Session(Piece):
     tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
     refusal: str = ""  # The id of the last refusal, until it is lifted.
     denials: int = 0  # By the guards.
+    exact_loops: bool = False  # A door can tell its agents and their results apart.
+    team_policy: tuple[str, str] | None = None  # The digests of the user's policy and of its project's tightening.
 
 
 class Reservation(Piece):
@@ -167,6 +169,7 @@ class Machine(Piece):
     leases: dict[str, Flight] = {}  # Reservations that expire, oldest first.
     floors: dict[str, int] = {}
     overrides: list[Override] = []
+    damage: list[str] = []  # What was skipped in the journal.
     storm_warned_at: int | None = None
 
 

@@ -46,12 +46,12 @@ def counts(session: Session, covered: Coverage) -> Counts:
 
 
 def gauges(panel: Panel) -> list[Gauge]:
-    return [*panel.spawns(), *panel.spend(), *panel.plan()]
+    return [*panel.spawns(), *panel.depth(max(panel.session.depths, default=0)), *panel.spend(), *panel.plan()]
 
 
 def standing(panel: Panel) -> Decision:
     """The figures as they are, and each limit that tripped for as long as the same request would trip it again."""
-    tripped, now = dict(panel.session.tripped), gauges(panel)
+    tripped, now = dict(panel.session.tripped), [gauge for gauge in gauges(panel) if gauge.limit != "depth"]
     if panel.session.admission == "waiting":
         now += panel.storm()
     for gauge in now:

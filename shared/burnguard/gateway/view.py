@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from burnguard.breaker.fold import fold
+from burnguard.breaker.pieces import Machine
 from burnguard.breaker.state import Key, State
 from burnguard.events import Record
 from burnguard.store.index import Index, Unusable, delete_index
@@ -73,6 +74,9 @@ class View:
                 self._unsaved += 1
                 if self._unsaved >= _REBUILD_STEP:
                     self.save()
+            elif item is not None:
+                machine = self.state.edit(Machine)
+                machine.damage = list(dict.fromkeys([*machine.damage, str(item)]))[:10]
 
     def append(self, records: list[Record], *, sync: bool) -> None:
         """Record what has been folded in already."""

@@ -1,0 +1,45 @@
+import click
+
+from burnguard.breaker.pieces import Machine
+from burnguard.errors import BurnError
+from burnguard.events import DAY
+from burnguard.gateway import Gateway
+from burnguard.limits import LIMITS
+from burnguard.reports.status import what_blocks
+from burnguard.store.policy_file import edit_policy
+from burnguard.text import duration
+
+TRIAL_MS = 7 * DAY
+TRIAL_DECISIONS = 50
+
+
+@click.command()
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, even after a short trial.")
+def command(yes: bool) -> None:
+    """Show what shadow mode has recorded, and start refusing at the thresholds."""
+    gateway = Gateway()
+    if gateway.policy_file.load().mode == "shadow":
+        machine = gateway.read(lambda state: state.get(Machine) or Machine())
+        watched = gateway.clock() - machine.first_at if machine.first_at else 0
+        click.echo(f"burn has recorded {machine.decisions:,} decisions in {duration(max(watched, 0))}.")
+        click.echo("Shadow mode would have refused:" if machine.shadowed else "Shadow mode would have refused none.")
+        for limit, times in machine.shadowed.items():
+            click.echo(f"  {times:,} at {LIMITS[limit].title} ({limit})")
+        if not yes and (watched < TRIAL_MS or machine.decisions < TRIAL_DECISIONS):
+            _confirm(f"That is less than {TRIAL_MS // DAY} days and {TRIAL_DECISIONS} decisions. Enforce anyway?")
+    set_mode(gateway, "enforce")
+
+
+def set_mode(gateway: Gateway, mode: str) -> None:
+    edit_policy(gateway.home, lambda keys: keys.update(mode=mode))
+    gateway.record()
+    click.echo(what_blocks(gateway.policy()))
+
+
+def _confirm(question: str) -> None:
+    try:
+        if click.confirm(question):
+            return
+    except click.Abort:
+        click.echo()
+    raise BurnError("still in shadow mode; `burn enforce --yes` does not ask")

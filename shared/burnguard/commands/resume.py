@@ -1,0 +1,66 @@
+import shlex
+from typing import Literal
+
+import click
+
+from burnguard import cards, text
+from burnguard.commands._common import duration
+from burnguard.errors import BurnError
+from burnguard.events import DAY, Override
+from burnguard.gateway import Gateway
+from burnguard.limits import LIMITS
+from burnguard.reports.stops import Stop, stops
+
+ONCE_LASTS_MS = DAY
+MAX_REASON = 500
+
+
+@click.command()
+@click.argument("name", metavar="[ID|SESSION]", default="")
+@click.option("--once", is_flag=True, help="Let exactly one refused request pass. The default.")
+@click.option("--for", "span", type=duration, metavar="TIME", help="Suspend the limit for a time, such as 30m.")
+@click.option("--reset", is_flag=True, help="Restart the limit's count, and keep the totals.")
+@click.option("--all", "everything", is_flag=True, help="With --for: suspend everything, in every session.")
+@click.option("--reason", default="", metavar="TEXT", help="A note for the journal.")
+def command(name: str, once: bool, span: int | None, reset: bool, everything: bool, reason: str) -> None:
+    """Lift the limit that tripped.
+
+    ID is the short id in a refusal, and SESSION an id or a unique prefix. With neither, it takes the one session
+    that is stopped. `--for 0s` ends a suspension early.
+    """
+    if once + (span is not None) + reset > 1:
+        raise click.UsageError("choose one of --once, --for and --reset")
+    if everything and (name or span is None):
+        raise click.UsageError("--all takes --for TIME, and no session")
+    if len(reason) > MAX_REASON:
+        raise click.UsageError(f"--reason may have at most {MAX_REASON} characters")
+    gateway = Gateway()
+    how: Literal["once", "for", "reset"] = "reset" if reset else "once" if span is None else "for"
+    stop = Stop("", "", ()) if everything else _the_stop(gateway, name)
+    limits = tuple(dict.fromkeys(finding.limit for finding in stop.findings))
+    if reset and (stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].resets)]):
+        raise BurnError(f"{stuck[0]} has no count to restart; use --once or --for 30m")
+    digest = next((finding.digest for finding in stop.findings if finding.digest), "")
+    until = 0 if reset else gateway.clock() + (ONCE_LASTS_MS if span is None else span)
+    gateway.record(
+        Override(session=stop.session, host="cli", how=how, limits=limits, until=until, digest=digest, reason=reason)
+    )
+    what = "everything" if everything else f"{' and '.join(limits)} in session {stop.session}"
+    done = {
+        "once": f"One refused request will pass {what}.",
+        "for": f"Suspended {what} for {text.duration(span)}." if span else f"Ended the suspension of {what}.",
+        "reset": f"Restarted the count of {what}. The totals stay.",
+    }
+    click.echo(text.plain(done[how]))
+
+
+def _the_stop(gateway: Gateway, name: str) -> Stop:
+    found = stops(gateway, name)
+    if not found:
+        raise BurnError(f"session {name} is not stopped" if name else "no session is stopped")
+    if len(found) > 1:
+        for stop in found:
+            click.echo(text.plain(f"burn resume {shlex.quote(stop.session)}"))
+            click.echo(text.plain(f"  {stop.project}{': ' if stop.project else ''}{cards.describe(stop.findings[0])}"))
+        raise BurnError(f"{len(found)} sessions are stopped; name one of them")
+    return found[0]

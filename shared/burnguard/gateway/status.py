@@ -1,0 +1,137 @@
+"""How sessions stand, as data. `burn status` and `Guard.status` both show this."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from burnguard import cards
+from burnguard.breaker import fold, spawns, standing
+from burnguard.breaker.gauges import Panel
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import State
+from burnguard.events import NANOS_PER_USD, Coverage, Verdict
+from burnguard.gateway import Gateway
+from burnguard.gateway.batch import local_midnight, pack, stored_policy
+from burnguard.policy import Policy
+
+
+class Report(Struct, rename="camel"):
+    """The base of what `--json` prints."""
+
+
+class Figure(Report):
+    limit: str
+    value: float
+    warn: float | None
+    stop: float | None
+
+
+class SessionStatus(Report):
+    id: str
+    hosts: list[str]
+    verdict: Verdict
+    spawns: int | None
+    depth: int | None
+    tokens: int | None
+    estimated_tokens: int
+    coverage: dict[str, str]
+    blocked: bool
+    project: str
+    unattributed: bool
+    usd: float | None
+    calls_in_flight: int
+    last_seen: str | None
+    limits: list[Figure]
+    findings: list[str]
+    cannot_fire: dict[str, str]  # Limits, and why they cannot stop this session.
+    refusal: str | None
+
+
+def timestamp(at: int) -> str:
+    return datetime.fromtimestamp(at / 1000, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def fresh[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
+    """Read the state as the next decision would find it."""
+    if gateway.journal.folder.exists():
+        gateway.try_submit([])  # Ends the calls of dead processes, and rebuilds a deleted index once for all.
+
+    def ask_now(state: State) -> T:
+        fold.expire_leases(state, gateway.clock())
+        return ask(state)
+
+    return gateway.read(ask_now)
+
+
+def panel_now(state: State, id: str, user: Policy, now: int) -> Panel:
+    """A session's gauges. It changes the state, so it needs a private copy."""
+    session = state.edit(Session, id)
+    fold.run_clock(session, now)
+    spawns.expire(state, id, session, now)
+    # A team policy applies as last seen, unless the user's own has changed since.
+    user_digest, team_digest = session.team_policy or ("", "")
+    policy = stored_policy(state, team_digest) if user_digest == pack(user)[0] else user
+    return Panel(state, id, session, policy, now, local_midnight(now))
+
+
+def session_status(gateway: Gateway, id: str) -> SessionStatus:
+    policy = gateway.policy()
+    return fresh(gateway, lambda state: describe(panel_now(state, id, policy, gateway.clock())))
+
+
+def describe(panel: Panel) -> SessionStatus:
+    session = panel.session
+    covered = standing.coverage(session.doors.values())
+    counts, decision = standing.counts(session, covered), standing.standing(panel)
+    cannot = _cannot_fire(panel, covered)
+    unpriced = session.unpriced and not session.nanos
+    return SessionStatus(
+        id=panel.id,
+        hosts=sorted(session.doors),
+        verdict=decision.verdict,
+        spawns=counts.spawns,
+        depth=counts.depth,
+        tokens=counts.tokens,
+        estimated_tokens=counts.estimated_tokens,
+        coverage=standing.planes(covered),
+        blocked=decision.blocked,
+        project=session.project,
+        unattributed=session.unattributed,
+        usd=None if unpriced or (counts.tokens is None and not session.nanos) else session.nanos / NANOS_PER_USD,
+        calls_in_flight=session.calls_in_flight,
+        last_seen=timestamp(session.last_at) if session.last_at else None,
+        limits=[
+            Figure(g.limit, cards.figure(g.limit, g.value), *(n and cards.figure(g.limit, n) for n in (g.warn, g.stop)))
+            for g in standing.gauges(panel)
+            if g.value or g.limit not in cannot
+        ],
+        findings=[cards.headline(finding) for finding in decision.findings],
+        cannot_fire=cannot,
+        refusal=session.refusal or None,
+    )
+
+
+def _cannot_fire(panel: Panel, covered: Coverage) -> dict[str, str]:
+    session, budget = panel.session, panel.policy.budget
+    by_dollars = [
+        "unattended",
+        *(n for n, cap in (("sessionUsd", budget.session_usd), ("dayUsd", budget.day_usd)) if cap),
+    ]
+    by_tokens = ["sustained"]
+    by_tokens += (n for n, cap in (("sessionTokens", budget.session_tokens), ("dayTokens", budget.day_tokens)) if cap)
+    blind = covered.usage == "missing" and not session.estimated
+    reasons = (
+        (covered.spawns == "missing", ["spawnRate", "fanout"], "no spawn signal"),
+        (
+            covered.depth == "missing",
+            ["depth"],
+            "no spawn signal" if covered.spawns == "missing" else "no depth signal",
+        ),
+        (blind, [*by_tokens, *by_dollars], "no usage signal"),
+        (session.unpriced > 0 and not session.nanos, by_dollars, "an unpriced model"),
+        (not covered.prompts, ["unattended"], "prompts are not seen, so it only warns"),
+        (not session.exact_loops, ["repeat"], "no tool results seen"),
+        (not any(panel.plan()), ["plan"], "no plan figures"),
+    )
+    return {limit: why for applies, limits, why in reversed(reasons) if applies for limit in limits}

@@ -1,0 +1,163 @@
+"""Run the journal through the breaker again: to check its verdicts, or to try another policy."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from burnguard import cards
+from burnguard import events as e
+from burnguard.breaker import fold
+from burnguard.breaker.gauges import Panel
+from burnguard.breaker.judge import judge
+from burnguard.breaker.pieces import Machine, Session
+from burnguard.breaker.state import State
+from burnguard.gateway.batch import Batch, stored_policy
+from burnguard.gateway.status import Report, timestamp
+from burnguard.gateway.view import View
+from burnguard.limits import LIMITS
+from burnguard.policy import Policy
+from burnguard.store.journal import Journal
+
+SLOTS = 24
+
+
+class Difference(Report):
+    at: str
+    session: str
+    event: str
+    recorded: e.Decision | None
+    replayed: e.Decision | None
+
+
+class Replay(Report):
+    records: int = 0
+    decisions: int = 0
+    differences: list[Difference] = []
+    damage: list[str] = []
+
+
+class Mark(Report):
+    """The first time that a session reached a verdict, and its figures then."""
+
+    at: str
+    decision: int  # Which of the session's decisions it was, from 1.
+    limit: str
+    message: str
+    spawns: int
+    tokens: int
+    usd: float
+
+
+class Timeline(Report):
+    id: str
+    project: str = ""
+    decisions: int = 0
+    spawns: int = 0
+    tokens: int = 0
+    usd: float = 0
+    warn: Mark | None = None
+    stop: Mark | None = None
+    activity: list[int] = []  # Tokens in equal slots of its active time, or spawns if it has no tokens.
+    stop_slot: int | None = None
+
+
+@contextmanager
+def _scratch_view(journal: Journal) -> Iterator[View]:
+    """A view with an index of its own, so that no cache has a say and memory stays flat."""
+    with (
+        TemporaryDirectory(prefix="burn-") as folder,
+        closing(View(journal, Path(folder, "index"), writable=True)) as view,
+    ):
+        yield view
+
+
+def replay(journal: Journal) -> Replay:
+    result = Replay()
+    with _scratch_view(journal) as view:
+        for record in view.tail():
+            state, event = view.state, record.event
+            session = fold.advance(state, event, record.at)
+            policy = stored_policy(state, record.policy)
+            panel = (
+                None if session is None else Panel(state, event.session, session, policy, record.at, record.midnight)
+            )
+            decision = None if panel is None else judge(panel, event)
+            if decision != record.decision:
+                where = timestamp(record.at), event.session, type(event).__name__
+                result.differences.append(Difference(*where, record.decision, decision))
+            fold.apply(state, record)
+            result.records += 1
+            result.decisions += record.decision is not None
+        result.damage = (view.state.get(Machine) or Machine()).damage
+    return result
+
+
+class Trial:
+    """Where a policy would warn and stop. Nothing is refused, so it also shows what was spent after a STOP."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = replace(policy, mode="shadow")
+        self._timelines: dict[str, Timeline] = {}
+        self._points: dict[str, dict[int, tuple[int, int]]] = {}  # Tokens and spawns so far, by active time.
+        self._stopped_at: dict[str, int] = {}
+
+    def feed(self, state: State, at: int, events: Iterable[e.AnyEvent]) -> None:
+        for event in events:
+            batch = Batch(state, self._policy, at, None)
+            batch.run([event])
+            for record in batch.records:
+                if record.event.session:
+                    self._note(record, state.edit(Session, record.event.session))
+
+    def timelines(self) -> list[Timeline]:
+        for id, timeline in self._timelines.items():
+            points = self._points[id]
+            first, span = min(points), max(points) - min(points) + 1
+            timeline.activity, before = [0] * SLOTS, 0
+            for at, (tokens, spawns) in points.items():
+                total = tokens if timeline.tokens else spawns
+                timeline.activity[(at - first) * SLOTS // span] += total - before
+                before = total
+            if id in self._stopped_at:
+                timeline.stop_slot = (self._stopped_at[id] - first) * SLOTS // span
+        return list(self._timelines.values())
+
+    def _note(self, record: e.Record, session: Session) -> None:
+        id = record.event.session
+        line = self._timelines.get(id) or self._timelines.setdefault(id, Timeline(id))
+        before = line.spawns, line.tokens, line.usd
+        line.project, line.spawns = session.project, session.spawns
+        line.tokens, line.usd = session.tokens + session.estimated, session.nanos / e.NANOS_PER_USD
+        self._points.setdefault(id, {})[session.clock] = line.tokens, line.spawns
+        if record.decision is None:
+            return
+        line.decisions += 1
+        for finding in record.decision.findings:
+            if finding.limit in LIMITS and (line.stop if finding.verdict == "STOP" else line.warn) is None:
+                mark = Mark(timestamp(record.at), line.decisions, finding.limit, cards.describe(finding), *before)
+                if finding.verdict == "STOP":
+                    line.stop, self._stopped_at[id] = mark, session.clock
+                elif line.stop is None:
+                    line.warn = mark
+
+
+def trial(journal: Journal, policy: Policy) -> list[Timeline]:
+    run = Trial(policy)
+    with _scratch_view(journal) as view:
+        for record in view.tail():
+            run.feed(view.state, record.at, _as_if_admitted(record))
+    return run.timelines()
+
+
+def _as_if_admitted(record: e.Record) -> list[e.AnyEvent]:
+    """What was refused never ran, so the journal lacks the events that would have followed it."""
+    event = record.event
+    if record.decision and record.decision.blocked:
+        if isinstance(event, e.Spawn):
+            return [replace(event, expires=False)]
+        if isinstance(event, e.Call):
+            return [event, e.CallEnd(session=event.session, id=event.id, source=event.source, outcome="released")]
+    return [event]

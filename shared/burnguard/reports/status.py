@@ -1,0 +1,111 @@
+"""The machine's status: mode, what is blocking, sessions and coverage."""
+
+from collections import defaultdict
+
+from burnguard.breaker import standing
+from burnguard.breaker.gauges import Panel
+from burnguard.breaker.pieces import Door, Machine, Session
+from burnguard.breaker.state import State
+from burnguard.errors import BurnError
+from burnguard.events import Override
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import Report, SessionStatus, describe, fresh, panel_now, timestamp
+from burnguard.limits import LIMITS
+from burnguard.policy import Policy
+from burnguard.store import keys
+
+
+class Lifted(Report):
+    session: str | None  # None for every session.
+    how: str
+    limits: tuple[str, ...]
+    until: str
+    reason: str
+
+
+class Status(Report):
+    mode: str
+    blocking: list[str]
+    sessions: list[SessionStatus]  # The most recent first.
+    session_count: int
+    coverage: dict[str, dict[str, str]]  # By host, then plane.
+    not_in_machine_totals: list[str]  # Doors whose calls another door counts.
+    overrides: list[Lifted]
+    warnings: list[str]
+
+
+def status(gateway: Gateway, limit: int | None = None, only: str = "") -> Status:
+    policy, warning = gateway.user_policy()
+    now = gateway.clock()
+
+    def ask(state: State) -> Status:
+        machine = state.get(Machine) or Machine()
+        sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=lambda found: -found[1].last_at)
+        doors: dict[str, list[Door]] = defaultdict(list)
+        for _, session in sessions:
+            for host, door in session.doors.items():
+                doors[host].append(door)
+        overrides = [*machine.overrides, *(override for _, session in sessions for override in session.overrides)]
+        shown = [find_session([id for id, _ in sessions], only)] if only else [id for id, _ in sessions[:limit]]
+        return Status(
+            mode=policy.mode,
+            blocking=blocking(policy),
+            sessions=[describe(panel_now(state, id, policy, now)) for id in shown],
+            session_count=len(sessions),
+            coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
+            not_in_machine_totals=sorted({host for _, session in sessions if session.aside for host in session.doors}),
+            overrides=[_lifted(override) for override in overrides if now < override.until],
+            warnings=[text for text in (warning, _key_problem(gateway)) if text]
+            + [f"journal/{damage}; see `burn journal verify`" for damage in machine.damage],
+        )
+
+    return fresh(gateway, ask)
+
+
+def find_session(ids: list[str], name: str) -> str:
+    """A session by its id, or by a prefix that only it has."""
+    matches = [name] if name in ids else [id for id in ids if id.startswith(name)]
+    if len(matches) != 1:
+        raise BurnError(f"{name!r} names {len(matches) or 'no'} sessions; `burn status` lists them")
+    return matches[0]
+
+
+def blocking(policy: Policy) -> list[str]:
+    """Which of the policy's parts refuse anything now."""
+    has_budget = policy.budget != Policy().budget
+    parts = {"thresholds": policy.mode == "enforce", "budget": has_budget, "guards": policy.guards.mode == "enforce"}
+    return [part for part, enforced in parts.items() if enforced]
+
+
+def what_blocks(policy: Policy) -> str:
+    parts = blocking(policy)
+    text = f"Mode: {policy.mode}. Blocking: {', '.join(parts) or 'nothing'}."
+    return text if "thresholds" in parts else f"{text} Thresholds only record until `burn enforce`."
+
+
+def limits_in_force(policy: Policy) -> list[str]:
+    """One line for each limit that is on."""
+    return [
+        f"{LIMITS[gauge.limit].title}: "
+        + ", ".join(
+            f"{verb} at {LIMITS[gauge.limit].show(n)}"
+            for verb, n in (("warns", gauge.warn), ("stops", gauge.stop))
+            if n
+        )
+        + f" {LIMITS[gauge.limit].what}"
+        for gauge in Panel(State(), "", Session(), policy, 0, 0).catalogue()
+        if gauge.warn or gauge.stop
+    ]
+
+
+def _lifted(override: Override) -> Lifted:
+    return Lifted(override.session or None, override.how, override.limits, timestamp(override.until), override.reason)
+
+
+def _key_problem(gateway: Gateway) -> str:
+    try:
+        if (gateway.home / keys.KEY_FILE).exists():
+            keys.secret(gateway.home)
+    except (BurnError, OSError) as error:
+        return f"no receipts are being signed: {error}"
+    return ""

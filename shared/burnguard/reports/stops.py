@@ -1,0 +1,44 @@
+"""What `burn resume` can lift."""
+
+from typing import NamedTuple
+
+from burnguard.breaker.pieces import Refusal, Session
+from burnguard.breaker.standing import standing
+from burnguard.breaker.state import State
+from burnguard.errors import BurnError
+from burnguard.events import DAY, HOUR, Finding
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import fresh, panel_now
+from burnguard.limits import LIMITS
+from burnguard.reports.status import find_session
+
+
+class Stop(NamedTuple):
+    session: str
+    project: str
+    findings: tuple[Finding, ...]
+
+
+def stops(gateway: Gateway, name: str = "") -> list[Stop]:
+    """The stop that a refusal id or a session names, or else those of the last day."""
+    policy, now = gateway.policy(), gateway.clock()
+
+    def of_session(state: State, id: str) -> Stop:
+        panel = panel_now(state, id, policy, now)
+        findings = [f for f in standing(panel).findings if f.refuses or (name and f.verdict == "STOP")]
+        last = state.get(Refusal, "", panel.session.refusal)
+        # A guard's denial leaves no standing figure, and an old one is not what the person means.
+        if last and (name or now - last.at < HOUR):
+            findings += (finding for finding in last.findings if finding.limit not in LIMITS)
+        return Stop(id, panel.session.project, tuple(findings))
+
+    def ask(state: State) -> list[Stop]:
+        if refusal := state.get(Refusal, "", name.lower()):
+            return [Stop(refusal.session, state.edit(Session, refusal.session).project, refusal.findings)]
+        ids = [id for id, _, session in state.all(Session) if name or now - session.last_at < DAY]
+        if name and not any(id.startswith(name) for id in ids):
+            raise BurnError(f"{name!r} is neither a refusal's id nor a session; `burn status` lists the sessions")
+        found = (of_session(state, id) for id in ([find_session(ids, name)] if name else ids))
+        return [stop for stop in found if stop.findings]
+
+    return fresh(gateway, ask)

@@ -1,0 +1,225 @@
+"""The Python API: ask before a spawn or a model call, and report how it went."""
+
+import asyncio
+import logging
+import math
+import os
+import threading
+from typing import Any, Self
+from urllib.parse import quote
+
+import msgspec
+
+from burnguard import cards
+from burnguard import events as e
+from burnguard.errors import BurnError
+from burnguard.gateway import MAX_NAME, MAX_TOKENS, shared
+from burnguard.gateway.status import session_status
+from burnguard.guards.project import project_root, worktree
+from burnguard.store.home import state_dir
+from burnguard.usage.prices import price
+
+HOST = "api"
+_SPAWNS = e.Coverage(spawns="authoritative", depth="authoritative")
+_USAGE = e.Coverage(usage="authoritative")
+_log = logging.getLogger("burnguard")
+
+
+class BurnStop(BurnError):
+    """burn refused. The text is for a person; `for_model` is safe to hand to an agent."""
+
+    def __init__(self, decision: e.Decision) -> None:
+        super().__init__(decision)
+        self.decision = decision
+        self.for_model = cards.for_model(decision)
+
+    def __str__(self) -> str:
+        return cards.card(self.decision)
+
+
+class Guard:
+    """One session's limits. Threads, tasks and processes that name the same session share them."""
+
+    def __init__(self, session_id: str, home: str | os.PathLike[str] | None = None) -> None:
+        self.session_id = _name("session_id", session_id)
+        self.home = state_dir(home)
+        cwd = os.getcwd()
+        self.root = worktree(cwd) or cwd
+        self._project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
+        self._job = os.environ.get("BURN_RUN", "")
+
+    def before_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
+        """Ask to start a child of an agent at this depth. The root's depth is 0."""
+        depth = _whole("parent_depth", parent_depth) + 1
+        id = e.new_id() if spawn_id is None else _name("spawn_id", spawn_id)
+        spawn = e.Spawn(session=self.session_id, host=HOST, id=id, depth=depth)
+        return SpawnLease(self, id, self.submit(spawn, coverage=_SPAWNS), depth)
+
+    def before_call(self, estimated_tokens: int, call_id: str | None = None, *, model: str = "") -> "CallLease":
+        """Ask to call a model, and reserve the estimate. Name the model for dollar limits to count it."""
+        estimate = _whole("estimated_tokens", estimated_tokens)
+        id = e.new_id() if call_id is None else _name("call_id", call_id)
+        nanos = self.price(model, e.Tokens(estimate))
+        call = e.Call(session=self.session_id, host=HOST, id=id, estimate=estimate, nanos=nanos, model=model)
+        return CallLease(self, id, self.submit(call, coverage=_USAGE), model)
+
+    async def abefore_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
+        return await asyncio.to_thread(self.before_spawn, parent_depth, spawn_id)
+
+    async def abefore_call(self, estimated_tokens: int, call_id: str | None = None, *, model: str = "") -> "CallLease":
+        return await asyncio.to_thread(self.before_call, estimated_tokens, call_id, model=model)
+
+    def status(self) -> dict[str, Any]:
+        """This session's entry of `burn status --json`."""
+        found: dict[str, Any] = msgspec.to_builtins(session_status(shared(self.home), self.session_id))
+        return found
+
+    def submit(self, *events: e.AnyEvent, coverage: e.Coverage | None = None, host: str = HOST) -> e.Decision:
+        """Send events as they are. The integrations are built on this."""
+        if coverage:
+            joined = e.Joined(
+                session=self.session_id, host=host, coverage=coverage, project=self._project, job=self._job
+            )
+            events = (joined, *events)
+        decision = shared(self.home).submit(events, self.root)
+        if decision.speak and not decision.blocked:
+            _log.warning("%s", cards.card(decision))
+        return decision
+
+    def price(self, model: str, tokens: e.Tokens) -> int | None:
+        gateway = shared(self.home)
+        return price(_name("model", model), tokens, gateway.clock(), gateway.policy(self.root)) if model else None
+
+
+class Lease:
+    """An answer, and what was reserved. Entering a blocked lease raises BurnStop, so its body never runs."""
+
+    def __init__(self, guard: Guard, id: str, decision: e.Decision) -> None:
+        self.id, self.decision = id, decision
+        self._guard = guard
+        self._key: dict[str, Any] = {"session": guard.session_id, "host": HOST, "id": id}
+
+    @property
+    def blocked(self) -> bool:
+        return self.decision.blocked
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """Send these with requests through `burn proxy`, so that it counts them toward this session, once."""
+        return {"x-burn-session": _header(self._guard.session_id)}
+
+    def raise_if_blocked(self) -> None:
+        if self.blocked:
+            raise BurnStop(self.decision)
+
+    def started(self) -> None:
+        pass
+
+    def finished(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        self.raise_if_blocked()
+        self.started()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.finished()
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__, kind)
+
+    def _report(self, *events: e.AnyEvent) -> None:
+        if not self.blocked:
+            self._guard.submit(*events)
+
+
+class SpawnLease(Lease):
+    """The spawn counts from now on, unless `fail` gives it back."""
+
+    def __init__(self, guard: Guard, id: str, decision: e.Decision, depth: int) -> None:
+        super().__init__(guard, id, decision)
+        self.depth = depth  # The child's `parent_depth` for spawns of its own.
+        self._begun = threading.Lock()
+
+    def started(self) -> None:
+        if self._begun.acquire(blocking=False):
+            self._report(e.AgentStart(**self._key, agent=self.id, spawn=self.id, depth=self.depth, reserved=False))
+
+    def finished(self) -> None:
+        self._report(e.AgentStop(**self._key, agent=self.id))
+
+    def fail(self) -> None:
+        """The child could not be started."""
+        self._begun.acquire(blocking=False)
+        self._report(e.AgentStop(**self._key, agent=self.id), e.SpawnRefused(**self._key, child=self.id))
+
+
+class CallLease(Lease):
+    def __init__(self, guard: Guard, id: str, decision: e.Decision, model: str) -> None:
+        super().__init__(guard, id, decision)
+        self._model = model
+        self._ended = False
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {**super().headers, "x-burn-call": _header(self.id)}
+
+    def complete(
+        self,
+        tokens: int,
+        *,
+        output: int = 0,
+        cache_read: int = 0,
+        cache_write: int = 0,
+        model: str = "",
+        usd: float | None = None,
+    ) -> None:
+        """Replace the estimate with the call's total. The named parts lie inside it, and the rest is input."""
+        named = _whole("cache_write", cache_write), _whole("cache_read", cache_read), _whole("output", output)
+        if sum(named) > _whole("tokens", tokens):
+            raise ValueError(f"tokens is the total, but its parts add up to {sum(named)}")
+        if usd is not None and not (math.isfinite(usd) and 0 <= usd <= 10**6):
+            raise ValueError(f"usd must be from 0 to 1,000,000, not {usd!r}")
+        parts, model = e.Tokens(int(tokens) - sum(named), *named), model or self._model
+        nanos = self._guard.price(model, parts) if usd is None else round(usd * e.NANOS_PER_USD)
+        self._ended = True
+        # Even if it was refused: what the caller spent all the same is spent.
+        self._guard.submit(e.Usage(**self._key, tokens=parts, nanos=nanos, model=model))
+
+    def fail(self) -> None:
+        """The call used nothing, so its estimate is released."""
+        self._end(e.CallEnd(**self._key, outcome="released"))
+
+    def finished(self) -> None:
+        """The call ran and its usage is unknown, so its estimate stays."""
+        self._end(e.CallEnd(**self._key, outcome="ran"))
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # A cancelled or interrupted call has most likely run.
+        self.fail() if kind and issubclass(kind, Exception) else self.finished()
+
+    def _end(self, event: e.CallEnd) -> None:
+        if not self._ended:
+            self._ended = True
+            self._report(event)
+
+
+def _name(what: str, value: object) -> str:
+    if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME:
+        raise ValueError(f"{what} must be a string of 1 to {MAX_NAME} characters")
+    value.encode()  # A lone surrogate could never be recorded.
+    return value
+
+
+def _whole(what: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= MAX_TOKENS:
+        raise ValueError(f"{what} must be a number from 0 to {MAX_TOKENS:,}, not {value!r}")
+    return int(value)
+
+
+def _header(text: str) -> str:
+    return quote(text, safe="/:@=+,")
