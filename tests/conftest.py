@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from burnguard import worker
+
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
@@ -28,4 +30,5 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("BURN_HOME", str(user / ".burn"))
-    return user / ".burn"
+    yield user / ".burn"
+    assert worker.stop(user / ".burn"), "a hook's worker would not leave"

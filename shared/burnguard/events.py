@@ -84,6 +84,7 @@ class Finding(Value, frozen=True):
     lifted: bool = False  # An override let it pass.
     subject: str = ""  # A program, a protected name, an upstream or a plan window. Never content.
     digest: str = ""  # Guards only: the action, so that `resume --once` passes that one and no other.
+    question: bool = False  # Guards only: the host put the refusal to a person, who may have let it run.
 
     @property
     def refuses(self) -> bool:

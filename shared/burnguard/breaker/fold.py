@@ -235,7 +235,7 @@ def _remember(state: State, session: Session, event: e.Event, decision: e.Decisi
         overrides.spend(state, session, decision.used)
     if decision.blocked:
         session.refusal = decision.id
-        session.denials += any(f.refuses and f.limit not in LIMITS for f in decision.findings)
+        session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()):
             state.edit(Job, "", session.job).refusals += 1
     elif any(f.lifted and f.subject == AT_START for f in found.values()):

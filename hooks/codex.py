@@ -1,0 +1,5 @@
+"""burn's hook for Codex."""
+
+import relay
+
+relay.main("codex", notice='{"systemMessage": "%s"}')

@@ -1,0 +1,5 @@
+"""burn's hook for Cursor."""
+
+import relay
+
+relay.main("cursor", silence="{}")

@@ -1,0 +1,26 @@
+import runpy
+import sys
+
+import click
+
+from burnguard.hosts import known
+from burnguard.hosts.entry import script
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("host")
+@click.argument("args", nargs=-1)
+@click.option("--serve", is_flag=True, hidden=True)
+def command(host: str, args: tuple[str, ...], serve: bool) -> None:
+    """Handle one hook event from stdin, and print the host's reply.
+
+    This is for wiring by hand. `burn init` wires the same handler through a script that starts faster.
+    """
+    if serve:  # A plugin's relay knows this command, but not the Python behind it.
+        from burnguard.worker import server
+
+        server.serve(int(host), int(args[0]), args[1])
+    path = script(known(host))  # Not a usage error: hosts read its exit code, 2, as a denial.
+    sys.path.insert(0, str(path.parent))
+    sys.argv[1:] = args
+    runpy.run_path(str(path))

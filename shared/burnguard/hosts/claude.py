@@ -1,0 +1,177 @@
+"""Claude Code, and the Claude Agent SDK, whose hooks have the same shape."""
+
+from typing import Any
+
+from msgspec import Struct, convert
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
+from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
+
+NAME = "claude"
+TITLE = "Claude Code"
+COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+EVENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "Stop",
+    "SessionEnd",
+)
+GATES = ("PreToolUse", "UserPromptSubmit")
+
+_TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
+_SPAWNS = ("Agent", "Task")
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
+    **dict.fromkeys(("TaskOutput", "BashOutput", "TaskList", "TaskGet", "Monitor", "Sleep", "ScheduleWakeup"), "wait"),
+    "AskUserQuestion": "wait",
+}
+_ASKING_MODES = ("default", "acceptEdits", "plan")
+_NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
+
+
+class _Payload(Struct):
+    session_id: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    permission_mode: str | None = None
+    agent_id: str | None = None
+    agent_type: str | None = None
+    tool_name: str = ""
+    tool_input: dict[str, Any] = {}
+    tool_use_id: str | None = None
+    tool_response: Any = None
+    error: Any = None
+    source: str | None = None
+    trigger: str | None = None
+    prompt: str = ""
+    prompt_id: str | None = None
+
+
+class _Change(Struct):
+    old_string: str = ""
+    new_string: str = ""
+    replace_all: bool | None = None
+
+
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    if "cursor_version" in payload:
+        return "cursor"  # It has call ids, so it counts once even if Cursor's own hook gets it too.
+    # The variable alone proves nothing: a Claude Code that Copilot started inherits it.
+    signs = ("timestamp" in payload) + ("transcript_path" not in payload) + ("COPILOT_CLI" in request.env)
+    return None if signs >= 2 else NAME
+
+
+def event(payload: dict[str, Any], request: Request) -> object:
+    return payload.get("hook_event_name")
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    # The host's own helpers, such as the one that compacts, have an id but no type.
+    agent = given.agent_id or ""
+    events: list[e.AnyEvent] = []
+    tool, child = None, bool(agent) and given.agent_type != ""
+    match event:
+        case "PreToolUse":
+            events += [_start(given, agent)] if child else []
+            if given.tool_name in _SPAWNS:
+                events.append(e.Spawn(agent=agent, expires=True))
+            else:
+                tool = _call(given, request)
+        case "PostToolUse" | "PostToolUseFailure" if given.tool_name not in _SPAWNS:
+            output, effect = given.tool_response or given.error, _EFFECTS.get(given.tool_name, "other")
+            tool = ToolUse(given.tool_name, given.tool_input, effect=effect, done=True, output=output)
+        case "PostToolUse":
+            match given.tool_response:  # A child that a hook or an error ended has no SubagentStop.
+                case {"status": "completed", "agentId": str(ended)}:
+                    events.append(e.AgentStop(agent=ended))
+        case "PostToolUseFailure":
+            events.append(e.SpawnRefused())
+        case "SubagentStart":
+            events += [_start(given, agent)] if child else []
+        case "SubagentStop":
+            events.append(e.AgentStop(agent=agent))
+        case "UserPromptSubmit":
+            person = not agent and not given.prompt.lstrip().startswith(_NOT_TYPED)
+            id = given.prompt_id and f"{given.prompt_id} {request.gateway.digest(given.prompt.encode())}"
+            events.append(e.Prompt(agent=agent, id=id or "", person=person))
+        case "SessionStart":
+            events += [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
+        case "PreCompact":
+            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent)]
+        case "SessionEnd":
+            events.append(e.SessionEnd())
+        case "Stop" | "StopFailure":
+            pass
+        case _:
+            return None
+    return Hook(
+        session=given.session_id or "",
+        cwd=given.cwd or "",
+        project=request.env.get("CLAUDE_PROJECT_DIR", ""),
+        agent=agent,
+        id=given.tool_use_id or "",
+        events=events,
+        tool=tool,
+        transcript=given.transcript_path or "",
+        remind=event == "SessionStart",
+        settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
+    )
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if answer.refuse and event == "UserPromptSubmit":
+        return Reply.of({"decision": "block", "reason": answer.person})
+    fields: dict[str, Any] = {"systemMessage": "" if answer.ask else answer.person}
+    if answer.refuse:
+        fields["hookSpecificOutput"] = {
+            "hookEventName": event,
+            "permissionDecision": "ask" if answer.ask else "deny",
+            "permissionDecisionReason": answer.person if answer.ask else answer.model,
+        }
+    elif answer.model and event in _TAKES_CONTEXT:
+        fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
+    if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
+        fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
+    return Reply.of(fields)
+
+
+def _start(given: _Payload, agent: str) -> e.AgentStart:
+    return e.AgentStart(agent=agent, reserved=given.agent_type != "workflow-subagent")
+
+
+def _call(given: _Payload, request: Request) -> ToolUse:
+    name = given.tool_name
+    if not name:
+        raise ValueError("it names no tool")
+    # Under `-p` or an SDK, a question goes to a program or to nobody.
+    can_ask = given.permission_mode in _ASKING_MODES and not request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(
+        "sdk"
+    )
+    return ToolUse(
+        name, given.tool_input, actions(name, given.tool_input), _EFFECTS.get(name, "other"), can_ask=can_ask
+    )
+
+
+def actions(name: str, given: dict[str, Any]) -> list[Action]:
+    """What the guards judge of a tool call. Other hosts have copied these shapes."""
+    path = given.get("file_path") or given.get("notebook_path") or given.get("path")
+    match name:
+        case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
+            return [convert(given, Shell)]
+        case "Read" | "Grep" if name == "Read" or path:
+            return [convert({"path": path}, Read)]
+        case "Write" | "NotebookEdit":
+            return [convert({"path": path, "content": given.get("content")}, Write)]
+        case "Edit" | "MultiEdit":
+            changes = convert(given.get("edits") or [given], list[_Change], strict=False)
+            replacements = tuple(Replacement(c.old_string, c.new_string, bool(c.replace_all)) for c in changes)
+            return [Edit(convert(path, str), replacements)]
+    return []

@@ -1,0 +1,140 @@
+"""Codex. It discards a reply that holds any field it does not expect, and then runs the tool."""
+
+from typing import Any
+
+from msgspec import Struct, convert
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect, Patch, Read, Shell
+from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
+
+NAME = "codex"
+TITLE = "Codex"
+COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+EVENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "Stop",
+    "SessionEnd",
+)
+GATES = ("PreToolUse", "UserPromptSubmit")
+
+_TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
+_WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input")
+_NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
+
+
+class _Payload(Struct):
+    session_id: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    workspace_cwd: str | None = None
+    agent_id: str | None = None
+    tool_name: str = ""
+    tool_input: Any = None
+    tool_use_id: str | None = None
+    tool_response: Any = None
+    review_only: bool | None = None
+    source: str | None = None
+    trigger: str | None = None
+    prompt: str = ""
+
+
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    return NAME
+
+
+def event(payload: dict[str, Any], request: Request) -> object:
+    return payload.get("hook_event_name")
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    name, agent = given.tool_name, given.agent_id or ""
+    # A tool's name follows its namespace with nothing between.
+    spawns = name == "Agent" or (name.endswith("spawn_agent") and not name.startswith("mcp__"))
+    events: list[e.AnyEvent] = []
+    tool, id = None, given.tool_use_id or ""
+    match event:
+        case "PreToolUse" if given.review_only:  # Nothing runs after it, so it must use up neither a spawn nor the id.
+            tool, id = ToolUse(name, None, _actions(given)), ""
+        case "PreToolUse":
+            events += [_start(given, agent)] if agent else []
+            if spawns:
+                events.append(e.Spawn(agent=agent, expires=True))
+            else:
+                tool = ToolUse(name, _input(given), _actions(given), _effect(name))
+        case "PostToolUse":
+            if not spawns:
+                tool = ToolUse(name, _input(given), effect=_effect(name), done=True, output=given.tool_response)
+        case "SubagentStart":
+            events += [_start(given, agent)] if agent else []
+        case "SubagentStop":
+            events.append(e.AgentStop(agent=agent))
+        case "UserPromptSubmit":
+            events.append(e.Prompt(agent=agent, person=not agent and not given.prompt.lstrip().startswith(_NOT_TYPED)))
+        case "SessionStart":
+            events += [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
+        case "PreCompact":
+            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent)]
+        case "SessionEnd":
+            events.append(e.SessionEnd())
+        case "Stop":
+            pass
+        case _:
+            return None
+    return Hook(
+        session=given.session_id or "",
+        cwd=given.cwd or "",
+        project=given.workspace_cwd or request.cwd,  # A command's `cwd` is its own; the hook runs in the session's.
+        agent=agent,
+        id=id,
+        events=events,
+        tool=tool,
+        transcript=given.transcript_path or "",
+        remind=event == "SessionStart",
+    )
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if answer.refuse and event == "UserPromptSubmit":
+        return Reply.of({"decision": "block", "reason": answer.person})
+    specific = None
+    if answer.refuse:
+        specific = {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": answer.model}
+    elif answer.model and event in _TAKES_CONTEXT:
+        specific = {"hookEventName": event, "additionalContext": answer.model}
+    return Reply.of({"systemMessage": "" if event == "SessionEnd" else answer.person, "hookSpecificOutput": specific})
+
+
+def _start(given: _Payload, agent: str) -> e.AgentStart:
+    return e.AgentStart(agent=agent)
+
+
+def _input(given: _Payload) -> object:
+    """The same command in another directory is another call."""
+    return {**given.tool_input, "cwd": given.cwd} if isinstance(given.tool_input, dict) else given.tool_input
+
+
+def _effect(name: str) -> Effect:
+    if name == "apply_patch":
+        return "edit"
+    return "wait" if name.endswith(_WAITS) else "other"
+
+
+def _actions(given: _Payload) -> list[Action]:
+    match given.tool_name, given.tool_input:
+        case "", _:
+            raise ValueError("it names no tool")
+        case "Bash", _:
+            return [convert(given.tool_input, Shell)]
+        case "apply_patch", _:
+            return [Patch(convert(given.tool_input, Shell).command)]
+        case "view_image", {"path": str(path)}:
+            return [Read(path)]
+    return []

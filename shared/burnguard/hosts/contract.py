@@ -1,0 +1,118 @@
+"""What a host's module is given and gives back. It only translates: `handler` does the rest."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import msgspec
+from msgspec import Struct
+
+from burnguard.events import AnyEvent, Coverage, new_id
+from burnguard.gateway import Gateway, shared
+from burnguard.guards.action import Action, Effect
+from burnguard.store.home import state_dir
+
+# Does a bounded step of some work at a time, under a name, while the step returns True.
+Later = Callable[[str, Callable[[], bool]], None]
+
+
+class Request(Struct, frozen=True):
+    """One run of a hook. Nothing comes from the handling process, which may be the worker."""
+
+    payload: bytes
+    env: Mapping[str, str]
+    cwd: str
+    args: Sequence[str]  # For hosts whose payload does not name the event.
+    gateway: Gateway
+    id: str  # For an event with no id of its own. A retry has the same one.
+    via: str = ""  # The command that the host ran.
+    later: Later | None = None  # Only a worker can go on after the reply.
+
+    @classmethod
+    def of(
+        cls,
+        payload: bytes,
+        env: Mapping[str, str],
+        cwd: str,
+        args: Sequence[str] = (),
+        gateway: Gateway | None = None,
+        *,
+        id: str = "",
+        via: str = "",
+        later: Later | None = None,
+    ) -> "Request":
+        if gateway is None:
+            home = env.get("BURN_HOME") or "~/.burn"
+            if home.startswith("~/") and env.get("HOME"):
+                home = env["HOME"] + home[1:]
+            gateway = shared(state_dir(os.path.join(cwd, os.path.expanduser(home))))
+        return cls(payload, env, cwd, args, gateway, id or new_id(), via, later)
+
+
+class Reply(Struct, frozen=True):
+    stdout: bytes = b""
+    stderr: bytes = b""
+    code: int = 0
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any], silence: bytes = b"") -> "Reply":
+        """One JSON object, without the fields that are empty."""
+        kept = {name: value for name, value in fields.items() if value is False or value}
+        return cls(msgspec.json.encode(kept) if kept else silence)
+
+
+class ToolUse(Struct, frozen=True):
+    """A tool call that is about to run or, with `done`, has run."""
+
+    name: str
+    input: object  # What makes it the same call as another. None keeps it out of the loop detector.
+    actions: Sequence[Action] = ()  # What the guards judge.
+    effect: Effect = "other"  # Where the actions do not tell.
+    exact: bool = True  # Agents and results can be told apart.
+    can_ask: bool = False  # The host would really put a question to a person.
+    done: bool = False
+    output: object = None
+
+
+class Hook(Struct, frozen=True):
+    """One hook event in burn's words. The handler gives each event its session, host and, if it has none, id."""
+
+    session: str
+    cwd: str = ""
+    project: str = ""  # Where the session began, if the host tells: the agent may have moved on.
+    agent: str = ""  # Who calls the tool.
+    id: str = ""  # The host's own id for the call.
+    events: Sequence[AnyEvent] = ()
+    tool: ToolUse | None = None  # It follows the events.
+    transcript: str = ""
+    remind: bool = False  # Tell the agent which rules are active.
+    settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
+    coverage: Coverage | None = None  # If not the host's usual one.
+
+
+class Answer(Struct, frozen=True):
+    refuse: bool = False  # Only ever on one of the host's GATES.
+    ask: bool = False  # Put the refusal to the person as a question.
+    end_turn: bool = False
+    person: str = ""
+    model: str = ""  # The reason for a refusal, or else context for the agent.
+
+
+class Host(Protocol):
+    NAME: str
+    TITLE: str
+    COVERAGE: Coverage
+    EVENTS: tuple[str, ...]  # To be wired, each for every tool.
+    GATES: tuple[str, ...]  # The events that can refuse. The first is assumed of a payload that names none.
+
+    def sender(self, payload: dict[str, Any], request: Request) -> str | None:
+        """The host that really sent this, since some run each other's hooks. None: its own hook has it."""
+
+    def event(self, payload: dict[str, Any], request: Request) -> object:
+        """The name of the event."""
+
+    def read(self, event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+        """None for an event that burn has no use for. Any exception is a fault."""
+
+    def reply(self, event: str, answer: Answer) -> Reply:
+        """Only what the host accepts on this event."""

@@ -1,0 +1,121 @@
+"""The one handler: a host's payload in, one batch through the gateway, the host's reply out."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from burnguard import cards, hosts
+from burnguard import events as e
+from burnguard.breaker.pieces import Session
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.guards.action import Ruling
+from burnguard.guards.project import project_root
+from burnguard.hosts import entry, payloads, tools
+from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request
+from burnguard.policy import Policy
+
+
+def handle(
+    host: str,
+    payload: bytes,
+    env: Mapping[str, str],
+    cwd: str,
+    args: Sequence[str] = (),
+    gateway: Gateway | None = None,
+) -> Reply:
+    """Handle one hook event in this process. The gateway is by default the one that `env` names."""
+    return serve(host, Request.of(payload, env, cwd, args, gateway))
+
+
+def serve(name: str, request: Request) -> Reply:
+    """Whatever the payload, this gives a reply that the host accepts."""
+    host, event, faults = hosts.load(name), "", list[str]()
+    with _noting(faults, "the hook's input was not understood"):
+        payload = payloads.parse(request.payload)
+        sender = host.sender(payload, request)
+        if sender is None:
+            return host.reply("", Answer())
+        host = hosts.load(sender)
+        entry.note_call(request.gateway.home, host.NAME)
+        named = host.event(payload, request)
+        if not named or not isinstance(named, str):
+            raise ValueError("it names no event")
+        hook = host.read(event := named, payload, request)
+    if not faults:
+        with _noting(faults, "the hook failed"):
+            return host.reply(event, _answer(host, hook, event in host.GATES, request) if hook else Answer())
+    event = event or next(iter(request.args), "") or payloads.named_event(request.payload) or host.GATES[0]
+    gate = event in host.GATES
+    return host.reply(event, _words(_with_fault(e.Decision(), faults[0], gate, request.gateway.policy()), (), gate))
+
+
+def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
+    gateway, faults = request.gateway, list[str]()
+    cwd = os.path.join(request.cwd, hook.cwd) if hook.cwd else request.cwd
+    root = project_root(hook.project or cwd)
+    policy = gateway.policy(root)
+    session = hook.session or f"{host.NAME}-unattributed"
+    joined = e.Joined(
+        coverage=hook.coverage or host.COVERAGE,
+        project=os.path.basename(root),
+        unattributed=not hook.session,
+        job=request.env.get("BURN_RUN", "")[:100],
+    )
+    events, rulings = list(hook.events), list[Ruling]()
+    if hook.tool:
+        # Whatever fails here, the breaker still decides: a STOP must hold.
+        events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
+        with _noting(faults, "a guard failed"):
+            events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
+    batch: list[e.AnyEvent] = [replace(joined, session=session, host=host.NAME)]
+    batch += (replace(event, session=session, host=host.NAME, id=event.id or hook.id or request.id) for event in events)
+    decision = gateway.submit(batch, root)
+    if faults:
+        decision = _with_fault(decision, faults[0], gate, policy)
+    answer = _words(decision, rulings, gate)
+    if hook.remind:
+        answer = replace(answer, model=_lines(answer.model, _reminder(gateway, session, policy)))
+    return answer
+
+
+def _words(decision: e.Decision, rulings: Sequence[Ruling], gate: bool) -> Answer:
+    if not decision.speak:
+        return Answer()
+    refuse, refusals = decision.blocked and gate, [f for f in decision.findings if f.refuses]
+    if refuse and refusals and all(finding.question for finding in refusals):
+        question = _lines(*(f"burn asks: {cards.describe(finding, rulings)}." for finding in refusals))
+        return Answer(refuse=True, ask=True, person=question, model=cards.for_model(decision, rulings))
+    person, model = cards.card(decision, rulings), cards.for_model(decision, rulings)
+    return Answer(refuse=refuse, end_turn=refuse and decision.end_turn, person=person, model=model)
+
+
+def _with_fault(decision: e.Decision, fault: str, gate: bool, policy: Policy) -> e.Decision:
+    if gate and policy.failure_mode == "closed" and not decision.blocked:
+        return e.Decision("STOP", blocked=True, fault=fault)
+    return decision if decision.blocked and gate else replace(decision, fault=decision.fault or fault)
+
+
+def _reminder(gateway: Gateway, session: str, policy: Policy) -> str:
+    from burnguard.guards.reminder import reminder
+
+    try:
+        denials = gateway.read(lambda state: (state.get(Session, session) or Session()).denials)
+    except (BurnError, OSError):
+        denials = 0
+    return reminder(policy, denials)
+
+
+def _lines(*lines: str) -> str:
+    return "\n".join(filter(None, lines))
+
+
+@contextmanager
+def _noting(faults: list[str], what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, BurnError | OSError | ValueError) else type(error).__name__
+        faults.append(f"{what} ({cause[:200]})")

@@ -1,0 +1,79 @@
+"""From a hook's bytes to JSON, and from a tool's input and output to what is compared or scanned."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+MAX_INPUT = 64 << 20
+_LONGEST_TIMED = 64 << 10  # Hosts cut a command's output well before this.
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_encode = msgspec.json.Encoder(order="sorted").encode
+_EVENT = re.compile(rb'"hook_event_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
+# What the model says about a call, and what a host measures around it, differ each time the same call is made.
+_REMARKS = frozenset({"description", "explanation", "justification", "summary", "reason", "activeForm"})
+_PER_CALL = re.compile(r"(?i)duration|elapsed|wall_?time|execution_?time|chunk_?id|persistedOutput|backgroundTaskId")
+_TIMING = re.compile(
+    rb"Chunk ID: \w{1,40}|Start at {1,9}[\d:]{8}"
+    rb"|(?: in|ime:?|uration:?| took|\\t| \() {0,9}\d[\d.]{0,15} ?(?:ms|s|secs?|seconds)\b"
+)
+_NOT_TEXT = frozenset({"base64", "blob", "originalFile"})
+
+
+def parse(payload: bytes) -> dict[str, Any]:
+    if len(payload) > MAX_INPUT:
+        raise ValueError(f"it is larger than {MAX_INPUT >> 20} MB")
+    try:
+        return _decode(payload)
+    except ValueError:
+        import json
+
+        # Hosts do send a BOM, and text that was cut in the middle of a character. The guards must still see it.
+        mended = json.dumps(json.loads(payload.decode("utf-8-sig", "replace")), ensure_ascii=False)
+        return _decode(mended.encode("utf-8", "replace"))
+
+
+def named_event(payload: bytes) -> str:
+    """The event of a payload that cannot be parsed, if it shows one."""
+    found = _EVENT.search(payload, 0, 1 << 16)
+    return found[1].decode() if found else ""
+
+
+def nested(value: object) -> object:
+    """A value that some hosts send as JSON inside a string."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return msgspec.json.decode(value)
+    return value
+
+
+def call_key(name: str, given: object) -> bytes:
+    """The same for the same call."""
+    if isinstance(given, dict) and "command" in given:  # Elsewhere such a field may be the very thing that is written.
+        given = {key: value for key, value in given.items() if key not in _REMARKS}
+    return _encode((name, given))
+
+
+def result_key(output: object) -> bytes:
+    """The same for the same result."""
+    if isinstance(output, dict):
+        output = {key: value for key, value in output.items() if not _PER_CALL.search(key)}
+    key = _encode(output)
+    return _TIMING.sub(b"", key) if len(key) <= _LONGEST_TIMED else key
+
+
+def texts(output: object) -> Iterator[str]:
+    """The text in a result, in order, without images."""
+    waiting = [output]
+    while waiting:
+        match waiting.pop():
+            case str(text):
+                yield text
+            case list(items):
+                waiting += reversed(items)
+            case {"type": "image" | "audio"}:
+                pass
+            case dict(fields):
+                waiting += (value for key, value in reversed(fields.items()) if key not in _NOT_TEXT)

@@ -1,0 +1,25 @@
+"""One request from the relay, served alike in the worker and in the hook's own process."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from burnguard.hosts.contract import Reply, Request
+from burnguard.hosts.handler import serve
+
+# Requests that are not a host's hook, by the name that their entry script gives to the relay.
+# Each is a module with `serve(request: Request) -> Reply`.
+SERVICES: dict[str, str] = {}
+
+
+def respond(
+    name: str,
+    payload: bytes,
+    env: dict[str, str],
+    cwd: str,
+    argv: Sequence[str],
+    id: str,
+    later: Callable[[str, Callable[[], bool]], None] | None = None,
+) -> tuple[bytes, bytes, int]:
+    request = Request.of(payload, env, cwd, argv[1:], id=id, via=argv[0], later=later)
+    reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
+    return reply.stdout, reply.stderr, reply.code
