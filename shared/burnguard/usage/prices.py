@@ -6,6 +6,7 @@ from functools import lru_cache
 from burnguard.events import DAY, Tokens
 from burnguard.policy import Policy, Price
 from burnguard.usage.price_table import Model, Period, Rates, table
+from burnguard.usage.records import Response
 
 # Only names that no local server can be serving. An open-weight name (llama3, gpt-oss, deepseek-r1, glm-4.7)
 # does not say who ran it, and a tag after a colon is Ollama's.
@@ -24,22 +25,30 @@ _LONGEST_NAME = 512
 
 def price(model: str, tokens: Tokens, at: int, policy: Policy, *, fast: bool = False) -> int | None:
     """One response's list price in nanodollars, or None for a local or unknown model."""
+    rates = rates_for(model, tokens.input + tokens.cache_write + tokens.cache_read, at, policy, fast)
+    return None if rates is None else cost(rates, tokens)
+
+
+def price_of(response: Response, policy: Policy) -> int | None:
+    rates = rates_for(response.model, response.context, response.at, policy, response.fast)
+    return None if rates is None else cost(rates, response)
+
+
+def rates_for(model: str, context: int, at: int, policy: Policy, fast: bool) -> Rates | None:
     if policy.prices and (own := override(model, policy)):
-        return cost(own, tokens)
+        return own
     listed = find(model)
     if listed is None:
         return None
     period = period_at(listed, at)
-    context = tokens.input + tokens.cache_write + tokens.cache_read
     tiers = (fast and period.fast) or period.tiers
-    rates = tiers[0]
-    for tier in tiers:
+    for tier in reversed(tiers):
         if context > tier.over:
-            rates = tier
-    return cost(rates, tokens)
+            return tier
+    return tiers[0]
 
 
-def cost(rates: Rates, tokens: Tokens) -> int:
+def cost(rates: Rates, tokens: Tokens | Response) -> int:
     hour = min(tokens.cache_write_1h, tokens.cache_write)
     micros = (
         tokens.input * rates.input

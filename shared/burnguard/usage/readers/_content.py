@@ -1,0 +1,38 @@
+"""Sizing what a model was sent, for `burn why`."""
+
+import re
+
+import msgspec
+from msgspec import Raw, Struct
+
+_IMAGE_BYTES = 6000  # An image costs about 1,500 tokens, however long its encoding is.
+_FILE_READ = re.compile(r"\s*(?:cat|head|tail|nl|sed -n)\s[^<>;&]*")
+
+
+class _Part(Struct):
+    type: str = ""
+    text: Raw = Raw()
+
+
+_PARTS = msgspec.json.Decoder(list[_Part])
+
+
+def is_list(value: Raw) -> bool:
+    return bytes(memoryview(value)[:1]) == b"["
+
+
+def size_of(content: Raw) -> int:
+    """The bytes in a string, or in a list of text and image parts."""
+    if is_list(content):
+        try:
+            parts = _PARTS.decode(content)
+        except ValueError:
+            return len(content)
+        if any(part.type.endswith(("image", "document", "file")) for part in parts):
+            return sum(len(part.text) or _IMAGE_BYTES for part in parts)
+    return len(content)
+
+
+def file_read(command: str) -> str:
+    """The command, if all that it does is to print from a file."""
+    return command if _FILE_READ.fullmatch(command) else ""

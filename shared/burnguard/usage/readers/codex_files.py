@@ -1,0 +1,179 @@
+"""Where Codex keeps its rollouts, and whose each one is: `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`."""
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from burnguard.usage.lines import decode, open_file, walk
+from burnguard.usage.records import Thread, instant
+
+_STORES = ("sessions", "archived_sessions")
+_PLACE = re.compile(r"(.*)[/\\](?:archived_sessions|sessions(?:[/\\](\d{4})[/\\](\d\d)[/\\](\d\d))?)")
+_NAME = re.compile(r"(?:rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?)?(.*?)(?:\.jsonl)?", re.DOTALL)
+
+
+class Meta(Struct):
+    """A rollout's first line. A later `session_meta` is a copy of its parent's."""
+
+    id: str
+    session_id: str | None = None
+    parent_thread_id: str | None = None
+    forked_from_id: str | None = None
+    cwd: str | None = None
+    source: Any = None
+    depth: int | None = None
+    agent_role: str | None = None
+    created: int = 0
+
+
+class _FirstLine(Struct):
+    type: str
+    payload: Meta
+    timestamp: str | None = None
+
+
+class _Spawn(Struct):
+    parent_thread_id: str | None = None
+    depth: int | None = None
+    agent_role: str | None = None
+
+
+_FIRST_LINE = msgspec.json.Decoder(_FirstLine)
+
+
+def transcripts(env: Mapping[str, str]) -> list[str]:
+    return _rollouts(os.path.abspath(os.path.expanduser(env.get("CODEX_HOME") or "~/.codex")))
+
+
+def name(path: str) -> str:
+    named = _NAME.fullmatch(os.path.basename(path))
+    return named[1] if named else ""
+
+
+def meta(path: str) -> Meta | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return _meta(path, status.st_size, status.st_mtime_ns)
+
+
+def thread(path: str) -> Thread | None:
+    own = meta(path)
+    if own is None:
+        return None
+    session, fork = own.session_id or _oldest_ancestor(path, own), bool(own.forked_from_id)
+    if session == own.id:
+        return Thread(session, fork=fork)
+    parent = "" if own.parent_thread_id in (None, session) else own.parent_thread_id or ""
+    return Thread(session, own.id, parent, own.depth, own.agent_role or "", fork)
+
+
+def root(path: str) -> str:
+    own = thread(path)
+    return (own and own.agent and find(own.session, path)) or path
+
+
+def family(root: str) -> tuple[list[str], list[str]]:
+    folder = os.path.dirname(root)
+    place = _PLACE.fullmatch(folder)
+    if not place:
+        folders, files = walk(folder, lambda _: False)
+    elif not place[2]:
+        folders, files = [folder], _rollouts(place[1])
+    else:
+        # A child is no older than its root, but folders are named in local time, which can step back.
+        top = first = os.path.join(place[1], "sessions")
+        with suppress(ValueError, OverflowError):
+            day = date(*map(int, place.groups()[1:])) - timedelta(days=1)
+            first = os.path.join(top, *day.isoformat().split("-"))
+        folders, files = walk(top, lambda below: below >= first[: len(below)])
+        files += walk(os.path.join(place[1], "archived_sessions"))[1]
+    return folders, [path for path in files if path != root]
+
+
+def belongs(path: str, root: str) -> bool | None:
+    child, top = thread(path), thread(root)
+    return None if child is None or top is None else child.session == top.session
+
+
+def agent(path: str, agent: str) -> Thread | None:
+    own = thread(path)
+    if own and own.agent == agent:
+        return own
+    rollout = find(agent, path)
+    return thread(rollout) if rollout else None
+
+
+def originals(root: str) -> list[str]:
+    return []
+
+
+def find(id: str, near: str) -> str | None:
+    """A thread's rollout, wherever it lies in the same history as another."""
+    folder = os.path.dirname(near)
+    place = _PLACE.fullmatch(folder)
+    history = (place[1], True) if place else (folder, False)
+    path = _index(*history).get(id)
+    if not (path and os.path.exists(path)):
+        path = _looked_again(history, id, int(time.monotonic()))
+    return path
+
+
+@lru_cache(256)
+def _looked_again(history: tuple[str, bool], id: str, _second: int) -> str | None:
+    """Remembered for a moment, so that a deleted parent's children do not each list the whole history."""
+    _index.cache_clear()
+    return _index(*history).get(id)
+
+
+@lru_cache(1)
+def _index(folder: str, is_home: bool) -> dict[str, str]:
+    if is_home:
+        paths = _rollouts(folder)
+        return {name(path)[-36:]: path for path in paths} | {name(path): path for path in paths}
+    return {own.id: path for path in walk(folder, lambda _: False)[1] if (own := meta(path))}
+
+
+def _rollouts(home: str) -> list[str]:
+    return [path for store in _STORES for path in walk(os.path.join(home, store))[1]]
+
+
+@lru_cache(2048)
+def _meta(path: str, _size: int, _changed: int) -> Meta | None:
+    try:
+        with open_file(path) as file:
+            line = decode(file.readline(16 << 20), _FIRST_LINE)
+    except (OSError, ValueError):
+        return None
+    if line.type != "session_meta":
+        return None
+    own = line.payload
+    with suppress(ValueError):
+        own.created = instant(line.timestamp or "")
+    with suppress(LookupError, TypeError, ValueError):
+        spawn = msgspec.convert(own.source["subagent"]["thread_spawn"], _Spawn)
+        own.parent_thread_id, own.depth, own.agent_role = spawn.parent_thread_id, spawn.depth, spawn.agent_role
+    own.source = None
+    return own
+
+
+def _oldest_ancestor(path: str, own: Meta) -> str:
+    """Older rollouts name only their parent."""
+    seen = {own.id}
+    while (parent := own.parent_thread_id) and parent not in seen:
+        seen.add(parent)
+        rollout = find(parent, path)
+        above = meta(rollout) if rollout else None
+        if above is None or above.session_id:
+            return (above and above.session_id) or parent
+        own = above
+    return own.id
