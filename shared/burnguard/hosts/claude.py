@@ -6,7 +6,7 @@ from msgspec import Struct, convert
 
 from burnguard import events as e
 from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
-from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
+from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 
 NAME = "claude"
 TITLE = "Claude Code"
@@ -74,13 +74,15 @@ def event(payload: dict[str, Any], request: Request) -> object:
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
-    # The host's own helpers, such as the one that compacts, have an id but no type.
     agent = given.agent_id or ""
     events: list[e.AnyEvent] = []
-    tool, child = None, bool(agent) and given.agent_type != ""
+    tool = None
+    # The host's own helpers, such as the one that compacts, have an id but no type.
+    start = [e.AgentStart(agent=agent, reserved=given.agent_type != "workflow-subagent")]
+    start = start if agent and given.agent_type != "" else []
     match event:
         case "PreToolUse":
-            events += [_start(given, agent)] if child else []
+            events += start
             if given.tool_name in _SPAWNS:
                 events.append(e.Spawn(agent=agent, expires=True))
             else:
@@ -95,7 +97,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "PostToolUseFailure":
             events.append(e.SpawnRefused())
         case "SubagentStart":
-            events += [_start(given, agent)] if child else []
+            events += start
         case "SubagentStop":
             events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
@@ -121,6 +123,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         events=events,
         tool=tool,
         transcript=given.transcript_path or "",
+        coverage=with_transcript(COVERAGE, given.transcript_path),
         remind=event == "SessionStart",
         settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
     )
@@ -141,10 +144,6 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
         fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
     return Reply.of(fields)
-
-
-def _start(given: _Payload, agent: str) -> e.AgentStart:
-    return e.AgentStart(agent=agent, reserved=given.agent_type != "workflow-subagent")
 
 
 def _call(given: _Payload, request: Request) -> ToolUse:

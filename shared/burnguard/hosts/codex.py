@@ -6,7 +6,7 @@ from msgspec import Struct, convert
 
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
-from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
+from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 
 NAME = "codex"
 TITLE = "Codex"
@@ -64,7 +64,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "PreToolUse" if given.review_only:  # Nothing runs after it, so it must use up neither a spawn nor the id.
             tool, id = ToolUse(name, None, _actions(given)), ""
         case "PreToolUse":
-            events += [_start(given, agent)] if agent else []
+            events += [e.AgentStart(agent=agent)] if agent else []
             if spawns:
                 events.append(e.Spawn(agent=agent, expires=True))
             else:
@@ -73,7 +73,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             if not spawns:
                 tool = ToolUse(name, _input(given), effect=_effect(name), done=True, output=given.tool_response)
         case "SubagentStart":
-            events += [_start(given, agent)] if agent else []
+            events += [e.AgentStart(agent=agent)] if agent else []
         case "SubagentStop":
             events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
@@ -97,7 +97,9 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         events=events,
         tool=tool,
         transcript=given.transcript_path or "",
+        coverage=with_transcript(COVERAGE, given.transcript_path),
         remind=event == "SessionStart",
+        settles=event in ("Stop", "SubagentStop", "SessionEnd"),
     )
 
 
@@ -110,10 +112,6 @@ def reply(event: str, answer: Answer) -> Reply:
     elif answer.model and event in _TAKES_CONTEXT:
         specific = {"hookEventName": event, "additionalContext": answer.model}
     return Reply.of({"systemMessage": "" if event == "SessionEnd" else answer.person, "hookSpecificOutput": specific})
-
-
-def _start(given: _Payload, agent: str) -> e.AgentStart:
-    return e.AgentStart(agent=agent)
 
 
 def _input(given: _Payload) -> object:

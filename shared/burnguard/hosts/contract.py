@@ -1,19 +1,20 @@
 """What a host's module is given and gives back. It only translates: `handler` does the rest."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from burnguard.events import AnyEvent, Coverage, new_id
 from burnguard.gateway import Gateway, shared
 from burnguard.guards.action import Action, Effect
 from burnguard.store.home import state_dir
 
-# Does a bounded step of some work at a time, under a name, while the step returns True.
-Later = Callable[[str, Callable[[], bool]], None]
+# Does some work after so many seconds, a step at a time, in place of any waiting work with the same name.
+Later = Callable[[str, Iterator[None], float], None]
 
 
 class Request(Struct, frozen=True):
@@ -84,10 +85,15 @@ class Hook(Struct, frozen=True):
     id: str = ""  # The host's own id for the call.
     events: Sequence[AnyEvent] = ()
     tool: ToolUse | None = None  # It follows the events.
-    transcript: str = ""
+    transcript: str = ""  # For hosts that `usage.readers` can read.
     remind: bool = False  # Tell the agent which rules are active.
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
     coverage: Coverage | None = None  # If not the host's usual one.
+
+
+def with_transcript(coverage: Coverage, path: str | None) -> Coverage:
+    """A host can be told to keep no transcript, and then its usage is unknown, not zero."""
+    return coverage if path and os.path.exists(path) else replace(coverage, usage="missing")
 
 
 class Answer(Struct, frozen=True):

@@ -15,6 +15,7 @@ from burnguard.guards.action import Ruling
 from burnguard.guards.project import project_root
 from burnguard.hosts import entry, payloads, tools
 from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request
+from burnguard.hosts.transcripts import Transcript
 from burnguard.policy import Policy
 
 
@@ -53,26 +54,36 @@ def serve(name: str, request: Request) -> Reply:
 
 
 def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
+    """Whatever fails on the way, the breaker still decides on the rest: a STOP must hold."""
     gateway, faults = request.gateway, list[str]()
     cwd = os.path.join(request.cwd, hook.cwd) if hook.cwd else request.cwd
     root = project_root(hook.project or cwd)
     policy = gateway.policy(root)
     session = hook.session or f"{host.NAME}-unattributed"
+    events, rulings, news = list(hook.events), list[Ruling](), None
+    if hook.transcript:
+        with _noting(faults, "the transcript could not be read"):
+            transcript = Transcript(host.NAME, session, root, hook, request)
+            events = [transcript.placed(event) if isinstance(event, e.AgentStart) else event for event in events]
+            news = transcript.news()
+    if hook.tool:
+        events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
+        with _noting(faults, "a guard failed"):
+            events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
     joined = e.Joined(
         coverage=hook.coverage or host.COVERAGE,
         project=os.path.basename(root),
         unattributed=not hook.session,
         job=request.env.get("BURN_RUN", "")[:100],
     )
-    events, rulings = list(hook.events), list[Ruling]()
-    if hook.tool:
-        # Whatever fails here, the breaker still decides: a STOP must hold.
-        events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
-        with _noting(faults, "a guard failed"):
-            events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
-    batch: list[e.AnyEvent] = [replace(joined, session=session, host=host.NAME)]
-    batch += (replace(event, session=session, host=host.NAME, id=event.id or hook.id or request.id) for event in events)
+    batch = [
+        replace(it, session=session, host=host.NAME, id=it.id or hook.id or request.id) for it in (joined, *events)
+    ]
+    after = 1 + any(isinstance(event, e.SessionStart) for event in events)  # Usage from before a start is backlog.
+    batch[after:after] = news.events if news else ()
     decision = gateway.submit(batch, root)
+    if news and not decision.fault:
+        transcript.recorded(news)
     if faults:
         decision = _with_fault(decision, faults[0], gate, policy)
     answer = _words(decision, rulings, gate)

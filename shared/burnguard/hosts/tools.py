@@ -33,7 +33,12 @@ def examine(
 
 
 def _scan(use: ToolUse, policy: Policy) -> list[Ruling]:
-    return []
+    if use.effect == "edit":  # What comes back is the agent's own text.
+        return []
+    from burnguard.guards.injection import scan
+
+    ruling = scan("\n".join(payloads.texts(use.output)), policy.guards)
+    return [ruling] if ruling else []
 
 
 def _finding(ruling: Ruling, digest: str, can_ask: bool) -> Finding:

@@ -1,9 +1,9 @@
 """One request from the relay, served alike in the worker and in the hook's own process."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 
-from burnguard.hosts.contract import Reply, Request
+from burnguard.hosts.contract import Later, Reply, Request
 from burnguard.hosts.handler import serve
 
 # Requests that are not a host's hook, by the name that their entry script gives to the relay.
@@ -18,7 +18,7 @@ def respond(
     cwd: str,
     argv: Sequence[str],
     id: str,
-    later: Callable[[str, Callable[[], bool]], None] | None = None,
+    later: Later | None = None,
 ) -> tuple[bytes, bytes, int]:
     request = Request.of(payload, env, cwd, argv[1:], id=id, via=argv[0], later=later)
     reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)

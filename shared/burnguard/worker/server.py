@@ -7,7 +7,7 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +24,7 @@ def serve(listener: int, lock: int, path: str) -> None:
     with suppress(OSError):
         os.ftruncate(lock, 0)
         os.write(lock, b"%d" % os.getpid())
+    sys.setswitchinterval(0.0002)  # A hook waits this long after each system call while another thread computes.
     Worker(socket.socket(fileno=listener), Path(path)).run()
     os._exit(0)
 
@@ -35,7 +36,7 @@ class Worker:
         self._identity = _stamp(path)
         self._loaded = threading.Event()
         self._calls: set[socket.socket] = set()
-        self._chores: dict[str, Callable[[], bool]] = {}
+        self._chores: dict[str, tuple[float, Iterator[None]]] = {}
         self._sources: dict[str, tuple[int, int] | None] = {}
         self._called_at = self._checked_at = time.monotonic()
 
@@ -87,7 +88,7 @@ class Worker:
 
             if protocol == PROTOCOL:
                 env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
-                call.sendall(marshal.dumps(respond(name, payload, env, cwd, argv, id, self._chores.__setitem__), 4))
+                call.sendall(marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later), 4))
         except Exception:  # With no answer, the hook handles the request itself and reports what goes wrong.
             pass
         finally:
@@ -103,22 +104,29 @@ class Worker:
         tidied_for = 0.0
         while self._owns_socket():
             time.sleep(TICK)
-            while self._chores and self._owns_socket():
-                self._do_chore()
+            while self._owns_socket() and self._do_chores():
+                pass
             if time.monotonic() - self._called_at > TIDY_AFTER and tidied_for != self._called_at:
                 from burnguard.gateway import prune, shared
 
                 tidied_for = self._called_at
                 prune.tidy(shared(self._home))
 
-    def _do_chore(self) -> None:
-        """A chore does one bounded step, and returns whether there is more."""
-        name = next(iter(self._chores.copy()))
-        chore = self._chores.pop(name)
-        with suppress(Exception):  # The next hook meets the same fault, and can tell the person.
-            if chore():
-                self._chores.setdefault(name, chore)
-        time.sleep(0.02 if self._calls else 0.002)  # Hooks, and other processes that want the lock, go first.
+    def _later(self, name: str, steps: Iterator[None], seconds: float) -> None:
+        self._chores[name] = time.monotonic() + seconds, steps
+
+    def _do_chores(self) -> bool:
+        """Take one step of each chore that is due, and return whether any was."""
+        due = {name: chore for name, chore in self._chores.copy().items() if chore[0] <= time.monotonic()}
+        for name, chore in due.items():
+            # Hooks go first, and other processes get a turn at the lock.
+            time.sleep(0.02 if self._calls else 0.0005)
+            try:
+                next(chore[1])
+            except Exception:  # It has ended, well or badly.
+                if self._chores.get(name) is chore:
+                    del self._chores[name]
+        return bool(due)
 
 
 def _stamp(path: str | Path) -> tuple[int, int] | None:

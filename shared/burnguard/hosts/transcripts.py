@@ -1,0 +1,66 @@
+"""What a hook learns from its session's transcripts: the new usage, and each sub-agent's place in the tree."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import batched
+
+from msgspec.structs import replace
+
+from burnguard.events import AgentStart
+from burnguard.hosts.contract import Hook, Request
+from burnguard.usage.tail import News, agent_thread, tails
+
+SETTLE_SECONDS = 0.5
+_STEP = 50  # Events of backlog recorded under one hold of the lock.
+_behind: set[tuple[str, str]] = set()  # Transcripts whose backlog the worker is reading.
+
+
+class Transcript:
+    def __init__(self, host: str, session: str, root: str, hook: Hook, request: Request) -> None:
+        self._host, self._session, self._root, self._gateway = host, session, root, request.gateway
+        self._path, self._agent, self._settles, self._later = hook.transcript, hook.agent, hook.settles, request.later
+
+    def placed(self, start: AgentStart) -> AgentStart:
+        thread = agent_thread(self._host, self._path, start.agent)
+        if thread is None:
+            return start
+        return replace(start, parent=thread.parent, depth=thread.depth or None, spawn=thread.spawn or start.spawn)
+
+    def news(self) -> News | None:
+        """One bounded slice, or nothing while the worker is catching up anyway."""
+        return None if (self._host, self._session) in _behind else self._read(thorough=self._settles)
+
+    def recorded(self, news: News) -> None:
+        with suppress(OSError):
+            news.commit(self._gateway.store_id)
+        if self._later and (news.more or self._settles):
+            if news.more:
+                _behind.add((self._host, self._session))
+            self._later(f"{self._host} {self._session}", self._catch_up(), 0 if news.more else SETTLE_SECONDS)
+
+    def _read(self, *, thorough: bool) -> News:
+        gateway = self._gateway
+        return tails(gateway.home).read(
+            self._host,
+            self._session,
+            self._path,
+            gateway.policy(self._root),
+            gateway.store_id,
+            agent=self._agent,
+            thorough=thorough,
+        )
+
+    def _catch_up(self) -> Iterator[None]:
+        try:
+            more = True
+            while more:
+                news = self._read(thorough=True)
+                for events in batched(news.events, _STEP):
+                    yield
+                    if self._gateway.submit(events, self._root).fault:
+                        return  # The next hook meets the same fault, and can tell the person.
+                news.commit(self._gateway.store_id)
+                if more := news.more:
+                    yield
+        finally:
+            _behind.discard((self._host, self._session))
