@@ -9,8 +9,10 @@ from burnguard.breaker.fold import widest
 from burnguard.breaker.gauges import Gauge, Panel
 from burnguard.breaker.judge import conclude, lift
 from burnguard.breaker.pieces import Door, Session
+from burnguard.breaker.state import State
 from burnguard.events import Coverage, Decision, Value
 from burnguard.limits import LIMITS
+from burnguard.policy import Policy
 
 
 class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
@@ -47,6 +49,21 @@ def counts(session: Session, covered: Coverage) -> Counts:
 
 def gauges(panel: Panel) -> list[Gauge]:
     return [*panel.spawns(), *panel.depth(max(panel.session.depths, default=0)), *panel.spend(), *panel.plan()]
+
+
+def limits_in_force(policy: Policy) -> list[str]:
+    """One line for each limit that is on."""
+    return [
+        f"{LIMITS[gauge.limit].title}: "
+        + ", ".join(
+            f"{verb} at {LIMITS[gauge.limit].show(n)}"
+            for verb, n in (("warns", gauge.warn), ("stops", gauge.stop))
+            if n
+        )
+        + f" {LIMITS[gauge.limit].what}"
+        for gauge in Panel(State(), "", Session(), policy, 0, 0).catalogue()
+        if gauge.warn or gauge.stop
+    ]
 
 
 def standing(panel: Panel) -> Decision:

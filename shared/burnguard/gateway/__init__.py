@@ -61,12 +61,12 @@ class Gateway:
         _gateways.add(self)
         weakref.finalize(self, self._view.close)
 
-    def submit(self, events: Sequence[e.AnyEvent], root: str = "") -> e.Decision:
+    def submit(self, events: Sequence[e.AnyEvent], root: str = "", patience: float = PATIENCE) -> e.Decision:
         """Record the events in one step, and return the gravest decision. It never raises: see `Decision.fault`.
 
         `root` is the project whose team policy applies.
         """
-        return self._submit(events, root, PATIENCE) or self._unrecorded(events, root, Busy())
+        return self._submit(events, root, patience) or self._unrecorded(events, root, Busy())
 
     def try_submit(self, events: Sequence[e.AnyEvent], root: str = "") -> e.Decision | None:
         """The same, but return None rather than wait for the lock. For event loops."""

@@ -3,14 +3,12 @@
 from collections import defaultdict
 
 from burnguard.breaker import standing
-from burnguard.breaker.gauges import Panel
 from burnguard.breaker.pieces import Door, Machine, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import Override
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import Report, SessionStatus, describe, fresh, panel_now, timestamp
-from burnguard.limits import LIMITS
 from burnguard.policy import Policy
 from burnguard.store import keys
 
@@ -81,21 +79,6 @@ def what_blocks(policy: Policy) -> str:
     parts = blocking(policy)
     text = f"Mode: {policy.mode}. Blocking: {', '.join(parts) or 'nothing'}."
     return text if "thresholds" in parts else f"{text} Thresholds only record until `burn enforce`."
-
-
-def limits_in_force(policy: Policy) -> list[str]:
-    """One line for each limit that is on."""
-    return [
-        f"{LIMITS[gauge.limit].title}: "
-        + ", ".join(
-            f"{verb} at {LIMITS[gauge.limit].show(n)}"
-            for verb, n in (("warns", gauge.warn), ("stops", gauge.stop))
-            if n
-        )
-        + f" {LIMITS[gauge.limit].what}"
-        for gauge in Panel(State(), "", Session(), policy, 0, 0).catalogue()
-        if gauge.warn or gauge.stop
-    ]
 
 
 def _lifted(override: Override) -> Lifted:

@@ -1,0 +1,208 @@
+"""The mitmproxy addon that counts model calls and refuses them on a STOP."""
+
+import asyncio
+import os
+from functools import lru_cache, partial
+from urllib.parse import unquote
+
+from mitmproxy import connection, ctx, http, tcp
+from mitmproxy.addonmanager import Loader
+from mitmproxy.net.http.url import hostport
+
+from burnguard import events as e
+from burnguard.gateway import MAX_NAME, Gateway
+from burnguard.proxy import exposure, refusals
+from burnguard.proxy.callers import Caller, Callers
+from burnguard.proxy.exchange import Exchange, plan_usage, priced, storable
+from burnguard.proxy.notices import Notices
+from burnguard.proxy.prompts import read_request
+from burnguard.proxy.recorder import Recorder
+from burnguard.proxy.routes import Route, route, split_prefixes
+from burnguard.proxy.unattributed import Unattributed
+from burnguard.text import plain
+
+_LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
+_OWN_HEADERS = ("x-burn-session", "x-burn-call", "x-burn-run", "x-burn-token", "x-agentguard-session")
+_USAGE = e.Coverage(usage="authoritative")
+_TREE = e.Coverage("authoritative", "authoritative", "authoritative")
+
+
+class Burn:
+    def __init__(self, gateway: Gateway, notices: Notices) -> None:
+        self._gateway, self._notices = gateway, notices
+        self._recorder = Recorder(gateway, notices.report)
+        self._callers = Callers()
+        self._open: dict[http.HTTPFlow, Exchange] = {}
+        self._unattributed = Unattributed(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
+        self._job = storable(os.environ.get("BURN_RUN", ""))
+
+    def load(self, loader: Loader) -> None:
+        loader.add_option("burn_host", str, "proxy", "The name of this server's row in burn's coverage table.")
+        loader.add_option("burn_request_usage", bool, False, "Change streamed requests so that they ask for usage.")
+        loader.add_option("burn_allow_remote", bool, False, "Allow an upstream that is not this machine.")
+        token = f"What clients must send. A listener beyond loopback needs it. Default: ${exposure.TOKEN_VARIABLE}."
+        loader.add_option("burn_token", str, "", token)
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        request = flow.request
+        headers = {name.decode("latin-1").lower(): v.decode(errors="replace") for name, v in request.headers.fields}
+        token, session, path = split_prefixes(request.path)
+        request.path, found = path, route(path)
+        small = "transfer-encoding" not in headers and len(headers.get("content-length", "")) <= 7
+        if denial := self._turn_away(request, headers, token, found):
+            if small:
+                flow.response = denial
+            else:  # mitmproxy would hold all of a stranger's upload before it answers.
+                flow.kill()
+            return
+        for name in _OWN_HEADERS:
+            if name in headers:
+                request.headers.pop(name, None)
+        if found.api and request.method == "POST":
+            flow.metadata["burn"] = found, headers, session
+        elif found.api and headers.get("upgrade", "").lower() == "websocket":  # Codex then posts instead.
+            flow.response = refusals.error(426, found.api, "model calls over a WebSocket cannot be counted; use POST")
+        elif not small:  # Never a request that may be refused: mitmproxy would lose the answer.
+            request.stream = True
+
+    async def request(self, flow: http.HTTPFlow) -> None:
+        asked = flow.metadata.pop("burn", None)
+        if asked is None or flow.response or flow.error:
+            return
+        found, headers, session = asked
+        caller = self._callers.identify(headers, session)
+        try:
+            await self._admit(flow, found, headers, caller)
+        except Exception as error:  # mitmproxy would let it through in silence. The message might quote the prompt.
+            closed = self._gateway.policy().failure_mode == "closed"
+            decision = e.Decision("STOP" if closed else "OK", closed, fault=f"{type(error).__name__} in the proxy")
+            self._notices.report(caller.session, decision)
+            if closed:
+                flow.response = refusals.refusal(decision, found.api, caller)
+
+    def responseheaders(self, flow: http.HTTPFlow) -> None:
+        response = flow.response
+        assert response
+        response.stream = True  # First, since a fault below would leave it buffered.
+        if exchange := self._open.get(flow):
+            if 200 <= response.status_code < 300:
+                exchange.watch(response)
+            if (
+                "x-codex-primary-used-percent" in response.headers
+                or "x-codex-secondary-used-percent" in response.headers
+            ):
+                # After the headers have gone on to the client.
+                asyncio.get_running_loop().call_soon(self._recorder.record, plan_usage(response.headers, exchange.call))
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        self._end(flow, whole=True)
+
+    def error(self, flow: http.HTTPFlow) -> None:
+        left = not flow.client_conn.state & connection.ConnectionState.CAN_READ
+        if flow in self._open and not (left or flow.response) and flow.error:
+            upstream = hostport(flow.request.scheme, flow.request.host, flow.request.port)
+            self._notices.say(f"burn: no answer from {upstream}: {plain(flow.error.msg)[:200]}", upstream)
+        self._end(flow, abandoned=left)
+
+    def client_disconnected(self, client: connection.Client) -> None:
+        for flow in [flow for flow in self._open if flow.client_conn is client]:
+            self._end(flow, abandoned=True)
+
+    def done(self) -> None:
+        for flow in list(self._open):
+            self._end(flow, abandoned=True)
+        self._recorder.close()
+        self._notices.close()
+
+    def websocket_message(self, flow: http.HTTPFlow) -> None:
+        assert flow.websocket
+        del flow.websocket.messages[:-1]  # mitmproxy keeps them all.
+
+    def tcp_message(self, flow: tcp.TCPFlow) -> None:
+        del flow.messages[:-1]
+
+    def _turn_away(
+        self, request: http.Request, headers: dict[str, str], in_path: str, found: Route
+    ) -> http.Response | None:
+        if token := ctx.options.burn_token:
+            if carrier := exposure.token_header(headers, token):
+                del request.headers[carrier]
+            elif not exposure.same(in_path, token):
+                return refusals.error(401, found.api, "send the proxy's token as x-burn-token, or as the API key")
+        elif request.scheme == "http" and exposure.is_this_machine(request.host):
+            return None  # The Host header goes on as it came, so that Ollama's own check of it works.
+        elif not exposure.names_loopback(headers.get("host", "")):
+            return refusals.error(403, found.api, "the Host header does not name this machine")
+        host = f"[{request.host}]" if ":" in request.host else request.host
+        request.host_header = hostport(request.scheme, host, request.port)
+        return None
+
+    async def _admit(self, flow: http.HTTPFlow, found: Route, headers: dict[str, str], caller: Caller) -> None:
+        request, gateway = flow.request, self._gateway
+        assert found.api
+        pair, job = unquote(headers.get("x-burn-call", "")), unquote(headers.get("x-burn-run", "")) or self._job
+        if max(map(len, (caller.session, caller.agent, caller.parent, pair, job))) > MAX_NAME:
+            flow.response = refusals.error(400, found.api, f"a session or an id may have at most {MAX_NAME} characters")
+            return
+        body, encoding = request.raw_content or b"", headers.get("content-encoding", "")
+        read = partial(read_request, body, encoding, found, ask_for_usage=ctx.options.burn_request_usage)
+        asked = await asyncio.to_thread(read) if len(body) > _LARGE else read()
+        if asked.unloads:
+            return
+
+        now, policy, model = gateway.clock(), gateway.policy(), storable(asked.model)
+        self._recorder.record([event for other in self._open.values() for event in other.so_far(now)])
+        upstream, own_server = _upstream(request.host, request.port)
+        session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0])
+        host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
+        call = e.Call(
+            session=session,
+            host=host,
+            agent=caller.agent,
+            id=e.new_id(),
+            source="proxy",
+            estimate=asked.estimate,
+            nanos=priced(model, e.Tokens(asked.estimate), now, policy),
+            model=model,
+            upstream=upstream if own_server else "",
+            pair=pair,
+            digest=gateway.digest(found.endpoint.encode(errors="replace") + body),
+        )
+        decision = await self._recorder.decide([*_introductions(call, caller, job), call])
+        if decision.blocked:
+            flow.response = refusals.refusal(decision, found.api, caller)
+            return
+        self._open[flow] = Exchange(call, policy, several_prompts=asked.several_prompts)
+        if asked.with_usage:
+            request.headers.pop("content-encoding", None)
+            request.content = asked.with_usage
+
+    def _end(self, flow: http.HTTPFlow, *, whole: bool = False, abandoned: bool = False) -> None:
+        if exchange := self._open.pop(flow, None):  # mitmproxy can end one flow twice.
+            sent = flow.server_conn.timestamp_tcp_setup is not None
+            self._recorder.record(exchange.end(self._gateway.clock(), whole=whole, abandoned=abandoned and sent))
+            if flow.response:
+                flow.response.stream = True  # Lets go of the exchange now, not when the flow is collected.
+
+
+@lru_cache(16)
+def _upstream(host: str, port: int) -> tuple[str, bool]:
+    """One name for a server however it was spelt, and whether calls to it are local compute."""
+    return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
+
+
+def _introductions(call: e.Call, caller: Caller, job: str) -> list[e.AnyEvent]:
+    coverage = _TREE if caller.tree else _USAGE
+    joined = e.Joined(session=call.session, host=call.host, coverage=coverage, unattributed=not caller.session, job=job)
+    if not caller.spawned:
+        return [joined]
+    start = e.AgentStart(
+        session=call.session,
+        host=call.host,
+        agent=caller.agent,
+        parent=caller.parent,
+        depth=caller.depth,
+        refusable=True,
+        own_session=caller.own_session,
+    )
+    return [joined, start]

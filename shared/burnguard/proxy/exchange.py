@@ -1,0 +1,150 @@
+"""One admitted model call: watch its response go by, and say how it ended."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from mitmproxy import http
+
+from burnguard import events as e
+from burnguard.errors import BurnError
+from burnguard.gateway import MAX_NAME, MAX_NANOS, MAX_TOKENS
+from burnguard.policy import Policy
+from burnguard.proxy.decoding import decoder
+from burnguard.usage.prices import price
+from burnguard.usage.response_reader import ResponseReader
+
+_BATCH = 64 << 10  # Reading many events at once costs a fraction of reading each.
+_WINDOWS = {300: "five_hour", 10080: "seven_day"}
+
+
+class Exchange:
+    def __init__(self, call: e.Call, policy: Policy, *, several_prompts: bool) -> None:
+        self.call, self._policy, self._several_prompts = call, policy, several_prompts
+        self._reader: ResponseReader | None = None
+        self._unread = bytearray()
+        self._readable = True
+        self._said: e.Usage | e.CallEnd | None = None
+
+    def watch(self, response: http.Response) -> None:
+        self._reader = ResponseReader(response.headers.get("content-type", ""), several_prompts=self._several_prompts)
+        try:
+            self._decode = decoder(response.headers.get("content-encoding", ""))
+        except KeyError:
+            self._readable = False
+        response.stream = self._tap
+
+    def so_far(self, now: int) -> list[e.AnyEvent]:
+        """The end, if the client already holds the last event. It may ask again before the body closes."""
+        if not (self._reader and self._unread):
+            return []
+        self._read()
+        return self._news(self._ending(self._reader, now, whole=True)) if self._reader.tally.ended else []
+
+    def end(self, now: int, *, whole: bool, abandoned: bool = False) -> list[e.AnyEvent]:
+        """`abandoned`: the server had the request, and the client left before its answer."""
+        if self._reader is None:
+            return self._news(self._no_usage("ran" if abandoned else "released"))
+        self._read(last=True)
+        return self._news(self._ending(self._reader, now, whole=whole))
+
+    def _tap(self, chunk: bytes) -> Iterator[bytes]:
+        # As a generator, it runs on after the chunk was written. An empty chunk would end the client's body twice.
+        if chunk:
+            yield chunk
+            self._unread += chunk
+            if len(self._unread) >= _BATCH:
+                self._read()
+
+    def _read(self, *, last: bool = False) -> None:
+        data, self._unread = bytes(self._unread), bytearray()
+        if not (self._reader and self._readable):
+            return
+        try:
+            for piece in self._decode(data):
+                self._reader.feed(piece)
+            if last:
+                self._reader.finish()
+        except Exception:  # Raising here would drop a chunk or hang the response. The call keeps its estimate.
+            self._readable = False
+
+    def _ending(self, reader: ResponseReader, now: int, *, whole: bool) -> e.Usage | e.CallEnd:
+        call, tally = self.call, reader.tally
+        tokens, pair = tally.tokens(), storable(tally.id)
+        if tokens is None or tokens.total > MAX_TOKENS:
+            if tally.loaded_only:
+                return self._no_usage("released")
+            return self._no_usage("ran", reader.output_seen(), pair)
+        cut = tally.opened_only or not (tally.ended or (whole and self._readable))
+        unreported = max(0, reader.output_seen() - tokens.output) if cut else 0
+        # The server's name for the model is the exact one, but the policy may price the name that was asked for.
+        model, charged = storable(tally.model) or call.model, tokens + e.Tokens(output=unreported)
+        nanos = priced(model, charged, now, self._policy, fast=tally.fast)
+        if nanos is None and (nanos := priced(call.model, charged, now, self._policy, fast=tally.fast)) is not None:
+            model = call.model
+        return e.Usage(
+            session=call.session,
+            host=call.host,
+            agent=call.agent,
+            id=call.id,
+            source="proxy",
+            tokens=tokens,
+            nanos=nanos,
+            model=model,
+            pair=pair,
+            estimate=unreported,
+        )
+
+    def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> e.CallEnd:
+        call = self.call
+        return e.CallEnd(
+            session=call.session,
+            host=call.host,
+            agent=call.agent,
+            id=call.id,
+            source="proxy",
+            outcome=outcome,
+            estimate=seen,
+            pair=pair,
+        )
+
+    def _news(self, ending: e.Usage | e.CallEnd) -> list[e.AnyEvent]:
+        said, self._said = self._said, ending
+        return [] if ending == said else [ending]
+
+
+def storable(name: str) -> str:
+    """The journal refuses a long name or half a character, and the call would then go unchecked."""
+    return name[:MAX_NAME].encode(errors="replace").decode()
+
+
+def priced(model: str, tokens: e.Tokens, now: int, policy: Policy, *, fast: bool = False) -> int | None:
+    try:
+        nanos = price(model, tokens, now, policy, fast=fast)
+    except BurnError:  # Without a price table the tokens still count.
+        return None
+    return nanos and min(nanos, MAX_NANOS)
+
+
+def plan_usage(headers: http.Headers, call: e.Call) -> list[e.AnyEvent]:
+    """The plan windows that Codex's backend reports with each response."""
+    readings: list[e.AnyEvent] = []
+    for name in ("primary", "secondary"):
+        percent, minutes, resets = (
+            _number(headers.get(f"x-codex-{name}-{field}", ""))
+            for field in ("used-percent", "window-minutes", "reset-at")
+        )
+        if percent is not None and minutes != 0:
+            window = _WINDOWS.get(int(minutes or 0), name)
+            resets_at = round(resets * 1000) if resets else None
+            readings.append(
+                e.PlanUsage(session=call.session, host=call.host, window=window, percent=percent, resets_at=resets_at)
+            )
+    return readings
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if 0 <= value < 10**12 else None

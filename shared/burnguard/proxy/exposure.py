@@ -1,0 +1,74 @@
+"""Who can reach the proxy, and what the proxy can reach. Loopback only, unless the user says otherwise."""
+
+import hmac
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import urlsplit
+
+from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
+
+from burnguard.errors import BurnError
+
+TOKEN_VARIABLE = "BURN_PROXY_TOKEN"
+_TOKEN_HEADERS = ("x-burn-token", "authorization", "x-api-key", "x-goog-api-key")
+_PRIVATE_NAMES = (".local", ".internal", ".lan", ".home.arpa", ".ts.net")
+
+
+def _address(host: str) -> IPv4Address | IPv6Address | None:
+    with suppress(ValueError):
+        address = ip_address(host)
+        return getattr(address, "ipv4_mapped", None) or address
+    return None
+
+
+@lru_cache(256)
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host.lower().rstrip(".") == "localhost"
+
+
+def is_this_machine(upstream: str) -> bool:
+    return is_loopback(upstream) or upstream == "0.0.0.0"  # People copy that from OLLAMA_HOST.
+
+
+def is_own_server(host: str) -> bool:
+    """Whether an upstream is the user's own hardware, and not a cloud API."""
+    address = _address(host)
+    return not address.is_global if address else "." not in host or host.lower().endswith(_PRIVATE_NAMES)
+
+
+def names_loopback(host_header: str) -> bool:
+    """False for a web page that has pointed its own name at 127.0.0.1."""
+    try:
+        return is_this_machine(urlsplit(f"//{host_header}").hostname or "localhost")
+    except ValueError:
+        return False
+
+
+def token_header(headers: Mapping[str, str], token: str) -> str | None:
+    """The header that holds the token."""
+    return next((name for name in _TOKEN_HEADERS if same(headers.get(name, "").removeprefix("Bearer "), token)), None)
+
+
+def same(given: str, token: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), token.encode(errors="replace"))
+
+
+def confine(spec: str, listen_host: str, listen_port: int | None, *, remote: bool, token: str) -> str:
+    """A mitmproxy mode that is safe to serve: this one, or the same on loopback if it names no address."""
+    mode = ProxyMode.parse(spec)
+    if not isinstance(mode, ReverseMode) or mode.scheme not in ("http", "https"):
+        raise BurnError("burn stands in front of one HTTP server: add --mode reverse:http://127.0.0.1:11434")
+    if not (remote or is_this_machine(mode.address[0])):
+        raise BurnError(
+            f"{mode.address[0]} is not this machine. To send requests there, add --allow-remote"
+            " (with mitmdump: --set burn_allow_remote=true)"
+        )
+    host = mode.listen_host(listen_host)
+    if not host:
+        return f"reverse:{mode.data}@127.0.0.1:{mode.listen_port(listen_port)}"
+    if not (token or is_loopback(host)):
+        raise BurnError(f"other machines can reach {host}, so set {TOKEN_VARIABLE} to a secret that clients must send")
+    return spec

@@ -1,0 +1,74 @@
+"""What a model request's body tells before it runs. Nothing of its content is kept."""
+
+import json
+from typing import Any, NamedTuple
+
+import msgspec
+
+from burnguard.proxy.decoding import decoder
+from burnguard.proxy.routes import Route
+from burnguard.usage.response_reader import BYTES_PER_TOKEN
+
+# Media, sealed reasoning and labels: bytes that are not text for the model.
+_NOT_TEXT = frozenset(
+    """images image image_url image_data input_audio audio_url audio_data video_url video_data multimodal_data
+    inlineData inline_data file_data data_url encrypted_content signature thoughtSignature thought_signature
+    model role type metadata client_metadata""".split()  # noqa: SIM905
+)
+_SEALED = ("base64", "redacted_thinking", "image_generation_call", "image")
+
+
+class Asked(NamedTuple):
+    model: str
+    estimate: int
+    several_prompts: bool = False
+    unloads: bool = False  # `ollama stop`, which must work during a STOP.
+    with_usage: bytes = b""  # The body, changed to ask for usage, where the server would report none.
+
+
+def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> Asked:
+    try:
+        body = b"".join(decoder(content_encoding)(body)) if content_encoding else body
+        fields = _parse(body)
+        model, prompt = fields.get("model"), fields.get("prompt")
+    except Exception:  # The server will refuse it too, or else it knows a format that burn does not.
+        return Asked(route.model, len(body) // BYTES_PER_TOKEN)
+    idle = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
+    return Asked(
+        model if isinstance(model, str) else route.model,
+        -(-_text_bytes(fields) // BYTES_PER_TOKEN),
+        several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
+        unloads=idle and fields.get("keep_alive") in (0, "0", "0s"),
+        with_usage=_with_usage(fields) if ask_for_usage and route.endpoint.endswith("/completions") else b"",
+    )
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body)
+    except ValueError:  # JavaScript clients send half a character where they have cut a text.
+        return json.loads(body)
+
+
+def _text_bytes(fields: dict[str, Any]) -> int:
+    size, todo = 0, list[Any]([fields])
+    for value in todo:  # It grows as it is read.
+        kind = type(value)
+        if kind is str:
+            size += len(value) if value.isascii() else len(value.encode(errors="replace"))
+        elif kind is dict:
+            if value.get("type") not in _SEALED:
+                todo += [item for name, item in value.items() if name not in _NOT_TEXT]
+        elif kind is list and value:
+            if type(value[0]) is int:  # Token ids.
+                size += len(value) * BYTES_PER_TOKEN
+            else:
+                todo += value
+    return size
+
+
+def _with_usage(fields: dict[str, Any]) -> bytes:
+    options = fields.get("stream_options") or {}
+    if fields.get("stream") is not True or not isinstance(options, dict) or options.get("include_usage"):
+        return b""
+    return json.dumps(fields | {"stream_options": options | {"include_usage": True}}).encode()

@@ -1,0 +1,67 @@
+"""burn's own answers, in the error shape of each API, and in the form that makes each client stop and show them."""
+
+import re
+from typing import Any
+
+import msgspec
+from mitmproxy import http
+
+from burnguard import cards
+from burnguard.events import Decision
+from burnguard.proxy.callers import Caller
+from burnguard.proxy.routes import Api
+
+# These two retry any 429, whatever its headers say.
+_STATUS = {"opencode": 402, "copilot": 402}
+# OpenCode also retries any error whose text holds one of these, even inside a longer number.
+_LIKE_A_STATUS = re.compile(r"(?=429|50[0234]|524)\d")
+_WORD_JOINER = "\u2060"
+_KINDS = {
+    400: ("invalid_request_error", "INVALID_ARGUMENT"),
+    401: ("authentication_error", "UNAUTHENTICATED"),
+    402: ("billing_error", "FAILED_PRECONDITION"),
+    403: ("permission_error", "PERMISSION_DENIED"),
+    426: ("invalid_request_error", "FAILED_PRECONDITION"),
+    429: ("rate_limit_error", "RESOURCE_EXHAUSTED"),
+}
+
+
+def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
+    """The answer to a STOP. Only too many calls at once is worth trying again."""
+    text = cards.for_model(decision) if caller.relayed else cards.card(decision)
+    retry = {finding.limit for finding in decision.findings if finding.refuses} == {"concurrent"}
+    headers = {"x-burn-verdict": "STOP"}
+    if retry:
+        headers |= {"x-should-retry": "true", "retry-after": "1"}
+    elif caller.client == "opencode":
+        text = _LIKE_A_STATUS.sub(rf"\g<0>{_WORD_JOINER}", text)
+    status = 429 if retry else _STATUS.get(caller.client, 429)
+    body = _body(api, status, text, "burn_stop")
+    if api == "gemini":  # Gemini CLI gives up on a delay over five minutes.
+        delay = "1s" if retry else "3600s"
+        body["error"]["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+    elif caller.client == "codex" and api == "openai" and not retry:  # The only 429 whose words Codex shows.
+        body["error"]["type"] = "usage_limit_reached"
+        headers["x-codex-promo-message"] = " ".join(text.split()).rstrip(".").encode("ascii", "replace").decode()
+    return _response(status, body, headers)
+
+
+def error(status: int, api: Api | None, text: str) -> http.Response:
+    return _response(status, _body(api, status, f"burn: {text}", "burn_error"), {})
+
+
+def _body(api: Api | None, status: int, text: str, code: str) -> dict[str, Any]:
+    kind, google_status = _KINDS[status]
+    match api:
+        case "anthropic":
+            return {"type": "error", "error": {"type": kind, "message": text}}
+        case "gemini":
+            return {"error": {"code": status, "message": text, "status": google_status}}
+        case "ollama":
+            return {"error": text}
+    return {"error": {"message": text, "type": kind, "param": None, "code": code}}
+
+
+def _response(status: int, body: dict[str, Any], headers: dict[str, str]) -> http.Response:
+    fixed = {"content-type": "application/json", "x-should-retry": "false"}
+    return http.Response.make(status, msgspec.json.encode(body), {**fixed, **headers})

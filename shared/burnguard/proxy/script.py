@@ -1,0 +1,132 @@
+"""Put burn into a mitmproxy master, set up so that it can do its job. `mitmdump -s` can load this file."""
+
+import asyncio
+import logging
+import os
+from contextlib import suppress
+from typing import Any
+
+import h11
+from mitmproxy import connection, ctx
+from mitmproxy.net.http.url import hostport
+from mitmproxy.proxy.layers.http import _http1
+
+from burnguard.breaker.standing import limits_in_force
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.gateway.prune import tidy
+from burnguard.proxy import exposure
+from burnguard.proxy.addon import Burn
+from burnguard.proxy.notices import Notices
+from burnguard.text import plain
+from burnguard.usage.price_table import table
+
+_NEEDED = {
+    "connection_strategy": "lazy",  # Otherwise an upstream that is down gets no answer, not even a refusal.
+    "keep_host_header": True,  # The addon decides.
+    "tcp_timeout": 7 * 24 * 3600,  # A slow unstreamed call is silent until it is done.
+    "stream_large_bodies": None,  # A refusal of a streamed request is lost.
+    "store_streamed_bodies": False,
+    "body_size_limit": None,  # It would cut a response.
+}
+# mitmdump prints each URL, and Gemini's may hold a key.
+_QUIET = {"flow_detail": 0, "termlog_verbosity": "warn"}
+_TIDY_SECONDS = 3600
+
+
+def load(loader: object) -> None:
+    try:
+        install()
+    except BurnError as error:
+        logging.error(f"burn: {plain(str(error))}")  # At start-up, this makes mitmdump exit with 1.
+
+
+def install(**settings: object) -> None:
+    """Add the addons to the master, not to the script: mitmproxy drops a script's addons when its file changes."""
+    master, options = ctx.master, ctx.options
+    if master.addons.get("burn"):
+        return
+    gateway, notices = Gateway(), Notices()
+    listener = Listener(gateway, notices)
+    master.addons.add(Burn(gateway, notices), listener)
+    quiet = {name: value for name, value in _QUIET.items() if name in options and not options.has_changed(name)}
+    options.update(**_NEEDED, **quiet, **settings)
+    options.update(burn_token=options.burn_token or os.environ.get(exposure.TOKEN_VARIABLE, ""))
+    _http1.ChunkedReader = _WithoutTrailers  # type: ignore[attr-defined]
+    listener.confine()
+
+
+class Listener:
+    """Keeps the proxy on loopback, announces it, and does the housekeeping."""
+
+    def __init__(self, gateway: Gateway, notices: Notices) -> None:
+        self._gateway, self._notices = gateway, notices
+        self._allowed: list[str] = []
+        self._tasks: list[asyncio.Task[Any]] = []
+
+    def confine(self) -> None:
+        options = ctx.options
+        if not (0 < len(options.burn_host) <= 64 and options.burn_host.isprintable()):
+            raise BurnError("the name for the coverage table must have 1 to 64 printable characters")
+        self._allowed = [
+            exposure.confine(
+                mode,
+                options.listen_host,
+                options.listen_port,
+                remote=options.burn_allow_remote,
+                token=options.burn_token,
+            )
+            for mode in options.mode
+        ]
+        if self._allowed != options.mode:
+            # mitmdump began to bind every interface before it loaded the script. This is next in line after that.
+            options.update(mode=self._allowed)
+            self._tasks.append(asyncio.create_task(ctx.master.addons.get("proxyserver").setup_servers()))
+
+    def client_connected(self, client: connection.Client) -> None:
+        wide = client.proxy_mode.full_spec not in self._allowed
+        if not self._allowed or (wide and not exposure.is_loopback(client.peername[0])):
+            client.error = "burn is not listening here"
+
+    async def running(self) -> None:
+        await asyncio.gather(*self._tasks)
+        servers = list(ctx.master.addons.get("proxyserver").servers)
+        if self._allowed and all(server.is_running for server in servers):
+            self._notices.say(self._banner(servers))
+            self._tasks = [asyncio.create_task(self._keep_house())]
+
+    def done(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def _banner(self, servers: list[Any]) -> str:
+        policy, warning = self._gateway.user_policy()
+        lines = []
+        for server in servers:
+            host, port, *_ = server.listen_addrs[0]
+            address = hostport("http", f"[{host}]" if ":" in host else host, port)
+            lines.append(f"burn is listening on http://{address}, in front of {plain(server.mode.data)}")
+        if ctx.options.burn_token:
+            lines.append("Clients must send the token.")
+        shadow = "shadow (thresholds refuse nothing until `burn enforce`; budgets do)"
+        lines.append(f"Mode: {shadow if policy.mode == 'shadow' else policy.mode}")
+        lines += ["Limits:", *(f"  {line}" for line in limits_in_force(policy))]
+        return "\n".join([*lines, f"burn: {plain(warning)}"] if warning else lines)
+
+    async def _keep_house(self) -> None:
+        with suppress(BurnError):
+            await asyncio.to_thread(table)  # The first call with a price would otherwise wait for it.
+        while True:
+            await asyncio.to_thread(tidy, self._gateway)
+            await asyncio.sleep(_TIDY_SECONDS)
+
+
+class _WithoutTrailers(h11._readers.ChunkedReader):
+    """mitmproxy hangs on a body that ends with HTTP/1.1 trailers, so they are dropped."""
+
+    def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
+        event = _read_chunk(self, buf)
+        return h11.EndOfMessage() if type(event) is h11.EndOfMessage else event
+
+
+_read_chunk = h11._readers.ChunkedReader.__call__

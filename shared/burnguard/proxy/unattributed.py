@@ -1,0 +1,39 @@
+"""Sessions for traffic that names none: one per upstream and client address, anew after 30 idle minutes.
+
+They are numbered, and the newest is found in the store, so that restarting the proxy does not lift a STOP.
+"""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import suppress
+
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import State
+from burnguard.errors import BurnError
+from burnguard.events import MINUTE
+from burnguard.gateway import Gateway
+
+IDLE_MS = 30 * MINUTE
+
+
+class Unattributed:
+    def __init__(self, gateway: Gateway, in_flight: Callable[[str], bool]) -> None:
+        self._gateway, self._in_flight = gateway, in_flight
+        self._current: dict[str, tuple[int, int]] = {}  # The session's number, and when it last asked.
+
+    def session(self, upstream: str, address: str) -> str:
+        stem = upstream if address == "127.0.0.1" else f"{upstream}-from-{address}"
+        now = self._gateway.clock()
+        number, asked_at = self._current.get(stem, (0, now - IDLE_MS))
+        if now - asked_at >= IDLE_MS and not self._in_flight(f"{stem}-{number}"):
+            number += 1
+            with suppress(BurnError, OSError):  # The decision that follows reports a store that cannot be read.
+                number = self._gateway.read(lambda state: _live_number(state, stem, now))
+        self._current[stem] = number, now
+        return f"{stem}-{number}"
+
+
+def _live_number(state: State, stem: str, now: int) -> int:
+    unused = bisect_left(range(1 << 20), True, lo=1, key=lambda n: state.get(Session, f"{stem}-{n}") is None)
+    newest = state.get(Session, f"{stem}-{unused - 1}")
+    return unused - 1 if newest and now - newest.last_at < IDLE_MS else unused

@@ -1,0 +1,154 @@
+"""The usage of one response, merged from the JSON values in its body.
+
+Figures merge field by field, and the last value wins: streams repeat running totals, open with zeros or estimates,
+and send input and output in different events. Only results that a server reports apart are added up.
+"""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from burnguard.events import Tokens
+from burnguard.usage.responses import tokens_of
+
+_MAX_RESULTS = 4096
+_TOP_LEVEL = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count", "tokens_evaluated", "tokens_predicted")
+_LAST_TYPES = ("message_delta", "response.completed", "response.incomplete", "response.failed", "chat.end")
+
+
+class _Choice(Struct, gc=False):
+    index: int | None = None
+    finish_reason: Any = None
+    finishReason: Any = None
+
+
+class _Value(Struct, gc=False):
+    """The fields that bear on usage. The decoder skips the rest, so content is never built."""
+
+    type: Any = None
+    id: Any = None
+    responseId: Any = None
+    model: Any = None
+    modelVersion: Any = None
+    index: int | None = None
+    choices: list[_Choice] | None = None
+    candidates: list[_Choice] | None = None
+    done: Any = None
+    done_reason: Any = None
+    stop: Any = None
+    usage: dict[str, Any] | None = None
+    usageMetadata: dict[str, Any] | None = None
+    meta_info: dict[str, Any] | None = None
+    stats: dict[str, Any] | None = None
+    timings: dict[str, Any] | None = None
+    prompt_eval_count: Any = None
+    prompt_eval_cached_count: Any = None
+    eval_count: Any = None
+    tokens_evaluated: Any = None
+    tokens_predicted: Any = None
+    message: "_Value | str | None" = None
+    response: "_Value | str | None" = None
+    result: "_Value | str | None" = None
+
+
+_decoder = msgspec.json.Decoder(_Value | list[_Value])
+_NAMES = ("id", "model", "type")
+_FIGURES = ("usage", "usageMetadata", "meta_info", "stats", "timings", "done", *_TOP_LEVEL)
+_FIELD = re.compile(rf'"({"|".join(_NAMES + _FIGURES)})"\s*:\s*')
+
+
+class Tally:
+    def __init__(self, *, several_prompts: bool = False) -> None:
+        self.id = self.model = ""
+        self.ended = False  # The value that closes the response has come.
+        self.opened_only = False  # The figures are those from before the output.
+        self.loaded_only = False  # Ollama loaded or unloaded a model, and ran nothing.
+        self._several_prompts = several_prompts
+        self._usage: dict[object, dict[str, Any]] = {}
+        self._timings: dict[object, dict[str, Any]] = {}
+
+    def add(self, data: bytes) -> None:
+        """Take one or more JSON values."""
+        try:
+            values = _decoder.decode_lines(data)
+        except (ValueError, RecursionError):
+            self.salvage(data)
+            return
+        for value in values:
+            if isinstance(value, list):
+                for place, item in enumerate(value):
+                    # Gemini's array is a stream of running totals. Other servers give a result for each prompt.
+                    self._merge(item, None if item.usageMetadata or item.response else place)
+            else:
+                self._merge(value, value.index if value.type is None else None)
+
+    def salvage(self, data: bytes) -> None:
+        """Find the figures in a value that is cut, too large to hold, or not strict JSON (NaN, half a character).
+
+        A quote inside a string is escaped, so text cannot pose as a field.
+        """
+        text, value = data.decode(errors="replace"), _Value()
+        for field in _FIELD.finditer(text):
+            if field[1] not in _NAMES or getattr(value, field[1]) is None:
+                with suppress(ValueError, RecursionError):
+                    found = json.JSONDecoder().raw_decode(text[field.end() : field.end() + 4096])[0]
+                    setattr(value, field[1], getattr(msgspec.convert({field[1]: found}, _Value), field[1]))
+        self._merge(value, None)
+
+    @property
+    def fast(self) -> bool:
+        """Anthropic's fast mode, which has its own prices."""
+        return self._usage.get(None, {}).get("speed") == "fast"
+
+    def tokens(self) -> Tokens | None:
+        for results in (self._usage, self._timings):  # The timings say the same again, so never add the two.
+            if parts := [tokens for figures in results.values() if (tokens := tokens_of(figures))]:
+                if self._several_prompts or not any(isinstance(key, tuple) for key in results):
+                    return sum(parts[1:], parts[0])
+                return parts[0] + Tokens(output=sum(choice.output for choice in parts[1:]))
+        return None
+
+    def _merge(self, value: _Value, result: object) -> None:
+        inner = value.message or value.response or value.result
+        if isinstance(inner, _Value):
+            self._merge(inner, result)
+        if not self.id and isinstance(name := value.id or value.responseId, str):
+            self.id = name
+        if isinstance(name := value.model or value.modelVersion, str):
+            self.model = name
+        self.loaded_only |= value.done_reason in ("load", "unload")
+
+        usage = value.usage or value.usageMetadata or value.meta_info or value.stats
+        if not usage and (value.eval_count or value.prompt_eval_count or value.tokens_evaluated):
+            usage = {name: getattr(value, name) for name in (*_TOP_LEVEL, "timings")}
+        choices = value.choices if value.candidates is None else value.candidates
+        if value.timings and choices is not None:  # llama.cpp reports each choice apart, some with no index.
+            result = ("choice", choices[0].index) if choices else ("event", len(self._usage))
+        for results, figures in ((self._usage, usage), (self._timings, value.timings)):
+            if figures and len(results) < _MAX_RESULTS:
+                # Gateways fill the fields that an event does not report with nulls or zeros.
+                results.setdefault(result, {}).update(
+                    {name: n for name, n in figures.items() if n or (n == 0 and _moved_to_cache(name, figures))}
+                )
+        if usage or value.type == "message_start":
+            self.opened_only = value.type == "message_start"
+        self.ended = self.ended or _is_last(value, choices)
+
+
+def _moved_to_cache(name: str, figures: dict[str, Any]) -> bool:
+    """vLLM lowers the input once it knows the cached part, and that can be all of it."""
+    return name == "input_tokens" and bool(
+        figures.get("cache_read_input_tokens") or figures.get("cache_creation_input_tokens")
+    )
+
+
+def _is_last(value: _Value, choices: list[_Choice] | None) -> bool:
+    if choices:
+        return bool(choices[0].finish_reason or choices[0].finishReason)
+    if value.meta_info:
+        return bool(value.meta_info.get("finish_reason"))
+    return value.done is True or value.stop is True or value.type in _LAST_TYPES or bool(choices == [] and value.usage)
