@@ -37,13 +37,13 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
     try:
-        written = json.loads(data, object_pairs_hook=_unique)
+        written = json.loads(data, object_pairs_hook=unique_keys)
         result: dict[str, Any] = _tidy(written, schema.type_info(Policy), "")
         policy = msgspec.convert(result, Policy)
         msgspec.msgpack.encode(policy)
         _check_patterns(policy)
     except json.JSONDecodeError as error:
-        raise PolicyError(f"{name}: line {error.lineno}, column {error.colno}: {_syntax(error)}") from None
+        raise PolicyError(f"{name}: line {error.lineno}, column {error.colno}: {syntax_problem(error)}") from None
     except msgspec.ValidationError as error:
         reason, _, field = str(error).partition(" - at `$.")
         raise PolicyError(f"{name}: {field.rstrip('`') or 'the policy'}: {reason}") from None
@@ -65,12 +65,12 @@ def _check_patterns(policy: Policy) -> None:
             raise ValueError(f"guards.{key}: at most {MAX_PATTERNS} patterns are allowed")
         for index, pattern in enumerate(patterns):
             try:
-                compile_pattern(pattern)
+                compile_pattern(pattern, ignore_case=key == "injectionPatterns")
             except BurnError as error:
                 raise ValueError(f"guards.{key}[{index}]: {error}") from None
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for key, value in pairs:
         if key in result:
@@ -79,7 +79,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _syntax(error: json.JSONDecodeError) -> str:
+def syntax_problem(error: json.JSONDecodeError) -> str:
     rest = error.doc[error.pos :]
     if not error.doc.strip():
         return "the file is empty; write {} for the defaults"

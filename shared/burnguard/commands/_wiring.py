@@ -1,0 +1,80 @@
+"""What `init` and `uninstall` share: naming hosts, and showing and making changes."""
+
+import os
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from burnguard import hosts
+from burnguard.errors import BurnError
+from burnguard.hosts import wiring
+from burnguard.hosts.wiring import changes
+from burnguard.hosts.wiring.changes import Change
+from burnguard.hosts.wiring.contract import Own, Place, Shared, short
+from burnguard.text import plain
+
+hosts_argument = click.argument(
+    "names", nargs=-1, metavar="[HOST]...", type=click.Choice([*hosts.HOSTS, "all"], case_sensitive=False)
+)
+
+
+def named(names: Sequence[str], everyone: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(host for name in names for host in (everyone if name == "all" else [name])))
+
+
+def title(name: str) -> str:
+    return hosts.load(name).TITLE
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """A paragraph, with its later lines under its first."""
+    margin = " " * (len(text) - len(text.lstrip(" -")) or 2)
+    lines = textwrap.wrap(plain(text), 80, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False)
+    click.echo("\n".join(lines), err=err)
+
+
+class Plan:
+    """The changes for some hosts. One whose files cannot be changed is left alone, and the others go ahead."""
+
+    def __init__(
+        self, names: Sequence[str], place: Place, home: Path, change: Callable[[Shared | Own, Path], Change | None]
+    ) -> None:
+        self.changes: dict[str, list[Change]] = {}
+        self.problems: list[str] = []
+        self._place, self._home = place, home
+        for name in names:
+            try:
+                self.changes[name] = [c for file in wiring.load(name).files(place) if (c := change(file, home))]
+            except BurnError as error:
+                self.problems.append(str(error))
+
+    def __bool__(self) -> bool:
+        return any(self.changes.values())
+
+    def show(self) -> None:
+        for change in (change for made in self.changes.values() for change in made):
+            for line in change.diff():
+                colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[0])
+                click.secho(plain(line.expandtabs(4)), fg=colour, color=False if os.environ.get("NO_COLOR") else None)
+
+    def apply(self, done: str) -> list[str]:
+        """Return the hosts whose files were changed."""
+        changed = []
+        for name, made in self.changes.items():
+            try:
+                for change in made:
+                    changes.apply(change, self._home, private=not self._place.project)
+                    say(f"{title(name)}: {done} {short(change.path)}")
+                changed += [name] if made else []
+            except BurnError as error:
+                self.problems.append(str(error))
+        return changed
+
+    def finish(self) -> None:
+        for problem in self.problems:
+            click.echo(f"burn: left alone: {plain(problem)}", err=True)
+        if self.problems:
+            sys.exit(1)

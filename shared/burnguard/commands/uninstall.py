@@ -1,0 +1,41 @@
+from collections.abc import Sequence
+
+import click
+
+from burnguard import hosts, worker
+from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
+from burnguard.hosts import wiring
+from burnguard.hosts.wiring import changes
+from burnguard.hosts.wiring.contract import Place, short
+from burnguard.store.home import state_dir
+
+
+@click.command()
+@hosts_argument
+@click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
+@click.option("--project", is_flag=True, help="Use this repository's settings, not your own.")
+def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
+    """Take out what `burn init` added, from every host or from those named.
+
+    Your policy and the journal stay.
+    """
+    home, place, chosen = state_dir(), Place.here(project), named(names or ["all"], hosts.HOSTS)
+    plan = Plan(chosen, place, home, changes.unwire)
+    if not plan and not plan.problems:
+        say(f"burn is not in {'the settings of this repository' if project else 'your settings'}.")
+    elif dry_run:
+        plan.show()
+        say("Nothing was written.")
+    elif changed := plan.apply("taken out of"):
+        for name in changed:
+            wired = wiring.load(name)
+            if wired.AFTER_UNINSTALL and any(file.path.exists() for file in wired.files(place)):
+                say(f"{title(name)}: {wired.AFTER_UNINSTALL}")
+        worker.stop(home)
+        say(f"Your policy and the journal stay in {short(home)}.")
+    if not project and not place.at_home and Plan(chosen, place._replace(project=True), home, changes.unwire):
+        say("This repository's settings still run burn. To change that: burn uninstall --project")
+    for name in chosen:
+        if (find := wiring.load(name).elsewhere) and (other := find(place)):
+            say(f"{title(name)} still runs burn through {other[0]}. Remove that in {title(name)}.")
+    plan.finish()

@@ -1,0 +1,80 @@
+"""Claude Code's settings."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from burnguard.errors import BurnError
+from burnguard.hosts.wiring import changes, merge
+from burnguard.hosts.wiring.command import grouped_hooks
+from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
+from burnguard.hosts.wiring.json_text import JsonText
+
+PROFILE = Profile(
+    kind="best-effort callback",
+    sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit compaction "
+    "and title calls.",
+    on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
+    gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
+    "agents start unasked; past a limit, their tool calls are refused.",
+    verified="2.1.358",
+)
+PROGRAMS = ("claude",)
+AFTER_INIT = "Restart the sessions that are open."
+AFTER_UNINSTALL = ""
+
+_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+
+
+def folder(place: Place) -> Path:
+    return settings_folder("CLAUDE_CONFIG_DIR", "~/.claude")
+
+
+def files(place: Place) -> list[Shared]:
+    base = place.root / ".claude" if place.project else folder(place)
+    return [Shared(base / "settings.json", grouped_hooks("claude", place), JsonText())]
+
+
+def elsewhere(place: Place) -> tuple[str, list[str]] | None:
+    enabled = {name: on for _, settings in _layers(place) for name, on in _table(settings, "enabledPlugins").items()}
+    for name, installs in _table(_read(folder(place) / "plugins/installed_plugins.json"), "plugins").items():
+        match installs:
+            case [{"installPath": str(root)}, *_] if name.startswith("burn@") and enabled.get(name):
+                found = set(merge.commands(_read(Path(root, ".claude-plugin/plugin.json"))))
+                return f"the plugin {name}", [f"export CLAUDE_PLUGIN_ROOT={quote(root)}; {line}" for line in found]
+    return None
+
+
+def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+    layers = list(_layers(place))
+    switches = [(path, settings["disableAllHooks"]) for path, settings in layers if "disableAllHooks" in settings]
+    if switches and switches[-1][1] is True:
+        yield Check("fail", f"disableAllHooks is set in {short(switches[-1][0])}", "Remove that key.")
+    for path, settings in layers:
+        if path.parent in _MANAGED and settings.get("allowManagedHooksOnly") is True:
+            yield Check("fail", f"{path} allows only managed hooks", "Have the output of `burn init claude` put there.")
+    variables = os.environ | {name: value for _, s in layers for name, value in _table(s, "env").items()}
+    for name in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):  # What --bare and --safe-mode set.
+        if str(variables.get(name)).lower() in ("1", "true"):
+            yield Check("fail", f"{name} is set, which switches hooks off", "Unset it.")
+
+
+def _layers(place: Place) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Weakest first."""
+    project = [place.root / ".claude" / name for name in ("settings.json", "settings.local.json")]
+    for path in (folder(place) / "settings.json", *project, *(base / "managed-settings.json" for base in _MANAGED)):
+        yield path, _read(path)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with suppress(BurnError):  # Claude Code skips such a file too.
+        if isinstance(settings := changes.settings_of(Shared(path, {}, JsonText())), dict):
+            return settings
+    return {}
+
+
+def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
+    return found if isinstance(found := settings.get(key), dict) else {}

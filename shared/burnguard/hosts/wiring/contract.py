@@ -1,0 +1,112 @@
+"""What a host's wiring module says. Merging, printing, asking and checking are the same for every host."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from burnguard.errors import BurnError
+from burnguard.guards.project import worktree
+
+Keys = tuple[str | int, ...]  # The way from the top of a document to one value.
+Settings = dict[str, Any]
+
+
+class Place(NamedTuple):
+    """Where burn is being wired, and how."""
+
+    root: Path  # The repository, or else the working directory.
+    project: bool = False  # In the repository's settings, not the user's.
+    closed: bool = False  # The policy's failureMode.
+
+    @classmethod
+    def here(cls, project: bool = False, closed: bool = False) -> "Place":
+        place = cls(Path(worktree(os.getcwd()) or os.getcwd()), project, closed)
+        if project and place.at_home:
+            raise BurnError("--project is for a repository, and this is your home folder")
+        return place
+
+    @property
+    def at_home(self) -> bool:
+        """Then a project's settings file is the user's own."""
+        return self.root.resolve() == Path.home().resolve()
+
+
+class Syntax(Protocol):
+    """A settings language, edited in place. Taking out what was added gives the same text again."""
+
+    def load(self, text: str) -> Any:
+        """Raise ValueError with the line and the cause."""
+
+    def dump(self, settings: Settings) -> str: ...
+
+    def add(self, text: str, keys: Keys, value: Any) -> str:
+        """Append to a mapping or list. The last key is the new one."""
+
+    def replace(self, text: str, keys: Keys, value: Any) -> str: ...
+
+    def remove(self, text: str, keys: Keys) -> str: ...
+
+
+class Shared(NamedTuple):
+    """Burn's part of a file that also holds the user's settings."""
+
+    path: Path
+    settings: Settings
+    syntax: Syntax
+    reads_bom: bool = True  # If the host does not, the mark is taken off for as long as burn is wired.
+    only_keys: tuple[str, ...] = ()  # The host discards a file that has any other key at the top.
+
+
+class Own(NamedTuple):
+    """A file that is burn's alone, such as a plugin. Its text must hold `command.MARK`."""
+
+    path: Path
+    text: str
+    commands: tuple[str, ...] = ()  # Shell commands that do what the file does, for `burn doctor` to try.
+
+
+class Check(NamedTuple):
+    state: Literal["ok", "warn", "fail"]
+    text: str
+    fix: str = ""
+
+
+class Profile(NamedTuple):
+    """A row of `burn hosts`."""
+
+    kind: Literal["in path, fails closed", "best-effort callback", "decision helper", "signal only"]
+    sees: str
+    on_fault: str
+    gets_round: str
+    verified: str | None  # The version on which a real denial was seen.
+
+
+class Wiring(Protocol):
+    PROFILE: Profile
+    PROGRAMS: tuple[str, ...]  # One of these on PATH, or the folder, means that the host is installed.
+    AFTER_INIT: str  # What is left for the user to do.
+    AFTER_UNINSTALL: str
+
+    def folder(self, place: Place) -> Path:
+        """The user's settings folder."""
+
+    def files(self, place: Place) -> Sequence[Shared | Own]:
+        """Empty if the host has no settings at this level."""
+
+    @property
+    def elsewhere(self) -> Callable[[Place], tuple[str, list[str]] | None] | None:
+        """Finds wiring that `burn init` did not write, such as a plugin: its name and its commands."""
+
+    def checks(self, place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+        """Trust, and settings that switch hooks off. `paths` are the files in which burn is wired."""
+
+
+def settings_folder(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().absolute()
+
+
+def short(path: Path | str) -> str:
+    """A path as the user would type it."""
+    path, home = Path(path), Path.home()
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) and path != home else str(path)
