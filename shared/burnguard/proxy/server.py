@@ -24,6 +24,9 @@ class TlsConfig(tlsconfig.TlsConfig):
     def tls_start_client(self, tls_start: tls.TlsData) -> None:
         pass
 
+    def request(self, flow: object) -> None:
+        pass
+
 
 def serve(upstream: str, listen: str, port: int, **settings: object) -> None:
     """Run until interrupted. `settings` are the addon's options."""
