@@ -34,14 +34,16 @@ class Gauge(Struct, gc=False):
     asked: int = 0  # What the request would add: a level fires on the request that would reach it.
     firm: bool = False  # The user's own word, which shadow mode enforces too.
     subject: str = ""
+    earlier: int = 0  # What has left the window. It still counts toward the warning.
 
     def finding(self, policy: Policy) -> Finding | None:
         value = self.value + self.asked
         if self.stop is not None and value >= self.stop:
             enforced = self.firm or policy.mode == "enforce"
             return Finding(self.limit, "STOP", value, self.stop, self.asked, enforced, subject=self.subject)
-        if self.warn is not None and value >= self.warn:
-            return Finding(self.limit, "WARN", value, self.stop or 0, self.asked, subject=self.subject)
+        if self.warn is not None and value + self.earlier >= self.warn:
+            subject = f"{value + self.earlier} in all" if self.earlier else self.subject
+            return Finding(self.limit, "WARN", value, self.stop or 0, self.asked, subject=subject)
         return None
 
 
@@ -105,11 +107,7 @@ class Panel:
         )
         recent = self._window("fanout", "spawns", fanout.window_active_minutes)
         ever = self._window("fanout", "spawns", None)
-        if ever == recent or (fanout.stop is not None and recent + asked >= fanout.stop):
-            yield Gauge("fanout", recent, fanout.warn, fanout.stop, asked)
-        else:  # Past its window, the lifetime count only warns.
-            warn = None if fanout.warn is None else fanout.warn - (ever - recent)
-            yield Gauge("fanout", recent, warn, fanout.stop, asked, subject=f"{ever + asked} in all")
+        yield Gauge("fanout", recent, fanout.warn, fanout.stop, asked, earlier=max(0, ever - recent))
 
     def spend(self, tokens: int = 0, nanos: int = 0) -> Iterator[Gauge]:
         session, thresholds, budget = self.session, self.policy.thresholds, self.policy.budget

@@ -38,7 +38,7 @@ def status(gateway: Gateway, limit: int | None = None, only: str = "") -> Status
 
     def ask(state: State) -> Status:
         machine = state.get(Machine) or Machine()
-        sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=lambda found: -found[1].last_at)
+        sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
         doors: dict[str, list[Door]] = defaultdict(list)
         for _, session in sessions:
             for host, door in session.doors.items():
@@ -79,6 +79,10 @@ def what_blocks(policy: Policy) -> str:
     parts = blocking(policy)
     text = f"Mode: {policy.mode}. Blocking: {', '.join(parts) or 'nothing'}."
     return text if "thresholds" in parts else f"{text} Thresholds only record until `burn enforce`."
+
+
+def _most_recent(found: tuple[str, Session]) -> tuple[int, str]:
+    return -found[1].last_at, found[0]
 
 
 def _lifted(override: Override) -> Lifted:

@@ -42,7 +42,7 @@ class Index:
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
         self._inode = os.stat(path).st_ino
         # A writer does not wait for readers: it saves later.
-        self._db = sqlite3.connect(path, 0.02 if writable else 1, isolation_level=None, check_same_thread=False)
+        self._db = sqlite3.connect(path, timeout=0.02 if writable else 1, isolation_level=None, check_same_thread=False)
         try:
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(_SCHEMA if writable else "BEGIN")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from burnguard.errors import BurnError
-from burnguard.store.home import write_atomic
+from burnguard.store.home import read_start, write_atomic
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -17,11 +17,10 @@ _SIZE = 32
 
 
 def secret(home: Path) -> bytes:
-    path = os.path.join(home, KEY_FILE)
+    path = f"{home}{os.sep}{KEY_FILE}"
     if not os.access(path, os.F_OK):
         write_atomic(Path(path), os.urandom(_SIZE), replace=False)
-    with open(path, "rb", buffering=0) as file:
-        key = file.read(_SIZE + 1)
+    key = read_start(path, _SIZE + 1)
     if len(key) != _SIZE:
         raise BurnError(f"{path} is damaged; restore it, or move it away to get a new key")
     return key

@@ -10,7 +10,7 @@ import msgspec
 
 from burnguard.policy import Policy
 from burnguard.policy.parse import MAX_BYTES, PolicyError, parse, settings
-from burnguard.store.home import write_atomic
+from burnguard.store.home import read_start, write_atomic
 from burnguard.store.lock import locked
 
 POLICY_FILE = "burn-policy.json"
@@ -19,10 +19,10 @@ POLICY_FILE = "burn-policy.json"
 def read_policy_bytes(path: str | Path) -> bytes | None:
     """Return None if there is no such file."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        facts = os.stat(path)
+        if not stat.S_ISREG(facts.st_mode):
             raise PolicyError(f"{path}: not a regular file")
-        with open(path, "rb") as file:
-            return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES) + 1)
+        return read_start(path, min(facts.st_size, MAX_BYTES) + 1)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
