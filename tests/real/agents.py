@@ -1,0 +1,114 @@
+"""Real coding agents in a box: how each is started, and how a script spells its tools."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from tests.helpers import box_env, burn
+from tests.real.programs import npm
+from tests.real.scripted import Call
+
+
+class Agent:
+    def __init__(self, url):
+        self.url = url
+        self.home = Path(os.environ["HOME"])
+        self.project = self.home / "project"
+        subprocess.run(["git", "init", "-q", self.project], check=True, env=box_env())
+
+    def wire(self):
+        burn("init", self.name, "--write")
+
+    def _run(self, *command, **env):
+        return subprocess.run(
+            command,
+            cwd=self.project,
+            env=box_env(**env),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=240,
+        )
+
+
+class Claude(Agent):
+    name = "claude"
+
+    def run(self, prompt, *options, resume=None, **env):
+        return self._run(
+            npm("@anthropic-ai/claude-code@2.1.358") / "claude",
+            *("-p", prompt, "--output-format", "stream-json", "--verbose", "--permission-mode", "default"),
+            *("--allowedTools", "Bash,Read,Write,Edit,Workflow,Skill", *options),
+            *(("--resume", resume) if resume else ()),
+            ANTHROPIC_BASE_URL=self.url,
+            ANTHROPIC_API_KEY="dummy",
+            CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
+            DISABLE_AUTOUPDATER="1",
+            DISABLE_TELEMETRY="1",
+            **env,
+        )
+
+    def shell(self, command, remark="demo"):
+        return [Call("Bash", {"command": command, "description": remark})]
+
+    def spawn(self, marker, count=1):
+        task = {"description": "a task", "prompt": f"@@{marker}@@", "subagent_type": "general-purpose"}
+        return [Call("Agent", {**task, "run_in_background": False})] * count
+
+    def wait(self):
+        return []  # Its children run in the foreground.
+
+    def replace(self, name, old, new):
+        path = str(self.project / name)
+        edit = {"file_path": path, "old_string": old, "new_string": new}
+        return [[Call("Read", {"file_path": path})], [Call("Edit", edit)]]
+
+
+class Codex(Agent):
+    name = "codex"
+
+    def __init__(self, url):
+        super().__init__(url)
+        self._spawned = 0
+        (self.home / ".codex").mkdir()
+
+    def run(self, prompt, *options, resume=None, **env):
+        provider = f'{{ name = "fake", base_url = "{self.url}/v1", env_key = "FAKE_KEY", wire_api = "responses" }}'
+        settings = (
+            'model_provider="fake"',
+            f"model_providers.fake={provider}",
+            "check_for_update_on_startup=false",
+            "analytics.enabled=false",
+            "feedback.enabled=false",
+            "agents.max_threads=40",
+        )
+        return self._run(
+            npm("@openai/codex@0.177.4") / "codex",
+            # Its own sandbox cannot start in every container, and the scripts run nothing but harmless commands.
+            *("exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"),
+            *(word for setting in settings for word in ("-c", setting)),
+            *options,
+            *(("resume", resume) if resume else ()),
+            prompt,
+            FAKE_KEY="dummy",
+            **env,
+        )
+
+    def shell(self, command, remark="demo"):
+        return [Call("exec", f"// {remark}\ntext(await tools.exec_command({json.dumps({'cmd': command})}))")]
+
+    def spawn(self, marker, count=1):
+        names = [f"task{self._spawned + number}" for number in range(count)]
+        self._spawned += count
+        task = {"message": f"@@{marker}@@", "fork_turns": "none"}
+        return [Call("spawn_agent", {"task_name": name, **task}, "collaboration") for name in names]
+
+    def wait(self):
+        """`exec` exits with its root, so a root waits until its children have been quiet for a while."""
+        return self.shell("sleep 4")
+
+    def replace(self, name, old, new):
+        patch = f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        return [[Call("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")]]
