@@ -10,6 +10,7 @@ from msgspec import inspect as schema
 
 from burnguard.errors import BurnError
 from burnguard.policy import Policy
+from burnguard.policy.actions import check_rules
 from burnguard.policy.patterns import MAX_PATTERNS, compile_pattern
 
 MAX_BYTES = 1 << 20
@@ -42,6 +43,7 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
         policy = msgspec.convert(result, Policy)
         msgspec.msgpack.encode(policy)
         _check_patterns(policy)
+        check_rules(policy.guards.actions)
     except json.JSONDecodeError as error:
         raise PolicyError(f"{name}: line {error.lineno}, column {error.colno}: {syntax_problem(error)}") from None
     except msgspec.ValidationError as error:

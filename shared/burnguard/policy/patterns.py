@@ -16,18 +16,21 @@ class Pattern:
     def __init__(self, compiled: Any) -> None:
         self._compiled = compiled
 
-    def search(self, text: str | bytes) -> object | None:
-        found: object | None = self._compiled.search(text.encode(errors="replace") if isinstance(text, str) else text)
+    def search(self, text: str | bytes, start: int = 0, end: int | None = None) -> object | None:
+        """`start` and `end` count bytes."""
+        data = text.encode(errors="replace") if isinstance(text, str) else text
+        found: object | None = self._compiled.search(data, start, end)
         return found
 
 
 @lru_cache(maxsize=4 * MAX_PATTERNS)
-def compile_pattern(text: str) -> Pattern:
+def compile_pattern(text: str, ignore_case: bool = False) -> Pattern:
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
+    options.case_sensitive = not ignore_case
     try:
         compiled = re2.compile(text.encode(errors="replace"), options)
     except re2.error as error:
