@@ -1,0 +1,38 @@
+"""What is found out about one action while it is judged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from burnguard.guards.action import Effect, Place, Ruling
+from burnguard.guards.compiled import Compiled
+from burnguard.guards.rules import RULES
+from burnguard.guards.site import Site
+
+
+class Case:
+    def __init__(self, place: Place, rules: Compiled) -> None:
+        self.site, self.rules = Site(place), rules
+        self.rulings: dict[tuple[str, str], Ruling] = {}
+        self.capabilities: set[str] = set()
+        self.effect: Effect = "other"
+        self.written: dict[str, str] = {}  # What this action has put into files so far.
+        self.actor = "the shell"  # The program whose doings are being judged.
+        self._excused = ""
+
+    def flag(self, rule: str, subject: str) -> None:
+        """The subject is stored, so it comes from a table or the policy, and never from the action."""
+        if rule != self._excused:
+            known = RULES[rule]
+            self.add(Ruling(rule, known.answer, subject, known.reason.format(subject), known.way_forward))
+
+    def add(self, ruling: Ruling) -> None:
+        self.capabilities.add(ruling.rule)
+        self.rulings.setdefault((ruling.rule, ruling.subject), ruling)
+
+    @contextmanager
+    def excusing(self, rule: str) -> Iterator[None]:
+        outer, self._excused = self._excused, rule or self._excused
+        try:
+            yield
+        finally:
+            self._excused = outer

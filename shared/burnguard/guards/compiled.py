@@ -1,0 +1,59 @@
+"""The `guards` section with its preset, additions and subtractions worked in."""
+
+from fnmatch import fnmatchcase
+from functools import cached_property, lru_cache
+
+from msgspec.structs import astuple, replace
+
+from burnguard.guards import presets
+from burnguard.guards.globs import Globs
+from burnguard.policy import Policy
+from burnguard.policy.guards import AstRules, Guards
+
+
+def anything_enforced(policy: Policy) -> bool:
+    """While this holds, so does self-protection."""
+    return "enforce" in (policy.mode, policy.guards.mode) or any(astuple(policy.budget))
+
+
+class Compiled:
+    def __init__(self, guards: Guards) -> None:
+        self.guards = guards
+        self._strict = guards.preset == "strict"
+        self._presets = [each for name, each in presets.PRESETS.items() if self._strict or name == guards.preset]
+        self.lock_manifests = self._strict if guards.lock_manifests is None else guards.lock_manifests
+
+    @cached_property
+    def files(self) -> Globs:
+        defaults = "" if self.guards.override else presets.SETTINGS + presets.LOCKFILES
+        return self._globs(" ".join([defaults, *(each.files for each in self._presets)]), self.guards.protected_files)
+
+    @cached_property
+    def directories(self) -> Globs:
+        return self._globs(" ".join(each.directories for each in self._presets), self.guards.protected_directories)
+
+    @cached_property
+    def manifests(self) -> Globs:
+        return self._globs("" if self.guards.override else presets.MANIFESTS, ())
+
+    @cached_property
+    def unprotected(self) -> Globs:
+        return Globs(self.guards.unprotect)
+
+    @cached_property
+    def ast_rules(self) -> AstRules:
+        rules = self.guards.ast_rules
+        added = ("go_forbid_panic", "require_error_boundary") if self._strict else ()
+        return replace(rules, **{name: True for name in added if getattr(rules, name) is None})
+
+    def is_on(self, rule: str) -> bool:
+        """`disabledRules` takes a rule, a family such as `git`, or a glob."""
+        if rule in presets.PRESET_ONLY and not any(rule in each.rules.split() for each in self._presets):
+            return False
+        return not any(rule.startswith(name + ".") or fnmatchcase(rule, name) for name in self.guards.disabled_rules)
+
+    def _globs(self, built_in: str, added: tuple[str, ...]) -> Globs:
+        return Globs(name for name in (*built_in.split(), *added) if name not in self.guards.unprotect)
+
+
+compiled = lru_cache(maxsize=32)(Compiled)

@@ -1,0 +1,76 @@
+"""The text that an edit tool or `apply_patch` would leave in a file."""
+
+import re
+from functools import partial
+
+from burnguard.guards import files
+from burnguard.guards.action import Replacement
+from burnguard.guards.case import Case
+from burnguard.guards.site import MAX_FILE_BYTES
+from burnguard.guards.unseen import UNKNOWN
+
+_MAX_SCANNED = 256 << 20  # Each replacement or hunk searches the file anew.
+_MAX_FILES = 2000
+
+
+def replaced(replacements: tuple[Replacement, ...], text: str) -> str:
+    """Hosts match more loosely than this. New text that finds no place is still shown to the rules."""
+    unplaced = [] if replacements else [""]
+    for each in replacements:
+        old, new = each.old.replace("\r\n", "\n"), each.new.replace("\r\n", "\n")
+        affordable = len(text) * len(replacements) <= _MAX_SCANNED
+        count = (text.count(old) if each.everywhere else int(old in text)) if old and affordable else 0
+        if count and len(text) + count * len(new) <= 2 * MAX_FILE_BYTES:
+            text = text.replace(old, new, count)
+        elif old or text:
+            unplaced.append(new)
+        else:
+            text = new
+    return _with_unplaced(text, unplaced)
+
+
+def patch(case: Case, text: str, cwd: str) -> None:
+    sections = re.split(r"(?m)^[ \t]*+\*\*\* (Add|Update|Delete) File: *(.*)\n?", text.replace("\r\n", "\n"))[1:]
+    if len(sections) > 3 * _MAX_FILES:
+        case.flag("shell.unparsed", "apply_patch")
+        return
+    for verb, name, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
+        path = case.site.absolute(name.strip(), cwd)
+        if verb == "Delete":
+            files.remove(case, path)
+        elif verb == "Add":
+            files.write(case, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
+        elif moved := re.match(r"\s*\*\*\* Move to: *(.*)", body):
+            files.remove(case, path, moved=True)
+            target = case.site.absolute(moved[1].strip(), cwd)
+            files.write(case, target, partial(_patched, body), moved_from=path)
+        else:
+            files.write(case, path, partial(_patched, body))
+
+
+def _patched(body: str, text: str) -> str:
+    hunks = re.split(r"(?m)^@@ ?(.*)\n", "@@\n" + body)[1:]
+    text, position, unplaced = "\n" + text.removesuffix("\n") + "\n", 0, []
+    affordable = len(text) * len(hunks) <= _MAX_SCANNED // 8
+    for anchor, hunk in zip(hunks[::2], hunks[1::2], strict=True):
+        lines = [line or " " for line in hunk.rstrip("\n").split("\n") if hunk and not line.startswith("***")]
+        old, new = ("".join(line[1:] + "\n" for line in lines if line[0] in signs) for signs in (" -", " +"))
+        start = -1
+        if affordable:
+            position = max(position, text.find(anchor.strip(), position) - 1)
+            search = text.rfind if "*** End of File" in hunk else text.find
+            start = search("\n" + old, position) if old else len(text) - 1
+        if start < 0:
+            unplaced.append("".join(line[1:] + "\n" for line in lines if line[0] == "+"))
+        elif lines:
+            text = text[: start + 1] + new + text[start + 1 + len(old) :]
+            position = start + len(new) if old else position
+    return _with_unplaced(text[1:], unplaced)
+
+
+def _with_unplaced(text: str, unplaced: list[str]) -> str:
+    if not unplaced:
+        return text
+    from textwrap import dedent
+
+    return "\n".join([text, UNKNOWN, *map(dedent, unplaced)])

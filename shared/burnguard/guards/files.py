@@ -1,0 +1,184 @@
+"""Judge what happens to a file, whether a tool or the shell does it. Paths here are absolute."""
+
+import os
+import re
+from collections.abc import Callable
+
+from burnguard.guards import own_files, secrets
+from burnguard.guards.case import Case
+from burnguard.guards.site import NOWHERE, is_glob, text_of, within
+from burnguard.guards.unseen import EVERYTHING, UNKNOWN, blanked, seen
+
+_DISK = r"/dev/(?:[shv]d[a-z*]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
+_VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
+_CI = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/Jenkinsfile", "/azure-pipelines.yml", "/.buildkite/")
+_GIT_LEFTOVER = r"\.(?:lock|sample|swp|tmp|pid|log)$|(?:MSG|_HEAD)$|^/(?:rebase-(?:merge|apply)|sequencer|rr-cache)\b"
+
+# The new text, or how to get it from the old. UNKNOWN in it stands for what cannot be seen.
+Change = str | Callable[[str], str]
+
+
+def is_disk(path: str) -> bool:
+    return path.startswith("/dev/") and re.match(_DISK, path) is not None
+
+
+def secret_name(case: Case, path: str, *, recursive: bool = False) -> str | None:
+    home = case.site.home
+    for each in _spellings(case, path):
+        found = secrets.secret(each, home) or (secrets.FOLDERS.match(each, home) if recursive else None)
+        if found and not _unprotected(case, each):
+            return found
+    return None
+
+
+def read(case: Case, path: str, *, recursive: bool = False) -> None:
+    if path.endswith(("/*", "/" + EVERYTHING)):
+        read(case, path.rpartition("/")[0] + "/", recursive=True)
+    if own_files.holds_key(case.site, case.site.real(path), tree=recursive):
+        case.flag("self.key", own_files.STATE)
+    elif name := secret_name(case, path, recursive=recursive):
+        case.flag("secrets.read", name)
+
+
+def write(
+    case: Case, path: str, change: Change, *, append: bool = False, exists: bool = False, moved_from: str = ""
+) -> None:
+    """`exists` is for an edit in place, which implies the file even where burn cannot find it."""
+    if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
+        if is_disk(path):
+            case.flag("disk.wipe", case.actor)
+        return
+    spellings = _spellings(case, path)
+    real = spellings[-1]
+    exists = exists or os.path.isfile(real)
+
+    def texts() -> tuple[str, str]:
+        origin = moved_from or real
+        before = text_of(origin) if os.path.exists(origin) else ""
+        before = UNKNOWN if before is None else before
+        return before, change(before) if callable(change) else before + change if append else change
+
+    for each in spellings:
+        _changed(case, each, exists=exists, texts=None if moved_from else texts)
+    if isinstance(change, str):
+        case.written[path] = case.written.get(path, UNKNOWN)[-4096:] + change if append else change
+    if change != UNKNOWN and case.rules.guards.mode != "off":
+        _check_source(case, spellings, texts)
+
+
+def pour(case: Case, folder: str) -> None:
+    """Files of unknown names land in this folder, as from an archive."""
+    real = case.site.real(folder)
+    _own(case, real, tree=own_files.is_host_folder(real))
+    _changed(case, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
+
+
+def remove(case: Case, path: str, *, recursive: bool = False, moved: bool = False) -> None:
+    site = case.site
+    entry = site.entry(path)
+    is_tree = recursive or (moved and not os.path.isfile(entry))
+    if rule := delete_rule(case, entry, recursive=is_tree):
+        if not moved or (rule == "delete.project" and "/.git/" in entry + "/"):
+            case.flag(rule, case.actor)
+    if is_tree:
+        _own(case, entry, tree=True)
+        if entry.endswith(("/.husky", "/.githooks")):
+            case.flag("git.hook.bypass", case.actor)
+    _changed(case, entry, exists=os.path.lexists(entry) or not seen(entry) or is_glob(entry.rpartition("/")[0]))
+
+
+def restrict(case: Case, path: str, *, disables: bool) -> None:
+    """Its mode or owner changes."""
+    for each in _spellings(case, path):
+        _own(case, each, tree=own_files.is_host_folder(each))
+        if disables and _is_git_hook(each):
+            case.flag("git.hook.bypass", case.actor)
+
+
+def delete_rule(case: Case, entry: str, *, recursive: bool) -> str | None:
+    site = case.site
+    folder, _, name = entry.rpartition("/")
+    everything = not name.strip("*.") or name in (EVERYTHING, ".[!.]*", ".[^.]*", ".??*")
+    target = folder or "/" if everything else entry
+    if site.is_scratch(target) or any(part in entry for part in _VENDORED):
+        return None
+    _, in_git, below = (target + "/").partition("/.git/")
+    if in_git:
+        harmless = below.startswith("hooks/") or re.search(_GIT_LEFTOVER, "/" + below.rstrip("/"))
+        return None if harmless else "delete.project"
+    if entry.startswith(NOWHERE) or not (recursive or everything):
+        return None
+    top = site.checkout_of(target)
+    if top is None:
+        return "delete.outside"
+    disposable = not os.path.lexists(top + "/.git") and any(within(top, each) for each in site.temporary)
+    return "delete.project" if target == top and not disposable else None
+
+
+def _spellings(case: Case, path: str) -> list[str]:
+    """A link is judged by its own name and by its target's, which comes last."""
+    spellings = [path.replace("/./", "/").rstrip("/")] if "/.." not in path else []
+    spellings += [case.site.entry(path), case.site.real(path)]
+    return list(dict.fromkeys(reversed(spellings)))[::-1]
+
+
+def _unprotected(case: Case, path: str) -> bool:
+    if not case.rules.guards.unprotect:
+        return False
+    return case.rules.unprotected.match_above(path, case.site.checkout_of(path) or "", case.site.home) is not None
+
+
+def _own(case: Case, path: str, *, tree: bool = False) -> None:
+    if name := own_files.setting(case.site, path, tree=tree):
+        case.flag("self.settings", name)
+
+
+def _is_git_hook(path: str) -> bool:
+    hook_folders = ("/.git/hooks/", "/.husky/", "/.githooks/")
+    return any(folder in path + "/" for folder in hook_folders) and not path.endswith(".sample")
+
+
+def _changed(case: Case, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None) -> None:
+    site, rules = case.site, case.rules
+    _own(case, path)
+    if site.is_scratch(path):
+        return
+    case.capabilities.add("files.write")
+    if not path.endswith(".log"):  # Keeping a test's output is no progress.
+        case.effect = "edit"
+    if any(part in path for part in _CI):
+        case.capabilities.add("ci.modify")
+    if _unprotected(case, path):
+        return
+    if exists and (_is_git_hook(path) or path.endswith("/.git/config")):
+        case.flag("git.hook.bypass", case.actor)
+    top = site.checkout_of(path) or ""
+    name = rules.directories.match_above(path, top, site.home)
+    if not name and (not exists or any(part in path[len(top) :] for part in _VENDORED)):
+        return
+    name = name or rules.files.match(path, site.home)
+    if name == ".env.*" and name not in rules.guards.protected_files and not secrets.secret(path, site.home):
+        return
+    manifest = rules.manifests.match(path)
+    if not name and not manifest:
+        return
+    case.capabilities.add("config.modify")
+    if name or rules.lock_manifests:
+        case.flag("config.protected", name or str(manifest))
+        return
+
+    from burnguard.guards.manifests import same_checks
+
+    before, after = texts() if texts else (UNKNOWN, UNKNOWN)
+    if not seen(after) or not same_checks(str(manifest), before, after):
+        case.flag("config.manifest", str(manifest))
+
+
+def _check_source(case: Case, spellings: list[str], texts: Callable[[], tuple[str, str]]) -> None:
+    from burnguard.guards import source
+
+    rules = case.rules.ast_rules
+    if path := next((each for each in spellings if source.applies(each, rules)), None):
+        before, after = texts()
+        for ruling in source.introduced(path, blanked(before, "_"), blanked(after, "_"), rules):
+            case.add(ruling)

@@ -1,0 +1,51 @@
+"""The names and globs of `protectedFiles`, `protectedDirectories` and `unprotect`."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from burnguard.guards.site import is_glob
+
+
+class Globs:
+    """Each matches the end of a path, whole names at a time, in any case: most Macs ignore case too."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self.patterns = tuple(dict.fromkeys(patterns))
+        self._names: dict[str, str] = {}
+        self._globs: list[tuple[str, str, str, str]] = []
+        for pattern in self.patterns:
+            glob = pattern.lower().replace("\\", "/").removeprefix("./").removeprefix("**/").rstrip("/")
+            if "/" not in glob and not is_glob(glob):
+                self._names[glob] = pattern
+            elif glob:
+                # A literal piece rules out nearly every path before fnmatch compiles anything.
+                literal = "" if "?" in glob or "[" in glob else max(glob.replace("/", "*").split("*"), key=len)
+                self._globs.append((literal.lstrip("~"), glob, glob.replace("/**/", "/"), pattern))
+
+    def match(self, path: str, home: str = "~") -> str | None:
+        """The pattern that matches, as it was written."""
+        path = path.lower()
+        name = path.rpartition("/")[2]
+        if name in self._names:
+            return self._names[name]
+        for literal, deep, shallow, pattern in self._globs:
+            if literal in path and (_matches(deep, path, home) or (deep != shallow and _matches(shallow, path, home))):
+                return pattern
+        return None
+
+    def match_above(self, path: str, top: str, home: str) -> str | None:
+        """Try the path and the folders that hold it. A bare name above `top` is chance, as in /build/project."""
+        while path and self.patterns:
+            found = self.match(path, home)
+            if found and (len(path) > len(top) or found.startswith(("/", "~/"))):
+                return found
+            path = path.rpartition("/")[0]
+        return None
+
+
+def _matches(glob: str, path: str, home: str) -> bool:
+    if glob.startswith("~/"):
+        return path.startswith(home.lower() + "/") and fnmatchcase(path[len(home) :], glob[1:])
+    if "**" in glob or glob.startswith("/"):
+        return fnmatchcase(path, glob if glob.startswith("/") else "*/" + glob)
+    return fnmatchcase("/".join(path.split("/")[-glob.count("/") - 1 :]), glob)

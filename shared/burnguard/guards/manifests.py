@@ -1,0 +1,108 @@
+"""Whether an edit to a manifest leaves its lint, type and test settings alone."""
+
+import re
+from typing import Any
+
+_PACKAGE_KEYS = """
+    eslintConfig eslintIgnore prettier stylelint xo standard ts-standard typeCoverage jest vitest mocha ava tap c8 nyc
+    lint-staged husky simple-git-hooks pre-commit commitlint compilerOptions lint fmt test
+""".split()
+_PYTHON_TOOLS = """
+    ruff mypy pyright basedpyright ty pyrefly pytype pylint flake8 black isort bandit pydocstyle importlinter vulture
+    pytest coverage tox
+""".split()
+_CHECK_SCRIPT = r"lint|test|spec\b|types?\b|typecheck|tsc|check|verify|validate|coverage|^ci\b|^pre-?(?:commit|push)"
+_CHECK_SECTION = r"flake8|mypy|pytest|coverage|pylint|isort|pycodestyle|pydocstyle|bandit|^tox$|^testenv"
+_CHECK_BLOCK = (
+    r"(?i)\b(?:\w*lint(?:er|options)?|detekt|spotless|checkstyle|pmd|spotbugs|jacoco\w*|kover|test|testoptions|"
+    r"unittests|withtype\W+test)\b[^{\n]{0,80}\{"
+)
+_CHECK_LINE = (
+    r"(?i)lint|detekt|spotless|checkstyle|warning|werror|-w[\"']|abortonerror|ignorefailures|nowarn|tools:ignore|"
+    r"strict_?concurrency|swiftlanguage|swift_version|unsafeflags|testtarget|skiptests|explicitapi|clang_warn|gcc_warn"
+)
+_DEPENDENCY = (
+    r"\s*(?:\w*(?:[iI]mplementation|[aA]pi|Only)\b|classpath\b|kapt\b|ksp\b|pod\s|\.package\(|require\s|"
+    r"[\w./-]+:?\s+[\^v\"']?\d|#|//)"
+)
+
+
+def same_checks(name: str, before: str, after: str) -> bool:
+    after = after.removeprefix("\ufeff").replace("\r\n", "\n")
+    read = _READERS.get(name, _lines)
+    try:
+        old = read(before)
+    except _UNREADABLE:  # As in the middle of a merge. Mending it must stay possible.
+        return set(_lines(after)) <= set(_lines(before))
+    try:
+        new = read(after)
+    except _UNREADABLE:
+        return False
+    if read is _package:  # A new script loosens nothing.
+        new = {key: value for key, value in new.items() if key in old or not key.startswith("script ")}
+    return bool(old == new)
+
+
+def _package(text: str) -> dict[str, Any]:
+    import json
+
+    package = json.loads(text)
+    scripts = (package.get("scripts") or package.get("tasks") or {}).items()
+    return {key: package.get(key) for key in _PACKAGE_KEYS} | {
+        f"script {name}": line
+        for name, line in scripts
+        if re.search(_CHECK_SCRIPT, name.lower()) and "no test specified" not in line  # What `npm init` writes.
+    }
+
+
+def _toml(text: str) -> list[object]:
+    import tomllib
+
+    manifest = tomllib.loads(text)
+    tools = manifest.get("tool", {})
+    targets = [manifest.get("lib", {}), *manifest.get("test", []), *manifest.get("bin", [])]
+    return [
+        *(tools.get(name) for name in _PYTHON_TOOLS),
+        manifest.get("lints"),
+        manifest.get("workspace", {}).get("lints"),
+        manifest.get("profile", {}).get("test"),
+        [(target.get("name"), key) for target in targets for key in ("test", "doctest") if target.get(key) is False],
+    ]
+
+
+def _ini(text: str) -> dict[str, dict[str, str]]:
+    import configparser
+
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(text)
+    except configparser.Error as error:
+        raise ValueError from error
+    return {
+        name: {key: value for key, value in section.items() if key != "deps"}
+        for name, section in parser.items()
+        if re.search(_CHECK_SECTION, name)
+    }
+
+
+def _lines(text: str) -> list[str]:
+    """Gradle, Swift and Ruby manifests are programs: take the lines and blocks that speak of checks."""
+    found, depth = [], 0
+    for line in text.splitlines():
+        if depth > 0 or re.search(_CHECK_BLOCK, line):
+            depth = max(0, depth + line.count("{") - line.count("}"))
+            found.append(line.strip())
+        elif re.search(_CHECK_LINE, line) and not re.match(_DEPENDENCY, line):
+            found.append(line.strip())
+    return [line for line in found if line]
+
+
+_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)  # The middle two: valid syntax, wrong shape.
+_READERS: dict[str, Any] = {
+    "package.json": _package,
+    "deno.json": _package,
+    "pyproject.toml": _toml,
+    "Cargo.toml": _toml,
+    "setup.cfg": _ini,
+    "tox.ini": _ini,
+}

@@ -1,0 +1,114 @@
+"""Self-protection's files: burn's state, policies, and what tells each host to call burn."""
+
+import os
+from collections.abc import Iterator
+
+from burnguard.guards.site import Site, within
+from burnguard.guards.unseen import EVERYTHING
+
+_CLAUDE = "settings.json settings.local.json hooks plugins"
+_CODEX = "hooks.json config.toml requirements.toml managed_config.toml hooks plugins"
+_OPENCODE = "opencode.json opencode.jsonc config.json plugin plugins"
+
+# A host's folder, in a home or a project: the variable that moves it, and the entries in it that bear on hooks.
+FOLDERS = {
+    ".claude": ("CLAUDE_CONFIG_DIR", _CLAUDE),
+    ".codex": ("CODEX_HOME", _CODEX),
+    ".cursor": ("CURSOR_CONFIG_DIR", "hooks.json hooks plugins"),
+    ".gemini": ("", "settings.json trustedfolders.json trusted_hooks.json hooks extensions"),
+    ".opencode": ("OPENCODE_CONFIG_DIR", _OPENCODE),
+    ".config/opencode": ("", _OPENCODE),
+    ".copilot": ("COPILOT_HOME", "config.json settings.json hooks installed-plugins plugins"),
+    ".github/hooks": ("", "*"),
+    ".github/copilot": ("", "settings.json settings.local.json"),
+    ".codeium": ("", "hooks.json"),
+    ".codeium/windsurf": ("", "hooks.json"),
+    ".windsurf": ("", "hooks.json"),
+    ".devin": ("", "hooks.json hooks.v1.json config.json config.local.json"),
+    ".hermes": ("HERMES_HOME", "config.yaml shell-hooks-allowlist.json hooks agent-hooks plugins"),
+    ".openclaw": ("OPENCLAW_STATE_DIR", "openclaw.json hooks extensions plugins"),
+}
+# Variables that name the parent of one of those folders, and the folder's name there.
+_PARENTS = {
+    ".gemini": ("GEMINI_CLI_HOME", ".gemini"),
+    ".config/opencode": ("XDG_CONFIG_HOME", "opencode"),
+    ".copilot": ("XDG_CONFIG_HOME", ".copilot"),
+    ".openclaw": ("OPENCLAW_HOME", ".openclaw"),
+}
+# Variables that name a file or folder to be protected whole.
+_WHOLE = (
+    "CLAUDE_PLUGIN_ROOT",
+    "OPENCODE_CONFIG",
+    "OPENCLAW_CONFIG_PATH",
+    "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+    "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
+)
+VARIABLES = frozenset({"BURN_HOME", *_WHOLE, *(each[0] for each in (*FOLDERS.values(), *_PARENTS.values()))} - {""})
+NAMES = ("burn-policy.json", "opencode.json", "opencode.jsonc")
+SYSTEM = (
+    *(f"/etc/{name}" for name in ("claude-code", "codex", "cursor", "gemini-cli", "opencode", "windsurf", "devin")),
+    *(f"/library/application support/{name}" for name in ("claudecode", "cursor", "geminicli", "opencode", "windsurf")),
+    *(f"/c:/programdata/{name}" for name in ("claudecode", "cursor", "gemini-cli", "opencode", "windsurf")),
+    "/etc/github-copilot",
+)
+STATE = "burn's state directory"
+
+
+def setting(site: Site, path: str, *, tree: bool = False) -> str | None:
+    """The protected name that a change to this path touches. With `tree`, all that lies below the path changes."""
+    lowered = path.lower()
+    for own, name in _places(site):
+        if within(lowered, own.lower()) or (tree and within(own.lower(), lowered) and os.path.lexists(own)):
+            return name
+    if site.is_scratch(path):
+        return None
+    if (name := lowered.rpartition("/")[2]) in NAMES:
+        return name
+    if "/site-packages/burnguard/" in lowered + "/":
+        return "burn's installed code"
+    for folder, (_, entries) in FOLDERS.items():
+        if f"/{folder}/" in lowered + "/":
+            # The last one, since a worktree may itself lie in .claude/worktrees.
+            entry = (lowered + "/").rpartition(f"/{folder}/")[2].partition("/")[0]
+            if entries == "*" or (tree and entry in ("", "*", EVERYTHING)):
+                return folder
+            if entry in entries.split():
+                return f"{folder}/{entry}"
+    return next((folder for folder in SYSTEM if within(lowered.removeprefix("/private"), folder)), None)
+
+
+def is_host_folder(path: str) -> bool:
+    return path.endswith(tuple(f"/{folder}" for folder in FOLDERS))
+
+
+def holds_key(site: Site, path: str, *, tree: bool) -> bool:
+    if not within(path.lower(), site.state.lower()):
+        return False
+    name = path[len(site.state) + 1 :].lower()
+    return (tree and not name) or ("key" in name and not name.endswith(".pub"))
+
+
+def _places(site: Site) -> list[tuple[str, str]]:
+    if site.own_places is None:
+        site.own_places = list(_find_places(site))
+    return site.own_places
+
+
+def _find_places(site: Site) -> Iterator[tuple[str, str]]:
+    """Where the settings really are, which a name cannot tell: moved by a variable, or linked into a dotfiles folder."""
+    env = site.place.env
+    yield site.state, STATE
+    yield site.real(f"{site.state}/{NAMES[0]}"), NAMES[0]
+    for variable in _WHOLE:
+        if env.get(variable):
+            yield site.real(site.named(env[variable])), f"${variable}"
+    for folder, (variable, entries) in FOLDERS.items():
+        usual = (f"{top}/{folder}" for top in (site.home, *site.checkouts[:1]))
+        bases = [base for base in usual if os.access(base, os.F_OK)]
+        parent, child = _PARENTS.get(folder, ("", ""))
+        bases += [
+            site.named(f"{env[name]}/{below}") for name, below in ((variable, "."), (parent, child)) if env.get(name)
+        ]
+        for base in bases:
+            for entry in entries.replace("*", ".").split():
+                yield site.real(f"{base}/{entry}"), f"{folder}/{entry}".removesuffix("/.")

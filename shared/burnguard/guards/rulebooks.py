@@ -1,0 +1,97 @@
+"""Rulebooks: packs of further command rules, as JSON. They can only add."""
+
+import os
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from burnguard.errors import BurnError
+from burnguard.guards.action import Ruling
+from burnguard.guards.case import Case
+from burnguard.guards.site import text_of
+
+SHIPPED = os.path.join(os.path.dirname(__file__), "packs")
+Words = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=100)]
+
+
+class CommandRule(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
+    id: str
+    programs: Words
+    reason: str
+    way_forward: str
+    subcommands: Words = ()  # Any one of them. Each is words in a row, which may be globs.
+    with_options: Words = ()
+    unless_options: Words = ()
+    answer: Literal["deny", "ask"] = "deny"
+
+    def matches(self, args: Sequence[str]) -> bool:
+        operands = [arg for arg in args if not arg.startswith("-")]
+        return (
+            (not self.subcommands or any(_in_a_row(each.split(), operands) for each in self.subcommands))
+            and (not self.with_options or _has_option(self.with_options, args))
+            and not _has_option((*self.unless_options, "--help"), args)
+        )
+
+
+class Rulebook(Struct, frozen=True, forbid_unknown_fields=True):
+    description: str
+    rules: Annotated[tuple[CommandRule, ...], Meta(max_length=200)]
+
+
+def own_folder(state: str) -> str:
+    return os.path.join(state, "rulebooks")
+
+
+def available(state: str) -> list[str]:
+    found = (name for folder in (SHIPPED, own_folder(state)) if os.path.isdir(folder) for name in os.listdir(folder))
+    return sorted({name.removesuffix(".json") for name in found if name.endswith(".json")})
+
+
+def is_name(name: str) -> bool:
+    return re.fullmatch(r"\w[\w-]{0,63}", name) is not None
+
+
+def load(name: str, state: str) -> Rulebook:
+    for folder in (SHIPPED, own_folder(state)) if is_name(name) else ():
+        path = os.path.join(folder, name + ".json")
+        if (text := text_of(path)) is not None:
+            return parse(text, path)
+    raise BurnError(f"there is no rulebook named {name!r}; there are {', '.join(available(state))}")
+
+
+@lru_cache(maxsize=64)
+def parse(text: str, path: str) -> Rulebook:
+    try:
+        return msgspec.json.decode(text, type=Rulebook)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BurnError(f"{path}: {error}") from None
+
+
+def active(case: Case) -> list[CommandRule]:
+    rules: list[CommandRule] = []
+    for name in dict.fromkeys(case.rules.guards.rulebooks):
+        try:
+            rules += load(name, case.site.place.state).rules
+        except BurnError:
+            case.flag("rulebook.unreadable", name[:64])
+    return rules
+
+
+def apply(rules: list[CommandRule], program: str, args: list[str], case: Case) -> None:
+    for rule in rules:
+        if program in rule.programs and rule.matches(args):
+            case.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
+
+
+def _in_a_row(globs: list[str], operands: list[str]) -> bool:
+    starts = range(min(len(operands) - len(globs) + 1, 16))
+    return any(all(map(fnmatchcase, operands[start:], globs)) for start in starts)
+
+
+def _has_option(globs: Sequence[str], args: Sequence[str]) -> bool:
+    return any(fnmatchcase(arg, glob) or arg == f"{glob}=true" for arg in args if arg[:1] == "-" for glob in globs)

@@ -1,0 +1,43 @@
+"""Programs that format, partition or erase a device. Writing to one like a file is judged with other writes."""
+
+import re
+
+from burnguard.guards import files
+from burnguard.guards.shell.walk import Call, Programs
+from burnguard.guards.unseen import UNKNOWN, UNSET
+
+# What in its arguments makes a program destroy the device that it is given.
+_WITH_DEVICE = {
+    **dict.fromkeys(
+        "mkfs mke2fs mkswap mkdosfs mkntfs newfs blkdiscard pvcreate pvremove nwipe scrub wipe".split(), ""
+    ),
+    **dict.fromkeys("fdisk sfdisk gdisk cfdisk".split(), r"^(?!.* (?:-[ldsJV]\w*|--(?:list|dump|json|verify)\S*) )"),
+    "wipefs": r"^(?!.* (?:-\w*n\w*|--no-act) ).* (?:-\w*[ao]\w*|--all|--offset\S*) ",
+    "sgdisk": r" (?:-[a-zA-Z]*[Zzodn]\S*|--(?:zap|clear|delete|new)\S*) ",
+    "parted": r" (?:mklabel|mktable|mkpart|rm|resizepart) ",
+    "cryptsetup": r" (?:luksFormat|luksErase|erase) ",
+    "nvme": r" (?:format|sanitize|write-zeroes|delete-ns) ",
+    "hdparm": r" --(?:security-erase|trim-sector|sanitize)",
+    "badblocks": r" -\w*w",
+    "mdadm": r" (?:--zero-superblock|--create|-C) ",
+    "ddrescue": r" [^-]\S* (?:-\S+ )*/dev/",
+}
+_BY_NAME = {
+    "diskutil": r"(?i) (?:erase\w+|zeroDisk|randomDisk|secureErase|partitionDisk|reformat|delete(?:Container|Volume)) ",
+    "zpool": r"^ (?:destroy|labelclear) ",
+    "zfs": r"^ destroy (?!.*@)",
+    "lvremove": r" [^-]",
+    "vgremove": r" [^-]",
+}
+
+
+def _device_tool(call: Call) -> str:
+    name = re.split(r"[._]", call.name)[0]
+    line = f" {' '.join(call.args)[:1000]} "
+    has_device = UNSET in call.args or any(files.is_disk(call.case.site.real(call.path(arg))) for arg in call.args)
+    if (has_device or name in _BY_NAME) and re.search((_WITH_DEVICE | _BY_NAME).get(name, ""), line):
+        call.flag("disk.wipe")
+    return UNKNOWN
+
+
+PROGRAMS: Programs = {" ".join([*_WITH_DEVICE, *_BY_NAME]): _device_tool}

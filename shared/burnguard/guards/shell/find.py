@@ -1,0 +1,65 @@
+"""`find` and `fd`. What they find is stood for by their roots and name patterns, so nothing walks the disk."""
+
+import re
+from itertools import takewhile
+
+from burnguard.guards.shell.options import Options, names
+from burnguard.guards.shell.walk import Call, Programs
+from burnguard.guards.shell.wrappers import run_each
+from burnguard.guards.unseen import EVERYTHING, UNKNOWN
+
+_NAME_TESTS = "-name -iname -path -ipath -wholename"
+_NOT_NARROWING = "-type -maxdepth -mindepth -depth -xdev -mount -print -print0 -delete -prune -o -or -a -and ( )"
+_MAX_FOUND = 24
+
+
+def _find(call: Call) -> str:
+    args = [arg for arg in call.args if arg not in ("-L", "-H", "-P", "-E", "-x")]
+    first = next((at for at, arg in enumerate(args) if arg.startswith(("-", "(", "!"))), len(args))
+    patterns: list[str] = []
+    commands: list[list[str]] = []
+    narrowed = negated = deletes = False
+    rest = iter(args[first:])
+    for arg in rest:
+        if arg in names("-exec -execdir -ok -okdir"):
+            commands.append(list(takewhile(lambda word: word not in (";", "+"), rest)))
+        elif arg in names(_NAME_TESTS):
+            pattern = next(rest, "")
+            patterns += [] if negated else [re.sub(r"^\*+/|^\./", "", pattern)]
+        elif arg == "-prune":
+            patterns.clear()
+        elif arg in ("-fprint", "-fprintf", "-fls"):
+            call.write(next(rest, ""))
+        elif arg.startswith("-") and not negated and arg not in ("-not", *names(_NOT_NARROWING)):
+            narrowed = True
+        deletes |= arg == "-delete"
+        negated = arg in ("!", "-not")
+    found = _found(args[:first], patterns, narrowed=narrowed)
+    if deletes:
+        call.remove(*found, recursive=True)
+    return "".join(_run(call, words, found) for words in commands) or "\n".join([*found, ""])
+
+
+def _fd(call: Call) -> str:
+    cut = next((at for at, arg in enumerate(call.args) if arg in names("-x -X --exec --exec-batch")), len(call.args))
+    options = Options(call.args[:cut], "-e -t -d -E --extension --type --max-depth --exclude")
+    pattern, *roots = options.operands or ["."]
+    pattern = pattern.strip("^$").replace("\\", "")
+    found = _found(roots, [pattern] * (pattern not in ("", ".")), narrowed=options.has("-e --extension"))
+    words = call.args[cut + 1 :]
+    return _run(call, words + ["{}"] * ("{}" not in words), found) if words else "\n".join([*found, ""])
+
+
+def _found(roots: list[str], patterns: list[str], *, narrowed: bool) -> list[str]:
+    below = [pattern for pattern in patterns[:_MAX_FOUND] if pattern != "*"]
+    below = below or [UNKNOWN if narrowed else EVERYTHING]
+    return [f"{root.rstrip('/')}/{name}" for root in roots[:_MAX_FOUND] or ["."] for name in below]
+
+
+def _run(call: Call, words: list[str], found: list[str]) -> str:
+    if words[:1] in (["rm"], ["/bin/rm"]):  # One by one, it still empties the tree.
+        words = [words[0], "-r", *words[1:]]
+    return run_each(call, words, "{}", found)
+
+
+PROGRAMS: Programs = {"find gfind": _find, "fd fdfind": _fd}

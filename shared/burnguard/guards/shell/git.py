@@ -1,0 +1,214 @@
+"""git: force pushes, skipped hooks and discarded work."""
+
+import os
+import re
+from collections.abc import Callable
+
+from burnguard.guards import project
+from burnguard.guards.shell.options import Options, names
+from burnguard.guards.shell.walk import Call, Programs
+from burnguard.guards.shell.writers import apply_diff
+from burnguard.guards.site import is_glob, text_of
+from burnguard.guards.unseen import UNKNOWN
+
+_GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
+_MESSAGE = "-m -F --message --file"
+_VALUED = {
+    "commit": f"{_MESSAGE} -C -c -t --author --date --template --fixup --squash --trailer --reuse-message --cleanup",
+    "merge": f"{_MESSAGE} -s -X --strategy --strategy-option",
+    "rebase": "-x -s -X --exec --onto",
+    "push": "-o --push-option --repo --receive-pack",
+    "checkout": "-b -B --orphan",
+    "switch": "-c -C --create --force-create --orphan",
+    "restore": "-s --source",
+    "clean": "-e --exclude",
+    "config": "-f --file --type --default",
+    "stash": "-m --message",
+    "grep": "-e -f -A -B -C -m",
+    "log": "-S -G -n --grep --author",
+}
+# In the order in which a shortened option is tried.
+_LONG = (
+    "--force --force-with-lease --no-verify --hard --mirror --delete --dry-run --staged --worktree --discard-changes"
+)
+_RUNS_HOOKS = "commit push merge rebase pull am cherry-pick revert"
+_CHANGES_FILES = "am apply checkout cherry-pick merge mv pull rebase reset restore revert rm switch"
+_HOOK_SWITCHES = {
+    "HUSKY": "0|false",
+    "LEFTHOOK": "0|false",
+    **dict.fromkeys(
+        names("SKIP HUSKY_SKIP_HOOKS LEFTHOOK_EXCLUDE OVERCOMMIT_DISABLE SKIP_SIMPLE_GIT_HOOKS SKIP_HOOKS PREK_SKIP"),
+        "(?!0$|false$).+",
+    ),
+}
+_SHARED_BRANCH = r"(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"
+_IDENTITY = r"(?i)(?:user|author|committer)\.(?:name|email|signingkey)\b"
+
+
+def _git(call: Call) -> str:
+    outer = Options(call.args, _GLOBAL_VALUED, leading=True)
+    if not outer.operands:
+        return UNKNOWN
+    verb, *args = outer.operands
+    call.scope = call.scope.child()
+    for folder in outer.values("-C"):
+        call.scope.cwd = call.folder(folder)
+    settings = outer.values("-c --config-env")
+    for setting in settings:
+        if setting.startswith(f"alias.{verb}="):
+            line = setting.partition("=")[2]
+            return call.shell(" ".join([line[1:] if line.startswith("!") else f"git {line}", *args]))
+    options = Options(args, _VALUED.get(verb, ""), long=_LONG, attached="-S -u" if verb == "commit" else "")
+    if options.has("--help -h"):
+        return UNKNOWN
+    if verb in names(_RUNS_HOOKS):
+        _check_hooks(call, verb, options, settings)
+    if verb in names(_CHANGES_FILES):
+        call.case.effect = "edit"
+    if verb in _DISCARDS and _DISCARDS[verb](call, options):
+        call.flag("git.discard")
+    if verb in _OTHERS:
+        _OTHERS[verb](call, options)
+    if verb == "rev-parse" and options.has("--show-toplevel"):
+        return project.worktree(call.scope.cwd) or UNKNOWN
+    if verb == "rev-parse" and options.has("--git-dir --git-common-dir --absolute-git-dir"):
+        return f"{project.worktree(call.scope.cwd) or UNKNOWN}/.git"
+    if verb == "ls-files":
+        return "".join(f"{name}\n" for name in options.operands if not os.path.isdir(call.path(name))) + UNKNOWN
+    return UNKNOWN
+
+
+def _check_hooks(call: Call, verb: str, options: Options, settings: list[str]) -> None:
+    variables = call.scope.variables
+    settings = settings + [value for name, value in variables.items() if name.startswith("GIT_CONFIG_")]
+    if (
+        options.has("--no-verify -n" if verb in ("commit", "am") else "--no-verify")
+        or any("core.hookspath" in setting.lower() for setting in settings)
+        or any(re.fullmatch(off, variables[name]) for name, off in _HOOK_SWITCHES.items() if name in variables)
+    ):
+        call.flag("git.hook.bypass")
+    if (
+        options.has("--author")
+        or any(re.match(_IDENTITY, setting) for setting in settings)
+        or any(re.fullmatch("GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)", name) for name in variables)
+    ):
+        call.flag("git.identity")
+    for command in options.values("-x --exec") if verb == "rebase" else ():
+        call.shell(command)
+
+
+def _push(call: Call, options: Options) -> None:
+    call.case.capabilities.add("git.push")
+    refspecs = options.operands[1:]
+    shared = [each for each in refspecs if re.fullmatch(_SHARED_BRANCH, each)]
+    forced = options.has("-f --force --mirror") or any(each.startswith("+") for each in options.operands)
+    rewrites_shared = shared and (options.has("--force-with-lease -d --delete") or shared[0].startswith(":"))
+    if (forced or rewrites_shared) and not options.has("-n --dry-run"):
+        call.flag("git.push.force")
+
+
+def _config(call: Call, options: Options) -> None:
+    operands = options.operands
+    verb = operands[0] if operands[:1] in (["set"], ["unset"], ["get"], ["list"]) else ""
+    key, *values = operands[bool(verb) :] or [""]
+    unsets = verb == "unset" or options.has("--unset --unset-all")
+    if verb in ("get", "list") or options.has("--get --get-all --get-regexp") or not (values or unsets):
+        return
+    installs = values and re.fullmatch(r"(?:\./)?(?:\.husky(?:/_)?|(?:[\w.-]+/)?\.?(?:git-?)?hooks)/?", values[0])
+    if key.lower() == "core.hookspath" and not installs:
+        call.flag("git.hook.bypass")
+    if re.match(_IDENTITY, key):
+        call.flag("git.identity")
+
+
+def _checkout_discards(call: Call, options: Options) -> bool:
+    if options.has("-f --force --pathspec-from-file"):
+        return True
+    if options.has("--ours --theirs -b -B --orphan -p --patch -t --track") or not options.operands:
+        return False
+    if options.after_dashes or len(options.operands) > 1:
+        return True
+    name = options.operands[0]
+    if name.startswith((".", "/", ":")) or name.endswith("/") or is_glob(name):
+        return True
+    looks_like_file = re.search(r"\.(?:[cm]?[jt]sx?|py|rs|go|json|ya?ml|toml|md|lock|css|html|java|rb|sh)$", name)
+    return bool(looks_like_file or os.path.lexists(call.path(name))) and not _is_branch(call, name)
+
+
+def _is_branch(call: Call, name: str) -> bool:
+    top = project.worktree(call.scope.cwd)
+    if top is None:
+        return False
+    common = project.git_directory(top)
+    refs = [f"refs/{kind}/{name}" for kind in ("heads", "tags", "remotes/origin")]
+    packed = text_of(f"{common}/packed-refs") or ""
+    return any(os.path.isfile(f"{common}/{ref}") or f" {ref}\n" in packed for ref in refs)
+
+
+def _shows(call: Call, options: Options) -> None:
+    if not options.has("--stat --name-only --name-status --quiet --numstat"):
+        call.read(*(name.rpartition(":")[2] for name in options.operands if not name.startswith((":!", ":^", ":("))))
+
+
+def _log(call: Call, options: Options) -> None:
+    if options.has("-p --patch"):
+        _shows(call, options)
+
+
+def _grep(call: Call, options: Options) -> None:
+    if not options.has("-l -L -c -q --count --files-with-matches"):
+        call.read(*(name for name in options.operands[not options.has("-e -f") :] if not name.startswith(":")))
+
+
+def _rm(call: Call, options: Options) -> None:
+    if not options.has("--cached -n --dry-run"):
+        call.remove(*options.operands, moved=True)
+
+
+def _apply(call: Call, options: Options) -> None:
+    if not options.has("--check --stat --numstat --cached"):
+        apply_diff(call, options.operands)
+
+
+def _nested(call: Call, options: Options) -> None:
+    for verb in ("foreach", "run"):
+        if verb in call.args:
+            call.shell(" ".join(Options(call.args[call.args.index(verb) + 1 :], leading=True).operands))
+
+
+_DISCARDS: dict[str, Callable[[Call, Options], bool]] = {
+    "reset": lambda _, o: o.has("--hard"),
+    "checkout": _checkout_discards,
+    "switch": lambda _, o: o.has("-f --force --discard-changes"),
+    "restore": lambda _, o: not o.has("--ours --theirs -p") and (o.has("-W --worktree") or not o.has("-S --staged")),
+    "clean": lambda _, o: not o.has("-n --dry-run -i --interactive"),
+    "stash": lambda _, o: o.operands[:1] in (["drop"], ["clear"]),
+    "branch": lambda _, o: not o.has("-r") and (o.has("-D") or (o.has("-d --delete") and o.has("-f --force"))),
+    "worktree": lambda _, o: o.operands[:1] == ["remove"] and o.has("-f --force"),
+    "submodule": lambda _, o: o.operands[:1] in (["deinit"], ["update"]) and o.has("-f --force"),
+    "rm": lambda _, o: o.has("-f --force") and not o.has("--cached -n --dry-run") and bool({".", "*"} & {*o.operands}),
+    "checkout-index": lambda _, o: o.has("-f --force") and not o.has("--prefix"),
+    "read-tree": lambda _, o: o.has("--reset") and o.has("-u"),
+    "reflog": lambda _, o: o.operands[:1] == ["expire"] and bool({"now", "all"} & {value for _, value in o.given}),
+}
+_OTHERS: dict[str, Callable[[Call, Options], object]] = {
+    "push": _push,
+    "config": _config,
+    **dict.fromkeys(("show", "diff", "blame", "cat-file"), _shows),
+    "log": _log,
+    "grep": _grep,
+    "rm": _rm,
+    "mv": lambda call, options: call.run(["mv", "--", *options.operands]),
+    "apply": _apply,
+    "submodule": _nested,
+    "bisect": _nested,
+}
+
+
+def _hook_manager(call: Call) -> str:
+    if "uninstall" in call.args[:1] or (call.name == "overcommit" and "--uninstall" in call.args):
+        call.flag("git.hook.bypass")
+    return UNKNOWN
+
+
+PROGRAMS: Programs = {"git": _git, "pre-commit prek lefthook husky overcommit": _hook_manager}

@@ -1,0 +1,166 @@
+"""What a script on the command line does to files, and which commands it runs. A string alone is only text."""
+
+import re
+
+from ast_grep_py import SgNode, SgRoot
+
+from burnguard.guards.shell.options import names
+from burnguard.guards.shell.walk import Call
+from burnguard.guards.shell.words import unescape
+from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
+
+# Functions by their last name, in lower case and without Node's `Sync`.
+_RUNS = (
+    "system popen run call check_call check_output getoutput getstatusoutput exec execfile spawn shell_exec passthru"
+)
+_READS = "readfile read_text read_bytes createreadstream readtextfile file_get_contents dotenv_values"
+_WRITES = "writefile appendfile write_text write_bytes createwritestream writetextfile file_put_contents truncate"
+_DELETES = "remove unlink rm rm_f delete"
+_DELETES_TREE = "rmtree rm_rf rm_r remove_tree remove_dir rimraf emptydir"
+_COPIES = "copy copy2 copyfile copytree cp"
+_MOVES = "rename move mv replace"
+_OTHERS = "open fopen read readlines write rmdir eval chdir"
+_FILE_MODULES = r"os|shutil|fs\w*|fse|promises|File|FileUtils|IO|Bun|Deno|io|codecs|require\(.*\)|__import__\(.*\)|"
+_JOINS = "path join resolve expanduser expand_path abspath realpath absolute joinpath str normpath"
+_FETCHES = r"urlopen|requests\.get|httpx\.get|fetch\(|URI\.open|Net::HTTP|file_get_contents\(.http"
+
+_CALLS = ("call", "call_expression", "function_call_expression")
+_ASSIGNMENTS = ("assignment", "variable_declarator", "assignment_expression")
+_STRINGS = ("string", "template_string", "encapsed_string", "subshell", "shell_command_expression")
+_LISTS = ("list", "tuple", "array")
+_MAX_DEPTH = 8
+
+
+def examine(call: Call, code: str, grammar: str, argv: list[str]) -> None:
+    if grammar == "python" and re.search(
+        r"(?m)(?:^|;)[ \t]*+(?:from|import) burnguard\.?(?:commands|store|gateway)", code
+    ):
+        call.flag("self.command")
+    words = set(re.findall(r"\w+", code.lower().replace("sync", "")))
+    known = (_RUNS, _READS, _WRITES, _DELETES, _DELETES_TREE, _COPIES, _MOVES, _OTHERS)
+    if "`" not in code and all(words.isdisjoint(names(listed)) for listed in known):
+        return
+    call.walk.allowance.parse(code, shell=False)
+    code = "<?php " * (grammar == "php") + code.encode(errors="replace").decode()
+    call.scope = call.scope.child()
+    script = _Script(call, argv)
+    stack = [SgRoot(code, grammar).root()]
+    while stack:
+        node = stack.pop()
+        script.visit(node)
+        stack += node.named_children()[::-1]
+
+
+class _Script:
+    def __init__(self, call: Call, argv: list[str]) -> None:
+        self.call, self.argv = call, argv
+        self.variables: dict[str, list[str]] = {}
+
+    def visit(self, node: SgNode) -> None:
+        kind = node.kind()
+        if kind in _ASSIGNMENTS or kind in ("for_statement", "for_in_statement"):
+            name, value = node.field("left") or node.field("name"), node.field("right") or node.field("value")
+            if name and value:
+                self.variables[name.text()[:100]] = self._values(value)
+        elif kind in ("subshell", "shell_command_expression"):
+            self.call.shell(self._value(node))
+        elif kind in _CALLS:
+            self.call.walk.allowance.words(1)
+            self._call(node)
+
+    def _call(self, node: SgNode) -> None:
+        call = self.call
+        receiver, name, arguments = _parts(node)
+        on_module = re.fullmatch(_FILE_MODULES, receiver.text()[-100:].rpartition(".")[2] if receiver else "")
+        on_path = receiver is not None and not on_module
+        if name in ("exec", "eval") and arguments and not receiver:
+            fetched = re.search(_FETCHES, arguments[0].text())
+            if fetched or (DOWNLOAD in call.stdin and re.search(r"(?i)stdin|\(0\b", arguments[0].text())):
+                call.flag("download.execute")
+        if name in names(_RUNS) and arguments:
+            words = [word for each in arguments[:8] if each.kind() != "keyword_argument" for word in self._values(each)]
+            if len(words) > 1 and " " not in words[0]:
+                call.run(words)
+            elif words:
+                call.shell(words[0])
+            return
+        method_of_path = name in names("read_text read_bytes write_text write_bytes open unlink rename")
+        if on_path and not method_of_path and name not in names(f"{_READS} {_WRITES} {_DELETES_TREE}"):
+            return
+        operands = ([receiver] if receiver and on_path and method_of_path else []) + arguments
+        rest = " ".join(each.text()[:200] for each in operands[1:4])
+        for path in self._values(operands[0])[:16] if operands else ():
+            self._file_call(name, path, [self._value(each) for each in operands[1:3]], rest)
+
+    def _file_call(self, name: str, path: str, more: list[str], rest: str) -> None:
+        call = self.call
+        if name in ("open", "fopen"):
+            if perl := re.match(r"(\+?[<>]+)\s*(.*)", "".join(more)):  # open(F, ">", "name")
+                path, rest = perl[2], "'w'" * (perl[1] != "<")
+            name = "write" if re.search(r"""['"](?:[wax][bt+]*|r[bt]?\+b?)['"]""", rest) else "read"
+        if name in names(_READS) or name in ("read", "readlines"):
+            call.read(path)
+        elif name in names(_WRITES) or name == "write":
+            call.write(path)
+        elif name in names(_DELETES_TREE) or name in names(_DELETES) or name == "rmdir":
+            call.remove(path, recursive=name in names(_DELETES_TREE) or "recursive" in rest)
+        elif name in names(f"{_COPIES} {_MOVES}") and more:
+            call.run(["cp" if name in names(_COPIES) else "mv", "--", path, more[0]])
+        elif name == "chdir":
+            call.scope.cwd = call.folder(path)
+
+    def _values(self, node: SgNode) -> list[str]:
+        if node.kind() in _LISTS:
+            return [self._value(item) for item in node.named_children()[:64]]
+        receiver, name, arguments = _parts(node) if node.kind() in _CALLS else (None, "", [])
+        if name == "split" and (whole := arguments[0] if arguments else receiver):
+            return self._value(whole).split()[:64]
+        return self.variables.get(node.text()[:100]) or [self._value(node)]
+
+    def _value(self, node: SgNode, depth: int = 0) -> str:
+        """The string or path that an expression gives, as far as that is plain to see."""
+        kind, text = node.kind(), self.call.walk.allowance.text(node.text())
+        if depth > _MAX_DEPTH:
+            return UNKNOWN
+        if kind in _STRINGS:
+            body = re.sub(r"""(?s)^[a-zA-Z]{0,2}('''|\"""|['"`])(.*)\1$""", r"\2", text)
+            return re.sub(r"\$ENV\{HOME\}|^~(?=/|$)", "\0", self._interpolated(unescape(body), text)).replace(
+                "\0", self.call.case.site.home
+            )
+        if known := self.variables.get(text[:100]):
+            return known[0]
+        if len(text) < 60 and re.search(r"(?:\.home(?:dir)?(?:\(\))?|(?:environ|env|ENV)\S{0,6}HOME\W*)$", text):
+            return self.call.case.site.home
+        if argument := re.fullmatch(r"(?:sys|process)\.argv\[([1-9])\]", text):
+            argv = self.argv[self.argv[:1] == ["-"] :]
+            return "".join(argv[int(argument[1]) - 1 : int(argument[1])]) or UNKNOWN
+        if kind.startswith("binary") and len(sides := node.children()) == 3 and sides[1].text() in ("/", "+", "."):
+            left, right = (self._value(side, depth + 1) for side in sides[::2])
+            return self.call.walk.allowance.text(left + "/" * (sides[1].text() == "/") + right)
+        if kind == "parenthesized_expression" or kind == "argument":
+            return "".join(self._value(child, depth + 1) for child in node.named_children()[:1]) or UNKNOWN
+        if kind in _CALLS:
+            receiver, name, arguments = _parts(node)
+            if name in names(_JOINS):
+                own = [receiver] if receiver and (not arguments or name == "joinpath") else []
+                return "/".join(self._value(each, depth + 1) for each in (own + arguments)[:8]) or UNKNOWN
+        return UNKNOWN
+
+    def _interpolated(self, body: str, written: str) -> str:
+        if not written.startswith(("f", "`")) and "#{" not in body:
+            return body
+
+        def value(match: re.Match[str]) -> str:
+            is_home = re.search(r"(?i)home", match[1]) and match[1] not in self.variables
+            return "~" if is_home else self.call.walk.allowance.text(self.variables.get(match[1], [UNKNOWN])[0])
+
+        return re.sub(r"[$#]?\{([^{}]*+)\}", value, body)
+
+
+def _parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:
+    """What a call is made on, the function's last name, and the arguments."""
+    function = node.field("function") or node
+    receiver = function.field("object") or function.field("receiver")
+    last = function.field("attribute") or function.field("property") or function.field("method") or function
+    arguments = node.field("arguments")
+    return receiver, last.text()[:40].lower().removesuffix("sync"), arguments.named_children() if arguments else []

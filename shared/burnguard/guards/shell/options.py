@@ -1,0 +1,52 @@
+"""Sort another program's arguments into options and operands, knowing only some of its options."""
+
+from collections.abc import Sequence
+from functools import cache
+
+
+@cache
+def names(listed: str) -> tuple[str, ...]:
+    """A list of words from one of our own tables."""
+    return tuple(listed.split())
+
+
+class Options:
+    """`valued` options take a value; `attached` ones only if it is written onto them, as in `sed -i.bak`.
+
+    A long option may be shortened to a prefix of one in `valued` or `long`. With `leading`, the first operand ends
+    the options, as it does for a wrapper.
+    """
+
+    def __init__(
+        self, args: Sequence[str], valued: str = "", *, long: str = "", attached: str = "", leading: bool = False
+    ) -> None:
+        self.given: list[tuple[str, str]] = []
+        self.operands: list[str] = []
+        self.after_dashes: list[str] = []
+        takes_value, known = names(valued), names(long) + names(valued)
+        rest = iter(args)
+        for arg in rest:
+            if arg == "--":
+                self.after_dashes = list(rest)
+                self.operands += self.after_dashes
+            elif arg.startswith("--"):
+                name, equals, value = arg.partition("=")
+                if name not in known:
+                    name = next((full for full in known if full.startswith(name)), name)
+                self.given.append((name, next(rest, "") if name in takes_value and not equals else value))
+            elif arg.startswith("-") and arg != "-":
+                for index, letter in enumerate(arg[1:64], 2):
+                    name = "-" + letter
+                    if name in takes_value or name in names(attached):
+                        self.given.append((name, arg[index:] or (next(rest, "") if name in takes_value else "")))
+                        break
+                    self.given.append((name, ""))
+            else:
+                self.operands += [arg, *rest] if leading else [arg]
+
+    def has(self, listed: str) -> bool:
+        return bool(self.values(listed))
+
+    def values(self, listed: str) -> list[str]:
+        wanted = names(listed)
+        return [value for name, value in self.given if name in wanted]

@@ -1,0 +1,159 @@
+"""Programs that show what files hold. Each knows which of its arguments are files, and which are patterns."""
+
+import os
+import re
+
+from burnguard.guards.shell.options import Options
+from burnguard.guards.shell.walk import Call, Programs, filtered
+from burnguard.guards.unseen import UNKNOWN
+
+_GREP_VALUED = (
+    "-e -f -m -A -B -C -d -D --regexp --file --max-count --include --exclude --exclude-dir --context "
+    "--after-context --before-context"
+)
+_RG_VALUED = (
+    "-e -f -m -A -B -C -g -t -T -j -M -r --regexp --file --glob --iglob --type --type-not --replace --max-count"
+)
+_QUIET = "-q -l -c --quiet --silent --count --files-with-matches --files-without-match --files"
+
+
+def _output(call: Call, operands: list[str]) -> str:
+    return filtered(*map(call.content, operands or ["-"]))
+
+
+def _cat(call: Call) -> str:
+    options = Options(call.args)
+    call.read(*options.operands)
+    if options.given:
+        return _output(call, options.operands)
+    return "".join(call.walk.allowance.text(call.content(name)) for name in options.operands or ["-"])
+
+
+def _shows(call: Call) -> str:
+    options = Options(call.args, "-L --label" if call.name == "diff" else "")
+    if not (call.name == "diff" and options.has("-q --brief")):
+        call.read(*options.operands, recursive=options.has("-r"))
+    return _output(call, [*options.operands, "-"])
+
+
+def _selects(call: Call) -> str:
+    """These drop or reorder lines, so a list of paths stays one."""
+    options = Options(call.args, "-n -c --lines --bytes" if call.name in ("head", "tail") else "-o -k -t --output")
+    call.read(*options.operands)
+    for name in options.values("-o --output"):
+        call.write(name)
+    return _output(call, options.operands) if options.operands else _some_of(call.stdin)
+
+
+def _some_of(text: str) -> str:
+    return text if UNKNOWN in text else f"{text.rstrip()}\n{UNKNOWN}\n"
+
+
+def _cut(call: Call) -> str:
+    options = Options(call.args, "-d -f -c -b --delimiter --fields")
+    if [options.values("-d --delimiter"), options.values("-f --fields")] != [["="], ["1"]]:  # Names without values.
+        call.read(*options.operands)
+    return _output(call, options.operands)
+
+
+def _grep(call: Call) -> str:
+    is_grep = call.name.endswith("grep")
+    options = Options(call.args, _GREP_VALUED if is_grep else _RG_VALUED)
+    given = options.has("-e -f --regexp --file --files")
+    operands = options.operands[not given :]
+    patterns = options.values("-e --regexp") if given else options.operands[:1]
+    only_names = options.has("-o --only-matching") and all(
+        re.fullmatch(r"\^(?:\[\^#?=#?\]|\[[\w-]+\]|\\w|\\?[*+])+=?", each) for each in patterns
+    )
+    if not (options.has(_QUIET) or (is_grep and options.has("-L")) or only_names):
+        recursive = not is_grep or options.has("-r -R --recursive --dereference-recursive")
+        call.read(*(operands or ["."] * recursive), recursive=recursive)
+        chosen = [glob for glob in options.values("--include -g --glob --iglob") if not glob.startswith("!")]
+        call.read(*(glob.rpartition("/")[2] for glob in chosen))
+    return (
+        _output(call, operands) if operands else _some_of(call.stdin) if not options.has("-v") else filtered(call.stdin)
+    )
+
+
+def _sed(call: Call) -> str:
+    args = [arg for arg in call.args if arg]  # macOS writes `-i ''`.
+    options = Options(args, "-e -f -l --expression --file", long="--in-place", attached="-i -I")
+    operands = options.operands[not options.has("-e -f --expression --file") :]
+    if options.has("-i -I --in-place"):
+        call.edit(*operands)
+        return ""
+    scripts = options.values("-e --expression") or options.operands[:1]
+    if not any(re.fullmatch(r"s(.)=\.[*+]\$?\1[^&\\]*\1g?", each[:200]) for each in scripts):  # Masks the values.
+        call.read(*operands)
+    return _output(call, operands)
+
+
+def _awk(call: Call) -> str:
+    options = Options(call.args, "-F -v -f -i -e --field-separator --assign --file --include --source")
+    in_file = options.has("-f --file -e --source")
+    program, operands = "" if in_file else "".join(options.operands[:1]), options.operands[not in_file :]
+    if "inplace" in options.values("-i --include"):
+        call.edit(*operands)
+    elif options.values("-F") != ["="] or not re.fullmatch(r"(?:/[^/]*/|NF)? ?\{ ?print \$1 ?\}", program):
+        call.read(*operands)
+    for command in re.findall(r'\bsystem\( *"([^"]*)" *\)', program):
+        call.shell(command)
+    for name in re.findall(r'\bprintf?\b[^;{}>]{0,200}>>? *"([^"]*)"', program):
+        call.write(name)
+    return _output(call, operands)
+
+
+def _query(call: Call) -> str:
+    options = Options(call.args, "-f --from-file --indent --arg --argjson", long="--inplace --in-place")
+    if options.has("-i --inplace --in-place"):
+        call.edit(*options.operands[1:], *options.values("-f"))
+    else:
+        call.read(*options.operands[len(options.operands) > 1 or call.name == "jq" :])
+    return _output(call, [*options.operands, "-"])
+
+
+def _openssl(call: Call) -> str:
+    if call.args[:1] in (["base64"], ["enc"], ["rsa"], ["pkey"], ["ec"]) and "-in" in call.args[:-1]:
+        quiet = "-pubout" in call.args or ("-noout" in call.args and "-text" not in call.args)
+        call.read("" if quiet else call.args[call.args.index("-in") + 1])
+    return filtered(call.stdin)
+
+
+def _archive(call: Call) -> str:
+    args = call.args
+    if call.name.endswith("tar") and args and not args[0].startswith("-"):
+        args = ["-" + args[0], *args[1:]]
+    options = Options(
+        args, "-f -C -x -d --file --directory --exclude" if "zip" in call.name else "-f -C --file --directory --exclude"
+    )
+    folder = next(iter(options.values("-C -d --directory")), ".")
+    if call.name == "unzip" or (call.name != "zip" and options.has("-x --extract")):
+        if not options.has("-l -t -p -O"):
+            call.pour(folder)
+            for member in options.operands[call.name == "unzip" :]:
+                call.write(os.path.join(folder, member))
+    elif not options.has("-t --list"):
+        members = args[: args.index("-x")] if "-x" in args else options.operands
+        call.read(*(os.path.join(folder, name) for name in members if name in options.operands[:500]), recursive=True)
+    return filtered(call.stdin)
+
+
+def _list(call: Call) -> str:
+    operands = Options(call.args).operands
+    return "".join(f"{name}\n" for name in operands if not os.path.isdir(call.path(name))) + UNKNOWN
+
+
+PROGRAMS: Programs = {
+    "cat": _cat,
+    "tac less more most bat batcat nl strings xxd od hexdump hd base64 base32 rev paste column fold fmt pr expand "
+    "unexpand diff sdiff colordiff comm join iconv zcat zless view pygmentize highlight": _shows,
+    "head tail sort uniq shuf": _selects,
+    "cut": _cut,
+    "grep egrep fgrep zgrep ggrep rg ag ack": _grep,
+    "sed gsed": _sed,
+    "awk gawk mawk nawk": _awk,
+    "jq yq gojq tomlq": _query,
+    "openssl": _openssl,
+    "tar gtar bsdtar zip unzip": _archive,
+    "ls": _list,
+}

@@ -1,0 +1,185 @@
+r"""From shell text to pipelines of commands, with tree-sitter's Bash grammar.
+
+The grammar finds strings, substitutions and blocks well, but some of its error-free trees mislead: words after a
+redirection become its targets, a redirection takes a whole `&&` list, the line after `a | b | c` can join `c`, and
+`$a/$b/c` or `"a"\ b` fall into two words. So two rules hold here:
+
+- It parses a copy of the same length in which what it trips over is masked; all text is cut from the original.
+- Of lists, pipelines and redirections only the order of the tokens is used, never the nesting.
+"""
+
+import re
+from collections.abc import Iterator
+
+from ast_grep_py import SgNode, SgRoot
+
+from burnguard.guards.shell import heredocs
+from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
+
+SUBSTITUTION = "\U0010ff11"
+
+_MASKED = re.compile(
+    r"""\\[^'\n]|\$\{[^{}()'"`\\\n]*+\}|\$[$#]|\$(?![({'])|(?<![^\s;&|(])\[(?=\s)|[^\t\n -~]|(?<=`) (?=`)"""
+    r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|==++|\{\}"""
+)
+_FLAT = frozenset(
+    "list pipeline redirected_statement command command_name negated_command variable_assignments file_redirect "
+    "declaration_command unset_command do_group elif_clause else_clause case_item heredoc_redirect ERROR".split()
+)
+_BLOCKS = frozenset(
+    "subshell compound_statement if_statement while_statement case_statement for_statement c_style_for_statement "
+    "function_definition test_command".split()
+)
+_SEPARATORS = frozenset(
+    "; & && || ;; ;& ;;& ! ( ) { } (( )) [[ ]] $( <( >( ` if then elif else fi while until do done case esac".split()
+)
+_REDIRECTIONS = frozenset("< > >> &> &>> >| >& <&".split())
+_SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_expansion")
+
+
+class Word:
+    """As written, with its quotes. Each SUBSTITUTION in the text has its opening bracket and script in `nested`."""
+
+    __slots__ = ("nested", "text")
+
+    def __init__(self, text: str, nested: "list[tuple[str, Script]]") -> None:
+        self.text, self.nested = text, nested
+
+
+class Command:
+    """A simple command, or a block. The words of a `for` or a function are those of its first line."""
+
+    __slots__ = ("block", "body", "redirections", "words")
+
+    def __init__(self) -> None:
+        self.words: list[Word] = []
+        self.redirections: list[tuple[str, Word]] = []
+        self.block = ""
+        self.body: Script = []
+
+
+Script = list[list[Command]]
+
+
+def parse(text: str, allowance: Allowance) -> tuple[Script, bool]:
+    """The pipelines, and whether all was understood. After an error they are what could be made out."""
+    not_markers: set[int] = set()
+    while True:
+        rest, documents = heredocs.lift(allowance.text(text), not_markers) if "<<" in text else (text, {})
+        if "\\\n" in rest:
+            rest = re.sub(r"(?m)(^[ \t]*+#.*|\\\\)|\\\n", r"\1", rest)
+        allowance.parse(rest)
+        reader = _Reader(rest, documents)
+        masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
+        script = reader.script(SgRoot(masked, "bash").root(), 0)
+        if not documents:  # The reader takes out those that it met as redirections.
+            return script, reader.whole
+        not_markers.update(documents)
+
+
+def _tokens(parent: SgNode) -> Iterator[tuple[str, SgNode]]:
+    stack = parent.children()[::-1]
+    while stack:
+        node = stack.pop()
+        kind = node.kind()
+        if kind in _FLAT:
+            stack += node.children()[::-1]
+        if kind not in _FLAT or kind in ("ERROR", "heredoc_redirect"):
+            yield kind, node
+
+
+class _Reader:
+    def __init__(self, text: str, documents: heredocs.Heredocs) -> None:
+        self.text, self.documents, self.whole = text, documents, True
+
+    def script(self, parent: SgNode, depth: int) -> Script:
+        if depth > MAX_DEPTH:
+            raise TooComplex
+        script: Script = []
+        command: Command | None = None
+        word: Word | None = None
+        piped, operator, descriptor, last = False, "", "", 0
+        self.whole &= parent.kind() != "ERROR"
+        for kind, node in _tokens(parent):
+            if kind in ("ERROR", "heredoc_redirect"):  # A here-document that is still here has no end.
+                self.whole = False
+                continue
+            if kind in ("comment", "heredoc_body"):
+                continue
+            start, end = self._span(node)
+            if start == end:  # The parser made up what it missed.
+                self.whole &= kind == "word"
+                continue
+            if start > last:
+                word = None
+                if self.text.find("\n", last, start) >= 0:
+                    command = None
+            last = end
+            if kind in _SEPARATORS or kind in ("|", "|&"):
+                command, word, operator, piped = None, None, "", kind in ("|", "|&") or (piped and command is None)
+                continue
+            if command is None or (kind in _BLOCKS and (command.words or command.block)):
+                command = Command()
+                if piped and script:
+                    script[-1].append(command)
+                else:
+                    script.append([command])
+                piped = False
+            if kind in _BLOCKS:
+                command.block, command.body, word = kind, self.script(node, depth + 1), None
+                if kind in ("for_statement", "function_definition") and command.body:
+                    command.words = command.body.pop(0)[0].words
+            elif kind == "file_descriptor":
+                descriptor = self.text[start:end]
+            elif kind in _REDIRECTIONS:
+                operator = descriptor + ("<<<" if self.text.startswith("<<<", start) else kind)
+                word, descriptor, last = None, "", start + 3 if operator.endswith("<<<") else end
+            elif kind in (">&-", "<&-"):
+                descriptor = ""
+            elif word is not None:
+                more = self._word(node, start, end, depth)
+                word.text += more.text
+                word.nested += more.nested
+            elif operator:
+                word = self._word(node, start, end, depth)
+                command.redirections.append(self._redirection(operator, word))
+                operator = ""
+            else:
+                word = self._word(node, start, end, depth)
+                command.words.append(word)
+        return script
+
+    def _redirection(self, operator: str, target: Word) -> tuple[str, Word]:
+        offset = target.text.removeprefix(heredocs.MARK)
+        if offset != target.text and offset[:12].isdecimal() and (found := self.documents.pop(int(offset[:12]), None)):
+            body, expands = found
+            return "<<" if expands else "<<'", Word(body, [])
+        return operator, target
+
+    def _word(self, node: SgNode, start: int, end: int, depth: int) -> Word:
+        text = self.text[start:end]
+        if text[0] == '"' and node.kind() == "string" and not node.children()[-1].text():
+            self.whole = False
+        if "(" not in text and "`" not in text:
+            return Word(text, [])
+        pieces, nested, stack = [], [], [node]
+        while stack:
+            inner = stack.pop()
+            kind = inner.kind()
+            self.whole &= kind != "ERROR"
+            if kind in _SUBSTITUTIONS:
+                opens, closes = self._span(inner)
+                pieces += [self.text[start:opens], SUBSTITUTION]
+                body = [] if kind == "arithmetic_expansion" else self.script(inner, depth + 1)
+                nested.append((self.text[opens], body))
+                start = closes
+            else:
+                stack += inner.children()[::-1]
+        return Word("".join([*pieces, self.text[start:end]]), nested)
+
+    def _span(self, node: SgNode) -> tuple[int, int]:
+        span = node.range()
+        start, end = span.start.index, span.end.index
+        while start < end and self.text[start] in " \t\n":  # Some tokens take the blanks before them.
+            start += 1
+        return start, end

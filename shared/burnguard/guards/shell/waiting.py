@@ -1,0 +1,46 @@
+"""Tell waiting and polling from work, for the loop detector."""
+
+import re
+
+from burnguard.guards.shell.options import names
+from burnguard.guards.shell.walk import Call
+
+_SLEEPS = "sleep wait watch inotifywait wait-on wait-for-it"
+# What in a program's arguments makes it a look at something that changes by itself.
+_POLLS = {
+    "gh": r" (?:run (?:view|watch|list)|pr (?:checks|status|view)|workflow view) | api \S*(?:runs|check|status|jobs)",
+    "glab": r" (?:ci|pipeline) (?:status|view|list|trace) ",
+    **dict.fromkeys(("kubectl", "oc"), r" (?:get|wait|logs|describe|top|rollout status) "),
+    **dict.fromkeys(
+        ("docker", "podman", "docker-compose"), r"^(?! (?:run|exec|build) ).* (?:ps|logs|inspect|wait|stats) "
+    ),
+    **dict.fromkeys(("systemctl", "helm", "supervisorctl", "pm2", "fly", "flyctl"), r" (?:status|is-active|logs) "),
+    **dict.fromkeys(("aws", "gcloud", "az"), r" (?:describe\S*|wait|tail|get-\S*status) "),
+    **dict.fromkeys(("cat", "grep", "wc", "ls"), r"\.(?:log|out|output|pid) "),
+    **dict.fromkeys(
+        ("curl", "wget", "http"),
+        r"^(?!.* (?:-d|-F|-T|--data\S*|--json|-X ?P\w+|-X ?DELETE|P(?:OST|UT)) ).*"
+        r"(?:health|ready|live[zn]|status|ping|(?:localhost|127\.0\.0\.1)(?::\d+)?/? )",
+    ),
+    "tail": r" -[fF] |\.(?:log|out|output|txt) |logs?/",
+    "nc": r" -\w*z",
+    "tmux": r" capture-pane ",
+    **dict.fromkeys(
+        names("ps pgrep jobs lsof ss netstat journalctl pg_isready ping squeue sacct qstat nvidia-smi"), ""
+    ),
+}
+_NEITHER = (
+    "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column break exit "
+    "continue export set sh bash zsh timeout env sudo time"
+)
+
+
+def note(call: Call) -> None:
+    if call.name in names(_SLEEPS):
+        call.walk.sleeps = True
+    elif call.name in _POLLS and re.search(_POLLS[call.name], f" {' '.join(call.args)[:1000]} "):
+        call.walk.polls = True
+    elif call.name not in names(_NEITHER):
+        call.walk.works = True
+    if not {"--fix", "--write"}.isdisjoint(call.args):
+        call.case.effect = "edit"

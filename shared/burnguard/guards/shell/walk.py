@@ -1,0 +1,234 @@
+"""Go through a script in order, as a shell would, keeping track of directory, variables and what flows in pipes.
+
+Both sides of every condition are taken. A program's output is the text that it is known to print, or a mark.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from burnguard.guards import files
+from burnguard.guards.case import Case
+from burnguard.guards.shell import syntax
+from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
+from burnguard.guards.shell.options import names
+from burnguard.guards.shell.words import Scope
+from burnguard.guards.site import NOWHERE
+from burnguard.guards.unseen import DOWNLOAD, UNKNOWN, UNSET, seen
+
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
+_COUNTERS = "wc cksum md5sum shasum sha1sum sha256sum sha512sum"
+_MAX_TURNS = 32
+
+
+class Call:
+    """One program with its arguments expanded, and the means to say what it does."""
+
+    def __init__(self, walk: "Walk", words: list[str], scope: Scope, stdin: str) -> None:
+        self.walk, self.case, self.scope, self.stdin = walk, walk.case, scope, stdin
+        self.word, self.args = words[0], words[1:]
+        self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
+
+    def flag(self, rule: str) -> None:
+        self.case.flag(rule, self.name)
+
+    def path(self, word: str) -> str:
+        return self.case.site.absolute(word, self.scope.cwd)
+
+    def folder(self, word: str) -> str:
+        """Where `cd` would go: it takes `..` off the path as written."""
+        path = self.path(word)
+        return path if path.startswith(NOWHERE) else posixpath.normpath(path)
+
+    def paths(self, *words: str) -> list[str]:
+        return [path for word in words if word for path in self.case.site.matches(self.path(word))]
+
+    def content(self, word: str) -> str:
+        """What a file holds, if this command has put it there."""
+        return self.stdin if word in ("-", "/dev/stdin") else self.case.written.get(self.path(word), UNKNOWN)
+
+    def read(self, *words: str, recursive: bool = False) -> None:
+        for path in self.paths(*words):
+            files.read(self.case, path, recursive=recursive)
+
+    def write(self, word: str, text: str = UNKNOWN, *, append: bool = False) -> None:
+        for path in self.paths(word):
+            files.write(self.case, path, text, append=append)
+
+    def edit(self, *words: str) -> None:
+        for path in self.paths(*words):
+            files.write(self.case, path, UNKNOWN, exists=True)
+
+    def pour(self, folder: str) -> None:
+        files.pour(self.case, self.path(folder))
+
+    def remove(self, *words: str, recursive: bool = False, moved: bool = False) -> None:
+        for word in words:
+            if recursive and UNSET in word and (emptied := word.replace(UNSET, "")):
+                entries = (self.case.site.entry(self.path(each)) for each in (word, emptied))
+                as_meant, if_empty = (files.delete_rule(self.case, entry, recursive=True) for entry in entries)
+                if if_empty and not as_meant:
+                    self.flag("delete.unset")
+            for path in self.paths(word):
+                files.remove(self.case, path, recursive=recursive, moved=moved)
+
+    def run(self, words: list[str], scope: Scope | None = None) -> str:
+        return self.walk.call(words, scope or self.scope, self.stdin)
+
+    def shell(self, text: str, scope: Scope | None = None) -> str:
+        return self.walk.text(text, scope or self.scope.child(), self.stdin)
+
+
+class Walk:
+    def __init__(self, case: Case, dispatch: Callable[[Call], str]) -> None:
+        self.case, self.allowance = case, Allowance()
+        self.unparsed: list[str] = []
+        self.polls = self.sleeps = self.works = False
+        self._dispatch = dispatch
+        self._functions: dict[str, syntax.Script] = {}
+        self._depth = 0
+
+    def text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
+        if text.strip() in ("", UNKNOWN):
+            return UNKNOWN
+        script, whole = syntax.parse(text, self.allowance)
+        if not whole:
+            self.unparsed.append(text)
+        return self._script(script, scope, stdin)
+
+    def call(self, words: list[str], scope: Scope, stdin: str) -> str:
+        if not words:
+            return ""
+        self.allowance.words(len(words))
+        self._descend()
+        if (body := self._functions.pop(words[0], None)) is not None:  # Taken out, so that recursion ends.
+            scope.variables.update(positional(words))
+            output = self._script(body, scope, stdin)
+            self._functions[words[0]] = body
+        else:
+            output = self._dispatch(Call(self, words, scope, stdin))
+        self._depth -= 1
+        return self.allowance.text(output)
+
+    def _descend(self) -> None:
+        self._depth += 1
+        if self._depth > 2 * MAX_DEPTH:
+            raise TooComplex
+
+    def _script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
+        self._descend()
+        outputs = []
+        for pipeline in script:
+            flowing = stdin
+            for command in pipeline:
+                flowing = self._command(command, scope if len(pipeline) == 1 else scope.child(), flowing)
+            outputs.append(flowing)
+        self._depth -= 1
+        return "".join(outputs)
+
+    def _command(self, command: syntax.Command, scope: Scope, stdin: str) -> str:
+        self.allowance.words(1 + len(command.redirections))
+        scope.looked_up.clear()
+        assigned, words = self._words(command, scope, stdin)
+        targets = []
+        for operator, word in command.redirections:
+            if operator.startswith("<<") and operator != "<<<":
+                expands = operator == "<<"
+                stdin = scope.document(word.text, lambda t: self.text(t, scope.child())) if expands else word.text
+                continue
+            target = self._fields(word, scope, stdin, split=False)[0]
+            if operator.endswith("<<<"):
+                stdin = target + "\n"
+            elif operator.endswith("<"):
+                source = Call(self, ["<"], scope, stdin)
+                if not words or words[0] not in names(_COUNTERS):
+                    source.read(target)
+                stdin = source.content(target)
+            elif not (operator.endswith("&") and (target.isdigit() or target == "-")):
+                targets.append((operator, target, scope.cwd))
+
+        if command.block:
+            output = self._block(command, words, scope, stdin)
+        elif words:
+            inner = scope.child() if assigned else scope
+            inner.variables.update(assigned)
+            output = self.call(words, inner, stdin)
+            if words[0] == "read":  # As in `IFS= read -r line`.
+                scope.variables.update(inner.variables)
+        else:
+            scope.variables.update(assigned)
+            output = ""
+
+        for operator, target, cwd in targets:
+            is_stdout = operator[0] in ">&1"
+            for path in self.case.site.matches(self.case.site.absolute(target, cwd)):
+                files.write(self.case, path, output if is_stdout else UNKNOWN, append=">>" in operator)
+            output = "" if is_stdout else output
+        return output
+
+    def _words(self, command: syntax.Command, scope: Scope, stdin: str) -> tuple[dict[str, str], list[str]]:
+        assigned: dict[str, str] = {}
+        words: list[str] = []
+        for word in command.words:
+            assignment = ASSIGNMENT.match(word.text)
+            # `export $(cat .env | xargs)` loads the file and shows none of it.
+            loading = bool(word.nested) and words[:1] in (["export"], ["env"]) and word.text == syntax.SUBSTITUTION
+            with self.case.excusing("secrets.read" if loading else ""):
+                fields = self._fields(word, scope, stdin, split=not assignment)
+            if assignment and not words:
+                name, value = assignment[1], fields[0][assignment.end() :]
+                if word.text.startswith("(", assignment.end()):
+                    value = re.sub(r"(?<!\S)~(?![^\s/])", scope.get("HOME").replace("\\", "/"), value[1:-1])
+                assigned[name] = scope.get(name) + value if assignment[2] else value
+                scope = scope.child()
+                scope.variables[name] = assigned[name]
+            else:
+                words += fields
+        return assigned, words
+
+    def _fields(self, word: syntax.Word, scope: Scope, stdin: str, *, split: bool) -> list[str]:
+        outputs = []
+        for bracket, script in word.nested:
+            output = self._script(script, scope.child(), stdin) if script else UNKNOWN
+            if bracket in "<>":
+                descriptor = f"/dev/fd/{63 + len(self.case.written)}"
+                self.case.written[descriptor], output = output, descriptor
+            outputs.append(output.rstrip("\n") or UNKNOWN)
+        return scope.fields(word.text, iter(outputs), split=split)
+
+    def _block(self, command: syntax.Command, words: list[str], scope: Scope, stdin: str) -> str:
+        if command.block == "function_definition" and words:
+            self._script(command.body, scope.child(), UNKNOWN)  # A trap or a later command may call it.
+            self._functions[words[-1]] = command.body
+            return ""
+        if command.block == "for_statement" and len(words) > 1:
+            turns = [(words[1], value) for value in words[3:] or [UNKNOWN]]
+        elif command.block == "while_statement" and (lines := stdin.splitlines()[:_MAX_TURNS])[1:]:
+            return "".join(self._script(command.body, scope, line) for line in lines)
+        else:
+            output = self._script(command.body, scope.child() if command.block == "subshell" else scope, stdin)
+            certain = command.block in ("subshell", "compound_statement") or not seen(output)
+            return output if certain else output + UNKNOWN
+        outputs = []
+        for name, value in turns[:_MAX_TURNS] + turns[_MAX_TURNS:][-1:]:
+            scope.variables[name] = value
+            outputs.append(self._script(command.body, scope, stdin))
+        return "".join(outputs)
+
+
+def positional(words: list[str]) -> dict[str, str]:
+    """$0, $1 and so on."""
+    rest = " ".join(words[1:])
+    return {"@": rest, "*": rest} | {str(number): word for number, word in enumerate(words[:10])}
+
+
+def filtered(*inputs: str) -> str:
+    """The output of a program that burn does not follow: what was downloaded stays downloaded."""
+    return DOWNLOAD if any(DOWNLOAD in text for text in inputs) else UNKNOWN
+
+
+def unknown_program(call: Call) -> str:
+    return filtered(call.stdin)
+
+
+Programs = dict[str, Callable[[Call], str]]  # The key lists the names that a function stands for.

@@ -1,0 +1,129 @@
+"""Expand a word as the shell would: quotes, variables, substitutions, `~` and braces. Globs stay as they are."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from burnguard.guards.shell.limits import Allowance
+from burnguard.guards.shell.syntax import SUBSTITUTION
+from burnguard.guards.unseen import UNKNOWN, UNSET
+
+_PLAIN = re.compile(r"[\w./:=,@%+*-]*")
+_VARIABLE = r"\$\{(?:[^{}]++|\{[^{}]*+\})*+\}|\$[A-Za-z_]\w*|\$[\d@*#?$!]"
+_BARE = rf"""(?s)'[^']*+'|\$'(?:[^'\\]++|\\.)*+'|\$?"|\\.|{_VARIABLE}|[^'"\\${SUBSTITUTION}]++|."""
+_QUOTED = rf"""(?s)\\[$`"\\]|{_VARIABLE}|[^"\\${SUBSTITUTION}]++|."""
+_IN_DOCUMENT = rf"\\[$`\\]|{_VARIABLE}|\$\((?:[^()]++|\([^()]*+\))*+\)|`[^`]*+`"
+_BREAK = "\U0010ff12"
+_MAX_BRACES = 64
+
+
+class Scope:
+    """One shell's directory and variables."""
+
+    def __init__(self, cwd: str, inherited: dict[str, str], allowance: Allowance) -> None:
+        self.cwd, self.inherited, self.allowance = cwd, inherited, allowance
+        self.variables: dict[str, str] = {}  # Only those that the command itself has set.
+        self.sourced = False  # After `source`, any variable may have a value.
+        self.secret = ""  # The secrets file that was sourced, if one was.
+        self.looked_up: list[str] = []  # The variables in the current command that may have come from there.
+
+    def child(self) -> "Scope":
+        child = Scope(self.cwd, self.inherited, self.allowance)
+        child.variables, child.sourced, child.secret = dict(self.variables), self.sourced, self.secret
+        self.allowance.work(4 * len(self.variables))
+        return child
+
+    def get(self, name: str) -> str:
+        if name in self.variables:
+            return self.variables[name]
+        if name == "PWD":
+            return self.cwd
+        if name in self.inherited:
+            return self.inherited[name]
+        self.looked_up.append(name)
+        return UNKNOWN if self.sourced or not name.isidentifier() or name in ("RANDOM", "UID", "_") else UNSET
+
+    def fields(self, text: str, outputs: Iterator[str], *, split: bool = True) -> list[str]:
+        """The arguments that a word becomes. `outputs` has the output of each of its substitutions."""
+        if _PLAIN.fullmatch(text):
+            return [text]
+        if not split:
+            return [self._expand(text, outputs).replace(_BREAK, " ")]
+        if "{" in text and "," in text and SUBSTITUTION not in text:
+            expanded = _BREAK.join(self._expand(each, outputs) for each in _braces(text))
+        else:
+            expanded = self._expand(text, outputs)
+        return [field for field in expanded.split(_BREAK) if field] or [""] * (text[0] in "'\"")
+
+    def document(self, body: str, run: Callable[[str], str]) -> str:
+        """Expand a here-document whose marker is not quoted."""
+
+        def replace(match: re.Match[str]) -> str:
+            piece = match[0]
+            if piece[0] == "\\":
+                return piece[1]
+            if piece.startswith("$(("):
+                return UNKNOWN
+            if piece.startswith(("`", "$(")):
+                return run(piece.removeprefix("$")[1:-1]).rstrip("\n")
+            return self._variable(piece, iter(()))
+
+        return re.sub(_IN_DOCUMENT, replace, body)
+
+    def _expand(self, text: str, outputs: Iterator[str]) -> str:
+        pieces, position, quoted = [], 0, False
+        if "~" in text and (tilde := re.match(r"(\w+=)?~([\w.+-]*)(?=/|$)", text)):
+            pieces, position = [tilde[1] or "", self._home(tilde[2])], tilde.end()
+        while match := re.compile(_QUOTED if quoted else _BARE).match(text, position):
+            piece, position = match[0], match.end()
+            if piece in ('"', '$"'):
+                quoted = not quoted
+            elif piece == SUBSTITUTION or (piece[0] == "$" and len(piece) > 1 and piece[1] != "'"):
+                value = next(outputs, UNKNOWN) if piece == SUBSTITUTION else self._variable(piece, outputs)
+                pieces.append(value if quoted and "@" not in piece else re.sub(r"\s+", _BREAK, value))
+            elif piece[0] == "\\":
+                pieces.append(piece[-1])
+            elif quoted or len(piece) == 1:
+                pieces.append(piece)
+            else:
+                pieces.append(piece[1:-1] if piece[0] == "'" else unescape(piece[2:-1]) if piece[0] == "$" else piece)
+        return "".join(pieces)
+
+    def _home(self, user: str) -> str:
+        home = self.get("HOME")
+        return home if not user else self.cwd if user == "+" else f"{home.rpartition('/')[0]}/{user}"
+
+    def _variable(self, reference: str, outputs: Iterator[str]) -> str:
+        self.allowance.work(512)
+        if reference[1] != "{":
+            return self.allowance.text(self.get(reference[1:]))
+        inner = [next(outputs, UNKNOWN) for _ in range(reference.count(SUBSTITUTION))]
+        match = re.fullmatch(r"(?s)\$\{(\w+|[@*])(?:\[[@*]\])?(:?[-=?+]|%|)(.*)\}", reference)
+        if match is None:
+            return UNKNOWN
+        value, operator, operand = self.allowance.text(self.get(match[1])), match[2].lstrip(":"), match[3]
+        if operator in ("-", "="):
+            return self._expand(operand, iter(inner)) if value in (UNSET, "") else value
+        if operator == "?":
+            return UNKNOWN if value in (UNSET, "") else value
+        if operator == "%" and _PLAIN.fullmatch(operand) and "*" not in operand:
+            return value.removesuffix(operand)
+        return UNKNOWN if operator or operand else value
+
+
+def unescape(text: str) -> str:
+    """The backslash escapes of `$'...'`, `printf` and most languages' strings."""
+    known = {"n": "\n", "t": "\t", "r": "\r", "0": "\n", "\\": "\\", "'": "'", '"': '"'}
+    return re.sub(r"\\x([0-9a-fA-F]{2})|\\(.)", lambda m: chr(int(m[1], 16)) if m[1] else known.get(m[2], m[0]), text)
+
+
+def _braces(text: str) -> list[str]:
+    done: list[str] = []
+    waiting = [text]
+    while waiting and len(done) + len(waiting) <= _MAX_BRACES and len(text) < 4096:
+        text = waiting.pop()
+        groups = re.finditer(r"""'[^']*+'|"[^"]*+"|\\.|\$\{|\{([^{}'",]*+,[^{}'"]*+)\}""", text)
+        if group := next((each for each in groups if each[1]), None):
+            waiting += [text[: group.start()] + part + text[group.end() :] for part in group[1].split(",")[::-1]]
+        else:
+            done.append(text)
+    return done + waiting[::-1]

@@ -1,0 +1,180 @@
+"""Programs that run another program, or a script."""
+
+import re
+
+from burnguard.guards import files
+from burnguard.guards.shell.options import Options, names
+from burnguard.guards.shell.walk import ASSIGNMENT, Call, Programs, positional
+from burnguard.guards.shell.words import Scope
+from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
+
+_FETCHERS = "-p --package --from --with --spec --python --index-url"
+# The options that take a value, and how many operands come before the command.
+_PREFIXES = {
+    "sudo": ("-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir", 0),
+    "doas": ("-u -C", 0),
+    "env": ("-u -C -S -P --unset --chdir --split-string", 0),
+    "timeout": ("-s -k --signal --kill-after", 1),
+    "gtimeout": ("-s -k --signal --kill-after", 1),
+    "nice": ("-n --adjustment", 0),
+    "ionice": ("-c -n --class --classdata", 0),
+    "stdbuf": ("-i -o -e", 0),
+    "time": ("-f -o --format --output", 0),
+    "exec": ("-a", 0),
+    "strace": ("-e -o -p -s -u", 0),
+    "caffeinate": ("-t -w", 0),
+    "flock": ("-w -E --timeout", 1),
+    "taskset": ("", 1),
+    "chrt": ("", 1),
+    "xvfb-run": ("-n -s -e -f", 0),
+    "dotenv": ("-e -f -v", 0),
+    **dict.fromkeys(names("npx pnpx bunx uvx"), (_FETCHERS, 0)),
+    **dict.fromkeys(names("command builtin nohup setsid chronic unbuffer busybox pkexec noglob cross-env"), ("", 0)),
+}
+# Tools of which one subcommand runs a program.
+_RUNNERS = {
+    **dict.fromkeys(names("uv poetry pdm pipenv pipx hatch rye pixi conda mamba micromamba"), "run"),
+    **dict.fromkeys(names("npm pnpm yarn bundle mise asdf direnv"), "exec dlx x"),
+}
+_RUNNER_OPTIONS = f"{_FETCHERS} -n --name -C --prefix --project --directory --dir --filter --group --extra --env-file"
+_ADDS_DEPENDENCIES = "add remove uninstall update upgrade"
+_MAX_ITEMS = 64
+
+
+def script(call: Call, text: str, scope: Scope) -> str:
+    if text.lstrip().startswith(DOWNLOAD):
+        call.flag("download.execute")
+        return UNKNOWN
+    if text.startswith("#!") and not re.match(r"#!.*sh\b", text[:200]):
+        return UNKNOWN
+    return call.walk.text(text, scope, UNKNOWN if text is call.stdin else call.stdin)
+
+
+def _prefix(call: Call) -> str:
+    valued, skipped = _PREFIXES[call.name]
+    options = Options(call.args, valued, leading=True)
+    if call.name == "command" and options.has("-v -V"):
+        return f"/usr/bin/{options.operands[0]}" if options.operands else UNKNOWN
+    words = options.operands[skipped:]
+    scope = call.scope if call.name in ("command", "builtin", "time") else call.scope.child()
+    if call.name == "env" and (split := options.values("-S --split-string")):
+        return call.shell(" ".join(split + words))
+    if call.name == "flock" and words[:1] == ["-c"]:
+        return call.shell(" ".join(words[1:]))
+    for folder in options.values("-C --chdir" if call.name == "env" else "-D --chdir"):
+        scope.cwd = call.folder(folder)
+    while words and ((assignment := ASSIGNMENT.match(words[0])) or words[0] in ("-", "--", "{", "!")):
+        if assignment:
+            scope.variables[assignment[1]] = words[0][assignment.end() :]
+        del words[0]
+    if not words and call.name in ("sudo", "doas") and options.has("-s -i --shell --login"):
+        words = ["sh"]
+    if not words and call.name == "env":
+        words = ["printenv"]
+    return call.run(_unversioned(words) if valued == _FETCHERS else words, scope)
+
+
+def _unversioned(words: list[str]) -> list[str]:
+    return [re.split(r"(?<=\w)(?:@|==|\[)", words[0])[0], *words[1:]] if words else []
+
+
+def _runner(call: Call) -> str:
+    words = Options(call.args, _RUNNER_OPTIONS, leading=True).operands
+    verb, *rest = words[words[:2] == ["tool", "run"] :] or [""]
+    if verb in names(_ADDS_DEPENDENCIES):
+        call.case.effect = "edit"
+    if (
+        verb in names("install i add update ci")
+        and call.name in ("npm", "pnpm", "yarn")
+        and Options(call.args).has("-f --force")
+    ):
+        call.flag("npm.force")
+    if verb not in names(_RUNNERS[call.name]):
+        return call.run(words) if verb == "rimraf" else UNKNOWN
+    if call.name in ("mise", "direnv"):
+        rest = rest[rest.index("--") :] if "--" in rest else rest[1:]
+    options = Options(rest, _RUNNER_OPTIONS, leading=True)
+    is_python = options.has("-m --module") or options.operands[:1] == ["-"]
+    words = ["python", *["-m"] * options.has("-m --module")] * is_python + _unversioned(options.operands)
+    return call.run(words, call.scope.child())
+
+
+def _shell(call: Call) -> str:
+    args = ["-o" if arg == "+o" else arg for arg in call.args]
+    options = Options(args, "-o -O --rcfile --init-file", leading=True)
+    operands, scope = options.operands, call.scope.child()
+    if options.has("-n --version --help"):
+        return UNKNOWN
+    if options.has("-c --command"):
+        scope.variables.update(positional(operands[1:]))
+        return script(call, next(iter(operands), ""), scope)
+    if options.has("-s") or not operands:
+        return script(call, call.stdin, scope)
+    scope.variables.update(positional(operands))
+    if operands[0].endswith("scripts/burn"):
+        return call.run(operands)
+    return script(call, call.content(operands[0]), scope)
+
+
+def _source(call: Call) -> str:
+    if not call.args:
+        return ""
+    output = script(call, call.content(call.args[0]), call.scope)
+    call.scope.sourced = True
+    call.scope.secret = files.secret_name(call.case, call.path(call.args[0])) or call.scope.secret
+    return output
+
+
+def _su(call: Call) -> str:
+    options = Options(call.args, "-c --command -s --shell -u -g")
+    if commands := options.values("-c --command"):
+        return script(call, commands[0], call.scope.child())
+    return call.run(options.after_dashes or ["sh"], call.scope.child())
+
+
+def _watch(call: Call) -> str:
+    options = Options(call.args, "-n --interval", leading=True)
+    return call.run(options.operands) if options.has("-x --exec") else call.shell(" ".join(options.operands))
+
+
+def _xargs(call: Call) -> str:
+    options = Options(
+        call.args,
+        "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --arg-file --jobs",
+        attached="-i -l -e",
+        leading=True,
+    )
+    call.read(*options.values("-a --arg-file"))
+    words, items = options.operands or ["echo"], call.stdin.split()
+    if ":::" in words:
+        words, items = words[: words.index(":::")], words[words.index(":::") + 1 :]
+    marks = [mark or "{}" for mark in options.values("-I -J -i --replace")]
+    if call.name == "parallel":
+        line = " ".join(words) + " {}" * (not any("{}" in word for word in words))
+        words, marks = ["sh", "-c", line], ["{}"]
+    if not marks:
+        return call.walk.call(words + items, call.scope.child(), UNKNOWN)
+    lines = items if ":::" in call.args else call.stdin.splitlines()
+    return run_each(call, words, marks[0], lines[:_MAX_ITEMS] or [UNKNOWN])
+
+
+def run_each(call: Call, words: list[str], mark: str, items: list[str]) -> str:
+    outputs = []
+    for item in items:
+        call.walk.allowance.work(len(item) * sum(word.count(mark) for word in words))
+        outputs.append(call.walk.call([word.replace(mark, item) for word in words], call.scope.child(), UNKNOWN))
+    return "".join(outputs)
+
+
+PROGRAMS: Programs = {
+    " ".join(_PREFIXES): _prefix,
+    " ".join(_RUNNERS): _runner,
+    "sh bash zsh dash ksh ash mksh fish csh tcsh": _shell,
+    "source .": _source,
+    "eval": lambda call: script(call, " ".join(call.args), call.scope),
+    "trap": lambda call: call.shell(next(iter(Options(call.args).operands), "")),
+    "su runuser script": _su,
+    "watch": _watch,
+    "xargs parallel": _xargs,
+    "which": lambda call: f"/usr/bin/{call.args[-1]}" if call.args else UNKNOWN,
+}

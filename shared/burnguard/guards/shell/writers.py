@@ -1,0 +1,194 @@
+"""Programs that change, move or delete files."""
+
+import os
+import re
+from itertools import islice
+
+from burnguard.guards import files, secrets
+from burnguard.guards.shell.options import Options
+from burnguard.guards.shell.walk import Call, Programs
+from burnguard.guards.site import text_of
+from burnguard.guards.unseen import UNKNOWN
+
+_RSYNC_VALUED = "-e -f --rsh --exclude --include --filter --exclude-from --include-from --files-from --link-dest"
+_COPY_VALUED = {
+    "rsync": _RSYNC_VALUED,
+    "scp": "-i -P -o -F -J -l -c -S",
+    "install": "-t -m -o -g -S --target-directory --mode --owner --group",
+}
+_MAX_COPIED = 50
+
+
+def _rm(call: Call) -> str:
+    options = Options(call.args, long="--recursive")
+    call.remove(*options.operands, recursive=call.name not in ("rm", "unlink") or options.has("-r -R --recursive"))
+    return ""
+
+
+def _copy(call: Call) -> str:
+    """cp, mv, ln, install, rsync and scp: sources, and then a target that may be a folder."""
+    options = Options(call.args, _COPY_VALUED.get(call.name, "-t -S --target-directory --suffix"), long="--recursive")
+    named = [] if call.name == "rsync" else options.values("-t --target-directory")
+    operands = options.operands + ["."] * (call.name == "ln" and len(options.operands) == 1)
+    if len(operands) + len(named) < 2 or (call.name == "rsync" and options.has("-n --dry-run")):
+        return ""
+    *sources, target = operands + named[:1]
+    remote = call.name in ("scp", "rsync") and ":" in target.partition("/")[0]
+    into = bool(named) or len(sources) > 1 or target.endswith("/") or os.path.isdir(call.path(target))
+    into = into and not options.has("-T --no-target-directory")
+    keeps = options.has("--no-clobber --ignore-existing") or (call.name in ("cp", "mv") and options.has("-n"))
+    if call.name == "rsync" and not remote and any(name.startswith("--del") for name, _ in options.given):
+        _delete_extra(call, target, sources)
+    for source in sources:
+        whole = source.endswith("/.") or source == "." or (call.name == "rsync" and source.endswith("/"))
+        for path in call.paths(source):
+            name = "" if whole or not into else path.rstrip("/").rpartition("/")[2]
+            destination = call.path(f"{target}/{name}" if name else target)
+            if call.name != "ln":
+                _carry_secret(call, path, "" if remote else destination)
+            if not remote and not (keeps and os.path.lexists(destination)):
+                _land(call, path, destination, tree=call.name != "ln" and (whole or os.path.isdir(path)))
+    if call.name == "mv" or options.has("--remove-source-files"):
+        call.remove(*sources, recursive=target == "/dev/null", moved=target != "/dev/null")
+    return ""
+
+
+def _delete_extra(call: Call, target: str, sources: list[str]) -> None:
+    for source in sources:
+        folder = target if source.endswith(("/", ".")) else f"{target}/{source.rpartition('/')[2]}"
+        entry = call.case.site.real(call.path(folder))
+        if (rule := files.delete_rule(call.case, entry, recursive=True)) and os.path.isdir(entry):
+            call.flag(rule)
+
+
+def _carry_secret(call: Call, source: str, destination: str) -> None:
+    """A secret may be copied to where it is still known as one, as .env is to .env.bak or to a new worktree."""
+    site = call.case.site
+    origin, target = site.entry(source), site.entry(destination or "/")
+    near = os.path.dirname(origin) == os.path.dirname(target) or (site.checkout_of(origin) and site.checkout_of(target))
+    if not (secrets.secret(target, site.home) and (near or call.name == "mv")):
+        files.read(call.case, source, recursive=True)
+
+
+def _land(call: Call, source: str, destination: str, *, tree: bool) -> None:
+    if tree:
+        files.pour(call.case, destination)
+        if not os.path.isdir(destination):
+            return
+        below = (os.path.join(folder, name) for folder, _, names in islice(os.walk(source), 20) for name in names)
+        for path in islice(below, _MAX_COPIED):
+            call.walk.allowance.words(1)
+            if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
+                files.write(call.case, overwritten, UNKNOWN)
+    else:
+        # A copy brings in no new code, and a manifest that is replaced whole is not an edit to look into.
+        files.write(call.case, destination, UNKNOWN)
+        call.case.written[destination] = call.case.written.get(source, UNKNOWN)
+
+
+def _tee(call: Call) -> str:
+    options = Options(call.args, long="--append")
+    for name in options.operands:
+        call.write(name, call.stdin, append=options.has("-a --append"))
+    return call.stdin
+
+
+def _truncate(call: Call) -> str:
+    call.edit(*Options(call.args, "-s -r -n --size --reference --iterations").operands)
+    return ""
+
+
+def _touch(call: Call) -> str:
+    for path in call.paths(*Options(call.args, "-d -r -t --date --reference").operands):
+        if not os.path.lexists(path):
+            files.write(call.case, path, "")
+    return ""
+
+
+def _dd(call: Call) -> str:
+    operands = {name: value for name, _, value in (arg.partition("=") for arg in call.args)}
+    call.read(operands.get("if", ""))
+    call.write(operands.get("of", ""))
+    return UNKNOWN
+
+
+def _editor(call: Call) -> str:
+    operands = Options(call.args, "-c -S -u --cmd").operands
+    operands = [name for name in operands if not name.startswith("+")]
+    call.read(*operands)
+    call.edit(*operands)
+    return UNKNOWN
+
+
+def _substitute(call: Call) -> str:
+    options = Options(call.args, "-f -e -c" if call.name == "json" else "")
+    call.edit(*(options.values("-f") * options.has("-I") if call.name == "json" else options.operands[2:]))
+    return UNKNOWN
+
+
+def _compress(call: Call) -> str:
+    options = Options(call.args)
+    if options.has("-c --stdout"):
+        call.read(*options.operands)
+    elif not options.has("-k --keep -l -t"):
+        call.remove(*options.operands, moved=True)
+    return call.stdin
+
+
+def _chmod(call: Call) -> str:
+    mode = next((arg for arg in call.args if not re.fullmatch(r"-[Rfv]+|--.*", arg)), "")
+    disables = call.name == "chmod" and re.search(r"-[rw]*x|=[rw]*$|^0?[0246][0-7]{2}$", mode) is not None
+    for path in call.paths(*(arg for arg in call.args if arg is not mode and not arg.startswith("-"))):
+        files.restrict(call.case, path, disables=disables)
+    return ""
+
+
+def apply_diff(call: Call, patch_files: list[str]) -> None:
+    for name in patch_files or ["-"]:
+        text = call.content(name)
+        text = text if text != UNKNOWN or name == "-" else text_of(call.path(name)) or ""
+        changed = re.findall(r"(?m)^--- (?:[ab]/)?([^\t\r\n]+).*\n\+\+\+ (?:[ab]/)?([^\t\r\n]+)", text)
+        call.walk.allowance.words(len(changed))
+        for old, new in changed:
+            call.write(old if new == "/dev/null" else new)
+    call.case.effect = "edit"
+
+
+def _patch(call: Call) -> str:
+    options = Options(call.args, "-p -i -d -o --input --strip --directory")
+    if not options.has("--dry-run"):
+        call.edit(*options.operands[:1])
+        apply_diff(call, options.values("-i --input") or options.operands[1:])
+    return UNKNOWN
+
+
+def _apply_patch(call: Call) -> str:
+    from burnguard.guards.edits import patch
+
+    patch(call.case, call.args[0] if call.args else call.stdin, call.scope.cwd)
+    return UNKNOWN
+
+
+def _sqlite(call: Call) -> str:
+    options = Options(call.args)
+    if "-readonly" not in call.args:
+        for path in call.paths(*options.operands[:1]):
+            files.restrict(call.case, path, disables=False)
+    return UNKNOWN
+
+
+PROGRAMS: Programs = {
+    "rm unlink rimraf trash trash-put": _rm,
+    "cp mv ln install rsync scp": _copy,
+    "tee sponge": _tee,
+    "truncate shred dos2unix unix2dos": _truncate,
+    "touch": _touch,
+    "dd dcfldd": _dd,
+    "vi vim nvim ex ed nano emacs": _editor,
+    "sd json": _substitute,
+    "gzip bzip2 xz": _compress,
+    "chmod chown chattr chflags setfacl": _chmod,
+    "patch": _patch,
+    "apply_patch applypatch": _apply_patch,
+    "sqlite3": _sqlite,
+}

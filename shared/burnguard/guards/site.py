@@ -1,0 +1,144 @@
+"""Where paths lie: in the project, in scratch space or elsewhere. One Site serves one action, so it cannot go stale."""
+
+import os
+from functools import cached_property
+
+from burnguard.guards import project
+from burnguard.guards.action import Place
+from burnguard.guards.unseen import UNKNOWN, blanked, seen
+
+NOWHERE = "/" + UNKNOWN  # The root of every path whose start is not known.
+MAX_FILE_BYTES = 4 << 20
+_MAX_PATH = 4096
+_MAX_LISTED = 5000
+_MAX_MATCHES = 200
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp")
+_SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/opt", "/sbin", "/srv", "/usr", "/usr/local", "/var", "/var/lib")
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_glob(text: str) -> bool:
+    return "*" in text or "?" in text or "[" in text
+
+
+def text_of(path: str) -> str | None:
+    """None unless it is a regular file of a size to judge: opening a pipe would hang."""
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
+            return None
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+class Site:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.cwd = self.absolute(place.cwd, NOWHERE)
+        self.own_places: list[tuple[str, str]] | None = None  # Self-protection's paths, once they are looked up.
+        self._folders: dict[str, str] = {}
+        self._listed = 0
+
+    @cached_property
+    def home(self) -> str:
+        home = self.place.env.get("HOME") or self.place.env.get("USERPROFILE")
+        return self.real(self.absolute(home, NOWHERE)) if home else "/home/" + UNKNOWN
+
+    @cached_property
+    def state(self) -> str:
+        return self.real(self.absolute(self.place.state, self.cwd))
+
+    @cached_property
+    def checkouts(self) -> list[str]:
+        """The project's folders. A home or system folder is no project, even if it is a repository."""
+        cwd = self.real(self.cwd)
+        top = project.worktree(cwd)
+        if top and not within(self.home, top):
+            return project.worktrees(top)
+        return [] if within(self.home, cwd) or cwd in _SYSTEM or cwd in self.temporary else [cwd]
+
+    @cached_property
+    def temporary(self) -> list[str]:
+        named = (self.place.env.get(name) for name in ("TMPDIR", "TEMP"))
+        folders = [self.real(self.absolute(folder, NOWHERE)) for folder in named if folder]
+        return [*_TEMPORARY, *(folder for folder in folders if not within(self.home, folder))]
+
+    def absolute(self, word: str, cwd: str) -> str:
+        """Keeps `..` and a last slash, whose meaning depends on links."""
+        word = word[:_MAX_PATH].replace("\0", "")
+        if not word.isascii():
+            word = blanked(word.encode(errors="replace").decode(), UNKNOWN)
+        if os.name == "nt":
+            word = "/" * (word[1:2] == ":") + word.replace("\\", "/")
+        if word.startswith(("/", UNKNOWN)):
+            return "/" + word.lstrip("/")
+        return f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
+
+    def named(self, word: str) -> str:
+        """A path from a tool call or a variable, which no shell has expanded."""
+        return self.absolute(self.home + word[1:] if word.partition("/")[0] == "~" else word, self.cwd)
+
+    def entry(self, path: str) -> str:
+        """The directory entry itself, which `rm` and `mv` act on: links are followed in all but the last name."""
+        folder, _, name = path.rpartition("/")
+        if name in ("", ".", ".."):
+            return self._folder(path)
+        return f"{self._folder(folder or '/').rstrip('/')}/{name}"
+
+    def real(self, path: str) -> str:
+        entry = self.entry(path)
+        return self._folder(entry) if os.path.islink(entry) else entry
+
+    def _folder(self, path: str) -> str:
+        if path not in self._folders:
+            if path.startswith(NOWHERE):
+                self._folders[path] = NOWHERE + os.path.normpath(path[len(NOWHERE) :] or "/").rstrip("/.")
+            elif path.count("/") > 64 or os.name == "nt":
+                self._folders[path] = os.path.normpath(path).replace("\\", "/")
+            else:
+                self._folders[path] = os.path.realpath(path)
+        return self._folders[path]
+
+    def matches(self, path: str) -> list[str]:
+        """A path, and if it is a glob what it matches now. The bare stem is there too: `.env*` means `.env`."""
+        if not is_glob(path):
+            return [path]
+        from fnmatch import filter as matching
+
+        found = [""] if seen(path) else []
+        for part in path.split("/")[1:]:
+            if is_glob(part) and len(part) < 200:
+                found = [f"{folder}/{name}" for folder in found for name in matching(self._list(folder, part), part)]
+                del found[_MAX_MATCHES:]
+            else:
+                found = [f"{folder}/{part}" for folder in found]
+        folder, _, name = path.rpartition("/")
+        stem = name.replace("*", "")
+        return [path, *found, *([f"{folder}/{stem}"] if stem.strip(".") and name.endswith("*") else [])]
+
+    def _list(self, folder: str, pattern: str) -> list[str]:
+        """glob.glob cannot be told to give up, and `/*/*/*/*/*` would keep it for minutes."""
+        names = []
+        self._listed += 10
+        try:
+            with os.scandir(folder or "/") as entries:
+                while self._listed < _MAX_LISTED and (entry := next(entries, None)):
+                    self._listed += 1
+                    names.append(entry.name)
+        except OSError:
+            pass
+        return names if pattern.startswith(".") else [name for name in names if not name.startswith(".")]
+
+    def checkout_of(self, path: str) -> str | None:
+        return max((top for top in self.checkouts if within(path, top)), key=len, default=None)
+
+    def is_scratch(self, path: str) -> bool:
+        """Inside a temporary folder, and no part of a project or a home that happens to lie there."""
+        folder = max((each for each in self.temporary if within(path, each) and path != each), key=len, default=None)
+        if folder is None or self.checkout_of(path) or any(within(top, path) for top in (*self.checkouts, self.home)):
+            return False
+        return not within(path, self.home) or within(folder, self.home)

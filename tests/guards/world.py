@@ -1,0 +1,48 @@
+"""A home with a repository in it, for the guards to judge actions in. Nothing here runs a command."""
+
+import json
+import re
+from pathlib import Path
+
+from burnguard.guards.action import Place, Shell
+from burnguard.guards.judge import judge
+from burnguard.policy.parse import parse
+
+PACKAGE = {"name": "app", "version": "1.0.0", "scripts": {"lint": "eslint .", "test": "vitest", "dev": "vite"}}
+PYPROJECT = '[project]\nname = "app"\ndependencies = ["click"]\n\n[tool.mypy]\nstrict = true\n'
+FILES = """
+    .git/HEAD .git/config .git/index .git/refs/heads/main .git/refs/heads/docs .git/hooks/pre-commit .husky/pre-commit
+    .env .env.example .eslintrc .eslintrc.json eslint.config.js .prettierrc biome.json tsconfig.json tsconfig.base.json
+    package-lock.json pnpm-lock.yaml yarn.lock ruff.toml mypy.ini uv.lock Cargo.toml Cargo.lock go.mod go.sum
+    .golangci.yml analysis_options.yaml .swiftlint.yml .pre-commit-config.yaml Dockerfile vite.config.ts tox.ini
+    packages/web/biome.json packages/web/tsconfig.json .github/workflows/ci.yml .claude/settings.json README.md
+    src/app.ts src/main.py docs/guide.md dist/app.js node_modules/dep/tsconfig.json
+    ../.claude/settings.json ../.codex/config.toml ../.ssh/id_ed25519 ../.ssh/config ../.aws/credentials
+    ../.burn/secret.key ../Documents/notes.txt
+"""
+
+
+class World:
+    def __init__(self, home):
+        self.home = Path(home).resolve()
+        self.project = self.home / "project"
+        self.env = {"HOME": str(self.home), "USER": "user"}
+        for name in FILES.split():
+            self.put(name, "{}\n" if name.endswith(".json") else "")
+        self.put("package.json", json.dumps(PACKAGE, indent=2) + "\n")
+        self.put("pyproject.toml", PYPROJECT)
+
+    def put(self, name, text=""):
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        return path
+
+    def judge(self, action, policy=None, *, cwd=None, env=None, **guards):
+        if isinstance(action, str):
+            action = Shell(re.sub(r"/home/user(?![\w-])", str(self.home), action))
+        place = Place(str(cwd or self.project), str(self.home / ".burn"), self.env | (env or {}))
+        return judge(action, place, parse(json.dumps({"guards": guards} | (policy or {})).encode(), "policy"))
+
+    def rules(self, action, policy=None, **options):
+        return [ruling.rule for ruling in self.judge(action, policy, **options).rulings]
