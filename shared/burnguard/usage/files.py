@@ -18,5 +18,5 @@ def load[T](path: Path, kind: type[T]) -> T | None:
 
 def save(path: Path, value: object) -> None:
     """Write a cache, where that can be done."""
-    with suppress(OSError):
+    with suppress(OSError, UnicodeError):
         write_atomic(path, msgspec.msgpack.encode(value))

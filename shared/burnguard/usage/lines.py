@@ -4,12 +4,14 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from zlib import crc32
 
 import msgspec
 
 from burnguard.usage.records import Cursor, Found
+
+type File = BufferedReader[FileIO]
 
 ALL = sys.maxsize
 LONGEST_LINE = 256 << 20
@@ -21,16 +23,23 @@ def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def open_file(path: str) -> BufferedReader:
+def changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def open_file(path: str) -> File:
     """Refuse a pipe or a device, which could block or never end."""
     fd = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
     if not stat.S_ISREG(os.fstat(fd).st_mode):
         os.close(fd)
         raise OSError(f"{path} is not a regular file")
-    return open(fd, "rb", buffering=256 << 10)
+    return BufferedReader(FileIO(fd), 256 << 10)
 
 
-def resume(file: BufferedReader, cursor: Cursor) -> None:
+def resume(file: File, cursor: Cursor) -> None:
     """Start again if the file was cut or replaced. Reading twice is harmless, since responses have ids."""
     inode, size, changed = stamp_of(os.fstat(file.fileno()))
     old = cursor.stamp
@@ -39,7 +48,7 @@ def resume(file: BufferedReader, cursor: Cursor) -> None:
         cursor.offset, cursor.last, cursor.compacted, cursor.notes = 0, None, False, b""
 
 
-def skip_to(file: BufferedReader, offset: int) -> Cursor:
+def skip_to(file: File, offset: int) -> Cursor:
     """A cursor at the first line that starts after an offset, or at the file's start."""
     if offset <= 0:
         return Cursor()
@@ -50,7 +59,7 @@ def skip_to(file: BufferedReader, offset: int) -> Cursor:
 
 
 def lines(
-    file: BufferedReader, cursor: Cursor, found: Found, limit: int, needless: Callable[[bytes], object] | None
+    file: File, cursor: Cursor, found: Found, limit: int, needless: Callable[[bytes], object] | None
 ) -> Iterator[bytes]:
     """The whole lines after the cursor, up to about `limit` bytes, less those whose start shows them `needless`."""
     status = os.fstat(file.fileno())
@@ -127,14 +136,14 @@ def _complete(line: bytes) -> bool:
         return False
 
 
-def _pass_line(file: BufferedReader) -> bool:
+def _pass_line(file: File) -> bool:
     while piece := file.readline(_PIECE):
         if piece.endswith(b"\n"):
             return True
     return False
 
 
-def _mark(file: BufferedReader, offset: int) -> int:
+def _mark(file: File, offset: int) -> int:
     size, mark = min(offset, _MARKED), 0
     position = file.raw.tell()  # Going round the buffer spares two refills of it.
     for start in (0, offset - size):

@@ -17,7 +17,8 @@ def main() -> None:
     models = {p.id: [model for info in p.models if (model := _model(p.id, info))] for p in chosen}
     urls = {p.id: p.pricing_urls[0] if p.pricing_urls else "" for p in chosen}
     packed = {name: msgspec.Raw(msgspec.msgpack.encode(models.get(name, []))) for name in PROVIDERS}
-    sys.stdout.buffer.write(msgspec.msgpack.encode(Table(stamp(), genai_prices.__version__, urls, packed)))
+    installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
+    sys.stdout.buffer.write(msgspec.msgpack.encode(Table(stamp(), genai_prices.__version__, installed, urls, packed)))
     sys.stdout.flush()
     os._exit(0)  # Someone is waiting, and tearing down the library's objects takes a while.
 

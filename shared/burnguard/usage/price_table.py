@@ -20,7 +20,7 @@ from burnguard.store.home import state_dir
 from burnguard.usage.files import load, save
 
 PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Rates(Struct, frozen=True, array_like=True):
@@ -73,6 +73,7 @@ class Model(Struct, frozen=True, array_like=True):
 class Table(Struct, frozen=True):
     stamp: str
     version: str
+    installed: int
     urls: dict[str, str]
     providers: dict[str, Raw]
 

@@ -46,11 +46,17 @@ class Response(Struct, array_like=True, gc=False):
 
     def absorb(self, other: "Response") -> None:
         """Take in another sighting, which may hold the figures from the start of the stream."""
-        self.input = max(self.input, other.input)
-        self.cache_write = max(self.cache_write, other.cache_write)
-        self.cache_read = max(self.cache_read, other.cache_read)
-        self.output = max(self.output, other.output)
-        self.cache_write_1h = max(self.cache_write_1h, other.cache_write_1h)
+        # This runs for most lines of a history, and `max` takes three times as long.
+        if other.input > self.input:
+            self.input = other.input
+        if other.cache_write > self.cache_write:
+            self.cache_write = other.cache_write
+        if other.cache_read > self.cache_read:
+            self.cache_read = other.cache_read
+        if other.output > self.output:
+            self.output = other.output
+        if other.cache_write_1h > self.cache_write_1h:
+            self.cache_write_1h = other.cache_write_1h
         self.fast |= other.fast
 
 
@@ -124,6 +130,11 @@ def merge(threads: Iterable[list[Response]], known: Iterable[Response] = ()) -> 
             if (first := merged.setdefault(response.id, response)) is not response:
                 first.absorb(response)
     return merged
+
+
+def seniority(responses: list[Response], changed: int) -> tuple[int, int]:
+    """Of two sessions that hold the same response, the one whose root ended first made it: the other went on."""
+    return next((each.at for each in reversed(responses) if not each.agent), 0), changed
 
 
 def instant(text: str) -> int:

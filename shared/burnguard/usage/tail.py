@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from burnguard.events import MINUTE, AnyEvent, Gap, Usage, new_id
 from burnguard.policy import Policy
 from burnguard.usage.files import load, save
-from burnguard.usage.lines import open_file, skip_to, stamp_of
+from burnguard.usage.lines import changed_at, open_file, skip_to, stamp_of
 from burnguard.usage.prices import price_of
 from burnguard.usage.readers import reader
 from burnguard.usage.records import Cursor, Found, Response, Thread, merge
@@ -68,7 +68,7 @@ class _Session:
         """The files with something to read, the caller's and the root's first."""
         cursors, now = self.saved.cursors, time.monotonic()
         sweep = thorough or now - self.swept_at >= SWEEP_SECONDS
-        if sweep or any(_changed_at(folder) != seen for folder, seen in self.folders.items()):
+        if sweep or any(changed_at(folder) != seen for folder, seen in self.folders.items()):
             self.swept_at, paths = now, self._list()
         else:
             paths = self.watched + self.behind
@@ -107,7 +107,7 @@ class _Session:
     def _list(self) -> list[str]:
         started, saved = time.time_ns(), self.saved
         folders, files = self.reader.family(self.root)
-        times = {folder: _changed_at(folder) for folder in folders}
+        times = {folder: changed_at(folder) for folder in folders}
         newest = sorted(times, key=times.__getitem__)[-_WATCHED // 2 :]
         unsettled = range(started - _SETTLED_NS, time.time_ns() + _SETTLED_NS)
         seen = {each: -1 if times[each] in unsettled else times[each] for each in {folders[0], *newest}}
@@ -119,7 +119,7 @@ class _Session:
                 elif belongs is False:
                     saved.strangers.add(path)
                 else:
-                    seen[path] = _changed_at(path)  # List again when it has its first line.
+                    seen[path] = changed_at(path)  # List again when it has its first line.
         self.folders = seen
         self._watch()
         return list(saved.cursors)
@@ -231,13 +231,6 @@ def _events(host: str, session: str, responses: list[Response], finds: list[Foun
     if any(found.gaps for found in finds):
         events.append(Gap(session=session, host=host, id=new_id()))
     return events
-
-
-def _changed_at(path: str) -> int:
-    try:
-        return os.stat(path).st_mtime_ns
-    except OSError:
-        return 0
 
 
 def _forget_old(folder: Path) -> None:

@@ -161,6 +161,8 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                 if whose and response.origin == whose.session:
                     response.origin = ""
                 found.add(response, cursor)
+                if found.steps and not notes.recorded:
+                    _put_before_its_results(found.steps)
             if found.steps is not None and line.type == "response_item":
                 with suppress(ValueError):  # What cannot be sized stays unattributed.
                     found.steps.extend(_steps(_ITEM.decode(line.payload)))
@@ -254,6 +256,16 @@ def _plans(count: _Count, line: _Line) -> Iterator[PlanUsage]:
                 resets = at + window.resets_in_seconds * 1000
             label = prefix + _WINDOWS.get(window.window_minutes or 0, place)
             yield PlanUsage(window=label, percent=window.used_percent, resets_at=resets or None, at=at)
+
+
+def _put_before_its_results(steps: list[Step | Response]) -> None:
+    """A running total may be written only after the response's tools have finished."""
+    place = last = len(steps) - 1
+    while last and isinstance(step := steps[last - 1], Step):
+        last -= 1
+        if step.kind == "call":
+            place = last
+    steps.insert(place, steps.pop())
 
 
 def _steps(item: _Item) -> Iterator[Step]:

@@ -1,0 +1,90 @@
+"""The transcript readers and the reports, beside ccusage's native binary. HISTORY_MB sets the size."""
+
+import json
+import os
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from burnguard.gateway import Gateway
+from burnguard.policy import Policy
+from burnguard.usage.tail import Tails
+from scripts.benches.measure import Row, medians, process
+from tests.helpers import BIN
+from tests.histories import Claude, history, work
+from tests.real.programs import npm
+
+SIZE = int(os.environ.get("HISTORY_MB", "500"))
+# From a small parent, because a child's peak starts at the size of the process that forked it.
+PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3))"
+)
+
+
+def run() -> Iterator[Row]:
+    home = Path(os.environ["BURN_HOME"])
+    yield from _usage(home)
+    yield from _why()
+    yield from _hooks(home)
+
+
+def _usage(home: Path) -> Iterator[Row]:
+    (ccusage,) = npm("ccusage@20.0.24").parent.glob("@ccusage/*/bin/ccusage")
+    ccusage.chmod(0o755)
+    live, tokens = history(Path.home() / ".claude", SIZE * 10**6)
+    ours = process(BIN / "burn", "usage", "--json")
+    theirs = process(ccusage, "claude", "daily", "--json", "--offline")
+    yield Row(
+        f"Tokens miscounted in {SIZE} MB", abs(json.loads(ours().stdout)["total"]["tokens"] - tokens), "", at_most=0
+    )
+
+    def first():
+        shutil.rmtree(home)
+        ours()
+
+    def later():
+        live.turn()
+        ours()
+
+    cold, warm, peer = medians(first, later, theirs, rounds=7)
+    yield Row(f"First `usage --json` on {SIZE} MB", cold, "ms", "ccusage 20", peer, at_most=2)
+    yield Row("Later, after an append", warm, "ms", "ccusage 20", peer, at_most=1 / 3)
+    shutil.rmtree(home)
+    peak = process(sys.executable, "-c", PEAK, BIN / "burn", "usage", "--json")
+    yield Row("Peak memory of the first run", float(peak().stdout), "MB", at_most=100)
+    Gateway(home).record()
+    warm, peer = medians(later, theirs, rounds=7)
+    yield Row("Later, with a journal to read too", warm, "ms", "ccusage 20", peer, at_most=1 / 3)
+
+
+def _why() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        large, small = Claude("large", folder=folder), Claude("small", folder=folder, project="/work/other")
+        work(large, 100 * 10**6, random.Random(1))
+        work(small, 10**5, random.Random(1))
+        jobs = (process(BIN / "burn", "why", log.path) for log in (large, small))
+        times = medians(*jobs, rounds=5)
+    yield Row("`why` on a 100 MB session", times[0], "ms", at_most=1000)
+    yield Row("`why` on a 0.1 MB session", times[1], "ms")
+
+
+def _hooks(home: Path) -> Iterator[Row]:
+    root, tails, policy = Claude("many"), Tails(home), Policy()
+    root.turn()
+    for agent in range(900):
+        root.child(f"a{agent}").turn()
+    time.sleep(0.1)
+
+    def read():
+        news = tails.read("claude", "many", str(root.path), policy, "store")
+        news.commit("store")
+        return news.more
+
+    while read():
+        pass
+    yield Row("A hook's look at 900 sub-agents with nothing new", medians(read, rounds=500)[0], "ms", at_most=0.3)

@@ -1,0 +1,46 @@
+"""What the commands that read transcripts share."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from burnguard.text import plain
+
+if TYPE_CHECKING:
+    from burnguard.usage.scan import Progress
+
+_QUIET_SECONDS = 0.4
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress | None"]:
+    """A bar on a terminal, once a scan has taken long enough to wonder about."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    due, bar = time.monotonic() + _QUIET_SECONDS, None
+
+    def report(done: int, size: int) -> None:
+        nonlocal due, bar
+        if time.monotonic() < due:
+            return
+        if bar is None:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, auto_refresh=False))
+            bar.add_task("Reading transcripts")
+        bar.update(bar.task_ids[0], completed=done, total=size, refresh=True)
+        due = time.monotonic() + 0.1
+
+    with ExitStack() as stack:
+        yield report
+
+
+def warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {plain(warning)}", err=True)

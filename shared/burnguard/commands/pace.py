@@ -1,0 +1,62 @@
+import time
+
+import click
+
+from burnguard.commands._common import console, json_option, print_json, table
+from burnguard.commands._history import progress_bar, warn
+from burnguard.events import MINUTE
+from burnguard.reports.history import LIST_PRICES, gap_warning, minute, money, policy_in_force
+from burnguard.reports.pace import Pace, journal_plans, pace
+from burnguard.store.home import state_dir
+from burnguard.text import count, duration, plain
+from burnguard.usage.sessions import find_session, read_session
+
+
+@click.command()
+@click.argument("session", default="")
+@json_option
+def command(session: str, as_json: bool) -> None:
+    """Show a session's tokens a minute over the last ten minutes, and the next hour at that pace.
+
+    SESSION is as for `burn why`.
+    """
+    home = state_dir()
+    policy, warnings = policy_in_force(home)
+    with progress_bar() as progress:
+        read = read_session(find_session(session), progress=progress)
+    plans = journal_plans(home, read.host) + [plan for _, found in read.threads for plan in found.plans]
+    report = pace(read.id, read.responses, plans, policy, time.time_ns() // 10**6)
+    report.warnings = warnings + gap_warning(read.gaps, "this session")
+    if as_json:
+        print_json(report)
+    else:
+        _show(report)
+        warn(report.warnings)
+
+
+def _show(report: Pace) -> None:
+    out = console()
+    out.print(plain(f"Session {report.session}"), style="bold")
+    if report.responses:
+        headers = ["", "Cached", "Uncached", "Tokens", "USD"]
+        rates = {
+            f"A minute, over the last {report.window_minutes}": report.per_minute,
+            "The next hour": report.next_hour,
+        }
+        rows = (
+            [label, count(rate.cached_tokens), count(rate.uncached_tokens), count(rate.tokens), money(rate.usd)]
+            for label, rate in rates.items()
+        )
+        out.print("", table(headers, rows, right=headers[1:]), "")
+        unpriced = report.unpriced_tokens and report.per_minute.usd is not None
+        out.print(f"{LIST_PRICES} Some of these tokens have no price." if unpriced else LIST_PRICES)
+    else:
+        last = f" The last was at {minute(report.last_response_at)}." if report.last_response_at else ""
+        out.print(f"No response in the last {report.window_minutes} minutes.{last}")
+    for plan in report.plan:
+        line = f"Plan, {plan.window.replace('_', ' ')} window: {plan.percent:g}% used"
+        if plan.minutes_to_limit is not None and plan.percent < 100:
+            line += f", full in about {duration(plan.minutes_to_limit * MINUTE)}"
+        out.print(plain(line + (f"; resets {minute(plan.resets_at)}" if plan.resets_at else "")))
+    if not report.plan:
+        out.print("No forecast: the host has reported no fresh plan percentages.")

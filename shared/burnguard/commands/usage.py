@@ -1,0 +1,81 @@
+import os
+import re
+from datetime import date, timedelta
+from typing import get_args
+
+import click
+
+from burnguard.commands._common import console, json_option, print_json, table
+from burnguard.commands._history import progress_bar, warn
+from burnguard.reports.history import LIST_PRICES, money
+from burnguard.reports.usage import By, SessionSum, Sum, Usage, usage
+from burnguard.store.home import state_dir
+from burnguard.text import count, plain
+
+
+def day(text: str) -> date:
+    """An option type: a date, `today`, `yesterday`, or so many days or weeks ago."""
+    text = {"today": "0d", "yesterday": "1d"}.get(text, text)
+    if ago := re.fullmatch(r"(\d{1,4})([dw])", text):
+        return date.today() - timedelta(days=int(ago[1]) * (7 if ago[2] == "w" else 1))
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a day such as 2026-09-30, today or 7d") from None
+
+
+@click.command()
+@click.option("--by", type=click.Choice(get_args(By)), default="day", show_default=True, help="How to group it.")
+@click.option("--since", type=day, metavar="DAY", help="The first day: 2026-09-30, today, yesterday, 7d or 2w.")
+@click.option("--until", type=day, metavar="DAY", help="The last day.")
+@json_option
+def command(by: By, since: date | None, until: date | None, as_json: bool) -> None:
+    """Show tokens and list dollars over all history, in local time.
+
+    It reads the hosts' transcripts and burn's journal, and keeps the counts, so they outlive the transcripts.
+    """
+    if since and until and since > until:
+        raise click.UsageError(f"--since {since} is after --until {until}")
+    with progress_bar() as progress:
+        report = usage(state_dir(), by, since, until, progress=progress)
+    if as_json:
+        print_json(report)
+    else:
+        _show(report)
+        warn(report.warnings)
+
+
+def _show(report: Usage) -> None:
+    out, total = console(), report.total
+    if not report.rows:
+        where = "No usage found. If your transcripts are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME."
+        out.print("No usage on those days." if report.since or report.until else where)
+        return
+    if report.by == "session":
+        headers = ["Session", "Project", "Last day", "Tokens", "USD"]
+    else:
+        headers = ["Week of" if report.by == "week" else report.by.title(), "Input", "Write", "Read", "Output"]
+        headers += ["Tokens", "USD"]
+    grid = table(
+        headers,
+        (_row(row, report.by) for row in [*report.rows, total]),
+        right=headers[-6:] if len(headers) > 5 else headers[-2:],
+    )
+    grid.rows[-1].style = "bold"
+    out.print(grid)
+    out.print()
+    if total.unpriced_tokens:
+        out.print(plain(f"{count(total.unpriced_tokens)} tokens have no price: {', '.join(report.unpriced_models)}."))
+    if total.estimated_tokens:
+        out.print(f"Calls that reported no usage add an estimated {count(total.estimated_tokens)} tokens.")
+    out.print(LIST_PRICES if report.by == "session" else f"Write and Read are the prompt cache's. {LIST_PRICES}")
+
+
+def _row(row: Sum, by: By) -> list[str]:
+    figures = [count(row.tokens), money(row.usd) + "+" * (0 < row.unpriced_tokens < row.tokens)]
+    if isinstance(row, SessionSum):
+        return [row.key, os.path.basename(row.project)[:11], row.last_day, *figures]
+    if by == "session":
+        return ["Total", "", "", *figures]
+    name = "Total" if row.key == "total" else row.key
+    return [name, *map(count, (row.input, row.cache_write, row.cache_read, row.output)), *figures]

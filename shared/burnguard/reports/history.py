@@ -1,0 +1,55 @@
+"""What the reports on transcripts share. They run with no journal or policy file, and then load nothing for them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from burnguard.events import NANOS_PER_USD
+from burnguard.policy import Policy
+from burnguard.text import dollars
+
+LIST_PRICES = "Dollars are list prices, not a bill."
+
+
+class Data(Struct, rename="camel"):
+    """A report's fields are its JSON."""
+
+
+def policy_in_force(home: Path) -> tuple[Policy, list[str]]:
+    """The user's policy, and a warning if the file is not valid."""
+    if not (home / "burn-policy.json").exists():
+        return Policy(), []
+    from burnguard.gateway import Gateway
+
+    policy, warning = Gateway(home).user_policy()
+    return policy, [warning] if warning else []
+
+
+def has_journal(home: Path) -> bool:
+    return (home / "journal").is_dir()
+
+
+def usd(prices: Iterable[int | None]) -> float | None:
+    """The sum of what is priced. None if there is something, and none of it is."""
+    listed = list(prices)
+    known = [nanos for nanos in listed if nanos is not None]
+    return sum(known) / NANOS_PER_USD if known or not listed else None
+
+
+def local_time(at: int) -> str:
+    return datetime.fromtimestamp(at / 1000).astimezone().isoformat(timespec="seconds")
+
+
+def minute(time: str) -> str:
+    """A `local_time`, for people."""
+    return time[:16].replace("T", " ")
+
+
+def money(usd: float | None) -> str:
+    return "unpriced" if usd is None else dollars(usd * NANOS_PER_USD)
+
+
+def gap_warning(gaps: int, where: str) -> list[str]:
+    return [f"lines in {where} could not be understood, so the figures are a lower bound"] if gaps else []

@@ -1,0 +1,81 @@
+"""The rates that burn prices with, and where each comes from."""
+
+from datetime import UTC, datetime
+
+from burnguard.events import DAY
+from burnguard.policy import Policy
+from burnguard.reports.history import Data
+from burnguard.usage.price_table import PROVIDERS, Model, Rates, table
+from burnguard.usage.prices import find, override, period_at
+
+
+class Rate(Data):
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write5m: float
+    cache_write1h: float
+    context_over: int  # It applies to the whole of a request with a larger context than this.
+    fast: bool = False
+    since: str | None = None  # The UTC day from which it holds. None: as far back as the source goes.
+    daily_from: str | None = None  # UTC, for off-peak prices.
+    current: bool = True
+
+
+class Listing(Data):
+    model: str
+    priced: bool
+    listed_as: str | None = None
+    provider: str | None = None
+    source: str | None = None
+    url: str | None = None
+    rates: list[Rate] = []
+
+
+class Pricing(Data):
+    source: str
+    installed: str  # The day on which that version came to this machine. It records no day of its own.
+    unit: str
+    models: list[Listing]
+    warnings: list[str]
+
+
+def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricing:
+    """One model with its past rates, or the rates in force for every model that has a price."""
+    prices = table()
+    source = f"genai-prices {prices.version}"
+    listed = [each.id for provider in PROVIDERS if provider != "aws" for each in prices.models(provider)]
+    names = [model] if model else dict.fromkeys([*policy.prices, *filter(find, listed)])
+    models = []
+    for name in names:
+        if own := override(name, policy):
+            models.append(Listing(name, True, source="policy", rates=[_rate(own)]))
+        elif found := find(name):
+            rates = [rate for rate in _rates(found, now) if model or rate.current]
+            models.append(Listing(name, True, found.id, found.provider, source, prices.urls[found.provider], rates))
+        else:
+            models.append(Listing(name, False))
+    unit = "US dollars per million tokens, at list price"
+    return Pricing(source, _utc(prices.installed, "%F"), unit, models, warnings)
+
+
+def _rates(model: Model, now: int) -> list[Rate]:
+    rates, current = [], period_at(model, now)
+    for period in model.periods:
+        for fast, tiers in ((False, period.tiers), (True, period.fast)):
+            for tier in tiers:
+                rates.append(rate := _rate(tier))
+                rate.fast, rate.current = fast, period is current
+                rate.since = _utc(period.since, "%F") if period.since else None
+                rate.daily_from = _utc(DAY + period.daily_from, "%H:%M") if period.daily_from else None
+    return rates
+
+
+def _rate(rates: Rates) -> Rate:
+    return Rate(rates.input, rates.output, rates.cache_read, rates.cache_write, rates.cache_write_1h, rates.over)
+
+
+def _utc(at: int, form: str) -> str:
+    return datetime.fromtimestamp(at / 1000, UTC).strftime(form)

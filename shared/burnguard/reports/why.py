@@ -1,0 +1,209 @@
+"""Where one session's tokens went."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from burnguard.events import NANOS_PER_USD
+from burnguard.policy import Policy
+from burnguard.reports.attribution import BUCKETS, FANOUT, ToolCost, Turn, Walk
+from burnguard.reports.history import LIST_PRICES, Data, gap_warning, usd
+from burnguard.reports.rewrites import classify
+from burnguard.text import count
+from burnguard.usage.records import Step, Thread
+from burnguard.usage.rewrites import CAUSES
+from burnguard.usage.sessions import Session
+
+METHOD = (
+    "Totals are the usage that the host recorded, with each response counted once. The first turn sets the baseline"
+    " for instruction stack + system, so that includes the first user content. Context that was sent before is"
+    " history. Each turn's new tokens are split by the byte sizes of what arrived since the last turn, which is an"
+    " estimate, and what those bytes cannot explain stays unattributed. All that sub-agents used is fan-out."
+    f" Calls that the host does not record are missing. {LIST_PRICES}"
+)
+
+
+class Amount(Data):
+    tokens: int
+    usd: float | None
+
+
+class Bucket(Amount):
+    name: str
+    label: str
+    share: float  # Of the session's tokens, from 0 to 1.
+    last_turn_share: float
+
+
+class Agent(Amount):
+    id: str
+    parent: str | None  # None for a child of the root.
+    depth: int
+    type: str
+    fork: bool
+    turns: int
+
+
+class Tool(Amount):
+    """`tokens` and `usd` include the re-sending of its results, in sub-agents too."""
+
+    name: str
+    calls: int
+    rereads: int
+    resent_tokens: int
+
+
+class Why(Data):
+    session: str
+    host: str
+    project: str
+    total: Amount
+    unpriced_tokens: int
+    turns: int
+    last_turn_tokens: int
+    buckets: list[Bucket]
+    agents: list[Agent]  # Each after its parent.
+    tools: list[Tool]
+    next_step: str
+    method: str
+    warnings: list[str]
+
+
+def why(session: Session, policy: Policy, warnings: list[str]) -> tuple[Why, list[Turn]]:
+    """The report, and its turns, oldest first. The session must have been read with its steps."""
+    own = set(map(id, session.responses))
+    turns: list[Turn] = []
+    costs: dict[str, ToolCost] = defaultdict(ToolCost)
+    root_costs: dict[str, float] = {}
+    for thread, found in session.threads:
+        # Old transcripts mix sub-agents' turns into the root's file.
+        steps = [s for s in found.steps or () if isinstance(s, Step) or s.agent == thread.agent]
+        mixed = [response for response in found.responses if response.agent != thread.agent]
+        for story in (steps, mixed):
+            turns += Walk(policy, costs, inherits=thread.fork).turns(story, own)
+        if not thread.agent:
+            root_costs = {name: tool.resent for name, tool in costs.items()}
+    turns.sort(key=lambda turn: turn.response.at)
+    for turn in turns:
+        if turn.response.agent:
+            for figures in (turn.tokens, turn.nanos):
+                whole, figures[:] = sum(figures), [0] * len(BUCKETS)
+                figures[FANOUT] = whole
+
+    buckets, last = _buckets(turns)
+    priced = not turns or any(turn.priced for turn in turns)
+    total = Amount(sum(bucket.tokens for bucket in buckets), _usd(turns))
+    unpriced = sum(sum(turn.tokens) for turn in turns if not turn.priced)
+    tools = [_tool(name, cost, priced=priced) for name, cost in costs.items()]
+    tools.sort(key=lambda tool: (tool.usd or 0, tool.tokens), reverse=True)
+    agents = list(_tree(session, turns))
+    warnings = warnings + gap_warning(session.gaps, "this session")
+    head = session.id, session.host, session.project
+    report = Why(*head, total, unpriced, len(turns), last, buckets, agents, tools, "", METHOD, warnings)
+    report.next_step = _next_step(report, session, root_costs)
+    return report, turns
+
+
+def _usd(turns: list[Turn]) -> float | None:
+    return usd(sum(turn.nanos) if turn.priced else None for turn in turns)
+
+
+def _tool(name: str, cost: ToolCost, *, priced: bool) -> Tool:
+    price = (cost.nanos + cost.resent_nanos) / NANOS_PER_USD if priced else None
+    return Tool(round(cost.tokens + cost.resent), price, name, cost.calls, cost.rereads, round(cost.resent))
+
+
+def _buckets(turns: list[Turn]) -> tuple[list[Bucket], int]:
+    nothing = [0] * len(BUCKETS)
+    tokens = [sum(column) for column in zip(nothing, *(turn.tokens for turn in turns), strict=True)]
+    nanos = [sum(column) for column in zip(nothing, *(turn.nanos for turn in turns), strict=True)]
+    unpriced = [sum(column) for column in zip(nothing, *(t.tokens for t in turns if not t.priced), strict=True)]
+    last = next((turn.tokens for turn in reversed(turns) if not turn.response.agent), nothing)
+    buckets = []
+    for place, (name, label) in enumerate(BUCKETS.items()):
+        cost = None if tokens[place] == unpriced[place] > 0 else nanos[place] / NANOS_PER_USD
+        shares = tokens[place] / (sum(tokens) or 1), last[place] / (sum(last) or 1)
+        buckets.append(Bucket(tokens[place], cost, name, label, *shares))
+    return buckets, sum(last)
+
+
+def _tree(session: Session, turns: list[Turn]) -> Iterator[Agent]:
+    made: dict[str, list[Turn]] = defaultdict(list)
+    for turn in turns:
+        made[turn.response.agent].append(turn)
+    threads = {agent: Thread(session.id, agent) for agent in made} | {t.agent: t for t, _ in session.threads}
+    threads.pop("", None)
+    # Where the host left no note of a parent, the child's result shows it. A copy of that result comes later.
+    parents = {
+        step.child: thread.agent
+        for thread, found in reversed(session.threads)
+        for step in found.steps or ()
+        if isinstance(step, Step) and step.child
+    }
+    children = defaultdict(list)
+    for agent, thread in threads.items():
+        parent = thread.parent or ("" if thread.depth == 1 else parents.get(agent, ""))
+        children[parent if parent in threads else ""].append(agent)
+    tokens = {agent: sum(turn.tokens[FANOUT] for turn in made[agent]) for agent in threads}
+    costs = {agent: _usd(made[agent]) for agent in threads}
+
+    def cheapest_first(agents: list[str]) -> list[str]:
+        return sorted(agents, key=lambda agent: (costs[agent] or 0, tokens[agent]))
+
+    # Agents that name each other as parents are at the bottom of the stack, so none is left out.
+    stack = [(agent, "", 1) for agent in [*threads, *cheapest_first(children[""])]]
+    while stack:
+        agent, parent, depth = stack.pop()
+        if (place := threads.pop(agent, None)) is not None:
+            yield Agent(
+                tokens[agent], costs[agent], agent, parent or None, depth, place.kind, place.fork, len(made[agent])
+            )
+            stack += [(child, agent, depth + 1) for child in cheapest_first(children[agent])]
+
+
+def _next_step(report: Why, session: Session, resent: dict[str, float]) -> str:
+    if not report.total.tokens:
+        return "Nothing to change: this session has recorded no usage yet."
+    by_dollars = bool(report.total.usd) and not report.unpriced_tokens
+    top = max(report.buckets, key=lambda bucket: (bucket.usd or 0) if by_dollars else bucket.tokens)
+    share = (top.usd or 0) / (report.total.usd or 1) if by_dollars else top.share
+    whole = "cost" if by_dollars else "tokens"
+    return f"{top.label} is {share:.0%} of the {whole}. {_advice(top, report, session, resent)}"
+
+
+def _advice(top: Bucket, report: Why, session: Session, resent: dict[str, float]) -> str:
+    root = [response for response in session.responses if not response.agent]
+    match top.name:
+        case "instructions" if len(root) < 10:
+            return "That is usual for so short a session; there is little to save."
+        case "instructions":
+            return (
+                f"About {count(top.tokens / len(root))} tokens go with every turn: trim the instruction files,"
+                " and turn off the MCP servers that you do not use."
+            )
+        case "history":
+            tool, tokens = max(resent.items(), key=lambda each: each[1], default=("", 0))
+            if tokens > top.tokens / 2:
+                return f"{tokens / top.tokens:.0%} of it is old {tool} results: ask for less output, or compact sooner."
+            peak = count(max(response.context for response in root))
+            return f"The context reached {peak} tokens: compact sooner, or start a new session for each task."
+        case "rereads":
+            again = sum(tool.rereads for tool in report.tools)
+            return f"{again:,} reads repeated an earlier one with no edit between: have the agent search or read parts."
+        case "fanout":
+            largest = count(max(agent.tokens for agent in report.agents))
+            return f"The largest of {len(report.agents):,} used {largest} tokens: start fewer, or on a cheaper model."
+        case "toolOutput":
+            tool = max(report.tools, key=lambda tool: tool.tokens - tool.resent_tokens).name
+            return f"{tool} returned the most: filter or cut its output before the model sees it."
+        case "conversation":
+            return "Keep long pastes in files, of which the agent can read just a part."
+        case "rewrites":
+            cause, times = Counter(cause for _, cause in classify(root)).most_common(1)[0]
+            fix = {
+                "idle": "compact before a break, or start a new session after one",
+                "compaction": "start a new session rather than compact",
+            }.get(cause, "keep the model, tools and instructions the same within a session")
+            return f"The main cause is {CAUSES[cause]} ({times:,}x): {fix}."
+        case "output":
+            return "Lower the reasoning effort, or ask for shorter answers."
+    return "The transcript does not show what those tokens were, so it supports no advice."

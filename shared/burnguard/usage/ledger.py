@@ -1,0 +1,225 @@
+"""Every response that burn has seen in a transcript. This is user data: the hosts delete their own after a while.
+
+It is one SQLite file of msgpack values, so an update is all or nothing and concurrent runs take turns.
+It holds ids, times, model names, project folders and counts.
+"""
+
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from burnguard.errors import BurnError
+from burnguard.events import MINUTE
+from burnguard.policy import Policy
+from burnguard.store.home import make_dir, open_private
+from burnguard.usage import price_table
+from burnguard.usage.lines import stamp_of
+from burnguard.usage.prices import price_of
+from burnguard.usage.readers import HOSTS, reader
+from burnguard.usage.records import Cursor, Response, merge
+from burnguard.usage.scan import Job, Piece, Progress, scanning
+
+FILE = "history.sqlite"
+FORMAT = 1
+QUARTER = 15 * MINUTE  # Every time zone's midnight is on a quarter of an hour.
+_PATIENCE = 600  # Seconds to wait while another run reads a long history.
+_SCHEMA = (
+    "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
+    "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT, host TEXT, project TEXT, last INTEGER,"
+    " gaps INTEGER, prices BLOB, totals BLOB, UNIQUE (id, host))",
+    "CREATE TABLE responses (session INTEGER PRIMARY KEY, list BLOB)",
+    "CREATE TABLE owners (key TEXT PRIMARY KEY, session INTEGER) WITHOUT ROWID",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Total(Struct, array_like=True, gc=False):
+    """One model's usage in a quarter of an hour."""
+
+    at: int
+    model: str
+    nanos: int | None = 0
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+    responses: int = 0
+
+
+class Entry(Struct):
+    number: int
+    id: str
+    host: str
+    project: str
+    gaps: bool
+    totals: list[Total]
+
+
+_pack = msgspec.msgpack.Encoder().encode
+_cursor = msgspec.msgpack.Decoder(Cursor).decode
+_totals = msgspec.msgpack.Decoder(list[Total]).decode
+_responses = msgspec.msgpack.Decoder(list[Response]).decode
+
+
+class Ledger:
+    def __init__(self, db: sqlite3.Connection, policy: Policy) -> None:
+        self._db, self._policy = db, policy
+        self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices))
+        self.warnings: list[str] = []
+
+    def sessions(self, since: int = 0) -> Iterator[Entry]:
+        query = "SELECT number, id, host, project, gaps, totals FROM sessions WHERE last >= ?"
+        for number, id, host, project, gaps, totals in self._db.execute(query, (since,)):
+            yield Entry(number, id, host, project, bool(gaps), _totals(totals))
+
+    def responses(self, session: Entry | int) -> list[Response]:
+        """The responses that a session made itself, oldest first."""
+        number = session if isinstance(session, int) else session.number
+        row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
+        return _responses(row[0]) if row else []
+
+    def holds(self, key: str) -> bool:
+        return self._owner(key) is not None
+
+    def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
+        paths = {path: host for host in HOSTS for path in reader(host).transcripts(env)}
+        before = self._db.execute("PRAGMA data_version").fetchone()
+        jobs, gone = self._stale(paths)
+        if not jobs and not self._mispriced():
+            return
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if self._db.execute("PRAGMA data_version").fetchone() != before:  # Another run got here first.
+                jobs, gone = self._stale(paths)
+            pieces = self._read(jobs, progress)
+            for host, id in sorted(pieces, key=lambda session: max(piece.seniority for piece in pieces[session])):
+                self._add(host, id, pieces.pop((host, id)))
+            for number in self._mispriced():
+                self._total(number, self.responses(number))
+            self._db.executemany("DELETE FROM files WHERE path = ?", [(p,) for p in gone if not os.path.exists(p)])
+
+    def _stale(self, paths: dict[str, str]) -> tuple[list[Job], list[bytes]]:
+        cursors, jobs = dict(self._db.execute("SELECT path, cursor FROM files")), []
+        for path, host in paths.items():
+            packed = cursors.pop(os.fsencode(path), None)
+            cursor = _cursor(packed) if packed else Cursor()
+            try:
+                stamp = stamp_of(os.stat(path))
+            except OSError:
+                continue
+            if stamp != cursor.stamp:
+                jobs.append(Job(host, path, cursor, stamp[1] - (cursor.offset if cursor.offset <= stamp[1] else 0)))
+        return jobs, list(cursors)
+
+    def _mispriced(self) -> list[int]:
+        return [row[0] for row in self._db.execute("SELECT number FROM sessions WHERE prices != ?", (self._prices,))]
+
+    def _read(self, jobs: list[Job], progress: Progress | None) -> dict[tuple[str, str], list[Piece]]:
+        pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
+        done, size = 0, sum(job.size for job in jobs)
+        with scanning(jobs) as batches:
+            price_table.table()  # The first use takes a while, which the workers can fill.
+            for batch in batches:
+                for result in batch:
+                    job = result.job
+                    done += job.size
+                    if result.error:
+                        self.warnings.append(f"not counted: {result.error}")
+                        continue
+                    self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), _pack(job.cursor)))
+                    for piece in result.pieces:
+                        pieces[job.host, piece.session].append(piece)
+                if progress:
+                    progress(done, size)
+        return pieces
+
+    def _add(self, host: str, id: str, pieces: list[Piece]) -> None:
+        project = max(pieces, key=lambda piece: (bool(piece.project), piece.seniority[0])).project
+        self._db.execute(
+            "INSERT INTO sessions (id, host, project, gaps) VALUES (?, ?, ?, ?) ON CONFLICT (id, host) DO UPDATE"
+            " SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project)",
+            (id, host, project, any(piece.gaps for piece in pieces)),
+        )
+        (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
+        known = self.responses(number)
+        new = list(merge((_responses(piece.responses) for piece in pieces), known).values())[len(known) :]
+        claims = [(response.key, number) for response in new]
+        if self._db.executemany("INSERT OR IGNORE INTO owners VALUES (?, ?)", claims).rowcount < len(new):
+            new = [response for response in new if self._owner(response.key) == number]
+        responses = sorted(known + new, key=lambda response: response.at)
+        self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, _pack(responses)))
+        self._total(number, responses)
+
+    def _owner(self, key: str) -> int | None:
+        row = self._db.execute("SELECT session FROM owners WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else None
+
+    def _total(self, number: int, responses: list[Response]) -> None:
+        totals: dict[tuple[int, str], Total] = {}
+        for response in responses:
+            key = response.at - response.at % QUARTER, response.model
+            total = totals.get(key) or totals.setdefault(key, Total(*key))
+            nanos = price_of(response, self._policy)
+            total.nanos = None if nanos is None else (total.nanos or 0) + nanos
+            total.input += response.input
+            total.cache_write += response.cache_write
+            total.cache_read += response.cache_read
+            total.output += response.output
+            total.responses += 1
+        values = responses[-1].at if responses else 0, self._prices, _pack(list(totals.values())), number
+        self._db.execute("UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?", values)
+
+
+@contextmanager
+def open_ledger(
+    home: Path, policy: Policy, env: Mapping[str, str] = os.environ, progress: Progress | None = None
+) -> Iterator[Ledger]:
+    """The ledger, brought up to date with the transcripts."""
+    path = home / FILE
+    try:
+        with ExitStack() as stack:
+            try:
+                if not os.access(path, os.W_OK):
+                    os.close(open_private(make_dir(home) / FILE, os.O_RDWR | os.O_CREAT))
+                db = stack.enter_context(_connect(path))
+                ledger = _updated(db, path, policy, env, progress)
+            except (OSError, sqlite3.OperationalError) as error:  # A full disk, or a folder that is read-only.
+                scratch = stack.enter_context(_connect(":memory:"))
+                if path.is_file():
+                    stack.enter_context(_connect(path)).backup(scratch)
+                ledger = _updated(scratch, path, policy, env, progress)
+                ledger.warnings.append(f"new usage was not saved in {path}: {getattr(error, 'strerror', error)}")
+            yield ledger
+    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+        raise BurnError(
+            f"cannot read {path}: {error}; restore it, or move it away to start again from the transcripts"
+        ) from None
+
+
+def _connect(path: Path | str) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None))
+
+
+def _updated(
+    db: sqlite3.Connection, path: Path, policy: Policy, env: Mapping[str, str], progress: Progress | None
+) -> Ledger:
+    if not _format(db):
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            for statement in () if _format(db) else _SCHEMA:
+                db.execute(statement)
+    if _format(db) != FORMAT:
+        raise BurnError(f"{path} has format {_format(db)}, and this burn reads format {FORMAT}; upgrade burn")
+    ledger = Ledger(db, policy)
+    ledger.update(env, progress)
+    return ledger
+
+
+def _format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])

@@ -1,0 +1,110 @@
+"""Finding one session among the transcripts, and reading all of it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from burnguard.errors import BurnError
+from burnguard.events import DAY
+from burnguard.usage.lines import ALL, changed_at, open_file
+from burnguard.usage.readers import HOSTS, reader
+from burnguard.usage.records import Cursor, Found, Response, Thread, merge, seniority
+from burnguard.usage.scan import Progress
+from burnguard.usage.tail import last_response
+
+_STEP_BYTES = 8 << 20
+
+
+class Place(NamedTuple):
+    host: str
+    root: str  # The root's transcript.
+
+
+class Session(Struct):
+    host: str
+    id: str
+    project: str
+    threads: list[tuple[Thread, Found]]  # The root first. These hold copies too.
+    responses: list[Response]  # Each one that the session made itself, once, oldest first.
+    gaps: int
+
+
+def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
+    """By id, unique prefix or path. With no name: the session that runs this command, or else the newest."""
+    if os.sep in name or name.endswith(".jsonl"):
+        return _at_path(os.path.abspath(os.path.expanduser(name)))
+    every = [(host, path) for host in HOSTS for path in reader(host).transcripts(env)]
+    for wanted in [name] if name else filter(None, map(env.get, HOSTS.values())):
+        named = [(id, host, path) for host, path in every if (id := reader(host).name(path)).startswith(wanted)]
+        named = [each for each in named if each[0] == wanted] or named
+        places = [Place(host, reader(host).root(path)) for _, host, path in named]
+        ids = sorted({reader(host).name(root) for host, root in places})
+        if len(ids) > 1:
+            more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
+            raise BurnError(f"{wanted!r} could be any of {', '.join(ids[:3])}{more}")
+        if places:
+            return max(places, key=lambda place: changed_at(place.root))
+    if name:
+        if os.path.isfile(name):
+            return _at_path(os.path.abspath(name))
+        raise BurnError(f"no transcript's id starts with {name!r}; `burn usage --by session` lists the sessions")
+    if not every:
+        raise BurnError("found no transcripts; if they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME")
+    host, path = max(every, key=lambda each: changed_at(each[1]))
+    return Place(host, reader(host).root(path))
+
+
+def read_session(place: Place, *, steps: bool = False, progress: Progress | None = None) -> Session:
+    host = reader(place.host)
+    paths = [place.root, *sorted(path for path in host.family(place.root)[1] if host.belongs(path, place.root))]
+    size = sum(os.path.getsize(path) for path in paths if os.path.exists(path))
+    threads, done = [], 0
+    for path in paths:
+        cursor, found = Cursor(), Found(steps=[] if steps else None)
+        with suppress(FileNotFoundError):
+            while not cursor.stamp:
+                host.read(path, cursor, found, _STEP_BYTES)
+                if progress:
+                    progress(done + found.size, size)
+        done += found.size
+        threads.append((host.thread(path) or Thread(host.name(path)), found))
+    copied = set(_copied(place, threads[0][1].responses))
+    merged = merge(found.responses for _, found in threads).values()
+    own = [each for each in merged if not each.origin and not (copied and each.key in copied)]
+    own.sort(key=lambda response: response.at)
+    project = next((found.project for _, found in threads if found.project), "")
+    return Session(place.host, threads[0][0].session, project, threads, own, sum(found.gaps for _, found in threads))
+
+
+def _at_path(path: str) -> Place:
+    try:
+        with open_file(path) as file:
+            first = file.readline(1 << 20)
+    except OSError as error:
+        raise BurnError(f"{path}: {error.strerror}" if error.strerror else str(error)) from None
+    host = next(host for host in reversed(HOSTS) if reader(host).recognises(first))
+    return Place(host, reader(host).root(path))
+
+
+def _copied(place: Place, responses: list[Response]) -> Iterator[str]:
+    """The keys of what a resumed session took over, from among the sessions that were running at its start."""
+    if not responses:
+        return
+    host, changed, start = reader(place.host), changed_at(place.root), responses[0].at
+    rank = seniority(responses, changed)
+    for path in host.originals(place.root):
+        if changed_at(path) // 10**6 < min(start, changed // 10**6) - DAY:
+            continue
+        last = last_response(place.host, path)
+        if not last or last.at < start or seniority([last], changed_at(path)) >= rank:
+            continue
+        cursor, found = Cursor(), Found()
+        with suppress(OSError):
+            while not (found.responses or cursor.stamp):
+                host.read(path, cursor, found, 1 << 16)
+            if found.responses and found.responses[0].at <= start:
+                host.read(path, cursor, found, ALL)
+                yield from (response.key for response in found.responses if not response.origin)
