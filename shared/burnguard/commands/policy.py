@@ -1,13 +1,17 @@
+import os
+
 import click
 import msgspec
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
+from burnguard.guards.project import checkout, project_root
 from burnguard.policy import Policy
 from burnguard.policy.parse import parse
-from burnguard.reports.policy import flatten, values
-from burnguard.store.policy_file import read_policy_bytes
+from burnguard.reports.policy import changes, flatten, values
+from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
+from burnguard.store.team import Team, distrust, trust
 from burnguard.text import plain
 
 
@@ -25,13 +29,47 @@ def command(context: click.Context, as_json: bool) -> None:
         sources = {key: "last valid" for key, value in values(policy).items() if defaults.get(key, ...) != value}
     else:
         sources = {key: "user" for key, _ in flatten(gateway.policy_file.settings())}
-    rows = [(key, value, sources.get(key, "default")) for key, value in values(policy).items()]
+    team = gateway.team(checkout(os.getcwd()), policy)
+    sources |= dict.fromkeys(changes(policy, team.policy), "team")
+    rows = [(key, value, sources.get(key, "default")) for key, value in values(team.policy).items()]
     if as_json:
         sources = {key: source for key, _, source in rows}
-        print_json({"file": gateway.policy_file.path, "policy": policy, "sources": sources, "warning": warning or None})
+        shown = {"file": gateway.policy_file.path, "policy": team.policy, "sources": sources}
+        about = {"file": team.file, "trusted": team.trusted, "drift": team.drift, "errors": team.errors}
+        print_json(shown | {"team": about if team.file else None, "ignored": team.ignored, "warning": warning or None})
         return
     click.echo(plain(f"Warning: {warning}" if warning else f"Your policy: {gateway.policy_file.path}"))
     console().print(table(["Key", "Value", "Source"], ((k, msgspec.json.encode(v).decode(), s) for k, v, s in rows)))
+    if team.file:
+        _show_team(team)
+
+
+def _show_team(team: Team) -> None:
+    standing = "trusted" if team.trusted else "not trusted, so it can only tighten yours"
+    for line in ("", f"Team policy: {team.file} ({standing})", *(f"Warning: {each}" for each in team.problems)):
+        console().print(plain(line))
+    if team.ignored:
+        rows = ((each.key, msgspec.json.encode(each.value).decode(), each.reason) for each in team.ignored)
+        console().print(table(["Ignored", "Value", "Why"], rows))
+        if not team.trusted:
+            click.echo("To accept all but onStop, read the file and run `burn policy trust`.")
+
+
+@command.command("trust")
+@click.option("--revoke", is_flag=True, help="Withdraw your trust in this project's policy.")
+def trust_command(revoke: bool) -> None:
+    """Let this project's burn-policy.json, exactly as it is now, loosen your own policy too."""
+    gateway, root = Gateway(), checkout(os.getcwd())
+    if revoke:
+        was = distrust(gateway.home, project_root(root))
+        click.echo("The team policy can now only tighten yours." if was else "No team policy was trusted here.")
+        return
+    before = gateway.team(root)
+    path = before.file or os.path.join(root, POLICY_FILE)
+    trust(gateway.home, project_root(root), path)
+    console().print(plain(f"Trusted {path}. Any change to it ends the trust."))
+    for key, value in changes(before.policy, gateway.policy(root)).items():
+        console().print(plain(f"  {key} is now {msgspec.json.encode(value).decode()}"))
 
 
 @command.command()

@@ -1,7 +1,10 @@
+import os
+
 import click
 
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.gateway import Gateway
+from burnguard.guards.project import checkout
 from burnguard.reports.status import status, what_blocks
 
 SHOWN = 10
@@ -17,7 +20,7 @@ def command(session: str, everything: bool, as_json: bool) -> None:
     SESSION is an id or a unique prefix. It shows that session with every limit.
     """
     if as_json:
-        print_json(status(Gateway(), only=session))
+        print_json(status(Gateway(), only=session, root=checkout(os.getcwd())))
     else:
         show(Gateway(), None if everything else SHOWN, session)
 
@@ -25,4 +28,5 @@ def command(session: str, everything: bool, as_json: bool) -> None:
 def show(gateway: Gateway, limit: int | None = SHOWN, only: str = "") -> None:
     from burnguard.commands._status_view import view
 
-    console().print(view(status(gateway, limit, only), what_blocks(gateway.policy()), detail=bool(only)))
+    root = checkout(os.getcwd())
+    console().print(view(status(gateway, limit, only, root), what_blocks(gateway.policy(root)), detail=bool(only)))

@@ -20,6 +20,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway.batch import Batch, stored_policy
 from burnguard.gateway.view import BAD_INDEX, View
+from burnguard.guards.project import project_root
 from burnguard.policy import Policy
 from burnguard.policy.parse import PolicyError
 from burnguard.store import keys, receipts
@@ -28,6 +29,7 @@ from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
 from burnguard.store.lock import PATIENCE, Busy, Presence, is_alive, locked
 from burnguard.store.policy_file import PolicyFile
+from burnguard.store.team import Team, team_policy
 
 MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
 MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
@@ -95,6 +97,13 @@ class Gateway:
         """The policy in force in a project."""
         return self._policies(root)[1]
 
+    def team(self, root: str, user: Policy | None = None) -> Team:
+        """The team policy of a checkout. A linked worktree that has none follows the main checkout."""
+        user = user or self.user_policy()[0]
+        project = project_root(root) if root and os.path.isfile(f"{root}/.git") else root
+        team = team_policy(self.home, root, user, project)
+        return team if team.file or project == root else team_policy(self.home, project, user)
+
     def digest(self, data: bytes) -> str:
         """A keyed hash, to compare content without storing it."""
         try:
@@ -143,7 +152,8 @@ class Gateway:
     def _policies(self, root: str) -> tuple[Policy, Policy, str]:
         """The user's policy, the project's, and a warning."""
         user, warning = self.user_policy()
-        return user, user, warning
+        team = self.team(root, user)
+        return user, team.policy, warning or team.warning
 
     def _submit(self, events: Sequence[e.AnyEvent], root: str, patience: float) -> e.Decision | None:
         try:

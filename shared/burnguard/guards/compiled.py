@@ -19,8 +19,9 @@ def anything_enforced(policy: Policy) -> bool:
 class Compiled:
     def __init__(self, guards: Guards) -> None:
         self.guards = guards
-        self._strict = guards.preset == "strict"
-        self._presets = [each for name, each in presets.PRESETS.items() if self._strict or name == guards.preset]
+        chosen = guards.preset if isinstance(guards.preset, tuple) else (guards.preset,)
+        self._strict = "strict" in chosen
+        self._presets = [each for name, each in presets.PRESETS.items() if self._strict or name in chosen]
         self.lock_manifests = self._strict if guards.lock_manifests is None else guards.lock_manifests
 
     @cached_property

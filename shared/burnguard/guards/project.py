@@ -13,6 +13,12 @@ def worktree(directory: str) -> str | None:
     return directory
 
 
+def checkout(directory: str) -> str:
+    """Where the team policy of a directory lies: the top of its checkout, or else the directory itself."""
+    directory = os.path.realpath(directory)
+    return worktree(directory) or directory
+
+
 def git_directory(top: str) -> str:
     """The git directory that a checkout shares with the other worktrees of its repository."""
     own = os.path.join(top, ".git")

@@ -12,7 +12,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.action import Ruling
-from burnguard.guards.project import project_root
+from burnguard.guards.project import checkout, project_root
 from burnguard.hosts import entry, payloads, tools
 from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request
 from burnguard.hosts.transcripts import Transcript
@@ -57,7 +57,7 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
     """Whatever fails on the way, the breaker still decides on the rest: a STOP must hold."""
     gateway, faults = request.gateway, list[str]()
     cwd = os.path.join(request.cwd, hook.cwd) if hook.cwd else request.cwd
-    root = project_root(hook.project or cwd)
+    root = checkout(hook.project or cwd)
     policy = gateway.policy(root)
     session = hook.session or f"{host.NAME}-unattributed"
     events, rulings, news = list(hook.events), list[Ruling](), None
@@ -72,7 +72,7 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
             events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
     joined = e.Joined(
         coverage=hook.coverage or host.COVERAGE,
-        project=os.path.basename(root),
+        project=os.path.basename(project_root(root)),
         unattributed=not hook.session,
         job=request.env.get("BURN_RUN", "")[:100],
     )

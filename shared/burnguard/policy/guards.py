@@ -2,7 +2,11 @@
 
 from typing import Literal
 
+from burnguard.policy.actions import ActionRule
 from burnguard.policy.section import Section
+
+PYTHON_CALLS = ("eval", "exec")  # What pythonForbiddenCalls stands for unless it is a list.
+Preset = Literal["security-hard", "frontend", "python", "strict"]
 
 
 class AstRules(Section, frozen=True):
@@ -29,7 +33,7 @@ class InjectionPattern(Section, frozen=True):
 
 class Guards(Section, frozen=True):
     mode: Literal["enforce", "shadow", "off"] = "enforce"
-    preset: Literal["security-hard", "frontend", "python", "strict"] | None = None
+    preset: Preset | tuple[Preset, ...] | None = None  # A team's preset joins the user's.
     rulebooks: tuple[str, ...] = ()
     protected_files: tuple[str, ...] = ()
     protected_directories: tuple[str, ...] = ()
@@ -41,3 +45,4 @@ class Guards(Section, frozen=True):
     ast_rules: AstRules = AstRules()
     injection_mode: Literal["scan", "off"] = "scan"
     injection_patterns: tuple[InjectionPattern, ...] = ()
+    actions: tuple[ActionRule, ...] = ()

@@ -18,3 +18,9 @@ def flatten(keys: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
 
 def values(policy: Policy) -> dict[str, Any]:
     return dict(flatten(msgspec.to_builtins(policy)))
+
+
+def changes(old: Policy, new: Policy) -> dict[str, Any]:
+    """The keys that differ, with their new values."""
+    before = values(old)
+    return {key: value for key, value in values(new).items() if before.get(key, ...) != value}

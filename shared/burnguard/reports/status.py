@@ -21,6 +21,12 @@ class Lifted(Report):
     reason: str
 
 
+class TeamPolicy(Report):
+    file: str
+    trusted: bool
+    drift: str | None
+
+
 class Status(Report):
     mode: str
     blocking: list[str]
@@ -29,11 +35,13 @@ class Status(Report):
     coverage: dict[str, dict[str, str]]  # By host, then plane.
     not_in_machine_totals: list[str]  # Doors whose calls another door counts.
     overrides: list[Lifted]
+    team_policy: TeamPolicy | None  # Of the project that the command runs in.
     warnings: list[str]
 
 
-def status(gateway: Gateway, limit: int | None = None, only: str = "") -> Status:
+def status(gateway: Gateway, limit: int | None = None, only: str = "", root: str = "") -> Status:
     policy, warning = gateway.user_policy()
+    team = gateway.team(root, policy)
     now = gateway.clock()
 
     def ask(state: State) -> Status:
@@ -46,14 +54,15 @@ def status(gateway: Gateway, limit: int | None = None, only: str = "") -> Status
         overrides = [*machine.overrides, *(override for _, session in sessions for override in session.overrides)]
         shown = [find_session([id for id, _ in sessions], only)] if only else [id for id, _ in sessions[:limit]]
         return Status(
-            mode=policy.mode,
-            blocking=blocking(policy),
+            mode=team.policy.mode,
+            blocking=blocking(team.policy),
             sessions=[describe(panel_now(state, id, policy, now)) for id in shown],
             session_count=len(sessions),
             coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
             not_in_machine_totals=sorted({host for _, session in sessions if session.aside for host in session.doors}),
             overrides=[_lifted(override) for override in overrides if now < override.until],
-            warnings=[text for text in (warning, _key_problem(gateway)) if text]
+            team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,
+            warnings=[text for text in (warning, *team.problems, _key_problem(gateway)) if text]
             + [f"journal/{damage}; see `burn journal verify`" for damage in machine.damage],
         )
 

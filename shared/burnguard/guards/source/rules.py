@@ -3,9 +3,8 @@
 import re
 from typing import NamedTuple
 
-from burnguard.policy.guards import AstRules
+from burnguard.policy.guards import PYTHON_CALLS, AstRules
 
-PYTHON_CALLS = ("eval", "exec")
 UNSAFE_C = "gets|strcpy|strcat|sprintf|vsprintf|stpcpy|wcscpy|wcscat"
 
 _SUFFIXES = {

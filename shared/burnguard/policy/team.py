@@ -1,0 +1,156 @@
+"""Lay a team's policy over the user's. Until it is trusted, each key can only tighten."""
+
+from collections.abc import Callable, Iterator
+from math import inf
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from burnguard.policy import Policy
+from burnguard.policy.guards import PYTHON_CALLS
+from burnguard.policy.section import Section
+
+
+class Ignored(Section, frozen=True):
+    key: str
+    value: Any
+    reason: str
+
+
+class Merged(NamedTuple):
+    policy: Policy
+    ignored: list[Ignored]
+
+
+class Rule(NamedTuple):
+    """Each function takes the user's value and the team's, and returns the one in force."""
+
+    tighter: Callable[[Any, Any], Any]
+    reason: str
+    trusted: Callable[[Any, Any], Any] = lambda _, team: team
+
+
+def _users(user: Any, _: Any) -> Any:
+    return user
+
+
+def _both(user: tuple[Any, ...], team: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(user + team))
+
+
+def _prefer(*order: object) -> Callable[[Any, Any], Any]:
+    return lambda user, team: next((value for value in order if value in (user, team)), user)
+
+
+def _size(value: float | None) -> float:
+    return inf if value is None else value  # No level is never reached, and no window is the whole session.
+
+
+def _presets(user: Any, team: Any) -> Any:
+    names = _both(*((each,) if isinstance(each, str) else each or () for each in (user, team)))
+    return "strict" if "strict" in names else names if len(names) > 1 else next(iter(names), None)
+
+
+def _calls(value: tuple[str, ...] | bool | None) -> tuple[str, ...]:
+    return value if isinstance(value, tuple) else () if value is False else PYTHON_CALLS
+
+
+def _more_calls(user: Any, team: Any) -> Any:
+    return user if set(_calls(team)) <= set(_calls(user)) else _both(_calls(user), _calls(team))
+
+
+_LEVEL = Rule(lambda user, team: min(user, team, key=_size), "it would raise or remove a limit")
+_WINDOW = Rule(lambda user, team: max(user, team, key=_size), "a shorter window would count less")
+_SWITCH = Rule(_prefer(True), "it would switch a rule off")
+_ADDS = Rule(_both, "", _both)
+_EXEMPTS = Rule(_users, "it would make an exception", _both)
+
+_LEVELS = """
+    spawnRate.warn spawnRate.stop fanout.warn fanout.stop depth.warn depth.stop sustained.warnTokens
+    sustained.stopTokens localCompute.warnConcurrent localCompute.stopConcurrent localCompute.warnOccupiedMs
+    localCompute.stopOccupiedMs unattended.warnUsd unattended.stopUsd repeat.warn repeat.stop compaction.warn
+    compaction.stop sessions.warn sessions.stop plan.warnPercent plan.stopPercent
+"""
+_SWITCHES = """
+    noDirectEval noNewFunction rustForbidUnsafe goForbidPanic swiftForbidForceTry kotlinForbidBangBang
+    cppForbidUnsafeC javaForbidRuntimeExec dartForbidMirrors requireErrorBoundary
+"""
+# Every key is named, so that a new one cannot fall under a rule that does not fit it.
+RULES: dict[str, Rule] = {
+    "mode": Rule(_prefer("enforce"), "it would stop enforcing"),
+    "failureMode": Rule(_prefer("closed"), "it would let calls through on a fault"),
+    **{f"thresholds.{key}": _LEVEL for key in _LEVELS.split()},
+    **{f"thresholds.{key}.windowActiveMinutes": _WINDOW for key in ("spawnRate", "fanout", "sustained")},
+    "thresholds.localCompute.windowMinutes": _WINDOW,
+    **{f"budget.{key}": _LEVEL for key in ("sessionUsd", "sessionTokens", "dayUsd", "dayTokens")},
+    **{f"advisories.{key}": _LEVEL for key in ("contextTokens", "rewriteUsd")},
+    # A low price would loosen every dollar limit, and a high one would use up the day's budget of other projects.
+    "prices": Rule(_users, "prices count toward all your projects", lambda user, team: user | team),
+    "onStop": Rule(_users, "only your own policy can run a command", _users),
+    "guards.mode": Rule(_prefer("enforce", "shadow"), "it would weaken the guards"),
+    "guards.preset": Rule(_presets, "it would drop your preset", _presets),
+    "guards.rulebooks": _ADDS,
+    "guards.protectedFiles": _ADDS,
+    "guards.protectedDirectories": _ADDS,
+    "guards.forbiddenBashPatterns": _ADDS,
+    "guards.unprotect": _EXEMPTS,
+    "guards.disabledRules": _EXEMPTS,
+    "guards.override": Rule(_prefer(False), "it would drop the default protection"),
+    "guards.lockManifests": _SWITCH,
+    **{f"guards.astRules.{key}": _SWITCH for key in _SWITCHES.split()},
+    "guards.astRules.pythonForbiddenCalls": Rule(_more_calls, "it would allow calls that you forbid"),
+    "guards.injectionMode": Rule(_prefer("scan"), "it would switch the scan off"),
+    "guards.injectionPatterns": _ADDS,
+    "guards.actions": Rule(
+        lambda user, team: _both(user, tuple(replace(rule, team=True) for rule in team)),
+        "",
+        lambda user, team: _both(team, user),
+    ),
+}
+_UNKNOWN = Rule(_users, "a team cannot set this", _users)
+
+
+def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Merged:
+    """`written` is what `parse.settings` returns: a key that the team leaves out is not a wish for its default."""
+    team = msgspec.convert(written, Policy)
+    ignored: list[Ignored] = []
+
+    def overlay[S: Section](ours: S, theirs: S, keys: dict[str, Any], path: str) -> S:
+        changes = {}
+        for field in fields(ours):
+            if field.encode_name not in keys:
+                continue
+            key, mine, wanted = path + field.encode_name, getattr(ours, field.name), getattr(theirs, field.name)
+            if isinstance(mine, Section):
+                changes[field.name] = overlay(mine, wanted, keys[field.encode_name], f"{key}.")
+                continue
+            rule = RULES.get(key, _UNKNOWN)
+            changes[field.name] = result = (rule.trusted if trusted else rule.tighter)(mine, wanted)
+            if rule.reason:
+                ignored.extend(Ignored(key, value, rule.reason) for value in _unmet(key, wanted, result))
+        return replace(ours, **changes)
+
+    policy = overlay(user, team, written, "")
+    # The user's general exception gives way to a team that protects that very name.
+    protected = team.guards.protected_files + team.guards.protected_directories
+    unprotect = tuple(name for name in policy.guards.unprotect if name not in protected)
+    return Merged(replace(policy, guards=replace(policy.guards, unprotect=unprotect)), ignored)
+
+
+def _unmet(key: str, wanted: Any, result: Any) -> Iterator[Any]:
+    """The part of the team's wish that is not in force."""
+    if key.endswith("pythonForbiddenCalls"):
+        if not _calls(wanted) and _calls(result):
+            yield wanted
+    elif key == "guards.preset":
+        if wanted is None and result is not None:
+            yield wanted
+    elif isinstance(wanted, tuple):
+        if missing := [each for each in wanted if each not in result]:
+            yield missing
+    elif isinstance(wanted, dict):
+        if unused := {name: value for name, value in wanted.items() if result.get(name) != value}:
+            yield unused
+    elif wanted != result:
+        yield wanted

@@ -1,0 +1,75 @@
+"""A small file as it is in a repository's HEAD. git runs only when the repository has changed."""
+
+import os
+import stat
+from functools import lru_cache
+from typing import NamedTuple
+
+from burnguard.policy.parse import MAX_BYTES
+
+_SECONDS = 2
+_USUAL_PLACES = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
+# One of these changes whenever HEAD comes to name another commit.
+_MOVING = ("HEAD", "logs/HEAD", "index", "refs/heads", "reftable")
+# The repository may be a stranger's: nothing is fetched, and no object is swapped for another.
+_ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
+
+
+class Committed(NamedTuple):
+    known: bool  # False outside a repository, or without a git that answers.
+    content: bytes | str | None = None  # A string says why it cannot be used. None if HEAD has no such file.
+
+
+def committed(root: str, name: str) -> Committed:
+    git_dir = _git_dir(root)
+    if git_dir is None:
+        return Committed(False)
+    return _ask_git(git_dir, name, tuple(_stamp(f"{git_dir}/{each}") for each in _MOVING))
+
+
+def _git_dir(root: str) -> str | None:
+    path = os.path.join(root, ".git")
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            return path
+        with open(path, "rb") as pointer:
+            return os.path.join(root, os.fsdecode(pointer.readline(4096)).strip().removeprefix("gitdir: "))
+    except OSError:
+        return None
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return found.st_ino, found.st_size, found.st_ctime_ns
+
+
+@lru_cache(maxsize=64)
+def _ask_git(git_dir: str, name: str, stamps: object) -> Committed:
+    import shutil
+    import subprocess
+
+    program = shutil.which("git", path=_USUAL_PLACES) or shutil.which("git")
+    if program is None:
+        return Committed(False)
+
+    def git(*words: str) -> bytes:
+        command = [program, f"--git-dir={os.path.abspath(git_dir)}", *words]
+        return subprocess.run(
+            command, env=_ENVIRONMENT, cwd=os.sep, input=b"", capture_output=True, timeout=_SECONDS, check=True
+        ).stdout
+
+    try:
+        entry = git("ls-tree", "--long", "--full-tree", "HEAD", "--", name).split()
+        if not entry:
+            return Committed(True)
+        mode, _, blob, size = entry[:4]
+        if not mode.startswith(b"100") or int(size) > MAX_BYTES:
+            return Committed(True, f"{name} as committed: not a regular file of at most {MAX_BYTES:,} bytes")
+        return Committed(True, git("cat-file", "blob", blob.decode()).replace(b"\r\n", b"\n"))
+    except subprocess.CalledProcessError as error:
+        return Committed(b"object name HEAD" in error.stderr)  # Before the first commit.
+    except (subprocess.TimeoutExpired, OSError, ValueError):
+        return Committed(False)
