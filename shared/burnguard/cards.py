@@ -33,7 +33,7 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     subject = f" ({plain(finding.subject)})" if finding.subject else ""
     limit = LIMITS.get(finding.limit)
     if limit is None:
-        words = next((f"{r.reason} {r.way_forward}" for r in rulings if r.rule == finding.limit), "")
+        words = next((f"{r.reason.rstrip('.')}. {r.way_forward}" for r in rulings if r.rule == finding.limit), "")
         return f"rule {plain(finding.limit)}{f': {plain(words).strip().rstrip(".")}' if words else subject}"
     value, stop = limit.show(finding.value), limit.show(finding.threshold)
     if limit.show is count and value == stop and finding.value != finding.threshold:
@@ -49,8 +49,15 @@ def headline(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     return f"{finding.verdict}{spared}: {describe(finding, rulings)}"
 
 
+def is_held(decision: Decision) -> bool:
+    """Whether a person's approval is all that is missing."""
+    return bool(decision.blocked and decision.id) and all(f.held for f in decision.findings if f.refuses)
+
+
 def way_out(decision: Decision) -> str:
     """The `burn resume` line that fits a refusal."""
+    if is_held(decision):
+        return f"burn holds approve {decision.id}"
     options = {LIMITS[f.limit].way_out if f.limit in LIMITS else "--once" for f in decision.findings if f.refuses}
     return f"burn resume {decision.id} {options.pop() if len(options) == 1 else '--for 30m'}"
 
@@ -87,6 +94,8 @@ def for_model(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
         advice = " Change course, or wrap up and report to the user." if any(f.limit in LIMITS for f in shown) else ""
         return f"burn WARN: {what}.{advice}"
     name = f" {decision.id}" if decision.id else ""
+    if is_held(decision):
+        return f"burn HOLD{name}: {what}. Tell the user this id, and make the same call again once they approve it."
     if any(finding.limit in LIMITS for finding in shown):
         return f"burn STOP{name}: {what}. Do not retry. Stop and report to the user; see `burn status`."
     return (

@@ -85,6 +85,8 @@ class Finding(Value, frozen=True):
     subject: str = ""  # A program, a protected name, an upstream or a plan window. Never content.
     digest: str = ""  # Guards only: the action, so that `resume --once` passes that one and no other.
     question: bool = False  # Guards only: the host put the refusal to a person, who may have let it run.
+    firm: bool = False  # Guards only: no suspension lifts it, only a one-time override for this very action.
+    held: bool = False  # Guards only: the refusal waits in `burn holds` for a person's answer.
 
     @property
     def refuses(self) -> bool:
@@ -196,6 +198,16 @@ class Call(Event, frozen=True):
     owner: str = ""  # The process that waits for it. The gateway fills this in.
 
 
+class Running(Value, frozen=True):
+    """The last figure of a client that reports its totals so far, not its calls."""
+
+    number: int = 0  # Goes up with each figure.
+    tokens: int = 0
+    output: int = 0
+    nanos: int = 0
+    stated: bool = False  # The client gave the dollars itself.
+
+
 class Usage(Event, frozen=True):
     """What the call or response with this id used. It ends the call, and needs no Call before it."""
 
@@ -206,6 +218,7 @@ class Usage(Event, frozen=True):
     at: int | None = None  # When it was used, if not now.
     pair: str = ""  # Proxy only: the response's id.
     estimate: int = 0  # Output that was seen but never reported, in a cut stream.
+    running: Running | None = None  # The client's total, of which this usage is the new part.
 
 
 class CallEnd(Event, frozen=True):
@@ -222,7 +235,7 @@ class Gap(Event, frozen=True):
 
 
 class Compaction(Event, frozen=True):
-    pass
+    via: str = ""  # The wiring that reported it. Hosts give it no id, and a host that is wired twice reports twice.
 
 
 class PlanUsage(Event, frozen=True):
@@ -237,7 +250,7 @@ class PlanUsage(Event, frozen=True):
 class Override(Event, frozen=True):
     """A person lifts `limits` (none named: all) for `session` (empty: every session)."""
 
-    how: Literal["once", "for", "reset"] = "once"
+    how: Literal["once", "for", "reset", "reject"] = "once"  # "reject" lifts nothing: it ends a hold.
     limits: tuple[str, ...] = ()
     until: int = 0
     digest: str = ""

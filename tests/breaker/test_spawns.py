@@ -87,11 +87,12 @@ def test_a_second_delivery_gets_the_recorded_verdict_and_uses_nothing(run):
 
 
 def test_reservations_are_released_on_a_refusal_or_without_a_start(run):
-    for name in "abc":
+    for name in "abcd":
         run.spawn(id=name, expires=True)
     run.spawn(id="lasting")
     run.send(e.AgentStart, agent="child")
-    run.send(e.SpawnRefused, id="a")  # The child took that one.
+    run.send(e.SpawnRefused, id="a")  # The child took that one, so its own is released instead.
+    run.send(e.SpawnRefused, id="a")
     run.send(e.SpawnRefused, id="b")
     run.wait(119)
     assert run.status().spawns == 3

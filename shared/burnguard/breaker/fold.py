@@ -19,7 +19,18 @@ from burnguard.limits import LIMITS
 IDLE_GAP_MS = 60_000
 _COVER = {"missing": 0, "estimated": 1, "authoritative": 2}
 # Events that are known by their id alone. The rest show whether they are news by what they say.
-_BY_ID = (e.Spawn, e.Call, e.Tool, e.ToolResult, e.Prompt, e.SessionStart, e.SessionEnd, e.Compaction, e.Override)
+_BY_ID = (
+    e.Spawn,
+    e.SpawnRefused,
+    e.Call,
+    e.Tool,
+    e.ToolResult,
+    e.Prompt,
+    e.SessionStart,
+    e.SessionEnd,
+    e.Compaction,
+    e.Override,
+)
 # The gates that each kind of request passes. Passing one clears the limits there that had tripped.
 _GATES: dict[type, tuple[str, ...]] = {
     e.Spawn: ("spawn", "work", "tool"),
@@ -63,6 +74,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             return spawns.is_running(state, session, event)
         case e.PlanUsage():
             return plans.is_new_reading(state, event, now)
+        case e.Compaction():
+            return loops.is_new_compaction(state, event, now)
         case e.Gap():
             return not session.doors.get(event.host, Door()).gaps
     return True
@@ -168,7 +181,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Spawn() if admitted:
             spawns.reserve(state, session, event, now)
         case e.SpawnRefused():
-            spawns.release(state, event.session, session, event.id, event.child)
+            spawns.refuse(state, session, event)
         case e.AgentStart():
             spawns.link(state, event)
             spawns.start(state, session, event, decision, now)
@@ -189,7 +202,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Gap():
             session.doors.setdefault(event.host, Door()).gaps = True
         case e.Compaction():
-            loops.note_compaction(state, session, event)
+            loops.note_compaction(state, session, event, now)
 
 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:

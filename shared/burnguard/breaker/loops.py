@@ -8,6 +8,7 @@ LAST_CALLS = 40
 REFUSALS_TO_END_TURN = 3
 COMPACTION_WINDOW_MS = 30 * MINUTE
 _MAX_COMPACTIONS = 1000
+_ECHO_MS = 5000
 
 
 def _epoch(session: Session, limit: str) -> int:
@@ -67,6 +68,11 @@ def compactions(state: State, session: Session, event: Event) -> list[int]:
     return [clock for clock in found.clocks if clock > session.clock - COMPACTION_WINDOW_MS]
 
 
-def note_compaction(state: State, session: Session, event: Compaction) -> None:
+def note_compaction(state: State, session: Session, event: Compaction, now: int) -> None:
     clocks = [*compactions(state, session, event)[-_MAX_COMPACTIONS:], session.clock]
-    state.put(Compactions(_epoch(session, "compaction"), clocks), event.session, event.agent)
+    state.put(Compactions(_epoch(session, "compaction"), clocks, event.via, now), event.session, event.agent)
+
+
+def is_new_compaction(state: State, event: Compaction, now: int) -> bool:
+    last = state.get(Compactions, event.session, event.agent)
+    return last is None or last.last_via == event.via or abs(now - last.last_at) >= _ECHO_MS

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from burnguard.breaker.state import Piece
-from burnguard.events import Allowance, Coverage, Decision, Finding, Override, Source, Tokens
+from burnguard.events import Allowance, Coverage, Decision, Finding, Override, Running, Source, Tokens
 
 
 class Door(Piece):
@@ -38,6 +38,8 @@ class Session(Piece):
     unmatched: dict[str, int] = {}  # Reservations that last, with their times.
 
     tokens: int = 0
+    output: int = 0  # A part of `tokens`.
+    running: Running = Running()
     estimated: int = 0
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
@@ -127,6 +129,8 @@ class Habit(Piece):
 class Compactions(Piece):
     epoch: int = 0
     clocks: list[int] = []
+    last_via: str = ""
+    last_at: int = 0
 
 
 class PlanWindow(Piece):

@@ -1,9 +1,9 @@
 """Spawns: reserve on admission, match with a start, release on a refusal or when no start comes."""
 
 from burnguard.breaker import series
-from burnguard.breaker.pieces import Agent, Alias, Job, Reservation, Session
+from burnguard.breaker.pieces import Agent, Alias, Job, Reservation, Seen, Session
 from burnguard.breaker.state import State
-from burnguard.events import AgentStart, AgentStop, Decision, Spawn
+from burnguard.events import AgentStart, AgentStop, Decision, Spawn, SpawnRefused
 
 START_WITHIN_MS = 120_000
 MAX_UNMATCHED = 256  # Hosts that report no starts would pile them up. An older one still counts.
@@ -53,6 +53,14 @@ def release(state: State, id: str, session: Session, spawn: str, child: str = ""
         reservation, agent.reservation = agent.reservation, None
     if reservation:
         _count(state, id, session, reservation, -1)
+
+
+def refuse(state: State, session: Session, event: SpawnRefused) -> None:
+    """A start that named no spawn may have taken this one's reservation. Then its own is still awaited."""
+    asked = state.get(Seen, event.session, f"Spawn {event.id}")
+    admitted = asked is not None and not (asked.decision and asked.decision.blocked)
+    taken = admitted and not event.child and state.get(Reservation, event.session, event.id) is None
+    release(state, event.session, session, next(iter(session.awaited), "") if taken else event.id, event.child)
 
 
 def expire(state: State, id: str, session: Session, now: int) -> None:

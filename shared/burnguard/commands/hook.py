@@ -1,5 +1,5 @@
-import runpy
 import sys
+from importlib import import_module
 
 import click
 
@@ -23,4 +23,4 @@ def command(host: str, args: tuple[str, ...], serve: bool) -> None:
     path = script(known(host))  # Not a usage error: hosts read its exit code, 2, as a denial.
     sys.path.insert(0, str(path.parent))
     sys.argv[1:] = args
-    runpy.run_path(str(path))
+    import_module(path.stem)

@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hosts.prompts import Prompts
 
 NAME = "claude"
 TITLE = "Claude Code"
@@ -52,6 +53,7 @@ class _Payload(Struct):
     trigger: str | None = None
     prompt: str = ""
     prompt_id: str | None = None
+    session_crons: list[dict[str, Any]] | None = None
 
 
 class _Change(Struct):
@@ -101,19 +103,18 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "SubagentStop":
             events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
-            person = not agent and not given.prompt.lstrip().startswith(_NOT_TYPED)
-            id = given.prompt_id and f"{given.prompt_id} {request.gateway.digest(given.prompt.encode())}"
-            events.append(e.Prompt(agent=agent, id=id or "", person=person))
+            events.append(_prompt(given, request))
         case "SessionStart":
             events += [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
         case "PreCompact":
-            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent)]
+            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent, via=request.via)]
         case "SessionEnd":
             events.append(e.SessionEnd())
         case "Stop" | "StopFailure":
             pass
         case _:
             return None
+    _note_schedule(event, given, request)
     return Hook(
         session=given.session_id or "",
         cwd=given.cwd or "",
@@ -124,6 +125,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         tool=tool,
         transcript=given.transcript_path or "",
         coverage=with_transcript(COVERAGE, given.transcript_path),
+        unseen=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
         remind=event == "SessionStart",
         settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
     )
@@ -144,6 +146,27 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
         fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
     return Reply.of(fields)
+
+
+def _prompt(given: _Payload, request: Request) -> e.Prompt:
+    # A prompt that is queued during a turn may share the turn's id.
+    id = f"{given.prompt_id} {request.gateway.digest(given.prompt.encode())}" if given.prompt_id else request.id
+    if given.agent_id or given.prompt.lstrip().startswith(_NOT_TYPED):
+        return e.Prompt(agent=given.agent_id or "", id=id, person=False)
+    headless = request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
+    return e.Prompt(
+        id=id, person=Prompts(request.gateway, given.session_id or "").typed(given.prompt, id, headless=headless)
+    )
+
+
+def _note_schedule(event: str, given: _Payload, request: Request) -> None:
+    asked = event == "PostToolUse" and given.tool_name in ("CronCreate", "ScheduleWakeup")
+    if jobs := [given.tool_input] if asked else given.session_crons:
+        texts = [str(job.get("prompt")) for job in jobs]
+        # The host replaces a text such as <<autonomous-loop>> when it fires.
+        times = [job.get("next_fire_at") for job, text in zip(jobs, texts, strict=True) if text.startswith("<<")]
+        due = [int(at) for at in times if isinstance(at, int | float)]
+        Prompts(request.gateway, given.session_id or "").schedule(texts, due)
 
 
 def _call(given: _Payload, request: Request) -> ToolUse:

@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hosts.prompts import Prompts
 
 NAME = "codex"
 TITLE = "Codex"
@@ -43,6 +44,7 @@ class _Payload(Struct):
     source: str | None = None
     trigger: str | None = None
     prompt: str = ""
+    turn_id: str | None = None
 
 
 def sender(payload: dict[str, Any], request: Request) -> str | None:
@@ -77,11 +79,11 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "SubagentStop":
             events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
-            events.append(e.Prompt(agent=agent, person=not agent and not given.prompt.lstrip().startswith(_NOT_TYPED)))
+            events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
         case "SessionStart":
             events += [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
         case "PreCompact":
-            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent)]
+            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent, via=request.via)]
         case "SessionEnd":
             events.append(e.SessionEnd())
         case "Stop":
@@ -112,6 +114,16 @@ def reply(event: str, answer: Answer) -> Reply:
     elif answer.model and event in _TAKES_CONTEXT:
         specific = {"hookEventName": event, "additionalContext": answer.model}
     return Reply.of({"systemMessage": "" if event == "SessionEnd" else answer.person, "hookSpecificOutput": specific})
+
+
+def _typed(given: _Payload, request: Request) -> bool:
+    from burnguard.usage.readers.codex_files import meta
+
+    if given.prompt.lstrip().startswith(_NOT_TYPED):
+        return False
+    began = meta(given.transcript_path) if given.transcript_path else None
+    prompts = Prompts(request.gateway, given.session_id or "")
+    return prompts.typed(given.prompt, given.turn_id or request.id, headless=bool(began and began.source == "exec"))
 
 
 def _input(given: _Payload) -> object:

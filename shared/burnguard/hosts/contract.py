@@ -26,7 +26,7 @@ class Request(Struct, frozen=True):
     args: Sequence[str]  # For hosts whose payload does not name the event.
     gateway: Gateway
     id: str  # For an event with no id of its own. A retry has the same one.
-    via: str = ""  # The command that the host ran.
+    via: str = ""  # Tells apart two wirings that both deliver an event.
     later: Later | None = None  # Only a worker can go on after the reply.
 
     @classmethod
@@ -88,6 +88,7 @@ class Hook(Struct, frozen=True):
     transcript: str = ""  # For hosts that `usage.readers` can read.
     remind: bool = False  # Tell the agent which rules are active.
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
+    unseen: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
     coverage: Coverage | None = None  # If not the host's usual one.
 
 

@@ -48,7 +48,6 @@ class _Payload(Struct):
     error_message: Any = None
     subagent_id: str | None = None
     trigger: str | None = None
-    context_tokens: int | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_tokens: int | None = None
@@ -100,7 +99,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "sessionEnd":
             return replace(hook, events=[e.SessionEnd()])
         case "preCompact" if given.trigger != "manual":
-            return replace(hook, events=[e.Compaction()])
+            return replace(hook, events=[e.Compaction(via=request.via)])
         case "stop" if given.input_tokens or given.output_tokens:
             return replace(hook, events=[_usage(given, request)], coverage=replace(COVERAGE, usage="estimated"))
     return None

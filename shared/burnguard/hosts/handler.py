@@ -17,6 +17,9 @@ from burnguard.hosts import entry, payloads, tools
 from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request
 from burnguard.hosts.transcripts import Transcript
 from burnguard.policy import Policy
+from burnguard.text import plain
+
+_unseen: dict[str, list[str]] = {}  # The last cards of each session that the person has not been shown.
 
 
 def handle(
@@ -89,6 +92,17 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
     answer = _words(decision, rulings, gate)
     if hook.remind:
         answer = replace(answer, model=_lines(answer.model, _reminder(gateway, session, policy)))
+    return _carry_over(answer, session, hook)
+
+
+def _carry_over(answer: Answer, session: str, hook: Hook) -> Answer:
+    """Only a process that outlives the hook can do this. Without one, `burn blocks` still has it all."""
+    if hook.unseen and answer.person and not answer.ask:
+        _unseen[session] = [*_unseen.pop(session, [])[-2:], answer.person]
+        for oldest in list(_unseen)[:-100]:
+            _unseen.pop(oldest, None)
+    elif hook.settles and not hook.unseen and (missed := _unseen.pop(session, None)):
+        return replace(answer, person=_lines(answer.person, "burn said to sub-agents:", *missed))
     return answer
 
 
@@ -97,7 +111,7 @@ def _words(decision: e.Decision, rulings: Sequence[Ruling], gate: bool) -> Answe
         return Answer()
     refuse, refusals = decision.blocked and gate, [f for f in decision.findings if f.refuses]
     if refuse and refusals and all(finding.question for finding in refusals):
-        question = _lines(*(f"burn asks: {cards.describe(finding, rulings)}." for finding in refusals))
+        question = _lines(*(f"burn asks, by rule {r.rule}: {plain(r.reason)}" for r in rulings if r.answer == "ask"))
         return Answer(refuse=True, ask=True, person=question, model=cards.for_model(decision, rulings))
     person, model = cards.card(decision, rulings), cards.for_model(decision, rulings)
     return Answer(refuse=refuse, end_turn=refuse and decision.end_turn, person=person, model=model)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from zlib import crc32
 
 from burnguard.hosts.contract import Later, Reply, Request
 from burnguard.hosts.handler import serve
@@ -20,6 +21,6 @@ def respond(
     id: str,
     later: Later | None = None,
 ) -> tuple[bytes, bytes, int]:
-    request = Request.of(payload, env, cwd, argv[1:], id=id, via=argv[0], later=later)
+    request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{crc32(ascii(argv[0]).encode()):x}", later=later)
     reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
     return reply.stdout, reply.stderr, reply.code

@@ -1,0 +1,61 @@
+"""Tell a typed prompt from one that only looks like it.
+
+A host sends a scheduled prompt exactly as it sends a person's, so burn remembers what the session has scheduled.
+A prompt given on the command line may be a person's or a script's: the same one a second time is taken for a script's.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from burnguard.gateway import Gateway
+from burnguard.usage.files import load, save
+
+_KEPT = 64
+_KEPT_SECONDS = 30 * 86_400
+_COMPARED = 200  # Characters. Hosts shorten the prompts that they list.
+_FIRES_WITHIN_MS = 3000
+
+
+class _Known(Struct):
+    prompts: dict[str, str] = {}  # Digests, each with the id of the prompt that was first, if it was not scheduled.
+    due: list[int] = []  # When prompts fire whose text is not known beforehand.
+
+
+class Prompts:
+    def __init__(self, gateway: Gateway, session: str) -> None:
+        self._gateway = gateway
+        self._file = gateway.home / "prompts" / gateway.digest(session.encode())
+        self._known = load(self._file, _Known) or _Known()
+
+    def schedule(self, texts: Iterable[str], due: Iterable[int] = ()) -> None:
+        now = self._gateway.clock()
+        prompts = self._known.prompts | {self._digest(text, _COMPARED): "" for text in texts}
+        self._keep(_Known(prompts, [max(now, at) for at in due] or self._known.due))
+
+    def typed(self, text: str, id: str, *, headless: bool) -> bool:
+        known, now = self._known, self._gateway.clock()
+        if known.prompts.get(self._digest(text, _COMPARED)) == "":
+            return False
+        if any(at <= now < at + _FIRES_WITHIN_MS for at in known.due):
+            return False
+        if not headless:
+            return True
+        first = known.prompts.get(digest := self._digest(text), id)
+        self._keep(_Known(known.prompts | {digest: first}, known.due))
+        return first == id
+
+    def _digest(self, text: str, length: int | None = None) -> str:
+        return self._gateway.digest(text.strip()[:length].encode())
+
+    def _keep(self, known: _Known) -> None:
+        if known == self._known:
+            return
+        if not self._file.exists():
+            with suppress(OSError):
+                for file in self._file.parent.iterdir():
+                    if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                        file.unlink()
+        save(self._file, _Known(dict(list(known.prompts.items())[-_KEPT:]), known.due[:_KEPT]))
