@@ -125,9 +125,10 @@ class Burn:
         self, request: http.Request, headers: dict[str, str], in_path: str, found: Route
     ) -> http.Response | None:
         if token := ctx.options.burn_token:
-            if carrier := exposure.token_header(headers, token):
-                del request.headers[carrier]
-            elif not exposure.same(in_path, token):
+            carriers = exposure.token_headers(headers, token)
+            for name in carriers:
+                del request.headers[name]
+            if not (carriers or exposure.same(in_path, token)):
                 return refusals.error(401, found.api, "send the proxy's token as x-burn-token, or as the API key")
         elif request.scheme == "http" and exposure.is_this_machine(request.host):
             return None  # The Host header goes on as it came, so that Ollama's own check of it works.

@@ -47,9 +47,9 @@ def names_loopback(host_header: str) -> bool:
         return False
 
 
-def token_header(headers: Mapping[str, str], token: str) -> str | None:
-    """The header that holds the token."""
-    return next((name for name in _TOKEN_HEADERS if same(headers.get(name, "").removeprefix("Bearer "), token)), None)
+def token_headers(headers: Mapping[str, str], token: str) -> list[str]:
+    """The headers that hold the token."""
+    return [name for name in _TOKEN_HEADERS if same(headers.get(name, "").removeprefix("Bearer "), token)]
 
 
 def same(given: str, token: str) -> bool:

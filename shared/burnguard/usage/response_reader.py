@@ -59,7 +59,7 @@ class ResponseReader:
         if (self._events or self._lines) and (last := pending.rfind(separator, searched)) >= 0:
             self._scan(bytes(pending[:last]), separator)
             del pending[: last + len(separator)]
-        if len(pending) > MAX_VALUE:
+        if len(pending) > (_END if self._head else MAX_VALUE):
             self._head = self._head or bytes(pending[:_END])
             del pending[:-_END]
 

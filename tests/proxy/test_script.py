@@ -1,0 +1,110 @@
+"""Start-up and exposure, under `burn proxy` and under the bare mitmdump command."""
+
+import os
+import shutil
+import socket
+import ssl
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from mitmproxy import certs
+
+from tests.helpers import box_env, burn, wait_until, write_policy
+from tests.proxy import rig
+from tests.proxy.rig import ADDON, CHAT, answer, session, usage
+
+
+def addresses(port):
+    rows = [row.split() for name in ("tcp", "tcp6") if (t := Path("/proc/net", name)).exists() for row in t.open()]
+    return [row[1].partition(":")[0] for row in rows if row[3] == "0A" and row[1].endswith(f":{port:04X}")]
+
+
+def test_bare_mitmdump_is_confined_quiet_and_guarded_whatever_its_options(home):
+    write_policy(home, budget={"sessionTokens": 100})
+    options = ("--set", "stream_large_bodies=1", "--set", "tcp_timeout=1", "--set", "burn_host=ollama")
+    with (
+        rig.upstream(lambda _: time.sleep(1.3) or [answer(usage())]) as server,
+        rig.proxy(server.url, *options, script=ADDON) as proxy,
+    ):
+        assert addresses(proxy.port) == ["0100007F"]
+        assert proxy.ask(f"{CHAT}?key=SECRET", headers={"host": "rebound.invalid"}).status == 200
+        assert proxy.ask().status == 429
+        assert "Mode: shadow" in proxy.said and "session budget: warns at 80, stops at 100 tokens" in proxy.said
+        assert "SECRET" not in proxy.said
+    assert [request.headers["host"] for request in server.requests] == ["rebound.invalid"]
+    assert list(session().doors) == ["ollama"]
+
+
+def test_a_broken_or_deleted_script_leaves_the_guard_in_place(home, tmp_path):
+    write_policy(home, budget={"sessionTokens": 100})
+    script = Path(shutil.copy(ADDON, tmp_path))
+    with rig.upstream() as server, rig.proxy(server.url, "--set", "termlog_verbosity=debug", script=script) as proxy:
+        assert proxy.ask().status == 200
+        script.write_text("")
+        wait_until(lambda: proxy.said.count("Loading script") == 2)
+        assert proxy.ask().status == 429
+        script.unlink()
+        wait_until(lambda: "Un-loading script" in proxy.said)
+        assert proxy.ask().status == 429
+
+
+def refused_start(words, **env):
+    done = subprocess.run(list(map(str, words)), env=box_env(**env), capture_output=True, text=True, timeout=30)
+    assert done.returncode == 1 and "Traceback" not in done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("script", [None, ADDON])
+def test_a_remote_upstream_needs_its_option(script):
+    assert "--allow-remote" in refused_start(rig.command("http://models.invalid", script=script))
+
+
+def test_missing_dependencies_are_named(tmp_path):
+    (tmp_path / "msgspec.py").write_text("raise ModuleNotFoundError(name='msgspec')")
+    assert "has no msgspec" in refused_start(rig.command("http://localhost:1", script=ADDON), PYTHONPATH=str(tmp_path))
+
+
+def test_start_up_errors_name_their_cause():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for options, cause in (
+            (["http://localhost:1/v1"], "no path"),
+            (["localhost:1", "--port", taken.getsockname()[1]], "already in use"),
+            (["localhost:1", "--listen", "0.0.0.0"], "BURN_PROXY_TOKEN"),
+        ):
+            done = burn("proxy", "--upstream", *options, check=False)
+            assert (done.returncode, done.stderr.count("\n")) == (1, 1) and cause in done.stderr
+
+
+def test_with_a_token_every_client_needs_it_and_the_upstream_never_sees_it():
+    with rig.upstream() as server, rig.proxy(server.url, BURN_PROXY_TOKEN="SECRET") as proxy:
+        for path, headers in ((CHAT, {}), ("/v1/models", {"x-burn-token": "wrong"}), (f"/t/wrong{CHAT}", {})):
+            assert proxy.ask(path, headers=headers).status == 401
+        assert not server.requests
+        for path, headers in (
+            (CHAT, {"x-burn-token": "SECRET", "host": "burn"}),
+            (CHAT, {"authorization": "Bearer SECRET"}),
+            (CHAT, {"authorization": "Bearer SECRET", "x-api-key": "SECRET", "x-burn-token": "SECRET"}),
+            (f"/t/SECRET{CHAT}", {}),
+        ):
+            assert proxy.ask(path, headers=headers).status == 200
+    assert {request.headers["host"] for request in server.requests} == {server.url.removeprefix("http://")}
+    assert "SECRET" not in str([(request.path, request.headers.items()) for request in server.requests])
+
+
+def test_an_https_upstream_is_verified_and_gets_its_own_name(tmp_path):
+    store = certs.CertStore.from_store(tmp_path, "ca", 2048)
+    (tmp_path / "leaf.pem").write_bytes(store.get_cert("localhost", [certs.x509.DNSName("localhost")]).cert.to_pem())
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "leaf.pem", tmp_path / "ca-ca.pem")
+    with rig.upstream(tls=tls) as server:
+        name = f"localhost:{server.server_port}"
+        with rig.proxy(f"https://{name}") as proxy:
+            assert proxy.ask().status == 502
+        with rig.proxy(f"https://{name}", SSL_CERT_FILE=str(tmp_path / "ca-ca-cert.pem")) as proxy:
+            assert proxy.ask().status == 200
+            assert proxy.ask(headers={"host": "rebound.invalid"}).status == 403
+    assert [request.headers["host"] for request in server.requests] == [name]
+    assert (session().tokens, session().estimated) == (110, 0)
+    assert os.listdir(os.environ["HOME"]) == [".burn"]
