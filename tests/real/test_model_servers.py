@@ -1,0 +1,131 @@
+"""Real Ollama and llama-server behind the bare mitmdump command, called with the OpenAI and Ollama clients."""
+
+import json
+import subprocess
+import urllib.request
+import warnings
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import box_env, burn_json, free_port, running, wait_until, write_policy
+from tests.proxy import rig
+from tests.real.programs import conda, installed, pip, run
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CLIENTS = ("openai==3.77.0", "ollama==0.6.5")
+DOWNLOAD = f"""import sys, huggingface_hub
+files = ["*.json", "model.safetensors", "merges.txt"]
+huggingface_hub.snapshot_download({MODEL!r}, local_dir=sys.argv[1], allow_patterns=files)"""
+MODELFILE = '''FROM {weights}
+TEMPLATE """{{{{- range .Messages }}}}<|im_start|>{{{{ .Role }}}}
+{{{{ .Content }}}}<|im_end|>
+{{{{ end }}}}<|im_start|>assistant
+"""
+PARAMETER stop <|im_end|>
+PARAMETER num_thread 1
+'''
+
+
+def answers(url):
+    with suppress(OSError), urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5):
+        return True
+    return False
+
+
+@contextmanager
+def serving(words, url, env):
+    with running(words, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: process.poll() is not None or answers(url), 120)
+        assert process.poll() is None
+        yield
+
+
+@contextmanager
+def ollama(models):
+    program, address = conda("ollama=0.24.0=cpu*") / "ollama", f"127.0.0.1:{free_port()}"
+    env = box_env(OLLAMA_HOST=address, OLLAMA_MODELS=str(models), OLLAMA_NO_CLOUD="1", OLLAMA_NOPRUNE="1")
+    with serving([program, "serve"], f"http://{address}", env):
+        yield f"http://{address}", lambda *words: subprocess.run([program, *words], env=env, check=True)
+
+
+@contextmanager
+def llama_server(models):
+    gguf, port = max((models / "blobs").iterdir(), key=lambda blob: blob.stat().st_size), free_port()
+    words = [conda("llama.cpp=9222=cpu*") / "llama-server", "-m", gguf, "--alias", "smol", "--host", "127.0.0.1"]
+    words += [
+        "--port",
+        port,
+        "-c",
+        2048,
+        "-np",
+        2,
+        "-t",
+        1,
+        "--offline",
+        "--no-webui",
+        "--embeddings",
+        "--pooling",
+        "mean",
+    ]
+    with serving(words, f"http://127.0.0.1:{port}/health", box_env()):
+        yield f"http://127.0.0.1:{port}", None
+
+
+@pytest.fixture
+def models():
+    """Ollama's model folder. Its largest blob is the GGUF that llama-server reads."""
+    python = pip("huggingface_hub==2.9.0") / "python"
+    try:
+        weights = installed("smollm2-135m", lambda to: run(python, "-c", DOWNLOAD, to))
+    except subprocess.CalledProcessError:
+        warnings.warn(f"NOT TESTED against real model servers: {MODEL} could not be downloaded", stacklevel=1)
+        pytest.skip(f"NOT TESTED: {MODEL} could not be downloaded")
+
+    def convert(folder):
+        folder.mkdir()
+        (folder / "Modelfile").write_text(MODELFILE.format(weights=weights))
+        with ollama(folder) as (_, command):
+            command("create", "smol", "-f", folder / "Modelfile")
+
+    return installed("smollm2-135m-ollama", convert)
+
+
+def clients(*words):
+    script = Path(__file__).with_name("model_clients.py")
+    done = subprocess.run(
+        [pip(*CLIENTS) / "python", "-P", script, *words], env=box_env(), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("server", [ollama, llama_server])
+def test_totals_equal_what_the_clients_were_told_and_a_stop_refuses(server, models, home):
+    name = server.__name__
+    with server(models) as (url, _), rig.proxy(url, script=rig.ADDON) as proxy:
+        told = clients("count", proxy.url, name)
+        assert len(told) >= 9 and all(told.values())
+        wait_until(lambda: not rig.session("unasked").calls_in_flight)
+        rows = {row["id"]: row for row in burn_json("status")["sessions"]}
+        assert {id: (rows[id]["tokens"], rows[id]["estimatedTokens"]) for id in told} == {
+            id: (n, 0) for id, n in told.items()
+        }
+
+        # The same prompt as "chat-stream", but the client does not ask for usage. llama.cpp's timings still tell.
+        unasked = rows["unasked"]
+        if server is ollama:
+            assert (unasked["tokens"], unasked["coverage"]["usage"]) == (None, "missing") and unasked["estimatedTokens"]
+            assert proxy.ask("/api/tags", b"", {"host": "rebound.invalid"}, "GET").status == 403
+        else:
+            assert unasked["tokens"] == told["chat-stream"]
+        with rig.proxy(url, "--request-usage") as asking:
+            clients("unasked", f"{asking.url}/s/asked", name)
+            assert rig.settled("asked").tokens == told["chat-stream"]
+
+        write_policy(home, budget={"sessionTokens": told["chat"]})
+        refusals = clients("refused", f"{proxy.url}/s/chat", name)
+        assert refusals.pop("attempts") == 1 and refusals.pop("models") == 1
+        assert all(status == 429 and "burn STOP: session budget" in words for status, words in refusals.values())
+        assert rig.session("chat").tokens == told["chat"]
