@@ -8,7 +8,6 @@ import click
 import msgspec
 
 from burnguard.events import DAY, HOUR, MINUTE
-from burnguard.policy.parse import number
 from burnguard.text import plain
 
 if TYPE_CHECKING:
@@ -32,6 +31,8 @@ def duration(text: str) -> int:
 
 def amount(text: str) -> float:
     """An option type: a positive number such as `40`, `2B` or `5e9`."""
+    from burnguard.policy.parse import number
+
     value = number(text)
     if value is None or value <= 0:
         raise ValueError(f"{text!r} is not a positive number such as 40, 500K or 2B")

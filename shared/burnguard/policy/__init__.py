@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from burnguard.policy.guards import Guards
 from burnguard.policy.section import Section
@@ -95,7 +95,7 @@ class Price(Section, frozen=True):
     output: Annotated[float, Meta(ge=0, le=10**6)]
     cache_read: Annotated[float, Meta(ge=0, le=10**6)] | None = None
     cache_write: Annotated[float, Meta(ge=0, le=10**6)] | None = None
-    cache_write1h: Annotated[float, Meta(ge=0, le=10**6)] | None = None
+    cache_write1h: Annotated[float, Meta(ge=0, le=10**6)] | None = field(default=None, name="cacheWrite1h")
 
 
 class Advisories(Section, frozen=True):

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec import field
+
 from burnguard.events import DAY
 from burnguard.policy import Policy
 from burnguard.reports.history import Data
@@ -15,8 +17,8 @@ class Rate(Data):
     input: float
     output: float
     cache_read: float
-    cache_write5m: float
-    cache_write1h: float
+    cache_write5m: float = field(name="cacheWrite5m")
+    cache_write1h: float = field(name="cacheWrite1h")
     context_over: int  # It applies to the whole of a request with a larger context than this.
     fast: bool = False
     since: str | None = None  # The UTC day from which it holds. None: as far back as the source goes.

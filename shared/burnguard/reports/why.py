@@ -93,7 +93,7 @@ def why(session: Session, policy: Policy, warnings: list[str]) -> tuple[Why, lis
     priced = not turns or any(turn.priced for turn in turns)
     total = Amount(sum(bucket.tokens for bucket in buckets), _usd(turns))
     unpriced = sum(sum(turn.tokens) for turn in turns if not turn.priced)
-    tools = [_tool(name, cost, priced=priced) for name, cost in costs.items()]
+    tools = [_tool(name, cost, priced=priced) for name, cost in costs.items() if cost.tokens]
     tools.sort(key=lambda tool: (tool.usd or 0, tool.tokens), reverse=True)
     agents = list(_tree(session, turns))
     warnings = warnings + gap_warning(session.gaps, "this session")

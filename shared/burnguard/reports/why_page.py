@@ -19,10 +19,10 @@ _WIDTH, _LEFT, _TOP, _HEIGHT = 960, 56, 62, 260
 _MARKS = {"stop": ("■", "STOP"), "rewrite": ("▲", "Rewrite"), "compaction": ("◆", "Compaction")}
 _STYLE = """
 :root { color-scheme: light dark; --page: #fff; --ink: #1c1e21; --faint: #5d646d; --line: #e1e4e8; --stop: #c4161c;
-  --b0: #56608f; --b1: #86b6e2; --b2: #c2559b; --b3: #1f9a83; --b4: #e8a317; --b5: #8a63d2; --b6: #dd5a2c;
+  --b0: #6f6550; --b1: #86b6e2; --b2: #c2559b; --b3: #1f9a83; --b4: #e8a317; --b5: #8a63d2; --b6: #dd5a2c;
   --b7: #7fb53a; --b8: #9aa0a6 }
 @media (prefers-color-scheme: dark) { :root { --page: #15171a; --ink: #e7e9ec; --faint: #9ea5ae; --line: #30353b;
-  --stop: #ff6b6b; --b0: #9aa3d4; --b1: #3f73a6; --b2: #e07bbd; --b3: #35bda3; --b5: #a988ea; --b8: #747b83 } }
+  --stop: #ff6b6b; --b0: #c4b89e; --b1: #3f73a6; --b2: #e07bbd; --b3: #35bda3; --b5: #a988ea; --b8: #747b83 } }
 body { margin: 0 auto; padding: 24px; max-width: 960px; background: var(--page); color: var(--ink);
   font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { font-size: 26px; margin: 0 } h2 { font-size: 17px; margin: 32px 0 8px }
@@ -127,7 +127,7 @@ def _chart(turns: list[Turn], stops: list[Stop]) -> Iterator[str]:
         y = bottom - line * step * scale
         yield f'<line x1="{_LEFT}" x2="{_WIDTH}" y1="{y:.1f}" y2="{y:.1f}"/>'
         yield f'<text x="{_LEFT - 8}" y="{y + 4:.1f}" text-anchor="end">{count(line * step)}</text>'
-    thick = min(width * 0.85, 60) if width > 6 else width
+    thick = min(width * 0.85, 60) if width > 6 else width + 0.05
     for place, bar in enumerate(bars):
         figures = "".join(f"\n{label}: {n:,.0f}" for label, n in zip(BUCKETS.values(), bar, strict=True) if n)
         yield f"<g><title>Turn {place * each + 1:,}, {_when(turns[place * each].response.at)}{figures}</title>"

@@ -20,10 +20,10 @@ from burnguard.policy import Policy
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
 from burnguard.usage.lines import stamp_of
-from burnguard.usage.prices import price_of
+from burnguard.usage.prices import price_all
 from burnguard.usage.readers import HOSTS, reader
 from burnguard.usage.records import Cursor, Response, merge
-from burnguard.usage.scan import Job, Piece, Progress, scanning
+from burnguard.usage.scan import Job, Piece, Progress, scan
 
 FILE = "history.sqlite"
 FORMAT = 1
@@ -123,20 +123,17 @@ class Ledger:
     def _read(self, jobs: list[Job], progress: Progress | None) -> dict[tuple[str, str], list[Piece]]:
         pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
         done, size = 0, sum(job.size for job in jobs)
-        with scanning(jobs) as batches:
-            price_table.table()  # The first use takes a while, which the workers can fill.
-            for batch in batches:
-                for result in batch:
-                    job = result.job
-                    done += job.size
-                    if result.error:
-                        self.warnings.append(f"not counted: {result.error}")
-                        continue
-                    self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), _pack(job.cursor)))
-                    for piece in result.pieces:
-                        pieces[job.host, piece.session].append(piece)
-                if progress:
-                    progress(done, size)
+        for result in scan(jobs, meanwhile=price_table.prepare):
+            job = result.job
+            if result.error:
+                self.warnings.append(f"not counted: {result.error}")
+            else:
+                self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), _pack(job.cursor)))
+            for piece in result.pieces:
+                pieces[job.host, piece.session].append(piece)
+            done += job.size
+            if progress:
+                progress(done, size)
         return pieces
 
     def _add(self, host: str, id: str, pieces: list[Piece]) -> None:
@@ -149,8 +146,9 @@ class Ledger:
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
         known = self.responses(number)
         new = list(merge((_responses(piece.responses) for piece in pieces), known).values())[len(known) :]
-        claims = [(response.key, number) for response in new]
-        if self._db.executemany("INSERT OR IGNORE INTO owners VALUES (?, ?)", claims).rowcount < len(new):
+        keys = msgspec.json.encode([response.key for response in new]).decode()  # Thrice as fast as one at a time.
+        claim = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
+        if self._db.execute(claim, (number, keys)).rowcount < len(new):
             new = [response for response in new if self._owner(response.key) == number]
         responses = sorted(known + new, key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, _pack(responses)))
@@ -161,18 +159,15 @@ class Ledger:
         return row[0] if row else None
 
     def _total(self, number: int, responses: list[Response]) -> None:
-        totals: dict[tuple[int, str], Total] = {}
+        slots: dict[tuple[int, str], list[Response]] = defaultdict(list)
         for response in responses:
-            key = response.at - response.at % QUARTER, response.model
-            total = totals.get(key) or totals.setdefault(key, Total(*key))
-            nanos = price_of(response, self._policy)
-            total.nanos = None if nanos is None else (total.nanos or 0) + nanos
-            total.input += response.input
-            total.cache_write += response.cache_write
-            total.cache_read += response.cache_read
-            total.output += response.output
-            total.responses += 1
-        values = responses[-1].at if responses else 0, self._prices, _pack(list(totals.values())), number
+            slots[response.at // QUARTER, response.model].append(response)
+        totals = []
+        for (quarter, model), slot in slots.items():
+            used, nanos = price_all(slot, self._policy)
+            parts = used.input, used.cache_write, used.cache_read, used.output
+            totals.append(Total(quarter * QUARTER, model, nanos, *parts, len(slot)))
+        values = responses[-1].at if responses else 0, self._prices, _pack(totals), number
         self._db.execute("UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?", values)
 
 

@@ -67,20 +67,21 @@ def lines(
     end, readline = min(status.st_size, start + limit), file.readline
     while offset < end:
         line = readline(_PIECE)
-        size, whole = len(line), line.endswith(b"\n")
         wanted = not (needless and needless(line))
-        if not whole and size == _PIECE:  # A huge line is held in memory once, and only if it matters.
-            whole = _pass_line(file)
+        if line.endswith(b"\n"):
+            offset += len(line)
+        else:
+            whole = _pass_line(file) if len(line) == _PIECE else False
             size = file.tell() - offset
             if wanted and size > LONGEST_LINE:
                 wanted, found.gaps = False, found.gaps + whole
-            elif wanted:
+            elif wanted and size > len(line):  # A huge line is held in memory once, and only if it matters.
                 file.seek(offset)
                 line = file.read(size)
-        if not whole and not (wanted and _complete(line)):
-            end = status.st_size  # Half-written: there is nothing more to read until the file changes.
-            break
-        offset += size
+            if not whole and not (wanted and _complete(line)):
+                end = status.st_size  # Half-written: there is nothing more to read until the file changes.
+                break
+            offset += size
         if wanted and not line.isspace():
             yield line
     found.size += offset - start

@@ -21,6 +21,12 @@ from burnguard.usage.files import load, save
 
 PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
 _FORMAT = 2
+# The package's `__init__` loads an HTTP client for nothing. Should a later version need it, the second way runs it.
+_PREPARATIONS = ("sys.modules['genai_prices'] = util.module_from_spec(util.find_spec('genai_prices'))", "pass")
+_CHILD = (
+    "import gc, sys, importlib.util as util; gc.disable(); sys.path[:] = sys.argv[1:]; {};"
+    "from burnguard.usage.price_export import main; main()"
+)
 
 
 class Rates(Struct, frozen=True, array_like=True):
@@ -93,7 +99,7 @@ def stamp() -> str:
 
 @cache
 def table() -> Table:
-    path = state_dir() / "cache" / "prices"
+    path = _path()
     if found := _cached(path):
         return found
     from burnguard.store.lock import Busy, locked
@@ -102,6 +108,17 @@ def table() -> Table:
     with suppress(OSError, Busy), locked(path.with_suffix(".lock"), patience=10):
         return _cached(path) or _export(path)
     return _export(path)
+
+
+def prepare() -> None:
+    """Fill the cache ahead of need. Whatever goes wrong here is reported when the table is used."""
+    with suppress(BurnError, OSError):
+        if not _cached(_path()):
+            _export(_path())
+
+
+def _path() -> Path:
+    return state_dir() / "cache" / "prices"
 
 
 def _cached(path: Path) -> Table | None:
@@ -113,10 +130,13 @@ def _export(path: Path) -> Table:
     import subprocess
 
     # The child finds the same packages, whatever flags and directory this process has.
-    program = "import sys; sys.path[:] = sys.argv[1:]; from burnguard.usage.price_export import main; main()"
-    command = [sys.executable, "-I", "-S", "-c", program, *filter(None, sys.path), str(Path(__file__).parents[2])]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
+    paths = [*filter(None, sys.path), str(Path(__file__).parents[2])]
+    for preparation in _PREPARATIONS:
+        command = [sys.executable, "-I", "-S", "-c", _CHILD.format(preparation), *paths]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        if not done.returncode:
+            break
+    else:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BurnError(f"cannot read the prices of genai-prices: {reason}")
     exported = msgspec.msgpack.decode(done.stdout, type=Table)

@@ -34,6 +34,27 @@ def price_of(response: Response, policy: Policy) -> int | None:
     return None if rates is None else cost(rates, response)
 
 
+def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | None]:
+    """The sum of one model's responses that are close in time, oldest first. Mostly they share one rate."""
+    fresh = written = read = output = hour = longest = fast = 0
+    for each in responses:
+        fresh += each.input
+        written += each.cache_write
+        read += each.cache_read
+        output += each.output
+        hour += each.cache_write_1h
+        fast |= each.fast
+        if (context := each.input + each.cache_write + each.cache_read) > longest:
+            longest = context
+    tokens, model = Tokens(fresh, written, read, output, hour), responses[0].model
+    rates = rates_for(model, 0, responses[0].at, policy, False)
+    if rates is None:
+        return tokens, None
+    if rates is rates_for(model, longest, responses[-1].at, policy, bool(fast)):
+        return tokens, cost(rates, tokens)
+    return tokens, sum(price_of(each, policy) or 0 for each in responses)
+
+
 def rates_for(model: str, context: int, at: int, policy: Policy, fast: bool) -> Rates | None:
     if policy.prices and (own := override(model, policy)):
         return own

@@ -5,7 +5,8 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,9 +15,13 @@ from burnguard.usage.lines import ALL
 from burnguard.usage.readers import reader
 from burnguard.usage.records import Cursor, Found, Response, seniority
 
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
 Progress = Callable[[int, int], None]  # Bytes read, and bytes to read.
 
-_PARALLEL_BYTES = 48 << 20
+PARALLEL_BYTES = 48 << 20
+_OPENING_BYTES = 50_000  # Opening a file takes as long as reading this much.
 _BATCH_BYTES = 4 << 20
 _MOST_WORKERS = 6
 
@@ -44,42 +49,63 @@ class Result(Struct, array_like=True):
     error: str = ""
 
 
-@contextmanager
-def scanning(jobs: list[Job]) -> Iterator[Iterator[list[Result]]]:
-    """Start reading, so that the caller can do something else before it takes the results."""
+def scan(jobs: list[Job], meanwhile: Callable[[], object]) -> Iterator[Result]:
+    """Results in no order. If the job is large, `meanwhile` runs beside it, so that it is ready afterwards."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    batches, pool = list(_batches(jobs)), None
-    if cores > 1 and len(batches) > 1 and sum(job.size for job in jobs) > _PARALLEL_BYTES:
-        import multiprocessing
-        import signal
-
-        method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-        try:
-            workers, quiet = min(cores, _MOST_WORKERS), (signal.SIGINT, signal.SIG_IGN)
-            pool = multiprocessing.get_context(method).Pool(workers, signal.signal, quiet)
-        except (OSError, ImportError):  # A sandbox may have no semaphores.
-            pool = None
-    if pool is None:
-        yield map(_read_all, batches)
+    workers = min(cores, _MOST_WORKERS, len(jobs))
+    if workers < 2 or sum(job.size for job in jobs) < PARALLEL_BYTES:
+        yield from map(_read, jobs)
         return
-    with pool:
-        yield pool.imap_unordered(_read_all, batches)
+    from multiprocessing import get_context
+    from multiprocessing.connection import wait
 
-
-def _batches(jobs: list[Job]) -> Iterator[list[Job]]:
-    batch, size = [], 0
+    # A pool's threads and queues would cost a tenth of the whole scan.
+    context: Any = get_context("fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn")
+    shares: list[list[Job]] = [[] for _ in range(workers)]
+    loads = [0] * workers
     for job in sorted(jobs, key=lambda job: -job.size):
-        batch.append(job)
-        size += job.size
-        if size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        lightest = loads.index(min(loads))
+        shares[lightest].append(job)
+        loads[lightest] += job.size + _OPENING_BYTES
+    running, left = {}, {job.path: job for job in jobs}
+    try:
+        for share in shares:
+            source, sink = context.Pipe(duplex=False)
+            with sink, suppress(OSError):
+                process = context.Process(target=_work, args=(share, source, sink), daemon=True)
+                process.start()
+                running[source] = process
+        (other := threading.Thread(target=meanwhile)).start()
+        pipes: list[Any] = list(running)
+        while pipes:
+            for source in cast("list[Connection]", wait(pipes)):
+                try:
+                    results = source.recv()
+                except (EOFError, OSError):
+                    pipes.remove(source)
+                    continue
+                for result in results:
+                    del left[result.job.path]
+                    yield result
+        other.join()
+    finally:
+        for source, process in running.items():
+            process.kill()
+            process.join()
+            source.close()
+    yield from map(_read, left.values())  # The share of a worker that died, or could not start.
 
 
-def _read_all(jobs: list[Job]) -> list[Result]:
-    return [_read(job) for job in jobs]
+def _work(jobs: list[Job], source: "Connection", sink: "Connection") -> None:
+    source.close()  # So that sending fails, and ends this process, once the parent is gone.
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        results, size = [], 0
+        for job in jobs:
+            results.append(_read(job))
+            size += job.size + _OPENING_BYTES
+            if size >= _BATCH_BYTES or job is jobs[-1]:
+                sink.send(results)
+                results, size = [], 0
 
 
 def _read(job: Job) -> Result:

@@ -13,7 +13,7 @@ from glob import escape, iglob
 import msgspec
 from msgspec import Raw, Struct
 
-from burnguard.usage.lines import decode, lines, open_file, resume, walk
+from burnguard.usage.lines import File, decode, lines, open_file, resume, walk
 from burnguard.usage.readers._content import file_read, is_list, size_of
 from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
 
@@ -163,9 +163,12 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
         resume(file, cursor)
         for text in lines(file, cursor, found, limit, _from_user if steps is None else None):
             try:
-                line = _decode(text, found)
+                line = _LINE.decode(text)
+            except (ValueError, RecursionError):
+                line = _mended(text, found)
+            try:
                 if line.type == "assistant":
-                    _count(line, text, agent, cursor, found, file.fileno())
+                    _count(line, text, agent, cursor, found, file)
                 elif line.subtype == "compact_boundary":
                     cursor.compacted = True
             except ValueError:
@@ -181,23 +184,22 @@ def _agent_of(path: str) -> str:
     return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
 
 
-def _decode(text: bytes, found: Found) -> _Line:
-    try:
-        return decode(text, _LINE)
-    except msgspec.ValidationError:
-        if decode(text, _KIND).type == "assistant":
-            raise
-        return _Line()
-    except ValueError:
-        # After a crash, the next record is written straight after the torn one.
-        if (start := text.rfind(b'{"parentUuid"')) <= 0:
-            raise
-        line = decode(text[start:], _LINE)
-        found.gaps += 1
-        return line
+def _mended(text: bytes, found: Found) -> _Line:
+    """What can be had from a line that did not decode at first."""
+    with suppress(ValueError):
+        try:
+            return decode(text, _LINE)
+        except msgspec.ValidationError:
+            found.gaps += decode(text, _KIND).type == "assistant"
+            return _Line()
+    found.gaps += 1
+    if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
+        with suppress(ValueError):
+            return decode(text[start:], _LINE)
+    return _Line()
 
 
-def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, fd: int) -> None:
+def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, file: File) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
         return
@@ -213,17 +215,20 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, f
     if last and (last.id == id or not line.timestamp):
         at = last.at
     else:
-        at = instant(line.timestamp) if line.timestamp else os.fstat(fd).st_mtime_ns // 10**6
+        at = instant(line.timestamp) if line.timestamp else os.fstat(file.fileno()).st_mtime_ns // 10**6
     written, hour = usage.cache_creation_input_tokens or 0, 0
     if lifetimes := usage.cache_creation:
         hour = lifetimes.ephemeral_1h_input_tokens or 0
         written = written or hour + (lifetimes.ephemeral_5m_input_tokens or 0)
+        hour = hour if hour < written else written
     fresh, cached, output = usage.input_tokens or 0, usage.cache_read_input_tokens or 0, usage.output_tokens or 0
-    response = Response(id, at, message.model or "", fresh, written, cached, output, min(hour, written), agent)
-    response.fast = usage.speed == "fast"
+    response = Response(id, at, message.model or "", fresh, written, cached, output, hour, agent)
+    if usage.speed == "fast":
+        response.fast = True
     if line.request_session_id and line.request_session_id != line.session_id:
         response.origin = line.request_session_id
-    found.project = found.project or line.cwd or ""
+    if not found.project:
+        found.project = line.cwd or ""
     if fresh or written or cached or output:
         found.add(response, cursor)
 

@@ -265,7 +265,8 @@ def _put_before_its_results(steps: list[Step | Response]) -> None:
         last -= 1
         if step.kind == "call":
             place = last
-    steps.insert(place, steps.pop())
+    # Its calls stay before it, so that the next response does not take them for its own.
+    steps[place:] = sorted(steps[place:], key=lambda s: 1 if isinstance(s, Response) else 2 * (s.kind != "call"))
 
 
 def _steps(item: _Item) -> Iterator[Step]:

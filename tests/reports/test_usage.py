@@ -1,0 +1,133 @@
+import time
+from datetime import date
+
+import pytest
+
+from burnguard.events import DAY, Call, CallEnd, Tokens, Usage
+from burnguard.gateway import Gateway
+from burnguard.policy import Policy
+from burnguard.reports import spend
+from burnguard.reports.spend import Spent
+from burnguard.reports.usage import usage
+from burnguard.usage.tail import Tails
+from tests.helpers import Clock
+from tests.histories import START, Claude, Codex
+
+LONG_ID = "msg_" + "0" * 24
+TURN = Tokens(cache_write=10_000, output=50)
+
+
+@pytest.fixture
+def zone(monkeypatch):
+    def set_zone(name):
+        monkeypatch.setenv("TZ", name)
+        time.tzset()
+
+    yield set_zone
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("by", "tz", "keys"),
+    [
+        ("day", "UTC", ["2026-09-21", "2026-10-01"]),
+        ("day", "XXX-9:45", ["2026-09-21", "2026-10-01"]),
+        ("day", "XXX-10", ["2026-09-22", "2026-10-02"]),
+        ("week", "UTC", ["2026-09-21", "2026-09-28"]),
+        ("month", "UTC", ["2026-09", "2026-10"]),
+        ("session", "UTC", ["s1", "t1"]),
+        ("model", "UTC", ["claude-opus-5", "gpt-5.2"]),
+        ("project", "UTC", ["/work/site", "/work/app"]),
+        ("host", "UTC", ["claude", "codex"]),
+    ],
+)
+def test_grouping(home, zone, by, tz, keys):
+    zone(tz)
+    logs = Claude(project="/work/site"), Codex(at=START + 10 * DAY)
+    for log in logs:
+        log.turn()
+    report = usage(home, by)
+    assert [(row.key, row.tokens) for row in report.rows] == [(k, log.total) for k, log in zip(keys, logs, strict=True)]
+    assert report.total.usd == pytest.approx((10_000 * 6.25 + 50 * 25 + 1000 * 1.75 + 50 * 14) / 1e6)
+
+
+def test_both_end_days_are_included(home, zone):
+    zone("UTC")
+    log = Claude()
+    for _ in range(4):
+        log.turn()
+        log.wait(86_400)
+    assert [row.key for row in usage(home, "day", date(2026, 9, 22), date(2026, 9, 23)).rows] == [
+        "2026-09-22",
+        "2026-09-23",
+    ]
+
+
+def test_an_unknown_price_is_not_zero(home):
+    Claude("local", model="llama3").turn()
+    assert (usage(home).total.usd, usage(home).unpriced_models) == (None, ["llama3"])
+    Claude().turn()
+    report = usage(home, "model")
+    assert [row.usd for row in report.rows] == [0.06375, None]
+    assert (report.total.usd, report.total.unpriced_tokens) == (0.06375, TURN.total)
+
+
+def proxied(id, pair, session="s1", tokens=TURN):
+    return Usage("proxy", tokens, 1000, "claude-opus-5", pair=pair, session=session, host="proxy", id=id)
+
+
+@pytest.mark.parametrize("hooked", [False, True])
+@pytest.mark.parametrize(
+    ("id", "events", "extra"),
+    [
+        (LONG_ID, [proxied("1", LONG_ID)], 0),
+        (LONG_ID, [proxied("1", LONG_ID, session="unnamed")], 0),
+        (LONG_ID, [proxied("1", LONG_ID), proxied("2", "a title", tokens=Tokens(7))], 7),
+        ("chatcmpl-1", [proxied("1", "chatcmpl-1"), proxied("2", "chatcmpl-1")], TURN.total),
+        ("chatcmpl-1", [proxied("1", "chatcmpl-1", session="other")], TURN.total),
+        (LONG_ID, [Usage("api", Tokens(9), session="mine", host="sdk", id="1")], 9),
+    ],
+)
+def test_each_call_counts_once(home, id, events, extra, hooked):
+    log, gateway = Claude(), Gateway(home, Clock(START + 6000))
+    log.turn(id=id)
+    gateway.record(*events)
+    if hooked:
+        gateway.record(*Tails(home).read("claude", "s1", str(log.path), Policy(), "").events)
+    assert usage(home).total.tokens == log.total + extra
+
+
+def test_what_only_a_hook_saw_is_kept(home):
+    log = Claude()
+    log.turn()
+    Gateway(home).record(*Tails(home).read("claude", "s1", str(log.path), Policy(), "").events)
+    log.path.unlink()
+    assert usage(home).total.tokens == log.total
+
+
+def test_estimates_stand_apart(home):
+    gateway = Gateway(home)
+    gateway.record(Call(estimate=500, nanos=10**9, session="s", id="1"), CallEnd(session="s", id="1"))
+    total = usage(home).total
+    assert (total.tokens, total.estimated_tokens, total.usd) == (0, 500, None)
+
+
+@pytest.mark.parametrize(("source", "title", "shift"), [("proxy", 7, 0), ("proxy", 0, 900_000), ("transcript", 0, 0)])
+def test_pruned_totals_pair_without_ids(home, monkeypatch, source, title, shift):
+    log = Claude()
+    log.turn()
+    log.turn()
+    tokens, calls = Tokens(title, 10_050, 10_000, 100), 2 + bool(title)
+    pruned = Spent("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
+    (home / "journal").mkdir(parents=True)
+    monkeypatch.setattr(spend, "journal_spend", lambda _: [pruned])
+    assert usage(home).total.tokens == log.total + title
+
+
+def test_an_old_rollout_pairs_with_the_proxy_by_size(home):
+    log = Codex(old=True)
+    log.turn()
+    call = Usage("proxy", Tokens(1000, output=50), model=log.model, pair="resp_1", session="t1", id="1")
+    Gateway(home, Clock(START + 6000)).record(call)
+    assert usage(home).total.tokens == log.total
