@@ -2,9 +2,9 @@
 
 TYPE_CHECKING = False  # Importing `typing` for this would slow every command.
 if TYPE_CHECKING:
-    from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
+    from burnguard.sdk import Authorization, BurnStop, CallLease, Guard, ModelUsageReport, SpawnLease
 
-__all__ = ["BurnStop", "CallLease", "Guard", "SpawnLease"]
+__all__ = ["Authorization", "BurnStop", "CallLease", "Guard", "ModelUsageReport", "SpawnLease"]
 
 
 def __getattr__(name: str) -> object:

@@ -12,8 +12,11 @@ import msgspec
 
 from burnguard import cards
 from burnguard import events as e
+from burnguard.authorize import api
+from burnguard.authorize.answers import Authorization as Authorization
+from burnguard.authorize.budgets import ModelUsageReport as ModelUsageReport
 from burnguard.errors import BurnError
-from burnguard.gateway import MAX_NAME, MAX_TOKENS, shared
+from burnguard.gateway import MAX_NAME, MAX_TOKENS, Gateway, shared
 from burnguard.gateway.status import session_status
 from burnguard.guards.project import project_root, worktree
 from burnguard.store.home import state_dir
@@ -37,16 +40,26 @@ class BurnStop(BurnError):
         return cards.card(self.decision)
 
 
-class Guard:
+class Guard(api.Intents):
     """One session's limits. Threads, tasks and processes that name the same session share them."""
 
-    def __init__(self, session_id: str, home: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, session_id: str, home: str | os.PathLike[str] | None = None, *, gateway: Gateway | None = None
+    ) -> None:
         self.session_id = _name("session_id", session_id)
-        self.home = state_dir(home)
-        cwd = os.getcwd()
+        self.home, self._own_gateway = gateway.home if gateway else state_dir(home), gateway
+        self._cwd = cwd = os.getcwd()
         self.root = worktree(cwd) or cwd
         self._project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
         self._job = os.environ.get("BURN_RUN", "")
+
+    @property
+    def _gateway(self) -> Gateway:
+        return self._own_gateway or shared(self.home)
+
+    def _caller(self, task_id: str | None) -> api.Caller:
+        session = self.session_id if task_id is None else _name("task_id", task_id)
+        return api.Caller(self._gateway, session, HOST, self._cwd, self.root, self._project, self._job)
 
     def before_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
         """Ask to start a child of an agent at this depth. The root's depth is 0."""
@@ -71,7 +84,7 @@ class Guard:
 
     def status(self) -> dict[str, Any]:
         """This session's entry of `burn status --json`."""
-        found: dict[str, Any] = msgspec.to_builtins(session_status(shared(self.home), self.session_id))
+        found: dict[str, Any] = msgspec.to_builtins(session_status(self._gateway, self.session_id))
         return found
 
     def submit(self, *events: e.AnyEvent, coverage: e.Coverage | None = None, host: str = HOST) -> e.Decision:
@@ -81,13 +94,13 @@ class Guard:
                 session=self.session_id, host=host, coverage=coverage, project=self._project, job=self._job
             )
             events = (joined, *events)
-        decision = shared(self.home).submit(events, self.root)
+        decision = self._gateway.submit(events, self.root)
         if decision.speak and not decision.blocked:
             _log.warning("%s", cards.card(decision))
         return decision
 
     def price(self, model: str, tokens: e.Tokens) -> int | None:
-        gateway = shared(self.home)
+        gateway = self._gateway
         return price(_name("model", model), tokens, gateway.clock(), gateway.policy(self.root)) if model else None
 
 

@@ -69,6 +69,7 @@ def measure(state: State, session: Session, usage: Usage, now: int) -> None:
         _stamp(session, charge, now if usage.at is None else min(usage.at, now), now)
     charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
     charge.model = usage.model or charge.model
+    session.running = usage.running or session.running
     _settle(state, usage.session, session, key, charge, usage.pair)
 
 
@@ -170,6 +171,7 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     measured = sign * charge.tokens.total
     tokens, nanos = measured + sign * charge.estimate, sign * (charge.nanos or 0)
     session.tokens += measured
+    session.output += sign * charge.tokens.output
     session.estimated += sign * charge.estimate
     session.nanos += nanos
     if charge.nanos is None:

@@ -50,7 +50,7 @@ def level(finding: Finding) -> int:
 def lift(panel: Panel, findings: list[Finding], *, once: bool) -> tuple[list[Finding], tuple[str, ...]]:
     """Apply the overrides. A one-time override is spent only if the request then passes."""
     active = [o for o in (*panel.session.overrides, *panel.machine.overrides) if panel.now < o.until]
-    findings = [_lifted(f) if f.refuses and _covering(active, "for", f) else f for f in findings]
+    findings = [_lifted(f) if f.refuses and not f.firm and _covering(active, "for", f) else f for f in findings]
     passes = [_covering(active, "once", finding) for finding in findings if finding.refuses]
     if not (once and passes and all(passes)):
         return findings, ()

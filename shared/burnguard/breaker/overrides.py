@@ -33,6 +33,8 @@ def restart(state: State, id: str, session: Session, limit: str, now: int) -> No
     match limit:
         case _ if limit in _SESSION_SERIES:
             session.floors[limit] = series.since(state, id, _SESSION_SERIES[limit], None)
+            if limit == "sessionTokens":
+                session.floors["sessionOutput"] = session.output
         case "sessionUsd":
             session.floors[limit] = session.nanos
         case "unattended":

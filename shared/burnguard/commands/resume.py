@@ -40,6 +40,8 @@ def command(name: str, once: bool, span: int | None, reset: bool, everything: bo
     limits = tuple(dict.fromkeys(finding.limit for finding in stop.findings))
     if reset and (stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].resets)]):
         raise BurnError(f"{stuck[0]} has no count to restart; use --once or --for 30m")
+    if span and (firm := [finding.limit for finding in stop.findings if finding.firm]):
+        raise BurnError(f"{firm[0]} cannot be suspended; use --once, or change the rule")
     digest = next((finding.digest for finding in stop.findings if finding.digest), "")
     until = 0 if reset else gateway.clock() + (ONCE_LASTS_MS if span is None else span)
     gateway.record(

@@ -47,6 +47,7 @@ class _Payload(Struct):
     tool_name: str = ""
     tool_input: dict[str, Any] = {}
     tool_use_id: str | None = None
+    mcp_server: Any = None
     tool_response: Any = None
     error: Any = None
     source: str | None = None
@@ -177,9 +178,17 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     can_ask = given.permission_mode in _ASKING_MODES and not request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(
         "sdk"
     )
-    return ToolUse(
-        name, given.tool_input, actions(name, given.tool_input), _EFFECTS.get(name, "other"), can_ask=can_ask
-    )
+    judged, effect = actions(name, given.tool_input), _EFFECTS.get(name, "other")
+    return ToolUse(name, given.tool_input, judged, effect, can_ask=can_ask, mcp=_mcp(given))
+
+
+def _mcp(given: _Payload) -> tuple[str, str, object] | None:
+    match given.mcp_server:
+        case {"name": str(server)} if given.tool_name.startswith("mcp__"):
+            # The tool's name holds the server's, letter for letter, with underscores for what a name may not hold.
+            rest = given.tool_name[len(f"mcp__{server}") :]
+            return (server, rest[2:], given.tool_input) if rest.startswith("__") else None
+    return None
 
 
 def actions(name: str, given: dict[str, Any]) -> list[Action]:

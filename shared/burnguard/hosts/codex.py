@@ -64,7 +64,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     tool, id = None, given.tool_use_id or ""
     match event:
         case "PreToolUse" if given.review_only:  # Nothing runs after it, so it must use up neither a spawn nor the id.
-            tool, id = ToolUse(name, None, _actions(given)), ""
+            tool, id = ToolUse(name, None, _actions(given), again=True), ""
         case "PreToolUse":
             events += [e.AgentStart(agent=agent)] if agent else []
             if spawns:

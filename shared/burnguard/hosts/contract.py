@@ -71,6 +71,8 @@ class ToolUse(Struct, frozen=True):
     effect: Effect = "other"  # Where the actions do not tell.
     exact: bool = True  # Agents and results can be told apart.
     can_ask: bool = False  # The host would really put a question to a person.
+    mcp: tuple[str, str, object] | None = None  # Server, tool and arguments, where the host names them apart.
+    again: bool = False  # Another gate judges this very call, and one approval cannot be spent at both.
     done: bool = False
     output: object = None
 

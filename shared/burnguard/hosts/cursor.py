@@ -17,6 +17,7 @@ EVENTS = (
     "sessionStart",
     "beforeSubmitPrompt",
     "preToolUse",
+    "beforeMCPExecution",
     "postToolUse",
     "postToolUseFailure",
     "subagentStart",
@@ -24,7 +25,14 @@ EVENTS = (
     "stop",
     "sessionEnd",
 )
-GATES = ("preToolUse", "subagentStart", "beforeSubmitPrompt", "beforeShellExecution", "beforeReadFile")
+GATES = (
+    "preToolUse",
+    "subagentStart",
+    "beforeSubmitPrompt",
+    "beforeShellExecution",
+    "beforeReadFile",
+    "beforeMCPExecution",
+)
 
 _TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
 _EFFECTS: dict[str, Effect] = {"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"}
@@ -82,16 +90,21 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             start = e.AgentStart(agent=child, spawn=call, refusable=True, own_session=True)
             return replace(hook, session=given.parent_conversation_id or hook.session, events=[start])
         case "preToolUse":
-            return replace(hook, tool=ToolUse(name, arguments, _actions(name, arguments), effect, exact=False))
+            actions, again = _actions(name, arguments), name.startswith("MCP:")
+            return replace(hook, tool=ToolUse(name, arguments, actions, effect, exact=False, again=again))
         case "postToolUse" | "postToolUseFailure" if name != "Task":
             output = payloads.nested(given.tool_output or given.error_message)
             return replace(hook, tool=ToolUse(name, arguments, effect=effect, done=True, output=output))
         case "postToolUseFailure":
             return replace(hook, events=[e.SpawnRefused()])
         case "beforeShellExecution":  # These two repeat a preToolUse, so they are judged but not counted.
-            return replace(hook, tool=ToolUse("Shell", None, [convert(payload, Shell)]))
+            return replace(hook, tool=ToolUse("Shell", None, [convert(payload, Shell)], again=True))
         case "beforeReadFile":
-            return replace(hook, tool=ToolUse("Read", None, [convert({"path": payload.get("file_path")}, Read)]))
+            file = convert({"path": payload.get("file_path")}, Read)
+            return replace(hook, tool=ToolUse("Read", None, [file], again=True))
+        case "beforeMCPExecution":  # Only this gate names the server, which `guards.actions` needs.
+            server = str(payload.get("mcp_server_name") or "")
+            return replace(hook, tool=ToolUse(name, None, mcp=(server, name, arguments)))
         case "beforeSubmitPrompt":
             return replace(hook, events=[e.Prompt(id=turn)])
         case "sessionStart":
@@ -113,7 +126,9 @@ def reply(event: str, answer: Answer) -> Reply:
         fields["continue"] = not answer.refuse
     elif answer.refuse:
         fields["permission"] = "deny"
-        fields["agent_message"] = answer.model if event in ("preToolUse", "beforeShellExecution") else ""
+        fields["agent_message"] = (
+            answer.model if event in ("preToolUse", "beforeShellExecution", "beforeMCPExecution") else ""
+        )
     elif event in _TAKES_CONTEXT:
         fields["additional_context"] = answer.model
     return Reply.of(fields, silence=b"{}")  # With `failClosed`, an empty reply is a refusal.

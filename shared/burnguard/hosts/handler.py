@@ -1,7 +1,7 @@
 """The one handler: a host's payload in, one batch through the gateway, the host's reply out."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -73,6 +73,12 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
         events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
         with _noting(faults, "a guard failed"):
             events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
+    submit: Callable[[list[e.AnyEvent], str], e.Decision] = gateway.submit
+    if policy.guards.actions and hook.tool and isinstance(tool := events[-1], e.Tool):
+        with _noting(faults, "guards.actions failed"):
+            from burnguard.hosts.intents import apply_rules
+
+            events[-1], submit = apply_rules(tool, hook.tool, rulings, session, cwd, policy, request)
     joined = e.Joined(
         coverage=hook.coverage or host.COVERAGE,
         project=os.path.basename(project_root(root)),
@@ -84,7 +90,7 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
     ]
     after = 1 + any(isinstance(event, e.SessionStart) for event in events)  # Usage from before a start is backlog.
     batch[after:after] = news.events if news else ()
-    decision = gateway.submit(batch, root)
+    decision = submit(batch, root)
     if news and not decision.fault:
         transcript.recorded(news)
     if faults:

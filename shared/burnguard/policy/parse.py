@@ -38,7 +38,7 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
     try:
-        written = json.loads(data, object_pairs_hook=unique_keys)
+        written = json.loads(data, object_pairs_hook=unique_keys, parse_float=_exact)
         result: dict[str, Any] = _tidy(written, schema.type_info(Policy), "")
         policy = msgspec.convert(result, Policy)
         msgspec.msgpack.encode(policy)
@@ -70,6 +70,11 @@ def _check_patterns(policy: Policy) -> None:
                 compile_pattern(pattern, ignore_case=key == "injectionPatterns")
             except BurnError as error:
                 raise ValueError(f"guards.{key}[{index}]: {error}") from None
+
+
+def _exact(text: str) -> float | str:
+    """Keep as text what a float might round, since amounts are exact."""
+    return text if len(text) > 15 else float(text)
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -39,6 +39,10 @@ def _both(user: tuple[Any, ...], team: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(user + team))
 
 
+def _apart(team: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(replace(rule, team=True) for rule in team)
+
+
 def _prefer(*order: object) -> Callable[[Any, Any], Any]:
     return lambda user, team: next((value for value in order if value in (user, team)), user)
 
@@ -102,10 +106,9 @@ RULES: dict[str, Rule] = {
     "guards.astRules.pythonForbiddenCalls": Rule(_more_calls, "it would allow calls that you forbid"),
     "guards.injectionMode": Rule(_prefer("scan"), "it would switch the scan off"),
     "guards.injectionPatterns": _ADDS,
+    # A trusted team's rules also follow the user's, so they can allow what would be held, but not what the user denies.
     "guards.actions": Rule(
-        lambda user, team: _both(user, tuple(replace(rule, team=True) for rule in team)),
-        "",
-        lambda user, team: _both(team, user),
+        lambda user, team: user + _apart(team), "", lambda user, team: _both(user, team) + _apart(team)
     ),
 }
 _UNKNOWN = Rule(_users, "a team cannot set this", _users)

@@ -29,12 +29,14 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
         last = state.get(Refusal, "", panel.session.refusal)
         # A guard's denial leaves no standing figure, and an old one is not what the person means.
         if last and (name or now - last.at < HOUR):
-            findings += (finding for finding in last.findings if finding.limit not in LIMITS)
+            findings += (finding for finding in last.findings if finding.limit not in LIMITS and not finding.held)
         return Stop(id, panel.session.project, tuple(findings))
 
     def ask(state: State) -> list[Stop]:
         if refusal := state.get(Refusal, "", name.lower()):
-            return [Stop(refusal.session, state.edit(Session, refusal.session).project, refusal.findings)]
+            if not (findings := tuple(finding for finding in refusal.findings if not finding.held)):
+                raise BurnError("that action was held for your approval; see `burn holds`")
+            return [Stop(refusal.session, state.edit(Session, refusal.session).project, findings)]
         ids = [id for id, _, session in state.all(Session) if name or now - session.last_at < DAY]
         if name and not any(id.startswith(name) for id in ids):
             raise BurnError(f"{name!r} is neither a refusal's id nor a session; `burn status` lists the sessions")

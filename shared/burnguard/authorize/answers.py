@@ -1,0 +1,67 @@
+"""What an intent gets back: a status, a stable code, and words for the agent."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from burnguard import cards
+from burnguard.events import Decision
+from burnguard.guards.action import Ruling
+from burnguard.limits import LIMITS
+
+_CODES = {
+    "intent.invalid": "INVALID_INTENT",
+    "intent.method": "METHOD_REQUIRED",
+    "hold.rejected": "HOLD_REJECTED",
+    "hold.full": "TOO_MANY_HOLDS",
+    "repeat": "LOOP_LIMIT_EXCEEDED",
+    **dict.fromkeys(("sessionTokens", "dayTokens", "runTokens", "sustained"), "MODEL_TOKEN_LIMIT_EXCEEDED"),
+    **dict.fromkeys(("sessionUsd", "dayUsd", "runUsd", "unattended"), "MODEL_SPEND_LIMIT_EXCEEDED"),
+}
+_UNREACHABLE = (
+    "burn was unreachable, so this action was not checked and did not run. No rule was broken. "
+    "Retry in a moment, and tell the user if it happens again."
+)
+
+
+class Authorization(Struct, frozen=True):
+    """True only when it is ALLOWED."""
+
+    status: Literal["ALLOWED", "DENIED", "PENDING"]
+    code: str = "OK"
+    rejection: str = ""  # Safe to hand to the agent.
+    rule: str = ""  # The rule or limit that refused.
+    hold_id: str | None = None
+    fail_open: bool = False  # It is allowed only because burn failed.
+    message: str = ""  # For the person: a refusal with its way out, a warning or a fault.
+    decision: Decision = Decision()
+
+    @property
+    def allowed(self) -> bool:
+        return self.status == "ALLOWED"
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+
+def answer(decision: Decision, rulings: Sequence[Ruling], *, closed: bool) -> Authorization:
+    refusals = [finding for finding in decision.findings if finding.refuses]
+    # A hold that could not be recorded is no verdict: the action may even have been approved.
+    cause = next((finding for finding in refusals if not finding.held), None)
+    if decision.fault and not cause and (closed or decision.blocked):
+        decision = Decision("STOP", blocked=True, fault=decision.fault)
+        return Authorization("DENIED", "UNREACHABLE", _UNREACHABLE, message=cards.card(decision), decision=decision)
+    message = cards.card(decision, rulings) if decision.speak else ""
+    if not decision.blocked:
+        code = "FAIL_OPEN" if decision.fault else "OK"
+        return Authorization("ALLOWED", code, fail_open=bool(decision.fault), message=message, decision=decision)
+    rejection = cards.for_model(decision, rulings)
+    if cause is None:
+        return Authorization("PENDING", "HELD", rejection, refusals[0].limit, decision.id, False, message, decision)
+    return Authorization("DENIED", _code(cause.limit), rejection, cause.limit, message=message, decision=decision)
+
+
+def _code(rule: str) -> str:
+    other = "LIMIT_EXCEEDED" if rule in LIMITS else "ACTION_DENIED" if rule.startswith("actions.") else "GUARD_DENIED"
+    return _CODES.get(rule, other)

@@ -1,0 +1,135 @@
+"""Task budgets. A task is a session, so its caps are `budget.sessionTokens` and `budget.sessionUsd`."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+
+from msgspec import Struct
+
+from burnguard import events as e
+from burnguard.authorize import fields
+from burnguard.authorize.check import Caller
+from burnguard.breaker import series
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import State
+from burnguard.errors import BurnError
+from burnguard.gateway import MAX_NAME, MAX_NANOS, MAX_TOKENS
+from burnguard.gateway.status import fresh
+from burnguard.guards.intents import InvalidIntent
+from burnguard.usage.prices import price
+
+COVERAGE = e.Coverage(usage="authoritative")
+_PATIENCE = 1.0
+_reporting = threading.Lock()
+
+
+class ModelUsageReport(Struct, frozen=True):
+    """What counts against a task's caps: its usage through every door, since it was last cleared."""
+
+    task_id: str
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+    estimated_spend_usd: Decimal | None  # None when no call had a price.
+
+
+class Figures(Struct, frozen=True):
+    total: int
+    output: int
+    nanos: int | None
+    model: str
+
+    @classmethod
+    def of(cls, input: object, output: object, total: object, usd: object, model: object) -> "Figures":
+        parts = _count("input_tokens", input), _count("output_tokens", output)
+        whole = _count("total_tokens", max(sum(parts), _count("total_tokens", total)))
+        spend = fields.decimal("estimated_spend_usd", usd)
+        if spend and spend * e.NANOS_PER_USD > MAX_NANOS:
+            raise InvalidIntent("the estimated_spend_usd may be at most 1,000,000")
+        name = fields.text("model", model)
+        if len(name) > MAX_NAME or not name.isprintable():
+            raise InvalidIntent(f"the model must be a name of at most {MAX_NAME:,} characters")
+        return cls(whole, parts[1], None if spend is None else round(spend * e.NANOS_PER_USD), name)
+
+
+def one_call(caller: Caller, figures: Figures) -> list[e.AnyEvent]:
+    tokens = e.Tokens(figures.total - figures.output, output=figures.output)
+    nanos = _price(caller, figures.model, tokens) if figures.nanos is None else figures.nanos
+    return _events(caller, e.new_id(), tokens, nanos, figures.model, None)
+
+
+@contextmanager
+def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]]:
+    """The events for a client's total so far, to be submitted inside the block.
+
+    Only the rise is recorded, so that each part stays on its own day. Its id is the figure's number: one that could
+    not be recorded at once is replaced by the next, and never counted beside it.
+    """
+    ordered = _reporting.acquire(timeout=_PATIENCE)
+    try:
+        last = _last(caller)
+        number, stated = last.number + 1, figures.nanos is not None
+        restarted = figures.total < last.tokens or (stated and last.stated and (figures.nanos or 0) < last.nanos)
+        if restarted:
+            last = e.Running()  # What it spent before stays spent.
+        risen = figures.total - last.tokens
+        output = min(risen, max(0, figures.output - last.output))
+        tokens = e.Tokens(risen - output, output=output)
+        nanos = _price(caller, figures.model, tokens) if figures.nanos is None else max(0, figures.nanos - last.nanos)
+        spent = last.nanos + (nanos or 0) if figures.nanos is None else figures.nanos
+        running = e.Running(number, figures.total, figures.output, spent, stated)
+        events = _events(caller, f"running {number}", tokens, nanos, figures.model, running)
+        yield events if risen or nanos or restarted else []
+    finally:
+        if ordered:
+            _reporting.release()
+
+
+def report(caller: Caller) -> ModelUsageReport:
+    def ask(state: State) -> ModelUsageReport:
+        session = state.get(Session, caller.session) or Session()
+        total = max(0, series.since(state, caller.session, "tokens", None, session.floors.get("sessionTokens")))
+        output = min(total, max(0, session.output - session.floors.get("sessionOutput", 0)))
+        nanos = max(0, session.nanos - session.floors.get("sessionUsd", 0))
+        usd = None if total and session.unpriced and not nanos else Decimal(nanos) / e.NANOS_PER_USD
+        return ModelUsageReport(caller.session, total - output, output, total, usd)
+
+    return fresh(caller.gateway, ask)
+
+
+def clear(caller: Caller) -> None:
+    """Only the task's two counts restart. The day's budget, a run's allowance and the history keep it all."""
+    limits = ("sessionTokens", "sessionUsd")
+    caller.gateway.record(e.Override(session=caller.session, host=caller.host, how="reset", limits=limits))
+
+
+def _events(
+    caller: Caller, id: str, tokens: e.Tokens, nanos: int | None, model: str, running: e.Running | None
+) -> list[e.AnyEvent]:
+    usage = e.Usage(
+        session=caller.session, host=caller.host, id=id, tokens=tokens, nanos=nanos, model=model, running=running
+    )
+    return [caller.joined(COVERAGE), usage]
+
+
+def _last(caller: Caller) -> e.Running:
+    def ask(state: State) -> e.Running:
+        return (state.get(Session, caller.session) or Session()).running
+
+    try:
+        with caller.gateway.exclusive(_PATIENCE) as view:
+            return ask(view.state)
+    except (BurnError, OSError):
+        return caller.gateway.read(ask)
+
+
+def _price(caller: Caller, model: str, tokens: e.Tokens) -> int | None:
+    gateway = caller.gateway
+    return price(model, tokens, gateway.clock(), gateway.policy(caller.root)) if model else None
+
+
+def _count(what: str, value: object) -> int:
+    if value is not None and (type(value) is not int or not 0 <= value <= MAX_TOKENS):
+        raise InvalidIntent(f"{what} must be a whole number from 0 to {MAX_TOKENS:,}")
+    return value or 0

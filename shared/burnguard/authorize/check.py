@@ -1,0 +1,172 @@
+"""One intent through the rules, the guards and the gateway."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from burnguard import events as e
+from burnguard.authorize.answers import Authorization, answer
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway, holds
+from burnguard.guards import own_files
+from burnguard.guards.action import Action, Effect, Place, Read, Ruling, Shell, Write
+from burnguard.guards.action_rules import Ruled, rule_on
+from burnguard.guards.intents import Intent, InvalidIntent, validate
+from burnguard.guards.judge import judge
+from burnguard.guards.project import project_root, worktree
+from burnguard.policy import Policy
+from burnguard.policy.actions import FIELDS
+
+POLL_SECONDS = 0.1
+_VARIABLES = (*own_files.VARIABLES, "HOME", "USERPROFILE", "TMPDIR", "TEMP")
+_COMMAND_KEYS = frozenset({"command", "cmd", "script"})
+_PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filePath", "filename", "source", "destination"})
+_encode = json.JSONEncoder(sort_keys=True, default=msgspec.to_builtins).encode
+
+
+class Caller(NamedTuple):
+    """Who asks, and from where."""
+
+    gateway: Gateway
+    session: str
+    host: str
+    cwd: str
+    root: str  # The project whose team policy applies.
+    project: str
+    job: str
+
+    @classmethod
+    def here(cls, gateway: Gateway, session: str, host: str) -> "Caller":
+        cwd = os.getcwd()
+        project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
+        return cls(gateway, session, host, cwd, worktree(cwd) or cwd, project, os.environ.get("BURN_RUN", "")[:100])
+
+    def joined(self, coverage: e.Coverage = e.Coverage()) -> e.Joined:  # noqa: B008 (it is frozen)
+        return e.Joined(session=self.session, host=self.host, coverage=coverage, project=self.project, job=self.job)
+
+
+class _Examined(msgspec.Struct):
+    rulings: list[Ruling] = []
+    ruled: Ruled | None = None
+    digest: str = ""
+    effect: Effect = "other"
+
+
+def check(
+    caller: Caller,
+    intent: Intent,
+    *,
+    actions: Sequence[Action] = (),
+    before: Sequence[e.AnyEvent] = (),
+    after: Sequence[e.AnyEvent] = (),
+    closed: bool = False,
+) -> Authorization:
+    """It never raises. `actions` tell the guards more than the intent can; the events share the intent's step."""
+    gateway, found, fault = caller.gateway, _Examined(), ""
+    try:
+        policy = gateway.policy(caller.root)
+        closed |= policy.failure_mode == "closed"
+        _examine(caller, intent, actions, policy, found)
+    except InvalidIntent as error:
+        return refuse(caller, error)
+    except Exception as error:  # What was found until then still counts, and so do the breaker's limits.
+        fault = (
+            f"a guard failed ({str(error)[:200] if isinstance(error, BurnError | OSError) else type(error).__name__})"
+        )
+    closed |= intent.irreversible
+    findings = [_finding(ruling, found.digest) for ruling in found.rulings]
+    if found.ruled:
+        findings.append(holds.finding(found.ruled, found.digest))
+        found.rulings += found.ruled.ruling, *holds.RULINGS
+    if fault and closed and not any(finding.refuses and not finding.held for finding in findings):
+        return answer(e.Decision(fault=fault), (), closed=True)  # Asking would spend an approval for nothing.
+    tool = e.Tool(
+        session=caller.session,
+        host=caller.host,
+        name=intent.kind if intent.kind in FIELDS else "another tool",
+        # These are asked again and again by design, and burn never sees their results differ.
+        digest="" if intent.kind in ("model.inference", "mcp") else found.digest,
+        effect=found.effect,
+        rulings=tuple(findings),
+    )
+    decision = holds.submit(gateway, [caller.joined(), *before, tool, *after], caller.root, found.ruled)
+    holds.tidy(gateway)
+    return answer(replace(decision, fault=decision.fault or fault) if fault else decision, found.rulings, closed=closed)
+
+
+def refuse(caller: Caller, error: InvalidIntent) -> Authorization:
+    """No override applies: there is no action that a person could have meant."""
+    ruling = Ruling(error.rule, "deny", "", f"{error}.", "Correct the request.")
+    finding = e.Finding(error.rule, "STOP", enforced=True, digest=e.new_id(), firm=True)
+    tool = e.Tool(session=caller.session, host=caller.host, rulings=(finding,))
+    result = answer(caller.gateway.submit([caller.joined(), tool], caller.root), [ruling], closed=True)
+    return replace(result, message=f"burn refused an intent: {error}.")
+
+
+def waited(
+    gateway: Gateway,
+    first: Authorization,
+    again: Callable[[], Authorization],
+    seconds: float,
+    sleep: Callable[[float], bool | None] = time.sleep,
+) -> Authorization:
+    """Wait for the answer to a hold, and ask again when it comes. A `sleep` that returns true gives up."""
+    deadline, result = time.monotonic() + seconds, first
+    while result.hold_id and (left := deadline - time.monotonic()) > 0 and not sleep(min(left, POLL_SECONDS)):
+        if not holds.is_waiting(gateway, next(f.digest for f in result.decision.findings if f.held)):
+            result = again()
+    return result
+
+
+def _examine(caller: Caller, intent: Intent, actions: Sequence[Action], policy: Policy, found: _Examined) -> None:
+    validate(intent)
+    actions = actions or list(_actions(intent))
+    try:
+        whole = _encode((caller.session, caller.cwd if intent.command or intent.paths else "", astuple(intent)))
+    except (TypeError, ValueError, RecursionError):
+        raise InvalidIntent("the arguments must be data that JSON can hold") from None
+    found.digest = caller.gateway.digest(whole.encode())
+    # Copying the whole environment costs more than most decisions, and only a shell can read it.
+    names = os.environ if intent.kind == "bash" else _VARIABLES if actions or intent.paths else ()
+    env = {name: value for name in names if (value := os.environ.get(name)) is not None}
+    place = Place(caller.cwd, str(caller.gateway.home), env)
+    found.ruled = rule_on(intent, place, policy.guards)
+    for action in actions:
+        # Money and mail are held in every mode, so here burn always protects itself.
+        judged = judge(action, place, policy if policy.guards.mode == "enforce" else replace(policy, mode="enforce"))
+        if intent.kind != "mcp":
+            found.rulings += judged.rulings
+            found.effect = judged.effect
+        else:  # What a server does with an argument is a guess, good enough only to keep it away from burn.
+            found.rulings += (ruling for ruling in judged.rulings if _is_own(ruling))
+
+
+def _actions(intent: Intent) -> Iterator[Action]:
+    match intent.kind:
+        case "bash":
+            yield Shell(intent.command)
+        case "file_write":
+            yield from (Write(path, intent.content) for path in intent.paths)
+        case "file_read":
+            yield from map(Read, intent.paths)
+        case "mcp" if isinstance(intent.arguments, dict):
+            for key, given in intent.arguments.items():
+                words = [word for word in (given if isinstance(given, list) else [given]) if isinstance(word, str)]
+                if key in _COMMAND_KEYS:
+                    yield Shell(" ".join(words))
+                elif key in _PATH_KEYS:
+                    yield from map(Write, words[:100])
+
+
+def _is_own(ruling: Ruling) -> bool:
+    return ruling.rule in ("self.command", "self.key") or ruling.subject == own_files.STATE
+
+
+def _finding(ruling: Ruling, digest: str) -> e.Finding:
+    verdict: e.Verdict = "WARN" if ruling.answer == "warn" else "STOP"
+    return e.Finding(ruling.rule, verdict, enforced=ruling.enforced, subject=ruling.subject, digest=digest)

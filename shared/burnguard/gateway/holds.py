@@ -1,0 +1,148 @@
+"""Hold an intent for a person, and take their answer.
+
+A hold is a refusal. An approval is a one-time override for the intent's digest, so the gateway spends it exactly once.
+The holds' own lock spans the decision and the file, so that a retry that races with an approval leaves no stale hold.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from burnguard import cards
+from burnguard import events as e
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.guards.action import Ruling
+from burnguard.guards.action_rules import Ruled
+from burnguard.guards.intents import Intent
+from burnguard.guards.readings import places
+from burnguard.store.holds import Hold, Holds
+
+MAX_HOLDS = 200
+SWEEP_MS = 5000
+REJECTED = Ruling("hold.rejected", "deny", "", "the user rejected this action.", "Do not try it again.")
+FULL = Ruling("hold.full", "deny", "", f"{MAX_HOLDS} actions are held already.", "Ask the user to answer them.")
+RULINGS = (REJECTED, FULL)
+_PROGRAM = re.compile(r"\s*([\w./+-]{1,100})(?:\s|$)")
+_swept: WeakKeyDictionary[Gateway, int] = WeakKeyDictionary()
+
+
+def finding(ruled: Ruled, digest: str) -> e.Finding:
+    ruling, held = ruled.ruling, ruled.hold_minutes is not None
+    firm = held or ruled.intent.irreversible
+    return e.Finding(
+        ruling.rule, "STOP", enforced=ruling.enforced, subject=ruling.subject, digest=digest, firm=firm, held=held
+    )
+
+
+def submit(gateway: Gateway, events: Sequence[e.AnyEvent], root: str, ruled: Ruled | None) -> e.Decision:
+    """Like `Gateway.submit`. If the Tool among the events is held, the decision's id is that of its hold."""
+    tool = next((event for event in events if isinstance(event, e.Tool)), None)
+    asked = next((f for f in tool.rulings if f.held and f.enforced), None) if tool else None
+    if not (tool and asked and ruled and ruled.hold_minutes):
+        return gateway.submit(events, root)
+    holds, now = Holds(gateway.home), gateway.clock()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(holds.locked())
+            hold = holds.get(asked.digest)
+            hold = hold if hold and now < hold.expires else None
+            full = not hold and len(holds.names()) >= MAX_HOLDS and len(_pending(holds, now)) >= MAX_HOLDS
+        except (BurnError, OSError) as error:
+            return e.Decision("STOP", blocked=True, fault=str(error))
+        if hold and hold.rejected:
+            refusal = replace(asked, limit=REJECTED.rule, held=False)
+            again = replace(tool, rulings=tuple(refusal if f is asked else f for f in tool.rulings))
+            events = [again if event is tool else event for event in events]
+        decision = gateway.submit(events, root)
+        if not cards.is_held(decision):
+            if hold and not decision.blocked:  # Its approval was recorded by a command that then died.
+                with suppress(OSError):
+                    holds.drop(hold.digest)
+            return decision
+        if full:  # Judged after the gateway, so that an approved action still passes.
+            return replace(decision, findings=(replace(asked, limit=FULL.rule, held=False),), id="")
+        if hold is None:
+            expires = now + max(1, round(ruled.hold_minutes * e.MINUTE))
+            hold = Hold(decision.id, tool.session, asked.digest, asked.limit, now, expires, _details(ruled.intent))
+            try:
+                holds.put(hold)
+            except (OSError, UnicodeError) as error:
+                return e.Decision("STOP", blocked=True, fault=str(error))
+        return replace(decision, id=hold.id)
+
+
+def pending(gateway: Gateway) -> list[Hold]:
+    holds = Holds(gateway.home)
+    if not holds.names():
+        return []
+    with holds.locked():
+        return _pending(holds, gateway.clock())
+
+
+def answer(gateway: Gateway, id: str, *, approve: bool) -> Hold:
+    holds, now = Holds(gateway.home), gateway.clock()
+    with holds.locked():
+        hold = next((hold for hold in _pending(holds, now) if hold.id == id.lower()), None)
+        if hold is None:
+            raise BurnError(f"no action is held as {id!r}: it was answered, has expired or never was; see `burn holds`")
+        override = e.Override(
+            session=hold.session,
+            host="cli",
+            id=f"hold {hold.id} {approve}",
+            how="once" if approve else "reject",
+            limits=(hold.rule,),
+            until=now + (hold.expires - hold.created) * approve,
+            digest=hold.digest,
+        )
+        gateway.record(override)
+        if approve:
+            holds.drop(hold.digest)
+        else:
+            holds.put(replace(hold, details={}, rejected=True))
+    return hold
+
+
+def is_waiting(gateway: Gateway, digest: str) -> bool:
+    """Whether a hold still has no answer. It takes no lock, so it can be polled."""
+    with suppress(OSError):
+        hold = Holds(gateway.home).get(digest)
+        return bool(hold and not hold.rejected and gateway.clock() < hold.expires)
+    return False
+
+
+def tidy(gateway: Gateway) -> None:
+    """Delete the details of expired holds. Doors call it freely: it runs every few seconds, and waits for nobody."""
+    now = gateway.clock()
+    if abs(now - _swept.get(gateway, 0)) >= SWEEP_MS:
+        _swept[gateway], holds = now, Holds(gateway.home)
+        with suppress(BurnError, OSError):
+            if holds.names():
+                with holds.locked(0):
+                    _pending(holds, now)
+
+
+def _pending(holds: Holds, now: int) -> list[Hold]:
+    return sorted((hold for hold in holds.sweep(now) if not hold.rejected), key=lambda hold: hold.created)
+
+
+def _details(intent: Intent) -> dict[str, str]:
+    """Never a command's arguments, a message, a file's content or a URL's path, which can hold a credential."""
+    program = _PROGRAM.match(intent.command) if intent.kind == "bash" else None
+    details = {
+        "action": intent.kind,
+        "recipient": ", ".join(intent.recipients),
+        "amount": "" if intent.amount is None else f"{intent.amount:f}",
+        "asset": intent.asset,
+        "chain": intent.chain,
+        "method": intent.method[:32].upper(),
+        "host": intent.url and (places(intent.url)[0]["host"] or "(not a clear URL)"),
+        "server": intent.server,
+        "tool": intent.tool or intent.spelled,
+        "path": ", ".join(intent.paths)[:4096],
+        "program": program[1] if program else "",
+    }
+    return {name: value for name, value in details.items() if value}

@@ -1,0 +1,74 @@
+"""An intent: what an agent wants to do, in the vocabulary that every door shares."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from burnguard.events import Value
+
+MAX_FIELD = 1024
+MAX_RECIPIENTS = 1000
+_METHOD = re.compile(r"[A-Za-z][A-Za-z-]{0,31}")
+_NEEDS = {
+    "bash": ("command",),
+    "file_read": ("paths",),
+    "file_write": ("paths",),
+    "http": ("url",),
+    "mcp": ("server", "tool"),
+}
+
+
+class Intent(Value, frozen=True):
+    """Only a keyed hash of the whole is stored. An empty field is one that the caller did not give."""
+
+    action: str
+    command: str = ""
+    paths: tuple[str, ...] = ()
+    content: str | None = None
+    url: str = ""
+    method: str = ""
+    recipients: tuple[str, ...] = ()
+    amount: Decimal | None = None
+    asset: str = ""
+    chain: str = ""
+    server: str = ""
+    tool: str = ""
+    arguments: Any = None  # All else that makes it this very action. No rule reads it.
+    spelled: str = ""  # A host's one name for an MCP server and tool, where it gives no other: `files__delete`.
+
+    @property
+    def kind(self) -> str:
+        action = self.action.lower()
+        return "mcp" if action.startswith("mcp.") else action
+
+    @property
+    def moves_money(self) -> bool:
+        known = self.kind.startswith(("wallet.", "wallet_", "contract."))
+        return known or (self.amount is not None and bool(self.recipients))
+
+    @property
+    def irreversible(self) -> bool:
+        """Money and mail: held by default, enforced in every mode, and refused when burn fails."""
+        return self.moves_money or self.kind == "email.send"
+
+
+class InvalidIntent(ValueError):
+    """The text says what is wrong and holds none of the caller's values."""
+
+    def __init__(self, reason: str, rule: str = "intent.invalid") -> None:
+        super().__init__(reason)
+        self.rule = rule
+
+
+def validate(intent: Intent) -> None:
+    """An intent that lacks what the rules read would pass them all, so it is refused."""
+    if not intent.action.isprintable() or intent.action != intent.action.strip() or not intent.action:
+        raise InvalidIntent("the action must be a name such as bash or wallet.transfer")
+    if intent.kind == "http" and not _METHOD.fullmatch(intent.method):
+        raise InvalidIntent("http needs an explicit method, such as GET or POST", "intent.method")
+    needs = () if intent.spelled else _NEEDS.get(intent.kind, ())
+    if missing := [name.removesuffix("s") for name in needs if not getattr(intent, name)]:
+        raise InvalidIntent(f"{intent.kind} needs its {' and '.join(missing)}")
+    names = (intent.action, intent.asset, intent.chain, intent.server, intent.tool, *intent.recipients)
+    if max(map(len, names)) > MAX_FIELD or len(intent.recipients) > MAX_RECIPIENTS:
+        raise InvalidIntent(f"a name may have {MAX_FIELD:,} characters, and an action {MAX_RECIPIENTS:,} recipients")

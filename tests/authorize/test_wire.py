@@ -1,0 +1,121 @@
+import json
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from burnguard.authorize import budgets, wire
+from burnguard.authorize.check import Caller
+from burnguard.gateway import Gateway, holds
+from burnguard.reports.replay import replay
+from tests.helpers import Clock, write_policy
+
+
+@pytest.fixture
+def caller(home):
+    return Caller.here(Gateway(home, Clock()), "t1", wire.HOST)
+
+
+def ask(caller, intent, **top):
+    return wire.authorize(caller, json.dumps({"intent": {"task_id": "t1"} | intent, **top}).encode())[0]
+
+
+def usage(caller, total, usd=None):
+    figures = {"total_tokens": total, "estimated_spend_usd": usd}
+    return ask(caller, {"action": "model.inference", "metadata": {"model_usage": figures}}, chainId=1)
+
+
+@pytest.mark.parametrize(
+    ("intent", "expected"),
+    [
+        ({"action": "file_write", "metadata": {"file_path": "/srv/a", "content": "x"}}, "BURN_ACTION_DENIED"),
+        ({"action": "file_write", "metadata": {"file_path": "a.txt", "content": "cut \ud83d"}}, "APPROVED"),
+        ({"action": "file_write", "command": "*** Begin Patch\n*** Add File: /srv/a\n+x"}, "BURN_ACTION_DENIED"),
+        ({"action": "bash", "metadata": {"command": "git push --force origin main"}}, "BURN_GUARD_DENIED"),
+        ({"action": "http", "url": "https://example.com"}, "BURN_METHOD_REQUIRED"),
+        ({"action": "mcp.a.b", "metadata": {"serverId": "files", "toolName": "delete"}}, "BURN_ACTION_DENIED"),
+        ({"action": "mcp.files.delete", "arguments": {"serverId": "a", "toolName": "b"}}, "BURN_INVALID_INTENT"),
+        ({"action": "mcp__files__delete", "metadata": {"serverId": "a", "toolName": "b"}}, "BURN_ACTION_DENIED"),
+        ({"action": "wallet.transfer", "targetAddress": "0xab", "amount": "0.1"}, "APPROVED"),
+        ({"action": "wallet.transfer", "targetAddress": "0xab", "amount": 0.1}, "APPROVED"),
+        ({"action": "wallet.transfer", "targetAddress": "0xab", "amount": "0.11"}, "PENDING"),
+        ({"action": "send_token", "targetAddress": "0xab", "amount": "1"}, "PENDING"),
+        ({"action": "email.send", "metadata": {"to": "a@example.com"}}, "APPROVED"),
+        ({"action": "email.send", "metadata": {"to": "a@example.com", "bcc": ["b@other.test"]}}, "PENDING"),
+        ({"action": "model.inference", "metadata": {"model_usage": {"total_tokens": -1}}}, "BURN_INVALID_INTENT"),
+    ],
+)
+def test_requests(home, caller, intent, expected):
+    rules = [
+        {"action": "file_write", "path": "/srv", "decision": "deny"},
+        {"action": "mcp", "server": "files", "tool": "delete", "decision": "deny"},
+        {"action": "wallet.transfer", "recipient": "0xab", "chain": 1, "maxAmount": "0.1", "decision": "allow"},
+        {"action": "email.send", "recipient": "*@example.com", "decision": "allow"},
+    ]
+    write_policy(home, guards={"actions": rules})
+    reply = ask(caller, intent, chainId=1)
+    assert reply.get("error_code", reply["status"]) == expected
+
+
+def test_a_retry_is_known_by_its_intent_alone(caller):
+    def pay(call, calldata="0x01"):
+        intent = {"action": "contract.call", "calldata": calldata, "metadata": {"openclaw": {"toolCallId": call}}}
+        return ask(caller, intent, txCommit=call, request_nonce=call)
+
+    holds.answer(caller.gateway, pay("first")["hold_id"], approve=True)
+    assert pay("second", calldata="0x02")["status"] == "PENDING"
+    assert [pay("second")["status"] for _ in range(2)] == ["APPROVED", "PENDING"]
+
+
+@pytest.mark.parametrize(
+    ("figures", "total"), [([100, 300, 300], 300), ([300, 50, 80], 380), ([300, 0, 400], 700), ([9, 5, 5, 2, 3], 17)]
+)
+def test_a_total_replaces_the_last_and_a_lower_one_is_a_restart(home, caller, figures, total):
+    for figure in figures:
+        usage(caller._replace(gateway=Gateway(home, Clock())), figure, str(Decimal(figure) / 1000))
+    report = budgets.report(caller)
+    assert (report.total_tokens, report.estimated_spend_usd) == (total, Decimal(total) / 1000)
+    assert replay(caller.gateway.journal).differences == []
+
+
+def test_a_restarted_client_cannot_get_under_its_cap(home, caller):
+    write_policy(home, budget={"sessionTokens": 100})
+    assert usage(caller, 90)["status"] == "APPROVED"
+    assert usage(caller, 10)["error_code"] == "SIGIL_MODEL_TOKEN_LIMIT_EXCEEDED"
+    assert ask(caller, {"action": "model.inference"})["status"] == "DENIED"
+
+
+def test_yesterdays_part_of_a_total_stays_on_yesterday(home, caller):
+    write_policy(home, budget={"dayTokens": 100})
+    usage(caller, 90)
+    caller.gateway.clock.wait(86_400)
+    assert [usage(caller, total)["status"] for total in (150, 190)] == ["APPROVED", "DENIED"]
+
+
+def test_a_total_that_met_a_fault_counts_once(home, caller):
+    usage(caller, 100)
+    (home / "lock").unlink()
+    (home / "lock").mkdir()
+    usage(caller, 150)
+    (home / "lock").rmdir()
+    usage(caller, 170)
+    assert budgets.report(caller).total_tokens == 170
+
+
+def test_spawns_meet_the_spawn_limits(home, caller):
+    write_policy(home, mode="enforce", thresholds={"fanout": {"stop": 3}})
+    assert [ask(caller, {"action": "spawn_agent"})["status"] for _ in range(3)] == ["APPROVED", "APPROVED", "DENIED"]
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=4,
+)
+KEYS = st.sampled_from(["to", "amount", "cwd", "token", "chainId", "path", "url", "command", "model_usage", "edits"])
+
+
+@given(st.sampled_from(["wallet.transfer", "email.send"]), st.dictionaries(KEYS, VALUES))
+def test_no_metadata_gets_money_or_mail_allowed(caller, action, metadata):
+    assert ask(caller, {"action": action, "metadata": metadata})["status"] in ("DENIED", "PENDING")
