@@ -68,12 +68,13 @@ def test_a_record_written_after_a_torn_one_counts():
 def test_huge_lines_are_held_once_and_only_if_they_matter():
     log = Claude()
     log.tool("Bash", "x" * 10_000_000)
-    log.turn({"type": "text", "text": "y" * 8_000_000})
+    for _ in range(2):
+        log.turn({"type": "text", "text": "y" * 8_000_000})
     log.turn()
     tracemalloc.start()
     try:
         assert read(log) == (log.total, 0)
-        assert tracemalloc.get_traced_memory()[1] < 12_000_000
+        assert tracemalloc.get_traced_memory()[1] < 14_000_000
     finally:
         tracemalloc.stop()
 

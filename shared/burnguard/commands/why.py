@@ -1,5 +1,6 @@
 import gc
 from pathlib import Path
+from threading import Thread
 
 import click
 
@@ -10,6 +11,7 @@ from burnguard.reports.history import money, policy_in_force
 from burnguard.reports.why import Why, why
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
+from burnguard.usage import price_table
 from burnguard.usage.sessions import find_session, read_session
 
 AGENTS_SHOWN = 15
@@ -30,8 +32,11 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
         raise BurnError(f"--html would overwrite {html}, which looks like a transcript; name the page's file after it")
     gc.disable()  # Nothing here makes cycles, and looking for them takes a tenth of the time.
     home = state_dir()
+    place = find_session(session)
+    (prices := Thread(target=price_table.prepare)).start()
     with progress_bar() as progress:
-        read = read_session(find_session(session), steps=True, progress=progress)
+        read = read_session(place, steps=True, progress=progress)
+    prices.join()
     report, turns = why(read, *policy_in_force(home))
     if html:
         from burnguard.reports.why_page import journal_stops, page

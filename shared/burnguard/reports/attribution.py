@@ -8,6 +8,7 @@ For dollars, those three parts lie in that order over the cache reads, the cache
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from itertools import repeat
 
 from msgspec import Struct
 
@@ -34,6 +35,7 @@ _USUAL_BYTES = 4  # To a token.
 _FEWEST_BYTES = 2
 _FRAMING_BYTES = 60  # What a host and a model put around each message.
 _words = re.compile(r"""[^\s/\\"']+""").findall
+_NOTHING = [0] * len(BUCKETS)
 _FREE = Rates(0, 0, 0, 0, 0, 0)
 
 
@@ -51,6 +53,14 @@ class ToolCost(Struct):
     resent: float = 0  # The same, in later turns.
     nanos: float = 0
     resent_nanos: float = 0
+
+
+def _laid(size: int, read: int, written: int, cached: float, writing: float, plain: float) -> float:
+    """The price of a request's first `size` tokens, in microdollars."""
+    if size <= read:
+        return size * cached
+    over = min(size - read, written)
+    return read * cached + over * writing + (size - read - over) * plain
 
 
 class Walk:
@@ -89,7 +99,7 @@ class Walk:
         if step.kind == "call":
             self._clock += 1
             then = self._read.get(step.reads, 0)
-            unchanged = then > 0 and all(self._edited.get(word, 0) < then for word in _words(step.reads))
+            unchanged = then > 0 and max(map(self._edited.get, _words(step.reads), repeat(0)), default=0) < then
             self._calls[step.call] = step.tool, unchanged
             for path in step.edits:
                 self._edited.update(dict.fromkeys(_words(path)[-1:], self._clock))
@@ -129,24 +139,21 @@ class Walk:
         writing += (rates.cache_write_1h - writing) * response.cache_write_1h / (written or 1)
         laid = 0 if lost else written
 
-        def upto(position: int) -> int:
-            if position <= read:
-                return round(1000 * position * cached)
-            over = min(position - read, laid)
-            return round(1000 * (read * cached + over * writing + (position - read - over) * plain))
-
-        tokens, nanos = [0] * len(BUCKETS), [0] * len(BUCKETS)
         position = prefix + history
-        paid = upto(position)
-        tokens[INSTRUCTIONS], nanos[INSTRUCTIONS] = prefix, upto(prefix)
-        tokens[HISTORY], nanos[HISTORY] = history, paid - nanos[INSTRUCTIONS]
+        if position <= read:  # As in nearly every turn.
+            on_prefix, paid = prefix * cached, position * cached
+        else:
+            on_prefix, paid = (_laid(size, read, laid, cached, writing, plain) for size in (prefix, position))
+        tokens, nanos = _NOTHING.copy(), _NOTHING.copy()
+        tokens[INSTRUCTIONS], nanos[INSTRUCTIONS] = prefix, round(1000 * on_prefix)
+        tokens[HISTORY], nanos[HISTORY] = history, round(1000 * (paid - on_prefix))
         if self._counts and before > self._prefix:
             self._resent += history / (before - self._prefix)
             self._resent_nanos += nanos[HISTORY] / (before - self._prefix)
         if explained:
             new[CONVERSATION, ""] += self._output * _USUAL_BYTES
             whole, so_far, start = evidence + self._output * _USUAL_BYTES, 0, position
-            each = (upto(start + explained) - paid) / explained
+            each = 1000 * (_laid(start + explained, read, laid, cached, writing, plain) - paid) / explained
             for (bucket, tool), size in new.items():
                 so_far += size
                 share = start + explained * so_far // whole - position

@@ -76,6 +76,7 @@ def lines(
             if wanted and size > LONGEST_LINE:
                 wanted, found.gaps = False, found.gaps + whole
             elif wanted and size > len(line):  # A huge line is held in memory once, and only if it matters.
+                yield b"{}"  # Says nothing, and makes the caller let go of the line before, which may be huge too.
                 file.seek(offset)
                 line = file.read(size)
             if not whole and not (wanted and _complete(line)):

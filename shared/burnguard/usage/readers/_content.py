@@ -18,7 +18,7 @@ _PARTS = msgspec.json.Decoder(list[_Part])
 
 
 def is_list(value: Raw) -> bool:
-    return bytes(memoryview(value)[:1]) == b"["
+    return bool(value) and memoryview(value)[0] == 0x5B  # "["
 
 
 def size_of(content: Raw) -> int:

@@ -6,7 +6,7 @@ a sub-agent's result and a `cost-state` line repeat usage that is already there.
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from glob import escape, iglob
 
@@ -175,8 +175,10 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                 found.gaps += 1
                 continue
             if steps is not None:
-                with suppress(ValueError):  # What cannot be sized stays unattributed.
-                    steps.extend(_steps(line))
+                try:
+                    _add_steps(line, steps)
+                except (ValueError, RecursionError):
+                    continue  # What cannot be sized stays unattributed.
 
 
 def _agent_of(path: str) -> str:
@@ -233,32 +235,31 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, f
         found.add(response, cursor)
 
 
-def _steps(line: _Line) -> Iterator[Step]:
+def _add_steps(line: _Line, steps: list[Step | Response]) -> None:
+    """Raises ValueError."""
     if line.type == "attachment" and line.rendered:
-        yield Step("instructions", size_of(line.rendered))
+        steps.append(Step("instructions", size_of(line.rendered)))
     if line.type not in ("user", "assistant") or not line.message:
         return
-    content = line.message.content
-    blocks = _BLOCKS.decode(content) if is_list(content) else []
-    results = [block for block in blocks if block.type == "tool_result"]
-    for block in results:
-        step = Step("result", size_of(block.content), block.tool_use_id)
-        with suppress(ValueError):
-            step.child = _IDS.decode(line.tool_use_result).agent_id or ""
-        yield step
-    if line.type == "user" and not results:
-        yield Step("prompt", size_of(content))
-    yield from (_call(block) for block in blocks if block.type == "tool_use")
+    content, prompt = line.message.content, line.type == "user"
+    for block in _BLOCKS.decode(content) if is_list(content) else ():
+        if block.type == "tool_use":
+            steps.append(step := Step("call", 0, block.id, block.name))
+            _note_files(step, block.input)
+        elif block.type == "tool_result":
+            steps.append(step := Step("result", size_of(block.content), block.tool_use_id))
+            prompt = False
+            if line.tool_use_result and memoryview(line.tool_use_result)[0] == ord("{"):
+                step.child = _IDS.decode(line.tool_use_result).agent_id or ""
+    if prompt:
+        steps.append(Step("prompt", size_of(content)))
 
 
-def _call(block: _Block) -> Step:
-    step = Step("call", 0, block.id, block.name)
-    with suppress(ValueError):
-        if block.name == "Read":
-            given = _INPUT.decode(block.input)
-            step.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
-        elif block.name == "Bash":
-            step.reads = file_read(_INPUT.decode(block.input).command)
-        elif block.name in _EDITORS:
-            step.edits = (_INPUT.decode(block.input).file_path,)
-    return step
+def _note_files(call: Step, arguments: Raw) -> None:
+    if call.tool == "Read":
+        given = _INPUT.decode(arguments)
+        call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
+    elif call.tool == "Bash":
+        call.reads = file_read(_INPUT.decode(arguments).command)
+    elif call.tool in _EDITORS:
+        call.edits = (_INPUT.decode(arguments).file_path,)

@@ -164,7 +164,7 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                 if found.steps and not notes.recorded:
                     _put_before_its_results(found.steps)
             if found.steps is not None and line.type == "response_item":
-                with suppress(ValueError):  # What cannot be sized stays unattributed.
+                with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
                     found.steps.extend(_steps(_ITEM.decode(line.payload)))
         cursor.notes = msgspec.msgpack.encode(notes)
 
