@@ -9,7 +9,9 @@ from pathlib import Path
 from tests.helpers import CAPTURES
 
 START = 1_790_000_000_000  # 2026-09-21T14:13:20Z
-CAPTURED = sorted(CAPTURES.glob("c*/transcripts/*/truth.json"))
+CAPTURED = [
+    truth for host in ("claude-code", "codex") for truth in sorted(CAPTURES.glob(f"{host}/transcripts/*/truth.json"))
+]
 VARIABLES = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 
 

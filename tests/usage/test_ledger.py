@@ -12,7 +12,7 @@ from burnguard.errors import BurnError
 from burnguard.policy import Policy, Price
 from burnguard.usage import scan
 from burnguard.usage.ledger import FILE, open_ledger
-from tests.helpers import burn_json
+from tests.helpers import CAPTURES, burn_json
 from tests.histories import CAPTURED, START, VARIABLES, Claude, Codex, captured, history, work
 
 
@@ -74,6 +74,11 @@ def test_a_response_that_is_finished_after_a_run(home):
     assert tokens(home)["s1"] < log.total
     log.append(data[cut:])
     assert tokens(home) == {"s1": log.total}
+
+
+def test_rollouts_of_a_real_older_codex(home):
+    # Codex 0.120.0, less the lines without usage: resumed once, with a child that replays its parent and a fresh one.
+    assert list(tokens(home, {"CODEX_HOME": str(CAPTURES / "codex" / "running-totals")}).values()) == [45_495]
 
 
 def test_sub_agents_of_older_layouts(home):
