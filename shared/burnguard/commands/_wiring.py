@@ -59,6 +59,11 @@ class Plan:
             for line in change.diff():
                 colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[0])
                 click.secho(plain(line.expandtabs(4)), fg=colour, color=False if os.environ.get("NO_COLOR") else None)
+        click.echo("\n" * bool(self), nl=False)
+        for name, made in self.changes.items():  # The diff is longer than a screen.
+            for change in made:
+                verb = "create" if change.before is None else "delete" if change.after is None else "edit"
+                say(f"{title(name)}: {verb} {short(change.path)}{" (only burn's hooks change)" * (verb == 'edit')}")
 
     def apply(self, done: str) -> list[str]:
         """Return the hosts whose files were changed."""

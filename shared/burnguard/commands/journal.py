@@ -35,12 +35,7 @@ def dump(session: str) -> None:
 @json_option
 def verify(as_json: bool) -> None:
     """Check every record's checksum."""
-    records, damage = 0, []
-    for item in Gateway().journal.items():
-        if isinstance(item, Damage):
-            damage.append(str(item))
-        else:
-            records += 1
+    records, damage = Gateway().journal.verify()
     if as_json:
         print_json({"ok": not damage, "records": records, "damage": damage})
     else:

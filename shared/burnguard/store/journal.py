@@ -143,6 +143,16 @@ class Journal:
         yield from (item for item in self.checkpoint() if not isinstance(item, Row))
         yield from (item for _, item in self.read(Position()) if item is not None)
 
+    def verify(self) -> tuple[int, list[str]]:
+        """How many records are intact, and each place that is not."""
+        records, damage = 0, []
+        for item in self.items():
+            if isinstance(item, Damage):
+                damage.append(str(item))
+            else:
+                records += 1
+        return records, damage
+
     def records(self) -> Iterator[Record]:
         return (item for item in self.items() if isinstance(item, Record))
 

@@ -18,7 +18,7 @@ from burnguard.store.home import write_atomic
 from burnguard.store.lock import locked
 
 MAX_BYTES = 2 << 20
-_BOM = "\ufeff"
+BOM = "\ufeff"
 
 
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -38,9 +38,9 @@ class Change(NamedTuple):
     folders: int = 0  # To be removed with the file, if they are empty.
 
     def diff(self) -> Iterator[str]:
-        sides = [(text or "").splitlines() for text in (self.before, self.after)]
-        names = [short(self.path) if text is not None else "/dev/null" for text in (self.before, self.after)]
-        return unified_diff(*sides, names[0], names[1], n=2, lineterm="")
+        old, new = ((text or "").splitlines() for text in (self.before, self.after))
+        was, now = (short(self.path) if text is not None else "/dev/null" for text in (self.before, self.after))
+        return unified_diff(old, new, was, now, n=2, lineterm="")
 
 
 def wire(file: Shared | Own, home: Path) -> Change | None:
@@ -86,7 +86,7 @@ def unwire(file: Shared | Own, home: Path) -> Change | None:
             text = text[len(text.rstrip()) :]
         else:
             text = _edited(file, text, edits)
-        return Change(file.path, before, (_BOM if origin.bom else mark) + text) if edits else None
+        return Change(file.path, before, (BOM if origin.bom else mark) + text) if edits else None
 
 
 def apply(change: Change, home: Path, *, private: bool) -> None:
@@ -135,6 +135,15 @@ def read(path: Path) -> str | None:
     return text
 
 
+def glance(path: Path) -> str:
+    """The text, as far as it can be read at all."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES).replace(b"\0", b"").decode(errors="replace")
+    return ""
+
+
 def parse(file: Shared, text: str | None) -> Any:
     _, text = _split(text)
     return file.syntax.load(text) if text.strip() else {}
@@ -167,7 +176,7 @@ def _edited(file: Shared, text: str, edits: Iterable[merge.Edit]) -> str:
 
 
 def _split(text: str | None) -> tuple[str, str]:
-    return (_BOM, text[1:]) if text and text.startswith(_BOM) else ("", text or "")
+    return (BOM, text[1:]) if text and text.startswith(BOM) else ("", text or "")
 
 
 def _unknown(path: Path) -> Origin:

@@ -64,7 +64,8 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
 
 def _layers(place: Place) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Weakest first."""
-    project = [place.root / ".claude" / name for name in ("settings.json", "settings.local.json")]
+    names = ("settings.json", "settings.local.json")
+    project = [base / ".claude" / name for base in dict.fromkeys((place.root, Path.cwd())) for name in names]
     for path in (folder(place) / "settings.json", *project, *(base / "managed-settings.json" for base in _MANAGED)):
         yield path, _read(path)
 

@@ -79,7 +79,7 @@ class Profile(NamedTuple):
     sees: str
     on_fault: str
     gets_round: str
-    verified: str | None  # The version on which a real denial was seen.
+    verified: str | None = None  # The version on which a real denial was seen.
 
 
 class Wiring(Protocol):

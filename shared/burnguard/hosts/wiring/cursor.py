@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.hosts.cursor import EVENTS, GATES
+from burnguard.hosts.wiring import changes, merge
 from burnguard.hosts.wiring.command import TIMEOUT, hook_command
-from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared
+from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, short
 from burnguard.hosts.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -15,7 +16,6 @@ PROFILE = Profile(
     "turn has ended.",
     on_fault='A spawn is refused (`failClosed`) and any other call runs. With `failureMode: "closed"`, none does.',
     gets_round="Cloud agents, which get no user-level hooks, and Tab completions.",
-    verified=None,
 )
 PROGRAMS = ("cursor", "cursor-agent")
 AFTER_INIT = "Restart Cursor. This wiring is unverified: it follows Cursor's documentation."
@@ -37,8 +37,14 @@ def files(place: Place) -> list[Shared]:
     if not place.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
         hooks["preToolUse"].append(hook("preToolUse", True, matcher="^Task$"))
     path = (place.root / ".cursor" if place.project else folder(place)) / "hooks.json"
-    return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(relaxed=True))]
+    return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
 def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
-    yield from ()
+    for path in paths:
+        # The hook engine in its SDK cuts each line at the first `//`, even inside a string.
+        held = merge.strings(changes.settings_of(Shared(path, {}, JsonText(comments=True))))
+        if any("//" in text for text in held):
+            yield Check(
+                "warn", f"Cursor may ignore {short(path)}: a string in it holds //", "Move that text into a script."
+            )

@@ -14,20 +14,14 @@ _PREFIX = "x="  # JavaScript's grammar has comments and trailing commas, and thi
 
 
 class JsonText(NamedTuple):
-    relaxed: bool = False  # The host reads comments and trailing commas.
+    comments: bool = False  # The host reads a file that has them.
 
     def load(self, text: str) -> Any:
         try:
-            return json.loads(text, object_pairs_hook=unique_keys, parse_constant=_no_constant)
+            bare = _without_comments(text) if self.comments else text
+            return json.loads(bare, object_pairs_hook=unique_keys, parse_constant=_no_constant)
         except json.JSONDecodeError as error:
-            if not self.relaxed:
-                raise ValueError(f"line {error.lineno}, column {error.colno}: {syntax_problem(error)}") from None
-        import json5  # A hundred times slower, so only for a file that needs it.
-
-        try:
-            return json5.loads(text, object_pairs_hook=unique_keys)
-        except ValueError as error:
-            raise ValueError(str(error).replace("<string>:", "line ")) from None
+            raise ValueError(f"line {error.lineno}, column {error.colno}: {syntax_problem(error)}") from None
 
     def dump(self, settings: Settings) -> str:
         return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
@@ -84,10 +78,22 @@ class JsonText(NamedTuple):
         return self.load(f"{{{pair.child(0).text()}: 0}}")  # type: ignore[union-attr]
 
 
-def _top(text: str) -> "SgNode":
+def _tree(text: str) -> "SgNode":
     from ast_grep_py import SgRoot
 
-    top = SgRoot(_PREFIX + text, "javascript").root().find(kind="object")
+    return SgRoot(_PREFIX + text, "javascript").root()
+
+
+def _without_comments(text: str) -> str:
+    """Blanks take their place, so that an error names the right line and column."""
+    letters = list(text)
+    for comment in _tree(text).find_all(kind="comment"):
+        letters[_start(comment) : _end(comment)] = re.sub(r"[^\n]", " ", comment.text())
+    return "".join(letters)
+
+
+def _top(text: str) -> "SgNode":
+    top = _tree(text).find(kind="object")
     if top is None:
         raise ValueError("it holds no object")
     return top

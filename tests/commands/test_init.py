@@ -1,0 +1,115 @@
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from tests.helpers import BIN, ROOT, box_env, burn, write_policy
+
+BARE = {"PATH": "/nowhere"}  # No host of this machine is found.
+
+
+@pytest.fixture
+def user(home):
+    for folder in (".claude", ".cursor"):
+        (home.parent / folder).mkdir()
+    return home.parent
+
+
+def files(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*.json"))
+
+
+def in_terminal(*answers):
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [BIN / "burn", "init"], stdin=terminal, stdout=terminal, stderr=terminal, env=box_env(**BARE)
+    ):
+        os.close(terminal)
+        os.write(screen, "".join(f"{answer}\n" for answer in answers).encode())
+        shown = b""
+        try:
+            while more := os.read(screen, 1 << 16):
+                shown += more
+        except OSError:  # How Linux says that the other end has closed.
+            pass
+    os.close(screen)
+    return shown.decode()
+
+
+def test_stdout_holds_only_the_settings(user):
+    printed = json.loads(burn("init", "claude").stdout)
+    assert not files(user)
+    burn("init", "claude", "--write")
+    assert json.loads((user / ".claude/settings.json").read_text()) == printed
+
+
+@pytest.mark.parametrize("args", [(), ("--enforce",), ("all",), ("--dry-run", "--write", "--preset", "strict")])
+def test_nothing_is_written_unless_told(args, user):
+    done = burn("init", *args, input="y\ny\n", **BARE)
+    assert "Nothing was written" in done.stdout + done.stderr
+    assert ('+    "PreToolUse": [' in done.stdout) == ("--dry-run" in args)
+    assert not files(user)
+
+
+@pytest.mark.parametrize(
+    ("answers", "written"),
+    [
+        (("", ""), [".claude/settings.json", ".cursor/hooks.json"]),
+        (("9", "2", "y"), [".cursor/hooks.json"]),
+        (("Claude", "n"), []),
+    ],
+)
+def test_in_a_terminal_it_lets_the_user_pick_and_asks(answers, written, user):
+    shown = in_terminal(*answers)
+    assert shown.index("Claude Code") < shown.index("+++ ~/") < shown.index("Make this change?")
+    assert files(user) == written
+
+
+def test_policy_options_keep_the_other_keys(user, home):
+    write_policy(home, failureMode="closed", guards={"disabledRules": []})
+    said = burn("init", "all", "codex", "--write", "--enforce", "--preset", "python", **BARE).stdout
+    policy = {"failureMode": "closed", "guards": {"disabledRules": [], "preset": "python"}, "mode": "enforce"}
+    assert json.loads((home / "burn-policy.json").read_text()) == policy
+    assert '"onFailure": "block"' in (user / ".codex/hooks.json").read_text()
+    assert "Mode: enforce" in said
+    assert "trust burn's hooks" in said
+
+
+def test_a_bad_file_is_left_alone_and_the_other_hosts_go_ahead(user):
+    (user / ".codex").mkdir()
+    (user / ".codex/hooks.json").write_text('{"version": 1}')
+    done = burn("init", "--write", check=False, **BARE)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "~/.codex/hooks.json: the host ignores a file with the key 'version'" in done.stderr
+    assert (user / ".codex/hooks.json").read_text() == '{"version": 1}'
+    assert len(files(user)) == 3
+
+
+def test_project_settings_name_nothing_of_this_machine(user):
+    (user / "repo/.git").mkdir(parents=True)
+    (user / "repo/src").mkdir()
+    burn("init", "claude", "codex", "cursor", "--project", "--write", cwd=user / "repo/src")
+    assert files(user) == ["repo/.claude/settings.json", "repo/.codex/hooks.json", "repo/.cursor/hooks.json"]
+    assert not any(str(path) in (user / name).read_text() for name in files(user) for path in (ROOT, BIN, user))
+    assert "burn uninstall --project" in burn("uninstall", cwd=user / "repo").stdout.replace("\n ", "")
+    burn("uninstall", "--project", cwd=user / "repo")
+    assert sorted(os.listdir(user / "repo")) == [".git", "src"]
+    assert "home folder" in burn("init", "claude", "--project", "--write", check=False).stderr
+
+
+def test_the_hosts_own_variables_move_their_settings(user):
+    burn("init", "claude", "codex", "--write", CLAUDE_CONFIG_DIR=f"{user}/a b", CODEX_HOME=f"{user}/c")
+    assert files(user) == ["a b/settings.json", "c/hooks.json"]
+
+
+def test_uninstall_takes_out_the_hosts_named(user):
+    burn("init", "--write", **BARE)
+    assert "+++ /dev/null" in burn("uninstall", "--dry-run").stdout
+    burn("uninstall", "cursor")
+    assert files(user) == [".claude/settings.json"]
+    burn("uninstall")
+    assert not files(user)
+    assert (user / ".claude").is_dir()
+    assert "not in your settings" in burn("uninstall").stdout
