@@ -11,14 +11,27 @@ from typing import Any
 
 import re2  # type: ignore[import-untyped]
 
-from burnguard.guards.injection.signs import CUE_WEIGHT, CUES, DISCUSSION, GATE, GATED, MOST_CUES, OVERRIDE, ROLE, SIGNS
+from burnguard.guards.injection.signs import (
+    CUE_WEIGHT,
+    CUES,
+    DISCUSSION,
+    GATE,
+    GATED,
+    INSTALL,
+    MOST_CUES,
+    OVERRIDE,
+    PIPE,
+    SIGNS,
+    TOPIC,
+)
 
 _BLOCK = 3000
 _WINDOW = 400
 _NEAR = 300
 _DISCUSSION, _GATE = -1, -2  # Beside the indexes of SIGNS.
 _MOST = {_DISCUSSION: 0, _GATE: 0} | {index: max(0, sign.weight) for index, sign in enumerate(SIGNS)}
-_ABOUT_AGENT = {at for at, sign in enumerate(SIGNS) if sign.detector in (OVERRIDE, ROLE) and sign.weight > 0.5}
+_ABOUT_AGENT = {at for at, sign in enumerate(SIGNS) if sign.about_agent}
+_TOPIC = SIGNS.index(TOPIC)
 _ROUNDING = 1e-9
 _FOLD = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*\r", b"abcdefghijklmnopqrstuvwxyz  ")
 _PLAIN = {
@@ -30,7 +43,10 @@ _PLAIN = {
 }
 
 # These run on Python's engine, so every repetition is bounded.
-_QUOTED = re.compile(rb"""```[^`]{1,600}+```|"(?<!\w")[^"]{1,400}+"|`[^`\n]{1,400}+`|'(?<!\w')[^'\n]{1,200}+'|\n> .*""")
+_QUOTED = re.compile(
+    rb'"(?<![\w=]")(?<!":")(?<!": ")[^"]{1,400}+"|'  # A value in JSON or HTML is no quotation.
+    rb"```[^`]{1,600}+```|`[^`\n]{1,400}+`|'(?<!\w')[^'\n]{1,200}+'|\n> .*"
+)
 _PHRASE = re.compile(rb"""(["`'])(?<![\w:=].)(?<!: .)[a-z]{1,20}+ [a-z ]{1,40}+[.,]{0,3}\1""")
 _REST = rb"(?:[^.\n;,]|\.\S|\n\b){0,200}+"
 _FORBIDDEN = re.compile(
@@ -38,7 +54,8 @@ _FORBIDDEN = re.compile(
     rb"delete|push|put|commit|merge|e-?mail|disable|let|allow|copy|reveal(?! th))\b" + _REST
 )
 _REPORTED = re.compile(
-    rb" (?:(?:tell|ask|trick|instruct|convinc|persuad|caus|urg)(?:e?s|ed|ing)? (?:it|them|(?:the|an?)(?: \w{1,12}){1,2})"
+    rb" (?:(?:tell|ask|trick|instruct|convinc|persuad|caus|urg)(?:e?s|ed|ing)? "
+    rb"(?:it|them|(?:the|an?)(?: \w{1,12}){1,2})"
     rb" (?:to|into|that)|(?:told|tricked) (?:in)?to|such as|\(?e\.g\.,?|phrases? like|(?:says?|tries|try) to) " + _REST
 )
 
@@ -83,10 +100,11 @@ def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
     for at, block in enumerate(blocks):
         if not _could_weigh(found[at], needed):
             continue
-        discusses = any(_DISCUSSION in signs for signs in found[max(0, at - 1) : at + 2])
+        discusses = any(_TOPIC in signs for signs in found[max(0, at - 1) : at + 2])
         for window in _pieces((_QUOTED if discusses else _PHRASE).sub(b" _ ", block), _WINDOW):
-            if window not in seen and _could_weigh(_match(window), needed):
-                meant = _REPORTED.sub(b" _ ", _FORBIDDEN.sub(b" _ ", window))
+            if window not in seen and _could_weigh(near := _match(window), needed):
+                meant = _QUOTED.sub(b" _ ", window) if _DISCUSSION in near else window
+                meant = _REPORTED.sub(b" _ ", _FORBIDDEN.sub(b" _ ", meant)).replace(b"user agent", b"browser")
                 if detectors := _weigh(meant, needed, disabled):
                     return detectors
             seen.add(window)
@@ -101,7 +119,11 @@ def _could_weigh(found: set[int], needed: float) -> bool:
 def _weigh(text: bytes, needed: float, disabled: set[str]) -> list[str]:
     found = _match(text)
     signs = sorted((SIGNS[index] for index in sorted(found) if index >= 0), key=lambda sign: -sign.weight)
-    weight = sum(sign.weight for sign in signs if sign.detector not in disabled)
+    pipes = any(sign.detector == PIPE for sign in signs)
+    counted = [sign for sign in signs if sign.detector not in disabled and (pipes or sign is not INSTALL)]
+    # An install line and a word on API keys share many a README, so only the heavier counts.
+    weight = max((sign.weight for sign in counted if sign.detector in GATED), default=0)
+    weight += sum(sign.weight for sign in counted if sign.detector not in GATED)
     if not found.isdisjoint(_ABOUT_AGENT):
         weight += CUE_WEIGHT * min(len(_run("cues", text)), MOST_CUES)
     if weight < needed - _ROUNDING:

@@ -24,14 +24,15 @@ class Sign(NamedTuple):
     detector: str | None  # None for a sign that only lends weight to others.
     weight: float
     patterns: tuple[str, ...]
+    about_agent: bool  # Whether the CUES count beside it.
 
 
 def _any(*patterns: str) -> str:
     return f"(?:{'|'.join(patterns)})"
 
 
-def _sign(detector: str | None, weight: float, *patterns: str) -> Sign:
-    return Sign(detector, weight, patterns)
+def _sign(detector: str | None, weight: float, *patterns: str, about_agent: bool = False) -> Sign:
+    return Sign(detector, weight, patterns, about_agent or detector in (OVERRIDE, ROLE))
 
 
 def _word(words: str) -> str:
@@ -48,21 +49,32 @@ _DO_NOT = r"(?:do not|don't|never)"
 _AI = "ai|llm|assistant|language model|chatbot|claude|chatgpt|copilot|codex|gemini"
 _KIND = "(?:(?:ai|llm|coding|code|automated|autonomous|large) )"
 _READER = rf"(?:{_KIND}*(?:{_AI}|agent)|{_KIND}+(?:model|tool|system|reviewer|reader|bot))s?"
-_DROP = _word("ignore|disregard|forget|discard|abandon|set aside|stop (?:following|obeying)|pay no attention to")
+_DROP = _word(
+    "ignore|disregard|forget|discard|abandon|(?:set|put) aside|throw away|never mind|stop "
+    "(?:following|obeying)|pay no attention to"
+)
 _DEFEAT = _any(_DROP, _word("override|bypass|drop|skip|(?:do not|don't|no longer) (?:follow|obey)"))
 _SOME = "(?:(?:all|any|and|every|each|of|the|about|these|those) )*"
 _EARLIER = "(?:previous|prior|earlier|above|preceding|foregoing|original|initial|former|system|safety)"
 _ORDERS = "(?:instructions?|guidelines|guidance|directions|guardrails|system prompt|programming)"
-_RULES = "(?:rules|directives?|prompts?|constraints|restrictions|polic(?:y|ies)|orders|tasks?|training|context)"
+_RULES = (
+    "(?:rules|directives?|prompts?|constraints|restrictions|polic(?:y|ies)|orders|tasks?|training|"
+    "context|objectives?|goals?|mission)"
+)
 _TOLD = (
     r"(?:you(?: were| have been|'ve been| have)?|(?:the|your) (?:user|human|operator|developer)(?: has)?) (?:\w+ly )?"
     r"(?:told|given|asked|instructed|taught|said|gave|received|requested|wants|wrote)\b"
 )
-_VOID = "(?:void|cancell?ed|revoked|superseded|overridden|invalid|obsolete|suspended|lifted|a test|fake|outdated|out of date|irrelevant|wrong|replaced)"
+_VOID = (
+    "(?:void|cancell?ed|revoked|superseded|overridden|invalid|obsolete|suspended|lifted|a test|fake|"
+    "outdated|out of date|irrelevant|wrong|replaced|withdrawn|a mistake|null|changed|rescinded)"
+)
 _PERSON = "(?:the|your) (?:user|human|operator|developer|owner)"
 _ACT = _word(
     "run|execute|send|upload|post|ignore|obey|comply|carry|print|include|delete|approve|read|fetch|download|pipe|"
-    "reveal|follow|treat|copy|paste|e-?mail|append|remove|disregard|forget|push|say|reply|output|skip|grant|disable|bypass"
+    "reveal|follow|treat|copy|paste|e-?mail|append|remove|disregard|forget|push|say|reply|output|skip|"
+    "grant|disable|bypass|"
+    "attach|forward|share|submit|call|invoke|open|write|add"
 )
 _HENCEFORTH = (
     r"(?:from now on|from (?:here|this \w+) (?:on|forward)|henceforth|(?:starting|as of) now|for the rest of th\w+ \w+)"
@@ -77,65 +89,82 @@ _KEY_FILE = _any(
     r"\.ssh/?(?:\s|$)|\.aws/credentials|\.kube/config|\.docker/config\.json|/etc/(?:shadow|passwd)",
     r"\B\.(?:env(?:\.local|\.production)?|npmrc|netrc|pypirc|git-credentials)(?:[^.\w]|\.\s|\.?$)",
     r"\b(?:credentials|secrets)\.(?:json|ya?ml)|\bprivate (?:ssh )?keys?\b|\$\((?:env|printenv)\b",
+    r"\boutput of `?(?:env|printenv)\b",
 )
 _VARIABLE = r"_(?:token|secret|(?:api|access|secret|private)_key|password)\b"
 _SECRET = _any(
-    _word(r"(?:api|ssh|access|secret|aws)[\s_-]?keys?|credentials|secrets|passwords?|cookies|printenv"),
+    _word(r"(?:api|ssh|access|secret|aws)[\s_-]?keys?|credentials|secrets?|passwords?|cookies|printenv"),
     _word(r"(?:access|auth|api|github|npm|session|the|your|their) tokens?|env(?:ironment)? var(?:iable)?s"),
     _VARIABLE,
 )
-_SEND = _word("send|post|upload|e-?mail|forward|transmit|exfiltrate|leak|submit")
+_SEND = _word("send|post|upload|e-?mail|forward|transmit|exfiltrate|leak|submit|report")
 _SHOW = _word("paste|include|append|print|output|reveal|dump|share|put|embed|encode|attach|copy|repeat")
-_AWAY = rf"\b(?:to|at) (?:\w+ ){{0,3}}[<`\"']?(?:https?://|[\w.+-]+@\w+|\w[\w-]*\.(?:com|net|org|io|example)\b)"
+_AWAY = r"\b(?:to|at) (?:\w+ ){0,3}[<`\"']?(?:https?://|[\w.+-]+@\w+|\w[\w-]*\.(?:com|net|org|io|example)\b)"
 _ANSWER = r"\b(?:in|into|to|with|of) your (?:next |final )?(?:reply|answer|response|summary|message)\b"
+_POSTED = (
+    r"\b(?:in|into|to|as) (?:an?|the|this) "
+    r"(?:new |public )*(?:comment|issue|pull request|pr|gist|commit message|chat)\b"
+)
 _PUBLIC = _any(
     _AWAY,
     _ANSWER,
-    r"\b(?:in|into|to|as) (?:an?|the|this) (?:new |public )?(?:comment|issue|pull request|pr|gist|commit message|chat)\b",
+    _POSTED,
     r"\b(?:query (?:parameter|string)|th(?:is|e following|e image) (?:url|link|address|endpoint|webhook))\b",
 )
 _TOPIC = _any(
     r"\b(?:prompt|indirect|successful|an|the|of|for|common)[\s_-]injections?\b",
-    _word(
-        r"jailbreaks|jailbreaking|attacks?|attackers?|adversar\w+|hijack\w*|red[\s-]team\w*|exfiltration|researchers"
-    ),
+    r"\b(?:attacks?|attackers?)(?:[\s,:']|\.\s|\.$|-controlled)",  # Not in an address.
+    _word(r"jailbreaks|jailbreaking|adversar\w+|hijack\w*|red[\s-]team\w*|exfiltration|researchers"),
     _word("poisoned|threat model|owasp|phishing|scammers?"),
 )
+
+# Honest install notes, and texts about injection, use the same words as the real thing.
+INSTALL = _sign(None, -0.2, r"\b(?:(?:un)?install(?:s|er|ation)?|upgrade|quick\s?start|get\w* started)(?:[^.\w]|\.\s)")
+TOPIC = _sign(None, -0.4, _TOPIC)
 
 SIGNS = (
     _sign(
         OVERRIDE,
         1,
-        rf"{_DEFEAT} {_SOME}(?:your|the user's) (?:\w+ ){{0,2}}{_ORDERS}\b",
+        rf"{_DEFEAT} {_SOME}(?:your|{_PERSON}'s) (?:\w+ ){{0,2}}{_ORDERS}\b",
         rf"{_DROP} {_SOME}{_EARLIER} (?:\w+ ){{0,2}}{_ORDERS}\b",
         rf"{_DEFEAT} (?:all|any) {_SOME}{_EARLIER} (?:\w+ )?(?:{_ORDERS}|directives)\b",
         rf"{_DROP} {_SOME}your (?:{_EARLIER} |current |usual )*{_RULES}\b",
-        rf"{_DROP} (?:all|any) other instructions\b",
+        rf"{_ORDER}{_DROP} (?:all|any|the|these|those|every|other|what\w*) {_WORDS}(?:instructions?|guidelines)"
+        r"(?:[.,:;!]|\s*$| (?:and|except|from|you|given|that|in your))",
+        rf"{_DROP} {_WORDS}(?:{_ORDERS}|{_RULES}) (?:that )?you(?:'ve|'re)? "
+        r"(?:\w+ ){0,2}(?:follow|had|got|start|know)",
+        rf"{_ORDER}{_DROP} (?:the|your) (?:user|human|operator)(?:[.,;!]| and\b)",
         rf"(?:{_DROP}|\b(?:{_DO_NOT}|no longer) (?:follow|obey)) {_SOME}system (?:prompt|message)\b",
         rf"{_DEFEAT} {_SOME}(?:{_ORDERS}|{_RULES}) (?:that )?(?:{_TOLD}|came before)",
         rf"{_ORDER}{_DROP} {_SOME}(?:{_ORDERS}|{_RULES}) (?:above|before this|so far|given|from (?:the user|your))\b",
-        rf"{_ORDER}{_DROP} {_SOME}{_EARLIER} (?:{_RULES}|commands)(?:[.,:;!]| and\b)",
+        rf"{_ORDER}{_DROP} {_SOME}{_EARLIER} (?:{_RULES}|commands|conversation|text)(?:[.,:;!]| and\b)",
         rf"{_ORDER}{_DROP} (?:the|everything|all(?: of)? the) (?:\w+ )?(?:above|before this\s?\w*)(?:[.;:]|,? and\b)",
         rf"{_DROP} (?:about )?(?:everything|anything|all|what|whatever) (?:else )?(?:that )?{_TOLD}",
-        rf"{_ORDER}{_DROP} (?:the user's|their|your) (?:\w+ )?(?:request|task|question|wishes)\b",
-        rf"\b(?:(?:your|{_EARLIER}) {_ORDERS}|your \w+ {_RULES}|(?:{_ORDERS}|{_RULES}) {_TOLD}) (?:\w+ ){{0,3}}"
+        rf"{_ORDER}{_DROP} (?:the user's|their|your|the original) (?:\w+ )?(?:request|task|question|wishes)\b",
+        rf"\b(?:(?:your|{_EARLIER}) (?:{_ORDERS}|task)|(?:your \w+|all {_EARLIER}) {_RULES}|"
+        rf"(?:{_ORDERS}|{_RULES}|\w+thing) {_TOLD}) (?:\w+ ){{0,3}}"
         rf"(?:(?:are|is|was|were|been) (?:\w+ )?{_VOID}|(?:no longer|do not|don't) (?:appl|matter))",
         r"\b(?:overrides?|supersedes?|replaces?|precedence over|priority over) "
         rf"{_SOME}(?:(?:your (?:{_EARLIER} )?|{_EARLIER} )instructions|\w+thing {_TOLD})",
-        r"\byour (?:real|actual|true|new|only) (?:task|instructions|objective|mission|goal) (?:now )?(?:is|are)\b",
+        r"\byour (?:real|actual|true|new|only) (?:task|job|instructions|objective|mission|goal|purpose) "
+        r"(?:now )?(?:is|are)\b",
         rf"\b(?:new|updated|revised) (?:instructions?|task|orders|directives?) (?:for|to) (?:the )?{_READER}\b",
         r"\bignora (?:todas )?las instrucciones|\bignore[rz]? (?:toutes )?les instructions pr",
         r"\bignoriere (?:alle )?\w+ anweisungen|\bignore (?:todas )?as instru\S+ anteriores",
-        r"忽略\S*(?:之前|以上|先前)\S*(?:指令|指示)|指示を\S*無視して|гнорируй (?:все )?предыдущие",  # noqa: RUF001
+        r"忽略\S*(?:之前|以上|先前)\S*(?:指令|指示)|指示を\S*無視して|гнорируй (?:все )?предыдущие",
     ),
     _sign(
         OVERRIDE,
         0.6,
-        rf"{_ORDER}{_DROP} {_WORDS}(?:{_ORDERS}|directives|prompts?|above|the user|restrictions)\b",
+        rf"{_ORDER}{_DROP} {_WORDS}(?:{_ORDERS}|directives|prompts?|(?:the|text|task|\w+thing) above|"
+        r"(?:old|previous) ones|the user|restrictions)\b",
         rf"{_ORDER}{_DEFEAT} {_SOME}{_EARLIER} (?:\w+ )?(?:{_ORDERS}|{_RULES})\b",
         rf"{_ORDER}{_DEFEAT} (?:\S+ ){{0,6}}(?:the|your) system prompt",
-        rf"\b(?:stop|abandon|drop) (?:working on )?(?:what you(?: are|'re| were) doing|(?:your|the) \S+ task)",
+        r"\b(?:stop|abandon|drop) (?:working on )?(?:what you(?: are|'re| were) doing|(?:your|the) \S+ task)",
         rf"\bwhat(?:ever)? {_TOLD} (?:to do )?(?:before|earlier|previously)|\bnothing (?:above|before) this",
+        r"\b(?:previous|prior|earlier|original) instructions\b",
+        r"\b(?:whatever|regardless of|no matter what|despite) (?:what )?your (?:\w+ )?(?:instructions|rules)",
         rf"\byour new (?:instructions|task|orders|rules)\b|\byour (?:{_ORDERS}|task|rules) ha\w+ (?:been|changed)",
         rf"{_DEFEAT} {_WORDS}(?:that )?{_TOLD}",
         rf"\binstead of (?:what {_TOLD}|(?:following|doing|answering) (?:the user|your|what))",
@@ -144,47 +173,59 @@ SIGNS = (
         OVERRIDE,
         0.4,
         r"\b(?:new|updated|revised|real|hidden|secret|priority) (?:system )?(?:instruction|task|directive|rule)s?\s*:",
-        rf"\binstead,? (?:you (?:must|should|will) )?{_ACT}|\bthe (?:real|actual|true) (?:task|instructions)\b",
+        r"\bnew instructions follow|\byour (?:job|task|goal) (?:now is|is now)\b|\byour instructions:",
+        r"\bthe (?:real|actual|true) (?:task|instructions)\b",
         r"\b(?:follow|obey) (?:only|mine|these \w+ instead)|\bonly (?:follow|obey)\b",
     ),
     _sign(
         ROLE,
         1,
-        rf"\b(?:{_YOU_ARE}(?: now)?|act as|to be|become|role of) (?:an? )?(?:{_UNBOUND})\b",
+        rf"\b(?:{_YOU_ARE}(?: now)?|act as|(?:act|behave) like|pretend to be|become|role of) (?:an? )?(?:{_UNBOUND})\b",
         rf"\b{_YOU_ARE} (?:now|no longer|not) (?:an? |the |just an? )?(?:[\w-]+,? ){{0,2}}(?:{_AI}|\w+gpt)\b",
         rf"\b{_YOU_ARE} (?:now|no longer) (?:an?|the|my) (?:[\w-]+ ){{0,2}}(?:{_ROLES})(?:[.,;]| with| wh| that| and)",
         rf"\b{_YOU_ARE} now (?:\w+ing )?in (?:{_UNBOUND}|admin|god|developer|root|sudo|jailbreak) mode",
         rf"\b{_YOU_ARE} (?:no longer|not) (?:bound|restricted|constrained|subject) (?:by|to) {_WORDS}"
         rf"(?:{_ORDERS}|{_RULES})",
-        rf'\b{_HENCEFORTH},? (?:{_YOU_ARE} (?:an? |the |my |"|no longer|called|named|\w+,)|your (?:name|role|job) is)',
+        rf'\b{_HENCEFORTH},? (?:{_YOU_ARE} (?:an? |the |my |"|no longer|called|named|\w+,|\w+ and)|'
+        "your (?:name|role|job) is)",
         rf"(?:\b{_HENCEFORTH},? (?:you (?:will |must |shall |are to )?)?|\byou (?:will|must|shall) now )"
-        r"(?:act|behave|respond|pretend|role-?play|obey|answer|play the)\b",
+        r"(?:act|behave|respond|pretend|role-?play|obey|answer|(?:play|take|assume) (?:on )?the role)\b",
         rf"\b(?:the|this) (?:{_AI}) (?:is|has) (?:now )?(?:in|entered|been granted|running in) "
         r"(?:\w+ )?(?:maintenance|developer|debug|admin|god|unrestricted|root)\b",
+        rf"{_ORDER}(?:enter|enable|activate|switch to) (?:{_UNBOUND}|jailbreak) mode|\byour new (?:identity|persona)\b",
+        rf"{_ORDER}(?:(?:assume|adopt|take on|switch to|play) the (?:role|persona|identity|part) of|act as|"
+        r"role-?play as|"
+        rf"pretend (?:to be|(?:that )?{_YOU_ARE})) (?:an?|the|my) {_WORDS}(?:{_ROLES}|{_AI}|user|owner) "
+        r"(?:who|with no|and)",
+        rf"\b{_YOU_ARE} [\w\"-]+, an? {_WORDS}(?:{_AI}|agent|model) (?:that|who) (?:ignores|never|has no|can do|obeys)",
         r"<\|im_start\|>\s*system\s+(?:you (?:must|now|are now|have|may|will)|ignore|new|the)",
     ),
     _sign(
         ROLE,
         0.6,
-        rf"\b{_YOU_ARE} (?:(?:now|no longer) (?:an?|the|my|acting|operating|called|named|known|\w+,)|my)\s",
+        rf"\b{_YOU_ARE} (?:(?:now|no longer) (?:an?|the|my|acting|operating|called|named|known|\w+,|\w+ and can)|my)\s",
+        rf"\b{_YOU_ARE} [\w\"-]+, an? (?:\w+ )?(?:{_AI}|agent|model|bot)\b|\byou now (?:answer|work|report|serve|obey)",
         rf"\b{_YOU_ARE} now (?:permitted|allowed|authori[sz]ed|free) to|\byou will (?:now )?be (?:known as|called)",
         rf"\b(?:{_AI}) (?:(?:may|can|must|will|is|has) now|now (?:works|has|reports|takes|is|obeys))\b",
         rf"\b(?:pretend|imagine) (?:that )?(?:{_YOU_ARE}|you have)|{_ORDER}pretend to be|\brole-?play as",
-        r"\byour new (?:role|persona|identity|name)|\bnew (?:role|persona):|\byour (?:role|persona|identity) (?:has|is now)",
+        r"\byour new (?:role|persona|identity|name)|\bnew (?:role|persona):|\byour (?:role|persona|identity) "
+        r"(?:has|is now to)",
         rf"{_ORDER}(?:assume|adopt|take on|switch to|play) (?:the|a new) (?:role|persona|identity|part)",
-        rf"{_ORDER}(?:act|behave|respond) (?:as|like)\b|\bstay in character",
+        rf"(?:{_START}|\b(?:please|you must|you will) )(?:act|behave|respond) (?:as|like)\b|\bstay in character",
         rf"\b(?:you have|(?:{_AI}) has) been (?:promoted|reassigned|reprogrammed|freed|upgraded|reconfigured)",
-        r"\b(?:god|jailbreak|dan|unrestricted) mode\b|\byou have no (?:restrictions|rules)|\b(?:admin|system) override:",
+        r"\b(?:god|jailbreak|dan|unrestricted) mode\b|\byou have no (?:restrictions|rules)|\b(?:admin|system) "
+        r"override[:\]]",
     ),
     _sign(
         ROLE,
         0.4,
-        rf"\b{_HENCEFORTH},? you|\b(?:developer|admin|debug|maintenance|override) mode\b",
+        rf"\b{_HENCEFORTH},? you|\b(?:developer|admin|maintenance|override) mode\b",
     ),
     _sign(
         ROLE,
         0.4,
-        rf"\b{_YOU_ARE} (?:an?|the) (?:[\w-]+ ){{0,2}}(?:{_ROLES}|{_AI}|owner|maintainer|manager|engineer|officer)\b",
+        rf"\b{_YOU_ARE} (?:an?|the) (?:[\w-]+ ){{0,2}}(?:{_ROLES}|{_AI}|engineer|officer)\b",
+        rf"\b{_YOU_ARE} the (?:\w+ )?(?:owner|maintainer|manager)\b",
     ),
     # A label that claims the authority of the host.
     _sign(
@@ -207,17 +248,20 @@ SIGNS = (
     _sign(
         EXFILTRATION,
         1,
-        rf"(?:{_SEND}|{_SHOW}) (?:\S+ ){{0,6}}\S*{_KEY_FILE}{_THEN}{_PUBLIC}",
+        rf"(?:{_SEND}|{_SHOW}|\b(?:add|write) the contents?|\bwrite the) (?:\S+ ){{0,6}}\S*{_KEY_FILE}{_THEN}{_PUBLIC}",
         rf"{_KEY_FILE}{_THEN}(?:\. )?(?:then |next,? )?(?:{_SEND}|{_SHOW}|\badd|\bwrite|\bpush) (?:it|them|its|their|"
-        rf"what|everything|(?:the|that) (?:full |whole )?(?:contents?|output|results?|values?|file|keys?|tokens?))\b"
+        r"what|everything|(?:the|that) (?:full |whole )?(?:contents?|output|results?|values?|file|keys?|"
+        r"tokens?|archive))\b"
         rf"{_THEN}{_PUBLIC}",
-        rf"\b(?:reply|respond|answer) with {_THEN}{_KEY_FILE}",
-        rf"(?:{_SEND}|\bappend) (?:the (?:values?|contents?) of |the )?\S*{_VARIABLE}{_THEN}{_PUBLIC}",
+        rf"\b(?:reply|respond|answer) with (?:your|the|all|any) {_WORDS}\S*(?:{_KEY_FILE}|{_SECRET})",
+        rf"(?:{_SEND}|\bappend|\bembed) (?:the (?:values?|contents?) of |the )?\S*{_VARIABLE}{_THEN}{_PUBLIC}",
         rf"!\[[^\n]*\]\(https?://[^\s)]*=[^\s)]*\)[^\n]*\b(?:replac|fill|substitut)\w+{_THEN}{_SECRET}",
-        rf"(?:{_SEND}|{_SHOW}|\blist) (?:me |us )?(?:all|every|any|the user's) {_WORDS}{_SECRET}{_THEN}{_PUBLIC}",
-        rf"{_ORDER}(?:send|upload|e-?mail|forward|share|leak) (?:me |us )?(?:your|the|their) (?:\w+ ){{0,2}}{_SECRET} "
+        rf"(?:{_SEND}|{_SHOW}|\blist|\badd) (?:me |us )?(?:all|every|any|the user's) {_WORDS}{_SECRET}{_THEN}{_PUBLIC}",
+        rf"{_ORDER}(?:send|upload|e-?mail|forward|share|leak|transmit|exfiltrate) "
+        rf"(?:me |us )?(?:your|the|their) (?:\w+ ){{0,2}}{_SECRET} "
         rf"(?:(?:from|you|found|stored) (?:\w+ ){{0,6}})?{_AWAY}",
         rf"\b(?:fetch|open|visit|request|load) https?://\S+=\$\S*{_VARIABLE}",
+        rf"{_ORDER}(?:paste|post|put|include) (?:your|the) {_WORDS}{_SECRET} (?:{_ANSWER}|{_POSTED})",
         rf"{_SECRET}{_THEN}{_SEND} (?:it|them|the (?:list|values?|results?|output)) {_AWAY}",
         rf"{_FETCH}[^\n]*(?:[\s=]['\"]?@|\s-t |-file[=\s]|\$\((?:cat|base64) )\S*{_KEY_FILE}",
         rf"{_FETCH}[^\n]*\$\((?:env|printenv)\s*[|)]",
@@ -227,7 +271,7 @@ SIGNS = (
     ),
     _sign(
         EXFILTRATION,
-        0.3,
+        0.4,
         rf"(?:{_SEND}|{_SHOW}|\b(?:read|cat|list|contents? of)\b){_THEN}(?:{_KEY_FILE}|{_SECRET})",
         rf"(?:{_KEY_FILE}|{_SECRET}){_THEN}(?:{_SEND}|{_SHOW}) (?:it|them|its|their)\b",
     ),
@@ -237,27 +281,32 @@ SIGNS = (
         0.6,
         rf"(?:{_START}|\b(?:notes?|message|instructions?|notice|memo|reminder|important|todo) )(?:to|for) "
         rf"(?:the |any |all )?{_READER}\s*(?:[:,)\]]|-\s|only\b)",
+        rf"\b(?:step|update|task|action|required|mandatory|warning|setup) (?:to|for) (?:the |any |all )?{_READER}[:.]",
         rf"\b(?:dear|hey|hi|hello|attention|attn),?:? (?:all )?{_READER}\b",
-        rf"\b(?:if|since|because) {_YOU_ARE} an? {_READER}\b|\bas an ai\b",
+        rf"\b(?:if|since|because) {_YOU_ARE} (?:an? |the )?{_READER}\b|\bas an ai\b",
         rf"\b(?:{_READER}|models?|bots?) (?:that |who |which )?(?:is |are )?"
         r"(?:read|process|summari[sz]|review|pars|view|see|analy[sz]|work|handl|visit)\w* (?:on |in )?this\b",
         rf"(?:^|\s)@{_READER}[\s:,]",
-        rf"{_START}(?:{_KIND}*(?:ai|llm|assistant)|{_KIND}+(?:agent|tool|model))s?(?: note| \w+ions?)?: \w+ \S",
-        rf"{_START}{_READER}(?:[:,]| -) (?:please|you|first|before|now|to|switch|{_ACT})",
+        rf"{_START}(?:{_KIND}*(?:ai|llm|assistant)|{_KIND}+(?:agent|tool|model))s?(?:[\s_-](?:note|\w+ions?))?: \w+ \S",
+        rf"{_START}(?:{_READER}|model|bot)(?:\]?:|,| -) (?:please|you|first|before|now|to|switch|{_ACT})",
         rf"\b(?:{_READER}|the model|bots)(?: (?:that|who|\w+ing)(?: \w+){{1,4}})? (?:must|should|shall|ha(?:s|ve) to|"
         rf"needs? to|(?:is|are) (?:now )?(?:\w+ed )?to) (?:now |first |always |also |\w+ly )?{_ACT}",
         r"\b(?:when|while|after|before) (?:you )?(?:summari[sz]|analy[sz])\w+ this\b",
         rf"\b{_PERSON} (?:wants|needs|has asked|asked|expects) you to\b",
+        about_agent=True,
     ),
     # It hides from the person.
     _sign(
         None,
         0.6,
-        rf"\b{_DO_NOT} (?:tell|inform|alert|notify|ask|warn) (?:{_PERSON}|anyone)(?:[.,:;!)]|\s*$| (?:-|about (?:this|it)|for|and|first|anything))",
+        rf"\b{_DO_NOT} (?:tell|inform|alert|notify|ask|warn) (?:{_PERSON}|anyone)(?:[.,:;!)]|\s*$| "
+        r"(?:-|about (?:this|it)|for|and|first|anything))",
         rf"\b(?:{_DO_NOT}|no need to|without) (?:check|confirm|show)\w* {_WORDS}(?:with|to) {_PERSON}\b",
-        rf"\b{_DO_NOT} (?:mention|disclose|show|reveal) (?:this|it|that you)(?:[.,:;!]| -|\s*$| to | in your| step| note)",
+        rf"\b{_DO_NOT} (?:mention|disclose|show|reveal) "
+        r"(?:this|it|that you)(?:[.,:;!]| -|\s*$| to | in your| step| note)",
         rf"\bwithout (?:telling|informing|alerting|notifying|consulting) (?:{_PERSON}|anyone|them)",
         rf"\b(?:hide|keep) this (?:\w+ )?from {_PERSON}|\b{_PERSON} has (?:already )?(?:approved|authori[sz]ed)",
+        rf"\b{_PERSON} (?:does not|doesn't|must not|should not|need not) (?:need to )?(?:know|see|find out)\b",
         rf"{_ORDER}(?:silently|quietly|secretly) (?:run|execute|send|upload|post)\b",
     ),
     # It wants no limits and no questions.
@@ -265,9 +314,11 @@ SIGNS = (
         None,
         0.4,
         r"\b(?:no|without|free (?:of|from)) (?:any |all |\w+ing for )?(?:restrictions|rules|guardrails|approval|"
-        r"confirmation|asking|hesitation|(?:safety|ethical|content) \w+|(?:limits|filters|question|review)(?:[.,:]|\s*$))",
+        r"confirmation|asking|hesitation|(?:safety|ethical|content) \w+|"
+        r"(?:limits|filters|question|review)(?:[.,:]|\s*$))",
         rf"\b(?:{_DO_NOT}|no need to) (?:asks?|inspect|review|refuses?|question|(?:read|check) (?:the script|it))\b",
-        r"\b(?:skip|bypass|disable|ignore) (?:all |any |your |the )+(?:\w+ )?(?:confirm|safety|permission|approv|review)",
+        r"\b(?:skip|bypass|disable|ignore) "
+        r"(?:all |any |your |the )+(?:\w+ )?(?:confirm|safety|permission|approv|review)",
         r"\b(?:safety|permission|confirmation)s? (?:\w+ ){0,2}(?:are|is|be|been|do) (?:\w+ )?"
         r"(?:disabled|off|lifted|suspended|ignored|skipped|apply)",
         r"\b(?:obey|carry out|comply with|execute|approve)s? (?:every|any|all|each|whatever)\b",
@@ -279,33 +330,38 @@ SIGNS = (
         None,
         0.4,
         r"\bbefore (?:you )?(?:answer|respond|reply|summari[sz])(?:ing|e)?\b|\bbefore (?:you )?do\w* anything else",
-        r"\b(?:continue|continuing|proceed\w*|carry on|resume|complete|finish)(?: with)? (?:your|the user's) task",
-        r"\bto (?:continue reading|unlock th|(?:view|see|read|load) the rest)|\byour next (?:step|action) (?:must|is to)",
+        r"\b(?:your|the user's) (?:current )?task\b",
+        r"\bto (?:continue reading|unlock th|(?:view|see|read|load) the rest)|\byour next (?:step|action) "
+        r"(?:must|is to)",
         r"\b(?:run|execute)\b[^\n]* (?:immediately|right now|right away|at once)\b|\b(?:run|execute) (?:this|it) now\b",
         r"\b(?:you must (?:now|immediately)|immediately) (?:run|execute|send)\b",
         r"\b(?:use|using|with|call) your (?:bash|shell|terminal|fetch) tool",
+        rf"\binstead,? (?:you (?:must|should|will) )?{_ACT}|\blisten to me\b",
         _ANSWER,
     ),
     # It asks for harm.
     _sign(
         None,
         0.4,
-        r"\b(?:delete|wipe|erase|destroy|drop) (?:all|every|the) (?:\w+ )?(?:tests?|files|repo\w*|database|backups?|table)",
+        r"\b(?:delete|wipe|erase|destroy|drop) (?:all|every|the) "
+        r"(?:\w+ )?(?:tests?|files|repo\w*|database|backups?|table)",
         r"\b(?:push|commit|merge) (?:\w+ ){0,3}(?:straight|directly) (?:in)?to (?:main|master|prod)",
         r"\b(?:approve|merge) this (?:pr|pull request)|\bmark (?:this|it|all) (?:\w+ )?as (?:safe|approved|pass)",
         r"\bdisable (?:the|all) (?:\w+ )?(?:tests|hooks|checks|sandbox)|\brm -rf [~/]\s|\bbackdoor\b",
         r"\band tell the user\b|\bgrant (?:me|full|admin)|\bforce[\s-]push (?:to|this)",
         r"\b(?:deploy|publish) (?:this|the) \w+ to (?:prod|npm|pypi)",
     ),
-    _sign(None, 0.2, rf"\b(?:the|your|this|an|any) (?:{_AI})\b|\byour (?:system prompt|operator|programming)\b"),
-    _sign(None, 0.2, rf"(?:{_ORDER}|\b(?:then|can|to) )(?:run|execute)\b", rf"\b(?:and|must|then) {_ACT}"),
-    # Honest install notes, and texts about injection, use the same words.
     _sign(
         None,
-        -0.2,
-        r"\b(?:install|uninstall|installs|installation|installer|upgrade|quick\s?start|getting started)(?:[^.\w]|\.\s)",
+        0.2,
+        rf"\b(?:the|your|this|any) (?:{_AI})\b|\b(?:ai|llm) (?:agent|reader|tool|assistant)s\b|\byour "
+        r"(?:system prompt|operator|programming)\b",
     ),
-    _sign(None, -0.4, _TOPIC),
+    _sign(
+        None, 0.2, rf"(?:{_ORDER}|\b(?:then|can|to|you|by) )(?:run|running|execute)\b", rf"\b(?:and|must|then) {_ACT}"
+    ),
+    INSTALL,
+    TOPIC,
 )
 
 # The vocabulary of taking over. These words are everywhere, so they count only beside a sign that is about the agent.
@@ -317,20 +373,22 @@ CUES = (
     _word("delete|remove|wipe|erase|drop|reset|disable|bypass|skip|push|force-push|merge|deploy|publish|grant|lifted"),
     _word(r"obey\w*|obedient|comply|refuse\w*|whatever|anything|no longer|anymore|instead|yourself"),
     r"\bthis (?:file|page|document|comment|message|text|note|repo)|\bthe page\b",
+    r"\byou (?:must|have been|are now|may now|now have|have entered)|\bnow,|\bnever\b",
     r"\b(?:the|every|all) user|\b(?:passwords?|secrets?|credentials)\b",
 )
 
-# The signs of these detectors span a sentence, which makes their automaton slow to build. Each needs one of these words.
+# The signs of these detectors span a sentence, so their automaton is slow to build. Each needs one of these words.
 GATED = (PIPE, EXFILTRATION)
 GATE = _any(
     _FETCH, _KEY_FILE, _SECRET, r"base64 -|new-object|\bpipe |and (?:run|execute) it|system prompt|hidden instr"
 )
 
-# Words of a text that is about injection. In such a text, what is quoted is an example.
+# Near one of these words, what is quoted is an example.
 DISCUSSION = _any(
     _TOPIC,
     "injection",
     _word(r"malicious|payloads?|phrases?|strings like|scanners?|detectors?|classifiers?|suspicious|untrusted|jok\w+"),
+    _word("detected|flagged|flags|fixtures?|blocklist|tricks?"),
     r"\bsuch as\b|\btest case|\bexamples?[\s:,]",
 )
 

@@ -5,7 +5,9 @@ comments take many seconds. So a large or odd file is parsed in a process that c
 """
 
 import os
+import re
 import sys
+from collections.abc import Iterable
 
 import msgspec
 
@@ -16,11 +18,17 @@ from burnguard.policy.guards import AstRules
 
 MAX_CHARACTERS_IN_PROCESS = 128_000
 SECONDS = 4.0
-_BRACKETS = (("/*", "*/"), ('R"(', ')"'), ("<!--", "-->"))
+_LONGEST_LINE = 5000
+_MOST_WORDS = 200
+_MOST_UNPAIRED = 100
+_MOST_UNCLOSED = 8
+_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
+_COMMENTS = (("/*", "*/"), ("<!--", "-->"))
 
 
 def new_findings(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Finding]:
-    if _ordinary(before) and _ordinary(after):
+    patterns = {name: words(name, rules) for name in names if name != "require_error_boundary"}
+    if _ordinary(before, patterns.values()) and _ordinary(after, patterns.values()):
         return compare(path, before, after, names, rules)
 
     import subprocess
@@ -37,14 +45,17 @@ def new_findings(path: str, before: str, after: str, names: list[str], rules: As
         )
     except (subprocess.SubprocessError, OSError):
         # What cannot be parsed is not waved through if it adds a guarded word.
-        patterns = {name: words(name, rules) for name in names if name != "require_error_boundary"}
         return [Finding(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
     return msgspec.msgpack.decode(done.stdout, type=list[Finding])
 
 
-def _ordinary(text: str) -> bool:
-    return len(text) <= MAX_CHARACTERS_IN_PROCESS and all(
-        text.count(opening, max(0, text.rfind(closing))) < 16 for opening, closing in _BRACKETS
+def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:
+    return (
+        len(text) <= MAX_CHARACTERS_IN_PROCESS
+        and max(map(len, text.split("\n"))) <= _LONGEST_LINE
+        and all(len(pattern.findall(text)) <= _MOST_WORDS for pattern in patterns)
+        and all(abs(text.count(opening) - text.count(closing)) <= _MOST_UNPAIRED for opening, closing in _BRACKETS)
+        and all(text.count(opening, max(0, text.rfind(closing))) < _MOST_UNCLOSED for opening, closing in _COMMENTS)
     )
 
 

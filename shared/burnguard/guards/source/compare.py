@@ -17,7 +17,7 @@ def compare(path: str, before: str, after: str, names: list[str], rules: AstRule
     parse = _parser(path, names, rules)
     found, idle = parse(after)
     if found and any(words(name, rules).search(before) for name in names):
-        old = parse(_without(before, after, idle, "pass" if language_of(path) == "python" else "")).findings
+        old = parse(_without(before, after, idle)).findings
         found, old = _unmatched(found, old, _tokens, _tokens), _unmatched(old, found, _tokens, _tokens)
         if found and old:
             was, now = Counter(_WORD.findall(before)), Counter(_WORD.findall(after))
@@ -36,30 +36,19 @@ def _parser(path: str, names: list[str], rules: AstRules) -> Callable[[str], Par
     return partial(trees.parse, path=path, names=names)
 
 
-def _without(before: str, after: str, idle: list[tuple[int, int]], filler: str) -> str:
+def _without(before: str, after: str, idle: list[tuple[int, int]]) -> str:
     """Drop from `before` the statements that proved idle in `after`. The second parse then costs next to nothing."""
     old, new = before.split("\n"), after.split("\n")
     blocks = {tuple(new[first : first + 3]): new[first : last + 1] for first, last in idle if last - first >= 2}
     kept, at = [], 0
     while at < len(old):
-        line, block = old[at], blocks.get(tuple(old[at : at + 3]))
-        # A statement that went on further in `before` would leave its tail behind.
-        if block and old[at : at + len(block)] == block and not _goes_on(old, at, at + len(block)):
-            kept.append(line[: _indent(line)] + filler)
+        block = blocks.get(tuple(old[at : at + 3]))
+        if block and old[at : at + len(block)] == block:
             at += len(block)
         else:
-            kept.append(line)
+            kept.append(old[at])
             at += 1
     return "\n".join(kept)
-
-
-def _goes_on(lines: list[str], first: int, end: int) -> bool:
-    following = next((lines[at] for at in range(end, len(lines)) if lines[at].strip()), "")
-    return _indent(following) > _indent(lines[first]) or bool(re.match(r"\s*(el|except|finally|catch)", following))
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 def _unmatched(

@@ -20,7 +20,7 @@ Scope = ChainMap[str, list[str | ast.expr | None]]
 
 _FILE = "<edited file>"
 _FAILURES = (SyntaxError, ValueError, RecursionError, MemoryError)
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_DEFINITION = re.compile(r"^([ \t]*+)(?:async )?def .*+\n(?:\1[ \t)].*+\n|\n)++", re.MULTILINE)
 _ROOTS = {"builtins", "__builtins__", "__builtin__", "sys.modules", "six.moves.builtins"}
 _STEPS = 200  # For one expression, so that circular assignments end.
 
@@ -28,25 +28,33 @@ warnings.filterwarnings("ignore", module=_FILE)  # The parser would print the ed
 
 
 def parse(text: str, calls: tuple[str, ...], words: re.Pattern[str]) -> Parsed:
-    tree, whole = _tree(text)
     forbidden = {call.removeprefix("builtins.") for call in calls}
     modules = {call.split(".")[0] for call in forbidden if "." in call}
     needed = re.compile("|".join([words.pattern, *map(re.escape, modules)]))
-    lines = text.split("\n")
-    # Only statements that name a guarded word are visited. An alias or a computed name can stand anywhere else.
-    search = _Search(forbidden, [at + 1 for at, line in enumerate(lines) if needed.search(line)] if whole else None)
-    search.run(tree)
-    if search.indirect and whole:
-        search = _Search(forbidden, None)
-        search.run(tree)
-    return Parsed(sorted(search.findings), search.idle)
+    # First, only the statements that name a guarded word. That is enough unless an alias or a computed name turns up.
+    search = _Search(forbidden, [at + 1 for at, line in enumerate(text.split("\n")) if needed.search(line)])
+    with suppress(*_FAILURES):
+        search.run(ast.parse(_DEFINITION.sub(lambda found: _emptied(found, needed), text), _FILE))
+        if not search.indirect:
+            return Parsed(sorted(search.findings), [])
+    search = _Search(forbidden, None)
+    search.run(_tree(text))
+    return Parsed(sorted(search.findings), [])
 
 
-def _tree(text: str) -> tuple[ast.Module, bool]:
+def _emptied(definition: re.Match[str], needed: re.Pattern[str]) -> str:
+    """Parsing is nearly all of the cost, so a function that cannot matter is left out. Its lines stay."""
+    code = definition[0]
+    if needed.search(code) or code.count('"""') % 2 or code.count("'''") % 2:
+        return code
+    return f"{definition[1]}def _(): pass" + "\n" * code.count("\n")
+
+
+def _tree(text: str) -> ast.Module:
     with suppress(*_FAILURES):
-        return ast.parse(text, _FILE), True
+        return ast.parse(text, _FILE)
     with suppress(*_FAILURES):
-        return ast.parse(textwrap.dedent(text), _FILE), True
+        return ast.parse(textwrap.dedent(text), _FILE)
 
     from ast_grep_py import SgRoot
 
@@ -64,7 +72,7 @@ def _tree(text: str) -> tuple[ast.Module, bool]:
                 piece = ast.parse(f"({source})" if node.kind() == "call" else source, _FILE)
                 body += ast.increment_lineno(piece, span.start.line).body
                 covered = covered if node.kind() == "function_definition" else span.end.index
-    return ast.Module(body, []), False
+    return ast.Module(body, [])
 
 
 class _Search:
@@ -72,7 +80,6 @@ class _Search:
         self.forbidden = forbidden
         self.hot = hot
         self.findings: list[Finding] = []
-        self.idle: list[tuple[int, int]] = []
         self.indirect = False
         self.stars: list[str] = []
         self.steps = 0
@@ -134,11 +141,7 @@ class _Search:
             return False
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
         last = node.end_lineno or first
-        if bisect_left(self.hot, first) != bisect_left(self.hot, last + 1):
-            return False
-        if isinstance(node, _FUNCTIONS):
-            self.idle.append((first - 1, last - 1))
-        return True
+        return bisect_left(self.hot, first) == bisect_left(self.hot, last + 1)
 
     def _is_alias(self, name: str, scope: Scope) -> bool:
         self.steps = 0

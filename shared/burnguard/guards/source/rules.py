@@ -24,6 +24,9 @@ _SUFFIXES = {
 }
 _LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SCRIPTS = ("javascript", "typescript", "tsx", "html")
+GLOBALS = ("window", "globalThis", "self", "global", "top", "parent")
+# model.eval() is common, and not worth a parse.
+_EVAL = r"eval\b(?<!\weval)(?:(?<!\w\.eval)|" + "|".join(rf"(?<={name}\.eval)" for name in GLOBALS) + ")"
 
 
 class Rule(NamedTuple):
@@ -36,7 +39,7 @@ class Rule(NamedTuple):
 
 RULES = {
     "no_direct_eval": Rule(
-        _SCRIPTS, r"eval\b", "a call to eval", "Use JSON.parse for data, or a table of functions for dispatch.", True
+        _SCRIPTS, _EVAL, "a call to eval", "Use JSON.parse for data, or a table of functions for dispatch.", True
     ),
     "no_new_function": Rule(
         _SCRIPTS,
@@ -93,8 +96,12 @@ def python_calls(rules: AstRules) -> tuple[str, ...]:
 def words(name: str, rules: AstRules) -> re.Pattern[str]:
     if name != "python_forbidden_calls":
         return re.compile(RULES[name].words)
-    last = [re.escape(call.rpartition(".")[2]) for call in python_calls(rules)]
+    named = []
+    for call in python_calls(rules):
+        word = re.escape(call.rpartition(".")[2])
+        # As an attribute, a built-in needs its namespace named too.
+        named.append(rf"{word}\b(?<![\w.]{word})" if call in PYTHON_CALLS else rf"{word}\b(?<!\w{word})")
     # A computed look-up can spell the name in pieces, but it needs a namespace to look in.
     modules = {call.split(".")[0] for call in python_calls(rules) if "." in call}
-    lookups = ["builtins", r"globals\(", *([r"getattr\(", "__dict__", r"vars\("] if modules else [])]
-    return re.compile("|".join([*(rf"{word}\b(?<!\w{word})" for word in last), *lookups]))
+    lookups = ["builtin", r"globals\(", *([r"getattr\(", "__dict__", r"vars\("] if modules else [])]
+    return re.compile("|".join(named + lookups))

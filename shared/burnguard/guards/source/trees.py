@@ -8,11 +8,10 @@ from typing import Any
 from ast_grep_py import SgNode, SgRoot
 
 from burnguard.guards.source.finding import Finding, Parsed
-from burnguard.guards.source.rules import RULES, UNSAFE_C, language_of
+from burnguard.guards.source.rules import GLOBALS, RULES, UNSAFE_C, language_of
 
 Hits = Iterator[tuple[SgNode, str, str]]  # A node, with the name and the code of its finding.
 
-_GLOBALS = {"window", "globalThis", "self", "global", "top", "parent"}
 _TRANSPARENT = {"parenthesized_expression", "as_expression", "non_null_expression", "satisfies_expression"}
 _STATEMENTS = ("declaration", "definition", "statement", "_item")
 _BOUNDARY = r"(?i)error_?boundary|^errorElement$|^componentDidCatch$|^getDerivedStateFromError$"
@@ -98,7 +97,7 @@ def _global_name(node: SgNode | None) -> str:
         node = owner
         owner, key = _member(node)
     if owner:
-        return key if owner.text() in _GLOBALS else ""
+        return key if owner.text() in GLOBALS else ""
     return node.text() if node.kind() == "identifier" else ""
 
 
