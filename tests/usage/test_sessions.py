@@ -41,7 +41,13 @@ def test_finding_by_path(logs, name, host, root):
 
 @pytest.mark.parametrize(
     ("name", "says"),
-    [("ab", "any of abc, abcd"), ("zz", "no transcript"), ("/no/such.jsonl", "No such"), ("/", "regular")],
+    [
+        ("ab", "any of abc, abcd"),
+        ("zz", "no transcript"),
+        ("/no/such.jsonl", "No such"),
+        ("/", "regular"),
+        (__file__, "not a transcript"),
+    ],
 )
 def test_names_that_find_nothing(logs, name, says):
     with pytest.raises(BurnError, match=says):

@@ -85,6 +85,8 @@ def _at_path(path: str) -> Place:
             first = file.readline(1 << 20)
     except OSError as error:
         raise BurnError(f"{path}: {error.strerror}" if error.strerror else str(error)) from None
+    if not path.endswith(".jsonl") and b'"type"' not in first:
+        raise BurnError(f"{path} is not a transcript")
     host = next(host for host in reversed(HOSTS) if reader(host).recognises(first))
     return Place(host, reader(host).root(path))
 
