@@ -215,11 +215,12 @@ def test_a_large_file_gets_the_same_answer_from_another_process():
     assert "line 12001" in source.introduced("a.js", large, large + "eval(x)", ALL)[0].reason
 
 
-def test_a_file_that_stalls_the_parser_is_judged_by_its_text(monkeypatch):
-    monkeypatch.setattr(bounded, "SECONDS", 0.3)
-    stalling = "gets(a);" + "/* " * 9000
-    assert "would not parse" in source.introduced("a.cpp", "", stalling, ALL)[0].reason
-    assert broken("a.cpp", stalling, stalling + "x") == []
+@pytest.mark.parametrize(("path", "piece"), [("a.cpp", "/*\n"), ("A.java", "a<\n"), ("a.py", "eval(\n")])
+def test_a_file_that_stalls_the_parser_is_judged_by_its_text(path, piece, monkeypatch):
+    monkeypatch.setattr(bounded, "SECONDS", 0.01)
+    stalling = "gets(a); exec(a);" + piece * 20_000
+    assert "would not parse" in source.introduced(path, "", stalling, ALL)[0].reason
+    assert broken(path, stalling, stalling + "x") == []
 
 
 PIECES = ["eval", "exec", "Function", "unsafe", "panic", "gets", "try!", "!!", "<a/>", "<script>", "/*", "\0", "é"]

@@ -21,6 +21,7 @@ SECONDS = 4.0
 _LONGEST_LINE = 5000
 _MOST_WORDS = 200
 _MOST_UNPAIRED = 100
+_MOST_ANGLES = 1500  # Each may open a type argument, or be an operator.
 _MOST_UNCLOSED = 8
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _COMMENTS = (("/*", "*/"), ("<!--", "-->"))
@@ -55,6 +56,7 @@ def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:
         and max(map(len, text.split("\n"))) <= _LONGEST_LINE
         and all(len(pattern.findall(text)) <= _MOST_WORDS for pattern in patterns)
         and all(abs(text.count(opening) - text.count(closing)) <= _MOST_UNPAIRED for opening, closing in _BRACKETS)
+        and text.count("<") - text.count(">") <= _MOST_ANGLES
         and all(text.count(opening, max(0, text.rfind(closing))) < _MOST_UNCLOSED for opening, closing in _COMMENTS)
     )
 
