@@ -1,10 +1,11 @@
 """The Python API: ask before a spawn or a model call, and report how it went."""
 
-import asyncio
 import logging
 import math
 import os
 import threading
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -57,9 +58,13 @@ class Guard(api.Intents):
     def _gateway(self) -> Gateway:
         return self._own_gateway or shared(self.home)
 
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        return {**os.environ, "BURN_RUN": self._job}
+
     def _caller(self, task_id: str | None) -> api.Caller:
         session = self.session_id if task_id is None else _name("task_id", task_id)
-        return api.Caller(self._gateway, session, HOST, self._cwd, self.root, self._project, self._job)
+        return api.Caller(self._gateway, session, HOST, self._cwd, self.root, self._project, self._env)
 
     def before_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
         """Ask to start a child of an agent at this depth. The root's depth is 0."""
@@ -77,10 +82,10 @@ class Guard(api.Intents):
         return CallLease(self, id, self.submit(call, coverage=_USAGE), model)
 
     async def abefore_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
-        return await asyncio.to_thread(self.before_spawn, parent_depth, spawn_id)
+        return await in_thread(self.before_spawn, parent_depth, spawn_id)
 
     async def abefore_call(self, estimated_tokens: int, call_id: str | None = None, *, model: str = "") -> "CallLease":
-        return await asyncio.to_thread(self.before_call, estimated_tokens, call_id, model=model)
+        return await in_thread(self.before_call, estimated_tokens, call_id, model=model)
 
     def status(self) -> dict[str, Any]:
         """This session's entry of `burn status --json`."""
@@ -140,10 +145,10 @@ class Lease:
         self.finished()
 
     async def __aenter__(self) -> Self:
-        return await asyncio.to_thread(self.__enter__)
+        return await in_thread(self.__enter__)
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        await asyncio.to_thread(self.__exit__, kind)
+        await in_thread(self.__exit__, kind)
 
     def _report(self, *events: e.AnyEvent) -> None:
         if not self.blocked:
@@ -219,6 +224,12 @@ class CallLease(Lease):
         if not self._ended:
             self._ended = True
             self._report(event)
+
+
+async def in_thread[**P, T](call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    import asyncio  # 20 ms that a plain script need not pay.
+
+    return await asyncio.to_thread(call, *args, **kwargs)
 
 
 def _name(what: str, value: object) -> str:
