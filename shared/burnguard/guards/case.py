@@ -1,5 +1,6 @@
 """What is found out about one action while it is judged."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,6 +18,7 @@ class Case:
         self.effect: Effect = "other"
         self.written: dict[str, str] = {}  # What this action has put into files so far.
         self.actor = "the shell"  # The program whose doings are being judged.
+        self.started = time.monotonic()
         self._excused = ""
 
     def flag(self, rule: str, subject: str) -> None:

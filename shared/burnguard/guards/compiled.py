@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from burnguard.guards import presets
 from burnguard.guards.globs import Globs
+from burnguard.guards.rules import RULES, Rule
 from burnguard.policy import Policy
 from burnguard.policy.guards import AstRules, Guards
 
@@ -46,6 +47,12 @@ class Compiled:
         rules = self.guards.ast_rules
         added = ("go_forbid_panic", "require_error_boundary") if self._strict else ()
         return replace(rules, **{name: True for name in added if getattr(rules, name) is None})
+
+    @cached_property
+    def active(self) -> dict[str, Rule]:
+        """The built-in rules that are on."""
+        idle = {"rulebook.unreadable", *["shell.pattern"] * (not self.guards.forbidden_bash_patterns)}
+        return {name: rule for name, rule in RULES.items() if self.is_on(name) and name not in idle}
 
     def is_on(self, rule: str) -> bool:
         """`disabledRules` takes a rule, a family such as `git`, or a glob."""

@@ -51,7 +51,7 @@ def patch(case: Case, text: str, cwd: str) -> None:
 def _patched(body: str, text: str) -> str:
     hunks = re.split(r"(?m)^@@ ?(.*)\n", "@@\n" + body)[1:]
     text, position, unplaced = "\n" + text.removesuffix("\n") + "\n", 0, []
-    affordable = len(text) * len(hunks) <= _MAX_SCANNED // 8
+    affordable = len(text) * len(hunks) <= _MAX_SCANNED // 32
     for anchor, hunk in zip(hunks[::2], hunks[1::2], strict=True):
         lines = [line or " " for line in hunk.rstrip("\n").split("\n") if hunk and not line.startswith("***")]
         old, new = ("".join(line[1:] + "\n" for line in lines if line[0] in signs) for signs in (" -", " +"))
@@ -60,12 +60,25 @@ def _patched(body: str, text: str) -> str:
             position = max(position, text.find(anchor.strip(), position) - 1)
             search = text.rfind if "*** End of File" in hunk else text.find
             start = search("\n" + old, position) if old else len(text) - 1
+            if start < 0 and (loose := _loosely(old, text, position)):
+                start, old = loose
         if start < 0:
             unplaced.append("".join(line[1:] + "\n" for line in lines if line[0] == "+"))
         elif lines:
             text = text[: start + 1] + new + text[start + 1 + len(old) :]
             position = start + len(new) if old else position
     return _with_unplaced(text[1:], unplaced)
+
+
+def _loosely(old: str, text: str, position: int) -> tuple[int, str] | None:
+    """apply_patch also takes lines that differ in the blanks around them."""
+    lines = text[position:].split("\n")
+    bare, wanted = ("\n".join(line.strip() for line in each) for each in (lines, old.split("\n")))
+    if (at := bare.find("\n" + wanted)) < 0:
+        return None
+    first = bare.count("\n", 0, at) + 1
+    found = lines[first : first + old.count("\n")]
+    return position + len("\n".join(lines[:first])), "".join(line + "\n" for line in found)
 
 
 def _with_unplaced(text: str, unplaced: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
 
 from burnguard.guards import own_files, secrets
@@ -9,10 +10,11 @@ from burnguard.guards.case import Case
 from burnguard.guards.site import NOWHERE, is_glob, text_of, within
 from burnguard.guards.unseen import EVERYTHING, UNKNOWN, blanked, seen
 
-_DISK = r"/dev/(?:[shv]d[a-z*]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
+_DISK = r"/dev/(?:[shv]d[^/]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
 _VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
 _CI = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/Jenkinsfile", "/azure-pipelines.yml", "/.buildkite/")
 _GIT_LEFTOVER = r"\.(?:lock|sample|swp|tmp|pid|log)$|(?:MSG|_HEAD)$|^/(?:rebase-(?:merge|apply)|sequencer|rr-cache)\b"
+_SOURCE_SECONDS = 8  # For all files of one action. A host lets the call through if its hook takes 30.
 
 # The new text, or how to get it from the old. UNKNOWN in it stands for what cannot be seen.
 Change = str | Callable[[str], str]
@@ -77,11 +79,13 @@ def remove(case: Case, path: str, *, recursive: bool = False, moved: bool = Fals
     site = case.site
     entry = site.entry(path)
     is_tree = recursive or (moved and not os.path.isfile(entry))
-    if rule := delete_rule(case, entry, recursive=is_tree):
-        if not moved or (rule == "delete.project" and "/.git/" in entry + "/"):
-            case.flag(rule, case.actor)
+    rule = delete_rule(case, entry, recursive=is_tree)
+    if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
+        case.flag(rule, case.actor)
     if is_tree:
         _own(case, entry, tree=True)
+        if name := _protected_folder_below(case, entry):
+            case.flag("config.protected", name)
         if entry.endswith(("/.husky", "/.githooks")):
             case.flag("git.hook.bypass", case.actor)
     _changed(case, entry, exists=os.path.lexists(entry) or not seen(entry) or is_glob(entry.rpartition("/")[0]))
@@ -133,6 +137,15 @@ def _own(case: Case, path: str, *, tree: bool = False) -> None:
         case.flag("self.settings", name)
 
 
+def _protected_folder_below(case: Case, tree: str) -> str | None:
+    """As .github/workflows is below .github."""
+    for name in case.rules.directories.patterns:
+        folder = os.path.normpath(os.path.join(case.site.checkout_of(tree) or tree, name))
+        if within(folder, tree) and os.path.isdir(folder) and not _unprotected(case, folder):
+            return name
+    return None
+
+
 def _is_git_hook(path: str) -> bool:
     hook_folders = ("/.git/hooks/", "/.husky/", "/.githooks/")
     return any(folder in path + "/" for folder in hook_folders) and not path.endswith(".sample")
@@ -179,6 +192,9 @@ def _check_source(case: Case, spellings: list[str], texts: Callable[[], tuple[st
 
     rules = case.rules.ast_rules
     if path := next((each for each in spellings if source.applies(each, rules)), None):
+        if time.monotonic() - case.started > _SOURCE_SECONDS:
+            case.flag("shell.unparsed", "many source files")
+            return
         before, after = texts()
         for ruling in source.introduced(path, blanked(before, "_"), blanked(after, "_"), rules):
             case.add(ruling)

@@ -22,8 +22,8 @@ _CHECK_LINE = (
     r"strict_?concurrency|swiftlanguage|swift_version|unsafeflags|testtarget|skiptests|explicitapi|clang_warn|gcc_warn"
 )
 _DEPENDENCY = (
-    r"\s*(?:\w*(?:[iI]mplementation|[aA]pi|Only)\b|classpath\b|kapt\b|ksp\b|pod\s|\.package\(|require\s|"
-    r"[\w./-]+:?\s+[\^v\"']?\d|#|//)"
+    r"\s*(?:id\b|\w*(?:[iI]mplementation|[aA]pi|Only)\b|classpath\b|kapt\b|ksp\b|pod\s|\.package\(|require\s|"
+    r"[\w./-]+:?\s+[\^v\"']?\d)"
 )
 
 
@@ -40,7 +40,19 @@ def same_checks(name: str, before: str, after: str) -> bool:
         return False
     if read is _package:  # A new script loosens nothing.
         new = {key: value for key, value in new.items() if key in old or not key.startswith("script ")}
+    elif read is _lines:  # Nor does a new linter.
+        known = set(old)
+        new = [line for line in new if line in known or not line.startswith("uses ")]
     return bool(old == new)
+
+
+def is_check(key: str, package: str) -> bool:
+    """Whether a dotted key of this package.json is one of its settings."""
+    section, _, name = key.partition(".")
+    try:
+        return section in _PACKAGE_KEYS or key == "scripts" or f"script {name}" in _package(package)
+    except _UNREADABLE:
+        return False
 
 
 def _package(text: str) -> dict[str, Any]:
@@ -92,8 +104,10 @@ def _lines(text: str) -> list[str]:
         if depth > 0 or re.search(_CHECK_BLOCK, line):
             depth = max(0, depth + line.count("{") - line.count("}"))
             found.append(line.strip())
-        elif re.search(_CHECK_LINE, line) and not re.match(_DEPENDENCY, line):
-            found.append(line.strip())
+        elif re.search(_CHECK_LINE, line) and not line.lstrip().startswith(("#", "//")):
+            # A linter's version may change, but it may not go.
+            is_dependency = re.match(_DEPENDENCY, line)
+            found.append("uses " + re.sub(r"\d[\w.+-]*", "", line.strip()) if is_dependency else line.strip())
     return [line for line in found if line]
 
 

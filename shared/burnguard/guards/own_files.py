@@ -44,7 +44,7 @@ _WHOLE = (
     "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
 )
 VARIABLES = frozenset({"BURN_HOME", *_WHOLE, *(each[0] for each in (*FOLDERS.values(), *_PARENTS.values()))} - {""})
-NAMES = ("burn-policy.json", "opencode.json", "opencode.jsonc")
+NAMES = ("burn-policy.json", "opencode.json", "opencode.jsonc", ".claude.json")
 SYSTEM = (
     *(f"/etc/{name}" for name in ("claude-code", "codex", "cursor", "gemini-cli", "opencode", "windsurf", "devin")),
     *(f"/library/application support/{name}" for name in ("claudecode", "cursor", "geminicli", "opencode", "windsurf")),
@@ -95,7 +95,7 @@ def _places(site: Site) -> list[tuple[str, str]]:
 
 
 def _find_places(site: Site) -> Iterator[tuple[str, str]]:
-    """Where the settings really are, which a name cannot tell: moved by a variable, or linked into a dotfiles folder."""
+    """Where the settings really are: a variable may move them, or a link lead into a dotfiles folder."""
     env = site.place.env
     yield site.state, STATE
     yield site.real(f"{site.state}/{NAMES[0]}"), NAMES[0]

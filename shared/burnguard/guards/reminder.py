@@ -1,8 +1,38 @@
 """What the agent is told at the start of a session and after a compaction."""
 
+from burnguard.guards.compiled import anything_enforced, compiled
 from burnguard.policy import Policy
+from burnguard.text import plain
+
+_MAX_NAMES = 8
 
 
 def reminder(policy: Policy, blocked: int = 0) -> str:
-    """A few lines, or none when no guard is enforced."""
-    return ""
+    """A few lines, or none when nothing is enforced."""
+    rules = compiled(policy.guards)
+    lines = []
+    if policy.guards.mode == "enforce":
+        from burnguard.guards.source import RULE_IDS
+        from burnguard.guards.source.rules import active
+
+        stops = [rule.stops for name, rule in rules.active.items() if not name.startswith("self.")]
+        in_source = [RULE_IDS[name] for name in active(rules.ast_rules)]
+        lines = [
+            _listed("burn guards this session. It stops", stops, len(stops)),
+            _listed("Also protected:", [*rules.guards.protected_files, *rules.directories.patterns]),
+            _listed("Rulebooks:", list(rules.guards.rulebooks)),
+            _listed("Rules for new code:", [name.partition(".")[2] for name in in_source if rules.is_on(name)], 12),
+        ]
+    if anything_enforced(policy) and any(name.startswith("self.") for name in rules.active):
+        lines.append("Only the user may loosen burn, or change its policy or the hook settings.")
+    if not any(lines):
+        return ""
+    times = "once" if blocked == 1 else f"{blocked} times"
+    so_far = f"You have been blocked {times} in this session. " if blocked else ""
+    return "\n".join([*filter(None, lines), f"{so_far}When blocked, take the way forward given, or stop and report."])
+
+
+def _listed(opening: str, names: list[str], most: int = _MAX_NAMES) -> str:
+    """Some names come from a repository's policy, so they are kept short and plain."""
+    shown = [plain(name[:80]) for name in names[:most]] + [f"and {len(names) - most} more"] * (len(names) > most)
+    return f"{opening} {'; '.join(shown)}." if names else ""

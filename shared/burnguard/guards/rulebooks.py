@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated, Literal
 
 import msgspec
@@ -24,15 +25,14 @@ class CommandRule(Struct, frozen=True, rename="camel", forbid_unknown_fields=Tru
     programs: Words
     reason: str
     way_forward: str
-    subcommands: Words = ()  # Any one of them. Each is words in a row, which may be globs.
+    subcommands: Words = ()  # Any one of them. Each is the first words after the program, which may be globs.
     with_options: Words = ()
     unless_options: Words = ()
     answer: Literal["deny", "ask"] = "deny"
 
     def matches(self, args: Sequence[str]) -> bool:
-        operands = [arg for arg in args if not arg.startswith("-")]
         return (
-            (not self.subcommands or any(_in_a_row(each.split(), operands) for each in self.subcommands))
+            (not self.subcommands or any(_starts_with(each.split(), args) for each in self.subcommands))
             and (not self.with_options or _has_option(self.with_options, args))
             and not _has_option((*self.unless_options, "--help"), args)
         )
@@ -88,9 +88,16 @@ def apply(rules: list[CommandRule], program: str, args: list[str], case: Case) -
             case.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
 
 
-def _in_a_row(globs: list[str], operands: list[str]) -> bool:
-    starts = range(min(len(operands) - len(globs) + 1, 16))
-    return any(all(map(fnmatchcase, operands[start:], globs)) for start in starts)
+def _starts_with(globs: list[str], args: Sequence[str]) -> bool:
+    """A rulebook does not say which options take a value, so a word after an option is tried both ways."""
+    progress = {0}
+    for before, arg in pairwise(["", *args[:64]]):
+        if not arg.startswith("-"):
+            skipping = progress if before.startswith("-") and "=" not in before else set()
+            progress = skipping | {done + 1 for done in progress if done < len(globs) and fnmatchcase(arg, globs[done])}
+            if len(globs) in progress:
+                return True
+    return False
 
 
 def _has_option(globs: Sequence[str], args: Sequence[str]) -> bool:

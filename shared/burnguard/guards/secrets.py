@@ -14,6 +14,7 @@ FILES = Globs(
     .kube/config .docker/config.json .config/gh/hosts.yml .config/git/credentials .config/rclone/rclone.conf
     .config/gcloud/*credentials* .config/gcloud/access_tokens.db .azure/*token* .cargo/credentials* .gem/credentials
     .terraform.d/credentials* .codex/auth.json .gemini/oauth_creds.json opencode/auth.json .hermes/auth.json
+    secrets/*.json secrets/*.yaml secrets/*.yml secrets/*.txt secret*.tfvars
     /etc/shadow /etc/gshadow /proc/*/environ
     """.split()
 )
@@ -21,9 +22,9 @@ FILES = Globs(
 FOLDERS = Globs(".ssh .aws .gnupg .kube .azure .config/gcloud .config/gh ~/.docker".split())
 
 _HARMLESS = (
-    r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|defaults?|schema|pub|public|enc|gpg|age)(?:$|[._-])"
+    r"(?:^|[._-])(?:example|sample|template|tmpl|tpl|dist|schema|pub|public|enc|gpg|age)(?:$|[._-])"
     r"|\.(?:md|rst|[cm]?[jt]sx?|py|go|rs|rb)$|^(?:known_hosts|authorized_keys|allowed_signers)"
-    r"|^(?!.*(?:key|priv)).*(?:cert|chain|bundle|\bca\b|\bcrt\b|root|pubkey).*\.pem$|^pubkey|^(?:process|.*\.meta)\.env$"
+    r"|^(?!.*(?:key|priv)).*(?:cert|chain|bundle|\bca\b|\bcrt\b|root|pubkey).*\.pem$|\.env\.defaults?$|^pubkey|^(?:process|.*\.meta)\.env$"
 )
 
 

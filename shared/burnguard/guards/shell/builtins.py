@@ -53,7 +53,8 @@ def _echo(call: Call) -> str:
     args, flags = call.args, ""
     while args and re.fullmatch(r"-[neE]+", args[0]) and len(flags) < 16:
         args, flags = args[1:], flags + args[0]
-    if call.scope.secret and re.search(r"(?i)key|token|secret|pass|url", " ".join(call.scope.looked_up)):
+    shown = "" if call.scope.piped else " ".join(call.scope.looked_up)
+    if call.scope.secret and re.search(r"(?i)key|token|secret|pass|url", shown):
         _environment(call)
     text = " ".join(args)
     return (unescape(text) if "e" in flags else text) + "\n" * ("n" not in flags)
@@ -130,5 +131,7 @@ PROGRAMS: Programs = {
     ": true false [ test mkdir sleep": lambda call: "",
     "mktemp": _mktemp,
     "dirname basename realpath readlink": _path_part,
+    "nc ncat netcat": lambda call: DOWNLOAD,
+    "gh": lambda call: DOWNLOAD if call.args[:1] == ["api"] else UNKNOWN,
     "curl wget http https xh fetch": _download,
 }

@@ -43,8 +43,8 @@ def examine(command: str, case: Case) -> None:
             case.flag("download.execute", "the shell")
         name = call.name if call.name in _PROGRAMS else re.sub(r"^(mkfs|newfs)[._].*|[\d.]+$", r"\1", call.name[:64])
         outer, case.actor = case.actor, call.name
-        if "/" in call.word and call.path(call.word) in case.written:
-            output = wrappers.script(call, call.content(call.word), call.scope.child())
+        if "/" in call.word and call.path(call.word) in case.written and name not in _PROGRAMS:
+            output = wrappers.written_program(call)
         else:
             output = _PROGRAMS.get(name, unknown_program)(call)
         case.actor = outer
@@ -52,7 +52,7 @@ def examine(command: str, case: Case) -> None:
 
     _match_patterns(command, case)
     walk = Walk(case, dispatch)
-    inherited = {"TMPDIR": "/tmp", **case.site.place.env, "HOME": case.site.home}
+    inherited = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " ", **case.site.place.env, "HOME": case.site.home}
     try:
         walk.text(command, Scope(case.site.cwd, inherited, walk.allowance))
     except (TooComplex, RecursionError):

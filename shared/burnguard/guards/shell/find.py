@@ -17,6 +17,8 @@ def _find(call: Call) -> str:
     args = [arg for arg in call.args if arg not in ("-L", "-H", "-P", "-E", "-x")]
     first = next((at for at, arg in enumerate(args) if arg.startswith(("-", "(", "!"))), len(args))
     patterns: list[str] = []
+    folders: list[str] = []
+    previous = ""
     commands: list[list[str]] = []
     narrowed = negated = deletes = False
     rest = iter(args[first:])
@@ -25,19 +27,24 @@ def _find(call: Call) -> str:
             commands.append(list(takewhile(lambda word: word not in (";", "+"), rest)))
         elif arg in names(_NAME_TESTS):
             pattern = next(rest, "")
-            patterns += [] if negated else [re.sub(r"^\*+/|^\./", "", pattern)]
-        elif arg == "-prune":
-            patterns.clear()
+            if not negated:
+                (patterns if arg.endswith("name") else folders).append(re.sub(r"^\*+/|^\./", "", pattern))
+        elif arg in ("-o", "-or") and previous == "-prune":
+            patterns, folders = [], []
         elif arg in ("-fprint", "-fprintf", "-fls"):
             call.write(next(rest, ""))
+        elif previous == "-type":
+            narrowed |= arg not in ("f", "d")
         elif arg.startswith("-") and not negated and arg not in ("-not", *names(_NOT_NARROWING)):
             narrowed = True
         deletes |= arg == "-delete"
-        negated = arg in ("!", "-not")
-    found = _found(args[:first], patterns, narrowed=narrowed)
+        negated, previous = arg in ("!", "-not"), arg
+    if folders:
+        patterns = [f"{folders[0].strip('*/')}/{name}" for name in patterns] or folders
+    found = _found(call, args[:first], patterns, narrowed=narrowed)
     if deletes:
-        call.remove(*found, recursive=True)
-    return "".join(_run(call, words, found) for words in commands) or "\n".join([*found, ""])
+        call.remove(*found)
+    return "".join(run_each(call, words, "{}", found) for words in commands) or "\n".join([*found, ""])
 
 
 def _fd(call: Call) -> str:
@@ -45,21 +52,17 @@ def _fd(call: Call) -> str:
     options = Options(call.args[:cut], "-e -t -d -E --extension --type --max-depth --exclude")
     pattern, *roots = options.operands or ["."]
     pattern = pattern.strip("^$").replace("\\", "")
-    found = _found(roots, [pattern] * (pattern not in ("", ".")), narrowed=options.has("-e --extension"))
+    found = _found(call, roots, [pattern] * (pattern not in ("", ".")), narrowed=options.has("-e --extension"))
     words = call.args[cut + 1 :]
-    return _run(call, words + ["{}"] * ("{}" not in words), found) if words else "\n".join([*found, ""])
+    return run_each(call, words + ["{}"] * ("{}" not in words), "{}", found) if words else "\n".join([*found, ""])
 
 
-def _found(roots: list[str], patterns: list[str], *, narrowed: bool) -> list[str]:
+def _found(call: Call, roots: list[str], patterns: list[str], *, narrowed: bool) -> list[str]:
     below = [pattern for pattern in patterns[:_MAX_FOUND] if pattern != "*"]
     below = below or [UNKNOWN if narrowed else EVERYTHING]
-    return [f"{root.rstrip('/')}/{name}" for root in roots[:_MAX_FOUND] or ["."] for name in below]
-
-
-def _run(call: Call, words: list[str], found: list[str]) -> str:
-    if words[:1] in (["rm"], ["/bin/rm"]):  # One by one, it still empties the tree.
-        words = [words[0], "-r", *words[1:]]
-    return run_each(call, words, "{}", found)
+    found = [f"{root.rstrip('/')}/{name}" for root in roots[:_MAX_FOUND] or ["."] for name in below]
+    call.walk.found.update(found)
+    return found
 
 
 PROGRAMS: Programs = {"find gfind": _find, "fd fdfind": _fd}

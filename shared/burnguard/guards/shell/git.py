@@ -9,7 +9,7 @@ from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import Call, Programs
 from burnguard.guards.shell.writers import apply_diff
 from burnguard.guards.site import is_glob, text_of
-from burnguard.guards.unseen import UNKNOWN
+from burnguard.guards.unseen import EVERYTHING, UNKNOWN
 
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 _MESSAGE = "-m -F --message --file"
@@ -73,6 +73,10 @@ def _git(call: Call) -> str:
         return project.worktree(call.scope.cwd) or UNKNOWN
     if verb == "rev-parse" and options.has("--git-dir --git-common-dir --absolute-git-dir"):
         return f"{project.worktree(call.scope.cwd) or UNKNOWN}/.git"
+    if verb == "ls-files" and options.has("-o --others") and not options.operands:
+        return f"./{EVERYTHING}"
+    if (verb == "diff" and options.has("--name-only")) or (verb == "ls-files" and not options.operands):
+        return f"./{UNKNOWN}"
     if verb == "ls-files":
         return "".join(f"{name}\n" for name in options.operands if not os.path.isdir(call.path(name))) + UNKNOWN
     return UNKNOWN
@@ -132,7 +136,9 @@ def _checkout_discards(call: Call, options: Options) -> bool:
     if name.startswith((".", "/", ":")) or name.endswith("/") or is_glob(name):
         return True
     looks_like_file = re.search(r"\.(?:[cm]?[jt]sx?|py|rs|go|json|ya?ml|toml|md|lock|css|html|java|rb|sh)$", name)
-    return bool(looks_like_file or os.path.lexists(call.path(name))) and not _is_branch(call, name)
+    looks_like_branch = re.match(r"(?:feat|feature|fix|bugfix|hotfix|chore|release|renovate|dependabot)/", name)
+    is_file = (looks_like_file and not looks_like_branch) or os.path.lexists(call.path(name))
+    return bool(is_file) and not _is_branch(call, name)
 
 
 def _is_branch(call: Call, name: str) -> bool:
@@ -188,6 +194,7 @@ _DISCARDS: dict[str, Callable[[Call, Options], bool]] = {
     "submodule": lambda _, o: o.operands[:1] in (["deinit"], ["update"]) and o.has("-f --force"),
     "rm": lambda _, o: o.has("-f --force") and not o.has("--cached -n --dry-run") and bool({".", "*"} & {*o.operands}),
     "checkout-index": lambda _, o: o.has("-f --force") and not o.has("--prefix"),
+    "update-ref": lambda _, o: o.has("-d") and any(re.match("HEAD|refs/(heads|stash)", ref) for ref in o.operands),
     "read-tree": lambda _, o: o.has("--reset") and o.has("-u"),
     "reflog": lambda _, o: o.operands[:1] == ["expire"] and bool({"now", "all"} & {value for _, value in o.given}),
 }
@@ -211,4 +218,4 @@ def _hook_manager(call: Call) -> str:
     return UNKNOWN
 
 
-PROGRAMS: Programs = {"git": _git, "pre-commit prek lefthook husky overcommit": _hook_manager}
+PROGRAMS: Programs = {"git hub": _git, "pre-commit prek lefthook husky overcommit": _hook_manager}

@@ -10,17 +10,18 @@ from burnguard.guards.shell.words import unescape
 from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
 
 # Functions by their last name, in lower case and without Node's `Sync`.
-_RUNS = (
-    "system popen run call check_call check_output getoutput getstatusoutput exec execfile spawn shell_exec passthru"
-)
-_READS = "readfile read_text read_bytes createreadstream readtextfile file_get_contents dotenv_values"
+_RUNS = "system popen run call check_call check_output getoutput getstatusoutput "
+    "exec execfile execv execvp spawn shell_exec passthru"
+_READS = "readfile read_text read_bytes createreadstream readtextfile file_get_contents"
 _WRITES = "writefile appendfile write_text write_bytes createwritestream writetextfile file_put_contents truncate"
 _DELETES = "remove unlink rm rm_f delete"
 _DELETES_TREE = "rmtree rm_rf rm_r remove_tree remove_dir rimraf emptydir"
 _COPIES = "copy copy2 copyfile copytree cp"
 _MOVES = "rename move mv replace"
-_OTHERS = "open fopen read readlines write rmdir eval chdir"
-_FILE_MODULES = r"os|shutil|fs\w*|fse|promises|File|FileUtils|IO|Bun|Deno|io|codecs|require\(.*\)|__import__\(.*\)|"
+_OTHERS = "open fopen read readlines write rmdir eval chdir input"
+_FILE_MODULES = (
+    r"os|shutil|fileinput|fs\w*|fse|promises|File|FileUtils|IO|Bun|Deno|io|codecs|require\(.*\)|__import__\(.*\)|"
+)
 _JOINS = "path join resolve expanduser expand_path abspath realpath absolute joinpath str normpath"
 _FETCHES = r"urlopen|requests\.get|httpx\.get|fetch\(|URI\.open|Net::HTTP|file_get_contents\(.http"
 
@@ -38,7 +39,11 @@ def examine(call: Call, code: str, grammar: str, argv: list[str]) -> None:
         call.flag("self.command")
     words = set(re.findall(r"\w+", code.lower().replace("sync", "")))
     known = (_RUNS, _READS, _WRITES, _DELETES, _DELETES_TREE, _COPIES, _MOVES, _OTHERS)
-    if "`" not in code and all(words.isdisjoint(names(listed)) for listed in known):
+    loads = re.search(r"load_dotenv|dotenv.{0,3}(?:\.|/)config", code)
+    dumps = re.search(r"(?:print|log|dir)\((?:dict\()?(?:process\.env|os\.environ)\)", code)
+    if "dotenv_values" in words or (dumps and (loads or call.scope.secret)):
+        call.read(".env")
+    if "`" not in code and "%x" not in code and all(words.isdisjoint(names(listed)) for listed in known):
         return
     call.walk.allowance.parse(code, shell=False)
     code = "<?php " * (grammar == "php") + code.encode(errors="replace").decode()
@@ -55,13 +60,20 @@ class _Script:
     def __init__(self, call: Call, argv: list[str]) -> None:
         self.call, self.argv = call, argv
         self.variables: dict[str, list[str]] = {}
+        self.aliases: dict[str, str] = {}
 
     def visit(self, node: SgNode) -> None:
         kind = node.kind()
-        if kind in _ASSIGNMENTS or kind in ("for_statement", "for_in_statement"):
+        if kind in _ASSIGNMENTS or kind in ("for_statement", "for_in_statement", "for_in_clause"):
             name, value = node.field("left") or node.field("name"), node.field("right") or node.field("value")
             if name and value:
                 self.variables[name.text()[:100]] = self._values(value)
+        elif kind in ("aliased_import", "import_specifier", "pair_pattern"):
+            original, alias = node.named_children()[0], node.named_children()[-1]
+            self.aliases[_name(alias)] = _name(original)
+        elif kind == "list_comprehension":  # Its loop comes after the call that uses it.
+            for clause in node.named_children()[1:2]:
+                self.visit(clause)
         elif kind in ("subshell", "shell_command_expression"):
             self.call.shell(self._value(node))
         elif kind in _CALLS:
@@ -71,14 +83,17 @@ class _Script:
     def _call(self, node: SgNode) -> None:
         call = self.call
         receiver, name, arguments = _parts(node)
+        name = self.aliases.get(name, name) if name or not receiver else "rimraf" * ("rimraf" in receiver.text())
         on_module = re.fullmatch(_FILE_MODULES, receiver.text()[-100:].rpartition(".")[2] if receiver else "")
         on_path = receiver is not None and not on_module
         if name in ("exec", "eval") and arguments and not receiver:
             fetched = re.search(_FETCHES, arguments[0].text())
             if fetched or (DOWNLOAD in call.stdin and re.search(r"(?i)stdin|\(0\b", arguments[0].text())):
                 call.flag("download.execute")
-        if name in names(_RUNS) and arguments:
-            words = [word for each in arguments[:8] if each.kind() != "keyword_argument" for word in self._values(each)]
+        if name in names(_RUNS) and arguments and not (receiver and receiver.kind() == "regex"):
+            arguments = arguments[name.startswith("execv") : 8]
+            positional = [each for each in arguments if each.kind() != "keyword_argument" or each.text()[:4] == "args"]
+            words = [word for each in positional for word in self._values(each)]
             if len(words) > 1 and " " not in words[0]:
                 call.run(words)
             elif words:
@@ -106,10 +121,14 @@ class _Script:
             call.remove(path, recursive=name in names(_DELETES_TREE) or "recursive" in rest)
         elif name in names(f"{_COPIES} {_MOVES}") and more:
             call.run(["cp" if name in names(_COPIES) else "mv", "--", path, more[0]])
+        elif name == "input" and "inplace" in rest:
+            call.edit(path)
         elif name == "chdir":
             call.scope.cwd = call.folder(path)
 
     def _values(self, node: SgNode) -> list[str]:
+        if node.kind() == "keyword_argument":
+            node = node.named_children()[-1]
         if node.kind() in _LISTS:
             return [self._value(item) for item in node.named_children()[:64]]
         receiver, name, arguments = _parts(node) if node.kind() in _CALLS else (None, "", [])
@@ -123,6 +142,7 @@ class _Script:
         if depth > _MAX_DEPTH:
             return UNKNOWN
         if kind in _STRINGS:
+            text = f"`{text[3:-1]}`" if text.startswith("%x") else text
             body = re.sub(r"""(?s)^[a-zA-Z]{0,2}('''|\"""|['"`])(.*)\1$""", r"\2", text)
             return re.sub(r"\$ENV\{HOME\}|^~(?=/|$)", "\0", self._interpolated(unescape(body), text)).replace(
                 "\0", self.call.case.site.home
@@ -163,4 +183,8 @@ def _parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:
     receiver = function.field("object") or function.field("receiver")
     last = function.field("attribute") or function.field("property") or function.field("method") or function
     arguments = node.field("arguments")
-    return receiver, last.text()[:40].lower().removesuffix("sync"), arguments.named_children() if arguments else []
+    return receiver, _name(last), arguments.named_children() if arguments else []
+
+
+def _name(node: SgNode) -> str:
+    return node.text()[:40].lower().removesuffix("sync")

@@ -38,6 +38,8 @@ def run(call: Call) -> str:
         code = call.content("-" if not operands or options.after_dashes else operands[0])
         if operands and re.search(r"(?:^|/)(?:burn|burnguard(?:/__main__\.py)?)$", operands[0]):
             return call.run(["burn", *operands[1:]])
+    if name == "perl":
+        code = re.sub(r"\bqx[({]([^(){}]*+)[)}]", r"`\1`", code)
     if code.lstrip().startswith(DOWNLOAD):
         call.flag("download.execute")
     elif len(code) > 1:

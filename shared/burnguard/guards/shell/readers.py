@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walk import Call, Programs, filtered
@@ -14,7 +15,7 @@ _GREP_VALUED = (
 _RG_VALUED = (
     "-e -f -m -A -B -C -g -t -T -j -M -r --regexp --file --glob --iglob --type --type-not --replace --max-count"
 )
-_QUIET = "-q -l -c --quiet --silent --count --files-with-matches --files-without-match --files"
+_QUIET = "-q -c --quiet --silent --count --files-without-match"
 
 
 def _output(call: Call, operands: list[str]) -> str:
@@ -65,18 +66,21 @@ def _grep(call: Call) -> str:
     only_names = options.has("-o --only-matching") and all(
         re.fullmatch(r"\^(?:\[\^#?=#?\]|\[[\w-]+\]|\\w|\\?[*+])+=?", each) for each in patterns
     )
+    chosen = [glob.rpartition("/")[2] for glob in options.values("--include -g --glob --iglob") if glob[:1] != "!"]
+    if options.has("-l --files-with-matches --files"):
+        exact = [name for name in operands if os.path.isfile(call.path(name))] + [g for g in chosen if g[:1] != "*"]
+        return "\n".join([*exact, UNKNOWN])
     if not (options.has(_QUIET) or (is_grep and options.has("-L")) or only_names):
         recursive = not is_grep or options.has("-r -R --recursive --dereference-recursive")
         call.read(*(operands or ["."] * recursive), recursive=recursive)
-        chosen = [glob for glob in options.values("--include -g --glob --iglob") if not glob.startswith("!")]
-        call.read(*(glob.rpartition("/")[2] for glob in chosen))
+        call.read(*chosen)
     return (
         _output(call, operands) if operands else _some_of(call.stdin) if not options.has("-v") else filtered(call.stdin)
     )
 
 
 def _sed(call: Call) -> str:
-    args = [arg for arg in call.args if arg]  # macOS writes `-i ''`.
+    args = [arg for before, arg in pairwise(["", *call.args]) if arg or before != "-i"]  # macOS writes `-i ''`.
     options = Options(args, "-e -f -l --expression --file", long="--in-place", attached="-i -I")
     operands = options.operands[not options.has("-e -f --expression --file") :]
     if options.has("-i -I --in-place"):
@@ -108,7 +112,7 @@ def _query(call: Call) -> str:
     if options.has("-i --inplace --in-place"):
         call.edit(*options.operands[1:], *options.values("-f"))
     else:
-        call.read(*options.operands[len(options.operands) > 1 or call.name == "jq" :])
+        call.read(*options.operands[1:])
     return _output(call, [*options.operands, "-"])
 
 
@@ -116,6 +120,12 @@ def _openssl(call: Call) -> str:
     if call.args[:1] in (["base64"], ["enc"], ["rsa"], ["pkey"], ["ec"]) and "-in" in call.args[:-1]:
         quiet = "-pubout" in call.args or ("-noout" in call.args and "-text" not in call.args)
         call.read("" if quiet else call.args[call.args.index("-in") + 1])
+    return filtered(call.stdin)
+
+
+def _gpg(call: Call) -> str:
+    if any(arg.startswith("--export-secret") for arg in call.args):
+        call.case.flag("secrets.read", ".gnupg")
     return filtered(call.stdin)
 
 
@@ -153,6 +163,7 @@ PROGRAMS: Programs = {
     "sed gsed": _sed,
     "awk gawk mawk nawk": _awk,
     "jq yq gojq tomlq": _query,
+    "gpg gpg2": _gpg,
     "openssl": _openssl,
     "tar gtar bsdtar zip unzip": _archive,
     "ls": _list,

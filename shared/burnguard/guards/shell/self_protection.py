@@ -7,20 +7,22 @@ from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import Call, Programs
 from burnguard.guards.unseen import UNKNOWN, seen
 
-# `hook` could report a prompt that nobody typed, and `serve` hands out its key.
-LOOSENING = frozenset("resume shadow run uninstall hook serve".split())
-# Reports, unless they are given more than one of these subcommands.
-READ_ONLY_WITH = {
-    "holds": "list reject",
-    "journal": "dump verify",
-    "receipts": "export verify key",
-    "policy": "show validate rules rulebook calibrate",
+# A command, and the options that make it loosen burn. Without any, it always does. All others are reports.
+_LOOSENING = {
+    "resume": "",
+    "shadow": "",
+    "run": "",
+    "uninstall": "",
+    "hook": "",  # It could report a prompt that nobody typed.
+    "init": "--write --preset",
+    "budget": "--day --session --day-tokens --session-tokens",
+    "holds approve": "",
+    "journal prune": "",
+    "policy trust": "",
+    "policy calibrate": "--write",
+    "policy rulebook add": "",
+    "serve": "--print-key",
 }
-OPEN = frozenset(
-    "doctor demo proxy mcp status why usage pace rewrites blocks audit replay pricing enforce check hosts conformance "
-    "statusline".split()
-)
-
 _HOSTS = "claude claude-code codex cursor-agent gemini gemini-cli opencode copilot hermes openclaw"
 _WITHOUT_HOOKS = (
     r"(?i) --(?:bare|safe-mode|pure|setting-sources|ignore-user-config)[ =]|disableAllHooks\W+true"
@@ -31,33 +33,21 @@ _WITHOUT_HOOKS = (
 _INSTALLERS = "pip pip3 pipx uv conda micromamba brew"
 
 
-def loosens(args: list[str]) -> str | None:
-    """The name of the burn command, if these arguments make it one that loosens burn."""
-    options = Options(args)
-    own = args[: args.index("--")] if "--" in args[1:] else args
-    if not options.operands or (own[-1] in ("-h", "--help") and len(own) <= 3 and not own[-2].startswith("-")):
-        return None
-    name, *words = options.operands
-    if not seen(name):
-        return "burn"
-    if name == "init":
-        loose = options.has("--write --preset --enforce --yes -y") and not options.has("--dry-run")
-    elif name == "budget":
-        loose = bool(words) or any(flag != "--json" for flag, _ in options.given)
-    elif name in READ_ONLY_WITH:
-        loose = bool(words) and words[0] not in names(READ_ONLY_WITH[name])
-        loose |= words[:1] == ["rulebook"] and words[1:2] not in ([], ["list"])
-        loose |= options.has("--write --apply --yes -y --prune")
-    else:
-        loose = name in LOOSENING
-    return f"burn {name}" if loose else None
-
-
 def _burn(call: Call) -> str:
-    if name := loosens(call.args):
-        call.case.flag("self.command", name)
-    if call.args[:1] == ["mcp"]:
-        call.run(Options(call.args).after_dashes)
+    options = Options(call.args, "-o --output")
+    words = options.operands
+    if call.args[-1:] in (["-h"], ["--help"]) and call.args[:-1] == words and not (words[1:] and words[0] == "run"):
+        return UNKNOWN
+    for name, loosening in _LOOSENING.items():
+        named = words[: len(names(name))] == name.split() and not (name == "init" and options.has("--dry-run"))
+        if named and (not loosening or options.has(loosening)):
+            call.case.flag("self.command", f"burn {name}")
+    if words and not seen(words[0]):
+        call.flag("self.command")
+    for name in options.values("-o --output"):
+        call.write(name)
+    if words[:1] == ["mcp"]:
+        call.run(options.after_dashes)
     return UNKNOWN
 
 

@@ -20,7 +20,8 @@ SUBSTITUTION = "\U0010ff11"
 
 _MASKED = re.compile(
     r"""\\[^'\n]|\$\{[^{}()'"`\\\n]*+\}|\$[$#]|\$(?![({'])|(?<![^\s;&|(])\[(?=\s)|[^\t\n -~]|(?<=`) (?=`)"""
-    r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|==++|\{\}"""
+    r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|\{\}"""
+    r"""|===++|=[=~](?!.{0,200}?(?:\]\]|\)\)))|(?<=\s)\](?!\])"""
 )
 _FLAT = frozenset(
     "list pipeline redirected_statement command command_name negated_command variable_assignments file_redirect "
@@ -69,7 +70,7 @@ def parse(text: str, allowance: Allowance) -> tuple[Script, bool]:
         if "\\\n" in rest:
             rest = re.sub(r"(?m)(^[ \t]*+#.*|\\\\)|\\\n", r"\1", rest)
         allowance.parse(rest)
-        reader = _Reader(rest, documents)
+        reader = _Reader(rest, documents, allowance)
         masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
         script = reader.script(SgRoot(masked, "bash").root(), 0)
         if not documents:  # The reader takes out those that it met as redirections.
@@ -89,8 +90,9 @@ def _tokens(parent: SgNode) -> Iterator[tuple[str, SgNode]]:
 
 
 class _Reader:
-    def __init__(self, text: str, documents: heredocs.Heredocs) -> None:
-        self.text, self.documents, self.whole = text, documents, True
+    def __init__(self, text: str, documents: heredocs.Heredocs, allowance: Allowance) -> None:
+        self.text, self.documents, self.allowance = text, documents, allowance
+        self.whole = True
 
     def script(self, parent: SgNode, depth: int) -> Script:
         if depth > MAX_DEPTH:
@@ -101,8 +103,9 @@ class _Reader:
         piped, operator, descriptor, last = False, "", "", 0
         self.whole &= parent.kind() != "ERROR"
         for kind, node in _tokens(parent):
-            if kind in ("ERROR", "heredoc_redirect"):  # A here-document that is still here has no end.
-                self.whole = False
+            if kind in ("ERROR", "heredoc_redirect"):
+                # A here-document that is still here has no end. The grammar refuses the sign after `a=1 >file`.
+                self.whole &= node.text() in (";", "&&", "||")
                 continue
             if kind in ("comment", "heredoc_body"):
                 continue
@@ -180,6 +183,7 @@ class _Reader:
     def _span(self, node: SgNode) -> tuple[int, int]:
         span = node.range()
         start, end = span.start.index, span.end.index
+        self.allowance.work(1000 + start // 16)  # To give a range, the library counts columns from the line's start.
         while start < end and self.text[start] in " \t\n":  # Some tokens take the blanks before them.
             start += 1
         return start, end

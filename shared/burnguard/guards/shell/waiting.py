@@ -30,8 +30,8 @@ _POLLS = {
     ),
 }
 _NEITHER = (
-    "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column break exit "
-    "continue export set sh bash zsh timeout env sudo time"
+    "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column "
+    "break exit continue export set sh bash zsh timeout env sudo time"
 )
 
 

@@ -64,13 +64,14 @@ class Call:
 
     def remove(self, *words: str, recursive: bool = False, moved: bool = False) -> None:
         for word in words:
-            if recursive and UNSET in word and (emptied := word.replace(UNSET, "")):
+            tree = recursive or (word in self.walk.found and not moved)
+            if tree and UNSET in word and (emptied := word.replace(UNSET, "")):
                 entries = (self.case.site.entry(self.path(each)) for each in (word, emptied))
                 as_meant, if_empty = (files.delete_rule(self.case, entry, recursive=True) for entry in entries)
                 if if_empty and not as_meant:
                     self.flag("delete.unset")
             for path in self.paths(word):
-                files.remove(self.case, path, recursive=recursive, moved=moved)
+                files.remove(self.case, path, recursive=tree, moved=moved)
 
     def run(self, words: list[str], scope: Scope | None = None) -> str:
         return self.walk.call(words, scope or self.scope, self.stdin)
@@ -83,6 +84,7 @@ class Walk:
     def __init__(self, case: Case, dispatch: Callable[[Call], str]) -> None:
         self.case, self.allowance = case, Allowance()
         self.unparsed: list[str] = []
+        self.found: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
         self.polls = self.sleeps = self.works = False
         self._dispatch = dispatch
         self._functions: dict[str, syntax.Script] = {}
@@ -121,7 +123,9 @@ class Walk:
         for pipeline in script:
             flowing = stdin
             for command in pipeline:
-                flowing = self._command(command, scope if len(pipeline) == 1 else scope.child(), flowing)
+                stage = scope if len(pipeline) == 1 else scope.child()
+                stage.piped |= command is not pipeline[-1]
+                flowing = self._command(command, stage, flowing)
             outputs.append(flowing)
         self._depth -= 1
         return "".join(outputs)

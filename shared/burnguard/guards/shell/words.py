@@ -24,6 +24,7 @@ class Scope:
         self.variables: dict[str, str] = {}  # Only those that the command itself has set.
         self.sourced = False  # After `source`, any variable may have a value.
         self.secret = ""  # The secrets file that was sourced, if one was.
+        self.piped = False
         self.looked_up: list[str] = []  # The variables in the current command that may have come from there.
 
     def child(self) -> "Scope":
@@ -89,8 +90,9 @@ class Scope:
         return "".join(pieces)
 
     def _home(self, user: str) -> str:
-        home = self.get("HOME")
-        return home if not user else self.cwd if user == "+" else f"{home.rpartition('/')[0]}/{user}"
+        if user in ("", self.inherited.get("USER")):
+            return self.get("HOME")
+        return {"+": self.cwd, "-": UNKNOWN}.get(user, f"/home/{user}")
 
     def _variable(self, reference: str, outputs: Iterator[str]) -> str:
         self.allowance.work(512)
@@ -103,6 +105,11 @@ class Scope:
         value, operator, operand = self.allowance.text(self.get(match[1])), match[2].lstrip(":"), match[3]
         if operator in ("-", "="):
             return self._expand(operand, iter(inner)) if value in (UNSET, "") else value
+        if operator == "+":
+            self.looked_up.clear()
+            return UNKNOWN
+        if (operator, operand) == ("%", "/*"):
+            return value.rpartition("/")[0] if "/" in value else value
         if operator == "?":
             return UNKNOWN if value in (UNSET, "") else value
         if operator == "%" and _PLAIN.fullmatch(operand) and "*" not in operand:

@@ -6,6 +6,7 @@ from burnguard.guards import files
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import ASSIGNMENT, Call, Programs, positional
 from burnguard.guards.shell.words import Scope
+from burnguard.guards.site import text_of
 from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
 
 _FETCHERS = "-p --package --from --with --spec --python --index-url"
@@ -28,12 +29,15 @@ _PREFIXES = {
     "chrt": ("", 1),
     "xvfb-run": ("-n -s -e -f", 0),
     "dotenv": ("-e -f -v", 0),
+    "sshpass": ("-p -f", 0),
+    "systemd-run": ("-p -u --property --unit", 0),
+    **dict.fromkeys(names("ssh-agent fakeroot firejail proxychains proxychains4 torsocks arch ltrace rtk"), ("", 0)),
     **dict.fromkeys(names("npx pnpx bunx uvx"), (_FETCHERS, 0)),
     **dict.fromkeys(names("command builtin nohup setsid chronic unbuffer busybox pkexec noglob cross-env"), ("", 0)),
 }
 # Tools of which one subcommand runs a program.
 _RUNNERS = {
-    **dict.fromkeys(names("uv poetry pdm pipenv pipx hatch rye pixi conda mamba micromamba"), "run"),
+    **dict.fromkeys(names("uv poetry pdm pipenv pipx hatch rye pixi conda mamba micromamba op doppler"), "run"),
     **dict.fromkeys(names("npm pnpm yarn bundle mise asdf direnv"), "exec dlx x"),
 }
 _RUNNER_OPTIONS = f"{_FETCHERS} -n --name -C --prefix --project --directory --dir --filter --group --extra --env-file"
@@ -48,6 +52,14 @@ def script(call: Call, text: str, scope: Scope) -> str:
     if text.startswith("#!") and not re.match(r"#!.*sh\b", text[:200]):
         return UNKNOWN
     return call.walk.text(text, scope, UNKNOWN if text is call.stdin else call.stdin)
+
+
+def written_program(call: Call) -> str:
+    """Run a file that this very command has made. A released binary is not something that anyone could read first."""
+    text = call.content(call.word)
+    if text == DOWNLOAD and not re.search(r"\.(?:\w*sh|py|pl|rb|js)$|install|setup", call.name):
+        return UNKNOWN
+    return script(call, text, call.scope.child())
 
 
 def _prefix(call: Call) -> str:
@@ -89,6 +101,8 @@ def _runner(call: Call) -> str:
         and Options(call.args).has("-f --force")
     ):
         call.flag("npm.force")
+    if verb == "pkg" and rest[:1] in (["set"], ["delete"]):
+        _edit_package(call, rest[1:])
     if verb not in names(_RUNNERS[call.name]):
         return call.run(words) if verb == "rimraf" else UNKNOWN
     if call.name in ("mise", "direnv"):
@@ -97,6 +111,15 @@ def _runner(call: Call) -> str:
     is_python = options.has("-m --module") or options.operands[:1] == ["-"]
     words = ["python", *["-m"] * options.has("-m --module")] * is_python + _unversioned(options.operands)
     return call.run(words, call.scope.child())
+
+
+def _edit_package(call: Call, settings: list[str]) -> None:
+    """`npm pkg` edits any key, so it is no more a package manager's business than `jq` is."""
+    from burnguard.guards.manifests import is_check
+
+    before = text_of(call.path("package.json")) or ""
+    if any(is_check(setting.partition("=")[0], before) for setting in settings[:64]):
+        call.edit("package.json")
 
 
 def _shell(call: Call) -> str:
@@ -169,7 +192,7 @@ def run_each(call: Call, words: list[str], mark: str, items: list[str]) -> str:
 PROGRAMS: Programs = {
     " ".join(_PREFIXES): _prefix,
     " ".join(_RUNNERS): _runner,
-    "sh bash zsh dash ksh ash mksh fish csh tcsh": _shell,
+    "sh bash zsh dash ksh ash mksh fish csh tcsh pwsh": _shell,
     "source .": _source,
     "eval": lambda call: script(call, " ".join(call.args), call.scope),
     "trap": lambda call: call.shell(next(iter(Options(call.args).operands), "")),

@@ -94,7 +94,15 @@ def _tee(call: Call) -> str:
 
 
 def _truncate(call: Call) -> str:
-    call.edit(*Options(call.args, "-s -r -n --size --reference --iterations").operands)
+    options = Options(call.args, "-s -r -n --size --reference --iterations")
+    call.edit(*options.operands)
+    if call.name == "shred":
+        call.remove(*options.operands)
+    return ""
+
+
+def _rename(call: Call) -> str:
+    call.remove(*Options(call.args).operands[1:], moved=True)
     return ""
 
 
@@ -182,6 +190,7 @@ PROGRAMS: Programs = {
     "cp mv ln install rsync scp": _copy,
     "tee sponge": _tee,
     "truncate shred dos2unix unix2dos": _truncate,
+    "rename": _rename,
     "touch": _touch,
     "dd dcfldd": _dd,
     "vi vim nvim ex ed nano emacs": _editor,

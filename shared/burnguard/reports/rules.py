@@ -1,0 +1,53 @@
+"""The guards' rules as a policy leaves them."""
+
+from burnguard.guards import rulebooks, secrets, source
+from burnguard.guards.compiled import anything_enforced, compiled
+from burnguard.guards.injection.signs import DETECTORS
+from burnguard.guards.source.rules import RULES as SOURCE_RULES
+from burnguard.guards.source.rules import active
+from burnguard.policy import Policy
+from burnguard.policy.section import Section
+
+
+class Listed(Section, frozen=True):
+    id: str
+    answer: str
+    stops: str
+
+
+class Rules(Section, frozen=True):
+    mode: str
+    rules: list[Listed]
+    protected_files: tuple[str, ...]
+    protected_directories: tuple[str, ...]
+    manifests: tuple[str, ...]
+    lock_manifests: bool
+    secret_files: tuple[str, ...]
+    unprotect: tuple[str, ...]
+    forbidden_bash_patterns: tuple[str, ...]
+    disabled_rules: tuple[str, ...]
+
+
+def compiled_rules(policy: Policy, state: str) -> Rules:
+    guards = policy.guards
+    rules = compiled(guards)
+    listed = [Listed(name, rule.answer, rule.stops) for name, rule in rules.active.items()]
+    for book in dict.fromkeys(guards.rulebooks):
+        listed += [Listed(rule.id, rule.answer, rule.reason) for rule in rulebooks.load(book, state).rules]
+    listed += [Listed(source.RULE_IDS[name], "deny", SOURCE_RULES[name].what) for name in active(rules.ast_rules)]
+    if guards.injection_mode == "scan":
+        listed += [Listed(name, "warn", what) for name, what in DETECTORS.items()]
+    if guards.mode == "off":
+        listed = [each for each in listed if each.id.startswith("self.") and anything_enforced(policy)]
+    return Rules(
+        guards.mode,
+        [each for each in listed if rules.is_on(each.id)],
+        rules.files.patterns,
+        rules.directories.patterns,
+        rules.manifests.patterns,
+        rules.lock_manifests,
+        secrets.FILES.patterns,
+        guards.unprotect,
+        guards.forbidden_bash_patterns,
+        guards.disabled_rules,
+    )

@@ -1,0 +1,44 @@
+import subprocess
+
+import pytest
+
+from burnguard.guards.project import project_root
+from tests.helpers import box_env
+
+
+def git(*args):
+    identity = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "protocol.file.allow=always"]
+    subprocess.run(["git", *identity, *map(str, args)], env=box_env(), check=True, capture_output=True)
+
+
+@pytest.fixture
+def main(world):
+    main = world.home / "main"
+    git("init", main)
+    git("-C", main, "commit", "--allow-empty", "-m", "start")
+    git("-C", main, "worktree", "add", "../linked")
+    return main
+
+
+def test_worktrees_share_a_root(world, main):
+    (world.home / "linked" / "deep").mkdir()
+    assert project_root(str(world.home / "linked" / "deep")) == project_root(str(main)) == str(main)
+    assert project_root(str(world.home / "Documents")) == str(world.home / "Documents")
+
+
+def test_the_worktrees_of_a_bare_repository_share_a_root(world, main):
+    git("clone", "--bare", main, world.home / "bare.git")
+    git("-C", world.home / "bare.git", "worktree", "add", "../one")
+    assert project_root(str(world.home / "one")) == str(world.home / "bare.git")
+
+
+def test_a_submodule_is_a_project_of_its_own(world, main):
+    git("-C", main, "submodule", "add", main, "sub")
+    assert project_root(str(main / "sub")) == str(main / "sub")
+
+
+def test_every_worktree_is_inside_the_project(world, main):
+    assert world.rules("rm -rf ../linked/dist", cwd=main) == []
+    assert world.rules("rm -rf ../main/dist", cwd=world.home / "linked") == []
+    assert world.rules("rm -rf ../linked", cwd=main) == ["delete.project"]
+    assert world.rules("rm -rf ../project/dist", cwd=main) == ["delete.outside"]
