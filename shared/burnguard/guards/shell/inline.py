@@ -10,8 +10,10 @@ from burnguard.guards.shell.words import unescape
 from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
 
 # Functions by their last name, in lower case and without Node's `Sync`.
-_RUNS = "system popen run call check_call check_output getoutput getstatusoutput "
+_RUNS = (
+    "system popen run call check_call check_output getoutput getstatusoutput "
     "exec execfile execv execvp spawn shell_exec passthru"
+)
 _READS = "readfile read_text read_bytes createreadstream readtextfile file_get_contents"
 _WRITES = "writefile appendfile write_text write_bytes createwritestream writetextfile file_put_contents truncate"
 _DELETES = "remove unlink rm rm_f delete"
