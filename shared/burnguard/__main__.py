@@ -1,3 +1,18 @@
-from burnguard.commands import main
+import sys
 
-main()
+from burnguard import hook_scripts
+
+
+def main() -> None:
+    match sys.argv[1:]:
+        # A project's hooks run this command, and importing click would take longer than the rest of the hook.
+        case ["hook", host, *args] if hook_scripts.exists(host) and not any(arg.startswith("-") for arg in args):
+            hook_scripts.run(host, args)
+        case _:
+            from burnguard import commands
+
+            commands.main()
+
+
+if __name__ == "__main__":
+    main()

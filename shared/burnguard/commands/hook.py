@@ -1,10 +1,7 @@
-import sys
-from importlib import import_module
-
 import click
 
+from burnguard import hook_scripts
 from burnguard.hosts import known
-from burnguard.hosts.entry import script
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -20,7 +17,4 @@ def command(host: str, args: tuple[str, ...], serve: bool) -> None:
         from burnguard.worker import server
 
         server.serve(int(host), int(args[0]), args[1])
-    path = script(known(host))  # Not a usage error: hosts read its exit code, 2, as a denial.
-    sys.path.insert(0, str(path.parent))
-    sys.argv[1:] = args
-    import_module(path.stem)
+    hook_scripts.run(known(host), list(args))  # Not a usage error: hosts read its exit code, 2, as a denial.

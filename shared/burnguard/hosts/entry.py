@@ -5,13 +5,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from burnguard import hook_scripts
 from burnguard.store.home import make_dir, open_private
 
 
 def script(name: str) -> Path:
-    """A wheel holds hooks/ inside the package, and a checkout beside shared/."""
-    package = Path(__file__).resolve().parent.parent
-    return (package if (package / "hooks").is_dir() else package.parent.parent) / "hooks" / f"{name}.py"
+    return Path(hook_scripts.path(name))
 
 
 def argv(name: str) -> list[str]:

@@ -104,7 +104,7 @@ class Door:
         self._heard.append(words)
 
     def said(self, refused: bool, child: str = "") -> Said:
-        words, self._heard = "\n".join(filter(None, self._heard)), []
+        words, self._heard = "\n".join(filter(None, dict.fromkeys(self._heard))), []
         return Said(refused, words, child)
 
     def send(self, host: str, event: str, payload: Mapping[str, Any], *args: str) -> dict[str, Any]:

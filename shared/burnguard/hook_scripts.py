@@ -1,0 +1,21 @@
+"""Find and run the entry scripts in hooks/. It precedes a tool call, so it imports only what Python has loaded."""
+
+import os
+import sys
+
+
+def path(name: str) -> str:
+    """A wheel holds hooks/ inside the package, and a checkout beside shared/."""
+    package = os.path.dirname(os.path.realpath(__file__))
+    above = package if os.path.isdir(os.path.join(package, "hooks")) else os.path.dirname(os.path.dirname(package))
+    return os.path.join(above, "hooks", f"{name}.py")
+
+
+def exists(name: str) -> bool:
+    return name.isalpha() and name.islower() and name != "relay" and os.path.isfile(path(name))
+
+
+def run(name: str, args: list[str]) -> None:
+    sys.path.insert(0, os.path.dirname(path(name)))
+    sys.argv[1:] = args
+    __import__(name)
