@@ -23,7 +23,6 @@ RULES = [
 ]
 INTENTS: dict[str, Callable[[int], dict[str, object]]] = {
     "bash": lambda n: {"action": "bash", "command": f"git log -n {n}"},
-    "the same bash again": lambda _: {"action": "bash", "command": "ls"},
     "file_write": lambda n: {"action": "file_write", "path": f"notes/{n}.txt", "content": "text"},
     "http": lambda n: {"action": "http", "method": "GET", "url": f"https://example.com/{n}"},
     "wallet.transfer": lambda n: {"action": "wallet.transfer", "recipient": "0xab", "amount": "1", "arguments": n},
@@ -40,18 +39,21 @@ def run() -> Iterator[Row]:
             assert guard.check_intent(**intent(done))
         yield Row(f"`check_intent`, {name}", done / elapsed, "a second", at_least=3000)
     with serving() as server:
+        spawns = [body for body in REQUESTS.values() if "spawn" in body["intent"]["action"]]
+        others = [body for body in REQUESTS.values() if body not in spawns]
         for clients in (1, 8):
-            what = f"`burn serve`, the captured requests, {clients} at a time"
-            yield Row(what, _rate(*server, clients), "a second", at_least=1000)
+            what = f"`burn serve`, the captured actions, {clients} at a time"
+            yield Row(what, _rate(*server, others, clients), "a second", at_least=1000)
+        yield Row("`burn serve`, spawns, each synced to disk", _rate(*server, spawns, 1), "a second")
     direct = test_mcp.python(), test_mcp.SCENES, "server"
     for size, (proxied, bare) in test_mcp.play("latency", "auto", os.environ["HOME"], *direct).items():
         what = f"`burn mcp`, added to a call that echoes {int(size):,} bytes"
         yield Row(what, proxied - bare, "ms", beside=f"the call alone {bare:.2f} ms", at_most=2)
 
 
-def _rate(port: int, key: str, clients: int) -> float:
+def _rate(port: int, key: str, bodies: list[object], clients: int) -> float:
     head = f"POST /v1/authorize HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\nContent-Length: "
-    requests = cycle(f"{head}{len(body)}\r\n\r\n{body}".encode() for body in map(json.dumps, REQUESTS.values()))
+    requests = cycle(f"{head}{len(body)}\r\n\r\n{body}".encode() for body in map(json.dumps, bodies))
     with selectors.DefaultSelector() as selector:
         for _ in range(clients):
             connection = socket.create_connection(("127.0.0.1", port))

@@ -46,7 +46,7 @@ def stored(home):
         ({"action": "mcp.files.read", "server": "files", "tool": "read"}, "ALLOWED", "OK"),
         ({"action": "bash"}, "DENIED", "INVALID_INTENT"),
         ({"action": " email.send"}, "DENIED", "INVALID_INTENT"),
-        ({"action": "other", "arguments": object()}, "DENIED", "INVALID_INTENT"),
+        (PAY | {"arguments": object()}, "DENIED", "INVALID_INTENT"),
         *((PAY | {"amount": bad}, "DENIED", "INVALID_INTENT") for bad in ("-1", "NaN", "1e999999", "0x10", True)),
         (PAY, "PENDING", "HELD"),
     ],

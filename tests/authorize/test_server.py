@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from burnguard.authorize.server import MAX_BODY
+from burnguard.store.lock import locked
 from tests.authorize.serving import REQUESTS, post, serving
 from tests.helpers import CAPTURES, burn, write_policy
 
@@ -79,6 +80,14 @@ def test_twenty_racing_retries_admit_one():
         burn("holds", "approve", post(server, pay)[1]["hold_id"])
         replies = pool.map(lambda _: strictly(*post(server, pay)), range(20))
         assert sorted(replies) == ["APPROVED"] + ["PENDING"] * 19
+
+
+def test_a_stuck_lock_answers_every_client_before_it_gives_up(home):
+    write_policy(home, guards={"actions": [{"action": "email.send", "decision": "allow"}]})
+    bodies = [{"intent": {"action": "email.send"}}, LS, REQUESTS["request.model-budget"]] * 5
+    with serving() as server, locked(home / "lock"), ThreadPoolExecutor(len(bodies)) as pool:
+        replies = [*pool.map(lambda body: post(server, body)[1], bodies)]
+    assert [reply.get("error_code") for reply in replies] == ["SIGIL_LIMIT_STORE_UNAVAILABLE", None, None] * 5
 
 
 def test_https(tmp_path):

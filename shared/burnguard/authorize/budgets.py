@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from burnguard import events as e
 from burnguard.authorize import fields
-from burnguard.authorize.check import Caller
+from burnguard.authorize.check import Caller, WouldWait
 from burnguard.breaker import series
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
@@ -66,7 +66,9 @@ def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]
     Only the rise is recorded, so that each part stays on its own day. Its id is the figure's number: one that could
     not be recorded at once is replaced by the next, and never counted beside it.
     """
-    ordered = _reporting.acquire(timeout=_PATIENCE)
+    ordered = _reporting.acquire(timeout=0 if caller.hurried else _PATIENCE)
+    if caller.hurried and not ordered:
+        raise WouldWait
     try:
         last = _last(caller)
         number, stated = last.number + 1, figures.nanos is not None
@@ -118,9 +120,11 @@ def _last(caller: Caller) -> e.Running:
         return (state.get(Session, caller.session) or Session()).running
 
     try:
-        with caller.gateway.exclusive(_PATIENCE) as view:
+        with caller.gateway.exclusive(0 if caller.hurried else _PATIENCE) as view:
             return ask(view.state)
     except (BurnError, OSError):
+        if caller.hurried:
+            raise WouldWait from None
         return caller.gateway.read(ask)
 
 

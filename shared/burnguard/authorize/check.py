@@ -12,9 +12,9 @@ from msgspec.structs import astuple, replace
 from burnguard import events as e
 from burnguard.authorize.answers import Authorization, answer
 from burnguard.errors import BurnError
-from burnguard.gateway import Gateway, holds
+from burnguard.gateway import Gateway, Policies, holds
 from burnguard.guards import own_files
-from burnguard.guards.action import Action, Effect, Place, Read, Ruling, Shell, Write
+from burnguard.guards.action import Action, Place, Read, Ruling, Shell, Write
 from burnguard.guards.action_rules import Ruled, rule_on
 from burnguard.guards.intents import Intent, InvalidIntent, validate
 from burnguard.guards.judge import judge
@@ -23,10 +23,13 @@ from burnguard.policy import Policy
 from burnguard.policy.actions import FIELDS
 
 POLL_SECONDS = 0.1
-_VARIABLES = (*own_files.VARIABLES, "HOME", "USERPROFILE", "TMPDIR", "TEMP")
 _COMMAND_KEYS = frozenset({"command", "cmd", "script"})
 _PATH_KEYS = frozenset({"path", "paths", "file", "file_path", "filePath", "filename", "source", "destination"})
 _encode = json.JSONEncoder(sort_keys=True, default=msgspec.to_builtins).encode
+
+
+class WouldWait(Exception):
+    """Nothing was recorded. Ask again where waiting holds up nobody."""
 
 
 class Caller(NamedTuple):
@@ -38,23 +41,24 @@ class Caller(NamedTuple):
     cwd: str
     root: str  # The project whose team policy applies.
     project: str
-    job: str
+    env: dict[str, str]  # A copy: reading the real one costs more than most decisions.
+    policies: Policies | None = None  # If they were read for this request already.
+    hurried: bool = False  # On an event loop: raise WouldWait rather than wait for a lock.
 
     @classmethod
     def here(cls, gateway: Gateway, session: str, host: str) -> "Caller":
         cwd = os.getcwd()
         project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
-        return cls(gateway, session, host, cwd, worktree(cwd) or cwd, project, os.environ.get("BURN_RUN", "")[:100])
+        return cls(gateway, session, host, cwd, worktree(cwd) or cwd, project, dict(os.environ))
 
     def joined(self, coverage: e.Coverage = e.Coverage()) -> e.Joined:  # noqa: B008 (it is frozen)
-        return e.Joined(session=self.session, host=self.host, coverage=coverage, project=self.project, job=self.job)
+        job = self.env.get("BURN_RUN", "")[:100]
+        return e.Joined(session=self.session, host=self.host, coverage=coverage, project=self.project, job=job)
 
 
 class _Examined(msgspec.Struct):
     rulings: list[Ruling] = []
     ruled: Ruled | None = None
-    digest: str = ""
-    effect: Effect = "other"
 
 
 def check(
@@ -66,10 +70,10 @@ def check(
     after: Sequence[e.AnyEvent] = (),
     closed: bool = False,
 ) -> Authorization:
-    """It never raises. `actions` tell the guards more than the intent can; the events share the intent's step."""
-    gateway, found, fault = caller.gateway, _Examined(), ""
+    """A fault is an answer too. `actions` tell the guards more than the intent can; the events share its step."""
+    gateway, policies, found, fault = caller.gateway, caller.policies, _Examined(), ""
     try:
-        policy = gateway.policy(caller.root)
+        _, policy, _ = policies = policies or gateway.policies(caller.root)
         closed |= policy.failure_mode == "closed"
         _examine(caller, intent, actions, policy, found)
     except InvalidIntent as error:
@@ -79,22 +83,24 @@ def check(
             f"a guard failed ({str(error)[:200] if isinstance(error, BurnError | OSError) else type(error).__name__})"
         )
     closed |= intent.irreversible
-    findings = [_finding(ruling, found.digest) for ruling in found.rulings]
+    try:
+        digest = _digest(caller, intent) if found.rulings or found.ruled else ""
+    except InvalidIntent as error:
+        return refuse(caller, error)
+    findings = [_finding(ruling, digest) for ruling in found.rulings]
     if found.ruled:
-        findings.append(holds.finding(found.ruled, found.digest))
+        findings.append(holds.finding(found.ruled, digest))
         found.rulings += found.ruled.ruling, *holds.RULINGS
     if fault and closed and not any(finding.refuses and not finding.held for finding in findings):
         return answer(e.Decision(fault=fault), (), closed=True)  # Asking would spend an approval for nothing.
+    # It has no digest for the loop detector: burn sees no results here, so it cannot tell a loop from polling.
     tool = e.Tool(
         session=caller.session,
         host=caller.host,
         name=intent.kind if intent.kind in FIELDS else "another tool",
-        # These are asked again and again by design, and burn never sees their results differ.
-        digest="" if intent.kind in ("model.inference", "mcp") else found.digest,
-        effect=found.effect,
         rulings=tuple(findings),
     )
-    decision = holds.submit(gateway, [caller.joined(), *before, tool, *after], caller.root, found.ruled)
+    decision = _submit(caller, [caller.joined(), *before, tool, *after], found.ruled, policies)
     holds.tidy(gateway)
     return answer(replace(decision, fault=decision.fault or fault) if fault else decision, found.rulings, closed=closed)
 
@@ -104,7 +110,7 @@ def refuse(caller: Caller, error: InvalidIntent) -> Authorization:
     ruling = Ruling(error.rule, "deny", "", f"{error}.", "Correct the request.")
     finding = e.Finding(error.rule, "STOP", enforced=True, digest=e.new_id(), firm=True)
     tool = e.Tool(session=caller.session, host=caller.host, rulings=(finding,))
-    result = answer(caller.gateway.submit([caller.joined(), tool], caller.root), [ruling], closed=True)
+    result = answer(_submit(caller, [caller.joined(), tool], None, caller.policies), [ruling], closed=True)
     return replace(result, message=f"burn refused an intent: {error}.")
 
 
@@ -123,27 +129,34 @@ def waited(
     return result
 
 
+def _submit(caller: Caller, events: list[e.AnyEvent], ruled: Ruled | None, policies: Policies | None) -> e.Decision:
+    if not caller.hurried:
+        return holds.submit(caller.gateway, events, caller.root, ruled, policies)
+    if (ruled and ruled.hold_minutes) or not (decision := caller.gateway.try_submit(events, caller.root, policies)):
+        raise WouldWait
+    return decision
+
+
 def _examine(caller: Caller, intent: Intent, actions: Sequence[Action], policy: Policy, found: _Examined) -> None:
     validate(intent)
     actions = actions or list(_actions(intent))
-    try:
-        whole = _encode((caller.session, caller.cwd if intent.command or intent.paths else "", astuple(intent)))
-    except (TypeError, ValueError, RecursionError):
-        raise InvalidIntent("the arguments must be data that JSON can hold") from None
-    found.digest = caller.gateway.digest(whole.encode())
-    # Copying the whole environment costs more than most decisions, and only a shell can read it.
-    names = os.environ if intent.kind == "bash" else _VARIABLES if actions or intent.paths else ()
-    env = {name: value for name in names if (value := os.environ.get(name)) is not None}
-    place = Place(caller.cwd, str(caller.gateway.home), env)
+    place = Place(caller.cwd, str(caller.gateway.home), caller.env)
     found.ruled = rule_on(intent, place, policy.guards)
     for action in actions:
         # Money and mail are held in every mode, so here burn always protects itself.
         judged = judge(action, place, policy if policy.guards.mode == "enforce" else replace(policy, mode="enforce"))
         if intent.kind != "mcp":
             found.rulings += judged.rulings
-            found.effect = judged.effect
         else:  # What a server does with an argument is a guess, good enough only to keep it away from burn.
             found.rulings += (ruling for ruling in judged.rulings if _is_own(ruling))
+
+
+def _digest(caller: Caller, intent: Intent) -> str:
+    try:
+        whole = _encode((caller.session, caller.cwd if intent.command or intent.paths else "", astuple(intent)))
+    except (TypeError, ValueError, RecursionError):
+        raise InvalidIntent("the arguments must be data that JSON can hold") from None
+    return caller.gateway.digest(whole.encode())
 
 
 def _actions(intent: Intent) -> Iterator[Action]:

@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.authorize import wire
-from burnguard.authorize.check import Caller
+from burnguard.authorize.answers import Authorization
+from burnguard.authorize.check import Caller, WouldWait
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.store.home import write_atomic
@@ -28,6 +29,7 @@ KEY_FILE = "serve.key"
 PATH = "/v1/authorize"
 MAX_BODY = 4 << 20
 DEADLINE = 8.0  # Seconds. Clients give up after 10.
+_SMALL = 4096
 _THREADS = 64  # Most only wait, when another process keeps the lock.
 _LOOPBACK = re.compile(rb"(?i)(?:127\.0\.0\.1|localhost\.?|\[::1\])(?::\d{1,5})?")
 
@@ -65,7 +67,7 @@ class _Body:
 
 class Application:
     def __init__(self, caller: Caller, key: str) -> None:
-        self._caller, self._key = caller, key.encode()
+        self._caller, self._hurried, self._key = caller, caller._replace(hurried=True), key.encode()
         self._threads = ThreadPoolExecutor(_THREADS)
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
@@ -73,9 +75,7 @@ class Application:
         try:
             self._admit(scope)
             async with asyncio.timeout(DEADLINE):
-                data = await body.read()
-                loop = asyncio.get_running_loop()
-                reply, result = await loop.run_in_executor(self._threads, wire.authorize, self._caller, data)
+                reply, result = await self._authorize(await body.read())
             headers += [(b"x-burn-fail-open", b"true")] * result.fail_open
             if result.message:
                 _say(result.message)
@@ -93,6 +93,13 @@ class Application:
         if not body.ended:  # Closing on a client that is still sending would reset the connection.
             await body.discard()
             await send({"type": "http.response.body"})
+
+    async def _authorize(self, data: bytes) -> tuple[dict[str, str], Authorization]:
+        """A thread costs more than a decision, so only what is large or must wait gets one."""
+        if len(data) <= _SMALL:
+            with suppress(WouldWait):
+                return wire.authorize(self._hurried, data)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, wire.authorize, self._caller, data)
 
     def _admit(self, scope: Any) -> None:
         headers: dict[bytes, bytes] = {}

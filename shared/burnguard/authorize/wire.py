@@ -14,13 +14,14 @@ from msgspec import Struct
 from burnguard import events as e
 from burnguard.authorize import budgets, fields
 from burnguard.authorize.answers import Authorization, answer
-from burnguard.authorize.check import Caller, check, refuse
+from burnguard.authorize.check import Caller, WouldWait, check, refuse
 from burnguard.gateway import MAX_NAME
 from burnguard.gateway.batch import pack
 from burnguard.guards.action import Action, Patch
 from burnguard.guards.intents import Intent, InvalidIntent
 from burnguard.hosts import claude
 from burnguard.hosts.intents import mcp_spelling, patched_paths
+from burnguard.policy import Policy
 
 HOST = "serve"
 # The codes that clients have words of their own for. They pass any other through.
@@ -71,25 +72,26 @@ def authorize(home: Caller, body: bytes) -> tuple[dict[str, str], Authorization]
     task = request.intent.task_id or f"{request.framework or HOST}-{request.agentId}"
     if len(task) > MAX_NAME or not task.isprintable():
         raise Malformed(f"task_id must be printable text of at most {MAX_NAME:,} characters")
-    caller = home._replace(session=task)
+    policies = home.gateway.policies(home.root)
+    caller = home._replace(session=task, policies=policies)
     try:
         result = _decide(caller, request, written["intent"])
     except InvalidIntent as error:
         result = refuse(caller, error)
-    return _reply(caller, request, result), result
+    return _reply(policies[1], request, result), result
 
 
 def denial(code: str, message: str) -> dict[str, str]:
     return {"status": "DENIED", "error_code": _CODES.get(code, f"BURN_{code}"), "message": message}
 
 
-def _reply(caller: Caller, request: _Request, result: Authorization) -> dict[str, str]:
+def _reply(policy: Policy, request: _Request, result: Authorization) -> dict[str, str]:
     if result.hold_id:
         return {"status": "PENDING", "hold_id": result.hold_id, "message": result.rejection}
     if not result.allowed:
         return denial(result.code, result.rejection)
     # Strict clients refuse an allow that has any other field, or that is spelled ALLOWED.
-    reply = {"status": "APPROVED", "policy_hash": _hash(pack(caller.gateway.policy(caller.root))[1])}
+    reply = {"status": "APPROVED", "policy_hash": _hash(pack(policy)[1])}
     return reply | {"task_id": request.intent.task_id} if request.intent.task_id else reply
 
 
@@ -117,6 +119,8 @@ def _decide(caller: Caller, request: _Request, written: dict[str, Any]) -> Autho
     try:
         with usage as used:
             return check(caller, intent, actions=actions, before=used, after=spawn)
+    except WouldWait:
+        raise
     except Exception as error:  # The task's last figure could not be read.
         closed = intent.irreversible or caller.gateway.policy(caller.root).failure_mode == "closed"
         return answer(e.Decision(fault=str(error) or type(error).__name__), (), closed=closed)

@@ -39,6 +39,8 @@ _GATES = (e.Spawn, e.Call, e.Tool, e.Prompt)
 # What has happened whether or not it can be recorded now, and would leave a count wrong if it were lost.
 _OWED = (e.Joined, e.Usage, e.CallEnd, e.SpawnRefused, e.AgentStop)
 
+Policies = tuple[Policy, Policy, str]
+
 
 def wall_clock() -> int:
     return time.time_ns() // 1_000_000
@@ -63,16 +65,20 @@ class Gateway:
         _gateways.add(self)
         weakref.finalize(self, self._view.close)
 
-    def submit(self, events: Sequence[e.AnyEvent], root: str = "", patience: float = PATIENCE) -> e.Decision:
+    def submit(
+        self, events: Sequence[e.AnyEvent], root: str = "", patience: float = PATIENCE, policies: Policies | None = None
+    ) -> e.Decision:
         """Record the events in one step, and return the gravest decision. It never raises: see `Decision.fault`.
 
-        `root` is the project whose team policy applies.
+        `root` is the project whose team policy applies. A door that has just read its `policies` can pass them.
         """
-        return self._submit(events, root, patience) or self._unrecorded(events, root, Busy())
+        return self._submit(events, root, patience, policies) or self._unrecorded(events, root, Busy())
 
-    def try_submit(self, events: Sequence[e.AnyEvent], root: str = "") -> e.Decision | None:
+    def try_submit(
+        self, events: Sequence[e.AnyEvent], root: str = "", policies: Policies | None = None
+    ) -> e.Decision | None:
         """The same, but return None rather than wait for the lock. For event loops."""
-        return self._submit(events, root, 0)
+        return self._submit(events, root, 0, policies)
 
     def record(self, *events: e.AnyEvent) -> None:
         """For commands, where a fault is an error. With no events it records a changed policy."""
@@ -95,7 +101,7 @@ class Gateway:
 
     def policy(self, root: str = "") -> Policy:
         """The policy in force in a project."""
-        return self._policies(root)[1]
+        return self.policies(root)[1]
 
     def team(self, root: str, user: Policy | None = None) -> Team:
         """The team policy of a checkout. A linked worktree that has none follows the main checkout."""
@@ -149,20 +155,22 @@ class Gateway:
         finally:
             self._mutex.release()
 
-    def _policies(self, root: str) -> tuple[Policy, Policy, str]:
+    def policies(self, root: str) -> Policies:
         """The user's policy, the project's, and a warning."""
         user, warning = self.user_policy()
         team = self.team(root, user)
         return user, team.policy, warning or team.warning
 
-    def _submit(self, events: Sequence[e.AnyEvent], root: str, patience: float) -> e.Decision | None:
+    def _submit(
+        self, events: Sequence[e.AnyEvent], root: str, patience: float, policies: Policies | None = None
+    ) -> e.Decision | None:
         try:
             for event in events:
                 _check(event)
         except ValueError as error:
             return self._unrecorded([event for event in events if rulings_of(event)], root, error, events)
         try:
-            user, policy, warning = self._policies(root)
+            user, policy, warning = policies or self.policies(root)
             if any(isinstance(event, e.Spawn) for event in events):
                 with suppress(BurnError):
                     keys.signing_key(self.home)  # Its import is slow, so it happens before the lock.

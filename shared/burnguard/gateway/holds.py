@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from burnguard import cards
 from burnguard import events as e
 from burnguard.errors import BurnError
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, Policies
 from burnguard.guards.action import Ruling
 from burnguard.guards.action_rules import Ruled
 from burnguard.guards.intents import Intent
@@ -38,12 +38,14 @@ def finding(ruled: Ruled, digest: str) -> e.Finding:
     )
 
 
-def submit(gateway: Gateway, events: Sequence[e.AnyEvent], root: str, ruled: Ruled | None) -> e.Decision:
+def submit(
+    gateway: Gateway, events: Sequence[e.AnyEvent], root: str, ruled: Ruled | None, policies: Policies | None = None
+) -> e.Decision:
     """Like `Gateway.submit`. If the Tool among the events is held, the decision's id is that of its hold."""
-    tool = next((event for event in events if isinstance(event, e.Tool)), None)
+    tool = next((event for event in events if isinstance(event, e.Tool)), None) if ruled else None
     asked = next((f for f in tool.rulings if f.held and f.enforced), None) if tool else None
     if not (tool and asked and ruled and ruled.hold_minutes):
-        return gateway.submit(events, root)
+        return gateway.submit(events, root, policies=policies)
     holds, now = Holds(gateway.home), gateway.clock()
     with ExitStack() as stack:
         try:
@@ -57,7 +59,7 @@ def submit(gateway: Gateway, events: Sequence[e.AnyEvent], root: str, ruled: Rul
             refusal = replace(asked, limit=REJECTED.rule, held=False)
             again = replace(tool, rulings=tuple(refusal if f is asked else f for f in tool.rulings))
             events = [again if event is tool else event for event in events]
-        decision = gateway.submit(events, root)
+        decision = gateway.submit(events, root, policies=policies)
         if not cards.is_held(decision):
             if hold and not decision.blocked:  # Its approval was recorded by a command that then died.
                 with suppress(OSError):

@@ -31,9 +31,8 @@ def readings(intent: Intent, site: Site) -> list[Reading]:
     if intent.url:
         method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
         return [place | method for place in places(intent.url)]
-    return [
-        {"file": site.real(named), "alias": posixpath.normpath(named)} for named in map(site.named, intent.paths)
-    ] or [{}]
+    files = map(site.named, intent.paths)
+    return [{"file": site.real(file), "alias": posixpath.normpath(file), "site": site} for file in files] or [{}]
 
 
 def chain_id(chain: str) -> str:

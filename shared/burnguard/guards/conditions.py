@@ -1,0 +1,97 @@
+"""A rule's conditions, as tests on a reading. Where spelling is in doubt, an allow is narrow and the rest wide."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from fnmatch import translate
+from functools import lru_cache, partial
+from typing import Any
+
+from burnguard.guards.readings import Reading, chain_id, places
+from burnguard.guards.site import within
+from burnguard.policy.actions import ActionRule, each
+
+Test = Callable[[Any, Reading], object]
+Condition = tuple[str, Test]  # The field that it reads, and whether a value of that field fits.
+
+
+def conditions(rule: ActionRule, kind: str) -> Iterator[Condition]:
+    allows = rule.decision == "allow"
+    if kind == "mcp" and not any(_globs([action.removesuffix(".*")])("mcp") for action in each(rule.action)):
+        # The name is put together from the fields. A dot in a server's name could pass for another server's tool.
+        named = _mcp_names(each(rule.action), allows, "- ")
+        yield "server", lambda server, it: named(f"mcp.{server}.{it['tool']}", it) and not (allows and "." in server)
+    if rule.host:
+        hosts = _globs(map(_ascii_host, each(rule.host)))
+        yield "host", lambda host, it: hosts(host) or hosts(f"{host}:{it['port']}")
+    if rule.path and kind in ("file_read", "file_write"):
+        yield "file", partial(_is_file, each(rule.path), allows)
+    elif rule.path:
+        yield "path", _test(_under(each(rule.path), allows))
+    if rule.method:
+        yield "method", _test(_globs(each(rule.method)))
+    if rule.recipient:
+        # Mail, hex addresses and names ignore case. In base58, another case is another account.
+        caseless = [one for one in each(rule.recipient) if "@" in one or "." in one or one[:2].lower() == "0x"]
+        loose, exact = _globs(caseless), _globs(each(rule.recipient), exact_case=True)
+        yield "recipient", lambda recipient, _: loose(recipient) or exact(recipient)
+    if rule.chain is not None:
+        yield "chain", _test(_globs(map(chain_id, each(rule.chain))))
+    if rule.asset:
+        yield "asset", _test(_globs(each(rule.asset)))
+    if rule.min_amount is not None:
+        yield "amount", _test(rule.min_amount.__le__)
+    if rule.max_amount is not None:
+        yield "amount", _test(rule.max_amount.__ge__)
+    if rule.server:
+        yield "server", _mcp_names(each(rule.server), allows, "-. ")
+    if rule.tool:
+        yield "tool", _mcp_names(each(rule.tool), allows, "-. ")
+
+
+def _test(fits: Callable[[Any], object]) -> Test:
+    return lambda value, _: fits(value)
+
+
+def _globs(patterns: Iterable[str], *, exact_case: bool = False) -> Callable[[str], object]:
+    """Brackets stand for themselves, as in an IPv6 address or a route's folder."""
+    either = "|".join(translate(pattern.replace("[", "[[]")) for pattern in patterns) or "(?!)"
+    # Without ASCII, the Kelvin sign would pass for a K.
+    return re.compile(either, 0 if exact_case else re.IGNORECASE | re.ASCII).match
+
+
+def _ascii_host(pattern: str) -> str:
+    if not pattern.isascii():
+        pattern = places(pattern)[0]["host"] or pattern
+    return pattern.rstrip(".")
+
+
+def _mcp_names(patterns: tuple[str, ...], allows: bool, lost: str) -> Test:
+    """`lost` are the characters that a host may have put into a tool's name as underscores."""
+    spelling = str.maketrans(lost, "_" * len(lost))
+    given, spelled = _globs(patterns, exact_case=allows), _globs(pattern.translate(spelling) for pattern in patterns)
+    return lambda name, it: spelled(name.translate(spelling)) if "spelled" in it else given(name)
+
+
+@lru_cache(maxsize=2048)
+def _under(patterns: tuple[str, ...], allows: bool) -> Callable[[str], object]:
+    """Whether a pattern names a path, or a folder above it."""
+    forms = {form.rstrip("/") for pattern in patterns for form in (pattern, pattern.replace("/**/", "/"))}
+    return _globs((form + below for form in forms for below in ("", "/*")), exact_case=allows)
+
+
+def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Reading) -> bool:
+    site = reading["site"]
+    named = [site.named(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
+    absolute = _under((*named, *map(os.path.realpath, named)), allows)
+    # A relative pattern opens only that place in the project, and closes it at any depth, anywhere.
+    start = "/" if allows else "*/"
+    relative = tuple(start + pattern.removeprefix("./") for pattern in patterns if not pattern.startswith(("/", "~/")))
+    for path in {real} if allows else {real, reading["alias"]}:
+        if absolute(path):
+            return True
+        tops = (*site.checkouts, site.real(site.cwd)) if relative else ()
+        inside = next((path[len(top.rstrip("/")) :] for top in tops if within(path, top)), "" if allows else path)
+        if _under(relative, allows)(inside):
+            return True
+    return False
