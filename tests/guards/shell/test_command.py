@@ -72,7 +72,8 @@ def test_a_large_document_is_still_text(shared_world):
 
 
 PIECES = """rm git find xargs sh -c python3 node -e printf cp mv tar sed -i burn env sudo curl for in do done if then
-    fi case esac -exec {} + ; | && < > << <<< ( ) { } [[ ]] $( ${ ` ' " \\ $x x= ~ * . .. / -- - % \0 \ud800 é""".split()
+    fi case esac -exec {} + ; | && < > << <<< ( ) { } [[ ]] $( ${ ` ' " \\ $x x= ~ * . .. /
+    -- - % \0 \ud800 é""".split()
 
 
 @given(st.lists(st.sampled_from([*PIECES, "\n", ""]), max_size=12), st.sampled_from([" ", ""]))

@@ -14,18 +14,16 @@ from burnguard.guards.shell.walk import Walk
 from burnguard.guards.shell.words import Scope
 from burnguard.policy.guards import Guards
 
-WORDS = (
-    r"""
+WORDS = r"""
     a -f --x=y 1 2x a.b/c = == === =~ != a=b % + , : @ ^ ] {} a#b é $a $a/$b/c $a-$b.x ${a}x "$a" ${n:-d} "${n:-$a}"
     '' "" 'a;b' "a|b" "it's" '"' '$a' \$a "\$a" \; \( \" \\ a\'b "a"b'c' "x"\y $'a\tb' {x,y}z a{1,2} "{x,y}" a$ "$"
-    '<<E' "<<E" '#' '\' "a\\" $(p) "$(p)" `p` x$(p)y "$(p ")")" if done in ! time export
-""".replace('p ")', 'p\0")').split()
-    + ['"a b"', "a\\ b", '"a"\\ b', "'a\nb'", '"a\nb"', "$c", '"$c"', "\\\n", "a\\\nb"]
-)
+    '<<E' "<<E" '#' '\' "a\\" $(p) "$(p)" `p` x$(p)y if done in ! time export
+""".split()
+WORDS += ['"a b"', "a\\ b", '"a"\\ b', "'a\nb'", '"a\nb"', "$c", '"$c"', "\\\n", "a\\\nb", '"$(p ")")"']
 REDIRECTIONS = [">/dev/null", "2>&1", "> /dev/null", "</dev/null", "&>/dev/null", "<<< x", "2>/dev/null", ">>/dev/null"]
 
 simple = st.builds(
-    lambda prefix, words: " ".join([prefix + "p", *words]).replace("\0", " "),
+    lambda prefix, words: " ".join([prefix + "p", *words]),
     st.sampled_from(["", "", "", "X=1 ", "X=$a/$b/c ", "2>&1 ", "X= Y='a b' "]),
     st.lists(st.sampled_from(WORDS + REDIRECTIONS), max_size=4),
 )
