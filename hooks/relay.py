@@ -23,11 +23,11 @@ ANSWERED_WITHIN = 12.0  # Hosts give a hook 30 s, and handling it here may have 
 Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
 
 
-def main(name: str, silence: str = "", notice: str = "") -> None:
+def main(name: str, silence: str = "", notice: str = "", failure: int = 1) -> None:
     """Serve one request for a host or the status line, and exit.
 
-    The rest is for when burn itself cannot run: `silence` is the host's reply for "no opinion", and `notice`
-    is the one that shows a message to the person.
+    The rest is for when burn itself cannot run: `silence` is the host's reply for "no opinion", `notice` is
+    the one that shows a message to the person, and `failure` the exit code that blocks only if the host is set to.
     """
     payload = sys.stdin.buffer.read(MAX_INPUT + 1) if sys.stdin else b""
     path, request, reply = "", b"", None
@@ -45,7 +45,7 @@ def main(name: str, silence: str = "", notice: str = "") -> None:
     if reply is None:
         import relay_cold
 
-        reply = relay_cold.serve(name, payload, id, path, request) or relay_cold.apology(silence, notice)
+        reply = relay_cold.serve(name, payload, id, path, request) or relay_cold.apology(silence, notice, failure)
     for stream, data in ((sys.stdout, reply[0]), (sys.stderr, reply[1])):
         if data:
             stream.buffer.write(data)

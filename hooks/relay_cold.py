@@ -24,17 +24,17 @@ def serve(name: str, payload: bytes, id: str, path: str, request: bytes) -> "rel
     try:
         return _here(name, payload, id)
     except Exception as error:  # A broken install must not end in an exit code that a host reads as a denial.
-        print(f"burn could not run, so this went unchecked: {error!r}. To find out why: burn doctor", file=sys.stderr)
+        print(f"burn: {error!r}", file=sys.stderr)
         return None
 
 
-def apology(silence: str, notice: str) -> "relay.Reply":
+def apology(silence: str, notice: str, failure: int) -> "relay.Reply":
     """The reply when burn cannot run. That it is missing is said once; that it is broken, each time."""
     import os
 
     if _importable() or _command():
-        message = "burn could not run, so this went unchecked. To find out why: burn doctor"
-        return (notice % message if notice else silence).encode(), b"", 0
+        message = "burn could not run. To find out why: burn doctor"
+        return (notice % message if notice else silence).encode(), f"{message}\n".encode(), failure
     folder = os.environ.get("CLAUDE_PLUGIN_DATA") or os.environ.get("BURN_HOME") or "~/.burn"
     try:
         os.makedirs(os.path.expanduser(folder), 0o700, exist_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.helpers import box_env, burn
 from tests.real.programs import npm
-from tests.real.scripted import Call
+from tests.real.scripted import Call, Later
 
 
 class Agent:
@@ -106,8 +106,8 @@ class Codex(Agent):
         return [Call("spawn_agent", {"task_name": name, **task}, "collaboration") for name in names]
 
     def wait(self):
-        """`exec` exits with its root, so a root waits until its children have been quiet for a while."""
-        return self.shell("sleep 4")
+        """`exec` exits with its root, so the root must outlast its children."""
+        return Later()
 
     def replace(self, name, old, new):
         patch = f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n"

@@ -7,6 +7,7 @@ A turn is a list of calls, or the text that ends the agent's work. Another API i
 import json
 import re
 import threading
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
@@ -22,6 +23,13 @@ class Call(NamedTuple):
     name: str
     input: dict | str  # Text for a free-form tool.
     namespace: str = ""
+
+
+class Later(NamedTuple):
+    """A turn that waits until the other agents have been quiet for a while."""
+
+    turn: list | str = "Done."
+    quiet: float = 3
 
 
 class Format(NamedTuple):
@@ -71,7 +79,10 @@ class Model:
             self._steps[agent, marker] += works
             tokens = self.tokens(len(self.exchanges))
             self.exchanges.append(Exchange(marker if works else "", agent, json.dumps(body), tokens))
-        return format.stream(body, turns[step] if works and step < len(turns) else "Done.", tokens)
+        turn, heard = turns[step] if works and step < len(turns) else "Done.", None
+        while isinstance(turn, Later) and heard != (heard := len(self.exchanges)):
+            time.sleep(turn.quiet)
+        return format.stream(body, turn.turn if isinstance(turn, Later) else turn, tokens)
 
 
 @contextmanager

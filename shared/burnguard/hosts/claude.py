@@ -45,7 +45,7 @@ class _Payload(Struct):
     agent_id: str | None = None
     agent_type: str | None = None
     tool_name: str = ""
-    tool_input: dict[str, Any] = {}
+    tool_input: Any = None
     tool_use_id: str | None = None
     mcp_server: Any = None
     tool_response: Any = None
@@ -104,7 +104,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "SubagentStop":
             events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
-            events.append(_prompt(given, request))
+            events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
         case "SessionStart":
             events += [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
         case "PreCompact":
@@ -149,15 +149,12 @@ def reply(event: str, answer: Answer) -> Reply:
     return Reply.of(fields)
 
 
-def _prompt(given: _Payload, request: Request) -> e.Prompt:
-    # A prompt that is queued during a turn may share the turn's id.
-    id = f"{given.prompt_id} {request.gateway.digest(given.prompt.encode())}" if given.prompt_id else request.id
-    if given.agent_id or given.prompt.lstrip().startswith(_NOT_TYPED):
-        return e.Prompt(agent=given.agent_id or "", id=id, person=False)
+def _typed(given: _Payload, request: Request) -> bool:
+    if given.prompt.lstrip().startswith(_NOT_TYPED):
+        return False
     headless = request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
-    return e.Prompt(
-        id=id, person=Prompts(request.gateway, given.session_id or "").typed(given.prompt, id, headless=headless)
-    )
+    prompts = Prompts(request.gateway, given.session_id or "")
+    return prompts.typed(given.prompt, given.prompt_id or request.id, headless=headless)
 
 
 def _note_schedule(event: str, given: _Payload, request: Request) -> None:
@@ -175,10 +172,9 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     if not name:
         raise ValueError("it names no tool")
     # Under `-p` or an SDK, a question goes to a program or to nobody.
-    can_ask = given.permission_mode in _ASKING_MODES and not request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(
-        "sdk"
-    )
-    judged, effect = actions(name, given.tool_input), _EFFECTS.get(name, "other")
+    driven = request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    can_ask = given.permission_mode in _ASKING_MODES and not driven
+    judged, effect = actions(name, convert(given.tool_input or {}, dict[str, Any])), _EFFECTS.get(name, "other")
     return ToolUse(name, given.tool_input, judged, effect, can_ask=can_ask, mcp=_mcp(given))
 
 

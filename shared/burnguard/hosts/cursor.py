@@ -81,7 +81,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         project=project,
         id=given.tool_use_id or "",
     )
-    turn, effect = given.generation_id or "", _EFFECTS.get(name, "other")
+    effect = _EFFECTS.get(name, "other")
     match event:
         case "preToolUse" if name == "Task":
             return replace(hook, events=[e.Spawn()])
@@ -106,7 +106,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             server = str(payload.get("mcp_server_name") or "")
             return replace(hook, tool=ToolUse(name, None, mcp=(server, name, arguments)))
         case "beforeSubmitPrompt":
-            return replace(hook, events=[e.Prompt(id=turn)])
+            return replace(hook, events=[e.Prompt()])
         case "sessionStart":
             return replace(hook, events=[e.SessionStart(id="start")], remind=True)
         case "sessionEnd":

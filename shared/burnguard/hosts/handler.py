@@ -14,7 +14,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.action import Ruling
 from burnguard.guards.project import checkout, project_root
 from burnguard.hosts import entry, payloads, tools
-from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request
+from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request, ToolUse
 from burnguard.hosts.transcripts import Transcript
 from burnguard.policy import Policy
 from burnguard.text import plain
@@ -36,7 +36,8 @@ def handle(
 
 def serve(name: str, request: Request) -> Reply:
     """Whatever the payload, this gives a reply that the host accepts."""
-    host, event, faults = hosts.load(name), "", list[str]()
+    host, event, hook = hosts.load(name), "", None
+    payload, faults = dict[str, object](), list[str]()
     with _noting(faults, "the hook's input was not understood"):
         payload = payloads.parse(request.payload)
         sender = host.sender(payload, request)
@@ -48,17 +49,22 @@ def serve(name: str, request: Request) -> Reply:
         if not named or not isinstance(named, str):
             raise ValueError("it names no event")
         hook = host.read(event := named, payload, request)
-    if not faults:
-        with _noting(faults, "the hook failed"):
-            return host.reply(event, _answer(host, hook, event in host.GATES, request) if hook else Answer())
+    if hook is None and not faults:
+        return host.reply(event, Answer())
+    if hook is None and event == host.GATES[0] and (session := payloads.named_session(payload)):
+        hook = Hook(session, tool=ToolUse("", None), coverage=e.Coverage())  # Some tool is about to run.
     event = event or next(iter(request.args), "") or payloads.named_event(request.payload) or host.GATES[0]
     gate = event in host.GATES
-    return host.reply(event, _words(_with_fault(e.Decision(), faults[0], gate, request.gateway.policy()), (), gate))
+    if hook:
+        with _noting(faults, "the hook failed"):
+            return host.reply(event, _answer(host, hook, gate, request, faults))
+    policy = request.gateway.policy(checkout(request.cwd))
+    return host.reply(event, _words(_with_fault(e.Decision(), faults[0], gate, policy), (), gate))
 
 
-def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
+def _answer(host: Host, hook: Hook, gate: bool, request: Request, faults: list[str]) -> Answer:
     """Whatever fails on the way, the breaker still decides on the rest: a STOP must hold."""
-    gateway, faults = request.gateway, list[str]()
+    gateway = request.gateway
     cwd = os.path.join(request.cwd, hook.cwd) if hook.cwd else request.cwd
     root = checkout(hook.project or cwd)
     policy = gateway.policy(root)
@@ -69,6 +75,8 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
             transcript = Transcript(host.NAME, session, root, hook, request)
             events = [transcript.placed(event) if isinstance(event, e.AgentStart) else event for event in events]
             news = transcript.news()
+            if hook.remind:
+                transcript.prepare()
     if hook.tool:
         events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
         with _noting(faults, "a guard failed"):
@@ -85,9 +93,7 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
         unattributed=not hook.session,
         job=request.env.get("BURN_RUN", "")[:100],
     )
-    batch = [
-        replace(it, session=session, host=host.NAME, id=it.id or hook.id or request.id) for it in (joined, *events)
-    ]
+    batch = [replace(it, session=session, host=host.NAME, id=_id(it, hook, request)) for it in (joined, *events)]
     after = 1 + any(isinstance(event, e.SessionStart) for event in events)  # Usage from before a start is backlog.
     batch[after:after] = news.events if news else ()
     decision = submit(batch, root)
@@ -99,6 +105,12 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request) -> Answer:
     if hook.remind:
         answer = replace(answer, model=_lines(answer.model, _reminder(gateway, session, policy)))
     return _carry_over(answer, session, hook)
+
+
+def _id(event: e.AnyEvent, hook: Hook, request: Request) -> str:
+    id = event.id or hook.id or request.id
+    # Local models use a call id again, and another call must not get the first one's verdict.
+    return f"{id} {event.agent} {event.digest}" if isinstance(event, e.Tool | e.ToolResult) else id
 
 
 def _carry_over(answer: Answer, session: str, hook: Hook) -> Answer:

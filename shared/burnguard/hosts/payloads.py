@@ -41,6 +41,12 @@ def named_event(payload: bytes) -> str:
     return found[1].decode() if found else ""
 
 
+def named_session(payload: dict[str, Any]) -> str:
+    """The session of a payload that is otherwise not understood, so that its STOP still holds."""
+    named = (payload.get(key) for key in ("conversation_id", "session_id", "sessionId"))
+    return next((name for name in named if isinstance(name, str)), "")
+
+
 def nested(value: object) -> object:
     """A value that some hosts send as JSON inside a string."""
     if isinstance(value, str):

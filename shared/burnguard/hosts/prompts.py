@@ -1,7 +1,7 @@
 """Tell a typed prompt from one that only looks like it.
 
 A host sends a scheduled prompt exactly as it sends a person's, so burn remembers what the session has scheduled.
-A prompt given on the command line may be a person's or a script's: the same one a second time is taken for a script's.
+A prompt given on the command line may be a person's or a script's: the same one a third time is taken for a script's.
 """
 
 import time
@@ -17,10 +17,11 @@ _KEPT = 64
 _KEPT_SECONDS = 30 * 86_400
 _COMPARED = 200  # Characters. Hosts shorten the prompts that they list.
 _FIRES_WITHIN_MS = 3000
+_TYPED_TIMES = 2
 
 
 class _Known(Struct):
-    prompts: dict[str, str] = {}  # Digests, each with the id of the prompt that was first, if it was not scheduled.
+    prompts: dict[str, list[str]] = {}  # By digest, the ids of the prompts that count as typed. None, if scheduled.
     due: list[int] = []  # When prompts fire whose text is not known beforehand.
 
 
@@ -32,20 +33,21 @@ class Prompts:
 
     def schedule(self, texts: Iterable[str], due: Iterable[int] = ()) -> None:
         now = self._gateway.clock()
-        prompts = self._known.prompts | {self._digest(text, _COMPARED): "" for text in texts}
+        prompts = self._known.prompts | {self._digest(text, _COMPARED): [] for text in texts}
         self._keep(_Known(prompts, [max(now, at) for at in due] or self._known.due))
 
     def typed(self, text: str, id: str, *, headless: bool) -> bool:
         known, now = self._known, self._gateway.clock()
-        if known.prompts.get(self._digest(text, _COMPARED)) == "":
+        if known.prompts.get(self._digest(text, _COMPARED)) == []:
             return False
         if any(at <= now < at + _FIRES_WITHIN_MS for at in known.due):
             return False
         if not headless:
             return True
-        first = known.prompts.get(digest := self._digest(text), id)
-        self._keep(_Known(known.prompts | {digest: first}, known.due))
-        return first == id
+        digest = self._digest(text)
+        ids = list(dict.fromkeys([*known.prompts.get(digest, ()), id]))[:_TYPED_TIMES]
+        self._keep(_Known(known.prompts | {digest: ids}, known.due))
+        return id in ids
 
     def _digest(self, text: str, length: int | None = None) -> str:
         return self._gateway.digest(text.strip()[:length].encode())

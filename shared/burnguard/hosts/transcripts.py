@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from burnguard.events import AgentStart
 from burnguard.hosts.contract import Hook, Request
+from burnguard.usage import price_table
 from burnguard.usage.tail import News, agent_thread, tails
 
 SETTLE_SECONDS = 0.5
@@ -38,6 +39,11 @@ class Transcript:
                 _behind.add((self._host, self._session))
             self._later(f"{self._host} {self._session}", self._catch_up(), 0 if news.more else SETTLE_SECONDS)
 
+    def prepare(self) -> None:
+        """Have the prices ready before the first response needs them."""
+        if self._later:
+            self._later("prices", _load_prices(), SETTLE_SECONDS)
+
     def _read(self, *, thorough: bool) -> News:
         gateway = self._gateway
         return tails(gateway.home).read(
@@ -64,3 +70,8 @@ class Transcript:
                     yield
         finally:
             _behind.discard((self._host, self._session))
+
+
+def _load_prices() -> Iterator[None]:
+    price_table.table()
+    yield

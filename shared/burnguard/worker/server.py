@@ -24,6 +24,7 @@ def serve(listener: int, lock: int, path: str) -> None:
     with suppress(OSError):
         os.ftruncate(lock, 0)
         os.write(lock, b"%d" % os.getpid())
+    os.environ["BURN_HOME"] = str(Path(path).parent.parent)  # The hook's may have been relative to its directory.
     sys.setswitchinterval(0.0002)  # A hook waits this long after each system call while another thread computes.
     Worker(socket.socket(fileno=listener), Path(path)).run()
     os._exit(0)
@@ -74,7 +75,9 @@ class Worker:
         now = time.monotonic()
         files = [sys.modules["burnguard"].__file__]
         if now - self._called_at < TICK:  # A checkout changes file by file, which is worth a look only when in use.
-            files += (m.__file__ for name, m in sys.modules.copy().items() if name.startswith("burnguard."))
+            files += (
+                getattr(m, "__file__", "") for name, m in sys.modules.copy().items() if name.startswith("burnguard.")
+            )
         return any(self._sources.setdefault(file, found := _stamp(file)) != found for file in files if file)
 
     def _answer(self, call: socket.socket) -> None:

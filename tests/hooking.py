@@ -1,0 +1,98 @@
+"""Hook payloads in each host's own shape, and the entry scripts that take them."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import session_status
+from burnguard.hosts import entry
+from burnguard.hosts.handler import handle
+from tests.helpers import Clock, box_env, write_policy
+
+_SHELL = {"claude": "Bash", "codex": "Bash", "cursor": "Shell"}
+_SPAWN = {"claude": "Agent", "codex": "collaborationspawn_agent", "cursor": "Task"}
+_CURSOR_EVENTS = {"UserPromptSubmit": "beforeSubmitPrompt"}
+# Only the fan-out refuses, and it admits 40.
+CAP_OF_40 = {"mode": "enforce", "thresholds": {"spawnRate": {"warn": None, "stop": None}}}
+
+
+def payload(host, event, session="s", **fields):
+    """`event` has Claude Code's name for it."""
+    common = {"session_id": session, "cwd": os.environ["HOME"], "transcript_path": None, "hook_event_name": event}
+    if host == "cursor":
+        name = _CURSOR_EVENTS.get(event, event[0].lower() + event[1:])
+        common |= {"conversation_id": session, "cursor_version": "3.0", "hook_event_name": name}
+    if "tool_name" in fields:
+        common["tool_use_id"] = uuid.uuid4().hex
+    return json.dumps(common | fields).encode()
+
+
+def shell(host, command, event="PreToolUse", **fields):
+    return payload(host, event, **{"tool_name": _SHELL[host], "tool_input": {"command": command}} | fields)
+
+
+def spawn(host, event="PreToolUse", **fields):
+    return payload(host, event, **{"tool_name": _SPAWN[host], "tool_input": {"prompt": "work"}} | fields)
+
+
+def refused(stdout):
+    reply = json.loads(stdout or "{}")
+    denials = (reply.get("permission"), reply.get("hookSpecificOutput", {}).get("permissionDecision"))
+    return "deny" in denials or reply.get("decision") == "block" or reply.get("continue") is False
+
+
+def run_hook(host, given, command=None, **env):
+    """Run the entry script as a host does, and return what it printed."""
+    done = subprocess.run(command or entry.argv(host), input=given, env=box_env(**env), capture_output=True, timeout=30)
+    assert (done.returncode, done.stderr) == (0, b"")
+    return done.stdout
+
+
+def storm(host, count, midway=lambda: None, **env):
+    """Ask for spawns from so many processes at once. Returns their replies and the seconds that they took."""
+    with tempfile.TemporaryDirectory() as folder:
+        names = [Path(folder, str(number)) for number in range(count)]
+        for name in names:
+            name.write_bytes(spawn(host))
+        processes, start = [], time.monotonic()
+        for number, name in enumerate(names):
+            with name.open("rb") as given, name.with_suffix(".out").open("wb") as out:
+                processes.append(
+                    subprocess.Popen(entry.argv(host), stdin=given, stdout=out, stderr=out, env=box_env(**env))
+                )
+            if number == count // 8:
+                midway()
+        assert [process.wait() for process in processes] == [0] * count
+        return [name.with_suffix(".out").read_bytes() for name in names], time.monotonic() - start
+
+
+class Hooks:
+    """One host's handler in this process, on a clock that the test moves."""
+
+    def __init__(self, host, home, **policy):
+        write_policy(home, **policy)
+        self.host, self.clock = host, Clock()
+        self.gateway = Gateway(home, self.clock)
+
+    def send(self, given, **env):
+        reply = handle(self.host, given, box_env(**env), os.environ["HOME"], gateway=self.gateway)
+        assert (reply.code, reply.stderr) == (0, b"")
+        return reply.stdout
+
+    def event(self, event, env=None, **fields):
+        return json.loads(self.send(payload(self.host, event, **fields), **env or {}) or "{}")
+
+    def call(self, command, result="", **fields):
+        """A shell call and, if it may run, its result. Returns the reply to the call."""
+        reply = self.send(shell(self.host, command, **fields))
+        if not refused(reply):
+            self.send(shell(self.host, command, "PostToolUse", tool_response=result, tool_output=result, **fields))
+        return reply
+
+    def status(self, session="s"):
+        return session_status(self.gateway, session)
