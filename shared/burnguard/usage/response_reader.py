@@ -14,14 +14,9 @@ MAX_VALUE = 8 << 20  # Of a larger JSON value, only the two ends are read. That 
 _END = 64 << 10
 _SAMPLE = 1 << 20  # The output in a longer body is scaled up from this much.
 
-_MARKS = (
-    (b'"usage', re.compile(rb'"usage(?:Metadata)?"\s*:(?!\s*null)')),
-    *(
-        (word, re.compile(word))
-        for word in (b'"timings"', b'eval_count"', b'"tokens_evaluated"', b'"meta_info"', b'"stats"', b'"done_reason"')
-    ),
-)
-_DATA = re.compile(rb"^data: ?(?!\s*\[DONE\])(.*)", re.MULTILINE)
+_WORDS = (b'"usage', b'"timings"', b'eval_count"', b'"tokens_evaluated"', b'"meta_info"', b'"stats"', b'"done_reason"')
+_NOT_NULL = rb'(?!":\s?null)'
+_DATA = re.compile(rb"\ndata:(?! *\[DONE\])(.*)")
 _DONE = re.compile(rb"^data: ?\[DONE\]", re.MULTILINE)
 _STRING = rb'":\s?"((?:[^"\\]++|\\.)++)'
 _DELTAS = re.compile(rb'"delta' + _STRING)
@@ -96,17 +91,19 @@ class ResponseReader:
         if self._head:
             tail, _, block = block.partition(separator)
             self._salvage(tail)
-        starts = {0} if self._first else set()  # The first event names the response, which may then be cut.
-        self._first = False
-        for word, mark in _MARKS:
-            at = block.find(word)
-            while at >= 0 and (found := mark.search(block, at)):
-                before = block.rfind(separator, 0, found.start())
-                starts.add(before + len(separator) if before >= 0 else 0)
-                at = block.find(separator, found.end())
-        for start in sorted(starts):
-            end = block.find(separator, start)
-            event = block[start:end] if end >= 0 else block[start:]
-            self.tally.add(b"\n".join(_DATA.findall(event)) if self._events else event)
+        events = []
+        if self._first:  # It names the response, which may then be cut.
+            first, _, rest = block.partition(separator)
+            self._first, events = False, [first]
+        else:
+            rest = block
+        if marks := [word + _NOT_NULL for word in _WORDS if word in rest]:
+            events += filter(re.compile(b"|".join(marks)).search, rest.split(separator))
+        if not self.tally.add_all(self._data(b"\n".join(events))):
+            for event in events:  # One bad event must not hide the others.
+                self.tally.add(self._data(event))
         if self._events and _DONE.search(block, max(0, len(block) - 32)):
             self.tally.ended = True
+
+    def _data(self, events: bytes) -> bytes:
+        return b"\n".join(_DATA.findall(b"\n" + events)) if self._events else events

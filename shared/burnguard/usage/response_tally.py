@@ -7,6 +7,7 @@ and send input and output in different events. Only results that a server report
 import json
 import re
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
@@ -72,19 +73,23 @@ class Tally:
         self._timings: dict[object, dict[str, Any]] = {}
 
     def add(self, data: bytes) -> None:
-        """Take one or more JSON values."""
+        if not self.add_all(data):
+            self.salvage(data)
+
+    def add_all(self, data: bytes) -> bool:
+        """Take any number of JSON values, or none of them if one cannot be read."""
         try:
             values = _decoder.decode_lines(data)
         except (ValueError, RecursionError):
-            self.salvage(data)
-            return
-        for value in values:
+            return False
+        for value, following in zip_longest(values, values[1:]):
             if isinstance(value, list):
                 for place, item in enumerate(value):
                     # Gemini's array is a stream of running totals. Other servers give a result for each prompt.
                     self._merge(item, None if item.usageMetadata or item.response else place)
-            else:
+            elif not (self._usage and type(following) is _Value and _repeats(value, following)):
                 self._merge(value, value.index if value.type is None else None)
+        return True
 
     def salvage(self, data: bytes) -> None:
         """Find the figures in a value that is cut, too large to hold, or not strict JSON (NaN, half a character).
@@ -137,6 +142,17 @@ class Tally:
         if usage or value.type == "message_start":
             self.opened_only = value.type == "message_start"
         self.ended = self.ended or _is_last(value, choices)
+
+
+def _repeats(value: _Value, following: _Value) -> bool:
+    """Whether the next event is the same running total again. Some servers send one with every token."""
+    if value.choices != following.choices or value.choices == [] or value.index != following.index:
+        return False
+    if value.tokens_evaluated:
+        return bool(following.tokens_evaluated) and not value.timings
+    old = value.usage or value.usageMetadata or value.meta_info
+    new = following.usage or following.usageMetadata or following.meta_info
+    return bool(old and new and value.type is None and old.keys() == new.keys())
 
 
 def _moved_to_cache(name: str, figures: dict[str, Any]) -> bool:

@@ -1,0 +1,134 @@
+"""The proxy beside bare streaming mitmdump and LiteLLM. CPU times come from Linux's clock for each process."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from itertools import count
+from pathlib import Path
+
+from scripts.benches.measure import Row
+from tests.helpers import BIN, box_env, free_port, listening, running, wait_until
+from tests.proxy import rig
+from tests.proxy.rig import END, SSE_HEAD, chunk, sse
+from tests.real.network import loopback_only
+from tests.real.programs import pip
+
+LITELLM = "litellm[proxy]==1.108.22"
+BARE = "bare mitmdump"
+STREAMING = "def responseheaders(flow):\n    flow.response.stream = True\n"
+EVENT = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+WORD = EVENT | {"choices": [{"index": 0, "delta": {"content": " word"}, "finish_reason": None}]}
+COUNTED = chunk(sse(EVENT | rig.usage(), "[DONE]"))
+KEY = f"sk-{os.urandom(32).hex()}"  # LiteLLM does not start without one.
+HEADERS = {"content-type": "application/json", "x-burn-session": "bench", "authorization": f"Bearer {KEY}"}
+CHUNKS = 3000
+REPLIES = {
+    "short": [SSE_HEAD + chunk(sse(WORD)) + COUNTED + END],
+    "long": [SSE_HEAD, chunk(sse(WORD)) * CHUNKS, COUNTED, END],
+    "silent": [SSE_HEAD, chunk(sse(WORD)) * CHUNKS, END],
+    "totals": [SSE_HEAD, chunk(sse(rig.usage() | WORD)) * CHUNKS, COUNTED, END],
+    "gigabyte": [SSE_HEAD, *[chunk(sse(WORD) * (10**6 // len(sse(WORD)) + 1))] * 1000, COUNTED, END],
+}
+_turns = count()
+
+
+class Server:
+    def __init__(self, stack: ExitStack, port: int, *words: object, **env: str) -> None:
+        self.process = stack.enter_context(
+            running(words, env=box_env(**env), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        )
+        self.port = port
+        wait_until(lambda: listening(port) or self.process.poll() is not None, 120)
+
+    def cpu(self) -> float:
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
+
+def ask(port: int, times: int, prompt: int = 40) -> float:
+    """Return the median seconds to the first event."""
+    waits = []
+    with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as client:
+        for _ in range(times):
+            messages = [{"role": "user", "content": f"{next(_turns)} {'x' * 1000}"[:prompt]}] * (prompt // 1000 or 1)
+            body = json.dumps({"model": "m", "stream": True, "messages": messages}).encode()
+            start = time.perf_counter()
+            client.request("POST", rig.CHAT, body, HEADERS)
+            response = client.getresponse()
+            assert response.status == 200 and response.read(5) == b"data:"
+            waits.append(time.perf_counter() - start)
+            while response.read(1 << 20):
+                pass
+    return statistics.median(waits)
+
+
+def in_turns[T](servers: list[T], measure: Callable[[T], float], rounds: int = 9) -> list[float]:
+    results = [[measure(server) for server in servers] for _ in range(rounds + 1)][1:]
+    return [statistics.median(column) for column in zip(*results, strict=True)]
+
+
+def cpu_of(times: int, prompt: int = 40) -> Callable[[Server], float]:
+    def measure(server: Server) -> float:
+        before = server.cpu()
+        ask(server.port, times, prompt)
+        return (server.cpu() - before) / times
+
+    return measure
+
+
+def run() -> Iterator[Row]:
+    litellm, scratch = pip(LITELLM) / "litellm", Path(os.environ["HOME"])
+    with loopback_only(), rig.upstream() as upstream, ExitStack() as stack:
+
+        def reply(name: str) -> None:
+            upstream.script = lambda _: REPLIES[name]
+
+        def mitmdump(script: Path) -> Server:
+            port = free_port()
+            return Server(
+                stack, port, BIN / "mitmdump", "-q", "-s", script, "--mode", f"reverse:{upstream.url}@127.0.0.1:{port}"
+            )
+
+        (scratch / "streaming.py").write_text(STREAMING)
+        bare, addon, port = mitmdump(scratch / "streaming.py"), mitmdump(rig.ADDON), free_port()
+        own = Server(stack, port, BIN / "burn", "proxy", "--upstream", upstream.url, "--port", port)
+        ours = ("addon", "burn proxy")
+
+        reply("short")
+        for what, times, prompt in (("request", 100, 40), ("request of 200 KB", 20, 200_000)):
+            floor, *costs = in_turns([bare, addon, own], cpu_of(times, prompt))
+            for name, cost in zip(ours, costs, strict=True):
+                yield Row(f"CPU per {what}, {name}", cost * 1e3, "ms", BARE, floor * 1e3, at_most=2)
+        floor, *waits = in_turns([upstream.server_port, addon.port, own.port], lambda port: ask(port, 30))
+        for name, wait in zip(ours, waits, strict=True):
+            yield Row(f"Added to the first event, {name}", (wait - floor) * 1e3, "ms", at_most=3)
+
+        for name, what in (("long", "usage at the end"), ("silent", "no usage"), ("totals", "usage in every event")):
+            reply(name)
+            floor, cost = (seconds / CHUNKS * 1e6 for seconds in in_turns([bare, addon], cpu_of(1), 15))
+            yield Row(f"CPU per chunk, {what}", cost, "µs", BARE, floor, at_most=1.25)
+
+        reply("short")
+        with ExitStack() as peers:
+            model = {"model": "openai/m", "api_base": f"{upstream.url}/v1", "api_key": "dummy"}
+            config, port = scratch / "litellm.yaml", free_port()
+            config.write_text(json.dumps({"model_list": [{"model_name": "m", "litellm_params": model}]}))
+            words = (litellm, "--config", config, "--host", "127.0.0.1", "--port", port)
+            peer = Server(peers, port, *words, LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_MASTER_KEY=KEY)
+            theirs, cost = in_turns([peer, addon], cpu_of(30), 5)
+        yield Row("LiteLLM's CPU per request", theirs * 1e3, "ms", "the addon", cost * 1e3, at_least=6)
+
+        ask(own.port, 2000)
+        before = rig.memory_mb(own.process)
+        ask(own.port, 20_000)
+        after = rig.memory_mb(own.process)
+        yield Row("Memory after 20,000 more requests", after, "MB", "before", before, at_most=1.1)
+        reply("gigabyte")
+        ask(own.port, 1)
+        yield Row(
+            "Peak memory after a 1 GB stream", rig.memory_mb(own.process, "VmHWM"), "MB", "before", after, at_most=1.1
+        )
