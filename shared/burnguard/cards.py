@@ -73,6 +73,8 @@ def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
             f"burn could not {'record this' if decision.findings else 'decide'}{outcome}: {plain(decision.fault)}."
         )
         lines.append("To find out why: burn doctor")
+    elif is_held(decision):
+        lines.append(f"`burn holds` shows what is asked. To allow it, run this yourself: {way_out(decision)}")
     elif decision.blocked:
         lines.append(f"To go on, run this yourself: {way_out(decision)}")
     elif any(f.verdict == "STOP" and not f.enforced and f.limit in LIMITS for f in decision.findings):

@@ -14,7 +14,7 @@ REQUESTS = {path.stem: json.loads(path.read_text())["body"] for path in sorted(C
 def serving(*options):
     """Gives the port and the key."""
     env, command = box_env(), [BIN / "burn", "serve", "--port", 0, *options]
-    with running(command, env=env, cwd=env["HOME"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    with running(command, env=env, cwd=env["HOME"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         port = int(process.stdout.readline().rpartition(b":")[2].partition(b"/")[0])
         yield port, burn("serve", "--print-key").stdout.strip()
 

@@ -90,6 +90,12 @@ def test_a_stuck_lock_answers_every_client_before_it_gives_up(home):
     assert [reply.get("error_code") for reply in replies] == ["SIGIL_LIMIT_STORE_UNAVAILABLE", None, None] * 5
 
 
+def test_a_log_that_nobody_reads_stalls_nothing(home):
+    write_policy(home, guards={"actions": [{"action": "bash", "id": "x" * 64, "decision": "deny"}]})
+    with serving() as server:
+        assert {strictly(*post(server, LS)) for _ in range(400)} == {"DENIED"}  # More than a pipe holds.
+
+
 def test_https(tmp_path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=burn")

@@ -3,7 +3,6 @@
 import json
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from burnguard import cards
 from burnguard import events as e
 from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import Caller, check, waited
+from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.guards.injection import scan
@@ -75,7 +75,7 @@ class Proxy:
         try:
             line = self._scanned(line) if self._running else line
         except Exception as error:  # The call has run, so its result is never lost.
-            _say(f"burn could not scan a result: {type(error).__name__}")
+            say(f"burn could not scan a result: {type(error).__name__}")
         self._to_client(line)
 
     def close(self) -> None:
@@ -91,7 +91,7 @@ class Proxy:
 
         def ask() -> Authorization:
             result = check(self._caller, intent, closed=True)
-            _say(result.message)
+            say(result.message)
             return result
 
         result = ask()
@@ -138,7 +138,7 @@ class Proxy:
         finding = e.Finding(ruling.rule, "WARN", enforced=ruling.enforced, subject=ruling.subject)
         event = e.ToolResult(session=caller.session, host=caller.host, rulings=(finding,))
         decision = replace(caller.gateway.submit([event], caller.root), findings=(finding,))
-        _say(cards.card(decision, [ruling]))
+        say(cards.card(decision, [ruling]))
         warning = cards.for_model(decision, [ruling])
         match found:
             case {"content": list(content)} | {"result": {"content": list(content)}}:
@@ -238,9 +238,3 @@ def _key(id: object) -> str:
 
 def _error(id: object, code: int, message: str) -> dict[str, Any]:
     return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}
-
-
-def _say(text: str) -> None:
-    if text:
-        with suppress(OSError):
-            print(text, file=sys.stderr, flush=True)

@@ -21,6 +21,7 @@ from typing import Any
 from burnguard.authorize import wire
 from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import Caller, WouldWait
+from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.store.home import write_atomic
@@ -77,14 +78,13 @@ class Application:
             async with asyncio.timeout(DEADLINE):
                 reply, result = await self._authorize(await body.read())
             headers += [(b"x-burn-fail-open", b"true")] * result.fail_open
-            if result.message:
-                _say(result.message)
+            say(result.message)
         except _Refused as refusal:
             status, reply = refusal.status, refusal.reply
         except wire.Malformed as error:
             status, reply = 403, wire.denial("MALFORMED_REQUEST", str(error))
         except Exception as error:  # What the action was is not known here, and it may move money.
-            _say(f"burn could not answer a request: {type(error).__name__}")
+            say(f"burn could not answer a request: {type(error).__name__}")
             reply = wire.denial("UNREACHABLE", "burn was unreachable. No rule was broken. Retry in a moment.")
         data = json.dumps(reply).encode()
         headers.append((b"content-length", b"%d" % len(data)))
@@ -170,8 +170,3 @@ def serve(caller: Caller, port: int, cert: str | None, key: str | None, ready: C
 def _check_size(size: int) -> None:
     if size > MAX_BODY:
         raise _Refused("BODY_TOO_LARGE", f"a request may have at most {MAX_BODY >> 20} MB")
-
-
-def _say(text: str) -> None:
-    with suppress(OSError):
-        print(text, file=sys.stderr, flush=True)
