@@ -13,6 +13,7 @@ HOSTS = (
     "claude",
     "codex",
     "cursor",
+    "gemini",
 )
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from burnguard.events import AnyEvent, Coverage, new_id
+from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
 from burnguard.guards.action import Action, Effect
 from burnguard.store.home import state_dir
@@ -48,6 +48,13 @@ class Request(Struct, frozen=True):
                 home = env["HOME"] + home[1:]
             gateway = shared(state_dir(os.path.join(cwd, os.path.expanduser(home))))
         return cls(payload, env, cwd, args, gateway, id or new_id(), via, later)
+
+    def usage(self, tokens: Tokens, model: str, *, id: str = "", agent: str = "") -> Usage:
+        """What the host itself reports of a response, priced."""
+        from burnguard.usage.prices import price
+
+        nanos = price(model, tokens, self.gateway.clock(), self.gateway.policy())
+        return Usage("host", tokens, nanos, model, id=id, agent=agent)
 
 
 class Reply(Struct, frozen=True):
@@ -92,6 +99,13 @@ class Hook(Struct, frozen=True):
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
     unseen: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
     coverage: Coverage | None = None  # If not the host's usual one.
+    unheard: bool = False  # This reply cannot give the agent context, so the next one that can does.
+    compactions_on_disk: bool = False  # No event tells of them, but the transcript does.
+
+
+def model_request(agent: str = "") -> list[AnyEvent]:
+    """Ask whether a model request may go. It reserves nothing, since its usage comes under another id."""
+    return [Call("host", agent=agent), CallEnd("host", "released", agent=agent)]
 
 
 def with_transcript(coverage: Coverage, path: str | None) -> Coverage:

@@ -20,6 +20,7 @@ from burnguard.policy import Policy
 from burnguard.text import plain
 
 _unseen: dict[str, list[str]] = {}  # The last cards of each session that the person has not been shown.
+_unheard: dict[str, list[str]] = {}  # Likewise for each agent.
 
 
 def handle(
@@ -102,7 +103,7 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request, faults: list[s
     if faults:
         decision = _with_fault(decision, faults[0], gate, policy)
     answer = _words(decision, rulings, gate)
-    if hook.remind:
+    if hook.remind or (news and any(isinstance(event, e.Compaction) for event in news.events)):
         answer = replace(answer, model=_lines(answer.model, _reminder(gateway, session, policy)))
     return _carry_over(answer, session, hook)
 
@@ -115,13 +116,21 @@ def _id(event: e.AnyEvent, hook: Hook, request: Request) -> str:
 
 def _carry_over(answer: Answer, session: str, hook: Hook) -> Answer:
     """Only a process that outlives the hook can do this. Without one, `burn blocks` still has it all."""
+    if not hook.unheard:
+        answer = replace(answer, model=_lines(*_unheard.pop(f"{session} {hook.agent}", ()), answer.model))
+    elif answer.model and not answer.refuse:
+        _keep(_unheard, f"{session} {hook.agent}", answer.model)
     if hook.unseen and answer.person and not answer.ask:
-        _unseen[session] = [*_unseen.pop(session, [])[-2:], answer.person]
-        for oldest in list(_unseen)[:-100]:
-            _unseen.pop(oldest, None)
+        _keep(_unseen, session, answer.person)
     elif hook.settles and not hook.unseen and (missed := _unseen.pop(session, None)):
         return replace(answer, person=_lines(answer.person, "burn said to sub-agents:", *missed))
     return answer
+
+
+def _keep(waiting: dict[str, list[str]], name: str, text: str) -> None:
+    waiting[name] = [*waiting.pop(name, [])[-2:], text]
+    for oldest in list(waiting)[:-100]:
+        waiting.pop(oldest, None)
 
 
 def _words(decision: e.Decision, rulings: Sequence[Ruling], gate: bool) -> Answer:

@@ -16,7 +16,7 @@ _EVENT = re.compile(rb'"hook_event_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
 _REMARKS = frozenset({"description", "explanation", "justification", "summary", "reason", "activeForm"})
 _PER_CALL = re.compile(r"(?i)duration|elapsed|wall_?time|execution_?time|chunk_?id|persistedOutput|backgroundTaskId")
 _TIMING = re.compile(
-    rb"Chunk ID: \w{1,40}|Start at {1,9}[\d:]{8}"
+    rb"(?:Chunk ID|PGID|shellId): \w{1,40}|Start at {1,9}[\d:]{8}"
     rb"|(?: in|ime:?|uration:?| took|\\t| \() {0,9}\d[\d.]{0,15} ?(?:ms|s|secs?|seconds)\b"
 )
 _NOT_TEXT = frozenset({"base64", "blob", "originalFile"})

@@ -6,7 +6,7 @@ from itertools import batched
 
 from msgspec.structs import replace
 
-from burnguard.events import AgentStart
+from burnguard.events import MINUTE, AgentStart, Compaction
 from burnguard.hosts.contract import Hook, Request
 from burnguard.usage import price_table
 from burnguard.usage.tail import News, agent_thread, tails
@@ -20,6 +20,7 @@ class Transcript:
     def __init__(self, host: str, session: str, root: str, hook: Hook, request: Request) -> None:
         self._host, self._session, self._root, self._gateway = host, session, root, request.gateway
         self._path, self._agent, self._settles, self._later = hook.transcript, hook.agent, hook.settles, request.later
+        self._compactions = hook.compactions_on_disk
 
     def placed(self, start: AgentStart) -> AgentStart:
         thread = agent_thread(self._host, self._path, start.agent)
@@ -29,7 +30,13 @@ class Transcript:
 
     def news(self) -> News | None:
         """One bounded slice, or nothing while the worker is catching up anyway."""
-        return None if (self._host, self._session) in _behind else self._read(thorough=self._settles)
+        if (self._host, self._session) in _behind:
+            return None
+        news = self._read(thorough=self._settles)
+        if self._compactions:  # Older ones are backlog, and would all seem to happen now.
+            recent = (r for r in news.responses if r.compacted and r.at > self._gateway.clock() - 2 * MINUTE)
+            news.events += (Compaction(session=self._session, host=self._host, agent=r.agent, id=r.id) for r in recent)
+        return news
 
     def recorded(self, news: News) -> None:
         with suppress(OSError):

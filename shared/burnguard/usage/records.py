@@ -31,6 +31,10 @@ class Response(Struct, array_like=True, gc=False):
     fast: bool = False
     origin: str = ""  # The session that made it, if that is not the transcript's own.
 
+    @classmethod
+    def of(cls, id: str, at: int, model: str, used: Tokens, agent: str) -> "Response":
+        return cls(id, at, model, used.input, used.cache_write, used.cache_read, used.output, agent=agent)
+
     @property
     def tokens(self) -> Tokens:
         return Tokens(self.input, self.cache_write, self.cache_read, self.output, self.cache_write_1h)

@@ -6,6 +6,7 @@ from typing import Any
 from burnguard import hosts
 from burnguard.hosts import entry
 from burnguard.hosts.contract import Answer
+from burnguard.hosts.doubles import IN_PROJECT
 from burnguard.hosts.wiring.contract import Place, Settings
 
 # By this, burn knows its own entries, wherever it was installed when it wrote them. `:` does nothing.
@@ -29,6 +30,11 @@ def hook_command(name: str, event: str, place: Place, *args: str) -> str:
     else:
         gone = _say(name, event, f"burn has moved, so nothing is checked. {fix}" if gate else "")
     return f"{MARK} [ -x {quote(python)} -a -f {quote(script)} ] || {gone}; exec {join([*argv, *args])}"
+
+
+def told_command(name: str, event: str, place: Place) -> str:
+    """For a host with no call ids and no fail-closed switch, whose hook must be told how it is wired."""
+    return hook_command(name, event, place, event, *[IN_PROJECT] * place.project, *["closed"] * place.closed)
 
 
 def is_burn(command: str, name: str) -> bool:

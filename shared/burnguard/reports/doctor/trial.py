@@ -18,7 +18,7 @@ _POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"
 def trial(name: str, commands: list[str]) -> Check:
     host = hosts.load(name)
     # A command that is told its event is for that event alone.
-    commands = [line for line in commands if line.split()[-1] not in host.EVENTS or line.split()[-1] == host.GATES[0]]
+    commands = [line for line in commands if set(line.split()[-3:]) & set(host.EVENTS) <= {host.GATES[0]}]
     with throwaway(_POLICY) as stage:
         stage.closing.callback(worker.stop, stage.gateway.home)
         for command in sorted(commands, key=len, reverse=True):  # Those that can say what is wrong go first.

@@ -11,6 +11,7 @@ from burnguard.usage.records import Cursor, Found, Thread
 HOSTS = {
     "claude": "CLAUDE_CODE_SESSION_ID",
     "codex": "CODEX_SESSION_ID",
+    "gemini": "GEMINI_SESSION_ID",
 }
 
 

@@ -1,12 +1,18 @@
 """Sizing what a model was sent, for `burn why`."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
+from burnguard.usage.records import Step
+
 _IMAGE_BYTES = 6000  # An image costs about 1,500 tokens, however long its encoding is.
 _FILE_READ = re.compile(r"\s*(?:cat|head|tail|nl|sed -n)\s[^<>;&]*")
+_READERS = ("read_file", "read", "view")
+_EDITORS = ("write_file", "replace", "write", "edit", "multiedit", "create")
 
 
 class _Part(Struct):
@@ -31,6 +37,14 @@ def size_of(content: Raw) -> int:
         if any(part.type.endswith(("image", "document", "file")) for part in parts):
             return sum(len(part.text) or _IMAGE_BYTES for part in parts)
     return len(content)
+
+
+def call_step(id: str, tool: str, given: Mapping[str, Any]) -> Step:
+    """A call of Gemini CLI, OpenCode or Copilot CLI, with the files that it reads or edits."""
+    path = str(given.get("file_path") or given.get("filePath") or given.get("path") or "")
+    if tool in _READERS:
+        return Step("call", 0, id, tool, " ".join(str(given[key]) for key in sorted(given)))
+    return Step("call", 0, id, tool, file_read(str(given.get("command", ""))), (path,) if tool in _EDITORS else ())
 
 
 def file_read(command: str) -> str:

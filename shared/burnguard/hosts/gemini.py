@@ -1,0 +1,146 @@
+"""Gemini CLI. Its calls have no ids, and a sub-agent's look exactly like the root's."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, convert
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
+from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
+from burnguard.hosts.doubles import left_to_user_hook
+
+NAME = "gemini"
+TITLE = "Gemini CLI"
+COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+# Not AfterModel, which would run for each chunk of each stream, nor PreCompress, which fires with no compaction.
+EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd")
+GATES = ("BeforeTool", "BeforeModel", "BeforeAgent")
+
+_TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
+_SPAWN = "invoke_agent"
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("write_file", "replace"), "edit"),
+    **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
+}
+
+
+class _Server(Struct):
+    server_name: str
+    tool_name: str
+
+
+class _Payload(Struct):
+    session_id: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    tool_name: str = ""
+    tool_input: dict[str, Any] | None = None
+    tool_response: dict[str, Any] | None = None
+    mcp_context: _Server | None = None
+
+
+class _Change(Struct):
+    file_path: str
+    old_string: str = ""
+    new_string: str = ""
+    allow_multiple: bool | None = None
+
+
+def settings_file(env: Mapping[str, str]) -> str:
+    return os.path.join(env.get("GEMINI_CLI_HOME") or env.get("HOME") or "~", ".gemini", "settings.json")
+
+
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", settings_file(request.env)) else NAME
+
+
+def event(payload: dict[str, Any], request: Request) -> object:
+    return payload.get("hook_event_name")
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    name, arguments, cwd = given.tool_name, given.tool_input or {}, given.cwd or ""
+    hook = Hook(
+        session=given.session_id or "",
+        cwd=cwd,
+        project=cwd,
+        transcript=given.transcript_path or "",
+        coverage=with_transcript(COVERAGE, given.transcript_path),
+        compactions_on_disk=True,
+        unheard=event not in _TAKES_CONTEXT,
+    )
+    use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"), exact=False)
+    match event:
+        case "BeforeTool" if name == _SPAWN:
+            return replace(hook, events=[e.Spawn(depth=1)])  # A sub-agent is not offered this tool.
+        case "BeforeTool":
+            if name == "run_shell_command":
+                hook = replace(hook, cwd=os.path.join(cwd, str(arguments.get("dir_path") or "")))
+            mcp = (server.server_name, server.tool_name, arguments) if (server := given.mcp_context) else None
+            return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp))
+        case "AfterTool" if name != _SPAWN:
+            return replace(hook, tool=replace(use, done=True, output=(given.tool_response or {}).get("llmContent")))
+        case "AfterTool":
+            return hook
+        case "BeforeModel":
+            return replace(hook, events=model_request())
+        case "AfterModel" if hook.coverage != COVERAGE and (usage := _usage(payload, request)):
+            return replace(hook, events=[usage], coverage=COVERAGE)
+        case "BeforeAgent":
+            return replace(hook, events=[e.Prompt()])
+        case "SessionStart":
+            return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
+        case "AfterAgent":
+            return replace(hook, settles=True)
+        case "SessionEnd":
+            return replace(hook, events=[e.SessionEnd()], settles=True)
+    return None
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if answer.refuse and event != "BeforeTool":  # Only the person reads this reason.
+        return Reply.of({"decision": "deny", "reason": answer.person})
+    fields: dict[str, Any] = {"systemMessage": answer.person}
+    if answer.refuse:
+        fields |= {"decision": "deny", "reason": answer.model}
+    elif answer.model and event in _TAKES_CONTEXT:
+        fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
+    if answer.end_turn:  # It takes the place of the reason, so the model may read it.
+        fields |= {"continue": False, "stopReason": answer.model}
+    return Reply.of(fields)
+
+
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    match name:
+        case "":
+            raise ValueError("it names no tool")
+        case "run_shell_command":
+            return [convert(given, Shell)]
+        case "read_file":
+            return [Read(convert(given.get("file_path"), str))]
+        case "read_many_files":
+            return [Read(path) for path in convert(given.get("include"), list[str])]
+        case "grep_search" if given.get("dir_path"):
+            return [Read(convert(given["dir_path"], str))]
+        case "write_file":
+            return [convert({"path": given.get("file_path"), "content": given.get("content")}, Write)]
+        case "replace":
+            it = convert(given, _Change, strict=False)
+            return [Edit(it.file_path, (Replacement(it.old_string, it.new_string, bool(it.allow_multiple)),))]
+    return []
+
+
+def _usage(payload: dict[str, Any], request: Request) -> e.Usage | None:
+    """For one who wires AfterModel where no transcript is kept. Each chunk repeats the figures so far."""
+    from burnguard.usage.responses import tokens_of
+
+    match payload:
+        case {"llm_response": {"candidates": [{"finishReason": str()}, *_], "usageMetadata": dict(used)}}:
+            tokens, model = tokens_of(used), str(payload.get("llm_request", {}).get("model") or "")
+            return request.usage(tokens, model) if tokens else None
+    return None
