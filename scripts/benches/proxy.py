@@ -103,9 +103,12 @@ def run() -> Iterator[Row]:
             floor, *costs = in_turns([bare, addon, own], cpu_of(times, prompt))
             for name, cost in zip(ours, costs, strict=True):
                 yield Row(f"CPU per {what}, {name}", cost * 1e3, "ms", BARE, floor * 1e3, at_most=2)
-        floor, *waits = in_turns([upstream.server_port, addon.port, own.port], lambda port: ask(port, 30))
+        direct, floor, *waits = in_turns(
+            [upstream.server_port, bare.port, addon.port, own.port], lambda port: ask(port, 30)
+        )
         for name, wait in zip(ours, waits, strict=True):
-            yield Row(f"Added to the first event, {name}", (wait - floor) * 1e3, "ms", at_most=3)
+            beside = f"{BARE} adds {(floor - direct) * 1e3:.2f} ms"
+            yield Row(f"Added to the first event, {name}", (wait - direct) * 1e3, "ms", beside, at_most=3)
 
         for name, what in (("long", "usage at the end"), ("silent", "no usage"), ("totals", "usage in every event")):
             reply(name)

@@ -1,5 +1,6 @@
 """The proxy as a process, between a scripted upstream and a client."""
 
+import asyncio
 import gzip
 import json
 import socket
@@ -12,11 +13,15 @@ from http.client import IncompleteRead
 from types import SimpleNamespace
 
 import pytest
+from mitmproxy import http
+from mitmproxy.test import taddons, tflow
 
 from burnguard import Guard
 from burnguard.breaker.pieces import PlanWindows
 from burnguard.events import Allowance
 from burnguard.gateway import Gateway
+from burnguard.proxy.addon import Burn
+from burnguard.proxy.notices import Notices
 from burnguard.store.lock import locked
 from tests.helpers import CAPTURES, burn, burn_json, free_port, wait_until, write_policy
 from tests.proxy import rig
@@ -402,3 +407,21 @@ def test_options_ask_for_usage_name_the_row_and_join_a_job(home):
         assert proxy.ask(session="another").status == 429
     assert json.loads(server.requests[0].body) == {"stream": True, "stream_options": {"include_usage": True}}
     assert list(session().doors) == ["vllm"]
+
+
+@pytest.mark.parametrize(("mode", "status"), [("open", None), ("closed", 429)])
+def test_a_fault_in_the_proxy_follows_the_failure_mode_and_is_shown(home, monkeypatch, capfd, mode, status):
+    write_policy(home, failureMode=mode)
+    monkeypatch.setattr("burnguard.proxy.addon.read_request", lambda *_, **__: int("SECRET"))
+    addon, flow = Burn(Gateway(), Notices()), tflow.tflow(req=http.Request.make("POST", f"http://localhost{CHAT}"))
+
+    async def ask():
+        with taddons.context(addon):
+            addon.requestheaders(flow)
+            await addon.request(flow)
+            addon.done()
+
+    asyncio.run(ask())
+    shown = capfd.readouterr().out
+    assert (flow.response and flow.response.status_code) == status
+    assert "ValueError in the proxy" in shown and "SECRET" not in shown

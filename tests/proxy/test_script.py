@@ -1,5 +1,6 @@
 """Start-up and exposure, under `burn proxy` and under the bare mitmdump command."""
 
+import asyncio
 import os
 import shutil
 import socket
@@ -10,7 +11,13 @@ from pathlib import Path
 
 import pytest
 from mitmproxy import certs
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.proxy.mode_specs import ProxyMode
+from mitmproxy.test import taddons, tflow
 
+from burnguard.proxy.addon import Burn
+from burnguard.proxy.notices import Notices
+from burnguard.proxy.script import Listener
 from tests.helpers import box_env, burn, wait_until, write_policy
 from tests.proxy import rig
 from tests.proxy.rig import ADDON, CHAT, answer, session, usage
@@ -81,6 +88,9 @@ def test_with_a_token_every_client_needs_it_and_the_upstream_never_sees_it():
     with rig.upstream() as server, rig.proxy(server.url, BURN_PROXY_TOKEN="SECRET") as proxy:
         for path, headers in ((CHAT, {}), ("/v1/models", {"x-burn-token": "wrong"}), (f"/t/wrong{CHAT}", {})):
             assert proxy.ask(path, headers=headers).status == 401
+        with socket.create_connection(("127.0.0.1", proxy.port), timeout=10) as stranger:
+            stranger.sendall(b"POST /api/chat HTTP/1.1\r\ncontent-length: 9000000000\r\n\r\n")
+            assert stranger.recv(100) == b""  # At once, not after its upload.
         assert not server.requests
         for path, headers in (
             (CHAT, {"x-burn-token": "SECRET", "host": "burn"}),
@@ -108,3 +118,19 @@ def test_an_https_upstream_is_verified_and_gets_its_own_name(tmp_path):
     assert [request.headers["host"] for request in server.requests] == [name]
     assert (session().tokens, session().estimated) == (110, 0)
     assert os.listdir(os.environ["HOME"]) == [".burn"]
+
+
+@pytest.mark.parametrize(
+    ("address", "let_in"), [("::ffff:127.0.0.1", True), ("192.168.1.9", False), ("100.64.0.1", False)]
+)
+def test_other_machines_are_turned_away_while_mitmdump_still_listens_wide(address, let_in):
+    async def connect():
+        with taddons.context(Proxyserver(), Burn(None, Notices())) as context:
+            context.options.update(mode=["reverse:http://localhost:1"], server=False)
+            listener, client = Listener(None, None), tflow.tclient_conn()
+            listener.confine()
+            client.proxy_mode, client.peername = ProxyMode.parse("reverse:http://localhost:1"), (address, 1)
+            listener.client_connected(client)
+            return client.error is None
+
+    assert asyncio.run(connect()) == let_in

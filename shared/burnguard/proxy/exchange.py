@@ -1,7 +1,7 @@
 """One admitted model call: watch its response go by, and say how it ended."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from mitmproxy import http
 
@@ -81,31 +81,13 @@ class Exchange:
         nanos = priced(model, charged, now, self._policy, fast=tally.fast)
         if nanos is None and (nanos := priced(call.model, charged, now, self._policy, fast=tally.fast)) is not None:
             model = call.model
-        return e.Usage(
-            session=call.session,
-            host=call.host,
-            agent=call.agent,
-            id=call.id,
-            source="proxy",
-            tokens=tokens,
-            nanos=nanos,
-            model=model,
-            pair=pair,
-            estimate=unreported,
-        )
+        return e.Usage(**self._about(), tokens=tokens, nanos=nanos, model=model, pair=pair, estimate=unreported)
 
     def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> e.CallEnd:
-        call = self.call
-        return e.CallEnd(
-            session=call.session,
-            host=call.host,
-            agent=call.agent,
-            id=call.id,
-            source="proxy",
-            outcome=outcome,
-            estimate=seen,
-            pair=pair,
-        )
+        return e.CallEnd(**self._about(), outcome=outcome, estimate=seen, pair=pair)
+
+    def _about(self) -> dict[str, Any]:
+        return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}
 
     def _news(self, ending: e.Usage | e.CallEnd) -> list[e.AnyEvent]:
         said, self._said = self._said, ending

@@ -1,6 +1,5 @@
 """burn's own answers, in the error shape of each API, and in the form that makes each client stop and show them."""
 
-import re
 from typing import Any
 
 import msgspec
@@ -8,14 +7,12 @@ from mitmproxy import http
 
 from burnguard import cards
 from burnguard.events import Decision
+from burnguard.hosts.opencode import never_retried
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.routes import Api
 
 # These two retry any 429, whatever its headers say.
 _STATUS = {"opencode": 402, "copilot": 402}
-# OpenCode also retries any error whose text holds one of these, even inside a longer number.
-_LIKE_A_STATUS = re.compile(r"(?=429|50[0234]|524)\d")
-_WORD_JOINER = "\u2060"
 _KINDS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT"),
     401: ("authentication_error", "UNAUTHENTICATED"),
@@ -34,7 +31,7 @@ def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
     if retry:
         headers |= {"x-should-retry": "true", "retry-after": "1"}
     elif caller.client == "opencode":
-        text = _LIKE_A_STATUS.sub(rf"\g<0>{_WORD_JOINER}", text)
+        text = never_retried(text)
     status = 429 if retry else _STATUS.get(caller.client, 429)
     body = _body(api, status, text, "burn_stop")
     if api == "gemini":  # Gemini CLI gives up on a delay over five minutes.
