@@ -104,7 +104,8 @@ def delete_rule(case: Case, entry: str, *, recursive: bool) -> str | None:
     folder, _, name = entry.rpartition("/")
     everything = not name.strip("*.") or name in (EVERYTHING, ".[!.]*", ".[^.]*", ".??*")
     target = folder or "/" if everything else entry
-    if site.is_scratch(target) or any(part in entry for part in _VENDORED):
+    top = site.checkout_of(target)
+    if site.is_scratch(target) or (top and any(part in entry[len(top) :] for part in _VENDORED)):
         return None
     _, in_git, below = (target + "/").partition("/.git/")
     if in_git:
@@ -112,7 +113,6 @@ def delete_rule(case: Case, entry: str, *, recursive: bool) -> str | None:
         return None if harmless else "delete.project"
     if entry.startswith(NOWHERE) or not (recursive or everything):
         return None
-    top = site.checkout_of(target)
     if top is None:
         return "delete.outside"
     disposable = not os.path.lexists(top + "/.git") and any(within(top, each) for each in site.temporary)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walk import Call, Programs, filtered
-from burnguard.guards.unseen import UNKNOWN
+from burnguard.guards.unseen import EVERYTHING, UNKNOWN
 
 _GREP_VALUED = (
     "-e -f -m -A -B -C -d -D --regexp --file --max-count --include --exclude --exclude-dir --context "
@@ -74,9 +74,15 @@ def _grep(call: Call) -> str:
         recursive = not is_grep or options.has("-r -R --recursive --dereference-recursive")
         call.read(*(operands or ["."] * recursive), recursive=recursive)
         call.read(*chosen)
-    return (
-        _output(call, operands) if operands else _some_of(call.stdin) if not options.has("-v") else filtered(call.stdin)
-    )
+    if operands:
+        return _output(call, operands)
+    # In a list of unknown paths, a plain word says what their names are like.
+    word = re.fullmatch(r"([\w.-]{3,80})\$?", "".join(patterns).replace("\\.", "."))
+    name = f"*{word[1]}*" if word and not options.has("-v --invert-match") else UNKNOWN
+    listed = call.stdin.replace("/" + EVERYTHING, "/" + UNKNOWN).replace("/" + UNKNOWN, "/" + name)
+    if listed != call.stdin:
+        call.walk.found.update(listed.splitlines())
+    return _some_of(listed) if UNKNOWN in call.stdin or not options.has("-v --invert-match") else filtered(listed)
 
 
 def _sed(call: Call) -> str:

@@ -35,7 +35,7 @@ def _copy(call: Call) -> str:
     *sources, target = operands + named[:1]
     remote = call.name in ("scp", "rsync") and ":" in target.partition("/")[0]
     into = bool(named) or len(sources) > 1 or target.endswith("/") or os.path.isdir(call.path(target))
-    into = into and not options.has("-T --no-target-directory")
+    into = into and not options.has("-T --no-target-directory" + " -n -h" * (call.name == "ln"))
     keeps = options.has("--no-clobber --ignore-existing") or (call.name in ("cp", "mv") and options.has("-n"))
     if call.name == "rsync" and not remote and any(name.startswith("--del") for name, _ in options.given):
         _delete_extra(call, target, sources)
@@ -83,6 +83,7 @@ def _land(call: Call, source: str, destination: str, *, tree: bool) -> None:
     else:
         # A copy brings in no new code, and a manifest that is replaced whole is not an edit to look into.
         files.write(call.case, destination, UNKNOWN)
+        files.restrict(call.case, destination, disables=False)  # It may take the place of a host's folder.
         call.case.written[destination] = call.case.written.get(source, UNKNOWN)
 
 
