@@ -14,6 +14,7 @@ HOSTS = (
     "codex",
     "cursor",
     "gemini",
+    "opencode",
 )
 
 

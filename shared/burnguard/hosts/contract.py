@@ -121,6 +121,12 @@ class Answer(Struct, frozen=True):
     model: str = ""  # The reason for a refusal, or else context for the agent.
 
 
+def shim_reply(event: str, answer: Answer) -> Reply:
+    """For a plugin that is built on `wiring/shims/relay.js`."""
+    flags = {"refuse": answer.refuse or None, "endTurn": answer.end_turn or None}
+    return Reply.of({**flags, "person": answer.person, "model": answer.model})
+
+
 class Host(Protocol):
     NAME: str
     TITLE: str

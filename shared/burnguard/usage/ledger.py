@@ -19,9 +19,8 @@ from burnguard.events import MINUTE
 from burnguard.policy import Policy
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
-from burnguard.usage.lines import stamp_of
 from burnguard.usage.prices import price_all
-from burnguard.usage.readers import HOSTS, reader
+from burnguard.usage.readers import HOSTS, reader, stamp
 from burnguard.usage.records import Cursor, Response, merge
 from burnguard.usage.scan import Job, Piece, Progress, scan
 
@@ -110,11 +109,11 @@ class Ledger:
             packed = cursors.pop(os.fsencode(path), None)
             cursor = _cursor(packed) if packed else Cursor()
             try:
-                stamp = stamp_of(os.stat(path))
+                now = stamp(host, path)
             except OSError:
                 continue
-            if stamp != cursor.stamp:
-                jobs.append(Job(host, path, cursor, stamp[1] - (cursor.offset if cursor.offset <= stamp[1] else 0)))
+            if now != cursor.stamp:
+                jobs.append(Job(host, path, cursor, now[1] - (cursor.offset if cursor.offset <= now[1] else 0)))
         return jobs, list(cursors)
 
     def _mispriced(self) -> list[int]:

@@ -23,6 +23,10 @@ def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def file_stamp(path: str) -> tuple[int, int, int]:
+    return stamp_of(os.stat(path))
+
+
 def changed_at(path: str) -> int:
     try:
         return os.stat(path).st_mtime_ns

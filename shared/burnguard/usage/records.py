@@ -108,6 +108,7 @@ class Found(Struct):
     project: str = ""
     gaps: int = 0  # Lines that could not be understood.
     size: int = 0  # Bytes read.
+    inner: dict[str, tuple[Thread, "Found"]] = {}  # With `steps`: the stories of sub-agents that share the file.
 
     def add(self, response: Response, cursor: Cursor) -> None:
         last = cursor.last

@@ -10,7 +10,7 @@ from msgspec import Struct
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.usage.lines import ALL, changed_at, open_file
-from burnguard.usage.readers import HOSTS, reader
+from burnguard.usage.readers import HOSTS, reader, stamp
 from burnguard.usage.records import Cursor, Found, Response, Thread, merge, seniority
 from burnguard.usage.scan import Progress
 from burnguard.usage.tail import last_response
@@ -46,14 +46,14 @@ def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
             more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
             raise BurnError(f"{wanted!r} could be any of {', '.join(ids[:3])}{more}")
         if places:
-            return max(places, key=lambda place: changed_at(place.root))
+            return max(places, key=lambda place: _changed_at(*place))
     if name:
         if os.path.isfile(name):
             return _at_path(os.path.abspath(name))
         raise BurnError(f"no transcript's id starts with {name!r}; `burn usage --by session` lists the sessions")
     if not every:
         raise BurnError("found no transcripts; if they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME")
-    host, path = max(every, key=lambda each: changed_at(each[1]))
+    host, path = max(every, key=lambda each: _changed_at(*each))
     return Place(host, reader(host).root(path))
 
 
@@ -71,6 +71,7 @@ def read_session(place: Place, *, steps: bool = False, progress: Progress | None
                     progress(done + found.size, size)
         done += found.size
         threads.append((host.thread(path) or Thread(host.name(path)), found))
+        threads += found.inner.values()
     copied = set(_copied(place, threads[0][1].responses))
     merged = merge(found.responses for _, found in threads).values()
     own = [each for each in merged if not each.origin and not (copied and each.key in copied)]
@@ -79,15 +80,21 @@ def read_session(place: Place, *, steps: bool = False, progress: Progress | None
     return Session(place.host, threads[0][0].session, project, threads, own, sum(found.gaps for _, found in threads))
 
 
+def _changed_at(host: str, path: str) -> int:
+    with suppress(OSError):
+        return stamp(host, path)[2]
+    return 0
+
+
 def _at_path(path: str) -> Place:
     try:
         with open_file(path) as file:
             first = file.readline(1 << 20)
     except OSError as error:
         raise BurnError(f"{path}: {error.strerror}" if error.strerror else str(error)) from None
-    if not path.endswith(".jsonl") and b'"type"' not in first:
-        raise BurnError(f"{path} is not a transcript")
     host = next(host for host in reversed(HOSTS) if reader(host).recognises(first))
+    if host == "claude" and not path.endswith(".jsonl") and b'"type"' not in first:
+        raise BurnError(f"{path} is not a transcript")
     return Place(host, reader(host).root(path))
 
 

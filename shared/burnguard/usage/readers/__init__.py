@@ -5,6 +5,7 @@ from functools import cache
 from importlib import import_module
 from typing import Protocol, cast
 
+from burnguard.usage.lines import file_stamp
 from burnguard.usage.records import Cursor, Found, Thread
 
 # Each host, and the variable in which it tells its commands their session.
@@ -12,6 +13,7 @@ HOSTS = {
     "claude": "CLAUDE_CODE_SESSION_ID",
     "codex": "CODEX_SESSION_ID",
     "gemini": "GEMINI_SESSION_ID",
+    "opencode": "OPENCODE_SESSION_ID",
 }
 
 
@@ -45,6 +47,12 @@ class Reader(Protocol):
 
     def read(self, path: str, cursor: Cursor, found: Found, limit: int) -> None:
         """Add about `limit` more bytes to `found`, and move the cursor. Raises OSError."""
+
+
+def stamp(host: str, path: str) -> tuple[int, int, int]:
+    """A transcript's identity, size and time. A reader whose transcripts are not files has its own `stamp`."""
+    found: tuple[int, int, int] = getattr(reader(host), "stamp", file_stamp)(path)
+    return found
 
 
 @cache
