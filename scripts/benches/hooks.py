@@ -106,19 +106,19 @@ def _storms(base: Path) -> Iterator[Row]:
         for pid in worker.running(home):
             os.kill(pid, signal.SIGKILL)
 
-    for case in ("from cold", "warm", "worker killed midway", "no worker"):
+    for case in ("from cold", "warm", "worker killed midway"):
         home = base.with_name(case)
         write_policy(home, **hooking.CAP_OF_40)
-        env = {"BURN_HOME": str(home), "BURN_NO_WORKER": "1" if case == "no worker" else ""}
+        env = {"BURN_HOME": str(home)}
         try:
-            if case in ("warm", "worker killed midway"):
+            if case != "from cold":
                 hooking.run_hook("claude", hooking.spawn("claude", session="other"), **env)
             replies, seconds = hooking.storm("claude", 240, kill if "killed" in case else lambda: None, **env)
         finally:
             worker.stop(home)
         admitted = sum(not hooking.refused(reply) for reply in replies)
         yield Row(f"240 spawns at once, {case}: admitted", admitted, "", at_least=40, at_most=40)
-        yield Row("All answered in", seconds, "s", at_most=None if case == "no worker" else 5)
+        yield Row("All answered in", seconds, "s", at_most=5)
     start = time.perf_counter()
     for bare in [subprocess.Popen([sys.executable, "-I", "-S", "-c", "pass"]) for _ in range(240)]:
         bare.wait()

@@ -32,7 +32,8 @@ def test_agents_that_start_unasked_past_a_limit_can_call_no_tool(hooks):
 
 
 def test_the_hosts_own_helpers_are_no_spawns(hooks):
-    hooks.call("ls", agent_id="compactor", agent_type="")
+    hooks.call("ls", agent_id="compactor")
+    hooks.event("SubagentStop", agent_id="compactor", agent_type="")
     assert hooks.status().spawns == 0
 
 

@@ -132,6 +132,10 @@ def _messages_prompts(body):
     return [it if isinstance(it, str) else [block.get("text") for block in it] for it in contents]
 
 
+def _messages_works(body):
+    return bool(body.get("tools")) and "create a detailed summary of" not in json.dumps(body["messages"][-2:])
+
+
 def _messages_stream(body, turn, tokens):
     usage = {
         "input_tokens": tokens.input,
@@ -187,6 +191,6 @@ def _responses_works(body):
 _AGENT_HEADERS = ("x-claude-code-session-id", "x-claude-code-agent-id", "thread-id", "x-session-id")
 # By how the request's path ends.
 FORMATS = {
-    "/messages": Format(_messages_prompts, lambda body: bool(body.get("tools")), _messages_stream),
+    "/messages": Format(_messages_prompts, _messages_works, _messages_stream),
     "/responses": Format(_responses_prompts, _responses_works, _responses_stream),
 }

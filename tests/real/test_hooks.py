@@ -237,6 +237,18 @@ def test_the_rules_are_told_again_after_a_compaction(agent, model):
     assert session()["spawns"] == 0
 
 
+@only_claude
+def test_a_sub_agents_compaction_loop_is_stopped(agent, model):
+    model.tokens = lambda number: Tokens(cache_read=980_000 if number % 7 == 5 else 1000, output=10)
+    model.script = {"main": [agent.spawn("child")], "child": [agent.shell(f"echo {n} >> runs") for n in range(60)]}
+    agent.run("@@main@@")
+    assert burn("journal", "dump").stdout.count('"Compaction"') == 5
+    assert len((agent.project / "runs").read_text().split()) < 30
+    assert model.heard("burn WARN: compaction loop")
+    assert any(RULES in request for request in model.requests("child")[5:])
+    assert session()["spawns"] == 1
+
+
 @only_codex
 def test_the_older_spawn_tool_is_limited_too(agent, model):
     spawns = [Call("spawn_agent", {"message": "@@child@@"}, "multi_agent_v1")] * 19

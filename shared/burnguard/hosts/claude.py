@@ -8,6 +8,7 @@ from burnguard import events as e
 from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hosts.prompts import Prompts
+from burnguard.usage.tail import agent_thread
 
 NAME = "claude"
 TITLE = "Claude Code"
@@ -80,12 +81,10 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     agent = given.agent_id or ""
     events: list[e.AnyEvent] = []
     tool = None
-    # The host's own helpers, such as the one that compacts, have an id but no type.
-    start = [e.AgentStart(agent=agent, reserved=given.agent_type != "workflow-subagent")]
-    start = start if agent and given.agent_type != "" else []
+    start = e.AgentStart(agent=agent, reserved=given.agent_type != "workflow-subagent")
     match event:
         case "PreToolUse":
-            events += start
+            events += [start] if _is_sub_agent(given) else []
             if given.tool_name in _SPAWNS:
                 events.append(e.Spawn(agent=agent, expires=True))
             else:
@@ -100,7 +99,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "PostToolUseFailure":
             events.append(e.SpawnRefused())
         case "SubagentStart":
-            events += start
+            events += [start] if agent and given.agent_type != "" else []
         case "SubagentStop":
             events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
@@ -147,6 +146,13 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
         fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
     return Reply.of(fields)
+
+
+def _is_sub_agent(given: _Payload) -> bool:
+    """The host's own helpers, such as the one that compacts, have an id, but no type and no record."""
+    if not given.agent_id:
+        return False
+    return bool(given.agent_type or agent_thread(NAME, given.transcript_path or "", given.agent_id))
 
 
 def _typed(given: _Payload, request: Request) -> bool:

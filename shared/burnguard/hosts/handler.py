@@ -14,7 +14,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.action import Ruling
 from burnguard.guards.project import checkout, project_root
 from burnguard.hosts import entry, payloads, tools
-from burnguard.hosts.contract import Answer, Hook, Host, Reply, Request, ToolUse
+from burnguard.hosts.contract import Answer, Hook, Named, Reply, Request, ToolUse
 from burnguard.hosts.transcripts import Transcript
 from burnguard.policy import Policy
 from burnguard.text import plain
@@ -39,7 +39,7 @@ def serve(name: str, request: Request) -> Reply:
     """Whatever the payload, this gives a reply that the host accepts."""
     host, event, hook = hosts.load(name), "", None
     payload, faults = dict[str, object](), list[str]()
-    with _noting(faults, "the hook's input was not understood"):
+    with noting(faults, "the hook's input was not understood"):
         payload = payloads.parse(request.payload)
         sender = host.sender(payload, request)
         if sender is None:
@@ -57,13 +57,13 @@ def serve(name: str, request: Request) -> Reply:
     event = event or next(iter(request.args), "") or payloads.named_event(request.payload) or host.GATES[0]
     gate = event in host.GATES
     if hook:
-        with _noting(faults, "the hook failed"):
-            return host.reply(event, _answer(host, hook, gate, request, faults))
+        with noting(faults, "the hook failed"):
+            return host.reply(event, decide(host, hook, gate, request, faults))
     policy = request.gateway.policy(checkout(request.cwd))
     return host.reply(event, _words(_with_fault(e.Decision(), faults[0], gate, policy), (), gate))
 
 
-def _answer(host: Host, hook: Hook, gate: bool, request: Request, faults: list[str]) -> Answer:
+def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[str]) -> Answer:
     """Whatever fails on the way, the breaker still decides on the rest: a STOP must hold."""
     gateway = request.gateway
     cwd = os.path.join(request.cwd, hook.cwd) if hook.cwd else request.cwd
@@ -72,7 +72,7 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request, faults: list[s
     session = hook.session or f"{host.NAME}-unattributed"
     events, rulings, news = list(hook.events), list[Ruling](), None
     if hook.transcript:
-        with _noting(faults, "the transcript could not be read"):
+        with noting(faults, "the transcript could not be read"):
             transcript = Transcript(host.NAME, session, root, hook, request)
             events = [transcript.placed(event) if isinstance(event, e.AgentStart) else event for event in events]
             news = transcript.news()
@@ -80,11 +80,11 @@ def _answer(host: Host, hook: Hook, gate: bool, request: Request, faults: list[s
                 transcript.prepare()
     if hook.tool:
         events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
-        with _noting(faults, "a guard failed"):
+        with noting(faults, "a guard failed"):
             events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
     submit: Callable[[list[e.AnyEvent], str], e.Decision] = gateway.submit
     if policy.guards.actions and hook.tool and isinstance(tool := events[-1], e.Tool):
-        with _noting(faults, "guards.actions failed"):
+        with noting(faults, "guards.actions failed"):
             from burnguard.hosts.intents import apply_rules
 
             events[-1], submit = apply_rules(tool, hook.tool, rulings, session, cwd, policy, request)
@@ -141,7 +141,7 @@ def _words(decision: e.Decision, rulings: Sequence[Ruling], gate: bool) -> Answe
         question = _lines(*(f"burn asks, by rule {r.rule}: {plain(r.reason)}" for r in rulings if r.answer == "ask"))
         return Answer(refuse=True, ask=True, person=question, model=cards.for_model(decision, rulings))
     person, model = cards.card(decision, rulings), cards.for_model(decision, rulings)
-    return Answer(refuse=refuse, end_turn=refuse and decision.end_turn, person=person, model=model)
+    return Answer(refuse, end_turn=refuse and decision.end_turn, person=person, model=model, decision=decision)
 
 
 def _with_fault(decision: e.Decision, fault: str, gate: bool, policy: Policy) -> e.Decision:
@@ -165,7 +165,7 @@ def _lines(*lines: str) -> str:
 
 
 @contextmanager
-def _noting(faults: list[str], what: str) -> Iterator[None]:
+def noting(faults: list[str], what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -11,7 +11,7 @@ MAX_INPUT = 64 << 20
 _LONGEST_TIMED = 64 << 10  # Hosts cut a command's output well before this.
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _encode = msgspec.json.Encoder(order="sorted").encode
-_EVENT = re.compile(rb'"hook_event_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
+_EVENT = re.compile(rb'"(?:hook_event|agent_action)_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
 # What the model says about a call, and what a host measures around it, differ each time the same call is made.
 _REMARKS = frozenset({"description", "explanation", "justification", "summary", "reason", "activeForm"})
 _PER_CALL = re.compile(r"(?i)duration|elapsed|wall_?time|execution_?time|chunk_?id|persistedOutput|backgroundTaskId")
@@ -43,7 +43,7 @@ def named_event(payload: bytes) -> str:
 
 def named_session(payload: dict[str, Any]) -> str:
     """The session of a payload that is otherwise not understood, so that its STOP still holds."""
-    named = (payload.get(key) for key in ("conversation_id", "session_id", "sessionId"))
+    named = (payload.get(key) for key in ("conversation_id", "session_id", "sessionId", "trajectory_id"))
     return next((name for name in named if isinstance(name, str)), "")
 
 

@@ -33,7 +33,7 @@ class Prompts:
 
     def schedule(self, texts: Iterable[str], due: Iterable[int] = ()) -> None:
         now = self._gateway.clock()
-        prompts = self._known.prompts | {self._digest(text, _COMPARED): [] for text in texts}
+        prompts = self._known.prompts | {self._digest(text, _COMPARED): list[str]() for text in texts}
         self._keep(_Known(prompts, [max(now, at) for at in due] or self._known.due))
 
     def typed(self, text: str, id: str, *, headless: bool) -> bool:
