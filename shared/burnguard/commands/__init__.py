@@ -2,52 +2,57 @@
 
 import sys
 from importlib import import_module
+from itertools import batched
+from typing import TYPE_CHECKING
 
 import click
 
 from burnguard.errors import BurnError
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # The summaries stand here so that `burn --help` imports no command.
 GROUPS = {
     "Set up": {
-        "init": "Wire burn into your coding agents",
-        "uninstall": "Take burn's hooks out again",
-        "doctor": "Check that burn would really fire",
-        "demo": "Watch a runaway get stopped",
+        "init": "wire it into your agents",
+        "uninstall": "take the hooks out again",
+        "doctor": "check that it would fire",
+        "demo": "watch it stop a runaway",
     },
     "Run": {
-        "proxy": "Count and limit the calls to a model server",
-        "run": "Run a big job under its own allowance",
-        "mcp": "Authorize the tool calls of an MCP server",
-        "serve": "Answer /v1/authorize on loopback",
+        "proxy": "limit a model server",
+        "run": "give a job an allowance",
+        "mcp": "guard an MCP server",
+        "serve": "answer /v1/authorize",
     },
     "See": {
-        "status": "Sessions against their limits",
-        "why": "Where a session's tokens went",
-        "usage": "Tokens and dollars over all history",
-        "pace": "Tokens a minute, and the next hour",
-        "rewrites": "Costly rewrites of the prompt cache",
-        "blocks": "Every STOP and WARN",
-        "audit": "What the guards decided",
-        "replay": "Recompute verdicts, or try another policy",
-        "pricing": "The list prices that burn uses",
+        "status": "sessions against limits",
+        "why": "where the tokens went",
+        "usage": "totals over all history",
+        "pace": "tokens a minute",
+        "rewrites": "costly cache rewrites",
+        "blocks": "every STOP and WARN",
+        "audit": "what the guards decided",
+        "replay": "recheck, or try a policy",
+        "pricing": "the list prices in use",
     },
     "Control": {
-        "enforce": "Start refusing at the thresholds",
-        "shadow": "Only record what would be refused",
-        "resume": "Lift the limit that tripped",
-        "budget": "Cap dollars or tokens, per session or day",
-        "policy": "Show or check the policy in force",
-        "check": "Ask the guards about a command or file",
-        "holds": "Approve or reject held actions",
+        "enforce": "refuse at the thresholds",
+        "shadow": "only record them",
+        "resume": "lift a STOP",
+        "budget": "cap dollars or tokens",
+        "policy": "show or check the policy",
+        "check": "ask the guards",
+        "holds": "approve held actions",
     },
     "Verify and wire": {
-        "hosts": "What burn can enforce on each host",
-        "conformance": "Drive the same runaways through every door",
-        "journal": "Dump, verify or prune the journal",
-        "receipts": "Export or verify signed receipts",
-        "hook": "Handle one hook event from stdin",
-        "statusline": "One line for a host's status bar",
+        "hosts": "what works on each host",
+        "conformance": "test every door alike",
+        "journal": "dump, verify or prune",
+        "receipts": "export or verify",
+        "hook": "handle one hook event",
+        "statusline": "a line for a status bar",
     },
 }
 
@@ -62,10 +67,21 @@ class Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Two columns, so that all of it fits a terminal of 80 by 24."""
+        formatter.write(f"Usage: burn COMMAND [ARGS]...   {self.help}\n")
         for title, group in GROUPS.items():
-            with formatter.section(title):
-                formatter.write_dl([(f"{name:<11}", summary) for name, summary in group.items()])
+            formatter.write(f"{title}:\n")
+            for row in batched(group.items(), 2):
+                formatter.write("".join(f"  {name:<12}{summary:<25}" for name, summary in row).rstrip() + "\n")
+        formatter.write("More: burn COMMAND --help, burn --version\n")
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        named = [(name, summary) for group in GROUPS.values() for name, summary in group.items()]
+        found = [CompletionItem(name, help=summary) for name, summary in named if name.startswith(incomplete)]
+        return found + click.Command.shell_complete(self, ctx, incomplete)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -4,6 +4,7 @@ import click
 import msgspec
 
 from burnguard.commands._common import console, json_option, print_json, table
+from burnguard.commands._policy_rules import rulebook, rules
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout, project_root
@@ -92,6 +93,10 @@ def schema() -> None:
         section["additionalProperties"] = False
     described["$defs"]["Policy"]["properties"]["$schema"] = {"type": "string"}
     print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **described})
+
+
+command.add_command(rules)
+command.add_command(rulebook)
 
 
 def load(path: str) -> Policy:
