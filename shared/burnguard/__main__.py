@@ -8,6 +8,8 @@ def main() -> None:
         # A project's hooks run this command, and importing click would take longer than the rest of the hook.
         case ["hook", host, *args] if hook_scripts.exists(host) and not any(arg.startswith("-") for arg in args):
             hook_scripts.run(host, args)
+        case ["statusline"] if sys.stdin and not sys.stdin.isatty():
+            hook_scripts.run("statusline", [])
         case _:
             from burnguard import commands
 

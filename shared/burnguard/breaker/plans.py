@@ -9,7 +9,7 @@ from burnguard.events import HOUR, MINUTE, PlanUsage
 RISE_POINTS = 20
 RISE_MS = 10 * MINUTE
 _STALE_MS = 5 * HOUR  # For a figure that came with no reset time.
-_SAME_RESET_MS = MINUTE  # Hosts work the reset time out anew for each response.
+SAME_RESET_MS = MINUTE  # Hosts work the reset time out anew for each response.
 
 
 def _time(event: PlanUsage, now: int) -> int:
@@ -27,7 +27,7 @@ def is_new_reading(state: State, event: PlanUsage, now: int) -> bool:
 def note(state: State, event: PlanUsage, now: int) -> None:
     window = state.edit(PlanWindows, "", event.host).windows.setdefault(event.window, PlanWindow())
     at = _time(event, now)
-    if abs((event.resets_at or 0) - (window.resets_at or 0)) > _SAME_RESET_MS:
+    if abs((event.resets_at or 0) - (window.resets_at or 0)) > SAME_RESET_MS:
         window.readings = []
     window.readings = [*(old for old in window.readings[-200:] if old[0] >= at - RISE_MS), (at, event.percent)]
     window.resets_at = event.resets_at

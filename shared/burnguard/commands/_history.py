@@ -17,7 +17,7 @@ _QUIET_SECONDS = 0.4
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress | None"]:
+def progress_bar(title: str = "Reading transcripts") -> Iterator["Progress | None"]:
     """A bar on a terminal, once a scan has taken long enough to wonder about."""
     if not sys.stderr.isatty():
         yield None
@@ -33,7 +33,7 @@ def progress_bar() -> Iterator["Progress | None"]:
             from rich.progress import Progress
 
             bar = stack.enter_context(Progress(console=Console(stderr=True), transient=True, auto_refresh=False))
-            bar.add_task("Reading transcripts")
+            bar.add_task(title)
         bar.update(bar.task_ids[0], completed=done, total=size, refresh=True)
         due = time.monotonic() + 0.1
 

@@ -27,20 +27,27 @@ PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])
 @click.option("--project", is_flag=True, help="Use this repository's settings, for the whole team.")
 @click.option("--enforce", is_flag=True, help="Skip shadow mode: refuse at the thresholds from now on.")
 @click.option("--preset", type=click.Choice(PRESETS, case_sensitive=False), help="Guard more files and commands.")
-def command(names: Sequence[str], write: bool, dry_run: bool, project: bool, enforce: bool, preset: str | None) -> None:
+@click.option("--statusline", is_flag=True, help="Add burn to Claude Code's status line, below any of your own.")
+def command(
+    names: Sequence[str], write: bool, dry_run: bool, project: bool, enforce: bool, preset: str | None, statusline: bool
+) -> None:
     """Wire burn into your coding agents.
 
     Alone, it finds the installed hosts, shows the change and asks. With a HOST, or `all` for those found, it prints
     their settings, and --write merges them in. Run it again after moving or upgrading burn.
     """
     gateway = Gateway()
-    place = Place.here(project)
+    place = Place.here(project)._replace(status_line=statusline)
     place = place._replace(closed=gateway.policy(str(place.root) if project else "").failure_mode == "closed")
     settings = {key: value for key, value in (("mode", enforce and "enforce"), ("guards.preset", preset)) if value}
     asking = not (names or write or dry_run) and sys.stdin.isatty() and sys.stdout.isatty()
     chosen = named(names or ["all"], wiring.installed(place))
     if not chosen and not settings:
         raise BurnError(f"found no coding agent; name one of {', '.join(hosts.HOSTS)}, or see `burn proxy --help`")
+    if statusline and project:
+        raise BurnError("--statusline is for your own settings: a project's would replace each teammate's line")
+    if statusline and "claude" not in chosen:
+        raise BurnError("--statusline is for Claude Code; for another host, run `burn statusline SESSION` beside it")
     if names and not (write or dry_run):
         _print(chosen, place)
         return
@@ -125,4 +132,7 @@ def _set(keys: dict[str, Any], settings: dict[str, str]) -> None:
 
 def _welcome(gateway: Gateway) -> None:
     """The end of an interactive run."""
+    from burnguard.commands._replay_view import offer
+
+    offer(gateway)
     click.echo("\n`burn status` shows your sessions against their limits.")

@@ -3,6 +3,7 @@ import os
 import click
 import msgspec
 
+from burnguard.commands._calibrate import calibrate
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._policy_rules import rulebook, rules
 from burnguard.errors import BurnError
@@ -43,6 +44,9 @@ def command(context: click.Context, as_json: bool) -> None:
     console().print(table(["Key", "Value", "Source"], ((k, msgspec.json.encode(v).decode(), s) for k, v, s in rows)))
     if team.file:
         _show_team(team)
+
+
+command.add_command(calibrate)
 
 
 def _show_team(team: Team) -> None:

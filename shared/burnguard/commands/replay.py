@@ -1,23 +1,38 @@
 import click
 
-from burnguard.commands._common import json_option, print_json
+from burnguard.commands._common import duration, json_option, print_json
+from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._replay_view import show, show_past
 from burnguard.commands.policy import load
 from burnguard.errors import BurnError
 from burnguard.events import Decision
-from burnguard.reports.replay import Timeline, replay, trial
+from burnguard.gateway import wall_clock
+from burnguard.reports.history import policy_in_force
+from burnguard.reports.past.events import read_history
+from burnguard.reports.past.replay import replay_history
+from burnguard.reports.replay import replay, trial
 from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
-from burnguard.text import count, plain
+from burnguard.text import plain
 
-_BARS = "▁▂▃▄▅▆▇█"
 _SHOWN = 20
 
 
 @click.command()
 @click.option("--policy", "policy_file", metavar="FILE", help="Show where this policy would have warned and stopped.")
+@click.option("--history", is_flag=True, help="Run your transcripts through the breaker, in place of the journal.")
+@click.option("--since", type=duration, metavar="TIME", help="With --history: only sessions active so far back.")
 @json_option
-def command(policy_file: str | None, as_json: bool) -> None:
-    """Recompute every breaker verdict from the journal, and report any that differ."""
+def command(policy_file: str | None, history: bool, since: int | None, as_json: bool) -> None:
+    """Recompute every breaker verdict from the journal, and report any that differ.
+
+    With --history, it shows where burn would have stopped your past sessions, and what was spent after that.
+    """
+    if history:
+        _history(policy_file, since, as_json)
+        return
+    if since:
+        raise click.UsageError("--since goes with --history")
     journal = Journal(state_dir())
     if policy_file:
         timelines = trial(journal, load(policy_file))
@@ -36,29 +51,18 @@ def command(policy_file: str | None, as_json: bool) -> None:
         raise BurnError("the replay does not match the journal")
 
 
-def show(timelines: list[Timeline]) -> None:
-    for line in timelines:
-        project = f" ({line.project})" if line.project else ""
-        click.echo(plain(f"{line.id}{project}"))
-        click.echo(f"  {sparkline(line)}  {count(line.spawns)} spawns, {count(line.tokens)} tokens")
-        if line.stop_slot is not None:
-            click.echo(f"  {' ' * line.stop_slot}^ STOP")
-        for verdict, mark in (("WARN", line.warn), ("STOP", line.stop)):
-            if mark:
-                click.echo(
-                    f"  {verdict} at decision {mark.decision:,} of {line.decisions:,}, {mark.at}\n    {mark.message}"
-                )
-        if line.stop:
-            dollars = f", ${line.usd - line.stop.usd:,.2f} at list prices" if line.usd else ""
-            after = f"{count(line.spawns - line.stop.spawns)} spawns, {count(line.tokens - line.stop.tokens)} tokens"
-            click.echo(f"  From there on: {after}{dollars}")
-    stopped, warned = sum(bool(t.stop) for t in timelines), sum(bool(t.warn and not t.stop) for t in timelines)
-    click.echo(f"Of {len(timelines):,} sessions, {stopped:,} would have been stopped and {warned:,} only warned.")
-
-
-def sparkline(line: Timeline) -> str:
-    peak = max(*line.activity, 1)
-    return "".join(_BARS[-(-max(amount, 0) * (len(_BARS) - 1) // peak)] for amount in line.activity)
+def _history(policy_file: str | None, since: int | None, as_json: bool) -> None:
+    policy, warnings = (load(policy_file), []) if policy_file else policy_in_force(state_dir())
+    with progress_bar() as progress:
+        history = read_history(policy, progress=progress, since=wall_clock() - since if since else 0)
+    with progress_bar("Replaying") as progress:
+        past = replay_history(history, policy, progress)
+    past.warnings += warnings
+    if as_json:
+        print_json(past)
+    else:
+        show_past(past)
+        warn(past.warnings)
 
 
 def _brief(decision: Decision | None) -> str:

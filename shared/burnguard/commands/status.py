@@ -1,32 +1,63 @@
 import os
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
 from burnguard.commands._common import console, json_option, print_json
+from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout
 from burnguard.reports.status import status, what_blocks
 
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
 SHOWN = 10
+REFRESH_SECONDS = 1
 
 
 @click.command()
 @click.argument("session", default="")
 @click.option("--all", "everything", is_flag=True, help=f"Show every session, not the latest {SHOWN}.")
+@click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
 @json_option
-def command(session: str, everything: bool, as_json: bool) -> None:
+def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
     """Show the mode, the sessions against their limits, and what burn can see of each host.
 
     SESSION is an id or a unique prefix. It shows that session with every limit.
     """
-    if as_json:
+    if watch and (as_json or not sys.stdout.isatty()):
+        raise BurnError("--watch draws on a terminal; from a program, call `burn status --json` again and again")
+    if watch:
+        _watch(Gateway(), None if everything else SHOWN, session)
+    elif as_json:
         print_json(status(Gateway(), only=session, root=checkout(os.getcwd())))
     else:
         show(Gateway(), None if everything else SHOWN, session)
 
 
 def show(gateway: Gateway, limit: int | None = SHOWN, only: str = "") -> None:
+    console().print(_picture(gateway, limit, only))
+
+
+def _watch(gateway: Gateway, limit: int | None, only: str) -> None:
+    from rich.console import Group
+    from rich.live import Live
+    from rich.text import Text
+
+    picture = _picture(gateway, limit, only)  # An error belongs on the ordinary screen.
+    with suppress(KeyboardInterrupt), Live(console=console(), screen=True, auto_refresh=False) as live:
+        while True:
+            live.update(Group(Text(f"{time.strftime('%X')}  Ctrl-C leaves", "dim"), picture), refresh=True)
+            time.sleep(REFRESH_SECONDS)
+            picture = _picture(gateway, limit, only)
+
+
+def _picture(gateway: Gateway, limit: int | None, only: str) -> "RenderableType":
     from burnguard.commands._status_view import view
 
     root = checkout(os.getcwd())
-    console().print(view(status(gateway, limit, only, root), what_blocks(gateway.policy(root)), detail=bool(only)))
+    return view(status(gateway, limit, only, root), what_blocks(gateway.policy(root)), detail=bool(only))

@@ -31,11 +31,11 @@ _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "
 _SPAWNS = ("Agent", "Task")
 _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
-    **dict.fromkeys(("TaskOutput", "BashOutput", "TaskList", "TaskGet", "Monitor", "Sleep", "ScheduleWakeup"), "wait"),
-    "AskUserQuestion": "wait",
+    **dict.fromkeys(("TaskOutput", "Monitor", "Sleep", "ScheduleWakeup", "AskUserQuestion"), "wait"),
+    **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
 }
 _ASKING_MODES = ("default", "acceptEdits", "plan")
-_NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
+NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
 
 
 class _Payload(Struct):
@@ -90,7 +90,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             else:
                 tool = _call(given, request)
         case "PostToolUse" | "PostToolUseFailure" if given.tool_name not in _SPAWNS:
-            output, effect = given.tool_response or given.error, _EFFECTS.get(given.tool_name, "other")
+            output, effect = given.tool_response or given.error, effect_of(given.tool_name)
             tool = ToolUse(given.tool_name, given.tool_input, effect=effect, done=True, output=output)
         case "PostToolUse":
             match given.tool_response:  # A child that a hook or an error ended has no SubagentStop.
@@ -155,8 +155,12 @@ def _is_sub_agent(given: _Payload) -> bool:
     return bool(given.agent_type or agent_thread(NAME, given.transcript_path or "", given.agent_id))
 
 
+def effect_of(name: str) -> Effect:
+    return _EFFECTS.get(name, "other")
+
+
 def _typed(given: _Payload, request: Request) -> bool:
-    if given.prompt.lstrip().startswith(_NOT_TYPED):
+    if given.prompt.lstrip().startswith(NOT_TYPED):
         return False
     headless = request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
     prompts = Prompts(request.gateway, given.session_id or "")
@@ -180,7 +184,7 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     # Under `-p` or an SDK, a question goes to a program or to nobody.
     driven = request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
     can_ask = given.permission_mode in _ASKING_MODES and not driven
-    judged, effect = actions(name, convert(given.tool_input or {}, dict[str, Any])), _EFFECTS.get(name, "other")
+    judged, effect = actions(name, convert(given.tool_input or {}, dict[str, Any])), effect_of(name)
     return ToolUse(name, given.tool_input, judged, effect, can_ask=can_ask, mcp=_mcp(given))
 
 

@@ -27,7 +27,7 @@ GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
 _WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input")
-_NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
+NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
 
 
 class _Payload(Struct):
@@ -70,10 +70,10 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             if spawns:
                 events.append(e.Spawn(agent=agent, expires=True))
             else:
-                tool = ToolUse(name, _input(given), _actions(given), _effect(name))
+                tool = ToolUse(name, _input(given), _actions(given), effect_of(name))
         case "PostToolUse":
             if not spawns:
-                tool = ToolUse(name, _input(given), effect=_effect(name), done=True, output=given.tool_response)
+                tool = ToolUse(name, _input(given), effect=effect_of(name), done=True, output=given.tool_response)
         case "SubagentStart":
             events += [e.AgentStart(agent=agent)] if agent else []
         case "SubagentStop":
@@ -119,7 +119,7 @@ def reply(event: str, answer: Answer) -> Reply:
 def _typed(given: _Payload, request: Request) -> bool:
     from burnguard.usage.readers.codex_files import meta
 
-    if given.prompt.lstrip().startswith(_NOT_TYPED):
+    if given.prompt.lstrip().startswith(NOT_TYPED):
         return False
     began = meta(given.transcript_path) if given.transcript_path else None
     prompts = Prompts(request.gateway, given.session_id or "")
@@ -131,7 +131,7 @@ def _input(given: _Payload) -> object:
     return {**given.tool_input, "cwd": given.cwd} if isinstance(given.tool_input, dict) else given.tool_input
 
 
-def _effect(name: str) -> Effect:
+def effect_of(name: str) -> Effect:
     if name == "apply_patch":
         return "edit"
     return "wait" if name.endswith(_WAITS) else "other"

@@ -105,6 +105,8 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
     answer = _words(decision, rulings, gate)
     if hook.remind or (news and any(isinstance(event, e.Compaction) for event in news.events)):
         answer = replace(answer, model=_lines(answer.model, _reminder(gateway, session, policy)))
+    if news and not (hook.unseen or answer.refuse or any(isinstance(event, e.SessionEnd) for event in events)):
+        answer = replace(answer, person=_lines(answer.person, transcript.advisor.take()))
     return _carry_over(answer, session, hook)
 
 

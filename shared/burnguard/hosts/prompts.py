@@ -4,17 +4,14 @@ A host sends a scheduled prompt exactly as it sends a person's, so burn remember
 A prompt given on the command line may be a person's or a script's: the same one a third time is taken for a script's.
 """
 
-import time
 from collections.abc import Iterable
-from contextlib import suppress
 
 from msgspec import Struct
 
 from burnguard.gateway import Gateway
-from burnguard.usage.files import load, save
+from burnguard.usage.files import forget_old, load, save
 
 _KEPT = 64
-_KEPT_SECONDS = 30 * 86_400
 _COMPARED = 200  # Characters. Hosts shorten the prompts that they list.
 _FIRES_WITHIN_MS = 3000
 _TYPED_TIMES = 2
@@ -56,8 +53,5 @@ class Prompts:
         if known == self._known:
             return
         if not self._file.exists():
-            with suppress(OSError):
-                for file in self._file.parent.iterdir():
-                    if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                        file.unlink()
+            forget_old(self._file.parent)
         save(self._file, _Known(dict(list(known.prompts.items())[-_KEPT:]), known.due[:_KEPT]))

@@ -7,6 +7,7 @@ from itertools import batched
 from msgspec.structs import replace
 
 from burnguard.events import MINUTE, AgentStart, Compaction
+from burnguard.hosts.advisories import Advisor
 from burnguard.hosts.contract import Hook, Request
 from burnguard.usage import price_table
 from burnguard.usage.tail import News, agent_thread, tails
@@ -21,6 +22,7 @@ class Transcript:
         self._host, self._session, self._root, self._gateway = host, session, root, request.gateway
         self._path, self._agent, self._settles, self._later = hook.transcript, hook.agent, hook.settles, request.later
         self._compactions = hook.compactions_on_disk
+        self._starts, self.advisor = hook.remind, Advisor(request.gateway, session)
 
     def placed(self, start: AgentStart) -> AgentStart:
         thread = agent_thread(self._host, self._path, start.agent)
@@ -52,16 +54,12 @@ class Transcript:
             self._later("prices", _load_prices(), SETTLE_SECONDS)
 
     def _read(self, *, thorough: bool) -> News:
-        gateway = self._gateway
-        return tails(gateway.home).read(
-            self._host,
-            self._session,
-            self._path,
-            gateway.policy(self._root),
-            gateway.store_id,
-            agent=self._agent,
-            thorough=thorough,
+        gateway, policy = self._gateway, self._gateway.policy(self._root)
+        news = tails(gateway.home).read(
+            self._host, self._session, self._path, policy, gateway.store_id, agent=self._agent, thorough=thorough
         )
+        self.advisor.note(news.responses, policy, behind=news.more, resumed=self._starts)
+        return news
 
     def _catch_up(self) -> Iterator[None]:
         try:

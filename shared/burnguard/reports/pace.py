@@ -1,14 +1,18 @@
 """How fast a session is spending, and when the plan runs out if the host says enough to tell."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from burnguard.events import HOUR, MINUTE, PlanUsage
 from burnguard.policy import Policy
 from burnguard.reports.history import Data, has_journal, local_time, usd
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
+
+if TYPE_CHECKING:
+    from burnguard.breaker.pieces import PlanWindow
 
 WINDOW = 10 * MINUTE
 FRESH = 5 * MINUTE
@@ -92,7 +96,10 @@ def journal_plans(home: Path, host: str) -> list[PlanUsage]:
     from burnguard.breaker.pieces import PlanWindows
     from burnguard.gateway import Gateway
 
-    windows = Gateway(home).read(lambda state: state.get(PlanWindows, "", host) or PlanWindows()).windows
+    return readings(Gateway(home).read(lambda state: state.get(PlanWindows, "", host) or PlanWindows()).windows)
+
+
+def readings(windows: "Mapping[str, PlanWindow]") -> list[PlanUsage]:
     return [
         PlanUsage(name, percent, window.resets_at, at)
         for name, window in windows.items()

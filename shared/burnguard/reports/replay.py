@@ -54,6 +54,7 @@ class Mark(Report):
 class Timeline(Report):
     id: str
     project: str = ""
+    hosts: list[str] = []
     decisions: int = 0
     spawns: int = 0
     tokens: int = 0
@@ -103,6 +104,7 @@ class Trial:
         self._timelines: dict[str, Timeline] = {}
         self._points: dict[str, dict[int, tuple[int, int]]] = {}  # Tokens and spawns so far, by active time.
         self._stopped_at: dict[str, int] = {}
+        self.peaks: dict[str, dict[str, int]] = {}  # By limit and session, the highest figure that got a verdict.
 
     def feed(self, state: State, at: int, events: Iterable[e.AnyEvent]) -> None:
         for event in events:
@@ -128,6 +130,8 @@ class Trial:
     def _note(self, record: e.Record, session: Session) -> None:
         id = record.event.session
         line = self._timelines.get(id) or self._timelines.setdefault(id, Timeline(id))
+        if isinstance(record.event, e.Joined):
+            line.hosts = sorted(session.doors)
         before = line.spawns, line.tokens, line.usd
         line.project, line.spawns = session.project, session.spawns
         line.tokens, line.usd = session.tokens + session.estimated, session.nanos / e.NANOS_PER_USD
@@ -136,6 +140,8 @@ class Trial:
             return
         line.decisions += 1
         for finding in record.decision.findings:
+            peaks = self.peaks.setdefault(finding.limit, {})
+            peaks[id] = max(finding.value, peaks.get(id, 0))
             if finding.limit in LIMITS and (line.stop if finding.verdict == "STOP" else line.warn) is None:
                 mark = Mark(timestamp(record.at), line.decisions, finding.limit, cards.describe(finding), *before)
                 if finding.verdict == "STOP":

@@ -1,11 +1,14 @@
 """The msgpack caches that the readers keep in the state directory."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from burnguard.store.home import write_atomic
+
+_KEPT_SECONDS = 30 * 86_400
 
 
 def load[T](path: Path, kind: type[T]) -> T | None:
@@ -20,3 +23,11 @@ def save(path: Path, value: object) -> None:
     """Write a cache, where that can be done."""
     with suppress(OSError, UnicodeError):
         write_atomic(path, msgspec.msgpack.encode(value))
+
+
+def forget_old(folder: Path) -> None:
+    """Drop the caches of sessions that have been quiet for a month."""
+    with suppress(OSError):
+        for file in folder.iterdir():
+            if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                file.unlink()

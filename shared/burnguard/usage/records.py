@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Raw, Struct, field
 
 from burnguard.events import PlanUsage, Tokens
 
@@ -86,6 +86,9 @@ class Step(Struct, gc=False):
     reads: str = ""  # The same for two calls that read the same part of a file.
     edits: tuple[str, ...] = ()
     child: str = ""  # The agent that a result came from.
+    typed: bool = True  # False for a prompt that the host marks as nobody's typing.
+    body: Raw | None = None  # The JSON of a prompt, an input or a result, if `Found.bodies` asks for it.
+    command: str = ""  # Likewise, what a call runs in a shell.
 
 
 class Cursor(Struct, array_like=True):
@@ -105,6 +108,7 @@ class Found(Struct):
     responses: list[Response] = field(default_factory=list)
     plans: list[PlanUsage] = field(default_factory=list)
     steps: list[Step | Response] | None = None  # Set it to a list to get the thread's story too.
+    bodies: bool = False  # A body keeps its whole line in memory, so take the steps away after each read.
     project: str = ""
     gaps: int = 0  # Lines that could not be understood.
     size: int = 0  # Bytes read.

@@ -10,7 +10,6 @@ Positions are a cache. Losing them means reading again, and the fold counts a re
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
@@ -19,9 +18,9 @@ from zlib import crc32
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from burnguard.events import MINUTE, AnyEvent, Gap, Usage, new_id
+from burnguard.events import MINUTE, AnyEvent, Gap, PlanUsage, Usage, new_id
 from burnguard.policy import Policy
-from burnguard.usage.files import load, save
+from burnguard.usage.files import forget_old, load, save
 from burnguard.usage.lines import changed_at, open_file, skip_to, stamp_of
 from burnguard.usage.prices import price_of
 from burnguard.usage.readers import reader
@@ -35,7 +34,6 @@ _STEP_BYTES = 512 << 10
 _WATCHED = 40  # The files that changed last are looked at in every call; the rest in each sweep.
 _SETTLED_NS = 20_000_000  # File times are coarse: a folder that changed this recently can change again unseen.
 _LIVE_SESSIONS = 32
-_KEPT_SECONDS = 30 * 86_400
 _LOOK_BACK = 64 << 20
 
 
@@ -44,6 +42,9 @@ class _Saved(Struct):
     store: str
     cursors: dict[str, Cursor] = field(default_factory=dict)
     strangers: set[str] = field(default_factory=set)  # Other sessions' files in the same folders.
+    # What a follower that records nothing keeps of its reading, so that it is saved in step with the cursors.
+    responses: list[Response] = field(default_factory=list)
+    plans: list[PlanUsage] = field(default_factory=list)
 
 
 class News(Struct):
@@ -128,23 +129,23 @@ class _Session:
         changed = {path: cursor.stamp[2] if cursor.stamp else 0 for path, cursor in list(self.saved.cursors.items())}
         self.watched = sorted(changed, key=changed.__getitem__)[-_WATCHED:]
 
-    def commit(self, moved: dict[str, Cursor], store: str) -> None:
+    def commit(self, moved: dict[str, Cursor], store: str, *, must_save: bool = False) -> None:
         if not moved or self.saved.store not in ("", store):
             return
         self.saved.store = store
         self.saved.cursors.update(moved)
         self.behind = [path for path in self.behind if path not in moved or not moved[path].stamp]
         self._watch()
-        if time.monotonic() - self.saved_at >= SWEEP_SECONDS:
+        if must_save or time.monotonic() - self.saved_at >= SWEEP_SECONDS:
             if not self.file.exists():
-                _forget_old(self.file.parent)
+                forget_old(self.file.parent)
             self.saved_at = time.monotonic()
             save(self.file, self.saved)
 
 
 class Tails:
-    def __init__(self, home: Path) -> None:
-        self._folder = home / "cache" / "tails"
+    def __init__(self, home: Path, name: str = "tails") -> None:
+        self._folder = home / "cache" / name
         self._sessions: dict[tuple[str, str], _Session] = {}
 
     def read(
@@ -164,12 +165,12 @@ class Tails:
         """
         if not path or "\0" in path:
             return News([], [], False, lambda _: None)
-        live = self._session(host, session, path, store)
+        live = self.session(host, session, path, store)
         moved, finds, more = live.slice(live.stale(path, agent, thorough))
         responses = [each for each in merge(found.responses for found in finds).values() if not each.origin]
         return News(_events(host, session, responses, finds, policy), responses, more, partial(live.commit, moved))
 
-    def _session(self, host: str, session: str, path: str, store: str) -> _Session:
+    def session(self, host: str, session: str, path: str, store: str) -> _Session:
         live = self._sessions.pop((host, session), None)
         if live is None or live.saved.store != store or (path != live.root and path not in live.saved.cursors):
             key = host, session, reader(host).root(path)
@@ -231,10 +232,3 @@ def _events(host: str, session: str, responses: list[Response], finds: list[Foun
     if any(found.gaps for found in finds):
         events.append(Gap(session=session, host=host, id=new_id()))
     return events
-
-
-def _forget_old(folder: Path) -> None:
-    with suppress(OSError):
-        for file in folder.iterdir():
-            if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                file.unlink()

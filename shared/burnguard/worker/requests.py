@@ -9,7 +9,7 @@ from burnguard.hosts.handler import serve
 
 # Requests that are not a host's hook, by the name that their entry script gives to the relay.
 # Each is a module with `serve(request: Request) -> Reply`.
-SERVICES: dict[str, str] = {}
+SERVICES = {"statusline": "burnguard.reports.statusline"}
 
 
 def respond(

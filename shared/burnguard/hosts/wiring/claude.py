@@ -8,7 +8,7 @@ from shlex import quote
 from typing import Any
 
 from burnguard.errors import BurnError
-from burnguard.hosts.wiring import changes, merge
+from burnguard.hosts.wiring import changes, merge, status_line
 from burnguard.hosts.wiring.command import grouped_hooks
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
 from burnguard.hosts.wiring.json_text import JsonText
@@ -35,7 +35,12 @@ def folder(place: Place) -> Path:
 
 def files(place: Place) -> list[Shared]:
     base = place.root / ".claude" if place.project else folder(place)
-    return [Shared(base / "settings.json", grouped_hooks("claude", place), JsonText())]
+    path, settings = base / "settings.json", grouped_hooks("claude", place)
+    have = _table(_read(path), "statusLine")
+    if not place.project and (place.status_line or any(merge.commands(have))):
+        line = status_line.command(status_line.own_command(have))
+        settings["statusLine"] = {"type": "command", **have, "command": line}
+    return [Shared(path, settings, JsonText())]
 
 
 def elsewhere(place: Place) -> tuple[str, list[str]] | None:

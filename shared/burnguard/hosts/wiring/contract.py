@@ -18,6 +18,7 @@ class Place(NamedTuple):
     root: Path  # The repository, or else the working directory.
     project: bool = False  # In the repository's settings, not the user's.
     closed: bool = False  # The policy's failureMode.
+    status_line: bool = False  # Wire that too. Where it is wired already, it stays.
 
     @classmethod
     def here(cls, project: bool = False, closed: bool = False) -> "Place":

@@ -76,7 +76,7 @@ class Wired:
             return check, list(file.commands)
         have = changes.settings_of(file)
         # Only where hooks go: a permission rule may name the command too.
-        held = merge.strings([have.get(key) for key in file.settings])
+        held = merge.strings([have.get(key) for key in file.settings if key != "statusLine"])
         commands = list(dict.fromkeys(text for text in held if is_burn(text, self.name)))
         if not file.reads_bom and changes.glance(file.path).startswith(changes.BOM):
             return Check("fail", f"{name} starts with a byte order mark, so the host ignores it", fix), commands
@@ -91,7 +91,7 @@ class Wired:
         """Without what may differ and still work: where burn is installed, and time-outs."""
         if isinstance(value, dict):
             spare = [
-                key for key in value if key.startswith("timeout") or (key == "matcher" and value[key] in ("*", ""))
+                key for key in value if str(key).startswith("timeout") or (key == "matcher" and value[key] in ("*", ""))
             ]
             return {key: self._gist(item) for key, item in value.items() if key not in spare}
         if isinstance(value, list):

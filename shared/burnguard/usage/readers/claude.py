@@ -66,6 +66,27 @@ class _Ids(Struct, rename="camel"):
     agent_id: str | None = None
 
 
+class _Origin(Struct):
+    kind: str = "human"
+
+
+class _Queued(Struct, rename="camel"):
+    type: str = ""
+    command_mode: str = "prompt"
+    prompt: Raw = Raw()
+    is_meta: bool | None = None
+    origin: _Origin | None = None
+
+
+class _Sender(Struct, rename="camel"):
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    repeats_compact_summary: bool | None = None
+    prompt_source: str | None = None
+    origin: _Origin | None = None
+    attachment: _Queued | None = None
+
+
 class _Block(Struct, gc=False):
     type: str = ""
     id: str = ""
@@ -93,6 +114,7 @@ class _Meta(Struct, rename="camel"):
 
 _LINE, _KIND, _IDS = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Kind), msgspec.json.Decoder(_Ids)
 _BLOCKS, _INPUT, _META = msgspec.json.Decoder(list[_Block]), msgspec.json.Decoder(_Input), msgspec.json.Decoder(_Meta)
+_SENDER = msgspec.json.Decoder(_Sender)
 
 
 def transcripts(env: Mapping[str, str]) -> list[str]:
@@ -176,7 +198,7 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                 continue
             if steps is not None:
                 try:
-                    _add_steps(line, steps)
+                    _add_steps(line, text, steps, found.bodies)
                 except (ValueError, RecursionError):
                     continue  # What cannot be sized stays unattributed.
 
@@ -235,8 +257,12 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, f
         found.add(response, cursor)
 
 
-def _add_steps(line: _Line, steps: list[Step | Response]) -> None:
+def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:
     """Raises ValueError."""
+    if bodies and line.type == "attachment":  # What a person types during a turn arrives as one.
+        queued = decode(text, _SENDER).attachment
+        if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):
+            steps.append(Step("prompt", typed=_from_person(queued), body=queued.prompt))
     if line.type == "attachment" and line.rendered:
         steps.append(Step("instructions", size_of(line.rendered)))
     if line.type not in ("user", "assistant") or not line.message:
@@ -245,21 +271,31 @@ def _add_steps(line: _Line, steps: list[Step | Response]) -> None:
     for block in _BLOCKS.decode(content) if is_list(content) else ():
         if block.type == "tool_use":
             steps.append(step := Step("call", 0, block.id, block.name))
-            _note_files(step, block.input)
+            step.body = block.input if bodies else None
+            _note_files(step, block.input, bodies)
         elif block.type == "tool_result":
             steps.append(step := Step("result", size_of(block.content), block.tool_use_id))
-            prompt = False
+            prompt, step.body = False, block.content if bodies else None
             if line.tool_use_result and memoryview(line.tool_use_result)[0] == ord("{"):
                 step.child = _IDS.decode(line.tool_use_result).agent_id or ""
     if prompt:
-        steps.append(Step("prompt", size_of(content)))
+        steps.append(step := Step("prompt", size_of(content)))
+        if bodies:
+            sender = decode(text, _SENDER)
+            made = sender.is_compact_summary or sender.repeats_compact_summary or sender.prompt_source == "system"
+            step.typed, step.body = _from_person(sender) and not made, content
 
 
-def _note_files(call: Step, arguments: Raw) -> None:
+def _from_person(sent: _Sender | _Queued) -> bool:
+    return not sent.is_meta and (sent.origin or _Origin()).kind == "human"
+
+
+def _note_files(call: Step, arguments: Raw, bodies: bool) -> None:
     if call.tool == "Read":
         given = _INPUT.decode(arguments)
         call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
     elif call.tool == "Bash":
-        call.reads = file_read(_INPUT.decode(arguments).command)
+        command = _INPUT.decode(arguments).command
+        call.reads, call.command = file_read(command), command if bodies else ""
     elif call.tool in _EDITORS:
         call.edits = (_INPUT.decode(arguments).file_path,)

@@ -40,6 +40,7 @@ _INNER_TOOL = re.compile(r"\btools\.(\w{1,100})\(")
 _COMMAND = re.compile(
     r"""\b(?:cmd|command)["']?\s*:\s*(?:\[[^\]]{0,40}"-l?c",\s*)?(["'])((?:\\.|(?!\1)[^\\]){1,500})\1"""
 )
+_CONTEXT = re.compile(rb'"(?:<environment_context|<user_instructions|# AGENTS\.md instructions)')
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\]{1,500})")
 
 
@@ -165,7 +166,7 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                     _put_before_its_results(found.steps)
             if found.steps is not None and line.type == "response_item":
                 with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
-                    found.steps.extend(_steps(_ITEM.decode(line.payload)))
+                    found.steps.extend(_steps(_ITEM.decode(line.payload), found.bodies))
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
@@ -269,15 +270,21 @@ def _put_before_its_results(steps: list[Step | Response]) -> None:
     steps[place:] = sorted(steps[place:], key=lambda s: 1 if isinstance(s, Response) else 2 * (s.kind != "call"))
 
 
-def _steps(item: _Item) -> Iterator[Step]:
+def _steps(item: _Item, bodies: bool) -> Iterator[Step]:
     if item.type.endswith("_output"):
-        yield Step("result", size_of(item.output), item.call_id or "")
+        yield Step("result", size_of(item.output), item.call_id or "", body=item.output if bodies else None)
     elif item.type.endswith("_call"):
         given = item.input or item.arguments
         inner = _INNER_TOOL.search(given) if item.name == "exec" else None  # Code mode wraps the real tool.
-        commands = [file_read(command) for _, command in _COMMAND.findall(given)]
-        reads = "\n".join(commands) if all(commands) else ""
+        commands = [command for _, command in _COMMAND.findall(given)]
+        reads = "\n".join(commands) if all(map(file_read, commands)) else ""
         tool = inner[1] if inner else item.name or item.type
-        yield Step("call", 0, item.call_id or "", tool, reads, tuple(_PATCHED.findall(given)))
+        step = Step("call", 0, item.call_id or "", tool, reads, tuple(_PATCHED.findall(given)))
+        if bodies:
+            step.body, step.command = Raw(msgspec.json.encode(given)), "\n".join(commands).replace('\\"', '"')
+        yield step
     elif item.type.endswith("message") and item.role != "assistant":
-        yield Step("instructions" if item.role in ("developer", "system") else "prompt", size_of(item.content))
+        step = Step("instructions" if item.role in ("developer", "system") else "prompt", size_of(item.content))
+        if bodies and item.content:
+            step.typed, step.body = not _CONTEXT.search(item.content, 0, 200), item.content
+        yield step

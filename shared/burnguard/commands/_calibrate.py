@@ -1,0 +1,86 @@
+"""`burn policy calibrate`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from burnguard import cards
+from burnguard.commands._common import console, duration, json_option, print_json, table
+from burnguard.commands._history import progress_bar, warn
+from burnguard.gateway import Gateway
+from burnguard.store.policy_file import edit_policy
+
+if TYPE_CHECKING:
+    from burnguard.reports.past.calibrate import Calibration, Levels
+
+SHOWN = 5
+
+
+@click.command()
+@click.option("--since", type=duration, metavar="TIME", help="Only sessions active so far back, such as 30d.")
+@click.option("--write", is_flag=True, help="Put the proposed thresholds into your policy.")
+@json_option
+def calibrate(since: int | None, write: bool, as_json: bool) -> None:
+    """Propose thresholds from your own history, and show which past sessions each would have stopped."""
+    from burnguard.reports.past import calibrate as calibration
+    from burnguard.reports.past.events import read_history
+
+    gateway = Gateway()
+    policy = gateway.policy_file.load()
+    with progress_bar() as progress:
+        history = read_history(policy, progress=progress, since=gateway.clock() - since if since else 0)
+    with progress_bar("Replaying") as progress:
+        report = calibration.calibrate(history, policy, progress)
+
+    def change(keys: dict[str, Any]) -> None:
+        for limit, levels in report.thresholds.items():
+            keys.setdefault("thresholds", {}).setdefault(limit, {}).update(levels)
+
+    if write and report.thresholds:
+        edit_policy(gateway.home, change)
+        gateway.record()
+        report.written = True
+    if as_json:
+        print_json(report)
+    else:
+        _show(report, calibration.ENOUGH)
+        warn(report.warnings)
+
+
+def _show(report: "Calibration", enough: int) -> None:
+    out = console()
+    if not report.session_count:
+        out.print("Found no sessions, so the thresholds stay as they are.")
+        return
+    out.print(f"From {report.session_count:,} sessions. Levels are warn / stop.\n")
+    headers = ["Limit", "Ordinary", "Now", "Stops", "Proposed", "Would stop"]
+    rows = (
+        [
+            each.limit,
+            "-" if each.ordinary is None else cards.show_figure(each.limit, each.ordinary),
+            *(_levels(each.limit, each.now), f"{each.stopped_now:,}"),
+            "same" if each.proposed == each.now else _levels(each.limit, each.proposed),
+            f"{len(each.would_stop):,}",
+        ]
+        for each in report.proposals
+    )
+    out.print(table(headers, rows, right=headers[1:]))
+    out.print(f"\nOrdinary is your highest figure that is no outlier. It takes {enough} sessions to tell.")
+    stopped = []
+    for each in report.proposals:
+        for one in each.would_stop[:SHOWN]:
+            peak = cards.show_figure(each.limit, one.peak)
+            stopped.append([each.limit, one.session[:13], one.project[:20], one.began[:10], peak])
+        if more := each.would_stop[SHOWN:]:
+            stopped.append([each.limit, f"{len(more):,} more", "see --json", "", ""])
+    if stopped:
+        out.print("", table(["Would stop", "Session", "Project", "Began", "Peak"], stopped, right=["Peak"]))
+    if report.written:
+        out.print("\nWrote the proposed thresholds to your policy.")
+    else:
+        todo = "To adopt them: burn policy calibrate --write" if report.thresholds else "There is nothing to change."
+        out.print(f"\nNothing was written. {todo}")
+
+
+def _levels(limit: str, levels: "Levels") -> str:
+    return " / ".join(cards.show_figure(limit, level).removesuffix(".00") for level in (levels.warn, levels.stop))

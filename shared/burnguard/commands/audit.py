@@ -1,0 +1,81 @@
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import get_args
+
+import click
+
+from burnguard.commands._common import console, duration, json_option, print_json, table
+from burnguard.commands._history import warn
+from burnguard.reports.audit import Audit, Outcome, Row, Summary
+from burnguard.reports.history import minute
+from burnguard.store.home import state_dir
+from burnguard.store.journal import Journal
+from burnguard.text import plain
+
+SHOWN = 50
+_ALSO = {"block": ("deny", "hold"), "pass": ("allow",)}
+
+
+@click.command()
+@click.option("--since", type=duration, metavar="TIME", help="Only so far back, such as 24h or 7d.")
+@click.option(
+    "--decision",
+    "decisions",
+    multiple=True,
+    metavar="NAME",
+    type=click.Choice([*get_args(Outcome), *_ALSO], case_sensitive=False),
+    help=f"Only these: {', '.join(get_args(Outcome))}.",
+)
+@click.option("--rule", default="", metavar="ID", help="Only this rule, or a family such as git.")
+@click.option("--session", default="", metavar="ID", help="Only sessions whose id starts like this.")
+@click.option("--summary", is_flag=True, help="Blocks, block rate, top rules and the last intervention.")
+@click.option("--all", "everything", is_flag=True, help=f"Show every row, not the latest {SHOWN}.")
+@json_option
+def command(
+    since: int | None, decisions: list[str], rule: str, session: str, summary: bool, everything: bool, as_json: bool
+) -> None:
+    """List what the guards decided. Calls that passed are listed with `--decision allow`.
+
+    A row has the rule, the program or protected name, and a keyed hash. burn never keeps the command line.
+    """
+    if summary and decisions:
+        raise click.UsageError("--summary counts every kind of decision, so it takes no --decision")
+    audit = Audit(Journal(state_dir()), 0 if since is None else time.time_ns() // 10**6 - since, session)
+    rows = audit.rows((each for name in decisions for each in _ALSO.get(name, (name,))), rule)
+    if as_json:
+        print_json(audit.summary(rule) if summary else {"decisions": list(rows), "warnings": audit.warnings})
+        return
+    _summarise(audit.summary(rule)) if summary else _list(rows, None if everything else SHOWN)
+    warn(audit.warnings)
+
+
+def _list(rows: Iterable[Row], most: int | None) -> None:
+    latest, out = deque(enumerate(rows, 1), most), console()
+    if not latest:
+        out.print("No such decisions are recorded.")
+        return
+    cells = (
+        [minute(r.at)[5:], r.session[:8], r.decision, r.rule or "-", r.subject or r.tool or "-", (r.hash or "-")[:8]]
+        for _, r in latest
+    )
+    out.print(table(["When", "Session", "Decision", "Rule", "Subject", "Hash"], cells))
+    if older := latest[-1][0] - len(latest):
+        out.print(f"and {older:,} older: add --all")
+
+
+def _summarise(summary: Summary) -> None:
+    out = console()
+    kinds = ", ".join(f"{number:,} {outcome}" for outcome, number in summary.decisions.items())
+    out.print(f"Blocks: {summary.blocks:,}" + (f" ({kinds})" if kinds else ""))
+    if summary.block_rate is None:
+        out.print("Block rate: n/a, with no calls to count")
+    else:
+        out.print(f"Block rate: {summary.block_rate:.2%} ({summary.rated_blocks:,} of {summary.rated_calls:,} calls)")
+    if summary.rated_since:
+        out.print(f"  It counts from {minute(summary.rated_since)}: older calls that passed have been pruned.")
+    if last := summary.last_intervention:
+        what = f"{last.decision} {last.rule}" + (f" ({last.subject})" if last.subject else "")
+        out.print(plain(f"Last intervention: {minute(last.at)}, {what}"))
+        rows = ([each.rule, f"{each.count:,}"] for each in summary.top_rules)
+        out.print("", table(["Top rules", "Times"], rows, right=["Times"]))

@@ -1,0 +1,22 @@
+import os
+import sys
+
+import click
+
+from burnguard.commands._common import json_option, print_json
+from burnguard.hosts.contract import Request
+from burnguard.reports.statusline import figures, line
+
+
+@click.command()
+@click.argument("session", default="")
+@json_option
+def command(session: str, as_json: bool) -> None:
+    """Print one line: pace, context, today's rewrites, the nearest limit and any forecast.
+
+    It reads Claude Code's status JSON on stdin; `burn init claude --statusline --write` wires that. With a SESSION,
+    as for `burn why`, it is a companion line for another host, such as Codex in a tmux bar.
+    """
+    payload = b"" if session or sys.stdin.isatty() else sys.stdin.buffer.read()
+    found = figures(Request.of(payload, os.environ, os.getcwd()), session)
+    print_json(found) if as_json else click.echo(line(found, colour=not os.environ.get("NO_COLOR")))

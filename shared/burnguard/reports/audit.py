@@ -1,0 +1,137 @@
+"""What the guards decided, from the journal."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Literal
+
+from burnguard.events import Finding, Record, Tool, ToolResult
+from burnguard.limits import LIMITS
+from burnguard.reports.history import Data, local_time
+from burnguard.store.journal import Damage, Journal, Position
+
+# "limit": the guards had nothing against it, and the breaker refused it.
+Outcome = Literal["deny", "hold", "ask", "shadow", "lifted", "warn", "limit", "allow"]
+PASSED = ("limit", "allow")
+TOP_RULES = 10
+
+
+class Row(Data):
+    at: str
+    session: str
+    host: str
+    tool: str
+    decision: Outcome
+    rule: str | None
+    subject: str | None  # The program or the protected name.
+    hash: str | None  # Keyed, and the same for the same action.
+    id: str | None  # For `burn resume`.
+
+
+class Rule(Data):
+    rule: str
+    count: int
+
+
+class Summary(Data):
+    blocks: int  # Calls that were denied or held.
+    decisions: dict[Outcome, int]  # Calls and results by their gravest ruling, without those that passed.
+    block_rate: float | None  # `rated_blocks` of `rated_calls`.
+    rated_blocks: int
+    rated_calls: int
+    rated_since: str | None  # Set if passed calls from before this were pruned.
+    top_rules: list[Rule]
+    last_intervention: Row | None
+    warnings: list[str]
+
+
+class Audit:
+    """One pass over the journal. Pruning keeps each intervention, for its receipt, and drops the calls that passed."""
+
+    def __init__(self, journal: Journal, since: int = 0, session: str = "") -> None:
+        self._journal, self._since, self._session = journal, since, session
+        self._whole_from: int | None = None  # When the records begin that have all their passed calls.
+        self.warnings: list[str] = []
+
+    def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[Row]:
+        """Oldest first, a row for each ruling. Calls that passed are listed only if `decisions` names them."""
+        wanted = set(decisions)
+        for record in self._records():
+            for outcome, finding in _rulings(record):
+                if (outcome in wanted if wanted else outcome not in PASSED) and _is_under(finding, rule):
+                    yield _row(record, outcome, finding)
+
+    def summary(self, rule: str = "") -> Summary:
+        outcomes, rules = Counter[Outcome](), Counter[str]()
+        calls, rated, last = 0, 0, None
+        for record in self._records():
+            whole = self._whole_from is not None and isinstance(record.event, Tool)
+            calls += whole
+            if found := [(o, f) for o, f in _rulings(record) if f and o not in PASSED and _is_under(f, rule)]:
+                outcome, last = found[0][0], (record, *found[0])
+                outcomes[outcome] += 1
+                rated += whole and outcome in ("deny", "hold")
+                rules.update({finding.limit for _, finding in found})
+        checkpoint, numbers = self._journal.layout()
+        header = self._journal.header(numbers[0]) if numbers else None
+        pruned_to = self._whole_from or (header and header.created)
+        return Summary(
+            blocks=outcomes["deny"] + outcomes["hold"],
+            decisions=dict(outcomes.most_common()),
+            block_rate=rated / calls if calls else None,
+            rated_blocks=rated,
+            rated_calls=calls,
+            rated_since=local_time(pruned_to) if checkpoint and pruned_to and pruned_to > self._since else None,
+            top_rules=[Rule(*each) for each in rules.most_common(TOP_RULES)],
+            last_intervention=last and _row(*last),
+            warnings=self.warnings,
+        )
+
+    def _records(self) -> Iterator[Record]:
+        kept = ((item, False) for item in self._journal.checkpoint())
+        for item, whole in chain(kept, ((item, True) for _, item in self._journal.read(Position()))):
+            if isinstance(item, Damage):
+                self.warnings.append(f"journal/{item}, so decisions may be missing")
+            elif isinstance(item, Record):
+                if whole and self._whole_from is None:
+                    self._whole_from = item.at
+                event = item.event
+                judged = item.decision and isinstance(event, Tool | ToolResult)
+                if judged and item.at >= self._since and event.session.startswith(self._session):
+                    yield item
+
+
+def outcome_of(finding: Finding) -> Outcome:
+    if finding.refuses:
+        return "hold" if finding.held else "ask" if finding.question else "deny"
+    return "warn" if finding.verdict == "WARN" else "lifted" if finding.lifted else "shadow"
+
+
+def _rulings(record: Record) -> list[tuple[Outcome, Finding | None]]:
+    findings = record.decision.findings if record.decision else ()
+    if ruled := [finding for finding in findings if finding.limit not in LIMITS]:
+        return [(outcome_of(finding), finding) for finding in ruled]
+    if findings and findings[0].refuses:
+        return [("limit", findings[0])]
+    return [("allow", None)] if isinstance(record.event, Tool) else []
+
+
+def _is_under(finding: Finding | None, rule: str) -> bool:
+    """`git` names `git.push.force` too."""
+    return not rule or (finding is not None and f"{finding.limit}.".startswith(f"{rule}."))
+
+
+def _row(record: Record, outcome: Outcome, finding: Finding | None) -> Row:
+    event, finding = record.event, finding or Finding("", "OK")
+    assert isinstance(event, Tool | ToolResult) and record.decision
+    return Row(
+        local_time(record.at),
+        event.session,
+        event.host,
+        event.name if isinstance(event, Tool) else "",
+        outcome,
+        finding.limit or None,
+        finding.subject or None,
+        finding.digest or event.digest or None,
+        record.decision.id or None,
+    )

@@ -1,0 +1,62 @@
+"""Where a policy would have stopped the sessions in the user's history, and what was spent after that."""
+
+from burnguard.breaker.state import State
+from burnguard.policy import Policy
+from burnguard.reports.history import Data
+from burnguard.reports.past.events import History
+from burnguard.reports.past.turns import EFFECTS
+from burnguard.reports.replay import Timeline, Trial
+from burnguard.usage.scan import Progress
+
+_REPORT_EVERY = 2000
+
+
+class After(Data):
+    spawns: int = 0
+    tokens: int = 0
+    usd: float = 0
+
+
+class Past(Data):
+    session_count: int
+    stopped: int
+    warned: int  # And not stopped.
+    usd: float
+    after_stop: After
+    sessions: list[Timeline]  # Those with a STOP, the costliest remainder first; then the warned; then the rest.
+    not_replayed: dict[str, str]  # Limits, and why.
+    warnings: list[str]
+
+
+def run(history: History, policy: Policy, progress: Progress | None = None) -> Trial:
+    trial, state = Trial(policy), State()
+    for number, (at, event) in enumerate(history.events):
+        trial.feed(state, at, (event,))
+        if progress and not number % _REPORT_EVERY:
+            progress(number, len(history.events))
+    return trial
+
+
+def replay_history(history: History, policy: Policy, progress: Progress | None = None) -> Past:
+    lines = run(history, policy, progress).timelines()
+    lines.sort(key=lambda t: (bool(t.stop), after(t).usd, after(t).tokens, bool(t.warn), t.usd), reverse=True)
+    rests = [after(line) for line in lines if line.stop]
+    total = After(sum(r.spawns for r in rests), sum(r.tokens for r in rests), sum(r.usd for r in rests))
+    warned = sum(bool(line.warn and not line.stop) for line in lines)
+    spent = sum(line.usd for line in lines)
+    return Past(len(lines), len(rests), warned, spent, total, lines, not_replayed(history), history.warnings)
+
+
+def after(line: Timeline) -> After:
+    stop = line.stop
+    return After(line.spawns - stop.spawns, line.tokens - stop.tokens, line.usd - stop.usd) if stop else After()
+
+
+def not_replayed(history: History) -> dict[str, str]:
+    reasons = {"localCompute": "transcripts do not show calls in flight"}
+    if blind := [host for host in history.hosts if host != "codex"]:
+        reasons["plan"] = f"no plan figures in the transcripts of {', '.join(blind)}"
+    if blind := [host for host in history.hosts if host not in EFFECTS]:
+        reasons["repeat"] = f"calls are not compared for {', '.join(blind)}"
+        reasons["unattended"] = f"every prompt counts as typed for {', '.join(blind)}"
+    return reasons

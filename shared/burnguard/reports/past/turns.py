@@ -1,0 +1,123 @@
+"""One transcript as turns: each response, who prompted it, and the calls that followed. No content is kept."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
+import msgspec
+from msgspec import Raw, Struct
+
+from burnguard.breaker.loops import LAST_CALLS
+from burnguard.guards.action import Effect, Place, Shell
+from burnguard.hosts import claude, codex, payloads
+from burnguard.policy import Policy
+from burnguard.usage.readers import reader
+from burnguard.usage.records import Cursor, Found, Response, Step
+
+# The hosts whose readers give the bodies of calls and results, so that loops can be seen.
+EFFECTS: dict[str, Callable[[str], Effect]] = {"claude": claude.effect_of, "codex": codex.effect_of}
+
+_STEP_BYTES = 4 << 20
+_LONGEST_COMMAND = 20_000
+_NOT_TYPED = re.compile(
+    rb'(?:\[.{0,60}?"text": ?)?"(?:\\n|\s)*(?:%s)'
+    % "|".join(map(re.escape, (*claude.NOT_TYPED, *codex.NOT_TYPED))).encode()
+)
+_MEASURED = re.compile(rb'\\"(?:chunk_id|wall_time_seconds)\\":[^,]{0,40}')  # Inside Codex's results.
+
+
+class Use(Struct, gc=False):
+    """A tool call. Its digests are Python's own keyed hashes, which mean nothing outside this process."""
+
+    name: str
+    digest: int = 0
+    effect: Effect = "other"
+    result: int = 0  # Only for a call that is made more than once.
+
+
+class Turn(Struct):
+    response: Response
+    typed: bool | None  # None if no prompt came before it.
+    uses: list[Use]
+
+
+class Story(Struct):
+    turns: list[Turn]
+    found: Found
+    loops: bool  # Some call was repeated.
+
+
+class _Held(Struct):
+    """A recent call, with what is worked out only if it turns out to be near a repeat."""
+
+    use: Use
+    command: str
+    output: Raw | None
+
+
+def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
+    """Raises OSError."""
+    cursor, teller = Cursor(), _Teller(host, found := Found(steps=[], bodies=True))
+    while not cursor.stamp:
+        before = found.size
+        reader(host).read(path, cursor, found, _STEP_BYTES)
+        for step in found.steps or ():
+            teller.take(step)
+        found.steps = []
+        advance(found.size - before)
+        if found.size == before:
+            break
+    return teller.story
+
+
+class _Teller:
+    def __init__(self, host: str, found: Found) -> None:
+        self.story = Story([], found, False)
+        self._effect_of, self._typed = EFFECTS.get(host), list[bool]()
+        self._calls: dict[str, Step] = {}
+        self._recent: deque[_Held] = deque(maxlen=LAST_CALLS)
+
+    def take(self, step: Step | Response) -> None:
+        turns = self.story.turns
+        if isinstance(step, Response):
+            if not turns or turns[-1].response.id != step.id:
+                turns.append(Turn(step, any(self._typed) if self._typed else None, []))
+                self._typed.clear()
+        elif step.kind == "prompt":
+            self._typed.append(step.typed and not (step.body and _NOT_TYPED.match(step.body)))
+        elif step.kind == "call":
+            self._calls[step.call] = step
+        # Hosts write a call before or after its response, but its result always after.
+        elif step.kind == "result" and turns and (call := self._calls.pop(step.call, None)):
+            turns[-1].uses.append(self._use(call, step.body))
+
+    def _use(self, call: Step, output: Raw | None) -> Use:
+        if not (self._effect_of and call.body):
+            return Use(call.tool)
+        use = Use(call.tool, _digest(call.tool, call.body), "edit" if call.edits else self._effect_of(call.tool))
+        same = [held for held in self._recent if held.use.digest == use.digest]
+        self._recent.append(newest := _Held(use, call.command, output))
+        for held in (*same, newest) if same and use.effect != "wait" else ():
+            if not held.use.result:
+                held.use.result = hash(payloads.result_key(Raw(_MEASURED.sub(b"", held.output or b"") or b"0"))) or 1
+        if same and use.result and same[-1].use.result == use.result:
+            self.story.loops = True
+            for held in self._recent:  # It is no loop if it only waits, or if the shell edited something between.
+                if held.command:
+                    held.use.effect, held.command = _shell_effect(held.command, self.story.found.project), ""
+        return use
+
+
+def _digest(tool: str, given: Raw) -> int:
+    with suppress(ValueError, RecursionError):
+        return hash(payloads.call_key(tool, msgspec.json.decode(given)))
+    return hash((tool, bytes(given)))
+
+
+@lru_cache(1024)
+def _shell_effect(command: str, project: str) -> Effect:
+    from burnguard.guards.judge import judge
+
+    return judge(Shell(command[:_LONGEST_COMMAND]), Place(project or "/", "/nonexistent"), Policy()).effect
