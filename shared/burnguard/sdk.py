@@ -44,18 +44,24 @@ class BurnStop(BurnError):
 class Guard(api.Intents):
     """One session's limits. Threads, tasks and processes that name the same session share them."""
 
+    host = HOST  # Its row in `burn hosts`.
+
     def __init__(
         self, session_id: str, home: str | os.PathLike[str] | None = None, *, gateway: Gateway | None = None
     ) -> None:
         self.session_id = _name("session_id", session_id)
         self.home, self._own_gateway = gateway.home if gateway else state_dir(home), gateway
-        self._cwd = cwd = os.getcwd()
+        self._job = os.environ.get("BURN_RUN", "")
+        self.move_to(os.getcwd())
+
+    def move_to(self, cwd: str) -> None:
+        """Say where the agent works, which decides the project and its team policy."""
+        self.cwd = cwd
         self.root = worktree(cwd) or cwd
         self._project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
-        self._job = os.environ.get("BURN_RUN", "")
 
     @property
-    def _gateway(self) -> Gateway:
+    def gateway(self) -> Gateway:
         return self._own_gateway or shared(self.home)
 
     @cached_property
@@ -64,13 +70,13 @@ class Guard(api.Intents):
 
     def _caller(self, task_id: str | None) -> api.Caller:
         session = self.session_id if task_id is None else _name("task_id", task_id)
-        return api.Caller(self._gateway, session, HOST, self._cwd, self.root, self._project, self._env)
+        return api.Caller(self.gateway, session, self.host, self.cwd, self.root, self._project, self._env)
 
     def before_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
         """Ask to start a child of an agent at this depth. The root's depth is 0."""
         depth = _whole("parent_depth", parent_depth) + 1
         id = e.new_id() if spawn_id is None else _name("spawn_id", spawn_id)
-        spawn = e.Spawn(session=self.session_id, host=HOST, id=id, depth=depth)
+        spawn = e.Spawn(session=self.session_id, host=self.host, id=id, depth=depth)
         return SpawnLease(self, id, self.submit(spawn, coverage=_SPAWNS), depth)
 
     def before_call(self, estimated_tokens: int, call_id: str | None = None, *, model: str = "") -> "CallLease":
@@ -78,7 +84,7 @@ class Guard(api.Intents):
         estimate = _whole("estimated_tokens", estimated_tokens)
         id = e.new_id() if call_id is None else _name("call_id", call_id)
         nanos = self.price(model, e.Tokens(estimate))
-        call = e.Call(session=self.session_id, host=HOST, id=id, estimate=estimate, nanos=nanos, model=model)
+        call = e.Call(session=self.session_id, host=self.host, id=id, estimate=estimate, nanos=nanos, model=model)
         return CallLease(self, id, self.submit(call, coverage=_USAGE), model)
 
     async def abefore_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
@@ -89,23 +95,23 @@ class Guard(api.Intents):
 
     def status(self) -> dict[str, Any]:
         """This session's entry of `burn status --json`."""
-        found: dict[str, Any] = msgspec.to_builtins(session_status(self._gateway, self.session_id))
+        found: dict[str, Any] = msgspec.to_builtins(session_status(self.gateway, self.session_id))
         return found
 
-    def submit(self, *events: e.AnyEvent, coverage: e.Coverage | None = None, host: str = HOST) -> e.Decision:
+    def submit(self, *events: e.AnyEvent, coverage: e.Coverage | None = None) -> e.Decision:
         """Send events as they are. The integrations are built on this."""
         if coverage:
             joined = e.Joined(
-                session=self.session_id, host=host, coverage=coverage, project=self._project, job=self._job
+                session=self.session_id, host=self.host, coverage=coverage, project=self._project, job=self._job
             )
             events = (joined, *events)
-        decision = self._gateway.submit(events, self.root)
+        decision = self.gateway.submit(events, self.root)
         if decision.speak and not decision.blocked:
             _log.warning("%s", cards.card(decision))
         return decision
 
     def price(self, model: str, tokens: e.Tokens) -> int | None:
-        gateway = self._gateway
+        gateway = self.gateway
         return price(_name("model", model), tokens, gateway.clock(), gateway.policy(self.root)) if model else None
 
 
@@ -115,7 +121,7 @@ class Lease:
     def __init__(self, guard: Guard, id: str, decision: e.Decision) -> None:
         self.id, self.decision = id, decision
         self._guard = guard
-        self._key: dict[str, Any] = {"session": guard.session_id, "host": HOST, "id": id}
+        self._key: dict[str, Any] = {"session": guard.session_id, "host": guard.host, "id": id}
 
     @property
     def blocked(self) -> bool:
@@ -200,9 +206,12 @@ class CallLease(Lease):
         named = _whole("cache_write", cache_write), _whole("cache_read", cache_read), _whole("output", output)
         if sum(named) > _whole("tokens", tokens):
             raise ValueError(f"tokens is the total, but its parts add up to {sum(named)}")
+        self.report(e.Tokens(int(tokens) - sum(named), *named), model=model, usd=usd)
+
+    def report(self, parts: e.Tokens, *, model: str = "", usd: float | None = None) -> None:
         if usd is not None and not (math.isfinite(usd) and 0 <= usd <= 10**6):
             raise ValueError(f"usd must be from 0 to 1,000,000, not {usd!r}")
-        parts, model = e.Tokens(int(tokens) - sum(named), *named), model or self._model
+        model = model or self._model
         nanos = self._guard.price(model, parts) if usd is None else round(usd * e.NANOS_PER_USD)
         self._ended = True
         # Even if it was refused: what the caller spent all the same is spent.

@@ -1,6 +1,7 @@
 """A model on loopback that follows a script, and remembers what it was asked and what it served.
 
 A script maps a marker to turns. An agent plays the last `@@marker@@` in its prompts, one turn for each request.
+Where requests name no agent, a `%%name%%` in the prompt does.
 A turn is a list of calls, or the text that ends the agent's work. Another API is one more row in FORMATS.
 """
 
@@ -71,6 +72,7 @@ class Model:
 
     def answer(self, format, headers, body):
         agent = " ".join(headers[name] for name in _AGENT_HEADERS if name in headers)
+        agent = agent or "".join(re.findall(r"%%(\w+)%%", json.dumps(format.prompts(body)))[:1])
         with self._lock:
             markers = re.findall(r"@@(\w+)@@", json.dumps(format.prompts(body)))
             marker = self._markers[agent] = markers[-1] if markers else self._markers.get(agent, "")
@@ -95,9 +97,9 @@ def serving(model):
                 self.send_error(404)
                 return
             events = model.answer(format, self.headers, json.loads(body))
-            text = "".join(map(_server_sent, events)).encode()
+            text, kind = _reply(list(events), streamed=json.loads(body).get("stream"))
             self.send_response(200)
-            for header in {"content-type": "text/event-stream", "content-length": len(text), **model.headers}.items():
+            for header in {"content-type": kind, "content-length": len(text), **model.headers}.items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(text)
@@ -115,6 +117,14 @@ def serving(model):
             yield model
         finally:
             server.shutdown()
+
+
+def _reply(events, streamed):
+    if streamed or events[-1] != "[DONE]":
+        return "".join(map(_server_sent, events)).encode(), "text/event-stream"
+    first, second, last, _ = events  # Only Chat Completions is also asked for whole.
+    choice = {**second["choices"][0], "message": {"content": None, **first["choices"][0]["delta"]}}
+    return json.dumps({**last, "object": "chat.completion", "choices": [choice]}).encode(), "application/json"
 
 
 def _server_sent(event):
@@ -188,9 +198,42 @@ def _responses_works(body):
     return "compaction" not in body.get("client_metadata", {}).get("x-codex-turn-metadata", "")
 
 
+def _chat_stream(body, turn, tokens):
+    chunk = {"id": _id("chatcmpl"), "object": "chat.completion.chunk", "created": 0, "model": body["model"]}
+    if isinstance(turn, str):
+        delta, reason = {"content": turn}, "stop"
+    else:
+        functions = [{"name": call.name, "arguments": json.dumps(call.input)} for call in turn]
+        calls = [{"index": n, "id": _id("call"), "type": "function", "function": f} for n, f in enumerate(functions)]
+        delta, reason = {"tool_calls": calls}, "tool_calls"
+    yield {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": None}]}
+    yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
+    usage = {"prompt_tokens": tokens.total - tokens.output, "completion_tokens": tokens.output}
+    usage |= {"total_tokens": tokens.total, "prompt_tokens_details": {"cached_tokens": tokens.cache_read}}
+    yield {**chunk, "choices": [], "usage": usage}
+    yield "[DONE]"
+
+
+def _gemini_prompts(body):
+    return [part.get("text") for content in body["contents"] if content["role"] == "user" for part in content["parts"]]
+
+
+def _gemini_stream(body, turn, tokens):
+    if isinstance(turn, str) and '"name": "complete_task"' in json.dumps(body.get("tools")):  # A child must end so.
+        turn = [Call("complete_task", {"result": {"response": turn}})]
+    usage = {"promptTokenCount": tokens.total - tokens.output, "cachedContentTokenCount": tokens.cache_read}
+    yield {"candidates": [{"content": {"role": "model", "parts": [{"text": "Well. "}]}}], "usageMetadata": usage}
+    calls = [] if isinstance(turn, str) else [{"functionCall": {"name": it.name, "args": it.input}} for it in turn]
+    usage |= {"candidatesTokenCount": tokens.output - 1, "thoughtsTokenCount": 1, "totalTokenCount": tokens.total}
+    last = {"content": {"role": "model", "parts": calls or [{"text": turn}]}, "finishReason": "STOP"}
+    yield {"candidates": [last], "usageMetadata": usage}
+
+
 _AGENT_HEADERS = ("x-claude-code-session-id", "x-claude-code-agent-id", "thread-id", "x-session-id")
 # By how the request's path ends.
 FORMATS = {
+    "/chat/completions": Format(_messages_prompts, lambda body: bool(body.get("tools")), _chat_stream),
+    ":streamGenerateContent": Format(_gemini_prompts, lambda body: bool(body.get("tools")), _gemini_stream),
     "/messages": Format(_messages_prompts, _messages_works, _messages_stream),
     "/responses": Format(_responses_prompts, _responses_works, _responses_stream),
 }

@@ -15,6 +15,9 @@ HOSTS = (
     "cursor",
     "gemini",
     "opencode",
+    "copilot",
+    "windsurf",
+    "hermes",
 )
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Tokens, Usage, new_id
+from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Decision, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
 from burnguard.guards.action import Action, Effect
 from burnguard.store.home import state_dir
@@ -119,6 +119,16 @@ class Answer(Struct, frozen=True):
     end_turn: bool = False
     person: str = ""
     model: str = ""  # The reason for a refusal, or else context for the agent.
+    decision: Decision | None = None  # What these words are about.
+
+
+class Named(Protocol):
+    """All that deciding needs of a host, or of a framework's integration."""
+
+    @property
+    def NAME(self) -> str: ...
+    @property
+    def COVERAGE(self) -> Coverage: ...
 
 
 def shim_reply(event: str, answer: Answer) -> Reply:

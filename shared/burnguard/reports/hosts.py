@@ -13,6 +13,8 @@ KINDS = {
     "decision helper": "burn answers, and your code must ask and obey.",
     "signal only": "burn can watch, and promises no refusal.",
 }
+_EVERYTHING = Coverage("authoritative", "authoritative", "authoritative")
+_IN_PROCESS = 'It runs in your process. A fault is logged and the call runs, unless `failureMode` is `"closed"`.'
 # What is not a host with hooks. A host's own row is the PROFILE of its wiring.
 _OTHERS = {
     "proxy": (
@@ -30,13 +32,82 @@ _OTHERS = {
     ),
     "api": (
         "The Python API",
-        Coverage("authoritative", "authoritative", "authoritative"),
+        _EVERYTHING,
         Profile(
             kind="decision helper",
             sees="The spawns, calls and usage that your code reports.",
             on_fault='The lease is granted with a logged warning, unless `failureMode` is `"closed"`.',
             gets_round="Code that does not ask, or that ignores a blocked lease.",
             verified="Python 3.13",
+        ),
+    ),
+    "langchain": (
+        "LangChain",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="Each model request, tool call and result of an agent that has the middleware. Such an agent that "
+            "starts inside another's tool call is a spawn.",
+            on_fault=_IN_PROCESS,
+            gets_round="An agent without the middleware, a model called directly, and tools that the provider runs.",
+            verified="1.7.1",
+        ),
+    ),
+    "openai-agents": (
+        "OpenAI Agents SDK",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="Each model request, local tool call and result of a protected agent, of the agents that it uses "
+            "as tools, which are spawns, and of those it hands off to.",
+            on_fault=_IN_PROCESS,
+            gets_round="Replacing the agent's `hooks` afterwards, an unprotected agent that your own code runs, "
+            "hosted tools and computer use.",
+            verified="0.30.0",
+        ),
+    ),
+    "claude-agent-sdk": (
+        "Claude Agent SDK",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="What Claude Code's hooks see, except a session's start and end. Its sessions are listed as "
+            "Claude Code's.",
+            on_fault='The call runs. With `failureMode: "closed"` it is refused (`on_failure`).',
+            gets_round="Options without the hooks. With no transcript on disk, usage is missing.",
+            verified="0.2.205",
+        ),
+    ),
+    "tool-loop": (
+        "A plain tool loop",
+        _EVERYTHING,
+        Profile(
+            kind="decision helper",
+            sees="Each Anthropic, OpenAI or OpenRouter response that your loop hands over, its tool calls and, "
+            "with `run`, their results.",
+            on_fault=_IN_PROCESS,
+            gets_round="Code that does not hand a response over, or that runs a refused call.",
+            verified="openai 3.77.0",
+        ),
+    ),
+    "nemoclaw": (
+        "NemoClaw",
+        Coverage("authoritative", "authoritative", "estimated"),
+        Profile(
+            kind="best-effort callback",
+            sees="What OpenClaw's plugin sees, if burn is installed and `burn init openclaw` is run inside the sandbox.",
+            on_fault="As for OpenClaw.",
+            gets_round="A sandbox without burn. One with burn has its own state, so it shares no budget with the machine.",
+        ),
+    ),
+    "cowork": (
+        "Claude Cowork",
+        Coverage(),
+        Profile(
+            kind="signal only",
+            sees="The tool calls that a plugin's hook passes on, under opaque names, if Cowork runs the hook at all.",
+            on_fault="The call runs.",
+            gets_round="Versions that run no plugin hooks. Its shell runs in a virtual machine that burn cannot see.",
         ),
     ),
     "mcp": (

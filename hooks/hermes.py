@@ -1,0 +1,5 @@
+"""burn's hook for Hermes Agent."""
+
+import relay
+
+relay.main("hermes")

@@ -1,0 +1,5 @@
+"""burn's hook for Windsurf."""
+
+import relay
+
+relay.main("windsurf")

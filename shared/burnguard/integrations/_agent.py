@@ -1,0 +1,170 @@
+"""One agent of a framework, and its tool calls. They take the same way to a verdict as a host's hooks do.
+
+An agent that begins while a guarded tool call runs is that call's child, however the framework starts it.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.gateway import Gateway
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import handler, shapes
+from burnguard.hosts.contract import Answer, Hook, Request, ToolUse
+from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
+
+Actions = Callable[[str, Any], Sequence[Action] | None]
+COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
+_WAITS = frozenset({"wait", "sleep", "poll"})
+_log = logging.getLogger("burnguard")
+_running: ContextVar["ToolCall | None"] = ContextVar("burn_tool_call", default=None)
+_ended: dict[str, e.Decision] = {}  # Agents whose turn is over. They hear of it at their next model request.
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user says in the one line."""
+
+    NAME: str  # The row in `burn hosts`.
+    session_id: str | None = None
+    spawn_tools: Collection[str] = ()
+    actions: Actions | None = None
+    cwd: str | os.PathLike[str] | None = None
+    home: str | os.PathLike[str] | None = None
+    gateway: Gateway | None = field(default=None, kw_only=True)
+    COVERAGE: e.Coverage = field(default=COVERAGE, kw_only=True)
+
+    def begin(self, thread: str | None = None) -> "Agent":
+        """A new root, or a child of the running tool call. Raises BurnStop if that spawn is refused."""
+        if call := _running.get():
+            return call.child(self)
+        # A root has a name too, so that what one run repeats is not held against the next.
+        return Agent(self, self.session_id or thread or f"{self.NAME}-{e.new_id()}", e.new_id(), 0)
+
+
+class Agent:
+    def __init__(self, setup: Setup, session: str, id: str, depth: int) -> None:
+        self.setup, self.session, self.id, self.depth = setup, session, id, depth
+        self.guard = Guard(session, setup.home, gateway=setup.gateway)
+        self.guard.host = setup.NAME
+        if setup.cwd:
+            self.guard.move_to(os.path.abspath(setup.cwd))
+
+    def before_model(self, model: str, prompt: object = "") -> CallLease:
+        """Reserve a request, or raise BurnStop."""
+        self.raise_if_ended()
+        lease = self.guard.before_call(len(str(prompt)) // 4, model=model)
+        lease.raise_if_blocked()
+        return lease
+
+    def raise_if_ended(self) -> None:
+        if decision := _ended.pop(self.id, None):
+            raise BurnStop(decision)
+
+    def before_tool(
+        self, name: str, given: object, *, spawns: bool = False, mcp: tuple[str, str] | None = None, exact: bool = True
+    ) -> "ToolCall":
+        """With `exact`, the call's result will be reported."""
+        call = ToolCall(self, ToolUse(name, given, exact=exact, mcp=mcp and (*mcp, given)))
+        if spawns or name in self.setup.spawn_tools:
+            try:
+                call.reserved = call.spawn()
+            except BurnStop as stop:
+                call.refusal = refused(stop)
+            return call
+        faults = list[str]()
+        with handler.noting(faults, "the tool's input was not understood"):
+            judged = self.setup.actions(name, given) if self.setup.actions else None
+            effect: Effect = "wait" if _WAITS & set(name.lower().split("_")) else "other"
+            call.use = replace(
+                call.use, actions=shapes.actions(name, given) if judged is None else judged, effect=effect
+            )
+        answer = self.decide(call.use, faults)
+        call.refusal, call.warning = (answer.model, "") if answer.refuse else ("", answer.model)
+        if answer.end_turn and answer.decision:
+            _ended[self.id] = answer.decision
+        return call
+
+    def decide(self, use: ToolUse, faults: list[str]) -> Answer:
+        request = Request.of(b"", os.environ, self.guard.cwd, gateway=self.guard.gateway)
+        hook = Hook(self.session, agent=self.id, tool=use)
+        answer = handler.decide(self.setup, hook, not use.done, request, faults)
+        if answer.person:
+            _log.warning("%s", answer.person)
+        return answer
+
+
+class ToolCall:
+    def __init__(self, agent: Agent, use: ToolUse) -> None:
+        self.agent, self.use = agent, use
+        self.refusal = ""  # For the model, in place of the result.
+        self.warning = ""
+        self.reserved: SpawnLease | None = None  # For the first child that begins.
+        self.runs: dict[int, Any] = {}  # An integration's own record of the children.
+        self._children: list[SpawnLease] = []
+
+    def spawn(self) -> SpawnLease:
+        lease = self.agent.guard.before_spawn(self.agent.depth).__enter__()
+        self._children.append(lease)
+        return lease
+
+    def child(self, setup: Setup) -> Agent:
+        lease, self.reserved = self.reserved, None
+        lease = lease or self.spawn()
+        return Agent(setup, self.agent.session, lease.id, lease.depth)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """A child that burn stops ends only this call, whose `refusal` then says why."""
+        token = _running.set(self)
+        try:
+            yield
+        except BurnStop as stop:
+            self.refusal = refused(stop)
+        except Exception as error:  # A call that fails in the same way each time is a loop too.
+            self.after(repr(error))
+            raise
+        finally:
+            _running.reset(token)
+            for lease in self._children:
+                _ended.pop(lease.id, None)
+                lease.finished()
+
+    def after(self, output: object) -> str:
+        """Report the result. Returns what to tell the model along with it, which is mostly nothing."""
+        plain = msgspec.to_builtins(output, enc_hook=str, str_keys=True) if isinstance(output, dict | list) else None
+        answer = self.agent.decide(replace(self.use, done=True, output=plain or str(output)), [])
+        return "\n".join(filter(None, (self.warning, answer.model)))
+
+
+def running_call() -> ToolCall | None:
+    return _running.get()
+
+
+def refused(stop: BurnStop) -> str:
+    _log.warning("%s", stop)
+    return stop.for_model
+
+
+def complete(lease: CallLease, tokens: e.Tokens | None, model: str = "", usd: float | None = None) -> None:
+    if tokens is None:
+        lease.finished()
+    else:
+        lease.report(tokens, model=model, usd=usd)
+
+
+def with_note(output: Any, note: str) -> Any:
+    """A tool's text or content blocks, with burn's warning after them. Another kind of result stays as it is."""
+    if note and isinstance(output, str):
+        return f"{output}\n\n{note}"
+    if note and isinstance(output, list) and all(isinstance(block, dict) and "type" in block for block in output):
+        return [*output, {"type": "text", "text": note}]
+    return output

@@ -1,0 +1,64 @@
+"""The Claude Agent SDK: `ClaudeAgentOptions(hooks=burn_hooks())`. Its events are Claude Code's, and so is the rest."""
+
+import json
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from burnguard.gateway import shared
+from burnguard.guards.project import checkout
+from burnguard.hosts import claude, handler
+from burnguard.hosts.contract import Request
+from burnguard.hosts.wiring.command import TIMEOUT
+from burnguard.integrations import needs
+from burnguard.sdk import in_thread
+from burnguard.store.home import state_dir
+
+with needs("claude-agent-sdk"):
+    from claude_agent_sdk import HookMatcher
+
+_EVENTS = [event for event in claude.EVENTS if not event.startswith("Session")]  # The SDK has no callback for those.
+_log = logging.getLogger("burnguard")
+
+
+def burn_hooks(
+    hooks: Mapping[Any, Sequence[HookMatcher]] | None = None, *, home: str | os.PathLike[str] | None = None
+) -> dict[Any, list[HookMatcher]]:
+    """burn's hooks, after any of your own."""
+    gateway = shared(state_dir(home))
+
+    def answer(payload: Any) -> Any:
+        # This process may itself run under Claude Code, whose variables say nothing of the agent that it drives.
+        env = {
+            **os.environ,
+            "CLAUDE_CODE_ENTRYPOINT": "sdk-py",
+            "CLAUDE_PROJECT_DIR": "",
+            "BURN_HOME": str(gateway.home),
+        }
+        request = Request.of(json.dumps(payload).encode(), env, os.getcwd(), (), gateway, via="sdk", later=_later)
+        reply = json.loads(handler.serve(claude.NAME, request).stdout or "{}")
+        if card := reply.get("systemMessage") or reply.get("reason"):
+            _log.warning("%s", card)
+        return reply
+
+    async def callback(payload: Any, tool_use_id: str | None, context: Any) -> Any:
+        return await in_thread(answer, payload)
+
+    closed = gateway.policy(checkout(os.getcwd())).failure_mode == "closed"
+    merged = {event: list(matchers) for event, matchers in (hooks or {}).items()}
+    for event in _EVENTS:
+        matcher = HookMatcher(hooks=[callback], timeout=TIMEOUT)
+        if closed and event in claude.GATES:
+            matcher.on_failure = "block"
+        merged.setdefault(event, []).append(matcher)
+    return merged
+
+
+def _later(name: str, steps: Iterator[None], seconds: float) -> None:
+    """A turn's last usage reaches the transcript after its last hook. The program waits for this before it exits."""
+    timer = threading.Timer(seconds, deque, (steps, 0))
+    timer.daemon = False
+    timer.start()

@@ -1,0 +1,92 @@
+"""Hermes Agent itself, wired by `burn init`, against a scripted model."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.helpers import burn, burn_json, write_policy
+from tests.real.agents import Agent
+from tests.real.programs import pip
+from tests.real.scripted import Call, Later, serving
+from tests.real.stateless import Stateless
+
+CONFIG = """\
+# A comment of the user's.
+model: {{provider: custom, default: m, base_url: "{}/v1", api_key: dummy, context_length: 200000}}
+security: {{tirith_enabled: false}}
+delegation: {{max_spawn_depth: 5, max_concurrent_children: 9}}
+"""
+
+
+class Hermes(Agent):
+    name = "hermes"
+
+    def __init__(self, url):
+        super().__init__(url)
+        (self.home / ".hermes").mkdir()
+        (self.home / ".hermes/config.yaml").write_text(CONFIG.format(url))
+
+    def run(self, prompt):
+        hermes = pip("hermes-agent==0.19.0") / "hermes"
+        done = self._run(hermes, "chat", "--yolo", "-t", "terminal,file,delegation", "-q", prompt)
+        assert done.returncode == 0, done.stdout
+        (session,) = burn_json("status")["sessions"]
+        return session
+
+    def recorded(self):
+        with closing(sqlite3.connect(self.home / ".hermes/state.db")) as database:
+            parts = "input_tokens + output_tokens + cache_read_tokens + cache_write_tokens"
+            return database.execute(f"select sum({parts}) from sessions").fetchone()[0]
+
+
+def shell(command):
+    return [Call("terminal", {"command": command})]
+
+
+def spawn(marker, count=1):
+    return [Call("delegate_task", {"tasks": [{"goal": f"@@{marker}@@", "role": "orchestrator"}] * count})]
+
+
+@pytest.fixture
+def model():
+    with serving(Stateless()) as model:
+        yield model
+
+
+@pytest.fixture
+def hermes(model):
+    hermes = Hermes(model.url)
+    hermes.wire()
+    return hermes
+
+
+def test_denials_spawns_and_tokens(hermes, model, home):
+    guards = {"forbiddenBashPatterns": ["touch denied"]}
+    write_policy(home, mode="enforce", thresholds={"fanout": {"warn": None, "stop": 5}}, guards=guards)
+    (hermes.project / "ruff.toml").write_text("line-length = 80\n")
+    edit = Call("patch", {"mode": "replace", "path": "ruff.toml", "old_string": "80", "new_string": "200"})
+    model.script = {
+        "main": [
+            *(shell("touch denied"), shell("touch allowed"), [edit], spawn("deep")),
+            *(Later(spawn("leaf", 3), 10), spawn("leaf", 2), spawn("leaf"), Later(quiet=10)),
+        ],
+        "deep": [shell("touch denied-in-child"), shell("touch allowed-in-child"), spawn("deep")],
+    }
+    session = hermes.run("@@main@@")
+    assert {path.name for path in hermes.project.iterdir()} == {".git", "ruff.toml", "allowed", "allowed-in-child"}
+    assert (hermes.project / "ruff.toml").read_text() == "line-length = 80\n"
+    assert (model.started("deep"), model.started("leaf"), session["spawns"], session["depth"]) == (2, 2, 4, 2)
+    assert session["tokens"] == hermes.recorded() == sum(it.tokens.total for it in model.exchanges if it.marker)
+    assert model.heard("burn STOP") and not model.heard("burn resume")
+    assert "last called" in burn("doctor", "hermes").stdout
+    burn("uninstall", "hermes")
+    assert (hermes.home / ".hermes/config.yaml").read_text() == CONFIG.format(model.url)
+
+
+def test_a_loop_stops_with_the_hook_failing_closed(hermes, model, home):
+    write_policy(home, mode="enforce", failureMode="closed")
+    hermes.wire()
+    model.script = {"main": [shell("echo run >> runs; false")] * 12}
+    hermes.run("@@main@@")
+    assert len((hermes.project / "runs").read_text().split()) == 9
