@@ -10,7 +10,18 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-HOST_VARIABLES = ("BURN_", "CLAUDE", "CODEX_", "CURSOR_", "GEMINI_", "COPILOT_", "OPENCODE", "HERMES_", "XDG_")
+HOST_VARIABLES = (
+    "BURN_",
+    "CLAUDE",
+    "CODEX_",
+    "CURSOR_",
+    "GEMINI_",
+    "COPILOT_",
+    "OPENCODE",
+    "HERMES_",
+    "OPENCLAW_",
+    "XDG_",
+)
 
 
 def pytest_addoption(parser):

@@ -14,6 +14,9 @@ from burnguard import hosts, worker
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
 from burnguard.hosts import entry
+from burnguard.hosts.contract import Reply
+from burnguard.reports.conformance import doors
+from burnguard.reports.conformance.stage import throwaway
 from scripts.benches.measure import Row, medians, process
 from tests import histories, hooking
 from tests.helpers import BIN, ROOT, wait_until, write_policy
@@ -43,6 +46,26 @@ def _shell(host: str, command: str = "git status && npm test -- case{}", **field
     return lambda: hooking.shell(host, command.format(next(_numbers)), **fields)
 
 
+def _replayed(host: str) -> Callable[[], object]:
+    """The same calls, in the words of the host's conformance client."""
+    sent = []
+
+    def keep(_: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
+        if event == hosts.load(host).GATES[0]:
+            sent.append((payload.replace(bytes(stage.folder), bytes(Path.home() / "project")), args))
+        return Reply()
+
+    def call() -> object:
+        payload, args = sent.pop()
+        return process(*entry.argv(host), *args, stdin=payload)()
+
+    with throwaway({}) as stage:
+        stage.deliver, client = keep, doors.load(host)(stage, host)
+        for _ in range(200):
+            client.work(f"git status && npm test -- case{next(_numbers)}")
+    return call
+
+
 def _bare() -> Callable[[], object]:
     return process(sys.executable, "-I", "-S", "-c", "pass")
 
@@ -60,6 +83,7 @@ def _one_hook(home: Path) -> Iterator[Row]:
     jobs = {
         f"A shell call, {hosts.load(host).TITLE}": _hook(host, _shell(host)) for host in ("claude", "codex", "cursor")
     }
+    jobs |= {f"A shell call, {hosts.load(host).TITLE}": _replayed(host) for host in hosts.HOSTS[3:]}
     jobs["A denied shell call"] = _hook("claude", denied)
     jobs["A spawn, signed and synced"] = _hook("claude", lambda: hooking.spawn("claude"))
     jobs[f"A result of {len(text) // 1000} kB, scanned"] = _hook(

@@ -124,6 +124,23 @@ def native_tools():
     agents.Runner.run_sync(agents.Agent("free", model=model, tools=tools), TASK)
 
 
+def mcp_tools():
+    import agents
+    from agents.mcp import MCPServerStdio
+    from openai import AsyncOpenAI
+
+    from burnguard.integrations.openai_agents import protect
+
+    async def work():
+        server = {"command": "mcp-server-filesystem", "args": ["."]}
+        async with MCPServerStdio(server, name="files", client_session_timeout_seconds=90) as files:
+            model = agents.OpenAIChatCompletionsModel("m", AsyncOpenAI(**OPENAI))
+            await agents.Runner.run(protect(agents.Agent("worker", model=model, mcp_servers=[files])), TASK)
+
+    agents.set_tracing_disabled(True)
+    asyncio.run(work())
+
+
 def claude_agent_sdk():
     result = asyncio.run(example("Claude Agent SDK", task=TASK)["work"]())[-1]
     return sum(usage[f"{part}Tokens"] for usage in result.model_usage.values() for part in _CLAUDE_PARTS)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import BIN, ROOT, box_env, burn_json, write_policy
 from tests.real.agents import Claude
-from tests.real.programs import pip
+from tests.real.programs import INSTALL_ENV, npm, pip
 from tests.real.scripted import Call, Model, serving
 from tests.real.stateless import Stateless
 
@@ -22,7 +22,7 @@ POLICY = {
 }
 
 
-def play(scene, model, folder):
+def play(scene, model, folder, **more):
     """burn's own Python runs the scene, with the SDKs ahead of its packages."""
     venv = pip("anthropic==2.25.0") if scene == "anthropic_loop" else pip(*SDKS)
     (packages,) = venv.parent.glob("lib/python3*/site-packages")
@@ -32,7 +32,7 @@ def play(scene, model, folder):
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
     command = [sys.executable, "-P", Path(__file__).with_name("sdk_scenes.py"), scene, model.url, "@@main@@"]
-    env = box_env(PYTHONPATH=str(packages), **claude)
+    env = box_env(PYTHONPATH=str(packages), **claude, **more)
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr[-3000:]
     (session,) = burn_json("status")["sessions"]
@@ -84,6 +84,15 @@ def test_the_agents_sdks_shell_and_patch_tools(home, tmp_path):
     write_policy(home, **POLICY)
     play("native_tools", Model(), tmp_path)
     assert made(tmp_path) == {"allowed", "allowed.py", "denied-but-unguarded"}
+
+
+def test_the_agents_sdks_mcp_tools(home, tmp_path):
+    server = npm("@modelcontextprotocol/server-filesystem@2026.8.31")
+    files = {"denied.py": "eval(x)", "allowed.py": "x = 1"}
+    calls = [Call("write_file", {"path": str(tmp_path / name), "content": text}) for name, text in files.items()]
+    with serving(Stateless({"main": [calls]})) as model:
+        play("mcp_tools", model, tmp_path, PATH=f"{server}:{INSTALL_ENV['PATH']}")
+    assert made(tmp_path) == {"allowed.py"}
 
 
 def test_the_claude_agent_sdk(home):

@@ -18,6 +18,7 @@ HOSTS = (
     "copilot",
     "windsurf",
     "hermes",
+    "openclaw",
 )
 
 

@@ -49,6 +49,12 @@ class Request(Struct, frozen=True):
             gateway = shared(state_dir(os.path.join(cwd, os.path.expanduser(home))))
         return cls(payload, env, cwd, args, gateway, id or new_id(), via, later)
 
+    def folder(self, *steps: object) -> str:
+        """Where these changes of directory lead. An empty one is no change."""
+        home = self.env.get("HOME", "~")
+        paths = (home + step[1:] if step[:2] in ("~", "~/") else step for step in map(str, filter(None, steps)))
+        return os.path.normpath(os.path.join(self.cwd, *paths))
+
     def usage(self, tokens: Tokens, model: str, *, id: str = "", agent: str = "") -> Usage:
         """What the host itself reports of a response, priced."""
         from burnguard.usage.prices import price

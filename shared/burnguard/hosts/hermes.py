@@ -20,7 +20,14 @@ GATES = ("pre_tool_call",)
 _SPAWN = "delegate_task"
 _JUDGED = ("terminal", "read_file", "search_files", "write_file", "patch")
 _EFFECTS: dict[str, Effect] = {"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"}
-_NOT_TYPED = ("[ASYNC DELEGATION", "[IMPORTANT: Background", "[Continuing toward", "[The work looks", "[Cron delivery")
+_NOT_TYPED = (
+    "[ASYNC DELEGATION",
+    "[IMPORTANT: Background",
+    "[Continuing toward",
+    "[The work looks",
+    "[Cron delivery",
+    "Review the conversation above",
+)
 _LOOP_NOTE = "\n\n[Tool loop "  # Hermes adds this, with a count that goes up, to a result that it has seen before.
 
 
@@ -66,10 +73,10 @@ def event(payload: dict[str, Any], request: Request) -> object:
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
     extra, name, arguments = given.extra, given.tool_name or "", given.tool_input or {}
-    project, child = request.env.get("TERMINAL_CWD") or given.cwd or "", extra.child_session_id or request.id
+    project, child = request.folder(given.cwd, request.env.get("TERMINAL_CWD")), extra.child_session_id or request.id
     hook = Hook(
         session=given.session_id or extra.task_id or "",  # A call from inside `execute_code` names only its task.
-        cwd=str(arguments.get("workdir") or project),
+        cwd=request.folder(project, arguments.get("workdir")),
         project=project,
         id=f"{extra.api_request_id} {extra.tool_call_id}" if extra.api_request_id and extra.tool_call_id else "",
         unheard=event != "pre_llm_call",

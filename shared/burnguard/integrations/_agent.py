@@ -19,6 +19,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.action import Action, Effect
 from burnguard.hosts import handler, shapes
 from burnguard.hosts.contract import Answer, Hook, Request, ToolUse
+from burnguard.limits import LIMITS
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
@@ -123,12 +124,15 @@ class ToolCall:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """A child that burn stops ends only this call, whose `refusal` then says why."""
+        """If burn stops a child, `refusal` says why. A spend limit is the whole tree's, so it ends this turn too."""
         token = _running.set(self)
         try:
             yield
         except BurnStop as stop:
             self.refusal = refused(stop)
+            limits = (LIMITS.get(finding.limit) for finding in stop.decision.findings if finding.refuses)
+            if any(limit and limit.gate == "work" for limit in limits):
+                _ended[self.agent.id] = stop.decision
         except Exception as error:  # A call that fails in the same way each time is a loop too.
             self.after(repr(error))
             raise
@@ -140,8 +144,11 @@ class ToolCall:
 
     def after(self, output: object) -> str:
         """Report the result. Returns what to tell the model along with it, which is mostly nothing."""
-        plain = msgspec.to_builtins(output, enc_hook=str, str_keys=True) if isinstance(output, dict | list) else None
-        answer = self.agent.decide(replace(self.use, done=True, output=plain or str(output)), [])
+        try:
+            plain = msgspec.to_builtins(output, enc_hook=str, str_keys=True)
+        except (TypeError, RecursionError):
+            plain = str(output)
+        answer = self.agent.decide(replace(self.use, done=True, output=plain), [])
         return "\n".join(filter(None, (self.warning, answer.model)))
 
 

@@ -41,42 +41,40 @@ class ToolLoop:
         """Count a response, and call `tool(name, input)` for each call that may run. Returns the messages to append."""
         results = []
         for asked in self._count(response):
-            call, output = self._before(asked), None
+            call, output = self._agent.before_tool(asked.name, asked.input), None
             if not call.refusal:
                 with call.running():
                     output = tool(asked.name, asked.input)
             results.append(_result(asked, call, output))
+            self._agent.raise_if_ended()
         return _messages(results)
 
     async def arun(self, response: Any, tool: Callable[[str, Any], Any]) -> list[Message]:
         results = []
         for asked in await in_thread(self._count, response):
-            call, output = await in_thread(self._before, asked), None
+            call, output = await in_thread(self._agent.before_tool, asked.name, asked.input), None
             if not call.refusal:
                 with call.running():
                     output = tool(asked.name, asked.input)
                     output = await output if inspect.isawaitable(output) else output
             results.append(await in_thread(_result, asked, call, output))
+            self._agent.raise_if_ended()
         return _messages(results)
 
     def check(self, response: Any) -> dict[str, str]:
         """For a loop that runs the tools itself: count a response, and give the reason for each refused call's id."""
         refusals = {}
         for asked in self._count(response):
-            call = self._before(asked, exact=False)
+            call = self._agent.before_tool(asked.name, asked.input, exact=False)
             if call.reserved:
                 call.reserved.finished()  # Its end will not be seen.
             if call.refusal:
                 refusals[asked.id] = call.refusal
+            self._agent.raise_if_ended()
         return refusals
 
     async def acheck(self, response: Any) -> dict[str, str]:
         return await in_thread(self.check, response)
-
-    def _before(self, asked: _Asked, *, exact: bool = True) -> ToolCall:
-        call = self._agent.before_tool(asked.name, asked.input, exact=exact)
-        self._agent.raise_if_ended()  # burn is not asked again before the next request.
-        return call
 
     def _count(self, response: Any) -> list[_Asked]:
         body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response

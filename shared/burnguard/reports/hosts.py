@@ -92,12 +92,12 @@ _OTHERS = {
     ),
     "nemoclaw": (
         "NemoClaw",
-        Coverage("authoritative", "authoritative", "estimated"),
+        _EVERYTHING,
         Profile(
             kind="best-effort callback",
-            sees="What OpenClaw's plugin sees, if burn is installed and `burn init openclaw` is run inside the sandbox.",
+            sees="What OpenClaw's plugin sees, once burn is installed and wired inside the sandbox.",
             on_fault="As for OpenClaw.",
-            gets_round="A sandbox without burn. One with burn has its own state, so it shares no budget with the machine.",
+            gets_round="A sandbox without burn. One with burn shares no budget with the machine around it.",
         ),
     ),
     "cowork": (

@@ -20,7 +20,7 @@ PROFILE = Profile(
     on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, and so does a time-out in a Hermes '
     "that has `fail_closed`, which 0.19.0 does not.",
     gets_round="`HERMES_SAFE_MODE=1`, and another profile, which has its own settings. Side requests, such as "
-    "titles and summaries, are not counted.",
+    "titles and summaries, are not counted. With `compression.in_place: false`, a compaction begins a new session.",
     verified="0.19.0",
 )
 PROGRAMS = ("hermes",)

@@ -78,6 +78,18 @@ class JsonText(NamedTuple):
         return self.load(f"{{{pair.child(0).text()}: 0}}")  # type: ignore[union-attr]
 
 
+class Json5Text(JsonText):
+    """What burn adds is plain JSON, which is JSON5 too."""
+
+    def load(self, text: str) -> Any:
+        import json5
+
+        try:
+            return json5.loads(text, allow_duplicate_keys=False)
+        except ValueError as error:
+            raise ValueError(str(error).replace("<string>:", "line ")) from None
+
+
 def _tree(text: str) -> "SgNode":
     from ast_grep_py import SgRoot
 

@@ -1,0 +1,5 @@
+"""burn's hook for OpenClaw."""
+
+import relay
+
+relay.main("openclaw")

@@ -1,0 +1,67 @@
+const sessions = new Map(); // By key. Few of OpenClaw's events name the session's id or its workspace.
+let notices = Promise.resolve(); // OpenClaw does not wait for these, but a gate must come after them.
+
+function known(key, ctx = {}) {
+  const session = sessions.get(key) ?? { key };
+  session.id = ctx.sessionId ?? session.id;
+  session.workspace = ctx.workspaceDir ?? session.workspace;
+  sessions.delete(key);
+  sessions.set(key, session);
+  if (sessions.size > 10000) sessions.delete(sessions.keys().next().value);
+  return session;
+}
+
+// In OpenClaw a throw blocks, and so does a gate that takes 15 s.
+export default {
+  id: "burn",
+  name: "burn",
+  register(api) {
+    function sender(name, event, ctx = {}) {
+      const session = { ...known(ctx.requesterSessionKey ?? ctx.sessionKey, ctx) };
+      const payload = { session, event, trigger: ctx.trigger, source: ctx.inputProvenance?.kind, run: ctx.runId };
+      return async () => {
+        const reply = await ask(name, payload, "/");
+        if (reply.person) api.logger.warn(reply.person);
+        return reply;
+      };
+    }
+    const notify = (...what) => (notices = notices.then(sender(...what)).then(() => {}, () => {}));
+
+    async function consult(...what) {
+      const send = sender(...what);
+      await Promise.race([notices, new Promise((resolve) => setTimeout(resolve, 4000).unref())]);
+      return send();
+    }
+
+    api.on("before_tool_call", async (event, ctx) => {
+      const reply = await consult("before_tool_call", event, ctx);
+      if (reply.refuse) return { block: true, blockReason: reply.model };
+    });
+    api.on("before_agent_run", async (_, ctx) => {
+      known(ctx.sessionKey).counted = false;
+      const reply = await consult("before_agent_run", {}, ctx);
+      return reply.refuse ? { outcome: "block", reason: reply.model, message: reply.model } : { outcome: "pass" };
+    });
+    api.on("before_prompt_build", async (_, ctx) => {
+      const reply = await consult("before_prompt_build", {}, ctx);
+      if (reply.model) return { prependContext: reply.model };
+    });
+    // This one must not return a promise.
+    api.on("before_message_write", ({ message }, ctx) => {
+      if (message?.role !== "assistant") return;
+      const { usage, model, timestamp, responseId } = message;
+      const session = known(ctx.sessionKey);
+      session.response = `${timestamp} ${responseId}`;
+      session.counted ||= usage?.input > 0 || usage?.output > 0;
+      notify("before_message_write", { usage, model }, ctx);
+    });
+    api.on("llm_output", ({ usage, model }, ctx) => notify("llm_output", { usage, model }, ctx));
+    api.on("subagent_spawned", (event, ctx) => {
+      known(event.childSessionKey).child = true;
+      return notify("subagent_spawned", event, ctx);
+    });
+    for (const name of ["session_start", "after_tool_call", "subagent_ended", "after_compaction"]) {
+      api.on(name, (event, ctx) => notify(name, event, ctx));
+    }
+  },
+};
