@@ -1,5 +1,6 @@
 """Decisions in words: one text for the person, and one that is safe to hand to the model."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -36,7 +37,7 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
         words = next((f"{r.reason.rstrip('.')}. {r.way_forward}" for r in rulings if r.rule == finding.limit), "")
         return f"rule {plain(finding.limit)}{f': {plain(words).strip().rstrip(".")}' if words else subject}"
     value, stop = limit.show(finding.value), limit.show(finding.threshold)
-    if limit.show is count and value == stop and finding.value != finding.threshold:
+    if limit.show is count and value == stop and finding.value < finding.threshold:
         value, stop = f"{finding.value:,}", f"{finding.threshold:,}"
     with_this = " with this one" if finding.asked else ""
     return f"{limit.title}{subject}: {value} {limit.what}{with_this}" + (
@@ -58,8 +59,13 @@ def way_out(decision: Decision) -> str:
     """The `burn resume` line that fits a refusal."""
     if is_held(decision):
         return f"burn holds approve {decision.id}"
-    options = {LIMITS[f.limit].way_out if f.limit in LIMITS else "--once" for f in decision.findings if f.refuses}
-    return f"burn resume {decision.id} {options.pop() if len(options) == 1 else '--for 30m'}"
+    options = {_option(finding) for finding in decision.findings if finding.refuses}
+    return f"burn resume {shlex.quote(decision.id)} {options.pop() if len(options) == 1 else '--for 30m'}"
+
+
+def _option(finding: Finding) -> str:
+    # No reset helps a request that is past the limit all by itself.
+    return LIMITS[finding.limit].way_out if finding.limit in LIMITS and finding.asked < finding.threshold else "--once"
 
 
 def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:

@@ -71,6 +71,17 @@ def test_the_line_on_the_card_lifts_the_stop(home):
     assert "a planned review" in burn("journal", "dump").stdout
 
 
+@pytest.mark.parametrize(("estimate", "option"), [(60, "--reset"), (100, "--once")])
+def test_the_line_in_status_lets_the_refused_call_pass(home, estimate, option):
+    write_policy(home, budget={"sessionTokens": 100})
+    guard = Guard("my session")
+    guard.before_call(1).complete(50)
+    assert guard.before_call(estimate).blocked
+    assert guard.status()["resume"] == f"burn resume 'my session' {option}"
+    burn(*shlex.split(guard.status()["resume"])[1:])
+    assert not guard.before_call(estimate).blocked
+
+
 def test_resume_lists_several_stopped_sessions_and_takes_a_prefix(home):
     write_policy(home, mode="enforce")
     assert "no session is stopped" in burn("resume", check=False).stderr

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rich.console import RenderableType, group
+from rich.padding import Padding
 from rich.text import Text
 
 from burnguard import cards
@@ -73,16 +74,18 @@ def _row(name: str, session: SessionStatus) -> list[str]:
     ]
 
 
-def _notes(name: str, session: SessionStatus) -> Iterator[Text]:
+def _notes(name: str, session: SessionStatus) -> Iterator[RenderableType]:
     notes = [(finding, COLOURS[finding[:4]]) for finding in session.findings]
-    if session.blocked:
-        notes.append((f"to go on: burn resume {session.refusal or name.rstrip('…')}", ""))
     if session.estimated_tokens:
         measured = "none" if session.tokens is None else count(session.tokens)
         notes.append((f"{count(session.estimated_tokens)} tokens estimated, {measured} measured", "dim"))
     if session.unattributed:
         notes.append(("unattributed: no header or URL named this session", "dim"))
-    return (Text(plain(f"{name}  {text}"), style) for text, style in notes)
+    if session.resume:
+        notes.append((f"To go on: {session.resume}", ""))
+    if notes:
+        yield Text(plain(name), "bold")
+    yield from (Padding.indent(Text(plain(text), style), 2) for text, style in notes)
 
 
 def _limits(session: SessionStatus) -> RenderableType:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from burnguard import cards
 from burnguard.breaker import fold, spawns, standing
@@ -45,7 +46,7 @@ class SessionStatus(Report):
     limits: list[Figure]
     findings: list[str]
     cannot_fire: dict[str, str]  # Limits, and why they cannot stop this session.
-    refusal: str | None
+    resume: str | None  # The command that lets a stopped session go on.
 
 
 def timestamp(at: int) -> str:
@@ -108,7 +109,7 @@ def describe(panel: Panel) -> SessionStatus:
         ],
         findings=[cards.headline(finding) for finding in decision.findings],
         cannot_fire=cannot,
-        refusal=session.refusal or None,
+        resume=cards.way_out(replace(decision, id=panel.id)) if decision.blocked else None,
     )
 
 
@@ -120,6 +121,9 @@ def _cannot_fire(panel: Panel, covered: Coverage) -> dict[str, str]:
     ]
     by_tokens = ["sustained"]
     by_tokens += (n for n, cap in (("sessionTokens", budget.session_tokens), ("dayTokens", budget.day_tokens)) if cap)
+    if allowance := panel.job and panel.job.allowance:
+        by_dollars += ["runUsd"] if allowance.nanos is not None else []
+        by_tokens += ["runTokens"] if allowance.tokens is not None else []
     blind = covered.usage == "missing" and not session.estimated
     reasons = (
         (covered.spawns == "missing", ["spawnRate", "fanout"], "no spawn signal"),
@@ -131,7 +135,8 @@ def _cannot_fire(panel: Panel, covered: Coverage) -> dict[str, str]:
         (blind, [*by_tokens, *by_dollars], "no usage signal"),
         (session.unpriced > 0 and not session.nanos, by_dollars, "an unpriced model"),
         (not covered.prompts, ["unattended"], "prompts are not seen, so it only warns"),
-        (not session.exact_loops, ["repeat"], "no tool results seen"),
+        (not covered.prompts, ["compaction", "sessions"], "no hook signal"),
+        (not session.exact_loops, ["repeat"], "no tool results seen that can be told apart"),
         (not any(panel.plan()), ["plan"], "no plan figures"),
     )
     return {limit: why for applies, limits, why in reversed(reasons) if applies for limit in limits}
