@@ -67,8 +67,10 @@ def storm(host, count, midway=lambda: None, **env):
                 )
             if number == count // 8:
                 midway()
-        assert [process.wait() for process in processes] == [0] * count
-        return [name.with_suffix(".out").read_bytes() for name in names], time.monotonic() - start
+        codes, seconds = {process.wait() for process in processes}, time.monotonic() - start
+        replies = [name.with_suffix(".out").read_bytes() for name in names]
+        assert codes == {0}, {reply[:200] for reply in replies}
+        return replies, seconds
 
 
 class Hooks:

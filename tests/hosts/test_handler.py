@@ -152,7 +152,6 @@ BAD = {
     "a list for a command": lambda host: shell(host, ["ls"]),
     "a number for an input": lambda host: shell(host, "", tool_input=7),
     "no tool": lambda host: shell(host, "ls", tool_name=None),
-    "an endless session": lambda host: shell(host, "ls", session="s" * 5000),
 }
 
 
@@ -164,6 +163,12 @@ def test_bad_input_follows_the_failure_mode_visibly(home, host, mode, kind):
     assert_valid(host, reply)
     assert refused(reply) == (mode == "closed")
     assert b"burn doctor" in reply
+
+
+@each_host
+def test_an_endless_session_id_is_still_limited(home, host):
+    hooks = Hooks(host, home, mode="enforce")
+    assert sum(not refused(hooks.send(spawn(host, session="s" * 5000))) for _ in range(17)) == 15
 
 
 @each_host
@@ -221,3 +226,21 @@ def test_any_one_wrong_field_gets_a_valid_reply(home, host):
         assert_valid(host, hooks.send(json.dumps(fields).encode()))
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("between", "looped", "stopped"),
+    [
+        ("mcp__serena__replace_symbol_body", "Bash", False),
+        ("mcp__db__query", "Bash", False),
+        ("mcp__docs__searchPages", "Bash", True),
+        ("mcp__docs__read_page", "mcp__ci__getBuildStatus", False),
+        ("mcp__docs__read_page", "mcp__tracker__update_status", True),
+    ],
+)
+def test_an_mcp_tools_name_tells_whether_it_changes_polls_or_looks(home, between, looped, stopped):
+    hooks, replies = Hooks("claude", home, mode="enforce"), []
+    for step in range(12):
+        hooks.call(f"step {step}", tool_name=between)
+        replies.append(hooks.call("make test", tool_name=looped))
+    assert any(map(refused, replies)) == stopped

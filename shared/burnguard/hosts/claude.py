@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hosts.payloads import HookFields
 from burnguard.hosts.prompts import Prompts
 from burnguard.usage.tail import agent_thread
 
@@ -38,22 +39,11 @@ _ASKING_MODES = ("default", "acceptEdits", "plan")
 NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
 
 
-class _Payload(Struct):
-    session_id: str | None = None
-    transcript_path: str | None = None
-    cwd: str | None = None
+class _Payload(HookFields):
     permission_mode: str | None = None
-    agent_id: str | None = None
     agent_type: str | None = None
-    tool_name: str = ""
-    tool_input: Any = None
-    tool_use_id: str | None = None
     mcp_server: Any = None
-    tool_response: Any = None
     error: Any = None
-    source: str | None = None
-    trigger: str | None = None
-    prompt: str = ""
     prompt_id: str | None = None
     session_crons: list[dict[str, Any]] | None = None
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import convert
 
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hosts.payloads import HookFields
 from burnguard.hosts.prompts import Prompts
 
 NAME = "codex"
@@ -30,20 +31,9 @@ _WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_
 NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
 
 
-class _Payload(Struct):
-    session_id: str | None = None
-    transcript_path: str | None = None
-    cwd: str | None = None
+class _Payload(HookFields):
     workspace_cwd: str | None = None
-    agent_id: str | None = None
-    tool_name: str = ""
-    tool_input: Any = None
-    tool_use_id: str | None = None
-    tool_response: Any = None
     review_only: bool | None = None
-    source: str | None = None
-    trigger: str | None = None
-    prompt: str = ""
     turn_id: str | None = None
 
 
