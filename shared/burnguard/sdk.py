@@ -17,7 +17,8 @@ from burnguard.authorize import api
 from burnguard.authorize.answers import Authorization as Authorization
 from burnguard.authorize.budgets import ModelUsageReport as ModelUsageReport
 from burnguard.errors import BurnError
-from burnguard.gateway import MAX_NAME, MAX_TOKENS, Gateway, shared
+from burnguard.gateway import Gateway, shared
+from burnguard.gateway.intake import MAX_NAME, MAX_TOKENS
 from burnguard.gateway.status import session_status
 from burnguard.guards.project import project_root, worktree
 from burnguard.store.home import state_dir

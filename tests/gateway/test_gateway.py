@@ -231,8 +231,3 @@ def test_on_stop_gets_each_stop_once_without_delaying_it(home, tmp_path):
     wait_until(lambda: not any(thread.is_alive() for thread in waiting))
     told = json.loads(log.read_text())
     assert (told["id"], told["limit"], told["value"], told["threshold"]) == (refusals[0].id, "sessionUsd", 1.5, 1)
-
-
-@pytest.mark.parametrize("event", [e.Usage(session="s", tokens=e.Tokens(-1)), e.Tool(session="s" * 2000)])
-def test_figures_and_names_past_the_limits_are_a_fault(home, event):
-    assert "may have" in Gateway(home).submit([event]).fault

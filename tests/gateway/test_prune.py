@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from burnguard import events as e
-from burnguard.gateway.prune import prune, tidy
+from burnguard.gateway.prune import prune
+from burnguard.gateway.upkeep import tidy
 from burnguard.reports.receipts import export
 from burnguard.store import keys, receipts
 from tests.driver import Driver

@@ -74,11 +74,11 @@ def test_frames_are_found_after_any_garbage(payloads, garbage):
 
 
 def test_segments_roll_and_a_missing_one_is_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "SEGMENT_BYTES", 150)
+    monkeypatch.setattr(module, "SEGMENT_BYTES", 160)
     journal, _, _ = written(tmp_path)
     assert (list(journal.items()), journal.numbers()) == (RECORDS, [1, 2, 3])
     Path(journal.path(2)).unlink()
-    assert str(next(journal.items())) == "00000002.segment is missing"
+    assert journal.verify() == (4, ["00000002.segment is missing"])
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

@@ -50,7 +50,7 @@ def test_trust_is_for_one_content_one_project_and_one_key(home, file, tmp_path):
     file.write_text(TEAM + " ")
     assert state(home, root) == (5, "enforce", "modified")
     file.write_text(TEAM)
-    (home / "secret.key").write_bytes(os.urandom(32))
+    (home / "secret.key").unlink()
     assert state(home, root) == (5, "enforce", None)
 
 

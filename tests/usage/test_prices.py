@@ -9,6 +9,7 @@ from genai_prices.data import providers
 
 from burnguard.events import Tokens
 from burnguard.policy import Policy, Price
+from burnguard.store.frames import seal, unseal
 from burnguard.usage.price_table import PROVIDERS
 from burnguard.usage.prices import find, price
 from tests.helpers import box_env
@@ -88,8 +89,8 @@ def test_the_table_is_cached_and_follows_the_installed_library(home):
     written = path.stat().st_ino
     assert priced_in_a_new_process() == "5000 False"
     assert path.stat().st_ino == written
-    table = msgspec.msgpack.decode(path.read_bytes())
-    for stale in (msgspec.msgpack.encode(table | {"stamp": "older", "providers": {"anthropic": []}}), b"\xc1"):
+    table = msgspec.msgpack.decode(unseal(path.read_bytes()))
+    for stale in (seal(msgspec.msgpack.encode(table | {"stamp": "older", "providers": {"anthropic": []}})), b"\xc1"):
         path.write_bytes(stale)
         assert priced_in_a_new_process() == "5000 False"
 

@@ -66,7 +66,7 @@ def test_a_relay_of_another_protocol_is_left_to_itself(worker, service):
 
 def test_when_idle_it_prunes_once_and_then_leaves(worker, home, monkeypatch):
     pruned = []
-    monkeypatch.setattr("burnguard.gateway.prune.tidy", lambda gateway: pruned.append(gateway.home))
+    monkeypatch.setattr("burnguard.gateway.upkeep.tidy", lambda gateway: pruned.append(gateway.home))
     monkeypatch.setattr(server, "TIDY_AFTER", 0)
     wait_until(lambda: pruned)
     monkeypatch.setattr(server, "LEAVE_AFTER", 0.1)

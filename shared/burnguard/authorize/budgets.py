@@ -14,7 +14,7 @@ from burnguard.breaker import series
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.gateway import MAX_NAME, MAX_NANOS, MAX_TOKENS
+from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.gateway.status import fresh
 from burnguard.guards.intents import InvalidIntent
 from burnguard.usage.prices import price

@@ -15,8 +15,8 @@ from burnguard import events as e
 from burnguard.authorize import budgets, fields
 from burnguard.authorize.answers import Authorization, answer
 from burnguard.authorize.check import Caller, WouldWait, check, refuse
-from burnguard.gateway import MAX_NAME
 from burnguard.gateway.batch import pack
+from burnguard.gateway.intake import MAX_NAME
 from burnguard.guards.action import Action, Patch
 from burnguard.guards.intents import Intent, InvalidIntent
 from burnguard.hosts import claude

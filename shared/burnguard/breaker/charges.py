@@ -31,6 +31,7 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
         return
     charge.stage, charge.source, charge.host, charge.model = "reserved", call.source, call.host, call.model
     charge.estimate, charge.nanos, charge.owner = call.estimate, call.nanos, call.owner
+    charge.aside = session.doors.get(call.host, Door()).aside
     _stamp(session, charge, now, now)
     _settle(state, call.session, session, key, charge, call.pair)
 
@@ -123,7 +124,7 @@ def _land(state: State, id: str, session: Session, key: str, charge: Charge, now
         del machine.flights[charge.owner]
     session.calls_in_flight -= 1
     if flight.upstream:
-        del state.edit(Upstream, "", flight.upstream).flights[name]
+        state.edit(Upstream, "", flight.upstream).flights.pop(name, None)
         if now is not None and now > flight.since:
             for at, sign in ((flight.since, -1), (now, 1)):
                 series.add(state, "", f"edges {flight.upstream}", at, sign * at)
@@ -147,7 +148,7 @@ def _settle(state: State, id: str, session: Session, key: str, charge: Charge, p
         rival = state.edit(Charge, id, other.twins[0]) if other.twins else None
         # A retry takes the pairing from an attempt that got less far.
         if rival is None or _rank(charge) > _rank(rival):
-            if rival is not None:
+            if rival is not None and name in rival.twins:  # A damaged checkpoint may lack one side.
                 rival.twins.remove(name)
             touched += [name, *other.twins]
             other.twins = [key]
@@ -182,10 +183,11 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     door.measured += sign * (charge.stage == "measured")
     door.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
     series.add(state, id, "tokens", charge.clock, tokens)
-    if not session.aside:
-        minute = charge.at - charge.at % MINUTE
-        series.add(state, "", "dayTokens", minute, tokens)
-        series.add(state, "", "dayUsd", minute, nanos)
+    if charge.aside:
+        return
+    minute = charge.at - charge.at % MINUTE
+    series.add(state, "", "dayTokens", minute, tokens)
+    series.add(state, "", "dayUsd", minute, nanos)
     if charge.job:
         spent = state.edit(Job, "", charge.job).spent
         spent["runTokens"] = spent.get("runTokens", 0) + tokens

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.breaker import charges, loops, overrides, plans, series, spawns
-from burnguard.breaker.gauges import AT_START
-from burnguard.breaker.judge import level
+from burnguard.breaker.gauges import AT_START, is_hooked, running_job
+from burnguard.breaker.judge import level, topic
 from burnguard.breaker.pieces import Agent, Alias, Chain, Door, Job, Machine, Refusal, Seen, Session, StoredPolicy
 from burnguard.breaker.state import State
 from burnguard.limits import LIMITS
@@ -63,7 +63,7 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
     match event:
         case e.Joined():
             door = session.doors.get(event.host)
-            if door is None or widest(door.coverage, event.coverage) != door.coverage:
+            if door is None or widest(door.coverage, event.coverage) != door.coverage or door.aside != event.aside:
                 return True
             return bool(event.project and not session.project) or _joins_job(state, session, event)
         case e.Usage():
@@ -98,9 +98,13 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
     session = state.edit(Session, event.session)
     if not session.first_at:
         session.first_at = session.attended_at = now
-        session.aside = isinstance(event, e.Joined) and event.aside
     if not isinstance(event, e.Override) and not (isinstance(event, e.CallEnd) and event.outcome == "lost"):
+        if (back := session.last_at - now) > 0:  # The clock was set back, and new usage must not pass for backlog.
+            session.attended_at -= back
+            session.job_at -= back
         session.last_at = now
+    if isinstance(event, e.Prompt | e.SessionStart) and now - (session.clock_at or now) >= loops.PAUSE_MS:
+        loops.note_pause(state, event.session, event.agent)  # A check that runs on a schedule is a poll.
     match event:
         case e.Usage(at=int(at)):  # It happened at its own time, and backlog does not turn the clock back.
             run_clock(session, max(min(at, now), session.clock_at or 0))
@@ -119,6 +123,8 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
 
 def expire_leases(state: State, now: int) -> None:
     machine = state.get(Machine)
+    if machine and machine.leases and next(iter(machine.leases.values())).since > now:  # The clock was set back.
+        state.edit(Machine).leases = {name: replace(f, since=min(f.since, now)) for name, f in machine.leases.items()}
     while machine and (lease := charges.expired_lease(machine, now)):
         session = state.edit(Session, lease.session)
         deadline = min(now, lease.since + charges.LEASE_MS)
@@ -207,7 +213,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
     door = session.doors.setdefault(event.host, Door())
-    door.coverage = widest(door.coverage, event.coverage)
+    door.coverage, door.aside = widest(door.coverage, event.coverage), event.aside
     session.project = session.project or event.project
     session.unattributed |= event.unattributed
     if _joins_job(state, session, event):
@@ -225,13 +231,11 @@ def _remember(state: State, session: Session, event: e.Event, decision: e.Decisi
     machine.first_at = machine.first_at or now
     machine.decisions += 1
     found = {finding.limit: finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
-    for limit in (session.tripped.keys() | session.spoken.keys()) - found.keys():
+    _note_spoken(session, event, decision)
+    for limit in session.tripped.keys() - found.keys():
         if LIMITS[limit].gate in _GATES.get(type(event), ()):
-            session.tripped.pop(limit, None)
-            if LIMITS[limit].rearms:
-                session.spoken.pop(limit, None)
+            del session.tripped[limit]
     for limit, finding in found.items():
-        session.spoken[limit] = max(level(finding), session.spoken.get(limit, 0))
         session.tripped.pop(limit, None)
         if finding.verdict == "STOP":
             session.tripped[limit] = finding
@@ -256,11 +260,29 @@ def _remember(state: State, session: Session, event: e.Event, decision: e.Decisi
     _admit(state, session, event, found.get("sessions"), now)
 
 
+def _note_spoken(session: Session, event: e.Event, decision: e.Decision) -> None:
+    if not (session.spoken or decision.findings):
+        return
+    said = {topic(event, finding): finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
+    proxied, gates = isinstance(event, e.Call) and event.source == "proxy", _GATES.get(type(event), ())
+    if proxied and not is_hooked(session):
+        gates += ("tool",)  # Nothing else watches its plan windows.
+    for name in session.spoken.keys() - said.keys():
+        limit = LIMITS[name.partition(" ")[0]]
+        if limit.rearms and limit.gate in gates:
+            del session.spoken[name]
+    for name, finding in said.items():
+        if proxied and is_hooked(session) and finding.verdict == "WARN" and LIMITS[finding.limit].gate == "work":
+            continue  # The proxy cannot tell the agent, so this is still news at the next hook.
+        # When an override ends, the refusal that follows is a new STOP.
+        session.spoken[name] = level(finding) if finding.lifted else max(level(finding), session.spoken.get(name, 0))
+
+
 def _admit(state: State, session: Session, event: e.Event, storm: e.Finding | None, now: int) -> None:
     """A new session counts when it starts, or when the storm that held it back has passed."""
     starts = isinstance(event, e.SessionStart | e.Prompt) and session.admission == "unseen"
     if not starts and not (session.admission == "waiting" and isinstance(event, e.Prompt | e.Tool | e.Call | e.Spawn)):
         return
     session.admission = "waiting" if storm and storm.refuses else "admitted"
-    if session.admission == "admitted" and not session.job:
+    if session.admission == "admitted" and not running_job(state, session, now):
         series.add(state, "", "sessions", now, 1)

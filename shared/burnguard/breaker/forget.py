@@ -1,15 +1,20 @@
 """What a checkpoint leaves out. Nothing that a total or a limit rests on is lost."""
 
 from burnguard.breaker import series
-from burnguard.breaker.pieces import Charge, Refusal, Reservation, Seen, Session, Total
+from burnguard.breaker.pieces import Charge, Compactions, Habit, Machine, Refusal, Reservation, Seen, Session, Total
 from burnguard.breaker.state import State
 from burnguard.events import DAY, MINUTE
 
 _QUARTER = 15 * MINUTE  # Every time zone's days begin on one.
 
 
-def forget(state: State, before: int) -> None:
-    """Drop the ids and details of what happened before a time."""
+def forget(state: State, before: int, quiet: set[str]) -> None:
+    """Drop the ids and details of what happened before a time, and the loop detector's memory of `quiet` sessions."""
+    state.edit(Machine).damage = []  # The damaged files leave the journal now.
+    for memory in (Habit, Compactions):
+        for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
+            if (state.get(Session, id) or Session()).last_at < before:
+                state.drop(memory, id, name)
     kinds: tuple[type[Seen | Refusal], ...] = (Seen, Refusal)
     for kind in kinds:
         for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:

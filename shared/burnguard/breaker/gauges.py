@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from burnguard.breaker import charges, loops, plans, series, spawns
 from burnguard.breaker.pieces import Agent, Job, Machine, Session, Upstream
@@ -22,6 +23,7 @@ from burnguard.events import (
 from burnguard.policy import Policy
 
 SESSIONS_WINDOW_MS = 5 * MINUTE
+_LONGEST_DAY_MS = 25 * 60 * MINUTE
 BUDGET_WARNS_AT = 0.8
 AT_START = "when this agent started"
 
@@ -51,8 +53,22 @@ def _nanos(usd: float | None) -> int | None:
     return None if usd is None else round(usd * NANOS_PER_USD)
 
 
+def _warning(gauge: Gauge) -> Gauge:
+    return replace(gauge, warn=gauge.warn or gauge.stop, stop=None)
+
+
 def _cap(limit: str, value: int, cap: int, asked: int) -> Gauge:
     return Gauge(limit, value, round(cap * BUDGET_WARNS_AT), cap, asked, firm=True)
+
+
+def running_job(state: State, session: Session, now: int) -> Job | None:
+    job = state.get(Job, "", session.job) if session.job else None
+    return job if job and (job.allowance.until is None or now < job.allowance.until) else None
+
+
+def is_hooked(session: Session) -> bool:
+    """Whether a door sees the session's prompts. Such a door also sees its tool calls, and can talk to the agent."""
+    return any(door.coverage.prompts for door in session.doors.values())
 
 
 class Panel:
@@ -68,8 +84,7 @@ class Panel:
             midnight,
         )
         self.machine = state.get(Machine) or Machine()
-        job = state.get(Job, "", session.job) if session.job else None
-        self.job = job if job and (job.allowance.until is None or now < job.allowance.until) else None
+        self.job = running_job(state, session, now)
 
     def ask(self, event: Event) -> list[Gauge] | None:
         """The gauges that an event must pass, or None if it asks nothing."""
@@ -81,6 +96,7 @@ class Panel:
                     *self._work(event, event.estimate, event.nanos or 0),
                     *self._repeat(event),
                     *self.compute(event.upstream),
+                    *(() if is_hooked(self.session) else map(_warning, self.plan())),
                 ]
             case Spawn():
                 depth = spawns.depth_of(self.state, event)
@@ -122,7 +138,7 @@ class Panel:
             yield self._run("runUsd", allowance.nanos, nanos)
         else:
             warn, stop = _nanos(thresholds.unattended.warn_usd), _nanos(thresholds.unattended.stop_usd)
-            if not any(door.coverage.prompts for door in session.doors.values()):
+            if not is_hooked(session):
                 warn, stop = warn or stop, None  # A person may be typing where burn cannot see it.
             yield Gauge("unattended", session.unattended_nanos, warn, stop, nanos)
         if budget.session_tokens is not None:
@@ -132,6 +148,9 @@ class Panel:
         for limit, cap, asked in (("dayTokens", budget.day_tokens, tokens), ("dayUsd", _nanos(budget.day_usd), nanos)):
             if cap is not None:
                 today = series.since(self.state, "", limit, self.midnight - 1, self.machine.floors.get(limit))
+                # What lies on a later day was stamped while the clock was ahead.
+                if later := series.since(self.state, "", limit, self.midnight + _LONGEST_DAY_MS):
+                    today = min(today, series.since(self.state, "", limit, self.midnight - 1) - later)
                 yield _cap(limit, today, cap, asked)
 
     def plan(self) -> Iterator[Gauge]:
@@ -181,12 +200,13 @@ class Panel:
 
     def _tool_use(self, event: Event) -> Iterator[Gauge]:
         levels = self.policy.thresholds.compaction
-        yield Gauge("compaction", len(loops.compactions(self.state, self.session, event)), levels.warn, levels.stop)
+        recent = loops.compactions(self.state, self.session, event, self.now)
+        yield Gauge("compaction", len(recent), levels.warn, levels.stop)
         yield from self.plan()
 
     def _repeat(self, event: Tool | Call) -> Iterator[Gauge]:
         tool = event if isinstance(event, Tool) else None
-        if event.digest and not (tool and tool.effect == "wait"):
+        if event.digest and not (tool and tool.effect in ("wait", "poll")):
             warn, stop = self.policy.thresholds.repeat.warn, self.policy.thresholds.repeat.stop
             if not (tool and tool.exact):
                 warn, stop = warn or stop, None

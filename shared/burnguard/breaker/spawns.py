@@ -64,6 +64,8 @@ def refuse(state: State, session: Session, event: SpawnRefused) -> None:
 
 
 def expire(state: State, id: str, session: Session, now: int) -> None:
+    if next(iter(session.awaited.values()), 0) > (latest := now + START_WITHIN_MS):  # The clock was set back.
+        session.awaited = {name: min(deadline, latest) for name, deadline in session.awaited.items()}
     while session.awaited and (oldest := next(iter(session.awaited.items())))[1] <= now:
         release(state, id, session, oldest[0])
 

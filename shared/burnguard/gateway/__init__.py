@@ -1,12 +1,13 @@
 """The only place that decides: lock, catch up, evaluate, append, unlock."""
 
 import os
+import sys
 import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from burnguard.breaker.pieces import Machine
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway.batch import Batch, stored_policy
+from burnguard.gateway.intake import fit
 from burnguard.gateway.view import BAD_INDEX, View
 from burnguard.guards.project import project_root
 from burnguard.policy import Policy
@@ -26,18 +28,17 @@ from burnguard.policy.parse import PolicyError
 from burnguard.store import keys, receipts
 from burnguard.store.home import state_dir
 from burnguard.store.index import index_path
-from burnguard.store.journal import Journal
+from burnguard.store.journal import Journal, Moved
 from burnguard.store.lock import PATIENCE, Busy, Presence, is_alive, locked
 from burnguard.store.policy_file import PolicyFile
 from burnguard.store.team import Team, team_policy
 
-MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
-MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
-MAX_NANOS = 10**15
+KEEP_MS = 7 * e.DAY  # Older records are pruned.
 _SWEEP_MS = 1000
 _GATES = (e.Spawn, e.Call, e.Tool, e.Prompt)
 # What has happened whether or not it can be recorded now, and would leave a count wrong if it were lost.
-_OWED = (e.Joined, e.Usage, e.CallEnd, e.SpawnRefused, e.AgentStop)
+_OWED = (e.Joined, e.Usage, e.CallEnd, e.SpawnRefused, e.AgentStop, e.Gap)
+_MOST_OWED = 10_000
 
 Policies = tuple[Policy, Policy, str]
 
@@ -58,7 +59,7 @@ class Gateway:
         self._mutex = threading.RLock()
         self._view = View(self.journal, index_path(self.home), writable=True)
         self._presence: Presence | None = None
-        self._owed: deque[e.AnyEvent] = deque(maxlen=10_000)
+        self._owed: deque[e.AnyEvent] = deque()
         self._warned: set[tuple[str, str]] = set()
         self._last_valid: tuple[str, Policy] | None = None
         self._swept_at = 0
@@ -123,17 +124,21 @@ class Gateway:
 
     def read[T](self, ask: Callable[[State], T]) -> T:
         """Answer a question from a private copy of the state. It takes no lock, and changes to it are not kept."""
-        view = View(self.journal, index_path(self.home), writable=False)
-        try:
+        index = index_path(self.home)
+        for path in (index, index):
             try:
+                return self._read(ask, path)
+            except Moved:
+                pass
+            except BAD_INDEX:
+                break
+        return self._read(ask, None)
+
+    def _read[T](self, ask: Callable[[State], T], index: Path | None) -> T:
+        with closing(View(self.journal, index, writable=False)) as view:
+            with self.journal.steady():
                 view.catch_up()
-                return ask(view.state)
-            except (*BAD_INDEX, FileNotFoundError):  # Or a prune took a segment from under us.
-                view.discard_index()
-                view.catch_up()
-                return ask(view.state)
-        finally:
-            view.close()
+            return ask(view.state)
 
     @contextmanager
     def exclusive(self, patience: float = PATIENCE) -> Iterator[View]:
@@ -165,14 +170,10 @@ class Gateway:
         self, events: Sequence[e.AnyEvent], root: str, patience: float, policies: Policies | None = None
     ) -> e.Decision | None:
         try:
-            for event in events:
-                _check(event)
-        except ValueError as error:
-            return self._unrecorded([event for event in events if rulings_of(event)], root, error, events)
-        try:
+            events = [fit(event) for event in events]
             user, policy, warning = policies or self.policies(root)
             if any(isinstance(event, e.Spawn) for event in events):
-                with suppress(BurnError):
+                with suppress(BurnError, OSError):
                     keys.signing_key(self.home)  # Its import is slow, so it happens before the lock.
             try:
                 decision, batch = self._decide(events, user, policy, patience)
@@ -200,27 +201,40 @@ class Gateway:
             owed = list(self._owed)
             batch.run([*owed, *self._lost_calls(batch)])
             decision = batch.run(self._owned(event) if isinstance(event, e.Call) else event for event in events)
+            segment = view.position.segment
             if batch.records:
                 view.append(batch.records, sync=batch.needs_sync)
             for _ in owed:
                 self._owed.popleft()
-            return decision, batch
+            rolled = segment != view.position.segment
+        if rolled:
+            self._tidy_elsewhere()
+        return decision, batch
 
-    def _unrecorded(
-        self, events: Sequence[e.AnyEvent], root: str, error: Exception, asked: Sequence[e.AnyEvent] = ()
-    ) -> e.Decision:
+    def _tidy_elsewhere(self) -> None:
+        """Whoever closes a segment sees to the old ones, in a process that holds up no caller and outlives a hook."""
+        is_python = os.path.basename(sys.executable or "").lower().startswith("python")  # Not so if it is embedded.
+        with suppress(BurnError, OSError):
+            if self.clock is wall_clock and is_python and self.journal.has_closed_before(self.clock() - KEEP_MS):
+                from burnguard.gateway.detached import start
+
+                start([sys.executable, "-P", "-m", "burnguard.gateway.upkeep", str(self.home)])
+
+    def _unrecorded(self, asked: Sequence[e.AnyEvent], root: str, error: Exception) -> e.Decision:
         """Decide without the lock or a record. A denial never turns into a pass."""
-        now, policy = self.clock(), Policy()
-        decision = conclude(ruling for event in events for ruling in rulings_of(event))
+        now, policy, events = self.clock(), Policy(), []
+        for event in asked:
+            with suppress(ValueError, TypeError):
+                events.append(fit(event))
+        decision = conclude(ruling for event in asked for ruling in rulings_of(event))
         with suppress(Exception):
             policy = self.policy(root)
             decision = self.read(lambda state: Batch(state, policy, now, None).run([*self._owed, *events]))
-        self._owed += (
-            replace(event, at=event.at or now) if isinstance(event, e.Usage) else event
-            for event in events
-            if isinstance(event, _OWED) and not (isinstance(event, e.Joined) and event in self._owed)
-        )
-        gates = [event for event in asked or events if isinstance(event, _GATES)]
+        for event in events:
+            repeated = isinstance(event, e.Joined) and event in tuple(self._owed)
+            if isinstance(event, _OWED) and not repeated and len(self._owed) < _MOST_OWED:
+                self._owed.append(replace(event, at=event.at or now) if isinstance(event, e.Usage) else event)
+        gates = [event for event in asked if isinstance(event, _GATES)]
         racing = isinstance(error, Busy) and policy.mode == "enforce" and any(isinstance(g, e.Spawn) for g in gates)
         fault = str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
         if not decision.blocked and (racing or (gates and policy.failure_mode == "closed")):
@@ -239,7 +253,7 @@ class Gateway:
     def _sign(self, session: str, previous: bytes, facts: dict[str, Any]) -> bytes:
         try:
             return receipts.sign(keys.signing_key(self.home), session, previous, facts)
-        except BurnError:
+        except (BurnError, OSError):
             return b""  # A damaged key must not switch the limits off. `status` and `doctor` report it.
 
     def _owned(self, call: e.Call) -> e.Call:
@@ -283,37 +297,25 @@ def _spare_key() -> bytes:
     return os.urandom(32)
 
 
-def _check(event: e.Event) -> None:
-    names = [event.session, event.id, event.agent, event.host]
-    if isinstance(event, e.Call | e.Usage):
-        names += event.model, event.pair
-        parts = event.tokens if isinstance(event, e.Usage) else e.Tokens()
-        sizes = (event.estimate, parts.input, parts.cache_write, parts.cache_read, parts.output, parts.cache_write_1h)
-        if min(sizes) < 0 or max(sizes) > MAX_TOKENS or not 0 <= (event.nanos or 0) <= MAX_NANOS:
-            raise ValueError(f"one call may have 0 to {MAX_TOKENS:,} tokens, and cost at most $1,000,000")
-    if max(map(len, names)) > MAX_NAME:
-        raise ValueError(f"an id or name may have at most {MAX_NAME} characters")
-
-
 # A child must not inherit a decision half made, nor keep its parent's calls alive.
 _gateways: weakref.WeakSet[Gateway] = weakref.WeakSet()
-_forking: list[Gateway] = []
+_forking = threading.local()  # Two threads may fork at once.
 
 
 def _before_fork() -> None:
-    for gateway in list(_gateways):
+    _forking.held = sorted(_gateways, key=id)
+    for gateway in _forking.held:
         gateway._mutex.acquire()
-        _forking.append(gateway)
 
 
 def _in_parent() -> None:
-    while _forking:
-        _forking.pop()._mutex.release()
+    while _forking.held:
+        _forking.held.pop()._mutex.release()
 
 
 def _in_child() -> None:
-    while _forking:
-        gateway = _forking.pop()
+    while _forking.held:
+        gateway = _forking.held.pop()
         gateway._mutex = threading.RLock()
         gateway._view.close()
         gateway._owed.clear()

@@ -7,14 +7,13 @@ one step that counts: a crash before it changes nothing, and a crash after it le
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from burnguard.breaker.forget import forget
-from burnguard.breaker.pieces import Chain
-from burnguard.errors import BurnError
+from burnguard.breaker.pieces import Chain, Session
 from burnguard.events import DAY, HOUR, Record
 from burnguard.gateway import Gateway
 from burnguard.gateway.view import View
@@ -23,21 +22,12 @@ from burnguard.store.index import delete_index, index_path
 from burnguard.store.journal import Damage, Journal, Position, Row
 from burnguard.store.lock import locked
 
-KEEP_MS = 7 * DAY
+_QUIET_MS = 7 * DAY
 
 
 class Pruned(NamedTuple):
     segments: int = 0
     receipts: int = 0
-
-
-def tidy(gateway: Gateway) -> None:
-    """Prune what is a week old, and keep the receipts. Long-lived processes call this when they have time."""
-    with suppress(BurnError, OSError):
-        numbers = gateway.journal.layout()[1]
-        header = gateway.journal.header(numbers[1]) if len(numbers) > 1 else None
-        if header and header.created < gateway.clock() - KEEP_MS:
-            prune(gateway, KEEP_MS)
 
 
 def prune(gateway: Gateway, older_than: int, *, receipts: bool = False) -> Pruned:
@@ -50,19 +40,20 @@ def prune(gateway: Gateway, older_than: int, *, receipts: bool = False) -> Prune
         last = _last_old_segment(gateway, now - older_than)
         if last == checkpoint and not (receipts and checkpoint):
             return Pruned()
+        quiet = gateway.read(lambda state: {id for id, _, s in state.all(Session) if s.last_at < now - _QUIET_MS})
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             with closing(View(journal, make_dir(scratch) / "index", writable=True)) as view:
-                dropped = _write_checkpoint(view, scratch / "checkpoint", last, now, older_than, receipts)
+                dropped = _write_checkpoint(view, scratch / "checkpoint", last, now, older_than, receipts, quiet)
                 view.position = Position(last + 1)
                 view.catch_up()
                 view.save(must=True)
             with gateway.exclusive() as current:
                 # Idle processes notice the new index, and start again from it.
-                os.replace(scratch / "checkpoint", journal.path(last, "checkpoint"))
-                sync_dir(journal.folder)
                 current.close()
                 delete_index(index_path(gateway.home))
+                os.replace(scratch / "checkpoint", journal.path(last, "checkpoint"))
+                sync_dir(journal.folder)
                 os.replace(scratch / "index", make_dir(gateway.home / "cache") / index_path(gateway.home).name)
                 for suffix, newest in (("segment", last), ("checkpoint", last - 1)):
                     for number in journal.numbers(suffix):
@@ -80,6 +71,11 @@ def _last_old_segment(gateway: Gateway, cutoff: int) -> int:
     for number in numbers:
         items = list(journal.read(Position(number), number))
         times = [item.at for _, item in items if isinstance(item, Record)]
+        if max(times, default=0) > (now := gateway.clock()):
+            # What a wrong clock stamped in the future is as old as the segments after it, or it would stay for good.
+            later = (journal.header(each) for each in numbers if each > number)
+            closed = min((header.created for header in later if header), default=now + 1)
+            times = [closed if at > now else at for at in times]
         if max(times, default=cutoff) > cutoff or (number == numbers[-1] and not times):
             break
         if number == numbers[-1]:
@@ -91,13 +87,15 @@ def _last_old_segment(gateway: Gateway, cutoff: int) -> int:
     return last
 
 
-def _write_checkpoint(view: View, path: Path, last: int, now: int, older_than: int, receipts: bool) -> int:
+def _write_checkpoint(
+    view: View, path: Path, last: int, now: int, older_than: int, receipts: bool, quiet: set[str]
+) -> int:
     """Return the number of receipts that were dropped."""
     journal, cutoff = view.journal, now - older_than
     view.catch_up(last)
     # An hour's grace, because the next segment may hold a second delivery or a twin's record.
-    following = journal.header(last + 1)
-    forget(view.state, min(cutoff, (following.created if following else 0) - HOUR))
+    following = next(filter(None, (journal.header(n) for n in journal.numbers() if n > last)), None)
+    forget(view.state, min(cutoff, (following.created if following else 0) - HOUR), quiet)
     dropped = 0
     for record in _with_receipts(journal, last) if receipts else ():
         if record.at > cutoff:
@@ -122,5 +120,5 @@ def _with_receipts(journal: Journal, last: int) -> Iterator[Record]:
 
 def _keep_damaged(journal: Journal, damage: Damage) -> None:
     copy = journal.folder / f"{damage.file}.damaged"
-    if not copy.exists():
+    if not copy.exists() and (journal.folder / damage.file).exists():
         shutil.copy(journal.folder / damage.file, copy)

@@ -11,13 +11,13 @@ from burnguard.breaker.fold import fold
 from burnguard.breaker.pieces import Machine
 from burnguard.breaker.state import Key, State
 from burnguard.events import Record
-from burnguard.store.index import Index, Unusable, delete_index
-from burnguard.store.journal import Journal, Position, Row
+from burnguard.store.index import Index, Unusable, delete_index, is_passing
+from burnguard.store.journal import Damage, Journal, Position, Row
 
 SAVE_EVERY = 128  # Records. A new process folds at most this many, and saving empties the memory.
 _REBUILD_STEP = 20_000
 # What a damaged index raises, at whichever read first meets the damage.
-BAD_INDEX = (Unusable, msgspec.DecodeError)
+BAD_INDEX = (*Unusable, msgspec.DecodeError)
 
 
 class _Rows(dict[Key, bytes]):
@@ -65,9 +65,10 @@ class View:
         """The records that the state lacks. The caller folds each one in."""
         # Once another process has saved past our position, the index no longer fits under our changes.
         saved = self.index.position() if self.index else None
-        if not (self._loaded and self.journal.holds(self.position)) or (saved and saved > self.position):
+        afresh = not (self._loaded and self.journal.holds(self.position)) or bool(saved and saved > self.position)
+        if afresh:
             self._load()
-        for position, item in self.journal.read(self.position, last):
+        for position, item in self.journal.read(self.position, last, look=afresh):
             self.position = position
             if isinstance(item, Record):
                 yield item
@@ -75,15 +76,18 @@ class View:
                 if self._unsaved >= _REBUILD_STEP:
                     self.save()
             elif item is not None:
-                machine = self.state.edit(Machine)
-                machine.damage = list(dict.fromkeys([*machine.damage, str(item)]))[:10]
+                self._note(item)
 
     def append(self, records: list[Record], *, sync: bool) -> None:
         """Record what has been folded in already."""
         self.position = self.journal.append(self.position, records, sync=sync)
         self._unsaved += len(records)
         if self._unsaved >= SAVE_EVERY:
-            self.save()
+            try:
+                self.save()
+            except Exception:  # The records are written, so the caller must not see a failure and try again.
+                with suppress(OSError):
+                    self.discard_index()
 
     def save(self, *, must: bool = False) -> None:
         self._unsaved = 0
@@ -92,10 +96,10 @@ class View:
         try:
             self.journal.sync(self.position)  # The cache must not outlive a record in a power cut.
             self.index.save(self.state.changes(), self.position)
-        except (Unusable, OSError):
-            if must:
+        except (*Unusable, OSError) as error:
+            if must or not is_passing(error):
                 raise
-            return  # A reader is in the way, or the disk is full. The changes stay in memory for the next try.
+            return  # The changes stay in memory for the next try.
         self.state = State(self.index)
 
     def _load(self) -> None:
@@ -107,8 +111,8 @@ class View:
         if saved and self.journal.holds(saved):
             self.state, self.position = State(self.index), saved
             return
-        rows = (((r.kind, r.session, r.name), r.value) for r in self.journal.checkpoint() if isinstance(r, Row))
-        self.position = Position()
+        damage: list[Damage] = []
+        rows, self.position = self._checkpoint_rows(damage), Position()
         if self.index and self._writable:
             self.index.clear()
             for batch in batched(rows, _REBUILD_STEP):
@@ -116,3 +120,16 @@ class View:
             self.state = State(self.index)
         else:
             self.state = State(_Rows(rows))
+        for each in damage:
+            self._note(each)
+
+    def _checkpoint_rows(self, damage: list[Damage]) -> Iterator[tuple[Key, bytes]]:
+        for item in self.journal.checkpoint():
+            if isinstance(item, Row):
+                yield (item.kind, item.session, item.name), item.value
+            elif isinstance(item, Damage):
+                damage.append(item)
+
+    def _note(self, damage: Damage) -> None:
+        machine = self.state.edit(Machine)
+        machine.damage = list(dict.fromkeys([*machine.damage, str(damage)]))[:10]

@@ -10,9 +10,10 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.net.http.url import hostport
 
 from burnguard import events as e
-from burnguard.gateway import MAX_NAME, Gateway
+from burnguard.gateway import Gateway
+from burnguard.gateway.intake import MAX_NAME
 from burnguard.proxy import exposure, refusals
-from burnguard.proxy.callers import Caller, Callers
+from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
 from burnguard.proxy.exchange import Exchange, plan_usage, priced, storable
 from burnguard.proxy.notices import Notices
 from burnguard.proxy.prompts import read_request
@@ -169,7 +170,8 @@ class Burn:
             pair=pair,
             digest=gateway.digest(found.endpoint.encode(errors="replace") + body),
         )
-        decision = await self._recorder.decide([*_introductions(call, caller, job), call])
+        aside = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(flow.client_conn.peername[0])
+        decision = await self._recorder.decide([*_introductions(call, caller, job, aside), call])
         if decision.blocked:
             flow.response = refusals.refusal(decision, found.api, caller)
             return
@@ -192,9 +194,9 @@ def _upstream(host: str, port: int) -> tuple[str, bool]:
     return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
 
 
-def _introductions(call: e.Call, caller: Caller, job: str) -> list[e.AnyEvent]:
+def _introductions(call: e.Call, caller: Caller, job: str, aside: bool) -> list[e.AnyEvent]:
     coverage = _TREE if caller.tree else _USAGE
-    joined = e.Joined(session=call.session, host=call.host, coverage=coverage, unattributed=not caller.session, job=job)
+    joined = e.Joined(session=call.session, host=call.host, coverage=coverage, unattributed=not caller.session, job=job, aside=aside)
     if not caller.spawned:
         return [joined]
     start = e.AgentStart(

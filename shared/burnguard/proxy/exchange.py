@@ -7,7 +7,7 @@ from mitmproxy import http
 
 from burnguard import events as e
 from burnguard.errors import BurnError
-from burnguard.gateway import MAX_NAME, MAX_NANOS, MAX_TOKENS
+from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
 from burnguard.proxy.decoding import decoder
 from burnguard.usage.prices import price

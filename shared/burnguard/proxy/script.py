@@ -14,7 +14,7 @@ from mitmproxy.proxy.layers.http import _http1
 from burnguard.breaker.standing import limits_in_force
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.gateway.prune import tidy
+from burnguard.gateway.upkeep import tidy
 from burnguard.proxy import exposure
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.notices import Notices

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Literal
 
 from burnguard.events import Finding, Record, Tool, ToolResult
@@ -87,9 +86,13 @@ class Audit:
             warnings=self.warnings,
         )
 
+    def _items(self) -> Iterator[tuple[object, bool]]:
+        with self._journal.steady():
+            yield from ((item, False) for item in self._journal.checkpoint())
+            yield from ((item, True) for _, item in self._journal.read(Position()))
+
     def _records(self) -> Iterator[Record]:
-        kept = ((item, False) for item in self._journal.checkpoint())
-        for item, whole in chain(kept, ((item, True) for _, item in self._journal.read(Position()))):
+        for item, whole in self._items():
             if isinstance(item, Damage):
                 self.warnings.append(f"journal/{item}, so decisions may be missing")
             elif isinstance(item, Record):

@@ -71,6 +71,7 @@ def _scratch_view(journal: Journal) -> Iterator[View]:
     with (
         TemporaryDirectory(prefix="burn-") as folder,
         closing(View(journal, Path(folder, "index"), writable=True)) as view,
+        journal.steady(),
     ):
         yield view
 

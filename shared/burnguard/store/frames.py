@@ -6,6 +6,8 @@ from mmap import mmap
 from typing import NamedTuple
 from zlib import crc32
 
+from msgspec import DecodeError
+
 _HEAD = struct.Struct(">2sIcI")
 _OPEN, _BIN = b"\x92\xce", b"\xc6"
 HEAD_SIZE = _HEAD.size
@@ -21,7 +23,20 @@ class Frame(NamedTuple):
 def frame(payload: bytes) -> bytes:
     if len(payload) > MAX_PAYLOAD:
         raise ValueError(f"a record may have at most {MAX_PAYLOAD:,} bytes")
-    return _HEAD.pack(_OPEN, crc32(payload), _BIN, len(payload)) + payload
+    return seal(payload)
+
+
+def seal(payload: bytes, name: str = "") -> bytes:
+    """One frame that stands alone, as a file or a database value. Its checksum also covers the name it lies under."""
+    return _HEAD.pack(_OPEN, crc32(payload, crc32(name.encode())), _BIN, len(payload)) + payload
+
+
+def unseal(data: object, name: str = "") -> bytes:
+    if isinstance(data, bytes):
+        payload = data[HEAD_SIZE:]
+        if data.startswith(_HEAD.pack(_OPEN, crc32(payload, crc32(name.encode())), _BIN, len(payload))):
+            return payload
+    raise DecodeError("a checksum does not match")
 
 
 def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from burnguard.events import Value
+from burnguard.store.frames import seal, unseal
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import PATIENCE, locked
 
@@ -35,12 +36,12 @@ class Holds:
     def get(self, digest: str) -> Hold | None:
         """A damaged file is no hold: it approves nothing, and a retry replaces it."""
         try:
-            return msgspec.msgpack.decode((self._folder / digest).read_bytes(), type=Hold)
+            return msgspec.msgpack.decode(unseal((self._folder / digest).read_bytes()), type=Hold)
         except (FileNotFoundError, msgspec.DecodeError):
             return None
 
     def put(self, hold: Hold) -> None:
-        write_atomic(self._folder / hold.digest, msgspec.msgpack.encode(hold))
+        write_atomic(self._folder / hold.digest, seal(msgspec.msgpack.encode(hold)))
 
     def drop(self, digest: str) -> None:
         (self._folder / digest).unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """The folded state at one position of the journal, by key. A cache: deleting it changes no answer.
 
 SQLite's rollback mode holds no lock between statements and leaves one file, so it survives forks and deletion.
+SQLite does not notice a flipped bit, so each value has a checksum that covers its key too.
 """
 
 import os
@@ -8,19 +9,25 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.store.journal import Position, Row
 
 Key = tuple[str, str, str]
-Unusable = sqlite3.Error
+Unusable = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
 
 _POSITION: Key = ("", "", "position")
 _SCHEMA = """CREATE TABLE IF NOT EXISTS state (kind TEXT, session TEXT, name TEXT, value BLOB,
              PRIMARY KEY (kind, session, name)) WITHOUT ROWID"""
 _KEY = "kind = ? AND session = ? AND name = ?"
+# The search for a damaged key ends beside it, so a row is absent only if both its neighbours are sound.
+_AROUND = """SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) >= (?1, ?2, ?3) ORDER BY 1, 2, 3 LIMIT 1)
+             UNION ALL SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) < (?1, ?2, ?3)
+                                      ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT 1)"""
 
 
 def index_path(home: Path) -> Path:
@@ -42,7 +49,13 @@ class Index:
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
         self._inode = os.stat(path).st_ino
         # A writer does not wait for readers: it saves later.
-        self._db = sqlite3.connect(path, timeout=0.02 if writable else 1, isolation_level=None, check_same_thread=False)
+        self._db = sqlite3.connect(
+            f"{path.absolute().as_uri()}?mode=rw",  # SQLite must not make a deleted one again, for all to read.
+            uri=True,
+            timeout=0.02 if writable else 1,
+            isolation_level=None,
+            check_same_thread=False,
+        )
         try:
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(_SCHEMA if writable else "BEGIN")
@@ -64,23 +77,42 @@ class Index:
         return None if value is None else msgspec.msgpack.decode(value, type=Position)
 
     def load(self, key: Key) -> bytes | None:
-        rows = self._db.execute(f"SELECT value FROM state WHERE {_KEY}", key).fetchall()
-        return rows[0][0] if rows else None
+        found = None
+        for row in self._db.execute(_AROUND, key).fetchall():
+            value = _value(row)
+            if row[:3] == key:
+                found = value
+        return found
 
     def scan(self, kind: str) -> Iterator[tuple[Key, bytes]]:
-        for session, name, value in self._db.execute("SELECT session, name, value FROM state WHERE kind = ?", (kind,)):
-            yield (kind, session, name), value
+        for edge in (kind, f"{kind}\0"):
+            self.load((edge, "", ""))
+        for row in self._db.execute("SELECT * FROM state WHERE kind = ?", (kind,)):
+            yield row[:3], _value(row)
 
     def rows(self) -> Iterator[Row]:
-        return (Row(*row) for row in self._db.execute("SELECT * FROM state WHERE kind != ''"))
+        return (
+            Row(row[0], row[1], row[2], _value(row)) for row in self._db.execute("SELECT * FROM state WHERE kind != ''")
+        )
 
     def save(self, changes: Iterable[tuple[Key, bytes | None]], position: Position | None) -> None:
         """Write all of it or none. A value of None deletes; a position of None marks a load that is not done."""
         rows = [*changes, (_POSITION, position and msgspec.msgpack.encode(position))]
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            self._db.executemany("REPLACE INTO state VALUES (?, ?, ?, ?)", [(*k, v) for k, v in rows if v is not None])
+            sealed = [(*key, seal(value, "\0".join(key))) for key, value in rows if value is not None]
+            self._db.executemany("REPLACE INTO state VALUES (?, ?, ?, ?)", sealed)
             self._db.executemany(f"DELETE FROM state WHERE {_KEY}", [k for k, v in rows if v is None])
 
     def clear(self) -> None:
         self._db.execute("DELETE FROM state")
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether a write failed for a reader in the way or a full disk, which is no fault of the index."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return isinstance(error, OSError) or code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def _value(row: tuple[Any, ...]) -> bytes:
+    return unseal(row[-1], "\0".join(map(str, row[:-1])))

@@ -5,6 +5,7 @@ Anyone may read at any time. Appending and dropping need the lock.
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
@@ -21,11 +22,17 @@ SEGMENT_BYTES = 8 << 20
 
 
 class Header(msgspec.Struct):
-    """The first frame of every file."""
+    """The first frame of every file, and the last of a checkpoint."""
 
     format: int
     store: str
     created: int
+    after: int = 0  # Where the segment before this one ended, so that a cut in it shows.
+
+
+class Moved(BurnError):
+    def __init__(self) -> None:
+        super().__init__("the journal was pruned while it was being read; try again")
 
 
 class Row(NamedTuple):
@@ -39,11 +46,13 @@ class Row(NamedTuple):
 
 class Damage(NamedTuple):
     file: str
-    start: int
-    end: int
+    start: int = -1  # With neither, the file is missing. With no end, it was cut.
+    end: int = -1
 
     def __str__(self) -> str:
-        return f"{self.file}: bytes {self.start} to {self.end} are damaged" if self.end else f"{self.file} is missing"
+        if self.end > self.start:
+            return f"{self.file}: bytes {self.start} to {self.end} are damaged"
+        return f"{self.file} is missing" if self.start < 0 else f"{self.file} is cut short at byte {self.start}"
 
 
 class Position(NamedTuple):
@@ -70,7 +79,11 @@ class Journal:
         return f"{self._prefix}{number:08}.{suffix}"
 
     def numbers(self, suffix: str = "segment") -> list[int]:
-        return sorted(int(path.stem) for path in self.folder.glob(f"{'[0-9]' * 8}.{suffix}"))
+        try:
+            names = os.listdir(self.folder)
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(int(name[:8]) for name in names if name[8:] == f".{suffix}" and name[:8].isdecimal())
 
     def layout(self) -> tuple[int, list[int]]:
         """The checkpoint's number (0 for none), and the segments after it."""
@@ -81,6 +94,27 @@ class Journal:
         with open(self.path(number), "rb") as file:
             first = next(frames(file.read(256)), None)
         return _header(first.payload, file.name) if first and first.payload else None
+
+    def has_closed_before(self, cutoff: int) -> bool:
+        """Whether a segment was closed before a time, which is when the next one began."""
+        return any((found := self.header(number)) and found.created < cutoff for number in self.layout()[1][1:])
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Raise Moved if a prune lands meanwhile: a reader with no lock may then have skipped some records."""
+        before = self._checkpoint_stamp()
+        try:
+            yield
+        except FileNotFoundError:
+            raise Moved from None
+        if self._checkpoint_stamp() != before:
+            raise Moved
+
+    def _checkpoint_stamp(self) -> tuple[int, int] | None:
+        if number := max(self.numbers("checkpoint"), default=0):
+            with suppress(FileNotFoundError):
+                return number, os.stat(self.path(number, "checkpoint")).st_ino
+        return None
 
     def store_id(self) -> str:
         """Changes when the journal is deleted and begun again."""
@@ -102,16 +136,31 @@ class Journal:
             return False
         return size == position.end and not os.access(self.path(position.segment + 1), os.F_OK)
 
-    def read(self, after: Position, last: int | None = None) -> Iterator[tuple[Position, Record | Damage | None]]:
-        """Walk the segments from a position. Damage does not move the position; a header does, and is None."""
+    def read(
+        self, after: Position, last: int | None = None, *, look: bool = False
+    ) -> Iterator[tuple[Position, Record | Damage | None]]:
+        """Walk the segments from a position. Damage does not move the position; a header does, and is None.
+
+        Set `look` for an old position, where a missing segment need not be the end.
+        """
         position = after
-        if after.end and not os.access(self.path(after.segment + 1), os.F_OK):
-            numbers = [after.segment]  # The usual case needs no listing.
+        if after.end and not (look or os.access(self.path(after.segment + 1), os.F_OK)):
+            checkpoint, numbers = 0, [after.segment]  # The usual case needs no listing.
         else:
-            numbers = [number for number in self.layout()[1] if number >= after.segment]
+            checkpoint, numbers = self.layout()
+            if after.end:  # A checkpoint may stand for this segment by now, but the reader has not read that.
+                numbers = [after.segment, *(number for number in self.numbers() if number > after.segment)]
+        first = expected = after.segment or checkpoint + 1
+        if checkpoint and not numbers:
+            yield position, Damage(os.path.basename(self.path(expected)))
         for number in numbers:
+            if number < after.segment:
+                continue
             if last is not None and number > last:
                 return
+            if number > expected:
+                yield position, Damage(os.path.basename(self.path(expected)))
+            expected = number + 1
             base = after.end if number == after.segment else 0
             path = self.path(number)
             with open(path, "rb") as file:
@@ -122,26 +171,35 @@ class Journal:
             for start, end, item in _items(data, base, path):
                 if not isinstance(item, Damage):
                     position = Position(number, base + end, base + start, data[start : start + HEAD_SIZE])
+                if isinstance(item, Header) and number > first and (cut := self._cut(number - 1, item.after)):
+                    yield position, cut
                 yield position, None if isinstance(item, Header | Row) else item
+
+    def _cut(self, number: int, end: int) -> Damage | None:
+        with suppress(FileNotFoundError):
+            if (size := os.stat(self.path(number)).st_size) < end:
+                return Damage(os.path.basename(self.path(number)), size)
+        return None
 
     def checkpoint(self) -> Iterator[Row | Record | Damage]:
         """The folded state, and the old records that were kept for their receipts. Those are not folded again."""
-        if number := self.layout()[0]:
-            with (
-                open(self.path(number, "checkpoint"), "rb") as file,
-                mmap(file.fileno(), 0, access=ACCESS_READ) as data,
-            ):
-                yield from (item for _, _, item in _items(data, 0, file.name) if not isinstance(item, Header))
+        if not (number := self.layout()[0]):
+            return
+        with open(self.path(number, "checkpoint"), "rb") as file:
+            size, whole = os.fstat(file.fileno()).st_size, False
+            with mmap(file.fileno(), 0, access=ACCESS_READ) if size else nullcontext(b"") as data:
+                for start, end, item in _items(data, 0, file.name):
+                    whole = start > 0 and end == size and isinstance(item, Header | Damage)
+                    if not isinstance(item, Header):
+                        yield item
+            if not whole:
+                yield Damage(os.path.basename(file.name), size)
 
     def items(self) -> Iterator[Record | Damage]:
         """Every record that is still stored, oldest first, and all damage."""
-        checkpoint, numbers = self.layout()
-        for number in sorted(
-            set(range(checkpoint + 1, max(numbers, default=checkpoint + bool(checkpoint)) + 1)) - {*numbers}
-        ):
-            yield Damage(os.path.basename(self.path(number)), 0, 0)
-        yield from (item for item in self.checkpoint() if not isinstance(item, Row))
-        yield from (item for _, item in self.read(Position()) if item is not None)
+        with self.steady():
+            yield from (item for item in self.checkpoint() if not isinstance(item, Row))
+            yield from (item for _, item in self.read(Position()) if item is not None)
 
     def verify(self) -> tuple[int, list[str]]:
         """How many records are intact, and each place that is not."""
@@ -160,7 +218,8 @@ class Journal:
         """Write after `position`, which must be the journal's last frame."""
         framed = [frame(_encode(record)) for record in records]
         now = records[0].at
-        if not position.segment or position.end >= SEGMENT_BYTES or now - self._began(position.segment, now) >= DAY:
+        stale = position.segment and abs(now - self._began(position.segment, now)) >= DAY
+        if stale or not position.segment or position.end >= SEGMENT_BYTES:
             position = self.begin_segment(position, now)
         fd = open_private(self.path(position.segment), os.O_RDWR | os.O_APPEND)
         try:
@@ -183,7 +242,7 @@ class Journal:
     def begin_segment(self, position: Position, now: int) -> Position:
         self.sync(position)
         number = max([0, *self.numbers(), *self.numbers("checkpoint")]) + 1
-        data = self._header_frame(now)
+        data = self._header_frame(now, position.end)
         write_atomic(Path(self.path(number)), data)
         self._created = {number: now}
         return Position(number, len(data), 0, data[:HEAD_SIZE])
@@ -195,13 +254,14 @@ class Journal:
 
     def write_checkpoint(self, path: Path, items: Iterable[Row | Record], now: int) -> None:
         def content() -> Iterator[bytes]:
-            yield self._header_frame(now)
+            yield (header := self._header_frame(now))
             yield from (frame(_encode(item)) for item in items)
+            yield header
 
         write_atomic(path, content())
 
-    def _header_frame(self, now: int) -> bytes:
-        return frame(_encode(Header(FORMAT, self.store_id() or new_id(), now)))
+    def _header_frame(self, now: int, after: int = 0) -> bytes:
+        return frame(_encode(Header(FORMAT, self.store_id() or new_id(), now, after)))
 
     def _began(self, number: int, now: int) -> int:
         if number not in self._created:
@@ -223,7 +283,7 @@ def _drop_torn(fd: int, end: int) -> int:
 def _header(payload: bytes, path: str) -> Header | None:
     try:
         header = _decode_header(payload)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
     if header.format != FORMAT:
         raise BurnError(f"{path} has format {header.format}, and this burn reads format {FORMAT}; upgrade burn")
@@ -236,6 +296,6 @@ def _items(data: bytes | mmap, base: int, path: str) -> Iterator[tuple[int, int,
         if payload is not None:
             try:
                 item = (base + start == 0 and _header(payload, path)) or _decode(payload)
-            except msgspec.DecodeError:
-                item = None
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                item = _header(payload, path) if path.endswith("checkpoint") else None
         yield start, end, item or Damage(os.path.basename(path), base + start, base + end)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from burnguard.errors import BurnError
+from burnguard.store.frames import HEAD_SIZE, seal, unseal
 from burnguard.store.home import read_start, write_atomic
 
 if TYPE_CHECKING:
@@ -19,11 +20,11 @@ _SIZE = 32
 def secret(home: Path) -> bytes:
     path = f"{home}{os.sep}{KEY_FILE}"
     if not os.access(path, os.F_OK):
-        write_atomic(Path(path), os.urandom(_SIZE), replace=False)
-    key = read_start(path, _SIZE + 1)
-    if len(key) != _SIZE:
-        raise BurnError(f"{path} is damaged; restore it, or move it away to get a new key")
-    return key
+        write_atomic(Path(path), seal(os.urandom(_SIZE)), replace=False)
+    try:  # With a flipped bit it would still sign, as a key that nobody knows.
+        return unseal(read_start(path, HEAD_SIZE + _SIZE + 1))
+    except ValueError:
+        raise BurnError(f"{path} is damaged; restore it, or move it away to get a new key") from None
 
 
 def keyed_hash(key: bytes, data: bytes) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from burnguard.store.frames import seal, unseal
 from burnguard.store.home import write_atomic
 
 _KEPT_SECONDS = 30 * 86_400
@@ -14,7 +15,7 @@ _KEPT_SECONDS = 30 * 86_400
 def load[T](path: Path, kind: type[T]) -> T | None:
     """Read a cache. One that is missing or damaged is None."""
     try:
-        return msgspec.msgpack.decode(path.read_bytes(), type=kind)
+        return msgspec.msgpack.decode(unseal(path.read_bytes()), type=kind)
     except (OSError, ValueError):
         return None
 
@@ -22,7 +23,7 @@ def load[T](path: Path, kind: type[T]) -> T | None:
 def save(path: Path, value: object) -> None:
     """Write a cache, where that can be done."""
     with suppress(OSError, UnicodeError):
-        write_atomic(path, msgspec.msgpack.encode(value))
+        write_atomic(path, seal(msgspec.msgpack.encode(value)))
 
 
 def forget_old(folder: Path) -> None:

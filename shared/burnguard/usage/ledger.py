@@ -17,6 +17,7 @@ from msgspec import Struct
 from burnguard.errors import BurnError
 from burnguard.events import MINUTE
 from burnguard.policy import Policy
+from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
 from burnguard.usage.prices import price_all
@@ -73,15 +74,15 @@ class Ledger:
         self.warnings: list[str] = []
 
     def sessions(self, since: int = 0) -> Iterator[Entry]:
-        query = "SELECT number, id, host, project, gaps, totals FROM sessions WHERE last >= ?"
-        for number, id, host, project, gaps, totals in self._db.execute(query, (since,)):
-            yield Entry(number, id, host, project, bool(gaps), _totals(totals))
+        query = "SELECT number, id, host, project, gaps, last, totals FROM sessions WHERE last >= ?"
+        for number, id, host, project, gaps, last, totals in self._db.execute(query, (since,)):
+            yield Entry(number, id, host, project, bool(gaps), _totals(unseal(totals, f"{id} {host} {project} {last}")))
 
     def responses(self, session: Entry | int) -> list[Response]:
         """The responses that a session made itself, oldest first."""
         number = session if isinstance(session, int) else session.number
         row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
-        return _responses(row[0]) if row else []
+        return _responses(unseal(row[0], str(number))) if row else []
 
     def holds(self, key: str) -> bool:
         return self._owner(key) is not None
@@ -107,7 +108,7 @@ class Ledger:
         cursors, jobs = dict(self._db.execute("SELECT path, cursor FROM files")), []
         for path, host in paths.items():
             packed = cursors.pop(os.fsencode(path), None)
-            cursor = _cursor(packed) if packed else Cursor()
+            cursor = _cursor(unseal(packed)) if packed else Cursor()
             try:
                 now = stamp(host, path)
             except OSError:
@@ -127,7 +128,7 @@ class Ledger:
             if result.error:
                 self.warnings.append(f"not counted: {result.error}")
             else:
-                self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), _pack(job.cursor)))
+                self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), seal(_pack(job.cursor))))
             for piece in result.pieces:
                 pieces[job.host, piece.session].append(piece)
             done += job.size
@@ -150,7 +151,7 @@ class Ledger:
         if self._db.execute(claim, (number, keys)).rowcount < len(new):
             new = [response for response in new if self._owner(response.key) == number]
         responses = sorted(known + new, key=lambda response: response.at)
-        self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, _pack(responses)))
+        self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
         self._total(number, responses)
 
     def _owner(self, key: str) -> int | None:
@@ -166,7 +167,11 @@ class Ledger:
             used, nanos = price_all(slot, self._policy)
             parts = used.input, used.cache_write, used.cache_read, used.output
             totals.append(Total(quarter * QUARTER, model, nanos, *parts, len(slot)))
-        values = responses[-1].at if responses else 0, self._prices, _pack(totals), number
+        last = responses[-1].at if responses else 0
+        id, host, project = self._db.execute(
+            "SELECT id, host, project FROM sessions WHERE number = ?", (number,)
+        ).fetchone()
+        values = last, self._prices, seal(_pack(totals), f"{id} {host} {project} {last}"), number
         self._db.execute("UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?", values)
 
 
@@ -190,7 +195,7 @@ def open_ledger(
                 ledger = _updated(scratch, path, policy, env, progress)
                 ledger.warnings.append(f"new usage was not saved in {path}: {getattr(error, 'strerror', error)}")
             yield ledger
-    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+    except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BurnError(
             f"cannot read {path}: {error}; restore it, or move it away to start again from the transcripts"
         ) from None

@@ -110,10 +110,10 @@ class Worker:
             while self._owns_socket() and self._do_chores():
                 pass
             if time.monotonic() - self._called_at > TIDY_AFTER and tidied_for != self._called_at:
-                from burnguard.gateway import prune, shared
+                from burnguard.gateway import shared, upkeep
 
                 tidied_for = self._called_at
-                prune.tidy(shared(self._home))
+                upkeep.tidy(shared(self._home))
 
     def _later(self, name: str, steps: Iterator[None], seconds: float) -> None:
         self._chores[name] = time.monotonic() + seconds, steps

@@ -1,0 +1,69 @@
+"""Make an event fit to record. Names and figures come from outside, and no odd one may get a call past the limits."""
+
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from burnguard import events as e
+
+MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
+MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
+MAX_NANOS = 10**15
+
+_LATEST = 200_000_000_000_000  # Within the years that a date can have.
+_BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
+    e.Call: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
+    e.CallEnd: (("estimate", MAX_TOKENS),),
+    e.Usage: (("at", _LATEST),),
+    e.Spawn: (("depth", MAX_TOKENS),),
+    e.AgentStart: (("depth", MAX_TOKENS),),
+    e.PlanUsage: (("percent", 10**6), ("at", _LATEST), ("resets_at", _LATEST)),
+    e.Override: (("until", _LATEST),),
+    e.Allowance: (("until", _LATEST),),
+}
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(e.AnyEvent).decode
+
+
+def fit(event: e.AnyEvent) -> e.AnyEvent:
+    """The event as the journal will give it back. A field of the wrong type raises ValueError."""
+    if isinstance(event, e.Usage) and not _possible(event.nanos, event.estimate, *astuple(event.tokens)):
+        return fit(e.Gap(session=event.session, host=event.host))
+    for name, most in _BOUNDS.get(type(event), ()):
+        if (figure := getattr(event, name)) and not 0 <= figure <= most:
+            event = replace(event, **{name: _within(figure, most)})
+    try:
+        data = _encode(event)
+    except (UnicodeEncodeError, OverflowError):
+        data = b""
+    if not 0 < len(data) <= MAX_NAME:
+        data = _encode(_mended(msgspec.to_builtins(event, builtin_types=(bytes,))))
+    fitted: e.AnyEvent = _decode(data)
+    return fitted
+
+
+def _possible(nanos: int | None, *counts: int) -> bool:
+    return min(counts) >= 0 and max(counts) <= MAX_TOKENS and 0 <= (nanos or 0) <= MAX_NANOS
+
+
+def _within(figure: int, most: int) -> int:
+    return min(figure, most) if figure > 0 else 0
+
+
+def _mended(value: Any) -> Any:
+    match value:
+        case dict():
+            return {key: _mended(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_mended(item) for item in value]
+        case int() if not -(1 << 63) <= value < 1 << 64:
+            return _within(value, MAX_NANOS)
+        case str():
+            whole = value.encode(errors="backslashreplace")  # Half a character, or a path that is not UTF-8.
+            if len(text := whole.decode()) > MAX_NAME:  # The hash keeps two long names apart.
+                return f"{text[: MAX_NAME - 33]}~{blake2b(whole, digest_size=16).hexdigest()}"
+            return text
+    return value

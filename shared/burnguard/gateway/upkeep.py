@@ -1,0 +1,47 @@
+"""Keep the state directory small, whichever doors are in use."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from burnguard.errors import BurnError
+from burnguard.events import DAY, HOUR
+from burnguard.gateway import KEEP_MS, Gateway, holds
+from burnguard.gateway.prune import prune
+from burnguard.store.lock import locked
+
+_UNUSED_MS = 30 * DAY
+
+
+def tidy(gateway: Gateway) -> None:
+    """Prune what is a week old, keep the receipts, and clear away what killed processes and past sessions left."""
+    home = gateway.home
+    with suppress(BurnError, OSError):
+        if gateway.journal.has_closed_before(gateway.clock() - KEEP_MS):
+            prune(gateway, KEEP_MS)
+    holds.tidy(gateway)
+    for draft in _older(home.rglob(".*.????????.tmp"), HOUR):
+        with suppress(OSError):
+            draft.unlink()
+    for lock in _older(home.glob("workers/*.lock"), _UNUSED_MS):  # Of a copy of burn that is no longer in use.
+        with suppress(BurnError, OSError), locked(lock, patience=0):
+            lock.with_suffix(".sock").unlink(missing_ok=True)
+            lock.unlink()
+
+
+def _older(paths: Iterable[Path], age: int) -> list[Path]:
+    found = []
+    for path in paths:
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - age / 1000:
+                found.append(path)
+    return found
+
+
+if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(10)
+    tidy(Gateway(sys.argv[1]))
