@@ -15,6 +15,9 @@ Verdict = Literal["OK", "WARN", "STOP"]
 Cover = Literal["authoritative", "estimated", "missing"]
 # Worst first: a better source replaces a worse one, in whichever order they arrive.
 Source = Literal["api", "host", "transcript", "proxy"]
+# What a tool call means to the loop detector. An "act" may change something that burn cannot see, such as a page or a
+# database. A "wait" lets time pass, and a "poll" looks at something that changes by itself.
+Effect = Literal["other", "edit", "act", "wait", "poll"]
 
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
@@ -124,7 +127,7 @@ class Joined(Event, frozen=True):
     project: str = ""
     unattributed: bool = False  # Nobody named this session.
     job: str = ""  # The allowance of the `burn run` that it started under.
-    aside: bool = False  # Another door counts the same calls toward the machine's totals.
+    aside: bool = False  # Another door counts this one's next calls toward the machine's totals.
 
 
 class SessionStart(Event, frozen=True):
@@ -174,7 +177,7 @@ class Tool(Event, frozen=True):
 
     name: str = ""
     digest: str = ""  # Of the tool's name and input.
-    effect: Literal["other", "edit", "wait"] = "other"
+    effect: Effect = "other"
     exact: bool = False  # The door can tell agents and results apart, so a loop may be stopped.
     rulings: tuple[Finding, ...] = ()  # What the guards found, carried as recorded.
 

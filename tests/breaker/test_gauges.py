@@ -36,11 +36,11 @@ def test_backlog_is_never_unattended(run):
 
 
 def play(run, calls, agent="", exact=True):
-    """Each call is `input`, `input=result`, `!edit` or `~wait`."""
+    """Each call is `input`, `input=result`, `!edit`, `*act`, `~wait` or `?poll`."""
     decisions = []
     for call in calls:
         digest, _, result = call.partition("=")
-        effect = {"!": "edit", "~": "wait"}.get(call[0], "other")
+        effect = {"!": "edit", "*": "act", "~": "wait", "?": "poll"}.get(call[0], "other")
         decisions.append(run.tool(digest=digest, effect=effect, exact=exact, agent=agent))
         if not decisions[-1].blocked:
             run.send(e.ToolResult, digest=digest, result=result or "same", agent=agent)
@@ -54,7 +54,16 @@ def play(run, calls, agent="", exact=True):
         (["a", "b", "c"] * 12, (13, 28)),
         (["!flip", "test", "!flop", "test"] * 9, (12, 22)),
         ([f"a={n}" for n in range(30)], (None, None)),
-        (["~poll"] * 30, (None, None)),
+        (["~wait"] * 30, (None, None)),
+        (["?poll"] * 30, (None, None)),
+        (["~sleep", "check"] * 30, (None, None)),
+        (["a", "?poll"] * 12, (9, 19)),
+        (["*click"] * 12, (5, 10)),
+        (["*click", "look"] * 12, (9, 19)),
+        ([call for n in range(30) for call in ("*next", f"look={n}")], (None, None)),
+        ([call for n in range(30) for call in (f"*migrate{n}", "test")], (None, None)),
+        ([call for n in range(12) for call in ("a", f"clock={n}")], (9, 19)),
+        ([call for n in range(12) for call in ("a", f"read{n}")], (9, 19)),
         ([call for n in range(30) for call in (f"!edit{n}", "test")], (None, None)),
         ([call for n in range(12) for call in ("a", *(f"{n}.{m}" for m in range(10)))], (None, None)),
     ],
@@ -69,6 +78,52 @@ def test_a_loop_refuses_that_call_alone_and_three_refusals_end_the_turn(run):
     assert not play(run, ["a"], agent="other")[0].blocked
     run.send(e.Prompt)
     assert play(run, ["a"])[0].verdict == "OK"
+
+
+def test_a_childs_edits_count_for_its_ancestors_and_not_its_siblings(run):
+    for agent, parent in (("lead", ""), ("editor", "lead"), ("stuck", "")):
+        run.send(e.AgentStart, agent=agent, parent=parent)
+    seen = {"": [], "lead": [], "stuck": []}
+    for n in range(12):
+        play(run, [f"!edit{n}"], agent="editor")
+        for agent, decisions in seen.items():
+            decisions += play(run, ["test"], agent=agent)
+    assert [firsts(decisions) for decisions in seen.values()] == [(None, None), (None, None), (5, 10)]
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(60, (5, 10)), (300, (None, None))])
+def test_a_check_on_a_slow_schedule_is_a_poll(run, seconds, expected):
+    decisions = []
+    for _ in range(12):
+        run.wait(seconds)
+        run.send(e.Prompt, person=False)
+        decisions += play(run, ["check"])
+    assert firsts(decisions) == expected
+
+
+def test_each_loop_is_one_stop_whatever_passes_between_its_refusals(run):
+    for loop in "ab":
+        play(run, [loop] * 9)
+        refusals = []
+        for n in range(3):
+            refusals += play(run, [loop])
+            run.send(e.Call, id=f"{loop}{n}")
+        assert [(it.news, it.end_turn) for it in refusals] == [(True, False), (False, False), (False, True)]
+        play(run, [f"read{n}" for n in range(40)])
+
+
+def test_a_stop_that_returns_after_an_override_is_news(run):
+    run.use(1, nanos=60 * USD)
+    assert [run.tool().news for _ in range(2)] == [True, False]
+    run.lift("for", "unattended", seconds=60)
+    assert not run.tool().speak
+    run.wait(60)
+    assert [run.tool().news for _ in range(2)] == [True, False]
+
+
+def test_a_warning_at_the_proxy_still_reaches_the_agent(run):
+    assert run.send(e.Call, source="proxy", id="c", nanos=30 * USD).verdict == "WARN"
+    assert [run.tool().news for _ in range(2)] == [True, False]
 
 
 def test_an_inexact_door_only_warns_of_a_loop(run):
@@ -87,6 +142,25 @@ def test_compactions_in_30_minutes(run, minutes, expected):
     assert firsts(decisions) == expected
     run.send(e.Prompt)
     assert run.tool().verdict == "OK"
+
+
+def test_compactions_hours_apart_are_no_loop_however_little_happens_between(run):
+    for _ in range(8):
+        run.send(e.Compaction)
+        assert run.tool().verdict == "OK"
+        run.wait(3600)
+
+
+def test_each_agent_is_warned_of_its_own_compactions(run):
+    for agent in ("", "child"):
+        for _ in range(3):
+            run.send(e.Compaction, agent=agent)
+        assert [run.tool(agent=agent).news for _ in range(2)] == [True, False]
+
+
+def test_sessions_count_again_when_their_job_has_ended(run):
+    run.gateway.record(e.Allowance(id="job", until=run.clock()))
+    assert firsts([run.other(f"s{n}").send(e.SessionStart, job="job") for n in range(22)]) == (10, 20)
 
 
 def test_a_storm_of_sessions_holds_the_new_ones_until_the_rate_falls(run):
@@ -111,6 +185,22 @@ def test_plan_windows(home):
     assert found == [set(), set(), {("planRise", "WARN")}, {("plan", "WARN")}, {("plan", "STOP")}]
     run.wait(3600)
     assert run.tool().verdict == "OK"
+
+
+def test_a_full_weekly_window_does_not_hide_the_five_hour_one(run):
+    for window in ("seven_day", "five_hour"):
+        run.send(e.PlanUsage, window=window, percent=85)
+        assert [run.tool().news for _ in range(2)] == [True, False]
+
+
+def test_the_proxy_alone_warns_of_each_filling_of_a_plan_window(home):
+    run, seen = Driver(home, mode="enforce", thresholds={"plan": {"stopPercent": 95}}), []
+    for n, percent in enumerate((79, 85, 99, 5, 85)):
+        run.wait(601)
+        run.send(e.PlanUsage, e.Coverage(), window="five_hour", percent=percent)
+        decision = run.send(e.Call, e.Coverage(), source="proxy", id=f"c{n}")
+        seen.append((decision.verdict, decision.news))
+    assert seen == [("OK", False), ("WARN", True), ("WARN", False), ("OK", False), ("WARN", True)]
 
 
 def test_a_session_budget_is_enforced_in_shadow_mode_with_reservations(home):

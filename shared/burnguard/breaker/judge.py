@@ -32,7 +32,7 @@ def judge(panel: Panel, event: Event, *, once: bool = True) -> Decision | None:
     return replace(
         decision,
         id=_short_id(event, panel) if decision.verdict == "STOP" else "",
-        news=any(_is_news(panel, finding) for finding in findings),
+        news=any(_is_news(panel, event, finding) for finding in findings),
         end_turn=any(_ends_turn(panel, event, finding) for finding in findings if finding.refuses),
         used=used,
     )
@@ -69,7 +69,13 @@ def _lifted(finding: Finding) -> Finding:
     return replace(finding, lifted=True)
 
 
-def _is_news(panel: Panel, finding: Finding) -> bool:
+def topic(event: Event, finding: Finding) -> str:
+    """What speaks once per level: a limit, or else one plan window or one agent's compactions, which hide no other."""
+    about = {"plan": finding.subject, "planRise": finding.subject, "compaction": event.agent}.get(finding.limit)
+    return f"{finding.limit} {about}" if about else finding.limit
+
+
+def _is_news(panel: Panel, event: Event, finding: Finding) -> bool:
     if finding.limit not in LIMITS:
         return not finding.lifted  # Each ruling is about another action.
     if finding.limit == "sessions" and not finding.refuses:
@@ -77,9 +83,9 @@ def _is_news(panel: Panel, finding: Finding) -> bool:
         return warned is None or abs(panel.now - warned) >= SESSIONS_WINDOW_MS
     if finding.limit == "repeat":  # Each loop gets its own word.
         if finding.refuses:
-            return "repeat" not in panel.session.tripped
+            return not loops.habit(panel.state, panel.session, event).refusals
         return finding.value in (panel.policy.thresholds.repeat.warn, panel.policy.thresholds.repeat.stop)
-    return level(finding) > panel.session.spoken.get(finding.limit, 0)
+    return level(finding) > panel.session.spoken.get(topic(event, finding), 0)
 
 
 def _ends_turn(panel: Panel, event: Event, finding: Finding) -> bool:

@@ -1,13 +1,15 @@
 """Loops: the same call with the same result, and compactions with no person between."""
 
-from burnguard.breaker.pieces import Compactions, Habit, Session
+from burnguard.breaker.pieces import Agent, Compactions, Habit, Session
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, Compaction, Event, Tool, ToolResult
 
 LAST_CALLS = 40
 REFUSALS_TO_END_TURN = 3
 COMPACTION_WINDOW_MS = 30 * MINUTE
+PAUSE_MS = 2 * MINUTE
 _MAX_COMPACTIONS = 1000
+_MAX_ANCESTORS = 8
 _ECHO_MS = 5000
 
 
@@ -38,17 +40,44 @@ def note_call(state: State, session: Session, event: Tool | Call) -> None:
     if not event.digest:
         return
     seen = habit(state, session, event)
-    if isinstance(event, Tool) and event.effect == "edit" and all(digest != event.digest for digest, _ in seen.calls):
-        seen.unedited = seen.refusals = 0
+    effect = event.effect if isinstance(event, Tool) else "other"
+    if effect in ("edit", "act") and all(digest != event.digest for digest, _ in seen.calls):
+        _start_over(seen)
+        _tell_ancestors(state, event)
+    elif effect == "wait":  # Whatever is asked again after a wait is being polled.
+        _start_over(seen)
+    seen.acted |= effect == "act"
+    seen.calm += 1
+    if seen.calm >= LAST_CALLS:
+        seen.refusals = 0
     seen.calls.append((event.digest, ""))
     del seen.calls[: 1 - LAST_CALLS]  # The call that is judged is the fortieth.
     seen.unedited = min(seen.unedited + 1, len(seen.calls))
     state.put(seen, event.session, _name(event))
 
 
+def note_pause(state: State, session: str, agent: str) -> None:
+    """Things may have changed for an agent that did nothing itself."""
+    if (seen := state.get(Habit, session, f"tools {agent}")) and seen.unedited:
+        _start_over(state.edit(Habit, session, f"tools {agent}"))
+
+
+def _tell_ancestors(state: State, event: Event) -> None:
+    """An agent that hands out the edits still runs the same tests after each."""
+    agent = event.agent
+    for _ in range(_MAX_ANCESTORS):
+        if agent:
+            agent = (state.get(Agent, event.session, agent) or Agent()).parent
+            note_pause(state, event.session, agent)
+
+
+def _start_over(seen: Habit) -> None:
+    seen.unedited, seen.refusals, seen.acted = 0, 0, False
+
+
 def note_refusal(state: State, session: Session, event: Event) -> None:
     seen = habit(state, session, event)
-    seen.refusals += 1
+    seen.refusals, seen.calm = seen.refusals + 1, 0
     state.put(seen, event.session, _name(event))
 
 
@@ -56,21 +85,25 @@ def note_result(state: State, session: Session, event: ToolResult) -> None:
     seen = habit(state, session, event)
     for place in reversed(range(len(seen.calls))):
         if seen.calls[place] == (event.digest, ""):
+            before = {result for digest, result in seen.calls if digest == event.digest and result}
+            if seen.acted and before and event.result not in before:  # The same click, and then another page.
+                _start_over(seen)
             seen.calls[place] = (event.digest, event.result)
             state.put(seen, event.session, _name(event))
             return
 
 
-def compactions(state: State, session: Session, event: Event) -> list[int]:
+def compactions(state: State, session: Session, event: Event, now: int) -> list[int]:
+    """By wall time: on the active clock, the hours of a job that mostly sleeps would pass for minutes."""
     found = state.get(Compactions, event.session, event.agent)
     if found is None or found.epoch != _epoch(session, "compaction"):
         return []
-    return [clock for clock in found.clocks if clock > session.clock - COMPACTION_WINDOW_MS]
+    return [at for at in found.times if abs(now - at) < COMPACTION_WINDOW_MS]
 
 
 def note_compaction(state: State, session: Session, event: Compaction, now: int) -> None:
-    clocks = [*compactions(state, session, event)[-_MAX_COMPACTIONS:], session.clock]
-    state.put(Compactions(_epoch(session, "compaction"), clocks, event.via, now), event.session, event.agent)
+    times = [*compactions(state, session, event, now)[-_MAX_COMPACTIONS:], now]
+    state.put(Compactions(_epoch(session, "compaction"), times, event.via, now), event.session, event.agent)
 
 
 def is_new_compaction(state: State, event: Compaction, now: int) -> bool:

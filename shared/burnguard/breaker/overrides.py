@@ -29,7 +29,7 @@ def spend(state: State, session: Session, used: tuple[str, ...]) -> None:
 def restart(state: State, id: str, session: Session, limit: str, now: int) -> None:
     """Restart one count. The totals stay."""
     session.tripped.pop(limit, None)
-    session.spoken.pop(limit, None)
+    session.spoken = {topic: level for topic, level in session.spoken.items() if topic.partition(" ")[0] != limit}
     match limit:
         case _ if limit in _SESSION_SERIES:
             session.floors[limit] = series.since(state, id, _SESSION_SERIES[limit], None)

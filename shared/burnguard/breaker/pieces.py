@@ -13,6 +13,7 @@ class Door(Piece):
     measured: int = 0  # Calls with reported usage.
     unreported: int = 0  # Calls that ran and reported none.
     gaps: bool = False
+    aside: bool = False  # As it last said.
 
 
 class Session(Piece):
@@ -20,7 +21,6 @@ class Session(Piece):
     last_at: int = 0
     project: str = ""
     unattributed: bool = False
-    aside: bool = False
     doors: dict[str, Door] = {}
     admission: Literal["unseen", "waiting", "admitted"] = "unseen"  # By the machine's limit on new sessions.
     job: str = ""
@@ -51,7 +51,7 @@ class Session(Piece):
 
     floors: dict[str, int] = {}  # For each limit that was reset, where its count restarted.
     overrides: list[Override] = []
-    spoken: dict[str, int] = {}  # The highest level that each limit has announced.
+    spoken: dict[str, int] = {}  # The highest level announced, by `judge.topic`.
     tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
     refusal: str = ""  # The id of the last refusal, until it is lifted.
     denials: int = 0  # By the guards.
@@ -102,6 +102,7 @@ class Charge(Piece):
     names: list[str] = []  # The keys that other doors may use for this call.
     twins: list[str] = []  # The records of the same call. Only the best of them counts.
     counted: bool = False
+    aside: bool = False  # Another session has this call too, and that one counts toward the machine's totals.
 
 
 class Total(Piece):
@@ -122,13 +123,15 @@ class Habit(Piece):
 
     epoch: int = 0
     calls: list[tuple[str, str]] = []  # The digests of input and result.
-    unedited: int = 0  # How many of them came after the last new edit.
+    unedited: int = 0  # How many of them came after the last new edit, or the last wait.
+    acted: bool = False  # One of those was an "act".
     refusals: int = 0
+    calm: int = 0  # Calls admitted since the last refusal.
 
 
 class Compactions(Piece):
     epoch: int = 0
-    clocks: list[int] = []
+    times: list[int] = []
     last_via: str = ""
     last_at: int = 0
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from burnguard.breaker.fold import widest
 from burnguard.breaker.gauges import Gauge, Panel
 from burnguard.breaker.judge import conclude, lift
+from burnguard.breaker.loops import COMPACTION_WINDOW_MS
 from burnguard.breaker.pieces import Door, Session
 from burnguard.breaker.state import State
 from burnguard.events import Coverage, Decision, Value
@@ -76,6 +77,8 @@ def standing(panel: Panel) -> Decision:
             gauge.asked = last.asked
     levels = panel.policy.thresholds
     stops = {"depth": levels.depth.stop, "repeat": levels.repeat.stop, "compaction": levels.compaction.stop}
+    if panel.now - panel.session.last_at >= COMPACTION_WINDOW_MS:
+        tripped.pop("compaction", None)
     for last in tripped.values():
         if last.limit in stops:
             now.append(Gauge(last.limit, last.value, None, stops[last.limit], subject=last.subject))

@@ -26,8 +26,8 @@ def command(
 ) -> None:
     """Run a big job under one allowance, shared by every session that starts under it.
 
-    The allowance is enforced even in shadow mode, and the limit on new sessions does not apply. Your budgets still do.
-    It exits non-zero if burn stopped the job, or never saw it.
+    The allowance is enforced even in shadow mode, and the limit on new sessions does not apply. Your budgets still do,
+    and so does each threshold that no option replaces. It exits non-zero if burn stopped the job, or never saw it.
     """
     if (usd or 0) > 10**9 or (tokens or 0) > 10**18:
         raise click.UsageError("an allowance may be at most $1B and 1e18 tokens")
@@ -42,6 +42,10 @@ def command(
         until=None if span is None else began + span,
     )
     gateway.record(allowance)
+    policy = gateway.policy()
+    if usd is None and policy.mode == "enforce" and (stop := policy.thresholds.unattended.stop_usd):
+        limit = text.dollars(stop * NANOS_PER_USD)
+        click.echo(f"burn run: with no --usd, each session still stops at {limit} of unattended spend.", err=True)
     try:
         code = _run(words, {**os.environ, "BURN_RUN": id})
     finally:

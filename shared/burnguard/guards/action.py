@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from burnguard.events import Effect as Effect
 from burnguard.events import Value
 
 
@@ -59,9 +60,6 @@ class Ruling(Value, frozen=True):
     reason: str
     way_forward: str
     enforced: bool = True  # False in shadow mode: record it, and let the action run.
-
-
-Effect = Literal["other", "edit", "wait"]
 
 
 class Judgement(Value, frozen=True):

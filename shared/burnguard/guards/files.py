@@ -12,6 +12,12 @@ from burnguard.guards.unseen import EVERYTHING, UNKNOWN, blanked, seen
 
 _DISK = r"/dev/(?:[shv]d[^/]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
 _VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
+# Folders in the home that a build tool fills again by itself. Not all of ~/.cache is: models and logins live there too.
+_TOOL_CACHE = (
+    r"/(?:(?:\.cache|Library/Caches)/(?:pip|uv|pre-commit|[Yy]arn|pnpm|node-gyp|typescript|ms-playwright|Cypress|"
+    r"go-build|golangci-lint|s?ccache|CocoaPods|org\.swift\.swiftpm)|\.npm/_(?:npx|cacache|logs)|\.gradle/caches|"
+    r"\.cargo/registry|Library/Developer/Xcode/DerivedData)/"
+)
 _CI = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/Jenkinsfile", "/azure-pipelines.yml", "/.buildkite/")
 _GIT_LEFTOVER = r"\.(?:lock|sample|swp|tmp|pid|log)$|(?:MSG|_HEAD)$|^/(?:rebase-(?:merge|apply)|sequencer|rr-cache)\b"
 _SOURCE_SECONDS = 8  # For all files of one action. A host lets the call through if its hook takes 30.
@@ -49,6 +55,8 @@ def write(
     if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
         if is_disk(path):
             case.flag("disk.wipe", case.actor)
+        elif path in case.written and isinstance(change, str):  # The descriptor of a `>(...)`.
+            case.written[path] = change
         return
     spellings = _spellings(case, path)
     real = spellings[-1]
@@ -114,7 +122,8 @@ def delete_rule(case: Case, entry: str, *, recursive: bool) -> str | None:
     if entry.startswith(NOWHERE) or not (recursive or everything):
         return None
     if top is None:
-        return "delete.outside"
+        is_cache = within(target, site.home) and re.match(_TOOL_CACHE, target[len(site.home) :] + "/")
+        return None if is_cache else "delete.outside"
     disposable = not os.path.lexists(top + "/.git") and any(within(top, each) for each in site.temporary)
     return "delete.project" if target == top and not disposable else None
 
@@ -155,6 +164,8 @@ def _changed(case: Case, path: str, *, exists: bool, texts: Callable[[], tuple[s
     site, rules = case.site, case.rules
     _own(case, path)
     if site.is_scratch(path):
+        if case.effect == "other" and not path.endswith((".log", ".txt", ".out")):
+            case.effect = "act"  # Often a script that is run next.
         return
     case.capabilities.add("files.write")
     if not path.endswith(".log"):  # Keeping a test's output is no progress.

@@ -1,10 +1,18 @@
 """A tool call or its result as an event, with what the guards make of it."""
 
-from burnguard.events import Finding, Tool, ToolResult, Verdict
+import re
+
+from burnguard.events import Effect, Finding, Tool, ToolResult, Verdict
 from burnguard.guards.action import Place, Ruling
 from burnguard.hosts import payloads
 from burnguard.hosts.contract import Request, ToolUse
 from burnguard.policy import Policy
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_WAITS = frozenset({"wait", "sleep", "watch"})
+_POLLS = frozenset({"poll", "status", "progress", "logs", "health"})
+_LOOKS = frozenset({"get", "list", "read", "search", "find", "fetch", "grep", "view", "screenshot", "snapshot"})
+_CHANGES = frozenset({"set", "update", "create", "write", "edit", "replace", "delete"})
 
 
 def examine(
@@ -25,11 +33,23 @@ def examine(
         judged = judge(action, Place(cwd, str(request.gateway.home), dict(request.env)), policy)
         rulings += judged.rulings
         effect = judged.effect if effect == "other" else effect
+    if effect == "other":
+        effect = mcp_effect(f"mcp__{use.mcp[1]}" if use.mcp else use.name)
     # Of the actions, not the call: a host with two gates for one action gives them different shapes.
     what = digest(payloads.call_key(cwd, use.actions)) if rulings else ""
     can_ask = use.can_ask and not any(ruling.answer == "deny" and ruling.enforced for ruling in rulings)
     found = tuple(_finding(ruling, what, can_ask) for ruling in rulings)
     return Tool(agent=agent, name=use.name[:200], digest=call, effect=effect, exact=use.exact, rulings=found), rulings
+
+
+def mcp_effect(name: str) -> Effect:
+    """Its name is all that burn knows of such a tool."""
+    if not name.startswith("mcp_"):
+        return "other"
+    words = {word.lower() for word in _WORDS.findall(name.rpartition("__")[2][:200])}
+    if words & _CHANGES:
+        return "act"
+    return "wait" if words & _WAITS else "poll" if words & _POLLS else "other" if words & _LOOKS else "act"
 
 
 def _scan(use: ToolUse, policy: Policy) -> list[Ruling]:

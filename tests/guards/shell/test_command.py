@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from burnguard.guards import apart
 from burnguard.guards.shell import limits
 from tests.guards.world import World
 from tests.helpers import CAPTURES
@@ -65,6 +66,19 @@ def test_past_a_limit_only_guarded_programs_are_refused(shared_world, filler):
     assert shared_world.rules(f"{filler} git status") == ["shell.unparsed"]
 
 
+STALLING = ["a|" * 700 + "a", "echo " + "a " * 9000, "node -e 'open(); " + "/* " * 100 + "'"]
+
+
+@pytest.mark.parametrize("filler", STALLING, ids=lambda filler: filler[:12])
+def test_what_may_stall_the_parser_is_judged_in_another_process(shared_world, monkeypatch, filler):
+    assert shared_world.rules(f"{filler}; git status") == []
+    judged = shared_world.judge(f"{filler}; echo > README.md", protectedFiles=["README.md"])
+    assert ([ruling.rule for ruling in judged.rulings], judged.effect) == (["config.protected"], "edit")
+    monkeypatch.setattr(apart, "SECONDS", 0.001)
+    assert shared_world.rules(f"{filler}; git status") == ["shell.unparsed"]
+    assert shared_world.rules(f"{filler}; ls") == []
+
+
 def test_a_large_document_is_still_text(shared_world):
     document = "cat > docs/big.md <<'EOF'\n" + "git push -f (never)\n" * 100_000 + "EOF\n"
     assert shared_world.rules(document) == []
@@ -81,6 +95,13 @@ def test_any_text_gets_a_verdict_and_cannot_hide_an_earlier_line(shared_world, p
     assert shared_world.rules("git push -f\n" + glue.join(pieces))[0] in ("git.push.force", "shell.unparsed")
 
 
+@given(
+    st.lists(st.sampled_from("git push -f rm -rf /opt HUSKY=0 a=b commit time cat .env 1 - + é".split()), min_size=1)
+)
+def test_plain_words_read_the_same_without_the_grammar(shared_world, words):
+    assert shared_world.judge(" ".join(words)) == shared_world.judge(" ".join(words) + "\n")
+
+
 @pytest.mark.parametrize(
     ("command", "effect"),
     [
@@ -92,18 +113,23 @@ def test_any_text_gets_a_verdict_and_cannot_hide_an_earlier_line(shared_world, p
         ("sleep 1; rm src/app.ts", "edit"),
         ("sleep 30", "wait"),
         ("sleep 30 && ./scripts/is-it-done", "wait"),
-        ("gh run view 12 --json status | jq .status", "wait"),
-        ("cd packages/web && gh pr checks", "wait"),
-        ("kubectl -n prod rollout status deploy/api", "wait"),
-        ("timeout 5 tail -n 20 /tmp/build.log", "wait"),
-        ("curl -sf localhost:3000/health", "wait"),
+        ("gh run view 12 --json status | jq .status", "poll"),
+        ("cd packages/web && gh pr checks", "poll"),
+        ("kubectl -n prod rollout status deploy/api", "poll"),
+        ("timeout 5 tail -n 20 /tmp/build.log", "poll"),
+        ("curl -sf localhost:3000/health", "poll"),
         ("curl -X POST localhost:3000/health", "other"),
         ("npm test | tail -20", "other"),
         ("npm test > test.log 2>&1; tail test.log", "other"),
         ("npm test > /tmp/out.txt 2>/dev/null", "other"),
         ("cat src/app.ts", "other"),
         ("echo sleep", "other"),
-        ("kubectl apply -f a.yaml", "other"),
+        ("kubectl apply -f a.yaml", "act"),
+        ("cat > /tmp/repro.py <<EOF\nx\nEOF", "act"),
+        ("python3 scripts/codemod.py src/a.py", "act"),
+        ("cargo fmt", "act"),
+        ("agent-browser click @e3", "act"),
+        ("git status", "other"),
     ],
 )
 def test_effect(shared_world, command, effect):

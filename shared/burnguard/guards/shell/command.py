@@ -1,15 +1,20 @@
 """Judge a whole command line."""
 
 import re
+from functools import partial
 
 from burnguard.guards import rulebooks
+from burnguard.guards.action import Effect, Place, Ruling
 from burnguard.guards.case import Case
+from burnguard.guards.compiled import compiled
 from burnguard.guards.shell import builtins, disks, find, git, readers, self_protection, waiting, wrappers, writers
-from burnguard.guards.shell.limits import TooComplex
+from burnguard.guards.shell.limits import Allowance, MayStall, TooComplex
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walk import Call, Walk, unknown_program
 from burnguard.guards.shell.words import Scope
 from burnguard.guards.unseen import DOWNLOAD
+from burnguard.policy.guards import Guards
+from burnguard.policy.patterns import compile_pattern
 
 
 def _interpreter(call: Call) -> str:
@@ -30,6 +35,26 @@ _GUARDED = """
 
 
 def examine(command: str, case: Case) -> None:
+    try:
+        _examine(command, case, Allowance(apart=False))
+    except MayStall:
+        from burnguard.guards import apart
+
+        if found := apart.run(partial(_examine_apart, command, case.site.place, case.rules.guards)):
+            case.rulings, case.capabilities, case.effect = found
+        else:
+            _refuse_unparsed(command, case)
+
+
+def _examine_apart(
+    command: str, place: Place, guards: Guards
+) -> tuple[dict[tuple[str, str], Ruling], set[str], Effect]:
+    case = Case(place, compiled(guards))
+    _examine(command, case, Allowance(apart=True))
+    return case.rulings, case.capabilities, case.effect
+
+
+def _examine(command: str, case: Case, allowance: Allowance) -> None:
     added = rulebooks.active(case)
     patterns = case.rules.guards.forbidden_bash_patterns
 
@@ -51,22 +76,22 @@ def examine(command: str, case: Case) -> None:
         return output
 
     _match_patterns(command, case)
-    walk = Walk(case, dispatch)
+    walk = Walk(case, allowance, dispatch)
     inherited = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " ", **case.site.place.env, "HOME": case.site.home}
     try:
-        walk.text(command, Scope(case.site.cwd, inherited, walk.allowance))
+        walk.text(command, Scope(case.site.cwd, inherited, allowance))
     except (TooComplex, RecursionError):
         walk.unparsed.append(command)
-    if walk.unparsed and not any(
-        each.answer == "deny" and case.rules.is_on(each.rule) for each in case.rulings.values()
-    ):
-        guarded = (*names(_GUARDED), *(name for rule in added for name in rule.programs))
-        _refuse_unparsed(" ".join(walk.unparsed), guarded, case)
-    if case.effect == "other" and (walk.sleeps or (walk.polls and not walk.works)):
-        case.effect = "wait"
+    if walk.unparsed:
+        _refuse_unparsed(" ".join(walk.unparsed), case)
+    if case.effect != "edit" and (walk.sleeps or (walk.polls and not walk.works)):
+        case.effect = "wait" if walk.sleeps else "poll"
 
 
-def _refuse_unparsed(text: str, guarded: tuple[str, ...], case: Case) -> None:
+def _refuse_unparsed(text: str, case: Case) -> None:
+    if any(each.answer == "deny" and case.rules.is_on(each.rule) for each in case.rulings.values()):
+        return
+    guarded = (*names(_GUARDED), *(name for rule in rulebooks.active(case) for name in rule.programs))
     words = set(re.findall(r"[\w.-]+", re.sub(r"""['"\\]""", "", text)))
     words |= {word.partition(".")[0] for word in words if word.startswith("mkfs.")}
     words |= {".env" for word in words if word.startswith(".env.")}
@@ -77,7 +102,5 @@ def _refuse_unparsed(text: str, guarded: tuple[str, ...], case: Case) -> None:
 
 def _match_patterns(text: str, case: Case) -> None:
     for index, pattern in enumerate(case.rules.guards.forbidden_bash_patterns):
-        from burnguard.guards.patterns import compile_pattern
-
         if compile_pattern(pattern).search(text):
             case.flag("shell.pattern", f"forbiddenBashPatterns[{index}]")

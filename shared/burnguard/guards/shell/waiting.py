@@ -1,4 +1,4 @@
-"""Tell waiting and polling from work, for the loop detector."""
+"""Tell waiting, polling and unseen changes from other work, for the loop detector."""
 
 import re
 
@@ -29,6 +29,12 @@ _POLLS = {
         names("ps pgrep jobs lsof ss netstat journalctl pg_isready ping squeue sacct qstat nvidia-smi"), ""
     ),
 }
+# Programs, and verbs of any other, that change what burn cannot see: through a script, in a database, on a screen.
+_ACTS = (
+    "python python3 node bun deno tsx ruby perl php psql mysql sqlite3 mongosh redis-cli agent-browser playwright-cli "
+    "xdotool osascript adb chmod mkdir kill pkill black isort gofmt goimports rustfmt clang-format"
+)
+_ACT_VERBS = "install uninstall fmt format generate migrate apply deploy restart up stash bisect"
 _NEITHER = (
     "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column "
     "break exit continue export set sh bash zsh timeout env sudo time"
@@ -42,5 +48,8 @@ def note(call: Call) -> None:
         call.walk.polls = True
     elif call.name not in names(_NEITHER):
         call.walk.works = True
+        acts = call.name in names(_ACTS) or any(word in names(_ACT_VERBS) for word in call.args[:2])
+        if acts and call.case.effect == "other":
+            call.case.effect = "act"
     if not {"--fix", "--write"}.isdisjoint(call.args):
         call.case.effect = "edit"

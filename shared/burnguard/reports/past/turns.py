@@ -11,15 +11,17 @@ from msgspec import Raw, Struct
 
 from burnguard.breaker.loops import LAST_CALLS
 from burnguard.guards.action import Effect, Place, Shell
-from burnguard.hosts import claude, codex, payloads
+from burnguard.hosts import claude, codex, copilot, opencode, payloads
+from burnguard.hosts.tools import mcp_effect
 from burnguard.policy import Policy
 from burnguard.usage.readers import reader
-from burnguard.usage.records import Cursor, Found, Response, Step
+from burnguard.usage.records import Cursor, Found, Response, Step, Thread
 
 # The hosts whose readers give the bodies of calls and results, so that loops can be seen.
-EFFECTS: dict[str, Callable[[str], Effect]] = {"claude": claude.effect_of, "codex": codex.effect_of}
+EFFECTS: dict[str, Callable[[str], Effect]] = {host.NAME: host.effect_of for host in (claude, codex, opencode, copilot)}
 
 _STEP_BYTES = 4 << 20
+_TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
 _LONGEST_COMMAND = 20_000
 _NOT_TYPED = re.compile(
     rb'(?:\[.{0,60}?"text": ?)?"(?:\\n|\s)*(?:%s)'
@@ -29,12 +31,12 @@ _MEASURED = re.compile(rb'\\"(?:chunk_id|wall_time_seconds)\\":[^,]{0,40}')  # I
 
 
 class Use(Struct, gc=False):
-    """A tool call. Its digests are Python's own keyed hashes, which mean nothing outside this process."""
+    """A tool call. Its digest is Python's own keyed hash, which means nothing outside this process."""
 
     name: str
     digest: int = 0
     effect: Effect = "other"
-    result: int = 0  # Only for a call that is made more than once.
+    result: int = 0  # For a call that is made more than once: it goes up when the result changes.
 
 
 class Turn(Struct):
@@ -47,6 +49,7 @@ class Story(Struct):
     turns: list[Turn]
     found: Found
     loops: bool  # Some call was repeated.
+    inner: list[tuple[Thread, "Story"]] = []  # Of the sub-agents that share its file.
 
 
 class _Held(Struct):
@@ -60,15 +63,19 @@ class _Held(Struct):
 def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
     """Raises OSError."""
     cursor, teller = Cursor(), _Teller(host, found := Found(steps=[], bodies=True))
+    inner: dict[str, _Teller] = {}
     while not cursor.stamp:
         before = found.size
         reader(host).read(path, cursor, found, _STEP_BYTES)
-        for step in found.steps or ():
-            teller.take(step)
-        found.steps = []
+        inner |= {agent: _Teller(host, own) for agent, (_, own) in found.inner.items() if agent not in inner}
+        for each in (teller, *inner.values()):
+            for step in each.story.found.steps or ():
+                each.take(step)
+            each.story.found.steps = []
         advance(found.size - before)
         if found.size == before:
             break
+    teller.story.inner = [(found.inner[agent][0], each.story) for agent, each in inner.items()]
     return teller.story
 
 
@@ -96,18 +103,28 @@ class _Teller:
     def _use(self, call: Step, output: Raw | None) -> Use:
         if not (self._effect_of and call.body):
             return Use(call.tool)
-        use = Use(call.tool, _digest(call.tool, call.body), "edit" if call.edits else self._effect_of(call.tool))
-        same = [held for held in self._recent if held.use.digest == use.digest]
-        self._recent.append(newest := _Held(use, call.command, output))
-        for held in (*same, newest) if same and use.effect != "wait" else ():
-            if not held.use.result:
-                held.use.result = hash(payloads.result_key(Raw(_MEASURED.sub(b"", held.output or b"") or b"0"))) or 1
-        if same and use.result and same[-1].use.result == use.result:
+        effect = "edit" if call.edits else self._effect_of(call.tool)
+        use = Use(call.tool, _digest(call.tool, call.body), mcp_effect(call.tool) if effect == "other" else effect)
+        last = next((held for held in reversed(self._recent) if held.use.digest == use.digest), None)
+        self._recent.append(_Held(use, call.command, output))
+        if last is None or use.effect in ("wait", "poll"):
+            return use
+        again = _same_result(last.output, output)
+        last.use.result = last.use.result or 1
+        use.result = last.use.result + (not again)
+        if again:
             self.story.loops = True
             for held in self._recent:  # It is no loop if it only waits, or if the shell edited something between.
                 if held.command:
                     held.use.effect, held.command = _shell_effect(held.command, self.story.found.project), ""
         return use
+
+
+def _same_result(*outputs: Raw | None) -> bool:
+    one, other = (bytes(output or b"0") for output in outputs)
+    if one == other or abs(len(one) - len(other)) > _TIMING_BYTES + len(one) // 10:
+        return one == other
+    return len({payloads.result_key(Raw(_MEASURED.sub(b"", output))) for output in (one, other)}) == 1
 
 
 def _digest(tool: str, given: Raw) -> int:
