@@ -11,6 +11,8 @@ from tests.real.scripted import Call, Later
 
 
 class Agent:
+    wrapper = ()  # A command that starts the agent.
+
     def __init__(self, url):
         self.url = url
         self.home = Path(os.environ["HOME"])
@@ -22,7 +24,7 @@ class Agent:
 
     def _run(self, *command, **env):
         return subprocess.run(
-            command,
+            (*self.wrapper, *command),
             cwd=self.project,
             env=box_env(**env),
             stdin=subprocess.DEVNULL,

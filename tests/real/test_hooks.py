@@ -168,6 +168,19 @@ def test_overspending_stops_within_one_response_until_a_person_types(agent, mode
     assert (agent.project / "again").exists()
 
 
+@pytest.mark.parametrize(("usd", "code", "runs"), [("200", 0, (9,)), ("80", 1, (6, 7))])
+def test_burn_run_replaces_unattended_with_its_allowance(agent, model, home, usd, code, runs):
+    name = {"claude": "claude-opus-5-6", "codex": "gpt-6.3-astra"}[agent.name]
+    write_policy(home, mode="enforce", prices={name: {"input": 0, "output": 12_000}})
+    model.tokens = lambda _: Tokens(input=10, output=1000)
+    model.script = {"main": [agent.shell(f"echo {step} >> runs") for step in range(9)]}
+    agent.wrapper = (BIN / "burn", "run", "--usd", usd, "--")
+    done = agent.run("@@main@@")
+    assert done.returncode == code, done.stdout
+    assert len((agent.project / "runs").read_text().split()) in runs
+    assert re.search(rf"burn run: 1 session.* \${12 * len(model.exchanges)}\.00 at list", done.stdout)
+
+
 def test_a_denied_command_does_not_run_and_a_shielded_file_does_not_change(agent, model):
     (agent.project / "ruff.toml").write_text("line-length = 80\n")
     (agent.project / ".env").write_text("WORD=marmalade\n")
