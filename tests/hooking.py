@@ -15,7 +15,9 @@ from burnguard.hosts.handler import handle
 from tests.helpers import Clock, box_env, write_policy
 
 _SHELL = {"claude": "Bash", "codex": "Bash", "cursor": "Shell"}
+_SHELL |= {"gemini": "run_shell_command", "opencode": "bash", "copilot": "bash"}
 _SPAWN = {"claude": "Agent", "codex": "collaborationspawn_agent", "cursor": "Task"}
+_SPAWN |= {"gemini": "invoke_agent", "opencode": "task", "copilot": "task"}
 _CURSOR_EVENTS = {"UserPromptSubmit": "beforeSubmitPrompt"}
 # Only the fan-out refuses, and it admits 40.
 CAP_OF_40 = {"mode": "enforce", "thresholds": {"spawnRate": {"warn": None, "stop": None}}}
@@ -29,6 +31,14 @@ def payload(host, event, session="s", **fields):
         common |= {"conversation_id": session, "cursor_version": "3.0", "hook_event_name": name}
     if "tool_name" in fields:
         common["tool_use_id"] = uuid.uuid4().hex
+    name, given = fields.get("tool_name"), fields.get("tool_input")
+    if (host, event) == ("gemini", "PreToolUse"):
+        common["hook_event_name"] = "BeforeTool"
+    elif (host, event) == ("opencode", "PreToolUse"):
+        call = {"tool": name, "sessionID": session, "callID": common["tool_use_id"]}
+        common |= {"hook_event_name": "tool.execute.before", "input": call, "output": {"args": given}}
+    elif (host, event) == ("copilot", "PreToolUse"):
+        common |= {"sessionId": session, "toolName": name, "toolArgs": given}
     return json.dumps(common | fields).encode()
 
 
@@ -41,9 +51,10 @@ def spawn(host, event="PreToolUse", **fields):
 
 
 def refused(stdout):
-    reply = json.loads(stdout or "{}")
-    denials = (reply.get("permission"), reply.get("hookSpecificOutput", {}).get("permissionDecision"))
-    return "deny" in denials or reply.get("decision") == "block" or reply.get("continue") is False
+    reply = json.loads((stdout or "{}").splitlines()[-1])  # Copilot's notice has a line of its own.
+    denials = (reply.get("permission"), reply.get("hookSpecificOutput", reply).get("permissionDecision"))
+    blocked = reply.get("decision") in ("block", "deny") or reply.get("continue") is False
+    return "deny" in denials or blocked or reply.get("refuse") is True
 
 
 def run_hook(host, given, command=None, **env):

@@ -229,9 +229,14 @@ def _gemini_stream(body, turn, tokens):
     yield {"candidates": [last], "usageMetadata": usage}
 
 
+def _gemini_summary(body, turn, tokens):
+    return _gemini_stream(body, "<state_snapshot>So far, so good.</state_snapshot>", tokens)
+
+
 _AGENT_HEADERS = ("x-claude-code-session-id", "x-claude-code-agent-id", "thread-id", "x-session-id")
 # By how the request's path ends.
 FORMATS = {
+    ":generateContent": Format(_gemini_prompts, lambda body: False, _gemini_summary),
     "/chat/completions": Format(_messages_prompts, lambda body: bool(body.get("tools")), _chat_stream),
     ":streamGenerateContent": Format(_gemini_prompts, lambda body: bool(body.get("tools")), _gemini_stream),
     "/messages": Format(_messages_prompts, _messages_works, _messages_stream),

@@ -10,7 +10,7 @@ from burnguard import worker
 from tests.helpers import burn_json, write_policy
 from tests.hooking import CAP_OF_40, refused, run_hook, shell, storm
 
-HOSTS = ["claude", "codex", "cursor"]
+HOSTS = ["claude", "codex", "cursor", "gemini", "opencode", "copilot"]
 
 
 @pytest.mark.parametrize("host", HOSTS)

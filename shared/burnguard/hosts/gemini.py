@@ -80,7 +80,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[e.Spawn(depth=1)])  # A sub-agent is not offered this tool.
         case "BeforeTool":
             if name == "run_shell_command":
-                hook = replace(hook, cwd=os.path.join(cwd, str(arguments.get("dir_path") or "")))
+                hook = replace(hook, cwd=request.folder(cwd, arguments.get("dir_path")))
             mcp = (server.server_name, server.tool_name, arguments) if (server := given.mcp_context) else None
             return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp))
         case "AfterTool" if name != _SPAWN:

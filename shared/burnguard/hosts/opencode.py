@@ -1,6 +1,5 @@
 """OpenCode, through `wiring/shims/opencode.js`. That adds each session's parents, and the response under way."""
 
-import os
 import re
 from typing import Any
 
@@ -104,7 +103,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[*start, e.Spawn(depth + 1, expires=True, agent=agent)])
         case "tool.execute.before":
             arguments = convert(given.output.args or {}, dict[str, Any])
-            cwd = os.path.join(given.cwd, str(arguments.get("workdir") or "")) if name == "bash" else given.cwd
+            cwd = request.folder(given.cwd, name == "bash" and arguments.get("workdir"))
             return replace(
                 hook, cwd=cwd, events=start, tool=replace(_use(name, arguments), actions=_actions(name, arguments))
             )
@@ -142,6 +141,10 @@ def reply(event: str, answer: Answer) -> Reply:
     return shim_reply(event, answer)
 
 
+def effect_of(name: str) -> Effect:
+    return _EFFECTS.get(name, "other")
+
+
 def never_retried(text: str) -> str:
     return _LIKE_A_STATUS.sub(rf"\g<0>{_WORD_JOINER}", text)
 
@@ -156,7 +159,7 @@ def _typed(given: _Payload, hook: Hook, request: Request) -> bool:
 
 def _use(name: str, arguments: object) -> ToolUse:
     spelled = f"mcp_{name}" if "_" in name and name not in _BUILT_IN else name
-    return ToolUse(spelled, arguments, effect=_EFFECTS.get(name, "other"))
+    return ToolUse(spelled, arguments, effect=effect_of(name))
 
 
 def _actions(name: str, given: dict[str, Any]) -> list[Action]:

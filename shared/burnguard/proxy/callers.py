@@ -1,13 +1,19 @@
 """Whose request this is: the client, the session, and the agent's place in its tree."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
 import msgspec
 
+from burnguard.hosts.entry import last_called
+
 Headers = Mapping[str, str]  # By lower-case name.
 _MAX_CHILDREN = 10_000
+# Their requests name no session, so the proxy's record of a call cannot be joined to the hooks'.
+_UNJOINED = ("gemini", "copilot")
+_HOOK_BEFORE_MS = 30_000
 
 
 class Caller(NamedTuple):
@@ -43,6 +49,12 @@ class Callers:
             del self._children[next(iter(self._children))]
         parent = caller.session if caller.session in self._children else ""
         return caller._replace(session=named, parent=parent, own_session=False)
+
+
+def counted_by_hooks(caller: Caller, home: Path, now: int) -> bool:
+    """These hosts run a hook just before each request. Being wired proves less: hooks can be switched off."""
+    called = last_called(home, caller.client) if caller.client in _UNJOINED else None
+    return called is not None and abs(now - called) < _HOOK_BEFORE_MS
 
 
 def _claude(headers: Headers) -> Caller | None:
@@ -88,6 +100,6 @@ def _opencode(headers: Headers) -> Caller | None:
 
 
 def _other(headers: Headers) -> Caller:
-    if "x-interaction-type" in headers and "x-initiator" in headers:
-        return Caller("copilot", relayed=headers["x-interaction-type"] == "conversation-subagent")
+    if "x-initiator" in headers:  # After a tool's result, the root sends no other header of its own.
+        return Caller("copilot", relayed=headers.get("x-interaction-type") == "conversation-subagent")
     return Caller("gemini" if headers.get("user-agent", "").startswith("GeminiCLI") else "")

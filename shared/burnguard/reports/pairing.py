@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from msgspec.structs import replace
 
@@ -21,15 +22,24 @@ def beyond_transcripts(
     for row in rows:
         sessions[row.session].append(row)
     known = {entry.id: entry for entry in entries}
+    left: list[Spent] = []
+    strays: dict[str, list[Spent]] = defaultdict(list)  # Through the proxy, and not under their host's own session.
     for id, spent in sessions.items():
         entry = known.get(id)
         unpaired = {response.id: response for response in ledger.responses(entry)} if entry else {}
         for row in _by_size(list(_by_id(spent, unpaired, ledger)), list(unpaired.values()), policy):
-            tokens, own = row.tokens, override(row.model, policy)
-            nanos = cost(own, tokens) if own else row.nanos if tokens.total else 0
-            total = Total(row.at, row.model, nanos, tokens.input, tokens.cache_write, tokens.cache_read, tokens.output)
-            total.responses = row.calls
-            yield id, entry.host if entry else row.host, (entry and entry.project) or row.project, total, row.estimate
+            (strays[row.host.partition("-")[0]] if row.source == "proxy" and not entry else left).append(row)
+    for host, spent in strays.items():
+        near = {row.at // QUARTER + shift for row in spent for shift in (-1, 0, 1)}
+        running = (it for it in entries if it.host == host and any(t.at // QUARTER in near for t in it.totals))
+        left += _by_size(spent, [r for it in running for r in ledger.responses(it) if r.id.startswith(NO_ID)], policy)
+    for row in left:
+        tokens, own, entry = row.tokens, override(row.model, policy), known.get(row.session)
+        nanos = cost(own, tokens) if own else row.nanos if tokens.total else 0
+        total = Total(row.at, row.model, nanos, tokens.input, tokens.cache_write, tokens.cache_read, tokens.output)
+        total.responses = row.calls
+        host, project = entry.host if entry else row.host, (entry and entry.project) or row.project
+        yield row.session, host, project, total, row.estimate
 
 
 def _by_id(rows: list[Spent], unpaired: dict[str, Response], ledger: Ledger) -> Iterator[Spent]:
@@ -45,16 +55,20 @@ def _by_id(rows: list[Spent], unpaired: dict[str, Response], ledger: Ledger) -> 
 def _by_size(rows: list[Spent], unpaired: list[Response], policy: Policy) -> Iterator[Spent]:
     """Where one side has no id, take a row's responses to be those of its model and time that fit into it.
 
-    That is so for totals that the journal has pruned, and for older Codex rollouts.
+    That is so for totals that the journal has pruned, for older Codex rollouts, and for hosts that save no
+    response's id.
     """
     slots: dict[int, list[Response]] = defaultdict(list)
     for response in unpaired:
         slots[response.at // QUARTER].append(response)
     paired = set()
-    for shift in (0, -1, 1) if unpaired else ():  # Two doors' times for one call can fall either side of a boundary.
+    # Two doors' times for one call can fall either side of a boundary.
+    for exactly, shift in product((True, False), (0, -1, 1)) if unpaired else ():
         for place, row in enumerate(rows):
             slot = slots.get(row.at // QUARTER + shift, [])
             for response in list(slot) if row.source != "api" else ():
+                if exactly and response.context + response.output != row.tokens.total:
+                    continue
                 if rows[place].calls and (left := _without(rows[place], response, policy)):
                     rows[place] = left
                     slot.remove(response)

@@ -59,7 +59,7 @@ def status(gateway: Gateway, limit: int | None = None, only: str = "", root: str
             sessions=[describe(panel_now(state, id, policy, now)) for id in shown],
             session_count=len(sessions),
             coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
-            not_in_machine_totals=sorted({host for _, session in sessions if session.aside for host in session.doors}),
+            not_in_machine_totals=[host for host in sorted(doors) if any(door.aside for door in doors[host])],
             overrides=[_lifted(override) for override in overrides if now < override.until],
             team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,
             warnings=[text for text in (warning, *team.problems, _key_problem(gateway)) if text]

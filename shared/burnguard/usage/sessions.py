@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY
-from burnguard.usage.lines import ALL, changed_at, open_file
-from burnguard.usage.readers import HOSTS, reader, stamp
+from burnguard.usage.lines import ALL, open_file
+from burnguard.usage.readers import HOSTS, changed_at, reader
 from burnguard.usage.records import Cursor, Found, Response, Thread, merge, seniority
 from burnguard.usage.scan import Progress
 from burnguard.usage.tail import last_response
@@ -46,14 +46,14 @@ def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
             more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
             raise BurnError(f"{wanted!r} could be any of {', '.join(ids[:3])}{more}")
         if places:
-            return max(places, key=lambda place: _changed_at(*place))
+            return max(places, key=lambda place: changed_at(*place))
     if name:
         if os.path.isfile(name):
             return _at_path(os.path.abspath(name))
         raise BurnError(f"no transcript's id starts with {name!r}; `burn usage --by session` lists the sessions")
     if not every:
         raise BurnError("found no transcripts; if they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME")
-    host, path = max(every, key=lambda each: _changed_at(*each))
+    host, path = max(every, key=lambda each: changed_at(*each))
     return Place(host, reader(host).root(path))
 
 
@@ -80,12 +80,6 @@ def read_session(place: Place, *, steps: bool = False, progress: Progress | None
     return Session(place.host, threads[0][0].session, project, threads, own, sum(found.gaps for _, found in threads))
 
 
-def _changed_at(host: str, path: str) -> int:
-    with suppress(OSError):
-        return stamp(host, path)[2]
-    return 0
-
-
 def _at_path(path: str) -> Place:
     try:
         with open_file(path) as file:
@@ -102,13 +96,13 @@ def _copied(place: Place, responses: list[Response]) -> Iterator[str]:
     """The keys of what a resumed session took over, from among the sessions that were running at its start."""
     if not responses:
         return
-    host, changed, start = reader(place.host), changed_at(place.root), responses[0].at
+    host, changed, start = reader(place.host), changed_at(*place), responses[0].at
     rank = seniority(responses, changed)
     for path in host.originals(place.root):
-        if changed_at(path) // 10**6 < min(start, changed // 10**6) - DAY:
+        if changed_at(place.host, path) // 10**6 < min(start, changed // 10**6) - DAY:
             continue
         last = last_response(place.host, path)
-        if not last or last.at < start or seniority([last], changed_at(path)) >= rank:
+        if not last or last.at < start or seniority([last], changed_at(place.host, path)) >= rank:
             continue
         cursor, found = Cursor(), Found()
         with suppress(OSError):

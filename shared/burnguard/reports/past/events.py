@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.policy import Policy
 from burnguard.reports.past.turns import Story, Turn, read_story
-from burnguard.usage.lines import changed_at
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import HOSTS, reader
+from burnguard.usage.readers import HOSTS, changed_at, reader
 from burnguard.usage.records import Thread, merge, seniority
 from burnguard.usage.scan import Progress
 
@@ -63,10 +62,11 @@ def read_history(
             progress(done, size)
 
     for host, id, files in chosen:
-        stories = []
+        stories: list[tuple[Thread, Story]] = []
         for file in files:
             try:
-                stories.append((file.thread, read_story(host, file.path, advance)))
+                story = read_story(host, file.path, advance)
+                stories += (file.thread, story), *story.inner
             except OSError as error:
                 warnings += [] if isinstance(error, FileNotFoundError) else [f"not replayed: {error}"]
         responses = [each for _, story in stories for each in story.found.responses]
@@ -90,7 +90,7 @@ def _sessions(env: Mapping[str, str]) -> dict[tuple[str, str], list[_File]]:
             thread = reader(host).thread(path) or Thread(reader(host).name(path))
             size = os.path.getsize(path) if os.path.isfile(path) else 0
             id = thread.session.encode(errors="replace").decode()
-            sessions[host, id].append(_File(path, thread, size, changed_at(path)))
+            sessions[host, id].append(_File(path, thread, size, changed_at(host, path)))
     return sessions
 
 
@@ -116,9 +116,9 @@ def _session(host: str, id: str, stories: list[tuple[Thread, Story]], claimed: s
         (start, e.Joined(_SEEN, os.path.basename(project), session=id, host=host)),
         (start, e.SessionStart(not resumed, session=id, host=host)),
     ]
-    for agent, turns in sorted(agents.items(), key=lambda each: (bool(each[0]), each[1][0].response.at)):
-        thread = threads.get(agent) or Thread(id, agent, depth=None)
-        events += _thread(host, id, thread, turns, agent in looping, policy)
+    tree = (threads.get(agent) or Thread(id, agent, depth=None) for agent in agents)
+    for thread in sorted(tree, key=lambda each: (bool(each.agent), each.depth or 0)):  # In a tie, the parent first.
+        events += _thread(host, id, thread, agents[thread.agent], thread.agent in looping, policy)
     plans = sorted((plan for _, story in stories for plan in story.found.plans), key=lambda plan: plan.at or 0)
     changes = {(plan.window, plan.percent, (plan.at or 0) // e.MINUTE): plan for plan in plans}.values()
     return events + [(plan.at, replace(plan, host=host)) for plan in changes if plan.at and plan.at >= start]

@@ -1,6 +1,7 @@
 """One module for each host whose history burn can read. Hooks and reports both count through these."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Protocol, cast
@@ -14,6 +15,7 @@ HOSTS = {
     "codex": "CODEX_SESSION_ID",
     "gemini": "GEMINI_SESSION_ID",
     "opencode": "OPENCODE_SESSION_ID",
+    "copilot": "COPILOT_AGENT_SESSION_ID",
 }
 
 
@@ -53,6 +55,12 @@ def stamp(host: str, path: str) -> tuple[int, int, int]:
     """A transcript's identity, size and time. A reader whose transcripts are not files has its own `stamp`."""
     found: tuple[int, int, int] = getattr(reader(host), "stamp", file_stamp)(path)
     return found
+
+
+def changed_at(host: str, path: str) -> int:
+    with suppress(OSError):
+        return stamp(host, path)[2]
+    return 0
 
 
 @cache

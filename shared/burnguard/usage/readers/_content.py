@@ -39,12 +39,15 @@ def size_of(content: Raw) -> int:
     return len(content)
 
 
-def call_step(id: str, tool: str, given: Mapping[str, Any]) -> Step:
+def call_step(id: str, tool: str, given: Mapping[str, Any], bodies: bool = False) -> Step:
     """A call of Gemini CLI, OpenCode or Copilot CLI, with the files that it reads or edits."""
     path = str(given.get("file_path") or given.get("filePath") or given.get("path") or "")
-    if tool in _READERS:
-        return Step("call", 0, id, tool, " ".join(str(given[key]) for key in sorted(given)))
-    return Step("call", 0, id, tool, file_read(str(given.get("command", ""))), (path,) if tool in _EDITORS else ())
+    command = str(given.get("command", ""))
+    reads = " ".join(str(given[key]) for key in sorted(given)) if tool in _READERS else file_read(command)
+    step = Step("call", 0, id, tool, reads, (path,) if tool in _EDITORS else ())
+    if bodies:
+        step.body, step.command = Raw(msgspec.json.encode(given)), command
+    return step
 
 
 def file_read(command: str) -> str:

@@ -155,7 +155,7 @@ def _add_steps(line: _Line, steps: list[Step | Response]) -> None:
         if result := part.function_response:
             steps.append(Step("result", len(result.response), result.id))
         else:
-            steps.append(Step("prompt", len(part.text)))
+            steps.append(Step("prompt", len(part.text), typed=_SUMMARY not in bytes(part.text)))
 
 
 def _parts(line: _Line) -> list[_Part]:

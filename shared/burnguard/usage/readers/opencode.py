@@ -61,6 +61,7 @@ class _State(Struct, gc=False):
 class _Part(Struct, gc=False):
     type: str = ""
     text: Raw = Raw()
+    synthetic: bool | None = None
     tool: str = ""
     call: str = field(default="", name="callID")
     state: _State | None = None
@@ -161,7 +162,7 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
             if found.steps is not None:
                 for (part,) in db.execute(_PARTS, (message_id,)):
                     with suppress(ValueError):  # What cannot be sized stays unattributed.
-                        found.steps += _steps(decode(part or b"", _PART), message.role)
+                        found.steps += _steps(decode(part or b"", _PART), message.role, found.bodies)
     found.project, found.size, cursor.stamp = session.directory, found.size + session.messages, stamped
 
 
@@ -173,12 +174,13 @@ def response_of(id: str, message: Message, session_created: int, agent: str) -> 
     return Response.of(NO_ID + id, message.time.created, message.model, tokens, agent) if tokens.total else None
 
 
-def _steps(part: _Part, role: str) -> Iterator[Step]:
+def _steps(part: _Part, role: str, bodies: bool) -> Iterator[Step]:
     if part.type == "text" and role == "user":
-        yield Step("prompt", len(part.text))
+        yield Step("prompt", len(part.text), typed=not part.synthetic)
     elif part.type == "tool" and part.state:
-        yield call_step(part.call, part.tool, part.state.input)
-        yield Step("result", len(part.state.output) or len(part.state.error), part.call)
+        yield call_step(part.call, part.tool, part.state.input, bodies)
+        result = part.state.output or part.state.error
+        yield Step("result", len(result), part.call, body=result if bodies else None)
 
 
 def _lineage(path: str) -> list[str]:
