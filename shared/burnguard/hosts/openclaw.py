@@ -1,4 +1,4 @@
-"""OpenClaw, through burn's plugin. A root is known by its session's id, which `/new` changes, and a child by its key."""
+"""OpenClaw, through burn's plugin. A root goes by its session's id, which `/new` changes, and a child by its key."""
 
 from typing import Any
 

@@ -8,14 +8,13 @@ import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypedDict
 
 import msgspec
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.gateway import Gateway
 from burnguard.guards.action import Action, Effect
 from burnguard.hosts import handler, shapes
 from burnguard.hosts.contract import Answer, Hook, Request, ToolUse
@@ -23,25 +22,31 @@ from burnguard.limits import LIMITS
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
+_COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
 _WAITS = frozenset({"wait", "sleep", "poll"})
 _log = logging.getLogger("burnguard")
 _running: ContextVar["ToolCall | None"] = ContextVar("burn_tool_call", default=None)
 _ended: dict[str, e.Decision] = {}  # Agents whose turn is over. They hear of it at their next model request.
 
 
+class Options(TypedDict, total=False):
+    """What the user can say in the one line. docs/integrations.md explains each."""
+
+    spawn_tools: Collection[str]
+    actions: Actions | None
+    cwd: str | os.PathLike[str] | None
+    home: str | os.PathLike[str] | None
+
+
 @dataclass(frozen=True)
 class Setup:
-    """What the user says in the one line."""
-
     NAME: str  # The row in `burn hosts`.
     session_id: str | None = None
     spawn_tools: Collection[str] = ()
     actions: Actions | None = None
     cwd: str | os.PathLike[str] | None = None
     home: str | os.PathLike[str] | None = None
-    gateway: Gateway | None = field(default=None, kw_only=True)
-    COVERAGE: e.Coverage = field(default=COVERAGE, kw_only=True)
+    COVERAGE: e.Coverage = _COVERAGE
 
     def begin(self, thread: str | None = None) -> "Agent":
         """A new root, or a child of the running tool call. Raises BurnStop if that spawn is refused."""
@@ -54,7 +59,7 @@ class Setup:
 class Agent:
     def __init__(self, setup: Setup, session: str, id: str, depth: int) -> None:
         self.setup, self.session, self.id, self.depth = setup, session, id, depth
-        self.guard = Guard(session, setup.home, gateway=setup.gateway)
+        self.guard = Guard(session, setup.home)
         self.guard.host = setup.NAME
         if setup.cwd:
             self.guard.move_to(os.path.abspath(setup.cwd))

@@ -1,11 +1,10 @@
 """LangChain: `create_agent(model, tools, middleware=[BurnMiddleware()])`."""
 
-import os
-from collections.abc import Awaitable, Callable, Collection
-from typing import Annotated, Any, NotRequired
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, NotRequired, Unpack
 
 from burnguard.integrations import needs
-from burnguard.integrations._agent import Actions, Agent, Setup, ToolCall, complete, with_note
+from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, with_note
 from burnguard.sdk import CallLease, in_thread
 from burnguard.usage.responses import tokens_of
 
@@ -18,7 +17,7 @@ with needs("langchain"):
 
 class _State(AgentState[Any]):
     # Session, agent and depth. It is plain data, since a checkpointer saves it.
-    burn_agent: NotRequired[Annotated[tuple[str, str, int], PrivateStateAttr]]
+    burn_agent: NotRequired[Annotated[tuple[str, str, int], PrivateStateAttr]]  # type: ignore[valid-type, unused-ignore]
 
 
 class BurnMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -26,17 +25,9 @@ class BurnMiddleware(AgentMiddleware[_State, Any, Any]):
 
     state_schema = _State
 
-    def __init__(
-        self,
-        session_id: str | None = None,
-        *,
-        spawn_tools: Collection[str] = (),
-        actions: Actions | None = None,
-        cwd: str | os.PathLike[str] | None = None,
-        home: str | os.PathLike[str] | None = None,
-    ) -> None:
+    def __init__(self, session_id: str | None = None, **options: Unpack[Options]) -> None:
         super().__init__()
-        self._setup = Setup("langchain", session_id, spawn_tools, actions, cwd, home)
+        self._setup = Setup("langchain", session_id, **options)
 
     def before_agent(self, state: _State, runtime: Any) -> dict[str, Any]:
         agent = self._begin()

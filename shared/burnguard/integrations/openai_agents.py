@@ -6,16 +6,15 @@ That covers clones, MCP tools and tools added later. In a run that is not protec
 """
 
 import inspect
-import os
 import weakref
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from burnguard.hosts.payloads import nested
 from burnguard.integrations import needs
-from burnguard.integrations._agent import Actions, Agent, Setup, complete, running_call, with_note
+from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, with_note
 from burnguard.sdk import CallLease, in_thread
 from burnguard.usage.responses import tokens_of
 
@@ -35,18 +34,10 @@ class _Run:
 _roots: dict[int, _Run] = {}  # By the identity of the usage counter, which all of a run's contexts share.
 
 
-def protect[A: "agents.Agent[Any]"](
-    agent: A,
-    session_id: str | None = None,
-    *,
-    spawn_tools: Collection[str] = (),
-    actions: Actions | None = None,
-    cwd: str | os.PathLike[str] | None = None,
-    home: str | os.PathLike[str] | None = None,
-) -> A:
+def protect[A: "agents.Agent[Any]"](agent: A, session_id: str | None = None, **options: Unpack[Options]) -> A:
     """Guard this agent, in place, and those it calls or hands off to. Without `session_id`, each run is a session."""
     theirs = agent.hooks.theirs if isinstance(agent.hooks, _Hooks) else agent.hooks
-    agent.hooks = _Hooks(Setup("openai-agents", session_id, spawn_tools, actions, cwd, home), theirs)
+    agent.hooks = _Hooks(Setup("openai-agents", session_id, **options), theirs)
     return agent
 
 

@@ -2,13 +2,12 @@
 
 import inspect
 import json
-import os
-from collections.abc import Callable, Collection, Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, Unpack
 
 from burnguard.errors import BurnError
 from burnguard.hosts.payloads import nested
-from burnguard.integrations._agent import Actions, Setup, ToolCall, complete, with_note
+from burnguard.integrations._agent import Options, Setup, ToolCall, complete, with_note
 from burnguard.sdk import in_thread
 from burnguard.usage.responses import tokens_of
 
@@ -25,16 +24,8 @@ class _Asked(NamedTuple):
 class ToolLoop:
     """One agent. Made inside a tool that another loop runs, it is that loop's child."""
 
-    def __init__(
-        self,
-        session_id: str | None = None,
-        *,
-        spawn_tools: Collection[str] = (),
-        actions: Actions | None = None,
-        cwd: str | os.PathLike[str] | None = None,
-        home: str | os.PathLike[str] | None = None,
-    ) -> None:
-        self._agent = Setup("tool-loop", session_id, spawn_tools, actions, cwd, home).begin()
+    def __init__(self, session_id: str | None = None, **options: Unpack[Options]) -> None:
+        self._agent = Setup("tool-loop", session_id, **options).begin()
         self.session_id = self._agent.session
 
     def run(self, response: Any, tool: Callable[[str, Any], Any]) -> list[Message]:
