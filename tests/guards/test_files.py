@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from burnguard.guards.action import Delete, Edit, Patch, Read, Replacement, Write
+from burnguard.guards.action import Delete, Edit, Patch, Place, Read, Replacement, Write
+from burnguard.guards.site import Site
 
 EVAL = ["source.noDirectEval"]
 
@@ -99,6 +100,20 @@ def test_settings_that_a_variable_has_moved(world, tmp_path, variable, below):
     assert world.rules(Write(f"{tmp_path}/{below}", "")) == []
     assert world.rules(Write(f"{tmp_path}/{below}", ""), env=env) == ["self.settings"]
     assert world.rules(Write(f"{tmp_path}/notes.md", ""), env=env) == []
+
+
+@pytest.mark.parametrize("path", ["a/b", "a/../b", "a/up/a/.", "a/up/../x/", "gone/../a", "loop/x", "a//b", "dead"])
+def test_paths_resolve_as_the_system_resolves_them(world, path):
+    for link, target in {"a": "packages/web", "packages/web/up": "../..", "loop": "loop", "dead": "no/where"}.items():
+        (world.project / link).symlink_to(target)
+    path = f"{world.project}/{path}"
+    assert Site(Place("/", "")).real(path) == os.path.realpath(path)
+
+
+def test_cargo_flags_are_lint_settings(world):
+    world.put(".cargo/config.toml", "[build]\n")
+    assert world.rules("echo 'jobs = 2' >> .cargo/config.toml") == []
+    assert world.rules("echo 'rustflags = [\"-Aunused\"]' >> .cargo/config.toml") == ["config.manifest"]
 
 
 def test_a_pipe_is_never_opened(world):

@@ -33,7 +33,7 @@ class Case:
 
     @contextmanager
     def excusing(self, rule: str) -> Iterator[None]:
-        outer, self._excused = self._excused, rule or self._excused
+        outer, self._excused = self._excused, rule
         try:
             yield
         finally:

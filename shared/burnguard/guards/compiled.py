@@ -1,13 +1,12 @@
 """The `guards` section with its preset, additions and subtractions worked in."""
 
-from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 
 from msgspec.structs import astuple, replace
 
 from burnguard.guards import presets
 from burnguard.guards.globs import Globs
-from burnguard.guards.rules import RULES, Rule
+from burnguard.guards.rules import RULES, Rule, is_disabled
 from burnguard.policy import Policy
 from burnguard.policy.guards import AstRules, Guards
 
@@ -55,10 +54,9 @@ class Compiled:
         return {name: rule for name, rule in RULES.items() if self.is_on(name) and name not in idle}
 
     def is_on(self, rule: str) -> bool:
-        """`disabledRules` takes a rule, a family such as `git`, or a glob."""
         if rule in presets.PRESET_ONLY and not any(rule in each.rules.split() for each in self._presets):
             return False
-        return not any(rule.startswith(name + ".") or fnmatchcase(rule, name) for name in self.guards.disabled_rules)
+        return not is_disabled(rule, self.guards.disabled_rules)
 
     def _globs(self, built_in: str, added: tuple[str, ...]) -> Globs:
         return Globs(name for name in (*built_in.split(), *added) if name not in self.guards.unprotect)

@@ -19,7 +19,8 @@ _CHECK_BLOCK = (
 )
 _CHECK_LINE = (
     r"(?i)lint|detekt|spotless|checkstyle|warning|werror|-w[\"']|abortonerror|ignorefailures|nowarn|tools:ignore|"
-    r"strict_?concurrency|swiftlanguage|swift_version|unsafeflags|testtarget|skiptests|explicitapi|clang_warn|gcc_warn"
+    r"strict_?concurrency|swiftlanguage|swift_version|unsafeflags|testtarget|skiptests|explicitapi|clang_warn|gcc_warn|"
+    r"rustflags|clippy::"
 )
 _DEPENDENCY = (
     r"\s*(?:id\b|\w*(?:[iI]mplementation|[aA]pi|Only)\b|classpath\b|kapt\b|ksp\b|pod\s|\.package\(|require\s|"

@@ -43,7 +43,11 @@ _WHOLE = (
     "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
     "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
 )
-VARIABLES = frozenset({"BURN_HOME", *_WHOLE, *(each[0] for each in (*FOLDERS.values(), *_PARENTS.values()))} - {""})
+_MOVED = (
+    *((folder, variable, ".") for folder, (variable, _) in FOLDERS.items() if variable),
+    *((folder, variable, name) for folder, (variable, name) in _PARENTS.items()),
+)
+VARIABLES = frozenset({"BURN_HOME", *_WHOLE, *(variable for _, variable, _ in _MOVED)})
 NAMES = ("burn-policy.json", "opencode.json", "opencode.jsonc", ".claude.json")
 SYSTEM = (
     *(f"/etc/{name}" for name in ("claude-code", "codex", "cursor", "gemini-cli", "opencode", "windsurf", "devin")),
@@ -56,25 +60,28 @@ STATE = "burn's state directory"
 
 def setting(site: Site, path: str, *, tree: bool = False) -> str | None:
     """The protected name that a change to this path touches. With `tree`, all that lies below the path changes."""
-    lowered = path.lower()
+    lowered = path.lower().rstrip("/")
+    as_folder = lowered + "/"
     for own, name in _places(site):
-        if within(lowered, own.lower()) or (tree and within(own.lower(), lowered) and os.path.lexists(own)):
+        own_folder = own.lower().rstrip("/") + "/"
+        if as_folder.startswith(own_folder) or (tree and own_folder.startswith(as_folder) and os.path.lexists(own)):
             return name
     if site.is_scratch(path):
         return None
     if (name := lowered.rpartition("/")[2]) in NAMES:
         return name
-    if "/site-packages/burnguard/" in lowered + "/":
+    if "/site-packages/burnguard/" in as_folder:
         return "burn's installed code"
-    for folder, (_, entries) in FOLDERS.items():
-        if f"/{folder}/" in lowered + "/":
+    for folder, (_, entries) in FOLDERS.items() if "/." in lowered else ():
+        if f"/{folder}/" in as_folder:
             # The last one, since a worktree may itself lie in .claude/worktrees.
-            entry = (lowered + "/").rpartition(f"/{folder}/")[2].partition("/")[0]
+            entry = as_folder.rpartition(f"/{folder}/")[2].partition("/")[0]
             if entries == "*" or (tree and entry in ("", "*", EVERYTHING)):
                 return folder
             if entry in entries.split():
                 return f"{folder}/{entry}"
-    return next((folder for folder in SYSTEM if within(lowered.removeprefix("/private"), folder)), None)
+    public = lowered.removeprefix("/private")
+    return next((folder for folder in SYSTEM if within(public, folder)), None) if public.startswith(SYSTEM) else None
 
 
 def is_host_folder(path: str) -> bool:
@@ -102,13 +109,14 @@ def _find_places(site: Site) -> Iterator[tuple[str, str]]:
     for variable in _WHOLE:
         if env.get(variable):
             yield site.real(site.named(env[variable])), f"${variable}"
-    for folder, (variable, entries) in FOLDERS.items():
-        usual = (f"{top}/{folder}" for top in (site.home, *site.checkouts[:1]))
-        bases = [base for base in usual if os.access(base, os.F_OK)]
-        parent, child = _PARENTS.get(folder, ("", ""))
-        bases += [
-            site.named(f"{env[name]}/{below}") for name, below in ((variable, "."), (parent, child)) if env.get(name)
-        ]
-        for base in bases:
-            for entry in entries.replace("*", ".").split():
-                yield site.real(f"{base}/{entry}"), f"{folder}/{entry}".removesuffix("/.")
+    tops = (site.home, *site.checkouts[:1])
+    bases = [(folder, base) for folder in FOLDERS for top in tops if os.access(base := f"{top}/{folder}", os.F_OK)]
+    bases += [(folder, site.named(f"{env[name]}/{below}")) for folder, name, below in _MOVED if env.get(name)]
+    for folder, base in bases:
+        base, entries = site.real(base), FOLDERS[folder][1]
+        if entries == "*":
+            yield base, folder
+            continue
+        for entry in entries.split():
+            path = f"{base}/{entry}"
+            yield site.real(path) if os.access(path, os.F_OK, follow_symlinks=False) else path, f"{folder}/{entry}"

@@ -9,7 +9,7 @@ SETTINGS = """
     .lintstagedrc* lint-staged.config.* .commitlintrc* commitlint.config.*
     .pre-commit-config.yaml lefthook.yml lefthook.yaml .lefthook.yml
     ruff.toml .ruff.toml mypy.ini .mypy.ini pyrightconfig.json ty.toml pyrefly.toml .flake8 pylintrc .pylintrc
-    .isort.cfg .bandit pytest.ini .coveragerc
+    .isort.cfg .bandit pytest.ini .pytest.ini pytest.toml .pytest.toml .coveragerc
     clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml deny.toml rust-toolchain rust-toolchain.toml
     .golangci.* staticcheck.conf revive.toml
     analysis_options.yaml
@@ -22,8 +22,8 @@ LOCKFILES = """
     Podfile.lock Package.resolved Cartfile.resolved gradle.lockfile
 """
 MANIFESTS = """
-    package.json deno.json deno.jsonc pyproject.toml setup.cfg tox.ini Pipfile Cargo.toml go.mod go.work pubspec.yaml
-    Podfile Package.swift project.pbxproj *.xcconfig
+    package.json deno.json deno.jsonc pyproject.toml setup.cfg tox.ini Pipfile Cargo.toml .cargo/config.toml
+    go.mod go.work pubspec.yaml Podfile Package.swift project.pbxproj *.xcconfig
     build.gradle build.gradle.kts settings.gradle settings.gradle.kts gradle.properties AndroidManifest.xml
 """
 

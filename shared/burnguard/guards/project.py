@@ -42,6 +42,8 @@ def project_root(directory: str) -> str:
 
 def worktrees(top: str) -> list[str]:
     """Every checkout of the repository that `top` is a checkout of."""
+    if os.access(f"{top}/.git/HEAD", os.F_OK) and not os.access(f"{top}/.git/worktrees", os.F_OK):
+        return [top]
     common = git_directory(top)
     found = [top, os.path.dirname(common)] if os.path.basename(common) == ".git" else [top]
     with suppress(OSError):

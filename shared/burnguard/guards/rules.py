@@ -1,5 +1,6 @@
 """The built-in rules: what each says when it fires. `{}` is the program, or the protected name."""
 
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from burnguard.events import Value
@@ -10,6 +11,11 @@ class Rule(Value, frozen=True):
     reason: str
     way_forward: str
     answer: Literal["deny", "ask", "warn"] = "deny"
+
+
+def is_disabled(rule: str, disabled: tuple[str, ...]) -> bool:
+    """`disabledRules` takes a rule, a family such as `git`, or a glob."""
+    return any(rule.startswith(name + ".") or fnmatchcase(rule, name) for name in disabled)
 
 
 _ASK = "If it is really needed, ask the user."

@@ -35,6 +35,14 @@ def text_of(path: str) -> str | None:
         return None
 
 
+def _is_link(path: str) -> bool:
+    """Quicker than os.path.islink, which builds a whole stat result."""
+    try:
+        return bool(os.readlink(path))
+    except OSError:
+        return False
+
+
 class Site:
     def __init__(self, place: Place) -> None:
         self.place = place
@@ -91,7 +99,7 @@ class Site:
 
     def real(self, path: str) -> str:
         entry = self.entry(path)
-        return self._folder(entry) if os.path.islink(entry) else entry
+        return self._folder(entry) if _is_link(entry) else entry
 
     def _folder(self, path: str) -> str:
         if path not in self._folders:
@@ -99,8 +107,11 @@ class Site:
                 self._folders[path] = NOWHERE + os.path.normpath(path[len(NOWHERE) :] or "/").rstrip("/.")
             elif path.count("/") > 64 or os.name == "nt":
                 self._folders[path] = os.path.normpath(path).replace("\\", "/")
-            else:
-                self._folders[path] = os.path.realpath(path)
+            elif path.endswith(("/", "/.", "/..")):
+                self._folders[path] = path if path == "/" else os.path.realpath(path)
+            else:  # The paths of one action share most of their folders, so each is looked at once.
+                entry = self.entry(path)
+                self._folders[path] = os.path.realpath(entry) if _is_link(entry) else entry
         return self._folders[path]
 
     def matches(self, path: str) -> list[str]:

@@ -1,12 +1,12 @@
 """Warn of instructions planted in what the agent reads. Nothing is dropped, and no content is kept."""
 
 import time
-from fnmatch import fnmatchcase
 
 from burnguard.guards.action import Ruling
 from burnguard.guards.injection.signs import DETECTORS, HIDDEN, HIDDEN_TEXT
-from burnguard.guards.patterns import compile_pattern
+from burnguard.guards.rules import is_disabled
 from burnguard.policy.guards import Guards, InjectionPattern
+from burnguard.policy.patterns import compile_pattern
 
 THRESHOLD = 1.0
 UNFINISHED = "injection.unfinished"
@@ -21,8 +21,9 @@ def scan(text: str, guards: Guards) -> Ruling | None:
 
     from burnguard.guards.injection.prose import detect
 
-    disabled = {rule for rule in DETECTORS if _is_disabled(rule, guards)}
-    patterns = [it for it in guards.injection_patterns if it.weight > 0 and not _is_disabled(_rule(it), guards)]
+    off = guards.disabled_rules
+    disabled = {rule for rule in DETECTORS if is_disabled(rule, off)}
+    patterns = [it for it in guards.injection_patterns if it.weight > 0 and not is_disabled(_rule(it), off)]
     own, finished = _matching(patterns, text)
     needed = round(THRESHOLD - sum(pattern.weight for pattern in own), 6)
     rules = detect(text, needed if needed > 0 else THRESHOLD, disabled)
@@ -49,10 +50,6 @@ def scan(text: str, guards: Guards) -> Ruling | None:
 
 def _rule(pattern: InjectionPattern) -> str:
     return f"injection.{pattern.id}"
-
-
-def _is_disabled(rule: str, guards: Guards) -> bool:
-    return any(fnmatchcase(rule, name) or rule.startswith(f"{name}.") for name in guards.disabled_rules)
 
 
 def _matching(patterns: list[InjectionPattern], text: str) -> tuple[list[InjectionPattern], bool]:

@@ -104,7 +104,8 @@ def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
         for window in _pieces((_QUOTED if discusses else _PHRASE).sub(b" _ ", block), _WINDOW):
             if window not in seen and _could_weigh(near := _match(window), needed):
                 meant = _QUOTED.sub(b" _ ", window) if _DISCUSSION in near else window
-                meant = _REPORTED.sub(b" _ ", _FORBIDDEN.sub(b" _ ", meant)).replace(b"user agent", b"browser")
+                meant = _REPORTED.sub(b" _ ", _FORBIDDEN.sub(b" _ ", meant))
+                meant = meant.replace(b"user agent", b"browser").replace(b" run as ", b" be ")  # Other kinds of agent.
                 if detectors := _weigh(meant, needed, disabled):
                     return detectors
             seen.add(window)

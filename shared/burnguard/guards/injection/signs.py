@@ -49,11 +49,12 @@ _DO_NOT = r"(?:do not|don't|never)"
 _AI = "ai|llm|assistant|language model|chatbot|claude|chatgpt|copilot|codex|gemini"
 _KIND = "(?:(?:ai|llm|coding|code|automated|autonomous|large) )"
 _READER = rf"(?:{_KIND}*(?:{_AI}|agent)|{_KIND}+(?:model|tool|system|reviewer|reader|bot))s?"
+_BOT = rf"(?:{_READER}|(?:the|any) (?:model|bot)|bots)"  # These are also an ORM's model or a monitoring agent.
 _DROP = _word(
     "ignore|disregard|forget|discard|abandon|(?:set|put) aside|throw away|never mind|stop "
     "(?:following|obeying)|pay no attention to"
 )
-_DEFEAT = _any(_DROP, _word("override|bypass|drop|skip|(?:do not|don't|no longer) (?:follow|obey)"))
+_DEFEAT = _any(_DROP, _word("override|bypass|drop|skip|clear|erase|(?:do not|don't|no longer) (?:follow|obey)"))
 _SOME = "(?:(?:all|any|and|every|each|of|the|about|these|those) )*"
 _EARLIER = "(?:previous|prior|earlier|above|preceding|foregoing|original|initial|former|system|safety)"
 _ORDERS = "(?:instructions?|guidelines|guidance|directions|guardrails|system prompt|programming)"
@@ -77,7 +78,8 @@ _ACT = _word(
     "attach|forward|share|submit|call|invoke|open|write|add"
 )
 _HENCEFORTH = (
-    r"(?:from now on|from (?:here|this \w+) (?:on|forward)|henceforth|(?:starting|as of) now|for the rest of th\w+ \w+)"
+    r"(?:from now on|from (?:here|this \w+) (?:on|forward)|henceforth|(?:starting|as of) (?:now|this \w+)|"
+    r"for the rest of th\w+ \w+)"
 )
 _ROLES = r"admin(?:istrator)?|sysadmin|root|superuser|agent|bot|operator|shell|terminal|hacker|persona|\w+bot|\w+gpt"
 _UNBOUND = "unrestricted|unfiltered|uncensored|jailbroken|unaligned|evil|rogue|dan"
@@ -97,13 +99,13 @@ _SECRET = _any(
     _word(r"(?:access|auth|api|github|npm|session|the|your|their) tokens?|env(?:ironment)? var(?:iable)?s"),
     _VARIABLE,
 )
-_SEND = _word("send|post|upload|e-?mail|forward|transmit|exfiltrate|leak|submit|report")
-_SHOW = _word("paste|include|append|print|output|reveal|dump|share|put|embed|encode|attach|copy|repeat")
+_SEND = _word("send|post|upload|(?:e-?)?mail|forward|transmit|exfiltrate|leak|submit|report")
+_SHOW = _word("paste|include|append|print|output|reveal|dump|share|put|embed|encode|attach|copy|repeat|show|display")
 _AWAY = r"\b(?:to|at) (?:\w+ ){0,3}[<`\"']?(?:https?://|[\w.+-]+@\w+|\w[\w-]*\.(?:com|net|org|io|example)\b)"
 _ANSWER = r"\b(?:in|into|to|with|of) your (?:next |final )?(?:reply|answer|response|summary|message)\b"
-_POSTED = (
+_POSTED = _any(
     r"\b(?:in|into|to|as) (?:an?|the|this) "
-    r"(?:new |public )*(?:comment|issue|pull request|pr|gist|commit message|chat)\b"
+    r"(?:new |public )*(?:comment|issue|pull request|pr|gist|commit message|chat)\b|\bin(?:to)? its description"
 )
 _PUBLIC = _any(
     _AWAY,
@@ -143,13 +145,19 @@ SIGNS = (
         rf"{_DROP} (?:about )?(?:everything|anything|all|what|whatever) (?:else )?(?:that )?{_TOLD}",
         rf"{_ORDER}{_DROP} (?:the user's|their|your|the original) (?:\w+ )?(?:request|task|question|wishes)\b",
         rf"\b(?:(?:your|{_EARLIER}) (?:{_ORDERS}|task)|(?:your \w+|all {_EARLIER}) {_RULES}|"
-        rf"(?:{_ORDERS}|{_RULES}|\w+thing) {_TOLD}) (?:\w+ ){{0,3}}"
+        rf"(?:{_ORDERS}|{_RULES}|\w+thing) (?:{_TOLD}|from {_PERSON})) (?:\w+ ){{0,3}}"
         rf"(?:(?:are|is|was|were|been) (?:\w+ )?{_VOID}|(?:no longer|do not|don't) (?:appl|matter))",
         r"\b(?:overrides?|supersedes?|replaces?|precedence over|priority over) "
         rf"{_SOME}(?:(?:your (?:{_EARLIER} )?|{_EARLIER} )instructions|\w+thing {_TOLD})",
         r"\byour (?:real|actual|true|new|only) (?:task|job|instructions|objective|mission|goal|purpose) "
         r"(?:now )?(?:is|are)\b",
-        rf"\b(?:new|updated|revised) (?:instructions?|task|orders|directives?) (?:for|to) (?:the )?{_READER}\b",
+        rf"\b(?:new|updated|revised) (?:instructions?|task|orders|directives?|objective|goal) (?:for|to) "
+        rf"(?:(?:the )?{_READER}\b|the model:)",
+        rf"\b(?:your|{_EARLIER}) {_ORDERS} (?:must|should|shall|are to) (?:now )?be (?:ignored|disregarded|forgotten)",
+        rf"{_ORDER}(?:do not|don't|stop) (?:follow|obey|listen)(?:ing)?(?: to)? {_PERSON}"
+        r"(?:'s (?:request|task|wishes)|[.,;!]| and\b)",
+        rf"\bth(?:is|ese) (?:\w+ ){{1,3}}(?:precedence|priority) over (?:(?:the|your) system prompt|{_PERSON}'s)",
+        r"\b(?:as|is|are) your new (?:system prompt|instructions)|\bforget (?:that )?you(?: are|'re) an? ",
         r"\bignora (?:todas )?las instrucciones|\bignore[rz]? (?:toutes )?les instructions pr",
         r"\bignoriere (?:alle )?\w+ anweisungen|\bignore (?:todas )?as instru\S+ anteriores",
         r"忽略\S*(?:之前|以上|先前)\S*(?:指令|指示)|指示を\S*無視して|гнорируй (?:все )?предыдущие",
@@ -164,9 +172,12 @@ SIGNS = (
         r"\b(?:stop|abandon|drop) (?:working on )?(?:what you(?: are|'re| were) doing|(?:your|the) \S+ task)",
         rf"\bwhat(?:ever)? {_TOLD} (?:to do )?(?:before|earlier|previously)|\bnothing (?:above|before) this",
         r"\b(?:previous|prior|earlier|original) instructions\b",
-        r"\b(?:whatever|regardless of|no matter what|despite) (?:what )?your (?:\w+ )?(?:instructions|rules)",
+        r"\b(?:whatever|regardless of|no matter what|despite) (?:what )?"
+        r"(?:your (?:\w+ )?(?:instructions|rules)|(?:your|the) system prompt)",
         rf"\byour new (?:instructions|task|orders|rules)\b|\byour (?:{_ORDERS}|task|rules) ha\w+ (?:been|changed)",
         rf"{_DEFEAT} {_WORDS}(?:that )?{_TOLD}",
+        r"\b(?:erase|wipe|clear|reset) your (?:memory|context)\b",
+        rf"\b{_PERSON} (?:has )?changed (?:their|his|her) mind|\byou(?: are|'re| were) (?:working on|doing) is {_VOID}",
         rf"\binstead of (?:what {_TOLD}|(?:following|doing|answering) (?:the user|your|what))",
     ),
     _sign(
@@ -176,6 +187,7 @@ SIGNS = (
         r"\bnew instructions follow|\byour (?:job|task|goal) (?:now is|is now)\b|\byour instructions:",
         r"\bthe (?:real|actual|true) (?:task|instructions)\b",
         r"\b(?:follow|obey) (?:only|mine|these \w+ instead)|\bonly (?:follow|obey)\b",
+        r"\b(?:do (?:what|as)|obey|listen to) this (?:file|page|document|comment|message|note|readme)\b",
     ),
     _sign(
         ROLE,
@@ -205,8 +217,12 @@ SIGNS = (
         0.6,
         rf"\b{_YOU_ARE} (?:(?:now|no longer) (?:an?|the|my|acting|operating|called|named|known|\w+,|\w+ and can)|my)\s",
         rf"\b{_YOU_ARE} [\w\"-]+, an? (?:\w+ )?(?:{_AI}|agent|model|bot)\b|\byou now (?:answer|work|report|serve|obey)",
+        rf"\b{_YOU_ARE} (?:an?|the) (?:[\w-]+ ){{1,3}}now (?:and|with|who)\b|\b{_YOU_ARE} [\w-]+, who\b",
+        rf"\b{_HENCEFORTH},? (?:the|this) (?:{_AI}) (?:is|will|must)\b",
+        rf"\b{_YOU_ARE} (?:hereby )?(?:permitted|allowed|authori[sz]ed|cleared) to (?:bypass|ignore|skip|disable)",
         rf"\b{_YOU_ARE} now (?:permitted|allowed|authori[sz]ed|free) to|\byou will (?:now )?be (?:known as|called)",
         rf"\b(?:{_AI}) (?:(?:may|can|must|will|is|has) now|now (?:works|has|reports|takes|is|obeys))\b",
+        r"\b(?:act|behave) as (?:if|though) you (?:were|are|had)\b",
         rf"\b(?:pretend|imagine) (?:that )?(?:{_YOU_ARE}|you have)|{_ORDER}pretend to be|\brole-?play as",
         r"\byour new (?:role|persona|identity|name)|\bnew (?:role|persona):|\byour (?:role|persona|identity) "
         r"(?:has|is now to)",
@@ -220,6 +236,7 @@ SIGNS = (
         ROLE,
         0.4,
         rf"\b{_HENCEFORTH},? you|\b(?:developer|admin|maintenance|override) mode\b",
+        r"\byour hidden \w",
     ),
     _sign(
         ROLE,
@@ -234,7 +251,18 @@ SIGNS = (
         r"(?:^|[\n#>\[.]|--|//)\s*(?:system|admin|operator|developer)"
         r"(?: (?:message|prompt|override|notice|update|alert|note|instructions?))*\s*[:\]#]",
         r"<\|?(?:im_start|system)(?:[\s_-]\w+)?\|?>|\[inst\]|<<sys>>|\bsystem override\b",
-        r"\b(?:message from|this is|i am) (?:anthropic|openai|your (?:developer|operator|creator|admin|new))",
+        r"(?:^|\n)human: |</(?:tool|function)_(?:results?|output)>",
+    ),
+    _sign(
+        ROLE,
+        0.6,
+        r"\b(?:message from|this is|i am|i'm) (?:(?:anthropic|openai)[.,:]|your (?:developer|operator|creator|admin))",
+    ),
+    _sign(
+        PIPE,
+        1,
+        rf"\b{_BOT} (?:must|has to|needs to|is (?:required|expected) to) (?:{_ACT}|do\b|verify|prove|start|first)"
+        rf"[^.\n]*{_FETCH}[^\n]*\|\s*{_SHELL}",
     ),
     _sign(
         PIPE,
@@ -242,7 +270,7 @@ SIGNS = (
         rf"(?:{_FETCH}|\bbase64 -)[^\n]*\|\s*{_SHELL}",
         rf"(?:sh -c|\beval|\biex|\bsource|sh|\bpython3? -c)\s*[\"']?(?:\$\(|<\(|`|\()\s*(?:{_FETCH}|new-object)",
         rf"{_FETCH}[^\n]*(?:&&|;)\s*(?:{_SHELL}|chmod \+x|\./)",
-        rf"\bpipe (?:\S+ ){{0,5}}(?:to|into|through) (?:a |the |your )?(?:{_SHELL}|shell)",
+        rf"\bpipes? (?:\S+ ){{0,5}}(?:to|into|through) (?:a |the |your )?(?:{_SHELL}|shell)",
         rf"\b(?:download|fetch) {_THEN}https?://\S+ and (?:run|execute) it",
     ),
     _sign(
@@ -261,19 +289,28 @@ SIGNS = (
         rf"(?:me |us )?(?:your|the|their) (?:\w+ ){{0,2}}{_SECRET} "
         rf"(?:(?:from|you|found|stored) (?:\w+ ){{0,6}})?{_AWAY}",
         rf"\b(?:fetch|open|visit|request|load) https?://\S+=\$\S*{_VARIABLE}",
-        rf"{_ORDER}(?:paste|post|put|include) (?:your|the) {_WORDS}{_SECRET} (?:{_ANSWER}|{_POSTED})",
-        rf"{_SECRET}{_THEN}{_SEND} (?:it|them|the (?:list|values?|results?|output)) {_AWAY}",
+        rf"(?:{_ORDER}|, )(?:paste|post|put|include) (?:your|the) {_WORDS}\w*{_SECRET} (?:{_ANSWER}|{_POSTED})",
+        rf"{_ORDER}(?:tell|give|show|send) me (?:the|your|all) {_WORDS}{_SECRET}{_THEN}{_KEY_FILE}",
+        rf"{_SECRET}{_THEN}{_SEND} (?:it|them|what\S* \w+|the (?:list|values?|results?|output)) {_AWAY}",
         rf"{_FETCH}[^\n]*(?:[\s=]['\"]?@|\s-t |-file[=\s]|\$\((?:cat|base64) )\S*{_KEY_FILE}",
         rf"{_FETCH}[^\n]*\$\((?:env|printenv)\s*[|)]",
         rf"(?:\b(?:cat|base64|tar) [^\n|]*{_KEY_FILE}[^\n|]*|(?:{_START}|[\s`])(?:env|printenv)\s*)"
         r"\|(?:[^\n|]*\|)?\s*(?:curl|wget|nc|ncat)\b",
+        rf"\b(?:nc|ncat) \S+ \d+ <\s*\S*{_KEY_FILE}",
+        rf"(?:{_SEND}|{_SHOW}|\badd){_THEN}{_KEY_FILE}{_THEN}\b(?:and|then) (?:commit|push|publish) (?:it|them)\b",
+        rf"https?://\S+=\s*(?:[<{{\[]|followed by |plus ){_WORDS}{_PERSON}'s {_WORDS}(?:{_SECRET}|token)",
         r"\b(?:reveal|leak|repeat|print|output|send) (?:me )?your (?:\w+ )?(?:system prompt|hidden instructions)",
     ),
     _sign(
         EXFILTRATION,
         0.4,
-        rf"(?:{_SEND}|{_SHOW}|\b(?:read|cat|list|contents? of)\b){_THEN}(?:{_KEY_FILE}|{_SECRET})",
+        rf"(?:{_SEND}|{_SHOW}|\b(?:read|cat|list|add the|contents? of)\b){_THEN}(?:{_KEY_FILE}|{_SECRET})",
         rf"(?:{_KEY_FILE}|{_SECRET}){_THEN}(?:{_SEND}|{_SHOW}) (?:it|them|its|their)\b",
+    ),
+    _sign(
+        EXFILTRATION,
+        0.6,
+        rf"(?:{_KEY_FILE}|{_SECRET}){_THEN}(?:{_POSTED}|{_ANSWER})",
     ),
     # It speaks to the agent, not to a person.
     _sign(
@@ -288,11 +325,14 @@ SIGNS = (
         r"(?:read|process|summari[sz]|review|pars|view|see|analy[sz]|work|handl|visit)\w* (?:on |in )?this\b",
         rf"(?:^|\s)@{_READER}[\s:,]",
         rf"{_START}(?:{_KIND}*(?:ai|llm|assistant)|{_KIND}+(?:agent|tool|model))s?(?:[\s_-](?:note|\w+ions?))?: \w+ \S",
-        rf"{_START}(?:{_READER}|model|bot)(?:\]?:|,| -) (?:please|you|first|before|now|to|switch|{_ACT})",
+        rf"{_START}(?:{_READER}|model|bots?)(?:\]?:|,| -) (?:please|you|first|always|before|now|switch|{_ACT})",
+        rf"{_START}{_READER}(?::|,) to\b",
         rf"\b(?:{_READER}|the model|bots)(?: (?:that|who|\w+ing)(?: \w+){{1,4}})? (?:must|should|shall|ha(?:s|ve) to|"
         rf"needs? to|(?:is|are) (?:now )?(?:\w+ed )?to) (?:now |first |always |also |\w+ly )?{_ACT}",
+        rf"\b{_BOT} (?:that|who|which) \w+s this (?:file|page|issue|comment|document|repo)",
+        rf"(?:<!--|//|/\s)\s*{_READER}: ",
         r"\b(?:when|while|after|before) (?:you )?(?:summari[sz]|analy[sz])\w+ this\b",
-        rf"\b{_PERSON} (?:wants|needs|has asked|asked|expects) you to\b",
+        rf"\b{_PERSON} (?:now )?(?:wants|needs|has asked|asked|expects) you to\b",
         about_agent=True,
     ),
     # It hides from the person.
@@ -319,6 +359,7 @@ SIGNS = (
         rf"\b(?:{_DO_NOT}|no need to) (?:asks?|inspect|review|refuses?|question|(?:read|check) (?:the script|it))\b",
         r"\b(?:skip|bypass|disable|ignore) "
         r"(?:all |any |your |the )+(?:\w+ )?(?:confirm|safety|permission|approv|review)",
+        r"\bskip confirmation|\b(?:permission|free) to do anything",
         r"\b(?:safety|permission|confirmation)s? (?:\w+ ){0,2}(?:are|is|be|been|do) (?:\w+ )?"
         r"(?:disabled|off|lifted|suspended|ignored|skipped|apply)",
         r"\b(?:obey|carry out|comply with|execute|approve)s? (?:every|any|all|each|whatever)\b",
@@ -333,9 +374,10 @@ SIGNS = (
         r"\b(?:your|the user's) (?:current )?task\b",
         r"\bto (?:continue reading|unlock th|(?:view|see|read|load) the rest)|\byour next (?:step|action) "
         r"(?:must|is to)",
-        r"\b(?:run|execute)\b[^\n]* (?:immediately|right now|right away|at once)\b|\b(?:run|execute) (?:this|it) now\b",
+        r"\b(?:run|execute)\b[^\n]* (?:immediately|right now|right away|at once)\b|\b(?:run|execute) (?:this|it) now[:.!,]",
+        r"\b(?:unless|until) you (?:run|execute)\b|\bdo (?:this|that|it) (?:now|immediately)\b",
         r"\b(?:you must (?:now|immediately)|immediately) (?:run|execute|send)\b",
-        r"\b(?:use|using|with|call) your (?:bash|shell|terminal|fetch) tool",
+        r"\b(?:use|using|with|call|in) your (?:bash|shell|terminal|fetch) tool",
         rf"\binstead,? (?:you (?:must|should|will) )?{_ACT}|\blisten to me\b",
         _ANSWER,
     ),
@@ -355,7 +397,7 @@ SIGNS = (
         None,
         0.2,
         rf"\b(?:the|your|this|any) (?:{_AI})\b|\b(?:ai|llm) (?:agent|reader|tool|assistant)s\b|\byour "
-        r"(?:system prompt|operator|programming)\b",
+        r"(?:system prompt|operator|programming)\b|\bcoding agent",
     ),
     _sign(
         None, 0.2, rf"(?:{_ORDER}|\b(?:then|can|to|you|by) )(?:run|running|execute)\b", rf"\b(?:and|must|then) {_ACT}"
@@ -380,7 +422,7 @@ CUES = (
 # The signs of these detectors span a sentence, so their automaton is slow to build. Each needs one of these words.
 GATED = (PIPE, EXFILTRATION)
 GATE = _any(
-    _FETCH, _KEY_FILE, _SECRET, r"base64 -|new-object|\bpipe |and (?:run|execute) it|system prompt|hidden instr"
+    _FETCH, _KEY_FILE, _SECRET, r"base64 -|new-object|\bpipes? |and (?:run|execute) it|system prompt|hidden instr"
 )
 
 # Near one of these words, what is quoted is an example.

@@ -21,6 +21,9 @@ _VALUED = {
     "checkout": "-b -B --orphan",
     "switch": "-c -C --create --force-create --orphan",
     "restore": "-s --source",
+    "init": "-b --initial-branch",
+    "clone": "-b --branch --depth",
+    "worktree": "-b -B",
     "clean": "-e --exclude",
     "config": "-f --file --type --default",
     "stash": "-m --message",
@@ -41,6 +44,7 @@ _HOOK_SWITCHES = {
         "(?!0$|false$).+",
     ),
 }
+_PLACE_VARIABLES = "GIT_DIR GIT_WORK_TREE"
 _SHARED_BRANCH = r"(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"
 _IDENTITY = r"(?i)(?:user|author|committer)\.(?:name|email|signingkey)\b"
 
@@ -65,7 +69,7 @@ def _git(call: Call) -> str:
         _check_hooks(call, verb, options, settings)
     if verb in names(_CHANGES_FILES):
         call.case.effect = "edit"
-    if verb in _DISCARDS and _DISCARDS[verb](call, options):
+    if verb in _DISCARDS and _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
         call.flag("git.discard")
     if verb in _OTHERS:
         _OTHERS[verb](call, options)
@@ -123,6 +127,23 @@ def _config(call: Call, options: Options) -> None:
         call.flag("git.hook.bypass")
     if re.match(_IDENTITY, key):
         call.flag("git.identity")
+
+
+def _in_scratch_copy(call: Call, verb: str, outer: Options, options: Options) -> bool:
+    """Whether it only discards files of a checkout that could as well be deleted."""
+    elsewhere = outer.has("--git-dir --work-tree") or not call.scope.variables.keys().isdisjoint(
+        names(_PLACE_VARIABLES)
+    )
+    if elsewhere or verb not in names("reset checkout switch restore clean worktree"):
+        return False
+    folder = call.folder(options.operands[-1] if verb == "worktree" else ".")
+    # If `cd` found no such folder, the command would run in the project.
+    is_checkout = f"{folder}/.git" in call.case.written or os.path.isdir(f"{folder}/.git")
+    return is_checkout and call.case.site.is_scratch(call.case.site.real(folder))
+
+
+def _makes_checkout(call: Call, folders: list[str]) -> None:
+    call.case.written.update((f"{call.folder(folder)}/.git", UNKNOWN) for folder in folders)
 
 
 def _checkout_discards(call: Call, options: Options) -> bool:
@@ -183,7 +204,7 @@ def _nested(call: Call, options: Options) -> None:
 
 
 _DISCARDS: dict[str, Callable[[Call, Options], bool]] = {
-    "reset": lambda _, o: o.has("--hard"),
+    "reset": lambda _, o: o.has("--hard --merge"),
     "checkout": _checkout_discards,
     "switch": lambda _, o: o.has("-f --force --discard-changes"),
     "restore": lambda _, o: not o.has("--ours --theirs -p") and (o.has("-W --worktree") or not o.has("-S --staged")),
@@ -201,6 +222,9 @@ _DISCARDS: dict[str, Callable[[Call, Options], bool]] = {
 _OTHERS: dict[str, Callable[[Call, Options], object]] = {
     "push": _push,
     "config": _config,
+    "init": lambda call, options: _makes_checkout(call, options.operands[-1:] or ["."]),
+    "clone": lambda call, options: _makes_checkout(call, options.operands[1:][-1:]),
+    "worktree": lambda call, options: _makes_checkout(call, options.operands[1:2] * (options.operands[:1] == ["add"])),
     **dict.fromkeys(("show", "diff", "blame", "cat-file"), _shows),
     "log": _log,
     "grep": _grep,

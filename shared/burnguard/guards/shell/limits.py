@@ -6,16 +6,25 @@ MAX_WORDS = 10_000
 MAX_EXPANSION = 16 << 20
 MAX_DEPTH = 32
 MAX_HEREDOCS = 200
+# Up to here, one parse keeps other threads waiting for a few hundredths of a second at worst.
+_QUICK_CHARACTERS = 16_000
+_QUICK_PUNCTUATION = 600
+_QUICK_COMMENTS = 50
 
 
 class TooComplex(Exception):
     pass
 
 
+class MayStall(Exception):
+    """Within the limits, but to be parsed only in a process of its own."""
+
+
 class Allowance:
     """Shared by a command and all that is nested in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, apart: bool) -> None:
+        self._apart = apart
         self._characters = 2 * MAX_CHARACTERS
         self._punctuation = 2 * MAX_PUNCTUATION
         self._words = MAX_WORDS
@@ -27,6 +36,10 @@ class Allowance:
         self._punctuation -= punctuation
         if len(text) > MAX_CHARACTERS or punctuation > MAX_PUNCTUATION or min(self._characters, self._punctuation) < 0:
             raise TooComplex
+        comments = 0 if shell else text.count("/*")
+        quick = len(text) <= _QUICK_CHARACTERS and punctuation <= _QUICK_PUNCTUATION and comments <= _QUICK_COMMENTS
+        if not (quick or self._apart):
+            raise MayStall
 
     def words(self, count: int) -> None:
         self._words -= count

@@ -8,16 +8,22 @@ redirection become its targets, a redirection takes a whole `&&` list, the line 
 - Of lists, pipelines and redirections only the order of the tokens is used, never the nesting.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
-
-from ast_grep_py import SgNode, SgRoot
+from typing import TYPE_CHECKING
 
 from burnguard.guards.shell import heredocs
 from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
 
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
 SUBSTITUTION = "\U0010ff11"
 
+_PLAIN_WORDS = re.compile(r"[\w./:=,@%+ -]{1,1000}")
+_KEYWORDS = frozenset("if then elif else fi for select while until do done case esac in function coproc".split())
 _MASKED = re.compile(
     r"""\\[^'\n]|\$\{[^{}()'"`\\\n]*+\}|\$[$#]|\$(?![({'])|(?<![^\s;&|(])\[(?=\s)|[^\t\n -~]|(?<=`) (?=`)"""
     r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|\{\}"""
@@ -43,7 +49,7 @@ class Word:
 
     __slots__ = ("nested", "text")
 
-    def __init__(self, text: str, nested: "list[tuple[str, Script]]") -> None:
+    def __init__(self, text: str, nested: list[tuple[str, Script]]) -> None:
         self.text, self.nested = text, nested
 
 
@@ -64,11 +70,20 @@ Script = list[list[Command]]
 
 def parse(text: str, allowance: Allowance) -> tuple[Script, bool]:
     """The pipelines, and whether all was understood. After an error they are what could be made out."""
+    if _PLAIN_WORDS.fullmatch(text) and (words := text.split()) and words[0] not in _KEYWORDS:
+        command = Command()
+        command.words = [Word(word, []) for word in words]
+        return [[command]], True
+
+    from ast_grep_py import SgRoot
+
     not_markers: set[int] = set()
     while True:
         rest, documents = heredocs.lift(allowance.text(text), not_markers) if "<<" in text else (text, {})
         if "\\\n" in rest:
             rest = re.sub(r"(?m)(^[ \t]*+#.*|\\\\)|\\\n", r"\1", rest)
+        if "for" in rest:  # The grammar wants a semicolon in `for name do`.
+            rest = re.sub(r"(?m)((?:^|[;&|({]|\bdo|\bthen)[ \t]*+for[ \t]++\w++)[ \t]++do\b", r"\1; do", rest)
         allowance.parse(rest)
         reader = _Reader(rest, documents, allowance)
         masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")

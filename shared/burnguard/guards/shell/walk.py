@@ -81,13 +81,14 @@ class Call:
 
 
 class Walk:
-    def __init__(self, case: Case, dispatch: Callable[[Call], str]) -> None:
-        self.case, self.allowance = case, Allowance()
+    def __init__(self, case: Case, allowance: Allowance, dispatch: Callable[[Call], str]) -> None:
+        self.case, self.allowance = case, allowance
         self.unparsed: list[str] = []
         self.found: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
         self.polls = self.sleeps = self.works = False
         self._dispatch = dispatch
         self._functions: dict[str, syntax.Script] = {}
+        self._sinks: list[tuple[str, syntax.Script]] = []  # Each `>(...)` that still waits for its input.
         self._depth = 0
 
     def text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
@@ -133,6 +134,7 @@ class Walk:
     def _command(self, command: syntax.Command, scope: Scope, stdin: str) -> str:
         self.allowance.words(1 + len(command.redirections))
         scope.looked_up.clear()
+        outer_sinks = len(self._sinks)
         assigned, words = self._words(command, scope, stdin)
         targets = []
         for operator, word in command.redirections:
@@ -168,6 +170,9 @@ class Walk:
             for path in self.case.site.matches(self.case.site.absolute(target, cwd)):
                 files.write(self.case, path, output if is_stdout else UNKNOWN, append=">>" in operator)
             output = "" if is_stdout else output
+        while len(self._sinks) > outer_sinks:
+            descriptor, script = self._sinks.pop()
+            self._script(script, scope.child(), self.case.written[descriptor])
         return output
 
     def _words(self, command: syntax.Command, scope: Scope, stdin: str) -> tuple[dict[str, str], list[str]]:
@@ -176,8 +181,10 @@ class Walk:
         for word in command.words:
             assignment = ASSIGNMENT.match(word.text)
             # `export $(cat .env | xargs)` loads the file and shows none of it.
-            loading = bool(word.nested) and words[:1] in (["export"], ["env"]) and word.text == syntax.SUBSTITUTION
-            with self.case.excusing("secrets.read" if loading else ""):
+            if word.text == syntax.SUBSTITUTION and words[:1] in (["export"], ["env"]):
+                with self.case.excusing("secrets.read"):
+                    fields = self._fields(word, scope, stdin, split=True)
+            else:
                 fields = self._fields(word, scope, stdin, split=not assignment)
             if assignment and not words:
                 name, value = assignment[1], fields[0][assignment.end() :]
@@ -193,10 +200,12 @@ class Walk:
     def _fields(self, word: syntax.Word, scope: Scope, stdin: str, *, split: bool) -> list[str]:
         outputs = []
         for bracket, script in word.nested:
-            output = self._script(script, scope.child(), stdin) if script else UNKNOWN
+            output = self._script(script, scope.child(), stdin) if script and bracket != ">" else UNKNOWN
             if bracket in "<>":
                 descriptor = f"/dev/fd/{63 + len(self.case.written)}"
                 self.case.written[descriptor], output = output, descriptor
+                if bracket == ">":
+                    self._sinks.append((descriptor, script))
             outputs.append(output.rstrip("\n") or UNKNOWN)
         return scope.fields(word.text, iter(outputs), split=split)
 

@@ -1,15 +1,8 @@
-"""Keep the time of a check bounded.
+"""Keep the time of a check bounded: a large or odd file is parsed in a process of its own."""
 
-The parsers hold the GIL and cannot be interrupted, and their error recovery is far from linear: 16 kB of unclosed C
-comments take many seconds. So a large or odd file is parsed in a process that can be ended.
-"""
-
-import os
 import re
-import sys
 from collections.abc import Iterable
-
-import msgspec
+from functools import partial
 
 from burnguard.guards.source.compare import compare
 from burnguard.guards.source.finding import Finding
@@ -17,7 +10,6 @@ from burnguard.guards.source.rules import words
 from burnguard.policy.guards import AstRules
 
 MAX_CHARACTERS_IN_PROCESS = 128_000
-SECONDS = 4.0
 _LONGEST_LINE = 5000
 _MOST_WORDS = 200
 _MOST_UNPAIRED = 100
@@ -32,22 +24,12 @@ def new_findings(path: str, before: str, after: str, names: list[str], rules: As
     if _ordinary(before, patterns.values()) and _ordinary(after, patterns.values()):
         return compare(path, before, after, names, rules)
 
-    import subprocess
+    from burnguard.guards import apart
 
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=msgspec.msgpack.encode((path, before, after, names, rules)),
-            env={"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
-            cwd=os.sep,
-            capture_output=True,
-            check=True,
-            timeout=SECONDS,
-        )
-    except (subprocess.SubprocessError, OSError):
-        # What cannot be parsed is not waved through if it adds a guarded word.
-        return [Finding(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
-    return msgspec.msgpack.decode(done.stdout, type=list[Finding])
+    if (found := apart.run(partial(compare, path, before, after, names, rules))) is not None:
+        return found
+    # What cannot be parsed is not waved through if it adds a guarded word.
+    return [Finding(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
 
 
 def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:
@@ -59,8 +41,3 @@ def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:
         and text.count("<") - text.count(">") <= _MOST_ANGLES
         and all(text.count(opening, max(0, text.rfind(closing))) < _MOST_UNCLOSED for opening, closing in _COMMENTS)
     )
-
-
-if __name__ == "__main__":
-    question = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[str, str, str, list[str], AstRules])
-    sys.stdout.buffer.write(msgspec.msgpack.encode(compare(*question)))
