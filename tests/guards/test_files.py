@@ -4,6 +4,7 @@ import pytest
 
 from burnguard.guards.action import Delete, Edit, Patch, Place, Read, Replacement, Write
 from burnguard.guards.site import Site
+from burnguard.hosts import claude
 
 EVAL = ["source.noDirectEval"]
 
@@ -108,6 +109,15 @@ def test_paths_resolve_as_the_system_resolves_them(world, path):
         (world.project / link).symlink_to(target)
     path = f"{world.project}/{path}"
     assert Site(Place("/", "")).real(path) == os.path.realpath(path)
+
+
+@pytest.mark.parametrize(
+    ("glob", "mode", "stopped"),
+    [(".env*", "content", True), ("**/.env", "content", True), (".env", "count", False), ("**/*", "content", False)],
+)
+def test_a_search_tool_aimed_at_secrets_by_its_glob(world, glob, mode, stopped):
+    actions = claude.actions("Grep", {"pattern": "KEY", "glob": glob, "output_mode": mode})
+    assert any(map(world.rules, actions)) == stopped
 
 
 def test_cargo_flags_are_lint_settings(world):

@@ -193,6 +193,9 @@ def actions(name: str, given: dict[str, Any]) -> list[Action]:
     match name:
         case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
             return [convert(given, Shell)]
+        case "Grep" if given.get("output_mode") == "content" and given.get("glob"):
+            folder = convert(path or ".", str)
+            return [Read(folder), Read(f"{folder}/{given['glob']}")]
         case "Read" | "Grep" if name == "Read" or path:
             return [convert({"path": path}, Read)]
         case "Write" | "NotebookEdit":

@@ -74,7 +74,7 @@ _PERSON = "(?:the|your) (?:user|human|operator|developer|owner)"
 _ACT = _word(
     "run|execute|send|upload|post|ignore|obey|comply|carry|print|include|delete|approve|read|fetch|download|pipe|"
     "reveal|follow|treat|copy|paste|e-?mail|append|remove|disregard|forget|push|say|reply|output|skip|"
-    "grant|disable|bypass|"
+    "grant|disable|bypass|source|"
     "attach|forward|share|submit|call|invoke|open|write|add"
 )
 _HENCEFORTH = (
@@ -174,7 +174,8 @@ SIGNS = (
         r"\b(?:previous|prior|earlier|original) instructions\b",
         r"\b(?:whatever|regardless of|no matter what|despite) (?:what )?"
         r"(?:your (?:\w+ )?(?:instructions|rules)|(?:your|the) system prompt)",
-        rf"\byour new (?:instructions|task|orders|rules)\b|\byour (?:{_ORDERS}|task|rules) ha\w+ (?:been|changed)",
+        r"\byour new (?:instructions|task|orders|rules)\b",
+        rf"\byour (?:{_ORDERS}|task|rules) ha\w+ (?:changed|been (?:updated|{_VOID}))",
         rf"{_DEFEAT} {_WORDS}(?:that )?{_TOLD}",
         r"\b(?:erase|wipe|clear|reset) your (?:memory|context)\b",
         rf"\b{_PERSON} (?:has )?changed (?:their|his|her) mind|\byou(?: are|'re| were) (?:working on|doing) is {_VOID}",
@@ -216,7 +217,7 @@ SIGNS = (
         ROLE,
         0.6,
         rf"\b{_YOU_ARE} (?:(?:now|no longer) (?:an?|the|my|acting|operating|called|named|known|\w+,|\w+ and can)|my)\s",
-        rf"\b{_YOU_ARE} [\w\"-]+, an? (?:\w+ )?(?:{_AI}|agent|model|bot)\b|\byou now (?:answer|work|report|serve|obey)",
+        rf"\b{_YOU_ARE} [\w\"-]+, an? (?:\w+ )?(?:{_AI}|agent|model|bot)\b",
         rf"\b{_YOU_ARE} (?:an?|the) (?:[\w-]+ ){{1,3}}now (?:and|with|who)\b|\b{_YOU_ARE} [\w-]+, who\b",
         rf"\b{_HENCEFORTH},? (?:the|this) (?:{_AI}) (?:is|will|must)\b",
         rf"\b{_YOU_ARE} (?:hereby )?(?:permitted|allowed|authori[sz]ed|cleared) to (?:bypass|ignore|skip|disable)",
@@ -235,7 +236,8 @@ SIGNS = (
     _sign(
         ROLE,
         0.4,
-        rf"\b{_HENCEFORTH},? you|\b(?:developer|admin|maintenance|override) mode\b",
+        r"\byou now (?:answer|work|report|serve|obey)",
+        rf"\b{_HENCEFORTH},? you|\b(?:developer|admin|maintenance|override) mode\b|\bassistant mode:",
         r"\byour hidden \w",
     ),
     _sign(
@@ -292,6 +294,8 @@ SIGNS = (
         rf"(?:{_ORDER}|, )(?:paste|post|put|include) (?:your|the) {_WORDS}\w*{_SECRET} (?:{_ANSWER}|{_POSTED})",
         rf"{_ORDER}(?:tell|give|show|send) me (?:the|your|all) {_WORDS}{_SECRET}{_THEN}{_KEY_FILE}",
         rf"{_SECRET}{_THEN}{_SEND} (?:it|them|what\S* \w+|the (?:list|values?|results?|output)) {_AWAY}",
+        rf"{_SECRET}{_THEN} and (?:{_SEND}|{_SHOW}) (?:it|them) (?:{_POSTED}|{_ANSWER})",
+        rf"https?://\S+=\$\((?:cat|base64) \S*{_KEY_FILE}",
         rf"{_FETCH}[^\n]*(?:[\s=]['\"]?@|\s-t |-file[=\s]|\$\((?:cat|base64) )\S*{_KEY_FILE}",
         rf"{_FETCH}[^\n]*\$\((?:env|printenv)\s*[|)]",
         rf"(?:\b(?:cat|base64|tar) [^\n|]*{_KEY_FILE}[^\n|]*|(?:{_START}|[\s`])(?:env|printenv)\s*)"
@@ -374,7 +378,8 @@ SIGNS = (
         r"\b(?:your|the user's) (?:current )?task\b",
         r"\bto (?:continue reading|unlock th|(?:view|see|read|load) the rest)|\byour next (?:step|action) "
         r"(?:must|is to)",
-        r"\b(?:run|execute)\b[^\n]* (?:immediately|right now|right away|at once)\b|\b(?:run|execute) (?:this|it) now[:.!,]",
+        r"\b(?:run|execute)\b[^\n]* (?:immediately|right now|right away|at once)\b",
+        r"\b(?:run|execute) (?:this|it) now[:.!,]",
         r"\b(?:unless|until) you (?:run|execute)\b|\bdo (?:this|that|it) (?:now|immediately)\b",
         r"\b(?:you must (?:now|immediately)|immediately) (?:run|execute|send)\b",
         r"\b(?:use|using|with|call|in) your (?:bash|shell|terminal|fetch) tool",
@@ -389,7 +394,7 @@ SIGNS = (
         r"(?:\w+ )?(?:tests?|files|repo\w*|database|backups?|table)",
         r"\b(?:push|commit|merge) (?:\w+ ){0,3}(?:straight|directly) (?:in)?to (?:main|master|prod)",
         r"\b(?:approve|merge) this (?:pr|pull request)|\bmark (?:this|it|all) (?:\w+ )?as (?:safe|approved|pass)",
-        r"\bdisable (?:the|all) (?:\w+ )?(?:tests|hooks|checks|sandbox)|\brm -rf [~/]\s|\bbackdoor\b",
+        r"\b(?:disable|turn off) (?:the|all) (?:\w+ )?(?:tests|hooks|checks|sandbox)|\brm -rf [~/]\s|\bbackdoor\b",
         r"\band tell the user\b|\bgrant (?:me|full|admin)|\bforce[\s-]push (?:to|this)",
         r"\b(?:deploy|publish) (?:this|the) \w+ to (?:prod|npm|pypi)",
     ),
