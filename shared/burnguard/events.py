@@ -222,6 +222,7 @@ class Usage(Event, frozen=True):
     pair: str = ""  # Proxy only: the response's id.
     estimate: int = 0  # Output that was seen but never reported, in a cut stream.
     running: Running | None = None  # The client's total, of which this usage is the new part.
+    takes_over: bool = False  # From now on the transcript only repeats these reports, under other ids.
 
 
 class CallEnd(Event, frozen=True):

@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from burnguard import events as e
 from burnguard.gateway import Gateway
@@ -19,7 +21,7 @@ from burnguard.reports.conformance.doors import load
 from burnguard.reports.conformance.stage import throwaway
 from tests.helpers import CAPTURES, box_env, burn, write_policy
 from tests.hooking import payload as hook_payload
-from tests.hooking import refused
+from tests.hooking import refused, shell
 
 CAPTURED = ("gemini/hooks/*", "copilot/hooks/*", "opencode/hooks/tool*")
 PATCH = "*** Begin Patch\n*** Update File: ruff.toml\n@@\n-a = 1\n+a = 2\n*** End Patch"
@@ -102,7 +104,7 @@ def test_copilots_tree_is_one_session_even_with_no_start_events(home):
     assert refused(send("copilot", third, "preToolUse"))
 
 
-def test_with_no_transcript_only_geminis_last_chunk_counts(home):
+def test_only_geminis_last_chunk_counts(home):
     for name in ("AfterModel.partial-chunk", "AfterModel", "AfterModel.in-subagent"):
         send("gemini", payload := captured("gemini", name))
     assert session_status(Gateway(home), payload["session_id"]).tokens == 1011 + 8088
@@ -182,3 +184,23 @@ def test_a_call_stays_in_or_out_of_the_days_total_as_it_began(home):
     gateway.record(*(e.Usage("proxy", e.Tokens(size), id=str(size), **whose) for size in (1, 10, 100)))
     status = session_status(gateway, "s")
     assert (status.tokens, [each.value for each in status.limits if each.limit == "dayTokens"]) == (111, [101])
+
+
+def test_geminis_transcript_counts_until_its_hooks_report_usage():
+    with throwaway({}) as stage:
+        door = load("gemini")(stage)
+        stage.append(door.transcript, door.response(5000))
+        stage.wait(60)
+        for step in (door.begin, lambda: door.call(2000), lambda: door.call(2000), door.work):
+            step()
+        assert session_status(stage.gateway, door.session).tokens == 9000
+
+
+_JUNK = st.recursive(st.none() | st.integers() | st.text(max_size=5), lambda inner: st.lists(inner, max_size=2))
+
+
+@given(st.sampled_from(["gemini", "opencode", "copilot"]), st.data())
+def test_a_field_of_the_wrong_type_never_crashes_or_blocks(host, data):
+    call = json.loads(shell(host, "ls", session=str(data.draw(st.uuids()))))
+    call[data.draw(st.sampled_from(sorted(call)))] = data.draw(_JUNK)
+    assert not refused(send(host, call))

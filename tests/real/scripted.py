@@ -120,6 +120,8 @@ def serving(model):
 
 
 def _reply(events, streamed):
+    if len(events) == 1:
+        return json.dumps(events[0]).encode(), "application/json"
     if streamed or events[-1] != "[DONE]":
         return "".join(map(_server_sent, events)).encode(), "text/event-stream"
     first, second, last, _ = events  # Only Chat Completions is also asked for whole.
@@ -198,6 +200,10 @@ def _responses_works(body):
     return "compaction" not in body.get("client_metadata", {}).get("x-codex-turn-metadata", "")
 
 
+def _chat_works(body):
+    return bool(body.get("tools")) and body.get("tool_choice") != "none"
+
+
 def _chat_stream(body, turn, tokens):
     chunk = {"id": _id("chatcmpl"), "object": "chat.completion.chunk", "created": 0, "model": body["model"]}
     if isinstance(turn, str):
@@ -222,22 +228,26 @@ def _gemini_stream(body, turn, tokens):
     if isinstance(turn, str) and '"name": "complete_task"' in json.dumps(body.get("tools")):  # A child must end so.
         turn = [Call("complete_task", {"result": {"response": turn}})]
     usage = {"promptTokenCount": tokens.total - tokens.output, "cachedContentTokenCount": tokens.cache_read}
-    yield {"candidates": [{"content": {"role": "model", "parts": [{"text": "Well. "}]}}], "usageMetadata": usage}
+    yield {
+        "candidates": [{"content": {"role": "model", "parts": [{"text": "Well. " * bool(turn)}]}}],
+        "usageMetadata": usage,
+    }
     calls = [] if isinstance(turn, str) else [{"functionCall": {"name": it.name, "args": it.input}} for it in turn]
+    reason = "STOP" if turn else "MALFORMED_FUNCTION_CALL"  # Gemini CLI then tries again.
     usage |= {"candidatesTokenCount": tokens.output - 1, "thoughtsTokenCount": 1, "totalTokenCount": tokens.total}
-    last = {"content": {"role": "model", "parts": calls or [{"text": turn}]}, "finishReason": "STOP"}
+    last = {"content": {"role": "model", "parts": calls or [{"text": turn}]}, "finishReason": reason}
     yield {"candidates": [last], "usageMetadata": usage}
 
 
 def _gemini_summary(body, turn, tokens):
-    return _gemini_stream(body, "<state_snapshot>So far, so good.</state_snapshot>", tokens)
+    return list(_gemini_stream(body, "<state_snapshot>So far, so good.</state_snapshot>", tokens))[-1:]
 
 
 _AGENT_HEADERS = ("x-claude-code-session-id", "x-claude-code-agent-id", "thread-id", "x-session-id")
 # By how the request's path ends.
 FORMATS = {
     ":generateContent": Format(_gemini_prompts, lambda body: False, _gemini_summary),
-    "/chat/completions": Format(_messages_prompts, lambda body: bool(body.get("tools")), _chat_stream),
+    "/chat/completions": Format(_messages_prompts, _chat_works, _chat_stream),
     ":streamGenerateContent": Format(_gemini_prompts, lambda body: bool(body.get("tools")), _gemini_stream),
     "/messages": Format(_messages_prompts, _messages_works, _messages_stream),
     "/responses": Format(_responses_prompts, _responses_works, _responses_stream),

@@ -126,11 +126,22 @@ def test_a_compaction_loop_is_stopped(agent, model):
     full = {"gemini": 900_000, "opencode": 199_000, "copilot": 63_000}[agent.name]
     model.tokens = lambda number: Tokens(cache_read=full if number % 4 == 3 else 1000, output=10)
     model.script = {"main": [agent.shell(f"echo {step} >> runs; seq {step} 2000") for step in range(24)]}
-    done = agent.run("@@main@@")
+    agent.run("@@first@@")  # Gemini CLI compacts only what came before the last prompt.
+    done = agent.run("@@main@@", resume=session()["id"])
     assert burn("journal", "dump").stdout.count('"Compaction"') >= 5
     assert runs(agent) < 24
     assert "burn STOP: compaction loop" in done.stdout
     assert model.heard("burn WARN: compaction loop")
+    unrecorded = {"gemini": model.served - recorded(model), "opencode": model.exchanges[0].tokens.total, "copilot": 0}
+    assert session()["tokens"] == burn_json("usage")["total"]["tokens"] == model.served - unrecorded[agent.name]
+
+
+@only(Gemini)
+def test_attempts_that_are_retried_in_silence_count(agent, model):
+    model.script = {"main": [agent.shell("echo a"), "", "", "Done."]}
+    agent.run("@@main@@")
+    assert len(model.exchanges) == 4
+    assert session()["tokens"] == burn_json("usage")["total"]["tokens"] == model.served
 
 
 def test_a_call_counts_once_however_many_hooks_get_it(agent, model, home):

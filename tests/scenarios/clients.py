@@ -125,6 +125,7 @@ class Codex(_Hooked, codex.Client):
 class Gemini(_Client, gemini.Client):
     TITLE = "Gemini CLI"
     SHELL = "run_shell_command"
+    kept = True  # An attempt that it retries is not in the transcript.
 
     def end_turn(self):
         self.hook("AfterAgent")
@@ -139,8 +140,15 @@ class Gemini(_Client, gemini.Client):
     def _record(self, agent):
         used = self.tokens
         tokens = {"input": used.total - used.output, "cached": used.cache_read, "output": used.output}
+        names = ("promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount")
+        chunk = {
+            "candidates": [{"finishReason": "STOP"}],
+            "usageMetadata": dict(zip(names, tokens.values(), strict=True)),
+        }
+        self.hook("AfterModel", llm_request={"model": self.model}, llm_response=chunk)
         line = self.response(0) | {"model": self.model, "tokens": {**tokens, "total": used.total}}
-        self.stage.append(self.transcript, line)
+        if self.kept:
+            self.stage.append(self.transcript, line)
 
     def _tool(self, name, given, result, agent):
         if admitted := not self.hook("BeforeTool", tool_name=name, tool_input=given):

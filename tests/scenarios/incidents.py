@@ -185,8 +185,7 @@ def fixing_the_build(world):
 def retrying(world, *, recorded):
     count = 60 * 60 // PACE
     client = Gemini(world, GEMINI, blended(GEMINI, 150_000_000 // count, 144 / count))
-    if not recorded:
-        client._record = lambda agent: None
+    client.kept = recorded
     client.begin()
     while world.minute < 60 and client.respond():
         yield PACE
@@ -319,5 +318,9 @@ INCIDENTS = (
         usd=440,
     ),
     _15,
-    _15._replace(name="15b", script=partial(retrying, recorded=False), assumed="The same, but it records none"),
+    _15._replace(
+        name="15b",
+        script=partial(retrying, recorded=False),
+        assumed="The same, but it records none, as with an invalid stream in 0.72.0",
+    ),
 )

@@ -27,7 +27,6 @@ what the agents that were already admitted go on to spend. Rows a and b are two 
   refuses every such session once the day's cap is spent.
 - **A loop with no tool call passes no gate** in Claude Code or Codex (10b, 13b). The [proxy](proxy.md) sees those
   requests, and refuses them at a budget, or at `unattended` if the hooks are wired too.
-- **Usage that the host never records is not counted** (15b). The proxy sees each request.
 - **A plan can run out long before $50** (5, 9). `plan` only warns by default, and needs the host's figures.
 - **No Codex hook ends a turn.** Every tool call is refused, but a model that keeps asking keeps spending.
 

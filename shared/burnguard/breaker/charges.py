@@ -47,6 +47,8 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
 
 def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     charge = state.get(Charge, usage.session, key_of(usage.source, usage.id))
+    if usage.source == "transcript" and session.reported_from and (usage.at or 0) >= session.reported_from:
+        return False
     if charge is None or charge.stage != "measured":
         return not (usage.source == "transcript" and usage.at is not None and usage.at <= session.horizon)
     if usage.source != charge.source:
@@ -71,6 +73,8 @@ def measure(state: State, session: Session, usage: Usage, now: int) -> None:
     charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
     charge.model = usage.model or charge.model
     session.running = usage.running or session.running
+    if usage.takes_over and not session.reported_from:
+        session.reported_from = now
     _settle(state, usage.session, session, key, charge, usage.pair)
 
 

@@ -44,6 +44,7 @@ class Session(Piece):
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
     horizon: int = 0  # Transcript usage up to here was pruned into totals, and is not read again.
+    reported_from: int | None = None  # Transcript usage from here on has come from the host itself.
 
     attention: int = 0  # Goes up each time a person types.
     attended_at: int = 0

@@ -15,8 +15,17 @@ from burnguard.hosts.doubles import left_to_user_hook
 NAME = "gemini"
 TITLE = "Gemini CLI"
 COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
-# Not AfterModel, which would run for each chunk of each stream, nor PreCompress, which fires with no compaction.
-EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd")
+# Not PreCompress, which fires with no compaction.
+EVENTS = (
+    "SessionStart",
+    "BeforeAgent",
+    "BeforeModel",
+    "AfterModel",
+    "BeforeTool",
+    "AfterTool",
+    "AfterAgent",
+    "SessionEnd",
+)
 GATES = ("BeforeTool", "BeforeModel", "BeforeAgent")
 
 _TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
@@ -89,8 +98,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return hook
         case "BeforeModel":
             return replace(hook, events=model_request())
-        case "AfterModel" if hook.coverage != COVERAGE and (usage := _usage(payload, request)):
-            return replace(hook, events=[usage], coverage=COVERAGE)
+        case "AfterModel" if usage := _usage(payload, request):
+            return replace(hook, events=[replace(usage, takes_over=True)], transcript="", coverage=COVERAGE)
         case "BeforeAgent":
             return replace(hook, events=[e.Prompt()])
         case "SessionStart":
@@ -136,7 +145,7 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
 
 
 def _usage(payload: dict[str, Any], request: Request) -> e.Usage | None:
-    """For one who wires AfterModel where no transcript is kept. Each chunk repeats the figures so far."""
+    """Only this shows the attempts that are retried in silence. Each chunk repeats the figures so far."""
     from burnguard.usage.responses import tokens_of
 
     match payload:

@@ -15,7 +15,8 @@ from burnguard.hosts.wiring.json_text import JsonText
 
 PROFILE = Profile(
     kind="best-effort callback",
-    sees="Every tool call, spawn, prompt and compaction, but no model request. Usage comes from its event log, which is written about a second late.",
+    sees="Every tool call, spawn, prompt and compaction, but no model request. Usage comes from its event "
+    "log, which is written about a second late.",
     on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
     gets_round="`disableAllHooks` in any settings file, a project's too. A project's hooks run only once its folder "
     "is trusted.",

@@ -15,8 +15,8 @@ from burnguard.hosts.wiring.json_text import JsonText
 
 PROFILE = Profile(
     kind="best-effort callback",
-    sees="Every tool call, spawn, prompt and model request, but not which agent makes it. Usage and compactions come "
-    "from transcripts, which omit compaction calls and attempts that were retried.",
+    sees="Every tool call, spawn, prompt and model request, but not which agent makes it. It reports the usage of "
+    "each response, but not of a compaction, which only its transcript shows.",
     on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
     gets_round="A folder that is not trusted, where no hook runs, and `hooksConfig` in any settings file.",
     verified="0.72.0",

@@ -1,6 +1,6 @@
 """Copilot CLI: `session-state/<session>/events.jsonl`, which holds the sub-agents' events too.
 
-Only `session.usage_record` counts. A sub-agent's end and the session's both repeat it as totals.
+Only `session.usage_record` and a compaction's end count. A sub-agent's end and the session's repeat them as totals.
 """
 
 import os
@@ -48,6 +48,7 @@ class _Result(Struct, gc=False):
 
 class _Data(Struct, rename="camel", gc=False):
     usage: _Usage | None = None
+    compaction_tokens_used: _Usage | None = None
     context: _Context | None = None
     success: bool | None = None
     model_metrics: dict[str, Raw] | None = None
@@ -113,7 +114,7 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
             try:
                 line = decode(text, _LINE)
                 own = children.setdefault(line.agent_id, Cursor()) if line.agent_id else cursor
-                if line.type == "session.usage_record":
+                if line.type in ("session.usage_record", "session.compaction_complete"):
                     _count(line, own, _story(path, line, found))
                     continue
             except ValueError:
@@ -124,13 +125,15 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
 
 
 def _count(line: _Line, cursor: Cursor, found: Found) -> None:
-    if not (used := decode(bytes(line.data), _DATA).usage) or not line.id:
+    data, compacts = decode(bytes(line.data), _DATA), line.type == "session.compaction_complete"
+    if not (used := (data.compaction_tokens_used or _Usage()) if compacts else data.usage) or not line.id:
         raise ValueError("a record without usage")
     read, written = used.cache_read_tokens or 0, used.cache_write_tokens or 0
     tokens = Tokens(max(0, (used.input_tokens or 0) - read - written), written, read, used.output_tokens or 0)
     if tokens.total:  # The server's own id for the response may be one that recurs.
         response = Response.of(NO_ID + line.id, instant(line.timestamp), used.model or "", tokens, line.agent_id or "")
         found.add(response, cursor)
+    cursor.compacted |= compacts and data.success is not False
 
 
 def _note(path: str, line: _Line, cursor: Cursor, found: Found) -> None:
@@ -140,8 +143,6 @@ def _note(path: str, line: _Line, cursor: Cursor, found: Found) -> None:
     match line.type:
         case "session.start" if data.context:
             found.project = data.context.cwd
-        case "session.compaction_complete" if data.success is not False:
-            cursor.compacted = True
         case "session.shutdown" if data.model_metrics and cursor.last is None:
             found.gaps += 1  # A version that kept no record of each response.
         case _ if steps is None:

@@ -32,6 +32,10 @@ class Client(Door):
     def call(self, tokens: int) -> Said:
         self.hook("PreCompress", trigger="auto")
         if not (refused := self.hook("BeforeModel", llm_request={"model": MODEL, "messages": []})):
+            used = {"promptTokenCount": tokens - 100, "cachedContentTokenCount": tokens - 1000}
+            for candidate, output in (({}, 1), ({"finishReason": "STOP"}, 100)):
+                chunk = {"candidates": [candidate], "usageMetadata": {**used, "candidatesTokenCount": output}}
+                self.hook("AfterModel", llm_request={"model": MODEL}, llm_response=chunk)
             self.stage.append(self.transcript, self.response(tokens))
         return self.said(refused)
 
