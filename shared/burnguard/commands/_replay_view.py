@@ -61,7 +61,7 @@ def offer(gateway: Gateway) -> None:
     if not past.session_count:
         return
     click.echo()
-    say(f"In your latest {past.session_count:,} sessions, the thresholds would have stopped {past.stopped or 'none'}.")
+    say(f"The thresholds would have stopped {past.stopped:,} of your latest {past.session_count:,} session(s).")
     for line in past.sessions[:3]:
         if line.stop:
             where = f"{line.stop.at[:10]} {line.project[:20]}"

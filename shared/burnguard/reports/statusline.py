@@ -11,8 +11,9 @@ from msgspec import Meta, Struct, convert
 
 from burnguard import cards
 from burnguard.breaker import fold, plans, standing
+from burnguard.breaker.charges import key_of
 from burnguard.breaker.gauges import Panel
-from burnguard.breaker.pieces import PlanWindow, PlanWindows, Session
+from burnguard.breaker.pieces import Charge, PlanWindow, PlanWindows, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import MINUTE, PlanUsage, Verdict, new_id
@@ -26,6 +27,7 @@ from burnguard.reports.history import Data, has_journal, money, usd
 from burnguard.reports.pace import Forecast, Rate, pace, readings
 from burnguard.store.lock import Busy
 from burnguard.text import count, duration, plain
+from burnguard.usage.prices import price_of
 from burnguard.usage.readers import reader
 from burnguard.usage.recent import SWEEP_MS, Glance, recent
 from burnguard.usage.records import Count
@@ -33,6 +35,7 @@ from burnguard.usage.rewrites import write_price
 from burnguard.usage.sessions import Place, find_session
 
 PATIENCE = 0.5  # Seconds of backlog that a line waits for. The worker reads the rest afterwards.
+_UNRECORDED = 8
 _SPANS = {"five_hour": "5h", "seven_day": "7d"}
 _COLOURS = {"WARN": "\x1b[33m", "STOP": "\x1b[1;31m"}
 _sweeping: dict[object, Iterator[None]] = {}
@@ -105,11 +108,11 @@ def figures(request: Request, name: str = "") -> Figures:
     policy = gateway.policy(checkout((given.workspace and given.workspace.project_dir) or request.cwd))
     seen = _glance(request, place, now, deadline) if place.root else Glance([], [], None, False)
     complete = _sweep(request, now, deadline) and not seen.more
-    windows, watched, nearest = _standing(request, place.host, id, policy, now)
+    windows, watched, nearest = _standing(request, place.host, id, seen, policy, now)
     answered = max((response.at for response in seen.responses), default=0)
     news = [each for each in _reported(given, now) if _is_current(each, windows.get(each.window), answered)]
     if news and gateway.try_submit(news):
-        windows, watched, nearest = _standing(request, place.host, id, policy, now)
+        windows, watched, nearest = _standing(request, place.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
     sent = given.context_window and given.context_window.current_usage
     context = sent and sent.input_tokens + sent.cache_creation_input_tokens + sent.cache_read_input_tokens
@@ -198,7 +201,7 @@ def _sweep(request: Request, now: int, deadline: float) -> bool:
 
 
 def _standing(
-    request: Request, host: str, id: str, policy: Policy, now: int
+    request: Request, host: str, id: str, seen: Glance, policy: Policy, now: int
 ) -> tuple[dict[str, PlanWindow], bool, Nearest | None]:
     def ask(state: State) -> tuple[dict[str, PlanWindow], bool, Nearest | None]:
         windows = {
@@ -206,6 +209,12 @@ def _standing(
         }
         session = copy(state.get(Session, id) or Session())
         fold.run_clock(session, now)
+        # The line is drawn before a hook has recorded the turn's last response.
+        since_typed = (each for each in seen.responses[-_UNRECORDED:] if each.at >= session.attended_at)
+        owed = sum(
+            price_of(r, policy) or 0 for r in since_typed if not state.get(Charge, id, key_of("transcript", r.id))
+        )
+        session.nanos, session.unattended_nanos = session.nanos + owed, session.unattended_nanos + owed
         panel = Panel(state, id, session, policy, now, local_midnight(now))
         return windows, bool(session.doors), _nearest(panel) if session.doors else None
 

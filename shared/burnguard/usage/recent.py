@@ -14,8 +14,7 @@ from msgspec import Struct
 
 from burnguard.events import DAY, MINUTE, PlanUsage
 from burnguard.usage.files import load, save
-from burnguard.usage.lines import changed_at
-from burnguard.usage.readers import HOSTS, reader
+from burnguard.usage.readers import HOSTS, changed_at, reader
 from burnguard.usage.records import Response, merge
 from burnguard.usage.rewrites import is_rewrite
 from burnguard.usage.sessions import Place
@@ -76,7 +75,7 @@ class Recent:
         # File times are coarse, and a clock can be set back.
         after = max(since, self._day.swept_at - MINUTE if self._day.swept_at <= now else 0)
         for host in HOSTS:
-            changed = [path for path in reader(host).transcripts(env) if changed_at(path) // 10**6 >= after]
+            changed = [path for path in reader(host).transcripts(env) if changed_at(host, path) // 10**6 >= after]
             yield
             for root in {reader(host).root(path) for path in changed}:
                 with suppress(OSError):

@@ -10,6 +10,7 @@ Positions are a cache. Losing them means reading again, and the fold counts a re
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from functools import lru_cache, partial
 from pathlib import Path
@@ -21,10 +22,10 @@ from msgspec.structs import replace
 from burnguard.events import MINUTE, AnyEvent, Gap, PlanUsage, Usage, new_id
 from burnguard.policy import Policy
 from burnguard.usage.files import forget_old, load, save
-from burnguard.usage.lines import changed_at, open_file, skip_to, stamp_of
+from burnguard.usage.lines import changed_at, open_file, skip_to
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import reader
-from burnguard.usage.records import Cursor, Found, Response, Thread, merge
+from burnguard.usage.readers import reader, stamp
+from burnguard.usage.records import NO_ID, Cursor, Found, Response, Thread, merge
 
 SLICE_BYTES = 16 << 20
 SLICE_SECONDS = 0.1
@@ -52,6 +53,7 @@ class News(Struct):
     responses: list[Response]  # The same usage, with the evidence that `usage.rewrites` needs.
     more: bool  # A backlog remains.
     commit: Callable[[str], None]  # Call it with the store's id, once the events are recorded.
+    left: int = 0  # The backlog's bytes.
 
 
 class _Session:
@@ -78,10 +80,10 @@ class _Session:
         stale = []
         for each in dict.fromkeys((self.agents.get(agent, path), path, self.root, *paths)):
             try:
-                stamp = stamp_of(os.stat(each))
+                seen = stamp(self.saved.key[0], each)
             except (OSError, ValueError):
                 continue
-            if each not in cursors or cursors[each].stamp != stamp:
+            if each not in cursors or cursors[each].stamp != seen:
                 stale.append(each)
         self.behind = stale
         return stale
@@ -104,6 +106,13 @@ class _Session:
                     break
                 size, count, moved[path] = size + found.size, count + len(found.responses), cursor
         return moved, finds, False
+
+    def left(self, moved: dict[str, Cursor]) -> int:
+        cursors, size = self.saved.cursors | moved, 0
+        for path in self.behind:
+            with suppress(OSError):
+                size += max(0, os.stat(path).st_size - cursors.get(path, Cursor()).offset)
+        return size
 
     def _list(self) -> list[str]:
         started, saved = time.time_ns(), self.saved
@@ -168,7 +177,8 @@ class Tails:
         live = self.session(host, session, path, store)
         moved, finds, more = live.slice(live.stale(path, agent, thorough))
         responses = [each for each in merge(found.responses for found in finds).values() if not each.origin]
-        return News(_events(host, session, responses, finds, policy), responses, more, partial(live.commit, moved))
+        events, left = _events(host, session, responses, finds, policy), live.left(moved) if more else 0
+        return News(events, responses, more, partial(live.commit, moved), left)
 
     def session(self, host: str, session: str, path: str, store: str) -> _Session:
         live = self._sessions.pop((host, session), None)
@@ -222,6 +232,7 @@ def _events(host: str, session: str, responses: list[Response], finds: list[Foun
             host=host,
             agent=r.agent,
             id=r.id,
+            unnamed=r.id.startswith(NO_ID),
         )
         for r in sorted(responses, key=lambda response: response.at)
     ]

@@ -12,11 +12,12 @@ from burnguard import events as e
 from burnguard.policy import Policy
 from burnguard.reports.past.turns import Story, Turn, read_story
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import HOSTS, changed_at, reader
+from burnguard.usage.readers import HOSTS, reader, stamp
 from burnguard.usage.records import Thread, merge, seniority
 from burnguard.usage.scan import Progress
 
 Timed = tuple[int, e.AnyEvent]
+_ROW_BYTES = 20_000  # A transcript in a database gives its size in rows.
 _SEEN = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 
 
@@ -43,16 +44,17 @@ def read_history(
     most_bytes: int | None = None,
 ) -> History:
     """Whole sessions that were active after `since`, and of those the newest that fit into `most_bytes`."""
-    chosen, size, left_out = [], 0, 0
+    chosen, size, load, left_out = [], 0, 0, 0
     for key, files in sorted(_sessions(env).items(), key=lambda each: -max(file.changed for file in each[1])):
         own = sum(file.size for file in files)
         if max(file.changed for file in files) // 10**6 < since:
             break
-        if most_bytes is not None and size + own > most_bytes:
+        weight = own if os.path.isfile(files[0].path) else own * _ROW_BYTES
+        if most_bytes is not None and load + weight > most_bytes:
             left_out += 1
         else:
             chosen.append((*key, files))
-            size += own
+            size, load = size + own, load + weight
     done, warnings, read = 0, [], []
 
     def advance(more: int) -> None:
@@ -88,9 +90,12 @@ def _sessions(env: Mapping[str, str]) -> dict[tuple[str, str], list[_File]]:
     for host in HOSTS:
         for path in reader(host).transcripts(env):
             thread = reader(host).thread(path) or Thread(reader(host).name(path))
-            size = os.path.getsize(path) if os.path.isfile(path) else 0
+            try:
+                _, size, changed = stamp(host, path)
+            except OSError:
+                size = changed = 0  # Reading it gives the error.
             id = thread.session.encode(errors="replace").decode()
-            sessions[host, id].append(_File(path, thread, size, changed_at(host, path)))
+            sessions[host, id].append(_File(path, thread, size, changed))
     return sessions
 
 
@@ -116,12 +121,23 @@ def _session(host: str, id: str, stories: list[tuple[Thread, Story]], claimed: s
         (start, e.Joined(_SEEN, os.path.basename(project), session=id, host=host)),
         (start, e.SessionStart(not resumed, session=id, host=host)),
     ]
-    tree = (threads.get(agent) or Thread(id, agent, depth=None) for agent in agents)
+    # Where the host left no note of a parent, the child's result shows it. A fork holds only a copy of that result.
+    parents = {child: thread.agent for thread, story in stories if not thread.fork for child in story.children}
+    tree = (_placed(threads.get(agent) or Thread(id, agent, depth=None), parents) for agent in agents)
     for thread in sorted(tree, key=lambda each: (bool(each.agent), each.depth or 0)):  # In a tie, the parent first.
         events += _thread(host, id, thread, agents[thread.agent], thread.agent in looping, policy)
     plans = sorted((plan for _, story in stories for plan in story.found.plans), key=lambda plan: plan.at or 0)
     changes = {(plan.window, plan.percent, (plan.at or 0) // e.MINUTE): plan for plan in plans}.values()
     return events + [(plan.at, replace(plan, host=host)) for plan in changes if plan.at and plan.at >= start]
+
+
+def _placed(thread: Thread, parents: dict[str, str]) -> Thread:
+    if thread.depth is not None:
+        return thread
+    line = [thread.agent]
+    while (parent := parents.get(line[-1])) and parent not in line:
+        line.append(parent)
+    return replace(thread, depth=len(line))
 
 
 def _thread(host: str, id: str, thread: Thread, turns: list[Turn], loops: bool, policy: Policy) -> Iterator[Timed]:

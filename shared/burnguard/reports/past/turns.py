@@ -48,7 +48,8 @@ class Turn(Struct):
 class Story(Struct):
     turns: list[Turn]
     found: Found
-    loops: bool  # Some call was repeated.
+    loops: bool = False  # Some call was repeated.
+    children: set[str] = set()  # The agents whose results came back to this one.
     inner: list[tuple[Thread, "Story"]] = []  # Of the sub-agents that share its file.
 
 
@@ -81,7 +82,7 @@ def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
 
 class _Teller:
     def __init__(self, host: str, found: Found) -> None:
-        self.story = Story([], found, False)
+        self.story = Story([], found)
         self._effect_of, self._typed = EFFECTS.get(host), list[bool]()
         self._calls: dict[str, Step] = {}
         self._recent: deque[_Held] = deque(maxlen=LAST_CALLS)
@@ -99,6 +100,8 @@ class _Teller:
         # Hosts write a call before or after its response, but its result always after.
         elif step.kind == "result" and turns and (call := self._calls.pop(step.call, None)):
             turns[-1].uses.append(self._use(call, step.body))
+            if step.child:
+                self.story.children.add(step.child)
 
     def _use(self, call: Step, output: Raw | None) -> Use:
         if not (self._effect_of and call.body):

@@ -1,0 +1,37 @@
+from burnguard.events import Tokens, Usage
+from tests.helpers import burn, burn_json
+from tests.histories import Claude
+from tests.hooking import Hooks, spawn
+
+
+def test_every_verdict_beside_the_sessions_own_spawns(home):
+    hooks, root = Hooks("claude", home, mode="enforce"), Claude("s1")
+    root.turn()
+    for _ in range(17):
+        hooks.send(spawn("claude", session="s1"))
+    for agent, size in enumerate((1000, 3000, 8000)):
+        root.child(f"a{agent}").turn(cache_creation_input_tokens=size, output=0)
+    fork = root.child("f", isFork=True)
+    fork.append(root.path.read_bytes())
+    fork.turn(cache_creation_input_tokens=50_000, output=0)
+    (session,) = burn_json("blocks")["sessions"]
+    assert (session["stops"], session["warns"], len(session["blocks"])) == (2, 8, 10)
+    spawns = session["spawns"]
+    sizes = [
+        [c[key] for key in ("count", "medianTokens", "largestTokens")]
+        for c in (spawns, spawns["fresh"], spawns["forks"])
+    ]
+    assert sizes == [[4, 5500, 50_000], [3, 3000, 8000], [1, 50_000, 50_000]]
+    text = burn("blocks", "all").stdout
+    assert text.count("spawn rate") == 2 and max(map(len, text.splitlines())) <= 80
+
+
+def test_a_session_that_only_the_journal_knows(home):
+    hooks = Hooks("claude", home)
+    hooks.call("git push --force", session="api")
+    hooks.call("ls", session="calm")
+    assert [(each["id"], each["spawns"]) for each in burn_json("blocks", "all")["sessions"]] == [("api", None)]
+    hooks.gateway.record(Usage("api", Tokens(70), session="api", agent="a", id="1"))
+    spawns = burn_json("blocks", "ap")["sessions"][0]["spawns"]
+    assert (spawns["tokens"], spawns["usd"], spawns["forks"]) == (70, None, None)
+    assert burn("blocks", "nope", check=False).returncode == 1
