@@ -22,6 +22,7 @@ def _write(path, settings):
 class Gemini(Agent):
     name = "gemini"
     model = "gemini-2.5-pro"
+    MCP_TOOL = "mcp_{}_{}"
 
     def __init__(self, url):
         super().__init__(url)
@@ -32,6 +33,9 @@ class Gemini(Agent):
             "model": {"disableLoopDetection": True},  # Its own would end a loop before burn does.
         }
         _write(self.home / ".gemini/settings.json", settings)
+
+    def add_server(self, name, command):
+        _write(self.project / ".gemini/settings.json", {"mcpServers": {name: {"command": command}}})
 
     def run(self, prompt, *options, resume=None, **env):
         return self._run(
@@ -56,6 +60,10 @@ class Gemini(Agent):
 class OpenCode(Agent):
     name = "opencode"
     model = "m"
+    MCP_TOOL = "{}_{}"
+
+    def add_server(self, name, command):
+        _write(self.project / "opencode.json", {"mcp": {name: {"type": "local", "command": [command]}}})
 
     def run(self, prompt, *options, resume=None, **env):
         provider = {
@@ -90,6 +98,11 @@ class OpenCode(Agent):
 class Copilot(Agent):
     name = "copilot"
     model = "gpt-4.1"
+    MCP_TOOL = "{}-{}"
+
+    def add_server(self, name, command):
+        server = {"type": "local", "command": command, "args": [], "tools": ["*"]}
+        _write(self.home / ".copilot/mcp-config.json", {"mcpServers": {name: server}})
 
     def run(self, prompt, *options, resume=None, **env):
         return self._run(

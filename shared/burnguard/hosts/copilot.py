@@ -86,8 +86,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         unheard=event not in _TAKES_CONTEXT,
         settles=event in ("agentStop", "subagentStop", "sessionEnd"),
     )
-    server, _, tool = name.rpartition("-")  # So it joins an MCP server and tool.
-    use = ToolUse(f"mcp_{server}_{tool}" if server else name, arguments, effect=effect_of(name))
+    spelled = f"mcp_{name.replace('-', '_')}" if "-" in name else name  # A hyphen joins an MCP server and tool.
+    use = ToolUse(spelled, arguments, effect=effect_of(name))
     match event:
         case "preToolUse" if name == "task":
             return replace(hook, events=[*start, e.Spawn(expires=True, agent=agent)])
