@@ -44,6 +44,7 @@ def stored(home):
         ({"action": "web_fetch", "url": "https://no.test"}, "DENIED", "ACTION_DENIED"),
         ({"action": "mcp.files.read"}, "DENIED", "INVALID_INTENT"),
         ({"action": "mcp.files.read", "server": "files", "tool": "read"}, "ALLOWED", "OK"),
+        ({"action": "file_write", "path": "a.pem\0.txt"}, "DENIED", "INVALID_INTENT"),
         ({"action": "bash"}, "DENIED", "INVALID_INTENT"),
         ({"action": " email.send"}, "DENIED", "INVALID_INTENT"),
         (PAY | {"arguments": object()}, "DENIED", "INVALID_INTENT"),
@@ -232,3 +233,23 @@ def test_clearing_a_task_leaves_the_day(home, guard):
 def test_bad_usage_is_an_error(guard, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         guard.record_model_usage(**bad)
+
+
+@pytest.mark.parametrize("given", [{}, {"server": "files", "tool": "delete"}])
+def test_a_hosts_joined_name_is_an_mcp_call(home, guard, given):
+    write_policy(home, guards={"actions": [{"action": "mcp", "server": "files", "tool": "delete", "decision": "deny"}]})
+    assert guard.check_intent("mcp__files__delete", **given).code == "ACTION_DENIED"
+    assert guard.check_intent("mcp__files__read")
+
+
+def test_a_file_name_that_is_not_utf8_can_be_held(home, guard, gateway):
+    write_policy(home, guards={"actions": [{"action": "file_write", "decision": "hold"}]})
+    assert guard.check_intent("file_write", path="caf\udce9").status == "PENDING"
+    assert holds.pending(gateway)[0].details["path"] == "caf\\udce9"
+
+
+def test_status_deletes_an_expired_hold(home):
+    Guard("task", gateway=Gateway(home, Clock(10**12))).check_intent(**PAY)
+    assert b"0xfeedface77" in stored(home)
+    burn_json("status")
+    assert b"0xfeedface77" not in stored(home)

@@ -41,6 +41,14 @@ def usage(caller, total, usd=None):
         ({"action": "wallet.transfer", "targetAddress": "0xab", "amount": 0.1}, "APPROVED"),
         ({"action": "wallet.transfer", "targetAddress": "0xab", "amount": "0.11"}, "PENDING"),
         ({"action": "send_token", "targetAddress": "0xab", "amount": "1"}, "PENDING"),
+        ({"action": "http", "method": "POST", "url": "a.test", "targetAddress": "0xab", "amount": "1"}, "PENDING"),
+        ({"action": "file_read", "metadata": {"pattern": "*.py"}}, "APPROVED"),
+        ({"action": "erase", "path": "/srv/a"}, "BURN_ACTION_DENIED"),
+        ({"action": "refund", "amount": "100"}, "PENDING"),
+        ({"action": "refund", "amount": "99.9"}, "APPROVED"),
+        ({"action": "refund", "amount": "all"}, "PENDING"),
+        ({"action": "scroll", "amount": -3}, "APPROVED"),
+        ({"action": "pay", "targetAddress": "0xab", "amount": "all"}, "BURN_INVALID_INTENT"),
         ({"action": "email.send", "metadata": {"to": "a@example.com"}}, "APPROVED"),
         ({"action": "email.send", "metadata": {"to": "a@example.com", "bcc": ["b@other.test"]}}, "PENDING"),
         ({"action": "model.inference", "metadata": {"model_usage": {"total_tokens": -1}}}, "BURN_INVALID_INTENT"),
@@ -48,7 +56,8 @@ def usage(caller, total, usd=None):
 )
 def test_requests(home, caller, intent, expected):
     rules = [
-        {"action": "file_write", "path": "/srv", "decision": "deny"},
+        {"action": ["file_write", "erase"], "path": "/srv", "decision": "deny"},
+        {"action": "refund", "minAmount": "100", "decision": "hold"},
         {"action": "mcp", "server": "files", "tool": "delete", "decision": "deny"},
         {"action": "wallet.transfer", "recipient": "0xab", "chain": 1, "maxAmount": "0.1", "decision": "allow"},
         {"action": "email.send", "recipient": "*@example.com", "decision": "allow"},
@@ -119,3 +128,7 @@ KEYS = st.sampled_from(["to", "amount", "cwd", "token", "chainId", "path", "url"
 @given(st.sampled_from(["wallet.transfer", "email.send"]), st.dictionaries(KEYS, VALUES))
 def test_no_metadata_gets_money_or_mail_allowed(caller, action, metadata):
     assert ask(caller, {"action": action, "metadata": metadata})["status"] in ("DENIED", "PENDING")
+
+
+def test_a_null_stands_for_a_field_that_is_left_out(caller):
+    assert ask(caller, {"action": "bash", "command": "ls"}, agentId=None, framework=None)["status"] == "APPROVED"

@@ -224,3 +224,48 @@ def test_a_team_tightens_and_only_a_trusted_one_allows(trusted):
 def test_a_rule_that_could_never_fire_is_an_error(rule, said):
     with pytest.raises(PolicyError, match=rf"guards.actions\[0\].*{said}"):
         parse(written(rule | {"decision": "deny"}), "policy")
+
+
+@pytest.mark.parametrize(
+    ("intent", "conditions", "fits"),
+    [
+        (Intent("refund", amount=Decimal(500)), {"minAmount": "100"}, True),
+        (Intent("refund", amount=Decimal(5)), {"minAmount": "100"}, False),
+        (Intent("bridge", chain="0x1", asset="ETH"), {"chain": 1, "asset": "eth"}, True),
+        (Intent("sms", recipients=("+1900555",)), {"recipient": "+1900*"}, True),
+        (Intent("sms", recipients=("@ann",)), {"recipient": "@ann"}, True),
+        (Intent("invite", recipients=("Ann <a@ok.test>",)), {"recipient": "*@ok.test"}, True),
+        (Intent("erase", paths=("/srv/a/../b",)), {"path": "/srv/b"}, True),
+        (Intent("erase", paths=("/srv/a",)), {"path": "/srv/b"}, False),
+        (Intent("call", url="https://a.test/v1/x"), {"host": "a.test", "path": "/v1"}, True),
+        (Intent("pay", url="https://a.test", recipients=("0x1",), amount=Decimal(1)), {"host": "a.test"}, True),
+        (Intent("http", url="https://a.test", recipients=("0x1",), amount=Decimal(1)), {"host": "a.test"}, True),
+        (Intent("web_fetch", url="http://[::1]:80/"), {"host": "0::1"}, True),
+        (Intent("web_fetch", url="http://[::ffff:192.0.2.1]/"), {"host": "192.0.2.1"}, True),
+        (Intent("web_fetch", url="http://bücher.test:81/"), {"host": "bücher.test:81"}, True),
+        (Intent("web_fetch", url="http://bücher.test/"), {"host": "bücher.test:81"}, False),
+        (Intent("web_fetch", url="https://a.test/a%20b"), {"path": "/a%20b"}, True),
+    ],
+)
+def test_a_rule_reads_every_field_that_was_given(intent, conditions, fits):
+    assert decide(intent, never(intent.action, **conditions)) == ("deny" if fits else "allow")
+    assert decide(intent, only(intent.action, **conditions)) == ("allow" if fits else "deny")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https:/a.test/no",
+        "ht\ttps://a.test/no",
+        *(f"https://a.test/{p}" for p in ("no;x", "ok/..;/no", "ok/%252e%252e/no")),
+    ],
+)
+def test_a_url_that_programs_read_in_two_ways_is_judged_in_both(url):
+    intent = Intent("web_fetch", url=url)
+    assert decide(intent, never("http", host="a.test", path="/no")) == "deny"
+    assert decide(intent, only("http", path="/ok")) == "deny"
+
+
+@pytest.mark.parametrize(("tool", "expected"), [("delete", "deny"), ("read", "allow")])
+def test_a_pattern_that_starts_with_a_star_covers_mcp_tools(tool, expected):
+    assert decide(Intent("mcp", server="files", tool=tool), never("*.delete")) == expected

@@ -4,8 +4,8 @@ import pytest
 
 from burnguard.gateway import Gateway, holds
 from burnguard.hosts.handler import handle
-from tests.helpers import box_env, write_policy
-from tests.hooking import payload, refused
+from tests.helpers import box_env, wait_until, write_policy
+from tests.hooking import payload, refused, run_hook, shell
 
 PATCH = "*** Begin Patch\n*** Update File: a.txt\n*** Move to: out/a.txt\n@@\n+x\n*** End Patch"
 MCP = {"action": "mcp", "server": "my-files", "tool": "delete"}
@@ -41,3 +41,10 @@ def test_rules_and_holds_apply_in_hooks(home, host, tool, given, more, rule):
     assert all(refused(each) and f"burn holds approve {hold.id}".encode() in each for each in replies)
     holds.answer(Gateway(), hold.id, approve=True)
     assert [refused(reply(session)) for session in ("other", "s", "s")] == [True, False, True]
+
+
+def test_the_worker_deletes_a_hold_when_it_expires(home):
+    write_policy(home, guards={"actions": [{"action": "bash", "decision": "hold", "holdMinutes": 0.02}]})
+    assert refused(run_hook("claude", shell("claude", "make deploy")))
+    assert os.listdir(home / "holds")
+    wait_until(lambda: not os.listdir(home / "holds"))

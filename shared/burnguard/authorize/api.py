@@ -6,12 +6,14 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from burnguard import cards
 from burnguard.authorize import budgets, fields
 from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import Caller as Caller
 from burnguard.authorize.check import check, refuse, waited
-from burnguard.guards.intents import Intent, InvalidIntent
+from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
 
 _log = logging.getLogger("burnguard")
 
@@ -68,6 +70,8 @@ class Intents:
             )
         except InvalidIntent as error:
             return refuse(caller, error)
+        if spelled := mcp_spelling(intent.action):
+            intent = replace(intent, action="mcp", spelled="" if intent.server and intent.tool else spelled)
         result = waited(caller.gateway, check(caller, intent), lambda: check(caller, intent), wait)
         if result.allowed and result.message:
             _log.warning("%s", result.message)

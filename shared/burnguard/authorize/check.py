@@ -124,7 +124,7 @@ def waited(
     """Wait for the answer to a hold, and ask again when it comes. A `sleep` that returns true gives up."""
     deadline, result = time.monotonic() + seconds, first
     while result.hold_id and (left := deadline - time.monotonic()) > 0 and not sleep(min(left, POLL_SECONDS)):
-        if not holds.is_waiting(gateway, next(f.digest for f in result.decision.findings if f.held)):
+        if not holds.time_left(gateway, next(f.digest for f in result.decision.findings if f.held)):
             result = again()
     return result
 

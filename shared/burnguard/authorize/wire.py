@@ -18,10 +18,11 @@ from burnguard.authorize.check import Caller, WouldWait, check, refuse
 from burnguard.gateway.batch import pack
 from burnguard.gateway.intake import MAX_NAME
 from burnguard.guards.action import Action, Patch
-from burnguard.guards.intents import Intent, InvalidIntent
+from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
 from burnguard.hosts import claude
-from burnguard.hosts.intents import mcp_spelling, patched_paths
+from burnguard.hosts.intents import patched_paths
 from burnguard.policy import Policy
+from burnguard.policy.actions import FIELDS
 
 HOST = "serve"
 # The codes that clients have words of their own for. They pass any other through.
@@ -52,8 +53,8 @@ class _Intent(Struct):
 
 class _Request(Struct):
     intent: _Intent
-    framework: str = ""
-    agentId: str = "agent"
+    framework: str | None = None
+    agentId: str | None = None
     chainId: int | str | None = None
 
 
@@ -67,9 +68,11 @@ def authorize(home: Caller, body: bytes) -> tuple[dict[str, str], Authorization]
         # The standard parser, since JavaScript sends lone surrogates, and an amount must never be a float.
         written = json.loads(body, parse_float=Decimal)
         request = msgspec.convert(written, _Request)
-    except (ValueError, ArithmeticError, RecursionError) as error:
+    except ArithmeticError:
+        raise Malformed("the body holds a number that is too large") from None
+    except (ValueError, RecursionError) as error:
         raise Malformed(f"the body is not an authorization request: {str(error)[:200]}") from None
-    task = request.intent.task_id or f"{request.framework or HOST}-{request.agentId}"
+    task = request.intent.task_id or f"{request.framework or HOST}-{request.agentId or 'agent'}"
     if len(task) > MAX_NAME or not task.isprintable():
         raise Malformed(f"task_id must be printable text of at most {MAX_NAME:,} characters")
     policies = home.gateway.policies(home.root)
@@ -149,16 +152,25 @@ def _intent(request: _Request, loose: dict[str, Any], written: dict[str, Any]) -
         known["url"] = fields.text("url", given.url or loose.get("url"))
     elif intent.kind in ("file_write", "file_read"):
         path = given.path or _first(loose, "file_path", "path", "filePath", "notebook_path")
-        known["paths"] = fields.texts("path", path)
         if intent.kind == "file_write":
-            known["paths"], actions = _write(known["paths"], given.command, loose)
+            known["paths"], actions = _write(fields.texts("path", path), given.command, loose)
+        else:
+            known["paths"] = fields.texts("path", path or ".")  # A search names none.
     elif intent.kind == "email.send":
         sources = (written, given.arguments if isinstance(given.arguments, dict) else {}, given.metadata or {})
         named = (
             each.get(key) for each in sources for key in ("targetAddress", "to", "cc", "bcc", "recipient", "recipients")
         )
         known["recipients"] = tuple(dict.fromkeys(one for each in named for one in fields.texts("recipient", each)))
-    elif intent.moves_money or (given.targetAddress and given.amount is not None):
+    elif intent.kind not in FIELDS:  # The client's own tool. Its input may mean anything, so only these count.
+        known["paths"] = fields.texts("path", given.path)
+        known["recipients"] = fields.texts("recipient", given.targetAddress)
+        known["chain"] = fields.chain(request.chainId)
+        try:
+            known["amount"] = fields.decimal("amount", given.amount)
+        except InvalidIntent:  # Such as "all", or a scroll of -3: that matters only to a rule on amounts.
+            known["amount"] = Decimal("NaN")
+    if intent.moves_money or (given.targetAddress and given.amount is not None and intent.kind != "email.send"):
         loose = loose | written
         known["recipients"] = fields.texts("recipient", _first(loose, "targetAddress", "to", "recipient"))
         known["amount"] = fields.decimal("amount", loose.get("amount"))

@@ -8,7 +8,7 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.errors import BurnError
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, holds
 from burnguard.guards.project import checkout
 from burnguard.reports.status import status, what_blocks
 
@@ -31,12 +31,14 @@ def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
     """
     if watch and (as_json or not sys.stdout.isatty()):
         raise BurnError("--watch draws on a terminal; from a program, call `burn status --json` again and again")
+    gateway = Gateway()
+    holds.tidy(gateway)
     if watch:
-        _watch(Gateway(), None if everything else SHOWN, session)
+        _watch(gateway, None if everything else SHOWN, session)
     elif as_json:
-        print_json(status(Gateway(), only=session, root=checkout(os.getcwd())))
+        print_json(status(gateway, only=session, root=checkout(os.getcwd())))
     else:
-        show(Gateway(), None if everything else SHOWN, session)
+        show(gateway, None if everything else SHOWN, session)
 
 
 def show(gateway: Gateway, limit: int | None = SHOWN, only: str = "") -> None:

@@ -108,12 +108,12 @@ def answer(gateway: Gateway, id: str, *, approve: bool) -> Hold:
     return hold
 
 
-def is_waiting(gateway: Gateway, digest: str) -> bool:
-    """Whether a hold still has no answer. It takes no lock, so it can be polled."""
+def time_left(gateway: Gateway, digest: str) -> int:
+    """The milliseconds for which a hold will wait: 0 once it has an answer. It takes no lock, so it can be polled."""
     with suppress(OSError):
-        hold = Holds(gateway.home).get(digest)
-        return bool(hold and not hold.rejected and gateway.clock() < hold.expires)
-    return False
+        if (hold := Holds(gateway.home).get(digest)) and not hold.rejected:
+            return max(0, hold.expires - gateway.clock())
+    return 0
 
 
 def tidy(gateway: Gateway) -> None:
@@ -147,4 +147,4 @@ def _details(intent: Intent) -> dict[str, str]:
         "path": ", ".join(intent.paths)[:4096],
         "program": program[1] if program else "",
     }
-    return {name: value for name, value in details.items() if value}
+    return {name: value.encode(errors="backslashreplace").decode() for name, value in details.items() if value}

@@ -101,6 +101,6 @@ def _is_about(rule: ActionRule, kind: str) -> bool:
     # A fetch is a request too, so a rule on `http` cannot be dodged by one.
     names = (kind, "http") if kind == "web_fetch" else (kind,)
     return any(
-        (kind == "mcp" and pattern.startswith("mcp.")) or any(fnmatchcase(name, pattern) for name in names)
+        (kind == "mcp" and pattern.startswith(("mcp.", "*"))) or any(fnmatchcase(name, pattern) for name in names)
         for pattern in map(str.lower, each(rule.action))
     )

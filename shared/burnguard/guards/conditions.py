@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import translate
 from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import unquote
 
 from burnguard.guards.readings import Reading, chain_id, places
 from burnguard.guards.site import within
@@ -13,6 +14,7 @@ from burnguard.policy.actions import ActionRule, each
 
 Test = Callable[[Any, Reading], object]
 Condition = tuple[str, Test]  # The field that it reads, and whether a value of that field fits.
+_PORTED = re.compile(r"(.*)(:[\d*?]+)")
 
 
 def conditions(rule: ActionRule, kind: str) -> Iterator[Condition]:
@@ -22,12 +24,14 @@ def conditions(rule: ActionRule, kind: str) -> Iterator[Condition]:
         named = _mcp_names(each(rule.action), allows, "- ")
         yield "server", lambda server, it: named(f"mcp.{server}.{it['tool']}", it) and not (allows and "." in server)
     if rule.host:
-        hosts = _globs(map(_ascii_host, each(rule.host)))
+        hosts = _globs(map(_normal_host, each(rule.host)))
         yield "host", lambda host, it: hosts(host) or hosts(f"{host}:{it['port']}")
-    if rule.path and kind in ("file_read", "file_write"):
-        yield "file", partial(_is_file, each(rule.path), allows)
-    elif rule.path:
-        yield "path", _test(_under(each(rule.path), allows))
+    if rule.path:
+        in_url, is_file = (
+            _under(tuple(map(unquote, each(rule.path))), allows),
+            partial(_is_file, each(rule.path), allows),
+        )
+        yield "path", lambda path, it: is_file(path, it) if "site" in it else in_url(path)
     if rule.method:
         yield "method", _test(_globs(each(rule.method)))
     if rule.recipient:
@@ -60,10 +64,14 @@ def _globs(patterns: Iterable[str], *, exact_case: bool = False) -> Callable[[st
     return re.compile(either, 0 if exact_case else re.IGNORECASE | re.ASCII).match
 
 
-def _ascii_host(pattern: str) -> str:
-    if not pattern.isascii():
-        pattern = places(pattern)[0]["host"] or pattern
-    return pattern.rstrip(".")
+def _normal_host(pattern: str) -> str:
+    """As a URL's host is read, where a name or an IPv6 address has several spellings."""
+    if pattern.count(":") > 1 and not pattern.startswith("["):
+        pattern = f"[{pattern}]"
+    host, port = found.groups() if (found := _PORTED.fullmatch(pattern)) else (pattern, "")
+    if not host.isascii() or host.startswith("["):
+        host = places(host)[0]["host"] or host
+    return host.rstrip(".") + port
 
 
 def _mcp_names(patterns: tuple[str, ...], allows: bool, lost: str) -> Test:

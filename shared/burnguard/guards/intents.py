@@ -28,7 +28,7 @@ class Intent(Value, frozen=True):
     url: str = ""
     method: str = ""
     recipients: tuple[str, ...] = ()
-    amount: Decimal | None = None
+    amount: Decimal | None = None  # NaN for one that a tool of the user's own gave in words.
     asset: str = ""
     chain: str = ""
     server: str = ""
@@ -60,6 +60,11 @@ class InvalidIntent(ValueError):
         self.rule = rule
 
 
+def mcp_spelling(name: str) -> str:
+    """What follows the prefix in `mcp__server__tool` or `mcp_server_tool`."""
+    return name[5:] if name.startswith("mcp__") else name[4:] if name.startswith("mcp_") else ""
+
+
 def validate(intent: Intent) -> None:
     """An intent that lacks what the rules read would pass them all, so it is refused."""
     if not intent.action.isprintable() or intent.action != intent.action.strip() or not intent.action:
@@ -69,6 +74,10 @@ def validate(intent: Intent) -> None:
     needs = () if intent.spelled else _NEEDS.get(intent.kind, ())
     if missing := [name.removesuffix("s") for name in needs if not getattr(intent, name)]:
         raise InvalidIntent(f"{intent.kind} needs its {' and '.join(missing)}")
+    if any("\0" in path for path in intent.paths):  # Some programs would end the path there.
+        raise InvalidIntent("a path cannot hold a NUL character")
+    if len(intent.paths) * len(intent.recipients) > 10 * MAX_RECIPIENTS:
+        raise InvalidIntent(f"an action may have {10 * MAX_RECIPIENTS:,} pairs of a path and a recipient")
     names = (intent.action, intent.asset, intent.chain, intent.server, intent.tool, *intent.recipients)
     if max(map(len, names)) > MAX_FIELD or len(intent.recipients) > MAX_RECIPIENTS:
         raise InvalidIntent(f"a name may have {MAX_FIELD:,} characters, and an action {MAX_RECIPIENTS:,} recipients")

@@ -13,26 +13,48 @@ from urllib.parse import unquote
 
 from burnguard.guards.intents import Intent
 from burnguard.guards.site import Site
+from burnguard.policy.actions import CONDITIONS, FIELDS
 
 Reading = dict[str, Any]
 _ADDRESS = re.compile(r"[^\s@\"%!]+@[^\s@]+")
 _AUTHORITY = re.compile(r"(?i)\s*(?:[a-z][a-z0-9+.-]*:)?//([^/?#]*)")
+_BROKEN_SCHEME = re.compile(r"[^/?#]*:/")  # As in `https:/host`, which browsers mend.
+_PARAMETERS = re.compile(r";[^/]*")
+_ON_FILES, _ON_URLS = ("file_read", "file_write"), ("http", "web_fetch")
 _MAX_SPELLINGS = 64
 
 
 def readings(intent: Intent, site: Site) -> list[Reading]:
     if intent.kind == "mcp":
         return _spellings(intent) if intent.spelled else [{"server": intent.server or None, "tool": intent.tool}]
+    return [target | payee for target in _targets(intent, site) for payee in _payees(intent)]
+
+
+def _targets(intent: Intent, site: Site) -> list[Reading]:
+    """A tool of the user's own has whichever fields it was given."""
+    if "path" not in FIELDS.get(intent.kind, CONDITIONS):
+        return [{}]
+    method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
+    urls = [place | method for place in places(intent.url)] if intent.url and intent.kind not in _ON_FILES else []
+    files = map(site.named, intent.paths if intent.kind not in _ON_URLS else ())
+    shared = urls[0] if urls else method
+    on_disk = [shared | {"path": site.real(file), "alias": posixpath.normpath(file), "site": site} for file in files]
+    return urls + on_disk or [method]
+
+
+def _payees(intent: Intent) -> list[Reading]:
+    given = {"amount": intent.amount, "asset": intent.asset or None, "chain": chain_id(intent.chain) or None}
     if intent.moves_money:
-        known = {"amount": intent.amount, "asset": intent.asset or None, "chain": chain_id(intent.chain) or None}
-        return [{"recipient": each.strip() or None, **known} for each in intent.recipients or ("",)]
+        return [{"recipient": each.strip() or None, **given} for each in intent.recipients or ("",)]
     if intent.kind == "email.send":
         return [{"recipient": address} for address in addresses(intent.recipients)]
-    if intent.url:
-        method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
-        return [place | method for place in places(intent.url)]
-    files = map(site.named, intent.paths)
-    return [{"file": site.real(file), "alias": posixpath.normpath(file), "site": site} for file in files] or [{}]
+    if intent.kind in FIELDS:
+        return [{}]
+    given = {field: value for field, value in given.items() if value is not None}
+    if intent.amount is not None and intent.amount.is_nan():
+        given["amount"] = None
+    named = (one for each in intent.recipients for one in (addresses((each,)) if "@" in each[1:] else [each.strip()]))
+    return [{"recipient": one, **given} for one in named] or [given]
 
 
 def chain_id(chain: str) -> str:
@@ -60,13 +82,22 @@ def places(url: str) -> list[Reading]:
     except ValueError:
         return [{"host": None, "path": None}]
     # Browsers read a backslash as a slash, and most other clients as part of a user name.
-    if not parsed.host or "\\" in (authority[1] if authority else url.partition("/")[0]):
+    unclear = "\\" in authority[1] if authority else "\\" in url.partition("/")[0] or _BROKEN_SCHEME.match(url)
+    if unclear or not parsed.host:
         return [{"host": None, "path": None}]
-    host, path = parsed.host.lower().rstrip("."), parsed.path or "/"
-    decoded = "/" + posixpath.normpath(unquote(path).replace("\\", "/")).lstrip("/")
-    decoded += "/" * (path.endswith("/") and decoded != "/")
-    # Some servers decode a path before they route it, and some after.
-    return [{"host": host, "port": parsed.port, "path": each} for each in dict.fromkeys((decoded, unquote(path)))]
+    host, path = parsed.host.lower().rstrip("."), unquote(parsed.path or "/")
+    if host.startswith("[::ffff:"):
+        from ipaddress import IPv6Address
+
+        host = str(IPv6Address(host[1:-1]).ipv4_mapped or host)
+    # Some servers decode a path before they route it, some after, and some twice or without its `;parameters`.
+    paths = dict.fromkeys((_normal(path), path, _normal(_PARAMETERS.sub("", unquote(path)))))
+    return [{"host": host, "port": parsed.port, "path": each} for each in paths]
+
+
+def _normal(path: str) -> str:
+    normal = "/" + posixpath.normpath(path.replace("\\", "/")).lstrip("/")
+    return normal + "/" * (path.endswith("/") and normal != "/")
 
 
 def _spellings(intent: Intent) -> list[Reading]:

@@ -1,15 +1,15 @@
 """A host's tool call in the vocabulary of `guards.actions`. It is imported only where there are such rules."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from burnguard.events import AnyEvent, Decision, Tool
-from burnguard.gateway import holds
+from burnguard.gateway import Gateway, holds
 from burnguard.guards.action import Patch, Place, Read, Ruling, Shell
 from burnguard.guards.action_rules import rule_on
-from burnguard.guards.intents import Intent
+from burnguard.guards.intents import Intent, mcp_spelling
 from burnguard.hosts import payloads
 from burnguard.hosts.contract import Request, ToolUse
 from burnguard.policy import Policy
@@ -35,7 +35,20 @@ def apply_rules(
     # A yes to the host's own question must not get past a rule. One digest lets `resume --once` pass them all.
     others = (replace(f, question=f.question and not ruled.ruling.enforced, digest=digest) for f in tool.rulings)
     tool = replace(tool, rulings=(*others, holds.finding(ruled, digest)))
-    return tool, lambda events, root: holds.submit(gateway, events, root, ruled)
+
+    def submit(events: list[AnyEvent], root: str) -> Decision:
+        decision = holds.submit(gateway, events, root, ruled)
+        if request.later and (left := holds.time_left(gateway, digest)):
+            request.later(f"hold {digest}", _forget_expired(gateway), left / 1000 + 1)
+        return decision
+
+    return tool, submit
+
+
+def _forget_expired(gateway: Gateway) -> Iterator[None]:
+    """The worker stays for this, so that a hold's details go even if no agent calls again."""
+    holds.pending(gateway)
+    yield
 
 
 def intents_of(use: ToolUse) -> list[Intent]:
@@ -53,11 +66,6 @@ def intents_of(use: ToolUse) -> list[Intent]:
             paths = patched_paths(action.text) if isinstance(action, Patch) else (action.path,)
             intents.append(Intent("file_read" if isinstance(action, Read) else "file_write", paths=paths))
     return intents or [Intent(use.name.lower())]
-
-
-def mcp_spelling(name: str) -> str:
-    """What follows the prefix in `mcp__server__tool` or `mcp_server_tool`."""
-    return name[5:] if name.startswith("mcp__") else name[4:] if name.startswith("mcp_") else ""
 
 
 def patched_paths(patch: str) -> tuple[str, ...]:
