@@ -5,8 +5,9 @@ import pytest
 
 from burnguard.events import DAY, Call, CallEnd, Tokens, Usage
 from burnguard.gateway import Gateway
+from burnguard.gateway.prune import prune
 from burnguard.policy import Policy
-from burnguard.reports import spend
+from burnguard.reports import pairing
 from burnguard.reports.spend import Spent
 from burnguard.reports.usage import usage
 from burnguard.usage.tail import Tails
@@ -121,7 +122,7 @@ def test_pruned_totals_pair_without_ids(home, monkeypatch, source, title, shift)
     tokens, calls = Tokens(title, 10_050, 10_000, 100), 2 + bool(title)
     pruned = Spent("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
     (home / "journal").mkdir(parents=True)
-    monkeypatch.setattr(spend, "journal_spend", lambda _: [pruned])
+    monkeypatch.setattr(pairing, "spend", lambda *_: [pruned])
     assert usage(home).total.tokens == log.total + title
 
 
@@ -131,3 +132,41 @@ def test_an_old_rollout_pairs_with_the_proxy_by_size(home):
     call = Usage("proxy", Tokens(1000, output=50), model=log.model, pair="resp_1", session="t1", id="1")
     Gateway(home, Clock(START + 6000)).record(call)
     assert usage(home).total.tokens == log.total
+
+
+def hook_reads(gateway, log):
+    news = Tails(gateway.home).read("claude", log.session, str(log.path), Policy(), gateway.store_id)
+    gateway.record(*news.events)
+
+
+def test_a_session_whose_calls_all_paired_is_read_again_only_when_it_changes(home, monkeypatch):
+    gateway, log, other, asked = Gateway(home), Claude(), Claude("s2"), []
+    for each in (log, other):
+        each.turn()
+        hook_reads(gateway, each)
+    spend = pairing.spend
+    monkeypatch.setattr(pairing, "spend", lambda state, sessions: asked.append(sessions) or spend(state, sessions))
+    assert [usage(home).total.tokens for _ in range(2)] == [log.total + other.total] * 2
+    log.turn()
+    hook_reads(gateway, log)
+    log.path.unlink()
+    assert [usage(home).total.tokens for _ in range(2)] == [log.total + other.total] * 2
+    assert asked == [{"s1", "s2"}, set(), {"s1"}, {"s1"}]
+    other.path.unlink()
+    (home / "history.sqlite").unlink()
+    assert usage(home).total.tokens == log.total + other.total
+
+
+def test_an_unmarked_copy_that_hooks_counted_twice_counts_once_after_pruning(home):
+    clock, old, new = Clock(START + DAY), Claude("old"), Claude("new", at=START + DAY // 2)
+    gateway = Gateway(home, clock)
+    old.turn()
+    old.turn()
+    new.append(old.path.read_bytes().replace(b'"old"', b'"new"'))
+    new.turn()
+    hook_reads(gateway, old)
+    hook_reads(gateway, new)
+    assert usage(home).total.tokens == old.total + new.total
+    prune(Gateway(home, Clock(START + 30 * DAY)), DAY)
+    assert not any(row.ids for row in gateway.read(pairing.spend))
+    assert usage(home).total.tokens == old.total + new.total

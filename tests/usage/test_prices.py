@@ -10,6 +10,7 @@ from genai_prices.data import providers
 from burnguard.events import Tokens
 from burnguard.policy import Policy, Price
 from burnguard.store.frames import seal, unseal
+from burnguard.usage import price_table
 from burnguard.usage.price_table import PROVIDERS
 from burnguard.usage.prices import find, price
 from tests.helpers import box_env
@@ -98,3 +99,11 @@ def test_the_table_is_cached_and_follows_the_installed_library(home):
 def test_prices_need_no_writable_state(tmp_path):
     (tmp_path / "file").touch()
     assert priced_in_a_new_process(BURN_HOME=str(tmp_path / "file" / "state")) == "5000 False"
+
+
+def test_the_quick_export_works_and_gives_what_the_whole_library_gives(home, monkeypatch):
+    tables = []
+    for preparation in price_table._PREPARATIONS:
+        monkeypatch.setattr(price_table, "_PREPARATIONS", (preparation,))
+        tables.append(price_table._export(home / "prices"))
+    assert tables[0] == tables[1]

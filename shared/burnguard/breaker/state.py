@@ -1,6 +1,6 @@
 """The folded state: small pieces under keys, so that a decision touches a few of them, whatever the history."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, Protocol
 
@@ -15,7 +15,7 @@ class Piece(msgspec.Struct, omit_defaults=True, gc=False):
 
 class Backing(Protocol):
     def load(self, key: Key) -> bytes | None: ...
-    def scan(self, kind: str) -> Iterable[tuple[Key, bytes]]: ...
+    def scan(self, kind: str, sessions: Collection[str] | None) -> Iterable[tuple[Key, bytes]]: ...
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -29,6 +29,10 @@ def _decoder(kind: type) -> msgspec.msgpack.Decoder[Any]:
 def decode[P: Piece](kind: type[P], value: bytes) -> P:
     piece: P = _decoder(kind).decode(value)
     return piece
+
+
+def is_among(key: Key, kind: str, sessions: Collection[str] | None) -> bool:
+    return key[0] == kind and (sessions is None or key[1] in sessions)
 
 
 class State:
@@ -66,11 +70,11 @@ class State:
         self._pieces[key] = None
         self._changed.add(key)
 
-    def all[P: Piece](self, kind: type[P]) -> Iterator[tuple[str, str, P]]:
+    def all[P: Piece](self, kind: type[P], sessions: Collection[str] | None = None) -> Iterator[tuple[str, str, P]]:
         """Each piece of one class, with its session and name."""
-        held = {key: self._pieces[key] for key in self._changed if key[0] == kind.__name__}
+        held = {key: self._pieces[key] for key in self._changed if is_among(key, kind.__name__, sessions)}
         yield from ((key[1], key[2], piece) for key, piece in held.items() if piece is not None)
-        for key, value in self._backing.scan(kind.__name__) if self._backing else ():
+        for key, value in self._backing.scan(kind.__name__, sessions) if self._backing else ():
             if key not in held:
                 yield key[1], key[2], decode(kind, value)
 

@@ -68,7 +68,8 @@ def _show(report: Usage) -> None:
     out.print(grid)
     out.print()
     if total.unpriced_tokens:
-        out.print(plain(f"{count(total.unpriced_tokens)} tokens have no price: {', '.join(report.unpriced_models)}."))
+        models = f"model{'s' * (len(report.unpriced_models) > 1)}: {', '.join(report.unpriced_models)}"
+        out.print(plain(f"{count(total.unpriced_tokens)} tokens have no price ({models})."))
     if total.estimated_tokens:
         out.print(f"Calls that reported no usage add an estimated {count(total.estimated_tokens)} tokens.")
     out.print(LIST_PRICES if report.by == "session" else f"Write and Read are the prompt cache's. {LIST_PRICES}")

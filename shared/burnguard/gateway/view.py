@@ -1,6 +1,6 @@
 """One process's folded state, kept up with the journal: the index, plus the records since, folded in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import batched
 from pathlib import Path
@@ -9,7 +9,7 @@ import msgspec
 
 from burnguard.breaker.fold import fold
 from burnguard.breaker.pieces import Machine
-from burnguard.breaker.state import Key, State
+from burnguard.breaker.state import Key, State, is_among
 from burnguard.events import Record
 from burnguard.store.index import Index, Unusable, delete_index, is_passing
 from burnguard.store.journal import Damage, Journal, Position, Row
@@ -25,8 +25,8 @@ class _Rows(dict[Key, bytes]):
 
     load = dict.get
 
-    def scan(self, kind: str) -> Iterable[tuple[Key, bytes]]:
-        return [item for item in self.items() if item[0][0] == kind]
+    def scan(self, kind: str, sessions: Collection[str] | None) -> Iterable[tuple[Key, bytes]]:
+        return [item for item in self.items() if is_among(item[0], kind, sessions)]
 
 
 class View:
@@ -119,7 +119,8 @@ class View:
                 self.index.save(batch, None)
             self.state = State(self.index)
         else:
-            self.state = State(_Rows(rows))
+            self.close()  # An index that is held open keeps a writer from filling it.
+            self.state, self._loaded = State(_Rows(rows)), True
         for each in damage:
             self._note(each)
 

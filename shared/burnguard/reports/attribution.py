@@ -8,6 +8,7 @@ For dollars, those three parts lie in that order over the cache reads, the cache
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 from itertools import repeat
 
 from msgspec import Struct
@@ -34,7 +35,7 @@ INSTRUCTIONS, HISTORY, REREADS, FANOUT, TOOL_OUTPUT, CONVERSATION, REWRITES, OUT
 _USUAL_BYTES = 4  # To a token.
 _FEWEST_BYTES = 2
 _FRAMING_BYTES = 60  # What a host and a model put around each message.
-_words = re.compile(r"""[^\s/\\"']+""").findall
+_words = lru_cache(4096)(re.compile(r"""[^\s/\\"']+""").findall)
 _NOTHING = [0] * len(BUCKETS)
 _FREE = Rates(0, 0, 0, 0, 0, 0)
 
@@ -102,7 +103,8 @@ class Walk:
             unchanged = then > 0 and max(map(self._edited.get, _words(step.reads), repeat(0)), default=0) < then
             self._calls[step.call] = step.tool, unchanged
             for path in step.edits:
-                self._edited.update(dict.fromkeys(_words(path)[-1:], self._clock))
+                if words := _words(path):
+                    self._edited[words[-1]] = self._clock
             if step.reads:
                 self._read[step.reads] = self._clock
         elif step.kind == "result":

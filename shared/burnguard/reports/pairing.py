@@ -3,43 +3,91 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import State
 from burnguard.events import Tokens
+from burnguard.gateway import Gateway
 from burnguard.policy import Policy
-from burnguard.reports.spend import Spent
+from burnguard.reports.spend import Spent, spend
+from burnguard.usage.files import load, save
 from burnguard.usage.ledger import QUARTER, Entry, Ledger, Total
 from burnguard.usage.prices import cost, override, price_of
 from burnguard.usage.records import NO_ID, UNIQUE_ID, Response
 
+_Marks = dict[str, tuple[int, ...]]  # By session: figures that change whenever its usage does, on either side.
+
 
 def beyond_transcripts(
-    rows: list[Spent], entries: list[Entry], ledger: Ledger, policy: Policy
+    home: Path, entries: list[Entry], ledger: Ledger, policy: Policy
 ) -> Iterator[tuple[str, str, str, Total, int]]:
-    """Each such row's session, host, project, usage and estimate."""
-    sessions: dict[str, list[Spent]] = defaultdict(list)
-    for row in rows:
-        sessions[row.session].append(row)
-    known = {entry.id: entry for entry in entries}
-    left: list[Spent] = []
-    strays: dict[str, list[Spent]] = defaultdict(list)  # Through the proxy, and not under their host's own session.
-    for id, spent in sessions.items():
-        entry = known.get(id)
-        unpaired = {response.id: response for response in ledger.responses(entry)} if entry else {}
-        for row in _by_size(list(_by_id(spent, unpaired, ledger)), list(unpaired.values()), policy):
-            (strays[row.host.partition("-")[0]] if row.source == "proxy" and not entry else left).append(row)
-    for host, spent in strays.items():
-        near = {row.at // QUARTER + shift for row in spent for shift in (-1, 0, 1)}
-        running = (it for it in entries if it.host == host and any(t.at // QUARTER in near for t in it.totals))
-        left += _by_size(spent, [r for it in running for r in ledger.responses(it) if r.id.startswith(NO_ID)], policy)
-    for row in left:
+    """Each such row's session, host, project, usage and estimate.
+
+    Most sessions have none. A cache names those, so that their calls are not read again until they change.
+    """
+    known, file = {entry.id: entry for entry in entries}, home / "cache" / "paired"
+    covered = load(file, _Marks) or {}
+
+    def ask(state: State) -> tuple[_Marks, list[Spent]]:
+        marks = {id: _mark(session, known.get(id)) for id, _, session in state.all(Session)}
+        changed = {id for id, mark in marks.items() if covered.get(id) != mark}
+        return marks, spend(state, changed)
+
+    marks, rows = Gateway(home).read(ask)
+    rows = _in_own_session(rows, known, ledger, policy)
+    uncovered = {row.session for row in rows}
+    if (now := {id: mark for id, mark in marks.items() if id in known and id not in uncovered}) != covered:
+        save(file, now)
+    for row in _in_other_sessions(rows, known, ledger, policy):
         tokens, own, entry = row.tokens, override(row.model, policy), known.get(row.session)
         nanos = cost(own, tokens) if own else row.nanos if tokens.total else 0
         total = Total(row.at, row.model, nanos, tokens.input, tokens.cache_write, tokens.cache_read, tokens.output)
         total.responses = row.calls
         host, project = entry.host if entry else row.host, (entry and entry.project) or row.project
         yield row.session, host, project, total, row.estimate
+
+
+def _mark(session: Session, entry: Entry | None) -> tuple[int, ...]:
+    calls = sum(door.measured + door.unreported for door in session.doors.values())
+    saved = sum(total.responses for total in entry.totals) if entry else 0
+    # The horizon moves at a pruning, after which the calls pair in another way.
+    return session.tokens, session.estimated, calls, session.horizon, saved
+
+
+def _in_own_session(rows: list[Spent], known: dict[str, Entry], ledger: Ledger, policy: Policy) -> list[Spent]:
+    """What is left after pairing by id, and by size within each session."""
+    sessions: dict[str, list[Spent]] = defaultdict(list)
+    for row in rows:
+        sessions[row.session].append(row)
+    left: list[Spent] = []
+    for id, spent in sessions.items():
+        unpaired = {response.id: response for response in ledger.responses(known[id])} if id in known else {}
+        left += _by_size(list(_by_id(spent, unpaired, ledger)), list(unpaired.values()), policy)
+    return left
+
+
+def _in_other_sessions(rows: list[Spent], known: dict[str, Entry], ledger: Ledger, policy: Policy) -> Iterator[Spent]:
+    """What is left after looking for the calls that the history holds under another session's name."""
+    # A hook counts a resumed session's unmarked copy again. Once pruned, that has no ids, but the original's sums.
+    sums = {_sums(t.at, t.model, t) for it in known.values() for t in it.totals} if rows else set()
+    strays: dict[str, list[Spent]] = defaultdict(list)  # Through the proxy, and not under their host's own session.
+    for row in rows:
+        if row.source == "proxy" and row.session not in known:
+            strays[row.host.partition("-")[0]].append(row)
+        elif row.ids or row.source != "transcript" or _sums(row.at, row.model, row.tokens) not in sums:
+            yield row
+    for host, spent in strays.items():
+        near = {row.at // QUARTER + shift for row in spent for shift in (-1, 0, 1)}
+        running = (it for it in known.values() if it.host == host and any(t.at // QUARTER in near for t in it.totals))
+        unnamed = [r for it in running for r in ledger.responses(it) if r.id.startswith(NO_ID)]
+        yield from _by_size(spent, unnamed, policy)
+
+
+def _sums(at: int, model: str, used: Tokens | Total) -> tuple[object, ...]:
+    return at // QUARTER, model, used.input, used.cache_write, used.cache_read, used.output
 
 
 def _by_id(rows: list[Spent], unpaired: dict[str, Response], ledger: Ledger) -> Iterator[Spent]:

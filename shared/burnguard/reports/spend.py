@@ -1,11 +1,10 @@
 """The usage that the journal holds, one row for each call that counts."""
 
-from pathlib import Path
+from collections.abc import Collection
 
 from burnguard.breaker.pieces import Charge, Session, Total
 from burnguard.breaker.state import State
 from burnguard.events import Source, Tokens, Value
-from burnguard.gateway import Gateway
 
 
 class Spent(Value, frozen=True):
@@ -22,16 +21,12 @@ class Spent(Value, frozen=True):
     calls: int = 1
 
 
-def journal_spend(home: Path) -> list[Spent]:
-    return Gateway(home).read(spend)
-
-
-def spend(state: State) -> list[Spent]:
+def spend(state: State, sessions: Collection[str] | None = None) -> list[Spent]:
     projects = {id: session.project for id, _, session in state.all(Session)}
-    charges = {(id, name): charge for id, name, charge in state.all(Charge)}
+    charges = {(id, name): charge for id, name, charge in state.all(Charge, sessions)}
     rows = [
         Spent(id, projects[id], t.host, t.model, t.source, t.at, t.tokens, t.estimate, t.nanos, calls=t.calls)
-        for id, _, t in state.all(Total)
+        for id, _, t in state.all(Total, sessions)
     ]
     for (id, name), c in charges.items():
         if c.counted:

@@ -109,17 +109,12 @@ def usage(
 
 def _spending(home: Path, env: Mapping[str, str], progress: Progress | None, warnings: list[str]) -> Iterator[Spending]:
     policy, warnings[:] = policy_in_force(home)
-    rows = []
-    if has_journal(home):
-        from burnguard.reports.spend import journal_spend
-
-        rows = journal_spend(home)
     with open_ledger(home, policy, env, progress) as ledger:
         entries = list(ledger.sessions())
         gaps = sum(entry.gaps for entry in entries)
         warnings += ledger.warnings + gap_warning(gaps, f"{gaps} session{'s' * (gaps > 1)}")
         yield from (Spending(entry.id, entry.host, entry.project, total) for entry in entries for total in entry.totals)
-        if rows:
+        if has_journal(home):
             from burnguard.reports.pairing import beyond_transcripts
 
-            yield from (Spending(*each) for each in beyond_transcripts(rows, entries, ledger, policy))
+            yield from (Spending(*each) for each in beyond_transcripts(home, entries, ledger, policy))

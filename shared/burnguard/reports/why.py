@@ -1,7 +1,8 @@
 """Where one session's tokens went."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from burnguard.events import NANOS_PER_USD
 from burnguard.policy import Policy
@@ -114,9 +115,8 @@ def _tool(name: str, cost: ToolCost, *, priced: bool) -> Tool:
 
 def _buckets(turns: list[Turn]) -> tuple[list[Bucket], int]:
     nothing = [0] * len(BUCKETS)
-    tokens = [sum(column) for column in zip(nothing, *(turn.tokens for turn in turns), strict=True)]
-    nanos = [sum(column) for column in zip(nothing, *(turn.nanos for turn in turns), strict=True)]
-    unpriced = [sum(column) for column in zip(nothing, *(t.tokens for t in turns if not t.priced), strict=True)]
+    tokens, nanos = _columns(turn.tokens for turn in turns), _columns(turn.nanos for turn in turns)
+    unpriced = _columns(turn.tokens for turn in turns if not turn.priced)
     last = next((turn.tokens for turn in reversed(turns) if not turn.response.agent), nothing)
     buckets = []
     for place, (name, label) in enumerate(BUCKETS.items()):
@@ -126,12 +126,19 @@ def _buckets(turns: list[Turn]) -> tuple[list[Bucket], int]:
     return buckets, sum(last)
 
 
+def _columns(rows: Iterable[list[int]]) -> list[int]:
+    cells = list(chain.from_iterable(rows))
+    return [sum(cells[place :: len(BUCKETS)]) for place in range(len(BUCKETS))]
+
+
 def _tree(session: Session, turns: list[Turn]) -> Iterator[Agent]:
     made: dict[str, list[Turn]] = defaultdict(list)
     for turn in turns:
         made[turn.response.agent].append(turn)
     threads = {agent: Thread(session.id, agent) for agent in made} | {t.agent: t for t, _ in session.threads}
     threads.pop("", None)
+    if not threads:
+        return
     # Where the host left no note of a parent, the child's result shows it. A copy of that result comes later.
     parents = {
         step.child: thread.agent

@@ -20,10 +20,12 @@ from burnguard.store.journal import Position, Row
 Key = tuple[str, str, str]
 Unusable = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
 
+_WAIT_MS = 1000
 _POSITION: Key = ("", "", "position")
 _SCHEMA = """CREATE TABLE IF NOT EXISTS state (kind TEXT, session TEXT, name TEXT, value BLOB,
              PRIMARY KEY (kind, session, name)) WITHOUT ROWID"""
 _KEY = "kind = ? AND session = ? AND name = ?"
+_BETWEEN = "SELECT * FROM state WHERE (kind, session) >= (?, ?) AND (kind, session) < (?, ?)"
 # The search for a damaged key ends beside it, so a row is absent only if both its neighbours are sound.
 _AROUND = """SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) >= (?1, ?2, ?3) ORDER BY 1, 2, 3 LIMIT 1)
              UNION ALL SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) < (?1, ?2, ?3)
@@ -48,11 +50,10 @@ class Index:
             delete_index(make_dir(path.parent) / path.name)  # A stray rollback journal would spoil the new file.
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
         self._inode = os.stat(path).st_ino
-        # A writer does not wait for readers: it saves later.
         self._db = sqlite3.connect(
             f"{path.absolute().as_uri()}?mode=rw",  # SQLite must not make a deleted one again, for all to read.
             uri=True,
-            timeout=0.02 if writable else 1,
+            timeout=_WAIT_MS / 1000,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -84,11 +85,15 @@ class Index:
                 found = value
         return found
 
-    def scan(self, kind: str) -> Iterator[tuple[Key, bytes]]:
-        for edge in (kind, f"{kind}\0"):
-            self.load((edge, "", ""))
-        for row in self._db.execute("SELECT * FROM state WHERE kind = ?", (kind,)):
-            yield row[:3], _value(row)
+    def scan(self, kind: str, sessions: Iterable[str] | None) -> Iterator[tuple[Key, bytes]]:
+        spans = (
+            [((kind, ""), (f"{kind}\0", ""))] if sessions is None else [((kind, s), (kind, f"{s}\0")) for s in sessions]
+        )
+        for start, end in spans:
+            for edge in (start, end):
+                self.load((*edge, ""))
+            for row in self._db.execute(_BETWEEN, (*start, *end)):
+                yield row[:3], _value(row)
 
     def rows(self) -> Iterator[Row]:
         return (
@@ -98,6 +103,8 @@ class Index:
     def save(self, changes: Iterable[tuple[Key, bytes | None]], position: Position | None) -> None:
         """Write all of it or none. A value of None deletes; a position of None marks a load that is not done."""
         rows = [*changes, (_POSITION, position and msgspec.msgpack.encode(position))]
+        # A load must succeed. Any other save does not wait for readers: it is tried again later.
+        self._db.execute(f"PRAGMA busy_timeout = {20 if position else _WAIT_MS}")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             sealed = [(*key, seal(value, "\0".join(key))) for key, value in rows if value is not None]
@@ -105,7 +112,8 @@ class Index:
             self._db.executemany(f"DELETE FROM state WHERE {_KEY}", [k for k, v in rows if v is None])
 
     def clear(self) -> None:
-        self._db.execute("DELETE FROM state")
+        if self._db.execute("SELECT 1 FROM state LIMIT 1").fetchall():  # Even deleting nothing waits for readers.
+            self._db.execute("DELETE FROM state")
 
 
 def is_passing(error: Exception) -> bool:

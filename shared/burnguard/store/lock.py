@@ -1,6 +1,7 @@
 """OS locks, which the kernel frees when their holder dies.
 
-filelock's descriptor calls have no soft fallback, and cost a twentieth of its `FileLock`.
+filelock's descriptor calls have no soft fallback, and cost a twentieth of its `FileLock`. Importing it takes a
+tenth of a report's time, and reports take no lock, so each function imports it.
 """
 
 import os
@@ -8,8 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import lock_descriptor, unlock_descriptor
 
 from burnguard.errors import BurnError
 from burnguard.events import new_id
@@ -26,6 +25,8 @@ class Busy(BurnError):
 
 @contextmanager
 def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
+    from filelock import lock_descriptor, unlock_descriptor
+
     try:
         fd = open_private(path, os.O_RDWR | os.O_CREAT)
     except FileNotFoundError:
@@ -43,6 +44,8 @@ def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
 
 
 def _queue(path: Path, fd: int, patience: float) -> None:
+    from filelock import lock_descriptor
+
     start = moved = time.monotonic()
     turn = os.fstat(fd).st_mtime_ns
     while not lock_descriptor(fd, blocking=False):
@@ -60,6 +63,8 @@ class Presence:
     """Proof that this process lives. Unlike a process id, it is right for zombies, reused ids and sandboxes."""
 
     def __init__(self, home: Path) -> None:
+        from filelock import lock_descriptor
+
         self.name = new_id()
         self._path = make_dir(home / "owners") / self.name
         self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)

@@ -39,7 +39,8 @@ def _model(provider: str, info: types.ModelInfo) -> Model | None:
         midnight = datetime.combine(day, time(), UTC)
         for offset in sorted({(datetime.combine(day, edge) - midnight).seconds for edge in times}):
             moment = datetime.fromtimestamp(midnight.timestamp() + offset, UTC)
-            tiers, fast = _tiers(info.get_prices(moment)), _tiers(info.get_prices(moment, {"speed": "fast"}))
+            tiers = _tiers(info.get_prices(moment))
+            fast = _tiers(info.get_prices(moment, {"speed": "fast"})) if info.price_variants else tiers
             if not tiers:
                 return None
             period = Period(int(midnight.timestamp()) * 1000, offset * 1000, tiers, () if fast == tiers else fast)

@@ -21,8 +21,13 @@ from burnguard.usage.files import load, save
 
 PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
 _FORMAT = 2
-# The package's `__init__` loads an HTTP client for nothing. Should a later version need it, the second way runs it.
-_PREPARATIONS = ("sys.modules['genai_prices'] = util.module_from_spec(util.find_spec('genai_prices'))", "pass")
+# The package loads an HTTP client and pydantic only to fetch updates, and they take longer than all the rest. Any real
+# use of these stand-ins fails, so should a later version need them, the second way runs it whole.
+_PREPARATIONS = (
+    "sys.modules['genai_prices'] = util.module_from_spec(util.find_spec('genai_prices'));"
+    "sys.modules['pydantic'] = unused = type(sys)('pydantic'); unused.__getattr__ = lambda _: lambda *_, **__: None",
+    "pass",
+)
 _CHILD = (
     "import gc, sys, importlib.util as util; gc.disable(); sys.path[:] = sys.argv[1:]; {};"
     "from burnguard.usage.price_export import main; main()"

@@ -50,7 +50,10 @@ def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
     if name:
         if os.path.isfile(name):
             return _at_path(os.path.abspath(name))
-        raise BurnError(f"no transcript's id starts with {name!r}; `burn usage --by session` lists the sessions")
+        raise BurnError(
+            f"no transcript's id starts with {name!r}; `burn usage --by session` lists the sessions,"
+            " also those whose transcript is gone"
+        )
     if not every:
         raise BurnError("found no transcripts; if they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME")
     host, path = max(every, key=lambda each: changed_at(*each))
