@@ -49,7 +49,7 @@ def _status_line(name: str, size: int, agents: int, what: str) -> Row:
         root.at = time.time_ns() // 10**6 - 5000
         root.turn()
 
-    _, ours, bare = medians(append, wired, process(sys.executable, "-c", "pass"), rounds=60)
+    _, ours, bare = medians(append, wired, process(sys.executable, "-I", "-S", "-c", "pass"), rounds=60)
     return Row(f"The wired status line after an append: {what}", ours, "ms", "bare Python", bare, at_most=1.5)
 
 
