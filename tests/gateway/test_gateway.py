@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -231,3 +232,19 @@ def test_on_stop_gets_each_stop_once_without_delaying_it(home, tmp_path):
     wait_until(lambda: not any(thread.is_alive() for thread in waiting))
     told = json.loads(log.read_text())
     assert (told["id"], told["limit"], told["value"], told["threshold"]) == (refusals[0].id, "sessionUsd", 1.5, 1)
+
+
+def test_readers_never_keep_a_new_process_from_recording(home, monkeypatch):
+    write_policy(home, **CAP_OF_40)
+    monkeypatch.setattr("burnguard.gateway.view.delete_index", lambda path: None)  # As if readers met the next one too.
+    Gateway(home).submit([e.Spawn(session="s")])
+    assert Gateway(home).read(lambda state: Gateway(home).submit([e.Spawn(session="s")])) == e.Decision()
+
+
+def test_an_index_that_keeps_failing_lets_no_enforced_spawn_through(home, monkeypatch):
+    def locked_out(self):
+        raise sqlite3.OperationalError("database is locked")
+
+    write_policy(home, **CAP_OF_40)
+    monkeypatch.setattr("burnguard.store.index.Index.position", locked_out)
+    assert Gateway(home).submit([e.Spawn(session="s")]).blocked

@@ -235,7 +235,8 @@ class Gateway:
             if isinstance(event, _OWED) and not repeated and len(self._owed) < _MOST_OWED:
                 self._owed.append(replace(event, at=event.at or now) if isinstance(event, e.Usage) else event)
         gates = [event for event in asked if isinstance(event, _GATES)]
-        racing = isinstance(error, Busy) and policy.mode == "enforce" and any(isinstance(g, e.Spawn) for g in gates)
+        contended = isinstance(error, (Busy, *BAD_INDEX))  # An index that fails twice in a row is being fought over.
+        racing = contended and policy.mode == "enforce" and any(isinstance(g, e.Spawn) for g in gates)
         fault = str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
         if not decision.blocked and (racing or (gates and policy.failure_mode == "closed")):
             return e.Decision("STOP", blocked=True, fault=fault)
