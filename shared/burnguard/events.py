@@ -220,6 +220,7 @@ class Usage(Event, frozen=True):
     model: str = ""
     at: int | None = None  # When it was used, if not now.
     pair: str = ""  # Proxy only: the response's id.
+    by_size: bool = False  # The transcript lacks the response's id, or may, so its size pairs it.
     estimate: int = 0  # Output that was seen but never reported, in a cut stream.
     running: Running | None = None  # The client's total, of which this usage is the new part.
     takes_over: bool = False  # From now on the transcript only repeats these reports, under other ids.

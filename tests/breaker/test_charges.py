@@ -118,3 +118,15 @@ def test_occupied_time_is_clipped_to_its_window(home, idle, occupied):
     run.wait(idle)
     findings = run.send(e.Call, id="next", source="proxy", upstream="u").findings
     assert [finding.value for finding in findings] == occupied
+
+
+@pytest.mark.parametrize("order", ["pptt", "ptpt", "ttpp", "tppt"])
+def test_responses_saved_with_no_id_pair_by_size_one_to_one(run, order):
+    for n in (n for n, door in enumerate(order) if door == "p"):
+        run.send(e.Call, id=f"x{n}", source="proxy")
+    for n, door in enumerate(order):
+        said = {"source": "proxy", "pair": f"resp{n}"} if door == "p" else {"source": "transcript"}
+        run.send(e.Usage, id=f"x{n}", tokens=e.Tokens(100), by_size=True, **said)
+    assert counts(run) == (200, 0)
+    run.send(e.Usage, id="past the proxy", source="transcript", tokens=e.Tokens(100), by_size=True)
+    assert counts(run) == (300, 0)

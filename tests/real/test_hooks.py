@@ -295,3 +295,13 @@ def test_the_plan_window_warns(agent, model):
     model.script = {"main": [agent.shell(f"echo {step}") for step in range(3)]}
     agent.run("@@main@@")
     assert model.requests("main")[-1].count("burn WARN: plan window (five_hour): 85%") == 1
+
+
+@only_claude
+def test_a_sub_agents_compactor_is_no_spawn_to_the_proxy(agent, model):
+    model.tokens = lambda number: Tokens(cache_read=980_000 if number == 4 else 1000, output=10)
+    model.script = {"main": [agent.spawn("child")], "child": [agent.shell(f"echo {n}") for n in range(6)]}
+    with proxied(agent):
+        agent.run("@@main@@")
+    assert '"Compaction"' in burn("journal", "dump").stdout
+    assert (session()["spawns"], session()["tokens"]) == (1, model.served)

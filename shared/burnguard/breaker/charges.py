@@ -2,17 +2,19 @@
 
 Each exchange through the proxy is its own charge. The other doors key theirs by call or response id. A proxy
 charge pairs, one to one, with the other doors' charge under each id that it knows, and the better of two counts.
+A response that was saved with no id pairs with an exchange of exactly its size.
 """
 
 from typing import get_args
 
 from burnguard.breaker import series
-from burnguard.breaker.pieces import Charge, Door, Flight, Job, Machine, Session, Upstream
+from burnguard.breaker.pieces import Charge, Door, Flight, Job, Machine, Session, Unpaired, Upstream
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
 
 LEASE_MS = 15 * MINUTE
 MAX_LEASES = 4096
+_MAX_ALIKE = 256
 _QUALITY: dict[Source, int] = {source: place for place, source in enumerate(get_args(Source))}
 
 
@@ -61,6 +63,7 @@ def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
 def measure(state: State, session: Session, usage: Usage, now: int) -> None:
     key = key_of(usage.source, usage.id)
     charge = state.edit(Charge, usage.session, key)
+    first = charge.stage != "measured"
     _land(state, usage.session, session, key, charge, now)
     _withdraw(state, usage.session, session, charge)
     if charge.stage == "measured" and charge.source == usage.source == "transcript":
@@ -76,6 +79,8 @@ def measure(state: State, session: Session, usage: Usage, now: int) -> None:
     if usage.takes_over and not session.reported_from:
         session.reported_from = now
     _settle(state, usage.session, session, key, charge, usage.pair)
+    if first and usage.by_size:
+        _pair_by_size(state, session, usage, key, now)
 
 
 def end(state: State, session: Session, event: CallEnd, now: int) -> None:
@@ -164,6 +169,19 @@ def _settle(state: State, id: str, session: Session, key: str, charge: Charge, p
             _withdraw(state, id, session, record)
         elif not record.counted:
             _count(state, id, session, record, 1)
+
+
+def _pair_by_size(state: State, session: Session, usage: Usage, key: str, now: int) -> None:
+    size, by_proxy = str(usage.tokens.total), usage.source == "proxy"
+    waiting = (state.get(Unpaired, usage.session, size) or Unpaired()).keys
+    if waiting and waiting[0].startswith("p:") != by_proxy:
+        other = state.edit(Unpaired, usage.session, size).keys.pop(0)
+        proxied, saved = (key, other) if by_proxy else (other, key)
+        if state.get(Charge, usage.session, other):
+            charge = state.edit(Charge, usage.session, proxied)
+            _settle(state, usage.session, session, proxied, charge, saved.removeprefix("o:"))
+    elif by_proxy or session.calls_in_flight:  # The proxy's record can follow only for a call in flight.
+        state.put(Unpaired(now, [*waiting[-_MAX_ALIKE:], key]), usage.session, size)
 
 
 def _withdraw(state: State, id: str, session: Session, charge: Charge) -> None:

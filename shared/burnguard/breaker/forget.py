@@ -1,7 +1,18 @@
 """What a checkpoint leaves out. Nothing that a total or a limit rests on is lost."""
 
 from burnguard.breaker import series
-from burnguard.breaker.pieces import Charge, Compactions, Habit, Machine, Refusal, Reservation, Seen, Session, Total
+from burnguard.breaker.pieces import (
+    Charge,
+    Compactions,
+    Habit,
+    Machine,
+    Refusal,
+    Reservation,
+    Seen,
+    Session,
+    Total,
+    Unpaired,
+)
 from burnguard.breaker.state import State
 from burnguard.events import DAY, MINUTE
 
@@ -15,7 +26,7 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:
                 state.drop(memory, id, name)
-    kinds: tuple[type[Seen | Refusal], ...] = (Seen, Refusal)
+    kinds: tuple[type[Seen | Refusal | Unpaired], ...] = (Seen, Refusal, Unpaired)
     for kind in kinds:
         for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:
             state.drop(kind, id, name)

@@ -106,6 +106,13 @@ class Charge(Piece):
     aside: bool = False  # Another session has this call too, and that one counts toward the machine's totals.
 
 
+class Unpaired(Piece):
+    """The charges of one size that wait for another door's record, oldest first."""
+
+    at: int = 0
+    keys: list[str] = []
+
+
 class Total(Piece):
     """Pruned charges of one host, model and source, in one quarter of an hour."""
 

@@ -175,7 +175,7 @@ class Burn:
         if decision.blocked:
             flow.response = refusals.refusal(decision, found.api, caller)
             return
-        self._open[flow] = Exchange(call, policy, several_prompts=asked.several_prompts)
+        self._open[flow] = Exchange(call, policy, several_prompts=asked.several_prompts, known_host=bool(caller.client))
         if asked.with_usage:
             request.headers.pop("content-encoding", None)
             request.content = asked.with_usage

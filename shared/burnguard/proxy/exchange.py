@@ -11,15 +11,16 @@ from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
 from burnguard.proxy.decoding import decoder
 from burnguard.usage.prices import price
+from burnguard.usage.records import PLAN_WINDOWS
 from burnguard.usage.response_reader import ResponseReader
 
 _BATCH = 64 << 10  # Reading many events at once costs a fraction of reading each.
-_WINDOWS = {300: "five_hour", 10080: "seven_day"}
 
 
 class Exchange:
-    def __init__(self, call: e.Call, policy: Policy, *, several_prompts: bool) -> None:
+    def __init__(self, call: e.Call, policy: Policy, *, several_prompts: bool, known_host: bool = False) -> None:
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
+        self._known_host = known_host
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
         self._readable = True
@@ -35,9 +36,10 @@ class Exchange:
 
     def so_far(self, now: int) -> list[e.AnyEvent]:
         """The end, if the client already holds the last event. It may ask again before the body closes."""
-        if not (self._reader and self._unread):
+        if not self._reader or (self._said and not self._unread):
             return []
-        self._read()
+        if self._unread:  # There is none if the last event filled a batch.
+            self._read()
         return self._news(self._ending(self._reader, now, whole=True)) if self._reader.tally.ended else []
 
     def end(self, now: int, *, whole: bool, abandoned: bool = False) -> list[e.AnyEvent]:
@@ -81,7 +83,15 @@ class Exchange:
         nanos = priced(model, charged, now, self._policy, fast=tally.fast)
         if nanos is None and (nanos := priced(call.model, charged, now, self._policy, fast=tally.fast)) is not None:
             model = call.model
-        return e.Usage(**self._about(), tokens=tokens, nanos=nanos, model=model, pair=pair, estimate=unreported)
+        return e.Usage(
+            **self._about(),
+            tokens=tokens,
+            nanos=nanos,
+            model=model,
+            pair=pair,
+            by_size=self._known_host,
+            estimate=unreported,
+        )
 
     def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> e.CallEnd:
         return e.CallEnd(**self._about(), outcome=outcome, estimate=seen, pair=pair)
@@ -116,7 +126,7 @@ def plan_usage(headers: http.Headers, call: e.Call) -> list[e.AnyEvent]:
             for field in ("used-percent", "window-minutes", "reset-at")
         )
         if percent is not None and minutes != 0:
-            window = _WINDOWS.get(int(minutes or 0), name)
+            window = PLAN_WINDOWS.get(int(minutes or 0), name)
             resets_at = round(resets * 1000) if resets else None
             readings.append(
                 e.PlanUsage(session=call.session, host=call.host, window=window, percent=percent, resets_at=resets_at)

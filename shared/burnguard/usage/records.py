@@ -12,6 +12,7 @@ Count = Annotated[int, Meta(ge=0, le=10**13)]
 # Providers' ids are at least this long. Local servers and test doubles use short ones, which recur.
 UNIQUE_ID = 20
 NO_ID = "~"  # Begins the id that burn gives to a response that was saved without one.
+PLAN_WINDOWS = {300: "five_hour", 10080: "seven_day"}  # By their minutes, under the names that Claude Code has.
 
 
 class Response(Struct, array_like=True, gc=False):

@@ -232,7 +232,7 @@ def _events(host: str, session: str, responses: list[Response], finds: list[Foun
             host=host,
             agent=r.agent,
             id=r.id,
-            unnamed=r.id.startswith(NO_ID),
+            by_size=r.id.startswith(NO_ID),
         )
         for r in sorted(responses, key=lambda response: response.at)
     ]

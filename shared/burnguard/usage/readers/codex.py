@@ -29,12 +29,11 @@ from burnguard.usage.readers.codex_files import (
     thread,
     transcripts,
 )
-from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, instant
+from burnguard.usage.records import NO_ID, PLAN_WINDOWS, Count, Cursor, Found, Response, Step, instant
 
 __all__ = ["agent", "belongs", "family", "name", "originals", "read", "recognises", "root", "thread", "transcripts"]
 
 _REPLAY_PAUSE_MS = 1000
-_WINDOWS = {300: "five_hour", 10080: "seven_day"}
 _is_item = re.compile(rb'\{"timestamp":[^{]{0,80}"type":"response_item"').match
 _INNER_TOOL = re.compile(r"\btools\.(\w{1,100})\(")
 _COMMAND = re.compile(
@@ -255,7 +254,7 @@ def _plans(count: _Count, line: _Line) -> Iterator[PlanUsage]:
             resets = window.resets_at and window.resets_at * 1000
             if not resets and window.resets_in_seconds is not None:
                 resets = at + window.resets_in_seconds * 1000
-            label = prefix + _WINDOWS.get(window.window_minutes or 0, place)
+            label = prefix + PLAN_WINDOWS.get(window.window_minutes or 0, place)
             yield PlanUsage(window=label, percent=window.used_percent, resets_at=resets or None, at=at)
 
 
