@@ -5,9 +5,10 @@ import pytest
 from burnguard.hosts.contract import Request
 from burnguard.hosts.handler import serve
 from burnguard.usage.readers import reader
-from tests.helpers import box_env
+from tests.helpers import box_env, wait_until
 from tests.histories import CAPTURED, Claude, Codex, captured
 from tests.hooking import Hooks, payload, refused, shell
+from tests.proxy import rig
 
 
 @pytest.mark.parametrize("truth", CAPTURED, ids=lambda path: "-".join(path.parts[-4:-1:2]))
@@ -62,7 +63,8 @@ def with_worker(hooks, given):
 
 
 @pytest.mark.parametrize("worker", [True, False])
-def test_a_backlog_is_read_in_slices(home, worker):
+def test_a_long_backlog_is_read_in_slices(home, worker, monkeypatch):
+    monkeypatch.setattr("burnguard.hosts.transcripts.WAIT_BYTES", 1000)
     hooks, root = Hooks("claude", home), Claude("s")
     for _ in range(2500):
         root.turn(miss=True)
@@ -74,6 +76,18 @@ def test_a_backlog_is_read_in_slices(home, worker):
     assert hooks.status().tokens == root.total
 
 
+@pytest.mark.parametrize("host", ["claude", "codex"])
+def test_the_first_verdict_rests_on_all_of_a_short_backlog(home, host, monkeypatch):
+    monkeypatch.setattr("burnguard.usage.tail.SLICE_RESPONSES", 1)
+    monkeypatch.setattr("burnguard.usage.tail._STEP_BYTES", 2000)
+    root = {"claude": Claude, "codex": Codex}[host]("s")
+    for _ in range(40):
+        root.turn()
+    hooks = Hooks(host, home, mode="enforce", thresholds={"sustained": {"warnTokens": None, "stopTokens": root.total}})
+    assert refused(hooks.call("ls", transcript_path=str(root.path)))
+    assert hooks.status().tokens == root.total
+
+
 def test_a_response_that_reaches_the_disk_after_the_turn_is_counted(home):
     hooks, root = Hooks("claude", home), Claude("s")
     root.turn()
@@ -81,3 +95,14 @@ def test_a_response_that_reaches_the_disk_after_the_turn_is_counted(home):
     root.turn()
     list(chore)
     assert hooks.status().tokens == root.total
+
+
+def test_an_older_codex_rollout_and_the_proxy_give_one_count(home):
+    hooks, root = Hooks("codex", home), Codex("s", old=True)
+    with rig.upstream(lambda _: [rig.answer(rig.usage(1000, 50))]) as server, rig.proxy(server.url) as proxy:
+        for _ in range(3):
+            proxy.ask("/v1/responses", headers={"session_id": "s", "originator": "codex_cli_rs"}, session=None)
+            wait_until(lambda: not hooks.status().calls_in_flight)
+            root.turn(1000, output=50)
+            hooks.call("ls", transcript_path=str(root.path))
+            assert hooks.status().tokens == root.total

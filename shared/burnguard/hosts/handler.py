@@ -96,7 +96,10 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
     )
     batch = [replace(it, session=session, host=host.NAME, id=_id(it, hook, request)) for it in (joined, *events)]
     after = 1 + any(isinstance(event, e.SessionStart) for event in events)  # Usage from before a start is backlog.
-    batch[after:after] = news.events if news else ()
+    if news:
+        with noting(faults, "the transcript could not be read"):
+            news = transcript.caught_up(news, batch[:after])
+        batch[after:after] = news.events
     decision = submit(batch, root)
     if news and not decision.fault:
         transcript.recorded(news)

@@ -1,18 +1,21 @@
 """What a hook learns from its session's transcripts: the new usage, and each sub-agent's place in the tree."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import batched
 
 from msgspec.structs import replace
 
-from burnguard.events import MINUTE, AgentStart, Compaction
+from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction
 from burnguard.hosts.advisories import Advisor
 from burnguard.hosts.contract import Hook, Request
 from burnguard.usage import price_table
 from burnguard.usage.tail import News, agent_thread, tails
 
 SETTLE_SECONDS = 0.5
+WAIT_BYTES = 64 << 20  # A hook waits for a backlog up to this size, so that its verdict rests on all of it.
+WAIT_SECONDS = 4.0
 _STEP = 50  # Events of backlog recorded under one hold of the lock.
 _behind: set[tuple[str, str]] = set()  # Transcripts whose backlog the worker is reading.
 
@@ -38,6 +41,17 @@ class Transcript:
         if self._compactions:  # Older ones are backlog, and would all seem to happen now.
             recent = (r for r in news.responses if r.compacted and r.at > self._gateway.clock() - 2 * MINUTE)
             news.events += (Compaction(session=self._session, host=self._host, agent=r.agent, id=r.id) for r in recent)
+        return news
+
+    def caught_up(self, news: News, opening: Sequence[AnyEvent]) -> News:
+        """Record a short backlog now, after the events that open the batch, and return its last slice."""
+        deadline = time.monotonic() + WAIT_SECONDS
+        while news.more and news.left <= WAIT_BYTES and time.monotonic() < deadline:
+            for events in batched(news.events, 10 * _STEP):
+                if self._gateway.submit([*opening, *events], self._root).fault:
+                    return news
+            news.commit(self._gateway.store_id)
+            news = self._read(thorough=self._settles)
         return news
 
     def recorded(self, news: News) -> None:
