@@ -165,7 +165,11 @@ def _command() -> "str | None":
     import os
     import shutil
 
-    folders = [*os.get_exec_path(), os.path.expanduser("~/.local/bin")]
+    checkout = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+    # `scripts/burn` installs into the checkout. A plugin is only a copy of one, and any other .venv is not ours.
+    in_checkout = os.path.isdir(f"{checkout}/shared/burnguard") and "CLAUDE_PLUGIN_ROOT" not in os.environ
+    own = [f"{checkout}/.venv/bin"] if in_checkout else []
+    folders = [*own, *os.get_exec_path(), os.path.expanduser("~/.local/bin")]
     return shutil.which("burn", path=os.pathsep.join(filter(os.path.isabs, folders)))
 
 

@@ -140,8 +140,17 @@ def test_a_plugins_copy_finds_burn_on_the_path(home, tmp_path, alone):
     assert len(worker.running(home)) == (not alone)
 
 
+def test_a_checkouts_hook_finds_its_own_burn_under_any_python(tmp_path):
+    script = shutil.copytree(ROOT / "hooks", tmp_path / "clone/hooks") / "claude.py"
+    (tmp_path / "clone/shared/burnguard").mkdir(parents=True)
+    (tmp_path / "clone/.venv").symlink_to(BIN.parent)
+    command = [python_without_burn(tmp_path), script]
+    assert refused(run_hook("claude", shell("claude", FORCE_PUSH), command, PATH="/nowhere"))
+
+
 def test_a_plugins_copy_says_once_that_burn_is_missing(tmp_path):
-    command = [python_without_burn(tmp_path), "-S", "-E", entry.script("claude")]
+    script = shutil.copytree(ROOT / "hooks", tmp_path / "plugin") / "claude.py"
+    command = [python_without_burn(tmp_path), "-S", "-E", script]
     first, second = (run_hook("claude", spawn("claude"), command, PATH="/nowhere") for _ in range(2))
     assert "not installed" in json.loads(first)["systemMessage"]
     assert second == b""
