@@ -5,5 +5,5 @@ PATH="$PATH:$HOME/.local/bin"
 command -v burn >/dev/null && exec burn hook claude
 said="${CLAUDE_PLUGIN_DATA:-$CLAUDE_PLUGIN_ROOT}/said-missing"
 [ ! -e "$said" ] && true 2>/dev/null >"$said" &&
-    echo '{"systemMessage": "burn is not installed, so nothing is checked. To install it: pipx install burnguard"}'
+    echo '{"systemMessage": "burn is not installed, so nothing is checked. Its README says how to install it."}'
 exit 0

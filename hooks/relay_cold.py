@@ -7,7 +7,7 @@ import time
 import relay
 
 TRIES = 3  # Workers that may die on one request.
-MISSING = "burn is not installed, so nothing is checked. To install it: pipx install burnguard"
+MISSING = "burn is not installed, so nothing is checked. Its README says how to install it."
 
 
 def serve(name: str, payload: bytes, id: str, path: str, request: bytes) -> "relay.Reply | None":

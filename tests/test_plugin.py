@@ -25,5 +25,5 @@ def test_it_says_once_that_burn_is_missing(python, tmp_path):
     env = box_env(PATH=str(tmp_path), CLAUDE_PLUGIN_ROOT=str(ROOT), CLAUDE_PLUGIN_DATA=str(tmp_path))
     command = ["/bin/sh", "-c", PLUGIN["hooks"]["PreToolUse"][0]["hooks"][0]["command"]]
     first, second = (subprocess.run(command, input=b"{}", env=env, capture_output=True, check=True) for _ in range(2))
-    assert "pipx install burnguard" in json.loads(first.stdout)["systemMessage"]
+    assert "how to install it" in json.loads(first.stdout)["systemMessage"]
     assert not second.stdout + second.stderr

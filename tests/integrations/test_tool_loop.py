@@ -131,4 +131,4 @@ def test_a_stream_is_not_taken_for_a_response():
 def test_a_missing_framework_names_its_extra(module, package):
     code = f"import sys; sys.modules[{package!r}] = None; import burnguard.integrations.{module}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert f"burnguard[{module.replace('_', '-')}]" in done.stderr
+    assert f".[{module.replace('_', '-')}]" in done.stderr

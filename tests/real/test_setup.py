@@ -72,7 +72,7 @@ def test_project_settings_work_with_burn_and_block_nothing_without(model):
     assert ran(agent, model)[0] == ["passed"]
     made, output = ran(agent, model, PATH=SYSTEM)
     assert made == ["denied", "passed"]
-    assert "pipx install burnguard" in output
+    assert "how to install it" in output
 
 
 @pytest.mark.parametrize("variable", ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"])
@@ -119,7 +119,7 @@ def test_the_plugin_installs_denies_and_says_once_that_burn_is_missing(model, tm
 
     runs = [ran(agent, model, PATH=SYSTEM) for _ in range(2)]
     assert [made for made, _ in runs] == [["denied", "passed"]] * 2
-    assert ["pipx install burnguard" in output for _, output in runs] == [True, False]
+    assert ["how to install it" in output for _, output in runs] == [True, False]
     assert "let a would-be denial through" in doctor()
 
     (agent.home / ".local/bin").mkdir(parents=True)

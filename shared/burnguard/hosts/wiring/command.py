@@ -19,7 +19,7 @@ def hook_command(name: str, event: str, place: Place, *args: str) -> str:
     host = hosts.load(name)
     gate = event in host.GATES
     if place.project:  # A teammate who has no burn is told at the start, and never blocked.
-        notice = "This project uses burn, which is not installed. To install it: pipx install burnguard"
+        notice = "This project uses burn, which is not installed. Its README says how to install it."
         missing = _say(name, event, notice if event == host.EVENTS[0] else "")
         find = 'export PATH="$PATH:$HOME/.local/bin"; command -v burn >/dev/null'
         return f"{MARK} {find} || {missing}; exec {join(['burn', 'hook', name, *args])}"
@@ -34,7 +34,8 @@ def hook_command(name: str, event: str, place: Place, *args: str) -> str:
 
 def told_command(name: str, event: str, place: Place) -> str:
     """For a host with no call ids and no fail-closed switch, whose hook must be told how it is wired."""
-    return hook_command(name, event, place, event, *[IN_PROJECT] * place.project, *["closed"] * place.closed)
+    closed = place.closed and event in hosts.load(name).GATES
+    return hook_command(name, event, place, event, *[IN_PROJECT] * place.project, *["closed"] * closed)
 
 
 def is_burn(command: str, name: str) -> bool:
