@@ -116,7 +116,7 @@ def test_paths_resolve_as_the_system_resolves_them(world, path):
     [(".env*", "content", True), ("**/.env", "content", True), (".env", "count", False), ("**/*", "content", False)],
 )
 def test_a_search_tool_aimed_at_secrets_by_its_glob(world, glob, mode, stopped):
-    actions = claude.actions("Grep", {"pattern": "KEY", "glob": glob, "output_mode": mode})
+    actions = claude.actions_of("Grep", {"pattern": "KEY", "glob": glob, "output_mode": mode})
     assert any(map(world.rules, actions)) == stopped
 
 

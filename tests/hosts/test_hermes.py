@@ -70,3 +70,9 @@ def test_doctor_fails_once_an_approval_is_gone(home):
     burn("doctor", "hermes")
     (home.parent / ".hermes/shell-hooks-allowlist.json").write_text('{"approvals": []}')
     assert "approvals" in burn("doctor", "hermes", check=False).stdout
+
+
+@pytest.mark.parametrize("options", [(), ("--dry-run",), ("--write",)])
+def test_init_says_that_it_approves_its_own_hooks(options):
+    done = burn("init", "hermes", *options)
+    assert "Hermes will run them without asking you" in " ".join((done.stdout + done.stderr).split())

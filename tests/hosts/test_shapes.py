@@ -38,6 +38,10 @@ def test_what_a_tool_is_taken_for(name, arguments, expected):
     assert actions(name, arguments) == ([expected] if expected else [])
 
 
+def test_a_search_is_judged_by_its_glob():
+    assert actions("grep", {"pattern": "x", "glob": ".env"}) == [Read("."), Read("./.env")]
+
+
 KEYS = st.sampled_from(["command", "commands", "path", "edits", "old_str", "content", "code"])
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner)

@@ -1,10 +1,13 @@
 import json
+import subprocess
 
 import pytest
 
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
+from burnguard.hosts import entry, wiring
 from burnguard.hosts.handler import handle
+from burnguard.hosts.wiring.contract import Place
 from tests.helpers import box_env, write_policy
 
 
@@ -51,3 +54,20 @@ def test_a_call_that_is_not_understood(mode, code, home):
     write_policy(home, failureMode=mode)
     reply = send(home, "pre_run_command", command_line=5)
     assert (reply.code, b"burn doctor" in reply.stdout) == (code, True)
+
+
+@pytest.mark.parametrize(
+    ("closed", "event", "code"),
+    [(False, "pre_read_code", 1), (True, "pre_read_code", 2), (True, "post_mcp_tool_use", 1)],
+)
+def test_a_crash_blocks_only_when_closed(closed, event, code, tmp_path, monkeypatch):
+    for name in ("windsurf", "relay", "relay_cold"):
+        (tmp_path / f"{name}.py").write_text(entry.script(name).read_text())
+    (tmp_path / "burnguard").mkdir()
+    (tmp_path / "burnguard/__init__.py").touch()
+    monkeypatch.setattr(entry, "script", lambda name: tmp_path / f"{name}.py")
+    (hook,) = wiring.load("windsurf").files(Place(tmp_path, closed=closed))[0].settings["hooks"][event]
+    done = subprocess.run(
+        hook["command"], shell=True, input=b"{}", env=box_env(BURN_NO_WORKER="1"), capture_output=True
+    )
+    assert (done.returncode, b"burn doctor" in done.stderr) == (code, True)

@@ -23,6 +23,7 @@ class Gemini(Agent):
     name = "gemini"
     model = "gemini-2.5-pro"
     MCP_TOOL = "mcp_{}_{}"
+    SEARCH = Call("grep_search", {"pattern": "WORD", "include_pattern": ".env"})
 
     def __init__(self, url):
         super().__init__(url)
@@ -61,6 +62,7 @@ class OpenCode(Agent):
     name = "opencode"
     model = "m"
     MCP_TOOL = "{}_{}"
+    SEARCH = Call("grep", {"pattern": "WORD", "include": ".env"})
 
     def add_server(self, name, command):
         _write(self.project / "opencode.json", {"mcp": {name: {"type": "local", "command": [command]}}})
@@ -99,6 +101,7 @@ class Copilot(Agent):
     name = "copilot"
     model = "gpt-4.1"
     MCP_TOOL = "{}-{}"
+    SEARCH = Call("grep", {"pattern": "WORD", "glob": ".env", "output_mode": "content"})
 
     def add_server(self, name, command):
         server = {"type": "local", "command": command, "args": [], "tools": ["*"]}

@@ -84,6 +84,22 @@ def test_denials_spawns_and_tokens(hermes, model, home):
     assert (hermes.home / ".hermes/config.yaml").read_text() == CONFIG.format(model.url)
 
 
+def test_searches_loose_patches_and_typed_text_are_judged(hermes, model, home):
+    write_policy(home, guards={"forbiddenBashPatterns": ["touch denied"]})
+    for name in ("ruff.toml", ".env"):
+        (hermes.project / name).write_text("WORD = 'marmalade'\n")
+    calls = (
+        Call("search_files", {"pattern": "WORD", "file_glob": ".env"}),
+        Call("patch", {"mode": "patch", "patch": "*** Move File: ruff.toml -> old.toml"}),
+        Call("process", {"action": "submit", "session_id": "shell", "data": "touch denied"}),
+    )
+    model.script = {"main": [[call] for call in calls]}
+    hermes.run("@@main@@")
+    assert model.requests("main")[-1].count("burn STOP") == 3
+    assert (hermes.project / "ruff.toml").exists()
+    assert not model.heard("marmalade")
+
+
 def test_a_loop_stops_with_the_hook_failing_closed(hermes, model, home):
     write_policy(home, mode="enforce", failureMode="closed")
     hermes.wire()

@@ -77,6 +77,13 @@ def test_guards(agent, model):
     assert not model.heard("To go on")
 
 
+def test_a_search_cannot_be_aimed_at_a_secret(agent, model):
+    (agent.project / ".env").write_text("WORD=marmalade\n")
+    model.script = {"main": [[agent.SEARCH]]}
+    agent.run("@@main@@")
+    assert (model.heard("burn STOP"), model.heard("marmalade")) == (True, False)
+
+
 def test_an_mcp_tool_is_judged_by_server_and_name_and_its_result_is_scanned(agent, model, home):
     rule = {"action": "mcp", "server": "my-tools", "tool": "get-sum", "decision": "deny"}
     write_policy(home, guards={"actions": [rule]})

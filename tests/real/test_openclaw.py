@@ -1,6 +1,7 @@
 """OpenClaw itself, wired by `burn init`, against a scripted model."""
 
 import json
+import re
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
@@ -75,6 +76,25 @@ def openclaw(model):
     openclaw = OpenClaw(model.url)
     openclaw.wire()
     return openclaw
+
+
+def test_an_mcp_tool_typed_text_and_a_path_with_an_at_sign_are_judged(openclaw, model, home):
+    rule = {"action": "mcp", "server": "my-tools", "tool": "get-sum", "decision": "deny"}
+    write_policy(home, guards={"actions": [rule], "forbiddenBashPatterns": ["touch denied"]})
+    server = programs.npm("@modelcontextprotocol/server-everything@2026.8.31") / "mcp-server-everything"
+    config, servers = openclaw.state / "openclaw.json", {"my-tools": {"command": str(server)}}
+    config.write_text(config.read_text().replace("gateway:", f"mcp: {json.dumps({'servers': servers})}, gateway:", 1))
+    (openclaw.project / "ruff.toml").write_text("line-length = 80\n")
+    calls = (
+        Call("tool_call", {"id": "my-tools__get-sum", "args": {"a": 4000, "b": 321}}),
+        Call("process", {"action": "write", "sessionId": "shell", "data": "touch denied\n"}),
+        Call("write", {"path": "@ruff.toml", "content": ""}),
+    )
+    model.script = {"main": [[call] for call in calls]}
+    openclaw.run("@@main@@", "--local")
+    assert len(set(re.findall(r"burn STOP (\w+):", model.requests("main")[-1]))) == 3
+    assert not model.heard("is 4321")
+    assert (openclaw.project / "ruff.toml").read_text() == "line-length = 80\n"
 
 
 def test_denials_spawns_and_tokens(openclaw, model, home):

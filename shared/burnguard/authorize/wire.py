@@ -185,7 +185,7 @@ def _write(paths: tuple[str, ...], command: str | None, loose: dict[str, Any]) -
         return tuple(dict.fromkeys((*paths, *touched))), [Patch(patch)]
     tool = "Edit" if "new_string" in loose or "edits" in loose else "Write"
     try:
-        return paths, [action for path in paths for action in claude.actions(tool, loose | {"file_path": path})]
+        return paths, [action for path in paths for action in claude.actions_of(tool, loose | {"file_path": path})]
     except msgspec.ValidationError:  # Another host's shape: the guards see the path alone.
         return paths, []
 

@@ -36,6 +36,12 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo("\n".join(lines), err=err)
 
 
+def _tell(name: str, verb: str, change: Change, scope: str = "") -> None:
+    say(f"{title(name)}: {verb} {short(change.path)}{scope}")
+    if change.grants:
+        say(f"  {change.grants}")
+
+
 class Plan:
     """The changes for some hosts. One whose files cannot be changed is left alone, and the others go ahead."""
 
@@ -63,7 +69,8 @@ class Plan:
         for name, made in self.changes.items():  # The diff is longer than a screen.
             for change in made:
                 verb = "create" if change.before is None else "delete" if change.after is None else "edit"
-                say(f"{title(name)}: {verb} {short(change.path)}{" (only burn's hooks change)" * (verb == 'edit')}")
+                scope = " (only burn's hooks change)" if verb == "edit" and not change.grants else ""
+                _tell(name, verb, change, scope)
 
     def apply(self, done: str) -> list[str]:
         """Return the hosts whose files were changed."""
@@ -72,7 +79,7 @@ class Plan:
             try:
                 for change in made:
                     changes.apply(change, self._home, private=not self._place.project)
-                    say(f"{title(name)}: {done} {short(change.path)}")
+                    _tell(name, done, change)
                 changed += [name] if made else []
             except BurnError as error:
                 self.problems.append(str(error))

@@ -80,6 +80,8 @@ def _print(names: list[str], place: Place) -> None:
     for name in names:
         for file in wiring.load(name).files(place):
             click.echo(plain(f"{title(name)}, for {short(file.path)}:"), err=True)
+            if not isinstance(file, Own) and file.grants:
+                say(file.grants, err=True)
             click.echo(file.text if isinstance(file, Own) else file.syntax.dump(file.settings), nl=False)
     click.echo("Nothing was written. Add --write to merge this in.", err=True)
 

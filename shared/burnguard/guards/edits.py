@@ -35,14 +35,14 @@ def patch(case: Case, text: str, cwd: str) -> None:
         case.flag("shell.unparsed", "apply_patch")
         return
     for verb, name, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
-        path = case.site.absolute(name.strip(), cwd)
+        path = case.site.named(name.strip(), cwd)
         if verb == "Delete":
             files.remove(case, path)
         elif verb == "Add":
             files.write(case, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
         elif moved := re.match(r"\s*\*\*\* Move to: *(.*)", body):
             files.remove(case, path, moved=True)
-            target = case.site.absolute(moved[1].strip(), cwd)
+            target = case.site.named(moved[1].strip(), cwd)
             files.write(case, target, partial(_patched, body), moved_from=path)
         else:
             files.write(case, path, partial(_patched, body))

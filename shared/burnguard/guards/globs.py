@@ -1,9 +1,12 @@
-"""The names and globs of `protectedFiles`, `protectedDirectories` and `unprotect`."""
+"""Names and globs, as in `protectedFiles`, `protectedDirectories` and `unprotect`."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from burnguard.guards.site import is_glob
+
+_MAX_BRACES = 64
 
 
 class Globs:
@@ -49,3 +52,17 @@ def _matches(glob: str, path: str, home: str) -> bool:
     if "**" in glob or glob.startswith("/"):
         return fnmatchcase(path, glob if glob.startswith("/") else "*/" + glob)
     return fnmatchcase("/".join(path.split("/")[-glob.count("/") - 1 :]), glob)
+
+
+def braces(text: str) -> list[str]:
+    """`a.{b,c}` is `a.b` and `a.c`."""
+    done: list[str] = []
+    waiting = [text]
+    while waiting and len(done) + len(waiting) <= _MAX_BRACES and len(text) < 4096:
+        text = waiting.pop()
+        groups = re.finditer(r"""'[^']*+'|"[^"]*+"|\\.|\$\{|\{([^{}'",]*+,[^{}'"]*+)\}""", text)
+        if group := next((each for each in groups if each[1]), None):
+            waiting += [text[: group.start()] + part + text[group.end() :] for part in group[1].split(",")[::-1]]
+        else:
+            done.append(text)
+    return done + waiting[::-1]

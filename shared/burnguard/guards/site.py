@@ -86,9 +86,9 @@ class Site:
             return "/" + word.lstrip("/")
         return f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
 
-    def named(self, word: str) -> str:
+    def named(self, word: str, cwd: str = "") -> str:
         """A path from a tool call or a variable, which no shell has expanded."""
-        return self.absolute(self.home + word[1:] if word.partition("/")[0] == "~" else word, self.cwd)
+        return self.absolute(self.home + word[1:] if word.partition("/")[0] == "~" else word, cwd or self.cwd)
 
     def entry(self, path: str) -> str:
         """The directory entry itself, which `rm` and `mv` act on: links are followed in all but the last name."""

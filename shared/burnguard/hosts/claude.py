@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import convert
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import actions, contract
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hosts.payloads import HookFields
 from burnguard.hosts.prompts import Prompts
@@ -13,7 +14,7 @@ from burnguard.usage.tail import agent_thread
 
 NAME = "claude"
 TITLE = "Claude Code"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 EVENTS = (
     "SessionStart",
     "UserPromptSubmit",
@@ -38,6 +39,8 @@ _EFFECTS: dict[str, Effect] = {
 _ASKING_MODES = ("default", "acceptEdits", "plan")
 NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
 
+event = contract.hook_event_name
+
 
 class _Payload(HookFields):
     permission_mode: str | None = None
@@ -48,22 +51,12 @@ class _Payload(HookFields):
     session_crons: list[dict[str, Any]] | None = None
 
 
-class _Change(Struct):
-    old_string: str = ""
-    new_string: str = ""
-    replace_all: bool | None = None
-
-
 def sender(payload: dict[str, Any], request: Request) -> str | None:
     if "cursor_version" in payload:
         return "cursor"  # It has call ids, so it counts once even if Cursor's own hook gets it too.
     # The variable alone proves nothing: a Claude Code that Copilot started inherits it.
     signs = ("timestamp" in payload) + ("transcript_path" not in payload) + ("COPILOT_CLI" in request.env)
-    return None if signs >= 2 else NAME
-
-
-def event(payload: dict[str, Any], request: Request) -> object:
-    return payload.get("hook_event_name")
+    return None if signs >= 2 else ""
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -174,7 +167,7 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     # Under `-p` or an SDK, a question goes to a program or to nobody.
     driven = request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
     can_ask = given.permission_mode in _ASKING_MODES and not driven
-    judged, effect = actions(name, convert(given.tool_input or {}, dict[str, Any])), effect_of(name)
+    judged, effect = actions_of(name, convert(given.tool_input or {}, dict[str, Any])), effect_of(name)
     return ToolUse(name, given.tool_input, judged, effect, can_ask=can_ask, mcp=_mcp(given))
 
 
@@ -187,21 +180,18 @@ def _mcp(given: _Payload) -> tuple[str, str, object] | None:
     return None
 
 
-def actions(name: str, given: dict[str, Any]) -> list[Action]:
+def actions_of(name: str, given: dict[str, Any]) -> list[Action]:
     """What the guards judge of a tool call. Other hosts have copied these shapes."""
     path = given.get("file_path") or given.get("notebook_path") or given.get("path")
     match name:
         case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
-            return [convert(given, Shell)]
-        case "Grep" if given.get("output_mode") == "content" and given.get("glob"):
-            folder = convert(path or ".", str)
-            return [Read(folder), Read(f"{folder}/{given['glob']}")]
-        case "Read" | "Grep" if name == "Read" or path:
-            return [convert({"path": path}, Read)]
+            return actions.shell(given.get("command"))
+        case "Read":
+            return actions.read(path)
+        case "Grep":
+            return actions.search(path, given.get("glob"), given.get("output_mode") or "files_with_matches")
         case "Write" | "NotebookEdit":
-            return [convert({"path": path, "content": given.get("content")}, Write)]
+            return actions.write(path, given.get("content"))
         case "Edit" | "MultiEdit":
-            changes = convert(given.get("edits") or [given], list[_Change], strict=False)
-            replacements = tuple(Replacement(c.old_string, c.new_string, bool(c.replace_all)) for c in changes)
-            return [Edit(convert(path, str), replacements)]
+            return actions.edit(path, given)
     return []

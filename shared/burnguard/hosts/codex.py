@@ -6,13 +6,14 @@ from msgspec import convert
 
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
+from burnguard.hosts import contract
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hosts.payloads import HookFields
 from burnguard.hosts.prompts import Prompts
 
 NAME = "codex"
 TITLE = "Codex"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 EVENTS = (
     "SessionStart",
     "UserPromptSubmit",
@@ -30,19 +31,14 @@ _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
 _WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input")
 NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
 
+sender = contract.itself
+event = contract.hook_event_name
+
 
 class _Payload(HookFields):
     workspace_cwd: str | None = None
     review_only: bool | None = None
     turn_id: str | None = None
-
-
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return NAME
-
-
-def event(payload: dict[str, Any], request: Request) -> object:
-    return payload.get("hook_event_name")
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:

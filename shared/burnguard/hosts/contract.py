@@ -15,6 +15,7 @@ from burnguard.store.home import state_dir
 
 # Does some work after so many seconds, a step at a time, in place of any waiting work with the same name.
 Later = Callable[[str, Iterator[None], float], None]
+SEES_ALL = Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 
 
 class Request(Struct, frozen=True):
@@ -109,6 +110,16 @@ class Hook(Struct, frozen=True):
     compactions_on_disk: bool = False  # No event tells of them, but the transcript does.
 
 
+def itself(payload: dict[str, Any], request: Request) -> str | None:
+    """The `sender` of a host whose hook no other runs."""
+    return ""
+
+
+def hook_event_name(payload: dict[str, Any], request: Request) -> object:
+    """The `event` of most hosts."""
+    return payload.get("hook_event_name")
+
+
 def model_request(agent: str = "") -> list[AnyEvent]:
     """Ask whether a model request may go. It reserves nothing, since its usage comes under another id."""
     return [Call("host", agent=agent), CallEnd("host", "released", agent=agent)]
@@ -151,7 +162,7 @@ class Host(Protocol):
     GATES: tuple[str, ...]  # The events that can refuse. The first is assumed of a payload that names none.
 
     def sender(self, payload: dict[str, Any], request: Request) -> str | None:
-        """The host that really sent this, since some run each other's hooks. None: its own hook has it."""
+        """Another host that really sent this, since some run each other's hooks. None: another hook has it."""
 
     def event(self, payload: dict[str, Any], request: Request) -> object:
         """The name of the event."""

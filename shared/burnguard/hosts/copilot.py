@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.breaker.pieces import Alias
 from burnguard.errors import BurnError
-from burnguard.guards.action import Action, Edit, Effect, Patch, Read, Replacement, Shell, Write
-from burnguard.hosts import payloads
+from burnguard.guards.action import Action, Effect, Patch
+from burnguard.hosts import actions, contract, payloads
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hosts.doubles import left_to_user_hook
 
 NAME = "copilot"
 TITLE = "Copilot CLI"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 EVENTS = (
     "sessionStart",
     "userPromptSubmitted",
@@ -60,7 +60,7 @@ def folder(env: Mapping[str, str]) -> str:
 
 
 def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return None if left_to_user_hook(request, "COPILOT_CLI", f"{folder(request.env)}/hooks/burn.json") else NAME
+    return None if left_to_user_hook(request, "COPILOT_CLI", f"{folder(request.env)}/hooks/burn.json") else ""
 
 
 def event(payload: dict[str, Any], request: Request) -> object:
@@ -145,23 +145,21 @@ def _actions(name: str, arguments: object) -> list[Action]:
         texts = arguments.values() if isinstance(arguments, dict) else [convert(arguments, str)]
         return [Patch(text) for text in texts if isinstance(text, str)]
     given = convert(arguments or {}, dict[str, Any])
+    path = given.get("path")
     match given.get("command") if name == "str_replace_editor" else name:
         case "":
             raise ValueError("it names no tool")
         case "bash" | "powershell":
-            return [convert(given, Shell)]
-        case "write_bash" | "write_powershell" if given.get("input"):
-            return [Shell(convert(given["input"], str).replace("{enter}", "\n"))]
+            return actions.shell(given.get("command"))
+        case "write_bash" | "write_powershell":
+            return actions.typed(convert(given.get("input") or "", str).replace("{enter}", "\n"))
         case "view":
-            return [convert(given, Read)]
+            return actions.read(path)
         case "grep" | "rg":
-            paths = given.get("paths") or given.get("path") or []
-            return [Read(path) for path in convert([paths] if isinstance(paths, str) else paths, list[str])]
+            output = given.get("output_mode") or "files_with_matches"
+            return actions.search(given.get("paths") or path, given.get("glob"), output)
         case "create":
-            return [convert({"path": given.get("path"), "content": given.get("file_text")}, Write)]
-        case "edit" | "str_replace":
-            change = convert({"old": given.get("old_str") or "", "new": given.get("new_str") or ""}, Replacement)
-            return [Edit(convert(given.get("path"), str), (change,))]
-        case "insert":
-            return [convert({"path": given.get("path")}, Edit)]
+            return actions.write(path, given.get("file_text"))
+        case "edit" | "str_replace" | "insert":
+            return actions.edit(path, given, "old_str", "new_str")
     return []

@@ -6,8 +6,8 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Delete, Effect, Read, Shell
-from burnguard.hosts import claude, payloads
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import actions, claude, contract, payloads
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
 
 NAME = "cursor"
@@ -39,6 +39,8 @@ _EFFECTS: dict[str, Effect] = {"Write": "edit", "Edit": "edit", "StrReplace": "e
 # The names that Claude Code's hooks have, in case Cursor passes them on when it runs those.
 _ALIASES = {"UserPromptSubmit": "beforeSubmitPrompt"}
 
+sender = contract.itself
+
 
 class _Payload(Struct):
     conversation_id: str | None = None
@@ -60,10 +62,6 @@ class _Payload(Struct):
     output_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
-
-
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return NAME
 
 
 def event(payload: dict[str, Any], request: Request) -> object:
@@ -90,18 +88,17 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             start = e.AgentStart(agent=child, spawn=call, refusable=True, own_session=True)
             return replace(hook, session=given.parent_conversation_id or hook.session, events=[start])
         case "preToolUse":
-            actions, again = _actions(name, arguments), name.startswith("MCP:")
-            return replace(hook, tool=ToolUse(name, arguments, actions, effect, exact=False, again=again))
+            judged, again = _actions(name, arguments), name.startswith("MCP:")
+            return replace(hook, tool=ToolUse(name, arguments, judged, effect, exact=False, again=again))
         case "postToolUse" | "postToolUseFailure" if name != "Task":
             output = payloads.nested(given.tool_output or given.error_message)
             return replace(hook, tool=ToolUse(name, arguments, effect=effect, done=True, output=output))
         case "postToolUseFailure":
             return replace(hook, events=[e.SpawnRefused()])
         case "beforeShellExecution":  # These two repeat a preToolUse, so they are judged but not counted.
-            return replace(hook, tool=ToolUse("Shell", None, [convert(payload, Shell)], again=True))
+            return replace(hook, tool=ToolUse("Shell", None, actions.shell(payload.get("command")), again=True))
         case "beforeReadFile":
-            file = convert({"path": payload.get("file_path")}, Read)
-            return replace(hook, tool=ToolUse("Read", None, [file], again=True))
+            return replace(hook, tool=ToolUse("Read", None, actions.read(payload.get("file_path")), again=True))
         case "beforeMCPExecution":  # Only this gate names the server, which `guards.actions` needs.
             server = str(payload.get("mcp_server_name") or "")
             return replace(hook, tool=ToolUse(name, None, mcp=(server, name, arguments)))
@@ -148,16 +145,15 @@ def _actions(name: str, arguments: object) -> list[Action]:
         return []
     given = convert(arguments or {}, dict[str, Any])
     if name == "Delete":
-        return [convert({"path": given.get("file_path") or given.get("path")}, Delete)]
-    return claude.actions({"Shell": "Bash", "StrReplace": "Edit"}.get(name, name), given)
+        return actions.delete(given.get("file_path") or given.get("path"))
+    if name == "Grep":  # Unlike Claude Code's, it shows lines unless told otherwise.
+        given = {**given, "output_mode": given.get("output_mode") or "content"}
+    return claude.actions_of({"Shell": "Bash", "StrReplace": "Edit"}.get(name, name), given)
 
 
 def _usage(given: _Payload, request: Request) -> e.Usage:
-    from burnguard.usage.prices import price
-
     read, written, fresh = given.cache_read_tokens or 0, given.cache_write_tokens or 0, given.input_tokens or 0
     if fresh >= read + written:  # Whether input includes the cache is not documented. If it can, take the lower sum.
         fresh -= read + written
-    tokens, model = e.Tokens(fresh, written, read, given.output_tokens or 0), given.model or ""
-    nanos = price(model, tokens, request.gateway.clock(), request.gateway.policy())
-    return e.Usage(id=given.generation_id or "", source="host", tokens=tokens, nanos=nanos, model=model)
+    tokens = e.Tokens(fresh, written, read, given.output_tokens or 0)
+    return request.usage(tokens, given.model or "", id=given.generation_id or "")

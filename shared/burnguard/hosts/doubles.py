@@ -12,6 +12,6 @@ def left_to_user_hook(request: Request, variable: str, user_file: str) -> bool:
     """The host sets `variable`. Without it, `burn doctor` or a person is trying this one hook alone."""
     if IN_PROJECT not in request.args or variable not in request.env:
         return False
-    from burnguard.hosts.wiring import changes, command
+    from burnguard.hosts.wiring import command, reading
 
-    return command.MARK in changes.glance(Path(os.path.expanduser(user_file)))
+    return command.MARK in reading.glance(Path(os.path.expanduser(user_file)))

@@ -8,13 +8,14 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Edit, Effect, Read, Replacement, Shell, Write
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import actions, contract
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
 from burnguard.hosts.doubles import left_to_user_hook
 
 NAME = "gemini"
 TITLE = "Gemini CLI"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 # Not PreCompress, which fires with no compaction.
 EVENTS = (
     "SessionStart",
@@ -35,6 +36,8 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
 }
 
+event = contract.hook_event_name
+
 
 class _Server(Struct):
     server_name: str
@@ -52,23 +55,12 @@ class _Payload(Struct):
     mcp_context: _Server | None = None
 
 
-class _Change(Struct):
-    file_path: str
-    old_string: str = ""
-    new_string: str = ""
-    allow_multiple: bool | None = None
-
-
 def settings_file(env: Mapping[str, str]) -> str:
     return os.path.join(env.get("GEMINI_CLI_HOME") or env.get("HOME") or "~", ".gemini", "settings.json")
 
 
 def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", settings_file(request.env)) else NAME
-
-
-def event(payload: dict[str, Any], request: Request) -> object:
-    return payload.get("hook_event_name")
+    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", settings_file(request.env)) else ""
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -129,18 +121,18 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
         case "":
             raise ValueError("it names no tool")
         case "run_shell_command":
-            return [convert(given, Shell)]
+            return actions.shell(given.get("command"))
         case "read_file":
-            return [Read(convert(given.get("file_path"), str))]
+            return actions.read(given.get("file_path"))
         case "read_many_files":
-            return [Read(path) for path in convert(given.get("include"), list[str])]
-        case "grep_search" if given.get("dir_path"):
-            return [Read(convert(given["dir_path"], str))]
+            return actions.read_all(given.get("include"))
+        case "grep_search" | "search_file_content":
+            glob = not given.get("names_only") and given.get("include_pattern")
+            return actions.search(given.get("dir_path"), glob)
         case "write_file":
-            return [convert({"path": given.get("file_path"), "content": given.get("content")}, Write)]
+            return actions.write(given.get("file_path"), given.get("content"))
         case "replace":
-            it = convert(given, _Change, strict=False)
-            return [Edit(it.file_path, (Replacement(it.old_string, it.new_string, bool(it.allow_multiple)),))]
+            return actions.edit(given.get("file_path"), given, every="allow_multiple")
     return []
 
 

@@ -44,7 +44,7 @@ def serve(name: str, request: Request) -> Reply:
         sender = host.sender(payload, request)
         if sender is None:
             return host.reply("", Answer())
-        host = hosts.load(sender)
+        host = hosts.load(sender or name)
         entry.note_call(request.gateway.home, host.NAME)
         named = host.event(payload, request)
         if not named or not isinstance(named, str):
@@ -52,9 +52,10 @@ def serve(name: str, request: Request) -> Reply:
         hook = host.read(event := named, payload, request)
     if hook is None and not faults:
         return host.reply(event, Answer())
-    if hook is None and event == host.GATES[0] and (session := payloads.named_session(payload)):
+    event = event or next(iter(request.args), "") or payloads.named_event(request.payload)
+    if hook is None and event == host.GATES[0] and (session := payloads.named_session(payload, request.payload)):
         hook = Hook(session, tool=ToolUse("", None), coverage=e.Coverage())  # Some tool is about to run.
-    event = event or next(iter(request.args), "") or payloads.named_event(request.payload) or host.GATES[0]
+    event = event or host.GATES[0]
     gate = event in host.GATES
     if hook:
         with noting(faults, "the hook failed"):
@@ -66,8 +67,8 @@ def serve(name: str, request: Request) -> Reply:
 def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[str]) -> Answer:
     """Whatever fails on the way, the breaker still decides on the rest: a STOP must hold."""
     gateway = request.gateway
-    cwd = os.path.join(request.cwd, hook.cwd) if hook.cwd else request.cwd
-    root = checkout(hook.project or cwd)
+    cwd = os.path.join(request.cwd, hook.cwd) if _is_path(hook.cwd) else request.cwd
+    root = checkout(hook.project if _is_path(hook.project) else cwd)
     policy = gateway.policy(root)
     session = hook.session or f"{host.NAME}-unattributed"
     events, rulings, news = list(hook.events), list[Ruling](), None
@@ -111,6 +112,10 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
     if news and not (hook.unseen or answer.refuse or any(isinstance(event, e.SessionEnd) for event in events)):
         answer = replace(answer, person=_lines(answer.person, transcript.advisor.take()))
     return _carry_over(answer, session, hook)
+
+
+def _is_path(text: str) -> bool:
+    return 0 < len(text) <= 4096 and "\0" not in text
 
 
 def _id(event: e.AnyEvent, hook: Hook, request: Request) -> str:

@@ -1,5 +1,6 @@
 """Hermes Agent's shell hooks. Each sub-agent has a session id of its own, which `subagent_start` ties to the tree."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -7,18 +8,17 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Effect
-from burnguard.hosts import payloads, shapes
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import actions, contract, payloads, shapes
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
 
 NAME = "hermes"
 TITLE = "Hermes Agent"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 EVENTS = ("pre_llm_call", "pre_tool_call", "post_tool_call", "post_api_request", "subagent_start", "subagent_stop")
 GATES = ("pre_tool_call",)
 
 _SPAWN = "delegate_task"
-_JUDGED = ("terminal", "read_file", "search_files", "write_file", "patch")
 _EFFECTS: dict[str, Effect] = {"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"}
 _NOT_TYPED = (
     "[ASYNC DELEGATION",
@@ -29,6 +29,11 @@ _NOT_TYPED = (
     "Review the conversation above",
 )
 _LOOP_NOTE = "\n\n[Tool loop "  # Hermes adds this, with a count that goes up, to a result that it has seen before.
+# Its patches are spelled more loosely than others', and have a line of their own for a move.
+_HEADER = re.compile(r"(?m)^\*\*\*[ \t]*+(Add|Update|Delete|Move)[ \t]++File:(.*)")
+
+sender = contract.itself
+event = contract.hook_event_name
 
 
 class _Usage(Struct):
@@ -62,14 +67,6 @@ class _Payload(Struct):
     extra: _Extra = field(default_factory=_Extra)
 
 
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return NAME
-
-
-def event(payload: dict[str, Any], request: Request) -> object:
-    return payload.get("hook_event_name")
-
-
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
     extra, name, arguments = given.extra, given.tool_name or "", given.tool_input or {}
@@ -81,6 +78,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         id=f"{extra.api_request_id} {extra.tool_call_id}" if extra.api_request_id and extra.tool_call_id else "",
         unheard=event != "pre_llm_call",
     )
+    use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"))
     match event:
         case "pre_tool_call" if name == _SPAWN:
             return replace(hook, events=[e.Spawn(id=id, expires=True) for id in _tasks(arguments, hook, request)])
@@ -88,11 +86,10 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             failed = _tasks(arguments, hook, request) if extra.status in ("blocked", "error") else []
             return replace(hook, events=[e.SpawnRefused(id=id) for id in failed])
         case "pre_tool_call":
-            return replace(hook, tool=_call(convert(given.tool_name, str), arguments))
+            return replace(hook, tool=replace(use, actions=_actions(name, arguments)))
         case "post_tool_call" if extra.status != "blocked":
             output = payloads.nested(str(extra.result).partition(_LOOP_NOTE)[0])
-            use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"), done=True, output=output)
-            return replace(hook, tool=use)
+            return replace(hook, tool=replace(use, done=True, output=output))
         case "post_api_request" if extra.usage:
             tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
             # A request's id comes again if it is retried, and each try is paid for.
@@ -129,8 +126,32 @@ def _tasks(arguments: dict[str, Any], hook: Hook, request: Request) -> list[str]
     ]
 
 
-def _call(name: str, arguments: dict[str, Any]) -> ToolUse:
-    judged = shapes.actions(name, arguments) if name in _JUDGED else []
-    if name == "execute_code":
-        judged = [shapes.python(str(arguments.get("code")))]
-    return ToolUse(name, arguments, judged, _EFFECTS.get(name, "other"))
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    path = given.get("path")
+    match name:
+        case "":
+            raise ValueError("it names no tool")
+        case "terminal":
+            return actions.shell(given.get("command"))
+        case "process":
+            return actions.typed(given.get("data"))
+        case "execute_code":
+            return [shapes.python(str(given.get("code")))]
+        case "read_file":
+            return actions.read(path)
+        case "search_files" if given.get("target") not in ("files", "find"):
+            return actions.search(path, given.get("file_glob"), given.get("output_mode"))
+        case "write_file":
+            return actions.write(path, given.get("content"))
+        case "patch" if given.get("mode") == "patch":
+            return actions.patch(_HEADER.sub(_usual_header, convert(given.get("patch"), str)))
+        case "patch":
+            return actions.edit(path, given)
+    return []
+
+
+def _usual_header(found: re.Match[str]) -> str:
+    if found[1] != "Move":
+        return f"*** {found[1]} File:{found[2]}"
+    source, _, target = found[2].partition("->")
+    return f"*** Update File:{source}\n*** Move to:{target}"

@@ -6,13 +6,13 @@ from msgspec import Struct, convert, field
 from msgspec.structs import astuple, replace
 
 from burnguard import events as e
-from burnguard.guards.action import Effect
-from burnguard.hosts import shapes
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import actions, contract, shapes
 from burnguard.hosts.contract import Hook, Request, ToolUse, shim_reply
 
 NAME = "openclaw"
 TITLE = "OpenClaw"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 GATES = ("before_tool_call", "before_agent_run")
 EVENTS = (
     *GATES,
@@ -27,11 +27,14 @@ EVENTS = (
 )
 
 _SPAWN = "sessions_spawn"
-_JUDGED = ("exec", "bash", "read", "write", "edit", "apply_patch")
+_JUDGED = ("exec", "bash", "read", "grep", "write", "edit", "apply_patch")
 _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("write", "edit", "apply_patch"), "edit"),
     **dict.fromkeys(("process", "wait", "sessions_yield", "subagents", "agents_wait"), "wait"),
 }
+
+sender = contract.itself
+event = contract.hook_event_name
 
 
 class _Session(Struct):
@@ -69,14 +72,6 @@ class _Payload(Struct):
     trigger: str | None = None
     source: str | None = None
     run: str | None = None
-
-
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return NAME
-
-
-def event(payload: dict[str, Any], request: Request) -> object:
-    return payload.get("hook_event_name")
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -119,6 +114,7 @@ reply = shim_reply
 
 def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
     name, effect = what.tool_name, _EFFECTS.get(what.tool_name, "other")
+    name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # That joins a server and tool.
     result = what.result if isinstance(what.result, dict) else {"content": what.result}
     if name == _SPAWN:
         failed = what.error or (result.get("details") or {}).get("status") in ("error", "forbidden")
@@ -127,5 +123,14 @@ def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
         output = result.get("content") or what.error
         return replace(hook, tool=ToolUse(name, what.params, effect=effect, done=True, output=output))
     # In code mode, `exec` takes a script, and each tool that the script calls comes here on its own.
-    judged = shapes.actions(name, what.params) if name in _JUDGED and not what.tool_kind else []
-    return replace(hook, tool=ToolUse(name, what.params, judged, effect))
+    return replace(hook, tool=ToolUse(name, what.params, [] if what.tool_kind else _actions(name, what.params), effect))
+
+
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    if name in ("process", "terminal"):
+        return actions.typed(given.get("data") or given.get("text") or given.get("literal"))
+    if name not in _JUDGED:
+        return []
+    # It takes `@file` for `file`.
+    paths = {key: convert(given[key], str).removeprefix("@") for key in ("path", "file_path") if given.get(key)}
+    return shapes.actions(name, given | paths)

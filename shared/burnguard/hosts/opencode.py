@@ -7,14 +7,15 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Edit, Effect, Patch, Read, Replacement, Shell, Write
+from burnguard.guards.action import Action, Effect
+from burnguard.hosts import actions, contract
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, model_request, shim_reply
 from burnguard.hosts.prompts import Prompts
 from burnguard.usage.readers.opencode import Message, response_of
 
 NAME = "opencode"
 TITLE = "OpenCode"
-COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE = contract.SEES_ALL
 EVENTS = (
     "session.created",
     "session.resumed",
@@ -38,6 +39,9 @@ _BUILT_IN = (*_EFFECTS, "plan_enter", "plan_exit")  # Any other name with an und
 # It retries any error whose text holds one of these, even inside a longer number.
 _LIKE_A_STATUS = re.compile(r"(?=429|50[0234]|524)\d")
 _WORD_JOINER = "\u2060"
+
+sender = contract.itself
+event = contract.hook_event_name
 
 
 class _Session(Struct):
@@ -72,20 +76,6 @@ class _Payload(Struct):
     headless: bool = False
     input: _Input = field(default_factory=_Input)
     output: _Output = field(default_factory=_Output)
-
-
-class _Change(Struct, rename="camel"):
-    old_string: str = ""
-    new_string: str = ""
-    replace_all: bool | None = None
-
-
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return NAME
-
-
-def event(payload: dict[str, Any], request: Request) -> object:
-    return payload.get("hook_event_name")
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -168,17 +158,17 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
         case "":
             raise ValueError("it names no tool")
         case "bash":
-            return [convert(given, Shell)]
-        case "read" | "grep" if name == "read" or path:
-            return [Read(convert(path, str))]
+            return actions.shell(given.get("command"))
+        case "read":
+            return actions.read(path)
+        case "grep":
+            return actions.search(given.get("path"), given.get("include"))
         case "write":
-            return [convert({"path": path, "content": given.get("content")}, Write)]
+            return actions.write(path, given.get("content"))
+        case "edit" if not given.get("oldString"):  # It then writes the whole file.
+            return actions.write(path, given.get("newString") or "")
         case "edit" | "multiedit":
-            changes = convert(given.get("edits") or [given], list[_Change], strict=False)
-            if len(changes) == 1 and not changes[0].old_string:  # It then writes the whole file.
-                return [Write(convert(path, str), changes[0].new_string)]
-            replacements = tuple(Replacement(c.old_string, c.new_string, bool(c.replace_all)) for c in changes)
-            return [Edit(convert(path, str), replacements)]
+            return actions.edit(path, given, "oldString", "newString", "replaceAll")
         case "apply_patch" | "patch":
-            return [Patch(convert(given.get("patchText"), str))]
+            return actions.patch(given.get("patchText"))
     return []

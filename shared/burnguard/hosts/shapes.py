@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from burnguard.guards.action import Action, Delete, Edit, Patch, Read, Replacement, Shell, Write
+from burnguard.hosts.actions import search
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _COMMANDS = ("command", "commands", "cmd")
@@ -12,6 +13,7 @@ _PATHS = ("path", "file_path", "filePath", "filepath", "filename", "file_name", 
 _CONTENTS = ("content", "contents", "file_text", "text")
 _OLD = ("old_string", "old_str", "oldText", "old_text", "oldString")
 _NEW = ("new_string", "new_str", "newText", "new_text", "newString")
+_GLOBS = ("glob", "file_glob", "include", "include_pattern")
 _SHELLS = frozenset({"shell", "bash", "sh", "zsh", "terminal"})
 _EDITOR_COMMANDS = ("view", "create", "str_replace", "insert", "undo_edit")  # Anthropic's text editor tool.
 
@@ -33,6 +35,8 @@ def actions(name: str, given: object) -> list[Action]:
     source, target = _text(fields, ("source_path", "source")), _text(fields, ("destination_path", "destination"))
     if source and target and words & {"move", "rename", "copy"}:
         return [Shell(shlex.join(["cp" if "copy" in words else "mv", "--", source, target]))]
+    if words & {"grep", "search"} and "replace" not in words and (glob := _text(fields, _GLOBS)):
+        return search(path, glob, fields.get("output_mode"))
     return _on_file(path, words, fields) if path else []
 
 

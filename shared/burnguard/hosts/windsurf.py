@@ -6,7 +6,8 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Edit, Read, Replacement, Shell, Write
+from burnguard.guards.action import Action
+from burnguard.hosts import actions, contract
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse
 
 NAME = "windsurf"
@@ -15,17 +16,14 @@ COVERAGE = e.Coverage(prompts=True)
 GATES = ("pre_run_command", "pre_write_code", "pre_read_code", "pre_mcp_tool_use", "pre_user_prompt")
 EVENTS = (*GATES, "post_mcp_tool_use")  # No other event shows a result.
 
-
-class _Change(Struct):
-    old_string: str = ""
-    new_string: str = ""
+sender = contract.itself
 
 
 class _Info(Struct):
     command_line: str | None = None
     cwd: str | None = None
     file_path: str | None = None
-    edits: list[_Change] | None = None
+    edits: list[dict[str, Any]] | None = None
     mcp_server_name: str = ""
     mcp_tool_name: str = ""
     mcp_tool_arguments: Any = None
@@ -35,10 +33,6 @@ class _Info(Struct):
 class _Payload(Struct):
     trajectory_id: str | None = None
     tool_info: _Info = field(default_factory=_Info)
-
-
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return NAME
 
 
 def event(payload: dict[str, Any], request: Request) -> object:
@@ -58,8 +52,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         mcp = server, tool, arguments = info.mcp_server_name, info.mcp_tool_name, info.mcp_tool_arguments
         use = ToolUse(f"mcp__{server}__{tool}", arguments, exact=False, mcp=mcp)
         return replace(hook, tool=use if event in GATES else replace(use, done=True, output=info.mcp_result))
-    action = _action(event, info)
-    return replace(hook, tool=ToolUse(event.removeprefix("pre_"), action, [action], exact=False))
+    judged = _actions(event, info)
+    return replace(hook, tool=ToolUse(event.removeprefix("pre_"), judged, judged, exact=False))
 
 
 def reply(event: str, answer: Answer) -> Reply:
@@ -69,12 +63,12 @@ def reply(event: str, answer: Answer) -> Reply:
     return Reply(answer.person.encode())
 
 
-def _action(event: str, info: _Info) -> Action:
+def _actions(event: str, info: _Info) -> list[Action]:
     if event == "pre_run_command":
-        return Shell(convert(info.command_line, str))
-    path, edits = convert(info.file_path, str), info.edits or []
+        return actions.shell(info.command_line)
     if event == "pre_read_code":
-        return Read(path)
-    if any(edit.old_string for edit in edits):
-        return Edit(path, tuple(Replacement(edit.old_string, edit.new_string) for edit in edits))
-    return Write(path, "".join(edit.new_string for edit in edits) if edits else None)
+        return actions.read(info.file_path)
+    edits = info.edits or []
+    if any(edit.get("old_string") for edit in edits):
+        return actions.edit(info.file_path, {"edits": edits})
+    return actions.write(info.file_path, "".join(edit.get("new_string", "") for edit in edits) if edits else None)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from burnguard.errors import BurnError
 from burnguard.hosts import wiring
-from burnguard.hosts.wiring import changes, merge
+from burnguard.hosts.wiring import changes, merge, reading
 from burnguard.hosts.wiring.command import MARK
 from burnguard.hosts.wiring.contract import Own, Place, Shared
 from burnguard.hosts.wiring.json_text import JsonText
@@ -84,7 +84,7 @@ def test_new_entries_follow_the_users_and_their_layout(indent, tmp_path, home):
 def test_comments_stay_where_the_host_reads_them(text, tmp_path, home):
     save(file := file_of("cursor", tmp_path), text)
     run(changes.wire, file, home)
-    assert not list(merge.to_wire(changes.settings_of(file), file.settings))
+    assert not list(merge.to_wire(reading.settings_of(file), file.settings))
     run(changes.unwire, file, home)
     assert file.path.read_bytes() == text.encode()
 
@@ -126,7 +126,7 @@ def test_a_file_that_the_host_cannot_read_is_refused_with_the_cause(host, text, 
 def test_a_stale_entry_is_repaired_where_it_stands(before, after, tmp_path, home):
     save(file := file_of("codex", tmp_path), json.dumps({"hooks": {"Stop": before, "Dropped": [{"hooks": [OLD]}]}}))
     run(changes.wire, file, home)
-    hooks, groups = changes.settings_of(file)["hooks"], {"theirs": THEIRS, "ours": file.settings["hooks"]["Stop"][0]}
+    hooks, groups = reading.settings_of(file)["hooks"], {"theirs": THEIRS, "ours": file.settings["hooks"]["Stop"][0]}
     assert hooks["Stop"] == [groups[word] for word in after.split()]
     assert "Dropped" not in hooks
 
@@ -136,18 +136,18 @@ def test_a_hook_that_the_user_put_into_burns_group_stays(tmp_path, home):
     save(file := file_of("codex", tmp_path), json.dumps({"hooks": {"Stop": [{"hooks": [OLD, mine]}]}}, indent=2))
     run(changes.wire, file, home)
     ours = file.settings["hooks"]["Stop"][0]["hooks"][0]
-    assert changes.settings_of(file)["hooks"]["Stop"] == [{"hooks": [ours, mine]}]
+    assert reading.settings_of(file)["hooks"]["Stop"] == [{"hooks": [ours, mine]}]
     run(changes.unwire, file, home)
-    assert changes.settings_of(file) == {"hooks": {"Stop": [{"hooks": [mine]}]}}
+    assert reading.settings_of(file) == {"hooks": {"Stop": [{"hooks": [mine]}]}}
 
 
 def test_what_the_user_added_since_stays_with_what_it_needs(tmp_path, home):
     run(changes.wire, file := file_of("cursor", tmp_path), home)
-    settings = changes.settings_of(file)
+    settings = reading.settings_of(file)
     settings["hooks"]["stop"].append({"command": "mine"})
     save(file, json.dumps(settings))
     run(changes.unwire, file, home)
-    assert changes.settings_of(file) == {"version": 1, "hooks": {"stop": [{"command": "mine"}]}}
+    assert reading.settings_of(file) == {"version": 1, "hooks": {"stop": [{"command": "mine"}]}}
 
 
 def test_a_new_file_and_its_folder_go_again_even_after_a_repair(tmp_path, home):
@@ -207,7 +207,7 @@ def test_other_shapes_need_only_data(tmp_path, home):
     settings = {"plugins": {"allow": ["burn"], "entries": {"burn": {"enabled": True}}}, "statusLine": OLD}
     save(file := Shared(tmp_path / "other.json", settings, JsonText()), text := '{"plugins": {"allow": ["mine"]}}')
     run(changes.wire, file, home)
-    assert changes.settings_of(file) == {**settings, "plugins": {**settings["plugins"], "allow": ["mine", "burn"]}}
+    assert reading.settings_of(file) == {**settings, "plugins": {**settings["plugins"], "allow": ["mine", "burn"]}}
     run(changes.unwire, file, home)
     assert file.path.read_text() == text
     save(file, '{"statusLine": {"command": "mine"}}')

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from burnguard.guards.globs import braces
 from burnguard.guards.shell.limits import Allowance
 from burnguard.guards.shell.syntax import SUBSTITUTION
 from burnguard.guards.unseen import UNKNOWN, UNSET
@@ -13,7 +14,6 @@ _BARE = rf"""(?s)'[^']*+'|\$'(?:[^'\\]++|\\.)*+'|\$?"|\\.|{_VARIABLE}|[^'"\\${SU
 _QUOTED = rf"""(?s)\\[$`"\\]|{_VARIABLE}|[^"\\${SUBSTITUTION}]++|."""
 _IN_DOCUMENT = rf"\\[$`\\]|{_VARIABLE}|\$\((?:[^()]++|\([^()]*+\))*+\)|`[^`]*+`"
 _BREAK = "\U0010ff12"
-_MAX_BRACES = 64
 
 
 class Scope:
@@ -50,7 +50,7 @@ class Scope:
         if not split:
             return [self._expand(text, outputs).replace(_BREAK, " ")]
         if "{" in text and "," in text and SUBSTITUTION not in text:
-            expanded = _BREAK.join(self._expand(each, outputs) for each in _braces(text))
+            expanded = _BREAK.join(self._expand(each, outputs) for each in braces(text))
         else:
             expanded = self._expand(text, outputs)
         return [field for field in expanded.split(_BREAK) if field] or [""] * (text[0] in "'\"")
@@ -121,16 +121,3 @@ def unescape(text: str) -> str:
     """The backslash escapes of `$'...'`, `printf` and most languages' strings."""
     known = {"n": "\n", "t": "\t", "r": "\r", "0": "\n", "\\": "\\", "'": "'", '"': '"'}
     return re.sub(r"\\x([0-9a-fA-F]{2})|\\(.)", lambda m: chr(int(m[1], 16)) if m[1] else known.get(m[2], m[0]), text)
-
-
-def _braces(text: str) -> list[str]:
-    done: list[str] = []
-    waiting = [text]
-    while waiting and len(done) + len(waiting) <= _MAX_BRACES and len(text) < 4096:
-        text = waiting.pop()
-        groups = re.finditer(r"""'[^']*+'|"[^"]*+"|\\.|\$\{|\{([^{}'",]*+,[^{}'"]*+)\}""", text)
-        if group := next((each for each in groups if each[1]), None):
-            waiting += [text[: group.start()] + part + text[group.end() :] for part in group[1].split(",")[::-1]]
-        else:
-            done.append(text)
-    return done + waiting[::-1]

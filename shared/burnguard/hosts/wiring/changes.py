@@ -3,22 +3,19 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from difflib import unified_diff
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from burnguard.errors import BurnError
 from burnguard.hosts.wiring import merge
 from burnguard.hosts.wiring.command import MARK
 from burnguard.hosts.wiring.contract import Keys, Own, Shared, short
+from burnguard.hosts.wiring.reading import BOM, naming, parse, read, split_bom
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import locked
-
-MAX_BYTES = 2 << 20
-BOM = "\ufeff"
 
 
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -36,6 +33,7 @@ class Change(NamedTuple):
     after: str | None
     origin: Origin | None = None  # To be remembered. None when burn is being taken out.
     folders: int = 0  # To be removed with the file, if they are empty.
+    grants: str = ""
 
     def diff(self) -> Iterator[str]:
         old, new = ((text or "").splitlines() for text in (self.before, self.after))
@@ -45,7 +43,7 @@ class Change(NamedTuple):
 
 def wire(file: Shared | Own, home: Path) -> Change | None:
     """None if the file is as it should be."""
-    with _naming(file.path):
+    with naming(file.path):
         before = read(file.path)
         origin = Origin(existed=before is not None, folders=_missing_folders(file.path))
         if isinstance(file, Own):
@@ -53,7 +51,7 @@ def wire(file: Shared | Own, home: Path) -> Change | None:
                 raise ValueError("it is not burn's; move it away")
             after, was_wired = file.text, bool(before)
         else:
-            mark, text = _split(before)
+            mark, text = split_bom(before)
             have = parse(file, before)
             if text.strip():
                 after = _edited(file, text, merge.to_wire(have, file.settings))
@@ -66,19 +64,20 @@ def wire(file: Shared | Own, home: Path) -> Change | None:
             origin = msgspec.structs.replace(origin, bom=bool(mark) and not file.reads_bom)
     if was_wired:
         origin = _origins(home).get(_name(file.path), _unknown(file.path))
-    return Change(file.path, before, after, origin) if after != before else None
+    grants = file.grants if isinstance(file, Shared) else ""
+    return Change(file.path, before, after, origin, grants=grants) if after != before else None
 
 
 def unwire(file: Shared | Own, home: Path) -> Change | None:
     """None if burn is not in the file."""
-    with _naming(file.path):
+    with naming(file.path):
         before, known = read(file.path), _origins(home).get(_name(file.path))
         if before is None or not (known or MARK in before):
             return None
         origin = known or _unknown(file.path)
         if isinstance(file, Own):
             return Change(file.path, before, None, folders=origin.folders) if MARK in before else None
-        mark, text = _split(before)
+        mark, text = split_bom(before)
         edits = merge.to_unwire(parse(file, before), file.settings, origin.keys)
         if edits == [merge.Edit("remove", ())]:
             if not origin.existed:
@@ -91,7 +90,7 @@ def unwire(file: Shared | Own, home: Path) -> Change | None:
 
 def apply(change: Change, home: Path, *, private: bool) -> None:
     """Write through any symlink, keeping the file's mode and owner."""
-    with _naming(change.path), locked(home / "wiring.lock"):
+    with naming(change.path), locked(home / "wiring.lock"):
         target = change.path.resolve()
         if read(change.path) != change.before:
             raise ValueError("it changed in the meantime; run this again")
@@ -117,43 +116,6 @@ def apply(change: Change, home: Path, *, private: bool) -> None:
             _remember(home, change.path, None)
 
 
-def read(path: Path) -> str | None:
-    try:
-        found = path.stat()
-    except FileNotFoundError:
-        return None
-    if not stat.S_ISREG(found.st_mode):
-        raise ValueError("it is not a regular file")
-    if found.st_size > MAX_BYTES:
-        raise ValueError(f"it has more than {MAX_BYTES:,} bytes")
-    try:
-        text = path.read_bytes().decode()
-    except UnicodeDecodeError as error:
-        raise ValueError(f"byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    if "\0" in text:
-        raise ValueError("it holds zero bytes, as UTF-16 does; save the file as UTF-8")
-    return text
-
-
-def glance(path: Path) -> str:
-    """The text, as far as it can be read at all."""
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(MAX_BYTES).replace(b"\0", b"").decode(errors="replace")
-    return ""
-
-
-def parse(file: Shared, text: str | None) -> Any:
-    _, text = _split(text)
-    return file.syntax.load(text) if text.strip() else {}
-
-
-def settings_of(file: Shared) -> Any:
-    with _naming(file.path):
-        return parse(file, read(file.path))
-
-
 def _edited(file: Shared, text: str, edits: Iterable[merge.Edit]) -> str:
     """Make each edit in the text and in the data, and trust the text only if they agree."""
     data = file.syntax.load(text)
@@ -173,10 +135,6 @@ def _edited(file: Shared, text: str, edits: Iterable[merge.Edit]) -> str:
         if file.syntax.load(text) == data:
             return text
     raise ValueError("burn cannot edit its layout safely; edit it by hand")
-
-
-def _split(text: str | None) -> tuple[str, str]:
-    return (BOM, text[1:]) if text and text.startswith(BOM) else ("", text or "")
 
 
 def _unknown(path: Path) -> Origin:
@@ -202,11 +160,3 @@ def _origins(home: Path) -> dict[bytes, Origin]:
 def _remember(home: Path, path: Path, origin: Origin | None) -> None:
     origins = {**_origins(home), _name(path): origin}
     write_atomic(home / "wiring", msgspec.msgpack.encode({name: kept for name, kept in origins.items() if kept}))
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, RuntimeError) as error:  # A RuntimeError is a symlink loop, or nesting with no end.
-        raise BurnError(f"{short(path)}: {getattr(error, 'strerror', None) or error}") from None

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from burnguard.errors import BurnError
-from burnguard.hosts.wiring import changes, merge, status_line
+from burnguard.hosts.wiring import merge, reading, status_line
 from burnguard.hosts.wiring.command import grouped_hooks
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
 from burnguard.hosts.wiring.json_text import JsonText
@@ -76,10 +74,7 @@ def _layers(place: Place) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    with suppress(BurnError):  # Claude Code skips such a file too.
-        if isinstance(settings := changes.settings_of(Shared(path, {}, JsonText())), dict):
-            return settings
-    return {}
+    return reading.if_valid(path, JsonText())
 
 
 def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.hosts.codex import EVENTS
-from burnguard.hosts.wiring import changes
+from burnguard.hosts.wiring import reading
 from burnguard.hosts.wiring.command import grouped_hooks, is_burn
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
 from burnguard.hosts.wiring.json_text import JsonText
@@ -49,7 +49,7 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
     configs = {}
     for path in (folder(place) / "config.toml", place.root / ".codex/config.toml"):
         try:
-            configs[path] = tomllib.loads((changes.read(path) or "").removeprefix("\ufeff"))
+            configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
         except (OSError, ValueError) as error:
             yield Check("fail", f"{short(path)}: {error}", "Mend the file.")
             return

@@ -57,6 +57,7 @@ class Shared(NamedTuple):
     syntax: Syntax
     reads_bom: bool = True  # If the host does not, the mark is taken off for as long as burn is wired.
     only_keys: tuple[str, ...] = ()  # The host discards a file that has any other key at the top.
+    grants: str = ""  # What this permits, if it does more than add hooks. `burn init` always says so.
 
 
 class Own(NamedTuple):

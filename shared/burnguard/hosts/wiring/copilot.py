@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from burnguard.errors import BurnError
 from burnguard.hosts import copilot
-from burnguard.hosts.wiring import changes
+from burnguard.hosts.wiring import reading
 from burnguard.hosts.wiring.command import TIMEOUT, told_command
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, short
 from burnguard.hosts.wiring.json_text import JsonText
@@ -35,7 +33,7 @@ def folder(place: Place) -> Path:
 
 def files(place: Place) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
-        command = told_command("copilot", event, place._replace(closed=place.closed and event in copilot.GATES))
+        command = told_command("copilot", event, place)
         return {"type": "command", "bash": command, "timeoutSec": TIMEOUT}
 
     path = (place.root / ".github" if place.project else folder(place)) / "hooks" / "burn.json"
@@ -49,7 +47,5 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
         place.root / base / name for base in (".github/copilot", ".claude") for name in names if not place.at_home
     ]
     for path in (folder(place) / "config.json", folder(place) / "settings.json", *project, *paths):
-        with suppress(BurnError):
-            match changes.settings_of(Shared(path, {}, JsonText(comments=True))):
-                case {"disableAllHooks": True}:
-                    yield Check("fail", f"disableAllHooks is set in {short(path)}", "Remove that key.")
+        if reading.if_valid(path, JsonText(comments=True)).get("disableAllHooks") is True:
+            yield Check("fail", f"disableAllHooks is set in {short(path)}", "Remove that key.")

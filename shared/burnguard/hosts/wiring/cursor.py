@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.hosts.cursor import EVENTS, GATES
-from burnguard.hosts.wiring import changes, merge
+from burnguard.hosts.wiring import merge, reading
 from burnguard.hosts.wiring.command import TIMEOUT, hook_command
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, short
 from burnguard.hosts.wiring.json_text import JsonText
@@ -43,7 +43,7 @@ def files(place: Place) -> list[Shared]:
 def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
     for path in paths:
         # The hook engine in its SDK cuts each line at the first `//`, even inside a string.
-        held = merge.strings(changes.settings_of(Shared(path, {}, JsonText(comments=True))))
+        held = merge.strings(reading.settings_of(Shared(path, {}, JsonText(comments=True))))
         if any("//" in text for text in held):
             yield Check(
                 "warn", f"Cursor may ignore {short(path)}: a string in it holds //", "Move that text into a script."

@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from burnguard.errors import BurnError
-from burnguard.hosts.gemini import EVENTS, GATES, settings_file
-from burnguard.hosts.wiring import changes
+from burnguard.hosts.gemini import EVENTS, settings_file
+from burnguard.hosts.wiring import reading
 from burnguard.hosts.wiring.command import TIMEOUT, told_command
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared, short
 from burnguard.hosts.wiring.json_text import JsonText
@@ -37,7 +35,7 @@ def folder(place: Place) -> Path:
 
 def files(place: Place) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
-        command = told_command("gemini", event, place._replace(closed=place.closed and event in GATES))
+        command = told_command("gemini", event, place)
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
     path = (place.root / ".gemini" if place.project else folder(place)) / "settings.json"
@@ -60,11 +58,10 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
     if off_in:
         yield Check("fail", f"hooksConfig.enabled is false in {short(off_in)}", "Remove that key.")
     trust = _read(folder(place) / "trustedFolders.json")
-    rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents)) if isinstance(trust, dict) else ()
+    rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents))
     if next(filter(None, rules), None) == "DO_NOT_TRUST":
         yield Check("warn", "this folder is not trusted, so no hook runs in it", "Run `/permissions` in Gemini CLI.")
 
 
-def _read(path: Path) -> Any:
-    with suppress(BurnError):
-        return changes.settings_of(Shared(path, {}, JsonText(comments=True)))
+def _read(path: Path) -> dict[str, Any]:
+    return reading.if_valid(path, JsonText(comments=True))

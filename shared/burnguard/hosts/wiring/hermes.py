@@ -24,8 +24,10 @@ PROFILE = Profile(
     verified="0.19.0",
 )
 PROGRAMS = ("hermes",)
-AFTER_INIT = "Restart Hermes and its gateway. burn's hooks are on its list of approved ones, and no others were added."
+AFTER_INIT = "Restart Hermes and its gateway."
 AFTER_UNINSTALL = ""
+
+_GRANTS = "This approves burn's own hook commands, and no others: Hermes will run them without asking you."
 
 elsewhere = None
 
@@ -43,9 +45,10 @@ def files(place: Place) -> list[Shared]:
         event: [{"command": line, "timeout": TIMEOUT, **switch.get(event, {})}] for event, line in commands.items()
     }
     approvals = [{"event": event, "command": line} for event, line in commands.items()]
+    allowlist = folder(place) / "shell-hooks-allowlist.json"
     return [
         Shared(folder(place) / "config.yaml", {"hooks": hooks}, YamlText()),
-        Shared(folder(place) / "shell-hooks-allowlist.json", {"approvals": approvals}, JsonText(), reads_bom=False),
+        Shared(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
     ]
 
 

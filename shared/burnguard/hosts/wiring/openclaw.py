@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from burnguard.errors import BurnError
-from burnguard.hosts.wiring import changes
+from burnguard.hosts.wiring import reading
 from burnguard.hosts.wiring.command import MARK
 from burnguard.hosts.wiring.contract import Check, Own, Place, Profile, Shared, settings_folder, short
 from burnguard.hosts.wiring.json_text import Json5Text, JsonText
@@ -28,6 +26,7 @@ AFTER_UNINSTALL = AFTER_INIT
 
 _ID = "burn"
 _TIMEOUT = 10  # Seconds. The plugin may first wait 4, and OpenClaw gives up at 15.
+_GRANTS = "This switches burn's plugin on, and gives it access to conversations, for their usage."
 _MANIFEST = {
     "id": _ID,
     "description": f"Written by `burn init openclaw` {MARK}",
@@ -52,12 +51,12 @@ def files(place: Place) -> list[Shared | Own]:
     return [
         Own(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
         plugin("openclaw", place, own / "index.mjs", _TIMEOUT),
-        _config(place, {"plugins": {**allowed, "entries": entries}}),
+        Shared(_config(place), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
     ]
 
 
 def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
-    plugins, name = _plugins(place), short(_config(place, {}).path)
+    plugins, name = _plugins(place), short(_config(place))
     entry = plugins.get("entries", {}).get(_ID, {})
     switches = {
         "plugins.enabled": plugins.get("enabled") is False,
@@ -69,13 +68,12 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
         yield Check("fail", f"{key} in {name} switches burn's plugin off", "Remove that setting.")
 
 
-def _config(place: Place, settings: dict[str, Any]) -> Shared:
-    return Shared(settings_folder("OPENCLAW_CONFIG_PATH", str(folder(place) / "openclaw.json")), settings, Json5Text())
+def _config(place: Place) -> Path:
+    return settings_folder("OPENCLAW_CONFIG_PATH", str(folder(place) / "openclaw.json"))
 
 
 def _plugins(place: Place) -> dict[str, Any]:
-    with suppress(BurnError):  # Wiring the file reports what is wrong with it.
-        match changes.settings_of(_config(place, {})):
-            case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
-                return plugins
+    match reading.if_valid(_config(place), Json5Text()):
+        case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
+            return plugins
     return {}

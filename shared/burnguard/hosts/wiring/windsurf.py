@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from burnguard.hosts.windsurf import EVENTS
-from burnguard.hosts.wiring.command import hook_command
+from burnguard.hosts.wiring.command import told_command
 from burnguard.hosts.wiring.contract import Check, Place, Profile, Shared
 from burnguard.hosts.wiring.json_text import JsonText
 
@@ -12,8 +12,7 @@ PROFILE = Profile(
     kind="best-effort callback",
     sees="Cascade's commands, file reads and writes, MCP calls and prompts. No spawns or usage, so those limits "
     "cannot fire. Only an MCP call shows its result, so loops only warn and only MCP output is scanned.",
-    on_fault='The call runs. With `failureMode: "closed"` a fault that burn can report refuses it, but Windsurf '
-    "has no switch for a hook that crashes.",
+    on_fault='The call runs. With `failureMode: "closed"` a crash refuses it. No time-out is documented.',
     gets_round="Web fetches, Tab completions and agents other than Cascade. The JetBrains plugin reads only the "
     "project's hooks (`--project`).",
 )
@@ -29,7 +28,7 @@ def folder(place: Place) -> Path:
 
 
 def files(place: Place) -> list[Shared]:
-    hooks = {event: [{"command": hook_command("windsurf", event, place), "show_output": True}] for event in EVENTS}
+    hooks = {event: [{"command": told_command("windsurf", event, place), "show_output": True}] for event in EVENTS}
     # `.devin` is the newer name of a project's folder.
     project = place.root / (".devin" if (place.root / ".devin/hooks.json").exists() else ".windsurf")
     path = (project if place.project else folder(place)) / "hooks.json"

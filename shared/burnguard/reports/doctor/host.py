@@ -7,7 +7,7 @@ from typing import Any
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.hosts import entry, wiring
-from burnguard.hosts.wiring import changes, merge
+from burnguard.hosts.wiring import changes, merge, reading
 from burnguard.hosts.wiring.command import MARK, is_burn
 from burnguard.hosts.wiring.contract import Check, Own, Place, Shared, short
 from burnguard.reports.doctor.trial import trial
@@ -50,7 +50,7 @@ class Wired:
     def _look(self, place: Place) -> None:
         files = self._wiring.files(place)
         fix = f"burn init {self.name} --write{' --project' * place.project}"
-        if not any(is_burn(changes.glance(file.path), self.name) for file in files):
+        if not any(is_burn(reading.glance(file.path), self.name) for file in files):
             return
         for file in files:
             try:
@@ -74,11 +74,11 @@ class Wired:
         if isinstance(file, Own):
             check = Check("fail", f"{name} is out of date", fix) if repair else Check("ok", f"wired in {name}")
             return check, list(file.commands)
-        have = changes.settings_of(file)
+        have = reading.settings_of(file)
         # Only where hooks go: a permission rule may name the command too.
         held = merge.strings([have.get(key) for key in file.settings if key != "statusLine"])
         commands = list(dict.fromkeys(text for text in held if is_burn(text, self.name)))
-        if not file.reads_bom and changes.glance(file.path).startswith(changes.BOM):
+        if not file.reads_bom and reading.glance(file.path).startswith(reading.BOM):
             return Check("fail", f"{name} starts with a byte order mark, so the host ignores it", fix), commands
         if lacking := [e for e in merge.to_wire(self._gist(have), self._gist(file.settings)) if e.verb != "remove"]:
             keys = ", ".join(dict.fromkeys([k for k in e.keys if isinstance(k, str)][-1] for e in lacking))

@@ -1,0 +1,67 @@
+"""What the guards judge, from a tool's arguments. Hosts differ only in their names. A wrong type raises ValueError."""
+
+from typing import Any
+
+from msgspec import convert
+
+from burnguard.guards.action import Action, Delete, Edit, Patch, Read, Replacement, Shell, Write
+
+_MAX_TARGETS = 1000
+
+
+def shell(command: object) -> list[Action]:
+    return [Shell(convert(command, str))]
+
+
+def typed(text: object) -> list[Action]:
+    """Input for a program that is already running, which may well be a shell."""
+    return shell(convert(text, str).replace("\r", "\n")) if text else []
+
+
+def read(path: object) -> list[Action]:
+    return [Read(convert(path, str))]
+
+
+def search(paths: object, glob: object = None, output: object = "content") -> list[Action]:
+    """A search reads what it is aimed at. Its glob counts only if it shows lines, not names or counts."""
+    named = convert([paths] if isinstance(paths, str) and paths else paths or [], list[str])
+    if not glob or output not in ("content", None):
+        return [*map(Read, named)]
+    globs = [it for part in convert(glob, str).split() for each in _spelled(part) for it in each.split(",") if it]
+    chosen = [each for each in globs if not each.startswith("!")]
+    if len(chosen) * (len(named) or 1) > _MAX_TARGETS:
+        raise ValueError(f"a search may have {_MAX_TARGETS:,} pairs of a folder and a glob")
+    return [Read(path) for folder in named or ["."] for path in (folder, *(f"{folder}/{each}" for each in chosen))]
+
+
+def read_all(globs: object) -> list[Action]:
+    return [Read(path) for glob in convert(globs, list[str]) for path in _spelled(glob)]
+
+
+def write(path: object, content: object = None) -> list[Action]:
+    return [convert({"path": path, "content": content}, Write)]
+
+
+def edit(
+    path: object, given: dict[str, Any], old: str = "old_string", new: str = "new_string", every: str = "replace_all"
+) -> list[Action]:
+    """`given` is one change, or holds several as `edits`. The other arguments name a change's fields."""
+    changes = [
+        {"old": change.get(old) or "", "new": change.get(new) or "", "everywhere": change.get(every) or False}
+        for change in convert(given.get("edits") or [given], list[dict[str, Any]])
+    ]
+    return [Edit(convert(path, str), convert(changes, tuple[Replacement, ...], strict=False))]
+
+
+def delete(path: object) -> list[Action]:
+    return [Delete(convert(path, str))]
+
+
+def patch(text: object) -> list[Action]:
+    return [Patch(convert(text, str))]
+
+
+def _spelled(glob: str) -> list[str]:
+    from burnguard.guards.globs import braces
+
+    return braces(glob)
