@@ -28,9 +28,9 @@ DENIAL = (e.Finding("some.rule", "STOP", enforced=True),)
 
 
 def python(code):
-    return subprocess.run(
-        [sys.executable, "-c", code], env=box_env(), check=True, capture_output=True, text=True
-    ).stdout
+    done = subprocess.run([sys.executable, "-c", code], env=box_env(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr[-1000:]
+    return done.stdout
 
 
 def race(processes):
@@ -45,6 +45,7 @@ for _ in range({processes}):
     if not os.fork():
         os.close(opener), os.read(gate, 1)
         lease = Guard("s").before_spawn(0)
+        print(lease.decision.fault, end="", flush=True)
         os._exit(2 if lease.decision.fault else lease.blocked)
 os.close(opener)
 codes = [os.waitstatus_to_exitcode(os.wait()[1]) for _ in range({processes})]

@@ -40,7 +40,13 @@ def amount(text: str) -> float:
 
 
 def print_json(data: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(data)))
+    text = msgspec.json.format(msgspec.json.encode(data)).decode()
+    if not text.isascii() or "\x7f" in text:
+        import json
+
+        # JSON itself escapes only the first 32 of the characters that a terminal acts on.
+        text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if c != "\n" and not c.isprintable()})
+    click.echo(text.encode())
 
 
 def console() -> "Console":

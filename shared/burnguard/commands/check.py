@@ -6,10 +6,12 @@ from typing import TextIO
 import click
 
 from burnguard.commands._common import json_option, print_json
+from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.action import Action, Delete, Place, Read, Ruling, Shell, Write
 from burnguard.guards.judge import judge
 from burnguard.guards.project import checkout
+from burnguard.hosts.payloads import MAX_INPUT
 from burnguard.text import plain
 
 _HEADINGS = {
@@ -62,7 +64,10 @@ def command(line: str | None, file: str | None, operation: str | None, content: 
 def _file_action(path: str, operation: str | None, content: TextIO | None) -> Action:
     if operation == "read":
         return Read(path)
-    return Delete(path) if operation == "delete" else Write(path, content.read() if content else None)
+    text = content.read(MAX_INPUT + 1) if content else None
+    if text and len(text) > MAX_INPUT:
+        raise BurnError(f"the content is larger than {MAX_INPUT >> 20} MB, which is the most that a hook takes")
+    return Delete(path) if operation == "delete" else Write(path, text)
 
 
 def _data(ruling: Ruling) -> dict[str, object]:

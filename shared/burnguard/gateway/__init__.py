@@ -1,5 +1,6 @@
 """The only place that decides: lock, catch up, evaluate, append, unlock."""
 
+import atexit
 import os
 import sys
 import threading
@@ -8,7 +9,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from burnguard.store import keys, receipts
 from burnguard.store.home import state_dir
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal, Moved
-from burnguard.store.lock import PATIENCE, Busy, Presence, is_alive, locked
+from burnguard.store.lock import LONGEST_WAIT, PATIENCE, Busy, Presence, is_alive, last_progress, locked, show_progress
 from burnguard.store.policy_file import PolicyFile
 from burnguard.store.team import Team, team_policy
 
@@ -58,6 +59,7 @@ class Gateway:
         self._lock_path = self.home / "lock"
         self._mutex = threading.RLock()
         self._view = View(self.journal, index_path(self.home), writable=True)
+        self._view.on_progress = partial(show_progress, self._lock_path)
         self._presence: Presence | None = None
         self._owed: deque[e.AnyEvent] = deque()
         self._warned: set[tuple[str, str]] = set()
@@ -143,11 +145,9 @@ class Gateway:
     @contextmanager
     def exclusive(self, patience: float = PATIENCE) -> Iterator[View]:
         """Hold the lock, with the state caught up."""
-        start = time.monotonic()
-        if not self._mutex.acquire(timeout=patience):
-            raise Busy
+        left = patience if self._mutex.acquire(blocking=False) else self._wait_for_threads(patience)
         try:
-            with locked(self._lock_path, patience - (time.monotonic() - start)):
+            with locked(self._lock_path, left):
                 try:
                     self._view.catch_up()
                     yield self._view
@@ -159,6 +159,18 @@ class Gateway:
                     raise
         finally:
             self._mutex.release()
+
+    def _wait_for_threads(self, patience: float) -> float:
+        """Take the mutex, for as long as its holder shows progress. Return the patience that is left."""
+        began = time.monotonic()
+        while True:
+            start, progress = time.monotonic(), last_progress(self._lock_path)
+            taken = self._mutex.acquire(timeout=patience)
+            moved = patience > 0 and progress != last_progress(self._lock_path)
+            if taken:
+                return patience if moved else patience - (time.monotonic() - start)
+            if not moved or time.monotonic() + patience - began >= LONGEST_WAIT:
+                raise Busy
 
     def policies(self, root: str) -> Policies:
         """The user's policy, the project's, and a warning."""
@@ -232,6 +244,7 @@ class Gateway:
             decision = self.read(lambda state: Batch(state, policy, now, None).run([*self._owed, *events]))
         for event in events:
             repeated = isinstance(event, e.Joined) and event in tuple(self._owed)
+            repeated |= isinstance(event, e.Usage) and event.source == "transcript"  # The next hook reads it again.
             if isinstance(event, _OWED) and not repeated and len(self._owed) < _MOST_OWED:
                 self._owed.append(replace(event, at=event.at or now) if isinstance(event, e.Usage) else event)
         gates = [event for event in asked if isinstance(event, _GATES)]
@@ -296,6 +309,13 @@ def shared(home: Path) -> Gateway:
 @cache
 def _spare_key() -> bytes:
     return os.urandom(32)
+
+
+@atexit.register
+def _pay_debts() -> None:
+    for gateway in list(_gateways):
+        if gateway._owed and gateway.home.is_dir():
+            gateway.submit([])
 
 
 # A child must not inherit a decision half made, nor keep its parent's calls alive.

@@ -1,6 +1,6 @@
 """One process's folded state, kept up with the journal: the index, plus the records since, folded in memory."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import batched
 from pathlib import Path
@@ -37,6 +37,7 @@ class View:
         self.index: Index | None = None
         self.state = State()
         self.position = Position()
+        self.on_progress: Callable[[], None] = lambda: None  # Called at each step of a long rebuild.
         self._unsaved = 0
         self._loaded = False
 
@@ -75,6 +76,7 @@ class View:
                 self._unsaved += 1
                 if self._unsaved >= _REBUILD_STEP:
                     self.save()
+                    self.on_progress()
             elif item is not None:
                 self._note(item)
 
@@ -117,6 +119,7 @@ class View:
             self.index.clear()
             for batch in batched(rows, _REBUILD_STEP):
                 self.index.save(batch, None)
+                self.on_progress()
             self.state = State(self.index)
         else:
             self.close()  # An index that is held open keeps a writer from filling it.

@@ -10,9 +10,11 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 
 SECONDS = 4.0
+MEMORY = 768 << 20  # A syntax tree can take 400 times the size of its text.
 
 
 def run[T](check: Callable[[], T]) -> T | None:
@@ -33,5 +35,10 @@ def run[T](check: Callable[[], T]) -> T | None:
 
 
 if __name__ == "__main__":
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     faulthandler.dump_traceback_later(SECONDS, exit=True)  # Its parent may be ended first. This needs no GIL.
     pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)

@@ -12,6 +12,7 @@ _LONGEST_TIMED = 64 << 10  # Hosts cut a command's output well before this.
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _encode = msgspec.json.Encoder(order="sorted").encode
 _EVENT = re.compile(rb'"(?:hook_event|agent_action)_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
+_SESSION = re.compile(rb'"(?:conversation_id|session_id|sessionId|trajectory_id)"\s{0,9}:\s{0,9}"([\w.:-]{1,200})"')
 # What the model says about a call, and what a host measures around it, differ each time the same call is made.
 _REMARKS = frozenset({"description", "explanation", "justification", "summary", "reason", "activeForm"})
 _PER_CALL = re.compile(r"(?i)duration|elapsed|wall_?time|execution_?time|chunk_?id|persistedOutput|backgroundTaskId")
@@ -47,8 +48,17 @@ def parse(payload: bytes) -> dict[str, Any]:
         import json
 
         # Hosts do send a BOM, and text that was cut in the middle of a character. The guards must still see it.
-        mended = json.dumps(json.loads(payload.decode("utf-8-sig", "replace")), ensure_ascii=False)
-        return _decode(mended.encode("utf-8", "replace"))
+        text = payload.decode("utf-8-sig", "replace")
+        mended = json.loads(text, parse_constant=lambda _: None, parse_float=_number, parse_int=_number)
+        return _decode(json.dumps(mended, ensure_ascii=False).encode("utf-8", "replace"))
+
+
+def _number(text: str) -> object:
+    """A model can write any number into a tool's input, and one that is out of range stays text."""
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return text
 
 
 def named_event(payload: bytes) -> str:
@@ -57,10 +67,11 @@ def named_event(payload: bytes) -> str:
     return found[1].decode() if found else ""
 
 
-def named_session(payload: dict[str, Any]) -> str:
+def named_session(payload: dict[str, Any], raw: bytes) -> str:
     """The session of a payload that is otherwise not understood, so that its STOP still holds."""
     named = (payload.get(key) for key in ("conversation_id", "session_id", "sessionId", "trajectory_id"))
-    return next((name for name in named if isinstance(name, str)), "")
+    found = _SESSION.search(raw, 0, 1 << 16)
+    return next((name for name in named if isinstance(name, str)), found[1].decode() if found else "")
 
 
 def nested(value: object) -> object:

@@ -22,6 +22,7 @@ from burnguard.proxy.routes import Route, route, split_prefixes
 from burnguard.proxy.unattributed import Unattributed
 from burnguard.text import plain
 
+MAX_REQUEST = 256 << 20
 _LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
 _OWN_HEADERS = ("x-burn-session", "x-burn-call", "x-burn-run", "x-burn-token", "x-agentguard-session")
 _USAGE = e.Coverage(usage="authoritative")
@@ -59,7 +60,11 @@ class Burn:
         for name in _OWN_HEADERS:
             if name in headers:
                 request.headers.pop(name, None)
-        if found.api and request.method == "POST":
+        if found.api and request.method == "POST" and not small and _too_large(headers):
+            text = f"burn: a model request over {MAX_REQUEST >> 20} MB was dropped"
+            self._notices.say(text, text)
+            flow.kill()  # It would be held whole before any answer.
+        elif found.api and request.method == "POST":
             flow.metadata["burn"] = found, headers, session
         elif found.api and headers.get("upgrade", "").lower() == "websocket":  # Codex then posts instead.
             flow.response = refusals.error(426, found.api, "model calls over a WebSocket cannot be counted; use POST")
@@ -188,6 +193,11 @@ class Burn:
                 flow.response.stream = True  # Lets go of the exchange now, not when the flow is collected.
 
 
+def _too_large(headers: dict[str, str]) -> bool:
+    size = headers.get("content-length", "")
+    return size.isdecimal() and float(size) > MAX_REQUEST
+
+
 @lru_cache(16)
 def _upstream(host: str, port: int) -> tuple[str, bool]:
     """One name for a server however it was spelt, and whether calls to it are local compute."""
@@ -196,7 +206,9 @@ def _upstream(host: str, port: int) -> tuple[str, bool]:
 
 def _introductions(call: e.Call, caller: Caller, job: str, aside: bool) -> list[e.AnyEvent]:
     coverage = _TREE if caller.tree else _USAGE
-    joined = e.Joined(session=call.session, host=call.host, coverage=coverage, unattributed=not caller.session, job=job, aside=aside)
+    joined = e.Joined(
+        session=call.session, host=call.host, coverage=coverage, unattributed=not caller.session, job=job, aside=aside
+    )
     if not caller.spawned:
         return [joined]
     start = e.AgentStart(

@@ -56,7 +56,19 @@ def _queue(path: Path, fd: int, patience: float) -> None:
             raise Busy
         # Hundreds of waiters that all poll at 2 ms would starve the holder.
         time.sleep(min(0.002 + (now - start) / 20, 0.05))
-    os.utime(path)  # Shows the others that the queue moves.
+    show_progress(path)
+
+
+def show_progress(path: Path) -> None:
+    """Tell those who wait for a lock that the queue moves, or that its holder is at work."""
+    with suppress(OSError):
+        os.utime(path)
+
+
+def last_progress(path: Path) -> int:
+    with suppress(OSError):
+        return os.stat(path).st_mtime_ns
+    return 0
 
 
 class Presence:

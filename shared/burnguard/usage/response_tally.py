@@ -149,7 +149,7 @@ def _repeats(value: _Value, following: _Value) -> bool:
     if value.choices != following.choices or value.choices == [] or value.index != following.index:
         return False
     if value.tokens_evaluated:
-        return bool(following.tokens_evaluated) and not value.timings
+        return bool(following.tokens_evaluated and following.tokens_predicted) and not value.timings
     old = value.usage or value.usageMetadata or value.meta_info
     new = following.usage or following.usageMetadata or following.meta_info
     return bool(old and new and value.type is None and old.keys() == new.keys())
