@@ -11,12 +11,15 @@ REQUESTS = {path.stem: json.loads(path.read_text())["body"] for path in sorted(C
 
 
 @contextmanager
-def serving(*options):
-    """Gives the port and the key."""
+def serving(*options, log=None):
+    """Gives the port and the key. What the server printed is added to `log`."""
     env, command = box_env(), [BIN / "burn", "serve", "--port", 0, *options]
     with running(command, env=env, cwd=env["HOME"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         port = int(process.stdout.readline().rpartition(b":")[2].partition(b"/")[0])
         yield port, burn("serve", "--print-key").stdout.strip()
+        if log is not None:
+            process.terminate()
+            log += (printed.decode() for printed in process.communicate())
 
 
 def post(server, body, method="POST", path="/v1/authorize", tls=None, **headers):

@@ -1,0 +1,181 @@
+"""Changed captures through the parsers that burn wrote, and on into the journal and the reports."""
+
+import json
+import marshal
+import random
+import shutil
+import socket
+import tempfile
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from burnguard import events as e
+from burnguard import worker
+from burnguard.commands import blocks, pace, rewrites, status, usage, why
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.hosts.handler import handle
+from burnguard.policy import Policy
+from burnguard.reports.replay import replay
+from burnguard.store.frames import frame, frames
+from burnguard.usage.readers import reader
+from burnguard.usage.response_reader import ResponseReader
+from burnguard.usage.tail import Tails
+from tests import hooking
+from tests.driver import Driver
+from tests.faults.mutate import TIMES, mutated, spoilt
+from tests.helpers import CAPTURES, box_env, write_policy
+from tests.proxy.rig import TRUTH, capture
+
+PAYLOADS = {
+    "claude": "claude-code/hooks/*",
+    "codex": "codex/hooks/*",
+    "gemini": "gemini/hooks/*",
+    "copilot": "copilot/hooks/*",
+    "hermes": "hermes/*",
+}
+# Each host's captured transcripts, and where it keeps them.
+TRANSCRIPTS = {
+    "claude": ("claude-code/transcripts/subagents", ".claude"),
+    "codex": ("codex/transcripts/subagents", ".codex"),
+    "gemini": ("gemini/transcript", ".gemini/tmp/project"),
+    "copilot": ("copilot/transcript", ".copilot/session-state/dab3996e-1126-4319-8163-dd564088f42f"),
+}
+
+
+def report(module, *words):
+    """A report works, or gives an error of one line."""
+    error = CliRunner().invoke(module.command, words).exception
+    if error and not isinstance(error, BurnError | SystemExit):
+        raise error
+
+
+def assert_sound(gateway):
+    result = replay(gateway.journal)
+    assert (result.differences, result.damage) == ([], [])
+    assert result.records > 1
+    report(status, "--all")
+    report(blocks)
+
+
+def payloads(host):
+    if host in PAYLOADS:
+        return [(path.read_bytes(), path.name.split(".")[0]) for path in sorted(CAPTURES.glob(PAYLOADS[host]))]
+    return [(hooking.shell(host, "git status"), ""), (hooking.spawn(host), "")]
+
+
+@pytest.mark.parametrize("host", [*PAYLOADS, "cursor", "opencode"])
+def test_hook_payloads(home, host):
+    write_policy(home, mode="enforce")
+    gateway, chance, originals = Gateway(home), random.Random(TIMES), payloads(host)
+    for _ in range(120 * TIMES):
+        original, event = chance.choice(originals)
+        given = mutated(original, chance)
+        reply = handle(host, given, box_env(), str(home.parent), [event] * (host == "copilot"), gateway)
+        assert reply.code in (0, 2 if host == "hermes" else 0), given
+        assert all(isinstance(json.loads(line), dict) for line in reply.stdout.splitlines()), given
+        # Only the input may be at fault, never what burn made of it.
+        said = reply.stdout + reply.stderr
+        assert b"burn could not" not in said or b"not understood" in said, (said, given)
+    assert_sound(gateway)
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "cursor", "gemini", "opencode", "copilot"])
+def test_a_stop_holds_whatever_else_a_tool_call_says(home, host):
+    Driver(home, budget={"sessionTokens": 1}).use(1)
+    gateway, chance = Gateway(home), random.Random(TIMES)
+    naming = ("session_id", "sessionId", "conversation_id", "hook_event_name", "cursor_version", "toolName", "input")
+    for _ in range(80 * TIMES):
+        fields = json.loads(hooking.shell(host, "ls", agent_id="a", workspace_roots=["/"], model="m"))
+        kept = {name: fields.pop(name) for name in naming if name in fields}
+        with suppress(ValueError, TypeError, RecursionError):
+            fields = {**json.loads(mutated(json.dumps(fields), chance))}
+        reply = handle(host, json.dumps(fields | kept).encode(), box_env(), str(home.parent), (), gateway)
+        assert hooking.refused(reply.stdout), (reply.stdout, fields)
+
+
+@pytest.mark.parametrize("host", TRANSCRIPTS)
+def test_transcripts(monkeypatch, tmp_path, host):
+    source, place = TRANSCRIPTS[host]
+    for seed in range(2 * TIMES):
+        chance, user = random.Random(seed), tmp_path / str(seed)
+        monkeypatch.setenv("HOME", str(user))
+        monkeypatch.setenv("BURN_HOME", str(user / ".burn"))
+        shutil.copytree(CAPTURES / source, user / place)
+        for file in sorted([*user.rglob("*.jsonl"), *user.rglob("*.meta.json")]):
+            lines = file.read_bytes().splitlines() if file.suffix == ".jsonl" else [file.read_bytes()]
+            file.write_bytes(b"".join((mutated(x, chance) if chance.random() < 0.7 else x) + b"\n" for x in lines))
+        gateway, paths = Gateway(), sorted(reader(host).transcripts({}))
+        assert paths
+        for path in paths:
+            news = Tails(gateway.home).read(host, "s", path, Policy(), "")
+            assert not gateway.submit([*news.events, e.Tool(session="s")]).fault
+            for module in (why, pace, rewrites):
+                report(module, path)
+        assert_sound(gateway)
+        for by in ("day", "week", "session"):
+            report(usage, "--by", by)
+
+
+def test_streams():
+    chance = random.Random(TIMES)
+    for _ in range(600 * TIMES):
+        head, chunks = capture(chance.choice(sorted(TRUTH)))
+        lines = b"".join(chunks).split(b"\n")
+        for place in (chance.randrange(len(lines)), *range(max(0, len(lines) - 6), len(lines))):
+            prefix, brace, rest = lines[place].partition(b"{")
+            with suppress(ValueError):
+                lines[place] = prefix + mutated(brace + rest, chance)
+        body, kind = spoilt(b"\n".join(lines), chance), "application/x-ndjson" if b"ndjson" in head else ""
+        readings = []
+        for step in (len(body) + 1, chance.randint(1, 200)):
+            stream = ResponseReader(kind)
+            for at in range(0, len(body), step):
+                stream.feed(body[at : at + step])
+            stream.finish()
+            readings.append(stream.tally.tokens())
+        assert readings[0] == readings[1], (readings, step, kind, body[-1500:])
+        assert readings[0] is None or min(msgspec.structs.astuple(readings[0])) >= 0, body
+
+
+def test_journal_records_that_pass_their_checksum(home):
+    run = Driver(home, mode="enforce")
+    run.spawn(id="a")
+    run.send(e.AgentStart, agent="x")
+    run.send(e.Call, id="c", estimate=5, upstream="u")
+    run.use(7, "c")
+    run.lift("once", "fanout")
+    run.spawn(depth=3)
+    header, *records = [found.payload for found in frames(Path(run.gateway.journal.path(1)).read_bytes())]
+    chance = random.Random(TIMES)
+    for _ in range(40 * TIMES):
+        changed = [spoilt(record, chance) if chance.random() < 0.3 else record for record in records]
+        changed = chance.choices(changed, k=len(changed)) if chance.random() < 0.5 else changed
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "journal").mkdir()
+            Path(folder, "journal/00000001.segment").write_bytes(b"".join(map(frame, [header, *changed])))
+            assert Driver(Path(folder), "t", run.clock, mode="enforce").spawn(depth=3).blocked
+
+
+def test_requests_to_the_worker(home):
+    hooking.run_hook("claude", hooking.spawn("claude"))
+    before, chance = worker.running(home), random.Random(TIMES)
+    request = (1, "claude", hooking.shell("claude", "ls"), {b"BURN_HOME": bytes(home)}, "/", ["script"], "id")
+    for _ in range(100 * TIMES):
+        parts = list(request)
+        parts[chance.choice((0, 1, 2, 4, 5, 6))] = chance.choice((None, 7, "", "\0", b"", [], ["a", 1], {}))
+        data = marshal.dumps(tuple(parts))
+        with socket.socket(socket.AF_UNIX) as line, chdir(home / "workers"), suppress(ConnectionError):
+            line.settimeout(20)
+            line.connect(next(Path().glob("*.sock")).name)
+            line.sendall(data[: chance.choice((len(data), chance.randrange(len(data))))])
+            line.shutdown(socket.SHUT_WR)
+            while line.recv(65536):
+                pass
+    assert hooking.refused(hooking.run_hook("claude", hooking.shell("claude", "git push --force")))
+    assert worker.running(home) == before
+    assert_sound(Gateway(home))
