@@ -67,7 +67,7 @@ def test_a_hook_that_has_gone_or_crashes_blocks_only_on_purpose(closed, script, 
 
 def test_doctor_fails_once_an_approval_is_gone(home):
     burn("init", "hermes", "--write")
-    burn("doctor", "hermes")
+    assert burn("doctor", "hermes").stdout.count("would-be denial") == 1
     (home.parent / ".hermes/shell-hooks-allowlist.json").write_text('{"approvals": []}')
     assert "approvals" in burn("doctor", "hermes", check=False).stdout
 

@@ -7,8 +7,8 @@ from msgspec import convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
 from burnguard.hosts import contract
+from burnguard.hosts.claude_like import HookFields, lifecycle
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
-from burnguard.hosts.payloads import HookFields
 from burnguard.hosts.prompts import Prompts
 
 NAME = "codex"
@@ -62,18 +62,10 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
                 tool = ToolUse(name, _input(given), effect=effect_of(name), done=True, output=given.tool_response)
         case "SubagentStart":
             events += [e.AgentStart(agent=agent)] if agent else []
-        case "SubagentStop":
-            events.append(e.AgentStop(agent=agent))
         case "UserPromptSubmit":
             events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
-        case "SessionStart":
-            events += [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
-        case "PreCompact":
-            events += [] if given.trigger == "manual" else [e.Compaction(agent=agent, via=request.via)]
-        case "SessionEnd":
-            events.append(e.SessionEnd())
-        case "Stop":
-            pass
+        case _ if (shared := lifecycle(event, given, request)) is not None:
+            events = shared
         case _:
             return None
     return Hook(

@@ -115,12 +115,12 @@ reply = shim_reply
 def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
     name, effect = what.tool_name, _EFFECTS.get(what.tool_name, "other")
     name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # That joins a server and tool.
-    result = what.result if isinstance(what.result, dict) else {"content": what.result}
+    result = what.result if isinstance(what.result, dict) else {}
     if name == _SPAWN:
         failed = what.error or (result.get("details") or {}).get("status") in ("error", "forbidden")
         return replace(hook, events=[e.Spawn()] if before else [e.SpawnRefused()] if failed else [])
     if not before:
-        output = result.get("content") or what.error
+        output = result.get("content") or what.error or what.result
         return replace(hook, tool=ToolUse(name, what.params, effect=effect, done=True, output=output))
     # In code mode, `exec` takes a script, and each tool that the script calls comes here on its own.
     return replace(hook, tool=ToolUse(name, what.params, [] if what.tool_kind else _actions(name, what.params), effect))

@@ -23,22 +23,6 @@ _TIMING = re.compile(
 _NOT_TEXT = frozenset({"base64", "blob", "originalFile"})
 
 
-class HookFields(msgspec.Struct):
-    """The fields of Claude Code's payloads that Codex has too."""
-
-    session_id: str | None = None
-    transcript_path: str | None = None
-    cwd: str | None = None
-    agent_id: str | None = None
-    tool_name: str = ""
-    tool_input: Any = None
-    tool_use_id: str | None = None
-    tool_response: Any = None
-    source: str | None = None
-    trigger: str | None = None
-    prompt: str = ""
-
-
 def parse(payload: bytes) -> dict[str, Any]:
     if len(payload) > MAX_INPUT:
         raise ValueError(f"it is larger than {MAX_INPUT >> 20} MB")

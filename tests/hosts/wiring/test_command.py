@@ -39,7 +39,7 @@ def test_any_path_stays_one_word(tmp_path, monkeypatch):
 def test_a_teammate_without_burn_is_told_at_the_start_and_never_blocked(tmp_path):
     for event in hosts.load("claude").EVENTS:
         done = sh(hook_command("claude", event, Place(tmp_path, project=True, closed=True)), PATH="/usr/bin:/bin")
-        assert (done.returncode, "pipx install" in done.stdout) == (0, event == "SessionStart")
+        assert (done.returncode, "is not installed" in done.stdout) == (0, event == "SessionStart")
 
 
 @pytest.mark.parametrize(

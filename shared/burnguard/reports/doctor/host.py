@@ -66,7 +66,7 @@ class Wired:
                     commands = []
             self._found.append(check)
             self._paths.append(file.path)
-            if commands:
+            if commands and commands not in (tried for _, tried, _ in self._commands):  # Hermes lists them twice.
                 self._commands.append((short(file.path), commands, "Put `burn` on PATH." if place.project else fix))
 
     def _compare(self, file: Shared | Own, fix: str) -> tuple[Check, list[str]]:
