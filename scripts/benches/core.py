@@ -18,11 +18,11 @@ THRESHOLDS = {"spawnRate": NEVER, "fanout": NEVER, "sustained": {"windowActiveMi
 NEW_PROCESS = "from burnguard import Guard; assert not Guard('s0').before_spawn(0).decision.speak"
 
 
-def fill(home: Path, sessions: int) -> None:
+def fill(home: Path, sessions: int, records: int = RECORDS) -> None:
     """Calls with their usage, tool calls and spawns, ten records a second up to now."""
-    clock = Clock(wall_clock() - RECORDS * 100)
+    clock = Clock(wall_clock() - records * 100)
     gateway = Gateway(home, clock)
-    for turn in range(RECORDS // 25):
+    for turn in range(records // 25):
         key = {"session": f"s{turn % sessions}", "host": "api"}
         events: list[e.AnyEvent] = [e.Spawn(**key, id=e.new_id())]
         for _ in range(8):

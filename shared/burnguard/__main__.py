@@ -1,3 +1,5 @@
+import atexit
+import gc
 import sys
 
 from burnguard import hook_scripts
@@ -11,6 +13,9 @@ def main() -> None:
         case ["statusline"] if sys.stdin and not sys.stdin.isatty():
             hook_scripts.run("statusline", [])
         case _:
+            # Collections during the imports and at the exit free nothing, and take a fifth of a short command.
+            gc.set_threshold(50_000)
+            atexit.register(gc.freeze)
             from burnguard import commands
 
             commands.main()

@@ -1,6 +1,7 @@
 """status, enforce, shadow, resume, budget, run, policy and replay, through the real command."""
 
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -28,6 +29,14 @@ def test_status_fits_80_columns_and_keeps_names_as_text(home):
     assert all(
         text in shown for text in ("Mode: shadow", "16/16", "n/a", "STOP (shadow): spawn rate", "no spawn signal")
     )
+
+
+def test_status_shows_the_latest_sessions_and_counts_the_rest():
+    for n in [*range(13), 0]:
+        burst(f"job-{n}.", 1)
+    shown = burn("status").stdout
+    assert re.findall(r"job-(\d+)", shown) == ["0", *map(str, range(12, 3, -1))]
+    assert ("and 3 older" in shown, len(re.findall("job-", burn("status", "--all").stdout))) == (True, 13)
 
 
 def test_status_json_has_null_for_what_is_unseen():

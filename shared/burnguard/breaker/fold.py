@@ -12,11 +12,24 @@ from burnguard import events as e
 from burnguard.breaker import charges, loops, overrides, plans, series, spawns
 from burnguard.breaker.gauges import AT_START, is_hooked, running_job
 from burnguard.breaker.judge import level, topic
-from burnguard.breaker.pieces import Agent, Alias, Chain, Door, Job, Machine, Refusal, Seen, Session, StoredPolicy
+from burnguard.breaker.pieces import (
+    Agent,
+    Alias,
+    Chain,
+    Door,
+    Job,
+    Machine,
+    Refusal,
+    Roster,
+    Seen,
+    Session,
+    StoredPolicy,
+)
 from burnguard.breaker.state import State
 from burnguard.limits import LIMITS
 
 IDLE_GAP_MS = 60_000
+RECENT_SESSIONS = 10
 _COVER = {"missing": 0, "estimated": 1, "authoritative": 2}
 # Events that are known by their id alone. The rest show whether they are news by what they say.
 _BY_ID = (
@@ -98,11 +111,14 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
     session = state.edit(Session, event.session)
     if not session.first_at:
         session.first_at = session.attended_at = now
+        state.edit(Roster).count += 1
     if not isinstance(event, e.Override) and not (isinstance(event, e.CallEnd) and event.outcome == "lost"):
         if (back := session.last_at - now) > 0:  # The clock was set back, and new usage must not pass for backlog.
             session.attended_at -= back
             session.job_at -= back
         session.last_at = now
+        if (roster := state.edit(Roster)).recent[:1] != [event.session]:
+            roster.recent = [event.session, *(id for id in roster.recent if id != event.session)][:RECENT_SESSIONS]
     if isinstance(event, e.Prompt | e.SessionStart) and now - (session.clock_at or now) >= loops.PAUSE_MS:
         loops.note_pause(state, event.session, event.agent)  # A check that runs on a schedule is a poll.
     match event:

@@ -188,6 +188,13 @@ class Machine(Piece):
     storm_warned_at: int | None = None
 
 
+class Roster(Piece):
+    """What `status` needs in order not to read every session."""
+
+    count: int = 0
+    recent: list[str] = []  # The newest first.
+
+
 class Seen(Piece):
     """An event's id, with its verdict for a second delivery."""
 

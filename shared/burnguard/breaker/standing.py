@@ -28,7 +28,7 @@ class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
 def coverage(doors: Iterable[Door]) -> Coverage:
     """The best that any of the doors sees of each plane, lowered where usage went unreported."""
     doors = list(doors)
-    best = reduce(widest, (door.coverage for door in doors), Coverage())
+    best = reduce(widest, {door.coverage for door in doors}, Coverage())
     measured = any(door.measured for door in doors)
     if any(door.unreported or door.gaps for door in doors) or (measured and best.usage == "missing"):
         return replace(best, usage="estimated" if measured else "missing")

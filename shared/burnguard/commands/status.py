@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from burnguard.breaker.fold import RECENT_SESSIONS
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, holds
@@ -15,13 +16,12 @@ from burnguard.reports.status import status, what_blocks
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-SHOWN = 10
 REFRESH_SECONDS = 1
 
 
 @click.command()
 @click.argument("session", default="")
-@click.option("--all", "everything", is_flag=True, help=f"Show every session, not the latest {SHOWN}.")
+@click.option("--all", "everything", is_flag=True, help=f"Show every session, not the latest {RECENT_SESSIONS}.")
 @click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
 @json_option
 def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
@@ -34,32 +34,32 @@ def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
     gateway = Gateway()
     holds.tidy(gateway)
     if watch:
-        _watch(gateway, None if everything else SHOWN, session)
+        _watch(gateway, everything, session)
     elif as_json:
         print_json(status(gateway, only=session, root=checkout(os.getcwd())))
     else:
-        show(gateway, None if everything else SHOWN, session)
+        show(gateway, everything, session)
 
 
-def show(gateway: Gateway, limit: int | None = SHOWN, only: str = "") -> None:
-    console().print(_picture(gateway, limit, only))
+def show(gateway: Gateway, everything: bool = False, only: str = "") -> None:
+    console().print(_picture(gateway, everything, only))
 
 
-def _watch(gateway: Gateway, limit: int | None, only: str) -> None:
+def _watch(gateway: Gateway, everything: bool, only: str) -> None:
     from rich.console import Group
     from rich.live import Live
     from rich.text import Text
 
-    picture = _picture(gateway, limit, only)  # An error belongs on the ordinary screen.
+    picture = _picture(gateway, everything, only)  # An error belongs on the ordinary screen.
     with suppress(KeyboardInterrupt), Live(console=console(), screen=True, auto_refresh=False) as live:
         while True:
             live.update(Group(Text(f"{time.strftime('%X')}  Ctrl-C leaves", "dim"), picture), refresh=True)
             time.sleep(REFRESH_SECONDS)
-            picture = _picture(gateway, limit, only)
+            picture = _picture(gateway, everything, only)
 
 
-def _picture(gateway: Gateway, limit: int | None, only: str) -> "RenderableType":
+def _picture(gateway: Gateway, everything: bool, only: str) -> "RenderableType":
     from burnguard.commands._status_view import view
 
     root = checkout(os.getcwd())
-    return view(status(gateway, limit, only, root), what_blocks(gateway.policy(root)), detail=bool(only))
+    return view(status(gateway, everything, only, root), what_blocks(gateway.policy(root)), detail=bool(only))

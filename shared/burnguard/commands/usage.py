@@ -38,7 +38,6 @@ def command(by: By, since: date | None, until: date | None, as_json: bool) -> No
     if since and until and since > until:
         raise click.UsageError(f"--since {since} is after --until {until}")
     gc.disable()  # Nothing here makes cycles, and looking for them takes a tenth of the time.
-    gc.freeze()
     with progress_bar() as progress:
         report = usage(state_dir(), by, since, until, progress=progress)
     if as_json:

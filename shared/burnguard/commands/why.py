@@ -38,7 +38,6 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
         read = read_session(place, steps=True, progress=progress)
     prices.join()
     report, turns = why(read, *policy_in_force(home))
-    gc.freeze()  # Python looks once more when it ends.
     if html:
         from burnguard.reports.why_page import journal_stops, page
 

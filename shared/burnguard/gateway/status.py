@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from burnguard import cards
 from burnguard.breaker import fold, spawns, standing
 from burnguard.breaker.gauges import Panel
-from burnguard.breaker.pieces import Session
+from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
 from burnguard.events import NANOS_PER_USD, Coverage, Verdict
 from burnguard.gateway import Gateway
 from burnguard.gateway.batch import local_midnight, pack, stored_policy
 from burnguard.policy import Policy
+from burnguard.store.index import index_path
 
 
 class Report(Struct, rename="camel"):
@@ -55,8 +56,9 @@ def timestamp(at: int) -> str:
 
 def fresh[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
-    if gateway.journal.folder.exists():
-        gateway.try_submit([])  # Ends the calls of dead processes, and rebuilds a deleted index once for all.
+    unindexed = gateway.journal.folder.exists() and not index_path(gateway.home).exists()
+    if unindexed or gateway.read(lambda state: (state.get(Machine) or Machine()).flights):
+        gateway.try_submit([])  # Rebuilds a deleted index once for all, and ends the calls of dead processes.
 
     def ask_now(state: State) -> T:
         fold.expire_leases(state, gateway.clock())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from burnguard.breaker import standing
-from burnguard.breaker.pieces import Door, Machine, Session
+from burnguard.breaker.pieces import Door, Machine, Roster, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import Override
@@ -39,25 +39,32 @@ class Status(Report):
     warnings: list[str]
 
 
-def status(gateway: Gateway, limit: int | None = None, only: str = "", root: str = "") -> Status:
+def status(gateway: Gateway, everything: bool = True, only: str = "", root: str = "") -> Status:
+    """Of one session, of all, or of the most recent."""
     policy, warning = gateway.user_policy()
     team = gateway.team(root, policy)
     now = gateway.clock()
 
     def ask(state: State) -> Status:
         machine = state.get(Machine) or Machine()
-        sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
+        roster = state.get(Roster) or Roster()
+        if only:
+            ids = [only if state.get(Session, only) else find_session([id for id, _, _ in state.all(Session)], only)]
+            sessions = [(id, state.edit(Session, id)) for id in ids]
+        elif everything:
+            sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
+        else:
+            sessions = [(id, state.edit(Session, id)) for id in roster.recent]
         doors: dict[str, list[Door]] = defaultdict(list)
         for _, session in sessions:
             for host, door in session.doors.items():
                 doors[host].append(door)
         overrides = [*machine.overrides, *(override for _, session in sessions for override in session.overrides)]
-        shown = [find_session([id for id, _ in sessions], only)] if only else [id for id, _ in sessions[:limit]]
         return Status(
             mode=team.policy.mode,
             blocking=blocking(team.policy),
-            sessions=[describe(panel_now(state, id, policy, now)) for id in shown],
-            session_count=len(sessions),
+            sessions=[describe(panel_now(state, id, policy, now)) for id, _ in sessions],
+            session_count=roster.count,
             coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
             not_in_machine_totals=[host for host in sorted(doors) if any(door.aside for door in doors[host])],
             overrides=[_lifted(override) for override in overrides if now < override.until],
