@@ -4,6 +4,8 @@ import sys
 
 from burnguard import hook_scripts
 
+_STAYS_UP = {"proxy", "serve", "mcp", "--watch"}
+
 
 def main() -> None:
     match sys.argv[1:]:
@@ -14,7 +16,8 @@ def main() -> None:
             hook_scripts.run("statusline", [])
         case _:
             # Collections during the imports and at the exit free nothing, and take a fifth of a short command.
-            gc.set_threshold(50_000)
+            if not _STAYS_UP.intersection(sys.argv[1:]):
+                gc.set_threshold(50_000)
             atexit.register(gc.freeze)
             from burnguard import commands
 

@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import threading
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
@@ -22,6 +21,7 @@ from burnguard.gateway.intake import MAX_NAME, MAX_TOKENS
 from burnguard.gateway.status import session_status
 from burnguard.guards.project import project_root, worktree
 from burnguard.store.home import state_dir
+from burnguard.threads import in_thread
 from burnguard.usage.prices import price
 
 HOST = "api"
@@ -234,12 +234,6 @@ class CallLease(Lease):
         if not self._ended:
             self._ended = True
             self._report(event)
-
-
-async def in_thread[**P, T](call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    import asyncio  # 20 ms that a plain script need not pay.
-
-    return await asyncio.to_thread(call, *args, **kwargs)
 
 
 def _name(what: str, value: object) -> str:

@@ -1,7 +1,9 @@
 import os
+import time
 
 import pytest
 
+from burnguard.guards import own_files
 from burnguard.guards.action import Delete, Edit, Patch, Place, Read, Replacement, Write
 from burnguard.guards.site import Site
 from burnguard.hosts import claude
@@ -80,6 +82,16 @@ def test_links(world, link, target, action, rule):
     world.put("../dotfiles/cursor/hooks.json")
     (world.project / link).symlink_to(target)
     assert world.rules(action) == [rule] * bool(rule)
+
+
+def test_a_link_made_after_a_folder_was_remembered_is_seen(world, monkeypatch):
+    monkeypatch.setattr(own_files, "_TICK_SECONDS", 0.02)
+    time.sleep(0.05)
+    assert world.rules(Write("README.md", "")) == []
+    (world.project / ".claude/settings.local.json").symlink_to("../README.md")
+    for _ in range(2):
+        assert world.rules(Write("README.md", "")) == ["self.settings"]
+        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The methods of `burnguard.Guard` for intents and task budgets."""
 
-import asyncio
 import logging
 import os
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import Caller as Caller
 from burnguard.authorize.check import check, refuse, waited
 from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
+from burnguard.threads import in_thread
 
 _log = logging.getLogger("burnguard")
 
@@ -78,7 +78,7 @@ class Intents:
         return result
 
     async def acheck_intent(self, action: str, **given: Any) -> Authorization:
-        return await asyncio.to_thread(self.check_intent, action, **given)
+        return await in_thread(self.check_intent, action, **given)
 
     def record_model_usage(
         self,

@@ -9,9 +9,10 @@ import click
 from burnguard.breaker.fold import RECENT_SESSIONS
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.errors import BurnError
-from burnguard.gateway import Gateway, holds
+from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout
 from burnguard.reports.status import status, what_blocks
+from burnguard.store.holds import Holds
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -32,7 +33,10 @@ def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
     if watch and (as_json or not sys.stdout.isatty()):
         raise BurnError("--watch draws on a terminal; from a program, call `burn status --json` again and again")
     gateway = Gateway()
-    holds.tidy(gateway)
+    if Holds(gateway.home).names():
+        from burnguard.gateway import holds  # It loads the guards.
+
+        holds.tidy(gateway)
     if watch:
         _watch(gateway, everything, session)
     elif as_json:

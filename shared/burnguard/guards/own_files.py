@@ -1,7 +1,9 @@
 """Self-protection's files: burn's state, policies, and what tells each host to call burn."""
 
 import os
+import time
 from collections.abc import Iterator
+from functools import lru_cache
 
 from burnguard.guards.site import Site, within
 from burnguard.guards.unseen import EVERYTHING
@@ -28,6 +30,12 @@ FOLDERS = {
     ".hermes": ("HERMES_HOME", "config.yaml shell-hooks-allowlist.json hooks agent-hooks plugins"),
     ".openclaw": ("OPENCLAW_STATE_DIR", "openclaw.json hooks extensions plugins"),
 }
+_BY_FIRST_NAME = {
+    first: [folder for folder in FOLDERS if folder.partition("/")[0] == first]
+    for first in (folder.partition("/")[0] for folder in FOLDERS)
+}
+_FIRST_NAMES = " ".join(_BY_FIRST_NAME)
+_TICK_SECONDS = 2
 # Variables that name the parent of one of those folders, and the folder's name there.
 _PARENTS = {
     ".gemini": ("GEMINI_CLI_HOME", ".gemini"),
@@ -109,14 +117,33 @@ def _find_places(site: Site) -> Iterator[tuple[str, str]]:
     for variable in _WHOLE:
         if env.get(variable):
             yield site.real(site.named(env[variable])), f"${variable}"
-    tops = (site.home, *site.checkouts[:1])
-    bases = [(folder, base) for folder in FOLDERS for top in tops if os.access(base := f"{top}/{folder}", os.F_OK)]
+    bases = []
+    for top in (site.home, *site.checkouts[:1]):
+        there = _entries(top, _FIRST_NAMES)
+        bases += [(folder, f"{top}/{folder}") for first in there for folder in _BY_FIRST_NAME[first]]
     bases += [(folder, site.named(f"{env[name]}/{below}")) for folder, name, below in _MOVED if env.get(name)]
     for folder, base in bases:
         base, entries = site.real(base), FOLDERS[folder][1]
         if entries == "*":
             yield base, folder
             continue
+        links = _entries(base, entries)
         for entry in entries.split():
-            path = f"{base}/{entry}"
-            yield site.real(path) if os.access(path, os.F_OK, follow_symlinks=False) else path, f"{folder}/{entry}"
+            yield site.real(f"{base}/{entry}") if links.get(entry) else f"{base}/{entry}", f"{folder}/{entry}"
+
+
+def _entries(folder: str, names: str) -> dict[str, bool]:
+    """Those of the names that a folder has, and whether each is a link. Neither changes unless the folder does."""
+    try:
+        found = os.stat(folder)
+    except OSError:
+        return {}
+    # A second change within the same tick of the file system's clock would leave the same stamp.
+    settled = os.name == "posix" and time.time() - found.st_ctime > _TICK_SECONDS
+    return (_look if settled else _look.__wrapped__)(folder, names, (found.st_dev, found.st_ino, found.st_ctime_ns))
+
+
+@lru_cache(maxsize=256)
+def _look(folder: str, names: str, stamp: object) -> dict[str, bool]:
+    there = (name for name in names.split() if os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False))
+    return {name: os.path.islink(f"{folder}/{name}") for name in there}

@@ -14,8 +14,8 @@ from burnguard.hosts import claude, handler
 from burnguard.hosts.contract import Request
 from burnguard.hosts.wiring.command import TIMEOUT
 from burnguard.integrations import needs
-from burnguard.sdk import in_thread
 from burnguard.store.home import state_dir
+from burnguard.threads import in_thread
 
 with needs("claude-agent-sdk"):
     from claude_agent_sdk import HookMatcher

@@ -5,7 +5,8 @@ from typing import Annotated, Any, NotRequired, Unpack
 
 from burnguard.integrations import needs
 from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, with_note
-from burnguard.sdk import CallLease, in_thread
+from burnguard.sdk import CallLease
+from burnguard.threads import in_thread
 from burnguard.usage.responses import tokens_of
 
 with needs("langchain"):

@@ -15,7 +15,8 @@ from typing import Any, Unpack
 from burnguard.hosts.payloads import nested
 from burnguard.integrations import needs
 from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, with_note
-from burnguard.sdk import CallLease, in_thread
+from burnguard.sdk import CallLease
+from burnguard.threads import in_thread
 from burnguard.usage.responses import tokens_of
 
 with needs("openai-agents"):

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Unpack
 from burnguard.errors import BurnError
 from burnguard.hosts.payloads import nested
 from burnguard.integrations._agent import Options, Setup, ToolCall, complete, with_note
-from burnguard.sdk import in_thread
+from burnguard.threads import in_thread
 from burnguard.usage.responses import tokens_of
 
 Message = dict[str, Any]
