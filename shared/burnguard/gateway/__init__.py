@@ -22,6 +22,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway.batch import Batch, stored_policy
 from burnguard.gateway.intake import fit
+from burnguard.gateway.owners import Owners
 from burnguard.gateway.view import BAD_INDEX, View
 from burnguard.guards.project import project_root
 from burnguard.policy import Policy
@@ -30,12 +31,11 @@ from burnguard.store import keys, receipts
 from burnguard.store.home import state_dir
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal, Moved
-from burnguard.store.lock import LONGEST_WAIT, PATIENCE, Busy, Presence, is_alive, last_progress, locked, show_progress
+from burnguard.store.lock import LONGEST_WAIT, PATIENCE, Busy, last_progress, locked, show_progress
 from burnguard.store.policy_file import PolicyFile
 from burnguard.store.team import Team, team_policy
 
 KEEP_MS = 7 * e.DAY  # Older records are pruned.
-_SWEEP_MS = 1000
 _GATES = (e.Spawn, e.Call, e.Tool, e.Prompt)
 # What has happened whether or not it can be recorded now, and would leave a count wrong if it were lost.
 _OWED = (e.Joined, e.Usage, e.CallEnd, e.SpawnRefused, e.AgentStop, e.Gap)
@@ -60,11 +60,10 @@ class Gateway:
         self._mutex = threading.RLock()
         self._view = View(self.journal, index_path(self.home), writable=True)
         self._view.on_progress = partial(show_progress, self._lock_path)
-        self._presence: Presence | None = None
+        self._owners = Owners(self.home)
         self._owed: deque[e.AnyEvent] = deque()
         self._warned: set[tuple[str, str]] = set()
         self._last_valid: tuple[str, Policy] | None = None
-        self._swept_at = 0
         _gateways.add(self)
         weakref.finalize(self, self._view.close)
 
@@ -211,8 +210,8 @@ class Gateway:
             batch.note_policy(user, user=True)
             batch.note_policy(policy, user=False)
             owed = list(self._owed)
-            batch.run([*owed, *self._lost_calls(batch)])
-            decision = batch.run(self._owned(event) if isinstance(event, e.Call) else event for event in events)
+            batch.run([*owed, *self._owners.lost_calls(batch)])
+            decision = batch.run(self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
             segment = view.position.segment
             if batch.records:
                 view.append(batch.records, sync=batch.needs_sync)
@@ -270,35 +269,6 @@ class Gateway:
         except (BurnError, OSError):
             return b""  # A damaged key must not switch the limits off. `status` and `doctor` report it.
 
-    def _owned(self, call: e.Call) -> e.Call:
-        if self._presence is None or not self._presence.intact():
-            self._leave()
-            for owner in (self.home / "owners").glob("*"):
-                is_alive(self.home, owner.name)
-            self._presence = Presence(self.home)
-        return replace(call, owner=self._presence.name)
-
-    def _leave(self) -> None:
-        if self._presence:
-            self._presence.close()
-        self._presence = None
-
-    def _lost_calls(self, batch: Batch) -> list[e.CallEnd]:
-        """End the calls of processes that have died."""
-        flights = (batch.state.get(Machine) or Machine()).flights
-        others = [owner for owner in flights if not (self._presence and owner == self._presence.name)]
-        levels = batch.policy.thresholds.local_compute
-        could_refuse = levels.stop_concurrent or levels.stop_occupied_ms
-        if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not could_refuse):
-            return []
-        self._swept_at = batch.now
-        return [
-            e.CallEnd(session=flight.session, id=flight.call, source=flight.source, outcome="lost")
-            for owner in others
-            if not is_alive(self.home, owner)
-            for flight in flights[owner].values()
-        ]
-
 
 @cache
 def shared(home: Path) -> Gateway:
@@ -340,7 +310,7 @@ def _in_child() -> None:
         gateway._mutex = threading.RLock()
         gateway._view.close()
         gateway._owed.clear()
-        gateway._leave()
+        gateway._owners.leave()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,0 +1,48 @@
+"""Which process waits for each call in flight, and whether it still lives. Use it under the lock."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from burnguard.breaker.pieces import Machine
+from burnguard.events import Call, CallEnd
+from burnguard.gateway.batch import Batch
+from burnguard.store.lock import Presence, is_alive
+
+_SWEEP_MS = 1000
+
+
+class Owners:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._presence: Presence | None = None
+        self._swept_at = 0
+
+    def claim(self, call: Call) -> Call:
+        if self._presence is None or not self._presence.intact():
+            self.leave()
+            for owner in (self._home / "owners").glob("*"):
+                is_alive(self._home, owner.name)  # Clears away the dead.
+            self._presence = Presence(self._home)
+        return replace(call, owner=self._presence.name)
+
+    def leave(self) -> None:
+        if self._presence:
+            self._presence.close()
+        self._presence = None
+
+    def lost_calls(self, batch: Batch) -> list[CallEnd]:
+        """The endings of the calls whose process has died."""
+        flights = (batch.state.get(Machine) or Machine()).flights
+        others = [owner for owner in flights if not (self._presence and owner == self._presence.name)]
+        levels = batch.policy.thresholds.local_compute
+        could_refuse = levels.stop_concurrent or levels.stop_occupied_ms
+        if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not could_refuse):
+            return []
+        self._swept_at = batch.now
+        return [
+            CallEnd(session=flight.session, id=flight.call, source=flight.source, outcome="lost")
+            for owner in others
+            if not is_alive(self._home, owner)
+            for flight in flights[owner].values()
+        ]
