@@ -128,7 +128,7 @@ def test_streams():
         lines = b"".join(chunks).split(b"\n")
         for place in (chance.randrange(len(lines)), *range(max(0, len(lines) - 6), len(lines))):
             prefix, brace, rest = lines[place].partition(b"{")
-            with suppress(ValueError):
+            with suppress(ValueError, RecursionError):  # A line that is spoilt already.
                 lines[place] = prefix + mutated(brace + rest, chance)
         body, kind = spoilt(b"\n".join(lines), chance), "application/x-ndjson" if b"ndjson" in head else ""
         readings = []

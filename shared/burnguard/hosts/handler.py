@@ -111,7 +111,7 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
         answer = replace(answer, model=_lines(answer.model, _reminder(gateway, session, policy)))
     if news and not (hook.unseen or answer.refuse or any(isinstance(event, e.SessionEnd) for event in events)):
         answer = replace(answer, person=_lines(answer.person, transcript.advisor.take()))
-    return _carry_over(answer, session, hook)
+    return _carry_over(answer, f"{gateway.home} {session}", hook)
 
 
 def _is_path(text: str) -> bool:

@@ -13,17 +13,19 @@ from burnguard.hosts.contract import Hook, Request
 from burnguard.usage import price_table
 from burnguard.usage.tail import News, agent_thread, tails
 
-SETTLE_SECONDS = 0.5
+# Pauses between looks after a turn's end. Copilot CLI writes its last usage only as it exits, after its last hook.
+SETTLING = (*[0.1] * 8, 0.2, 0.5, 1, 2, 4)
 WAIT_BYTES = 64 << 20  # A hook waits for a backlog up to this size, so that its verdict rests on all of it.
 WAIT_SECONDS = 4.0
 _STEP = 50  # Events of backlog recorded under one hold of the lock.
-_behind: set[tuple[str, str]] = set()  # Transcripts whose backlog the worker is reading.
+_behind: set[str] = set()  # Transcripts whose backlog the worker is reading.
 
 
 class Transcript:
     def __init__(self, host: str, session: str, root: str, hook: Hook, request: Request) -> None:
         self._host, self._session, self._root, self._gateway = host, session, root, request.gateway
         self._path, self._agent, self._settles, self._later = hook.transcript, hook.agent, hook.settles, request.later
+        self._name = f"{request.gateway.home} {host} {session}"
         self._compactions = hook.compactions_on_disk
         self._starts, self.advisor = hook.remind, Advisor(request.gateway, session)
 
@@ -35,7 +37,7 @@ class Transcript:
 
     def news(self) -> News | None:
         """One bounded slice, or nothing while the worker is catching up anyway."""
-        if (self._host, self._session) in _behind:
+        if self._name in _behind:
             return None
         news = self._read(thorough=self._settles)
         if self._compactions:  # Older ones are backlog, and would all seem to happen now.
@@ -59,13 +61,13 @@ class Transcript:
             news.commit(self._gateway.store_id)
         if self._later and (news.more or self._settles):
             if news.more:
-                _behind.add((self._host, self._session))
-            self._later(f"{self._host} {self._session}", self._catch_up(), 0 if news.more else SETTLE_SECONDS)
+                _behind.add(self._name)
+            self._look_again((0,) * news.more + SETTLING * self._settles)
 
     def prepare(self) -> None:
         """Have the prices ready before the first response needs them."""
         if self._later:
-            self._later("prices", _load_prices(), SETTLE_SECONDS)
+            self._later("prices", _load_prices(), 0.5)
 
     def _read(self, *, thorough: bool) -> News:
         gateway, policy = self._gateway, self._gateway.policy(self._root)
@@ -75,7 +77,11 @@ class Transcript:
         self.advisor.note(news.responses, policy, behind=news.more, resumed=self._starts)
         return news
 
-    def _catch_up(self) -> Iterator[None]:
+    def _look_again(self, pauses: tuple[float, ...]) -> None:
+        if self._later and pauses:
+            self._later(self._name, self._catch_up(pauses[1:]), pauses[0])
+
+    def _catch_up(self, pauses: tuple[float, ...]) -> Iterator[None]:
         try:
             more = True
             while more:
@@ -87,8 +93,9 @@ class Transcript:
                 news.commit(self._gateway.store_id)
                 if more := news.more:
                     yield
+            self._look_again(pauses)
         finally:
-            _behind.discard((self._host, self._session))
+            _behind.discard(self._name)
 
 
 def _load_prices() -> Iterator[None]:

@@ -60,3 +60,4 @@ async def _serve(origin: str, listen: str, port: int, settings: dict[str, object
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, master.shutdown)
     await master.run()
+    logging.disable()  # Early releases of Python 3.12 log a traceback for each connection that the exit cancels.

@@ -27,8 +27,8 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS state (kind TEXT, session TEXT, name TEX
 _KEY = "kind = ? AND session = ? AND name = ?"
 _BETWEEN = "SELECT * FROM state WHERE (kind, session) >= (?, ?) AND (kind, session) < (?, ?)"
 # The search for a damaged key ends beside it, so a row is absent only if both its neighbours are sound.
-_AROUND = """SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) >= (?1, ?2, ?3) ORDER BY 1, 2, 3 LIMIT 1)
-             UNION ALL SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) < (?1, ?2, ?3)
+_AROUND = """SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) >= (?, ?, ?) ORDER BY 1, 2, 3 LIMIT 1)
+             UNION ALL SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) < (?, ?, ?)
                                       ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT 1)"""
 
 
@@ -79,7 +79,7 @@ class Index:
 
     def load(self, key: Key) -> bytes | None:
         found = None
-        for row in self._db.execute(_AROUND, key).fetchall():
+        for row in self._db.execute(_AROUND, key * 2).fetchall():
             value = _value(row)
             if row[:3] == key:
                 found = value

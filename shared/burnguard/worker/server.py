@@ -35,7 +35,7 @@ class Worker:
         self._listener, self._path = listener, path
         self._home = path.parent.parent
         self._identity = _stamp(path)
-        self._loaded = threading.Event()
+        self._loaded, self._new_chore = threading.Event(), threading.Event()
         self._calls: set[socket.socket] = set()
         self._chores: dict[str, tuple[float, Iterator[None]]] = {}
         self._sources: dict[str, tuple[int, int] | None] = {}
@@ -106,7 +106,8 @@ class Worker:
             self._loaded.set()
         tidied_for = 0.0
         while self._owns_socket():
-            time.sleep(TICK)
+            self._new_chore.wait(min([TICK, *(due - time.monotonic() for due, _ in self._chores.copy().values())]))
+            self._new_chore.clear()
             while self._owns_socket() and self._do_chores():
                 pass
             if time.monotonic() - self._called_at > TIDY_AFTER and tidied_for != self._called_at:
@@ -117,6 +118,7 @@ class Worker:
 
     def _later(self, name: str, steps: Iterator[None], seconds: float) -> None:
         self._chores[name] = time.monotonic() + seconds, steps
+        self._new_chore.set()
 
     def _do_chores(self) -> bool:
         """Take one step of each chore that is due, and return whether any was."""

@@ -123,6 +123,7 @@ def _session(host: str, id: str, stories: list[tuple[Thread, Story]], claimed: s
     ]
     # Where the host left no note of a parent, the child's result shows it. A fork holds only a copy of that result.
     parents = {child: thread.agent for thread, story in stories if not thread.fork for child in story.children}
+    parents |= {agent: thread.parent for agent, thread in threads.items() if thread.parent}
     tree = (_placed(threads.get(agent) or Thread(id, agent, depth=None), parents) for agent in agents)
     for thread in sorted(tree, key=lambda each: (bool(each.agent), each.depth or 0)):  # In a tie, the parent first.
         events += _thread(host, id, thread, agents[thread.agent], thread.agent in looping, policy)
