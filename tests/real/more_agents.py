@@ -1,6 +1,7 @@
 """Gemini CLI, OpenCode and Copilot CLI in a box."""
 
 import json
+import time
 from itertools import count
 
 from tests.real.agents import Agent
@@ -108,7 +109,7 @@ class Copilot(Agent):
         _write(self.home / ".copilot/mcp-config.json", {"mcpServers": {name: server}})
 
     def run(self, prompt, *options, resume=None, **env):
-        return self._run(
+        done = self._run(
             npm("@github/copilot@1.0.102") / "copilot",
             *("--allow-all-tools", "-p", prompt, *options, *((f"--resume={resume}",) if resume else ())),
             COPILOT_OFFLINE="true",
@@ -119,6 +120,8 @@ class Copilot(Agent):
             XDG_CACHE_HOME=str(FOLDER / "copilot-cache"),  # It unpacks itself there.
             **env,
         )
+        time.sleep(0.7)  # It writes its last usage as it exits, and the worker looks for that ten times a second.
+        return done
 
     def shell(self, command, remark="demo"):
         return [Call("bash", {"command": command, "description": remark})]
