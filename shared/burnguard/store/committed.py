@@ -10,7 +10,7 @@ from burnguard.policy.parse import MAX_BYTES
 _SECONDS = 2
 _USUAL_PLACES = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
 # One of these changes whenever HEAD comes to name another commit.
-_MOVING = ("HEAD", "logs/HEAD", "index", "refs/heads", "reftable")
+_MOVING = ("logs/HEAD", "HEAD", "index", "refs/heads", "reftable")
 # The repository may be a stranger's: nothing is fetched, and no object is swapped for another.
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
 
@@ -24,11 +24,11 @@ def committed(root: str, name: str) -> Committed:
     git_dir = _git_dir(root)
     if git_dir is None:
         return Committed(False)
-    return _ask_git(git_dir, name, tuple(_stamp(f"{git_dir}/{each}") for each in _MOVING))
+    return _ask_git(git_dir, name, _stamps(git_dir))
 
 
 def _git_dir(root: str) -> str | None:
-    path = os.path.join(root, ".git")
+    path = f"{root}/.git"
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return path
@@ -38,12 +38,17 @@ def _git_dir(root: str) -> str | None:
         return None
 
 
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        found = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return found.st_ino, found.st_size, found.st_ctime_ns
+def _stamps(git_dir: str) -> tuple[object, ...]:
+    stamps: list[object] = []
+    for name in _MOVING:
+        try:
+            found = os.stat(f"{git_dir}/{name}")
+        except (OSError, ValueError):
+            continue
+        stamps += name, found.st_ino, found.st_size, found.st_ctime_ns
+        if name == "logs/HEAD":  # git logs every move there, so the rest matter only where it keeps no log.
+            break
+    return tuple(stamps)
 
 
 @lru_cache(maxsize=64)

@@ -6,6 +6,7 @@ Anyone may read at any time. Appending and dropping need the lock.
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
@@ -76,7 +77,7 @@ class Journal:
         self._created: dict[int, int] = {}
 
     def path(self, number: int, suffix: str = "segment") -> str:
-        return f"{self._prefix}{number:08}.{suffix}"
+        return _file_name(self._prefix, number, suffix)
 
     def numbers(self, suffix: str = "segment") -> list[int]:
         try:
@@ -268,6 +269,11 @@ class Journal:
             header = self.header(number)
             self._created = {number: header.created if header else now}
         return self._created[number]
+
+
+@lru_cache(maxsize=16)  # Each decision asks three times.
+def _file_name(prefix: str, number: int, suffix: str) -> str:
+    return f"{prefix}{number:08}.{suffix}"
 
 
 def _drop_torn(fd: int, end: int) -> int:

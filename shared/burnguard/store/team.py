@@ -61,7 +61,7 @@ def team_policy(home: Path, root: str, user: Policy, project: str = "") -> Team:
     """
     if not root:
         return Team(user)
-    path = os.path.join(root, POLICY_FILE)
+    path = f"{root}{os.sep}{POLICY_FILE}"
     current, head = _attempt(path), committed(root, POLICY_FILE)
     if current is None and not head.content:
         return Team(user)
