@@ -22,6 +22,7 @@ Effect = Literal["other", "edit", "act", "wait", "poll"]
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
 MINUTE = 60_000
+QUARTER = 15 * MINUTE  # Totals are kept by it, since every time zone's midnight is on one.
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 

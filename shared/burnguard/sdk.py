@@ -19,7 +19,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, shared
 from burnguard.gateway.intake import MAX_NAME, MAX_TOKENS
 from burnguard.gateway.status import session_status
-from burnguard.guards.project import project_root, worktree
+from burnguard.guards.project import project_name, worktree
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
 from burnguard.usage.prices import price
@@ -59,7 +59,7 @@ class Guard(api.Intents):
         """Say where the agent works, which decides the project and its team policy."""
         self.cwd = cwd
         self.root = worktree(cwd) or cwd
-        self._project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
+        self._project = project_name(cwd)
 
     @property
     def gateway(self) -> Gateway:

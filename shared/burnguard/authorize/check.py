@@ -18,7 +18,7 @@ from burnguard.guards.action import Action, Place, Read, Ruling, Shell, Write
 from burnguard.guards.action_rules import Ruled, rule_on
 from burnguard.guards.intents import Intent, InvalidIntent, validate
 from burnguard.guards.judge import judge
-from burnguard.guards.project import project_root, worktree
+from burnguard.guards.project import project_name, worktree
 from burnguard.policy import Policy
 from burnguard.policy.actions import FIELDS
 
@@ -48,7 +48,7 @@ class Caller(NamedTuple):
     @classmethod
     def here(cls, gateway: Gateway, session: str, host: str) -> "Caller":
         cwd = os.getcwd()
-        project = os.fsencode(os.path.basename(project_root(cwd))).decode(errors="replace")
+        project = project_name(cwd)
         return cls(gateway, session, host, cwd, worktree(cwd) or cwd, project, dict(os.environ))
 
     def joined(self, coverage: e.Coverage = e.Coverage()) -> e.Joined:  # noqa: B008 (it is frozen)

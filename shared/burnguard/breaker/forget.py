@@ -14,9 +14,7 @@ from burnguard.breaker.pieces import (
     Unpaired,
 )
 from burnguard.breaker.state import State
-from burnguard.events import DAY, MINUTE
-
-_QUARTER = 15 * MINUTE  # Every time zone's days begin on one.
+from burnguard.events import DAY, QUARTER
 
 
 def forget(state: State, before: int, quiet: set[str]) -> None:
@@ -64,7 +62,7 @@ def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
     for name, charge in call.items():
         state.drop(Charge, id, name)
         if charge.counted:
-            at, source = charge.at - charge.at % _QUARTER, "transcript" if transcribed else charge.source
+            at, source = charge.at - charge.at % QUARTER, "transcript" if transcribed else charge.source
             total = state.edit(Total, id, f"{at} {source} {charge.nanos is None} {charge.host} {charge.model}")
             total.at, total.source, total.host, total.model = at, source, charge.host, charge.model
             total.tokens += charge.tokens

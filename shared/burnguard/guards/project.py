@@ -40,6 +40,11 @@ def project_root(directory: str) -> str:
     return top if common == _pointed_at(os.path.join(top, ".git"), top) else common
 
 
+def project_name(directory: str) -> str:
+    """The project's folder name, fit to store."""
+    return os.fsencode(os.path.basename(project_root(directory))).decode(errors="replace")
+
+
 def worktrees(top: str) -> list[str]:
     """Every checkout of the repository that `top` is a checkout of."""
     if os.access(f"{top}/.git/HEAD", os.F_OK) and not os.access(f"{top}/.git/worktrees", os.F_OK):

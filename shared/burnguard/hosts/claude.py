@@ -7,7 +7,7 @@ from msgspec import convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect
 from burnguard.hosts import actions, contract
-from burnguard.hosts.claude_like import HookFields, lifecycle
+from burnguard.hosts.claude_like import HookFields, lifecycle, specific_output
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hosts.prompts import Prompts
 from burnguard.usage.tail import agent_thread
@@ -109,15 +109,10 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 def reply(event: str, answer: Answer) -> Reply:
     if answer.refuse and event == "UserPromptSubmit":
         return Reply.of({"decision": "block", "reason": answer.person})
-    fields: dict[str, Any] = {"systemMessage": "" if answer.ask else answer.person}
-    if answer.refuse:
-        fields["hookSpecificOutput"] = {
-            "hookEventName": event,
-            "permissionDecision": "ask" if answer.ask else "deny",
-            "permissionDecisionReason": answer.person if answer.ask else answer.model,
-        }
-    elif answer.model and event in _TAKES_CONTEXT:
-        fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
+    specific = specific_output(event, answer, _TAKES_CONTEXT)
+    if specific and answer.refuse and answer.ask:
+        specific |= {"permissionDecision": "ask", "permissionDecisionReason": answer.person}
+    fields: dict[str, Any] = {"systemMessage": "" if answer.ask else answer.person, "hookSpecificOutput": specific}
     if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
         fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
     return Reply.of(fields)

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from burnguard import events as e
-from burnguard.hosts.contract import Request
+from burnguard.hosts.contract import Answer, Request
 
 
 class HookFields(msgspec.Struct):
@@ -36,4 +36,13 @@ def lifecycle(event: str, given: HookFields, request: Request) -> list[e.AnyEven
             return [e.SessionEnd()]
         case "Stop" | "StopFailure":
             return []
+    return None
+
+
+def specific_output(event: str, answer: Answer, takes_context: tuple[str, ...]) -> dict[str, str] | None:
+    """A reply's `hookSpecificOutput`: a denial, or context for the agent."""
+    if answer.refuse:
+        return {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": answer.model}
+    if answer.model and event in takes_context:
+        return {"hookEventName": event, "additionalContext": answer.model}
     return None

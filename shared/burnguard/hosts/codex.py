@@ -7,7 +7,7 @@ from msgspec import convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
 from burnguard.hosts import contract
-from burnguard.hosts.claude_like import HookFields, lifecycle
+from burnguard.hosts.claude_like import HookFields, lifecycle, specific_output
 from burnguard.hosts.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hosts.prompts import Prompts
 
@@ -86,11 +86,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 def reply(event: str, answer: Answer) -> Reply:
     if answer.refuse and event == "UserPromptSubmit":
         return Reply.of({"decision": "block", "reason": answer.person})
-    specific = None
-    if answer.refuse:
-        specific = {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": answer.model}
-    elif answer.model and event in _TAKES_CONTEXT:
-        specific = {"hookEventName": event, "additionalContext": answer.model}
+    specific = specific_output(event, answer, _TAKES_CONTEXT)
     return Reply.of({"systemMessage": "" if event == "SessionEnd" else answer.person, "hookSpecificOutput": specific})
 
 

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
-from burnguard.events import Tokens
+from burnguard.events import QUARTER, Tokens
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
 from burnguard.reports.spend import Spent, spend
 from burnguard.usage.files import load, save
-from burnguard.usage.ledger import QUARTER, Entry, Ledger, Total
+from burnguard.usage.ledger import Entry, Ledger, Total
 from burnguard.usage.prices import cost, override, price_of
 from burnguard.usage.records import NO_ID, UNIQUE_ID, Response
 

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from burnguard.events import NANOS_PER_USD
+from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.reports.history import Data, gap_warning, has_journal, policy_in_force
-from burnguard.usage.ledger import QUARTER, Total, open_ledger
+from burnguard.usage.ledger import Total, open_ledger
 from burnguard.usage.scan import Progress
 
 By = Literal["day", "week", "month", "session", "model", "project", "host"]

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from burnguard.errors import BurnError
-from burnguard.events import MINUTE
+from burnguard.events import QUARTER
 from burnguard.policy import Policy
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
@@ -27,7 +27,6 @@ from burnguard.usage.scan import Job, Piece, Progress, scan
 
 FILE = "history.sqlite"
 FORMAT = 1
-QUARTER = 15 * MINUTE  # Every time zone's midnight is on a quarter of an hour.
 _PATIENCE = 600  # Seconds to wait while another run reads a long history.
 _SCHEMA = (
     "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
