@@ -1,5 +1,6 @@
 """A state directory as the first release wrote it. Every later one must open it, so never change these figures."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -45,3 +46,8 @@ def test_work_goes_on_from_it(run):
     assert figures()["recent"] == FIGURES
     assert burn("receipts", "key").stdout == (SAMPLE / "burn.pub").read_text()
     assert burn_json("receipts", "verify")["receipts"] == 18
+
+
+def test_replay_under_a_tighter_policy_gives_the_findings_of_the_first_release(run):
+    replayed = burn_json("replay", "--policy", SAMPLE / "tight-policy.json", TZ="UTC")
+    assert replayed == json.loads((SAMPLE / "tight-replay.json").read_text())
