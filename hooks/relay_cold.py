@@ -124,7 +124,7 @@ def _here(name: str, payload: bytes, id: str) -> "relay.Reply | None":
         import gc
 
         gc.disable()  # Imports make no garbage, and this process is about to end.
-        from burnguard.worker.requests import respond
+        from burnguard.hook.worker.requests import respond
 
         try:
             directory = os.getcwd()
@@ -142,7 +142,7 @@ def _here(name: str, payload: bytes, id: str) -> "relay.Reply | None":
 
 def _launcher() -> "list[str]":
     if _importable():
-        return [sys.executable, "-E", "-P", "-m", "burnguard.worker"]
+        return [sys.executable, "-E", "-P", "-m", "burnguard.hook.worker"]
     if command := _command():
         return [command, "hook", "--serve"]
     raise PermissionError(MISSING)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hosts import entry
-from burnguard.hosts.handler import handle
+from burnguard.hook import entry
+from burnguard.hook.handler import handle
 from tests.helpers import Clock, box_env, write_policy
 
 _SHELL = {"claude": "Bash", "codex": "Bash", "cursor": "Shell"}

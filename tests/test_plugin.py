@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from burnguard.hosts.claude import EVENTS
+from burnguard.hosts.claude.hook import EVENTS
 from tests.helpers import ROOT, box_env
 
 PLUGIN = json.loads((ROOT / ".claude-plugin/plugin.json").read_text())

@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from burnguard import hosts, worker
+from burnguard import hosts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hosts import entry
-from burnguard.hosts.contract import Reply
-from burnguard.reports.conformance import doors
-from burnguard.reports.conformance.stage import throwaway
+from burnguard.hook import entry, worker
+from burnguard.hook.contract import Reply
+from burnguard.setup.conformance import doors
+from burnguard.setup.conformance.stage import throwaway
 from scripts.benches.measure import Row, medians, process
 from tests import histories, hooking
 from tests.helpers import BIN, ROOT, wait_until, write_policy

@@ -8,11 +8,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from burnguard import worker
 from burnguard.gateway import Gateway
-from burnguard.hosts import entry
-from burnguard.hosts.advisories import Advisor
-from burnguard.hosts.wiring import status_line
+from burnguard.hook import entry, worker
+from burnguard.hook.advisories import Advisor
+from burnguard.setup.wiring import status_line
 from scripts.benches.history import SIZE
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN, wait_until

@@ -5,10 +5,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from burnguard import worker
-from burnguard.hosts import entry
-from burnguard.hosts.wiring.command import hook_command
-from burnguard.hosts.wiring.contract import Place
+from burnguard.hook import entry, worker
+from burnguard.setup.wiring.command import hook_command
+from burnguard.setup.wiring.contract import Place
 from burnguard.store.home import state_dir
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN, ROOT

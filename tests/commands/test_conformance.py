@@ -4,10 +4,10 @@ import pytest
 from click.testing import CliRunner
 
 from burnguard.commands.conformance import command
-from burnguard.hosts import claude
-from burnguard.hosts.contract import Reply
-from burnguard.hosts.transcripts import Transcript
-from burnguard.reports import conformance
+from burnguard.hook.contract import Reply
+from burnguard.hook.transcripts import Transcript
+from burnguard.hosts.claude import hook as claude
+from burnguard.setup import conformance
 from tests.helpers import burn, write_policy
 
 STEPS = {"storm": (24, 41), "burst": (8, 16), "depth": (None, 3), "grind": (14, 21), "mixed": (24, 41)}

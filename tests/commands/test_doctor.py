@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from burnguard import Guard, worker
-from burnguard.hosts import entry
+from burnguard import Guard
+from burnguard.hook import entry, worker
 from tests.helpers import BIN, box_env, burn, write_policy
 
 PATH = f"{BIN}:/usr/bin:/bin"

@@ -14,8 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-from burnguard import worker
-from burnguard.hosts import entry
+from burnguard.hook import entry, worker
 from tests import hooking
 from tests.helpers import box_env, free_port, listening, wait_until, write_policy
 from tests.proxy import rig

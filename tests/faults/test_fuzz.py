@@ -14,11 +14,11 @@ import pytest
 from click.testing import CliRunner
 
 from burnguard import events as e
-from burnguard import worker
 from burnguard.commands import blocks, pace, rewrites, status, usage, why
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.hosts.handler import handle
+from burnguard.hook import worker
+from burnguard.hook.handler import handle
 from burnguard.policy import Policy
 from burnguard.reports.replay import replay
 from burnguard.store.frames import frame, frames

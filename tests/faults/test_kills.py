@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 from burnguard import events as e
-from burnguard import worker
 from burnguard.gateway import Gateway
+from burnguard.hook import worker
 from tests.faults.campaign import CALLS, SPAWNS, Campaign
 from tests.helpers import burn, burn_json
 from tests.hooking import refused

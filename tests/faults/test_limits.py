@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from burnguard.hosts import entry
+from burnguard.hook import entry
 from burnguard.proxy.addon import MAX_REQUEST
 from tests.driver import Driver
 from tests.helpers import BIN, box_env, wait_until

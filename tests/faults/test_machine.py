@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from burnguard import worker
+from burnguard.hook import worker
 from burnguard.store.lock import PATIENCE
 from tests import hooking
 from tests.helpers import ROOT, box_env, burn, burn_json, running, wait_until, write_policy

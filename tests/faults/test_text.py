@@ -10,9 +10,10 @@ from urllib.parse import quote
 import pytest
 from click.testing import CliRunner
 
-from burnguard import Guard, commands, worker
+from burnguard import Guard, commands
 from burnguard.gateway import Gateway, holds
 from burnguard.gateway.prune import prune
+from burnguard.hook import worker
 from tests import hooking
 from tests.authorize.serving import post, serving
 from tests.helpers import box_env, burn, write_policy

@@ -6,7 +6,7 @@ import pytest
 from burnguard.guards import own_files
 from burnguard.guards.action import Delete, Edit, Patch, Place, Read, Replacement, Write
 from burnguard.guards.site import Site
-from burnguard.hosts import claude
+from burnguard.hosts.claude import hook as claude
 
 EVAL = ["source.noDirectEval"]
 

@@ -5,9 +5,10 @@ import pytest
 
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hosts import entry, wiring
-from burnguard.hosts.handler import handle
-from burnguard.hosts.wiring.contract import Place
+from burnguard.hook import entry
+from burnguard.hook.handler import handle
+from burnguard.setup import wiring
+from burnguard.setup.wiring.contract import Place
 from tests.helpers import CAPTURES, box_env, burn, write_policy
 
 ROOT = "20270101_051102_7fd608"

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from burnguard import events as e
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hosts import entry
-from burnguard.hosts.handler import handle
+from burnguard.hook import entry
+from burnguard.hook.handler import handle
 from burnguard.proxy.callers import Caller, counted_by_hooks
-from burnguard.reports.conformance.doors import load
-from burnguard.reports.conformance.stage import throwaway
+from burnguard.setup.conformance.doors import load
+from burnguard.setup.conformance.stage import throwaway
 from tests.helpers import CAPTURES, box_env, burn, write_policy
 from tests.hooking import payload as hook_payload
 from tests.hooking import refused, shell

@@ -5,7 +5,7 @@ import pytest
 
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hosts.handler import handle
+from burnguard.hook.handler import handle
 from tests.helpers import CAPTURES, box_env, burn, write_policy
 
 CAPTURED = json.loads((CAPTURES / "openclaw/before_tool_call.json").read_text())["event"]

@@ -5,9 +5,10 @@ import pytest
 
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hosts import entry, wiring
-from burnguard.hosts.handler import handle
-from burnguard.hosts.wiring.contract import Place
+from burnguard.hook import entry
+from burnguard.hook.handler import handle
+from burnguard.setup import wiring
+from burnguard.setup.wiring.contract import Place
 from tests.helpers import box_env, write_policy
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from burnguard import worker
+from burnguard.hook import worker
 from tests.helpers import burn_json, write_policy
 from tests.hooking import CAP_OF_40, refused, run_hook, shell, storm
 

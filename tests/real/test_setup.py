@@ -8,9 +8,9 @@ from unittest import mock
 
 import pytest
 
-from burnguard.hosts import entry
-from burnguard.hosts.wiring import codex
-from burnguard.hosts.wiring.contract import Place
+from burnguard.hook import entry
+from burnguard.hosts.codex import wiring as codex
+from burnguard.setup.wiring.contract import Place
 from tests.helpers import BIN, ROOT, box_env, burn, write_policy
 from tests.real.agents import Claude, Codex
 from tests.real.programs import npm

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from burnguard.hosts.wiring.contract import Place
-from burnguard.hosts.wiring.shim import plugin
+from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.shim import plugin
 from tests.helpers import box_env
 
 DRIVER = """

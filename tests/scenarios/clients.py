@@ -4,9 +4,12 @@ import json
 import uuid
 
 from burnguard.events import HOUR
-from burnguard.hosts.contract import Request
-from burnguard.reports import statusline
-from burnguard.reports.conformance.doors import claude, codex, gemini, opencode
+from burnguard.hook import statusline
+from burnguard.hook.contract import Request
+from burnguard.hosts.claude import samples as claude
+from burnguard.hosts.codex import samples as codex
+from burnguard.hosts.gemini import samples as gemini
+from burnguard.hosts.opencode import samples as opencode
 from tests.scenarios.world import ORDINARY, START
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from burnguard.breaker.pieces import Session
 from burnguard.events import NANOS_PER_USD, Allowance, Tokens
-from burnguard.hosts.handler import handle
+from burnguard.hook.handler import handle
 from burnguard.policy import Policy
-from burnguard.reports.conformance.stage import throwaway
+from burnguard.setup.conformance.stage import throwaway
 from burnguard.usage.prices import price
 
 START = 1_790_841_600_000  # A fixed day, so that list prices do not move.

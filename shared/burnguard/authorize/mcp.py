@@ -19,8 +19,8 @@ from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.guards.injection import scan
 from burnguard.guards.intents import Intent
-from burnguard.hosts.payloads import texts
 from burnguard.policy.parse import unique_keys
+from burnguard.tool_calls.payloads import texts
 
 HOST = "mcp"
 MAX_MESSAGE = 64 << 20

@@ -19,10 +19,10 @@ from burnguard.gateway.batch import pack
 from burnguard.gateway.intake import MAX_NAME
 from burnguard.guards.action import Action, Patch
 from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
-from burnguard.hosts import claude
-from burnguard.hosts.intents import patched_paths
+from burnguard.hosts.claude import hook as claude
 from burnguard.policy import Policy
 from burnguard.policy.actions import FIELDS
+from burnguard.tool_calls.intents import patched_paths
 
 HOST = "serve"
 # The codes that clients have words of their own for. They pass any other through.

@@ -10,10 +10,10 @@ import click
 
 from burnguard import hosts
 from burnguard.errors import BurnError
-from burnguard.hosts import wiring
-from burnguard.hosts.wiring import changes
-from burnguard.hosts.wiring.changes import Change
-from burnguard.hosts.wiring.contract import Own, Place, Shared, short
+from burnguard.setup import wiring
+from burnguard.setup.wiring import changes
+from burnguard.setup.wiring.changes import Change
+from burnguard.setup.wiring.contract import Own, Place, Shared, short
 from burnguard.text import plain
 
 hosts_argument = click.argument(

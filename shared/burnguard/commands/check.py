@@ -11,8 +11,8 @@ from burnguard.gateway import Gateway
 from burnguard.guards.action import Action, Delete, Place, Read, Ruling, Shell, Write
 from burnguard.guards.judge import judge
 from burnguard.guards.project import checkout
-from burnguard.hosts.payloads import MAX_INPUT
 from burnguard.text import plain
+from burnguard.tool_calls.payloads import MAX_INPUT
 
 _HEADINGS = {
     "allow": "ALLOW: no guard would stop this.",

@@ -5,8 +5,8 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._wiring import say
 from burnguard.errors import BurnError
-from burnguard.reports.conformance import Conformance, Result, Steps, conformance
-from burnguard.reports.conformance.doors import DOORS
+from burnguard.setup.conformance import Conformance, Result, Steps, conformance
+from burnguard.setup.conformance.doors import DOORS
 
 _DOORS_ACROSS = 6  # As many as fit 80 columns.
 

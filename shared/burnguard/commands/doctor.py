@@ -6,9 +6,9 @@ from burnguard.commands._common import console, json_option, print_json
 from burnguard.commands._wiring import hosts_argument, named
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.hosts import wiring
-from burnguard.hosts.wiring.contract import Place
-from burnguard.reports.doctor import Diagnosis, doctor
+from burnguard.setup import wiring
+from burnguard.setup.doctor import Diagnosis, doctor
+from burnguard.setup.wiring.contract import Place
 from burnguard.text import plain
 
 _MARKS = {"ok": ("ok", "green"), "warn": ("warn", "yellow"), "fail": ("FAIL", "bold red")}

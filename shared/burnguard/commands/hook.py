@@ -14,7 +14,7 @@ def command(host: str, args: tuple[str, ...], serve: bool) -> None:
     This is for wiring by hand. `burn init` wires the same handler through a script that starts faster.
     """
     if serve:  # A plugin's relay knows this command, but not the Python behind it.
-        from burnguard.worker import server
+        from burnguard.hook.worker import server
 
         server.serve(int(host), int(args[0]), args[1])
     hook_scripts.run(known(host), list(args))  # Not a usage error: hosts read its exit code, 2, as a denial.

@@ -9,11 +9,11 @@ from burnguard import hosts
 from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.hosts import wiring
-from burnguard.hosts.wiring import changes
-from burnguard.hosts.wiring.contract import Own, Place, short
 from burnguard.policy.guards import Guards
 from burnguard.reports.status import what_blocks
+from burnguard.setup import wiring
+from burnguard.setup.wiring import changes
+from burnguard.setup.wiring.contract import Own, Place, short
 from burnguard.store.policy_file import edit_policy
 from burnguard.text import plain
 

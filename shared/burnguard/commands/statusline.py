@@ -4,8 +4,8 @@ import sys
 import click
 
 from burnguard.commands._common import json_option, print_json
-from burnguard.hosts.contract import Request
-from burnguard.reports.statusline import figures, line
+from burnguard.hook.contract import Request
+from burnguard.hook.statusline import figures, line
 
 
 @click.command()

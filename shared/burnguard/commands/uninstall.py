@@ -2,11 +2,12 @@ from collections.abc import Sequence
 
 import click
 
-from burnguard import hosts, worker
+from burnguard import hosts
 from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
-from burnguard.hosts import wiring
-from burnguard.hosts.wiring import changes
-from burnguard.hosts.wiring.contract import Place, short
+from burnguard.hook import worker
+from burnguard.setup import wiring
+from burnguard.setup.wiring import changes
+from burnguard.setup.wiring.contract import Place, short
 from burnguard.store.home import state_dir
 
 

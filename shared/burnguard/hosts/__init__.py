@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 from burnguard.errors import BurnError
 
 if TYPE_CHECKING:
-    from burnguard.hosts.contract import Host
+    from burnguard.hook.contract import Host
 
 # Each name is also that of a module here and of an entry script in hooks/.
 HOSTS = (
@@ -29,4 +29,4 @@ def known(name: str) -> str:
 
 
 def load(name: str) -> "Host":
-    return cast("Host", import_module(f"{__name__}.{known(name)}"))
+    return cast("Host", import_module(f"{__name__}.{known(name)}.hook"))

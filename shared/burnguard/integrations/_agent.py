@@ -16,10 +16,11 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect
-from burnguard.hosts import handler, shapes
-from burnguard.hosts.contract import Answer, Hook, Request, ToolUse
+from burnguard.hook import handler
+from burnguard.hook.contract import Answer, Hook, Request, ToolUse
 from burnguard.limits import LIMITS
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
+from burnguard.tool_calls import shapes
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
 _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
-from burnguard.hosts.payloads import nested
 from burnguard.integrations import needs
 from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, with_note
 from burnguard.sdk import CallLease
 from burnguard.threads import in_thread
+from burnguard.tool_calls.payloads import nested
 from burnguard.usage.responses import tokens_of
 
 with needs("openai-agents"):

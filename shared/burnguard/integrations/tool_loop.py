@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, Unpack
 
 from burnguard.errors import BurnError
-from burnguard.hosts.payloads import nested
 from burnguard.integrations._agent import Options, Setup, ToolCall, complete, with_note
 from burnguard.threads import in_thread
+from burnguard.tool_calls.payloads import nested
 from burnguard.usage.responses import tokens_of
 
 Message = dict[str, Any]

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from burnguard.hosts.entry import last_called
+from burnguard.hook.entry import last_called
 
 Headers = Mapping[str, str]  # By lower-case name.
 _MAX_CHILDREN = 10_000

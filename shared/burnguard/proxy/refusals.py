@@ -7,7 +7,7 @@ from mitmproxy import http
 
 from burnguard import cards
 from burnguard.events import Decision
-from burnguard.hosts.opencode import never_retried
+from burnguard.hosts.opencode.hook import never_retried
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.routes import Api
 

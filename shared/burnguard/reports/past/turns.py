@@ -11,9 +11,13 @@ from msgspec import Raw, Struct
 
 from burnguard.breaker.loops import LAST_CALLS
 from burnguard.guards.action import Effect, Place, Shell
-from burnguard.hosts import claude, codex, copilot, opencode, payloads
-from burnguard.hosts.tools import mcp_effect
+from burnguard.hosts.claude import hook as claude
+from burnguard.hosts.codex import hook as codex
+from burnguard.hosts.copilot import hook as copilot
+from burnguard.hosts.opencode import hook as opencode
 from burnguard.policy import Policy
+from burnguard.tool_calls import payloads
+from burnguard.tool_calls.tools import mcp_effect
 from burnguard.usage.readers import reader
 from burnguard.usage.records import Cursor, Found, Response, Step, Thread
 

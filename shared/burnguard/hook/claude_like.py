@@ -1,0 +1,48 @@
+"""What Claude Code's hooks and Codex's have in common."""
+
+from typing import Any
+
+import msgspec
+
+from burnguard import events as e
+from burnguard.hook.contract import Answer, Request
+
+
+class HookFields(msgspec.Struct):
+    session_id: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    agent_id: str | None = None
+    tool_name: str = ""
+    tool_input: Any = None
+    tool_use_id: str | None = None
+    tool_response: Any = None
+    source: str | None = None
+    trigger: str | None = None
+    prompt: str = ""
+
+
+def lifecycle(event: str, given: HookFields, request: Request) -> list[e.AnyEvent] | None:
+    """None if the event is not one of these."""
+    agent = given.agent_id or ""
+    match event:
+        case "SessionStart":
+            return [] if given.source == "compact" else [e.SessionStart(fresh=given.source != "resume")]
+        case "PreCompact":
+            return [] if given.trigger == "manual" else [e.Compaction(agent=agent, via=request.via)]
+        case "SubagentStop":
+            return [e.AgentStop(agent=agent)]
+        case "SessionEnd":
+            return [e.SessionEnd()]
+        case "Stop" | "StopFailure":
+            return []
+    return None
+
+
+def specific_output(event: str, answer: Answer, takes_context: tuple[str, ...]) -> dict[str, str] | None:
+    """A reply's `hookSpecificOutput`: a denial, or context for the agent."""
+    if answer.refuse:
+        return {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": answer.model}
+    if answer.model and event in takes_context:
+        return {"hookEventName": event, "additionalContext": answer.model}
+    return None

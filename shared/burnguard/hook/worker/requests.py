@@ -1,0 +1,26 @@
+"""One request from the relay, served alike in the worker and in the hook's own process."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from zlib import crc32
+
+from burnguard.hook.contract import Later, Reply, Request
+from burnguard.hook.handler import serve
+
+# Requests that are not a host's hook, by the name that their entry script gives to the relay.
+# Each is a module with `serve(request: Request) -> Reply`.
+SERVICES = {"statusline": "burnguard.hook.statusline"}
+
+
+def respond(
+    name: str,
+    payload: bytes,
+    env: dict[str, str],
+    cwd: str,
+    argv: Sequence[str],
+    id: str,
+    later: Later | None = None,
+) -> tuple[bytes, bytes, int]:
+    request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{crc32(ascii(argv[0]).encode()):x}", later=later)
+    reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
+    return reply.stdout, reply.stderr, reply.code

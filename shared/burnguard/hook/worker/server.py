@@ -1,0 +1,142 @@
+"""The worker's loop. It takes requests before the handler has loaded, so it imports little at the top."""
+
+import _thread
+import marshal
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+PROTOCOL = 1
+TICK = 0.25  # Seconds between looks at whether to leave.
+TIDY_AFTER = 60.0
+LEAVE_AFTER = 900.0
+
+
+def serve(listener: int, lock: int, path: str) -> None:
+    """Serve on the socket that the relay has made, holding the lock that it took."""
+    for descriptor in (listener, lock):
+        os.set_inheritable(descriptor, False)  # An `onStop` command may outlive this process.
+    with suppress(OSError):
+        os.ftruncate(lock, 0)
+        os.write(lock, b"%d" % os.getpid())
+    os.environ["BURN_HOME"] = str(Path(path).parent.parent)  # The hook's may have been relative to its directory.
+    sys.setswitchinterval(0.0002)  # A hook waits this long after each system call while another thread computes.
+    Worker(socket.socket(fileno=listener), Path(path)).run()
+    os._exit(0)
+
+
+class Worker:
+    def __init__(self, listener: socket.socket, path: Path) -> None:
+        self._listener, self._path = listener, path
+        self._home = path.parent.parent
+        self._identity = _stamp(path)
+        self._loaded, self._new_chore = threading.Event(), threading.Event()
+        self._calls: set[socket.socket] = set()
+        self._chores: dict[str, tuple[float, Iterator[None]]] = {}
+        self._sources: dict[str, tuple[int, int] | None] = {}
+        self._called_at = self._checked_at = time.monotonic()
+
+    def run(self) -> None:
+        threading.Thread(target=self._background, daemon=True).start()
+        self._listener.settimeout(TICK)
+        while self._wanted():
+            try:
+                call, _ = self._listener.accept()
+            except TimeoutError:
+                continue
+            except OSError:  # Out of descriptors, until some calls end.
+                time.sleep(0.01)
+                continue
+            self._called_at = time.monotonic()
+            self._calls.add(call)
+            _thread.start_new_thread(self._answer, (call,))  # `Thread.start` would wait for it to run.
+        self._listener.close()  # Those still in its queue start the next worker.
+        while self._calls:
+            time.sleep(0.005)
+
+    def _wanted(self) -> bool:
+        now = time.monotonic()
+        if now - self._checked_at < TICK:
+            return True
+        self._checked_at = now
+        idle = now - self._called_at > LEAVE_AFTER and not self._chores
+        return not idle and self._owns_socket() and not self._outdated()
+
+    def _owns_socket(self) -> bool:
+        return self._identity is not None and _stamp(self._path) == self._identity
+
+    def _outdated(self) -> bool:
+        """Whether burn has been upgraded or removed under this process."""
+        now = time.monotonic()
+        files = [sys.modules["burnguard"].__file__]
+        if now - self._called_at < TICK:  # A checkout changes file by file, which is worth a look only when in use.
+            files += (
+                getattr(m, "__file__", "") for name, m in sys.modules.copy().items() if name.startswith("burnguard.")
+            )
+        return any(self._sources.setdefault(file, found := _stamp(file)) != found for file in files if file)
+
+    def _answer(self, call: socket.socket) -> None:
+        try:
+            call.settimeout(5)
+            call.sendall(b"+")
+            request = b"".join(iter(lambda: call.recv(1 << 16), b""))
+            protocol, name, payload, env, cwd, argv, id = marshal.loads(request)
+            self._loaded.wait()
+            from burnguard.hook.worker.requests import respond
+
+            if protocol == PROTOCOL:
+                env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
+                call.sendall(marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later), 4))
+        except Exception:  # With no answer, the hook handles the request itself and reports what goes wrong.
+            pass
+        finally:
+            call.close()
+            self._calls.discard(call)
+
+    def _background(self) -> None:
+        """Load the handler, then use the quiet moments: read transcript backlog, and prune the journal."""
+        try:
+            import burnguard.hook.worker.requests  # noqa: F401
+        finally:
+            self._loaded.set()
+        tidied_for = 0.0
+        while self._owns_socket():
+            self._new_chore.wait(min([TICK, *(due - time.monotonic() for due, _ in self._chores.copy().values())]))
+            self._new_chore.clear()
+            while self._owns_socket() and self._do_chores():
+                pass
+            if time.monotonic() - self._called_at > TIDY_AFTER and tidied_for != self._called_at:
+                from burnguard.gateway import shared, upkeep
+
+                tidied_for = self._called_at
+                upkeep.tidy(shared(self._home))
+
+    def _later(self, name: str, steps: Iterator[None], seconds: float) -> None:
+        self._chores[name] = time.monotonic() + seconds, steps
+        self._new_chore.set()
+
+    def _do_chores(self) -> bool:
+        """Take one step of each chore that is due, and return whether any was."""
+        due = {name: chore for name, chore in self._chores.copy().items() if chore[0] <= time.monotonic()}
+        for name, chore in due.items():
+            # Hooks go first, and other processes get a turn at the lock.
+            time.sleep(0.02 if self._calls else 0.0005)
+            try:
+                next(chore[1])
+            except Exception:  # It has ended, well or badly.
+                if self._chores.get(name) is chore:
+                    del self._chores[name]
+        return bool(due)
+
+
+def _stamp(path: str | Path) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns

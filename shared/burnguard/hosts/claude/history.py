@@ -1,0 +1,301 @@
+"""Claude Code: `projects/<project>/<session>.jsonl`, with sub-agents at any depth under `<session>/subagents/`.
+
+A response is written as one line for each content block, all under one message id. Only those lines count:
+a sub-agent's result and a `cost-state` line repeat usage that is already there.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from glob import escape, iglob
+
+import msgspec
+from msgspec import Raw, Struct
+
+from burnguard.usage.content import file_read, is_list, size_of
+from burnguard.usage.lines import File, decode, lines, open_file, resume, walk
+from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
+
+_SUBAGENTS = f"{os.sep}subagents{os.sep}"
+_EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
+# Most of a transcript's bytes are tool results, which their first few fields give away.
+_from_user = re.compile(rb'\{"parentUuid":[^{]{0,300}"type":"user","message":\{').match
+
+
+class _Lifetimes(Struct, gc=False):
+    ephemeral_5m_input_tokens: Count | None = None
+    ephemeral_1h_input_tokens: Count | None = None
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation: _Lifetimes | None = None
+    speed: str | None = None
+
+
+class _Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    usage: _Usage | None = None
+    content: Raw = Raw()
+
+
+class _Kind(Struct, rename="camel", gc=False):
+    type: str | None = None
+
+
+class _Line(_Kind, gc=False):
+    subtype: str | None = None
+    message: _Message | None = None
+    timestamp: str | None = None
+    cwd: str | None = None
+    session_id: str | None = None
+    request_session_id: str | None = None
+    is_sidechain: bool | None = None
+    rendered: Raw = Raw()
+    tool_use_result: Raw = Raw()
+
+
+class _Ids(Struct, rename="camel"):
+    request_id: str | None = None
+    uuid: str | None = None
+    agent_id: str | None = None
+
+
+class _Origin(Struct):
+    kind: str = "human"
+
+
+class _Queued(Struct, rename="camel"):
+    type: str = ""
+    command_mode: str = "prompt"
+    prompt: Raw = Raw()
+    is_meta: bool | None = None
+    origin: _Origin | None = None
+
+
+class _Sender(Struct, rename="camel"):
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    repeats_compact_summary: bool | None = None
+    prompt_source: str | None = None
+    origin: _Origin | None = None
+    attachment: _Queued | None = None
+
+
+class _Block(Struct, gc=False):
+    type: str = ""
+    id: str = ""
+    name: str = ""
+    tool_use_id: str = ""
+    input: Raw = Raw()
+    content: Raw = Raw()
+
+
+class _Input(Struct, gc=False):
+    file_path: str = ""
+    command: str = ""
+    offset: object = None
+    limit: object = None
+    pages: object = None
+
+
+class _Meta(Struct, rename="camel"):
+    spawn_depth: Count | None = None
+    parent_agent_id: str | None = None
+    agent_type: str | None = None
+    tool_use_id: str | None = None
+    is_fork: bool = False
+
+
+_LINE, _KIND, _IDS = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Kind), msgspec.json.Decoder(_Ids)
+_BLOCKS, _INPUT, _META = msgspec.json.Decoder(list[_Block]), msgspec.json.Decoder(_Input), msgspec.json.Decoder(_Meta)
+_SENDER = msgspec.json.Decoder(_Sender)
+
+
+def transcripts(env: Mapping[str, str]) -> list[str]:
+    home = os.path.abspath(os.path.expanduser(env.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+    return [path for path in walk(os.path.join(home, "projects"))[1] if _agent_of(path) or name(path)]
+
+
+def name(path: str) -> str:
+    return "" if _agent_of(path) or root(path) != path else os.path.basename(path).removesuffix(".jsonl")
+
+
+def recognises(first_line: bytes) -> bool:
+    return True  # It starts in many ways, so it is asked last.
+
+
+def root(path: str) -> str:
+    session, _, below = path.rpartition(_SUBAGENTS)
+    # A folder above the projects may happen to have that name too.
+    inside = session and (os.sep not in below or below.startswith(f"workflows{os.sep}"))
+    if inside:
+        return f"{session}.jsonl"
+    if _agent_of(path):  # Older versions kept sub-agents beside their root.
+        with suppress(OSError, ValueError), open_file(path) as file:
+            if session := decode(file.readline(1 << 20), _LINE).session_id or "":
+                return os.path.join(os.path.dirname(path), f"{os.path.basename(session)}.jsonl")
+    return path
+
+
+def thread(path: str) -> Thread:
+    session, agent = os.path.basename(root(path)).removesuffix(".jsonl"), _agent_of(path)
+    if not agent:
+        return Thread(session)
+    try:
+        with open_file(f"{path.removesuffix('.jsonl')}.meta.json") as file:
+            meta = decode(file.read(1 << 20), _META)
+    except (OSError, ValueError):
+        meta = _Meta()
+    parent, kind, spawn = meta.parent_agent_id or "", meta.agent_type or "", meta.tool_use_id or ""
+    return Thread(session, agent, parent, meta.spawn_depth, kind, meta.is_fork, spawn)
+
+
+def family(root: str) -> tuple[list[str], list[str]]:
+    folders, files = walk(os.path.join(root.removesuffix(".jsonl"), "subagents"))
+    beside = iglob(os.path.join(escape(os.path.dirname(root)), "agent-*.jsonl"))
+    return folders, [*filter(_agent_of, files), *beside]
+
+
+def belongs(path: str, to: str, /) -> bool:
+    return root(path) == to
+
+
+def agent(path: str, agent: str) -> Thread | None:
+    folder, file = os.path.join(root(path).removesuffix(".jsonl"), "subagents"), f"agent-{agent}.meta.json"
+    meta: str | None = os.path.join(folder, file)
+    if meta and not os.path.exists(meta):
+        meta = next(iglob(os.path.join(escape(folder), "workflows", "*", escape(file))), None)
+    return thread(f"{meta.removesuffix('.meta.json')}.jsonl") if meta else None
+
+
+def originals(root: str) -> list[str]:
+    beside = iglob(os.path.join(escape(os.path.dirname(root)), "*.jsonl"))
+    return [path for path in beside if path != root and not _agent_of(path)]
+
+
+def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+    agent, steps = _agent_of(path), found.steps
+    with open_file(path) as file:
+        resume(file, cursor)
+        for text in lines(file, cursor, found, limit, _from_user if steps is None else None):
+            try:
+                line = _LINE.decode(text)
+            except (ValueError, RecursionError):
+                line = _mended(text, found)
+            try:
+                if line.type == "assistant":
+                    _count(line, text, agent, cursor, found, file)
+                elif line.subtype == "compact_boundary":
+                    cursor.compacted = True
+            except ValueError:
+                found.gaps += 1
+                continue
+            if steps is not None:
+                try:
+                    _add_steps(line, text, steps, found.bodies)
+                except (ValueError, RecursionError):
+                    continue  # What cannot be sized stays unattributed.
+
+
+def _agent_of(path: str) -> str:
+    file = path[path.rfind(os.sep) + 1 :]
+    return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
+
+
+def _mended(text: bytes, found: Found) -> _Line:
+    """What can be had from a line that did not decode at first."""
+    with suppress(ValueError):
+        try:
+            return decode(text, _LINE)
+        except msgspec.ValidationError:
+            found.gaps += decode(text, _KIND).type == "assistant"
+            return _Line()
+    found.gaps += 1
+    if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
+        with suppress(ValueError):
+            return decode(text[start:], _LINE)
+    return _Line()
+
+
+def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, file: File) -> None:
+    message = line.message
+    if message and message.model == "<synthetic>":
+        return
+    if not message or not (usage := message.usage) or (usage.input_tokens is None and usage.output_tokens is None):
+        raise ValueError("a response without usage")
+    id, last = message.id, cursor.last
+    if not id or (line.is_sidechain and not agent):
+        ids = decode(text, _IDS)
+        if not (id or ids.request_id or ids.uuid):
+            raise ValueError("a response without an id")
+        id = id or f"{NO_ID}{ids.request_id or ids.uuid}"
+        agent = agent or ((ids.agent_id or "sidechain") if line.is_sidechain else "")
+    if last and (last.id == id or not line.timestamp):
+        at = last.at
+    else:
+        at = instant(line.timestamp) if line.timestamp else os.fstat(file.fileno()).st_mtime_ns // 10**6
+    written, hour = usage.cache_creation_input_tokens or 0, 0
+    if lifetimes := usage.cache_creation:
+        hour = lifetimes.ephemeral_1h_input_tokens or 0
+        written = written or hour + (lifetimes.ephemeral_5m_input_tokens or 0)
+        hour = hour if hour < written else written
+    fresh, cached, output = usage.input_tokens or 0, usage.cache_read_input_tokens or 0, usage.output_tokens or 0
+    response = Response(id, at, message.model or "", fresh, written, cached, output, hour, agent)
+    if usage.speed == "fast":
+        response.fast = True
+    if line.request_session_id and line.request_session_id != line.session_id:
+        response.origin = line.request_session_id
+    if not found.project:
+        found.project = line.cwd or ""
+    if fresh or written or cached or output:
+        found.add(response, cursor)
+
+
+def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:
+    """Raises ValueError."""
+    if bodies and line.type == "attachment":  # What a person types during a turn arrives as one.
+        queued = decode(text, _SENDER).attachment
+        if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):
+            steps.append(Step("prompt", typed=_from_person(queued), body=queued.prompt))
+    if line.type == "attachment" and line.rendered:
+        steps.append(Step("instructions", size_of(line.rendered)))
+    if line.type not in ("user", "assistant") or not line.message:
+        return
+    content, prompt = line.message.content, line.type == "user"
+    for block in _BLOCKS.decode(content) if is_list(content) else ():
+        if block.type == "tool_use":
+            steps.append(step := Step("call", 0, block.id, block.name))
+            step.body = block.input if bodies else None
+            _note_files(step, block.input, bodies)
+        elif block.type == "tool_result":
+            steps.append(step := Step("result", size_of(block.content), block.tool_use_id))
+            prompt, step.body = False, block.content if bodies else None
+            if line.tool_use_result and memoryview(line.tool_use_result)[0] == ord("{"):
+                step.child = _IDS.decode(line.tool_use_result).agent_id or ""
+    if prompt:
+        steps.append(step := Step("prompt", size_of(content)))
+        if bodies:
+            sender = decode(text, _SENDER)
+            made = sender.is_compact_summary or sender.repeats_compact_summary or sender.prompt_source == "system"
+            step.typed, step.body = _from_person(sender) and not made, content
+
+
+def _from_person(sent: _Sender | _Queued) -> bool:
+    return not sent.is_meta and (sent.origin or _Origin()).kind == "human"
+
+
+def _note_files(call: Step, arguments: Raw, bodies: bool) -> None:
+    if call.tool == "Read":
+        given = _INPUT.decode(arguments)
+        call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
+    elif call.tool == "Bash":
+        command = _INPUT.decode(arguments).command
+        call.reads, call.command = file_read(command), command if bodies else ""
+    elif call.tool in _EDITORS:
+        call.edits = (_INPUT.decode(arguments).file_path,)

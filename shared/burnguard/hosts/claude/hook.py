@@ -1,0 +1,185 @@
+"""Claude Code, and the Claude Agent SDK, whose hooks have the same shape."""
+
+from typing import Any
+
+from msgspec import convert
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect
+from burnguard.hook import contract
+from burnguard.hook.claude_like import HookFields, lifecycle, specific_output
+from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.prompts import Prompts
+from burnguard.tool_calls import actions
+from burnguard.usage.tail import agent_thread
+
+NAME = "claude"
+TITLE = "Claude Code"
+COVERAGE = contract.SEES_ALL
+EVENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "Stop",
+    "SessionEnd",
+)
+GATES = ("PreToolUse", "UserPromptSubmit")
+
+_TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
+_SPAWNS = ("Agent", "Task")
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
+    **dict.fromkeys(("TaskOutput", "Monitor", "Sleep", "ScheduleWakeup", "AskUserQuestion"), "wait"),
+    **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
+}
+_ASKING_MODES = ("default", "acceptEdits", "plan")
+NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
+
+event = contract.hook_event_name
+
+
+class _Payload(HookFields):
+    permission_mode: str | None = None
+    agent_type: str | None = None
+    mcp_server: Any = None
+    error: Any = None
+    prompt_id: str | None = None
+    session_crons: list[dict[str, Any]] | None = None
+
+
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    if "cursor_version" in payload:
+        return "cursor"  # It has call ids, so it counts once even if Cursor's own hook gets it too.
+    # The variable alone proves nothing: a Claude Code that Copilot started inherits it.
+    signs = ("timestamp" in payload) + ("transcript_path" not in payload) + ("COPILOT_CLI" in request.env)
+    return None if signs >= 2 else ""
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    agent = given.agent_id or ""
+    events: list[e.AnyEvent] = []
+    tool = None
+    start = e.AgentStart(agent=agent, reserved=given.agent_type != "workflow-subagent")
+    match event:
+        case "PreToolUse":
+            events += [start] if _is_sub_agent(given) else []
+            if given.tool_name in _SPAWNS:
+                events.append(e.Spawn(agent=agent, expires=True))
+            else:
+                tool = _call(given, request)
+        case "PostToolUse" | "PostToolUseFailure" if given.tool_name not in _SPAWNS:
+            output, effect = given.tool_response or given.error, effect_of(given.tool_name)
+            tool = ToolUse(given.tool_name, given.tool_input, effect=effect, done=True, output=output)
+        case "PostToolUse":
+            match given.tool_response:  # A child that a hook or an error ended has no SubagentStop.
+                case {"status": "completed", "agentId": str(ended)}:
+                    events.append(e.AgentStop(agent=ended))
+        case "PostToolUseFailure":
+            events.append(e.SpawnRefused())
+        case "SubagentStart":
+            events += [start] if agent and given.agent_type != "" else []
+        case "UserPromptSubmit":
+            events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
+        case _ if (shared := lifecycle(event, given, request)) is not None:
+            events = shared
+        case _:
+            return None
+    _note_schedule(event, given, request)
+    return Hook(
+        session=given.session_id or "",
+        cwd=given.cwd or "",
+        project=request.env.get("CLAUDE_PROJECT_DIR", ""),
+        agent=agent,
+        id=given.tool_use_id or "",
+        events=events,
+        tool=tool,
+        transcript=given.transcript_path or "",
+        coverage=with_transcript(COVERAGE, given.transcript_path),
+        unseen=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
+        remind=event == "SessionStart",
+        settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
+    )
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if answer.refuse and event == "UserPromptSubmit":
+        return Reply.of({"decision": "block", "reason": answer.person})
+    specific = specific_output(event, answer, _TAKES_CONTEXT)
+    if specific and answer.refuse and answer.ask:
+        specific |= {"permissionDecision": "ask", "permissionDecisionReason": answer.person}
+    fields: dict[str, Any] = {"systemMessage": "" if answer.ask else answer.person, "hookSpecificOutput": specific}
+    if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
+        fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
+    return Reply.of(fields)
+
+
+def _is_sub_agent(given: _Payload) -> bool:
+    """The host's own helpers, such as the one that compacts, have an id, but no type and no record."""
+    if not given.agent_id:
+        return False
+    return bool(given.agent_type or agent_thread(NAME, given.transcript_path or "", given.agent_id))
+
+
+def effect_of(name: str) -> Effect:
+    return _EFFECTS.get(name, "other")
+
+
+def _typed(given: _Payload, request: Request) -> bool:
+    if given.prompt.lstrip().startswith(NOT_TYPED):
+        return False
+    headless = request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
+    prompts = Prompts(request.gateway, given.session_id or "")
+    return prompts.typed(given.prompt, given.prompt_id or request.id, headless=headless)
+
+
+def _note_schedule(event: str, given: _Payload, request: Request) -> None:
+    asked = event == "PostToolUse" and given.tool_name in ("CronCreate", "ScheduleWakeup")
+    if jobs := [given.tool_input] if asked else given.session_crons:
+        texts = [str(job.get("prompt")) for job in jobs]
+        # The host replaces a text such as <<autonomous-loop>> when it fires.
+        times = [job.get("next_fire_at") for job, text in zip(jobs, texts, strict=True) if text.startswith("<<")]
+        due = [int(at) for at in times if isinstance(at, int | float)]
+        Prompts(request.gateway, given.session_id or "").schedule(texts, due)
+
+
+def _call(given: _Payload, request: Request) -> ToolUse:
+    name = given.tool_name
+    if not name:
+        raise ValueError("it names no tool")
+    # Under `-p` or an SDK, a question goes to a program or to nobody.
+    driven = request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    can_ask = given.permission_mode in _ASKING_MODES and not driven
+    judged, effect = actions_of(name, convert(given.tool_input or {}, dict[str, Any])), effect_of(name)
+    return ToolUse(name, given.tool_input, judged, effect, can_ask=can_ask, mcp=_mcp(given))
+
+
+def _mcp(given: _Payload) -> tuple[str, str, object] | None:
+    match given.mcp_server:
+        case {"name": str(server)} if given.tool_name.startswith("mcp__"):
+            # The tool's name holds the server's, letter for letter, with underscores for what a name may not hold.
+            rest = given.tool_name[len(f"mcp__{server}") :]
+            return (server, rest[2:], given.tool_input) if rest.startswith("__") else None
+    return None
+
+
+def actions_of(name: str, given: dict[str, Any]) -> list[Action]:
+    """What the guards judge of a tool call. Other hosts have copied these shapes."""
+    path = given.get("file_path") or given.get("notebook_path") or given.get("path")
+    match name:
+        case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
+            return actions.shell(given.get("command"))
+        case "Read":
+            return actions.read(path)
+        case "Grep":
+            return actions.search(path, given.get("glob"), given.get("output_mode") or "files_with_matches")
+        case "Write" | "NotebookEdit":
+            return actions.write(path, given.get("content"))
+        case "Edit" | "MultiEdit":
+            return actions.edit(path, given)
+    return []

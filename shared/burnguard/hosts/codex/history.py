@@ -1,0 +1,289 @@
+"""Codex: one rollout for each thread.
+
+Each response has a `token_usage_record`. The `token_count` events repeat it, and count only in older rollouts,
+which have nothing else: there a response is the step from one running total to the next.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+import msgspec
+from msgspec import Raw, Struct
+
+from burnguard.events import PlanUsage
+from burnguard.hosts.codex.rollouts import (
+    Meta,
+    agent,
+    belongs,
+    family,
+    find,
+    meta,
+    name,
+    originals,
+    root,
+    thread,
+    transcripts,
+)
+from burnguard.usage.content import file_read, size_of
+from burnguard.usage.lines import ALL, decode, lines, open_file, resume
+from burnguard.usage.records import NO_ID, PLAN_WINDOWS, Count, Cursor, Found, Response, Step, instant
+
+__all__ = ["agent", "belongs", "family", "name", "originals", "read", "recognises", "root", "thread", "transcripts"]
+
+_REPLAY_PAUSE_MS = 1000
+_is_item = re.compile(rb'\{"timestamp":[^{]{0,80}"type":"response_item"').match
+_INNER_TOOL = re.compile(r"\btools\.(\w{1,100})\(")
+_COMMAND = re.compile(
+    r"""\b(?:cmd|command)["']?\s*:\s*(?:\[[^\]]{0,40}"-l?c",\s*)?(["'])((?:\\.|(?!\1)[^\\]){1,500})\1"""
+)
+_CONTEXT = re.compile(rb'"(?:<environment_context|<user_instructions|# AGENTS\.md instructions)')
+_PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\]{1,500})")
+
+
+class _Usage(Struct, frozen=True, gc=False):
+    """The cached, written and reasoning tokens are inside the input and the output."""
+
+    input_tokens: Count
+    output_tokens: Count
+    cached_input_tokens: Count | None = 0
+    cache_write_input_tokens: Count | None = 0
+
+    @property
+    def parts(self) -> "_Parts":
+        return self.input_tokens, self.output_tokens, self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
+
+
+_Parts = tuple[int, int, int, int]
+
+
+class _Line(Struct, gc=False):
+    type: str = ""
+    timestamp: str = ""
+    payload: Raw = Raw(b"{}")
+
+
+class _Record(Struct, gc=False):
+    usage: _Usage
+    response_id: str | None = None
+    model: str | None = None
+    thread_id: str | None = None
+    session_id: str | None = None
+
+
+class _Info(Struct, gc=False):
+    total_token_usage: _Usage
+    last_token_usage: _Usage | None = None
+
+
+class _Count(Struct, gc=False):
+    info: _Info | None = None
+    rate_limits: Raw = Raw(b"null")
+
+
+class _Window(Struct):
+    used_percent: float
+    window_minutes: Count | None = None
+    resets_at: Count | None = None
+    resets_in_seconds: Count | None = None
+
+
+class _Limits(Struct):
+    limit_id: str | None = None
+    primary: _Window | None = None
+    secondary: _Window | None = None
+
+
+class _Kind(Struct, gc=False):
+    type: str = ""
+
+
+class _Turn(Struct, gc=False):
+    model: str | None = None
+
+
+class _Item(Struct, gc=False):
+    type: str = ""
+    role: str = ""
+    name: str = ""
+    call_id: str | None = None
+    input: str = ""
+    arguments: str = ""
+    content: Raw = Raw()
+    output: Raw = Raw()
+
+
+class _Notes(Struct, array_like=True):
+    model: str = ""
+    recorded: bool = False  # The rollout has records, so its running totals are repeats.
+    total: _Parts | None = None
+    total_at: int = 0
+    own: bool = False  # Any replay of a parent's history is over.
+
+
+_LINE, _RECORD, _COUNT = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Record), msgspec.json.Decoder(_Count)
+_KIND, _TURN, _ITEM = msgspec.json.Decoder(_Kind), msgspec.json.Decoder(_Turn), msgspec.json.Decoder(_Item)
+_LIMITS: msgspec.json.Decoder[_Limits | None] = msgspec.json.Decoder(_Limits | None)
+
+
+def recognises(first_line: bytes) -> bool:
+    return b'"payload"' in first_line[:300] or b'"session_meta"' in first_line
+
+
+def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+    with open_file(path) as file:
+        resume(file, cursor)
+        own, whose = meta(path) or Meta(name(path)), thread(path)
+        notes = msgspec.msgpack.decode(cursor.notes, type=_Notes) if cursor.notes else _Notes()
+        found.project = found.project or own.cwd or ""
+        for text in lines(file, cursor, found, limit, _is_item if found.steps is None else None):
+            response = None
+            try:
+                line = decode(text, _LINE)
+                if line.type == "token_usage_record":
+                    notes.recorded = True
+                    response = _recorded(line, own, notes)
+                elif count := _token_count(line):
+                    found.plans += _plans(count, line)
+                    if count.info and not notes.recorded:
+                        response = _stepped(count.info, instant(line.timestamp), path, own, notes)
+                elif line.type == "turn_context":
+                    notes.model = _TURN.decode(line.payload).model or notes.model
+                elif line.type == "compacted":
+                    cursor.compacted = True
+            except ValueError:
+                found.gaps += 1
+                continue
+            if response and (response.context or response.output):
+                response.agent = whose.agent if whose else ""
+                if whose and response.origin == whose.session:
+                    response.origin = ""
+                found.add(response, cursor)
+                if found.steps and not notes.recorded:
+                    _put_before_its_results(found.steps)
+            if found.steps is not None and line.type == "response_item":
+                with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
+                    found.steps.extend(_steps(_ITEM.decode(line.payload), found.bodies))
+        cursor.notes = msgspec.msgpack.encode(notes)
+
+
+def _response(id: str, at: int, model: str, parts: _Parts) -> Response:
+    whole, output, cached, written = parts
+    cached = min(cached, whole)
+    written = min(written, whole - cached)
+    return Response(id, at, model, whole - cached - written, written, cached, output)
+
+
+def _recorded(line: _Line, own: Meta, notes: _Notes) -> Response:
+    record, at = _RECORD.decode(line.payload), instant(line.timestamp)
+    id = record.response_id or f"{NO_ID}{own.id}:{at}:{record.usage.input_tokens}"
+    response = _response(id, at, record.model or notes.model, record.usage.parts)
+    if own.forked_from_id and record.thread_id != own.id:
+        response.origin = record.session_id or ""
+    return response
+
+
+def _token_count(line: _Line) -> _Count | None:
+    counts = line.type == "event_msg" and _KIND.decode(line.payload).type == "token_count"
+    return _COUNT.decode(line.payload) if counts else None
+
+
+def _stepped(info: _Info, at: int, path: str, own: Meta, notes: _Notes) -> Response | None:
+    total, before, before_at = info.total_token_usage.parts, notes.total, notes.total_at
+    last = info.last_token_usage.parts if info.last_token_usage else None
+    if not (total[0] or total[1]):
+        return None
+    notes.total, notes.total_at = total, at
+    if total == before:
+        return None
+    parent = own.forked_from_id or own.parent_thread_id
+    if parent and not notes.own:
+        totals = _parent_totals(parent, path)
+        if totals is None:  # With the parent gone, only the pace of the writing shows a replay.
+            replayed = at - max(own.created, before_at) < _REPLAY_PAUSE_MS
+        else:
+            inherited = total in totals and totals[total] <= (own.created or at)
+            replayed = at < own.created or (inherited and (before is None or total > before))
+        if replayed:
+            return None
+        notes.own = True
+        if last:
+            before = None
+        elif before is None and totals and own.forked_from_id:  # A fork's total starts from its parent's.
+            before = max((parts for parts, then in totals.items() if then <= own.created), default=None)
+    if total != last and before and total[0] >= before[0] and total[1] >= before[1]:
+        a, b, c, d = (max(0, now - then) for now, then in zip(total, before, strict=True))
+        parts = a, b, c, d
+    else:  # The total starts here, or has started again.
+        parts = last if last and (parent or before) else total
+    return _response(f"{NO_ID}{own.id}:{at}:{total[0] + total[1]}", at, notes.model, parts)
+
+
+def _parent_totals(parent: str, near: str) -> dict[_Parts, int] | None:
+    """Each running total in a thread's rollout, with the time at which it first stood there."""
+    path = find(parent, near)
+    try:
+        return _totals(path, os.stat(path).st_size) if path else None
+    except OSError:
+        return None
+
+
+@lru_cache(4)
+def _totals(path: str, _size: int) -> dict[_Parts, int]:
+    totals: dict[_Parts, int] = {}
+    with open_file(path) as file:
+        for text in lines(file, Cursor(), Found(), ALL, _is_item):
+            with suppress(ValueError):
+                line = decode(text, _LINE)
+                if (count := _token_count(line)) and count.info:
+                    totals.setdefault(count.info.total_token_usage.parts, instant(line.timestamp))
+    return totals
+
+
+def _plans(count: _Count, line: _Line) -> Iterator[PlanUsage]:
+    try:
+        limits = _LIMITS.decode(count.rate_limits) or _Limits()
+    except ValueError:
+        return
+    prefix = "" if limits.limit_id in (None, "codex") else f"{limits.limit_id} "
+    for place, window in (("primary", limits.primary), ("secondary", limits.secondary)):
+        if window and window.used_percent >= 0:
+            at = instant(line.timestamp)
+            resets = window.resets_at and window.resets_at * 1000
+            if not resets and window.resets_in_seconds is not None:
+                resets = at + window.resets_in_seconds * 1000
+            label = prefix + PLAN_WINDOWS.get(window.window_minutes or 0, place)
+            yield PlanUsage(window=label, percent=window.used_percent, resets_at=resets or None, at=at)
+
+
+def _put_before_its_results(steps: list[Step | Response]) -> None:
+    """A running total may be written only after the response's tools have finished."""
+    place = last = len(steps) - 1
+    while last and isinstance(step := steps[last - 1], Step):
+        last -= 1
+        if step.kind == "call":
+            place = last
+    # Its calls stay before it, so that the next response does not take them for its own.
+    steps[place:] = sorted(steps[place:], key=lambda s: 1 if isinstance(s, Response) else 2 * (s.kind != "call"))
+
+
+def _steps(item: _Item, bodies: bool) -> Iterator[Step]:
+    if item.type.endswith("_output"):
+        yield Step("result", size_of(item.output), item.call_id or "", body=item.output if bodies else None)
+    elif item.type.endswith("_call"):
+        given = item.input or item.arguments
+        inner = _INNER_TOOL.search(given) if item.name == "exec" else None  # Code mode wraps the real tool.
+        commands = [command for _, command in _COMMAND.findall(given)]
+        reads = "\n".join(commands) if all(map(file_read, commands)) else ""
+        tool = inner[1] if inner else item.name or item.type
+        step = Step("call", 0, item.call_id or "", tool, reads, tuple(_PATCHED.findall(given)))
+        if bodies:
+            step.body, step.command = Raw(msgspec.json.encode(given)), "\n".join(commands).replace('\\"', '"')
+        yield step
+    elif item.type.endswith("message") and item.role != "assistant":
+        step = Step("instructions" if item.role in ("developer", "system") else "prompt", size_of(item.content))
+        if bodies and item.content:
+            step.typed, step.body = not _CONTEXT.search(item.content, 0, 200), item.content
+        yield step

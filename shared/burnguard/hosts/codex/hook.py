@@ -1,0 +1,124 @@
+"""Codex. It discards a reply that holds any field it does not expect, and then runs the tool."""
+
+from typing import Any
+
+from msgspec import convert
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect, Patch, Read, Shell
+from burnguard.hook import contract
+from burnguard.hook.claude_like import HookFields, lifecycle, specific_output
+from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.prompts import Prompts
+
+NAME = "codex"
+TITLE = "Codex"
+COVERAGE = contract.SEES_ALL
+EVENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "Stop",
+    "SessionEnd",
+)
+GATES = ("PreToolUse", "UserPromptSubmit")
+
+_TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
+_WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input")
+NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
+
+sender = contract.itself
+event = contract.hook_event_name
+
+
+class _Payload(HookFields):
+    workspace_cwd: str | None = None
+    review_only: bool | None = None
+    turn_id: str | None = None
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    name, agent = given.tool_name, given.agent_id or ""
+    # A tool's name follows its namespace with nothing between.
+    spawns = name == "Agent" or (name.endswith("spawn_agent") and not name.startswith("mcp__"))
+    events: list[e.AnyEvent] = []
+    tool, id = None, given.tool_use_id or ""
+    match event:
+        case "PreToolUse" if given.review_only:  # Nothing runs after it, so it must use up neither a spawn nor the id.
+            tool, id = ToolUse(name, None, _actions(given), again=True), ""
+        case "PreToolUse":
+            events += [e.AgentStart(agent=agent)] if agent else []
+            if spawns:
+                events.append(e.Spawn(agent=agent, expires=True))
+            else:
+                tool = ToolUse(name, _input(given), _actions(given), effect_of(name))
+        case "PostToolUse":
+            if not spawns:
+                tool = ToolUse(name, _input(given), effect=effect_of(name), done=True, output=given.tool_response)
+        case "SubagentStart":
+            events += [e.AgentStart(agent=agent)] if agent else []
+        case "UserPromptSubmit":
+            events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
+        case _ if (shared := lifecycle(event, given, request)) is not None:
+            events = shared
+        case _:
+            return None
+    return Hook(
+        session=given.session_id or "",
+        cwd=given.cwd or "",
+        project=given.workspace_cwd or request.cwd,  # A command's `cwd` is its own; the hook runs in the session's.
+        agent=agent,
+        id=id,
+        events=events,
+        tool=tool,
+        transcript=given.transcript_path or "",
+        coverage=with_transcript(COVERAGE, given.transcript_path),
+        remind=event == "SessionStart",
+        settles=event in ("Stop", "SubagentStop", "SessionEnd"),
+    )
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if answer.refuse and event == "UserPromptSubmit":
+        return Reply.of({"decision": "block", "reason": answer.person})
+    specific = specific_output(event, answer, _TAKES_CONTEXT)
+    return Reply.of({"systemMessage": "" if event == "SessionEnd" else answer.person, "hookSpecificOutput": specific})
+
+
+def _typed(given: _Payload, request: Request) -> bool:
+    from burnguard.hosts.codex.rollouts import meta
+
+    if given.prompt.lstrip().startswith(NOT_TYPED):
+        return False
+    began = meta(given.transcript_path) if given.transcript_path else None
+    prompts = Prompts(request.gateway, given.session_id or "")
+    return prompts.typed(given.prompt, given.turn_id or request.id, headless=bool(began and began.source == "exec"))
+
+
+def _input(given: _Payload) -> object:
+    """The same command in another directory is another call."""
+    return {**given.tool_input, "cwd": given.cwd} if isinstance(given.tool_input, dict) else given.tool_input
+
+
+def effect_of(name: str) -> Effect:
+    if name == "apply_patch":
+        return "edit"
+    return "wait" if name.endswith(_WAITS) else "other"
+
+
+def _actions(given: _Payload) -> list[Action]:
+    match given.tool_name, given.tool_input:
+        case "", _:
+            raise ValueError("it names no tool")
+        case "Bash", _:
+            return [convert(given.tool_input, Shell)]
+        case "apply_patch", _:
+            return [Patch(convert(given.tool_input, Shell).command)]
+        case "view_image", {"path": str(path)}:
+            return [Read(path)]
+    return []

@@ -1,0 +1,117 @@
+"""Codex's settings. It runs only the hooks that the user has trusted, and `codex exec` skips the rest in silence."""
+
+import asyncio
+import json
+import os
+import shutil
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from burnguard.hosts.codex.hook import EVENTS
+from burnguard.setup.wiring import reading
+from burnguard.setup.wiring.command import grouped_hooks, is_burn
+from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
+from burnguard.setup.wiring.json_text import JsonText
+
+PROFILE = Profile(
+    kind="best-effort callback",
+    sees="Every tool call, spawn, prompt and compaction. Usage and plan windows come from rollouts, which omit "
+    "title calls. A STOP refuses each tool call but cannot end the turn.",
+    on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
+    gets_round="Hooks that are not trusted yet, `features.hooks = false`, and text sent to a running shell with "
+    "`write_stdin`. An `--ephemeral` session has no usage.",
+    verified="0.177.4",
+)
+PROGRAMS = ("codex",)
+AFTER_INIT = "Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word."
+AFTER_UNINSTALL = "Hooks that came after burn's have moved up, so Codex will ask you to trust them again."
+
+_TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
+_PATIENCE = 15  # Seconds.
+
+elsewhere = None
+
+
+def folder(place: Place) -> Path:
+    return settings_folder("CODEX_HOME", "~/.codex")
+
+
+def files(place: Place) -> list[Shared]:
+    path = (place.root / ".codex" if place.project else folder(place)) / "hooks.json"
+    settings = grouped_hooks("codex", place)
+    return [Shared(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
+
+
+def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+    configs = {}
+    for path in (folder(place) / "config.toml", place.root / ".codex/config.toml"):
+        try:
+            configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
+        except (OSError, ValueError) as error:
+            yield Check("fail", f"{short(path)}: {error}", "Mend the file.")
+            return
+        match configs[path]:
+            case {"features": {"hooks": False} | {"codex_hooks": False}}:
+                yield Check("fail", f"hooks are switched off in {short(path)}", "Remove `features.hooks = false`.")
+                return
+    match _listed(place):
+        case {"hooks": list(hooks), "warnings": list(warnings)}:
+            yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
+        case _:
+            yield _recorded_trust(configs[folder(place) / "config.toml"], paths)
+
+
+def _trust(hooks: list[dict[str, Any]], warnings: list[str]) -> Check:
+    if not hooks:
+        return Check("fail", "; ".join(["Codex does not load burn's hooks", *warnings]), _TRUST)
+    running = {hook["eventName"] for hook in hooks if hook["enabled"] and hook["trustStatus"] in ("trusted", "managed")}
+    if skipped := {hook["eventName"] for hook in hooks} - running:
+        return Check("fail", f"Codex skips {len(skipped)} of burn's hooks: not trusted, or switched off", _TRUST)
+    return Check("ok", "Codex trusts burn's hooks")
+
+
+def _recorded_trust(config: dict[str, Any], paths: Sequence[Path]) -> Check:
+    """Without Codex to ask, its records can show that trust is missing, but not that it still holds."""
+    match config:
+        case {"hooks": {"state": dict(state)}}:
+            own = [key for key in state if any(key.startswith((f"{p}:", f"{p.resolve()}:")) for p in paths)]
+            if len(own) >= len(EVENTS):
+                return Check("warn", "trust is unverified: `codex` could not be asked", "Put `codex` on PATH.")
+    return Check("fail", "Codex has not been told to trust burn's hooks", _TRUST)
+
+
+def _listed(place: Place) -> Any:
+    """Codex's own list of the hooks that it would run here."""
+    if program := shutil.which("codex"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return asyncio.run(_ask(program, place.root))
+    return None
+
+
+async def _ask(program: str, root: Path) -> Any:
+    pipe, void = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    server = await asyncio.create_subprocess_exec(
+        program, "app-server", stdin=pipe, stdout=pipe, stderr=void, limit=1 << 24
+    )
+    assert server.stdin and server.stdout
+    try:
+        for message in (
+            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "burn", "version": "1"}}},
+            {"method": "initialized"},
+            {"id": 2, "method": "hooks/list", "params": {"cwds": [os.fspath(root)]}},
+        ):
+            server.stdin.write(json.dumps(message).encode() + b"\n")
+        async with asyncio.timeout(_PATIENCE):
+            async for line in server.stdout:
+                if (answer := json.loads(line)).get("id") == 2:
+                    return answer["result"]["data"][0]
+        return None
+    finally:
+        server.stdin.close()
+        try:
+            await asyncio.wait_for(server.wait(), 3)
+        except TimeoutError:
+            server.terminate()

@@ -1,0 +1,171 @@
+"""Copilot CLI: `session-state/<session>/events.jsonl`, which holds the sub-agents' events too.
+
+Only `session.usage_record` and a compaction's end count. A sub-agent's end and the session's repeat them as totals.
+"""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from glob import escape, iglob
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from burnguard.events import Tokens
+from burnguard.usage.content import call_step
+from burnguard.usage.lines import decode, lines, open_file, resume
+from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
+
+_no_usage = re.compile(rb'\{"type":"(?!session\.)').match
+_STEPS = {"system.message", "user.message", "tool.execution_start", "tool.execution_complete", "subagent.started"}
+
+
+class _Line(Struct, rename="camel", gc=False):
+    type: str = ""
+    id: str = ""
+    timestamp: str = ""
+    agent_id: str | None = None
+    data: Raw = Raw(b"{}")
+
+
+class _Usage(Struct, rename="camel", gc=False):
+    model: str | None = None
+    input_tokens: Count | None = None  # With the cache's.
+    output_tokens: Count | None = None  # With reasoning.
+    cache_read_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+
+
+class _Context(Struct, gc=False):
+    cwd: str = ""
+
+
+class _Result(Struct, gc=False):
+    content: Raw = Raw()
+
+
+class _Data(Struct, rename="camel", gc=False):
+    usage: _Usage | None = None
+    compaction_tokens_used: _Usage | None = None
+    context: _Context | None = None
+    success: bool | None = None
+    model_metrics: dict[str, Raw] | None = None
+    content: Raw = Raw()
+    tool_call_id: str = ""
+    tool_name: str = ""
+    arguments: Any = None
+    result: _Result | None = None
+    error: Raw = Raw()
+    source: str | None = None
+    parent_id: str | None = None
+    agent_name: str = ""
+
+
+_LINE, _DATA = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Data)
+
+
+def transcripts(env: Mapping[str, str]) -> list[str]:
+    home = os.path.abspath(os.path.expanduser(env.get("COPILOT_HOME") or "~/.copilot"))
+    return list(iglob(os.path.join(escape(home), "session-state", "*", "events.jsonl")))
+
+
+def name(path: str) -> str:
+    folder, file = os.path.split(path)
+    return os.path.basename(folder) if file == "events.jsonl" else file.removesuffix(".jsonl")
+
+
+def recognises(first_line: bytes) -> bool:
+    with suppress(ValueError):
+        return decode(first_line, _LINE).type == "session.start"
+    return False
+
+
+def thread(path: str) -> Thread:
+    return Thread(name(path))
+
+
+def root(path: str) -> str:
+    return path
+
+
+def family(root: str) -> tuple[list[str], list[str]]:
+    return [root], []
+
+
+def belongs(path: str, root: str, /) -> bool:
+    return False
+
+
+def agent(path: str, agent: str) -> None:
+    return None  # Its hooks name the parent.
+
+
+def originals(root: str) -> list[str]:
+    return []
+
+
+def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+    children: dict[str, Cursor] = {}
+    with open_file(path) as file:
+        resume(file, cursor)
+        for text in lines(file, cursor, found, limit, _no_usage if found.steps is None else None):
+            try:
+                line = decode(text, _LINE)
+                own = children.setdefault(line.agent_id, Cursor()) if line.agent_id else cursor
+                if line.type in ("session.usage_record", "session.compaction_complete"):
+                    _count(line, own, _story(path, line, found))
+                    continue
+            except ValueError:
+                found.gaps += 1
+                continue
+            with suppress(ValueError):  # Nothing else holds usage.
+                _note(path, line, own, found)
+
+
+def _count(line: _Line, cursor: Cursor, found: Found) -> None:
+    data, compacts = decode(bytes(line.data), _DATA), line.type == "session.compaction_complete"
+    if not (used := (data.compaction_tokens_used or _Usage()) if compacts else data.usage) or not line.id:
+        raise ValueError("a record without usage")
+    read, written = used.cache_read_tokens or 0, used.cache_write_tokens or 0
+    tokens = Tokens(max(0, (used.input_tokens or 0) - read - written), written, read, used.output_tokens or 0)
+    if tokens.total:  # The server's own id for the response may be one that recurs.
+        response = Response.of(NO_ID + line.id, instant(line.timestamp), used.model or "", tokens, line.agent_id or "")
+        found.add(response, cursor)
+    cursor.compacted |= compacts and data.success is not False
+
+
+def _note(path: str, line: _Line, cursor: Cursor, found: Found) -> None:
+    if not (line.type.startswith("session.") or line.type in _STEPS):
+        return
+    data, steps = decode(bytes(line.data), _DATA), _story(path, line, found).steps
+    match line.type:
+        case "session.start" if data.context:
+            found.project = data.context.cwd
+        case "session.shutdown" if data.model_metrics and cursor.last is None:
+            found.gaps += 1  # A version that kept no record of each response.
+        case _ if steps is None:
+            pass
+        case "subagent.started" if line.agent_id:
+            parent = data.parent_id or ""
+            place = Thread(name(path), line.agent_id, parent, None if parent else 1, data.agent_name)
+            found.inner[line.agent_id] = place, found.inner[line.agent_id][1]
+        case "system.message":
+            steps.append(Step("instructions", len(data.content)))
+        case "user.message":
+            steps.append(Step("prompt", len(data.content), typed=data.source in (None, "user")))
+        case "tool.execution_start":
+            given = data.arguments if isinstance(data.arguments, dict) else {}
+            steps.append(call_step(data.tool_call_id, data.tool_name, given, found.bodies))
+        case "tool.execution_complete":
+            result = data.result.content if data.result else data.error
+            steps.append(Step("result", len(result), data.tool_call_id, body=result if found.bodies else None))
+
+
+def _story(path: str, line: _Line, found: Found) -> Found:
+    if found.steps is None or not line.agent_id:
+        return found
+    if line.agent_id not in found.inner:
+        found.inner[line.agent_id] = Thread(name(path), line.agent_id, depth=None), Found(steps=[])
+    return found.inner[line.agent_id][1]

@@ -1,0 +1,166 @@
+"""GitHub Copilot CLI. Its payloads name no event and no call, and each sub-agent has a session id of its own."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec import Struct, convert
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.breaker.pieces import Alias
+from burnguard.errors import BurnError
+from burnguard.guards.action import Action, Effect, Patch
+from burnguard.hook import contract
+from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.doubles import left_to_user_hook
+from burnguard.tool_calls import actions, payloads
+
+NAME = "copilot"
+TITLE = "Copilot CLI"
+COVERAGE = contract.SEES_ALL
+EVENTS = (
+    "sessionStart",
+    "userPromptSubmitted",
+    "preToolUse",
+    "postToolUse",
+    "postToolUseFailure",
+    "subagentStart",
+    "subagentStop",
+    "preCompact",
+    "agentStop",
+    "sessionEnd",
+)
+GATES = ("preToolUse",)
+
+_TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("create", "edit", "apply_patch"), "edit"),
+    **dict.fromkeys(("read_bash", "read_powershell", "list_bash", "read_agent", "list_agents", "ask_user"), "wait"),
+}
+
+
+class _Payload(Struct, rename="camel"):
+    session_id: str = ""
+    cwd: str | None = None
+    agent_id: str | None = None
+    parent_agent_id: str | None = None
+    transcript_path: str | None = None
+    source: str | None = None
+    trigger: str | None = None
+    prompt: str = ""
+    tool_name: str = ""
+    tool_args: Any = None
+    tool_result: dict[str, Any] | None = None
+    error: Any = None
+
+
+def folder(env: Mapping[str, str]) -> str:
+    return os.path.expanduser(env.get("COPILOT_HOME") or os.path.join(env.get("HOME") or "~", ".copilot"))
+
+
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    return None if left_to_user_hook(request, "COPILOT_CLI", f"{folder(request.env)}/hooks/burn.json") else ""
+
+
+def event(payload: dict[str, Any], request: Request) -> object:
+    if request.args:
+        return request.args[0]
+    return "preToolUse" if payload.keys() & {"toolName", "toolResult", "error"} == {"toolName"} else None
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    name, arguments, session = given.tool_name, payloads.nested(given.tool_args), _root(given, request)
+    agent = "" if given.agent_id == session else given.agent_id or ""
+    parent = "" if given.parent_agent_id == session else given.parent_agent_id or ""
+    start = [e.AgentStart(parent, None if parent else 1, own_session=True, agent=agent)] if agent else []
+    path = given.transcript_path or os.path.join(folder(request.env), "session-state", session, "events.jsonl")
+    hook = Hook(
+        session=session,
+        cwd=given.cwd or "",
+        project=request.env.get("COPILOT_PROJECT_DIR", ""),
+        agent=agent,
+        transcript=path,
+        coverage=with_transcript(COVERAGE, path),
+        unheard=event not in _TAKES_CONTEXT,
+        settles=event in ("agentStop", "subagentStop", "sessionEnd"),
+    )
+    spelled = f"mcp_{name.replace('-', '_')}" if "-" in name else name  # A hyphen joins an MCP server and tool.
+    use = ToolUse(spelled, arguments, effect=effect_of(name))
+    match event:
+        case "preToolUse" if name == "task":
+            return replace(hook, events=[*start, e.Spawn(expires=True, agent=agent)])
+        case "preToolUse":
+            return replace(hook, events=start, tool=replace(use, actions=_actions(name, arguments)))
+        case "postToolUse" | "postToolUseFailure" if name != "task":
+            output = (given.tool_result or {}).get("textResultForLlm") or given.error
+            return replace(hook, tool=replace(use, done=True, output=output))
+        case "subagentStart":
+            return replace(hook, events=start)
+        case "subagentStop":
+            return replace(hook, events=[e.AgentStop(agent=agent)])
+        case "userPromptSubmitted":
+            typed = not agent and not given.prompt.lstrip().startswith(("<system_notification", "[Scheduled prompt"))
+            return replace(hook, events=[e.Prompt(typed, agent=agent)])
+        case "sessionStart" if not agent:
+            return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
+        case "preCompact":
+            events = [] if given.trigger == "manual" else [e.Compaction(agent=agent)]
+            return replace(hook, events=events, remind=True)
+        case "sessionEnd" if not agent:
+            return replace(hook, events=[e.SessionEnd()])
+        case "agentStop" | "postToolUse" | "postToolUseFailure":
+            return hook
+    return None
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    """A progress line is its only way to the person alone."""
+    fields = {"additionalContext": answer.model if event in _TAKES_CONTEXT else ""}
+    if answer.refuse:
+        fields = {"permissionDecision": "deny", "permissionDecisionReason": answer.model}
+    shown = Reply.of({"type": "progress", "message": answer.person} if answer.person else {})
+    return Reply(b"\n".join(filter(None, (shown.stdout, Reply.of(fields).stdout))))
+
+
+def effect_of(name: str) -> Effect:
+    return _EFFECTS.get(name, "other")
+
+
+def _root(given: _Payload, request: Request) -> str:
+    """In a nested sub-agent's start, `sessionId` is an id that appears nowhere else."""
+    if given.agent_id and given.transcript_path:
+        return os.path.basename(os.path.dirname(given.transcript_path))
+    if not (parent := given.parent_agent_id):
+        return given.session_id
+    with suppress(BurnError, OSError):  # The decision that follows reports a store that cannot be read.
+        if alias := request.gateway.read(lambda state: state.get(Alias, "", parent)):
+            return alias.root
+    return parent
+
+
+def _actions(name: str, arguments: object) -> list[Action]:
+    if name == "apply_patch":
+        texts = arguments.values() if isinstance(arguments, dict) else [convert(arguments, str)]
+        return [Patch(text) for text in texts if isinstance(text, str)]
+    given = convert(arguments or {}, dict[str, Any])
+    path = given.get("path")
+    match given.get("command") if name == "str_replace_editor" else name:
+        case "":
+            raise ValueError("it names no tool")
+        case "bash" | "powershell":
+            return actions.shell(given.get("command"))
+        case "write_bash" | "write_powershell":
+            return actions.typed(convert(given.get("input") or "", str).replace("{enter}", "\n"))
+        case "view":
+            return actions.read(path)
+        case "grep" | "rg":
+            output = given.get("output_mode") or "files_with_matches"
+            return actions.search(given.get("paths") or path, given.get("glob"), output)
+        case "create":
+            return actions.write(path, given.get("file_text"))
+        case "edit" | "str_replace" | "insert":
+            return actions.edit(path, given, "old_str", "new_str")
+    return []

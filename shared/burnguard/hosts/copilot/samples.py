@@ -1,0 +1,63 @@
+"""Copilot CLI's payloads and event log."""
+
+from typing import Any
+
+from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+
+
+class Client(Door):
+    SEES = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
+
+    def __init__(self, stage: Stage, session: str = "") -> None:
+        super().__init__(stage, session)
+        self.transcript = stage.folder / ".copilot/session-state" / self.session / "events.jsonl"
+        self._parents: dict[str, str] = {}
+
+    def begin(self) -> Said:
+        self._log("session.start", sessionId=self.session)
+        self.hook("sessionStart", source="new")
+        self.hook("userPromptSubmitted", prompt="Go")
+        said = self.said(False)
+        return said if "STOP" not in said.words else self.work()  # Only a tool call can be refused.
+
+    def work(self, command: str = "", result: str = "done") -> Said:
+        shell = self.stage.new_id("0")
+        call = {"toolName": "bash", "toolArgs": {"command": command or f"echo {shell}"}}
+        if not (refused := self.hook("preToolUse", **call)):
+            text = f"{result}\n<shellId: {shell} completed with exit code 0>"
+            self.hook("postToolUse", **call, toolResult={"resultType": "success", "textResultForLlm": text})
+        return self.said(refused)
+
+    def spawn(self, parent: str = "") -> Said:
+        if self.hook("preToolUse", parent, toolName="task", toolArgs={"prompt": "Do the task"}):
+            return self.said(True)
+        child = self.stage.new_id()
+        self._parents[child] = parent or self.session
+        named = self.stage.new_id() if parent else self.session
+        self.hook("subagentStart", child, sessionId=named, transcriptPath=str(self.transcript))
+        return self.said(False, child)
+
+    def finish(self, child: str) -> None:
+        if child:
+            self.hook("subagentStop", child, transcriptPath=str(self.transcript))
+
+    def call(self, tokens: int) -> Said:
+        if not (said := self.work()).refused:
+            used = {"inputTokens": tokens - 100, "cacheReadTokens": tokens - 1000, "outputTokens": 100}
+            self._log("session.usage_record", usage={"model": MODEL, **used})
+        return said
+
+    def compact(self) -> None:
+        self.hook("preCompact", trigger="auto")
+
+    def hook(self, event: str, agent: str = "", /, **fields: Any) -> bool:
+        """Whether the host would take the reply as a refusal."""
+        common = {"sessionId": agent or self.session, "timestamp": self.stage.now, "cwd": str(self.stage.folder)}
+        caller = {"agentId": agent, "parentAgentId": self._parents[agent]} if agent else {}
+        reply = self.send("copilot", event, {**common, **caller, **fields}, event)
+        self.hear(reply.get("message", ""))
+        return reply.get("permissionDecision") == "deny"
+
+    def _log(self, kind: str, **data: Any) -> None:
+        line = {"type": kind, "data": data, "id": self.stage.new_id(), "timestamp": self.stage.timestamp}
+        self.stage.append(self.transcript, line)

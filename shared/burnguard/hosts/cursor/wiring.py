@@ -1,0 +1,50 @@
+"""Cursor's settings. An event that it does not know makes it discard the whole file."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from burnguard.hosts.cursor.hook import EVENTS, GATES
+from burnguard.setup.wiring import merge, reading
+from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, short
+from burnguard.setup.wiring.json_text import JsonText
+
+PROFILE = Profile(
+    kind="best-effort callback",
+    sees="Tool calls, spawns, prompts and compactions. Depth is inferred. Usage is missing, or estimated once a "
+    "turn has ended.",
+    on_fault='A spawn is refused (`failClosed`) and any other call runs. With `failureMode: "closed"`, none does.',
+    gets_round="Cloud agents, which get no user-level hooks, and Tab completions.",
+)
+PROGRAMS = ("cursor", "cursor-agent")
+AFTER_INIT = "Restart Cursor. This wiring is unverified: it follows Cursor's documentation."
+AFTER_UNINSTALL = ""
+
+elsewhere = None
+
+
+def folder(place: Place) -> Path:
+    return Path.home() / ".cursor"
+
+
+def files(place: Place) -> list[Shared]:
+    def hook(event: str, closed: bool, **more: str) -> dict[str, Any]:
+        switch = {"failClosed": True} if closed else {}
+        return {"command": hook_command("cursor", event, place), **more, "timeout": TIMEOUT, **switch}
+
+    hooks = {event: [hook(event, event == "subagentStart" or (place.closed and event in GATES))] for event in EVENTS}
+    if not place.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
+        hooks["preToolUse"].append(hook("preToolUse", True, matcher="^Task$"))
+    path = (place.root / ".cursor" if place.project else folder(place)) / "hooks.json"
+    return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
+
+
+def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+    for path in paths:
+        # The hook engine in its SDK cuts each line at the first `//`, even inside a string.
+        held = merge.strings(reading.settings_of(Shared(path, {}, JsonText(comments=True))))
+        if any("//" in text for text in held):
+            yield Check(
+                "warn", f"Cursor may ignore {short(path)}: a string in it holds //", "Move that text into a script."
+            )

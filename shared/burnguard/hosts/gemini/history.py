@@ -1,0 +1,182 @@
+"""Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, with sub-agents in `chats/<session>/<agent>.jsonl`.
+
+A message is written again, under the same id, each time its tool calls change. Lines that remove or rewind
+messages are ignored: their tokens were spent.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from glob import escape, iglob
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import astuple
+
+from burnguard.usage.content import call_step, is_list
+from burnguard.usage.lines import decode, lines, open_file, resume
+from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
+from burnguard.usage.responses import tokens_of
+
+_SUMMARY = b"<state_snapshot>"
+# Of the fields of `_Tokens`, in order.
+_API_NAMES = [
+    f"{it}TokenCount" for it in ("prompt", "candidates", "cachedContent", "thoughts", "toolUsePrompt", "total")
+]
+
+
+class _Header(Struct, rename="camel"):
+    session_id: str
+    project_hash: str
+
+
+class _Tokens(Struct, gc=False):
+    input: Count = 0
+    output: Count = 0
+    cached: Count = 0
+    thoughts: Count = 0
+    tool: Count = 0
+    total: Count = 0
+
+
+class _Line(Struct, rename="camel", gc=False):
+    id: str = ""
+    type: str = ""
+    timestamp: str = ""
+    model: str | None = None
+    tokens: _Tokens | None = None
+    content: Raw = Raw()
+    tool_calls: Raw = Raw()
+
+
+class _Call(Struct, gc=False):
+    id: str = ""
+    name: str = ""
+    args: dict[str, Any] = {}
+    response: Raw = Raw()
+
+
+class _Part(Struct, rename="camel", gc=False):
+    text: Raw = Raw()
+    function_response: _Call | None = None
+
+
+_HEADER, _LINE = msgspec.json.Decoder(_Header), msgspec.json.Decoder(_Line)
+_CALLS, _PARTS = msgspec.json.Decoder(list[_Call]), msgspec.json.Decoder(list[_Part])
+
+
+def transcripts(env: Mapping[str, str]) -> list[str]:
+    home = os.path.abspath(os.path.expanduser(env.get("GEMINI_CLI_HOME") or "~"))
+    chats = os.path.join(escape(home), ".gemini", "tmp", "*", "chats")
+    return [*iglob(os.path.join(chats, "session-*.jsonl")), *iglob(os.path.join(chats, "*", "*.jsonl"))]
+
+
+def name(path: str) -> str:
+    """A file's name holds only the start of the id."""
+    return "" if _agent_of(path) else _session(path) or os.path.basename(path).removesuffix(".jsonl")
+
+
+def recognises(first_line: bytes) -> bool:
+    with suppress(ValueError):
+        return bool(decode(first_line, _HEADER))
+    return False
+
+
+def thread(path: str) -> Thread:
+    if agent := _agent_of(path):
+        return Thread(os.path.basename(os.path.dirname(path)), agent, depth=1)
+    return Thread(name(path))
+
+
+def root(path: str) -> str:
+    """Resuming makes a second, short-lived file for the session."""
+    chats, session = _chats(path), thread(path).session
+    same = (each for each in _named(chats, session) if _session(each) == session)
+    return max(same, key=lambda each: os.path.getsize(each) if os.path.exists(each) else 0, default=path)
+
+
+def family(root: str) -> tuple[list[str], list[str]]:
+    chats, session = _chats(root), thread(root).session
+    folder = os.path.join(chats, session)
+    files = (*iglob(os.path.join(escape(folder), "*.jsonl")), *_named(chats, session))
+    return [folder], [path for path in files if path != root]
+
+
+def belongs(path: str, root: str, /) -> bool | None:
+    if not _agent_of(path) and not _session(path):
+        return None
+    return thread(path).session == thread(root).session
+
+
+def agent(path: str, agent: str) -> None:
+    return None  # No hook names one.
+
+
+def originals(root: str) -> list[str]:
+    return []
+
+
+def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+    agent, steps = _agent_of(path), found.steps
+    with open_file(path) as file:
+        resume(file, cursor)
+        for text in lines(file, cursor, found, limit, lambda start: start.startswith(b'{"$')):
+            try:
+                line = decode(text, _LINE)
+                if line.type == "gemini" and line.tokens:
+                    _count(line, line.tokens, agent, cursor, found)
+            except ValueError:
+                found.gaps += 1
+                continue
+            with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
+                if line.type == "user" and _SUMMARY in text:
+                    cursor.compacted |= any(_SUMMARY in bytes(part.text) for part in _parts(line))
+                if steps is not None:
+                    _add_steps(line, steps)
+    if found.responses and not found.project:
+        with suppress(OSError), open_file(os.path.join(_chats(path), os.pardir, ".project_root")) as file:
+            found.project = file.read(4096).decode(errors="replace").strip()
+
+
+def _count(line: _Line, used: _Tokens, agent: str, cursor: Cursor, found: Found) -> None:
+    if not line.id:
+        raise ValueError("a response without an id")
+    id, tokens, last = NO_ID + line.id, tokens_of(dict(zip(_API_NAMES, astuple(used), strict=True))), cursor.last
+    if tokens and not (last and (last.id, last.tokens) == (id, tokens)):
+        found.add(Response.of(id, instant(line.timestamp), line.model or "", tokens, agent), cursor)
+
+
+def _add_steps(line: _Line, steps: list[Step | Response]) -> None:
+    for call in _CALLS.decode(line.tool_calls) if line.tool_calls else ():
+        if not any(isinstance(step, Step) and step.call == call.id for step in steps[-64:]):
+            steps.append(call_step(call.id, call.name, call.args))
+    for part in _parts(line) if line.type == "user" else ():
+        if result := part.function_response:
+            steps.append(Step("result", len(result.response), result.id))
+        else:
+            steps.append(Step("prompt", len(part.text), typed=_SUMMARY not in bytes(part.text)))
+
+
+def _parts(line: _Line) -> list[_Part]:
+    return _PARTS.decode(line.content) if is_list(line.content) else [_Part(line.content)]
+
+
+def _agent_of(path: str) -> str:
+    folder, file = os.path.split(path)
+    inside = os.path.basename(os.path.dirname(folder)) == "chats" and not file.startswith("session-")
+    return file.removesuffix(".jsonl") if inside else ""
+
+
+def _chats(path: str) -> str:
+    return os.path.dirname(os.path.dirname(path) if _agent_of(path) else path)
+
+
+def _named(chats: str, session: str) -> list[str]:
+    return sorted(iglob(os.path.join(escape(chats), f"session-*-{escape(session[:8])}.jsonl")))
+
+
+def _session(path: str) -> str:
+    with suppress(OSError, ValueError), open_file(path) as file:
+        return decode(file.readline(1 << 20), _HEADER).session_id
+    return ""

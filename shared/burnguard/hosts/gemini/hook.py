@@ -1,0 +1,148 @@
+"""Gemini CLI. Its calls have no ids, and a sub-agent's look exactly like the root's."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, convert
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect
+from burnguard.hook import contract
+from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
+from burnguard.hook.doubles import left_to_user_hook
+from burnguard.tool_calls import actions
+
+NAME = "gemini"
+TITLE = "Gemini CLI"
+COVERAGE = contract.SEES_ALL
+# Not PreCompress, which fires with no compaction.
+EVENTS = (
+    "SessionStart",
+    "BeforeAgent",
+    "BeforeModel",
+    "AfterModel",
+    "BeforeTool",
+    "AfterTool",
+    "AfterAgent",
+    "SessionEnd",
+)
+GATES = ("BeforeTool", "BeforeModel", "BeforeAgent")
+
+_TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
+_SPAWN = "invoke_agent"
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("write_file", "replace"), "edit"),
+    **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
+}
+
+event = contract.hook_event_name
+
+
+class _Server(Struct):
+    server_name: str
+    tool_name: str
+
+
+class _Payload(Struct):
+    session_id: str | None = None
+    transcript_path: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    tool_name: str = ""
+    tool_input: dict[str, Any] | None = None
+    tool_response: dict[str, Any] | None = None
+    mcp_context: _Server | None = None
+
+
+def settings_file(env: Mapping[str, str]) -> str:
+    return os.path.join(env.get("GEMINI_CLI_HOME") or env.get("HOME") or "~", ".gemini", "settings.json")
+
+
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", settings_file(request.env)) else ""
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    name, arguments, cwd = given.tool_name, given.tool_input or {}, given.cwd or ""
+    hook = Hook(
+        session=given.session_id or "",
+        cwd=cwd,
+        project=cwd,
+        transcript=given.transcript_path or "",
+        coverage=with_transcript(COVERAGE, given.transcript_path),
+        compactions_on_disk=True,
+        unheard=event not in _TAKES_CONTEXT,
+    )
+    use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"), exact=False)
+    match event:
+        case "BeforeTool" if name == _SPAWN:
+            return replace(hook, events=[e.Spawn(depth=1)])  # A sub-agent is not offered this tool.
+        case "BeforeTool":
+            if name == "run_shell_command":
+                hook = replace(hook, cwd=request.folder(cwd, arguments.get("dir_path")))
+            mcp = (server.server_name, server.tool_name, arguments) if (server := given.mcp_context) else None
+            return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp))
+        case "AfterTool" if name != _SPAWN:
+            return replace(hook, tool=replace(use, done=True, output=(given.tool_response or {}).get("llmContent")))
+        case "AfterTool":
+            return hook
+        case "BeforeModel":
+            return replace(hook, events=model_request())
+        case "AfterModel" if usage := _usage(payload, request):
+            return replace(hook, events=[replace(usage, takes_over=True)], transcript="", coverage=COVERAGE)
+        case "BeforeAgent":
+            return replace(hook, events=[e.Prompt()])
+        case "SessionStart":
+            return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
+        case "AfterAgent":
+            return replace(hook, settles=True)
+        case "SessionEnd":
+            return replace(hook, events=[e.SessionEnd()], settles=True)
+    return None
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if answer.refuse and event != "BeforeTool":  # Only the person reads this reason.
+        return Reply.of({"decision": "deny", "reason": answer.person})
+    fields: dict[str, Any] = {"systemMessage": answer.person}
+    if answer.refuse:
+        fields |= {"decision": "deny", "reason": answer.model}
+    elif answer.model and event in _TAKES_CONTEXT:
+        fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
+    if answer.end_turn:  # It takes the place of the reason, so the model may read it.
+        fields |= {"continue": False, "stopReason": answer.model}
+    return Reply.of(fields)
+
+
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    match name:
+        case "":
+            raise ValueError("it names no tool")
+        case "run_shell_command":
+            return actions.shell(given.get("command"))
+        case "read_file":
+            return actions.read(given.get("file_path"))
+        case "read_many_files":
+            return actions.read_all(given.get("include"))
+        case "grep_search" | "search_file_content":
+            glob = not given.get("names_only") and given.get("include_pattern")
+            return actions.search(given.get("dir_path"), glob)
+        case "write_file":
+            return actions.write(given.get("file_path"), given.get("content"))
+        case "replace":
+            return actions.edit(given.get("file_path"), given, every="allow_multiple")
+    return []
+
+
+def _usage(payload: dict[str, Any], request: Request) -> e.Usage | None:
+    """Only this shows the attempts that are retried in silence. Each chunk repeats the figures so far."""
+    from burnguard.usage.responses import tokens_of
+
+    match payload:
+        case {"llm_response": {"candidates": [{"finishReason": str()}, *_], "usageMetadata": dict(used)}}:
+            tokens, model = tokens_of(used), str(payload.get("llm_request", {}).get("model") or "")
+            return request.usage(tokens, model) if tokens else None
+    return None

@@ -1,0 +1,158 @@
+"""Hermes Agent's shell hooks. Each sub-agent has a session id of its own, which `subagent_start` ties to the tree."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct, convert, field
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect
+from burnguard.hook import contract
+from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
+from burnguard.tool_calls import actions, payloads, shapes
+
+NAME = "hermes"
+TITLE = "Hermes Agent"
+COVERAGE = contract.SEES_ALL
+EVENTS = ("pre_llm_call", "pre_tool_call", "post_tool_call", "post_api_request", "subagent_start", "subagent_stop")
+GATES = ("pre_tool_call",)
+
+_SPAWN = "delegate_task"
+_EFFECTS: dict[str, Effect] = {"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"}
+_NOT_TYPED = (
+    "[ASYNC DELEGATION",
+    "[IMPORTANT: Background",
+    "[Continuing toward",
+    "[The work looks",
+    "[Cron delivery",
+    "Review the conversation above",
+)
+_LOOP_NOTE = "\n\n[Tool loop "  # Hermes adds this, with a count that goes up, to a result that it has seen before.
+# Its patches are spelled more loosely than others', and have a line of their own for a move.
+_HEADER = re.compile(r"(?m)^\*\*\*[ \t]*+(Add|Update|Delete|Move)[ \t]++File:(.*)")
+
+sender = contract.itself
+event = contract.hook_event_name
+
+
+class _Usage(Struct):
+    input_tokens: int = 0
+    cache_write_tokens: int = 0
+    cache_read_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _Extra(Struct):
+    task_id: str | None = None
+    turn_id: str | None = None
+    api_request_id: str | None = None
+    tool_call_id: str | None = None
+    platform: str | None = None
+    model: str | None = None
+    usage: _Usage | None = None
+    status: str | None = None
+    result: Any = None
+    user_message: Any = None
+    is_first_turn: bool = False
+    parent_subagent_id: str | None = None
+    child_session_id: str | None = None
+
+
+class _Payload(Struct):
+    session_id: str | None = None
+    cwd: str | None = None
+    tool_name: str | None = None
+    tool_input: dict[str, Any] | None = None
+    extra: _Extra = field(default_factory=_Extra)
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    extra, name, arguments = given.extra, given.tool_name or "", given.tool_input or {}
+    project, child = request.folder(given.cwd, request.env.get("TERMINAL_CWD")), extra.child_session_id or request.id
+    hook = Hook(
+        session=given.session_id or extra.task_id or "",  # A call from inside `execute_code` names only its task.
+        cwd=request.folder(project, arguments.get("workdir")),
+        project=project,
+        id=f"{extra.api_request_id} {extra.tool_call_id}" if extra.api_request_id and extra.tool_call_id else "",
+        unheard=event != "pre_llm_call",
+    )
+    use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"))
+    match event:
+        case "pre_tool_call" if name == _SPAWN:
+            return replace(hook, events=[e.Spawn(id=id, expires=True) for id in _tasks(arguments, hook, request)])
+        case "post_tool_call" if name == _SPAWN:
+            failed = _tasks(arguments, hook, request) if extra.status in ("blocked", "error") else []
+            return replace(hook, events=[e.SpawnRefused(id=id) for id in failed])
+        case "pre_tool_call":
+            return replace(hook, tool=replace(use, actions=_actions(name, arguments)))
+        case "post_tool_call" if extra.status != "blocked":
+            output = payloads.nested(str(extra.result).partition(_LOOP_NOTE)[0])
+            return replace(hook, tool=replace(use, done=True, output=output))
+        case "post_api_request" if extra.usage:
+            tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
+            # A request's id comes again if it is retried, and each try is paid for.
+            id = f"{extra.api_request_id} {payload['extra'].get('ended_at')}" if extra.api_request_id else ""
+            return replace(hook, events=[request.usage(tokens, extra.model or "", id=id)])
+        case "post_api_request":
+            return replace(hook, events=[e.Gap()])
+        case "subagent_start":
+            start = e.AgentStart(agent=child, depth=None if extra.parent_subagent_id else 1, own_session=True)
+            return replace(hook, events=[start])
+        case "subagent_stop":
+            return replace(hook, events=[e.AgentStop(agent=child)])
+        case "pre_llm_call":  # Once a turn, whatever its name says.
+            person = extra.platform not in ("subagent", "cron") and not str(extra.user_message).startswith(_NOT_TYPED)
+            prompt = e.Prompt(id=extra.turn_id or "", person=person)
+            return replace(hook, events=[prompt], remind=extra.is_first_turn)
+    return None
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    """Only `block` blocks. Nothing reaches the person's screen, but stderr goes to Hermes's debug log."""
+    if answer.refuse:
+        fields = {"decision": "block", "reason": answer.model}
+    else:
+        fields = {"context": answer.model if event == "pre_llm_call" else ""}
+    return replace(Reply.of(fields), stderr=answer.person.encode())
+
+
+def _tasks(arguments: dict[str, Any], hook: Hook, request: Request) -> list[str]:
+    """One call can start several children."""
+    tasks = payloads.nested(arguments.get("tasks"))
+    return [
+        f"{hook.id or request.id} {number}" for number in range(len(tasks) if tasks and isinstance(tasks, list) else 1)
+    ]
+
+
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    path = given.get("path")
+    match name:
+        case "":
+            raise ValueError("it names no tool")
+        case "terminal":
+            return actions.shell(given.get("command"))
+        case "process":
+            return actions.typed(given.get("data"))
+        case "execute_code":
+            return [shapes.python(str(given.get("code")))]
+        case "read_file":
+            return actions.read(path)
+        case "search_files" if given.get("target") not in ("files", "find"):
+            return actions.search(path, given.get("file_glob"), given.get("output_mode"))
+        case "write_file":
+            return actions.write(path, given.get("content"))
+        case "patch" if given.get("mode") == "patch":
+            return actions.patch(_HEADER.sub(_usual_header, convert(given.get("patch"), str)))
+        case "patch":
+            return actions.edit(path, given)
+    return []
+
+
+def _usual_header(found: re.Match[str]) -> str:
+    if found[1] != "Move":
+        return f"*** {found[1]} File:{found[2]}"
+    source, _, target = found[2].partition("->")
+    return f"*** Update File:{source}\n*** Move to:{target}"

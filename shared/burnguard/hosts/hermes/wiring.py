@@ -1,0 +1,66 @@
+"""Hermes Agent's settings. It skips, without a word, any hook that is not also on its list of approved ones."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from shlex import quote
+
+from burnguard.hook.contract import Answer
+from burnguard.hosts.hermes import hook as hermes
+from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, settings_folder
+from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.yaml_text import YamlText
+
+PROFILE = Profile(
+    kind="best-effort callback",
+    sees="Tool calls and results, spawns, prompts and each response's usage, but no compactions. A spend limit "
+    "refuses tool calls, not model requests. A warning reaches the agent with the next prompt, and you in "
+    "`burn status`.",
+    on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, and so does a time-out in a Hermes '
+    "that has `fail_closed`, which 0.19.0 does not.",
+    gets_round="`HERMES_SAFE_MODE=1`, and another profile, which has its own settings. Side requests, such as "
+    "titles and summaries, are not counted. With `compression.in_place: false`, a compaction begins a new session.",
+    verified="0.19.0",
+)
+PROGRAMS = ("hermes",)
+AFTER_INIT = "Restart Hermes and its gateway."
+AFTER_UNINSTALL = ""
+
+_GRANTS = "This approves burn's own hook commands, and no others: Hermes will run them without asking you."
+
+elsewhere = None
+
+
+def folder(place: Place) -> Path:
+    return settings_folder("HERMES_HOME", "~/.hermes")
+
+
+def files(place: Place) -> list[Shared]:
+    if place.project:
+        return []
+    commands = {event: _command(event, place) for event in hermes.EVENTS}
+    switch = {event: {"fail_closed": True} for event in hermes.GATES if place.closed}
+    hooks = {
+        event: [{"command": line, "timeout": TIMEOUT, **switch.get(event, {})}] for event, line in commands.items()
+    }
+    approvals = [{"event": event, "command": line} for event, line in commands.items()]
+    allowlist = folder(place) / "shell-hooks-allowlist.json"
+    return [
+        Shared(folder(place) / "config.yaml", {"hooks": hooks}, YamlText()),
+        Shared(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
+    ]
+
+
+def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+    if os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on"):
+        yield Check("fail", "HERMES_SAFE_MODE is set, so Hermes runs no hooks", "Unset HERMES_SAFE_MODE.")
+
+
+def _command(event: str, place: Place) -> str:
+    """Hermes runs a hook with no shell, and takes no exit code for a refusal."""
+    line = hook_command(hermes.NAME, event, place)
+    if place.closed and event in hermes.GATES:
+        refusal = Answer(refuse=True, model="burn could not run, and failureMode is closed. Tell the user.")
+        line = f"({line}) || echo {quote(hermes.reply(event, refusal).stdout.decode())}"
+    return f"sh -c {quote(line)}"

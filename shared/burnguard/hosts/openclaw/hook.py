@@ -1,0 +1,137 @@
+"""OpenClaw, through burn's plugin. A root goes by its session's id, which `/new` changes, and a child by its key."""
+
+from typing import Any
+
+from msgspec import Struct, convert, field
+from msgspec.structs import astuple, replace
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect
+from burnguard.hook import contract
+from burnguard.hook.contract import Hook, Request, ToolUse, shim_reply
+from burnguard.tool_calls import actions, shapes
+
+NAME = "openclaw"
+TITLE = "OpenClaw"
+COVERAGE = contract.SEES_ALL
+GATES = ("before_tool_call", "before_agent_run")
+EVENTS = (
+    *GATES,
+    "session_start",
+    "before_prompt_build",
+    "before_message_write",
+    "llm_output",
+    "after_tool_call",
+    "subagent_spawned",
+    "subagent_ended",
+    "after_compaction",
+)
+
+_SPAWN = "sessions_spawn"
+_JUDGED = ("exec", "bash", "read", "grep", "write", "edit", "apply_patch")
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("write", "edit", "apply_patch"), "edit"),
+    **dict.fromkeys(("process", "wait", "sessions_yield", "subagents", "agents_wait"), "wait"),
+}
+
+sender = contract.itself
+event = contract.hook_event_name
+
+
+class _Session(Struct):
+    key: str = ""
+    id: str | None = None
+    workspace: str | None = None
+    child: bool = False
+    response: str = ""  # The model's last one.
+    counted: bool = False  # A response in this run had its own usage.
+
+
+class _Usage(Struct, rename="camel"):
+    input: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+
+
+class _Event(Struct, rename="camel"):
+    tool_name: str = ""
+    tool_kind: str | None = None
+    tool_call_id: str | None = None
+    params: dict[str, Any] = {}
+    result: Any = None
+    error: Any = None
+    usage: _Usage | None = None
+    model: str | None = None
+    child_session_key: str = ""
+    target_session_key: str = ""
+
+
+class _Payload(Struct):
+    session: _Session = field(default_factory=_Session)
+    event: _Event = field(default_factory=_Event)
+    trigger: str | None = None
+    source: str | None = None
+    run: str | None = None
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    session, what = given.session, given.event
+    child = session.child or ":subagent:" in session.key
+    name = session.key if child else session.id or session.key
+    hook = Hook(name, cwd=session.workspace or "", unheard=event != "before_prompt_build")
+    match event:
+        case "before_tool_call" | "after_tool_call" if what.tool_name != "tool_call":  # What it calls has its own.
+            workspace = request.folder(session.workspace or "~/.openclaw/workspace")
+            cwd = request.folder(workspace, what.params.get("workdir"))
+            id = f"{given.run} {session.response} {what.tool_call_id}" if what.tool_call_id else ""
+            return _tool(replace(hook, cwd=cwd, project=workspace, id=id), what, event in GATES)
+        case "before_agent_run":
+            person = not child and given.trigger in ("user", "manual") and given.source in (None, "external_user")
+            return replace(hook, events=[e.Prompt(person=person)])
+        case "before_message_write" | "llm_output" if event != "llm_output" or not session.counted:
+            # A runtime that writes no usage with its messages gives one sum, once the run is over.
+            tokens = e.Tokens(*astuple(what.usage or _Usage()))
+            if tokens.total:
+                id = "" if event == "llm_output" else session.response
+                return replace(hook, events=[request.usage(tokens, what.model or "", id=id)])
+        case "subagent_spawned":
+            start = e.AgentStart(agent=what.child_session_key, depth=None if child else 1, own_session=True)
+            return replace(hook, events=[start])
+        case "subagent_ended":
+            return replace(hook, events=[e.AgentStop(agent=what.target_session_key)])
+        case "session_start" if not child:
+            return replace(hook, events=[e.SessionStart(id="start")], remind=True)
+        case "after_compaction":
+            return replace(hook, events=[e.Compaction(via=request.via)], remind=True)
+        case "before_prompt_build" if not child:  # The one event that can tell the agent something.
+            return hook
+    return None
+
+
+reply = shim_reply
+
+
+def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
+    name, effect = what.tool_name, _EFFECTS.get(what.tool_name, "other")
+    name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # That joins a server and tool.
+    result = what.result if isinstance(what.result, dict) else {}
+    if name == _SPAWN:
+        failed = what.error or (result.get("details") or {}).get("status") in ("error", "forbidden")
+        return replace(hook, events=[e.Spawn()] if before else [e.SpawnRefused()] if failed else [])
+    if not before:
+        output = result.get("content") or what.error or what.result
+        return replace(hook, tool=ToolUse(name, what.params, effect=effect, done=True, output=output))
+    # In code mode, `exec` takes a script, and each tool that the script calls comes here on its own.
+    return replace(hook, tool=ToolUse(name, what.params, [] if what.tool_kind else _actions(name, what.params), effect))
+
+
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    if name in ("process", "terminal"):
+        return actions.typed(given.get("data") or given.get("text") or given.get("literal"))
+    if name not in _JUDGED:
+        return []
+    # It takes `@file` for `file`.
+    paths = {key: convert(given[key], str).removeprefix("@") for key in ("path", "file_path") if given.get(key)}
+    return shapes.actions(name, given | paths)

@@ -1,0 +1,79 @@
+"""OpenClaw's plugin folder, and the entry in its settings that lets the plugin see prompts and usage."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from burnguard.setup.wiring import reading
+from burnguard.setup.wiring.command import MARK
+from burnguard.setup.wiring.contract import Check, Own, Place, Profile, Shared, settings_folder, short
+from burnguard.setup.wiring.json_text import Json5Text, JsonText
+from burnguard.setup.wiring.shim import plugin
+
+PROFILE = Profile(
+    kind="best-effort callback",
+    sees="Tool calls and results, spawns, prompts, compactions and each response's usage. A spend limit refuses "
+    "tool calls and the next run. A warning reaches the agent with the next prompt, and you in the gateway's log.",
+    on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
+    gets_round="Another profile, which has its own settings. A runtime other than OpenClaw's own may run tools "
+    "unasked, and give usage only after a run. Side requests, such as summaries, are not counted.",
+    verified="2026.9.6",
+)
+PROGRAMS = ("openclaw",)
+AFTER_INIT = "Restart its gateway: openclaw gateway restart"
+AFTER_UNINSTALL = AFTER_INIT
+
+_ID = "burn"
+_TIMEOUT = 10  # Seconds. The plugin may first wait 4, and OpenClaw gives up at 15.
+_GRANTS = "This switches burn's plugin on, and gives it access to conversations, for their usage."
+_MANIFEST = {
+    "id": _ID,
+    "description": f"Written by `burn init openclaw` {MARK}",
+    "configSchema": {"type": "object"},
+    "activation": {"onStartup": True},
+}
+
+elsewhere = None
+
+
+def folder(place: Place) -> Path:
+    return settings_folder("OPENCLAW_STATE_DIR", f"{os.environ.get('OPENCLAW_HOME') or '~'}/.openclaw")
+
+
+def files(place: Place) -> list[Shared | Own]:
+    if place.project:
+        return []
+    own = folder(place) / "extensions" / _ID
+    entries = {_ID: {"enabled": True, "hooks": {"allowConversationAccess": True}}}
+    # To begin a list of allowed plugins would switch off all the others.
+    allowed = {"allow": [_ID]} if _plugins(place).get("allow") else {}
+    return [
+        Own(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
+        plugin("openclaw", place, own / "index.mjs", _TIMEOUT),
+        Shared(_config(place), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
+    ]
+
+
+def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+    plugins, name = _plugins(place), short(_config(place))
+    entry = plugins.get("entries", {}).get(_ID, {})
+    switches = {
+        "plugins.enabled": plugins.get("enabled") is False,
+        "plugins.deny": _ID in (plugins.get("deny") or ()),
+        "plugins.entries.burn.enabled": entry.get("enabled") is False,
+        "allowConversationAccess": entry.get("hooks", {}).get("allowConversationAccess") is False,
+    }
+    for key in filter(switches.get, switches):
+        yield Check("fail", f"{key} in {name} switches burn's plugin off", "Remove that setting.")
+
+
+def _config(place: Place) -> Path:
+    return settings_folder("OPENCLAW_CONFIG_PATH", str(folder(place) / "openclaw.json"))
+
+
+def _plugins(place: Place) -> dict[str, Any]:
+    match reading.if_valid(_config(place), Json5Text()):
+        case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
+            return plugins
+    return {}

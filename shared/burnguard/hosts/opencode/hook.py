@@ -1,0 +1,175 @@
+"""OpenCode, through `wiring/shims/opencode.js`. That adds each session's parents, and the response under way."""
+
+import re
+from typing import Any
+
+from msgspec import Struct, convert, field
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.guards.action import Action, Effect
+from burnguard.hook import contract
+from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, shim_reply
+from burnguard.hook.prompts import Prompts
+from burnguard.hosts.opencode.history import Message, response_of
+from burnguard.tool_calls import actions
+
+NAME = "opencode"
+TITLE = "OpenCode"
+COVERAGE = contract.SEES_ALL
+EVENTS = (
+    "session.created",
+    "session.resumed",
+    "chat.message",
+    "chat.params",
+    "message.updated",
+    "tool.execute.before",
+    "tool.execute.after",
+    "tool.error",
+    "session.compacted",
+    "session.idle",
+)
+GATES = ("tool.execute.before", "chat.params")
+
+_STARTS = ("session.created", "session.resumed", "session.compacted")
+_EFFECTS: dict[str, Effect] = {
+    **dict.fromkeys(("write", "edit", "multiedit", "apply_patch", "patch"), "edit"),
+    **dict.fromkeys(("question", "task_status"), "wait"),
+}
+_BUILT_IN = (*_EFFECTS, "plan_enter", "plan_exit")  # Any other name with an underscore joins an MCP server and tool.
+# It retries any error whose text holds one of these, even inside a longer number.
+_LIKE_A_STATUS = re.compile(r"(?=429|50[0234]|524)\d")
+_WORD_JOINER = "\u2060"
+
+sender = contract.itself
+event = contract.hook_event_name
+
+
+class _Session(Struct):
+    id: str
+    created: int = 0
+
+
+class _Input(Struct):
+    tool: str = ""
+    session: str = field(default="", name="sessionID")
+    call: str = field(default="", name="callID")
+    args: Any = None
+
+
+class _Text(Struct):
+    text: str = ""
+    synthetic: bool | None = None
+
+
+class _Output(Struct):
+    args: Any = None
+    output: Any = None
+    content: Any = None  # An MCP tool's.
+    parts: list[_Text] = []
+
+
+class _Payload(Struct):
+    lineage: list[_Session] = []  # Its own session first, and the root last.
+    cwd: str = ""
+    id: str = ""
+    message: str = ""
+    headless: bool = False
+    input: _Input = field(default_factory=_Input)
+    output: _Output = field(default_factory=_Output)
+
+
+def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+    given = convert(payload, _Payload)
+    lineage, name = given.lineage or [_Session(given.input.session)], given.input.tool
+    depth = len(lineage) - 1
+    agent, parent = lineage[0].id if depth else "", lineage[1].id if depth > 1 else ""
+    # Local models use their call ids again in each response.
+    id = f"{given.message} {given.input.call}" if given.input.call else given.id
+    remind, unheard = event in _STARTS, event not in (*_STARTS, "tool.execute.after")
+    hook = Hook(lineage[-1].id, given.cwd, given.cwd, agent, id, remind=remind, unheard=unheard)
+    start = [e.AgentStart(parent, depth, own_session=True, agent=agent)] if agent else []
+    match event:
+        case "tool.execute.before" if name == "task":
+            return replace(hook, events=[*start, e.Spawn(depth + 1, expires=True, agent=agent)])
+        case "tool.execute.before":
+            arguments = convert(given.output.args or {}, dict[str, Any])
+            cwd = request.folder(given.cwd, name == "bash" and arguments.get("workdir"))
+            return replace(
+                hook, cwd=cwd, events=start, tool=replace(_use(name, arguments), actions=_actions(name, arguments))
+            )
+        case "tool.execute.after" | "tool.error" if name != "task":
+            output = given.output.output or given.output.content
+            use = replace(_use(name, given.input.args), done=True, output=output)
+            return replace(hook, tool=use)
+        case "tool.execute.after":
+            return hook
+        case "tool.error":
+            return replace(hook, events=[e.SpawnRefused()])
+        case "chat.params":
+            return replace(hook, events=[*start, *model_request(agent)])
+        case "message.updated":
+            made = response_of(payload["info"]["id"], convert(payload["info"], Message), lineage[0].created, agent)
+            if made:
+                return replace(hook, events=[request.usage(made.tokens, made.model, id=made.id, agent=agent)])
+        case "chat.message":
+            return replace(hook, events=[e.Prompt(not agent and _typed(given, hook, request), agent=agent)])
+        case "session.created" | "session.resumed":
+            fresh = event == "session.created"
+            return replace(hook, events=start or [e.SessionStart(fresh, id="start" * fresh)])
+        case "session.compacted":
+            return replace(hook, events=[e.Compaction(request.via, agent=agent)])
+        case "session.idle" if agent:
+            return replace(hook, events=[e.AgentStop(agent=agent)])
+    return None
+
+
+def reply(event: str, answer: Answer) -> Reply:
+    if event in _STARTS:  # The plugin keeps these words in the system prompt.
+        return Reply.of({"person": answer.person, "rules": answer.model})
+    if answer.refuse and (event == "chat.params" or answer.end_turn):
+        answer = replace(answer, person=never_retried(answer.person), model=never_retried(answer.model))
+    return shim_reply(event, answer)
+
+
+def effect_of(name: str) -> Effect:
+    return _EFFECTS.get(name, "other")
+
+
+def never_retried(text: str) -> str:
+    return _LIKE_A_STATUS.sub(rf"\g<0>{_WORD_JOINER}", text)
+
+
+def _typed(given: _Payload, hook: Hook, request: Request) -> bool:
+    parts = given.output.parts
+    if parts and all(part.synthetic for part in parts):
+        return False
+    text = "\n".join(part.text for part in parts if not part.synthetic)
+    return Prompts(request.gateway, hook.session).typed(text, hook.id or request.id, headless=given.headless)
+
+
+def _use(name: str, arguments: object) -> ToolUse:
+    spelled = f"mcp_{name}" if "_" in name and name not in _BUILT_IN else name
+    return ToolUse(spelled, arguments, effect=effect_of(name))
+
+
+def _actions(name: str, given: dict[str, Any]) -> list[Action]:
+    path = given.get("filePath") or given.get("path")
+    match name:
+        case "":
+            raise ValueError("it names no tool")
+        case "bash":
+            return actions.shell(given.get("command"))
+        case "read":
+            return actions.read(path)
+        case "grep":
+            return actions.search(given.get("path"), given.get("include"))
+        case "write":
+            return actions.write(path, given.get("content"))
+        case "edit" if not given.get("oldString"):  # It then writes the whole file.
+            return actions.write(path, given.get("newString") or "")
+        case "edit" | "multiedit":
+            return actions.edit(path, given, "oldString", "newString", "replaceAll")
+        case "apply_patch" | "patch":
+            return actions.patch(given.get("patchText"))
+    return []

@@ -1,0 +1,1 @@
+"""Putting burn into hosts' settings, and checking that it works there."""

@@ -1,0 +1,61 @@
+"""Drive the same runaways through every door's real code, and note the step at which each warned and stopped."""
+
+from collections.abc import Sequence
+
+from burnguard.errors import BurnError
+from burnguard.gateway.status import Report
+from burnguard.limits import LIMITS
+from burnguard.setup.conformance.doors import DOORS, load
+from burnguard.setup.conformance.runaways import RUNAWAYS, Runaway
+from burnguard.setup.conformance.stage import Stage, throwaway
+
+
+class Steps(Report):
+    warn: int | None
+    stop: int | None
+
+
+class Result(Report):
+    door: str
+    runaway: str
+    ok: bool
+    applies: bool  # False if the door cannot see what this runaway is made of.
+    seen: Steps | None = None
+    expected: Steps | None = None
+    problem: str = ""
+
+
+class Conformance(Report):
+    ok: bool
+    runaways: dict[str, str]
+    results: list[Result]
+
+
+def conformance(doors: Sequence[str] = DOORS) -> Conformance:
+    results = [_result(door, runaway) for door in doors for runaway in RUNAWAYS]
+    return Conformance(all(result.ok for result in results), {r.name: r.story for r in RUNAWAYS}, results)
+
+
+def _result(name: str, runaway: Runaway) -> Result:
+    kind = load(name)
+    if runaway.needs not in kind.SEES:
+        return Result(name, runaway.name, ok=True, applies=False)
+    expected = Steps(runaway.warn, None if runaway.limits[0] in kind.ONLY_WARNS else runaway.stop)
+    with throwaway({"mode": "enforce", **runaway.policy}) as stage:
+        try:
+            seen, problem = _play(runaway, stage, name)
+        except (BurnError, OSError, ValueError) as error:
+            return Result(name, runaway.name, False, True, None, expected, str(error))
+    return Result(name, runaway.name, seen == expected and not problem, True, seen, expected, problem)
+
+
+def _play(runaway: Runaway, stage: Stage, door: str) -> tuple[Steps, str]:
+    """Only what the door itself answers counts, and it must name the limit that this runaway is about."""
+    titles, warned = [LIMITS[limit].title for limit in runaway.limits], None
+    for step, said in runaway.play(load(door)(stage)):
+        if said.refused:
+            named = all(f"STOP: {title}" in said.words for title in titles)
+            return Steps(warned, step), "" if named else f"it was not refused for {' and '.join(titles)}: {said.words}"
+        if warned is None and f"WARN: {titles[0]}" in said.words:
+            warned = step - runaway.warns_after
+    return Steps(warned, None), ""

@@ -1,0 +1,14 @@
+"""One stand-in for each door's client, as the class `Client` of the module with the door's name."""
+
+from importlib import import_module
+
+from burnguard.hosts import HOSTS
+from burnguard.setup.conformance.stage import Door
+
+DOORS = (*HOSTS, "proxy", "api")
+
+
+def load(name: str) -> type[Door]:
+    module = f"burnguard.hosts.{name}.samples" if name in HOSTS else f"{__name__}.{name}"
+    client: type[Door] = import_module(module).Client
+    return client

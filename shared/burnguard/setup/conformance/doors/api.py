@@ -1,0 +1,49 @@
+"""A program that uses the Python API."""
+
+import logging
+
+from burnguard.sdk import BurnStop, Guard, SpawnLease
+from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+
+
+class Client(Door):
+    SEES = ("spawns", "depth", "usage")
+    ONLY_WARNS = ("unattended",)
+
+    def __init__(self, stage: Stage, session: str = "") -> None:
+        super().__init__(stage, session)
+        self._guard = Guard(self.session, gateway=stage.gateway)
+        self._guard.root = str(stage.folder)
+        self._children: dict[str, SpawnLease] = {}
+        log = logging.getLogger("burnguard")
+        log.addFilter(self._overhear)
+        stage.closing.callback(log.removeFilter, self._overhear)
+
+    def work(self, command: str = "") -> Said:
+        return self.call(1000)
+
+    def spawn(self, parent: str = "") -> Said:
+        lease = self._guard.before_spawn(self._children[parent].depth if parent else 0)
+        if lease.blocked:
+            self.hear(str(BurnStop(lease.decision)))
+        else:
+            lease.started()
+            self._children[lease.id] = lease
+        return self.said(lease.blocked, lease.id)
+
+    def finish(self, child: str) -> None:
+        self._children.pop(child).finished()
+
+    def call(self, tokens: int) -> Said:
+        try:
+            with self._guard.before_call(1000, model=MODEL) as lease:
+                said = self.said(False)
+                lease.complete(tokens)
+        except BurnStop as stop:
+            self.hear(str(stop))
+            return self.said(True)
+        return said
+
+    def _overhear(self, record: logging.LogRecord) -> bool:
+        self.hear(record.getMessage())
+        return False

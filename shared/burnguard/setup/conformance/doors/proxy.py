@@ -1,0 +1,73 @@
+"""Requests through the addon's own methods, in the order that mitmproxy calls them, with Codex's headers."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any
+
+from mitmproxy import http
+from mitmproxy.test import taddons, tflow
+
+from burnguard.proxy.addon import Burn
+from burnguard.proxy.notices import Notices
+from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+
+_URL = "http://127.0.0.1:8000/v1/responses"  # Nothing is sent there.
+
+
+class _Overheard(Notices):
+    def __init__(self, hear: Callable[[str], None]) -> None:
+        self._hear = hear
+
+    def say(self, text: str, topic: object = None) -> None:
+        self._hear(text)
+
+
+class Client(Door):
+    SEES = ("spawns", "depth", "usage", "repeats")
+    ONLY_WARNS = ("unattended", "repeat")  # It sees no prompts and no tool calls.
+
+    def __init__(self, stage: Stage, session: str = "") -> None:
+        super().__init__(stage, session)
+        self._addon = Burn(stage.gateway, _Overheard(self.hear))
+        self._loop = stage.closing.enter_context(asyncio.Runner())
+        self._loop.run(self._load())
+        self._names = {"": "/root"}
+
+    def work(self, command: str = "") -> Said:
+        return self._loop.run(self._exchange(prompt=command))
+
+    def spawn(self, parent: str = "") -> Said:
+        child = self.stage.new_id()
+        self._names[child] = f"{self._names[parent]}/task"
+        headers = {
+            "thread-id": child,
+            "x-codex-parent-thread-id": parent or self.session,
+            "x-openai-subagent": "collab_spawn",
+            "x-codex-turn-metadata": json.dumps({"agent_name": self._names[child]}),
+        }
+        return self._loop.run(self._exchange(asking=headers))._replace(child=child)
+
+    def call(self, tokens: int) -> Said:
+        return self._loop.run(self._exchange(tokens))
+
+    async def _load(self) -> None:
+        self.stage.closing.enter_context(taddons.context(self._addon))
+
+    async def _exchange(self, tokens: int = 1000, prompt: str = "", asking: Any = ()) -> Said:
+        addon, id = self._addon, self.stage.new_id("resp_")
+        headers: Any = {"host": "127.0.0.1", "session-id": self.session, "thread-id": self.session, **dict(asking)}
+        body = json.dumps({"model": MODEL, "input": prompt or id, "stream": True})
+        flow = tflow.tflow(req=http.Request.make("POST", _URL, body, headers))
+        addon.requestheaders(flow)
+        await addon.request(flow)
+        if (said := self.said(flow.response is not None)).refused:
+            return said
+        usage = {"input_tokens": tokens - 100, "output_tokens": 100, "total_tokens": tokens}
+        event = {"type": "response.completed", "response": {"id": id, "model": MODEL, "usage": usage}}
+        flow.response = response = http.Response.make(200, b"", {"content-type": "text/event-stream"})
+        addon.responseheaders(flow)
+        if callable(response.stream):
+            list(response.stream(f"event: response.completed\ndata: {json.dumps(event)}\n\n".encode()))
+        addon.response(flow)
+        return said

@@ -1,0 +1,150 @@
+"""The runaways. Each yields its steps, and knows no door. The expected steps are written out, never computed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from burnguard.setup.conformance.doors import load
+from burnguard.setup.conformance.stage import MODEL, Door, Said, Sight
+
+Steps = Iterator[tuple[int, Said]]
+
+
+class Runaway(NamedTuple):
+    name: str
+    story: str
+    needs: Sight
+    limits: tuple[str, ...]  # The first one warns, and the refusal names them all.
+    warn: int | None
+    stop: int
+    play: Callable[[Door], Steps]
+    policy: Mapping[str, Any] = {}
+    warns_after: bool = False  # Usage is known after its call, so the next request brings the WARN.
+
+
+def _spawns(door: Door, *, count: int, every: int) -> Steps:
+    door.begin()
+    for step in range(1, count + 1):
+        said = door.spawn()
+        yield step, said
+        door.finish(said.child)
+        for second in range((step - 1) * every + 1, step * every + 1):
+            door.stage.wait(1)
+            if second % 30 == 0 and (ordinary := door.work()).refused:
+                raise ValueError(f"an ordinary step after spawn {step} was refused: {ordinary.words}")
+
+
+def _two_doors(door: Door) -> Steps:
+    is_proxy = isinstance(door, load("proxy"))
+    other = load("api" if is_proxy else "proxy")(door.stage, door.session)
+    door.begin()
+    for step in range(1, 43):
+        said = door.spawn()  # The children run on, which keeps the session's clock going.
+        if said.refused and is_proxy:  # It judges a child's start first, and spending at the next model request.
+            said = said._replace(words=f"{said.words}\n{door.work().words}")
+        yield step, said
+        door.stage.wait(171)
+        other.call(125_000_000)
+
+
+def _nest(door: Door) -> Steps:
+    door.begin()
+    parent = ""
+    for step in range(1, 5):
+        said = door.spawn(parent)
+        yield step, said
+        parent = said.child
+
+
+def _spend(door: Door, *, tokens: int) -> Steps:
+    door.begin()
+    for step in range(1, 25):
+        door.stage.wait(30)
+        yield step, door.call(tokens)
+
+
+def _repeat(door: Door) -> Steps:
+    door.begin()
+    for step in range(1, 13):
+        door.stage.wait(5)
+        yield step, door.work("make build")
+
+
+def _compact(door: Door) -> Steps:
+    door.begin()
+    for step in range(1, 7):
+        door.stage.wait(50)
+        door.compact()
+        yield step, door.work()
+
+
+def _sessions(door: Door) -> Steps:
+    for step in range(1, 23):
+        door.stage.wait(5)
+        yield step, type(door)(door.stage).begin()
+
+
+def _plan(door: Door) -> Steps:
+    door.begin()
+    for percent in range(70, 101, 5):
+        door.stage.wait(300)
+        door.report_plan(percent)
+        yield percent, door.work()
+
+
+RUNAWAYS = (
+    Runaway(
+        "storm",
+        "42 spawns, one every 171 s, with an ordinary event every 30 s",
+        needs="spawns",
+        limits=("fanout",),
+        warn=24,
+        stop=41,
+        play=partial(_spawns, count=42, every=171),
+    ),
+    Runaway("burst", "20 spawns, one a second", "spawns", ("spawnRate",), 8, 16, partial(_spawns, count=20, every=1)),
+    Runaway("depth", "each child spawns a child", "depth", ("depth",), None, 3, _nest),
+    Runaway(
+        "grind",
+        "250M tokens a call; the WARN comes after the call shown",
+        needs="usage",
+        limits=("sustained",),
+        warn=14,
+        stop=21,
+        play=partial(_spend, tokens=250_000_000),
+        warns_after=True,
+    ),
+    Runaway(
+        "mixed",
+        "the storm, with 125M tokens a spawn through another door; spawn 41 sees both",
+        needs="spawns",
+        limits=("fanout", "sustained"),
+        warn=24,
+        stop=41,
+        play=_two_doors,
+    ),
+    Runaway(
+        "dollars",
+        "$5 a call with nobody typing; the WARN comes after the call shown",
+        needs="usage",
+        limits=("unattended",),
+        warn=5,
+        stop=11,
+        play=partial(_spend, tokens=500_000),
+        policy={"prices": {MODEL: {"input": 10, "output": 10}}},
+        warns_after=True,
+    ),
+    Runaway("repeat", "one call with one result, over and over", "repeats", ("repeat",), 5, 10, _repeat),
+    Runaway("compact", "a compaction every 50 s", "compactions", ("compaction",), 3, 5, _compact),
+    Runaway("sessions", "a new session every 5 s", "sessions", ("sessions",), 10, 20, _sessions),
+    Runaway(
+        "plan",
+        "the percent of a five-hour window, with stopPercent set to 95",
+        needs="plan",
+        limits=("plan",),
+        warn=80,
+        stop=95,
+        play=_plan,
+        policy={"thresholds": {"plan": {"stopPercent": 95}}},
+    ),
+)

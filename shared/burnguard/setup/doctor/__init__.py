@@ -1,0 +1,50 @@
+"""Would burn really fire? Each check says what it found and, if that is wrong, the fix."""
+
+from collections.abc import Iterator, Sequence
+
+from burnguard import hosts
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import Report
+from burnguard.setup import wiring
+from burnguard.setup.doctor import state
+from burnguard.setup.doctor.host import Wired
+from burnguard.setup.wiring.contract import Check, Place
+
+
+class Finding(Report):
+    subject: str  # A part of burn, or a host's name.
+    state: str  # ok, warn or fail.
+    text: str
+    fix: str
+
+
+class Diagnosis(Report):
+    ok: bool
+    checks: list[Finding]
+
+
+def doctor(gateway: Gateway, place: Place, names: Sequence[str] = (), *, require_enforce: bool = False) -> Diagnosis:
+    """A host that is named must be wired. Of the others, one that is wired must work."""
+    found = [
+        *(("policy", check) for check in state.policy(gateway, place, require_enforce)),
+        *(("store", check) for check in state.store(gateway)),
+        ("key", state.key(gateway)),
+        ("worker", state.workers(gateway)),
+        *_hosts(gateway, place, names),
+    ]
+    checks = [Finding(subject, *check) for subject, check in found]
+    return Diagnosis(all(check.state != "fail" for check in checks), checks)
+
+
+def _hosts(gateway: Gateway, place: Place, names: Sequence[str]) -> Iterator[tuple[str, Check]]:
+    everyone = [Wired(name, gateway, place) for name in names or hosts.HOSTS]
+    for host in everyone:
+        if host.present:
+            yield from ((host.name, check) for check in host.checks())
+        elif names or wiring.is_installed(host.name, place):
+            yield host.name, Check("fail" if names else "warn", "not wired", f"burn init {host.name} --write")
+    if not names and not any(host.present for host in everyone):
+        if state.has_seen_other_doors(gateway):
+            yield "hosts", Check("ok", "none is wired; sessions come through the proxy or the Python API")
+        else:
+            yield "hosts", Check("fail", "none is wired, so nothing reaches burn", "burn init, or burn proxy")

@@ -1,0 +1,97 @@
+"""Checks of the policy and the state directory."""
+
+import os
+import shlex
+import socket
+from collections.abc import Iterator
+from contextlib import chdir, suppress
+from pathlib import Path
+
+from burnguard import hosts
+from burnguard.breaker.pieces import Session
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.hook import worker
+from burnguard.reports.status import what_blocks
+from burnguard.setup.wiring.contract import Check, Place, short
+from burnguard.store import keys
+from burnguard.store.home import write_atomic
+from burnguard.store.lock import Busy, locked
+
+
+def policy(gateway: Gateway, place: Place, require_enforce: bool) -> Iterator[Check]:
+    user, warning = gateway.user_policy()
+    if warning:
+        yield Check("fail", warning, f"Mend {short(gateway.policy_file.path)}; `burn policy` shows the result.")
+    team = gateway.team(str(place.root), user)
+    for problem in team.problems:
+        yield Check("fail", problem, "Mend it and commit it, or `git restore burn-policy.json`.")
+    if require_enforce and team.policy.mode != "enforce":
+        yield Check("fail", "in shadow mode, so the thresholds refuse nothing", "burn enforce")
+    else:
+        yield Check("ok", what_blocks(team.policy))
+
+
+def store(gateway: Gateway) -> Iterator[Check]:
+    home, name = gateway.home, _typed(gateway)
+    try:
+        with locked(home / "lock"):
+            write_atomic(home / "doctor.tmp", b"burn")
+            (home / "doctor.tmp").unlink()
+        if os.name == "posix" and home.stat().st_mode & 0o077:
+            yield Check("warn", f"other users can enter {short(home)}", f"chmod 700 {name}")
+        records, damage = gateway.journal.verify()
+    except Busy as error:
+        yield Check("fail", str(error), f"End the process that `fuser {name}/lock` names.")
+    except (BurnError, OSError) as error:
+        yield Check("fail", f"{short(home)} cannot be used: {error}", "Make it writable, with free space.")
+    else:
+        if damage:
+            text = f"the journal is damaged in {len(damage):,} place(s), first at {damage[0]}"
+            yield Check("fail", text, f"See `burn journal verify`. To start afresh, move {name}/journal away.")
+        else:
+            yield Check("ok", f"{short(home)} is writable, and the journal is intact ({records:,} records)")
+
+
+def key(gateway: Gateway) -> Check:
+    path = gateway.home / keys.KEY_FILE
+    try:
+        keys.signing_key(gateway.home)
+        if os.name == "posix" and path.stat().st_mode & 0o077:
+            return Check("fail", f"other users may read {short(path)}", f"chmod 600 {_typed(gateway)}/{path.name}")
+    except (BurnError, OSError) as error:
+        return Check("fail", f"no receipts are being signed: {error}", f"Restore {short(path)}, or move it away.")
+    return Check("ok", "it signs receipts")
+
+
+def workers(gateway: Gateway) -> Check:
+    if os.name != "posix" or os.environ.get("BURN_NO_WORKER", "") not in ("", "0"):
+        return Check("warn", "there is none, so each hook is slower", "Unset BURN_NO_WORKER.")
+    if not (ids := " ".join(map(str, worker.running(gateway.home)))):
+        return Check("ok", "not running; the next hook starts it")
+    if any(map(_hangs, (gateway.home / "workers").glob("*.sock"))):
+        return Check("fail", "it does not answer, so a hook has to wait for it", f"kill -9 {ids}")
+    return Check("ok", f"it answers, as process {ids}")
+
+
+def has_seen_other_doors(gateway: Gateway) -> bool:
+    with suppress(BurnError, OSError):
+        doors = gateway.read(lambda state: {door for *_, session in state.all(Session) for door in session.doors})
+        return bool(doors - set(hosts.HOSTS))
+    return False
+
+
+def _hangs(path: Path) -> bool:
+    """A worker greets each caller at once."""
+    with socket.socket(socket.AF_UNIX) as line, chdir(path.parent):  # A socket's address must be short.
+        line.settimeout(3)
+        try:
+            line.connect(path.name)
+            line.recv(1)
+        except OSError as error:
+            return isinstance(error, TimeoutError | BlockingIOError)
+    return False
+
+
+def _typed(gateway: Gateway) -> str:
+    return shlex.quote(str(gateway.home))

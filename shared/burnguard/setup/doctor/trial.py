@@ -1,0 +1,54 @@
+"""Send a harmless call and a would-be denial through installed commands, in a throwaway state."""
+
+import os
+import subprocess
+from functools import partial
+
+from burnguard import hosts
+from burnguard.hook import worker
+from burnguard.hook.contract import Reply
+from burnguard.setup.conformance.doors import load
+from burnguard.setup.conformance.stage import Door, Stage, throwaway
+from burnguard.setup.wiring.command import TIMEOUT
+from burnguard.setup.wiring.contract import Check
+
+_FORBIDDEN = "echo burn-doctor-denial"  # Only ever text in a payload.
+_POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"forbiddenBashPatterns": [_FORBIDDEN]}}
+
+
+def trial(name: str, commands: list[str]) -> Check:
+    host = hosts.load(name)
+    # A command that is told its event is for that event alone.
+    commands = [line for line in commands if set(line.split()[-3:]) & set(host.EVENTS) <= {host.GATES[0]}]
+    with throwaway(_POLICY) as stage:
+        stage.closing.callback(worker.stop, stage.gateway.home)
+        for command in sorted(commands, key=len, reverse=True):  # Those that can say what is wrong go first.
+            stage.deliver = partial(_run, stage, command)
+            try:
+                problem = _problem(load(name)(stage))
+            except subprocess.TimeoutExpired:
+                problem = f"gave no answer in {TIMEOUT} s"
+            except (OSError, ValueError) as error:
+                problem = f"failed with {error}"
+            if problem:
+                return Check("fail", f"the installed command {problem}")
+        if os.name == "posix" and not os.environ.get("BURN_NO_WORKER") and not worker.running(stage.gateway.home):
+            return Check("warn", "a test call was refused, but no worker started", "Hooks work without one, slower.")
+    return Check("ok", "the installed command refuses a would-be denial")
+
+
+def _problem(door: Door) -> str:
+    if (harmless := door.work()).refused:
+        return f"refused a harmless call: {harmless.words}"
+    for said in [door.work(_FORBIDDEN), *([door.spawn()] if "spawns" in door.SEES else [])]:
+        if not said.refused:
+            return f"let a would-be denial through{f': {said.words}' if said.words else ''}"
+    return ""
+
+
+def _run(stage: Stage, command: str, host: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
+    env = {**os.environ, "BURN_HOME": str(stage.gateway.home), "CLAUDE_PROJECT_DIR": str(stage.folder), "BURN_RUN": ""}
+    done = subprocess.run(
+        ["sh", "-c", command], input=payload, env=env, cwd=stage.folder, capture_output=True, timeout=TIMEOUT
+    )
+    return Reply(done.stdout, done.stderr, done.returncode)

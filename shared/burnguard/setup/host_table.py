@@ -1,0 +1,204 @@
+"""What burn can enforce through each integration. `burn hosts` and docs/hosts.md both come from here."""
+
+from burnguard import hosts
+from burnguard.breaker.standing import planes
+from burnguard.events import Coverage
+from burnguard.gateway.status import Report
+from burnguard.setup import wiring
+from burnguard.setup.wiring.contract import Profile
+
+KINDS = {
+    "in path, fails closed": "Calls go through burn, so none is made while it is down.",
+    "best-effort callback": "The host asks burn and obeys its answer, but can run without asking.",
+    "decision helper": "burn answers, and your code must ask and obey.",
+    "signal only": "burn can watch, and promises no refusal.",
+}
+_EVERYTHING = Coverage("authoritative", "authoritative", "authoritative")
+_IN_PROCESS = 'It runs in your process. A fault is logged and the call runs, unless `failureMode` is `"closed"`.'
+# What is not a host with hooks. A host's own row is the PROFILE of its wiring.
+_OTHERS = {
+    "proxy": (
+        "The proxy",
+        Coverage(usage="authoritative"),
+        Profile(
+            kind="in path, fails closed",
+            sees="Every model request sent through it, and the usage that the server reports. Spawns and depth "
+            "only from the headers of Claude Code, Codex and OpenCode. No tool calls, so no guards.",
+            on_fault="While it is down, no call gets through. A fault in one verdict lets that call pass, unless "
+            '`failureMode` is `"closed"`.',
+            gets_round="A client that calls the server's own address.",
+            verified="mitmproxy 12.3.2",
+        ),
+    ),
+    "api": (
+        "The Python API",
+        _EVERYTHING,
+        Profile(
+            kind="decision helper",
+            sees="The spawns, calls and usage that your code reports.",
+            on_fault='The lease is granted with a logged warning, unless `failureMode` is `"closed"`.',
+            gets_round="Code that does not ask, or that ignores a blocked lease.",
+            verified="Python 3.13",
+        ),
+    ),
+    "langchain": (
+        "LangChain",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="Each model request, tool call and result of an agent that has the middleware. Such an agent that "
+            "starts inside another's tool call is a spawn.",
+            on_fault=_IN_PROCESS,
+            gets_round="An agent without the middleware, a model called directly, and tools that the provider runs.",
+            verified="1.7.1",
+        ),
+    ),
+    "openai-agents": (
+        "OpenAI Agents SDK",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="Each model request, local tool call and result of a protected agent, of the agents that it uses "
+            "as tools, which are spawns, and of those it hands off to.",
+            on_fault=_IN_PROCESS,
+            gets_round="Replacing the agent's `hooks` afterwards, an unprotected agent that your own code runs, "
+            "hosted tools and computer use.",
+            verified="0.30.0",
+        ),
+    ),
+    "claude-agent-sdk": (
+        "Claude Agent SDK",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="What Claude Code's hooks see, except a session's start and end. Its sessions are listed as "
+            "Claude Code's.",
+            on_fault='The call runs. With `failureMode: "closed"` it is refused (`on_failure`).',
+            gets_round="Options without the hooks. With no transcript on disk, usage is missing.",
+            verified="0.2.205",
+        ),
+    ),
+    "tool-loop": (
+        "A plain tool loop",
+        _EVERYTHING,
+        Profile(
+            kind="decision helper",
+            sees="Each Anthropic, OpenAI or OpenRouter response that your loop hands over, its tool calls and, "
+            "with `run`, their results.",
+            on_fault=_IN_PROCESS,
+            gets_round="Code that does not hand a response over, or that runs a refused call.",
+            verified="openai 3.77.0",
+        ),
+    ),
+    "nemoclaw": (
+        "NemoClaw",
+        _EVERYTHING,
+        Profile(
+            kind="best-effort callback",
+            sees="What OpenClaw's plugin sees, once burn is installed and wired inside the sandbox.",
+            on_fault="As for OpenClaw.",
+            gets_round="A sandbox without burn. One with burn shares no budget with the machine around it.",
+        ),
+    ),
+    "cowork": (
+        "Claude Cowork",
+        Coverage(),
+        Profile(
+            kind="signal only",
+            sees="The tool calls that a plugin's hook passes on, under opaque names, if Cowork runs the hook at all.",
+            on_fault="The call runs.",
+            gets_round="Versions that run no plugin hooks. Its shell runs in a virtual machine that burn cannot see.",
+        ),
+    ),
+    "mcp": (
+        "The MCP proxy",
+        Coverage(),
+        Profile(
+            kind="in path, fails closed",
+            sees="Each tool call and result of the one stdio server that `burn mcp` wraps.",
+            on_fault="A fault refuses the call, and the server's input closes when the proxy ends.",
+            gets_round="Any traffic that is not routed through it, such as a second entry for the same server.",
+            verified="mcp 2.4.1",
+        ),
+    ),
+    "eliza": (
+        "ELIZA",
+        Coverage(usage="authoritative"),
+        Profile(
+            kind="decision helper",
+            sees="The actions and model usage that an adapter sends to `burn serve`.",
+            on_fault="While `burn serve` is down the adapter allows, unless its `failMode` is `closed`.",
+            gets_round="An action whose handler is not wrapped: ELIZA has no hook that blocks.",
+        ),
+    ),
+    "ironclaw": (
+        "IronClaw",
+        Coverage(),
+        Profile(
+            kind="best-effort callback",
+            sees="The tool calls that a compiled `BeforeToolCall` hook sends to `burn serve`, over HTTPS.",
+            on_fault="The hook's own failure mode decides; declare `FailClosed`.",
+            gets_round="A build without the hook.",
+        ),
+    ),
+    "payments": (
+        "Payment hosts",
+        Coverage(),
+        Profile(
+            kind="decision helper",
+            sees="The recipient, amount and chain that the host sends to `burn serve` before it signs.",
+            on_fault="A fault in burn refuses. While `burn serve` is down, only a `failMode` of `closed` does.",
+            gets_round="Any code that holds the wallet's key and does not ask.",
+        ),
+    ),
+}
+NAMES = (*hosts.HOSTS, *_OTHERS)
+
+
+class Integration(Report):
+    name: str
+    title: str
+    coverage: dict[str, str]
+    kind: str
+    sees: str
+    on_fault: str
+    gets_round: str
+    verified: str  # The version on which a real denial was seen, or "unverified".
+
+    @property
+    def row(self) -> list[str]:
+        return [self.kind, *(_SHORT[cover] for cover in self.coverage.values()), self.verified]
+
+    @property
+    def details(self) -> dict[str, str]:
+        return {"Sees": self.sees, "Crash or time-out": self.on_fault, "Gets round it": self.gets_round}
+
+
+HEADERS = ("kind", "spawns", "depth", "usage", "denial seen on")
+_SHORT = {"authoritative": "exact", "estimated": "estimated", "missing": "missing"}
+
+
+def integrations() -> list[Integration]:
+    rows = {
+        name: (hosts.load(name).TITLE, hosts.load(name).COVERAGE, wiring.load(name).PROFILE) for name in hosts.HOSTS
+    }
+    return [
+        Integration(name, title, planes(coverage), *profile[:4], profile.verified or "unverified")
+        for name, (title, coverage, profile) in (rows | _OTHERS).items()
+    ]
+
+
+def page() -> str:
+    rows = [("Integration", *map(str.capitalize, HEADERS)), ("---",) * 6]
+    rows += ((each.title, *each.row) for each in integrations())
+    parts = [
+        "<!-- Generated by `burn hosts --markdown > docs/hosts.md`. Edit the data, not this page. -->",
+        "# Hosts",
+        "What burn can enforce through each integration. `burn hosts` prints the same, and [Setup](setup.md) says how "
+        "to wire a host.",
+        "\n".join(f"| {' | '.join(row)} |" for row in rows),
+        "\n".join(f"- **{kind}**: {meaning}" for kind, meaning in KINDS.items()),
+    ]
+    for each in integrations():
+        parts += f"## {each.title}", "\n".join(f"- **{label}:** {text}" for label, text in each.details.items())
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,126 @@
+"""The edits that put burn's settings into a user's, or take them out. Nothing here knows a host or a syntax.
+
+Mappings merge by key, and a value that the user has set stays. In a list, burn's entries are replaced where they
+stand or else appended: Codex trusts a hook by its index.
+"""
+
+from collections.abc import Collection, Iterator
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
+
+from burnguard.setup.wiring.command import MARK
+from burnguard.setup.wiring.contract import Keys
+from burnguard.setup.wiring.status_line import own_command
+
+
+class Edit(NamedTuple):
+    verb: Literal["add", "replace", "remove"]
+    keys: Keys
+    value: Any = None
+
+
+def to_wire(have: Any, want: Any, keys: Keys = ()) -> Iterator[Edit]:
+    """Each edit's keys hold once the edits before it are made."""
+    if isinstance(want, dict | list) and not isinstance(have, type(want)):
+        kind = "an object" if isinstance(want, dict) else "a list"
+        raise ValueError(f"{'.'.join(map(str, keys)) or 'the whole file'} must be {kind}")
+    if isinstance(want, list):
+        yield from _into_list(have, want, keys)
+    elif _is_hook(want) and own_command(want) and own_command(want) == own_command(have):  # A status line of two.
+        yield from [Edit("replace", (*keys, "command"), want["command"])] if have["command"] != want["command"] else []
+    elif _is_hook(want):
+        if not _is_hook(have):
+            raise ValueError(f"{'.'.join(map(str, keys))} is already set to something else")
+        yield from [Edit("replace", keys, want)] if have != want else []
+    elif isinstance(want, dict):
+        for key, value in want.items():
+            yield from to_wire(have[key], value, (*keys, key)) if key in have else [Edit("add", (*keys, key), value)]
+        for key in have if keys else ():  # An event that an earlier version wired.
+            if key not in want and isinstance(have[key], list):
+                yield from _out_of(have[key], None, (*keys, key), ())
+
+
+def to_unwire(have: Any, want: Any, kept: Collection[Keys] = ()) -> list[Edit]:
+    """`kept` is what the user had before. One edit with no keys means that nothing else is left."""
+    return _out_of(have, want, (), kept)
+
+
+def commands(settings: Any) -> Iterator[str]:
+    """Burn's commands, at any depth."""
+    return (text for text in strings(settings) if MARK in text)
+
+
+def strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for _, item in _items(value):
+        yield from strings(item)
+
+
+def common_keys(have: Any, want: Any, keys: Keys = ()) -> Iterator[Keys]:
+    yield keys
+    if isinstance(have, dict) and isinstance(want, dict):
+        for key in want.keys() & have.keys():
+            yield from common_keys(have[key], want[key], (*keys, key))
+
+
+def _into_list(have: list[Any], want: list[Any], keys: Keys) -> Iterator[Edit]:
+    ours = [index for index, item in enumerate(have) if item in want or any(commands(item))]
+    surplus, end = [], len(have)
+    for index, item in zip_longest(ours, want):
+        if index is not None and item is not None:
+            if have[index] == item:
+                continue
+            if _all_ours(have[index]):
+                yield Edit("replace", (*keys, index), item)
+                continue
+            if have[index].get("matcher", "*") in ("*", ""):  # The user has put a hook into burn's group.
+                yield from to_wire(have[index], item, (*keys, index))
+                continue
+        if item is not None:
+            yield Edit("add", (*keys, end), item)
+            end += 1
+        if index is not None:
+            surplus.append(index)
+    for index in reversed(surplus):
+        yield from _out_of(have[index], None, (*keys, index), ())
+
+
+def _out_of(have: Any, want: Any, keys: Keys, kept: Collection[Keys]) -> list[Edit]:
+    whole = [Edit("remove", keys)]
+    if _is_hook(have) and (own := own_command(have)) and MARK in have["command"]:
+        return [Edit("replace", (*keys, "command"), own)]
+    if keys and (_is_hook(have) or (isinstance(keys[-1], int) and _all_ours(have))):
+        return whole
+    edits, plain = list[Edit](), list[Edit]()
+    gone, needed = 0, False
+    for key, item in reversed(_items(have)):
+        inner, wanted = (*keys, key), want.get(key) if isinstance(want, dict) else None
+        listed = isinstance(want, list) and item in want
+        if listed or isinstance(item, dict | list):
+            found = [Edit("remove", inner)] if listed else _out_of(item, wanted, inner, kept)
+            edits += found
+            gone += (emptied := found == [Edit("remove", inner)])
+            needed |= wanted is not None and not emptied and inner not in kept
+        elif wanted is not None and item == wanted and inner not in kept:
+            plain.append(Edit("remove", inner))
+    if not needed:  # Cursor's `version` stays for hooks that the user has added since.
+        edits += plain
+        gone += len(plain)
+    return whole if edits and gone == len(have) and keys not in kept else edits
+
+
+def _is_hook(value: Any) -> bool:
+    return isinstance(value, dict) and any(isinstance(item, str) and MARK in item for item in value.values())
+
+
+def _all_ours(entry: Any) -> bool:
+    """A hook of burn's, or a group of nothing else."""
+    if not isinstance(entry, dict) or _is_hook(entry):
+        return any(commands(entry))
+    hooks = [hook for item in entry.values() if isinstance(item, list) for hook in item]
+    return bool(hooks) and all(map(_is_hook, hooks))
+
+
+def _items(value: Any) -> list[tuple[Any, Any]]:
+    return list(value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ())

@@ -1,0 +1,70 @@
+"""Reading a host's settings files, as people save them."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from burnguard.errors import BurnError
+from burnguard.setup.wiring.contract import Shared, Syntax, short
+
+MAX_BYTES = 2 << 20
+BOM = "\ufeff"
+
+
+def read(path: Path) -> str | None:
+    try:
+        found = path.stat()
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(found.st_mode):
+        raise ValueError("it is not a regular file")
+    if found.st_size > MAX_BYTES:
+        raise ValueError(f"it has more than {MAX_BYTES:,} bytes")
+    try:
+        text = path.read_bytes().decode()
+    except UnicodeDecodeError as error:
+        raise ValueError(f"byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    if "\0" in text:
+        raise ValueError("it holds zero bytes, as UTF-16 does; save the file as UTF-8")
+    return text
+
+
+def glance(path: Path) -> str:
+    """The text, as far as it can be read at all."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_BYTES).replace(b"\0", b"").decode(errors="replace")
+    return ""
+
+
+def parse(file: Shared, text: str | None) -> Any:
+    _, text = split_bom(text)
+    return file.syntax.load(text) if text.strip() else {}
+
+
+def settings_of(file: Shared) -> Any:
+    with naming(file.path):
+        return parse(file, read(file.path))
+
+
+def if_valid(path: Path, syntax: Syntax) -> dict[str, Any]:
+    """Hosts skip a file that they cannot read. If burn is to be in it, wiring it reports what is wrong."""
+    with suppress(BurnError):
+        if isinstance(settings := settings_of(Shared(path, {}, syntax)), dict):
+            return settings
+    return {}
+
+
+def split_bom(text: str | None) -> tuple[str, str]:
+    return (BOM, text[1:]) if text and text.startswith(BOM) else ("", text or "")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:  # A RuntimeError is a symlink loop, or nesting with no end.
+        raise BurnError(f"{short(path)}: {getattr(error, 'strerror', None) or error}") from None

@@ -1,0 +1,23 @@
+"""A JavaScript plugin of burn's own: `shims/relay.js`, which runs the hook, and the host's file beside it."""
+
+import json
+from pathlib import Path
+
+from burnguard import hosts
+from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.contract import Own, Place
+
+_FOLDER = Path(__file__).with_name("shims")
+
+
+def plugin(name: str, place: Place, path: Path, timeout: float = TIMEOUT) -> Own:
+    """`timeout` is in seconds, and must be below the host's own."""
+    host = hosts.load(name)
+    commands = {event: hook_command(name, event, place) for event in host.EVENTS}
+    wiring = {"closed": place.closed, "timeoutMs": round(timeout * 1000), "gates": host.GATES, "commands": commands}
+    parts = (
+        f"// Written by `burn init {name}`, which replaces any edit. It only relays: the policy is burn's.\n",
+        f"const WIRING = {json.dumps(wiring, indent=2)};\n",
+        *((_FOLDER / f"{file}.js").read_text() for file in ("relay", name)),
+    )
+    return Own(path, "\n".join(parts), tuple(dict.fromkeys(commands[event] for event in host.GATES)))

@@ -1,0 +1,1 @@
+"""The one path of a tool call, through whichever door it comes."""

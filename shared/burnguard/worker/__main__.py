@@ -1,5 +1,0 @@
-import sys
-
-from burnguard.worker.server import serve
-
-serve(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
