@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ast_grep_py import SgRoot
 
-from burnguard.guards.action import Edit, Place, Read, Replacement, Shell
+from burnguard.guards.action import ActionContext, Edit, Read, Replacement, Shell
 from burnguard.guards.judge import judge
 from burnguard.policy import Policy
 from scripts.benches.measure import Row, medians
@@ -32,7 +32,7 @@ print((time.process_time() - start) * 1000)
 
 def run() -> Iterator[Row]:
     world = World(Path(os.environ["HOME"], "guarded"))
-    place = Place(str(world.project), str(world.home / ".burn"), world.env)
+    place = ActionContext(str(world.project), str(world.home / ".burn"), world.env)
 
     def verdict(action):
         return partial(judge, action, place, Policy())

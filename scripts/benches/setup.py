@@ -7,7 +7,7 @@ from pathlib import Path
 
 from burnguard.hook import entry, worker
 from burnguard.setup.wiring.command import hook_command
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from burnguard.store.home import state_dir
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN, ROOT
@@ -17,8 +17,8 @@ def run() -> Iterator[Row]:
     call = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash", "tool_input": {"command": "ls"}}
     plugin = json.loads((ROOT / ".claude-plugin/plugin.json").read_text())
     commands = {
-        "`burn init`": hook_command("claude", "PreToolUse", Place(Path.home())),
-        "`burn init --project`": hook_command("claude", "PreToolUse", Place(Path.home(), project=True)),
+        "`burn init`": hook_command("claude", "PreToolUse", Scope(Path.home())),
+        "`burn init --project`": hook_command("claude", "PreToolUse", Scope(Path.home(), project=True)),
         "the plugin": plugin["hooks"]["PreToolUse"][0]["hooks"][0]["command"],
     }
     stdin, floor = json.dumps(call).encode(), f"exec {sys.executable} -I -S -c pass"

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from burnguard.guards.action import Place
+from burnguard.guards.action import ActionContext
 from burnguard.guards.action_rules import rule_on
 from burnguard.guards.intents import Intent
 from burnguard.policy import Policy, team
@@ -17,7 +17,7 @@ def written(*rules, **guards):
 
 def decide(intent, rules, cwd="/project"):
     policy = rules if isinstance(rules, Policy) else parse(written(*rules), "policy")
-    ruled = rule_on(intent, Place(str(cwd), "/state", {"HOME": os.environ["HOME"]}), policy.guards)
+    ruled = rule_on(intent, ActionContext(str(cwd), "/state", {"HOME": os.environ["HOME"]}), policy.guards)
     return "allow" if ruled is None else "hold" if ruled.hold_minutes else "deny"
 
 
@@ -191,7 +191,7 @@ def test_a_look_alike_server_is_not_allowed(allowed):
 @pytest.mark.parametrize("mode", ["enforce", "shadow", "off"])
 @pytest.mark.parametrize("action", ["email.send", "wallet_sign", "wallet.transfer", "Contract.Call"])
 def test_money_and_mail_are_held_in_every_mode(action, mode):
-    ruled = rule_on(Intent(action), Place("/", "/state"), parse(written(mode=mode), "policy").guards)
+    ruled = rule_on(Intent(action), ActionContext("/", "/state"), parse(written(mode=mode), "policy").guards)
     assert ruled.hold_minutes and ruled.ruling.enforced
 
 

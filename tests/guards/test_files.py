@@ -4,8 +4,8 @@ import time
 import pytest
 
 from burnguard.guards import own_files
-from burnguard.guards.action import Delete, Edit, Patch, Place, Read, Replacement, Write
-from burnguard.guards.site import Site
+from burnguard.guards.action import ActionContext, Delete, Edit, Patch, Read, Replacement, Write
+from burnguard.guards.workspace import Workspace
 from burnguard.hosts.claude import hook as claude
 
 EVAL = ["source.noDirectEval"]
@@ -120,7 +120,7 @@ def test_paths_resolve_as_the_system_resolves_them(world, path):
     for link, target in {"a": "packages/web", "packages/web/up": "../..", "loop": "loop", "dead": "no/where"}.items():
         (world.project / link).symlink_to(target)
     path = f"{world.project}/{path}"
-    assert Site(Place("/", "")).real(path) == os.path.realpath(path)
+    assert Workspace(ActionContext("/", "")).real(path) == os.path.realpath(path)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from burnguard.guards.action import Place, Shell
+from burnguard.guards.action import ActionContext, Shell
 from burnguard.guards.judge import judge
 from burnguard.policy.parse import parse
 
@@ -41,7 +41,7 @@ class World:
     def judge(self, action, policy=None, *, cwd=None, env=None, **guards):
         if isinstance(action, str):
             action = Shell(re.sub(r"/home/user(?![\w-])", str(self.home), action))
-        place = Place(str(cwd or self.project), str(self.home / ".burn"), self.env | (env or {}))
+        place = ActionContext(str(cwd or self.project), str(self.home / ".burn"), self.env | (env or {}))
         return judge(action, place, parse(json.dumps({"guards": guards} | (policy or {})).encode(), "policy"))
 
     def rules(self, action, policy=None, **options):

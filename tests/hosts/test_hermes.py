@@ -8,7 +8,7 @@ from burnguard.gateway.status import session_status
 from burnguard.hook import entry
 from burnguard.hook.handler import handle
 from burnguard.setup import wiring
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from tests.helpers import CAPTURES, box_env, burn, write_policy
 
 ROOT = "20270101_051102_7fd608"
@@ -61,7 +61,7 @@ def test_a_hook_that_has_gone_or_crashes_blocks_only_on_purpose(closed, script, 
     monkeypatch.setattr(entry, "script", lambda name: tmp_path / "hook.py")
     if script:
         (tmp_path / "hook.py").write_text(script)
-    (hook,) = wiring.load("hermes").files(Place(tmp_path, closed=closed))[0].settings["hooks"]["pre_tool_call"]
+    (hook,) = wiring.load("hermes").files(Scope(tmp_path, closed=closed))[0].settings["hooks"]["pre_tool_call"]
     done = subprocess.run(hook["command"], shell=True, input=b"{}", capture_output=True)
     assert (json.loads(done.stdout or "{}").get("decision") == "block", "fail_closed" in hook) == (blocks, closed)
 

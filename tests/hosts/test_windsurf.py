@@ -8,7 +8,7 @@ from burnguard.gateway.status import session_status
 from burnguard.hook import entry
 from burnguard.hook.handler import handle
 from burnguard.setup import wiring
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from tests.helpers import box_env, write_policy
 
 
@@ -67,7 +67,7 @@ def test_a_crash_blocks_only_when_closed(closed, event, code, tmp_path, monkeypa
     (tmp_path / "burnguard").mkdir()
     (tmp_path / "burnguard/__init__.py").touch()
     monkeypatch.setattr(entry, "script", lambda name: tmp_path / f"{name}.py")
-    (hook,) = wiring.load("windsurf").files(Place(tmp_path, closed=closed))[0].settings["hooks"][event]
+    (hook,) = wiring.load("windsurf").files(Scope(tmp_path, closed=closed))[0].settings["hooks"][event]
     done = subprocess.run(
         hook["command"], shell=True, input=b"{}", env=box_env(BURN_NO_WORKER="1"), capture_output=True
     )

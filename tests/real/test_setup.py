@@ -10,7 +10,7 @@ import pytest
 
 from burnguard.hook import entry
 from burnguard.hosts.codex import wiring as codex
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from tests.helpers import BIN, ROOT, box_env, burn, write_policy
 from tests.real.agents import Claude, Codex
 from tests.real.programs import npm
@@ -87,7 +87,7 @@ def test_doctor_reads_trust_from_codex_and_a_repair_keeps_the_users():
 
     def listed():
         with mock.patch.dict("os.environ", box_env(PATH=path), clear=True):
-            return codex._listed(Place(Path.home()))["hooks"]
+            return codex._listed(Scope(Path.home()))["hooks"]
 
     burn("init", "codex", "--write")
     settings = json.loads(hooks.read_text().replace(" -S -E ", " -E -S "))  # As another version wrote it.

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from burnguard.setup.wiring.shim import plugin
 from tests.helpers import box_env
 
@@ -24,7 +24,7 @@ console.log(JSON.stringify(await call.then(() => false, (error) => error.message
 )
 def test_a_hook_that_fails_blocks_only_when_closed(tmp_path, closed, command, cause):
     file = tmp_path / "plugin.mjs"
-    file.write_text(plugin("opencode", Place(tmp_path, closed=closed), file, timeout=1).text + DRIVER)
+    file.write_text(plugin("opencode", Scope(tmp_path, closed=closed), file, timeout=1).text + DRIVER)
     done = subprocess.run(["node", file, command, "run"], env=box_env(), capture_output=True, text=True, timeout=20)
     assert bool(json.loads(done.stdout)) == closed
     assert cause in done.stderr

@@ -14,7 +14,7 @@ from burnguard.authorize.answers import Authorization, answer
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, Policies, holds
 from burnguard.guards import own_files
-from burnguard.guards.action import Action, Place, Read, Ruling, Shell, Write
+from burnguard.guards.action import Action, ActionContext, Read, Ruling, Shell, Write
 from burnguard.guards.action_rules import Ruled, rule_on
 from burnguard.guards.intents import Intent, InvalidIntent, validate
 from burnguard.guards.judge import judge
@@ -140,11 +140,11 @@ def _submit(caller: Caller, events: list[e.AnyEvent], ruled: Ruled | None, polic
 def _examine(caller: Caller, intent: Intent, actions: Sequence[Action], policy: Policy, found: _Examined) -> None:
     validate(intent)
     actions = actions or list(_actions(intent))
-    place = Place(caller.cwd, str(caller.gateway.home), caller.env)
-    found.ruled = rule_on(intent, place, policy.guards)
+    context = ActionContext(caller.cwd, str(caller.gateway.home), caller.env)
+    found.ruled = rule_on(intent, context, policy.guards)
     for action in actions:
         # Money and mail are held in every mode, so here burn always protects itself.
-        judged = judge(action, place, policy if policy.guards.mode == "enforce" else replace(policy, mode="enforce"))
+        judged = judge(action, context, policy if policy.guards.mode == "enforce" else replace(policy, mode="enforce"))
         if intent.kind != "mcp":
             found.rulings += judged.rulings
         else:  # What a server does with an argument is a guess, good enough only to keep it away from burn.

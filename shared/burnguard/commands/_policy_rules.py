@@ -12,7 +12,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards import rulebooks
 from burnguard.guards.project import checkout
-from burnguard.guards.site import text_of
+from burnguard.guards.workspace import text_of
 from burnguard.policy.guards import Preset
 from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import edit_policy

@@ -13,7 +13,7 @@ from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
 from burnguard.setup.wiring.changes import Change
-from burnguard.setup.wiring.contract import Own, Place, Shared, short
+from burnguard.setup.wiring.contract import Own, Scope, Shared, short
 from burnguard.text import plain
 
 hosts_argument = click.argument(
@@ -46,14 +46,14 @@ class Plan:
     """The changes for some hosts. One whose files cannot be changed is left alone, and the others go ahead."""
 
     def __init__(
-        self, names: Sequence[str], place: Place, home: Path, change: Callable[[Shared | Own, Path], Change | None]
+        self, names: Sequence[str], scope: Scope, home: Path, change: Callable[[Shared | Own, Path], Change | None]
     ) -> None:
         self.changes: dict[str, list[Change]] = {}
         self.problems: list[str] = []
-        self._place, self._home = place, home
+        self._place, self._home = scope, home
         for name in names:
             try:
-                self.changes[name] = [c for file in wiring.load(name).files(place) if (c := change(file, home))]
+                self.changes[name] = [c for file in wiring.load(name).files(scope) if (c := change(file, home))]
             except BurnError as error:
                 self.problems.append(str(error))
 

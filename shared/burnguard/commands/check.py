@@ -8,7 +8,7 @@ import click
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.guards.action import Action, Delete, Place, Read, Ruling, Shell, Write
+from burnguard.guards.action import Action, ActionContext, Delete, Read, Ruling, Shell, Write
 from burnguard.guards.judge import judge
 from burnguard.guards.project import checkout
 from burnguard.text import plain
@@ -46,7 +46,7 @@ def command(line: str | None, file: str | None, operation: str | None, content: 
     if warning := gateway.user_policy()[1]:
         click.echo(plain(f"Warning: {warning}"), err=True)
     action = Shell(line) if line is not None else _file_action(str(file), operation, content)
-    judged = judge(action, Place(cwd, str(gateway.home), dict(os.environ)), gateway.policy(checkout(cwd)))
+    judged = judge(action, ActionContext(cwd, str(gateway.home), dict(os.environ)), gateway.policy(checkout(cwd)))
     decision = next((ruling.answer for ruling in judged.rulings if ruling.enforced), "allow")
     if as_json:
         rulings = [_data(ruling) for ruling in judged.rulings]

@@ -8,7 +8,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.setup import wiring
 from burnguard.setup.doctor import Diagnosis, doctor
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from burnguard.text import plain
 
 _MARKS = {"ok": ("ok", "green"), "warn": ("warn", "yellow"), "fail": ("FAIL", "bold red")}
@@ -23,8 +23,8 @@ def command(names: Sequence[str], require_enforce: bool, as_json: bool) -> None:
 
     It sends a would-be denial through each installed hook, in a throwaway state. A HOST that you name must be wired.
     """
-    place = Place.here()
-    report = doctor(Gateway(), place, named(names, wiring.installed(place)), require_enforce=require_enforce)
+    scope = Scope.here()
+    report = doctor(Gateway(), scope, named(names, wiring.installed(scope)), require_enforce=require_enforce)
     if as_json:
         print_json(report)
     else:

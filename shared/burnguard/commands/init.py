@@ -13,7 +13,7 @@ from burnguard.policy.guards import Guards
 from burnguard.reports.status import what_blocks
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import Own, Place, short
+from burnguard.setup.wiring.contract import Own, Scope, short
 from burnguard.store.policy_file import edit_policy
 from burnguard.text import plain
 
@@ -37,11 +37,11 @@ def command(
     their settings, and --write merges them in. Run it again after moving or upgrading burn.
     """
     gateway = Gateway()
-    place = Place.here(project)._replace(status_line=statusline)
-    place = place._replace(closed=gateway.policy(str(place.root) if project else "").failure_mode == "closed")
+    scope = Scope.here(project)._replace(status_line=statusline)
+    scope = scope._replace(closed=gateway.policy(str(scope.root) if project else "").failure_mode == "closed")
     settings = {key: value for key, value in (("mode", enforce and "enforce"), ("guards.preset", preset)) if value}
     asking = not (names or write or dry_run) and sys.stdin.isatty() and sys.stdout.isatty()
-    chosen = named(names or ["all"], wiring.installed(place))
+    chosen = named(names or ["all"], wiring.installed(scope))
     if not chosen and not settings:
         raise BurnError(f"found no coding agent; name one of {', '.join(hosts.HOSTS)}, or see `burn proxy --help`")
     if statusline and project:
@@ -49,13 +49,13 @@ def command(
     if statusline and "claude" not in chosen:
         raise BurnError("--statusline is for Claude Code; for another host, run `burn statusline SESSION` beside it")
     if names and not (write or dry_run):
-        _print(chosen, place)
+        _print(chosen, scope)
         return
     if settings:
         gateway.policy_file.load()  # An invalid policy must fail before anything is written.
     if asking and len(chosen) > 1:
         chosen = _pick(chosen)
-    plan = Plan(chosen, place, gateway.home, changes.wire)
+    plan = Plan(chosen, scope, gateway.home, changes.wire)
     if dry_run or asking:
         plan.show()
     if dry_run or not write:
@@ -69,16 +69,16 @@ def command(
     elif asking and (plan or settings) and not click.confirm("Make this change?", default=True):
         say("Nothing was written.")
     else:
-        _write(plan, settings, place, gateway)
+        _write(plan, settings, scope, gateway)
         if asking:
             _welcome(gateway)
     plan.finish()
 
 
-def _print(names: list[str], place: Place) -> None:
+def _print(names: list[str], scope: Scope) -> None:
     """Only the settings go to stdout, so that they can be piped."""
     for name in names:
-        for file in wiring.load(name).files(place):
+        for file in wiring.load(name).files(scope):
             click.echo(plain(f"{title(name)}, for {short(file.path)}:"), err=True)
             if not isinstance(file, Own) and file.grants:
                 say(file.grants, err=True)
@@ -102,10 +102,10 @@ def _pick(found: list[str]) -> list[str]:
     return chosen
 
 
-def _write(plan: Plan, settings: dict[str, str], place: Place, gateway: Gateway) -> None:
+def _write(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway) -> None:
     for name, made in plan.changes.items():
         if not made:
-            state = "already wired" if wiring.load(name).files(place) else "has no project settings"
+            state = "already wired" if wiring.load(name).files(scope) else "has no project settings"
             say(f"{title(name)}: {state}")
     changed = plan.apply("wired in")
     if settings:
@@ -117,7 +117,7 @@ def _write(plan: Plan, settings: dict[str, str], place: Place, gateway: Gateway)
     policy, warning = gateway.user_policy()
     say(what_blocks(policy))
     left = [warning, *(f"{title(name)}: {step}" for name in changed if (step := wiring.load(name).AFTER_INIT))]
-    if changed and place.project:
+    if changed and scope.project:
         left.append("Commit the settings. Each teammate needs burn installed; one without it is told, not blocked.")
     if changed and gateway.home != Path.home() / ".burn":
         left.append(f"Start your agents with BURN_HOME={gateway.home} too, or their hooks use ~/.burn.")

@@ -7,7 +7,7 @@ from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
 from burnguard.hook import worker
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import Place, short
+from burnguard.setup.wiring.contract import Scope, short
 from burnguard.store.home import state_dir
 
 
@@ -20,8 +20,8 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
 
     Your policy and the journal stay.
     """
-    home, place, chosen = state_dir(), Place.here(project), named(names or ["all"], hosts.HOSTS)
-    plan = Plan(chosen, place, home, changes.unwire)
+    home, scope, chosen = state_dir(), Scope.here(project), named(names or ["all"], hosts.HOSTS)
+    plan = Plan(chosen, scope, home, changes.unwire)
     if not plan and not plan.problems:
         say(f"burn is not in {'the settings of this repository' if project else 'your settings'}.")
     elif dry_run:
@@ -30,13 +30,13 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
     elif changed := plan.apply("taken out of"):
         for name in changed:
             wired = wiring.load(name)
-            if wired.AFTER_UNINSTALL and any(file.path.exists() for file in wired.files(place)):
+            if wired.AFTER_UNINSTALL and any(file.path.exists() for file in wired.files(scope)):
                 say(f"{title(name)}: {wired.AFTER_UNINSTALL}")
         worker.stop(home)
         say(f"Your policy and the journal stay in {short(home)}.")
-    if not project and not place.at_home and Plan(chosen, place._replace(project=True), home, changes.unwire):
+    if not project and not scope.at_home and Plan(chosen, scope._replace(project=True), home, changes.unwire):
         say("This repository's settings still run burn. To change that: burn uninstall --project")
     for name in chosen:
-        if (find := wiring.load(name).elsewhere) and (other := find(place)):
+        if (find := wiring.load(name).elsewhere) and (other := find(scope)):
             say(f"{title(name)} still runs burn through {other[0]}. Remove that in {title(name)}.")
     plan.finish()

@@ -43,7 +43,7 @@ class Patch(Value, frozen=True):
 Action = Shell | Read | Write | Edit | Delete | Patch
 
 
-class Place(Value, frozen=True):
+class ActionContext(Value, frozen=True):
     """Where an action happens. It comes with each request, never from this process's own state."""
 
     cwd: str

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from burnguard.guards.action import Place, Ruling
+from burnguard.guards.action import ActionContext, Ruling
 from burnguard.guards.conditions import Condition, conditions
 from burnguard.guards.intents import Intent
 from burnguard.guards.readings import Reading, readings
-from burnguard.guards.site import Site
+from burnguard.guards.workspace import Workspace
 from burnguard.policy.actions import FIELDS, HOLD_MINUTES, ActionRule, each
 from burnguard.policy.guards import Guards
 
@@ -38,14 +38,14 @@ _MAIL = _Answer("hold", "actions.mail", "an action that sends mail needs the use
 _compiled: dict[tuple[int, str], tuple[object, _Compiled, _Compiled]] = {}
 
 
-def rule_on(intent: Intent, place: Place, guards: Guards) -> Ruled | None:
+def rule_on(intent: Intent, context: ActionContext, guards: Guards) -> Ruled | None:
     kind, irreversible = intent.kind, intent.irreversible
     if not irreversible and (not guards.actions or guards.mode == "off"):
         return None
     default = _MONEY if intent.moves_money else _MAIL if irreversible else _ALLOW
     own, team = _rules_for(guards.actions, kind)
     answers = [] if own else [default]
-    for reading in readings(intent, Site(place)) if own or team else ():
+    for reading in readings(intent, Workspace(context)) if own or team else ():
         answers += (*_walk(own, reading, default, irreversible), *_walk(team, reading, _ALLOW, irreversible))
     answer = max(answers, key=lambda answer: _STRICTNESS[answer.decision])
     if answer.decision == "allow":
@@ -88,11 +88,14 @@ def _compile(rules: tuple[ActionRule, ...], kind: str, team: bool) -> _Compiled:
     return [
         (
             _Answer(
-                rule.decision, f"actions.{'team.' * team}{rule.id or place}", reasons[rule.decision], rule.hold_minutes
+                rule.decision,
+                f"actions.{'team.' * team}{rule.id or context}",
+                reasons[rule.decision],
+                rule.hold_minutes,
             ),
             list(conditions(rule, kind)),
         )
-        for place, rule in enumerate((rule for rule in rules if rule.team == team), 1)
+        for context, rule in enumerate((rule for rule in rules if rule.team == team), 1)
         if _is_about(rule, kind)
     ]
 

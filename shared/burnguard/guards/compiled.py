@@ -6,7 +6,7 @@ from msgspec.structs import astuple, replace
 
 from burnguard.guards import presets
 from burnguard.guards.globs import Globs
-from burnguard.guards.rules import RULES, Rule, is_disabled
+from burnguard.guards.rules import RULES, GuardRule, is_disabled
 from burnguard.policy import Policy
 from burnguard.policy.guards import AstRules, Guards
 
@@ -48,7 +48,7 @@ class Compiled:
         return replace(rules, **{name: True for name in added if getattr(rules, name) is None})
 
     @cached_property
-    def active(self) -> dict[str, Rule]:
+    def active(self) -> dict[str, GuardRule]:
         """The built-in rules that are on."""
         idle = {"rulebook.unreadable", *["shell.pattern"] * (not self.guards.forbidden_bash_patterns)}
         return {name: rule for name, rule in RULES.items() if self.is_on(name) and name not in idle}

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from burnguard.guards.readings import Reading, chain_id, places
-from burnguard.guards.site import within
+from burnguard.guards.workspace import within
 from burnguard.policy.actions import ActionRule, each
 
 Test = Callable[[Any, Reading], object]
@@ -89,8 +89,8 @@ def _under(patterns: tuple[str, ...], allows: bool) -> Callable[[str], object]:
 
 
 def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Reading) -> bool:
-    site = reading["site"]
-    named = [site.named(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
+    workspace = reading["site"]
+    named = [workspace.named(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
     absolute = _under((*named, *map(os.path.realpath, named)), allows)
     # A relative pattern opens only that place in the project, and closes it at any depth, anywhere.
     start = "/" if allows else "*/"
@@ -98,7 +98,7 @@ def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Readin
     for path in {real} if allows else {real, reading["alias"]}:
         if absolute(path):
             return True
-        tops = (*site.checkouts, site.real(site.cwd)) if relative else ()
+        tops = (*workspace.checkouts, workspace.real(workspace.cwd)) if relative else ()
         inside = next((path[len(top.rstrip("/")) :] for top in tops if within(path, top)), "" if allows else path)
         if _under(relative, allows)(inside):
             return True

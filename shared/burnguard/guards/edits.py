@@ -5,9 +5,9 @@ from functools import partial
 
 from burnguard.guards import files
 from burnguard.guards.action import Replacement
-from burnguard.guards.case import Case
-from burnguard.guards.site import MAX_FILE_BYTES
+from burnguard.guards.review import Review
 from burnguard.guards.unseen import UNKNOWN
+from burnguard.guards.workspace import MAX_FILE_BYTES
 
 _MAX_SCANNED = 256 << 20  # Each replacement or hunk searches the file anew.
 _MAX_FILES = 2000
@@ -29,23 +29,23 @@ def replaced(replacements: tuple[Replacement, ...], text: str) -> str:
     return _with_unplaced(text, unplaced)
 
 
-def patch(case: Case, text: str, cwd: str) -> None:
+def patch(review: Review, text: str, cwd: str) -> None:
     sections = re.split(r"(?m)^[ \t]*+\*\*\* (Add|Update|Delete) File: *(.*)\n?", text.replace("\r\n", "\n"))[1:]
     if len(sections) > 3 * _MAX_FILES:
-        case.flag("shell.unparsed", "apply_patch")
+        review.flag("shell.unparsed", "apply_patch")
         return
     for verb, name, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
-        path = case.site.named(name.strip(), cwd)
+        path = review.workspace.named(name.strip(), cwd)
         if verb == "Delete":
-            files.remove(case, path)
+            files.remove(review, path)
         elif verb == "Add":
-            files.write(case, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
+            files.write(review, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
         elif moved := re.match(r"\s*\*\*\* Move to: *(.*)", body):
-            files.remove(case, path, moved=True)
-            target = case.site.named(moved[1].strip(), cwd)
-            files.write(case, target, partial(_patched, body), moved_from=path)
+            files.remove(review, path, moved=True)
+            target = review.workspace.named(moved[1].strip(), cwd)
+            files.write(review, target, partial(_patched, body), moved_from=path)
         else:
-            files.write(case, path, partial(_patched, body))
+            files.write(review, path, partial(_patched, body))
 
 
 def _patched(body: str, text: str) -> str:

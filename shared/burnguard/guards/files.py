@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 
 from burnguard.guards import own_files, secrets
-from burnguard.guards.case import Case
-from burnguard.guards.site import NOWHERE, is_glob, text_of, within
+from burnguard.guards.review import Review
 from burnguard.guards.unseen import EVERYTHING, UNKNOWN, blanked, seen
+from burnguard.guards.workspace import NOWHERE, is_glob, text_of, within
 
 _DISK = r"/dev/(?:[shv]d[^/]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
 _VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
@@ -30,35 +30,35 @@ def is_disk(path: str) -> bool:
     return path.startswith("/dev/") and re.match(_DISK, path) is not None
 
 
-def secret_name(case: Case, path: str, *, recursive: bool = False) -> str | None:
-    home = case.site.home
-    for each in _spellings(case, path):
+def secret_name(review: Review, path: str, *, recursive: bool = False) -> str | None:
+    home = review.workspace.home
+    for each in _spellings(review, path):
         found = secrets.secret(each, home) or (secrets.FOLDERS.match(each, home) if recursive else None)
-        if found and not _unprotected(case, each):
+        if found and not _unprotected(review, each):
             return found
     return None
 
 
-def read(case: Case, path: str, *, recursive: bool = False) -> None:
+def read(review: Review, path: str, *, recursive: bool = False) -> None:
     if path.endswith(("/*", "/" + EVERYTHING)):
-        read(case, path.rpartition("/")[0] + "/", recursive=True)
-    if own_files.holds_key(case.site, case.site.real(path), tree=recursive):
-        case.flag("self.key", own_files.STATE)
-    elif name := secret_name(case, path, recursive=recursive):
-        case.flag("secrets.read", name)
+        read(review, path.rpartition("/")[0] + "/", recursive=True)
+    if own_files.holds_key(review.workspace, review.workspace.real(path), tree=recursive):
+        review.flag("self.key", own_files.STATE)
+    elif name := secret_name(review, path, recursive=recursive):
+        review.flag("secrets.read", name)
 
 
 def write(
-    case: Case, path: str, change: Change, *, append: bool = False, exists: bool = False, moved_from: str = ""
+    review: Review, path: str, change: Change, *, append: bool = False, exists: bool = False, moved_from: str = ""
 ) -> None:
     """`exists` is for an edit in place, which implies the file even where burn cannot find it."""
     if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
         if is_disk(path):
-            case.flag("disk.wipe", case.actor)
-        elif path in case.written and isinstance(change, str):  # The descriptor of a `>(...)`.
-            case.written[path] = change
+            review.flag("disk.wipe", review.actor)
+        elif path in review.written and isinstance(change, str):  # The descriptor of a `>(...)`.
+            review.written[path] = change
         return
-    spellings = _spellings(case, path)
+    spellings = _spellings(review, path)
     real = spellings[-1]
     exists = exists or os.path.isfile(real)
 
@@ -69,51 +69,51 @@ def write(
         return before, change(before) if callable(change) else before + change if append else change
 
     for each in spellings:
-        _changed(case, each, exists=exists, texts=None if moved_from else texts)
+        _changed(review, each, exists=exists, texts=None if moved_from else texts)
     if isinstance(change, str):
-        case.written[path] = case.written.get(path, UNKNOWN)[-4096:] + change if append else change
-    if change != UNKNOWN and case.rules.guards.mode != "off":
-        _check_source(case, spellings, texts)
+        review.written[path] = review.written.get(path, UNKNOWN)[-4096:] + change if append else change
+    if change != UNKNOWN and review.rules.guards.mode != "off":
+        _check_source(review, spellings, texts)
 
 
-def pour(case: Case, folder: str) -> None:
+def write_unknown_files(review: Review, folder: str) -> None:
     """Files of unknown names land in this folder, as from an archive."""
-    real = case.site.real(folder)
-    _own(case, real, tree=own_files.is_host_folder(real))
-    _changed(case, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
+    real = review.workspace.real(folder)
+    _own(review, real, tree=own_files.is_host_folder(real))
+    _changed(review, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
 
 
-def remove(case: Case, path: str, *, recursive: bool = False, moved: bool = False) -> None:
-    site = case.site
-    entry = site.entry(path)
+def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = False) -> None:
+    workspace = review.workspace
+    entry = workspace.entry(path)
     is_tree = recursive or (moved and not os.path.isfile(entry))
-    rule = delete_rule(case, entry, recursive=is_tree)
+    rule = delete_rule(review, entry, recursive=is_tree)
     if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
-        case.flag(rule, case.actor)
+        review.flag(rule, review.actor)
     if is_tree:
-        _own(case, entry, tree=True)
-        if name := _protected_folder_below(case, entry):
-            case.flag("config.protected", name)
+        _own(review, entry, tree=True)
+        if name := _protected_folder_below(review, entry):
+            review.flag("config.protected", name)
         if entry.endswith(("/.husky", "/.githooks")):
-            case.flag("git.hook.bypass", case.actor)
-    _changed(case, entry, exists=os.path.lexists(entry) or not seen(entry) or is_glob(entry.rpartition("/")[0]))
+            review.flag("git.hook.bypass", review.actor)
+    _changed(review, entry, exists=os.path.lexists(entry) or not seen(entry) or is_glob(entry.rpartition("/")[0]))
 
 
-def restrict(case: Case, path: str, *, disables: bool) -> None:
+def restrict(review: Review, path: str, *, disables: bool) -> None:
     """Its mode or owner changes."""
-    for each in _spellings(case, path):
-        _own(case, each, tree=own_files.is_host_folder(each))
+    for each in _spellings(review, path):
+        _own(review, each, tree=own_files.is_host_folder(each))
         if disables and _is_git_hook(each):
-            case.flag("git.hook.bypass", case.actor)
+            review.flag("git.hook.bypass", review.actor)
 
 
-def delete_rule(case: Case, entry: str, *, recursive: bool) -> str | None:
-    site = case.site
+def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
+    workspace = review.workspace
     folder, _, name = entry.rpartition("/")
     everything = not name.strip("*.") or name in (EVERYTHING, ".[!.]*", ".[^.]*", ".??*")
     target = folder or "/" if everything else entry
-    top = site.checkout_of(target)
-    if site.is_scratch(target) or (top and any(part in entry[len(top) :] for part in _VENDORED)):
+    top = workspace.checkout_of(target)
+    if workspace.is_scratch(target) or (top and any(part in entry[len(top) :] for part in _VENDORED)):
         return None
     _, in_git, below = (target + "/").partition("/.git/")
     if in_git:
@@ -122,35 +122,38 @@ def delete_rule(case: Case, entry: str, *, recursive: bool) -> str | None:
     if entry.startswith(NOWHERE) or not (recursive or everything):
         return None
     if top is None:
-        is_cache = within(target, site.home) and re.match(_TOOL_CACHE, target[len(site.home) :] + "/")
+        is_cache = within(target, workspace.home) and re.match(_TOOL_CACHE, target[len(workspace.home) :] + "/")
         return None if is_cache else "delete.outside"
-    disposable = not os.path.lexists(top + "/.git") and any(within(top, each) for each in site.temporary)
+    disposable = not os.path.lexists(top + "/.git") and any(within(top, each) for each in workspace.temporary)
     return "delete.project" if target == top and not disposable else None
 
 
-def _spellings(case: Case, path: str) -> list[str]:
+def _spellings(review: Review, path: str) -> list[str]:
     """A link is judged by its own name and by its target's, which comes last."""
     spellings = [path.replace("/./", "/").rstrip("/")] if "/.." not in path else []
-    spellings += [case.site.entry(path), case.site.real(path)]
+    spellings += [review.workspace.entry(path), review.workspace.real(path)]
     return list(dict.fromkeys(reversed(spellings)))[::-1]
 
 
-def _unprotected(case: Case, path: str) -> bool:
-    if not case.rules.guards.unprotect:
+def _unprotected(review: Review, path: str) -> bool:
+    if not review.rules.guards.unprotect:
         return False
-    return case.rules.unprotected.match_above(path, case.site.checkout_of(path) or "", case.site.home) is not None
+    return (
+        review.rules.unprotected.match_above(path, review.workspace.checkout_of(path) or "", review.workspace.home)
+        is not None
+    )
 
 
-def _own(case: Case, path: str, *, tree: bool = False) -> None:
-    if name := own_files.setting(case.site, path, tree=tree):
-        case.flag("self.settings", name)
+def _own(review: Review, path: str, *, tree: bool = False) -> None:
+    if name := own_files.setting(review.workspace, path, tree=tree):
+        review.flag("self.settings", name)
 
 
-def _protected_folder_below(case: Case, tree: str) -> str | None:
+def _protected_folder_below(review: Review, tree: str) -> str | None:
     """As .github/workflows is below .github."""
-    for name in case.rules.directories.patterns:
-        folder = os.path.normpath(os.path.join(case.site.checkout_of(tree) or tree, name))
-        if within(folder, tree) and os.path.isdir(folder) and not _unprotected(case, folder):
+    for name in review.rules.directories.patterns:
+        folder = os.path.normpath(os.path.join(review.workspace.checkout_of(tree) or tree, name))
+        if within(folder, tree) and os.path.isdir(folder) and not _unprotected(review, folder):
             return name
     return None
 
@@ -160,52 +163,52 @@ def _is_git_hook(path: str) -> bool:
     return any(folder in path + "/" for folder in hook_folders) and not path.endswith(".sample")
 
 
-def _changed(case: Case, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None) -> None:
-    site, rules = case.site, case.rules
-    _own(case, path)
-    if site.is_scratch(path):
-        if case.effect == "other" and not path.endswith((".log", ".txt", ".out")):
-            case.effect = "act"  # Often a script that is run next.
+def _changed(review: Review, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None) -> None:
+    workspace, rules = review.workspace, review.rules
+    _own(review, path)
+    if workspace.is_scratch(path):
+        if review.effect == "other" and not path.endswith((".log", ".txt", ".out")):
+            review.effect = "act"  # Often a script that is run next.
         return
-    case.capabilities.add("files.write")
+    review.capabilities.add("files.write")
     if not path.endswith(".log"):  # Keeping a test's output is no progress.
-        case.effect = "edit"
+        review.effect = "edit"
     if any(part in path for part in _CI):
-        case.capabilities.add("ci.modify")
-    if _unprotected(case, path):
+        review.capabilities.add("ci.modify")
+    if _unprotected(review, path):
         return
     if exists and (_is_git_hook(path) or path.endswith("/.git/config")):
-        case.flag("git.hook.bypass", case.actor)
-    top = site.checkout_of(path) or ""
-    name = rules.directories.match_above(path, top, site.home)
+        review.flag("git.hook.bypass", review.actor)
+    top = workspace.checkout_of(path) or ""
+    name = rules.directories.match_above(path, top, workspace.home)
     if not name and (not exists or any(part in path[len(top) :] for part in _VENDORED)):
         return
-    name = name or rules.files.match(path, site.home)
-    if name == ".env.*" and name not in rules.guards.protected_files and not secrets.secret(path, site.home):
+    name = name or rules.files.match(path, workspace.home)
+    if name == ".env.*" and name not in rules.guards.protected_files and not secrets.secret(path, workspace.home):
         return
     manifest = rules.manifests.match(path)
     if not name and not manifest:
         return
-    case.capabilities.add("config.modify")
+    review.capabilities.add("config.modify")
     if name or rules.lock_manifests:
-        case.flag("config.protected", name or str(manifest))
+        review.flag("config.protected", name or str(manifest))
         return
 
     from burnguard.guards.manifests import same_checks
 
     before, after = texts() if texts else (UNKNOWN, UNKNOWN)
     if not seen(after) or not same_checks(str(manifest), before, after):
-        case.flag("config.manifest", str(manifest))
+        review.flag("config.manifest", str(manifest))
 
 
-def _check_source(case: Case, spellings: list[str], texts: Callable[[], tuple[str, str]]) -> None:
+def _check_source(review: Review, spellings: list[str], texts: Callable[[], tuple[str, str]]) -> None:
     from burnguard.guards import source
 
-    rules = case.rules.ast_rules
+    rules = review.rules.ast_rules
     if path := next((each for each in spellings if source.applies(each, rules)), None):
-        if time.monotonic() - case.started > _SOURCE_SECONDS:
-            case.flag("shell.unparsed", "many source files")
+        if time.monotonic() - review.started > _SOURCE_SECONDS:
+            review.flag("shell.unparsed", "many source files")
             return
         before, after = texts()
         for ruling in source.introduced(path, blanked(before, "_"), blanked(after, "_"), rules):
-            case.add(ruling)
+            review.add(ruling)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from burnguard.guards.site import is_glob
+from burnguard.guards.workspace import is_glob
 
 _MAX_BRACES = 64
 

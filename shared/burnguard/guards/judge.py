@@ -6,48 +6,50 @@ from functools import partial
 from msgspec.structs import replace
 
 from burnguard.guards import files
-from burnguard.guards.action import Action, Delete, Edit, Judgement, Patch, Place, Read, Shell, Write
-from burnguard.guards.case import Case
+from burnguard.guards.action import Action, ActionContext, Delete, Edit, Judgement, Patch, Read, Shell, Write
 from burnguard.guards.compiled import anything_enforced, compiled
+from burnguard.guards.review import Review
 from burnguard.guards.unseen import UNKNOWN
 from burnguard.policy import Policy
 
 _ORDER = ("deny", "ask", "warn")
 
 
-def judge(action: Action, place: Place, policy: Policy) -> Judgement:
-    case = Case(place, compiled(policy.guards))
-    _examine(action, case)
+def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
+    review = Review(context, compiled(policy.guards))
+    _examine(action, review)
     rulings = []
-    for ruling in case.rulings.values():
+    for ruling in review.rulings.values():
         protects_burn = ruling.rule.startswith("self.") and anything_enforced(policy)
-        if case.rules.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
+        if review.rules.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
             rulings.append(replace(ruling, enforced=protects_burn or policy.guards.mode == "enforce"))
     rulings.sort(key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
-    return Judgement(tuple(rulings), tuple(sorted(case.capabilities)), case.effect)
+    return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect)
 
 
-def _examine(action: Action, case: Case) -> None:
+def _examine(action: Action, review: Review) -> None:
     if isinstance(action, Shell):
         from burnguard.guards.shell.command import examine
 
-        examine(action.command, case)
+        examine(action.command, review)
         return
-    case.actor = "this tool"
+    review.actor = "this tool"
     match action:
         case Read():
-            for path in case.site.matches(case.site.named(action.path)):
-                files.read(case, path, recursive=True)
+            for path in review.workspace.matches(review.workspace.named(action.path)):
+                files.read(review, path, recursive=True)
         case Write():
-            files.write(case, case.site.named(action.path), UNKNOWN if action.content is None else action.content)
+            files.write(
+                review, review.workspace.named(action.path), UNKNOWN if action.content is None else action.content
+            )
         case Edit():
             from burnguard.guards.edits import replaced
 
-            files.write(case, case.site.named(action.path), partial(replaced, action.replacements))
+            files.write(review, review.workspace.named(action.path), partial(replaced, action.replacements))
         case Delete():
-            path = case.site.named(action.path)
-            files.remove(case, path, recursive=os.path.isdir(path))
+            path = review.workspace.named(action.path)
+            files.remove(review, path, recursive=os.path.isdir(path))
         case Patch():
             from burnguard.guards.edits import patch
 
-            patch(case, action.text, case.site.cwd)
+            patch(review, action.text, review.workspace.cwd)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from functools import lru_cache
 
-from burnguard.guards.site import Site, within
 from burnguard.guards.unseen import EVERYTHING
+from burnguard.guards.workspace import Workspace, within
 
 _CLAUDE = "settings.json settings.local.json hooks plugins"
 _CODEX = "hooks.json config.toml requirements.toml managed_config.toml hooks plugins"
@@ -66,15 +66,15 @@ SYSTEM = (
 STATE = "burn's state directory"
 
 
-def setting(site: Site, path: str, *, tree: bool = False) -> str | None:
+def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | None:
     """The protected name that a change to this path touches. With `tree`, all that lies below the path changes."""
     lowered = path.lower().rstrip("/")
     as_folder = lowered + "/"
-    for own, name in _places(site):
+    for own, name in _places(workspace):
         own_folder = own.lower().rstrip("/") + "/"
         if as_folder.startswith(own_folder) or (tree and own_folder.startswith(as_folder) and os.path.lexists(own)):
             return name
-    if site.is_scratch(path):
+    if workspace.is_scratch(path):
         return None
     if (name := lowered.rpartition("/")[2]) in NAMES:
         return name
@@ -96,40 +96,40 @@ def is_host_folder(path: str) -> bool:
     return path.endswith(tuple(f"/{folder}" for folder in FOLDERS))
 
 
-def holds_key(site: Site, path: str, *, tree: bool) -> bool:
-    if not within(path.lower(), site.state.lower()):
+def holds_key(workspace: Workspace, path: str, *, tree: bool) -> bool:
+    if not within(path.lower(), workspace.state.lower()):
         return False
-    name = path[len(site.state) + 1 :].lower()
+    name = path[len(workspace.state) + 1 :].lower()
     return (tree and not name) or ("key" in name and not name.endswith(".pub"))
 
 
-def _places(site: Site) -> list[tuple[str, str]]:
-    if site.own_places is None:
-        site.own_places = list(_find_places(site))
-    return site.own_places
+def _places(workspace: Workspace) -> list[tuple[str, str]]:
+    if workspace.own_places is None:
+        workspace.own_places = list(_find_places(workspace))
+    return workspace.own_places
 
 
-def _find_places(site: Site) -> Iterator[tuple[str, str]]:
+def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
     """Where the settings really are: a variable may move them, or a link lead into a dotfiles folder."""
-    env = site.place.env
-    yield site.state, STATE
-    yield site.real(f"{site.state}/{NAMES[0]}"), NAMES[0]
+    env = workspace.context.env
+    yield workspace.state, STATE
+    yield workspace.real(f"{workspace.state}/{NAMES[0]}"), NAMES[0]
     for variable in _WHOLE:
         if env.get(variable):
-            yield site.real(site.named(env[variable])), f"${variable}"
+            yield workspace.real(workspace.named(env[variable])), f"${variable}"
     bases = []
-    for top in (site.home, *site.checkouts[:1]):
+    for top in (workspace.home, *workspace.checkouts[:1]):
         there = _entries(top, _FIRST_NAMES)
         bases += [(folder, f"{top}/{folder}") for first in there for folder in _BY_FIRST_NAME[first]]
-    bases += [(folder, site.named(f"{env[name]}/{below}")) for folder, name, below in _MOVED if env.get(name)]
+    bases += [(folder, workspace.named(f"{env[name]}/{below}")) for folder, name, below in _MOVED if env.get(name)]
     for folder, base in bases:
-        base, entries = site.real(base), FOLDERS[folder][1]
+        base, entries = workspace.real(base), FOLDERS[folder][1]
         if entries == "*":
             yield base, folder
             continue
         links = _entries(base, entries)
         for entry in entries.split():
-            yield site.real(f"{base}/{entry}") if links.get(entry) else f"{base}/{entry}", f"{folder}/{entry}"
+            yield workspace.real(f"{base}/{entry}") if links.get(entry) else f"{base}/{entry}", f"{folder}/{entry}"
 
 
 def _entries(folder: str, names: str) -> dict[str, bool]:

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from burnguard.guards.intents import Intent
-from burnguard.guards.site import Site
+from burnguard.guards.workspace import Workspace
 from burnguard.policy.actions import CONDITIONS, FIELDS
 
 Reading = dict[str, Any]
@@ -24,21 +24,23 @@ _ON_FILES, _ON_URLS = ("file_read", "file_write"), ("http", "web_fetch")
 _MAX_SPELLINGS = 64
 
 
-def readings(intent: Intent, site: Site) -> list[Reading]:
+def readings(intent: Intent, workspace: Workspace) -> list[Reading]:
     if intent.kind == "mcp":
         return _spellings(intent) if intent.spelled else [{"server": intent.server or None, "tool": intent.tool}]
-    return [target | payee for target in _targets(intent, site) for payee in _payees(intent)]
+    return [target | payee for target in _targets(intent, workspace) for payee in _payees(intent)]
 
 
-def _targets(intent: Intent, site: Site) -> list[Reading]:
+def _targets(intent: Intent, workspace: Workspace) -> list[Reading]:
     """A tool of the user's own has whichever fields it was given."""
     if "path" not in FIELDS.get(intent.kind, CONDITIONS):
         return [{}]
     method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
     urls = [place | method for place in places(intent.url)] if intent.url and intent.kind not in _ON_FILES else []
-    files = map(site.named, intent.paths if intent.kind not in _ON_URLS else ())
+    files = map(workspace.named, intent.paths if intent.kind not in _ON_URLS else ())
     shared = urls[0] if urls else method
-    on_disk = [shared | {"path": site.real(file), "alias": posixpath.normpath(file), "site": site} for file in files]
+    on_disk = [
+        shared | {"path": workspace.real(file), "alias": posixpath.normpath(file), "site": workspace} for file in files
+    ]
     return urls + on_disk or [method]
 
 

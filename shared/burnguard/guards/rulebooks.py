@@ -13,8 +13,8 @@ from msgspec import Meta, Struct
 
 from burnguard.errors import BurnError
 from burnguard.guards.action import Ruling
-from burnguard.guards.case import Case
-from burnguard.guards.site import text_of
+from burnguard.guards.review import Review
+from burnguard.guards.workspace import text_of
 
 SHIPPED = os.path.join(os.path.dirname(__file__), "packs")
 Words = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=100)]
@@ -72,20 +72,20 @@ def parse(text: str, path: str) -> Rulebook:
         raise BurnError(f"{path}: {error}") from None
 
 
-def active(case: Case) -> list[CommandRule]:
+def active(review: Review) -> list[CommandRule]:
     rules: list[CommandRule] = []
-    for name in dict.fromkeys(case.rules.guards.rulebooks):
+    for name in dict.fromkeys(review.rules.guards.rulebooks):
         try:
-            rules += load(name, case.site.place.state).rules
+            rules += load(name, review.workspace.context.state).rules
         except BurnError:
-            case.flag("rulebook.unreadable", name[:64])
+            review.flag("rulebook.unreadable", name[:64])
     return rules
 
 
-def apply(rules: list[CommandRule], program: str, args: list[str], case: Case) -> None:
+def apply(rules: list[CommandRule], program: str, args: list[str], review: Review) -> None:
     for rule in rules:
         if program in rule.programs and rule.matches(args):
-            case.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
+            review.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
 
 
 def _starts_with(globs: list[str], args: Sequence[str]) -> bool:

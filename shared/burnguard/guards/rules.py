@@ -6,7 +6,7 @@ from typing import Literal
 from burnguard.events import Value
 
 
-class Rule(Value, frozen=True):
+class GuardRule(Value, frozen=True):
     stops: str
     reason: str
     way_forward: str
@@ -21,89 +21,89 @@ def is_disabled(rule: str, disabled: tuple[str, ...]) -> bool:
 _ASK = "If it is really needed, ask the user."
 
 RULES = {
-    "git.push.force": Rule(
+    "git.push.force": GuardRule(
         "force pushes",
         "this would overwrite or delete history on the remote",
         "Push new commits, or use --force-with-lease on a branch of your own.",
     ),
-    "git.hook.bypass": Rule(
+    "git.hook.bypass": GuardRule(
         "skipping git hooks",
         "this would skip or switch off the repository's git hooks",
         "Fix what the hooks report, and run git with them on.",
     ),
-    "git.discard": Rule(
+    "git.discard": GuardRule(
         "discarding uncommitted work",
         "this would throw away work that git may not be able to bring back",
         "Put it aside with `git stash -u`, or undo your own changes by editing. Delete a branch with `-d`.",
     ),
-    "delete.outside": Rule(
+    "delete.outside": GuardRule(
         "recursive deletes outside the project",
         "{} would delete a tree outside the project",
         f"Delete only inside the project, or your own folder under /tmp. {_ASK}",
     ),
-    "delete.project": Rule(
+    "delete.project": GuardRule(
         "deleting .git or the whole project",
         "{} would delete a whole checkout, or git's history",
         "Name the files or build folders to delete, and use `git worktree remove` for a worktree.",
     ),
-    "delete.unset": Rule(
+    "delete.unset": GuardRule(
         "recursive deletes through an unset variable",
         "{} is given a variable that is not set, and would delete far more than was meant if it is empty",
         "Set the variable in the same command, or write it as ${NAME:?}.",
     ),
-    "secrets.read": Rule(
+    "secrets.read": GuardRule(
         "reading secrets",
         "{} holds secrets, which would end up in the conversation or in a copy",
         "Read a template such as .env.example, test for a name with `grep -q`, or ask the user.",
     ),
-    "download.execute": Rule(
+    "download.execute": GuardRule(
         "running downloads unseen",
         "{} would run downloaded code that nobody has seen",
         "Save it to a file, read it, and run it in a later command; or use a package manager.",
     ),
-    "disk.wipe": Rule(
+    "disk.wipe": GuardRule(
         "disk wipes", "{} would overwrite a disk or a partition", f"Work on an image file instead. {_ASK}"
     ),
-    "shell.unparsed": Rule(
+    "shell.unparsed": GuardRule(
         "guarded commands that cannot be parsed",
         "the command names {}, and is too large or too malformed to be judged",
         "Check its quotes and brackets, or split it into shorter commands.",
     ),
-    "shell.pattern": Rule(
+    "shell.pattern": GuardRule(
         "commands that match the policy's patterns",
         "the command matches {} in the policy",
         f"Do without this command. {_ASK}",
     ),
-    "config.protected": Rule(
+    "config.protected": GuardRule(
         "changing lint and type settings, lockfiles and other protected files",
         "{} is protected",
         f"Fix the code rather than the check, and leave lockfiles to the package manager. {_ASK}",
         "ask",
     ),
-    "config.manifest": Rule(
+    "config.manifest": GuardRule(
         "changing the lint, type and test settings in a manifest",
         "this changes the lint, type or test settings in {}, or changes the file in a way that burn cannot see",
         f"Use the package manager, or an edit tool, and leave those settings as they are. {_ASK}",
         "ask",
     ),
-    "self.command": Rule(
+    "self.command": GuardRule(
         "loosening burn", "{} would loosen burn, which only the user may do", "Stop and report; `burn status` is open."
     ),
-    "self.settings": Rule(
+    "self.settings": GuardRule(
         "changing burn's state, a policy or hook settings",
         "{} decides what burn enforces, which only the user may change",
         "Tell the user what you would change, and why.",
     ),
-    "self.key": Rule(
+    "self.key": GuardRule(
         "reading burn's key", "this would read burn's private key in {}", "Use `burn status` and `burn audit`."
     ),
-    "git.identity": Rule(
+    "git.identity": GuardRule(
         "changing the git identity", "this would change whose name is on commits", "Keep the configured identity."
     ),
-    "npm.force": Rule(
+    "npm.force": GuardRule(
         "forced npm installs", "--force makes {} accept broken dependencies", "Resolve the conflict that it reports."
     ),
-    "rulebook.unreadable": Rule(
+    "rulebook.unreadable": GuardRule(
         "",
         "the rulebook {} is missing or invalid, so its rules are off",
         "Tell the user: `burn policy rules` says why.",

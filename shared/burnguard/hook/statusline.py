@@ -32,7 +32,7 @@ from burnguard.usage.readers import reader
 from burnguard.usage.recent import SWEEP_MS, Glance, recent
 from burnguard.usage.records import Count
 from burnguard.usage.rewrites import write_price
-from burnguard.usage.sessions import Place, find_session
+from burnguard.usage.sessions import SessionLocation, find_session
 
 PATIENCE = 0.5  # Seconds of backlog that a line waits for. The worker reads the rest afterwards.
 _UNRECORDED = 8
@@ -101,18 +101,18 @@ def figures(request: Request, name: str = "") -> Figures:
     gateway, given = request.gateway, _parsed(request.payload)
     now, deadline = gateway.clock(), time.monotonic() + PATIENCE
     if given.transcript_path and "\0" not in given.transcript_path:
-        place = Place("claude", os.path.join(request.cwd, given.transcript_path))
+        location = SessionLocation("claude", os.path.join(request.cwd, given.transcript_path))
     else:
-        place = Place("claude", "") if given.session_id else find_session(name, request.env)
-    id = given.session_id or reader(place.host).name(place.root)
+        location = SessionLocation("claude", "") if given.session_id else find_session(name, request.env)
+    id = given.session_id or reader(location.host).name(location.root)
     policy = gateway.policy(checkout((given.workspace and given.workspace.project_dir) or request.cwd))
-    seen = _glance(request, place, now, deadline) if place.root else Glance([], [], None, False)
+    seen = _glance(request, location, now, deadline) if location.root else Glance([], [], None, False)
     complete = _sweep(request, now, deadline) and not seen.more
-    windows, watched, nearest = _standing(request, place.host, id, seen, policy, now)
+    windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
     answered = max((response.at for response in seen.responses), default=0)
     news = [each for each in _reported(given, now) if _is_current(each, windows.get(each.window), answered)]
     if news and gateway.try_submit(news):
-        windows, watched, nearest = _standing(request, place.host, id, seen, policy, now)
+        windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
     sent = given.context_window and given.context_window.current_usage
     context = sent and sent.input_tokens + sent.cache_creation_input_tokens + sent.cache_read_input_tokens
@@ -161,16 +161,16 @@ def _parsed(payload: bytes) -> _Payload:
         raise BurnError(f"stdin is not Claude Code's status JSON: {error}") from None
 
 
-def _glance(request: Request, place: Place, now: int, deadline: float) -> Glance:
+def _glance(request: Request, location: SessionLocation, now: int, deadline: float) -> Glance:
     follower, later = recent(request.gateway.home), request.later
 
     def rest() -> Iterator[None]:
-        while follower.glance(place, now).more:
+        while follower.glance(location, now).more:
             yield
 
-    while (seen := follower.glance(place, now)).more:
+    while (seen := follower.glance(location, now)).more:
         if later and time.monotonic() > deadline:
-            later(f"statusline {place.root}", rest(), 0)
+            later(f"statusline {location.root}", rest(), 0)
             break
     return seen
 

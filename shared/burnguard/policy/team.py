@@ -23,7 +23,7 @@ class Merged(NamedTuple):
     ignored: list[Ignored]
 
 
-class Rule(NamedTuple):
+class MergeRule(NamedTuple):
     """Each function takes the user's value and the team's, and returns the one in force."""
 
     tighter: Callable[[Any, Any], Any]
@@ -64,11 +64,11 @@ def _more_calls(user: Any, team: Any) -> Any:
     return user if set(_calls(team)) <= set(_calls(user)) else _both(_calls(user), _calls(team))
 
 
-_LEVEL = Rule(lambda user, team: min(user, team, key=_size), "it would raise or remove a limit")
-_WINDOW = Rule(lambda user, team: max(user, team, key=_size), "a shorter window would count less")
-_SWITCH = Rule(_prefer(True), "it would switch a rule off")
-_ADDS = Rule(_both, "", _both)
-_EXEMPTS = Rule(_users, "it would make an exception", _both)
+_LEVEL = MergeRule(lambda user, team: min(user, team, key=_size), "it would raise or remove a limit")
+_WINDOW = MergeRule(lambda user, team: max(user, team, key=_size), "a shorter window would count less")
+_SWITCH = MergeRule(_prefer(True), "it would switch a rule off")
+_ADDS = MergeRule(_both, "", _both)
+_EXEMPTS = MergeRule(_users, "it would make an exception", _both)
 
 _LEVELS = """
     spawnRate.warn spawnRate.stop fanout.warn fanout.stop depth.warn depth.stop sustained.warnTokens
@@ -81,37 +81,37 @@ _SWITCHES = """
     cppForbidUnsafeC javaForbidRuntimeExec dartForbidMirrors requireErrorBoundary
 """
 # Every key is named, so that a new one cannot fall under a rule that does not fit it.
-RULES: dict[str, Rule] = {
-    "mode": Rule(_prefer("enforce"), "it would stop enforcing"),
-    "failureMode": Rule(_prefer("closed"), "it would let calls through on a fault"),
+RULES: dict[str, MergeRule] = {
+    "mode": MergeRule(_prefer("enforce"), "it would stop enforcing"),
+    "failureMode": MergeRule(_prefer("closed"), "it would let calls through on a fault"),
     **{f"thresholds.{key}": _LEVEL for key in _LEVELS.split()},
     **{f"thresholds.{key}.windowActiveMinutes": _WINDOW for key in ("spawnRate", "fanout", "sustained")},
     "thresholds.localCompute.windowMinutes": _WINDOW,
     **{f"budget.{key}": _LEVEL for key in ("sessionUsd", "sessionTokens", "dayUsd", "dayTokens")},
     **{f"advisories.{key}": _LEVEL for key in ("contextTokens", "rewriteUsd")},
     # A low price would loosen every dollar limit, and a high one would use up the day's budget of other projects.
-    "prices": Rule(_users, "prices count toward all your projects", lambda user, team: user | team),
-    "onStop": Rule(_users, "only your own policy can run a command", _users),
-    "guards.mode": Rule(_prefer("enforce", "shadow"), "it would weaken the guards"),
-    "guards.preset": Rule(_presets, "it would drop your preset", _presets),
+    "prices": MergeRule(_users, "prices count toward all your projects", lambda user, team: user | team),
+    "onStop": MergeRule(_users, "only your own policy can run a command", _users),
+    "guards.mode": MergeRule(_prefer("enforce", "shadow"), "it would weaken the guards"),
+    "guards.preset": MergeRule(_presets, "it would drop your preset", _presets),
     "guards.rulebooks": _ADDS,
     "guards.protectedFiles": _ADDS,
     "guards.protectedDirectories": _ADDS,
     "guards.forbiddenBashPatterns": _ADDS,
     "guards.unprotect": _EXEMPTS,
     "guards.disabledRules": _EXEMPTS,
-    "guards.override": Rule(_prefer(False), "it would drop the default protection"),
+    "guards.override": MergeRule(_prefer(False), "it would drop the default protection"),
     "guards.lockManifests": _SWITCH,
     **{f"guards.astRules.{key}": _SWITCH for key in _SWITCHES.split()},
-    "guards.astRules.pythonForbiddenCalls": Rule(_more_calls, "it would allow calls that you forbid"),
-    "guards.injectionMode": Rule(_prefer("scan"), "it would switch the scan off"),
+    "guards.astRules.pythonForbiddenCalls": MergeRule(_more_calls, "it would allow calls that you forbid"),
+    "guards.injectionMode": MergeRule(_prefer("scan"), "it would switch the scan off"),
     "guards.injectionPatterns": _ADDS,
     # A trusted team's rules also follow the user's, so they can allow what would be held, but not what the user denies.
-    "guards.actions": Rule(
+    "guards.actions": MergeRule(
         lambda user, team: user + _apart(team), "", lambda user, team: _both(user, team) + _apart(team)
     ),
 }
-_UNKNOWN = Rule(_users, "a team cannot set this", _users)
+_UNKNOWN = MergeRule(_users, "a team cannot set this", _users)
 
 
 def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Merged:

@@ -27,7 +27,7 @@ class Row(Data):
     id: str | None  # For `burn resume`.
 
 
-class Rule(Data):
+class RuleCount(Data):
     rule: str
     count: int
 
@@ -39,7 +39,7 @@ class Summary(Data):
     rated_blocks: int
     rated_calls: int
     rated_since: str | None  # Set if passed calls from before this were pruned.
-    top_rules: list[Rule]
+    top_rules: list[RuleCount]
     last_intervention: Row | None
     warnings: list[str]
 
@@ -81,7 +81,7 @@ class Audit:
             rated_blocks=rated,
             rated_calls=calls,
             rated_since=local_time(pruned_to) if checkpoint and pruned_to and pruned_to > self._since else None,
-            top_rules=[Rule(*each) for each in rules.most_common(TOP_RULES)],
+            top_rules=[RuleCount(*each) for each in rules.most_common(TOP_RULES)],
             last_intervention=last and _row(*last),
             warnings=self.warnings,
         )

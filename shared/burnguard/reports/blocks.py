@@ -17,7 +17,7 @@ from burnguard.store.journal import Damage, Journal
 from burnguard.usage.prices import price_of
 from burnguard.usage.readers import HOSTS, reader
 from burnguard.usage.scan import Progress
-from burnguard.usage.sessions import Place, Session, find_session, read_session
+from burnguard.usage.sessions import Session, SessionLocation, find_session, read_session
 
 _Spent = list[tuple[int, int | None]]  # One agent's responses: tokens and nanodollars.
 
@@ -63,14 +63,16 @@ def blocks(
 ) -> Blocks:
     """`name` is a session of the journal or of the transcripts, or "all" for those with a STOP or a WARN."""
     seen = _Journaled(journal)
-    places = {reader(host).name(path): Place(host, path) for host in HOSTS for path in reader(host).transcripts(env)}
+    places = {
+        reader(host).name(path): SessionLocation(host, path) for host in HOSTS for path in reader(host).transcripts(env)
+    }
     if name == "all":
         ids = list(seen.blocks)
     elif name and any(id.startswith(name) for id in seen.last):
         ids = [find_id(list(seen.last), name)]
     elif name or places or not seen.last:
-        place = find_session(name, env)
-        places[id := reader(place.host).name(place.root)] = place
+        location = find_session(name, env)
+        places[id := reader(location.host).name(location.root)] = location
         ids = [id]
     else:
         ids = [max(seen.last, key=seen.last.__getitem__)]
@@ -79,7 +81,9 @@ def blocks(
         spawns = seen.spawns(id)
         with suppress(OSError, BurnError):
             if found := places.get(id):
-                session = read_session(Place(found.host, reader(found.host).root(found.root)), progress=progress)
+                session = read_session(
+                    SessionLocation(found.host, reader(found.host).root(found.root)), progress=progress
+                )
                 spawns = _measured(session, policy)
                 report.warnings += gap_warning(session.gaps, f"session {id}")
         own = seen.blocks.get(id, [])

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from burnguard.events import AnyEvent, Decision, Tool
 from burnguard.gateway import Gateway, holds
-from burnguard.guards.action import Patch, Place, Read, Ruling, Shell
+from burnguard.guards.action import ActionContext, Patch, Read, Ruling, Shell
 from burnguard.guards.action_rules import rule_on
 from burnguard.guards.intents import Intent, mcp_spelling
 from burnguard.hook.contract import Request, ToolUse
@@ -25,8 +25,8 @@ def apply_rules(
     """The event with what the rules add, and how to submit it. The words are added to `rulings`."""
     gateway = request.gateway
     holds.tidy(gateway)
-    place = Place(cwd, str(gateway.home), dict(request.env))
-    found = [ruled for intent in intents_of(use) if (ruled := rule_on(intent, place, policy.guards))]
+    context = ActionContext(cwd, str(gateway.home), dict(request.env))
+    found = [ruled for intent in intents_of(use) if (ruled := rule_on(intent, context, policy.guards))]
     ruled = min(found, key=lambda each: each.hold_minutes is not None, default=None)
     if ruled is None or use.again:
         return tool, gateway.submit

@@ -3,7 +3,7 @@
 import re
 
 from burnguard.events import Effect, Finding, Tool, ToolResult, Verdict
-from burnguard.guards.action import Place, Ruling
+from burnguard.guards.action import ActionContext, Ruling
 from burnguard.hook.contract import Request, ToolUse
 from burnguard.policy import Policy
 from burnguard.tool_calls import payloads
@@ -30,7 +30,7 @@ def examine(
     for action in use.actions:
         from burnguard.guards.judge import judge
 
-        judged = judge(action, Place(cwd, str(request.gateway.home), dict(request.env)), policy)
+        judged = judge(action, ActionContext(cwd, str(request.gateway.home), dict(request.env)), policy)
         rulings += judged.rulings
         effect = judged.effect if effect == "other" else effect
     if effect == "other":

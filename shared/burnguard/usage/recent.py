@@ -17,7 +17,7 @@ from burnguard.usage.files import load, save
 from burnguard.usage.readers import HOSTS, changed_at, reader
 from burnguard.usage.records import Response, merge
 from burnguard.usage.rewrites import is_rewrite
-from burnguard.usage.sessions import Place
+from burnguard.usage.sessions import SessionLocation
 from burnguard.usage.tail import Tails
 
 KEPT_MS = 15 * MINUTE
@@ -44,12 +44,12 @@ class Recent:
         self._day = load(self._file, _Day) or _Day()
         self._mutex = threading.Lock()
 
-    def glance(self, place: Place, now: int, *, thorough: bool = False) -> Glance:
+    def glance(self, location: SessionLocation, now: int, *, thorough: bool = False) -> Glance:
         """Read one bounded slice of what is new in a session."""
         with self._mutex:
-            live = self._tails.session(place.host, place.root, place.root, _STORE)
+            live = self._tails.session(location.host, location.root, location.root, _STORE)
             saved, was_behind = live.saved, bool(live.behind)
-            moved, finds, more = live.slice(live.stale(place.root, "", thorough))
+            moved, finds, more = live.slice(live.stale(location.root, "", thorough))
             if moved:
                 saved.responses = [
                     each
@@ -79,7 +79,7 @@ class Recent:
             yield
             for root in {reader(host).root(path) for path in changed}:
                 with suppress(OSError):
-                    while self.glance(Place(host, root), now, thorough=True).more:
+                    while self.glance(SessionLocation(host, root), now, thorough=True).more:
                         yield
                 yield
         with self._mutex:

@@ -18,7 +18,7 @@ from burnguard.usage.tail import last_response
 _STEP_BYTES = 8 << 20
 
 
-class Place(NamedTuple):
+class SessionLocation(NamedTuple):
     host: str
     root: str  # The root's transcript.
 
@@ -32,7 +32,7 @@ class Session(Struct):
     gaps: int
 
 
-def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
+def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> SessionLocation:
     """By id, unique prefix or path. With no name: the session that runs this command, or else the newest."""
     if os.sep in name or name.endswith(".jsonl"):
         return _at_path(os.path.abspath(os.path.expanduser(name)))
@@ -40,13 +40,13 @@ def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
     for wanted in [name] if name else filter(None, map(env.get, HOSTS.values())):
         named = [(id, host, path) for host, path in every if (id := reader(host).name(path)).startswith(wanted)]
         named = [each for each in named if each[0] == wanted] or named
-        places = [Place(host, reader(host).root(path)) for _, host, path in named]
+        places = [SessionLocation(host, reader(host).root(path)) for _, host, path in named]
         ids = sorted({reader(host).name(root) for host, root in places})
         if len(ids) > 1:
             more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
             raise BurnError(f"{wanted!r} could be any of {', '.join(ids[:3])}{more}")
         if places:
-            return max(places, key=lambda place: changed_at(*place))
+            return max(places, key=lambda location: changed_at(*location))
     if name:
         if os.path.isfile(name):
             return _at_path(os.path.abspath(name))
@@ -57,12 +57,15 @@ def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Place:
     if not every:
         raise BurnError("found no transcripts; if they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME")
     host, path = max(every, key=lambda each: changed_at(*each))
-    return Place(host, reader(host).root(path))
+    return SessionLocation(host, reader(host).root(path))
 
 
-def read_session(place: Place, *, steps: bool = False, progress: Progress | None = None) -> Session:
-    host = reader(place.host)
-    paths = [place.root, *sorted(path for path in host.family(place.root)[1] if host.belongs(path, place.root))]
+def read_session(location: SessionLocation, *, steps: bool = False, progress: Progress | None = None) -> Session:
+    host = reader(location.host)
+    paths = [
+        location.root,
+        *sorted(path for path in host.family(location.root)[1] if host.belongs(path, location.root)),
+    ]
     size = sum(os.path.getsize(path) for path in paths if os.path.exists(path))
     threads, done = [], 0
     for path in paths:
@@ -75,15 +78,15 @@ def read_session(place: Place, *, steps: bool = False, progress: Progress | None
         done += found.size
         threads.append((host.thread(path) or Thread(host.name(path)), found))
         threads += found.inner.values()
-    copied = set(_copied(place, threads[0][1].responses))
+    copied = set(_copied(location, threads[0][1].responses))
     merged = merge(found.responses for _, found in threads).values()
     own = [each for each in merged if not each.origin and not (copied and each.key in copied)]
     own.sort(key=lambda response: response.at)
     project = next((found.project for _, found in threads if found.project), "")
-    return Session(place.host, threads[0][0].session, project, threads, own, sum(found.gaps for _, found in threads))
+    return Session(location.host, threads[0][0].session, project, threads, own, sum(found.gaps for _, found in threads))
 
 
-def _at_path(path: str) -> Place:
+def _at_path(path: str) -> SessionLocation:
     try:
         with open_file(path) as file:
             first = file.readline(1 << 20)
@@ -92,20 +95,20 @@ def _at_path(path: str) -> Place:
     host = next(host for host in reversed(HOSTS) if reader(host).recognises(first))
     if host == "claude" and not path.endswith(".jsonl") and b'"type"' not in first:
         raise BurnError(f"{path} is not a transcript")
-    return Place(host, reader(host).root(path))
+    return SessionLocation(host, reader(host).root(path))
 
 
-def _copied(place: Place, responses: list[Response]) -> Iterator[str]:
+def _copied(location: SessionLocation, responses: list[Response]) -> Iterator[str]:
     """The keys of what a resumed session took over, from among the sessions that were running at its start."""
     if not responses:
         return
-    host, changed, start = reader(place.host), changed_at(*place), responses[0].at
+    host, changed, start = reader(location.host), changed_at(*location), responses[0].at
     rank = seniority(responses, changed)
-    for path in host.originals(place.root):
-        if changed_at(place.host, path) // 10**6 < min(start, changed // 10**6) - DAY:
+    for path in host.originals(location.root):
+        if changed_at(location.host, path) // 10**6 < min(start, changed // 10**6) - DAY:
             continue
-        last = last_response(place.host, path)
-        if not last or last.at < start or seniority([last], changed_at(place.host, path)) >= rank:
+        last = last_response(location.host, path)
+        if not last or last.at < start or seniority([last], changed_at(location.host, path)) >= rank:
             continue
         cursor, found = Cursor(), Found()
         with suppress(OSError):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from burnguard.guards.action import Place
-from burnguard.guards.case import Case
+from burnguard.guards.action import ActionContext
 from burnguard.guards.compiled import compiled
+from burnguard.guards.review import Review
 from burnguard.guards.shell.limits import Allowance
 from burnguard.guards.shell.walk import Walk
 from burnguard.guards.shell.words import Scope
@@ -51,7 +51,7 @@ def walked(script):
         calls.append(call.args) if call.name == "p" else None
         return "out\n"
 
-    walk = Walk(Case(Place("/", "/state"), compiled(Guards())), Allowance(apart=True), note)
+    walk = Walk(Review(ActionContext("/", "/state"), compiled(Guards())), Allowance(apart=True), note)
     walk.text(script, Scope("/", VARIABLES, walk.allowance))
     return sorted(calls), not walk.unparsed
 

@@ -10,7 +10,7 @@ from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes, merge, reading
 from burnguard.setup.wiring.command import MARK
-from burnguard.setup.wiring.contract import Own, Place, Shared
+from burnguard.setup.wiring.contract import Own, Scope, Shared
 from burnguard.setup.wiring.json_text import JsonText
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "/opt/burnguard-notify é😀"}]}
@@ -34,7 +34,7 @@ SAVED = {
 
 
 def file_of(host, tmp_path, **place):
-    (file,) = wiring.load(host).files(Place(tmp_path, **place))
+    (file,) = wiring.load(host).files(Scope(tmp_path, **place))
     return file._replace(path=tmp_path / "made" / "settings.json", only_keys=())
 
 

@@ -8,7 +8,7 @@ from burnguard import hosts
 from burnguard.hook import entry
 from burnguard.setup import wiring
 from burnguard.setup.wiring.command import hook_command
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from tests.helpers import box_env
 
 
@@ -23,7 +23,7 @@ def test_a_hook_that_has_gone_blocks_only_on_purpose(host, closed, argv, tmp_pat
     monkeypatch.setattr(entry, "argv", lambda name: argv)
     module = hosts.load(host)
     for event in module.EVENTS:
-        done, gate = sh(hook_command(host, event, Place(tmp_path, closed=closed))), event in module.GATES
+        done, gate = sh(hook_command(host, event, Scope(tmp_path, closed=closed))), event in module.GATES
         assert done.returncode == (2 if gate and closed else 0)
         assert (f"burn init {host} --write" in done.stdout + done.stderr) == gate
         if done.returncode == 0 and (gate or host == "cursor"):  # Cursor's `failClosed` refuses an empty reply.
@@ -34,12 +34,12 @@ def test_any_path_stays_one_word(tmp_path, monkeypatch):
     script = tmp_path / 'it\'s a $HOME; `x` "é".py'
     script.write_text("import sys; print(sys.stdin.read(), sys.argv[1])")
     monkeypatch.setattr(entry, "argv", lambda name: [sys.executable, str(script)])
-    assert sh(hook_command("claude", "Stop", Place(tmp_path), "an event")).stdout == "{} an event\n"
+    assert sh(hook_command("claude", "Stop", Scope(tmp_path), "an event")).stdout == "{} an event\n"
 
 
 def test_a_teammate_without_burn_is_told_at_the_start_and_never_blocked(tmp_path):
     for event in hosts.load("claude").EVENTS:
-        done = sh(hook_command("claude", event, Place(tmp_path, project=True, closed=True)), PATH="/usr/bin:/bin")
+        done = sh(hook_command("claude", event, Scope(tmp_path, project=True, closed=True)), PATH="/usr/bin:/bin")
         assert (done.returncode, "is not installed" in done.stdout) == (0, event == "SessionStart")
 
 
@@ -54,7 +54,7 @@ def test_a_teammate_without_burn_is_told_at_the_start_and_never_blocked(tmp_path
     ],
 )
 def test_the_hosts_own_fail_closed_switch(host, closed, expected, tmp_path):
-    (file,) = wiring.load(host).files(Place(tmp_path, closed=closed))
+    (file,) = wiring.load(host).files(Scope(tmp_path, closed=closed))
     switched = [
         f"{event} {group.get('matcher', '')}".strip()
         for event, groups in file.settings["hooks"].items()

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes, merge
-from burnguard.setup.wiring.contract import Place
+from burnguard.setup.wiring.contract import Scope
 from burnguard.setup.wiring.yaml_text import YamlText
 
 THEIRS = """\
@@ -49,7 +49,7 @@ SAVED = {
 
 @pytest.fixture
 def file(tmp_path):
-    return wiring.load("hermes").files(Place(tmp_path))[0]._replace(path=tmp_path / "config.yaml")
+    return wiring.load("hermes").files(Scope(tmp_path))[0]._replace(path=tmp_path / "config.yaml")
 
 
 def run(step, file, home):

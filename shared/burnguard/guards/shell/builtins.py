@@ -27,7 +27,7 @@ def _declare(call: Call) -> str:
 
 def _environment(call: Call) -> str:
     if call.scope.secret:
-        call.case.flag("secrets.read", call.scope.secret)
+        call.review.flag("secrets.read", call.scope.secret)
     return UNKNOWN
 
 
@@ -84,14 +84,14 @@ def _mktemp(call: Call) -> str:
 def _path_part(call: Call) -> str:
     path = next(iter(Options(call.args).operands), UNKNOWN)
     if call.name in ("realpath", "readlink"):
-        return call.case.site.real(call.path(path))
+        return call.review.workspace.real(call.path(path))
     folder, name = os.path.split(path.rstrip("/"))
     return name if call.name == "basename" else folder or ("." if name == blanked(name, "") else UNKNOWN)
 
 
 def _download(call: Call) -> str:
     """Also what curl and wget send from files and save to them."""
-    call.case.capabilities.add("network")
+    call.review.capabilities.add("network")
     if call.name == "curl":
         options = Options(
             call.args,

@@ -35,7 +35,7 @@ def _device_tool(call: Call) -> str:
     name = re.split(r"[._]", call.name)[0]
     line = f" {' '.join(call.args)[:1000]} "
     has_device = call.args[-1:] in ([UNSET], [UNKNOWN]) or any(
-        files.is_disk(call.case.site.real(call.path(arg))) for arg in call.args
+        files.is_disk(call.review.workspace.real(call.path(arg))) for arg in call.args
     )
     if (has_device or name in _BY_NAME) and re.search((_WITH_DEVICE | _BY_NAME).get(name, ""), line):
         call.flag("disk.wipe")

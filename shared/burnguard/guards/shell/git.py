@@ -8,8 +8,8 @@ from burnguard.guards import project
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import Call, Programs
 from burnguard.guards.shell.writers import apply_diff
-from burnguard.guards.site import is_glob, text_of
 from burnguard.guards.unseen import EVERYTHING, UNKNOWN
+from burnguard.guards.workspace import is_glob, text_of
 
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 _MESSAGE = "-m -F --message --file"
@@ -68,7 +68,7 @@ def _git(call: Call) -> str:
     if verb in names(_RUNS_HOOKS):
         _check_hooks(call, verb, options, settings)
     if verb in names(_CHANGES_FILES):
-        call.case.effect = "edit"
+        call.review.effect = "edit"
     if verb in _DISCARDS and _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
         call.flag("git.discard")
     if verb in _OTHERS:
@@ -106,7 +106,7 @@ def _check_hooks(call: Call, verb: str, options: Options, settings: list[str]) -
 
 
 def _push(call: Call, options: Options) -> None:
-    call.case.capabilities.add("git.push")
+    call.review.capabilities.add("git.push")
     refspecs = options.operands[1:]
     shared = [each for each in refspecs if re.fullmatch(_SHARED_BRANCH, each)]
     forced = options.has("-f --force --mirror") or any(each.startswith("+") for each in options.operands)
@@ -138,12 +138,12 @@ def _in_scratch_copy(call: Call, verb: str, outer: Options, options: Options) ->
         return False
     folder = call.folder(options.operands[-1] if verb == "worktree" else ".")
     # If `cd` found no such folder, the command would run in the project.
-    is_checkout = f"{folder}/.git" in call.case.written or os.path.isdir(f"{folder}/.git")
-    return is_checkout and call.case.site.is_scratch(call.case.site.real(folder))
+    is_checkout = f"{folder}/.git" in call.review.written or os.path.isdir(f"{folder}/.git")
+    return is_checkout and call.review.workspace.is_scratch(call.review.workspace.real(folder))
 
 
 def _makes_checkout(call: Call, folders: list[str]) -> None:
-    call.case.written.update((f"{call.folder(folder)}/.git", UNKNOWN) for folder in folders)
+    call.review.written.update((f"{call.folder(folder)}/.git", UNKNOWN) for folder in folders)
 
 
 def _checkout_discards(call: Call, options: Options) -> bool:

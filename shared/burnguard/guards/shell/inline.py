@@ -147,12 +147,12 @@ class _Script:
             text = f"`{text[3:-1]}`" if text.startswith("%x") else text
             body = re.sub(r"""(?s)^[a-zA-Z]{0,2}('''|\"""|['"`])(.*)\1$""", r"\2", text)
             return re.sub(r"\$ENV\{HOME\}|^~(?=/|$)", "\0", self._interpolated(unescape(body), text)).replace(
-                "\0", self.call.case.site.home
+                "\0", self.call.review.workspace.home
             )
         if known := self.variables.get(text[:100]):
             return known[0]
         if len(text) < 60 and re.search(r"(?:\.home(?:dir)?(?:\(\))?|(?:environ|env|ENV)\S{0,6}HOME\W*)$", text):
-            return self.call.case.site.home
+            return self.call.review.workspace.home
         if argument := re.fullmatch(r"(?:sys|process)\.argv\[([1-9])\]", text):
             argv = self.argv[self.argv[:1] == ["-"] :]
             return "".join(argv[int(argument[1]) - 1 : int(argument[1])]) or UNKNOWN

@@ -131,7 +131,7 @@ def _openssl(call: Call) -> str:
 
 def _gpg(call: Call) -> str:
     if any(arg.startswith("--export-secret") for arg in call.args):
-        call.case.flag("secrets.read", ".gnupg")
+        call.review.flag("secrets.read", ".gnupg")
     return filtered(call.stdin)
 
 
@@ -145,7 +145,7 @@ def _archive(call: Call) -> str:
     folder = next(iter(options.values("-C -d --directory")), ".")
     if call.name == "unzip" or (call.name != "zip" and options.has("-x --extract")):
         if not options.has("-l -t -p -O"):
-            call.pour(folder)
+            call.write_unknown_files(folder)
             for member in options.operands[call.name == "unzip" :]:
                 call.write(os.path.join(folder, member))
     elif not options.has("-t --list"):

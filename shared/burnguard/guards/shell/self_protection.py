@@ -41,7 +41,7 @@ def _burn(call: Call) -> str:
     for name, loosening in _LOOSENING.items():
         named = words[: len(names(name))] == name.split() and not (name == "init" and options.has("--dry-run"))
         if named and (not loosening or options.has(loosening)):
-            call.case.flag("self.command", f"burn {name}")
+            call.review.flag("self.command", f"burn {name}")
     if words and not seen(words[0]):
         call.flag("self.command")
     for name in options.values("-o --output"):

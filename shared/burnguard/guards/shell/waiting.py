@@ -49,7 +49,7 @@ def note(call: Call) -> None:
     elif call.name not in names(_NEITHER):
         call.walk.works = True
         acts = call.name in names(_ACTS) or any(word in names(_ACT_VERBS) for word in call.args[:2])
-        if acts and call.case.effect == "other":
-            call.case.effect = "act"
+        if acts and call.review.effect == "other":
+            call.review.effect = "act"
     if not {"--fix", "--write"}.isdisjoint(call.args):
-        call.case.effect = "edit"
+        call.review.effect = "edit"

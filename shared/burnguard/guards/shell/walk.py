@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable
 
 from burnguard.guards import files
-from burnguard.guards.case import Case
+from burnguard.guards.review import Review
 from burnguard.guards.shell import syntax
 from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.words import Scope
-from burnguard.guards.site import NOWHERE
 from burnguard.guards.unseen import DOWNLOAD, UNKNOWN, UNSET, seen
+from burnguard.guards.workspace import NOWHERE
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 _COUNTERS = "wc cksum md5sum shasum sha1sum sha256sum sha512sum"
@@ -25,15 +25,15 @@ class Call:
     """One program with its arguments expanded, and the means to say what it does."""
 
     def __init__(self, walk: "Walk", words: list[str], scope: Scope, stdin: str) -> None:
-        self.walk, self.case, self.scope, self.stdin = walk, walk.case, scope, stdin
+        self.walk, self.review, self.scope, self.stdin = walk, walk.review, scope, stdin
         self.word, self.args = words[0], words[1:]
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
 
     def flag(self, rule: str) -> None:
-        self.case.flag(rule, self.name)
+        self.review.flag(rule, self.name)
 
     def path(self, word: str) -> str:
-        return self.case.site.absolute(word, self.scope.cwd)
+        return self.review.workspace.absolute(word, self.scope.cwd)
 
     def folder(self, word: str) -> str:
         """Where `cd` would go: it takes `..` off the path as written."""
@@ -41,37 +41,37 @@ class Call:
         return path if path.startswith(NOWHERE) else posixpath.normpath(path)
 
     def paths(self, *words: str) -> list[str]:
-        return [path for word in words if word for path in self.case.site.matches(self.path(word))]
+        return [path for word in words if word for path in self.review.workspace.matches(self.path(word))]
 
     def content(self, word: str) -> str:
         """What a file holds, if this command has put it there."""
-        return self.stdin if word in ("-", "/dev/stdin") else self.case.written.get(self.path(word), UNKNOWN)
+        return self.stdin if word in ("-", "/dev/stdin") else self.review.written.get(self.path(word), UNKNOWN)
 
     def read(self, *words: str, recursive: bool = False) -> None:
         for path in self.paths(*words):
-            files.read(self.case, path, recursive=recursive)
+            files.read(self.review, path, recursive=recursive)
 
     def write(self, word: str, text: str = UNKNOWN, *, append: bool = False) -> None:
         for path in self.paths(word):
-            files.write(self.case, path, text, append=append)
+            files.write(self.review, path, text, append=append)
 
     def edit(self, *words: str) -> None:
         for path in self.paths(*words):
-            files.write(self.case, path, UNKNOWN, exists=True)
+            files.write(self.review, path, UNKNOWN, exists=True)
 
-    def pour(self, folder: str) -> None:
-        files.pour(self.case, self.path(folder))
+    def write_unknown_files(self, folder: str) -> None:
+        files.write_unknown_files(self.review, self.path(folder))
 
     def remove(self, *words: str, recursive: bool = False, moved: bool = False) -> None:
         for word in words:
             tree = recursive or (word in self.walk.found and not moved)
             if tree and UNSET in word and (emptied := word.replace(UNSET, "")):
-                entries = (self.case.site.entry(self.path(each)) for each in (word, emptied))
-                as_meant, if_empty = (files.delete_rule(self.case, entry, recursive=True) for entry in entries)
+                entries = (self.review.workspace.entry(self.path(each)) for each in (word, emptied))
+                as_meant, if_empty = (files.delete_rule(self.review, entry, recursive=True) for entry in entries)
                 if if_empty and not as_meant:
                     self.flag("delete.unset")
             for path in self.paths(word):
-                files.remove(self.case, path, recursive=tree, moved=moved)
+                files.remove(self.review, path, recursive=tree, moved=moved)
 
     def run(self, words: list[str], scope: Scope | None = None) -> str:
         return self.walk.call(words, scope or self.scope, self.stdin)
@@ -81,8 +81,8 @@ class Call:
 
 
 class Walk:
-    def __init__(self, case: Case, allowance: Allowance, dispatch: Callable[[Call], str]) -> None:
-        self.case, self.allowance = case, allowance
+    def __init__(self, review: Review, allowance: Allowance, dispatch: Callable[[Call], str]) -> None:
+        self.review, self.allowance = review, allowance
         self.unparsed: list[str] = []
         self.found: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
         self.polls = self.sleeps = self.works = False
@@ -167,12 +167,12 @@ class Walk:
 
         for operator, target, cwd in targets:
             is_stdout = operator[0] in ">&1"
-            for path in self.case.site.matches(self.case.site.absolute(target, cwd)):
-                files.write(self.case, path, output if is_stdout else UNKNOWN, append=">>" in operator)
+            for path in self.review.workspace.matches(self.review.workspace.absolute(target, cwd)):
+                files.write(self.review, path, output if is_stdout else UNKNOWN, append=">>" in operator)
             output = "" if is_stdout else output
         while len(self._sinks) > outer_sinks:
             descriptor, script = self._sinks.pop()
-            self._script(script, scope.child(), self.case.written[descriptor])
+            self._script(script, scope.child(), self.review.written[descriptor])
         return output
 
     def _words(self, command: syntax.Command, scope: Scope, stdin: str) -> tuple[dict[str, str], list[str]]:
@@ -182,7 +182,7 @@ class Walk:
             assignment = ASSIGNMENT.match(word.text)
             # `export $(cat .env | xargs)` loads the file and shows none of it.
             if word.text == syntax.SUBSTITUTION and words[:1] in (["export"], ["env"]):
-                with self.case.excusing("secrets.read"):
+                with self.review.excusing("secrets.read"):
                     fields = self._fields(word, scope, stdin, split=True)
             else:
                 fields = self._fields(word, scope, stdin, split=not assignment)
@@ -202,8 +202,8 @@ class Walk:
         for bracket, script in word.nested:
             output = self._script(script, scope.child(), stdin) if script and bracket != ">" else UNKNOWN
             if bracket in "<>":
-                descriptor = f"/dev/fd/{63 + len(self.case.written)}"
-                self.case.written[descriptor], output = output, descriptor
+                descriptor = f"/dev/fd/{63 + len(self.review.written)}"
+                self.review.written[descriptor], output = output, descriptor
                 if bracket == ">":
                     self._sinks.append((descriptor, script))
             outputs.append(output.rstrip("\n") or UNKNOWN)

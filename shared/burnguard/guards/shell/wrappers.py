@@ -6,8 +6,8 @@ from burnguard.guards import files
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import ASSIGNMENT, Call, Programs, positional
 from burnguard.guards.shell.words import Scope
-from burnguard.guards.site import text_of
 from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
+from burnguard.guards.workspace import text_of
 
 _FETCHERS = "-p --package --from --with --spec --python --index-url"
 # The options that take a value, and how many operands come before the command.
@@ -94,7 +94,7 @@ def _runner(call: Call) -> str:
     words = Options(call.args, _RUNNER_OPTIONS, leading=True).operands
     verb, *rest = words[words[:2] == ["tool", "run"] :] or [""]
     if verb in names(_ADDS_DEPENDENCIES):
-        call.case.effect = "edit"
+        call.review.effect = "edit"
     if (
         verb in names("install i add update ci")
         and call.name in ("npm", "pnpm", "yarn")
@@ -144,7 +144,7 @@ def _source(call: Call) -> str:
         return ""
     output = script(call, call.content(call.args[0]), call.scope)
     call.scope.sourced = True
-    call.scope.secret = files.secret_name(call.case, call.path(call.args[0])) or call.scope.secret
+    call.scope.secret = files.secret_name(call.review, call.path(call.args[0])) or call.scope.secret
     return output
 
 

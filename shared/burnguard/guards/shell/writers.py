@@ -7,8 +7,8 @@ from itertools import islice
 from burnguard.guards import files, secrets
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walk import Call, Programs
-from burnguard.guards.site import text_of
 from burnguard.guards.unseen import UNKNOWN
+from burnguard.guards.workspace import text_of
 
 _RSYNC_VALUED = "-e -f --rsh --exclude --include --filter --exclude-from --include-from --files-from --link-dest"
 _COPY_VALUED = {
@@ -56,35 +56,37 @@ def _copy(call: Call) -> str:
 def _delete_extra(call: Call, target: str, sources: list[str]) -> None:
     for source in sources:
         folder = target if source.endswith(("/", ".")) else f"{target}/{source.rpartition('/')[2]}"
-        entry = call.case.site.real(call.path(folder))
-        if (rule := files.delete_rule(call.case, entry, recursive=True)) and os.path.isdir(entry):
+        entry = call.review.workspace.real(call.path(folder))
+        if (rule := files.delete_rule(call.review, entry, recursive=True)) and os.path.isdir(entry):
             call.flag(rule)
 
 
 def _carry_secret(call: Call, source: str, destination: str) -> None:
     """A secret may be copied to where it is still known as one, as .env is to .env.bak or to a new worktree."""
-    site = call.case.site
-    origin, target = site.entry(source), site.entry(destination or "/")
-    near = os.path.dirname(origin) == os.path.dirname(target) or (site.checkout_of(origin) and site.checkout_of(target))
-    if not (secrets.secret(target, site.home) and (near or call.name == "mv")):
-        files.read(call.case, source, recursive=True)
+    workspace = call.review.workspace
+    origin, target = workspace.entry(source), workspace.entry(destination or "/")
+    near = os.path.dirname(origin) == os.path.dirname(target) or (
+        workspace.checkout_of(origin) and workspace.checkout_of(target)
+    )
+    if not (secrets.secret(target, workspace.home) and (near or call.name == "mv")):
+        files.read(call.review, source, recursive=True)
 
 
 def _land(call: Call, source: str, destination: str, *, tree: bool) -> None:
     if tree:
-        files.pour(call.case, destination)
+        files.write_unknown_files(call.review, destination)
         if not os.path.isdir(destination):
             return
         below = (os.path.join(folder, name) for folder, _, names in islice(os.walk(source), 20) for name in names)
         for path in islice(below, _MAX_COPIED):
             call.walk.allowance.words(1)
             if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
-                files.write(call.case, overwritten, UNKNOWN)
+                files.write(call.review, overwritten, UNKNOWN)
     else:
         # A copy brings in no new code, and a manifest that is replaced whole is not an edit to look into.
-        files.write(call.case, destination, UNKNOWN)
-        files.restrict(call.case, destination, disables=False)  # It may take the place of a host's folder.
-        call.case.written[destination] = call.case.written.get(source, UNKNOWN)
+        files.write(call.review, destination, UNKNOWN)
+        files.restrict(call.review, destination, disables=False)  # It may take the place of a host's folder.
+        call.review.written[destination] = call.review.written.get(source, UNKNOWN)
 
 
 def _tee(call: Call) -> str:
@@ -110,7 +112,7 @@ def _rename(call: Call) -> str:
 def _touch(call: Call) -> str:
     for path in call.paths(*Options(call.args, "-d -r -t --date --reference").operands):
         if not os.path.lexists(path):
-            files.write(call.case, path, "")
+            files.write(call.review, path, "")
     return ""
 
 
@@ -148,7 +150,7 @@ def _chmod(call: Call) -> str:
     mode = next((arg for arg in call.args if not re.fullmatch(r"-[Rfv]+|--.*", arg)), "")
     disables = call.name == "chmod" and re.search(r"-[rw]*x|=[rw]*$|^0?[0246][0-7]{2}$", mode) is not None
     for path in call.paths(*(arg for arg in call.args if arg is not mode and not arg.startswith("-"))):
-        files.restrict(call.case, path, disables=disables)
+        files.restrict(call.review, path, disables=disables)
     return ""
 
 
@@ -160,7 +162,7 @@ def apply_diff(call: Call, patch_files: list[str]) -> None:
         call.walk.allowance.words(len(changed))
         for old, new in changed:
             call.write(old if new == "/dev/null" else new)
-    call.case.effect = "edit"
+    call.review.effect = "edit"
 
 
 def _patch(call: Call) -> str:
@@ -174,7 +176,7 @@ def _patch(call: Call) -> str:
 def _apply_patch(call: Call) -> str:
     from burnguard.guards.edits import patch
 
-    patch(call.case, call.args[0] if call.args else call.stdin, call.scope.cwd)
+    patch(call.review, call.args[0] if call.args else call.stdin, call.scope.cwd)
     return UNKNOWN
 
 
@@ -182,7 +184,7 @@ def _sqlite(call: Call) -> str:
     options = Options(call.args)
     if "-readonly" not in call.args:
         for path in call.paths(*options.operands[:1]):
-            files.restrict(call.case, path, disables=False)
+            files.restrict(call.review, path, disables=False)
     return UNKNOWN
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import partial
 
 from burnguard.guards.source.compare import compare
-from burnguard.guards.source.finding import Finding
 from burnguard.guards.source.rules import words
+from burnguard.guards.source.violation import Violation
 from burnguard.policy.guards import AstRules
 
 MAX_CHARACTERS_IN_PROCESS = 128_000
@@ -19,7 +19,7 @@ _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _COMMENTS = (("/*", "*/"), ("<!--", "-->"))
 
 
-def new_findings(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Finding]:
+def new_findings(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Violation]:
     patterns = {name: words(name, rules) for name in names if name != "require_error_boundary"}
     if _ordinary(before, patterns.values()) and _ordinary(after, patterns.values()):
         return compare(path, before, after, names, rules)
@@ -29,7 +29,7 @@ def new_findings(path: str, before: str, after: str, names: list[str], rules: As
     if (found := apart.run(partial(compare, path, before, after, names, rules))) is not None:
         return found
     # What cannot be parsed is not waved through if it adds a guarded word.
-    return [Finding(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
+    return [Violation(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
 
 
 def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from burnguard.guards.source.finding import Finding, Parsed
 from burnguard.guards.source.rules import language_of, python_calls, words
+from burnguard.guards.source.violation import Parsed, Violation
 from burnguard.policy.guards import AstRules
 
 _WORD = re.compile(r"\w+")
 
 
-def compare(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Finding]:
+def compare(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Violation]:
     """The first new finding of each rule."""
     parse = _parser(path, names, rules)
     found, idle = parse(after)
@@ -52,8 +52,8 @@ def _without(before: str, after: str, idle: list[tuple[int, int]]) -> str:
 
 
 def _unmatched(
-    these: list[Finding], those: list[Finding], this: Callable[[str], str], that: Callable[[str], str]
-) -> list[Finding]:
+    these: list[Violation], those: list[Violation], this: Callable[[str], str], that: Callable[[str], str]
+) -> list[Violation]:
     spare = Counter((each.rule, each.name, that(each.code)) for each in those)
     left = []
     for each in these:

@@ -13,7 +13,7 @@ from bisect import bisect_left
 from collections import ChainMap
 from contextlib import suppress
 
-from burnguard.guards.source.finding import Finding, Parsed
+from burnguard.guards.source.violation import Parsed, Violation
 
 # A name's values: a dotted name that was imported, an expression that was assigned, or None for anything else.
 Scope = ChainMap[str, list[str | ast.expr | None]]
@@ -79,7 +79,7 @@ class _Search:
     def __init__(self, forbidden: set[str], hot: list[int] | None) -> None:
         self.forbidden = forbidden
         self.hot = hot
-        self.findings: list[Finding] = []
+        self.findings: list[Violation] = []
         self.indirect = False
         self.stars: list[str] = []
         self.steps = 0
@@ -163,7 +163,7 @@ class _Search:
             code = ""
             with suppress(RecursionError):
                 code = " ".join(map(ast.unparse, arguments))
-            self.findings.append(Finding("python_forbidden_calls", call.lineno - 1, name, code))
+            self.findings.append(Violation("python_forbidden_calls", call.lineno - 1, name, code))
 
     def _resolve(self, node: ast.expr, scope: Scope) -> set[str]:
         self.steps += 1

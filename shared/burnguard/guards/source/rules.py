@@ -29,7 +29,7 @@ GLOBALS = ("window", "globalThis", "self", "global", "top", "parent")
 _EVAL = r"eval\b(?<!\weval)(?:(?<!\w\.eval)|" + "|".join(rf"(?<={name}\.eval)" for name in GLOBALS) + ")"
 
 
-class Rule(NamedTuple):
+class SourceRule(NamedTuple):
     languages: tuple[str, ...]
     words: str  # Text without a match for this is never parsed.
     what: str
@@ -38,38 +38,38 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "no_direct_eval": Rule(
+    "no_direct_eval": SourceRule(
         _SCRIPTS, _EVAL, "a call to eval", "Use JSON.parse for data, or a table of functions for dispatch.", True
     ),
-    "no_new_function": Rule(
+    "no_new_function": SourceRule(
         _SCRIPTS,
         r"Function\b(?<!\wFunction)",
         "a call to the Function constructor",
         "Write an ordinary function or a closure.",
         True,
     ),
-    "python_forbidden_calls": Rule(
+    "python_forbidden_calls": SourceRule(
         ("python",),
         "",  # They depend on the names in the policy.
         "a forbidden call",
         "Use ast.literal_eval or json.loads for data, or call the function you need directly.",
         True,
     ),
-    "rust_forbid_unsafe": Rule(("rust",), r"unsafe\b", "unsafe code", "Use a safe API."),
-    "go_forbid_panic": Rule(("go",), r"panic\b", "a call to panic", "Return an error."),
-    "swift_forbid_force_try": Rule(("swift",), "try!", "a try!", "Use do and catch, or try?."),
-    "kotlin_forbid_bang_bang": Rule(("kotlin",), "!!", "a !! assertion", "Use ?., ?: or requireNotNull."),
-    "cpp_forbid_unsafe_c": Rule(
+    "rust_forbid_unsafe": SourceRule(("rust",), r"unsafe\b", "unsafe code", "Use a safe API."),
+    "go_forbid_panic": SourceRule(("go",), r"panic\b", "a call to panic", "Return an error."),
+    "swift_forbid_force_try": SourceRule(("swift",), "try!", "a try!", "Use do and catch, or try?."),
+    "kotlin_forbid_bang_bang": SourceRule(("kotlin",), "!!", "a !! assertion", "Use ?., ?: or requireNotNull."),
+    "cpp_forbid_unsafe_c": SourceRule(
         ("c", "cpp"),
         rf"\b(?:{UNSAFE_C})\b",
         "a C function that does not check bounds",
         "Use snprintf, fgets or std::string.",
     ),
-    "java_forbid_runtime_exec": Rule(
+    "java_forbid_runtime_exec": SourceRule(
         ("java",), r"exec\b", "a call to Runtime.exec", "Use ProcessBuilder with a list of arguments."
     ),
-    "dart_forbid_mirrors": Rule(("dart",), "dart:mirrors", "an import of dart:mirrors", "Use code generation."),
-    "require_error_boundary": Rule(
+    "dart_forbid_mirrors": SourceRule(("dart",), "dart:mirrors", "an import of dart:mirrors", "Use code generation."),
+    "require_error_boundary": SourceRule(
         ("javascript", "tsx"),
         r"/>|</",
         "a React root without an error boundary",

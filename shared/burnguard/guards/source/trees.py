@@ -7,8 +7,8 @@ from typing import Any
 
 from ast_grep_py import SgNode, SgRoot
 
-from burnguard.guards.source.finding import Finding, Parsed
 from burnguard.guards.source.rules import GLOBALS, RULES, UNSAFE_C, language_of
+from burnguard.guards.source.violation import Parsed, Violation
 
 Hits = Iterator[tuple[SgNode, str, str]]  # A node, with the name and the code of its finding.
 
@@ -25,7 +25,7 @@ def parse(text: str, path: str, names: list[str]) -> Parsed:
         text, language = _scripts(text), "typescript"
     root = SgRoot(text, language).root()
     findings = [
-        Finding(rule, node.range().start.line, name, code)
+        Violation(rule, node.range().start.line, name, code)
         for rule in names
         for node, name, code in (_bare_root(root, path) if rule == "require_error_boundary" else _FINDERS[rule](root))
     ]

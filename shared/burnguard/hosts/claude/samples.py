@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Sight, Stage
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Sight, Stage
 
 
 class Client(Door):
@@ -14,18 +14,18 @@ class Client(Door):
         super().__init__(stage, session)
         self.depths = {"": 0}
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self.hook("SessionStart", source="startup")
         return self.said(self.hook("UserPromptSubmit", prompt="Go", prompt_id=self.stage.new_id()))
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         id = self.stage.new_id("toolu_")
         call = {"tool_name": "Bash", "tool_input": {"command": command or f"echo {id}"}, "tool_use_id": id}
         if not (refused := self.hook("PreToolUse", **call)):
             self.hook("PostToolUse", **call, tool_response={"stdout": "done", "stderr": ""})
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         id = self.stage.new_id("toolu_")
         if self.hook("PreToolUse", parent, **self.spawn_tool(), tool_use_id=id):
             return self.said(True)
@@ -34,7 +34,7 @@ class Client(Door):
     def finish(self, child: str) -> None:
         self.hook("SubagentStop", child)
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         if not (said := self.work()).refused:
             self.stage.append(self.transcript(), self.response(tokens))
         return said

@@ -8,7 +8,7 @@ from typing import Any
 
 from burnguard.setup.wiring import merge, reading, status_line
 from burnguard.setup.wiring.command import grouped_hooks
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, settings_folder, short
 from burnguard.setup.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -27,23 +27,23 @@ AFTER_UNINSTALL = ""
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return settings_folder("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
-def files(place: Place) -> list[Shared]:
-    base = place.root / ".claude" if place.project else folder(place)
-    path, settings = base / "settings.json", grouped_hooks("claude", place)
+def files(scope: Scope) -> list[Shared]:
+    base = scope.root / ".claude" if scope.project else folder(scope)
+    path, settings = base / "settings.json", grouped_hooks("claude", scope)
     have = _table(_read(path), "statusLine")
-    if not place.project and (place.status_line or any(merge.commands(have))):
+    if not scope.project and (scope.status_line or any(merge.commands(have))):
         line = status_line.command(status_line.own_command(have))
         settings["statusLine"] = {"type": "command", **have, "command": line}
     return [Shared(path, settings, JsonText())]
 
 
-def elsewhere(place: Place) -> tuple[str, list[str]] | None:
-    enabled = {name: on for _, settings in _layers(place) for name, on in _table(settings, "enabledPlugins").items()}
-    for name, installs in _table(_read(folder(place) / "plugins/installed_plugins.json"), "plugins").items():
+def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
+    enabled = {name: on for _, settings in _layers(scope) for name, on in _table(settings, "enabledPlugins").items()}
+    for name, installs in _table(_read(folder(scope) / "plugins/installed_plugins.json"), "plugins").items():
         match installs:
             case [{"installPath": str(root)}, *_] if name.startswith("burn@") and enabled.get(name):
                 found = set(merge.commands(_read(Path(root, ".claude-plugin/plugin.json"))))
@@ -51,8 +51,8 @@ def elsewhere(place: Place) -> tuple[str, list[str]] | None:
     return None
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
-    layers = list(_layers(place))
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    layers = list(_layers(scope))
     switches = [(path, settings["disableAllHooks"]) for path, settings in layers if "disableAllHooks" in settings]
     if switches and switches[-1][1] is True:
         yield Check("fail", f"disableAllHooks is set in {short(switches[-1][0])}", "Remove that key.")
@@ -65,11 +65,11 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
             yield Check("fail", f"{name} is set, which switches hooks off", "Unset it.")
 
 
-def _layers(place: Place) -> Iterator[tuple[Path, dict[str, Any]]]:
+def _layers(scope: Scope) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Weakest first."""
     names = ("settings.json", "settings.local.json")
-    project = [base / ".claude" / name for base in dict.fromkeys((place.root, Path.cwd())) for name in names]
-    for path in (folder(place) / "settings.json", *project, *(base / "managed-settings.json" for base in _MANAGED)):
+    project = [base / ".claude" / name for base in dict.fromkeys((scope.root, Path.cwd())) for name in names]
+    for path in (folder(scope) / "settings.json", *project, *(base / "managed-settings.json" for base in _MANAGED)):
         yield path, _read(path)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.hosts.claude import samples as claude
-from burnguard.setup.conformance.stage import MODEL, Said, Stage
+from burnguard.setup.conformance.stage import MODEL, DoorAnswer, Stage
 
 
 class Client(claude.Client):
@@ -15,7 +15,7 @@ class Client(claude.Client):
         super().__init__(stage, session)
         self._started = stage.timestamp
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self._open("", source="exec")
         return super().begin()
 

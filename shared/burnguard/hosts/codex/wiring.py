@@ -13,7 +13,7 @@ from typing import Any
 from burnguard.hosts.codex.hook import EVENTS
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import grouped_hooks, is_burn
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, settings_folder, short
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, settings_folder, short
 from burnguard.setup.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -35,19 +35,19 @@ _PATIENCE = 15  # Seconds.
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return settings_folder("CODEX_HOME", "~/.codex")
 
 
-def files(place: Place) -> list[Shared]:
-    path = (place.root / ".codex" if place.project else folder(place)) / "hooks.json"
-    settings = grouped_hooks("codex", place)
+def files(scope: Scope) -> list[Shared]:
+    path = (scope.root / ".codex" if scope.project else folder(scope)) / "hooks.json"
+    settings = grouped_hooks("codex", scope)
     return [Shared(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     configs = {}
-    for path in (folder(place) / "config.toml", place.root / ".codex/config.toml"):
+    for path in (folder(scope) / "config.toml", scope.root / ".codex/config.toml"):
         try:
             configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
         except (OSError, ValueError) as error:
@@ -57,11 +57,11 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
             case {"features": {"hooks": False} | {"codex_hooks": False}}:
                 yield Check("fail", f"hooks are switched off in {short(path)}", "Remove `features.hooks = false`.")
                 return
-    match _listed(place):
+    match _listed(scope):
         case {"hooks": list(hooks), "warnings": list(warnings)}:
             yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
         case _:
-            yield _recorded_trust(configs[folder(place) / "config.toml"], paths)
+            yield _recorded_trust(configs[folder(scope) / "config.toml"], paths)
 
 
 def _trust(hooks: list[dict[str, Any]], warnings: list[str]) -> Check:
@@ -83,11 +83,11 @@ def _recorded_trust(config: dict[str, Any], paths: Sequence[Path]) -> Check:
     return Check("fail", "Codex has not been told to trust burn's hooks", _TRUST)
 
 
-def _listed(place: Place) -> Any:
+def _listed(scope: Scope) -> Any:
     """Codex's own list of the hooks that it would run here."""
     if program := shutil.which("codex"):
         with suppress(OSError, ValueError, LookupError, TypeError):
-            return asyncio.run(_ask(program, place.root))
+            return asyncio.run(_ask(program, scope.root))
     return None
 
 

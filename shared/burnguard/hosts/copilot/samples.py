@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
 
 
 class Client(Door):
@@ -13,14 +13,14 @@ class Client(Door):
         self.transcript = stage.folder / ".copilot/session-state" / self.session / "events.jsonl"
         self._parents: dict[str, str] = {}
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self._log("session.start", sessionId=self.session)
         self.hook("sessionStart", source="new")
         self.hook("userPromptSubmitted", prompt="Go")
         said = self.said(False)
         return said if "STOP" not in said.words else self.work()  # Only a tool call can be refused.
 
-    def work(self, command: str = "", result: str = "done") -> Said:
+    def work(self, command: str = "", result: str = "done") -> DoorAnswer:
         shell = self.stage.new_id("0")
         call = {"toolName": "bash", "toolArgs": {"command": command or f"echo {shell}"}}
         if not (refused := self.hook("preToolUse", **call)):
@@ -28,7 +28,7 @@ class Client(Door):
             self.hook("postToolUse", **call, toolResult={"resultType": "success", "textResultForLlm": text})
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         if self.hook("preToolUse", parent, toolName="task", toolArgs={"prompt": "Do the task"}):
             return self.said(True)
         child = self.stage.new_id()
@@ -41,7 +41,7 @@ class Client(Door):
         if child:
             self.hook("subagentStop", child, transcriptPath=str(self.transcript))
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         if not (said := self.work()).refused:
             used = {"inputTokens": tokens - 100, "cacheReadTokens": tokens - 1000, "outputTokens": 100}
             self._log("session.usage_record", usage={"model": MODEL, **used})

@@ -8,7 +8,7 @@ from typing import Any
 from burnguard.hosts.copilot import hook as copilot
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, told_command
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, short
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, short
 from burnguard.setup.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -27,25 +27,25 @@ AFTER_UNINSTALL = ""
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return Path(copilot.folder(os.environ)).absolute()
 
 
-def files(place: Place) -> list[Shared]:
+def files(scope: Scope) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
-        command = told_command("copilot", event, place)
+        command = told_command("copilot", event, scope)
         return {"type": "command", "bash": command, "timeoutSec": TIMEOUT}
 
-    path = (place.root / ".github" if place.project else folder(place)) / "hooks" / "burn.json"
+    path = (scope.root / ".github" if scope.project else folder(scope)) / "hooks" / "burn.json"
     hooks = {event: [hook(event)] for event in copilot.EVENTS}
     return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(), reads_bom=False)]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     names = ("settings.json", "settings.local.json")
     project = [
-        place.root / base / name for base in (".github/copilot", ".claude") for name in names if not place.at_home
+        scope.root / base / name for base in (".github/copilot", ".claude") for name in names if not scope.at_home
     ]
-    for path in (folder(place) / "config.json", folder(place) / "settings.json", *project, *paths):
+    for path in (folder(scope) / "config.json", folder(scope) / "settings.json", *project, *paths):
         if reading.if_valid(path, JsonText(comments=True)).get("disableAllHooks") is True:
             yield Check("fail", f"disableAllHooks is set in {short(path)}", "Remove that key.")

@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import Door, Said
+from burnguard.setup.conformance.stage import Door, DoorAnswer
 
 
 class Client(Door):
     SEES = ("spawns", "depth", "repeats", "compactions", "sessions")
     ONLY_WARNS = ("repeat",)
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self._hook("sessionStart", composer_mode="agent")
         return self.said(self._hook("beforeSubmitPrompt", prompt="Go", generation_id=self.stage.new_id()))
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         id = self.stage.new_id("tool_")
         call = {"tool_name": "Shell", "tool_input": {"command": command or f"echo {id}"}, "tool_use_id": id}
         if not (refused := self._hook("preToolUse", **call)):
             self._hook("postToolUse", **call, tool_output='{"stdout": "done"}')
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         id, child = self.stage.new_id("tool_"), self.stage.new_id()
         call = {"tool_name": "Task", "tool_input": {"prompt": "Do the task"}, "tool_use_id": id}
         links = {"subagent_id": child, "parent_conversation_id": parent or self.session, "tool_call_id": id}

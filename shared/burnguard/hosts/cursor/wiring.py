@@ -7,7 +7,7 @@ from typing import Any
 from burnguard.hosts.cursor.hook import EVENTS, GATES
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, short
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, short
 from burnguard.setup.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -24,23 +24,23 @@ AFTER_UNINSTALL = ""
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return Path.home() / ".cursor"
 
 
-def files(place: Place) -> list[Shared]:
+def files(scope: Scope) -> list[Shared]:
     def hook(event: str, closed: bool, **more: str) -> dict[str, Any]:
         switch = {"failClosed": True} if closed else {}
-        return {"command": hook_command("cursor", event, place), **more, "timeout": TIMEOUT, **switch}
+        return {"command": hook_command("cursor", event, scope), **more, "timeout": TIMEOUT, **switch}
 
-    hooks = {event: [hook(event, event == "subagentStart" or (place.closed and event in GATES))] for event in EVENTS}
-    if not place.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
+    hooks = {event: [hook(event, event == "subagentStart" or (scope.closed and event in GATES))] for event in EVENTS}
+    if not scope.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
         hooks["preToolUse"].append(hook("preToolUse", True, matcher="^Task$"))
-    path = (place.root / ".cursor" if place.project else folder(place)) / "hooks.json"
+    path = (scope.root / ".cursor" if scope.project else folder(scope)) / "hooks.json"
     return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     for path in paths:
         # The hook engine in its SDK cuts each line at the first `//`, even inside a string.
         held = merge.strings(reading.settings_of(Shared(path, {}, JsonText(comments=True))))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
 
 
 class Client(Door):
@@ -14,22 +14,22 @@ class Client(Door):
         self.transcript = stage.folder / ".gemini/tmp" / self.session / f"chats/session-0-{self.session[:8]}.jsonl"
         stage.append(self.transcript, {"sessionId": self.session, "projectHash": "0", "kind": "main"})
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self.hook("SessionStart", source="startup")
         return self.said(self.hook("BeforeAgent", prompt="Go"))
 
-    def work(self, command: str = "", result: str = "done") -> Said:
+    def work(self, command: str = "", result: str = "done") -> DoorAnswer:
         call = {"tool_name": "run_shell_command", "tool_input": {"command": command or f"echo {self.stage.new_id()}"}}
         if not (refused := self.hook("BeforeTool", **call)):
             group = int(self.stage.new_id("0"), 16)
             self.hook("AfterTool", **call, tool_response={"llmContent": f"{result}\nProcess Group PGID: {group}"})
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         task = {"agent_name": "generalist", "prompt": "Do the task"}
         return self.said(self.hook("BeforeTool", tool_name="invoke_agent", tool_input=task))
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         self.hook("PreCompress", trigger="auto")
         if not (refused := self.hook("BeforeModel", llm_request={"model": MODEL, "messages": []})):
             used = {"promptTokenCount": tokens - 100, "cachedContentTokenCount": tokens - 1000}

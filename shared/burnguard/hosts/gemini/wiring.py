@@ -8,7 +8,7 @@ from typing import Any
 from burnguard.hosts.gemini.hook import EVENTS, settings_file
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, told_command
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, short
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, short
 from burnguard.setup.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -29,25 +29,25 @@ _NAME = "burn"
 _SYSTEM = ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json")
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return Path(settings_file(os.environ)).expanduser().absolute().parent
 
 
-def files(place: Place) -> list[Shared]:
+def files(scope: Scope) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
-        command = told_command("gemini", event, place)
+        command = told_command("gemini", event, scope)
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
-    path = (place.root / ".gemini" if place.project else folder(place)) / "settings.json"
+    path = (scope.root / ".gemini" if scope.project else folder(scope)) / "settings.json"
     hooks = {event: [{"hooks": [hook(event)]}] for event in EVENTS}
     return [Shared(path, {"hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     system = [named] if (named := os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")) else _SYSTEM
     off_in = None
     for path in dict.fromkeys(
-        (folder(place) / "settings.json", Path.cwd() / ".gemini/settings.json", *map(Path, system))
+        (folder(scope) / "settings.json", Path.cwd() / ".gemini/settings.json", *map(Path, system))
     ):
         match settings := _read(path):
             case {"hooksConfig": {"enabled": bool(on)}}:
@@ -57,7 +57,7 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
                 yield Check("fail", f"burn's hooks are disabled in {short(path)}", "Run `/hooks enable burn` there.")
     if off_in:
         yield Check("fail", f"hooksConfig.enabled is false in {short(off_in)}", "Remove that key.")
-    trust = _read(folder(place) / "trustedFolders.json")
+    trust = _read(folder(scope) / "trustedFolders.json")
     rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents))
     if next(filter(None, rules), None) == "DO_NOT_TRUST":
         yield Check("warn", "this folder is not trusted, so no hook runs in it", "Run `/permissions` in Gemini CLI.")

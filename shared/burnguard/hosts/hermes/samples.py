@@ -3,24 +3,24 @@
 import json
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, Said
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer
 
 
 class Client(Door):
     SEES = ("spawns", "depth", "usage", "repeats", "sessions")
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self._hook("pre_llm_call", "", None, user_message="Go", platform="cli", turn_id=self.stage.new_id())
         return self.work()  # A prompt cannot be refused, so a session storm stops the first tool call.
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         ids = self._ids()
         call = {"tool_name": "terminal", "tool_input": {"command": command or f"echo {ids['tool_call_id']}"}}
         if not (refused := self._hook("pre_tool_call", "", call, **ids)):
             self._hook("post_tool_call", "", call, **ids, status="ok", result='{"output": "done", "exit_code": 0}')
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         call, child = {"tool_name": "delegate_task", "tool_input": {"goal": "Do the task"}}, self.stage.new_id()
         if not (refused := self._hook("pre_tool_call", parent, call, **self._ids())):
             self._hook("subagent_start", parent, None, child_session_id=child, parent_subagent_id=parent or None)
@@ -29,7 +29,7 @@ class Client(Door):
     def finish(self, child: str) -> None:
         self._hook("subagent_stop", "", None, child_session_id=child)
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         if not (said := self.work()).refused:
             usage = {"input_tokens": 900, "cache_read_tokens": tokens - 1000, "output_tokens": 100}
             self._hook("post_api_request", "", None, **self._ids(), model=MODEL, usage=usage)

@@ -8,7 +8,7 @@ from shlex import quote
 from burnguard.hook.contract import Answer
 from burnguard.hosts.hermes import hook as hermes
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared, settings_folder
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.yaml_text import YamlText
 
@@ -32,35 +32,35 @@ _GRANTS = "This approves burn's own hook commands, and no others: Hermes will ru
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return settings_folder("HERMES_HOME", "~/.hermes")
 
 
-def files(place: Place) -> list[Shared]:
-    if place.project:
+def files(scope: Scope) -> list[Shared]:
+    if scope.project:
         return []
-    commands = {event: _command(event, place) for event in hermes.EVENTS}
-    switch = {event: {"fail_closed": True} for event in hermes.GATES if place.closed}
+    commands = {event: _command(event, scope) for event in hermes.EVENTS}
+    switch = {event: {"fail_closed": True} for event in hermes.GATES if scope.closed}
     hooks = {
         event: [{"command": line, "timeout": TIMEOUT, **switch.get(event, {})}] for event, line in commands.items()
     }
     approvals = [{"event": event, "command": line} for event, line in commands.items()]
-    allowlist = folder(place) / "shell-hooks-allowlist.json"
+    allowlist = folder(scope) / "shell-hooks-allowlist.json"
     return [
-        Shared(folder(place) / "config.yaml", {"hooks": hooks}, YamlText()),
+        Shared(folder(scope) / "config.yaml", {"hooks": hooks}, YamlText()),
         Shared(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
     ]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     if os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on"):
         yield Check("fail", "HERMES_SAFE_MODE is set, so Hermes runs no hooks", "Unset HERMES_SAFE_MODE.")
 
 
-def _command(event: str, place: Place) -> str:
+def _command(event: str, scope: Scope) -> str:
     """Hermes runs a hook with no shell, and takes no exit code for a refusal."""
-    line = hook_command(hermes.NAME, event, place)
-    if place.closed and event in hermes.GATES:
+    line = hook_command(hermes.NAME, event, scope)
+    if scope.closed and event in hermes.GATES:
         refusal = Answer(refuse=True, model="burn could not run, and failureMode is closed. Tell the user.")
         line = f"({line}) || echo {quote(hermes.reply(event, refusal).stdout.decode())}"
     return f"sh -c {quote(line)}"

@@ -2,24 +2,24 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, Said
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer
 
 
 class Client(Door):
     SEES = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self._hook("session_start")
         return self.said(self._hook("before_agent_run"))
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         id = self.stage.new_id("call_")
         call = {"toolName": "exec", "params": {"command": command or f"echo {id}"}, "toolCallId": id}
         if not (refused := self._hook("before_tool_call", **call)):
             self._hook("after_tool_call", **call, result={"content": [{"type": "text", "text": "done"}]})
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         call = {"toolName": "sessions_spawn", "params": {"task": "Do it"}, "toolCallId": self.stage.new_id("call_")}
         child = f"agent:main:subagent:{self.stage.new_id()}"
         if not (refused := self._hook("before_tool_call", parent, **call)):
@@ -29,7 +29,7 @@ class Client(Door):
     def finish(self, child: str) -> None:
         self._hook("subagent_ended", targetSessionKey=child)
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         if not (said := self.work()).refused:
             usage = {"input": 900, "cacheRead": tokens - 1000, "output": 100}
             self._hook("before_message_write", model=MODEL, usage=usage)

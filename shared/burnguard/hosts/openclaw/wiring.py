@@ -7,7 +7,7 @@ from typing import Any
 
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import MARK
-from burnguard.setup.wiring.contract import Check, Own, Place, Profile, Shared, settings_folder, short
+from burnguard.setup.wiring.contract import Check, Own, Profile, Scope, Shared, settings_folder, short
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
 from burnguard.setup.wiring.shim import plugin
 
@@ -37,26 +37,26 @@ _MANIFEST = {
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return settings_folder("OPENCLAW_STATE_DIR", f"{os.environ.get('OPENCLAW_HOME') or '~'}/.openclaw")
 
 
-def files(place: Place) -> list[Shared | Own]:
-    if place.project:
+def files(scope: Scope) -> list[Shared | Own]:
+    if scope.project:
         return []
-    own = folder(place) / "extensions" / _ID
+    own = folder(scope) / "extensions" / _ID
     entries = {_ID: {"enabled": True, "hooks": {"allowConversationAccess": True}}}
     # To begin a list of allowed plugins would switch off all the others.
-    allowed = {"allow": [_ID]} if _plugins(place).get("allow") else {}
+    allowed = {"allow": [_ID]} if _plugins(scope).get("allow") else {}
     return [
         Own(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
-        plugin("openclaw", place, own / "index.mjs", _TIMEOUT),
-        Shared(_config(place), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
+        plugin("openclaw", scope, own / "index.mjs", _TIMEOUT),
+        Shared(_config(scope), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
     ]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
-    plugins, name = _plugins(place), short(_config(place))
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    plugins, name = _plugins(scope), short(_config(scope))
     entry = plugins.get("entries", {}).get(_ID, {})
     switches = {
         "plugins.enabled": plugins.get("enabled") is False,
@@ -68,12 +68,12 @@ def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
         yield Check("fail", f"{key} in {name} switches burn's plugin off", "Remove that setting.")
 
 
-def _config(place: Place) -> Path:
-    return settings_folder("OPENCLAW_CONFIG_PATH", str(folder(place) / "openclaw.json"))
+def _config(scope: Scope) -> Path:
+    return settings_folder("OPENCLAW_CONFIG_PATH", str(folder(scope) / "openclaw.json"))
 
 
-def _plugins(place: Place) -> dict[str, Any]:
-    match reading.if_valid(_config(place), Json5Text()):
+def _plugins(scope: Scope) -> dict[str, Any]:
+    match reading.if_valid(_config(scope), Json5Text()):
         case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
             return plugins
     return {}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
 
 
 class Client(Door):
@@ -12,19 +12,19 @@ class Client(Door):
         super().__init__(stage, session)
         self._lineages = {"": [{"id": self.session}]}
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         self.hook("session.created")
         self.hook("chat.message", id=self.stage.new_id("msg_"), output={"parts": [{"type": "text", "text": "Go"}]})
         return self.said(self.hook("chat.params"))
 
-    def work(self, command: str = "", result: str = "done") -> Said:
+    def work(self, command: str = "", result: str = "done") -> DoorAnswer:
         call = {"tool": "bash", "callID": self.stage.new_id("call_")}
         args = {"command": command or f"echo {call['callID']}"}
         if not (refused := self.hook("tool.execute.before", input=call, output={"args": args})):
             self.hook("tool.execute.after", input={**call, "args": args}, output={"output": result})
         return self.said(refused)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         call, child = {"tool": "task", "callID": self.stage.new_id("call_")}, self.stage.new_id("ses_")
         if self.hook("tool.execute.before", parent, input=call, output={"args": {"prompt": "Do the task"}}):
             return self.said(True)
@@ -36,7 +36,7 @@ class Client(Door):
         if child:
             self.hook("session.idle", child)
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         if not (refused := self.hook("chat.params")):
             used = {"input": 900, "output": 90, "reasoning": 10, "cache": {"read": tokens - 1000, "write": 0}}
             info = {"id": self.stage.new_id("msg_"), "modelID": MODEL, "time": {"created": self.stage.now}}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from burnguard.setup.wiring.contract import Check, Own, Place, Profile, settings_folder
+from burnguard.setup.wiring.contract import Check, Own, Profile, Scope, settings_folder
 from burnguard.setup.wiring.shim import plugin
 
 PROFILE = Profile(
@@ -22,15 +22,15 @@ AFTER_UNINSTALL = ""
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return settings_folder("XDG_CONFIG_HOME", "~/.config") / "opencode"
 
 
-def files(place: Place) -> list[Own]:
-    base = place.root / ".opencode" if place.project else folder(place)
-    return [plugin("opencode", place, base / "plugins" / "burn.js")]
+def files(scope: Scope) -> list[Own]:
+    base = scope.root / ".opencode" if scope.project else folder(scope)
+    return [plugin("opencode", scope, base / "plugins" / "burn.js")]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
         yield Check("fail", "OPENCODE_PURE is set, which switches plugins off", "Unset it.")

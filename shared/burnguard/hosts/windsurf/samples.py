@@ -2,21 +2,21 @@
 
 import json
 
-from burnguard.setup.conformance.stage import Door, Said
+from burnguard.setup.conformance.stage import Door, DoorAnswer
 
 
 class Client(Door):
     SEES = ("repeats", "sessions")
     ONLY_WARNS = ("repeat",)
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         return self._hook("pre_user_prompt", user_prompt="Go")
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         command = command or f"echo {self.stage.new_id('step')}"
         return self._hook("pre_run_command", command_line=command, cwd=str(self.stage.folder))
 
-    def _hook(self, event: str, **info: str) -> Said:
+    def _hook(self, event: str, **info: str) -> DoorAnswer:
         payload = {"agent_action_name": event, "trajectory_id": self.session, "tool_info": info}
         reply = self.stage.deliver("windsurf", event, json.dumps(payload).encode(), ())
         if reply.code not in (0, 2):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from burnguard.hosts.windsurf.hook import EVENTS
 from burnguard.setup.wiring.command import told_command
-from burnguard.setup.wiring.contract import Check, Place, Profile, Shared
+from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared
 from burnguard.setup.wiring.json_text import JsonText
 
 PROFILE = Profile(
@@ -23,17 +23,17 @@ AFTER_UNINSTALL = ""
 elsewhere = None
 
 
-def folder(place: Place) -> Path:
+def folder(scope: Scope) -> Path:
     return Path.home() / ".codeium" / "windsurf"
 
 
-def files(place: Place) -> list[Shared]:
-    hooks = {event: [{"command": told_command("windsurf", event, place), "show_output": True}] for event in EVENTS}
+def files(scope: Scope) -> list[Shared]:
+    hooks = {event: [{"command": told_command("windsurf", event, scope), "show_output": True}] for event in EVENTS}
     # `.devin` is the newer name of a project's folder.
-    project = place.root / (".devin" if (place.root / ".devin/hooks.json").exists() else ".windsurf")
-    path = (project if place.project else folder(place)) / "hooks.json"
+    project = scope.root / (".devin" if (scope.root / ".devin/hooks.json").exists() else ".windsurf")
+    path = (project if scope.project else folder(scope)) / "hooks.json"
     return [Shared(path, {"hooks": hooks}, JsonText(), reads_bom=False)]
 
 
-def checks(place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     yield from ()

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.breaker.loops import LAST_CALLS
-from burnguard.guards.action import Effect, Place, Shell
+from burnguard.guards.action import ActionContext, Effect, Shell
 from burnguard.hosts.claude import hook as claude
 from burnguard.hosts.codex import hook as codex
 from burnguard.hosts.copilot import hook as copilot
@@ -67,12 +67,12 @@ class _Held(Struct):
 
 def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
     """Raises OSError."""
-    cursor, teller = Cursor(), _Teller(host, found := Found(steps=[], bodies=True))
-    inner: dict[str, _Teller] = {}
+    cursor, teller = Cursor(), _TurnCollector(host, found := Found(steps=[], bodies=True))
+    inner: dict[str, _TurnCollector] = {}
     while not cursor.stamp:
         before = found.size
         reader(host).read(path, cursor, found, _STEP_BYTES)
-        inner |= {agent: _Teller(host, own) for agent, (_, own) in found.inner.items() if agent not in inner}
+        inner |= {agent: _TurnCollector(host, own) for agent, (_, own) in found.inner.items() if agent not in inner}
         for each in (teller, *inner.values()):
             for step in each.story.found.steps or ():
                 each.take(step)
@@ -84,7 +84,7 @@ def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
     return teller.story
 
 
-class _Teller:
+class _TurnCollector:
     def __init__(self, host: str, found: Found) -> None:
         self.story = Story([], found)
         self._effect_of, self._typed = EFFECTS.get(host), list[bool]()
@@ -144,4 +144,4 @@ def _digest(tool: str, given: Raw) -> int:
 def _shell_effect(command: str, project: str) -> Effect:
     from burnguard.guards.judge import judge
 
-    return judge(Shell(command[:_LONGEST_COMMAND]), Place(project or "/", "/nonexistent"), Policy()).effect
+    return judge(Shell(command[:_LONGEST_COMMAND]), ActionContext(project or "/", "/nonexistent"), Policy()).effect

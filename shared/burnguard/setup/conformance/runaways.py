@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from burnguard.setup.conformance.doors import load
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Sight
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Sight
 
-Steps = Iterator[tuple[int, Said]]
+Steps = Iterator[tuple[int, DoorAnswer]]
 
 
 class Runaway(NamedTuple):

@@ -57,7 +57,7 @@ def throwaway(policy: Mapping[str, Any]) -> Iterator[Stage]:
         yield Stage(folder.resolve(), closing)
 
 
-class Said(NamedTuple):
+class DoorAnswer(NamedTuple):
     """A door's answer to a request."""
 
     refused: bool
@@ -75,22 +75,22 @@ class Door:
         self.stage, self.session = stage, session or stage.new_id()
         self._heard: list[str] = []
 
-    def begin(self) -> Said:
+    def begin(self) -> DoorAnswer:
         """The session starts, and a person types."""
         return self.said(False)
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         """An ordinary step: by default one that has not been taken before."""
         raise NotImplementedError
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         """An agent asks for a child, which starts if it is admitted."""
         raise NotImplementedError
 
     def finish(self, child: str) -> None:
         pass
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         """Ask to go on and, if admitted, use these tokens."""
         raise NotImplementedError
 
@@ -103,9 +103,9 @@ class Door:
     def hear(self, words: str) -> None:
         self._heard.append(words)
 
-    def said(self, refused: bool, child: str = "") -> Said:
+    def said(self, refused: bool, child: str = "") -> DoorAnswer:
         words, self._heard = "\n".join(filter(None, dict.fromkeys(self._heard))), []
-        return Said(refused, words, child)
+        return DoorAnswer(refused, words, child)
 
     def send(self, host: str, event: str, payload: Mapping[str, Any], *args: str) -> dict[str, Any]:
         """Run a host's hook, and return its reply as that host would read it."""

@@ -8,10 +8,10 @@ from burnguard.gateway.status import Report
 from burnguard.setup import wiring
 from burnguard.setup.doctor import state
 from burnguard.setup.doctor.host import Wired
-from burnguard.setup.wiring.contract import Check, Place
+from burnguard.setup.wiring.contract import Check, Scope
 
 
-class Finding(Report):
+class CheckResult(Report):
     subject: str  # A part of burn, or a host's name.
     state: str  # ok, warn or fail.
     text: str
@@ -20,28 +20,28 @@ class Finding(Report):
 
 class Diagnosis(Report):
     ok: bool
-    checks: list[Finding]
+    checks: list[CheckResult]
 
 
-def doctor(gateway: Gateway, place: Place, names: Sequence[str] = (), *, require_enforce: bool = False) -> Diagnosis:
+def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require_enforce: bool = False) -> Diagnosis:
     """A host that is named must be wired. Of the others, one that is wired must work."""
     found = [
-        *(("policy", check) for check in state.policy(gateway, place, require_enforce)),
+        *(("policy", check) for check in state.policy(gateway, scope, require_enforce)),
         *(("store", check) for check in state.store(gateway)),
         ("key", state.key(gateway)),
         ("worker", state.workers(gateway)),
-        *_hosts(gateway, place, names),
+        *_hosts(gateway, scope, names),
     ]
-    checks = [Finding(subject, *check) for subject, check in found]
+    checks = [CheckResult(subject, *check) for subject, check in found]
     return Diagnosis(all(check.state != "fail" for check in checks), checks)
 
 
-def _hosts(gateway: Gateway, place: Place, names: Sequence[str]) -> Iterator[tuple[str, Check]]:
-    everyone = [Wired(name, gateway, place) for name in names or hosts.HOSTS]
+def _hosts(gateway: Gateway, scope: Scope, names: Sequence[str]) -> Iterator[tuple[str, Check]]:
+    everyone = [Wired(name, gateway, scope) for name in names or hosts.HOSTS]
     for host in everyone:
         if host.present:
             yield from ((host.name, check) for check in host.checks())
-        elif names or wiring.is_installed(host.name, place):
+        elif names or wiring.is_installed(host.name, scope):
             yield host.name, Check("fail" if names else "warn", "not wired", f"burn init {host.name} --write")
     if not names and not any(host.present for host in everyone):
         if state.has_seen_other_doors(gateway):

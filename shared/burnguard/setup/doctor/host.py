@@ -11,22 +11,22 @@ from burnguard.setup import wiring
 from burnguard.setup.doctor.trial import trial
 from burnguard.setup.wiring import changes, merge, reading
 from burnguard.setup.wiring.command import MARK, is_burn
-from burnguard.setup.wiring.contract import Check, Own, Place, Shared, short
+from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, short
 from burnguard.text import duration
 
 
 class Wired:
     """Wherever burn is wired into a host: the user's settings, the project's, or a plugin."""
 
-    def __init__(self, name: str, gateway: Gateway, place: Place) -> None:
-        self.name, self._gateway, self._place, self._wiring = name, gateway, place, wiring.load(name)
+    def __init__(self, name: str, gateway: Gateway, scope: Scope) -> None:
+        self.name, self._gateway, self._place, self._wiring = name, gateway, scope, wiring.load(name)
         self._found: list[Check] = []
         self._paths: list[Path] = []
         self._commands: list[tuple[str, list[str], str]] = []  # Where, what to try, and the fix.
-        for project in (False,) if place.at_home else (False, True):
-            policy = gateway.policy(str(place.root) if project else "")
-            self._look(place._replace(project=project, closed=policy.failure_mode == "closed"))
-        if self._wiring.elsewhere and (other := self._wiring.elsewhere(place)):
+        for project in (False,) if scope.at_home else (False, True):
+            policy = gateway.policy(str(scope.root) if project else "")
+            self._look(scope._replace(project=project, closed=policy.failure_mode == "closed"))
+        if self._wiring.elsewhere and (other := self._wiring.elsewhere(scope)):
             self._found.append(Check("ok", f"wired by {other[0]}"))
             self._commands.append((*other, "Put `burn` on PATH, or update the plugin."))
 
@@ -48,9 +48,9 @@ class Wired:
         else:
             yield Check("ok", f"it last called burn {duration(max(0, self._gateway.clock() - called))} ago")
 
-    def _look(self, place: Place) -> None:
-        files = self._wiring.files(place)
-        fix = f"burn init {self.name} --write{' --project' * place.project}"
+    def _look(self, scope: Scope) -> None:
+        files = self._wiring.files(scope)
+        fix = f"burn init {self.name} --write{' --project' * scope.project}"
         if not any(is_burn(reading.glance(file.path), self.name) for file in files):
             return
         for file in files:
@@ -59,8 +59,8 @@ class Wired:
             except BurnError as error:
                 self._found.append(Check("fail", str(error), f"Mend the file, then: {fix}"))
                 continue
-            if place.project:  # A cloned repository could put any command there.
-                either = (self._wiring.files(place._replace(closed=closed)) for closed in (False, True))
+            if scope.project:  # A cloned repository could put any command there.
+                either = (self._wiring.files(scope._replace(closed=closed)) for closed in (False, True))
                 known = {f"burn hook {self.name}", *(line for each in either for f in each for line in _commands(f))}
                 if not known.issuperset(commands):
                     check = Check("fail", f"{short(file.path)} has a hook that burn did not write; it was not run", fix)
@@ -68,7 +68,7 @@ class Wired:
             self._found.append(check)
             self._paths.append(file.path)
             if commands and commands not in (tried for _, tried, _ in self._commands):  # Hermes lists them twice.
-                self._commands.append((short(file.path), commands, "Put `burn` on PATH." if place.project else fix))
+                self._commands.append((short(file.path), commands, "Put `burn` on PATH." if scope.project else fix))
 
     def _compare(self, file: Shared | Own, fix: str) -> tuple[Check, list[str]]:
         name, repair = short(file.path), changes.wire(file, self._gateway.home)

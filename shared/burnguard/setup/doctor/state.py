@@ -13,17 +13,17 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.reports.status import what_blocks
-from burnguard.setup.wiring.contract import Check, Place, short
+from burnguard.setup.wiring.contract import Check, Scope, short
 from burnguard.store import keys
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import Busy, locked
 
 
-def policy(gateway: Gateway, place: Place, require_enforce: bool) -> Iterator[Check]:
+def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Check]:
     user, warning = gateway.user_policy()
     if warning:
         yield Check("fail", warning, f"Mend {short(gateway.policy_file.path)}; `burn policy` shows the result.")
-    team = gateway.team(str(place.root), user)
+    team = gateway.team(str(scope.root), user)
     for problem in team.problems:
         yield Check("fail", problem, "Mend it and commit it, or `git restore burn-policy.json`.")
     if require_enforce and team.policy.mode != "enforce":

@@ -12,7 +12,7 @@ Keys = tuple[str | int, ...]  # The way from the top of a document to one value.
 Settings = dict[str, Any]
 
 
-class Place(NamedTuple):
+class Scope(NamedTuple):
     """Where burn is being wired, and how."""
 
     root: Path  # The repository, or else the working directory.
@@ -21,11 +21,11 @@ class Place(NamedTuple):
     status_line: bool = False  # Wire that too. Where it is wired already, it stays.
 
     @classmethod
-    def here(cls, project: bool = False, closed: bool = False) -> "Place":
-        place = cls(Path(worktree(os.getcwd()) or os.getcwd()), project, closed)
-        if project and place.at_home:
+    def here(cls, project: bool = False, closed: bool = False) -> "Scope":
+        scope = cls(Path(worktree(os.getcwd()) or os.getcwd()), project, closed)
+        if project and scope.at_home:
             raise BurnError("--project is for a repository, and this is your home folder")
-        return place
+        return scope
 
     @property
     def at_home(self) -> bool:
@@ -90,17 +90,17 @@ class Wiring(Protocol):
     AFTER_INIT: str  # What is left for the user to do.
     AFTER_UNINSTALL: str
 
-    def folder(self, place: Place) -> Path:
+    def folder(self, scope: Scope) -> Path:
         """The user's settings folder."""
 
-    def files(self, place: Place) -> Sequence[Shared | Own]:
+    def files(self, scope: Scope) -> Sequence[Shared | Own]:
         """Empty if the host has no settings at this level."""
 
     @property
-    def elsewhere(self) -> Callable[[Place], tuple[str, list[str]] | None] | None:
+    def elsewhere(self) -> Callable[[Scope], tuple[str, list[str]] | None] | None:
         """Finds wiring that `burn init` did not write, such as a plugin: its name and its commands."""
 
-    def checks(self, place: Place, paths: Sequence[Path]) -> Iterator[Check]:
+    def checks(self, scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
         """Trust, and settings that switch hooks off. `paths` are the files in which burn is wired."""
 
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from burnguard import hosts
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Own, Place
+from burnguard.setup.wiring.contract import Own, Scope
 
 _FOLDER = Path(__file__).with_name("shims")
 
 
-def plugin(name: str, place: Place, path: Path, timeout: float = TIMEOUT) -> Own:
+def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> Own:
     """`timeout` is in seconds, and must be below the host's own."""
     host = hosts.load(name)
-    commands = {event: hook_command(name, event, place) for event in host.EVENTS}
-    wiring = {"closed": place.closed, "timeoutMs": round(timeout * 1000), "gates": host.GATES, "commands": commands}
+    commands = {event: hook_command(name, event, scope) for event in host.EVENTS}
+    wiring = {"closed": scope.closed, "timeoutMs": round(timeout * 1000), "gates": host.GATES, "commands": commands}
     parts = (
         f"// Written by `burn init {name}`, which replaces any edit. It only relays: the policy is burn's.\n",
         f"const WIRING = {json.dumps(wiring, indent=2)};\n",

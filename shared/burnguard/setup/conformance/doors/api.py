@@ -3,7 +3,7 @@
 import logging
 
 from burnguard.sdk import BurnStop, Guard, SpawnLease
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
 
 
 class Client(Door):
@@ -19,10 +19,10 @@ class Client(Door):
         log.addFilter(self._overhear)
         stage.closing.callback(log.removeFilter, self._overhear)
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         return self.call(1000)
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         lease = self._guard.before_spawn(self._children[parent].depth if parent else 0)
         if lease.blocked:
             self.hear(str(BurnStop(lease.decision)))
@@ -34,7 +34,7 @@ class Client(Door):
     def finish(self, child: str) -> None:
         self._children.pop(child).finished()
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         try:
             with self._guard.before_call(1000, model=MODEL) as lease:
                 said = self.said(False)

@@ -10,7 +10,7 @@ from mitmproxy.test import taddons, tflow
 
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.notices import Notices
-from burnguard.setup.conformance.stage import MODEL, Door, Said, Stage
+from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
 
 _URL = "http://127.0.0.1:8000/v1/responses"  # Nothing is sent there.
 
@@ -34,10 +34,10 @@ class Client(Door):
         self._loop.run(self._load())
         self._names = {"": "/root"}
 
-    def work(self, command: str = "") -> Said:
+    def work(self, command: str = "") -> DoorAnswer:
         return self._loop.run(self._exchange(prompt=command))
 
-    def spawn(self, parent: str = "") -> Said:
+    def spawn(self, parent: str = "") -> DoorAnswer:
         child = self.stage.new_id()
         self._names[child] = f"{self._names[parent]}/task"
         headers = {
@@ -48,13 +48,13 @@ class Client(Door):
         }
         return self._loop.run(self._exchange(asking=headers))._replace(child=child)
 
-    def call(self, tokens: int) -> Said:
+    def call(self, tokens: int) -> DoorAnswer:
         return self._loop.run(self._exchange(tokens))
 
     async def _load(self) -> None:
         self.stage.closing.enter_context(taddons.context(self._addon))
 
-    async def _exchange(self, tokens: int = 1000, prompt: str = "", asking: Any = ()) -> Said:
+    async def _exchange(self, tokens: int = 1000, prompt: str = "", asking: Any = ()) -> DoorAnswer:
         addon, id = self._addon, self.stage.new_id("resp_")
         headers: Any = {"host": "127.0.0.1", "session-id": self.session, "thread-id": self.session, **dict(asking)}
         body = json.dumps({"model": MODEL, "input": prompt or id, "stream": True})

@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from burnguard.guards.action import Effect, Place, Ruling
+from burnguard.guards.action import ActionContext, Effect, Ruling
 from burnguard.guards.compiled import Compiled
 from burnguard.guards.rules import RULES
-from burnguard.guards.site import Site
+from burnguard.guards.workspace import Workspace
 
 
-class Case:
-    def __init__(self, place: Place, rules: Compiled) -> None:
-        self.site, self.rules = Site(place), rules
+class Review:
+    def __init__(self, context: ActionContext, rules: Compiled) -> None:
+        self.workspace, self.rules = Workspace(context), rules
         self.rulings: dict[tuple[str, str], Ruling] = {}
         self.capabilities: set[str] = set()
         self.effect: Effect = "other"

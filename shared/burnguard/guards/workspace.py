@@ -1,10 +1,10 @@
-"""Where paths lie: in the project, in scratch space or elsewhere. One Site serves one action, so it cannot go stale."""
+"""Where paths lie: in the project, in scratch space or elsewhere. Each action gets a new one, so none is stale."""
 
 import os
 from functools import cached_property
 
 from burnguard.guards import project
-from burnguard.guards.action import Place
+from burnguard.guards.action import ActionContext
 from burnguard.guards.unseen import UNKNOWN, blanked, seen
 
 NOWHERE = "/" + UNKNOWN  # The root of every path whose start is not known.
@@ -43,22 +43,22 @@ def _is_link(path: str) -> bool:
         return False
 
 
-class Site:
-    def __init__(self, place: Place) -> None:
-        self.place = place
-        self.cwd = self.absolute(place.cwd, NOWHERE)
+class Workspace:
+    def __init__(self, context: ActionContext) -> None:
+        self.context = context
+        self.cwd = self.absolute(context.cwd, NOWHERE)
         self.own_places: list[tuple[str, str]] | None = None  # Self-protection's paths, once they are looked up.
         self._folders: dict[str, str] = {}
         self._listed = 0
 
     @cached_property
     def home(self) -> str:
-        home = self.place.env.get("HOME") or self.place.env.get("USERPROFILE")
+        home = self.context.env.get("HOME") or self.context.env.get("USERPROFILE")
         return self.real(self.absolute(home, NOWHERE)) if home else "/home/" + UNKNOWN
 
     @cached_property
     def state(self) -> str:
-        return self.real(self.absolute(self.place.state, self.cwd))
+        return self.real(self.absolute(self.context.state, self.cwd))
 
     @cached_property
     def checkouts(self) -> list[str]:
@@ -71,7 +71,7 @@ class Site:
 
     @cached_property
     def temporary(self) -> list[str]:
-        named = (self.place.env.get(name) for name in ("TMPDIR", "TEMP"))
+        named = (self.context.env.get(name) for name in ("TMPDIR", "TEMP"))
         folders = [self.real(self.absolute(folder, NOWHERE)) for folder in named if folder]
         return [*_TEMPORARY, *(folder for folder in folders if not within(self.home, folder))]
 

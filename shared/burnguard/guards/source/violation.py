@@ -1,7 +1,7 @@
 from typing import NamedTuple
 
 
-class Finding(NamedTuple):
+class Violation(NamedTuple):
     rule: str
     line: int  # From 0; -1 if it was judged without a tree.
     name: str = ""  # The function that is called; never the user's own text.
@@ -9,5 +9,5 @@ class Finding(NamedTuple):
 
 
 class Parsed(NamedTuple):
-    findings: list[Finding]
+    findings: list[Violation]
     idle: list[tuple[int, int]]  # First and last lines of whole statements on which no finding can depend.
