@@ -68,3 +68,4 @@ class Judgement(Value, frozen=True):
     rulings: tuple[Ruling, ...] = ()
     capabilities: tuple[str, ...] = ()
     effect: Effect = "other"  # For the loop detector: does the action change files, or only wait?
+    faults: tuple[str, ...] = ()  # What could not be judged, in words that hold no content. The rulings still stand.
