@@ -14,7 +14,7 @@ from burnguard import hosts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
 from burnguard.hook import entry, worker
-from burnguard.hook.contract import Reply
+from burnguard.hook.contract import Reply, load_host
 from burnguard.setup.conformance import doors
 from burnguard.setup.conformance.stage import throwaway
 from scripts.benches.measure import Row, medians, process
@@ -51,7 +51,7 @@ def _replayed(host: str) -> Callable[[], object]:
     sent = []
 
     def keep(_: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
-        if event == hosts.load(host).GATES[0]:
+        if event == load_host(host).GATES[0]:
             sent.append((payload.replace(bytes(stage.folder), bytes(Path.home() / "project")), args))
         return Reply()
 
@@ -81,9 +81,10 @@ def _one_hook(home: Path) -> Iterator[Row]:
     source = "".join(f"def f{n}(x):\n    return x + {n}\n" for n in range(500))
     write = {"tool_name": "Write", "tool_input": {"file_path": "a.py", "content": source}}
     jobs = {
-        f"A shell call, {hosts.load(host).TITLE}": _hook(host, _shell(host)) for host in ("claude", "codex", "cursor")
+        f"A shell call, {hosts.manifest(host).title}": _hook(host, _shell(host))
+        for host in ("claude", "codex", "cursor")
     }
-    jobs |= {f"A shell call, {hosts.load(host).TITLE}": _replayed(host) for host in hosts.HOSTS[3:]}
+    jobs |= {f"A shell call, {hosts.manifest(host).title}": _replayed(host) for host in hosts.HOSTS[3:]}
     jobs["A denied shell call"] = _hook("claude", denied)
     jobs["A spawn, signed and synced"] = _hook("claude", lambda: hooking.spawn("claude"))
     jobs[f"A result of {len(text) // 1000} kB, scanned"] = _hook(

@@ -1,11 +1,18 @@
 """Figures and other people's text, as burn shows them."""
 
+import re
+
 from burnguard.events import NANOS_PER_USD
 
 
 def plain(text: str) -> str:
     """Spell out control and invisible characters, so that a name cannot act on a terminal or a header."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def break_matches(text: str, pattern: str) -> str:
+    """Put an invisible word joiner into each match. A person reads the same words, and a program finds no match."""
+    return re.sub(f"(?={pattern}).", "\\g<0>\u2060", text) if pattern else text
 
 
 def count(number: float) -> str:

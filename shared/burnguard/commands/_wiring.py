@@ -26,7 +26,7 @@ def named(names: Sequence[str], everyone: Sequence[str]) -> list[str]:
 
 
 def title(name: str) -> str:
-    return hosts.load(name).TITLE
+    return hosts.manifest(name).title
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -24,7 +24,7 @@ def command(names: Sequence[str], require_enforce: bool, as_json: bool) -> None:
     It sends a would-be denial through each installed hook, in a throwaway state. A HOST that you name must be wired.
     """
     scope = Scope.here()
-    report = doctor(Gateway(), scope, named(names, wiring.installed(scope)), require_enforce=require_enforce)
+    report = doctor(Gateway(), scope, named(names, wiring.installed()), require_enforce=require_enforce)
     if as_json:
         print_json(report)
     else:

@@ -41,7 +41,7 @@ def command(
     scope = scope._replace(closed=gateway.policy(str(scope.root) if project else "").failure_mode == "closed")
     settings = {key: value for key, value in (("mode", enforce and "enforce"), ("guards.preset", preset)) if value}
     asking = not (names or write or dry_run) and sys.stdin.isatty() and sys.stdout.isatty()
-    chosen = named(names or ["all"], wiring.installed(scope))
+    chosen = named(names or ["all"], wiring.installed())
     if not chosen and not settings:
         raise BurnError(f"found no coding agent; name one of {', '.join(hosts.HOSTS)}, or see `burn proxy --help`")
     if statusline and project:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from burnguard import hosts
 from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Decision, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
 from burnguard.guards.action import Action, Effect
@@ -15,7 +16,6 @@ from burnguard.store.home import state_dir
 
 # Does some work after so many seconds, a step at a time, in place of any waiting work with the same name.
 Later = Callable[[str, Iterator[None], float], None]
-SEES_ALL = Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 
 
 class Request(Struct, frozen=True):
@@ -156,7 +156,6 @@ def shim_reply(event: str, answer: Answer) -> Reply:
 
 class Host(Protocol):
     NAME: str
-    TITLE: str
     COVERAGE: Coverage
     EVENTS: tuple[str, ...]  # To be wired, each for every tool.
     GATES: tuple[str, ...]  # The events that can refuse. The first is assumed of a payload that names none.
@@ -172,3 +171,8 @@ class Host(Protocol):
 
     def reply(self, event: str, answer: Answer) -> Reply:
         """Only what the host accepts on this event."""
+
+
+def load_host(name: str) -> Host:
+    host: Host = hosts.load(name, "hook")
+    return host

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from burnguard import cards, hosts
+from burnguard import cards
 from burnguard import events as e
 from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
@@ -14,7 +14,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.action import Ruling
 from burnguard.guards.project import checkout, project_root
 from burnguard.hook import entry
-from burnguard.hook.contract import Answer, Hook, Named, Reply, Request, ToolUse
+from burnguard.hook.contract import Answer, Hook, Named, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import Transcript
 from burnguard.policy import Policy
 from burnguard.text import plain
@@ -38,14 +38,14 @@ def handle(
 
 def serve(name: str, request: Request) -> Reply:
     """Whatever the payload, this gives a reply that the host accepts."""
-    host, event, hook = hosts.load(name), "", None
+    host, event, hook = load_host(name), "", None
     payload, faults = dict[str, object](), list[str]()
     with noting(faults, "the hook's input was not understood"):
         payload = payloads.parse(request.payload)
         sender = host.sender(payload, request)
         if sender is None:
             return host.reply("", Answer())
-        host = hosts.load(sender or name)
+        host = load_host(sender or name)
         entry.note_call(request.gateway.home, host.NAME)
         named = host.event(payload, request)
         if not named or not isinstance(named, str):

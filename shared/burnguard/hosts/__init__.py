@@ -1,14 +1,22 @@
-"""One module per host, each of the shape `contract.Host`, and one handler for them all: `handler.handle`."""
+"""The one table of hosts. All that is particular to a host is in its folder here, and is loaded by name.
 
+- `manifest` is plain data, which any layer may read. `schema.py` explains each field.
+- `hook` translates the host's payloads and burn's answers, for `hook/`.
+- `wiring` says what `burn init` writes and what `burn doctor` checks, for `setup/`.
+- `samples` stands in for the host in `burn conformance` and `burn doctor`, for `setup/`.
+- `history` reads its transcripts, for `usage/`, if the manifest has a `history`.
+- `statusline` reads what it sends to a status line, for `hook/`, if the manifest says that it has one.
+"""
+
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import Any, Literal
 
 from burnguard.errors import BurnError
+from burnguard.hosts.schema import Manifest
 
-if TYPE_CHECKING:
-    from burnguard.hook.contract import Host
-
-# Each name is also that of a module here and of an entry script in hooks/.
+# Each name is also that of a folder here and of an entry script in hooks/. Where two hosts could be meant, such as
+# by a request's headers, the first one wins.
 HOSTS = (
     "claude",
     "codex",
@@ -21,6 +29,8 @@ HOSTS = (
     "openclaw",
 )
 
+Part = Literal["manifest", "hook", "wiring", "samples", "history", "statusline"]
+
 
 def known(name: str) -> str:
     if name not in HOSTS:
@@ -28,5 +38,17 @@ def known(name: str) -> str:
     return name
 
 
-def load(name: str) -> "Host":
-    return cast("Host", import_module(f"{__name__}.{known(name)}.hook"))
+@cache
+def load(name: str, part: Part) -> Any:
+    """A module of a host's folder. The layer that it plugs into says which shape it must have."""
+    return import_module(f"{__name__}.{known(name)}.{part}")
+
+
+def manifest(name: str) -> Manifest:
+    found: Manifest = load(name, "manifest").MANIFEST
+    return found
+
+
+@cache
+def manifests() -> tuple[Manifest, ...]:
+    return tuple(map(manifest, HOSTS))

@@ -5,14 +5,13 @@ from typing import Any
 import msgspec
 from mitmproxy import http
 
-from burnguard import cards
+from burnguard import cards, hosts
 from burnguard.events import Decision
-from burnguard.hosts.opencode.hook import never_retried
+from burnguard.hosts.schema import Refusal
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.routes import Api
+from burnguard.text import break_matches
 
-# These two retry any 429, whatever its headers say.
-_STATUS = {"opencode": 402, "copilot": 402}
 _KINDS = {
     400: ("invalid_request_error", "INVALID_ARGUMENT"),
     401: ("authentication_error", "UNAUTHENTICATED"),
@@ -27,19 +26,21 @@ def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
     """The answer to a STOP. Only too many calls at once is worth trying again."""
     text = cards.for_model(decision) if caller.relayed else cards.card(decision)
     retry = {finding.limit for finding in decision.findings if finding.refuses} == {"concurrent"}
+    form = hosts.manifest(caller.client).refusal if caller.client else Refusal()
     headers = {"x-burn-verdict": "STOP"}
     if retry:
         headers |= {"x-should-retry": "true", "retry-after": "1"}
-    elif caller.client == "opencode":
-        text = never_retried(text)
-    status = 429 if retry else _STATUS.get(caller.client, 429)
+    else:
+        text = break_matches(text, form.retried_text)
+    status = 429 if retry else form.status
     body = _body(api, status, text, "burn_stop")
-    if api == "gemini":  # Gemini CLI gives up on a delay over five minutes.
+    if api == "gemini":  # A client of this API gives up on a delay over five minutes.
         delay = "1s" if retry else "3600s"
         body["error"]["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
-    elif caller.client == "codex" and api == "openai" and not retry:  # The only 429 whose words Codex shows.
-        body["error"]["type"] = "usage_limit_reached"
-        headers["x-codex-promo-message"] = " ".join(text.split()).rstrip(".").encode("ascii", "replace").decode()
+    elif api == "openai" and not retry:
+        body["error"]["type"] = form.error_type or body["error"]["type"]
+        if form.message_header:
+            headers[form.message_header] = " ".join(text.split()).rstrip(".").encode("ascii", "replace").decode()
     return _response(status, body, headers)
 
 

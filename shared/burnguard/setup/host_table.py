@@ -4,8 +4,7 @@ from burnguard import hosts
 from burnguard.breaker.standing import planes
 from burnguard.events import Coverage
 from burnguard.gateway.status import Report
-from burnguard.setup import wiring
-from burnguard.setup.wiring.contract import Profile
+from burnguard.hosts.schema import ALL_EXACT, Cover, Profile
 
 KINDS = {
     "in path, fails closed": "Calls go through burn, so none is made while it is down.",
@@ -13,17 +12,19 @@ KINDS = {
     "decision helper": "burn answers, and your code must ask and obey.",
     "signal only": "burn can watch, and promises no refusal.",
 }
-_EVERYTHING = Coverage("authoritative", "authoritative", "authoritative")
+_NOTHING: tuple[Cover, Cover, Cover] = ("missing", "missing", "missing")
+_USAGE_ONLY: tuple[Cover, Cover, Cover] = ("missing", "missing", "authoritative")
+*_EARLIER, _LAST = (host.title for host in hosts.manifests() if host.requests and host.requests.parent)
 _IN_PROCESS = 'It runs in your process. A fault is logged and the call runs, unless `failureMode` is `"closed"`.'
-# What is not a host with hooks. A host's own row is the PROFILE of its wiring.
+# What is not a host with hooks. A host's own row is in its manifest.
 _OTHERS = {
     "proxy": (
         "The proxy",
-        Coverage(usage="authoritative"),
         Profile(
             kind="in path, fails closed",
+            coverage=_USAGE_ONLY,
             sees="Every model request sent through it, and the usage that the server reports. Spawns and depth "
-            "only from the headers of Claude Code, Codex and OpenCode. No tool calls, so no guards.",
+            f"only from the headers of {', '.join(_EARLIER)} and {_LAST}. No tool calls, so no guards.",
             on_fault="While it is down, no call gets through. A fault in one verdict lets that call pass, unless "
             '`failureMode` is `"closed"`.',
             gets_round="A client that calls the server's own address.",
@@ -32,9 +33,9 @@ _OTHERS = {
     ),
     "api": (
         "The Python API",
-        _EVERYTHING,
         Profile(
             kind="decision helper",
+            coverage=ALL_EXACT,
             sees="The spawns, calls and usage that your code reports.",
             on_fault='The lease is granted with a logged warning, unless `failureMode` is `"closed"`.',
             gets_round="Code that does not ask, or that ignores a blocked lease.",
@@ -43,9 +44,9 @@ _OTHERS = {
     ),
     "langchain": (
         "LangChain",
-        _EVERYTHING,
         Profile(
             kind="best-effort callback",
+            coverage=ALL_EXACT,
             sees="Each model request, tool call and result of an agent that has the middleware. Such an agent that "
             "starts inside another's tool call is a spawn.",
             on_fault=_IN_PROCESS,
@@ -55,9 +56,9 @@ _OTHERS = {
     ),
     "openai-agents": (
         "OpenAI Agents SDK",
-        _EVERYTHING,
         Profile(
             kind="best-effort callback",
+            coverage=ALL_EXACT,
             sees="Each model request, local tool call and result of a protected agent, of the agents that it uses "
             "as tools, which are spawns, and of those it hands off to.",
             on_fault=_IN_PROCESS,
@@ -66,23 +67,11 @@ _OTHERS = {
             verified="0.30.0",
         ),
     ),
-    "claude-agent-sdk": (
-        "Claude Agent SDK",
-        _EVERYTHING,
-        Profile(
-            kind="best-effort callback",
-            sees="What Claude Code's hooks see, except a session's start and end. Its sessions are listed as "
-            "Claude Code's.",
-            on_fault='The call runs. With `failureMode: "closed"` it is refused (`on_failure`).',
-            gets_round="Options without the hooks. With no transcript on disk, usage is missing.",
-            verified="0.2.205",
-        ),
-    ),
     "tool-loop": (
         "A plain tool loop",
-        _EVERYTHING,
         Profile(
             kind="decision helper",
+            coverage=ALL_EXACT,
             sees="Each Anthropic, OpenAI or OpenRouter response that your loop hands over, its tool calls and, "
             "with `run`, their results.",
             on_fault=_IN_PROCESS,
@@ -90,31 +79,11 @@ _OTHERS = {
             verified="openai 3.77.0",
         ),
     ),
-    "nemoclaw": (
-        "NemoClaw",
-        _EVERYTHING,
-        Profile(
-            kind="best-effort callback",
-            sees="What OpenClaw's plugin sees, once burn is installed and wired inside the sandbox.",
-            on_fault="As for OpenClaw.",
-            gets_round="A sandbox without burn. One with burn shares no budget with the machine around it.",
-        ),
-    ),
-    "cowork": (
-        "Claude Cowork",
-        Coverage(),
-        Profile(
-            kind="signal only",
-            sees="The tool calls that a plugin's hook passes on, under opaque names, if Cowork runs the hook at all.",
-            on_fault="The call runs.",
-            gets_round="Versions that run no plugin hooks. Its shell runs in a virtual machine that burn cannot see.",
-        ),
-    ),
     "mcp": (
         "The MCP proxy",
-        Coverage(),
         Profile(
             kind="in path, fails closed",
+            coverage=_NOTHING,
             sees="Each tool call and result of the one stdio server that `burn mcp` wraps.",
             on_fault="A fault refuses the call, and the server's input closes when the proxy ends.",
             gets_round="Any traffic that is not routed through it, such as a second entry for the same server.",
@@ -123,9 +92,9 @@ _OTHERS = {
     ),
     "eliza": (
         "ELIZA",
-        Coverage(usage="authoritative"),
         Profile(
             kind="decision helper",
+            coverage=_USAGE_ONLY,
             sees="The actions and model usage that an adapter sends to `burn serve`.",
             on_fault="While `burn serve` is down the adapter allows, unless its `failMode` is `closed`.",
             gets_round="An action whose handler is not wrapped: ELIZA has no hook that blocks.",
@@ -133,9 +102,9 @@ _OTHERS = {
     ),
     "ironclaw": (
         "IronClaw",
-        Coverage(),
         Profile(
             kind="best-effort callback",
+            coverage=_NOTHING,
             sees="The tool calls that a compiled `BeforeToolCall` hook sends to `burn serve`, over HTTPS.",
             on_fault="The hook's own failure mode decides; declare `FailClosed`.",
             gets_round="A build without the hook.",
@@ -143,16 +112,21 @@ _OTHERS = {
     ),
     "payments": (
         "Payment hosts",
-        Coverage(),
         Profile(
             kind="decision helper",
+            coverage=_NOTHING,
             sees="The recipient, amount and chain that the host sends to `burn serve` before it signs.",
             on_fault="A fault in burn refuses. While `burn serve` is down, only a `failMode` of `closed` does.",
             gets_round="Any code that holds the wallet's key and does not ask.",
         ),
     ),
 }
-NAMES = (*hosts.HOSTS, *_OTHERS)
+_ROWS = {
+    **{host.name: (host.title, host.profile) for host in hosts.manifests()},
+    **_OTHERS,
+    **{name: (title, profile) for host in hosts.manifests() for name, title, profile in host.relatives},
+}
+NAMES = tuple(_ROWS)
 
 
 class Integration(Report):
@@ -179,12 +153,18 @@ _SHORT = {"authoritative": "exact", "estimated": "estimated", "missing": "missin
 
 
 def integrations() -> list[Integration]:
-    rows = {
-        name: (hosts.load(name).TITLE, hosts.load(name).COVERAGE, wiring.load(name).PROFILE) for name in hosts.HOSTS
-    }
     return [
-        Integration(name, title, planes(coverage), *profile[:4], profile.verified or "unverified")
-        for name, (title, coverage, profile) in (rows | _OTHERS).items()
+        Integration(
+            name,
+            title,
+            planes(Coverage(*row.coverage)),
+            row.kind,
+            row.sees,
+            row.on_fault,
+            row.gets_round,
+            row.verified or "unverified",
+        )
+        for name, (title, row) in _ROWS.items()
     ]
 
 

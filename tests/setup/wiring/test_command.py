@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from burnguard import hosts
 from burnguard.hook import entry
+from burnguard.hook.contract import load_host
 from burnguard.setup import wiring
 from burnguard.setup.wiring.command import hook_command
 from burnguard.setup.wiring.contract import Scope
@@ -21,7 +21,7 @@ def sh(command, **env):
 @pytest.mark.parametrize("argv", [["/gone/python", __file__], [sys.executable, "/gone/hook.py"]])
 def test_a_hook_that_has_gone_blocks_only_on_purpose(host, closed, argv, tmp_path, monkeypatch):
     monkeypatch.setattr(entry, "argv", lambda name: argv)
-    module = hosts.load(host)
+    module = load_host(host)
     for event in module.EVENTS:
         done, gate = sh(hook_command(host, event, Scope(tmp_path, closed=closed))), event in module.GATES
         assert done.returncode == (2 if gate and closed else 0)
@@ -38,7 +38,7 @@ def test_any_path_stays_one_word(tmp_path, monkeypatch):
 
 
 def test_a_teammate_without_burn_is_told_at_the_start_and_never_blocked(tmp_path):
-    for event in hosts.load("claude").EVENTS:
+    for event in load_host("claude").EVENTS:
         done = sh(hook_command("claude", event, Scope(tmp_path, project=True, closed=True)), PATH="/usr/bin:/bin")
         assert (done.returncode, "is not installed" in done.stdout) == (0, event == "SessionStart")
 

@@ -10,12 +10,12 @@ from burnguard.hook import contract
 from burnguard.hook.claude_like import HookFields, lifecycle, specific_output
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
+from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.tool_calls import actions
 from burnguard.usage.tail import agent_thread
 
-NAME = "claude"
-TITLE = "Claude Code"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = (
     "SessionStart",
     "UserPromptSubmit",
@@ -38,7 +38,6 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
 }
 _ASKING_MODES = ("default", "acceptEdits", "plan")
-NOT_TYPED = ("<task-notification", "<teammate-message", "<scheduled-task", "<tick>", "<<autonomous-loop", "<channel ")
 
 event = contract.hook_event_name
 
@@ -94,7 +93,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     return Hook(
         session=given.session_id or "",
         cwd=given.cwd or "",
-        project=request.env.get("CLAUDE_PROJECT_DIR", ""),
+        project=request.env.get(MANIFEST.project_variable, ""),
         agent=agent,
         id=given.tool_use_id or "",
         events=events,
@@ -131,7 +130,7 @@ def effect_of(name: str) -> Effect:
 
 
 def _typed(given: _Payload, request: Request) -> bool:
-    if given.prompt.lstrip().startswith(NOT_TYPED):
+    if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
         return False
     headless = request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
     prompts = Prompts(request.gateway, given.session_id or "")

@@ -6,33 +6,20 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
+from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading, status_line
 from burnguard.setup.wiring.command import grouped_hooks
-from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, settings_folder, short
+from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
-PROFILE = Profile(
-    kind="best-effort callback",
-    sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit compaction "
-    "and title calls.",
-    on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
-    gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
-    "agents start unasked; past a limit, their tool calls are refused.",
-    verified="2.1.358",
-)
-PROGRAMS = ("claude",)
 AFTER_INIT = "Restart the sessions that are open."
 AFTER_UNINSTALL = ""
 
 _MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
-def folder(scope: Scope) -> Path:
-    return settings_folder("CLAUDE_CONFIG_DIR", "~/.claude")
-
-
 def files(scope: Scope) -> list[Shared]:
-    base = scope.root / ".claude" if scope.project else folder(scope)
+    base = scope.root / ".claude" if scope.project else user_folder(MANIFEST)
     path, settings = base / "settings.json", grouped_hooks("claude", scope)
     have = _table(_read(path), "statusLine")
     if not scope.project and (scope.status_line or any(merge.commands(have))):
@@ -43,7 +30,7 @@ def files(scope: Scope) -> list[Shared]:
 
 def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
     enabled = {name: on for _, settings in _layers(scope) for name, on in _table(settings, "enabledPlugins").items()}
-    for name, installs in _table(_read(folder(scope) / "plugins/installed_plugins.json"), "plugins").items():
+    for name, installs in _table(_read(user_folder(MANIFEST) / "plugins/installed_plugins.json"), "plugins").items():
         match installs:
             case [{"installPath": str(root)}, *_] if name.startswith("burn@") and enabled.get(name):
                 found = set(merge.commands(_read(Path(root, ".claude-plugin/plugin.json"))))
@@ -69,7 +56,11 @@ def _layers(scope: Scope) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Weakest first."""
     names = ("settings.json", "settings.local.json")
     project = [base / ".claude" / name for base in dict.fromkeys((scope.root, Path.cwd())) for name in names]
-    for path in (folder(scope) / "settings.json", *project, *(base / "managed-settings.json" for base in _MANAGED)):
+    for path in (
+        user_folder(MANIFEST) / "settings.json",
+        *project,
+        *(base / "managed-settings.json" for base in _MANAGED),
+    ):
         yield path, _read(path)
 
 

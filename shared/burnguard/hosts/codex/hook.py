@@ -10,10 +10,10 @@ from burnguard.hook import contract
 from burnguard.hook.claude_like import HookFields, lifecycle, specific_output
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
+from burnguard.hosts.codex.manifest import MANIFEST
 
-NAME = "codex"
-TITLE = "Codex"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = (
     "SessionStart",
     "UserPromptSubmit",
@@ -29,7 +29,6 @@ GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
 _WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input")
-NOT_TYPED = ("<subagent_notification", "<heartbeat", "<hook_prompt", "<goal_context", "<codex_internal_context")
 
 sender = contract.itself
 event = contract.hook_event_name
@@ -93,7 +92,7 @@ def reply(event: str, answer: Answer) -> Reply:
 def _typed(given: _Payload, request: Request) -> bool:
     from burnguard.hosts.codex.rollouts import meta
 
-    if given.prompt.lstrip().startswith(NOT_TYPED):
+    if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
         return False
     began = meta(given.transcript_path) if given.transcript_path else None
     prompts = Prompts(request.gateway, given.session_id or "")

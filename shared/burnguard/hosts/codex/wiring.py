@@ -11,21 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.hosts.codex.hook import EVENTS
+from burnguard.hosts.codex.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import grouped_hooks, is_burn
-from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, settings_folder, short
+from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
-PROFILE = Profile(
-    kind="best-effort callback",
-    sees="Every tool call, spawn, prompt and compaction. Usage and plan windows come from rollouts, which omit "
-    "title calls. A STOP refuses each tool call but cannot end the turn.",
-    on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
-    gets_round="Hooks that are not trusted yet, `features.hooks = false`, and text sent to a running shell with "
-    "`write_stdin`. An `--ephemeral` session has no usage.",
-    verified="0.177.4",
-)
-PROGRAMS = ("codex",)
 AFTER_INIT = "Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word."
 AFTER_UNINSTALL = "Hooks that came after burn's have moved up, so Codex will ask you to trust them again."
 
@@ -35,19 +26,15 @@ _PATIENCE = 15  # Seconds.
 elsewhere = None
 
 
-def folder(scope: Scope) -> Path:
-    return settings_folder("CODEX_HOME", "~/.codex")
-
-
 def files(scope: Scope) -> list[Shared]:
-    path = (scope.root / ".codex" if scope.project else folder(scope)) / "hooks.json"
+    path = (scope.root / ".codex" if scope.project else user_folder(MANIFEST)) / "hooks.json"
     settings = grouped_hooks("codex", scope)
     return [Shared(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     configs = {}
-    for path in (folder(scope) / "config.toml", scope.root / ".codex/config.toml"):
+    for path in (user_folder(MANIFEST) / "config.toml", scope.root / ".codex/config.toml"):
         try:
             configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
         except (OSError, ValueError) as error:
@@ -61,7 +48,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
         case {"hooks": list(hooks), "warnings": list(warnings)}:
             yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
         case _:
-            yield _recorded_trust(configs[folder(scope) / "config.toml"], paths)
+            yield _recorded_trust(configs[user_folder(MANIFEST) / "config.toml"], paths)
 
 
 def _trust(hooks: list[dict[str, Any]], warnings: list[str]) -> Check:

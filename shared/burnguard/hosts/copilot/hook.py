@@ -1,7 +1,6 @@
 """GitHub Copilot CLI. Its payloads name no event and no call, and each sub-agent has a session id of its own."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,14 +11,13 @@ from burnguard import events as e
 from burnguard.breaker.pieces import Alias
 from burnguard.errors import BurnError
 from burnguard.guards.action import Action, Effect, Patch
-from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.doubles import left_to_user_hook
+from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads
 
-NAME = "copilot"
-TITLE = "Copilot CLI"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = (
     "sessionStart",
     "userPromptSubmitted",
@@ -56,12 +54,8 @@ class _Payload(Struct, rename="camel"):
     error: Any = None
 
 
-def folder(env: Mapping[str, str]) -> str:
-    return os.path.expanduser(env.get("COPILOT_HOME") or os.path.join(env.get("HOME") or "~", ".copilot"))
-
-
 def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return None if left_to_user_hook(request, "COPILOT_CLI", f"{folder(request.env)}/hooks/burn.json") else ""
+    return None if left_to_user_hook(request, "COPILOT_CLI", f"{MANIFEST.folder(request.env)}/hooks/burn.json") else ""
 
 
 def event(payload: dict[str, Any], request: Request) -> object:
@@ -76,11 +70,11 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     agent = "" if given.agent_id == session else given.agent_id or ""
     parent = "" if given.parent_agent_id == session else given.parent_agent_id or ""
     start = [e.AgentStart(parent, None if parent else 1, own_session=True, agent=agent)] if agent else []
-    path = given.transcript_path or os.path.join(folder(request.env), "session-state", session, "events.jsonl")
+    path = given.transcript_path or os.path.join(MANIFEST.folder(request.env), "session-state", session, "events.jsonl")
     hook = Hook(
         session=session,
         cwd=given.cwd or "",
-        project=request.env.get("COPILOT_PROJECT_DIR", ""),
+        project=request.env.get(MANIFEST.project_variable, ""),
         agent=agent,
         transcript=path,
         coverage=with_transcript(COVERAGE, path),
@@ -102,7 +96,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "subagentStop":
             return replace(hook, events=[e.AgentStop(agent=agent)])
         case "userPromptSubmitted":
-            typed = not agent and not given.prompt.lstrip().startswith(("<system_notification", "[Scheduled prompt"))
+            typed = not agent and not given.prompt.lstrip().startswith(MANIFEST.automatic_prompts)
             return replace(hook, events=[e.Prompt(typed, agent=agent)])
         case "sessionStart" if not agent:
             return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)

@@ -10,11 +10,11 @@ from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
 from burnguard.hosts.claude import hook as claude
+from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads
 
-NAME = "cursor"
-TITLE = "Cursor"
-COVERAGE = e.Coverage("authoritative", "estimated", "missing", prompts=True)
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = (
     "sessionStart",
     "beforeSubmitPrompt",
@@ -74,7 +74,7 @@ def event(payload: dict[str, Any], request: Request) -> object:
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
     name, arguments = given.tool_name, payloads.nested(given.tool_input)
-    project = next(iter(given.workspace_roots or ()), request.env.get("CURSOR_PROJECT_DIR", ""))
+    project = next(iter(given.workspace_roots or ()), request.env.get(MANIFEST.project_variable, ""))
     hook = Hook(
         session=given.conversation_id or given.session_id or "",
         cwd=_directory(arguments) or given.cwd or project,

@@ -5,27 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.hosts.cursor.hook import EVENTS, GATES
+from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, short
+from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
-PROFILE = Profile(
-    kind="best-effort callback",
-    sees="Tool calls, spawns, prompts and compactions. Depth is inferred. Usage is missing, or estimated once a "
-    "turn has ended.",
-    on_fault='A spawn is refused (`failClosed`) and any other call runs. With `failureMode: "closed"`, none does.',
-    gets_round="Cloud agents, which get no user-level hooks, and Tab completions.",
-)
-PROGRAMS = ("cursor", "cursor-agent")
 AFTER_INIT = "Restart Cursor. This wiring is unverified: it follows Cursor's documentation."
 AFTER_UNINSTALL = ""
 
 elsewhere = None
-
-
-def folder(scope: Scope) -> Path:
-    return Path.home() / ".cursor"
 
 
 def files(scope: Scope) -> list[Shared]:
@@ -36,7 +25,7 @@ def files(scope: Scope) -> list[Shared]:
     hooks = {event: [hook(event, event == "subagentStart" or (scope.closed and event in GATES))] for event in EVENTS}
     if not scope.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
         hooks["preToolUse"].append(hook("preToolUse", True, matcher="^Task$"))
-    path = (scope.root / ".cursor" if scope.project else folder(scope)) / "hooks.json"
+    path = (scope.root / ".cursor" if scope.project else user_folder(MANIFEST)) / "hooks.json"
     return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 

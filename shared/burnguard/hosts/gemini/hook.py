@@ -1,7 +1,5 @@
 """Gemini CLI. Its calls have no ids, and a sub-agent's look exactly like the root's."""
 
-import os
-from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct, convert
@@ -12,11 +10,11 @@ from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
 from burnguard.hook.doubles import left_to_user_hook
+from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.tool_calls import actions
 
-NAME = "gemini"
-TITLE = "Gemini CLI"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 # Not PreCompress, which fires with no compaction.
 EVENTS = (
     "SessionStart",
@@ -56,12 +54,9 @@ class _Payload(Struct):
     mcp_context: _Server | None = None
 
 
-def settings_file(env: Mapping[str, str]) -> str:
-    return os.path.join(env.get("GEMINI_CLI_HOME") or env.get("HOME") or "~", ".gemini", "settings.json")
-
-
 def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", settings_file(request.env)) else ""
+    user_file = f"{MANIFEST.folder(request.env)}/settings.json"
+    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", user_file) else ""
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:

@@ -5,21 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from burnguard.hosts.gemini.hook import EVENTS, settings_file
+from burnguard.hosts.gemini.hook import EVENTS
+from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, told_command
-from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, short
+from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
-PROFILE = Profile(
-    kind="best-effort callback",
-    sees="Every tool call, spawn, prompt and model request, but not which agent makes it. It reports the usage of "
-    "each response, but not of a compaction, which only its transcript shows.",
-    on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
-    gets_round="A folder that is not trusted, where no hook runs, and `hooksConfig` in any settings file.",
-    verified="0.72.0",
-)
-PROGRAMS = ("gemini",)
 AFTER_INIT = "Restart the sessions that are open. Hooks run only in folders that you trust."
 AFTER_UNINSTALL = ""
 
@@ -29,16 +21,12 @@ _NAME = "burn"
 _SYSTEM = ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json")
 
 
-def folder(scope: Scope) -> Path:
-    return Path(settings_file(os.environ)).expanduser().absolute().parent
-
-
 def files(scope: Scope) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
         command = told_command("gemini", event, scope)
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
-    path = (scope.root / ".gemini" if scope.project else folder(scope)) / "settings.json"
+    path = (scope.root / ".gemini" if scope.project else user_folder(MANIFEST)) / "settings.json"
     hooks = {event: [{"hooks": [hook(event)]}] for event in EVENTS}
     return [Shared(path, {"hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
@@ -47,7 +35,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     system = [named] if (named := os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")) else _SYSTEM
     off_in = None
     for path in dict.fromkeys(
-        (folder(scope) / "settings.json", Path.cwd() / ".gemini/settings.json", *map(Path, system))
+        (user_folder(MANIFEST) / "settings.json", Path.cwd() / ".gemini/settings.json", *map(Path, system))
     ):
         match settings := _read(path):
             case {"hooksConfig": {"enabled": bool(on)}}:
@@ -57,7 +45,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
                 yield Check("fail", f"burn's hooks are disabled in {short(path)}", "Run `/hooks enable burn` there.")
     if off_in:
         yield Check("fail", f"hooksConfig.enabled is false in {short(off_in)}", "Remove that key.")
-    trust = _read(folder(scope) / "trustedFolders.json")
+    trust = _read(user_folder(MANIFEST) / "trustedFolders.json")
     rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents))
     if next(filter(None, rules), None) == "DO_NOT_TRUST":
         yield Check("warn", "this folder is not trusted, so no hook runs in it", "Run `/permissions` in Gemini CLI.")

@@ -11,24 +11,16 @@ from burnguard import events as e
 from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
+from burnguard.hosts.hermes.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads, shapes
 
-NAME = "hermes"
-TITLE = "Hermes Agent"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = ("pre_llm_call", "pre_tool_call", "post_tool_call", "post_api_request", "subagent_start", "subagent_stop")
 GATES = ("pre_tool_call",)
 
 _SPAWN = "delegate_task"
 _EFFECTS: dict[str, Effect] = {"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"}
-_NOT_TYPED = (
-    "[ASYNC DELEGATION",
-    "[IMPORTANT: Background",
-    "[Continuing toward",
-    "[The work looks",
-    "[Cron delivery",
-    "Review the conversation above",
-)
 _LOOP_NOTE = "\n\n[Tool loop "  # Hermes adds this, with a count that goes up, to a result that it has seen before.
 # Its patches are spelled more loosely than others', and have a line of their own for a move.
 _HEADER = re.compile(r"(?m)^\*\*\*[ \t]*+(Add|Update|Delete|Move)[ \t]++File:(.*)")
@@ -104,7 +96,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "subagent_stop":
             return replace(hook, events=[e.AgentStop(agent=child)])
         case "pre_llm_call":  # Once a turn, whatever its name says.
-            person = extra.platform not in ("subagent", "cron") and not str(extra.user_message).startswith(_NOT_TYPED)
+            automatic = str(extra.user_message).startswith(MANIFEST.automatic_prompts)
+            person = extra.platform not in ("subagent", "cron") and not automatic
             prompt = e.Prompt(id=extra.turn_id or "", person=person)
             return replace(hook, events=[prompt], remind=extra.is_first_turn)
     return None

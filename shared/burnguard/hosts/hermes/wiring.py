@@ -7,33 +7,18 @@ from shlex import quote
 
 from burnguard.hook.contract import Answer
 from burnguard.hosts.hermes import hook as hermes
+from burnguard.hosts.hermes.manifest import MANIFEST
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Profile, Scope, Shared, settings_folder
+from burnguard.setup.wiring.contract import Check, Scope, Shared, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.yaml_text import YamlText
 
-PROFILE = Profile(
-    kind="best-effort callback",
-    sees="Tool calls and results, spawns, prompts and each response's usage, but no compactions. A spend limit "
-    "refuses tool calls, not model requests. A warning reaches the agent with the next prompt, and you in "
-    "`burn status`.",
-    on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, and so does a time-out in a Hermes '
-    "that has `fail_closed`, which 0.19.0 does not.",
-    gets_round="`HERMES_SAFE_MODE=1`, and another profile, which has its own settings. Side requests, such as "
-    "titles and summaries, are not counted. With `compression.in_place: false`, a compaction begins a new session.",
-    verified="0.19.0",
-)
-PROGRAMS = ("hermes",)
 AFTER_INIT = "Restart Hermes and its gateway."
 AFTER_UNINSTALL = ""
 
 _GRANTS = "This approves burn's own hook commands, and no others: Hermes will run them without asking you."
 
 elsewhere = None
-
-
-def folder(scope: Scope) -> Path:
-    return settings_folder("HERMES_HOME", "~/.hermes")
 
 
 def files(scope: Scope) -> list[Shared]:
@@ -45,9 +30,9 @@ def files(scope: Scope) -> list[Shared]:
         event: [{"command": line, "timeout": TIMEOUT, **switch.get(event, {})}] for event, line in commands.items()
     }
     approvals = [{"event": event, "command": line} for event, line in commands.items()]
-    allowlist = folder(scope) / "shell-hooks-allowlist.json"
+    allowlist = user_folder(MANIFEST) / "shell-hooks-allowlist.json"
     return [
-        Shared(folder(scope) / "config.yaml", {"hooks": hooks}, YamlText()),
+        Shared(user_folder(MANIFEST) / "config.yaml", {"hooks": hooks}, YamlText()),
         Shared(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
     ]
 

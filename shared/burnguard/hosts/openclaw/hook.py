@@ -9,11 +9,11 @@ from burnguard import events as e
 from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Hook, Request, ToolUse, shim_reply
+from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.tool_calls import actions, shapes
 
-NAME = "openclaw"
-TITLE = "OpenClaw"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 GATES = ("before_tool_call", "before_agent_run")
 EVENTS = (
     *GATES,

@@ -5,22 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import MARK
-from burnguard.setup.wiring.contract import Check, Own, Profile, Scope, Shared, settings_folder, short
+from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, short, user_folder
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
 from burnguard.setup.wiring.shim import plugin
 
-PROFILE = Profile(
-    kind="best-effort callback",
-    sees="Tool calls and results, spawns, prompts, compactions and each response's usage. A spend limit refuses "
-    "tool calls and the next run. A warning reaches the agent with the next prompt, and you in the gateway's log.",
-    on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
-    gets_round="Another profile, which has its own settings. A runtime other than OpenClaw's own may run tools "
-    "unasked, and give usage only after a run. Side requests, such as summaries, are not counted.",
-    verified="2026.9.6",
-)
-PROGRAMS = ("openclaw",)
 AFTER_INIT = "Restart its gateway: openclaw gateway restart"
 AFTER_UNINSTALL = AFTER_INIT
 
@@ -37,14 +28,10 @@ _MANIFEST = {
 elsewhere = None
 
 
-def folder(scope: Scope) -> Path:
-    return settings_folder("OPENCLAW_STATE_DIR", f"{os.environ.get('OPENCLAW_HOME') or '~'}/.openclaw")
-
-
 def files(scope: Scope) -> list[Shared | Own]:
     if scope.project:
         return []
-    own = folder(scope) / "extensions" / _ID
+    own = user_folder(MANIFEST) / "extensions" / _ID
     entries = {_ID: {"enabled": True, "hooks": {"allowConversationAccess": True}}}
     # To begin a list of allowed plugins would switch off all the others.
     allowed = {"allow": [_ID]} if _plugins(scope).get("allow") else {}
@@ -69,7 +56,9 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 
 
 def _config(scope: Scope) -> Path:
-    return settings_folder("OPENCLAW_CONFIG_PATH", str(folder(scope) / "openclaw.json"))
+    return (
+        Path(os.environ.get("OPENCLAW_CONFIG_PATH") or user_folder(MANIFEST) / "openclaw.json").expanduser().absolute()
+    )
 
 
 def _plugins(scope: Scope) -> dict[str, Any]:

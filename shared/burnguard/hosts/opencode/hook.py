@@ -1,6 +1,5 @@
 """OpenCode, through `wiring/shims/opencode.js`. That adds each session's parents, and the response under way."""
 
-import re
 from typing import Any
 
 from msgspec import Struct, convert, field
@@ -12,11 +11,12 @@ from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, shim_reply
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts.opencode.history import Message, response_of
+from burnguard.hosts.opencode.manifest import MANIFEST
+from burnguard.text import break_matches
 from burnguard.tool_calls import actions
 
-NAME = "opencode"
-TITLE = "OpenCode"
-COVERAGE = contract.SEES_ALL
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = (
     "session.created",
     "session.resumed",
@@ -37,9 +37,6 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("question", "task_status"), "wait"),
 }
 _BUILT_IN = (*_EFFECTS, "plan_enter", "plan_exit")  # Any other name with an underscore joins an MCP server and tool.
-# It retries any error whose text holds one of these, even inside a longer number.
-_LIKE_A_STATUS = re.compile(r"(?=429|50[0234]|524)\d")
-_WORD_JOINER = "\u2060"
 
 sender = contract.itself
 event = contract.hook_event_name
@@ -128,16 +125,13 @@ def reply(event: str, answer: Answer) -> Reply:
     if event in _STARTS:  # The plugin keeps these words in the system prompt.
         return Reply.of({"person": answer.person, "rules": answer.model})
     if answer.refuse and (event == "chat.params" or answer.end_turn):
-        answer = replace(answer, person=never_retried(answer.person), model=never_retried(answer.model))
+        person, model = (break_matches(text, MANIFEST.refusal.retried_text) for text in (answer.person, answer.model))
+        answer = replace(answer, person=person, model=model)
     return shim_reply(event, answer)
 
 
 def effect_of(name: str) -> Effect:
     return _EFFECTS.get(name, "other")
-
-
-def never_retried(text: str) -> str:
-    return _LIKE_A_STATUS.sub(rf"\g<0>{_WORD_JOINER}", text)
 
 
 def _typed(given: _Payload, hook: Hook, request: Request) -> bool:

@@ -9,11 +9,11 @@ from burnguard import events as e
 from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
+from burnguard.hosts.windsurf.manifest import MANIFEST
 from burnguard.tool_calls import actions
 
-NAME = "windsurf"
-TITLE = "Windsurf"
-COVERAGE = e.Coverage(prompts=True)
+NAME = MANIFEST.name
+COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 GATES = ("pre_run_command", "pre_write_code", "pre_read_code", "pre_mcp_tool_use", "pre_user_prompt")
 EVENTS = (*GATES, "post_mcp_tool_use")  # No other event shows a result.
 

@@ -1,10 +1,10 @@
 """Where a policy would have stopped the sessions in the user's history, and what was spent after that."""
 
+from burnguard import hosts
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
 from burnguard.reports.history import Data
 from burnguard.reports.past.events import History
-from burnguard.reports.past.turns import EFFECTS
 from burnguard.reports.replay import Timeline, Trial
 from burnguard.usage.scan import Progress
 
@@ -54,9 +54,10 @@ def after(line: Timeline) -> After:
 
 def not_replayed(history: History) -> dict[str, str]:
     reasons = {"localCompute": "transcripts do not show calls in flight"}
-    if blind := [host for host in history.hosts if host != "codex"]:
+    kept = {host.name: host.history for host in hosts.manifests() if host.history}
+    if blind := [host for host in history.hosts if not kept[host].has_plan_windows]:
         reasons["plan"] = f"no plan figures in the transcripts of {', '.join(blind)}"
-    if blind := [host for host in history.hosts if host not in EFFECTS]:
+    if blind := [host for host in history.hosts if not kept[host].has_tool_calls]:
         reasons["repeat"] = f"calls are not compared for {', '.join(blind)}"
         reasons["unattended"] = f"every prompt counts as typed for {', '.join(blind)}"
     return reasons

@@ -4,34 +4,23 @@ import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import msgspec
 from msgspec import Raw, Struct
 
+from burnguard import hosts
 from burnguard.breaker.loops import LAST_CALLS
 from burnguard.guards.action import ActionContext, Effect, Shell
-from burnguard.hosts.claude import hook as claude
-from burnguard.hosts.codex import hook as codex
-from burnguard.hosts.copilot import hook as copilot
-from burnguard.hosts.opencode import hook as opencode
 from burnguard.policy import Policy
 from burnguard.tool_calls import payloads
 from burnguard.tool_calls.tools import mcp_effect
 from burnguard.usage.readers import reader
 from burnguard.usage.records import Cursor, Found, Response, Step, Thread
 
-# The hosts whose readers give the bodies of calls and results, so that loops can be seen.
-EFFECTS: dict[str, Callable[[str], Effect]] = {host.NAME: host.effect_of for host in (claude, codex, opencode, copilot)}
-
 _STEP_BYTES = 4 << 20
 _TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
 _LONGEST_COMMAND = 20_000
-_NOT_TYPED = re.compile(
-    rb'(?:\[.{0,60}?"text": ?)?"(?:\\n|\s)*(?:%s)'
-    % "|".join(map(re.escape, (*claude.NOT_TYPED, *codex.NOT_TYPED))).encode()
-)
-_MEASURED = re.compile(rb'\\"(?:chunk_id|wall_time_seconds)\\":[^,]{0,40}')  # Inside Codex's results.
 
 
 class Use(Struct, gc=False):
@@ -65,6 +54,27 @@ class _Held(Struct):
     output: Raw | None
 
 
+class _HostRules(Struct):
+    effect_of: Callable[[str], Effect] | None  # None if the host's transcripts do not show calls and their results.
+    automatic_prompt: re.Pattern[bytes]
+    timings: re.Pattern[bytes]
+
+
+@cache
+def _host_rules(name: str) -> _HostRules:
+    host = hosts.manifest(name)
+    assert host.history
+    return _HostRules(
+        hosts.load(name, "hook").effect_of if host.history.has_tool_calls else None,
+        re.compile(rb'(?:\[.{0,60}?"text": ?)?"(?:\\n|\s)*(?:%s)' % _any_of(host.automatic_prompts)),
+        re.compile(rb'\\"(?:%s)\\":[^,]{0,40}' % _any_of(host.history.timing_keys)),
+    )
+
+
+def _any_of(texts: tuple[str, ...]) -> bytes:
+    return "|".join(map(re.escape, texts)).encode() or b"(?!)"
+
+
 def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
     """Raises OSError."""
     cursor, teller = Cursor(), _TurnCollector(host, found := Found(steps=[], bodies=True))
@@ -87,7 +97,7 @@ def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
 class _TurnCollector:
     def __init__(self, host: str, found: Found) -> None:
         self.story = Story([], found)
-        self._effect_of, self._typed = EFFECTS.get(host), list[bool]()
+        self._host, self._typed = _host_rules(host), list[bool]()
         self._calls: dict[str, Step] = {}
         self._recent: deque[_Held] = deque(maxlen=LAST_CALLS)
 
@@ -98,7 +108,7 @@ class _TurnCollector:
                 turns.append(Turn(step, any(self._typed) if self._typed else None, []))
                 self._typed.clear()
         elif step.kind == "prompt":
-            self._typed.append(step.typed and not (step.body and _NOT_TYPED.match(step.body)))
+            self._typed.append(step.typed and not (step.body and self._host.automatic_prompt.match(step.body)))
         elif step.kind == "call":
             self._calls[step.call] = step
         # Hosts write a call before or after its response, but its result always after.
@@ -108,15 +118,15 @@ class _TurnCollector:
                 self.story.children.add(step.child)
 
     def _use(self, call: Step, output: Raw | None) -> Use:
-        if not (self._effect_of and call.body):
+        if not (self._host.effect_of and call.body):
             return Use(call.tool)
-        effect = "edit" if call.edits else self._effect_of(call.tool)
+        effect = "edit" if call.edits else self._host.effect_of(call.tool)
         use = Use(call.tool, _digest(call.tool, call.body), mcp_effect(call.tool) if effect == "other" else effect)
         last = next((held for held in reversed(self._recent) if held.use.digest == use.digest), None)
         self._recent.append(_Held(use, call.command, output))
         if last is None or use.effect in ("wait", "poll"):
             return use
-        again = _same_result(last.output, output)
+        again = _same_result(self._host.timings, last.output, output)
         last.use.result = last.use.result or 1
         use.result = last.use.result + (not again)
         if again:
@@ -127,11 +137,11 @@ class _TurnCollector:
         return use
 
 
-def _same_result(*outputs: Raw | None) -> bool:
+def _same_result(timings: re.Pattern[bytes], *outputs: Raw | None) -> bool:
     one, other = (bytes(output or b"0") for output in outputs)
     if one == other or abs(len(one) - len(other)) > _TIMING_BYTES + len(one) // 10:
         return one == other
-    return len({payloads.result_key(Raw(_MEASURED.sub(b"", output))) for output in (one, other)}) == 1
+    return len({payloads.result_key(Raw(timings.sub(b"", output))) for output in (one, other)}) == 1
 
 
 def _digest(tool: str, given: Raw) -> int:

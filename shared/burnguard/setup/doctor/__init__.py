@@ -41,7 +41,7 @@ def _hosts(gateway: Gateway, scope: Scope, names: Sequence[str]) -> Iterator[tup
     for host in everyone:
         if host.present:
             yield from ((host.name, check) for check in host.checks())
-        elif names or wiring.is_installed(host.name, scope):
+        elif names or wiring.is_installed(host.name):
             yield host.name, Check("fail" if names else "warn", "not wired", f"burn init {host.name} --write")
     if not names and not any(host.present for host in everyone):
         if state.has_seen_other_doors(gateway):

@@ -4,9 +4,8 @@ import os
 import subprocess
 from functools import partial
 
-from burnguard import hosts
 from burnguard.hook import worker
-from burnguard.hook.contract import Reply
+from burnguard.hook.contract import Reply, load_host
 from burnguard.setup.conformance.doors import load
 from burnguard.setup.conformance.stage import Door, Stage, throwaway
 from burnguard.setup.wiring.command import TIMEOUT
@@ -17,7 +16,7 @@ _POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"
 
 
 def trial(name: str, commands: list[str]) -> Check:
-    host = hosts.load(name)
+    host = load_host(name)
     # A command that is told its event is for that event alone.
     commands = [line for line in commands if set(line.split()[-3:]) & set(host.EVENTS) <= {host.GATES[0]}]
     with throwaway(_POLICY) as stage:

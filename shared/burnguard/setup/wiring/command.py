@@ -3,9 +3,8 @@
 from shlex import join, quote
 from typing import Any
 
-from burnguard import hosts
 from burnguard.hook import entry
-from burnguard.hook.contract import Answer
+from burnguard.hook.contract import Answer, load_host
 from burnguard.hook.doubles import IN_PROJECT
 from burnguard.setup.wiring.contract import Scope, Settings
 
@@ -16,7 +15,7 @@ TIMEOUT = 30  # Seconds.
 
 def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
     """Run the hook if it is still there. Python exits 2 on a missing script, which hosts read as a denial."""
-    host = hosts.load(name)
+    host = load_host(name)
     gate = event in host.GATES
     if scope.project:  # A teammate who has no burn is told at the start, and never blocked.
         notice = "This project uses burn, which is not installed. Its README says how to install it."
@@ -34,7 +33,7 @@ def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
 
 def told_command(name: str, event: str, scope: Scope) -> str:
     """For a host with no call ids and no fail-closed switch, whose hook must be told how it is wired."""
-    closed = scope.closed and event in hosts.load(name).GATES
+    closed = scope.closed and event in load_host(name).GATES
     return hook_command(name, event, scope, event, *[IN_PROJECT] * scope.project, *["closed"] * closed)
 
 
@@ -45,7 +44,7 @@ def is_burn(command: str, name: str) -> bool:
 
 def grouped_hooks(name: str, scope: Scope) -> Settings:
     """Claude Code's shape, which Codex shares. A group with no matcher is for every tool."""
-    host = hosts.load(name)
+    host = load_host(name)
 
     def handler(event: str) -> dict[str, Any]:
         switch = {"onFailure": "block"} if scope.closed and event in host.GATES else {}
@@ -57,5 +56,5 @@ def grouped_hooks(name: str, scope: Scope) -> Settings:
 
 
 def _say(name: str, event: str, notice: str) -> str:
-    reply = hosts.load(name).reply(event, Answer(person=notice))
+    reply = load_host(name).reply(event, Answer(person=notice))
     return f"exec echo {quote(reply.stdout.decode())}" if reply.stdout else "exit 0"

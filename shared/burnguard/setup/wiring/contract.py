@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from burnguard.errors import BurnError
 from burnguard.guards.project import worktree
+from burnguard.hosts.schema import Manifest
 
 Keys = tuple[str | int, ...]  # The way from the top of a document to one value.
 Settings = dict[str, Any]
@@ -74,24 +75,9 @@ class Check(NamedTuple):
     fix: str = ""
 
 
-class Profile(NamedTuple):
-    """A row of `burn hosts`."""
-
-    kind: Literal["in path, fails closed", "best-effort callback", "decision helper", "signal only"]
-    sees: str
-    on_fault: str
-    gets_round: str
-    verified: str | None = None  # The version on which a real denial was seen.
-
-
 class Wiring(Protocol):
-    PROFILE: Profile
-    PROGRAMS: tuple[str, ...]  # One of these on PATH, or the folder, means that the host is installed.
     AFTER_INIT: str  # What is left for the user to do.
     AFTER_UNINSTALL: str
-
-    def folder(self, scope: Scope) -> Path:
-        """The user's settings folder."""
 
     def files(self, scope: Scope) -> Sequence[Shared | Own]:
         """Empty if the host has no settings at this level."""
@@ -104,8 +90,8 @@ class Wiring(Protocol):
         """Trust, and settings that switch hooks off. `paths` are the files in which burn is wired."""
 
 
-def settings_folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().absolute()
+def user_folder(host: Manifest) -> Path:
+    return Path(host.folder(os.environ))
 
 
 def short(path: Path | str) -> str:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from burnguard import hosts
+from burnguard.hook.contract import load_host
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
 from burnguard.setup.wiring.contract import Own, Scope
 
@@ -12,7 +12,7 @@ _FOLDER = Path(__file__).with_name("shims")
 
 def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> Own:
     """`timeout` is in seconds, and must be below the host's own."""
-    host = hosts.load(name)
+    host = load_host(name)
     commands = {event: hook_command(name, event, scope) for event in host.EVENTS}
     wiring = {"closed": scope.closed, "timeoutMs": round(timeout * 1000), "gates": host.GATES, "commands": commands}
     parts = (

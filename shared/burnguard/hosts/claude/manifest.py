@@ -1,0 +1,59 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Requests
+
+_FOLDER = Folder(".claude", ("settings.json", "settings.local.json", "hooks", "plugins"), ("$CLAUDE_CONFIG_DIR",))
+_SDK = Profile(
+    kind="best-effort callback",
+    coverage=ALL_EXACT,
+    sees="What Claude Code's hooks see, except a session's start and end. Its sessions are listed as Claude Code's.",
+    on_fault='The call runs. With `failureMode: "closed"` it is refused (`on_failure`).',
+    gets_round="Options without the hooks. With no transcript on disk, usage is missing.",
+    verified="0.2.205",
+)
+_COWORK = Profile(
+    kind="signal only",
+    coverage=("missing", "missing", "missing"),
+    sees="The tool calls that a plugin's hook passes on, under opaque names, if Cowork runs the hook at all.",
+    on_fault="The call runs.",
+    gets_round="Versions that run no plugin hooks. Its shell runs in a virtual machine that burn cannot see.",
+)
+
+MANIFEST = Manifest(
+    name="claude",
+    title="Claude Code",
+    programs=("claude",),
+    folders=(_FOLDER,),
+    files=(".claude.json",),
+    path_variables=("CLAUDE_PLUGIN_ROOT",),
+    system_folders=("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/ProgramData/ClaudeCode"),
+    commands=("claude", "claude-code"),
+    off_arguments=(r" --(?:bare|safe-mode|setting-sources)[ =]", r"disableAllHooks\W+true"),
+    off_variables=("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"),  # What --bare and --safe-mode set.
+    project_variable="CLAUDE_PROJECT_DIR",
+    automatic_prompts=(
+        "<task-notification",
+        "<teammate-message",
+        "<scheduled-task",
+        "<tick>",
+        "<<autonomous-loop",
+        "<channel ",
+    ),
+    has_status_line=True,
+    history=History(_FOLDER, "CLAUDE_CODE_SESSION_ID", has_tool_calls=True),
+    requests=Requests(
+        signs=({"x-claude-code-session-id": ""},),
+        session=("x-claude-code-session-id",),
+        agent=("x-claude-code-agent-id",),
+        parent=("x-claude-code-parent-agent-id",),
+    ),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit compaction "
+        "and title calls.",
+        on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
+        gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
+        "agents start unasked; past a limit, their tool calls are refused.",
+        verified="2.1.358",
+    ),
+    relatives=(("claude-agent-sdk", "Claude Agent SDK", _SDK), ("cowork", "Claude Cowork", _COWORK)),
+)

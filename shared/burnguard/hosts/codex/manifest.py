@@ -1,0 +1,64 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
+
+_FOLDER = Folder(
+    ".codex",
+    settings=("hooks.json", "config.toml", "requirements.toml", "managed_config.toml", "hooks", "plugins"),
+    moved_to=("$CODEX_HOME",),
+)
+
+MANIFEST = Manifest(
+    name="codex",
+    title="Codex",
+    programs=("codex",),
+    folders=(_FOLDER,),
+    system_folders=("/etc/codex",),
+    secrets=(".codex/auth.json",),
+    commands=("codex",),
+    off_arguments=(
+        r" --ignore-user-config ",
+        r" --disable[ =]\w*hooks ",
+        r"[ =]features\.\w*hooks=false ",
+        r" features disable \w*hooks ",
+    ),
+    automatic_prompts=(
+        "<subagent_notification",
+        "<heartbeat",
+        "<hook_prompt",
+        "<goal_context",
+        "<codex_internal_context",
+    ),
+    history=History(
+        _FOLDER,
+        "CODEX_SESSION_ID",
+        has_plan_windows=True,
+        has_tool_calls=True,
+        timing_keys=("chunk_id", "wall_time_seconds"),
+    ),
+    requests=Requests(
+        signs=(
+            {"session-id": "", "thread-id": ""},
+            {"session-id": "", "originator": ""},
+            {"session_id": "", "thread-id": ""},
+            {"session_id": "", "originator": ""},
+        ),
+        session=("session-id", "session_id"),
+        agent=("thread-id",),
+        parent=("x-codex-parent-thread-id",),
+        root_names_itself=True,
+        agent_path=("x-codex-turn-metadata", "agent_name"),
+        spawned_if=("x-openai-subagent", "collab_spawn"),
+        plan_headers={"primary": "x-codex-primary-", "secondary": "x-codex-secondary-"},
+    ),
+    # This is the only 429 whose words Codex shows.
+    refusal=Refusal(error_type="usage_limit_reached", message_header="x-codex-promo-message"),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Every tool call, spawn, prompt and compaction. Usage and plan windows come from rollouts, which omit "
+        "title calls. A STOP refuses each tool call but cannot end the turn.",
+        on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
+        gets_round="Hooks that are not trusted yet, `features.hooks = false`, and text sent to a running shell with "
+        "`write_stdin`. An `--ephemeral` session has no usage.",
+        verified="0.177.4",
+    ),
+)

@@ -1,0 +1,38 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
+
+_FOLDER = Folder(
+    ".copilot",
+    settings=("config.json", "settings.json", "hooks", "installed-plugins", "plugins"),
+    moved_to=("$COPILOT_HOME",),
+    also_at=("$XDG_CONFIG_HOME/.copilot",),
+)
+
+MANIFEST = Manifest(
+    name="copilot",
+    title="Copilot CLI",
+    programs=("copilot",),
+    folders=(
+        _FOLDER,
+        Folder(".github/hooks", ("*",)),
+        Folder(".github/copilot", ("settings.json", "settings.local.json")),
+    ),
+    system_folders=("/etc/github-copilot",),
+    commands=("copilot",),
+    off_arguments=(r"disableAllHooks\W+true",),
+    project_variable="COPILOT_PROJECT_DIR",
+    automatic_prompts=("<system_notification", "[Scheduled prompt"),
+    history=History(_FOLDER, "COPILOT_AGENT_SESSION_ID", has_tool_calls=True),
+    # After a tool's result, the root sends no header of its own but `x-initiator`.
+    requests=Requests(signs=({"x-initiator": ""},), sub_agent_if=("x-interaction-type", "conversation-subagent")),
+    refusal=Refusal(status=402),  # It retries any 429, whatever the headers say.
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Every tool call, spawn, prompt and compaction, but no model request. Usage comes from its event log, "
+        "which is written about a second late.",
+        on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
+        gets_round="`disableAllHooks` in any settings file, a project's too. A project's hooks run only once its "
+        "folder is trusted.",
+        verified="1.0.102",
+    ),
+)

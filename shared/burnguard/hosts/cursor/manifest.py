@@ -1,0 +1,19 @@
+from burnguard.hosts.schema import Folder, Manifest, Profile
+
+MANIFEST = Manifest(
+    name="cursor",
+    title="Cursor",
+    programs=("cursor", "cursor-agent"),
+    folders=(Folder(".cursor", ("hooks.json", "hooks", "plugins"), also_at=("$CURSOR_CONFIG_DIR",)),),
+    system_folders=("/etc/cursor", "/Library/Application Support/Cursor", "C:/ProgramData/Cursor"),
+    commands=("cursor-agent",),
+    project_variable="CURSOR_PROJECT_DIR",
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=("authoritative", "estimated", "missing"),
+        sees="Tool calls, spawns, prompts and compactions. Depth is inferred. Usage is missing, or estimated once "
+        "a turn has ended.",
+        on_fault='A spawn is refused (`failClosed`) and any other call runs. With `failureMode: "closed"`, none does.',
+        gets_round="Cloud agents, which get no user-level hooks, and Tab completions.",
+    ),
+)

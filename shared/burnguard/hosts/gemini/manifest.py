@@ -1,0 +1,29 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Requests
+
+_FOLDER = Folder(
+    ".gemini",
+    settings=("settings.json", "trustedFolders.json", "trusted_hooks.json", "hooks", "extensions"),
+    moved_to=("$GEMINI_CLI_HOME/.gemini",),
+)
+
+MANIFEST = Manifest(
+    name="gemini",
+    title="Gemini CLI",
+    programs=("gemini",),
+    folders=(_FOLDER,),
+    path_variables=("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"),
+    system_folders=("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli"),
+    secrets=(".gemini/oauth_creds.json",),
+    commands=("gemini", "gemini-cli"),
+    history=History(_FOLDER, "GEMINI_SESSION_ID"),
+    requests=Requests(signs=({"user-agent": "GeminiCLI"},)),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Every tool call, spawn, prompt and model request, but not which agent makes it. It reports the usage "
+        "of each response, but not of a compaction, which only its transcript shows.",
+        on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
+        gets_round="A folder that is not trusted, where no hook runs, and `hooksConfig` in any settings file.",
+        verified="0.72.0",
+    ),
+)

@@ -1,0 +1,38 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, Manifest, Profile
+
+MANIFEST = Manifest(
+    name="hermes",
+    title="Hermes Agent",
+    programs=("hermes",),
+    folders=(
+        Folder(
+            ".hermes",
+            settings=("config.yaml", "shell-hooks-allowlist.json", "hooks", "agent-hooks", "plugins"),
+            moved_to=("$HERMES_HOME",),
+        ),
+    ),
+    secrets=(".hermes/auth.json",),
+    commands=("hermes",),
+    off_arguments=(r" --(?:safe-mode|ignore-user-config)[ =]",),
+    off_variables=("HERMES_SAFE_MODE",),
+    automatic_prompts=(
+        "[ASYNC DELEGATION",
+        "[IMPORTANT: Background",
+        "[Continuing toward",
+        "[The work looks",
+        "[Cron delivery",
+        "Review the conversation above",
+    ),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Tool calls and results, spawns, prompts and each response's usage, but no compactions. A spend limit "
+        "refuses tool calls, not model requests. A warning reaches the agent with the next prompt, and you "
+        "in `burn status`.",
+        on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, and so does a time-out in a Hermes '
+        "that has `fail_closed`, which 0.19.0 does not.",
+        gets_round="`HERMES_SAFE_MODE=1`, and another profile, which has its own settings. Side requests, such as "
+        "titles and summaries, are not counted. With `compression.in_place: false`, a compaction begins a new session.",
+        verified="0.19.0",
+    ),
+)

@@ -1,0 +1,36 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, Manifest, Profile
+
+_NEMOCLAW = Profile(
+    kind="best-effort callback",
+    coverage=ALL_EXACT,
+    sees="What OpenClaw's plugin sees, once burn is installed and wired inside the sandbox.",
+    on_fault="As for OpenClaw.",
+    gets_round="A sandbox without burn. One with burn shares no budget with the machine around it.",
+)
+
+MANIFEST = Manifest(
+    name="openclaw",
+    title="OpenClaw",
+    programs=("openclaw",),
+    folders=(
+        Folder(
+            ".openclaw",
+            settings=("openclaw.json", "hooks", "extensions", "plugins"),
+            moved_to=("$OPENCLAW_STATE_DIR", "$OPENCLAW_HOME/.openclaw"),
+        ),
+    ),
+    path_variables=("OPENCLAW_CONFIG_PATH",),
+    commands=("openclaw",),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Tool calls and results, spawns, prompts, compactions and each response's usage. A spend limit "
+        "refuses tool calls and the next run. A warning reaches the agent with the next prompt, and you in "
+        "the gateway's log.",
+        on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
+        gets_round="Another profile, which has its own settings. A runtime other than OpenClaw's own may run tools "
+        "unasked, and give usage only after a run. Side requests, such as summaries, are not counted.",
+        verified="2026.9.6",
+    ),
+    relatives=(("nemoclaw", "NemoClaw", _NEMOCLAW),),
+)

@@ -1,0 +1,42 @@
+from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
+
+_SETTINGS = ("opencode.json", "opencode.jsonc", "config.json", "plugin", "plugins")
+
+MANIFEST = Manifest(
+    name="opencode",
+    title="OpenCode",
+    programs=("opencode",),
+    folders=(
+        Folder(".config/opencode", _SETTINGS, moved_to=("$XDG_CONFIG_HOME/opencode",)),
+        Folder(".opencode", _SETTINGS, also_at=("$OPENCODE_CONFIG_DIR",)),
+    ),
+    files=("opencode.json", "opencode.jsonc"),
+    path_variables=("OPENCODE_CONFIG",),
+    system_folders=("/etc/opencode", "/Library/Application Support/opencode", "C:/ProgramData/opencode"),
+    secrets=("opencode/auth.json",),
+    commands=("opencode",),
+    off_arguments=(r" --pure[ =]",),
+    off_variables=("OPENCODE_PURE",),
+    history=History(
+        Folder(".local/share/opencode", moved_to=("$XDG_DATA_HOME/opencode",)),
+        "OPENCODE_SESSION_ID",
+        has_tool_calls=True,
+    ),
+    requests=Requests(
+        signs=({"x-opencode-session-id": ""}, {"user-agent": "opencode/"}),
+        session=("x-opencode-session-id", "x-session-id", "x-session-affinity"),
+        parent=("x-opencode-parent-session-id", "x-parent-session-id"),
+        child_sessions=True,
+    ),
+    # It retries any 429, whatever the headers say, and any error that has such a status even inside a longer number.
+    refusal=Refusal(status=402, retried_text="429|50[0234]|524"),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=ALL_EXACT,
+        sees="Every tool call, spawn, prompt, compaction and model request. A response's usage arrives once its "
+        "tools have ended, and that of a title never.",
+        on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
+        gets_round="`--pure`, which loads no plugins.",
+        verified="1.19.5",
+    ),
+)

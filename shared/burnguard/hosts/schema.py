@@ -1,0 +1,112 @@
+"""What a host's manifest can say. A manifest is plain data, so that every layer can read it at almost no cost."""
+
+import os
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+Cover = Literal["authoritative", "estimated", "missing"]
+ALL_EXACT: tuple[Cover, Cover, Cover] = ("authoritative", "authoritative", "authoritative")
+
+
+class Folder(NamedTuple):
+    """A folder of the host's, in a home folder or at the top of a project.
+
+    Another location is written with the variable that leads there: `$TOOL_HOME` or `$XDG_CONFIG_HOME/tool`.
+    """
+
+    path: str
+    settings: tuple[str, ...] = ()  # The entries that bear on hooks, which burn protects. "*" is all of them.
+    moved_to: tuple[str, ...] = ()  # The first of these whose variable is set replaces the one in the home folder.
+    also_at: tuple[str, ...] = ()  # The host may read these as well. They are protected, and burn writes none.
+
+    def locate(self, env: Mapping[str, str]) -> str:
+        """The absolute path of the user's own folder."""
+        moved = (path for location in self.moved_to if (path := expand(location, env)))
+        return os.path.abspath(os.path.expanduser(next(moved, "") or f"{env.get('HOME') or '~'}/{self.path}"))
+
+
+def variable_of(location: str) -> str:
+    return location[1:].partition("/")[0]
+
+
+def expand(location: str, env: Mapping[str, str]) -> str:
+    """`$NAME/rest` with the variable's value, or nothing if the variable is not set."""
+    variable = variable_of(location)
+    return env[variable] + location[1 + len(variable) :] if env.get(variable) else ""
+
+
+class History(NamedTuple):
+    """The transcripts that the host keeps, which its `history` module reads."""
+
+    folder: Folder
+    session_variable: str  # In this, the host tells the commands that it runs which session they belong to.
+    has_plan_windows: bool = False  # They say how much of a subscription's plan is used.
+    has_tool_calls: bool = False  # Its reader gives the bodies of calls and results, so that replay can see loops.
+    timing_keys: tuple[str, ...] = ()  # Keys inside a tool's result whose values differ on every run.
+
+
+class Requests(NamedTuple):
+    """How the proxy knows the host's model requests. Of several header names, the first that is there is used."""
+
+    # A request is the host's if it has all the headers of any one of these, each starting with the text given.
+    signs: tuple[Mapping[str, str], ...]
+    session: tuple[str, ...] = ()  # With none, the proxy cannot join its record of a request to the hooks' record.
+    agent: tuple[str, ...] = ()  # Who asks. The root leaves it out, or sends the session's id.
+    parent: tuple[str, ...] = ()
+    root_names_itself: bool = False  # The root sends `agent` too, so a version without it shows no sub-agents.
+    child_sessions: bool = False  # A sub-agent has a session of its own, and `parent` names its parent's session.
+    agent_path: tuple[str, str] | None = None  # A header of JSON, and its key for a path such as /root/a/b.
+    spawned_if: tuple[str, str] | None = None  # A header, and its value. Another value marks a helper of the host's.
+    sub_agent_if: tuple[str, str] | None = None  # A header and value that mark a sub-agent without naming it.
+    # By window, how the names of the response headers start that report a subscription's plan.
+    plan_headers: Mapping[str, str] = {}
+
+
+class Refusal(NamedTuple):
+    """The form of a refused model request that makes the host stop and show burn's words."""
+
+    status: int = 429
+    error_type: str = ""  # In place of the usual one, in an error of OpenAI's API.
+    message_header: str = ""  # With that type, the host shows this header and not the error's message.
+    retried_text: str = ""  # A regular expression. The host retries any error whose text has a match.
+
+
+class Profile(NamedTuple):
+    """A row of `burn hosts`."""
+
+    kind: Literal["in path, fails closed", "best-effort callback", "decision helper", "signal only"]
+    coverage: tuple[Cover, Cover, Cover]  # Of spawns, depth and usage.
+    sees: str
+    on_fault: str
+    gets_round: str
+    verified: str | None = None  # The version on which a real denial was seen.
+
+
+class Manifest(NamedTuple):
+    name: str
+    title: str
+    profile: Profile
+    programs: tuple[str, ...]  # One of these on PATH, or the user's folder, means that the host is installed.
+    folders: tuple[Folder, ...]  # The first is the user's settings folder.
+
+    # What self-protection guards, besides the folders' settings.
+    files: tuple[str, ...] = ()  # Names of settings files, wherever they lie.
+    path_variables: tuple[str, ...] = ()  # Each names a file or folder that is protected whole.
+    system_folders: tuple[str, ...] = ()  # The administrator's settings, on every platform.
+    secrets: tuple[str, ...] = ()  # Patterns of the files that hold its credentials.
+    commands: tuple[str, ...] = ()  # The names under which a shell can start it, those of its packages included.
+    off_arguments: tuple[str, ...] = ()  # Regular expressions for the arguments that start it without hooks.
+    off_variables: tuple[str, ...] = ()  # Any of these, when true, starts it without hooks.
+
+    project_variable: str = ""  # In this, the host tells a hook where the session began.
+    automatic_prompts: tuple[str, ...] = ()  # How the prompts start that the host sends with no person typing.
+    has_status_line: bool = False
+    history: History | None = None
+    requests: Requests | None = None
+    refusal: Refusal = Refusal()
+    # Products that are built on the host and reach burn through its hook: a name, a title and a row of `burn hosts`.
+    relatives: tuple[tuple[str, str, Profile], ...] = ()
+
+    def folder(self, env: Mapping[str, str]) -> str:
+        """The absolute path of the user's settings folder."""
+        return self.folders[0].locate(env)

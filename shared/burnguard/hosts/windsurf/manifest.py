@@ -1,0 +1,24 @@
+from burnguard.hosts.schema import Folder, Manifest, Profile
+
+MANIFEST = Manifest(
+    name="windsurf",
+    title="Windsurf",
+    programs=("windsurf",),
+    folders=(
+        Folder(".codeium/windsurf", ("hooks.json",)),
+        Folder(".codeium", ("hooks.json",)),
+        Folder(".windsurf", ("hooks.json",)),
+        Folder(".devin", ("hooks.json", "hooks.v1.json", "config.json", "config.local.json")),
+    ),
+    system_folders=("/etc/windsurf", "/etc/devin", "/Library/Application Support/Windsurf", "C:/ProgramData/Windsurf"),
+    profile=Profile(
+        kind="best-effort callback",
+        coverage=("missing", "missing", "missing"),
+        sees="Cascade's commands, file reads and writes, MCP calls and prompts. No spawns or usage, so those "
+        "limits cannot fire. Only an MCP call shows its result, so loops only warn and only MCP output is "
+        "scanned.",
+        on_fault='The call runs. With `failureMode: "closed"` a crash refuses it. No time-out is documented.',
+        gets_round="Web fetches, Tab completions and agents other than Cascade. The JetBrains plugin reads only the "
+        "project's hooks (`--project`).",
+    ),
+)
