@@ -74,6 +74,12 @@ def test_no_bad_request_reads_as_an_allow(home):
         assert "choose another with --port" in burn("serve", "--port", server[0], check=False).stderr
 
 
+def test_a_client_that_offers_http2_is_answered_in_http1():
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    with serving() as server:
+        assert strictly(*post(server, LS, **offer)) == "APPROVED"
+
+
 def test_twenty_racing_retries_admit_one():
     pay = {"intent": {"action": "wallet.transfer", "task_id": "t", "targetAddress": "0xab", "amount": "5"}}
     with serving() as server, ThreadPoolExecutor(20) as pool:

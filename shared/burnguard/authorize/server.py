@@ -135,7 +135,7 @@ def serve(caller: Caller, port: int, cert: str | None, key: str | None, ready: C
     config = uvicorn.Config(
         Application(caller, bearer_key(caller.gateway.home)),
         interface="asgi3",
-        http="httptools",
+        http="h11",  # mitmproxy needs it too. Left to choose, uvicorn would take httptools wherever that is installed.
         ws="none",
         lifespan="off",
         log_level="error",
