@@ -1,4 +1,7 @@
-"""Put burn into a mitmproxy master, set up so that it can do its job. `mitmdump -s` can load this file."""
+"""Install burn's addons in a mitmproxy master, with the options that they need. `mitmdump -s` can load this file.
+
+Parts of this file rely on mitmproxy's internals. tests/proxy/test_mitmproxy.py checks each such assumption.
+"""
 
 import asyncio
 import logging
@@ -7,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 import h11
+from h11._readers import ChunkedReader
 from mitmproxy import connection, ctx
 from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy.layers.http import _http1
@@ -21,16 +25,16 @@ from burnguard.proxy.notices import Notices
 from burnguard.text import plain
 from burnguard.usage.price_table import table
 
-_NEEDED = {
+_REQUIRED_OPTIONS = {
     "connection_strategy": "lazy",  # Otherwise an upstream that is down gets no answer, not even a refusal.
-    "keep_host_header": True,  # The addon decides.
-    "tcp_timeout": 7 * 24 * 3600,  # A slow unstreamed call is silent until it is done.
-    "stream_large_bodies": None,  # A refusal of a streamed request is lost.
+    "keep_host_header": True,  # The addon decides which Host header the upstream gets.
+    "tcp_timeout": 7 * 24 * 3600,  # A slow call that does not stream sends nothing until it is done.
+    "stream_large_bodies": None,  # mitmproxy drops our refusal of a request whose body it streams.
     "store_streamed_bodies": False,
-    "body_size_limit": None,  # It would cut a response.
+    "body_size_limit": None,  # A limit would cut long responses.
 }
 # mitmdump prints each URL, and Gemini's may hold a key.
-_QUIET = {"flow_detail": 0, "termlog_verbosity": "warn"}
+_QUIET_OPTIONS = {"flow_detail": 0, "termlog_verbosity": "warn"}
 _TIDY_SECONDS = 3600
 
 
@@ -49,8 +53,8 @@ def install(**settings: object) -> None:
     gateway, notices = Gateway(), Notices()
     listener = Listener(gateway, notices)
     master.addons.add(Burn(gateway, notices), listener)
-    quiet = {name: value for name, value in _QUIET.items() if name in options and not options.has_changed(name)}
-    options.update(**_NEEDED, **quiet, **settings)
+    quiet = {name: value for name, value in _QUIET_OPTIONS.items() if name in options and not options.has_changed(name)}
+    options.update(**_REQUIRED_OPTIONS, **quiet, **settings)
     options.update(burn_token=options.burn_token or os.environ.get(exposure.TOKEN_VARIABLE, ""))
     _http1.ChunkedReader = _WithoutTrailers  # type: ignore[attr-defined]
     listener.confine()
@@ -61,14 +65,15 @@ class Listener:
 
     def __init__(self, gateway: Gateway, notices: Notices) -> None:
         self._gateway, self._notices = gateway, notices
-        self._allowed: list[str] = []
+        self._allowed_modes: list[str] = []
         self._tasks: list[asyncio.Task[Any]] = []
 
     def confine(self) -> None:
+        """Check the options, and move to loopback any listener for which the user named no address."""
         options = ctx.options
         if not (0 < len(options.burn_host) <= 64 and options.burn_host.isprintable()):
             raise BurnError("the name for the coverage table must have 1 to 64 printable characters")
-        self._allowed = [
+        self._allowed_modes = [
             exposure.confine(
                 mode,
                 options.listen_host,
@@ -78,22 +83,23 @@ class Listener:
             )
             for mode in options.mode
         ]
-        if self._allowed != options.mode:
-            # mitmdump began to bind every interface before it loaded the script. This is next in line after that.
-            options.update(mode=self._allowed)
+        if self._allowed_modes != options.mode:
+            # mitmdump started to bind every interface before it loaded the script. It makes changes to its listeners
+            # one at a time, so this one replaces that listener as soon as it is up.
+            options.update(mode=self._allowed_modes)
             self._tasks.append(asyncio.create_task(ctx.master.addons.get("proxyserver").setup_servers()))
 
     def client_connected(self, client: connection.Client) -> None:
-        wide = client.proxy_mode.full_spec not in self._allowed
-        if not self._allowed or (wide and not exposure.is_loopback(client.peername[0])):
+        on_every_interface = client.proxy_mode.full_spec not in self._allowed_modes
+        if not self._allowed_modes or (on_every_interface and not exposure.is_loopback(client.peername[0])):
             client.error = "burn is not listening here"
 
     async def running(self) -> None:
         await asyncio.gather(*self._tasks)
         servers = list(ctx.master.addons.get("proxyserver").servers)
-        if self._allowed and all(server.is_running for server in servers):
+        if self._allowed_modes and all(server.is_running for server in servers):
             self._notices.say(self._banner(servers))
-            self._tasks = [asyncio.create_task(self._keep_house())]
+            self._tasks = [asyncio.create_task(self._run_housekeeping())]
 
     def done(self) -> None:
         for task in self._tasks:
@@ -113,7 +119,7 @@ class Listener:
         lines += ["Limits:", *(f"  {line}" for line in limits_in_force(policy))]
         return "\n".join([*lines, f"burn: {plain(warning)}"] if warning else lines)
 
-    async def _keep_house(self) -> None:
+    async def _run_housekeeping(self) -> None:
         with suppress(BurnError):
             await asyncio.to_thread(table)  # The first call with a price would otherwise wait for it.
         while True:
@@ -121,12 +127,9 @@ class Listener:
             await asyncio.sleep(_TIDY_SECONDS)
 
 
-class _WithoutTrailers(h11._readers.ChunkedReader):
+class _WithoutTrailers(ChunkedReader):
     """mitmproxy hangs on a body that ends with HTTP/1.1 trailers, so they are dropped."""
 
     def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
-        event = _read_chunk(self, buf)
+        event = super().__call__(buf)
         return h11.EndOfMessage() if type(event) is h11.EndOfMessage else event
-
-
-_read_chunk = h11._readers.ChunkedReader.__call__

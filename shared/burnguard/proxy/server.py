@@ -15,8 +15,8 @@ from burnguard.errors import BurnError
 from burnguard.proxy.script import install
 
 
-class TlsConfig(tlsconfig.TlsConfig):
-    """TLS toward the upstream only, so no certificate authority is made in the user's home."""
+class UpstreamTlsConfig(tlsconfig.TlsConfig):
+    """Uses TLS only toward the upstream, so that mitmproxy creates no certificate authority in the user's home."""
 
     def configure(self, updated: object) -> None:
         pass
@@ -46,9 +46,9 @@ def serve(upstream: str, listen: str, port: int, **settings: object) -> None:
 async def _serve(origin: str, listen: str, port: int, settings: dict[str, object]) -> None:
     master = Master(options.Options(mode=[f"reverse:{origin}"], listen_host=listen, listen_port=port))
     server = proxyserver.Proxyserver()
-    master.addons.add(core.Core(), disable_h2c.DisableH2C(), server, next_layer.NextLayer(), TlsConfig())
+    master.addons.add(core.Core(), disable_h2c.DisableH2C(), server, next_layer.NextLayer(), UpstreamTlsConfig())
     install(**settings, ssl_verify_upstream_trusted_ca=os.environ.get("SSL_CERT_FILE"))
-    # mitmproxy's own words for a port in use name options that `burn proxy` does not have.
+    # mitmproxy's own error for a port in use names options that `burn proxy` does not have, so it is silenced.
     logging.disable(logging.ERROR)
     if not await server.setup_servers():
         failure = next(instance.last_exception for instance in server.servers)
