@@ -41,6 +41,11 @@ def stored_policy(state: State, digest: str) -> Policy:
     return unpack(stored.policy) if stored else Policy()
 
 
+def recorded_user_policy(state: State) -> Policy:
+    """The last valid policy of the user's that the journal holds."""
+    return stored_policy(state, (state.get(Machine) or Machine()).policy)
+
+
 def local_midnight(now: int) -> int:
     return int(time.mktime((*time.localtime(now / 1000)[:3], 0, 0, 0, 0, 0, -1))) * 1000
 

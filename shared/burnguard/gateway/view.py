@@ -1,7 +1,7 @@
 """One process's folded state, kept up with the journal: the index, plus the records since, folded in memory."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import batched
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from burnguard.breaker.pieces import Machine
 from burnguard.breaker.state import Key, State, is_among
 from burnguard.events import Record
 from burnguard.store.index import Index, Unusable, delete_index, is_passing
-from burnguard.store.journal import Damage, Journal, Position, Row
+from burnguard.store.journal import Damage, Journal, Moved, Position, Row
 
 SAVE_EVERY = 128  # Records. A new process folds at most this many, and saving empties the memory.
 _REBUILD_STEP = 20_000
@@ -137,3 +137,22 @@ class View:
     def _note(self, damage: Damage) -> None:
         machine = self.state.edit(Machine)
         machine.damage = list(dict.fromkeys([*machine.damage, str(damage)]))[:10]
+
+
+def read_copy[T](journal: Journal, index: Path, ask: Callable[[State], T]) -> T:
+    """Answer a question from a private view. If the index is damaged or keeps being replaced, do without it."""
+    for _ in range(2):
+        try:
+            return _read(journal, index, ask)
+        except Moved:
+            pass
+        except BAD_INDEX:
+            break
+    return _read(journal, None, ask)
+
+
+def _read[T](journal: Journal, index: Path | None, ask: Callable[[State], T]) -> T:
+    with closing(View(journal, index, writable=False)) as view:
+        with journal.steady():
+            view.catch_up()
+        return ask(view.state)

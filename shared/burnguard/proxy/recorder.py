@@ -1,4 +1,4 @@
-"""The gateway, from an event loop that must never wait for the lock."""
+"""The gateway, for an event loop that must never wait for the lock."""
 
 import asyncio
 import time
@@ -10,54 +10,44 @@ from burnguard.store.lock import PATIENCE
 
 
 class Recorder:
-    """Ends that could not be recorded yet go ahead of each later request, so none is judged without them."""
-
     def __init__(self, gateway: Gateway, report: Callable[[str, Decision], None]) -> None:
+        """`report` gets each decision, with its session."""
         self._gateway, self._report = gateway, report
-        self._waiting: list[AnyEvent] = []
-        self._retry: asyncio.Task[None] | None = None
+        self._flushing: asyncio.Task[None] | None = None
 
     async def decide(self, events: Sequence[AnyEvent]) -> Decision:
         start = time.monotonic()
-        while (decision := self._try(events)) is None:
+        while (decision := self._gateway.try_submit(events)) is None:
             if (waited := time.monotonic() - start) >= PATIENCE:
-                decision = self._gateway.submit([*self._waiting, *events], patience=0)
-                self._waiting.clear()  # The gateway owes them now.
-                self._keep_trying()
+                decision = self._gateway.submit(events, patience=0)
+                self._flush_in_background()
                 break
             await asyncio.sleep(min(0.002 + waited / 20, 0.05))
         self._report(events[0].session, decision)
         return decision
 
     def record(self, events: Sequence[AnyEvent]) -> None:
-        self._waiting += events
-        if events and not self._flush():
-            self._keep_trying()
+        """Record what has already happened. If the lock is taken, the events wait in the gateway's retry queue."""
+        if events and not self._try_to_record(events):
+            self._gateway.retry_later(events)
+            self._flush_in_background()
 
     def close(self) -> None:
-        if self._retry:
-            self._retry.cancel()
-            self._report("", self._gateway.submit(self._waiting))
-            self._waiting.clear()
+        if self._flushing and self._flushing.cancel():
+            self._report("", self._gateway.submit([]))
 
-    def _try(self, events: Sequence[AnyEvent]) -> Decision | None:
-        decision = self._gateway.try_submit([*self._waiting, *events])
-        if decision is not None:
-            self._waiting.clear()
-        return decision
-
-    def _flush(self) -> bool:
-        decision = self._try(())
+    def _try_to_record(self, events: Sequence[AnyEvent]) -> bool:
+        decision = self._gateway.try_submit(events)
         if decision is not None:
             self._report("", decision)
         return decision is not None
 
-    def _keep_trying(self) -> None:
-        async def retry() -> None:
-            while not self._flush():
-                await asyncio.sleep(0.01)
-            self._retry = None
+    def _flush_in_background(self) -> None:
+        """Keep trying the lock, so that other processes do not have to wait for the proxy's next request."""
 
-        # With eager tasks, one that succeeds at once has finished before it can be stored.
-        if self._retry is None or self._retry.done():
-            self._retry = asyncio.create_task(retry())
+        async def flush() -> None:
+            while not self._try_to_record([]):
+                await asyncio.sleep(0.01)
+
+        if self._flushing is None or self._flushing.done():
+            self._flushing = asyncio.create_task(flush())

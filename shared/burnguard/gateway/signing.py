@@ -1,0 +1,39 @@
+"""Receipts and keyed hashes. A damaged key must not switch the limits off, so nothing here raises for one.
+
+`burn status` and `burn doctor` report the damage.
+"""
+
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from burnguard.errors import BurnError
+from burnguard.store import keys, receipts
+
+
+def load_key(home: Path) -> None:
+    """Importing the signing library is slow, so call this before taking the lock if a receipt is certain."""
+    with suppress(BurnError, OSError):
+        keys.signing_key(home)
+
+
+def sign(home: Path, session: str, previous: bytes, facts: dict[str, Any]) -> bytes:
+    """The next receipt of a session's chain, or nothing if there is no usable key."""
+    try:
+        return receipts.sign(keys.signing_key(home), session, previous, facts)
+    except (BurnError, OSError):
+        return b""
+
+
+def digest(home: Path, data: bytes) -> str:
+    try:
+        return keys.keyed_hash(keys.secret(home), data)
+    except (BurnError, OSError):
+        return keys.keyed_hash(_temporary_key(), data)
+
+
+@cache
+def _temporary_key() -> bytes:
+    return os.urandom(32)
