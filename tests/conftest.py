@@ -26,20 +26,49 @@ HOST_VARIABLES = (
 
 def pytest_addoption(parser):
     parser.addoption("--real", action="store_true", help="also run tests/real, against real programs")
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked slow or exclusive")
 
 
 def pytest_ignore_collect(collection_path, config):
     return True if collection_path.name == "real" and not config.getoption("--real") else None
 
 
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
+        items[:] = [item for item in items if not _is_slow(item)]
+
+
+def _is_slow(item):
+    return any(mark.name in ("slow", "exclusive") for mark in item.iter_markers())
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    """A scratch HOME and BURN_HOME, so that no test meets the machine's own. Returns BURN_HOME, not yet made."""
+def share_of_the_machine(request, tmp_path_factory):
+    """In a parallel run, a test marked `exclusive` runs alone: its processes would starve the others."""
+    if not hasattr(request.config, "workerinput"):
+        yield
+        return
+    import fcntl
+
+    run_folder = tmp_path_factory.getbasetemp().parent
+    with (run_folder / "machine.lock").open("w") as machine:
+        # Waiting inside a second lock keeps later tests from overtaking an exclusive one.
+        with (run_folder / "queue.lock").open("w") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("exclusive") else fcntl.LOCK_SH)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(share_of_the_machine, tmp_path_factory, monkeypatch):
+    """A scratch HOME, which is also the working directory. Returns BURN_HOME, which is in it and not yet made."""
     user = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if name.startswith(HOST_VARIABLES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
     monkeypatch.setenv("BURN_HOME", str(user / ".burn"))
+    monkeypatch.chdir(user)
     yield user / ".burn"
     assert worker.stop(user / ".burn"), "a hook's worker would not leave"

@@ -88,6 +88,7 @@ def test_twenty_racing_retries_admit_one():
         assert sorted(replies) == ["APPROVED"] + ["PENDING"] * 19
 
 
+@pytest.mark.slow
 def test_a_stuck_lock_answers_every_client_before_it_gives_up(home):
     write_policy(home, guards={"actions": [{"action": "email.send", "decision": "allow"}]})
     bodies = [{"intent": {"action": "email.send"}}, LS, REQUESTS["request.model-budget"]] * 5

@@ -13,6 +13,7 @@ from tests.helpers import burn, write_policy
 STEPS = {"storm": (24, 41), "burst": (8, 16), "depth": (None, 3), "grind": (14, 21), "mixed": (24, 41)}
 
 
+@pytest.mark.slow
 def test_every_door_gives_the_same_steps_whatever_the_users_policy(home):
     write_policy(home, thresholds={"depth": {"stop": 1}})
     (home.parent / "burn-policy.json").write_text('{"thresholds": {"depth": {"stop": 1}}}')

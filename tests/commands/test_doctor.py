@@ -10,6 +10,7 @@ from burnguard import Guard
 from burnguard.hook import entry, worker
 from tests.helpers import BIN, box_env, burn, write_policy
 
+pytestmark = pytest.mark.slow
 PATH = f"{BIN}:/usr/bin:/bin"
 SETTINGS = ".claude/settings.json"
 

@@ -187,6 +187,7 @@ def test_what_is_not_the_journal_may_be_deleted_under_a_running_process(run, hom
 
 
 @pytest.mark.parametrize("waiter", ["thread", "process"])
+@pytest.mark.slow
 def test_a_spawn_waits_out_a_rebuild_that_takes_longer_than_its_patience(run, home, monkeypatch, waiter):
     shutil.rmtree(home / "cache")
     begun, fold = threading.Event(), view.fold

@@ -15,6 +15,8 @@ from tests.helpers import burn, burn_json
 from tests.hooking import refused
 from tests.proxy import rig
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it aims by /proc")
 def test_kills_lose_nothing_double_nothing_and_exceed_no_cap(home):

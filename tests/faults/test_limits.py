@@ -15,7 +15,7 @@ from tests.helpers import BIN, box_env, wait_until
 from tests.hooking import payload, refused, shell
 from tests.proxy import rig
 
-pytestmark = pytest.mark.skipif(not shutil.which("prlimit"), reason="the caps are set with prlimit")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("prlimit"), reason="the caps are set with prlimit")]
 FORCE = "git push --force"
 
 

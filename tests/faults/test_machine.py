@@ -116,6 +116,8 @@ _DEBTOR = """
 from burnguard import Guard
 from burnguard.events import Tokens, Usage
 from burnguard.store.lock import locked
+
+pytestmark = pytest.mark.slow
 guard = Guard("s")
 with locked(guard.home / "lock"):
     assert guard.gateway.submit([Usage(session="s", tokens=Tokens(7))], patience=0).fault

@@ -55,6 +55,7 @@ print(codes.count(0))
     )
 
 
+@pytest.mark.exclusive
 def test_240_processes_race_for_40_spawns_and_20_for_one_override(home):
     write_policy(home, **CAP_OF_40)
     assert race(240) == 40
@@ -70,6 +71,7 @@ def test_threads_race_for_40_spawns(home):
         assert sum(not decision.blocked for decision in pool.map(lambda _: run.spawn(), range(240))) == 40
 
 
+@pytest.mark.slow
 def test_kill_9_loses_no_acknowledged_record_and_leaves_no_lock(home):
     code = """
 import os

@@ -92,6 +92,7 @@ def test_the_worker_leaves_with_its_state_directory(home, tmp_path):
     assert not home.exists()
 
 
+@pytest.mark.slow
 def test_a_hung_worker_is_replaced_and_nothing_counts_twice(home):
     run_hook("claude", spawn("claude"))
     (hung,) = worker.running(home)
@@ -108,6 +109,7 @@ def test_a_hung_worker_is_replaced_and_nothing_counts_twice(home):
     assert status(home).spawns == 3
 
 
+@pytest.mark.slow
 def test_an_upgrade_gets_a_new_worker(home, tmp_path):
     shutil.copytree(ROOT / "hooks", tmp_path / "hooks")
     shutil.copytree(ROOT / "shared/burnguard", tmp_path / "site/burnguard")
@@ -196,6 +198,7 @@ def test_the_worker_reads_on_through_a_backlog(home):
     wait_until(lambda: status(home).tokens == root.total)
 
 
+@pytest.mark.exclusive
 def test_a_storm_with_the_worker_killed_admits_exactly_the_cap(home):
     write_policy(home, **CAP_OF_40)
     run_hook("claude", spawn("claude", session="other"))

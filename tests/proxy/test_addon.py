@@ -201,6 +201,7 @@ def test_a_held_lock_stalls_no_stream_and_loses_no_order(box):
         assert (other.result().status, following.result().status) == (200, 429)
 
 
+@pytest.mark.slow
 def test_a_stop_holds_while_the_lock_is_stuck(box):
     write_policy(box.home, budget={"sessionTokens": 100})
     box.ask()
@@ -253,6 +254,7 @@ def test_identical_requests_warn_and_never_stop(box):
     wait_until(lambda: f"{box.id}\nburn WARN: repeated call (model request): 5 identical" in box.proxy.said)
 
 
+@pytest.mark.slow
 def test_5000_responses_with_colliding_ids_count_as_5000(box):
     box.server.script = lambda _: [answer(usage(2, 1, id=f"chatcmpl-{len(box.server.requests) % 999}"))]
     with box.proxy.connect() as client:

@@ -22,6 +22,8 @@ from tests.helpers import box_env, burn, wait_until, write_policy
 from tests.proxy import rig
 from tests.proxy.rig import ADDON, CHAT, answer, session, usage
 
+pytestmark = pytest.mark.slow
+
 
 def addresses(port):
     rows = [row.split() for name in ("tcp", "tcp6") if (t := Path("/proc/net", name)).exists() for row in t.open()]

@@ -15,6 +15,7 @@ HOSTS = ["claude", "codex", "cursor", "gemini", "opencode", "copilot"]
 
 @pytest.mark.parametrize("host", HOSTS)
 @pytest.mark.parametrize("case", ["cold", "warm", "killed", "alone"])
+@pytest.mark.exclusive
 def test_240_spawns_at_once_admit_exactly_40(home, host, case):
     write_policy(home, **CAP_OF_40)
     if case in ("warm", "killed"):

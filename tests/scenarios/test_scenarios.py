@@ -61,5 +61,6 @@ def test_the_wanted_work_that_the_page_says_is_stopped(script, limit):
     assert play(script, until_stop=True).first["STOP"].limit == limit
 
 
+@pytest.mark.slow
 def test_the_page_is_not_stale():
     assert (ROOT / "docs/incidents.md").read_text() == page(), "run: python -m tests.scenarios.page > docs/incidents.md"

@@ -43,6 +43,7 @@ def test_rules_and_holds_apply_in_hooks(home, host, tool, given, more, rule):
     assert [refused(reply(session)) for session in ("other", "s", "s")] == [True, False, True]
 
 
+@pytest.mark.slow
 def test_the_worker_deletes_a_hold_when_it_expires(home):
     write_policy(home, guards={"actions": [{"action": "bash", "decision": "hold", "holdMinutes": 0.02}]})
     assert refused(run_hook("claude", shell("claude", "make deploy")))

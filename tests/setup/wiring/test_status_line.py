@@ -31,6 +31,7 @@ def test_the_users_command_comes_back_whole(own):
         ("true", ""),
     ],
 )
+@pytest.mark.slow
 def test_init_keeps_the_users_line_and_uninstall_undoes_it(own, theirs):
     file = Path.home() / ".claude/settings.json"
     file.parent.mkdir()
