@@ -21,6 +21,7 @@ from tests.helpers import ROOT, box_env, burn, burn_json, running, wait_until, w
 from tests.hooking import refused, run_hook, shell, spawn
 from tests.proxy import rig
 
+pytestmark = pytest.mark.slow
 POLICY = {"mode": "enforce", "budget": {"sessionTokens": 200}}
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
@@ -116,8 +117,6 @@ _DEBTOR = """
 from burnguard import Guard
 from burnguard.events import Tokens, Usage
 from burnguard.store.lock import locked
-
-pytestmark = pytest.mark.slow
 guard = Guard("s")
 with locked(guard.home / "lock"):
     assert guard.gateway.submit([Usage(session="s", tokens=Tokens(7))], patience=0).fault
