@@ -25,7 +25,17 @@ def serve(name: str, payload: bytes, id: str, path: str, request: bytes) -> "rel
         return _here(name, payload, id)
     except Exception as error:  # A broken install must not end in an exit code that a host reads as a denial.
         print(f"burn: {error!r}", file=sys.stderr)
+        _log(error)
         return None
+
+
+def _log(error: Exception) -> None:
+    try:
+        from burnguard.store import error_log, home
+
+        error_log.record(home.state_dir(), error, "a hook")
+    except Exception:  # The install is too broken even for this.
+        pass
 
 
 def apology(silence: str, notice: str, failure: int) -> "relay.Reply":

@@ -32,6 +32,11 @@ def write_policy(home, **policy):
     (home / "burn-policy.json").write_text(json.dumps(policy))
 
 
+def logged_errors(home):
+    """The text of each entry in the error log."""
+    return [path.read_text() for path in home.glob("errors/*.log")]
+
+
 def box_env(**extra):
     """An emptied environment around the test's scratch HOME and BURN_HOME."""
     kept = {name: os.environ[name] for name in ("HOME", "BURN_HOME")}

@@ -1,6 +1,10 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
-from tests.helpers import burn
+from tests.helpers import box_env, burn, logged_errors
 
 
 def test_a_hook_does_not_wait_for_click():
@@ -13,3 +17,14 @@ def test_a_hook_does_not_wait_for_click():
 def test_only_a_host_has_a_hook(name):
     done = burn("hook", name, check=False)
     assert (done.returncode, "is not a host" in done.stderr) == (1, True)
+
+
+def test_a_command_that_crashes_names_its_log_entry_and_so_does_doctor(home):
+    code = "from burnguard import commands, gateway; del gateway.Gateway.read; commands.main()"
+    done = subprocess.run([sys.executable, "-c", code, "status"], env=box_env(), capture_output=True, text=True)
+    [entry] = (home / "errors").iterdir()
+    assert (done.returncode, "AttributeError" in done.stderr, str(entry) in done.stderr) == (70, True, True)
+    assert "burnguard.commands.status" in logged_errors(home)[0]
+    assert entry.name in burn("doctor", check=False).stdout
+    os.utime(entry, (0, 0))
+    assert entry.name not in burn("doctor", check=False).stdout

@@ -21,7 +21,7 @@ from burnguard.reports.replay import replay
 from burnguard.store.index import index_path
 from burnguard.store.lock import locked
 from tests.driver import Driver
-from tests.helpers import box_env, burn, burn_json, running, wait_until, write_policy
+from tests.helpers import box_env, burn, burn_json, logged_errors, running, wait_until, write_policy
 
 CAP_OF_40 = {"mode": "enforce", "thresholds": {"spawnRate": {"stop": None}}}
 DENIAL = (e.Finding("some.rule", "STOP", enforced=True),)
@@ -251,3 +251,4 @@ def test_an_index_that_keeps_failing_lets_no_enforced_spawn_through(home, monkey
     write_policy(home, **CAP_OF_40)
     monkeypatch.setattr("burnguard.store.index.Index.position", locked_out)
     assert Gateway(home).submit([e.Spawn(session="s")]).blocked
+    assert ["sqlite3.OperationalError" in entry for entry in logged_errors(home)] == [True]

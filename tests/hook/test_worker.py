@@ -8,7 +8,7 @@ import pytest
 
 from burnguard.hook.contract import Reply
 from burnguard.hook.worker import requests, server
-from tests.helpers import wait_until
+from tests.helpers import logged_errors, wait_until
 
 
 @pytest.fixture
@@ -62,6 +62,23 @@ def test_neither_a_slow_request_nor_a_silent_client_holds_up_the_next(worker, se
 
 def test_a_relay_of_another_protocol_is_left_to_itself(worker, service):
     assert ask("echo", b"a line", protocol=0) == b""
+
+
+def test_a_request_that_crashes_is_logged_and_left_to_the_hook(worker, service, home, monkeypatch):
+    monkeypatch.setattr(sys.modules["echo_service"], "serve", lambda request: [][0])
+    assert ask("echo", b"a line") == b""
+    assert ["IndexError" in entry for entry in logged_errors(home)] == [True]
+
+
+def test_a_chore_that_crashes_is_logged_and_one_that_ends_is_not(worker, service, home, monkeypatch):
+    def serve(request):
+        request.later("ends", iter([]), 0)
+        request.later("crashes", (1 / n for n in (1, 0)), 0)
+        return Reply(b"")
+
+    monkeypatch.setattr(sys.modules["echo_service"], "serve", serve)
+    ask("echo", b"")
+    assert ["ZeroDivisionError" in entry for entry in wait_until(lambda: logged_errors(home))] == [True]
 
 
 def test_when_idle_it_prunes_once_and_then_leaves(worker, home, monkeypatch):

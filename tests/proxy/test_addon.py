@@ -14,6 +14,8 @@ from types import SimpleNamespace
 
 import pytest
 from mitmproxy import http
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.proxy.layers.http import HttpResponseHook
 from mitmproxy.test import taddons, tflow
 
 from burnguard import Guard
@@ -22,8 +24,9 @@ from burnguard.events import Allowance
 from burnguard.gateway import Gateway
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.notices import Notices
+from burnguard.proxy.script import install
 from burnguard.store.lock import locked
-from tests.helpers import CAPTURES, burn, burn_json, free_port, wait_until, write_policy
+from tests.helpers import CAPTURES, burn, burn_json, free_port, logged_errors, wait_until, write_policy
 from tests.proxy import rig
 from tests.proxy.rig import CHAT, END, SSE_HEAD, TRUTH, answer, chunk, receive, session, settled, sse, text, usage
 
@@ -427,3 +430,21 @@ def test_a_fault_in_the_proxy_follows_the_failure_mode_and_is_shown(home, monkey
     shown = capfd.readouterr().out
     assert (flow.response and flow.response.status_code) == status
     assert "ValueError in the proxy" in shown and "SECRET" not in shown
+    [entry] = logged_errors(home)
+    assert "ValueError" in entry and "in Burn._admit" in entry and "SECRET" not in entry
+
+
+def test_an_error_that_mitmproxy_catches_is_logged(home):
+    class Broken:
+        def response(self, flow):
+            raise KeyError
+
+    async def respond():
+        with taddons.context(Broken(), Proxyserver()) as context:
+            context.options.mode = ["reverse:http://127.0.0.1:1@127.0.0.1:2"]
+            install()
+            await context.master.addons.trigger_event(HttpResponseHook(tflow.tflow(resp=True)))
+            context.master.addons.get("burn").done()
+
+    asyncio.run(respond())
+    assert ["Broken.response" in entry for entry in logged_errors(home)] == [True]

@@ -8,8 +8,11 @@ from burnguard.usage.response_reader import ResponseReader
 from tests.proxy.rig import sse, text, usage
 
 
-def watching():
-    exchange, response = Exchange(Call(id="c", estimate=50), Policy(), several_prompts=False), http.Response.make()
+def watching(on_error=pytest.fail):
+    exchange, response = (
+        Exchange(Call(id="c", estimate=50), Policy(), several_prompts=False, on_error=on_error),
+        http.Response.make(),
+    )
     exchange.watch(response)
     return exchange, response.stream
 
@@ -25,9 +28,11 @@ def test_a_chunk_is_handed_on_before_it_is_read():
 
 def test_a_fault_in_the_reader_leaves_the_stream_whole(monkeypatch):
     monkeypatch.setattr(ResponseReader, "feed", lambda *_: 1 / 0)
-    exchange, tap = watching()
+    errors = []
+    exchange, tap = watching(errors.append)
     chunks = [bytes(100_000), sse(usage())]
     assert [part for chunk in chunks for part in tap(chunk)] == chunks
+    assert [type(error) for error in errors] == [ZeroDivisionError]
     assert exchange.end(0, whole=True)[0].outcome == "ran"
 
 

@@ -9,15 +9,12 @@ from burnguard.errors import BurnError
 from burnguard.policy.parse import number
 from burnguard.store import error_log
 from burnguard.store.error_log import MAX_ENTRIES
+from tests.helpers import logged_errors
 
 
 def fail(home, error):
     with error_log.contained(home, "a test"):
         raise error
-
-
-def logged(home):
-    return [path.read_text() for _, path in error_log.entries(home)]
 
 
 def test_an_entry_has_the_types_and_frames_and_no_content(home):
@@ -26,7 +23,7 @@ def test_an_entry_has_the_types_and_frames_and_no_content(home):
             number(b"hunter2")
         except TypeError as cause:
             raise OSError(errno.EACCES, "hunter2", "/hunter2") from cause
-    [text] = logged(home)
+    [text] = logged_errors(home)
     for expected in ("in a test", "PermissionError (EACCES)", "Caused by TypeError", "burnguard.policy.parse:"):
         assert expected in text
     assert "hunter2" not in text and "/" not in text
@@ -41,7 +38,7 @@ def test_repeats_push_nothing_out_whatever_calls_led_to_them(home):
     for depth in range(3 * MAX_ENTRIES):
         with error_log.contained(home, "a test"):
             nested(depth)
-    assert sorted(text.splitlines()[2] for text in logged(home)) == ["AttributeError", "KeyError"]
+    assert sorted(text.splitlines()[2] for text in logged_errors(home)) == ["AttributeError", "KeyError"]
 
 
 def test_a_full_log_drops_the_error_that_was_seen_longest_ago(home):
@@ -51,7 +48,7 @@ def test_a_full_log_drops_the_error_that_was_seen_longest_ago(home):
         os.utime(error_log.entries(home)[0][1], (age, age))
     fail(home, kinds[0]())
     fail(home, kinds[-1]())
-    kept = {text.splitlines()[2].rpartition(".")[2] for text in logged(home)}
+    kept = {text.splitlines()[2].rpartition(".")[2] for text in logged_errors(home)}
     assert {kind.__name__ for kind in kinds} - kept == {"Error1"}
 
 
@@ -61,7 +58,7 @@ def test_an_endless_recursion_makes_a_small_entry(home):
 
     with error_log.contained(home, "a test"):
         endless()
-    [text] = logged(home)
+    [text] = logged_errors(home)
     assert "more frames" in text and len(text.splitlines()) == 4 + error_log.MAX_FRAMES
 
 
@@ -74,12 +71,12 @@ def fail_in_many_ways(home):
 def test_many_processes_leave_whole_entries_within_the_bound(home):
     with ProcessPoolExecutor(4, get_context("fork")) as pool:
         list(pool.map(fail_in_many_ways, [home] * 4))
-    texts = logged(home)
+    texts = logged_errors(home)
     assert MAX_ENTRIES - 4 <= len(texts) == len(os.listdir(error_log.folder(home))) <= MAX_ENTRIES
     assert all(text.endswith(" in fail\n") for text in texts)
 
 
-def test_an_expected_error_is_not_logged(home):
+def test_an_expected_error_is_not_logged_errors(home):
     fail(home, BurnError("the policy is invalid"))
     assert not home.exists()
 

@@ -21,6 +21,7 @@ from burnguard.guards.judge import judge
 from burnguard.guards.project import project_name, worktree
 from burnguard.policy import Policy
 from burnguard.policy.actions import FIELDS
+from burnguard.store import error_log
 
 POLL_SECONDS = 0.1
 _COMMAND_KEYS = frozenset({"command", "cmd", "script"})
@@ -79,6 +80,7 @@ def check(
     except InvalidIntent as error:
         return refuse(caller, error)
     except Exception as error:  # What was found until then still counts, and so do the breaker's limits.
+        error_log.record(gateway.home, error, "a guard")
         fault = (
             f"a guard failed ({str(error)[:200] if isinstance(error, BurnError | OSError) else type(error).__name__})"
         )

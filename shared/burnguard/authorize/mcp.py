@@ -20,6 +20,7 @@ from burnguard.gateway import holds
 from burnguard.guards.injection import scan
 from burnguard.guards.intents import Intent
 from burnguard.policy.parse import unique_keys
+from burnguard.store import error_log
 from burnguard.tool_calls.payloads import texts
 
 HOST = "mcp"
@@ -75,6 +76,7 @@ class Proxy:
         try:
             line = self._scanned(line) if self._running else line
         except Exception as error:  # The call has run, so its result is never lost.
+            error_log.record(self._caller.gateway.home, error, "burn mcp")
             say(f"burn could not scan a result: {type(error).__name__}")
         self._to_client(line)
 

@@ -24,6 +24,7 @@ from burnguard.authorize.check import Caller, WouldWait
 from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
+from burnguard.store import error_log
 from burnguard.store.home import write_atomic
 
 KEY_FILE = "serve.key"
@@ -84,6 +85,7 @@ class Application:
         except wire.Malformed as error:
             status, reply = 403, wire.denial("MALFORMED_REQUEST", str(error))
         except Exception as error:  # What the action was is not known here, and it may move money.
+            error_log.record(self._caller.gateway.home, error, "burn serve")
             say(f"burn could not answer a request: {type(error).__name__}")
             reply = wire.denial("UNREACHABLE", "burn was unreachable. No rule was broken. Retry in a moment.")
         data = json.dumps(reply).encode()

@@ -22,6 +22,7 @@ from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
 from burnguard.hosts.claude import hook as claude
 from burnguard.policy import Policy
 from burnguard.policy.actions import FIELDS
+from burnguard.store import error_log
 from burnguard.tool_calls.intents import patched_paths
 
 HOST = "serve"
@@ -125,6 +126,7 @@ def _decide(caller: Caller, request: _Request, written: dict[str, Any]) -> Autho
     except WouldWait:
         raise
     except Exception as error:  # The task's last figure could not be read.
+        error_log.record(caller.gateway.home, error, "burn serve")
         closed = intent.irreversible or caller.gateway.policy(caller.root).failure_mode == "closed"
         return answer(e.Decision(fault=str(error) or type(error).__name__), (), closed=closed)
 

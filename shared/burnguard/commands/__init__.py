@@ -1,6 +1,7 @@
 """The `burn` command. Each subcommand is the `command` of one module here, imported only when it runs."""
 
 import sys
+import threading
 from importlib import import_module
 from itertools import batched
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from burnguard.errors import BurnError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+EXIT_UNEXPECTED_ERROR = 70  # EX_SOFTWARE. Not 1, by which commands report what they found.
 
 # The summaries stand here so that `burn --help` imports no command.
 GROUPS = {
@@ -91,9 +94,32 @@ def burn() -> None:
 
 
 def main() -> None:
+    threading.excepthook = _thread_failed
     try:
         burn(prog_name="burn")
     except (BurnError, OSError) as error:
         from burnguard.text import plain
 
         sys.exit(f"burn: {plain(str(error))}")
+    except Exception as error:
+        _report_crash(error)
+        sys.exit(EXIT_UNEXPECTED_ERROR)
+
+
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    if isinstance(failure.exc_value, Exception):
+        _report_crash(failure.exc_value)
+
+
+def _report_crash(error: Exception) -> None:
+    import traceback
+
+    from burnguard.store import error_log
+    from burnguard.store.home import state_dir
+    from burnguard.text import plain
+
+    if entry := error_log.record(state_dir(), error, "the command line"):
+        summary = plain(f"{type(error).__name__}: {error}"[:300])
+        click.echo(f"burn: unexpected error: {summary}\nThe stack trace is in {plain(str(entry))}", err=True)
+    else:
+        traceback.print_exception(error)

@@ -26,6 +26,7 @@ from burnguard.gateway.policies import PolicyCache
 from burnguard.gateway.retries import RetryQueue
 from burnguard.gateway.view import BAD_INDEX, View, read_copy
 from burnguard.policy import Policy
+from burnguard.store import error_log
 from burnguard.store.home import state_dir
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
@@ -140,6 +141,7 @@ class Gateway:
         except Busy:
             return None
         except Exception as error:
+            error_log.record(self.home, error, "the gateway")
             return self._decide_unrecorded(events, root, error)
         if user.on_stop:
             for record in batch.records:
@@ -186,7 +188,7 @@ class Gateway:
         """Decide without the lock or a record. A denial never turns into a pass."""
         now, policy, events = self.clock(), Policy(), _valid(asked)
         decision = conclude(ruling for event in asked for ruling in rulings_of(event))
-        with suppress(Exception):
+        with error_log.contained(self.home, "the gateway"):
             policy = self.policy(root)
             queued = self._retries.peek().values()
             decision = self.read(lambda state: Batch(state, policy, now, None).run([*queued, *events]))

@@ -11,6 +11,7 @@ from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR
 from burnguard.gateway import KEEP_MS, Gateway, holds
 from burnguard.gateway.prune import prune
+from burnguard.store import error_log
 from burnguard.store.lock import locked
 
 _UNUSED_MS = 30 * DAY
@@ -44,4 +45,5 @@ def _older(paths: Iterable[Path], age: int) -> list[Path]:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(10)
-    tidy(Gateway(sys.argv[1]))
+    with error_log.contained(Path(sys.argv[1]), "upkeep"):
+        tidy(Gateway(sys.argv[1]))

@@ -11,6 +11,7 @@ from burnguard.breaker.fold import fold
 from burnguard.breaker.pieces import Machine
 from burnguard.breaker.state import Key, State, is_among
 from burnguard.events import Record
+from burnguard.store import error_log
 from burnguard.store.index import Index, Unusable, delete_index, is_passing
 from burnguard.store.journal import Damage, Journal, Moved, Position, Row
 
@@ -87,7 +88,8 @@ class View:
         if self._unsaved >= SAVE_EVERY:
             try:
                 self.save()
-            except Exception:  # The records are written, so the caller must not see a failure and try again.
+            except Exception as error:  # The records are written, so the caller must not see a failure and try again.
+                error_log.record(self.journal.home, error, "saving the index")
                 with suppress(OSError):
                     self.discard_index()
 

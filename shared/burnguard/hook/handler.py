@@ -17,6 +17,7 @@ from burnguard.hook import entry
 from burnguard.hook.contract import Answer, Hook, Named, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import Transcript
 from burnguard.policy import Policy
+from burnguard.store import error_log
 from burnguard.text import plain
 from burnguard.tool_calls import payloads, tools
 
@@ -40,7 +41,7 @@ def serve(name: str, request: Request) -> Reply:
     """Whatever the payload, this gives a reply that the host accepts."""
     host, event, hook = load_host(name), "", None
     payload, faults = dict[str, object](), list[str]()
-    with noting(faults, "the hook's input was not understood"):
+    with noting(request.gateway, faults, "the hook's input was not understood"):
         payload = payloads.parse(request.payload)
         sender = host.sender(payload, request)
         if sender is None:
@@ -59,7 +60,7 @@ def serve(name: str, request: Request) -> Reply:
     event = event or host.GATES[0]
     gate = event in host.GATES
     if hook:
-        with noting(faults, "the hook failed"):
+        with noting(request.gateway, faults, "the hook failed"):
             return host.reply(event, decide(host, hook, gate, request, faults))
     policy = request.gateway.policy(checkout(request.cwd))
     return host.reply(event, _words(_with_fault(e.Decision(), faults[0], gate, policy), (), gate))
@@ -74,7 +75,7 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
     session = hook.session or f"{host.NAME}-unattributed"
     events, rulings, news = list(hook.events), list[Ruling](), None
     if hook.transcript:
-        with noting(faults, "the transcript could not be read"):
+        with noting(request.gateway, faults, "the transcript could not be read"):
             transcript = Transcript(host.NAME, session, root, hook, request)
             events = [transcript.placed(event) if isinstance(event, e.AgentStart) else event for event in events]
             news = transcript.news()
@@ -82,11 +83,11 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
                 transcript.prepare()
     if hook.tool:
         events.append(e.ToolResult() if hook.tool.done else e.Tool(agent=hook.agent))
-        with noting(faults, "a guard failed"):
+        with noting(request.gateway, faults, "a guard failed"):
             events[-1], rulings = tools.examine(hook.tool, hook.agent, cwd, policy, request)
     submit: Callable[[list[e.AnyEvent], str], e.Decision] = gateway.submit
     if policy.guards.actions and hook.tool and isinstance(tool := events[-1], e.Tool):
-        with noting(faults, "guards.actions failed"):
+        with noting(request.gateway, faults, "guards.actions failed"):
             from burnguard.tool_calls.intents import apply_rules
 
             events[-1], submit = apply_rules(tool, hook.tool, rulings, session, cwd, policy, request)
@@ -99,7 +100,7 @@ def decide(host: Named, hook: Hook, gate: bool, request: Request, faults: list[s
     batch = [replace(it, session=session, host=host.NAME, id=_id(it, hook, request)) for it in (joined, *events)]
     after = 1 + any(isinstance(event, e.SessionStart) for event in events)  # Usage from before a start is backlog.
     if news:
-        with noting(faults, "the transcript could not be read"):
+        with noting(request.gateway, faults, "the transcript could not be read"):
             news = transcript.caught_up(news, batch[:after])
         batch[after:after] = news.events
     decision = submit(batch, root)
@@ -176,9 +177,10 @@ def _lines(*lines: str) -> str:
 
 
 @contextmanager
-def noting(faults: list[str], what: str) -> Iterator[None]:
+def noting(gateway: Gateway, faults: list[str], what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        error_log.record(gateway.home, error, f"a hook: {what}")
         cause = str(error) if isinstance(error, BurnError | OSError | ValueError) else type(error).__name__
         faults.append(f"{what} ({cause[:200]})")

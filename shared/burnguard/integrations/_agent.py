@@ -88,7 +88,7 @@ class Agent:
                 call.refusal = refused(stop)
             return call
         faults = list[str]()
-        with handler.noting(faults, "the tool's input was not understood"):
+        with handler.noting(self.guard.gateway, faults, "the tool's input was not understood"):
             judged = self.setup.actions(name, given) if self.setup.actions else None
             effect: Effect = "wait" if _WAITS & set(name.lower().split("_")) else "other"
             call.use = replace(

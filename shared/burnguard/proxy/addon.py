@@ -20,6 +20,7 @@ from burnguard.proxy.prompts import read_request
 from burnguard.proxy.recorder import Recorder
 from burnguard.proxy.routes import Route, route, split_prefixes
 from burnguard.proxy.unattributed import Unattributed
+from burnguard.store import error_log
 from burnguard.text import plain
 
 MAX_REQUEST = 256 << 20
@@ -33,6 +34,7 @@ class Burn:
     def __init__(self, gateway: Gateway, notices: Notices) -> None:
         self._gateway, self._notices = gateway, notices
         self._recorder = Recorder(gateway, notices.report)
+        self._log_error = partial(error_log.record, gateway.home, where="the proxy")
         self._callers = Callers()
         self._open: dict[http.HTTPFlow, Exchange] = {}
         self._unattributed = Unattributed(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
@@ -80,6 +82,7 @@ class Burn:
         try:
             await self._admit(flow, found, headers, caller)
         except Exception as error:  # mitmproxy would let it through in silence. The message might quote the prompt.
+            self._log_error(error)
             closed = self._gateway.policy().failure_mode == "closed"
             decision = e.Decision("STOP" if closed else "OK", closed, fault=f"{type(error).__name__} in the proxy")
             self._notices.report(caller.session, decision)
@@ -180,7 +183,13 @@ class Burn:
         if decision.blocked:
             flow.response = refusals.refusal(decision, found.api, caller)
             return
-        self._open[flow] = Exchange(call, policy, several_prompts=asked.several_prompts, known_host=bool(caller.client))
+        self._open[flow] = Exchange(
+            call,
+            policy,
+            several_prompts=asked.several_prompts,
+            known_host=bool(caller.client),
+            on_error=self._log_error,
+        )
         if asked.with_usage:
             request.headers.pop("content-encoding", None)
             request.content = asked.with_usage

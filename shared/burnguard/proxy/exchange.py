@@ -1,6 +1,6 @@
 """One admitted model call: watch its response go by, and say how it ended."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from mitmproxy import http
@@ -18,9 +18,17 @@ _BATCH = 64 << 10  # Reading many events at once costs a fraction of reading eac
 
 
 class Exchange:
-    def __init__(self, call: e.Call, policy: Policy, *, several_prompts: bool, known_host: bool = False) -> None:
+    def __init__(
+        self,
+        call: e.Call,
+        policy: Policy,
+        *,
+        several_prompts: bool,
+        on_error: Callable[[Exception], object],
+        known_host: bool = False,
+    ) -> None:
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
-        self._known_host = known_host
+        self._on_error, self._known_host = on_error, known_host
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
         self._readable = True
@@ -66,7 +74,8 @@ class Exchange:
                 self._reader.feed(piece)
             if last:
                 self._reader.finish()
-        except Exception:  # Raising here would drop a chunk or hang the response. The call keeps its estimate.
+        except Exception as error:  # Raising would drop a chunk or hang the response. The call keeps its estimate.
+            self._on_error(error)
             self._readable = False
 
     def _ending(self, reader: ResponseReader, now: int, *, whole: bool) -> e.Usage | e.CallEnd:

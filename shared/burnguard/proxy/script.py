@@ -6,7 +6,6 @@ Parts of this file rely on mitmproxy's internals. tests/proxy/test_mitmproxy.py 
 import asyncio
 import logging
 import os
-from contextlib import suppress
 from typing import Any
 
 import h11
@@ -22,6 +21,7 @@ from burnguard.gateway.upkeep import tidy
 from burnguard.proxy import exposure
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.notices import Notices
+from burnguard.store import error_log
 from burnguard.text import plain
 from burnguard.usage.price_table import table
 
@@ -51,6 +51,7 @@ def install(**settings: object) -> None:
     if master.addons.get("burn"):
         return
     gateway, notices = Gateway(), Notices()
+    error_log.watch_logger(gateway.home, "mitmproxy", "the proxy")
     listener = Listener(gateway, notices)
     master.addons.add(Burn(gateway, notices), listener)
     quiet = {name: value for name, value in _QUIET_OPTIONS.items() if name in options and not options.has_changed(name)}
@@ -120,10 +121,11 @@ class Listener:
         return "\n".join([*lines, f"burn: {plain(warning)}"] if warning else lines)
 
     async def _run_housekeeping(self) -> None:
-        with suppress(BurnError):
+        with error_log.contained(self._gateway.home, "the proxy"):
             await asyncio.to_thread(table)  # The first call with a price would otherwise wait for it.
         while True:
-            await asyncio.to_thread(tidy, self._gateway)
+            with error_log.contained(self._gateway.home, "upkeep"):
+                await asyncio.to_thread(tidy, self._gateway)
             await asyncio.sleep(_TIDY_SECONDS)
 
 

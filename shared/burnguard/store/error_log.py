@@ -56,6 +56,18 @@ def contained(home: Path, where: str) -> Iterator[None]:
         record(home, error, where)
 
 
+def watch_logger(home: Path, name: str, where: str) -> None:
+    """Also log the errors that a library catches and reports through `logging`."""
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, report: logging.LogRecord) -> None:
+            if report.exc_info and report.exc_info[1]:
+                record(home, report.exc_info[1], where)
+
+    logging.getLogger(name).addHandler(Handler(logging.ERROR))
+
+
 def entries(home: Path) -> list[tuple[float, Path]]:
     """Each entry's file and when its error last happened, in seconds, the newest first."""
     found = []

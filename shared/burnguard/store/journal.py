@@ -72,7 +72,7 @@ _decode = msgspec.msgpack.Decoder(Record | Row).decode
 
 class Journal:
     def __init__(self, home: Path) -> None:
-        self.folder = home / "journal"
+        self.home, self.folder = home, home / "journal"
         self._prefix = f"{self.folder}{os.sep}"
         self._created: dict[int, int] = {}
 

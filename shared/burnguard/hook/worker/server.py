@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from burnguard.store import error_log
+
 PROTOCOL = 1
 TICK = 0.25  # Seconds between looks at whether to leave.
 TIDY_AFTER = 60.0
@@ -87,12 +89,15 @@ class Worker:
             request = b"".join(iter(lambda: call.recv(1 << 16), b""))
             protocol, name, payload, env, cwd, argv, id = marshal.loads(request)
             self._loaded.wait()
-            from burnguard.hook.worker.requests import respond
-
             if protocol == PROTOCOL:
-                env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
-                call.sendall(marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later), 4))
-        except Exception:  # With no answer, the hook handles the request itself and reports what goes wrong.
+                answer = b""  # With no answer, the hook handles the request itself and reports what goes wrong.
+                with error_log.contained(self._home, "the worker"):
+                    from burnguard.hook.worker.requests import respond
+
+                    env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
+                    answer = marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later), 4)
+                call.sendall(answer)
+        except (OSError, EOFError, ValueError, TypeError):  # The caller has left, or is not a hook.
             pass
         finally:
             call.close()
@@ -111,10 +116,11 @@ class Worker:
             while self._owns_socket() and self._do_chores():
                 pass
             if time.monotonic() - self._called_at > TIDY_AFTER and tidied_for != self._called_at:
-                from burnguard.gateway import shared, upkeep
-
                 tidied_for = self._called_at
-                upkeep.tidy(shared(self._home))
+                with error_log.contained(self._home, "upkeep"):
+                    from burnguard.gateway import shared, upkeep
+
+                    upkeep.tidy(shared(self._home))
 
     def _later(self, name: str, steps: Iterator[None], seconds: float) -> None:
         self._chores[name] = time.monotonic() + seconds, steps
@@ -128,7 +134,9 @@ class Worker:
             time.sleep(0.02 if self._calls else 0.0005)
             try:
                 next(chore[1])
-            except Exception:  # It has ended, well or badly.
+            except Exception as error:  # It has ended, well or badly.
+                if not isinstance(error, StopIteration):
+                    error_log.record(self._home, error, "a chore of the worker")
                 if self._chores.get(name) is chore:
                     del self._chores[name]
         return bool(due)

@@ -31,6 +31,7 @@ def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require
         ("key", state.key(gateway)),
         ("worker", state.workers(gateway)),
         *_hosts(gateway, scope, names),
+        *(("errors", check) for check in state.errors(gateway)),
     ]
     checks = [CheckResult(subject, *check) for subject, check in found]
     return Diagnosis(all(check.state != "fail" for check in checks), checks)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import chdir, suppress
 from pathlib import Path
@@ -14,9 +15,12 @@ from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.reports.status import what_blocks
 from burnguard.setup.wiring.contract import Check, Scope, short
-from burnguard.store import keys
+from burnguard.store import error_log, keys
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import Busy, locked
+from burnguard.text import duration
+
+_RECENT_ERROR_DAYS = 7
 
 
 def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Check]:
@@ -72,6 +76,20 @@ def workers(gateway: Gateway) -> Check:
     if any(map(_hangs, (gateway.home / "workers").glob("*.sock"))):
         return Check("fail", "it does not answer, so a hook has to wait for it", f"kill -9 {ids}")
     return Check("ok", f"it answers, as process {ids}")
+
+
+def errors(gateway: Gateway) -> Iterator[Check]:
+    now = time.time()
+    recent = [(at, path) for at, path in error_log.entries(gateway.home) if now - at < _RECENT_ERROR_DAYS * 86_400]
+    if recent:
+        (last_at, newest), folder = recent[0], shlex.quote(str(error_log.folder(gateway.home)))
+        what = "an unexpected error" if len(recent) == 1 else f"{len(recent)} different unexpected errors"
+        age = duration(max(0, now - last_at) * 1000)
+        yield Check(
+            "warn",
+            f"burn met {what} in the last {_RECENT_ERROR_DAYS} days, most recently {age} ago",
+            f"Put {short(newest)} in a bug report; it holds no content. To clear the log: rm -r {folder}",
+        )
 
 
 def has_seen_other_doors(gateway: Gateway) -> bool:
