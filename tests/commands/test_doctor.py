@@ -8,6 +8,7 @@ import pytest
 
 from burnguard import Guard
 from burnguard.hook import entry, worker
+from burnguard.store.last_call import note_call
 from tests.helpers import BIN, box_env, burn, write_policy
 
 pytestmark = pytest.mark.slow
@@ -67,7 +68,7 @@ def test_a_sound_install_passes_and_its_state_is_untouched(user, home):
     assert not doctor()
     assert doctor(state="warn").count("never called") == 2
     assert not json.loads(burn("status", "--json").stdout)["sessions"]
-    entry.note_call(home, "claude")
+    note_call(home, "claude")
     assert "claude: it last called burn" in doctor(state="ok")
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard.guards.reminder import reminder
-from burnguard.hook import entry
 from burnguard.policy import Policy
+from burnguard.store.last_call import last_called
 from burnguard.store.lock import locked
 from tests.helpers import CAPTURES
 from tests.hooking import Hooks, payload, refused, shell, spawn
@@ -46,7 +46,7 @@ def test_a_burst_warns_at_8_and_is_refused_from_16(home, host):
     for reply in replies:
         assert_valid(host, reply)
     assert not refused(hooks.call("ls"))
-    assert entry.last_called(home, host)
+    assert last_called(home, host)
 
 
 @each_host

@@ -11,7 +11,7 @@ CODEX = {"session-id": "root", "thread-id": "child"}
         ({}, "", Caller()),
         ({"x-session-id": "some other program's"}, "", Caller()),
         ({"x-burn-session": "a%20b", "x-agentguard-session": "b"}, "c", Caller(session="a b")),
-        ({"x-claude-code-session-id": "own"}, "c", Caller("claude", "c", depth=1, tree=True)),
+        ({"x-claude-code-session-id": "own"}, "c", Caller("claude", "c", tree=True)),
         ({"user-agent": "GeminiCLI-tui/0.72.0"}, "", Caller("gemini")),
         ({"x-interaction-type": "conversation-subagent", "x-initiator": "agent"}, "", Caller("copilot", relayed=True)),
         ({"session_id": "old", "originator": "codex_cli_rs"}, "", Caller("codex", "old")),

@@ -1,69 +1,41 @@
-"""Self-protection's files: burn's state, policies, and what tells each host to call burn."""
+"""The files that self-protection guards: burn's state, its policies, and whatever tells a host to call burn.
+
+All that it knows about hosts comes from their manifests.
+"""
 
 import os
 import time
 from collections.abc import Iterator
 from functools import lru_cache
 
+from burnguard import hosts
 from burnguard.guards.unseen import EVERYTHING
 from burnguard.guards.workspace import Workspace, within
+from burnguard.hosts.schema import expand, variable_of
 
-_CLAUDE = "settings.json settings.local.json hooks plugins"
-_CODEX = "hooks.json config.toml requirements.toml managed_config.toml hooks plugins"
-_OPENCODE = "opencode.json opencode.jsonc config.json plugin plugins"
-
-# A host's folder, in a home or a project: the variable that moves it, and the entries in it that bear on hooks.
-FOLDERS = {
-    ".claude": ("CLAUDE_CONFIG_DIR", _CLAUDE),
-    ".codex": ("CODEX_HOME", _CODEX),
-    ".cursor": ("CURSOR_CONFIG_DIR", "hooks.json hooks plugins"),
-    ".gemini": ("", "settings.json trustedfolders.json trusted_hooks.json hooks extensions"),
-    ".opencode": ("OPENCODE_CONFIG_DIR", _OPENCODE),
-    ".config/opencode": ("", _OPENCODE),
-    ".copilot": ("COPILOT_HOME", "config.json settings.json hooks installed-plugins plugins"),
-    ".github/hooks": ("", "*"),
-    ".github/copilot": ("", "settings.json settings.local.json"),
-    ".codeium": ("", "hooks.json"),
-    ".codeium/windsurf": ("", "hooks.json"),
-    ".windsurf": ("", "hooks.json"),
-    ".devin": ("", "hooks.json hooks.v1.json config.json config.local.json"),
-    ".hermes": ("HERMES_HOME", "config.yaml shell-hooks-allowlist.json hooks agent-hooks plugins"),
-    ".openclaw": ("OPENCLAW_STATE_DIR", "openclaw.json hooks extensions plugins"),
-}
-_BY_FIRST_NAME = {
-    first: [folder for folder in FOLDERS if folder.partition("/")[0] == first]
-    for first in (folder.partition("/")[0] for folder in FOLDERS)
-}
-_FIRST_NAMES = " ".join(_BY_FIRST_NAME)
-_TICK_SECONDS = 2
-# Variables that name the parent of one of those folders, and the folder's name there.
-_PARENTS = {
-    ".gemini": ("GEMINI_CLI_HOME", ".gemini"),
-    ".config/opencode": ("XDG_CONFIG_HOME", "opencode"),
-    ".copilot": ("XDG_CONFIG_HOME", ".copilot"),
-    ".openclaw": ("OPENCLAW_HOME", ".openclaw"),
-}
-# Variables that name a file or folder to be protected whole.
-_WHOLE = (
-    "CLAUDE_PLUGIN_ROOT",
-    "OPENCODE_CONFIG",
-    "OPENCLAW_CONFIG_PATH",
-    "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
-    "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
-)
-_MOVED = (
-    *((folder, variable, ".") for folder, (variable, _) in FOLDERS.items() if variable),
-    *((folder, variable, name) for folder, (variable, name) in _PARENTS.items()),
-)
-VARIABLES = frozenset({"BURN_HOME", *_WHOLE, *(variable for _, variable, _ in _MOVED)})
-NAMES = ("burn-policy.json", "opencode.json", "opencode.jsonc", ".claude.json")
-SYSTEM = (
-    *(f"/etc/{name}" for name in ("claude-code", "codex", "cursor", "gemini-cli", "opencode", "windsurf", "devin")),
-    *(f"/library/application support/{name}" for name in ("claudecode", "cursor", "geminicli", "opencode", "windsurf")),
-    *(f"/c:/programdata/{name}" for name in ("claudecode", "cursor", "gemini-cli", "opencode", "windsurf")),
-    "/etc/github-copilot",
-)
 STATE = "burn's state directory"
+_POLICY_FILE = "burn-policy.json"
+_TICK_SECONDS = 2
+
+_HOST_FOLDERS = [folder for host in hosts.manifests() for folder in host.folders]
+# Each host's folder, and the protected entries in it. Two hosts may share a folder.
+FOLDERS = {
+    path: tuple(entry for folder in _HOST_FOLDERS if folder.path == path for entry in folder.settings)
+    for path in (folder.path for folder in _HOST_FOLDERS)
+}
+_TOP_NAMES = tuple(dict.fromkeys(path.partition("/")[0] for path in FOLDERS))
+_OTHER_LOCATIONS = [
+    (variable_of(location), location, folder.path)
+    for folder in _HOST_FOLDERS
+    for location in (*folder.moved_to, *folder.also_at)
+]
+_PATH_VARIABLES = [variable for host in hosts.manifests() for variable in host.path_variables]
+_FILE_NAMES = {_POLICY_FILE, *(name.lower() for host in hosts.manifests() for name in host.files)}
+# In the form that a workspace gives its paths, which start with a slash on Windows too.
+_SYSTEM_FOLDERS = tuple("/" + path.lower().lstrip("/") for host in hosts.manifests() for path in host.system_folders)
+
+# With any of these changed, a host or burn reads other settings.
+VARIABLES = frozenset({"BURN_HOME", *_PATH_VARIABLES, *(variable for variable, _, _ in _OTHER_LOCATIONS)})
 
 
 def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | None:
@@ -76,20 +48,11 @@ def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | Non
             return name
     if workspace.is_scratch(path):
         return None
-    if (name := lowered.rpartition("/")[2]) in NAMES:
+    if (name := lowered.rpartition("/")[2]) in _FILE_NAMES:
         return name
     if "/site-packages/burnguard/" in as_folder:
         return "burn's installed code"
-    for folder, (_, entries) in FOLDERS.items() if "/." in lowered else ():
-        if f"/{folder}/" in as_folder:
-            # The last one, since a worktree may itself lie in .claude/worktrees.
-            entry = as_folder.rpartition(f"/{folder}/")[2].partition("/")[0]
-            if entries == "*" or (tree and entry in ("", "*", EVERYTHING)):
-                return folder
-            if entry in entries.split():
-                return f"{folder}/{entry}"
-    public = lowered.removeprefix("/private")
-    return next((folder for folder in SYSTEM if within(public, folder)), None) if public.startswith(SYSTEM) else None
+    return _in_host_folder(as_folder, tree=tree) or _in_system_folder(lowered)
 
 
 def is_host_folder(path: str) -> bool:
@@ -103,6 +66,26 @@ def holds_key(workspace: Workspace, path: str, *, tree: bool) -> bool:
     return (tree and not name) or ("key" in name and not name.endswith(".pub"))
 
 
+def _in_host_folder(path: str, *, tree: bool) -> str | None:
+    """By its name alone, so that other projects' settings count too. The path is in lower case and ends in a slash."""
+    for folder, entries in FOLDERS.items() if "/." in path else ():
+        if f"/{folder}/" in path:
+            # The last such folder counts, since a host may keep whole worktrees inside its own.
+            entry = path.rpartition(f"/{folder}/")[2].partition("/")[0]
+            if "*" in entries or (tree and entry in ("", "*", EVERYTHING)):
+                return folder
+            if entry in map(str.lower, entries):
+                return f"{folder}/{entry}"
+    return None
+
+
+def _in_system_folder(path: str) -> str | None:
+    path = path.removeprefix("/private")  # On macOS, /etc is a link to /private/etc.
+    if not path.startswith(_SYSTEM_FOLDERS):
+        return None
+    return next((folder for folder in _SYSTEM_FOLDERS if within(path, folder)), None)
+
+
 def _places(workspace: Workspace) -> list[tuple[str, str]]:
     if workspace.own_places is None:
         workspace.own_places = list(_find_places(workspace))
@@ -110,30 +93,38 @@ def _places(workspace: Workspace) -> list[tuple[str, str]]:
 
 
 def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
-    """Where the settings really are: a variable may move them, or a link lead into a dotfiles folder."""
+    """Each protected path and its name. A variable may move settings, or a link may lead into a dotfiles folder."""
     env = workspace.context.env
     yield workspace.state, STATE
-    yield workspace.real(f"{workspace.state}/{NAMES[0]}"), NAMES[0]
-    for variable in _WHOLE:
+    yield workspace.real(f"{workspace.state}/{_POLICY_FILE}"), _POLICY_FILE
+    for variable in _PATH_VARIABLES:
         if env.get(variable):
             yield workspace.real(workspace.named(env[variable])), f"${variable}"
-    bases = []
     for top in (workspace.home, *workspace.checkouts[:1]):
-        there = _entries(top, _FIRST_NAMES)
-        bases += [(folder, f"{top}/{folder}") for first in there for folder in _BY_FIRST_NAME[first]]
-    bases += [(folder, workspace.named(f"{env[name]}/{below}")) for folder, name, below in _MOVED if env.get(name)]
-    for folder, base in bases:
-        base, entries = workspace.real(base), FOLDERS[folder][1]
-        if entries == "*":
+        present = _present(top, _TOP_NAMES)
+        for folder in FOLDERS if present else ():
+            if folder.partition("/")[0] in present:
+                yield from _entries(workspace, folder, f"{top}/{folder}")
+    for variable, location, folder in _OTHER_LOCATIONS:
+        if env.get(variable):
+            yield from _entries(workspace, folder, workspace.named(expand(location, env)))
+
+
+def _entries(workspace: Workspace, folder: str, location: str) -> Iterator[tuple[str, str]]:
+    base = workspace.real(location)
+    is_link = _present(base, FOLDERS[folder])
+    for entry in FOLDERS[folder]:
+        path, name = f"{base}/{entry}", f"{folder}/{entry}"
+        if entry == "*":
             yield base, folder
-            continue
-        links = _entries(base, entries)
-        for entry in entries.split():
-            yield workspace.real(f"{base}/{entry}") if links.get(entry) else f"{base}/{entry}", f"{folder}/{entry}"
+        elif "/" not in entry:
+            yield workspace.real(path) if is_link.get(entry) else path, name
+        elif entry.partition("/")[0] in is_link:  # A change this far down leaves the folder's stamp as it was.
+            yield workspace.real(path), name
 
 
-def _entries(folder: str, names: str) -> dict[str, bool]:
-    """Those of the names that a folder has, and whether each is a link. Neither changes unless the folder does."""
+def _present(folder: str, names: tuple[str, ...]) -> dict[str, bool]:
+    """Those of the names that a folder has, and whether each is a link. This is cached until the folder changes."""
     try:
         found = os.stat(folder)
     except OSError:
@@ -144,6 +135,6 @@ def _entries(folder: str, names: str) -> dict[str, bool]:
 
 
 @lru_cache(maxsize=256)
-def _look(folder: str, names: str, stamp: object) -> dict[str, bool]:
-    there = (name for name in names.split() if os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False))
-    return {name: os.path.islink(f"{folder}/{name}") for name in there}
+def _look(folder: str, names: tuple[str, ...], stamp: object) -> dict[str, bool]:
+    present = (name for name in names if os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False))
+    return {name: os.path.islink(f"{folder}/{name}") for name in present}

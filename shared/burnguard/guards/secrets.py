@@ -2,6 +2,7 @@
 
 import re
 
+from burnguard import hosts
 from burnguard.guards.globs import Globs
 
 FILES = Globs(
@@ -13,10 +14,10 @@ FILES = Globs(
     .aws/credentials .aws/sso/cache/* .aws/cli/cache/* .ssh/* .gnupg/private-keys-v1.d/* .gnupg/secring.gpg
     .kube/config .docker/config.json .config/gh/hosts.yml .config/git/credentials .config/rclone/rclone.conf
     .config/gcloud/*credentials* .config/gcloud/access_tokens.db .azure/*token* .cargo/credentials* .gem/credentials
-    .terraform.d/credentials* .codex/auth.json .gemini/oauth_creds.json opencode/auth.json .hermes/auth.json
-    secrets/*.json secrets/*.yaml secrets/*.yml secrets/*.txt secret*.tfvars
+    .terraform.d/credentials* secrets/*.json secrets/*.yaml secrets/*.yml secrets/*.txt secret*.tfvars
     /etc/shadow /etc/gshadow /proc/*/environ
     """.split()
+    + [pattern for host in hosts.manifests() for pattern in host.secrets]
 )
 # Reading one of these whole reads a secret.
 FOLDERS = Globs(".ssh .aws .gnupg .kube .azure .config/gcloud .config/gh ~/.docker".split())

@@ -13,11 +13,11 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.action import Ruling
 from burnguard.guards.project import checkout, project_root
-from burnguard.hook import entry
 from burnguard.hook.contract import Answer, Hook, Named, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import Transcript
 from burnguard.policy import Policy
 from burnguard.store import error_log
+from burnguard.store.last_call import note_call
 from burnguard.text import plain
 from burnguard.tool_calls import payloads, tools
 
@@ -47,7 +47,7 @@ def serve(name: str, request: Request) -> Reply:
         if sender is None:
             return host.reply("", Answer())
         host = load_host(sender or name)
-        entry.note_call(request.gateway.home, host.NAME)
+        note_call(request.gateway.home, host.NAME)
         named = host.event(payload, request)
         if not named or not isinstance(named, str):
             raise ValueError("it names no event")

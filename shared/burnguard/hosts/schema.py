@@ -15,7 +15,9 @@ class Folder(NamedTuple):
     """
 
     path: str
-    settings: tuple[str, ...] = ()  # The entries that bear on hooks, which burn protects. "*" is all of them.
+    # The entries that bear on hooks, which burn protects with all that lies below them. "*" is every entry. List
+    # a file that `burn init` writes further down as well (`hooks/burn.json`), so that a link there is followed.
+    settings: tuple[str, ...] = ()
     moved_to: tuple[str, ...] = ()  # The first of these whose variable is set replaces the one in the home folder.
     also_at: tuple[str, ...] = ()  # The host may read these as well. They are protected, and burn writes none.
 
@@ -95,7 +97,7 @@ class Manifest(NamedTuple):
     system_folders: tuple[str, ...] = ()  # The administrator's settings, on every platform.
     secrets: tuple[str, ...] = ()  # Patterns of the files that hold its credentials.
     commands: tuple[str, ...] = ()  # The names under which a shell can start it, those of its packages included.
-    off_arguments: tuple[str, ...] = ()  # Regular expressions for the arguments that start it without hooks.
+    off_arguments: tuple[str, ...] = ()  # Regular expressions for ` --its --arguments `, that switch hooks off.
     off_variables: tuple[str, ...] = ()  # Any of these, when true, starts it without hooks.
 
     project_variable: str = ""  # In this, the host tells a hook where the session began.
@@ -110,3 +112,7 @@ class Manifest(NamedTuple):
     def folder(self, env: Mapping[str, str]) -> str:
         """The absolute path of the user's settings folder."""
         return self.folders[0].locate(env)
+
+    def switched_off_by(self, env: Mapping[str, object]) -> list[str]:
+        """Those of its `off_variables` that are true."""
+        return [name for name in self.off_variables if str(env.get(name)).lower() in ("1", "true", "yes", "on")]

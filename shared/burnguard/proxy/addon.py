@@ -68,7 +68,7 @@ class Burn:
             flow.kill()  # It would be held whole before any answer.
         elif found.api and request.method == "POST":
             flow.metadata["burn"] = found, headers, session
-        elif found.api and headers.get("upgrade", "").lower() == "websocket":  # Codex then posts instead.
+        elif found.api and headers.get("upgrade", "").lower() == "websocket":  # A client then posts instead.
             flow.response = refusals.error(426, found.api, "model calls over a WebSocket cannot be counted; use POST")
         elif not small:  # Never a request that may be refused: mitmproxy would lose the answer.
             request.stream = True
@@ -96,12 +96,9 @@ class Burn:
         if exchange := self._open.get(flow):
             if 200 <= response.status_code < 300:
                 exchange.watch(response)
-            if (
-                "x-codex-primary-used-percent" in response.headers
-                or "x-codex-secondary-used-percent" in response.headers
-            ):
+            if readings := plan_usage(response.headers, exchange.call):
                 # After the headers have gone on to the client.
-                asyncio.get_running_loop().call_soon(self._recorder.record, plan_usage(response.headers, exchange.call))
+                asyncio.get_running_loop().call_soon(self._recorder.record, readings)
 
     def response(self, flow: http.HTTPFlow) -> None:
         self._end(flow, whole=True)

@@ -1,4 +1,4 @@
-"""Whose request this is: the client, the session, and the agent's place in its tree."""
+"""Whose request this is: the host, the session, and the agent's place in its tree. The manifests name the headers."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,13 +7,16 @@ from urllib.parse import unquote
 
 import msgspec
 
-from burnguard.hook.entry import last_called
+from burnguard import hosts
+from burnguard.hosts.schema import Requests
+from burnguard.store.last_call import last_called
 
 Headers = Mapping[str, str]  # By lower-case name.
+
 _MAX_CHILDREN = 10_000
-# Their requests name no session, so the proxy's record of a call cannot be joined to the hooks'.
-_UNJOINED = ("gemini", "copilot")
 _HOOK_BEFORE_MS = 30_000
+_REQUESTS = {host.name: host.requests for host in hosts.manifests() if host.requests}
+_SIGNS = [(name, tuple(sign.items())) for name, requests in _REQUESTS.items() for sign in requests.signs]
 
 
 class Caller(NamedTuple):
@@ -28,22 +31,19 @@ class Caller(NamedTuple):
     relayed: bool = False  # An error goes to a parent model, not to a person.
 
 
-class _Turn(msgspec.Struct):
-    agent_name: str = ""
-
-
 class Callers:
     def __init__(self) -> None:
         self._children: dict[str, None] = {}
 
     def identify(self, headers: Headers, from_path: str) -> Caller:
-        caller = _claude(headers) or _codex(headers) or _opencode(headers) or _other(headers)
+        host = _host_of(headers)
+        caller = _caller(host, _REQUESTS[host], headers) if host else Caller()
         named = unquote(headers.get("x-burn-session") or headers.get("x-agentguard-session", "")) or from_path
         if not named:
             return caller
         if not caller.own_session:
             return caller._replace(session=named)
-        # The parent may be the root, which is no agent. Only having seen it as a child tells.
+        # The parent's session may be the root's, which is no agent. It is an agent only if it was seen as a child.
         self._children[caller.agent] = None
         if len(self._children) > _MAX_CHILDREN:
             del self._children[next(iter(self._children))]
@@ -52,54 +52,58 @@ class Callers:
 
 
 def counted_by_hooks(caller: Caller, home: Path, now: int) -> bool:
-    """These hosts run a hook just before each request. Being wired proves less: hooks can be switched off."""
-    called = last_called(home, caller.client) if caller.client in _UNJOINED else None
+    """Whether the hooks count this request under a session that the proxy cannot know, since no header names it.
+
+    Such a host runs a hook just before each request. That it is wired proves less, as hooks can be switched off.
+    """
+    if not caller.client or _REQUESTS[caller.client].session:
+        return False
+    called = last_called(home, caller.client)
     return called is not None and abs(now - called) < _HOOK_BEFORE_MS
 
 
-def _claude(headers: Headers) -> Caller | None:
-    if not (session := headers.get("x-claude-code-session-id")):
-        return None
-    agent, parent = headers.get("x-claude-code-agent-id", ""), headers.get("x-claude-code-parent-agent-id", "")
-    child = bool(agent)
-    return Caller("claude", session, agent, parent, None if parent else 1, spawned=child, tree=True, relayed=child)
+def _host_of(headers: Headers) -> str:
+    for host, sign in _SIGNS:
+        for name, start in sign:
+            if not (value := headers.get(name)) or not value.startswith(start):
+                break
+        else:
+            return host
+    return ""
 
 
-def _codex(headers: Headers) -> Caller | None:
-    session, thread = headers.get("session-id") or headers.get("session_id"), headers.get("thread-id")
-    if not (session and (thread or "originator" in headers)):
-        return None
-    if not thread or thread == session:
-        return Caller("codex", session, tree=bool(thread))
-    parent = headers.get("x-codex-parent-thread-id", session)
-    try:  # /root/a/c is at depth 2, even if the proxy never saw /root/a.
-        depth = msgspec.json.decode(headers.get("x-codex-turn-metadata", "{}"), type=_Turn).agent_name.count("/") - 1
-    except ValueError:
-        depth = 0
-    return Caller(
-        "codex",
-        session,
-        thread,
-        parent="" if parent == session else parent,
-        depth=depth if depth > 0 else 1 if parent == session else None,
-        spawned=headers.get("x-openai-subagent", "collab_spawn") == "collab_spawn",
-        tree=True,
-        relayed=True,
-    )
+def _caller(host: str, requests: Requests, headers: Headers) -> Caller:
+    session, agent = _first(headers, requests.session), _first(headers, requests.agent)
+    if requests.child_sessions:
+        if session and (parent := _first(headers, requests.parent)):
+            return Caller(host, parent, session, spawned=True, own_session=True, tree=True, relayed=True)
+        return Caller(host, session, tree=bool(session))
+    if not agent or agent == session:
+        tree = bool(agent if requests.root_names_itself else requests.agent)
+        mark = requests.sub_agent_if
+        return Caller(host, session, tree=tree, relayed=mark is not None and headers.get(mark[0]) == mark[1])
+    parent = _first(headers, requests.parent)
+    parent = "" if parent == session else parent
+    depth = _depth_in_path(requests, headers) or (None if parent else 1)
+    mark = requests.spawned_if
+    spawned = mark is None or headers.get(mark[0]) in (None, mark[1])
+    return Caller(host, session, agent, parent, depth, spawned, tree=True, relayed=True)
 
 
-def _opencode(headers: Headers) -> Caller | None:
-    own = headers.get("x-opencode-session-id")
-    if not own and not headers.get("user-agent", "").startswith("opencode/"):
-        return None
-    own = own or headers.get("x-session-id") or headers.get("x-session-affinity", "")
-    parent = headers.get("x-opencode-parent-session-id") or headers.get("x-parent-session-id")
-    if not (own and parent):
-        return Caller("opencode", own, tree=bool(own))
-    return Caller("opencode", parent, own, spawned=True, own_session=True, tree=True, relayed=True)
+def _first(headers: Headers, names: tuple[str, ...]) -> str:
+    for name in names:
+        if value := headers.get(name):
+            return value
+    return ""
 
 
-def _other(headers: Headers) -> Caller:
-    if "x-initiator" in headers:  # After a tool's result, the root sends no other header of its own.
-        return Caller("copilot", relayed=headers.get("x-interaction-type") == "conversation-subagent")
-    return Caller("gemini" if headers.get("user-agent", "").startswith("GeminiCLI") else "")
+def _depth_in_path(requests: Requests, headers: Headers) -> int:
+    """/root/a/c is at depth 2, even if the proxy never saw /root/a. It is 0 if the headers do not say."""
+    if requests.agent_path is None:
+        return 0
+    header, key = requests.agent_path
+    try:
+        fields = msgspec.json.decode(headers.get(header, "{}"), type=dict[str, msgspec.Raw])
+        return max(0, msgspec.json.decode(fields[key], type=str).count("/") - 1)
+    except (ValueError, KeyError, RecursionError):
+        return 0

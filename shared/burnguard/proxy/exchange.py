@@ -6,6 +6,7 @@ from typing import Any, Literal
 from mitmproxy import http
 
 from burnguard import events as e
+from burnguard import hosts
 from burnguard.errors import BurnError
 from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
@@ -15,6 +16,7 @@ from burnguard.usage.records import PLAN_WINDOWS
 from burnguard.usage.response_reader import ResponseReader
 
 _BATCH = 64 << 10  # Reading many events at once costs a fraction of reading each.
+_PLAN_HEADERS = [each for host in hosts.manifests() if host.requests for each in host.requests.plan_headers.items()]
 
 
 class Exchange:
@@ -127,12 +129,13 @@ def priced(model: str, tokens: e.Tokens, now: int, policy: Policy, *, fast: bool
 
 
 def plan_usage(headers: http.Headers, call: e.Call) -> list[e.AnyEvent]:
-    """The plan windows that Codex's backend reports with each response."""
+    """The plan windows that a subscription's backend reports with each response."""
     readings: list[e.AnyEvent] = []
-    for name in ("primary", "secondary"):
+    for name, prefix in _PLAN_HEADERS:
+        if f"{prefix}used-percent" not in headers:
+            continue
         percent, minutes, resets = (
-            _number(headers.get(f"x-codex-{name}-{field}", ""))
-            for field in ("used-percent", "window-minutes", "reset-at")
+            _number(headers.get(prefix + field, "")) for field in ("used-percent", "window-minutes", "reset-at")
         )
         if percent is not None and minutes != 0:
             window = PLAN_WINDOWS.get(int(minutes or 0), name)

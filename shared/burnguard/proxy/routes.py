@@ -27,7 +27,7 @@ _MODEL = re.compile(r"/models/([^/:]+):\w+$")
 class Route(NamedTuple):
     api: Api | None  # None when a POST here runs no model.
     endpoint: str
-    model: str  # Gemini names it in the path.
+    model: str  # The Gemini API names it in the path.
 
 
 def split_prefixes(path: str) -> tuple[str, str, str]:

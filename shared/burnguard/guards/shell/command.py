@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from burnguard.guards import rulebooks
+from burnguard.guards import own_files, rulebooks
 from burnguard.guards.action import ActionContext, Effect, Ruling
 from burnguard.guards.compiled import compiled
 from burnguard.guards.review import Review
@@ -28,10 +28,11 @@ _PROGRAMS = {name: each for table in _TABLES for listed, each in table.PROGRAMS.
 _PROGRAMS |= dict.fromkeys(names("python pypy py node nodejs deno bun tsx ts-node ruby perl php"), _interpreter)
 
 # If these words are in what cannot be parsed, it is not waved through.
-_GUARDED = """
-    git rm dd mkfs shred wipefs blkdiscard curl wget burn burnguard -delete burn-policy.json
-    .env .ssh .aws .burn .claude .codex .cursor .gemini .opencode .copilot .codeium .windsurf .hermes .openclaw
-"""
+_GUARDED = (
+    *"git rm dd mkfs shred wipefs blkdiscard curl wget burn burnguard -delete burn-policy.json".split(),
+    *".env .ssh .aws .burn".split(),
+    *(folder for folder in own_files.FOLDERS if "/" not in folder),
+)
 
 
 def examine(command: str, review: Review) -> None:
@@ -97,7 +98,7 @@ def _examine(command: str, review: Review, allowance: Allowance) -> None:
 def _refuse_unparsed(text: str, review: Review) -> None:
     if any(each.answer == "deny" and review.rules.is_on(each.rule) for each in review.rulings.values()):
         return
-    guarded = (*names(_GUARDED), *(name for rule in rulebooks.active(review) for name in rule.programs))
+    guarded = (*_GUARDED, *(name for rule in rulebooks.active(review) for name in rule.programs))
     words = set(re.findall(r"[\w.-]+", re.sub(r"""['"\\]""", "", text)))
     words |= {word.partition(".")[0] for word in words if word.startswith("mkfs.")}
     words |= {".env" for word in words if word.startswith(".env.")}

@@ -1,13 +1,16 @@
 """Commands that would loosen burn: its own, and those that uninstall it or start a host without it."""
 
 import re
+from functools import partial
 
+from burnguard import hosts
 from burnguard.guards import own_files
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import Call, Programs
 from burnguard.guards.unseen import UNKNOWN, seen
+from burnguard.hosts.schema import Manifest
 
-# A command, and the options that make it loosen burn. Without any, it always does. All others are reports.
+# burn's commands that loosen it, each with the options that make it do so. With none listed, it always does.
 _LOOSENING = {
     "resume": "",
     "shadow": "",
@@ -23,12 +26,17 @@ _LOOSENING = {
     "policy rulebook add": "",
     "serve": "--print-key",
 }
-_HOSTS = "claude claude-code codex cursor-agent gemini gemini-cli opencode copilot hermes openclaw"
-_WITHOUT_HOOKS = (
-    r"(?i) --(?:bare|safe-mode|pure|setting-sources|ignore-user-config)[ =]|disableAllHooks\W+true"
-    r"| --disable[ =]\w*hooks |[ =]features\.\w*hooks=false | features disable \w*hooks "
-    r"|^ (?:plugins?|extensions?|hooks) (?:marketplace )?(?:disable\S*|uninstall|remove|rm|revoke) (?:.*burn|-|$)"
-    r"|^ hooks (?:disable|revoke|remove)|^ config (?:set|unset|remove|rm) (?:-\S+ )*(?:hooks|plugins|disableAllHooks)"
+# Each command that starts a host, and the hosts that it may be: two major versions can share a name.
+_HOSTS = {
+    command: [host for host in hosts.manifests() if command in host.commands]
+    for each in hosts.manifests()
+    for command in each.commands
+}
+# Hosts spell these alike: the subcommands that take a plugin or a hook out, and those that edit such settings.
+_REMOVING_HOOKS = (
+    r"^ (?:plugins?|extensions?|hooks) (?:marketplace )?(?:disable\S*|uninstall|remove|rm|revoke) (?:.*burn|-|$)",
+    r"^ hooks (?:disable|revoke|remove)",
+    r"^ config (?:set|unset|remove|rm) (?:-\S+ )*(?:hooks|plugins|disableAllHooks)",
 )
 _INSTALLERS = "pip pip3 pipx uv conda micromamba brew"
 
@@ -51,20 +59,25 @@ def _burn(call: Call) -> str:
     return UNKNOWN
 
 
-def _host(call: Call) -> str:
+def _host(candidates: list[Manifest], call: Call) -> str:
     # A prompt is one argument with blanks in it, and says nothing about hooks.
     args = [arg for arg in call.args if " " not in arg or arg.startswith(("{", "--settings="))]
-    moved = own_files.VARIABLES & call.scope.variables.keys()
-    if moved or re.search(_WITHOUT_HOOKS, f" {' '.join(args)[:4000]} "):
+    variables = call.scope.variables
+    patterns = (*_REMOVING_HOOKS, *(pattern for host in candidates for pattern in host.off_arguments))
+    if (
+        not own_files.VARIABLES.isdisjoint(variables)
+        or any(host.switched_off_by(variables) for host in candidates)
+        or re.search("|".join(patterns), f" {' '.join(args)[:4000]} ", re.IGNORECASE)
+    ):
         call.flag("self.command")
     return UNKNOWN
 
 
 def check(call: Call) -> None:
-    """For programs that another table has too."""
+    """Flag an installer that removes burn. Installers are in another table, so this is called for every program."""
     removes = call.name in names(_INSTALLERS) and not {"uninstall", "remove", "uninstall-all"}.isdisjoint(call.args)
     if removes and any(re.match(r"(?i)burnguard\b|uninstall-all", arg) for arg in call.args):
         call.flag("self.command")
 
 
-PROGRAMS: Programs = {"burn burnguard": _burn, _HOSTS: _host}
+PROGRAMS: Programs = {"burn burnguard": _burn, **{name: partial(_host, each) for name, each in _HOSTS.items()}}

@@ -2,7 +2,7 @@ from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile
 
 _FOLDER = Folder(
     ".copilot",
-    settings=("config.json", "settings.json", "hooks", "installed-plugins", "plugins"),
+    settings=("config.json", "settings.json", "hooks", "hooks/burn.json", "installed-plugins", "plugins"),
     moved_to=("$COPILOT_HOME",),
     also_at=("$XDG_CONFIG_HOME/.copilot",),
 )
@@ -13,7 +13,7 @@ MANIFEST = Manifest(
     programs=("copilot",),
     folders=(
         _FOLDER,
-        Folder(".github/hooks", ("*",)),
+        Folder(".github/hooks", ("*", "burn.json")),
         Folder(".github/copilot", ("settings.json", "settings.local.json")),
     ),
     system_folders=("/etc/github-copilot",),

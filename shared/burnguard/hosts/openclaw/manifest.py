@@ -15,7 +15,15 @@ MANIFEST = Manifest(
     folders=(
         Folder(
             ".openclaw",
-            settings=("openclaw.json", "hooks", "extensions", "plugins"),
+            settings=(
+                "openclaw.json",
+                "hooks",
+                "extensions",
+                "plugins",
+                "extensions/burn",
+                "extensions/burn/index.mjs",
+                "extensions/burn/openclaw.plugin.json",
+            ),
             moved_to=("$OPENCLAW_STATE_DIR", "$OPENCLAW_HOME/.openclaw"),
         ),
     ),

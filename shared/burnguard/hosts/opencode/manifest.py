@@ -1,6 +1,6 @@
 from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
 
-_SETTINGS = ("opencode.json", "opencode.jsonc", "config.json", "plugin", "plugins")
+_SETTINGS = ("opencode.json", "opencode.jsonc", "config.json", "plugin", "plugins", "plugins/burn.js")
 
 MANIFEST = Manifest(
     name="opencode",

@@ -6,12 +6,12 @@ from typing import Any
 
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.hook import entry
 from burnguard.setup import wiring
 from burnguard.setup.doctor.trial import trial
 from burnguard.setup.wiring import changes, merge, reading
 from burnguard.setup.wiring.command import MARK, is_burn
 from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, short
+from burnguard.store.last_call import last_called
 from burnguard.text import duration
 
 
@@ -43,7 +43,7 @@ class Wired:
             check = trial(self.name, commands)
             where = f" ({where})" if len(self._commands) > 1 else ""
             yield Check(check.state, check.text + where, check.fix or (fix if check.state == "fail" else ""))
-        if (called := entry.last_called(self._gateway.home, self.name)) is None:
+        if (called := last_called(self._gateway.home, self.name)) is None:
             yield Check("warn", "it has never called burn", "Start a new session, then run this again.")
         else:
             yield Check("ok", f"it last called burn {duration(max(0, self._gateway.clock() - called))} ago")
