@@ -25,8 +25,10 @@ class Call:
     """One program with its arguments expanded, and the means to say what it does."""
 
     def __init__(self, walk: "Walk", words: list[str], scope: Scope, stdin: str) -> None:
-        self.walk, self.review, self.scope, self.stdin = walk, walk.review, scope, stdin
-        self.word, self.args = words[0], words[1:]
+        self.walk, self.review, self.stdin = walk, walk.review, stdin
+        self.scope: Scope = scope
+        self.word = words[0]
+        self.args: list[str] = words[1:]
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
 
     def flag(self, rule: str) -> None:
