@@ -12,7 +12,7 @@ from pathlib import Path
 
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
-from burnguard.usage.tail import Tails
+from burnguard.usage.follower import Followers
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN
 from tests.histories import Claude, history, work
@@ -74,14 +74,14 @@ def _why() -> Iterator[Row]:
 
 
 def _hooks(home: Path) -> Iterator[Row]:
-    root, tails, policy = Claude("many"), Tails(home), Policy()
+    root, followers, policy = Claude("many"), Followers(home), Policy()
     root.turn()
     for agent in range(900):
         root.child(f"a{agent}").turn()
     time.sleep(0.1)
 
     def read():
-        news = tails.read("claude", "many", str(root.path), policy, "store")
+        news = followers.read("claude", "many", str(root.path), policy, "store")
         news.commit("store")
         return news.more
 

@@ -16,13 +16,12 @@ from burnguard.breaker.pieces import Machine, Seen, Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, view
 from burnguard.gateway.prune import prune
+from burnguard.gateway.receipt_export import export
 from burnguard.policy import Policy
-from burnguard.reports.receipts import export
 from burnguard.reports.replay import replay
-from burnguard.store import keys, receipts
+from burnguard.store import caches, keys, receipts
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal, Moved
-from burnguard.usage import files
 from burnguard.usage.ledger import open_ledger
 from tests.driver import Driver
 from tests.helpers import burn
@@ -106,12 +105,12 @@ def test_a_key_that_cannot_be_read_leaves_the_counting_on(home):
 
 
 def test_a_flipped_bit_in_a_cache_file_makes_it_absent(tmp_path):
-    files.save(path := tmp_path / "cache", {"offset": 123456})
+    caches.save(path := tmp_path / "cache", {"offset": 123456})
     clean = path.read_bytes()
-    assert files.load(path, dict) == {"offset": 123456}
+    assert caches.load(path, dict) == {"offset": 123456}
     for place in range(len(clean)):
         path.write_bytes(flipped(clean, place))
-        assert files.load(path, dict) is None
+        assert caches.load(path, dict) is None
 
 
 def test_a_flipped_bit_in_the_ledger_is_an_error_and_never_another_figure(home):

@@ -22,9 +22,9 @@ from burnguard.hook.handler import handle
 from burnguard.policy import Policy
 from burnguard.reports.replay import replay
 from burnguard.store.frames import frame, frames
-from burnguard.usage.readers import reader
+from burnguard.usage.follower import Followers
 from burnguard.usage.response_reader import ResponseReader
-from burnguard.usage.tail import Tails
+from burnguard.usage.transcripts import reader
 from tests import hooking
 from tests.driver import Driver
 from tests.faults.mutate import TIMES, mutated, spoilt
@@ -112,7 +112,7 @@ def test_transcripts(monkeypatch, tmp_path, host):
         gateway, paths = Gateway(), sorted(reader(host).transcripts({}))
         assert paths
         for path in paths:
-            news = Tails(gateway.home).read(host, "s", path, Policy(), "")
+            news = Followers(gateway.home).read(host, "s", path, Policy(), "")
             assert not gateway.submit([*news.events, e.Tool(session="s")]).fault
             for module in (why, pace, rewrites):
                 report(module, path)

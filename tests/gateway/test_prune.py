@@ -5,8 +5,8 @@ import pytest
 
 from burnguard import events as e
 from burnguard.gateway.prune import prune
+from burnguard.gateway.receipt_export import export
 from burnguard.gateway.upkeep import tidy
-from burnguard.reports.receipts import export
 from burnguard.store import keys, receipts
 from tests.driver import Driver
 

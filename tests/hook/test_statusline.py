@@ -8,8 +8,8 @@ import pytest
 from burnguard.hook import entry, statusline
 from burnguard.hook.contract import Request
 from burnguard.hook.statusline import figures, line
-from burnguard.usage import tail
-from burnguard.usage.recent import recent
+from burnguard.usage import follower
+from burnguard.usage.recent import recent_usage
 from tests.helpers import CAPTURES, box_env, burn, burn_json
 from tests.histories import Claude, Codex, work
 from tests.hooking import Hooks, refused, run_hook, spawn
@@ -63,7 +63,7 @@ def test_rewrites_are_todays_of_every_session_and_a_copy_counts_once(hooks):
     assert ask(hooks, root).rewrites_today_usd == pytest.approx(2 * each)
     hooks.clock.wait(31)
     answered(hooks, other, cache_creation_input_tokens=160_000)
-    recent.cache_clear()  # As in a new process.
+    recent_usage.cache_clear()  # As in a new process.
     assert ask(hooks, root).rewrites_today_usd == pytest.approx(3 * each)
 
 
@@ -97,7 +97,7 @@ def test_plan_figures_feed_the_forecast_and_the_limit(hooks):
 
 def test_a_backlog_is_left_to_the_worker(hooks, monkeypatch):
     monkeypatch.setattr(statusline, "PATIENCE", 0)
-    monkeypatch.setattr(tail, "SLICE_BYTES", 1)
+    monkeypatch.setattr(follower, "SLICE_BYTES", 1)
     root, chores = Claude("s"), []
     work(root, 3 * 10**6, random.Random(1))
     early = line(ask(hooks, root, lambda _, steps, __: chores.append(steps)), colour=False)

@@ -4,7 +4,7 @@ import pytest
 
 from burnguard.hook.contract import Request
 from burnguard.hook.handler import serve
-from burnguard.usage.readers import reader
+from burnguard.usage.transcripts import reader
 from tests.helpers import box_env, wait_until
 from tests.histories import CAPTURED, Claude, Codex, captured
 from tests.hooking import Hooks, payload, refused, shell
@@ -78,8 +78,8 @@ def test_a_long_backlog_is_read_in_slices(home, worker, monkeypatch):
 
 @pytest.mark.parametrize("host", ["claude", "codex"])
 def test_the_first_verdict_rests_on_all_of_a_short_backlog(home, host, monkeypatch):
-    monkeypatch.setattr("burnguard.usage.tail.SLICE_RESPONSES", 1)
-    monkeypatch.setattr("burnguard.usage.tail._STEP_BYTES", 2000)
+    monkeypatch.setattr("burnguard.usage.follower.SLICE_RESPONSES", 1)
+    monkeypatch.setattr("burnguard.usage.follower._STEP_BYTES", 2000)
     root = {"claude": Claude, "codex": Codex}[host]("s")
     for _ in range(40):
         root.turn()

@@ -8,9 +8,9 @@ from burnguard.gateway import Gateway
 from burnguard.gateway.prune import prune
 from burnguard.policy import Policy
 from burnguard.reports import pairing
-from burnguard.reports.spend import Spent
+from burnguard.reports.spend import JournalRow
 from burnguard.reports.usage import usage
-from burnguard.usage.tail import Tails
+from burnguard.usage.follower import Followers
 from tests.helpers import Clock
 from tests.histories import START, Claude, Codex
 
@@ -95,14 +95,14 @@ def test_each_call_counts_once(home, id, events, extra, hooked):
     log.turn(id=id)
     gateway.record(*events)
     if hooked:
-        gateway.record(*Tails(home).read("claude", "s1", str(log.path), Policy(), "").events)
+        gateway.record(*Followers(home).read("claude", "s1", str(log.path), Policy(), "").events)
     assert usage(home).total.tokens == log.total + extra
 
 
 def test_what_only_a_hook_saw_is_kept(home):
     log = Claude()
     log.turn()
-    Gateway(home).record(*Tails(home).read("claude", "s1", str(log.path), Policy(), "").events)
+    Gateway(home).record(*Followers(home).read("claude", "s1", str(log.path), Policy(), "").events)
     log.path.unlink()
     assert usage(home).total.tokens == log.total
 
@@ -120,7 +120,7 @@ def test_pruned_totals_pair_without_ids(home, monkeypatch, source, title, shift)
     log.turn()
     log.turn()
     tokens, calls = Tokens(title, 10_050, 10_000, 100), 2 + bool(title)
-    pruned = Spent("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
+    pruned = JournalRow("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
     (home / "journal").mkdir(parents=True)
     monkeypatch.setattr(pairing, "spend", lambda *_: [pruned])
     assert usage(home).total.tokens == log.total + title
@@ -135,7 +135,7 @@ def test_an_old_rollout_pairs_with_the_proxy_by_size(home):
 
 
 def hook_reads(gateway, log):
-    news = Tails(gateway.home).read("claude", log.session, str(log.path), Policy(), gateway.store_id)
+    news = Followers(gateway.home).read("claude", log.session, str(log.path), Policy(), gateway.store_id)
     gateway.record(*news.events)
 
 

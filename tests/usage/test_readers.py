@@ -6,17 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard.usage.lines import ALL
-from burnguard.usage.readers import reader
-from burnguard.usage.records import Cursor, Found, merge
+from burnguard.usage.records import Cursor, Extract, merge
+from burnguard.usage.transcripts import reader
 from tests.histories import Claude, Codex
 
 
 def read(log, *, steps=None, limit=ALL):
     """The tokens and the gaps in one transcript."""
-    cursor, found = Cursor(), Found(steps=steps)
+    cursor, extract = Cursor(), Extract(steps=steps)
     while not cursor.stamp:
-        reader("claude" if isinstance(log, Claude) else "codex").read(str(log.path), cursor, found, limit)
-    return sum(response.tokens.total for response in merge([found.responses]).values()), found.gaps
+        reader("claude" if isinstance(log, Claude) else "codex").read(str(log.path), cursor, extract, limit)
+    return sum(response.tokens.total for response in merge([extract.responses]).values()), extract.gaps
 
 
 DAMAGE = {

@@ -11,7 +11,7 @@ from burnguard.gateway import Gateway
 from burnguard.limits import LIMITS
 from burnguard.reports.history import LIST_PRICES, money
 from burnguard.reports.past.events import read_history
-from burnguard.reports.past.replay import After, Past, after, replay_history
+from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, after, replay_history
 from burnguard.reports.replay import Timeline
 from burnguard.text import count, plain
 
@@ -28,7 +28,7 @@ def show(timelines: list[Timeline]) -> None:
     click.echo(_tally(len(timelines), stopped, warned))
 
 
-def show_past(past: Past) -> None:
+def show_past(past: HistoryReplay) -> None:
     if not past.session_count:
         click.echo("Found no sessions to replay.")
         return
@@ -90,7 +90,7 @@ def _timeline(line: Timeline) -> None:
         click.echo(f"  From there on: {_spent(after(line))}{' at list prices' * bool(after(line).usd)}")
 
 
-def _spent(rest: After) -> str:
+def _spent(rest: SpentAfterStop) -> str:
     return f"{count(rest.spawns)} spawns, {count(rest.tokens)} tokens" + (f", ${rest.usd:,.2f}" if rest.usd else "")
 
 

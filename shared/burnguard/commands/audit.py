@@ -7,7 +7,7 @@ import click
 
 from burnguard.commands._common import console, duration, json_option, print_json, table
 from burnguard.commands._history import warn
-from burnguard.reports.audit import Audit, Outcome, Row, Summary
+from burnguard.reports.audit import Audit, AuditRow, AuditSummary, Outcome
 from burnguard.reports.history import minute
 from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
@@ -50,7 +50,7 @@ def command(
     warn(audit.warnings)
 
 
-def _list(rows: Iterable[Row], most: int | None) -> None:
+def _list(rows: Iterable[AuditRow], most: int | None) -> None:
     latest, out = deque(enumerate(rows, 1), most), console()
     if not latest:
         out.print("No such decisions are recorded.")
@@ -64,7 +64,7 @@ def _list(rows: Iterable[Row], most: int | None) -> None:
         out.print(f"and {older:,} older: add --all")
 
 
-def _summarise(summary: Summary) -> None:
+def _summarise(summary: AuditSummary) -> None:
     out = console()
     kinds = ", ".join(f"{number:,} {outcome}" for outcome, number in summary.decisions.items())
     out.print(f"Blocks: {summary.blocks:,}" + (f" ({kinds})" if kinds else ""))

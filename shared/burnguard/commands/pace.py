@@ -24,7 +24,7 @@ def command(session: str, as_json: bool) -> None:
     policy, warnings = policy_in_force(home)
     with progress_bar() as progress:
         read = read_session(find_session(session), progress=progress)
-    plans = journal_plans(home, read.host) + [plan for _, found in read.threads for plan in found.plans]
+    plans = journal_plans(home, read.host) + [plan for _, extract in read.threads for plan in extract.plans]
     report = pace(read.id, read.responses, plans, policy, time.time_ns() // 10**6)
     report.warnings = warnings + gap_warning(read.gaps, "this session")
     if as_json:

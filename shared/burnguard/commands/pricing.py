@@ -5,7 +5,7 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import warn
 from burnguard.reports.history import policy_in_force
-from burnguard.reports.pricing import Listing, Pricing, Rate, pricing
+from burnguard.reports.pricing import ModelPrices, PriceRow, Pricing, pricing
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
 
@@ -45,7 +45,7 @@ def _show_one(report: Pricing) -> None:
 
 def _show_all(report: Pricing) -> None:
     out = console()
-    groups: dict[str, list[Listing]] = {}
+    groups: dict[str, list[ModelPrices]] = {}
     for model in report.models:
         groups.setdefault(_source(model, report), []).append(model)
     for place, (source, models) in enumerate(groups.items()):
@@ -58,16 +58,16 @@ def _show_all(report: Pricing) -> None:
         out.print(table(["Model", *_RATES, "Since"], rows, right=_RATES))
 
 
-def _source(model: Listing, report: Pricing) -> str:
+def _source(model: ModelPrices, report: Pricing) -> str:
     if model.source == "policy":
         return "From your policy"
     return f"From {model.source}, installed on {report.installed}\n{model.url}"
 
 
-def _when(rate: Rate) -> str:
+def _when(rate: PriceRow) -> str:
     parts = "fast" * rate.fast, rate.context_over and f"over {count(rate.context_over)}", rate.daily_from
     return ", ".join(f"{part} UTC" if part == rate.daily_from else part for part in parts if part)
 
 
-def _figures(rate: Rate) -> list[str]:
+def _figures(rate: PriceRow) -> list[str]:
     return [f"{usd:g}" for usd in (rate.input, rate.output, rate.cache_read, rate.cache_write5m, rate.cache_write1h)]

@@ -10,7 +10,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.reports.receipts import export as export_receipts
+from burnguard.gateway.receipt_export import export as export_receipts
 from burnguard.reports.status import find_session
 from burnguard.store import keys, receipts
 from burnguard.store.home import state_dir

@@ -9,7 +9,7 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.reports.history import LIST_PRICES, money
-from burnguard.reports.usage import By, SessionSum, Sum, Usage, usage
+from burnguard.reports.usage import Grouping, SessionRow, UsageReport, UsageRow, usage
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
 
@@ -26,11 +26,11 @@ def day(text: str) -> date:
 
 
 @click.command()
-@click.option("--by", type=click.Choice(get_args(By)), default="day", show_default=True, help="How to group it.")
+@click.option("--by", type=click.Choice(get_args(Grouping)), default="day", show_default=True, help="How to group it.")
 @click.option("--since", type=day, metavar="DAY", help="The first day: 2026-09-30, today, yesterday, 7d or 2w.")
 @click.option("--until", type=day, metavar="DAY", help="The last day.")
 @json_option
-def command(by: By, since: date | None, until: date | None, as_json: bool) -> None:
+def command(by: Grouping, since: date | None, until: date | None, as_json: bool) -> None:
     """Show tokens and list dollars over all history, in local time.
 
     It reads the hosts' transcripts and burn's journal, and keeps the counts, so they outlive the transcripts.
@@ -47,7 +47,7 @@ def command(by: By, since: date | None, until: date | None, as_json: bool) -> No
         warn(report.warnings)
 
 
-def _show(report: Usage) -> None:
+def _show(report: UsageReport) -> None:
     out, total = console(), report.total
     if not report.rows:
         where = "No usage found. If your transcripts are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME."
@@ -74,9 +74,9 @@ def _show(report: Usage) -> None:
     out.print(LIST_PRICES if report.by == "session" else f"Write and Read are the prompt cache's. {LIST_PRICES}")
 
 
-def _row(row: Sum, by: By) -> list[str]:
+def _row(row: UsageRow, by: Grouping) -> list[str]:
     figures = [count(row.tokens), money(row.usd) + "+" * (0 < row.unpriced_tokens < row.tokens)]
-    if isinstance(row, SessionSum):
+    if isinstance(row, SessionRow):
         return [row.key, os.path.basename(row.project)[:11], row.last_day, *figures]
     if by == "session":
         return ["Total", "", "", *figures]

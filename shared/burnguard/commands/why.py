@@ -8,7 +8,7 @@ from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.errors import BurnError
 from burnguard.reports.history import money, policy_in_force
-from burnguard.reports.why import Why, why
+from burnguard.reports.why import WhyReport, why
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
 from burnguard.usage import price_table
@@ -39,7 +39,7 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
     prices.join()
     report, turns = why(read, *policy_in_force(home))
     if html:
-        from burnguard.reports.why_page import journal_stops, page
+        from burnguard.commands._why_page import journal_stops, page
 
         html.write_text(page(report, turns, journal_stops(home, report.session)), encoding="utf-8")
     if as_json:
@@ -51,7 +51,7 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
         warn(report.warnings)
 
 
-def _show(report: Why) -> None:
+def _show(report: WhyReport) -> None:
     out, total = console(), report.total
     out.print(plain(f"{report.host} session {report.session}"), style="bold")
     out.print(

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from burnguard.events import MINUTE, NANOS_PER_USD
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
+from burnguard.store.caches import forget_old, load, save
 from burnguard.store.lock import Busy, locked
 from burnguard.text import count, dollars
-from burnguard.usage.files import forget_old, load, save
 from burnguard.usage.records import Response
 from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
 

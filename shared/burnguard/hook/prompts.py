@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from burnguard.gateway import Gateway
-from burnguard.usage.files import forget_old, load, save
+from burnguard.store.caches import forget_old, load, save
 
 _KEPT = 64
 _COMPARED = 200  # Characters. Hosts shorten the prompts that they list.

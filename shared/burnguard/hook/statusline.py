@@ -28,11 +28,11 @@ from burnguard.store.lock import Busy
 from burnguard.text import count, duration, plain
 from burnguard.tool_calls import payloads
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import reader
-from burnguard.usage.recent import SWEEP_MS, Glance, recent
+from burnguard.usage.recent import SWEEP_MS, RecentActivity, recent_usage
 from burnguard.usage.records import Count
 from burnguard.usage.rewrites import write_price
 from burnguard.usage.sessions import SessionLocation, find_session
+from burnguard.usage.transcripts import reader
 
 PATIENCE = 0.5  # Seconds of backlog that a line waits for. The worker reads the rest afterwards.
 _UNRECORDED = 8
@@ -106,7 +106,7 @@ def figures(request: Request, name: str = "") -> Figures:
         location = SessionLocation("claude", "") if given.session_id else find_session(name, request.env)
     id = given.session_id or reader(location.host).name(location.root)
     policy = gateway.policy(checkout((given.workspace and given.workspace.project_dir) or request.cwd))
-    seen = _glance(request, location, now, deadline) if location.root else Glance([], [], None, False)
+    seen = _activity(request, location, now, deadline) if location.root else RecentActivity([], [], None, False)
     complete = _sweep(request, now, deadline) and not seen.more
     windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
     answered = max((response.at for response in seen.responses), default=0)
@@ -116,7 +116,7 @@ def figures(request: Request, name: str = "") -> Figures:
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
     sent = given.context_window and given.context_window.current_usage
     context = sent and sent.input_tokens + sent.cache_creation_input_tokens + sent.cache_read_input_tokens
-    rewritten = recent(gateway.home).rewrites(local_midnight(now))
+    rewritten = recent_usage(gateway.home).rewrites(local_midnight(now))
     return Figures(
         session=id,
         per_minute=None if seen.more else paced.per_minute,
@@ -161,14 +161,14 @@ def _parsed(payload: bytes) -> _Payload:
         raise BurnError(f"stdin is not Claude Code's status JSON: {error}") from None
 
 
-def _glance(request: Request, location: SessionLocation, now: int, deadline: float) -> Glance:
-    follower, later = recent(request.gateway.home), request.later
+def _activity(request: Request, location: SessionLocation, now: int, deadline: float) -> RecentActivity:
+    follower, later = recent_usage(request.gateway.home), request.later
 
     def rest() -> Iterator[None]:
-        while follower.glance(location, now).more:
+        while follower.activity(location, now).more:
             yield
 
-    while (seen := follower.glance(location, now)).more:
+    while (seen := follower.activity(location, now)).more:
         if later and time.monotonic() > deadline:
             later(f"statusline {location.root}", rest(), 0)
             break
@@ -177,7 +177,7 @@ def _glance(request: Request, location: SessionLocation, now: int, deadline: flo
 
 def _sweep(request: Request, now: int, deadline: float) -> bool:
     """Keep the other sessions' rewrites up to date, and return whether today's have all been read once."""
-    follower, midnight = recent(request.gateway.home), local_midnight(now)
+    follower, midnight = recent_usage(request.gateway.home), local_midnight(now)
     known, later = follower.swept_at() >= midnight, request.later
     if abs(now - follower.swept_at()) < SWEEP_MS or follower in _sweeping:
         return known
@@ -201,7 +201,7 @@ def _sweep(request: Request, now: int, deadline: float) -> bool:
 
 
 def _standing(
-    request: Request, host: str, id: str, seen: Glance, policy: Policy, now: int
+    request: Request, host: str, id: str, seen: RecentActivity, policy: Policy, now: int
 ) -> tuple[dict[str, PlanWindow], bool, Nearest | None]:
     def ask(state: State) -> tuple[dict[str, PlanWindow], bool, Nearest | None]:
         windows = {

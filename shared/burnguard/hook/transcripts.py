@@ -11,7 +11,7 @@ from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction
 from burnguard.hook.advisories import Advisor
 from burnguard.hook.contract import Hook, Request
 from burnguard.usage import price_table
-from burnguard.usage.tail import News, agent_thread, tails
+from burnguard.usage.follower import NewUsage, agent_thread, followers
 
 # Pauses between looks after a turn's end. Copilot CLI writes its last usage only as it exits, after its last hook.
 SETTLING = (*[0.1] * 8, 0.2, 0.5, 1, 2, 4)
@@ -35,7 +35,7 @@ class Transcript:
             return start
         return replace(start, parent=thread.parent, depth=thread.depth or None, spawn=thread.spawn or start.spawn)
 
-    def news(self) -> News | None:
+    def news(self) -> NewUsage | None:
         """One bounded slice, or nothing while the worker is catching up anyway."""
         if self._name in _behind:
             return None
@@ -45,7 +45,7 @@ class Transcript:
             news.events += (Compaction(session=self._session, host=self._host, agent=r.agent, id=r.id) for r in recent)
         return news
 
-    def caught_up(self, news: News, opening: Sequence[AnyEvent]) -> News:
+    def caught_up(self, news: NewUsage, opening: Sequence[AnyEvent]) -> NewUsage:
         """Record a short backlog now, after the events that open the batch, and return its last slice."""
         deadline = time.monotonic() + WAIT_SECONDS
         while news.more and news.left <= WAIT_BYTES and time.monotonic() < deadline:
@@ -56,7 +56,7 @@ class Transcript:
             news = self._read(thorough=self._settles)
         return news
 
-    def recorded(self, news: News) -> None:
+    def recorded(self, news: NewUsage) -> None:
         with suppress(OSError):
             news.commit(self._gateway.store_id)
         if self._later and (news.more or self._settles):
@@ -69,9 +69,9 @@ class Transcript:
         if self._later:
             self._later("prices", _load_prices(), 0.5)
 
-    def _read(self, *, thorough: bool) -> News:
+    def _read(self, *, thorough: bool) -> NewUsage:
         gateway, policy = self._gateway, self._gateway.policy(self._root)
-        news = tails(gateway.home).read(
+        news = followers(gateway.home).read(
             self._host, self._session, self._path, policy, gateway.store_id, agent=self._agent, thorough=thorough
         )
         self.advisor.note(news.responses, policy, behind=news.more, resumed=self._starts)

@@ -18,7 +18,7 @@ _NOT_TEXT = frozenset(
 _SEALED = ("base64", "redacted_thinking", "image_generation_call", "image")
 
 
-class Asked(NamedTuple):
+class RequestSummary(NamedTuple):
     model: str
     estimate: int
     several_prompts: bool = False
@@ -26,15 +26,15 @@ class Asked(NamedTuple):
     with_usage: bytes = b""  # The body, changed to ask for usage, where the server would report none.
 
 
-def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> Asked:
+def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> RequestSummary:
     try:
         body = b"".join(decoder(content_encoding)(body)) if content_encoding else body
         fields = _parse(body)
         model, prompt = fields.get("model"), fields.get("prompt")
     except Exception:  # The server will refuse it too, or else it knows a format that burn does not.
-        return Asked(route.model, len(body) // BYTES_PER_TOKEN)
+        return RequestSummary(route.model, len(body) // BYTES_PER_TOKEN)
     idle = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
-    return Asked(
+    return RequestSummary(
         model if isinstance(model, str) else route.model,
         -(-_text_bytes(fields) // BYTES_PER_TOKEN),
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),

@@ -40,7 +40,7 @@ _NOTHING = [0] * len(BUCKETS)
 _FREE = Rates(0, 0, 0, 0, 0, 0)
 
 
-class Turn(Struct, gc=False):
+class AttributedTurn(Struct, gc=False):
     response: Response
     tokens: list[int]  # By bucket. They add up to the response's.
     nanos: list[int]  # Likewise; zeros if it is unpriced.
@@ -64,7 +64,7 @@ def _laid(size: int, read: int, written: int, cached: float, writing: float, pla
     return read * cached + over * writing + (size - read - over) * plain
 
 
-class Walk:
+class ContextTracker:
     """One thread's context, as its steps come."""
 
     def __init__(self, policy: Policy, tools: dict[str, ToolCost], *, inherits: bool) -> None:
@@ -82,7 +82,7 @@ class Walk:
         self._resent = self._resent_nanos = 0.0
         self._held: list[tuple[ToolCost, float, float, float]] = []
 
-    def turns(self, steps: Iterable[Step | Response], own: Container[int]) -> Iterator[Turn]:
+    def turns(self, steps: Iterable[Step | Response], own: Container[int]) -> Iterator[AttributedTurn]:
         """`own` holds the `id()` of each response that counts. The others are copies, and only give context."""
         seen = set()
         for step in steps:
@@ -116,7 +116,7 @@ class Walk:
         else:
             self._new[CONVERSATION if step.kind == "prompt" else INSTRUCTIONS, ""] += step.size + _FRAMING_BYTES
 
-    def _turn(self, response: Response) -> Turn:
+    def _turn(self, response: Response) -> AttributedTurn:
         context, read, written = response.context, response.cache_read, response.cache_write
         first, before, new = self._prefix is None, self._context, self._new
         if self._prefix is None:
@@ -171,7 +171,7 @@ class Walk:
         nanos[rest if tokens[rest] else tokens.index(max(tokens))] += cost(rates, response) - sum(nanos)
         new.clear()
         self._context, self._output = context, response.output
-        return Turn(response, tokens, nanos, rates is not _FREE)
+        return AttributedTurn(response, tokens, nanos, rates is not _FREE)
 
     def _hold(self, tool: ToolCost, tokens: int, nanos: float) -> None:
         tool.tokens += tokens

@@ -15,7 +15,7 @@ PASSED = ("limit", "allow")
 TOP_RULES = 10
 
 
-class Row(Data):
+class AuditRow(Data):
     at: str
     session: str
     host: str
@@ -32,7 +32,7 @@ class RuleCount(Data):
     count: int
 
 
-class Summary(Data):
+class AuditSummary(Data):
     blocks: int  # Calls that were denied or held.
     decisions: dict[Outcome, int]  # Calls and results by their gravest ruling, without those that passed.
     block_rate: float | None  # `rated_blocks` of `rated_calls`.
@@ -40,7 +40,7 @@ class Summary(Data):
     rated_calls: int
     rated_since: str | None  # Set if passed calls from before this were pruned.
     top_rules: list[RuleCount]
-    last_intervention: Row | None
+    last_intervention: AuditRow | None
     warnings: list[str]
 
 
@@ -52,7 +52,7 @@ class Audit:
         self._whole_from: int | None = None  # When the records begin that have all their passed calls.
         self.warnings: list[str] = []
 
-    def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[Row]:
+    def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[AuditRow]:
         """Oldest first, a row for each ruling. Calls that passed are listed only if `decisions` names them."""
         wanted = set(decisions)
         for record in self._records():
@@ -60,7 +60,7 @@ class Audit:
                 if (outcome in wanted if wanted else outcome not in PASSED) and _is_under(finding, rule):
                     yield _row(record, outcome, finding)
 
-    def summary(self, rule: str = "") -> Summary:
+    def summary(self, rule: str = "") -> AuditSummary:
         outcomes, rules = Counter[Outcome](), Counter[str]()
         calls, rated, last = 0, 0, None
         for record in self._records():
@@ -74,7 +74,7 @@ class Audit:
         checkpoint, numbers = self._journal.layout()
         header = self._journal.header(numbers[0]) if numbers else None
         pruned_to = self._whole_from or (header and header.created)
-        return Summary(
+        return AuditSummary(
             blocks=outcomes["deny"] + outcomes["hold"],
             decisions=dict(outcomes.most_common()),
             block_rate=rated / calls if calls else None,
@@ -124,10 +124,10 @@ def _is_under(finding: Finding | None, rule: str) -> bool:
     return not rule or (finding is not None and f"{finding.limit}.".startswith(f"{rule}."))
 
 
-def _row(record: Record, outcome: Outcome, finding: Finding | None) -> Row:
+def _row(record: Record, outcome: Outcome, finding: Finding | None) -> AuditRow:
     event, finding = record.event, finding or Finding("", "OK")
     assert isinstance(event, Tool | ToolResult) and record.decision
-    return Row(
+    return AuditRow(
         local_time(record.at),
         event.session,
         event.host,

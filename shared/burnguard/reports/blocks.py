@@ -15,9 +15,9 @@ from burnguard.reports.history import Data, gap_warning, local_time, usd
 from burnguard.reports.status import find_session as find_id
 from burnguard.store.journal import Damage, Journal
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import HOSTS, reader
 from burnguard.usage.scan import Progress
-from burnguard.usage.sessions import Session, SessionLocation, find_session, read_session
+from burnguard.usage.sessions import SessionLocation, WholeSession, find_session, read_session
+from burnguard.usage.transcripts import HOSTS, reader
 
 _Spent = list[tuple[int, int | None]]  # One agent's responses: tokens and nanodollars.
 
@@ -32,7 +32,7 @@ class Block(Data):
     id: str | None  # For `burn resume`.
 
 
-class Cost(Data):
+class AgentCosts(Data):
     count: int
     median_tokens: int | None
     largest_tokens: int | None
@@ -40,9 +40,9 @@ class Cost(Data):
     usd: float | None
 
 
-class Spawns(Cost):
-    forks: Cost | None  # None without a transcript, which alone tells them from fresh agents.
-    fresh: Cost | None
+class SpawnCosts(AgentCosts):
+    forks: AgentCosts | None  # None without a transcript, which alone tells them from fresh agents.
+    fresh: AgentCosts | None
 
 
 class SessionBlocks(Data):
@@ -50,7 +50,7 @@ class SessionBlocks(Data):
     stops: int
     warns: int
     blocks: list[Block]
-    spawns: Spawns | None  # None if nothing measured them.
+    spawns: SpawnCosts | None  # None if nothing measured them.
 
 
 class Blocks(Data):
@@ -62,7 +62,7 @@ def blocks(
     journal: Journal, name: str, policy: Policy, progress: Progress | None = None, env: Mapping[str, str] = os.environ
 ) -> Blocks:
     """`name` is a session of the journal or of the transcripts, or "all" for those with a STOP or a WARN."""
-    seen = _Journaled(journal)
+    seen = _JournalSummary(journal)
     places = {
         reader(host).name(path): SessionLocation(host, path) for host in HOSTS for path in reader(host).transcripts(env)
     }
@@ -92,7 +92,7 @@ def blocks(
     return report
 
 
-class _Journaled:
+class _JournalSummary:
     def __init__(self, journal: Journal) -> None:
         self.blocks: dict[str, list[Block]] = defaultdict(list)
         self.last: dict[str, int] = {}
@@ -104,14 +104,14 @@ class _Journaled:
             elif item.event.session:
                 self._note(item)
 
-    def spawns(self, session: str) -> Spawns | None:
+    def spawns(self, session: str) -> SpawnCosts | None:
         """By the one door that saw the most of them, since two doors see the same calls."""
         if session not in self._used:
             return None
         agents: dict[str, _Spent] = defaultdict(list)
         for usage in max(self._used[session].values(), key=len).values():
             agents[usage.agent].append((usage.tokens.total, usage.nanos))
-        return Spawns(*_cost(list(agents.values())), None, None)
+        return SpawnCosts(*_cost(list(agents.values())), None, None)
 
     def _note(self, record: Record) -> None:
         event, decision = record.event, record.decision
@@ -124,14 +124,14 @@ class _Journaled:
             self.blocks[event.session].append(Block(local_time(record.at), *said, event.agent or None, id or None))
 
 
-def _measured(session: Session, policy: Policy) -> Spawns:
+def _measured(session: WholeSession, policy: Policy) -> SpawnCosts:
     agents: dict[str, _Spent] = {thread.agent: [] for thread, _ in session.threads if thread.agent}
     for response in session.responses:
         if response.agent:
             agents.setdefault(response.agent, []).append((response.tokens.total, price_of(response, policy)))
     forked = {thread.agent for thread, _ in session.threads if thread.fork}
     forks, fresh = ([spent for id, spent in agents.items() if (id in forked) == fork] for fork in (True, False))
-    return Spawns(*_cost(forks + fresh), Cost(*_cost(forks)), Cost(*_cost(fresh)))
+    return SpawnCosts(*_cost(forks + fresh), AgentCosts(*_cost(forks)), AgentCosts(*_cost(fresh)))
 
 
 def _cost(agents: list[_Spent]) -> tuple[int, int | None, int | None, int, float | None]:

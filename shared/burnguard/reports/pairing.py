@@ -12,9 +12,9 @@ from burnguard.breaker.state import State
 from burnguard.events import QUARTER, Tokens
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
-from burnguard.reports.spend import Spent, spend
-from burnguard.usage.files import load, save
-from burnguard.usage.ledger import Entry, Ledger, Total
+from burnguard.reports.spend import JournalRow, spend
+from burnguard.store.caches import load, save
+from burnguard.usage.ledger import Ledger, LedgerSession, QuarterTotal
 from burnguard.usage.prices import cost, override, price_of
 from burnguard.usage.records import NO_ID, UNIQUE_ID, Response
 
@@ -22,8 +22,8 @@ _Marks = dict[str, tuple[int, ...]]  # By session: figures that change whenever 
 
 
 def beyond_transcripts(
-    home: Path, entries: list[Entry], ledger: Ledger, policy: Policy
-) -> Iterator[tuple[str, str, str, Total, int]]:
+    home: Path, entries: list[LedgerSession], ledger: Ledger, policy: Policy
+) -> Iterator[tuple[str, str, str, QuarterTotal, int]]:
     """Each such row's session, host, project, usage and estimate.
 
     Most sessions have none. A cache names those, so that their calls are not read again until they change.
@@ -31,7 +31,7 @@ def beyond_transcripts(
     known, file = {entry.id: entry for entry in entries}, home / "cache" / "paired"
     covered = load(file, _Marks) or {}
 
-    def ask(state: State) -> tuple[_Marks, list[Spent]]:
+    def ask(state: State) -> tuple[_Marks, list[JournalRow]]:
         marks = {id: _mark(session, known.get(id)) for id, _, session in state.all(Session)}
         changed = {id for id, mark in marks.items() if covered.get(id) != mark}
         return marks, spend(state, changed)
@@ -44,36 +44,44 @@ def beyond_transcripts(
     for row in _in_other_sessions(rows, known, ledger, policy):
         tokens, own, entry = row.tokens, override(row.model, policy), known.get(row.session)
         nanos = cost(own, tokens) if own else row.nanos if tokens.total else 0
-        total = Total(row.at, row.model, nanos, tokens.input, tokens.cache_write, tokens.cache_read, tokens.output)
+        total = QuarterTotal(
+            row.at, row.model, nanos, tokens.input, tokens.cache_write, tokens.cache_read, tokens.output
+        )
         total.responses = row.calls
         host, project = entry.host if entry else row.host, (entry and entry.project) or row.project
         yield row.session, host, project, total, row.estimate
 
 
-def _mark(session: Session, entry: Entry | None) -> tuple[int, ...]:
+def _mark(session: Session, entry: LedgerSession | None) -> tuple[int, ...]:
     calls = sum(door.measured + door.unreported for door in session.doors.values())
     saved = sum(total.responses for total in entry.totals) if entry else 0
     # The horizon moves at a pruning, after which the calls pair in another way.
     return session.tokens, session.estimated, calls, session.horizon, saved
 
 
-def _in_own_session(rows: list[Spent], known: dict[str, Entry], ledger: Ledger, policy: Policy) -> list[Spent]:
+def _in_own_session(
+    rows: list[JournalRow], known: dict[str, LedgerSession], ledger: Ledger, policy: Policy
+) -> list[JournalRow]:
     """What is left after pairing by id, and by size within each session."""
-    sessions: dict[str, list[Spent]] = defaultdict(list)
+    sessions: dict[str, list[JournalRow]] = defaultdict(list)
     for row in rows:
         sessions[row.session].append(row)
-    left: list[Spent] = []
+    left: list[JournalRow] = []
     for id, spent in sessions.items():
         unpaired = {response.id: response for response in ledger.responses(known[id])} if id in known else {}
         left += _by_size(list(_by_id(spent, unpaired, ledger)), list(unpaired.values()), policy)
     return left
 
 
-def _in_other_sessions(rows: list[Spent], known: dict[str, Entry], ledger: Ledger, policy: Policy) -> Iterator[Spent]:
+def _in_other_sessions(
+    rows: list[JournalRow], known: dict[str, LedgerSession], ledger: Ledger, policy: Policy
+) -> Iterator[JournalRow]:
     """What is left after looking for the calls that the history holds under another session's name."""
     # A hook counts a resumed session's unmarked copy again. Once pruned, that has no ids, but the original's sums.
     sums = {_sums(t.at, t.model, t) for it in known.values() for t in it.totals} if rows else set()
-    strays: dict[str, list[Spent]] = defaultdict(list)  # Through the proxy, and not under their host's own session.
+    strays: dict[str, list[JournalRow]] = defaultdict(
+        list
+    )  # Through the proxy, and not under their host's own session.
     for row in rows:
         if row.source == "proxy" and row.session not in known:
             strays[row.host.partition("-")[0]].append(row)
@@ -86,11 +94,11 @@ def _in_other_sessions(rows: list[Spent], known: dict[str, Entry], ledger: Ledge
         yield from _by_size(spent, unnamed, policy)
 
 
-def _sums(at: int, model: str, used: Tokens | Total) -> tuple[object, ...]:
+def _sums(at: int, model: str, used: Tokens | QuarterTotal) -> tuple[object, ...]:
     return at // QUARTER, model, used.input, used.cache_write, used.cache_read, used.output
 
 
-def _by_id(rows: list[Spent], unpaired: dict[str, Response], ledger: Ledger) -> Iterator[Spent]:
+def _by_id(rows: list[JournalRow], unpaired: dict[str, Response], ledger: Ledger) -> Iterator[JournalRow]:
     """A short id pairs one to one, and only within its session. Of two attempts, the fuller one was saved."""
     for row in sorted(rows, key=lambda row: (row.source != "transcript", -row.tokens.total)):
         if any(unpaired.pop(id, None) for id in row.ids):
@@ -100,7 +108,7 @@ def _by_id(rows: list[Spent], unpaired: dict[str, Response], ledger: Ledger) -> 
             yield row
 
 
-def _by_size(rows: list[Spent], unpaired: list[Response], policy: Policy) -> Iterator[Spent]:
+def _by_size(rows: list[JournalRow], unpaired: list[Response], policy: Policy) -> Iterator[JournalRow]:
     """Where one side has no id, take a row's responses to be those of its model and time that fit into it.
 
     That is so for totals that the journal has pruned, for older Codex rollouts, and for hosts that save no
@@ -126,7 +134,7 @@ def _by_size(rows: list[Spent], unpaired: list[Response], policy: Policy) -> Ite
             yield row
 
 
-def _without(row: Spent, response: Response, policy: Policy) -> Spent | None:
+def _without(row: JournalRow, response: Response, policy: Policy) -> JournalRow | None:
     if row.ids and not (response.id.startswith(NO_ID) and row.tokens.total == response.tokens.total):
         return None
     if row.model and response.model and not (row.model in response.model or response.model in row.model):

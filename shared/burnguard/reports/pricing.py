@@ -7,11 +7,11 @@ from msgspec import field
 from burnguard.events import DAY
 from burnguard.policy import Policy
 from burnguard.reports.history import Data
-from burnguard.usage.price_table import PROVIDERS, Model, Rates, table
+from burnguard.usage.price_table import PROVIDERS, PricedModel, Rates, table
 from burnguard.usage.prices import find, override, period_at
 
 
-class Rate(Data):
+class PriceRow(Data):
     """Dollars per million tokens."""
 
     input: float
@@ -26,21 +26,21 @@ class Rate(Data):
     current: bool = True
 
 
-class Listing(Data):
+class ModelPrices(Data):
     model: str
     priced: bool
     listed_as: str | None = None
     provider: str | None = None
     source: str | None = None
     url: str | None = None
-    rates: list[Rate] = []
+    rates: list[PriceRow] = []
 
 
 class Pricing(Data):
     source: str
     installed: str  # The day on which that version came to this machine. It records no day of its own.
     unit: str
-    models: list[Listing]
+    models: list[ModelPrices]
     warnings: list[str]
 
 
@@ -53,17 +53,17 @@ def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricin
     models = []
     for name in names:
         if own := override(name, policy):
-            models.append(Listing(name, True, source="policy", rates=[_rate(own)]))
+            models.append(ModelPrices(name, True, source="policy", rates=[_rate(own)]))
         elif found := find(name):
             rates = [rate for rate in _rates(found, now) if model or rate.current]
-            models.append(Listing(name, True, found.id, found.provider, source, prices.urls[found.provider], rates))
+            models.append(ModelPrices(name, True, found.id, found.provider, source, prices.urls[found.provider], rates))
         else:
-            models.append(Listing(name, False))
+            models.append(ModelPrices(name, False))
     unit = "US dollars per million tokens, at list price"
     return Pricing(source, _utc(prices.installed, "%F"), unit, models, warnings)
 
 
-def _rates(model: Model, now: int) -> list[Rate]:
+def _rates(model: PricedModel, now: int) -> list[PriceRow]:
     rates, current = [], period_at(model, now)
     for period in model.periods:
         for fast, tiers in ((False, period.tiers), (True, period.fast)):
@@ -75,8 +75,8 @@ def _rates(model: Model, now: int) -> list[Rate]:
     return rates
 
 
-def _rate(rates: Rates) -> Rate:
-    return Rate(rates.input, rates.output, rates.cache_read, rates.cache_write, rates.cache_write_1h, rates.over)
+def _rate(rates: Rates) -> PriceRow:
+    return PriceRow(rates.input, rates.output, rates.cache_read, rates.cache_write, rates.cache_write_1h, rates.over)
 
 
 def _utc(at: int, form: str) -> str:

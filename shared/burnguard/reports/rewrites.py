@@ -20,20 +20,20 @@ class Rewrite(Data):
     usd: float | None  # The price of that write.
 
 
-class Tally(Data):
+class RewriteTotal(Data):
     count: int
     tokens: int
     usd: float | None
 
 
-class Group(Tally):
+class CauseTotal(RewriteTotal):
     cause: Cause
 
 
 class Rewrites(Data):
     session: str  # Or "all".
-    total: Tally
-    groups: list[Group]
+    total: RewriteTotal
+    groups: list[CauseTotal]
     rewrites: list[Rewrite]
     warnings: list[str]
 
@@ -53,13 +53,13 @@ def rewrites(
         chosen = [(response.cache_write, nanos) for _, response, why, nanos in found if why in causes]
         return len(chosen), sum(tokens for tokens, _ in chosen), usd(nanos for _, nanos in chosen)
 
-    groups = [Group(*figures, why) for why in CAUSES if (figures := tally(why))[0]]
+    groups = [CauseTotal(*figures, why) for why in CAUSES if (figures := tally(why))[0]]
     groups.sort(key=lambda group: (group.usd or 0, group.tokens), reverse=True)
     rows = [
         Rewrite(id, r.agent, local_time(r.at), r.model, why, r.idle // 1000, r.cache_write, r.context, usd([nanos]))
         for id, r, why, nanos in found
     ]
-    return Rewrites(name, Tally(*tally(*CAUSES)), groups, rows, warnings)
+    return Rewrites(name, RewriteTotal(*tally(*CAUSES)), groups, rows, warnings)
 
 
 def classify(responses: list[Response]) -> Iterator[tuple[Response, Cause]]:

@@ -9,15 +9,15 @@ from burnguard.policy import Policy
 from burnguard.policy.section import Section
 
 
-class Listed(Section, frozen=True):
+class ListedRule(Section, frozen=True):
     id: str
     answer: str
     stops: str
 
 
-class Rules(Section, frozen=True):
+class RuleListing(Section, frozen=True):
     mode: str
-    rules: list[Listed]
+    rules: list[ListedRule]
     protected_files: tuple[str, ...]
     protected_directories: tuple[str, ...]
     manifests: tuple[str, ...]
@@ -28,18 +28,18 @@ class Rules(Section, frozen=True):
     disabled_rules: tuple[str, ...]
 
 
-def compiled_rules(policy: Policy, state: str) -> Rules:
+def compiled_rules(policy: Policy, state: str) -> RuleListing:
     guards = policy.guards
     rules = compiled(guards)
-    listed = [Listed(name, rule.answer, rule.stops) for name, rule in rules.active.items()]
+    listed = [ListedRule(name, rule.answer, rule.stops) for name, rule in rules.active.items()]
     for book in dict.fromkeys(guards.rulebooks):
-        listed += [Listed(rule.id, rule.answer, rule.reason) for rule in rulebooks.load(book, state).rules]
-    listed += [Listed(source.RULE_IDS[name], "deny", SOURCE_RULES[name].what) for name in active(rules.ast_rules)]
+        listed += [ListedRule(rule.id, rule.answer, rule.reason) for rule in rulebooks.load(book, state).rules]
+    listed += [ListedRule(source.RULE_IDS[name], "deny", SOURCE_RULES[name].what) for name in active(rules.ast_rules)]
     if guards.injection_mode == "scan":
-        listed += [Listed(name, "warn", what) for name, what in DETECTORS.items()]
+        listed += [ListedRule(name, "warn", what) for name, what in DETECTORS.items()]
     if guards.mode == "off":
         listed = [each for each in listed if each.id.startswith("self.") and anything_enforced(policy)]
-    return Rules(
+    return RuleListing(
         guards.mode,
         [each for each in listed if rules.is_on(each.id)],
         rules.files.patterns,

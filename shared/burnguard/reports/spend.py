@@ -7,7 +7,7 @@ from burnguard.breaker.state import State
 from burnguard.events import Source, Tokens, Value
 
 
-class Spent(Value, frozen=True):
+class JournalRow(Value, frozen=True):
     session: str
     project: str
     host: str
@@ -21,16 +21,16 @@ class Spent(Value, frozen=True):
     calls: int = 1
 
 
-def spend(state: State, sessions: Collection[str] | None = None) -> list[Spent]:
+def spend(state: State, sessions: Collection[str] | None = None) -> list[JournalRow]:
     projects = {id: session.project for id, _, session in state.all(Session)}
     charges = {(id, name): charge for id, name, charge in state.all(Charge, sessions)}
     rows = [
-        Spent(id, projects[id], t.host, t.model, t.source, t.at, t.tokens, t.estimate, t.nanos, calls=t.calls)
+        JournalRow(id, projects[id], t.host, t.model, t.source, t.at, t.tokens, t.estimate, t.nanos, calls=t.calls)
         for id, _, t in state.all(Total, sessions)
     ]
     for (id, name), c in charges.items():
         if c.counted:
             source = "transcript" if any(charges[id, twin].source == "transcript" for twin in c.twins) else c.source
             ids = tuple(key[2:] for key in (c.names if c.source == "proxy" else [name]))
-            rows.append(Spent(id, projects[id], c.host, c.model, source, c.at, c.tokens, c.estimate, c.nanos, ids))
+            rows.append(JournalRow(id, projects[id], c.host, c.model, source, c.at, c.tokens, c.estimate, c.nanos, ids))
     return rows

@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 
 from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.reports.history import Data, gap_warning, has_journal, policy_in_force
-from burnguard.usage.ledger import Total, open_ledger
+from burnguard.usage.ledger import QuarterTotal, open_ledger
 from burnguard.usage.scan import Progress
 
-By = Literal["day", "week", "month", "session", "model", "project", "host"]
+Grouping = Literal["day", "week", "month", "session", "model", "project", "host"]
 
 
-class Sum(Data):
+class UsageRow(Data):
     key: str
     tokens: int = 0
     usd: float | None = 0  # None if none of the tokens has a price.
@@ -28,18 +28,18 @@ class Sum(Data):
     estimated_tokens: int = 0  # For calls that reported no usage. They are not in `tokens`.
 
 
-class SessionSum(Sum):
+class SessionRow(UsageRow):
     project: str = ""
     host: str = ""
     last_day: str = ""
 
 
-class Usage(Data):
-    total: Sum
-    by: By
+class UsageReport(Data):
+    total: UsageRow
+    by: Grouping
     since: date | None
     until: date | None
-    rows: list[Sum]
+    rows: list[UsageRow]
     unpriced_models: list[str]
     warnings: list[str]
 
@@ -48,11 +48,11 @@ class Spending(NamedTuple):
     session: str
     host: str
     project: str
-    total: Total
+    total: QuarterTotal
     estimate: int = 0
 
 
-_KEYS: dict[By, Callable[[Spending, date], str]] = {
+_KEYS: dict[Grouping, Callable[[Spending, date], str]] = {
     "day": lambda _, day: day.isoformat(),
     "week": lambda _, day: (day - timedelta(days=day.weekday())).isoformat(),
     "month": lambda _, day: day.isoformat()[:7],
@@ -65,15 +65,15 @@ _KEYS: dict[By, Callable[[Spending, date], str]] = {
 
 def usage(
     home: Path,
-    by: By = "day",
+    by: Grouping = "day",
     since: date | None = None,
     until: date | None = None,
     env: Mapping[str, str] = os.environ,
     progress: Progress | None = None,
-) -> Usage:
+) -> UsageReport:
     """Both days are local, and both are included."""
     warnings: list[str] = []
-    whole, rows, unpriced = Sum("total"), dict[str, Sum](), set()
+    whole, rows, unpriced = UsageRow("total"), dict[str, UsageRow](), set()
     nanos: dict[str, int] = {}
     day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER / 1000).date())
     for spent in _spending(home, env, progress, warnings):
@@ -81,8 +81,8 @@ def usage(
         if (since and day < since) or (until and day > until):
             continue
         key = _KEYS[by](spent, day) or "unknown"
-        row = rows.get(key) or rows.setdefault(key, SessionSum(key) if by == "session" else Sum(key))
-        if isinstance(row, SessionSum):
+        row = rows.get(key) or rows.setdefault(key, SessionRow(key) if by == "session" else UsageRow(key))
+        if isinstance(row, SessionRow):
             row.project, row.host = row.project or spent.project, row.host or spent.host
             row.last_day = max(row.last_day, day.isoformat())
         tokens = total.input + total.cache_write + total.cache_read + total.output
@@ -104,7 +104,7 @@ def usage(
     ordered = sorted(rows.values(), key=lambda row: row.key)
     if by not in ("day", "week", "month"):
         ordered.sort(key=lambda row: (row.usd or 0, row.tokens), reverse=True)
-    return Usage(whole, by, since, until, ordered, sorted(unpriced), warnings)
+    return UsageReport(whole, by, since, until, ordered, sorted(unpriced), warnings)
 
 
 def _spending(home: Path, env: Mapping[str, str], progress: Progress | None, warnings: list[str]) -> Iterator[Spending]:

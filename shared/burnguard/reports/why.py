@@ -6,13 +6,13 @@ from itertools import chain
 
 from burnguard.events import NANOS_PER_USD
 from burnguard.policy import Policy
-from burnguard.reports.attribution import BUCKETS, FANOUT, ToolCost, Turn, Walk
+from burnguard.reports.attribution import BUCKETS, FANOUT, AttributedTurn, ContextTracker, ToolCost
 from burnguard.reports.history import LIST_PRICES, Data, gap_warning, usd
 from burnguard.reports.rewrites import classify
 from burnguard.text import count
 from burnguard.usage.records import Step, Thread
 from burnguard.usage.rewrites import CAUSES
-from burnguard.usage.sessions import Session
+from burnguard.usage.sessions import WholeSession
 
 METHOD = (
     "Totals are the usage that the host recorded, with each response counted once. The first turn sets the baseline"
@@ -35,7 +35,7 @@ class Bucket(Amount):
     last_turn_share: float
 
 
-class Agent(Amount):
+class AgentRow(Amount):
     id: str
     parent: str | None  # None for a child of the root.
     depth: int
@@ -44,7 +44,7 @@ class Agent(Amount):
     turns: int
 
 
-class Tool(Amount):
+class ToolRow(Amount):
     """`tokens` and `usd` include the re-sending of its results, in sub-agents too."""
 
     name: str
@@ -53,7 +53,7 @@ class Tool(Amount):
     resent_tokens: int
 
 
-class Why(Data):
+class WhyReport(Data):
     session: str
     host: str
     project: str
@@ -62,25 +62,25 @@ class Why(Data):
     turns: int
     last_turn_tokens: int
     buckets: list[Bucket]
-    agents: list[Agent]  # Each after its parent.
-    tools: list[Tool]
+    agents: list[AgentRow]  # Each after its parent.
+    tools: list[ToolRow]
     next_step: str
     method: str
     warnings: list[str]
 
 
-def why(session: Session, policy: Policy, warnings: list[str]) -> tuple[Why, list[Turn]]:
+def why(session: WholeSession, policy: Policy, warnings: list[str]) -> tuple[WhyReport, list[AttributedTurn]]:
     """The report, and its turns, oldest first. The session must have been read with its steps."""
     own = set(map(id, session.responses))
-    turns: list[Turn] = []
+    turns: list[AttributedTurn] = []
     costs: dict[str, ToolCost] = defaultdict(ToolCost)
     root_costs: dict[str, float] = {}
-    for thread, found in session.threads:
+    for thread, extract in session.threads:
         # Old transcripts mix sub-agents' turns into the root's file.
-        steps = [s for s in found.steps or () if isinstance(s, Step) or s.agent == thread.agent]
-        mixed = [response for response in found.responses if response.agent != thread.agent]
-        for story in (steps, mixed):
-            turns += Walk(policy, costs, inherits=thread.fork).turns(story, own)
+        steps = [s for s in extract.steps or () if isinstance(s, Step) or s.agent == thread.agent]
+        mixed = [response for response in extract.responses if response.agent != thread.agent]
+        for thread_steps in (steps, mixed):
+            turns += ContextTracker(policy, costs, inherits=thread.fork).turns(thread_steps, own)
         if not thread.agent:
             root_costs = {name: tool.resent for name, tool in costs.items()}
     turns.sort(key=lambda turn: turn.response.at)
@@ -99,21 +99,21 @@ def why(session: Session, policy: Policy, warnings: list[str]) -> tuple[Why, lis
     agents = list(_tree(session, turns))
     warnings = warnings + gap_warning(session.gaps, "this session")
     head = session.id, session.host, session.project
-    report = Why(*head, total, unpriced, len(turns), last, buckets, agents, tools, "", METHOD, warnings)
+    report = WhyReport(*head, total, unpriced, len(turns), last, buckets, agents, tools, "", METHOD, warnings)
     report.next_step = _next_step(report, session, root_costs)
     return report, turns
 
 
-def _usd(turns: list[Turn]) -> float | None:
+def _usd(turns: list[AttributedTurn]) -> float | None:
     return usd(sum(turn.nanos) if turn.priced else None for turn in turns)
 
 
-def _tool(name: str, cost: ToolCost, *, priced: bool) -> Tool:
+def _tool(name: str, cost: ToolCost, *, priced: bool) -> ToolRow:
     price = (cost.nanos + cost.resent_nanos) / NANOS_PER_USD if priced else None
-    return Tool(round(cost.tokens + cost.resent), price, name, cost.calls, cost.rereads, round(cost.resent))
+    return ToolRow(round(cost.tokens + cost.resent), price, name, cost.calls, cost.rereads, round(cost.resent))
 
 
-def _buckets(turns: list[Turn]) -> tuple[list[Bucket], int]:
+def _buckets(turns: list[AttributedTurn]) -> tuple[list[Bucket], int]:
     nothing = [0] * len(BUCKETS)
     tokens, nanos = _columns(turn.tokens for turn in turns), _columns(turn.nanos for turn in turns)
     unpriced = _columns(turn.tokens for turn in turns if not turn.priced)
@@ -131,8 +131,8 @@ def _columns(rows: Iterable[list[int]]) -> list[int]:
     return [sum(cells[place :: len(BUCKETS)]) for place in range(len(BUCKETS))]
 
 
-def _tree(session: Session, turns: list[Turn]) -> Iterator[Agent]:
-    made: dict[str, list[Turn]] = defaultdict(list)
+def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentRow]:
+    made: dict[str, list[AttributedTurn]] = defaultdict(list)
     for turn in turns:
         made[turn.response.agent].append(turn)
     threads = {agent: Thread(session.id, agent) for agent in made} | {t.agent: t for t, _ in session.threads}
@@ -142,8 +142,8 @@ def _tree(session: Session, turns: list[Turn]) -> Iterator[Agent]:
     # Where the host left no note of a parent, the child's result shows it. A copy of that result comes later.
     parents = {
         step.child: thread.agent
-        for thread, found in reversed(session.threads)
-        for step in found.steps or ()
+        for thread, extract in reversed(session.threads)
+        for step in extract.steps or ()
         if isinstance(step, Step) and step.child
     }
     children = defaultdict(list)
@@ -161,13 +161,13 @@ def _tree(session: Session, turns: list[Turn]) -> Iterator[Agent]:
     while stack:
         agent, parent, depth = stack.pop()
         if (place := threads.pop(agent, None)) is not None:
-            yield Agent(
+            yield AgentRow(
                 tokens[agent], costs[agent], agent, parent or None, depth, place.kind, place.fork, len(made[agent])
             )
             stack += [(child, agent, depth + 1) for child in cheapest_first(children[agent])]
 
 
-def _next_step(report: Why, session: Session, resent: dict[str, float]) -> str:
+def _next_step(report: WhyReport, session: WholeSession, resent: dict[str, float]) -> str:
     if not report.total.tokens:
         return "Nothing to change: this session has recorded no usage yet."
     by_dollars = bool(report.total.usd) and not report.unpriced_tokens
@@ -177,7 +177,7 @@ def _next_step(report: Why, session: Session, resent: dict[str, float]) -> str:
     return f"{top.label} is {share:.0%} of the {whole}. {_advice(top, report, session, resent)}"
 
 
-def _advice(top: Bucket, report: Why, session: Session, resent: dict[str, float]) -> str:
+def _advice(top: Bucket, report: WhyReport, session: WholeSession, resent: dict[str, float]) -> str:
     root = [response for response in session.responses if not response.agent]
     match top.name:
         case "instructions" if len(root) < 10:

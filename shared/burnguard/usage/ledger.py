@@ -21,9 +21,9 @@ from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
 from burnguard.usage.prices import price_all
-from burnguard.usage.readers import HOSTS, reader, stamp
 from burnguard.usage.records import Cursor, Response, merge
-from burnguard.usage.scan import Job, Piece, Progress, scan
+from burnguard.usage.scan import Progress, ScanJob, SessionPart, scan
+from burnguard.usage.transcripts import HOSTS, reader, stamp
 
 FILE = "history.sqlite"
 FORMAT = 1
@@ -38,7 +38,7 @@ _SCHEMA = (
 )
 
 
-class Total(Struct, array_like=True, gc=False):
+class QuarterTotal(Struct, array_like=True, gc=False):
     """One model's usage in a quarter of an hour."""
 
     at: int
@@ -51,18 +51,18 @@ class Total(Struct, array_like=True, gc=False):
     responses: int = 0
 
 
-class Entry(Struct):
+class LedgerSession(Struct):
     number: int
     id: str
     host: str
     project: str
     gaps: bool
-    totals: list[Total]
+    totals: list[QuarterTotal]
 
 
 _pack = msgspec.msgpack.Encoder().encode
 _cursor = msgspec.msgpack.Decoder(Cursor).decode
-_totals = msgspec.msgpack.Decoder(list[Total]).decode
+_totals = msgspec.msgpack.Decoder(list[QuarterTotal]).decode
 _responses = msgspec.msgpack.Decoder(list[Response]).decode
 
 
@@ -72,12 +72,14 @@ class Ledger:
         self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices))
         self.warnings: list[str] = []
 
-    def sessions(self, since: int = 0) -> Iterator[Entry]:
+    def sessions(self, since: int = 0) -> Iterator[LedgerSession]:
         query = "SELECT number, id, host, project, gaps, last, totals FROM sessions WHERE last >= ?"
         for number, id, host, project, gaps, last, totals in self._db.execute(query, (since,)):
-            yield Entry(number, id, host, project, bool(gaps), _totals(unseal(totals, f"{id} {host} {project} {last}")))
+            yield LedgerSession(
+                number, id, host, project, bool(gaps), _totals(unseal(totals, f"{id} {host} {project} {last}"))
+            )
 
-    def responses(self, session: Entry | int) -> list[Response]:
+    def responses(self, session: LedgerSession | int) -> list[Response]:
         """The responses that a session made itself, oldest first."""
         number = session if isinstance(session, int) else session.number
         row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
@@ -96,14 +98,14 @@ class Ledger:
             self._db.execute("BEGIN IMMEDIATE")
             if self._db.execute("PRAGMA data_version").fetchone() != before:  # Another run got here first.
                 jobs, gone = self._stale(paths)
-            pieces = self._read(jobs, progress)
-            for host, id in sorted(pieces, key=lambda session: max(piece.seniority for piece in pieces[session])):
-                self._add(host, id, pieces.pop((host, id)))
+            parts = self._read(jobs, progress)
+            for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
+                self._add(host, id, parts.pop((host, id)))
             for number in self._mispriced():
                 self._total(number, self.responses(number))
             self._db.executemany("DELETE FROM files WHERE path = ?", [(p,) for p in gone if not os.path.exists(p)])
 
-    def _stale(self, paths: dict[str, str]) -> tuple[list[Job], list[bytes]]:
+    def _stale(self, paths: dict[str, str]) -> tuple[list[ScanJob], list[bytes]]:
         cursors, jobs = dict(self._db.execute("SELECT path, cursor FROM files")), []
         for path, host in paths.items():
             packed = cursors.pop(os.fsencode(path), None)
@@ -113,14 +115,14 @@ class Ledger:
             except OSError:
                 continue
             if now != cursor.stamp:
-                jobs.append(Job(host, path, cursor, now[1] - (cursor.offset if cursor.offset <= now[1] else 0)))
+                jobs.append(ScanJob(host, path, cursor, now[1] - (cursor.offset if cursor.offset <= now[1] else 0)))
         return jobs, list(cursors)
 
     def _mispriced(self) -> list[int]:
         return [row[0] for row in self._db.execute("SELECT number FROM sessions WHERE prices != ?", (self._prices,))]
 
-    def _read(self, jobs: list[Job], progress: Progress | None) -> dict[tuple[str, str], list[Piece]]:
-        pieces: dict[tuple[str, str], list[Piece]] = defaultdict(list)
+    def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
+        parts: dict[tuple[str, str], list[SessionPart]] = defaultdict(list)
         done, size = 0, sum(job.size for job in jobs)
         for result in scan(jobs, meanwhile=price_table.prepare):
             job = result.job
@@ -128,23 +130,23 @@ class Ledger:
                 self.warnings.append(f"not counted: {result.error}")
             else:
                 self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), seal(_pack(job.cursor))))
-            for piece in result.pieces:
-                pieces[job.host, piece.session].append(piece)
+            for part in result.parts:
+                parts[job.host, part.session].append(part)
             done += job.size
             if progress:
                 progress(done, size)
-        return pieces
+        return parts
 
-    def _add(self, host: str, id: str, pieces: list[Piece]) -> None:
-        project = max(pieces, key=lambda piece: (bool(piece.project), piece.seniority[0])).project
+    def _add(self, host: str, id: str, parts: list[SessionPart]) -> None:
+        project = max(parts, key=lambda part: (bool(part.project), part.claim_order[0])).project
         self._db.execute(
             "INSERT INTO sessions (id, host, project, gaps) VALUES (?, ?, ?, ?) ON CONFLICT (id, host) DO UPDATE"
             " SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project)",
-            (id, host, project, any(piece.gaps for piece in pieces)),
+            (id, host, project, any(part.gaps for part in parts)),
         )
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
         known = self.responses(number)
-        new = list(merge((_responses(piece.responses) for piece in pieces), known).values())[len(known) :]
+        new = list(merge((_responses(part.responses) for part in parts), known).values())[len(known) :]
         keys = msgspec.json.encode([response.key for response in new]).decode()  # Thrice as fast as one at a time.
         claim = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
         if self._db.execute(claim, (number, keys)).rowcount < len(new):
@@ -165,7 +167,7 @@ class Ledger:
         for (quarter, model), slot in slots.items():
             used, nanos = price_all(slot, self._policy)
             parts = used.input, used.cache_write, used.cache_read, used.output
-            totals.append(Total(quarter * QUARTER, model, nanos, *parts, len(slot)))
+            totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *parts, len(slot)))
         last = responses[-1].at if responses else 0
         id, host, project = self._db.execute(
             "SELECT id, host, project FROM sessions WHERE number = ?", (number,)

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import msgspec
 
-from burnguard.usage.records import Cursor, Found
+from burnguard.usage.records import Cursor, Extract
 
 type File = BufferedReader[FileIO]
 
@@ -63,7 +63,7 @@ def skip_to(file: File, offset: int) -> Cursor:
 
 
 def lines(
-    file: File, cursor: Cursor, found: Found, limit: int, needless: Callable[[bytes], object] | None
+    file: File, cursor: Cursor, extract: Extract, limit: int, needless: Callable[[bytes], object] | None
 ) -> Iterator[bytes]:
     """The whole lines after the cursor, up to about `limit` bytes, less those whose start shows them `needless`."""
     status = os.fstat(file.fileno())
@@ -78,7 +78,7 @@ def lines(
             whole = _pass_line(file) if len(line) == _PIECE else False
             size = file.tell() - offset
             if wanted and size > LONGEST_LINE:
-                wanted, found.gaps = False, found.gaps + whole
+                wanted, extract.gaps = False, extract.gaps + whole
             elif wanted and size > len(line):  # A huge line is held in memory once, and only if it matters.
                 yield b"{}"  # Says nothing, and makes the caller let go of the line before, which may be huge too.
                 file.seek(offset)
@@ -89,7 +89,7 @@ def lines(
             offset += size
         if wanted and not line.isspace():
             yield line
-    found.size += offset - start
+    extract.size += offset - start
     cursor.offset, cursor.mark = offset, _mark(file, offset)
     cursor.stamp = stamp_of(status) if max(offset, end) >= status.st_size else None
 

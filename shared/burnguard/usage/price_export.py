@@ -10,7 +10,7 @@ import msgspec
 from genai_prices import types
 from genai_prices.data import providers
 
-from burnguard.usage.price_table import PROVIDERS, Clause, Model, Period, Rates, Table, stamp
+from burnguard.usage.price_table import PROVIDERS, NameRule, PricedModel, PricePeriod, PriceTable, Rates, stamp
 
 
 def main() -> None:
@@ -19,12 +19,14 @@ def main() -> None:
     urls = {p.id: p.pricing_urls[0] if p.pricing_urls else "" for p in chosen}
     packed = {name: msgspec.Raw(msgspec.msgpack.encode(models.get(name, []))) for name in PROVIDERS}
     installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
-    sys.stdout.buffer.write(msgspec.msgpack.encode(Table(stamp(), version("genai-prices"), installed, urls, packed)))
+    sys.stdout.buffer.write(
+        msgspec.msgpack.encode(PriceTable(stamp(), version("genai-prices"), installed, urls, packed))
+    )
     sys.stdout.flush()
     os._exit(0)  # Someone is waiting, and tearing down the library's objects takes a while.
 
 
-def _model(provider: str, info: types.ModelInfo) -> Model | None:
+def _model(provider: str, info: types.ModelInfo) -> PricedModel | None:
     """Ask the library for its price at each moment at which that can change."""
     dated = info.prices if isinstance(info.prices, list) else []
     constraints = [each.constraint for each in dated] + [each.constraint for each in info.price_variants or ()]
@@ -34,7 +36,7 @@ def _model(provider: str, info: types.ModelInfo) -> Model | None:
             days.add(constraint.start_date)
         elif isinstance(constraint, types.TimeOfDateConstraint):
             times |= {edge.replace(tzinfo=edge.tzinfo or UTC) for edge in (constraint.start_time, constraint.end_time)}
-    periods: list[Period] = []
+    periods: list[PricePeriod] = []
     for day in sorted(days):
         midnight = datetime.combine(day, time(), UTC)
         for offset in sorted({(datetime.combine(day, edge) - midnight).seconds for edge in times}):
@@ -43,11 +45,11 @@ def _model(provider: str, info: types.ModelInfo) -> Model | None:
             fast = _tiers(info.get_prices(moment, {"speed": "fast"})) if info.price_variants else tiers
             if not tiers:
                 return None
-            period = Period(int(midnight.timestamp()) * 1000, offset * 1000, tiers, () if fast == tiers else fast)
+            period = PricePeriod(int(midnight.timestamp()) * 1000, offset * 1000, tiers, () if fast == tiers else fast)
             last = periods[-1] if periods else None
             if not last or (last.tiers, last.fast) != (period.tiers, period.fast) or (last.daily_from and not offset):
                 periods.append(period)
-    return Model(info.id.lower(), provider, _clause(info.match), tuple(periods))
+    return PricedModel(info.id.lower(), provider, _clause(info.match), tuple(periods))
 
 
 def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
@@ -76,8 +78,8 @@ def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
     )
 
 
-def _clause(clause: object) -> Clause:
+def _clause(clause: object) -> NameRule:
     ((kind, value),) = vars(clause).items()
     if isinstance(value, str):
-        return Clause(kind, value if kind == "regex" else value.lower())
-    return Clause(kind, parts=tuple(map(_clause, value)))
+        return NameRule(kind, value if kind == "regex" else value.lower())
+    return NameRule(kind, parts=tuple(map(_clause, value)))

@@ -16,8 +16,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.errors import BurnError
+from burnguard.store.caches import load, save
 from burnguard.store.home import state_dir
-from burnguard.usage.files import load, save
 
 PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
 _FORMAT = 2
@@ -45,17 +45,17 @@ class Rates(Struct, frozen=True, array_like=True):
     cache_write_1h: float
 
 
-class Period(Struct, frozen=True, array_like=True):
+class PricePeriod(Struct, frozen=True, array_like=True):
     since: int
     daily_from: int  # Milliseconds into the UTC day, for off-peak prices.
     tiers: tuple[Rates, ...]
     fast: tuple[Rates, ...]  # Empty if the model has no fast mode.
 
 
-class Clause(Struct, frozen=True, array_like=True):
+class NameRule(Struct, frozen=True, array_like=True):
     kind: str
     text: str = ""
-    parts: tuple["Clause", ...] = ()
+    parts: tuple["NameRule", ...] = ()
 
     def __call__(self, name: str) -> bool:
         match self.kind:
@@ -74,22 +74,22 @@ class Clause(Struct, frozen=True, array_like=True):
         return name == self.text
 
 
-class Model(Struct, frozen=True, array_like=True):
+class PricedModel(Struct, frozen=True, array_like=True):
     id: str
     provider: str
-    match: Clause
-    periods: tuple[Period, ...]  # Oldest first.
+    match: NameRule
+    periods: tuple[PricePeriod, ...]  # Oldest first.
 
 
-class Table(Struct, frozen=True):
+class PriceTable(Struct, frozen=True):
     stamp: str
     version: str
     installed: int
     urls: dict[str, str]
     providers: dict[str, Raw]
 
-    def models(self, provider: str) -> list[Model]:
-        return msgspec.msgpack.decode(self.providers[provider], type=list[Model])
+    def models(self, provider: str) -> list[PricedModel]:
+        return msgspec.msgpack.decode(self.providers[provider], type=list[PricedModel])
 
 
 @cache
@@ -103,7 +103,7 @@ def stamp() -> str:
 
 
 @cache
-def table() -> Table:
+def table() -> PriceTable:
     path = _path()
     if found := _cached(path):
         return found
@@ -126,12 +126,12 @@ def _path() -> Path:
     return state_dir() / "cache" / "prices"
 
 
-def _cached(path: Path) -> Table | None:
-    found = load(path, Table)
+def _cached(path: Path) -> PriceTable | None:
+    found = load(path, PriceTable)
     return found if found and found.stamp == stamp() else None
 
 
-def _export(path: Path) -> Table:
+def _export(path: Path) -> PriceTable:
     import subprocess
 
     # The child finds the same packages, whatever flags and directory this process has.
@@ -144,6 +144,6 @@ def _export(path: Path) -> Table:
     else:
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise BurnError(f"cannot read the prices of genai-prices: {reason}")
-    exported = msgspec.msgpack.decode(done.stdout, type=Table)
+    exported = msgspec.msgpack.decode(done.stdout, type=PriceTable)
     save(path, exported)
     return exported

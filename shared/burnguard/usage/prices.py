@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from burnguard.events import DAY, Tokens
 from burnguard.policy import Policy, Price
-from burnguard.usage.price_table import Model, Period, Rates, table
+from burnguard.usage.price_table import PricedModel, PricePeriod, Rates, table
 from burnguard.usage.records import Response
 
 # Only names that no local server can be serving. An open-weight name (llama3, gpt-oss, deepseek-r1, glm-4.7)
@@ -81,7 +81,7 @@ def cost(rates: Rates, tokens: Tokens | Response) -> int:
     return round(micros * 1000)
 
 
-def period_at(model: Model, at: int) -> Period:
+def period_at(model: PricedModel, at: int) -> PricePeriod:
     for period in reversed(model.periods):
         if period.since <= at and period.daily_from <= at % DAY:
             return period
@@ -109,7 +109,7 @@ def _bare(model: str) -> str:
 
 
 @lru_cache(1024)
-def find(model: str) -> Model | None:
+def find(model: str) -> PricedModel | None:
     name = _bare(model[:_LONGEST_NAME])
     vendor = None if model.endswith(":latest") else _VENDORS.fullmatch(name)
     if vendor is None or vendor.lastgroup is None:

@@ -13,12 +13,12 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from burnguard.events import DAY, MINUTE, PlanUsage
-from burnguard.usage.files import load, save
-from burnguard.usage.readers import HOSTS, changed_at, reader
+from burnguard.store.caches import load, save
+from burnguard.usage.follower import Followers
 from burnguard.usage.records import Response, merge
 from burnguard.usage.rewrites import is_rewrite
 from burnguard.usage.sessions import SessionLocation
-from burnguard.usage.tail import Tails
+from burnguard.usage.transcripts import HOSTS, changed_at, reader
 
 KEPT_MS = 15 * MINUTE
 SWEEP_MS = 30_000
@@ -26,7 +26,7 @@ _LONGEST_DAY = DAY + 60 * MINUTE
 _STORE = "recent"
 
 
-class Glance(NamedTuple):
+class RecentActivity(NamedTuple):
     responses: list[Response]  # Those of the last minutes, and the day's rewrites.
     plans: list[PlanUsage]
     last: Response | None  # The root's.
@@ -38,30 +38,30 @@ class _Day(Struct):
     rewrites: dict[str, Response] = {}  # By key, so that a resumed session's copy is not another one.
 
 
-class Recent:
+class RecentUsage:
     def __init__(self, home: Path) -> None:
-        self._tails, self._file = Tails(home, "recent"), home / "cache" / "rewrites"
+        self._followers, self._file = Followers(home, "recent"), home / "cache" / "rewrites"
         self._day = load(self._file, _Day) or _Day()
         self._mutex = threading.Lock()
 
-    def glance(self, location: SessionLocation, now: int, *, thorough: bool = False) -> Glance:
+    def activity(self, location: SessionLocation, now: int, *, thorough: bool = False) -> RecentActivity:
         """Read one bounded slice of what is new in a session."""
         with self._mutex:
-            live = self._tails.session(location.host, location.root, location.root, _STORE)
+            live = self._followers.session(location.host, location.root, location.root, _STORE)
             saved, was_behind = live.saved, bool(live.behind)
-            moved, finds, more = live.slice(live.stale(location.root, "", thorough))
+            moved, extracts, more = live.slice(live.stale(location.root, "", thorough))
             if moved:
                 saved.responses = [
                     each
-                    for each in merge((found.responses for found in finds), saved.responses).values()
+                    for each in merge((extract.responses for extract in extracts), saved.responses).values()
                     if not each.origin and each.at > now - (_LONGEST_DAY if is_rewrite(each) else KEPT_MS)
                 ]
-                plans = (*saved.plans, *(plan for found in finds for plan in found.plans))
+                plans = (*saved.plans, *(plan for extract in extracts for plan in extract.plans))
                 saved.plans = [plan for plan in plans if (plan.at or 0) > now - KEPT_MS]
                 live.commit(moved, _STORE, must_save=was_behind and not more)
             self._day.rewrites.update((each.key, each) for each in saved.responses if is_rewrite(each))
             root = saved.cursors.get(live.root)
-            return Glance(saved.responses, saved.plans, root.last if root else None, more)
+            return RecentActivity(saved.responses, saved.plans, root.last if root else None, more)
 
     def rewrites(self, since: int) -> list[Response]:
         """Of every session. Those of others are as old as the last sweep."""
@@ -79,7 +79,7 @@ class Recent:
             yield
             for root in {reader(host).root(path) for path in changed}:
                 with suppress(OSError):
-                    while self.glance(SessionLocation(host, root), now, thorough=True).more:
+                    while self.activity(SessionLocation(host, root), now, thorough=True).more:
                         yield
                 yield
         with self._mutex:
@@ -88,5 +88,5 @@ class Recent:
 
 
 @lru_cache(4)
-def recent(home: Path) -> Recent:
-    return Recent(home)
+def recent_usage(home: Path) -> RecentUsage:
+    return RecentUsage(home)

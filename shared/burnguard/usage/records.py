@@ -88,7 +88,7 @@ class Step(Struct, gc=False):
     edits: tuple[str, ...] = ()
     child: str = ""  # The agent that a result came from.
     typed: bool = True  # False for a prompt that the host marks as nobody's typing.
-    body: Raw | None = None  # The JSON of a prompt, an input or a result, if `Found.bodies` asks for it.
+    body: Raw | None = None  # The JSON of a prompt, an input or a result, if `Extract.bodies` asks for it.
     command: str = ""  # Likewise, what a call runs in a shell.
 
 
@@ -103,7 +103,7 @@ class Cursor(Struct, array_like=True):
     notes: bytes = b""  # The reader's own, as msgpack.
 
 
-class Found(Struct):
+class Extract(Struct):
     """The yield of one read."""
 
     responses: list[Response] = field(default_factory=list)
@@ -113,7 +113,7 @@ class Found(Struct):
     project: str = ""
     gaps: int = 0  # Lines that could not be understood.
     size: int = 0  # Bytes read.
-    inner: dict[str, tuple[Thread, "Found"]] = {}  # With `steps`: the stories of sub-agents that share the file.
+    inner: dict[str, tuple[Thread, "Extract"]] = {}  # With `steps`: the stories of sub-agents that share the file.
 
     def add(self, response: Response, cursor: Cursor) -> None:
         last = cursor.last
@@ -142,7 +142,7 @@ def merge(threads: Iterable[list[Response]], known: Iterable[Response] = ()) -> 
     return merged
 
 
-def seniority(responses: list[Response], changed: int) -> tuple[int, int]:
+def claim_order(responses: list[Response], changed: int) -> tuple[int, int]:
     """Of two sessions that hold the same response, the one whose root ended first made it: the other went on."""
     return next((each.at for each in reversed(responses) if not each.agent), 0), changed
 

@@ -7,7 +7,7 @@ hold one are decoded.
 import re
 from codecs import BOM_UTF8
 
-from burnguard.usage.response_tally import Tally
+from burnguard.usage.response_tally import UsageTally
 
 BYTES_PER_TOKEN = 4
 MAX_VALUE = 8 << 20  # Of a larger JSON value, only the two ends are read. That is where usage stands.
@@ -27,7 +27,7 @@ class ResponseReader:
     """Reads SSE, NDJSON or JSON."""
 
     def __init__(self, content_type: str, *, several_prompts: bool = False) -> None:
-        self.tally = Tally(several_prompts=several_prompts)
+        self.tally = UsageTally(several_prompts=several_prompts)
         self._lines = "ndjson" in content_type or "jsonl" in content_type
         self._events: bool | None = None
         self._pending = bytearray()

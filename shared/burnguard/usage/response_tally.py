@@ -62,7 +62,7 @@ _FIGURES = ("usage", "usageMetadata", "meta_info", "stats", "timings", "done", *
 _FIELD = re.compile(rf'"({"|".join(_NAMES + _FIGURES)})"\s*:\s*')
 
 
-class Tally:
+class UsageTally:
     def __init__(self, *, several_prompts: bool = False) -> None:
         self.id = self.model = ""
         self.ended = False  # The value that closes the response has come.

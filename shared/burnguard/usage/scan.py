@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from burnguard.usage.lines import ALL
-from burnguard.usage.readers import reader
-from burnguard.usage.records import Cursor, Found, Response, seniority
+from burnguard.usage.records import Cursor, Extract, Response, claim_order
+from burnguard.usage.transcripts import reader
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -26,30 +26,30 @@ _BATCH_BYTES = 4 << 20
 _MOST_WORKERS = 6
 
 
-class Job(Struct, array_like=True):
+class ScanJob(Struct, array_like=True):
     host: str
     path: str
     cursor: Cursor
     size: int  # The bytes that are new.
 
 
-class Piece(Struct, array_like=True):
+class SessionPart(Struct, array_like=True):
     """One file's new responses in one session. They stay packed, at a third of the memory."""
 
     session: str
     project: str
-    seniority: tuple[int, int]
+    claim_order: tuple[int, int]
     gaps: bool
     responses: bytes
 
 
-class Result(Struct, array_like=True):
-    job: Job
-    pieces: list[Piece]
+class ScanResult(Struct, array_like=True):
+    job: ScanJob
+    parts: list[SessionPart]
     error: str = ""
 
 
-def scan(jobs: list[Job], meanwhile: Callable[[], object]) -> Iterator[Result]:
+def scan(jobs: list[ScanJob], meanwhile: Callable[[], object]) -> Iterator[ScanResult]:
     """Results in no order. If the job is large, `meanwhile` runs beside it, so that it is ready afterwards."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers = min(cores, _MOST_WORKERS, len(jobs))
@@ -61,7 +61,7 @@ def scan(jobs: list[Job], meanwhile: Callable[[], object]) -> Iterator[Result]:
 
     # A pool's threads and queues would cost a tenth of the whole scan.
     context: Any = get_context("fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn")
-    shares: list[list[Job]] = [[] for _ in range(workers)]
+    shares: list[list[ScanJob]] = [[] for _ in range(workers)]
     loads = [0] * workers
     for job in sorted(jobs, key=lambda job: -job.size):
         lightest = loads.index(min(loads))
@@ -96,7 +96,7 @@ def scan(jobs: list[Job], meanwhile: Callable[[], object]) -> Iterator[Result]:
     yield from map(_read, left.values())  # The share of a worker that died, or could not start.
 
 
-def _work(jobs: list[Job], source: "Connection", sink: "Connection") -> None:
+def _work(jobs: list[ScanJob], source: "Connection", sink: "Connection") -> None:
     source.close()  # So that sending fails, and ends this process, once the parent is gone.
     with suppress(KeyboardInterrupt, BrokenPipeError):
         results, size = [], 0
@@ -108,24 +108,24 @@ def _work(jobs: list[Job], source: "Connection", sink: "Connection") -> None:
                 results, size = [], 0
 
 
-def _read(job: Job) -> Result:
-    host, found = reader(job.host), Found()
+def _read(job: ScanJob) -> ScanResult:
+    host, extract = reader(job.host), Extract()
     try:
-        host.read(job.path, job.cursor, found, ALL)
+        host.read(job.path, job.cursor, extract, ALL)
     except FileNotFoundError:
-        return Result(job, [])
+        return ScanResult(job, [])
     except OSError as error:
-        return Result(job, [], f"{job.path}: {error.strerror}" if error.strerror else str(error))
+        return ScanResult(job, [], f"{job.path}: {error.strerror}" if error.strerror else str(error))
     thread = host.thread(job.path)
     own = (thread.session if thread else host.name(job.path)).encode(errors="replace").decode()
     sessions: dict[str, list[Response]] = defaultdict(list)
-    for response in found.responses:
+    for response in extract.responses:
         sessions[response.origin or own].append(response)
-    if found.gaps:
+    if extract.gaps:
         sessions.setdefault(own, [])
     changed = job.cursor.stamp[2] if job.cursor.stamp else 0
-    pieces = [
-        Piece(id, found.project, seniority(each, changed), bool(found.gaps), msgspec.msgpack.encode(each))
+    parts = [
+        SessionPart(id, extract.project, claim_order(each, changed), bool(extract.gaps), msgspec.msgpack.encode(each))
         for id, each in sessions.items()
     ]
-    return Result(job, pieces)
+    return ScanResult(job, parts)

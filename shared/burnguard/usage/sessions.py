@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY
+from burnguard.usage.follower import last_response
 from burnguard.usage.lines import ALL, open_file
-from burnguard.usage.readers import HOSTS, changed_at, reader
-from burnguard.usage.records import Cursor, Found, Response, Thread, merge, seniority
+from burnguard.usage.records import Cursor, Extract, Response, Thread, claim_order, merge
 from burnguard.usage.scan import Progress
-from burnguard.usage.tail import last_response
+from burnguard.usage.transcripts import HOSTS, changed_at, reader
 
 _STEP_BYTES = 8 << 20
 
@@ -23,11 +23,11 @@ class SessionLocation(NamedTuple):
     root: str  # The root's transcript.
 
 
-class Session(Struct):
+class WholeSession(Struct):
     host: str
     id: str
     project: str
-    threads: list[tuple[Thread, Found]]  # The root first. These hold copies too.
+    threads: list[tuple[Thread, Extract]]  # The root first. These hold copies too.
     responses: list[Response]  # Each one that the session made itself, once, oldest first.
     gaps: int
 
@@ -60,7 +60,7 @@ def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Session
     return SessionLocation(host, reader(host).root(path))
 
 
-def read_session(location: SessionLocation, *, steps: bool = False, progress: Progress | None = None) -> Session:
+def read_session(location: SessionLocation, *, steps: bool = False, progress: Progress | None = None) -> WholeSession:
     host = reader(location.host)
     paths = [
         location.root,
@@ -69,21 +69,23 @@ def read_session(location: SessionLocation, *, steps: bool = False, progress: Pr
     size = sum(os.path.getsize(path) for path in paths if os.path.exists(path))
     threads, done = [], 0
     for path in paths:
-        cursor, found = Cursor(), Found(steps=[] if steps else None)
+        cursor, extract = Cursor(), Extract(steps=[] if steps else None)
         with suppress(FileNotFoundError):
             while not cursor.stamp:
-                host.read(path, cursor, found, _STEP_BYTES)
+                host.read(path, cursor, extract, _STEP_BYTES)
                 if progress:
-                    progress(done + found.size, size)
-        done += found.size
-        threads.append((host.thread(path) or Thread(host.name(path)), found))
-        threads += found.inner.values()
+                    progress(done + extract.size, size)
+        done += extract.size
+        threads.append((host.thread(path) or Thread(host.name(path)), extract))
+        threads += extract.inner.values()
     copied = set(_copied(location, threads[0][1].responses))
-    merged = merge(found.responses for _, found in threads).values()
+    merged = merge(extract.responses for _, extract in threads).values()
     own = [each for each in merged if not each.origin and not (copied and each.key in copied)]
     own.sort(key=lambda response: response.at)
-    project = next((found.project for _, found in threads if found.project), "")
-    return Session(location.host, threads[0][0].session, project, threads, own, sum(found.gaps for _, found in threads))
+    project = next((extract.project for _, extract in threads if extract.project), "")
+    return WholeSession(
+        location.host, threads[0][0].session, project, threads, own, sum(extract.gaps for _, extract in threads)
+    )
 
 
 def _at_path(path: str) -> SessionLocation:
@@ -103,17 +105,17 @@ def _copied(location: SessionLocation, responses: list[Response]) -> Iterator[st
     if not responses:
         return
     host, changed, start = reader(location.host), changed_at(*location), responses[0].at
-    rank = seniority(responses, changed)
+    rank = claim_order(responses, changed)
     for path in host.originals(location.root):
         if changed_at(location.host, path) // 10**6 < min(start, changed // 10**6) - DAY:
             continue
         last = last_response(location.host, path)
-        if not last or last.at < start or seniority([last], changed_at(location.host, path)) >= rank:
+        if not last or last.at < start or claim_order([last], changed_at(location.host, path)) >= rank:
             continue
-        cursor, found = Cursor(), Found()
+        cursor, extract = Cursor(), Extract()
         with suppress(OSError):
-            while not (found.responses or cursor.stamp):
-                host.read(path, cursor, found, 1 << 16)
-            if found.responses and found.responses[0].at <= start:
-                host.read(path, cursor, found, ALL)
-                yield from (response.key for response in found.responses if not response.origin)
+            while not (extract.responses or cursor.stamp):
+                host.read(path, cursor, extract, 1 << 16)
+            if extract.responses and extract.responses[0].at <= start:
+                host.read(path, cursor, extract, ALL)
+                yield from (response.key for response in extract.responses if not response.origin)

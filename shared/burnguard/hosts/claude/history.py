@@ -15,7 +15,7 @@ from msgspec import Raw, Struct
 
 from burnguard.usage.content import file_read, is_list, size_of
 from burnguard.usage.lines import File, decode, lines, open_file, resume, walk
-from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
+from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread, instant
 
 _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
@@ -179,26 +179,26 @@ def originals(root: str) -> list[str]:
     return [path for path in beside if path != root and not _agent_of(path)]
 
 
-def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
-    agent, steps = _agent_of(path), found.steps
+def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
+    agent, steps = _agent_of(path), extract.steps
     with open_file(path) as file:
         resume(file, cursor)
-        for text in lines(file, cursor, found, limit, _from_user if steps is None else None):
+        for text in lines(file, cursor, extract, limit, _from_user if steps is None else None):
             try:
                 line = _LINE.decode(text)
             except (ValueError, RecursionError):
-                line = _mended(text, found)
+                line = _mended(text, extract)
             try:
                 if line.type == "assistant":
-                    _count(line, text, agent, cursor, found, file)
+                    _count(line, text, agent, cursor, extract, file)
                 elif line.subtype == "compact_boundary":
                     cursor.compacted = True
             except ValueError:
-                found.gaps += 1
+                extract.gaps += 1
                 continue
             if steps is not None:
                 try:
-                    _add_steps(line, text, steps, found.bodies)
+                    _add_steps(line, text, steps, extract.bodies)
                 except (ValueError, RecursionError):
                     continue  # What cannot be sized stays unattributed.
 
@@ -208,22 +208,22 @@ def _agent_of(path: str) -> str:
     return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
 
 
-def _mended(text: bytes, found: Found) -> _Line:
+def _mended(text: bytes, extract: Extract) -> _Line:
     """What can be had from a line that did not decode at first."""
     with suppress(ValueError):
         try:
             return decode(text, _LINE)
         except msgspec.ValidationError:
-            found.gaps += decode(text, _KIND).type == "assistant"
+            extract.gaps += decode(text, _KIND).type == "assistant"
             return _Line()
-    found.gaps += 1
+    extract.gaps += 1
     if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
         with suppress(ValueError):
             return decode(text[start:], _LINE)
     return _Line()
 
 
-def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, file: File) -> None:
+def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, file: File) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
         return
@@ -251,10 +251,10 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, found: Found, f
         response.fast = True
     if line.request_session_id and line.request_session_id != line.session_id:
         response.origin = line.request_session_id
-    if not found.project:
-        found.project = line.cwd or ""
+    if not extract.project:
+        extract.project = line.cwd or ""
     if fresh or written or cached or output:
-        found.add(response, cursor)
+        extract.add(response, cursor)
 
 
 def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:

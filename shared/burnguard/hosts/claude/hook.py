@@ -12,7 +12,7 @@ from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.tool_calls import actions
-from burnguard.usage.tail import agent_thread
+from burnguard.usage.follower import agent_thread
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)

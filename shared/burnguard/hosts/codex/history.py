@@ -29,7 +29,7 @@ from burnguard.hosts.codex.rollouts import (
 )
 from burnguard.usage.content import file_read, size_of
 from burnguard.usage.lines import ALL, decode, lines, open_file, resume
-from burnguard.usage.records import NO_ID, PLAN_WINDOWS, Count, Cursor, Found, Response, Step, instant
+from burnguard.usage.records import NO_ID, PLAN_WINDOWS, Count, Cursor, Extract, Response, Step, instant
 
 __all__ = ["agent", "belongs", "family", "name", "originals", "read", "recognises", "root", "thread", "transcripts"]
 
@@ -132,13 +132,13 @@ def recognises(first_line: bytes) -> bool:
     return b'"payload"' in first_line[:300] or b'"session_meta"' in first_line
 
 
-def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     with open_file(path) as file:
         resume(file, cursor)
         own, whose = meta(path) or Meta(name(path)), thread(path)
         notes = msgspec.msgpack.decode(cursor.notes, type=_Notes) if cursor.notes else _Notes()
-        found.project = found.project or own.cwd or ""
-        for text in lines(file, cursor, found, limit, _is_item if found.steps is None else None):
+        extract.project = extract.project or own.cwd or ""
+        for text in lines(file, cursor, extract, limit, _is_item if extract.steps is None else None):
             response = None
             try:
                 line = decode(text, _LINE)
@@ -146,7 +146,7 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                     notes.recorded = True
                     response = _recorded(line, own, notes)
                 elif count := _token_count(line):
-                    found.plans += _plans(count, line)
+                    extract.plans += _plans(count, line)
                     if count.info and not notes.recorded:
                         response = _stepped(count.info, instant(line.timestamp), path, own, notes)
                 elif line.type == "turn_context":
@@ -154,18 +154,18 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
                 elif line.type == "compacted":
                     cursor.compacted = True
             except ValueError:
-                found.gaps += 1
+                extract.gaps += 1
                 continue
             if response and (response.context or response.output):
                 response.agent = whose.agent if whose else ""
                 if whose and response.origin == whose.session:
                     response.origin = ""
-                found.add(response, cursor)
-                if found.steps and not notes.recorded:
-                    _put_before_its_results(found.steps)
-            if found.steps is not None and line.type == "response_item":
+                extract.add(response, cursor)
+                if extract.steps and not notes.recorded:
+                    _put_before_its_results(extract.steps)
+            if extract.steps is not None and line.type == "response_item":
                 with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
-                    found.steps.extend(_steps(_ITEM.decode(line.payload), found.bodies))
+                    extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies))
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
@@ -234,7 +234,7 @@ def _parent_totals(parent: str, near: str) -> dict[_Parts, int] | None:
 def _totals(path: str, _size: int) -> dict[_Parts, int]:
     totals: dict[_Parts, int] = {}
     with open_file(path) as file:
-        for text in lines(file, Cursor(), Found(), ALL, _is_item):
+        for text in lines(file, Cursor(), Extract(), ALL, _is_item):
             with suppress(ValueError):
                 line = decode(text, _LINE)
                 if (count := _token_count(line)) and count.info:

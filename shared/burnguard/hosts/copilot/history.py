@@ -16,7 +16,7 @@ from msgspec import Raw, Struct
 from burnguard.events import Tokens
 from burnguard.usage.content import call_step
 from burnguard.usage.lines import decode, lines, open_file, resume
-from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
+from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread, instant
 
 _no_usage = re.compile(rb'\{"type":"(?!session\.)').match
 _STEPS = {"system.message", "user.message", "tool.execution_start", "tool.execution_complete", "subagent.started"}
@@ -106,25 +106,25 @@ def originals(root: str) -> list[str]:
     return []
 
 
-def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     children: dict[str, Cursor] = {}
     with open_file(path) as file:
         resume(file, cursor)
-        for text in lines(file, cursor, found, limit, _no_usage if found.steps is None else None):
+        for text in lines(file, cursor, extract, limit, _no_usage if extract.steps is None else None):
             try:
                 line = decode(text, _LINE)
                 own = children.setdefault(line.agent_id, Cursor()) if line.agent_id else cursor
                 if line.type in ("session.usage_record", "session.compaction_complete"):
-                    _count(line, own, _story(path, line, found))
+                    _count(line, own, _extract_of(path, line, extract))
                     continue
             except ValueError:
-                found.gaps += 1
+                extract.gaps += 1
                 continue
             with suppress(ValueError):  # Nothing else holds usage.
-                _note(path, line, own, found)
+                _note(path, line, own, extract)
 
 
-def _count(line: _Line, cursor: Cursor, found: Found) -> None:
+def _count(line: _Line, cursor: Cursor, extract: Extract) -> None:
     data, compacts = decode(bytes(line.data), _DATA), line.type == "session.compaction_complete"
     if not (used := (data.compaction_tokens_used or _Usage()) if compacts else data.usage) or not line.id:
         raise ValueError("a record without usage")
@@ -132,40 +132,40 @@ def _count(line: _Line, cursor: Cursor, found: Found) -> None:
     tokens = Tokens(max(0, (used.input_tokens or 0) - read - written), written, read, used.output_tokens or 0)
     if tokens.total:  # The server's own id for the response may be one that recurs.
         response = Response.of(NO_ID + line.id, instant(line.timestamp), used.model or "", tokens, line.agent_id or "")
-        found.add(response, cursor)
+        extract.add(response, cursor)
     cursor.compacted |= compacts and data.success is not False
 
 
-def _note(path: str, line: _Line, cursor: Cursor, found: Found) -> None:
+def _note(path: str, line: _Line, cursor: Cursor, extract: Extract) -> None:
     if not (line.type.startswith("session.") or line.type in _STEPS):
         return
-    data, steps = decode(bytes(line.data), _DATA), _story(path, line, found).steps
+    data, steps = decode(bytes(line.data), _DATA), _extract_of(path, line, extract).steps
     match line.type:
         case "session.start" if data.context:
-            found.project = data.context.cwd
+            extract.project = data.context.cwd
         case "session.shutdown" if data.model_metrics and cursor.last is None:
-            found.gaps += 1  # A version that kept no record of each response.
+            extract.gaps += 1  # A version that kept no record of each response.
         case _ if steps is None:
             pass
         case "subagent.started" if line.agent_id:
             parent = data.parent_id or ""
             place = Thread(name(path), line.agent_id, parent, None if parent else 1, data.agent_name)
-            found.inner[line.agent_id] = place, found.inner[line.agent_id][1]
+            extract.inner[line.agent_id] = place, extract.inner[line.agent_id][1]
         case "system.message":
             steps.append(Step("instructions", len(data.content)))
         case "user.message":
             steps.append(Step("prompt", len(data.content), typed=data.source in (None, "user")))
         case "tool.execution_start":
             given = data.arguments if isinstance(data.arguments, dict) else {}
-            steps.append(call_step(data.tool_call_id, data.tool_name, given, found.bodies))
+            steps.append(call_step(data.tool_call_id, data.tool_name, given, extract.bodies))
         case "tool.execution_complete":
             result = data.result.content if data.result else data.error
-            steps.append(Step("result", len(result), data.tool_call_id, body=result if found.bodies else None))
+            steps.append(Step("result", len(result), data.tool_call_id, body=result if extract.bodies else None))
 
 
-def _story(path: str, line: _Line, found: Found) -> Found:
-    if found.steps is None or not line.agent_id:
-        return found
-    if line.agent_id not in found.inner:
-        found.inner[line.agent_id] = Thread(name(path), line.agent_id, depth=None), Found(steps=[])
-    return found.inner[line.agent_id][1]
+def _extract_of(path: str, line: _Line, extract: Extract) -> Extract:
+    if extract.steps is None or not line.agent_id:
+        return extract
+    if line.agent_id not in extract.inner:
+        extract.inner[line.agent_id] = Thread(name(path), line.agent_id, depth=None), Extract(steps=[])
+    return extract.inner[line.agent_id][1]

@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 
 from burnguard.usage.content import call_step, is_list
 from burnguard.usage.lines import decode, lines, open_file, resume
-from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread, instant
+from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread, instant
 from burnguard.usage.responses import tokens_of
 
 _SUMMARY = b"<state_snapshot>"
@@ -117,34 +117,34 @@ def originals(root: str) -> list[str]:
     return []
 
 
-def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
-    agent, steps = _agent_of(path), found.steps
+def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
+    agent, steps = _agent_of(path), extract.steps
     with open_file(path) as file:
         resume(file, cursor)
-        for text in lines(file, cursor, found, limit, lambda start: start.startswith(b'{"$')):
+        for text in lines(file, cursor, extract, limit, lambda start: start.startswith(b'{"$')):
             try:
                 line = decode(text, _LINE)
                 if line.type == "gemini" and line.tokens:
-                    _count(line, line.tokens, agent, cursor, found)
+                    _count(line, line.tokens, agent, cursor, extract)
             except ValueError:
-                found.gaps += 1
+                extract.gaps += 1
                 continue
             with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
                 if line.type == "user" and _SUMMARY in text:
                     cursor.compacted |= any(_SUMMARY in bytes(part.text) for part in _parts(line))
                 if steps is not None:
                     _add_steps(line, steps)
-    if found.responses and not found.project:
+    if extract.responses and not extract.project:
         with suppress(OSError), open_file(os.path.join(_chats(path), os.pardir, ".project_root")) as file:
-            found.project = file.read(4096).decode(errors="replace").strip()
+            extract.project = file.read(4096).decode(errors="replace").strip()
 
 
-def _count(line: _Line, used: _Tokens, agent: str, cursor: Cursor, found: Found) -> None:
+def _count(line: _Line, used: _Tokens, agent: str, cursor: Cursor, extract: Extract) -> None:
     if not line.id:
         raise ValueError("a response without an id")
     id, tokens, last = NO_ID + line.id, tokens_of(dict(zip(_API_NAMES, astuple(used), strict=True))), cursor.last
     if tokens and not (last and (last.id, last.tokens) == (id, tokens)):
-        found.add(Response.of(id, instant(line.timestamp), line.model or "", tokens, agent), cursor)
+        extract.add(Response.of(id, instant(line.timestamp), line.model or "", tokens, agent), cursor)
 
 
 def _add_steps(line: _Line, steps: list[Step | Response]) -> None:

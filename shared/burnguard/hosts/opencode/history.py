@@ -19,7 +19,7 @@ from msgspec import Raw, Struct, field
 from burnguard.events import Tokens
 from burnguard.usage.content import call_step
 from burnguard.usage.lines import decode, file_stamp
-from burnguard.usage.records import NO_ID, Count, Cursor, Found, Response, Step, Thread
+from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread
 
 _SESSIONS = """SELECT s.id, coalesce(s.parent_id, ''), s.directory, s.time_created, count(m.id),
     coalesce(max(m.time_updated), 0) FROM session s LEFT JOIN message m ON m.session_id = s.id GROUP BY s.id"""
@@ -81,15 +81,15 @@ _MESSAGE, _PART = msgspec.json.Decoder(Message), msgspec.json.Decoder(_Part)
 def transcripts(env: Mapping[str, str]) -> list[str]:
     folder = os.path.join(os.path.expanduser(env.get("XDG_DATA_HOME") or "~/.local/share"), "opencode")
     named = [os.path.join(folder, env["OPENCODE_DB"])] if env.get("OPENCODE_DB") else []
-    found = []
+    paths = []
     for file in dict.fromkeys(map(os.path.abspath, (*named, *iglob(os.path.join(escape(folder), "opencode*.db"))))):
         try:
-            found += [os.path.join(file, id) for id in _sessions(file)]
+            paths += [os.path.join(file, id) for id in _sessions(file)]
         except FileNotFoundError:
             continue
         except OSError:
-            found.append(file)  # Reading it gives the error, which the report shows.
-    return found
+            paths.append(file)  # Reading it gives the error, which the report shows.
+    return paths
 
 
 def stamp(path: str) -> tuple[int, int, int]:
@@ -143,7 +143,7 @@ def originals(root: str) -> list[str]:
     return []
 
 
-def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
+def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     """All of the session each time, since rows change in place."""
     if os.path.isfile(path):
         _sessions(path)
@@ -154,16 +154,16 @@ def read(path: str, cursor: Cursor, found: Found, limit: int) -> None:
             try:
                 message = decode(data or b"", _MESSAGE)
             except ValueError:
-                found.gaps += 1
+                extract.gaps += 1
                 continue
             if response := response_of(message_id, message, session.created, agent):
-                found.add(response, cursor)
+                extract.add(response, cursor)
                 cursor.compacted = message.summary is True
-            if found.steps is not None:
+            if extract.steps is not None:
                 for (part,) in db.execute(_PARTS, (message_id,)):
                     with suppress(ValueError):  # What cannot be sized stays unattributed.
-                        found.steps += _steps(decode(part or b"", _PART), message.role, found.bodies)
-    found.project, found.size, cursor.stamp = session.directory, found.size + session.messages, stamped
+                        extract.steps += _steps(decode(part or b"", _PART), message.role, extract.bodies)
+    extract.project, extract.size, cursor.stamp = session.directory, extract.size + session.messages, stamped
 
 
 def response_of(id: str, message: Message, session_created: int, agent: str) -> Response | None:

@@ -10,7 +10,7 @@ from burnguard import cards
 from burnguard.events import DAY, NANOS_PER_USD
 from burnguard.policy import Policy, Thresholds
 from burnguard.reports.history import Data, local_time
-from burnguard.reports.past.events import History
+from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.past.replay import not_replayed, run
 from burnguard.usage.scan import Progress
 
@@ -70,7 +70,7 @@ class Calibration(Data):
     written: bool = False
 
 
-def calibrate(history: History, policy: Policy, progress: Progress | None = None) -> Calibration:
+def calibrate(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Calibration:
     levels = msgspec.to_builtins(policy.thresholds)
     trial = run(history, _measuring(levels), progress)
     projects = {line.id: line.project for line in trial.timelines()}

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.policy import Policy
-from burnguard.reports.past.turns import Story, Turn, read_story
+from burnguard.reports.past.turns import ThreadTurns, Turn, read_turns
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import HOSTS, reader, stamp
-from burnguard.usage.records import Thread, merge, seniority
+from burnguard.usage.records import Thread, claim_order, merge
 from burnguard.usage.scan import Progress
+from burnguard.usage.transcripts import HOSTS, reader, stamp
 
 Timed = tuple[int, e.AnyEvent]
 _ROW_BYTES = 20_000  # A transcript in a database gives its size in rows.
 _SEEN = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 
 
-class History(NamedTuple):
+class HistoryEvents(NamedTuple):
     events: list[Timed]
     hosts: list[str]
     left_out: int  # Older sessions, past `most_bytes`.
@@ -42,7 +42,7 @@ def read_history(
     *,
     since: int = 0,
     most_bytes: int | None = None,
-) -> History:
+) -> HistoryEvents:
     """Whole sessions that were active after `since`, and of those the newest that fit into `most_bytes`."""
     chosen, size, load, left_out = [], 0, 0, 0
     for key, files in sorted(_sessions(env).items(), key=lambda each: -max(file.changed for file in each[1])):
@@ -64,25 +64,25 @@ def read_history(
             progress(done, size)
 
     for host, id, files in chosen:
-        stories: list[tuple[Thread, Story]] = []
+        parsed_threads: list[tuple[Thread, ThreadTurns]] = []
         for file in files:
             try:
-                story = read_story(host, file.path, advance)
-                stories += (file.thread, story), *story.inner
+                parsed = read_turns(host, file.path, advance)
+                parsed_threads += (file.thread, parsed), *parsed.inner
             except OSError as error:
                 warnings += [] if isinstance(error, FileNotFoundError) else [f"not replayed: {error}"]
-        responses = [each for _, story in stories for each in story.found.responses]
-        read.append((seniority(responses, max(file.changed for file in files)), host, id, stories))
-    if gaps := sum(any(story.found.gaps for _, story in stories) for *_, stories in read):
+        responses = [each for _, parsed in parsed_threads for each in parsed.extract.responses]
+        read.append((claim_order(responses, max(file.changed for file in files)), host, id, parsed_threads))
+    if gaps := sum(any(parsed.extract.gaps for _, parsed in parsed_threads) for *_, parsed_threads in read):
         warnings.append(f"lines in {gaps:,} session(s) could not be understood, so their figures are a lower bound")
     events: list[Timed] = []
     claimed: set[str] = set()
     read.sort(key=itemgetter(0), reverse=True)
     while read:  # The original comes before the session that resumed it.
-        _, host, id, stories = read.pop()
-        events += _session(host, id, stories, claimed, policy)
+        _, host, id, parsed_threads = read.pop()
+        events += _session(host, id, parsed_threads, claimed, policy)
     events.sort(key=itemgetter(0))
-    return History(events, sorted({host for host, _, _ in chosen}), left_out, warnings)
+    return HistoryEvents(events, sorted({host for host, _, _ in chosen}), left_out, warnings)
 
 
 def _sessions(env: Mapping[str, str]) -> dict[tuple[str, str], list[_File]]:
@@ -99,12 +99,14 @@ def _sessions(env: Mapping[str, str]) -> dict[tuple[str, str], list[_File]]:
     return sessions
 
 
-def _session(host: str, id: str, stories: list[tuple[Thread, Story]], claimed: set[str], policy: Policy) -> list[Timed]:
+def _session(
+    host: str, id: str, parsed_threads: list[tuple[Thread, ThreadTurns]], claimed: set[str], policy: Policy
+) -> list[Timed]:
     """A copy of another thread's response was not spent again, and the calls after it were not made again."""
-    merged = merge(story.found.responses for _, story in stories)
+    merged = merge(parsed.extract.responses for _, parsed in parsed_threads)
     agents: dict[str, list[Turn]] = defaultdict(list)
     resumed = False
-    for turn in (turn for _, story in stories for turn in story.turns):
+    for turn in (turn for _, parsed in parsed_threads for turn in parsed.turns):
         response = turn.response
         if response.origin or response.key in claimed:
             resumed |= not response.agent
@@ -113,21 +115,23 @@ def _session(host: str, id: str, stories: list[tuple[Thread, Story]], claimed: s
     if not agents:
         return []
     claimed.update(turn.response.key for turns in agents.values() for turn in turns)
-    threads = {thread.agent: thread for thread, _ in stories}
-    looping = {thread.agent for thread, story in stories if story.loops}
-    project = next((story.found.project for _, story in stories if story.found.project), "")
+    threads = {thread.agent: thread for thread, _ in parsed_threads}
+    looping = {thread.agent for thread, parsed in parsed_threads if parsed.loops}
+    project = next((parsed.extract.project for _, parsed in parsed_threads if parsed.extract.project), "")
     start = min(turn.response.at for turns in agents.values() for turn in turns)
     events: list[Timed] = [
         (start, e.Joined(_SEEN, os.path.basename(project), session=id, host=host)),
         (start, e.SessionStart(not resumed, session=id, host=host)),
     ]
     # Where the host left no note of a parent, the child's result shows it. A fork holds only a copy of that result.
-    parents = {child: thread.agent for thread, story in stories if not thread.fork for child in story.children}
+    parents = {child: thread.agent for thread, parsed in parsed_threads if not thread.fork for child in parsed.children}
     parents |= {agent: thread.parent for agent, thread in threads.items() if thread.parent}
     tree = (_placed(threads.get(agent) or Thread(id, agent, depth=None), parents) for agent in agents)
     for thread in sorted(tree, key=lambda each: (bool(each.agent), each.depth or 0)):  # In a tie, the parent first.
         events += _thread(host, id, thread, agents[thread.agent], thread.agent in looping, policy)
-    plans = sorted((plan for _, story in stories for plan in story.found.plans), key=lambda plan: plan.at or 0)
+    plans = sorted(
+        (plan for _, parsed in parsed_threads for plan in parsed.extract.plans), key=lambda plan: plan.at or 0
+    )
     changes = {(plan.window, plan.percent, (plan.at or 0) // e.MINUTE): plan for plan in plans}.values()
     return events + [(plan.at, replace(plan, host=host)) for plan in changes if plan.at and plan.at >= start]
 

@@ -4,31 +4,31 @@ from burnguard import hosts
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
 from burnguard.reports.history import Data
-from burnguard.reports.past.events import History
+from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.replay import Timeline, Trial
 from burnguard.usage.scan import Progress
 
 _REPORT_EVERY = 2000
 
 
-class After(Data):
+class SpentAfterStop(Data):
     spawns: int = 0
     tokens: int = 0
     usd: float = 0
 
 
-class Past(Data):
+class HistoryReplay(Data):
     session_count: int
     stopped: int
     warned: int  # And not stopped.
     usd: float
-    after_stop: After
+    after_stop: SpentAfterStop
     sessions: list[Timeline]  # Those with a STOP, the costliest remainder first; then the warned; then the rest.
     not_replayed: dict[str, str]  # Limits, and why.
     warnings: list[str]
 
 
-def run(history: History, policy: Policy, progress: Progress | None = None) -> Trial:
+def run(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Trial:
     trial, state = Trial(policy), State()
     for number, (at, event) in enumerate(history.events):
         trial.feed(state, at, (event,))
@@ -37,22 +37,26 @@ def run(history: History, policy: Policy, progress: Progress | None = None) -> T
     return trial
 
 
-def replay_history(history: History, policy: Policy, progress: Progress | None = None) -> Past:
+def replay_history(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> HistoryReplay:
     lines = run(history, policy, progress).timelines()
     lines.sort(key=lambda t: (bool(t.stop), after(t).usd, after(t).tokens, bool(t.warn), t.usd), reverse=True)
     rests = [after(line) for line in lines if line.stop]
-    total = After(sum(r.spawns for r in rests), sum(r.tokens for r in rests), sum(r.usd for r in rests))
+    total = SpentAfterStop(sum(r.spawns for r in rests), sum(r.tokens for r in rests), sum(r.usd for r in rests))
     warned = sum(bool(line.warn and not line.stop) for line in lines)
     spent = sum(line.usd for line in lines)
-    return Past(len(lines), len(rests), warned, spent, total, lines, not_replayed(history), history.warnings)
+    return HistoryReplay(len(lines), len(rests), warned, spent, total, lines, not_replayed(history), history.warnings)
 
 
-def after(line: Timeline) -> After:
+def after(line: Timeline) -> SpentAfterStop:
     stop = line.stop
-    return After(line.spawns - stop.spawns, line.tokens - stop.tokens, line.usd - stop.usd) if stop else After()
+    return (
+        SpentAfterStop(line.spawns - stop.spawns, line.tokens - stop.tokens, line.usd - stop.usd)
+        if stop
+        else SpentAfterStop()
+    )
 
 
-def not_replayed(history: History) -> dict[str, str]:
+def not_replayed(history: HistoryEvents) -> dict[str, str]:
     reasons = {"localCompute": "transcripts do not show calls in flight"}
     kept = {host.name: host.history for host in hosts.manifests() if host.history}
     if blind := [host for host in history.hosts if not kept[host].has_plan_windows]:

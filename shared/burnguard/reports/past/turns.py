@@ -15,8 +15,8 @@ from burnguard.guards.action import ActionContext, Effect, Shell
 from burnguard.policy import Policy
 from burnguard.tool_calls import payloads
 from burnguard.tool_calls.tools import mcp_effect
-from burnguard.usage.readers import reader
-from burnguard.usage.records import Cursor, Found, Response, Step, Thread
+from burnguard.usage.records import Cursor, Extract, Response, Step, Thread
+from burnguard.usage.transcripts import reader
 
 _STEP_BYTES = 4 << 20
 _TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
@@ -38,12 +38,12 @@ class Turn(Struct):
     uses: list[Use]
 
 
-class Story(Struct):
+class ThreadTurns(Struct):
     turns: list[Turn]
-    found: Found
+    extract: Extract
     loops: bool = False  # Some call was repeated.
     children: set[str] = set()  # The agents whose results came back to this one.
-    inner: list[tuple[Thread, "Story"]] = []  # Of the sub-agents that share its file.
+    inner: list[tuple[Thread, "ThreadTurns"]] = []  # Of the sub-agents that share its file.
 
 
 class _Held(Struct):
@@ -75,34 +75,34 @@ def _any_of(texts: tuple[str, ...]) -> bytes:
     return "|".join(map(re.escape, texts)).encode() or b"(?!)"
 
 
-def read_story(host: str, path: str, advance: Callable[[int], None]) -> Story:
+def read_turns(host: str, path: str, advance: Callable[[int], None]) -> ThreadTurns:
     """Raises OSError."""
-    cursor, teller = Cursor(), _TurnCollector(host, found := Found(steps=[], bodies=True))
+    cursor, collector = Cursor(), _TurnCollector(host, extract := Extract(steps=[], bodies=True))
     inner: dict[str, _TurnCollector] = {}
     while not cursor.stamp:
-        before = found.size
-        reader(host).read(path, cursor, found, _STEP_BYTES)
-        inner |= {agent: _TurnCollector(host, own) for agent, (_, own) in found.inner.items() if agent not in inner}
-        for each in (teller, *inner.values()):
-            for step in each.story.found.steps or ():
+        before = extract.size
+        reader(host).read(path, cursor, extract, _STEP_BYTES)
+        inner |= {agent: _TurnCollector(host, own) for agent, (_, own) in extract.inner.items() if agent not in inner}
+        for each in (collector, *inner.values()):
+            for step in each.parsed.extract.steps or ():
                 each.take(step)
-            each.story.found.steps = []
-        advance(found.size - before)
-        if found.size == before:
+            each.parsed.extract.steps = []
+        advance(extract.size - before)
+        if extract.size == before:
             break
-    teller.story.inner = [(found.inner[agent][0], each.story) for agent, each in inner.items()]
-    return teller.story
+    collector.parsed.inner = [(extract.inner[agent][0], each.parsed) for agent, each in inner.items()]
+    return collector.parsed
 
 
 class _TurnCollector:
-    def __init__(self, host: str, found: Found) -> None:
-        self.story = Story([], found)
+    def __init__(self, host: str, extract: Extract) -> None:
+        self.parsed = ThreadTurns([], extract)
         self._host, self._typed = _host_rules(host), list[bool]()
         self._calls: dict[str, Step] = {}
         self._recent: deque[_Held] = deque(maxlen=LAST_CALLS)
 
     def take(self, step: Step | Response) -> None:
-        turns = self.story.turns
+        turns = self.parsed.turns
         if isinstance(step, Response):
             if not turns or turns[-1].response.id != step.id:
                 turns.append(Turn(step, any(self._typed) if self._typed else None, []))
@@ -115,7 +115,7 @@ class _TurnCollector:
         elif step.kind == "result" and turns and (call := self._calls.pop(step.call, None)):
             turns[-1].uses.append(self._use(call, step.body))
             if step.child:
-                self.story.children.add(step.child)
+                self.parsed.children.add(step.child)
 
     def _use(self, call: Step, output: Raw | None) -> Use:
         if not (self._host.effect_of and call.body):
@@ -130,10 +130,10 @@ class _TurnCollector:
         last.use.result = last.use.result or 1
         use.result = last.use.result + (not again)
         if again:
-            self.story.loops = True
+            self.parsed.loops = True
             for held in self._recent:  # It is no loop if it only waits, or if the shell edited something between.
                 if held.command:
-                    held.use.effect, held.command = _shell_effect(held.command, self.story.found.project), ""
+                    held.use.effect, held.command = _shell_effect(held.command, self.parsed.extract.project), ""
         return use
 
 

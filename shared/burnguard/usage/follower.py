@@ -21,11 +21,11 @@ from msgspec.structs import replace
 
 from burnguard.events import MINUTE, AnyEvent, Gap, PlanUsage, Usage, new_id
 from burnguard.policy import Policy
-from burnguard.usage.files import forget_old, load, save
+from burnguard.store.caches import forget_old, load, save
 from burnguard.usage.lines import changed_at, open_file, skip_to
 from burnguard.usage.prices import price_of
-from burnguard.usage.readers import reader, stamp
-from burnguard.usage.records import NO_ID, Cursor, Found, Response, Thread, merge
+from burnguard.usage.records import NO_ID, Cursor, Extract, Response, Thread, merge
+from burnguard.usage.transcripts import reader, stamp
 
 SLICE_BYTES = 16 << 20
 SLICE_SECONDS = 0.1
@@ -48,7 +48,7 @@ class _Saved(Struct):
     plans: list[PlanUsage] = field(default_factory=list)
 
 
-class News(Struct):
+class NewUsage(Struct):
     events: list[AnyEvent]
     responses: list[Response]  # The same usage, with the evidence that `usage.rewrites` needs.
     more: bool  # A backlog remains.
@@ -56,7 +56,7 @@ class News(Struct):
     left: int = 0  # The backlog's bytes.
 
 
-class _Session:
+class SessionFollower:
     def __init__(self, key: tuple[str, str, str], file: Path, store: str) -> None:
         saved = load(file, _Saved)
         self.saved = saved if saved and (saved.key, saved.store) == (key, store) else _Saved(key, store)
@@ -88,24 +88,24 @@ class _Session:
         self.behind = stale
         return stale
 
-    def slice(self, paths: list[str]) -> tuple[dict[str, Cursor], list[Found], bool]:
+    def slice(self, paths: list[str]) -> tuple[dict[str, Cursor], list[Extract], bool]:
         """Read on copies of the cursors until a bound is reached, and say whether one was."""
         moved: dict[str, Cursor] = {}
-        finds: list[Found] = []
+        extracts: list[Extract] = []
         size, count, deadline = 0, 0, time.monotonic() + SLICE_SECONDS
         for path in paths:
             cursor = copy(self.saved.cursors.get(path) or Cursor())
             while path not in moved or not cursor.stamp:
-                if finds and (size >= SLICE_BYTES or count >= SLICE_RESPONSES or time.monotonic() >= deadline):
-                    return moved, finds, True
-                finds.append(found := Found())
+                if extracts and (size >= SLICE_BYTES or count >= SLICE_RESPONSES or time.monotonic() >= deadline):
+                    return moved, extracts, True
+                extracts.append(extract := Extract())
                 try:
-                    self.reader.read(path, cursor, found, _STEP_BYTES)
+                    self.reader.read(path, cursor, extract, _STEP_BYTES)
                 except OSError as error:
-                    found.gaps += not isinstance(error, FileNotFoundError)
+                    extract.gaps += not isinstance(error, FileNotFoundError)
                     break
-                size, count, moved[path] = size + found.size, count + len(found.responses), cursor
-        return moved, finds, False
+                size, count, moved[path] = size + extract.size, count + len(extract.responses), cursor
+        return moved, extracts, False
 
     def left(self, moved: dict[str, Cursor]) -> int:
         cursors, size = self.saved.cursors | moved, 0
@@ -152,10 +152,10 @@ class _Session:
             save(self.file, self.saved)
 
 
-class Tails:
+class Followers:
     def __init__(self, home: Path, name: str = "tails") -> None:
         self._folder = home / "cache" / name
-        self._sessions: dict[tuple[str, str], _Session] = {}
+        self._sessions: dict[tuple[str, str], SessionFollower] = {}
 
     def read(
         self,
@@ -167,25 +167,25 @@ class Tails:
         *,
         agent: str = "",
         thorough: bool = False,
-    ) -> News:
+    ) -> NewUsage:
         """One slice. `path` is any transcript of the session, and `agent` the caller.
 
         Set `thorough` when a turn or the session ends: it looks at every file, however long it has been quiet.
         """
         if not path or "\0" in path:
-            return News([], [], False, lambda _: None)
+            return NewUsage([], [], False, lambda _: None)
         live = self.session(host, session, path, store)
-        moved, finds, more = live.slice(live.stale(path, agent, thorough))
-        responses = [each for each in merge(found.responses for found in finds).values() if not each.origin]
-        events, left = _events(host, session, responses, finds, policy), live.left(moved) if more else 0
-        return News(events, responses, more, partial(live.commit, moved), left)
+        moved, extracts, more = live.slice(live.stale(path, agent, thorough))
+        responses = [each for each in merge(extract.responses for extract in extracts).values() if not each.origin]
+        events, left = _events(host, session, responses, extracts, policy), live.left(moved) if more else 0
+        return NewUsage(events, responses, more, partial(live.commit, moved), left)
 
-    def session(self, host: str, session: str, path: str, store: str) -> _Session:
+    def session(self, host: str, session: str, path: str, store: str) -> SessionFollower:
         live = self._sessions.pop((host, session), None)
         if live is None or live.saved.store != store or (path != live.root and path not in live.saved.cursors):
             key = host, session, reader(host).root(path)
             if live is None or (live.saved.store, live.saved.key) != (store, key):
-                live = _Session(key, self._folder / f"{crc32(ascii(key).encode()):08x}", store)
+                live = SessionFollower(key, self._folder / f"{crc32(ascii(key).encode()):08x}", store)
         self._sessions[host, session] = live
         for oldest in list(self._sessions)[:-_LIVE_SESSIONS]:
             self._sessions.pop(oldest, None)
@@ -193,8 +193,8 @@ class Tails:
 
 
 @lru_cache(4)
-def tails(home: Path) -> Tails:
-    return Tails(home)
+def followers(home: Path) -> Followers:
+    return Followers(home)
 
 
 def agent_thread(host: str, path: str, agent: str) -> Thread | None:
@@ -206,21 +206,23 @@ def last_response(host: str, path: str) -> Response | None:
     """The last turn in one transcript, read from its end. Its `context` is the size of that request."""
     back = 128 << 10
     while True:
-        found = Found()
+        extract = Extract()
         try:
             with open_file(path) as file:
                 size = os.fstat(file.fileno()).st_size
                 cursor = skip_to(file, size - back)
-            reader(host).read(path, cursor, found, size)
+            reader(host).read(path, cursor, extract, size)
         except (OSError, ValueError):
             return None
         # The first response in view may be cut off, and says nothing of the pause before the last.
-        if len(found.responses) > 1 or back >= min(size, _LOOK_BACK):
+        if len(extract.responses) > 1 or back >= min(size, _LOOK_BACK):
             return cursor.last
         back *= 8
 
 
-def _events(host: str, session: str, responses: list[Response], finds: list[Found], policy: Policy) -> list[AnyEvent]:
+def _events(
+    host: str, session: str, responses: list[Response], extracts: list[Extract], policy: Policy
+) -> list[AnyEvent]:
     events: list[AnyEvent] = [
         Usage(
             "transcript",
@@ -236,10 +238,10 @@ def _events(host: str, session: str, responses: list[Response], finds: list[Foun
         )
         for r in sorted(responses, key=lambda response: response.at)
     ]
-    plans = sorted((plan for found in finds for plan in found.plans), key=lambda plan: plan.at or 0)
+    plans = sorted((plan for extract in extracts for plan in extract.plans), key=lambda plan: plan.at or 0)
     recent = [plan for plan in plans if (plan.at or 0) >= (plans[-1].at or 0) - 10 * MINUTE]
     for plan in {(plan.window, plan.percent): plan for plan in recent}.values():
         events.append(replace(plan, session=session, host=host, id=new_id()))
-    if any(found.gaps for found in finds):
+    if any(extract.gaps for extract in extracts):
         events.append(Gap(session=session, host=host, id=new_id()))
     return events

@@ -8,9 +8,9 @@ from math import ceil, floor, log10
 from pathlib import Path
 from typing import NamedTuple
 
-from burnguard.reports.attribution import BUCKETS, Turn
+from burnguard.reports.attribution import BUCKETS, AttributedTurn
 from burnguard.reports.history import has_journal, local_time, minute, money
-from burnguard.reports.why import Why
+from burnguard.reports.why import WhyReport
 from burnguard.text import count, plain
 from burnguard.usage.rewrites import is_rewrite
 
@@ -39,12 +39,12 @@ rect { fill: var(--b); shape-rendering: crispEdges } g:hover rect { opacity: .7 
 """ + "".join(f".b{place} {{ --b: var(--b{place}) }}" for place in range(len(BUCKETS)))
 
 
-class Stop(NamedTuple):
+class StopMark(NamedTuple):
     at: int
     what: str
 
 
-def journal_stops(home: Path, session: str) -> list[Stop]:
+def journal_stops(home: Path, session: str) -> list[StopMark]:
     if not has_journal(home):
         return []
     from burnguard.store.journal import Journal
@@ -53,11 +53,11 @@ def journal_stops(home: Path, session: str) -> list[Stop]:
     for record in Journal(home).records():
         if record.event.session == session and (decision := record.decision) and decision.verdict == "STOP":
             limits = ", ".join(finding.limit for finding in decision.findings if finding.verdict == "STOP")
-            stops.append(Stop(record.at, f"{limits}{'' if decision.blocked else ', not enforced'}"))
+            stops.append(StopMark(record.at, f"{limits}{'' if decision.blocked else ', not enforced'}"))
     return stops
 
 
-def page(report: Why, turns: list[Turn], stops: list[Stop]) -> str:
+def page(report: WhyReport, turns: list[AttributedTurn], stops: list[StopMark]) -> str:
     swatches = [f'<i class="b{place}"></i>{label}' for place, label in enumerate(BUCKETS.values())]
     key = [f"<span>{swatch}</span>" for swatch in swatches]
     key += [f'<span class="{kind}">{sign} {label}</span>' for kind, (sign, label) in _MARKS.items()]
@@ -109,7 +109,7 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) ->
     return body and f'<h2>{title}</h2><div class="wide"><table><tr><th>{"<th>".join(headers)}{body}</table></div>'
 
 
-def _chart(turns: list[Turn], stops: list[Stop]) -> Iterator[str]:
+def _chart(turns: list[AttributedTurn], stops: list[StopMark]) -> Iterator[str]:
     if not turns:
         return
     each = ceil(len(turns) / _MOST_BARS)
@@ -151,7 +151,7 @@ def _chart(turns: list[Turn], stops: list[Stop]) -> Iterator[str]:
     yield "</svg>"
 
 
-def _marks(turns: list[Turn], stops: list[Stop], each: int) -> dict[tuple[str, int], str]:
+def _marks(turns: list[AttributedTurn], stops: list[StopMark], each: int) -> dict[tuple[str, int], str]:
     """At most one mark of a kind on a bar."""
     marks = {}
     for place, turn in enumerate(turns):

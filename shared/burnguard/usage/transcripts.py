@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Protocol, cast
 
 from burnguard.usage.lines import file_stamp
-from burnguard.usage.records import Cursor, Found, Thread
+from burnguard.usage.records import Cursor, Extract, Thread
 
 # Each host, and the variable in which it tells its commands their session.
 HOSTS = {
@@ -47,14 +47,14 @@ class Reader(Protocol):
     def originals(self, root: str) -> list[str]:
         """The transcripts from which this one may hold copies that are not marked as such."""
 
-    def read(self, path: str, cursor: Cursor, found: Found, limit: int) -> None:
-        """Add about `limit` more bytes to `found`, and move the cursor. Raises OSError."""
+    def read(self, path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
+        """Add about `limit` more bytes to `extract`, and move the cursor. Raises OSError."""
 
 
 def stamp(host: str, path: str) -> tuple[int, int, int]:
     """A transcript's identity, size and time. A reader whose transcripts are not files has its own `stamp`."""
-    found: tuple[int, int, int] = getattr(reader(host), "stamp", file_stamp)(path)
-    return found
+    current: tuple[int, int, int] = getattr(reader(host), "stamp", file_stamp)(path)
+    return current
 
 
 def changed_at(host: str, path: str) -> int:

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from burnguard.events import Gap, PlanUsage, Tokens, Usage
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
-from burnguard.usage import tail
-from burnguard.usage.readers import reader
-from burnguard.usage.tail import Tails, agent_thread, last_response
+from burnguard.usage import follower
+from burnguard.usage.follower import Followers, agent_thread, last_response
+from burnguard.usage.transcripts import reader
 from tests.helpers import CAPTURES
 from tests.histories import CAPTURED, START, VARIABLES, Claude, Codex, captured
 
@@ -19,11 +19,11 @@ class Hook:
     """Reads as a hook does, and merges as the fold does."""
 
     def __init__(self, home, host, session, path):
-        self.tails, self.asks, self.store = Tails(home), (host, session, str(path), Policy()), "store"
+        self.followers, self.asks, self.store = Followers(home), (host, session, str(path), Policy()), "store"
         self.tokens, self.agents, self.events = {}, {}, []
 
     def once(self, **options):
-        news = self.tails.read(*self.asks, self.store, **options)
+        news = self.followers.read(*self.asks, self.store, **options)
         for event in news.events:
             if isinstance(event, Usage):
                 self.tokens[event.id] = event.tokens.most(self.tokens.get(event.id, Tokens()))
@@ -66,7 +66,7 @@ def test_events_reach_the_journal_once(home):
     log.tool("Bash", "ok", thought="hm")
     gateway = Gateway(home)
     for _ in range(2):
-        news = Tails(home).read("claude", "s1", str(log.path), Policy(), gateway.store_id)
+        news = Followers(home).read("claude", "s1", str(log.path), Policy(), gateway.store_id)
         gateway.record(*news.events)
     (usage,) = [record.event for record in gateway.journal.records() if isinstance(record.event, Usage)]
     assert (usage.tokens.total, usage.at, usage.model, usage.source) == (
@@ -81,7 +81,7 @@ def test_positions_move_only_on_commit_and_only_for_that_store(home):
     log = Claude()
     log.turn()
     hook = follow(home, log)
-    assert len(hook.tails.read(*hook.asks, "store").events) == 1
+    assert len(hook.followers.read(*hook.asks, "store").events) == 1
     assert len(hook.once().events) == 1
     assert hook.once().events == []
     assert follow(home, log).once().events == []  # A new process resumes.
@@ -123,7 +123,7 @@ def test_a_file_that_changes_under_the_reader(home, change):
 
 
 def test_a_backlog_comes_in_slices(home, monkeypatch):
-    monkeypatch.setattr(tail, "SLICE_BYTES", 1)
+    monkeypatch.setattr(follower, "SLICE_BYTES", 1)
     log = Claude()
     for _ in range(10):
         log.tool("Bash", "x" * 200_000)
@@ -135,7 +135,7 @@ def test_a_backlog_comes_in_slices(home, monkeypatch):
 
 
 def test_many_quiet_agents_are_not_looked_at_in_every_call(home, monkeypatch):
-    monkeypatch.setattr(tail, "SWEEP_SECONDS", 600)
+    monkeypatch.setattr(follower, "SWEEP_SECONDS", 600)
     root = Claude()
     root.turn()
     children = [root.child(f"a{n}") for n in range(200)]
