@@ -8,9 +8,9 @@ import time
 import uuid
 from pathlib import Path
 
+from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hook import entry
 from burnguard.hook.handler import handle
 from tests.helpers import Clock, box_env, write_policy
 
@@ -59,7 +59,9 @@ def refused(stdout):
 
 def run_hook(host, given, command=None, **env):
     """Run the entry script as a host does, and return what it printed."""
-    done = subprocess.run(command or entry.argv(host), input=given, env=box_env(**env), capture_output=True, timeout=30)
+    done = subprocess.run(
+        command or hook_scripts.argv(host), input=given, env=box_env(**env), capture_output=True, timeout=30
+    )
     assert (done.returncode, done.stderr) == (0, b"")
     return done.stdout
 
@@ -74,7 +76,7 @@ def storm(host, count, midway=lambda: None, **env):
         for number, name in enumerate(names):
             with name.open("rb") as given, name.with_suffix(".out").open("wb") as out:
                 processes.append(
-                    subprocess.Popen(entry.argv(host), stdin=given, stdout=out, stderr=out, env=box_env(**env))
+                    subprocess.Popen(hook_scripts.argv(host), stdin=given, stdout=out, stderr=out, env=box_env(**env))
                 )
             if number == count // 8:
                 midway()

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from burnguard import hosts
+from burnguard import hook_scripts, hosts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hook import entry, worker
+from burnguard.hook import worker
 from burnguard.hook.contract import Reply, load_host
 from burnguard.setup.conformance import doors
 from burnguard.setup.conformance.stage import throwaway
@@ -37,7 +37,7 @@ def run() -> Iterator[Row]:
 
 
 def _hook(host: str, make: Callable[[], bytes], command: list[str] | None = None, **env: str) -> Callable[[], object]:
-    return lambda: process(*command or entry.argv(host), stdin=make(), **env)()
+    return lambda: process(*command or hook_scripts.argv(host), stdin=make(), **env)()
 
 
 def _shell(host: str, command: str = "git status && npm test -- case{}", **fields: object) -> Callable[[], bytes]:
@@ -57,7 +57,7 @@ def _replayed(host: str) -> Callable[[], object]:
 
     def call() -> object:
         payload, args = sent.pop()
-        return process(*entry.argv(host), *args, stdin=payload)()
+        return process(*hook_scripts.argv(host), *args, stdin=payload)()
 
     with throwaway({}) as stage:
         stage.deliver, client = keep, doors.load(host)(stage, host)

@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from burnguard import hook_scripts
 from burnguard.gateway import Gateway
-from burnguard.hook import entry, worker
+from burnguard.hook import worker
 from burnguard.hook.advisories import Advisor
 from burnguard.setup.wiring import status_line
 from scripts.benches.history import SIZE
@@ -41,7 +42,7 @@ def _status_line(name: str, size: int, agents: int, what: str) -> Row:
     limits = {"five_hour": {"used_percentage": 12, "resets_at": time.time() + 9000}}
     given = {"session_id": name, "transcript_path": str(root.path), "rate_limits": limits}
     wired = process("sh", "-c", status_line.command(), stdin=json.dumps(given).encode())
-    process(*entry.argv("claude"), stdin=shell("claude", "ls", session=name))()
+    process(*hook_scripts.argv("claude"), stdin=shell("claude", "ls", session=name))()
     wait_until(lambda: not {"+", "…"} & set(wired().stdout.decode()), 120)
 
     def append() -> None:

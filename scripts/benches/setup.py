@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from burnguard.hook import entry, worker
+from burnguard import hook_scripts
+from burnguard.hook import worker
 from burnguard.setup.wiring.command import hook_command
 from burnguard.setup.wiring.contract import Scope
 from burnguard.store.home import state_dir
@@ -22,7 +23,7 @@ def run() -> Iterator[Row]:
         "the plugin": plugin["hooks"]["PreToolUse"][0]["hooks"][0]["command"],
     }
     stdin, floor = json.dumps(call).encode(), f"exec {sys.executable} -I -S -c pass"
-    process(*entry.argv("claude"), stdin=stdin)()
+    process(*hook_scripts.argv("claude"), stdin=stdin)()
     jobs = (
         process("sh", "-c", line, stdin=stdin, CLAUDE_PLUGIN_ROOT=str(ROOT)) for line in (floor, *commands.values())
     )

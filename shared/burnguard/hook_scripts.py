@@ -11,6 +11,11 @@ def path(name: str) -> str:
     return os.path.join(above, "hooks", f"{name}.py")
 
 
+def argv(name: str) -> list[str]:
+    """The fastest way to run a host's hook. Python exits 2 if the script has gone, so wiring must check first."""
+    return [sys.executable, "-S", "-E", path(name)]
+
+
 def exists(name: str) -> bool:
     return name.isalpha() and name.islower() and name != "relay" and os.path.isfile(path(name))
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from burnguard import Guard
-from burnguard.hook import entry, worker
+from burnguard import Guard, hook_scripts
+from burnguard.hook import worker
 from burnguard.store.last_call import note_call
 from tests.helpers import BIN, box_env, burn, write_policy
 
@@ -72,7 +72,7 @@ def test_a_sound_install_passes_and_its_state_is_untouched(user, home):
     assert "claude: it last called burn" in doctor(state="ok")
 
 
-SCRIPT = str(entry.script("claude"))
+SCRIPT = hook_scripts.path("claude")
 FAULTS = {
     "policy": (write(".burn/burn-policy.json", '{"mdoe": 1}'), "did you mean 'mode'"),
     "key": (write(".burn/secret.key", "short"), "key: no receipts"),
@@ -142,7 +142,7 @@ def test_a_repositorys_command_is_run_only_if_burn_wrote_it(user):
 
 
 def test_a_worker_that_hangs(user, home):
-    subprocess.run(entry.argv("claude"), input=b"{}", env=box_env(), capture_output=True)
+    subprocess.run(hook_scripts.argv("claude"), input=b"{}", env=box_env(), capture_output=True)
     (pid,) = worker.running(home)
     try:
         assert f"it answers, as process {pid}" in doctor(state="ok")

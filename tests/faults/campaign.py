@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-from burnguard.hook import entry, worker
+from burnguard import hook_scripts
+from burnguard.hook import worker
 from tests import hooking
 from tests.helpers import box_env, free_port, listening, wait_until, write_policy
 from tests.proxy import rig
@@ -107,7 +108,7 @@ class Campaign:
             given = hooking.spawn("claude", **about) if spawns else hooking.shell("claude", f"ls {id}", **about)
             for _ in range(1 + number % 2):  # A host may deliver it again.
                 pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-                process = subprocess.Popen(entry.argv("claude"), env=box_env(BURN_NO_WORKER=alone), **pipes)
+                process = subprocess.Popen(hook_scripts.argv("claude"), env=box_env(BURN_NO_WORKER=alone), **pipes)
                 self._hooks.add(process)
                 printed, complaint = process.communicate(given)
                 self._hooks.discard(process)

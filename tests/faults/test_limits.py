@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from burnguard.hook import entry
+from burnguard import hook_scripts
 from burnguard.proxy.addon import MAX_REQUEST
 from tests.driver import Driver
 from tests.helpers import BIN, box_env, wait_until
@@ -41,10 +41,10 @@ def with_value(value, command="ls"):
 )
 def test_a_hooks_input_that_cannot_be_read_is_a_fault_through_which_a_stop_holds(home, value, said):
     given = with_value(value())
-    reply = capped(entry.argv("claude"), given).stdout
+    reply = capped(hook_scripts.argv("claude"), given).stdout
     assert said in reply and not refused(reply)
     Driver(home, budget={"sessionTokens": 1}).use(1)
-    assert refused(capped(entry.argv("claude"), given).stdout)
+    assert refused(capped(hook_scripts.argv("claude"), given).stdout)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_hooks_input_that_cannot_be_read_is_a_fault_through_which_a_stop_holds
     ids=["nesting", "numbers", "length", "brackets", "depth", "here-documents", "braces", "names", "source"],
 )
 def test_size_hides_nothing_from_the_guards(given):
-    assert refused(capped(entry.argv("claude"), given()).stdout)
+    assert refused(capped(hook_scripts.argv("claude"), given()).stdout)
 
 
 @pytest.mark.parametrize(

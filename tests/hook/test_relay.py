@@ -14,9 +14,10 @@ from pathlib import Path
 
 import pytest
 
+from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hook import entry, worker
+from burnguard.hook import worker
 from tests.helpers import BIN, ROOT, box_env, wait_until, write_policy
 from tests.histories import Claude
 from tests.hooking import CAP_OF_40, payload, refused, run_hook, shell, spawn, storm
@@ -46,7 +47,7 @@ def test_every_way_in_gives_the_same_reply_and_one_count(home, host):
 
 def test_the_relay_imports_no_library(home):
     run_hook("claude", shell("claude", "ls"))
-    python, *rest = entry.argv("claude")
+    python, *rest = hook_scripts.argv("claude")
     done = subprocess.run([python, "-v", *rest], input=shell("claude", "ls"), env=box_env(), capture_output=True)
     assert b"import 'relay'" in done.stderr
     assert b"import 'os'" not in done.stderr
@@ -54,7 +55,7 @@ def test_the_relay_imports_no_library(home):
 
 def test_the_state_is_private_and_the_worker_holds_no_pipe_of_the_hosts(home):
     read, write = os.pipe()
-    subprocess.run(entry.argv("claude"), input=spawn("claude"), env=box_env(), pass_fds=[write], check=True)
+    subprocess.run(hook_scripts.argv("claude"), input=spawn("claude"), env=box_env(), pass_fds=[write], check=True)
     os.close(write)
     os.set_blocking(read, False)
     assert os.read(read, 1) == b""
@@ -69,7 +70,7 @@ def test_the_worker_takes_directory_and_environment_from_each_request(home, tmp_
     assert refused(run_hook("claude", secret, FILE=f"{Path.home()}/.ssh/id_rsa"))
     (tmp_path / "named").mkdir()
     given = shell("claude", "ls", session="there", cwd=None)
-    subprocess.run(entry.argv("claude"), input=given, env=box_env(), cwd=tmp_path / "named", check=True)
+    subprocess.run(hook_scripts.argv("claude"), input=given, env=box_env(), cwd=tmp_path / "named", check=True)
     assert session_status(Gateway(home), "there").project == "named"
 
 
@@ -177,7 +178,7 @@ def test_when_nothing_can_be_written_denials_and_stops_hold(home, mode):
     run_hook("claude", spawn("claude"), BURN_NO_WORKER="1")
     replies = [
         subprocess.run(
-            entry.argv("claude"),
+            hook_scripts.argv("claude"),
             input=given,
             env=box_env(),
             capture_output=True,

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from burnguard.hook import entry, statusline
+from burnguard import hook_scripts
+from burnguard.hook import statusline
 from burnguard.hook.contract import Request
 from burnguard.hook.statusline import figures, line
 from burnguard.usage import follower
@@ -112,7 +113,7 @@ def test_the_script_and_the_command(env):
     root = Claude("s", at=time.time_ns() // 10**6 - 60_000)
     root.turn()
     expected = "burn 1,005/min · ctx 10K · rewrites $0.00 · no hooks seen\n"
-    assert run_hook("", given(root), entry.argv("statusline"), **env).decode() == expected
+    assert run_hook("", given(root), hook_scripts.argv("statusline"), **env).decode() == expected
     assert burn("statusline", input=given(root).decode(), **env).stdout == expected
     assert burn("statusline", input="[1", **env).stdout.startswith("burn: stdin is not Claude Code's status JSON")
 

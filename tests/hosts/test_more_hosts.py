@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard import events as e
+from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hook import entry
 from burnguard.hook.handler import handle
 from burnguard.proxy.callers import Caller, counted_by_hooks
 from burnguard.setup.conformance.doors import load
@@ -141,10 +141,10 @@ def test_the_projects_hook_yields_only_to_a_wired_user_hook(host, variable):
 @pytest.mark.parametrize("closed", [False, True])
 def test_a_broken_install_blocks_only_when_closed(tmp_path, host, closed):
     for name in (host, "relay", "relay_cold"):
-        (tmp_path / f"{name}.py").write_text(entry.script(name).read_text())
+        (tmp_path / f"{name}.py").write_text(Path(hook_scripts.path(name)).read_text())
     (tmp_path / "burnguard").mkdir()
     (tmp_path / "burnguard/__init__.py").touch()
-    command = [*entry.argv(host)[:-1], tmp_path / f"{host}.py", "event", *["closed"] * closed]
+    command = [*hook_scripts.argv(host)[:-1], tmp_path / f"{host}.py", "event", *["closed"] * closed]
     done = subprocess.run(command, input=b"{}", env=box_env(BURN_NO_WORKER="1"), capture_output=True)
     assert done.returncode == (2 if closed else 1 if host == "gemini" else 0)
     assert b"burn doctor" in (done.stderr if closed else done.stdout)

@@ -1,11 +1,12 @@
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
-from burnguard.hook import entry
 from burnguard.hook.handler import handle
 from burnguard.setup import wiring
 from burnguard.setup.wiring.contract import Scope
@@ -63,10 +64,10 @@ def test_a_call_that_is_not_understood(mode, code, home):
 )
 def test_a_crash_blocks_only_when_closed(closed, event, code, tmp_path, monkeypatch):
     for name in ("windsurf", "relay", "relay_cold"):
-        (tmp_path / f"{name}.py").write_text(entry.script(name).read_text())
+        (tmp_path / f"{name}.py").write_text(Path(hook_scripts.path(name)).read_text())
     (tmp_path / "burnguard").mkdir()
     (tmp_path / "burnguard/__init__.py").touch()
-    monkeypatch.setattr(entry, "script", lambda name: tmp_path / f"{name}.py")
+    monkeypatch.setattr(hook_scripts, "script", lambda name: tmp_path / f"{name}.py")
     (hook,) = wiring.load("windsurf").files(Scope(tmp_path, closed=closed))[0].settings["hooks"][event]
     done = subprocess.run(
         hook["command"], shell=True, input=b"{}", env=box_env(BURN_NO_WORKER="1"), capture_output=True

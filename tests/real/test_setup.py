@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 
-from burnguard.hook import entry
+from burnguard import hook_scripts
 from burnguard.hosts.codex import wiring as codex
 from burnguard.setup.wiring.contract import Scope
 from tests.helpers import BIN, ROOT, box_env, burn, write_policy
@@ -53,7 +53,7 @@ def test_a_saved_file_is_wired_then_moved_then_repaired_then_given_back(kind, mo
     assert ran(agent, model)[0] == ["passed"]
 
     def move():
-        path.write_bytes(path.read_bytes().replace(bytes(entry.script(agent.name)), b"/gone/hook.py"))
+        path.write_bytes(path.read_bytes().replace(hook_scripts.path(agent.name).encode(), b"/gone/hook.py"))
 
     move()
     assert ran(agent, model)[0] == ["denied", "passed"]

@@ -4,7 +4,7 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._wiring import say
-from burnguard.setup.host_table import HEADERS, NAMES, integrations, page
+from burnguard.reports.hosts import HEADERS, NAMES, integrations, page
 
 
 @click.command()

@@ -149,7 +149,7 @@ class Named(Protocol):
 
 
 def shim_reply(event: str, answer: Answer) -> Reply:
-    """For a plugin that is built on `wiring/shims/relay.js`."""
+    """For a plugin that is built on `hosts/_shared/relay.js`."""
     flags = {"refuse": answer.refuse or None, "endTurn": answer.end_turn or None}
     return Reply.of({**flags, "person": answer.person, "model": answer.model})
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from burnguard.hook import entry
+from burnguard import hook_scripts
 from burnguard.hook.contract import load_host
 from burnguard.setup import wiring
 from burnguard.setup.wiring.command import hook_command
@@ -20,7 +20,7 @@ def sh(command, **env):
 @pytest.mark.parametrize("closed", [False, True])
 @pytest.mark.parametrize("argv", [["/gone/python", __file__], [sys.executable, "/gone/hook.py"]])
 def test_a_hook_that_has_gone_blocks_only_on_purpose(host, closed, argv, tmp_path, monkeypatch):
-    monkeypatch.setattr(entry, "argv", lambda name: argv)
+    monkeypatch.setattr(hook_scripts, "argv", lambda name: argv)
     module = load_host(host)
     for event in module.EVENTS:
         done, gate = sh(hook_command(host, event, Scope(tmp_path, closed=closed))), event in module.GATES
@@ -33,7 +33,7 @@ def test_a_hook_that_has_gone_blocks_only_on_purpose(host, closed, argv, tmp_pat
 def test_any_path_stays_one_word(tmp_path, monkeypatch):
     script = tmp_path / 'it\'s a $HOME; `x` "é".py'
     script.write_text("import sys; print(sys.stdin.read(), sys.argv[1])")
-    monkeypatch.setattr(entry, "argv", lambda name: [sys.executable, str(script)])
+    monkeypatch.setattr(hook_scripts, "argv", lambda name: [sys.executable, str(script)])
     assert sh(hook_command("claude", "Stop", Scope(tmp_path), "an event")).stdout == "{} an event\n"
 
 

@@ -7,9 +7,9 @@ from msgspec import convert
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
 from burnguard.hook import contract
-from burnguard.hook.claude_like import HookFields, lifecycle, specific_output
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
+from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific_output
 from burnguard.hosts.codex.manifest import MANIFEST
 
 NAME = MANIFEST.name

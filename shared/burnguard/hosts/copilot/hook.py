@@ -12,7 +12,7 @@ from burnguard.breaker.pieces import Alias
 from burnguard.errors import BurnError
 from burnguard.guards.action import Action, Effect, Patch
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
-from burnguard.hook.doubles import left_to_user_hook
+from burnguard.hosts._shared.double_wiring import left_to_user_hook
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads
 

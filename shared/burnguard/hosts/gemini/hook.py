@@ -9,7 +9,7 @@ from burnguard import events as e
 from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
-from burnguard.hook.doubles import left_to_user_hook
+from burnguard.hosts._shared.double_wiring import left_to_user_hook
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.tool_calls import actions
 

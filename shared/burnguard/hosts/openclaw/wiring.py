@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import MARK
 from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, short, user_folder
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
-from burnguard.setup.wiring.shim import plugin
 
 AFTER_INIT = "Restart its gateway: openclaw gateway restart"
 AFTER_UNINSTALL = AFTER_INIT

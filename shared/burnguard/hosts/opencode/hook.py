@@ -1,4 +1,4 @@
-"""OpenCode, through `wiring/shims/opencode.js`. That adds each session's parents, and the response under way."""
+"""OpenCode, through `plugin.js`. That adds each session's parents, and the response under way."""
 
 from typing import Any
 

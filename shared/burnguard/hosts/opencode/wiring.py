@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.opencode.manifest import MANIFEST
 from burnguard.setup.wiring.contract import Check, Own, Scope, user_folder
-from burnguard.setup.wiring.shim import plugin
 
 AFTER_INIT = "Restart the sessions that are open."
 AFTER_UNINSTALL = ""

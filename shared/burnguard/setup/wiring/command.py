@@ -3,9 +3,9 @@
 from shlex import join, quote
 from typing import Any
 
-from burnguard.hook import entry
+from burnguard import hook_scripts
 from burnguard.hook.contract import Answer, load_host
-from burnguard.hook.doubles import IN_PROJECT
+from burnguard.hosts._shared.double_wiring import IN_PROJECT
 from burnguard.setup.wiring.contract import Scope, Settings
 
 # By this, burn knows its own entries, wherever it was installed when it wrote them. `:` does nothing.
@@ -22,7 +22,7 @@ def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
         missing = _say(name, event, notice if event == host.EVENTS[0] else "")
         find = 'export PATH="$PATH:$HOME/.local/bin"; command -v burn >/dev/null'
         return f"{MARK} {find} || {missing}; exec {join(['burn', 'hook', name, *args])}"
-    python, *_, script = argv = entry.argv(name)
+    python, *_, script = argv = hook_scripts.argv(name)
     fix = f"To repair it: burn init {name} --write"
     if gate and scope.closed:
         gone = "exec sh -c " + quote(f'echo "burn has moved, and failureMode is closed. {fix}" >&2; exit 2')

@@ -3,7 +3,7 @@
 import re
 from shlex import join, quote, split
 
-from burnguard.hook import entry
+from burnguard import hook_scripts
 from burnguard.setup.wiring.command import MARK
 
 # The user's command is kept nowhere but here, from where `uninstall` takes it back.
@@ -12,7 +12,7 @@ _OWN = re.compile(re.escape(MARK) + r""" own=((?:'[^']*'|"'"|[^\s;'"])+);""")
 
 def command(own: str = "") -> str:
     """The user's line comes first, in the host's own shell, and goes on working if burn is removed."""
-    python, *_, script = argv = entry.argv("statusline")
+    python, *_, script = argv = hook_scripts.argv("statusline")
     there = f"[ -x {quote(python)} -a -f {quote(script)} ] || exit 0"
     if not own:
         return f"{MARK} {there}; exec {join(argv)}"

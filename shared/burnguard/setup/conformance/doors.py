@@ -9,6 +9,6 @@ DOORS = (*HOSTS, "proxy", "api")
 
 
 def load(name: str) -> type[Door]:
-    module = f"burnguard.hosts.{name}.samples" if name in HOSTS else f"{__name__}.{name}"
+    module = f"burnguard.hosts.{name}.samples" if name in HOSTS else f"{__package__}.{name}_client"
     client: type[Door] = import_module(module).Client
     return client

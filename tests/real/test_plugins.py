@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.setup.wiring.contract import Scope
-from burnguard.setup.wiring.shim import plugin
 from tests.helpers import box_env
 
 DRIVER = """

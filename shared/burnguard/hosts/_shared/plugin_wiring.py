@@ -1,4 +1,4 @@
-"""A JavaScript plugin of burn's own: `shims/relay.js`, which runs the hook, and the host's file beside it."""
+"""A JavaScript plugin of burn's own: `relay.js`, which runs the hook, and the host's `plugin.js`."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from burnguard.hook.contract import load_host
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
 from burnguard.setup.wiring.contract import Own, Scope
 
-_FOLDER = Path(__file__).with_name("shims")
+_HERE = Path(__file__).parent
 
 
 def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> Own:
@@ -18,6 +18,7 @@ def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> Own
     parts = (
         f"// Written by `burn init {name}`, which replaces any edit. It only relays: the policy is burn's.\n",
         f"const WIRING = {json.dumps(wiring, indent=2)};\n",
-        *((_FOLDER / f"{file}.js").read_text() for file in ("relay", name)),
+        (_HERE / "relay.js").read_text(),
+        (_HERE.parent / name / "plugin.js").read_text(),
     )
     return Own(path, "\n".join(parts), tuple(dict.fromkeys(commands[event] for event in host.GATES)))
