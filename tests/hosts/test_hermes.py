@@ -58,7 +58,7 @@ def test_each_task_is_a_spawn_and_a_refused_batch_keeps_none(spell, home):
 
 @pytest.mark.parametrize(("closed", "script", "blocks"), [(False, "", False), (True, "", True), (True, "1/0", True)])
 def test_a_hook_that_has_gone_or_crashes_blocks_only_on_purpose(closed, script, blocks, tmp_path, monkeypatch):
-    monkeypatch.setattr(hook_scripts, "script", lambda name: tmp_path / "hook.py")
+    monkeypatch.setattr(hook_scripts, "path", lambda name: str(tmp_path / "hook.py"))
     if script:
         (tmp_path / "hook.py").write_text(script)
     (hook,) = wiring.load("hermes").files(Scope(tmp_path, closed=closed))[0].settings["hooks"]["pre_tool_call"]

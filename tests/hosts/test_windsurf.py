@@ -67,7 +67,7 @@ def test_a_crash_blocks_only_when_closed(closed, event, code, tmp_path, monkeypa
         (tmp_path / f"{name}.py").write_text(Path(hook_scripts.path(name)).read_text())
     (tmp_path / "burnguard").mkdir()
     (tmp_path / "burnguard/__init__.py").touch()
-    monkeypatch.setattr(hook_scripts, "script", lambda name: tmp_path / f"{name}.py")
+    monkeypatch.setattr(hook_scripts, "path", lambda name: str(tmp_path / f"{name}.py"))
     (hook,) = wiring.load("windsurf").files(Scope(tmp_path, closed=closed))[0].settings["hooks"][event]
     done = subprocess.run(
         hook["command"], shell=True, input=b"{}", env=box_env(BURN_NO_WORKER="1"), capture_output=True
