@@ -215,7 +215,7 @@ FAULTS = {
     "a harmless command": (shell("ls"), {}, PASS, {}),
     "a forced push": (shell("git push --force"), {}, "git.push.force", {}),
     "a rule that denies": (shell("ls"), rule("bash", "deny"), "actions.1", {}),
-    "a rule that holds": (shell("ls"), rule("bash", "hold"), FAULT, at((*HOOKS, tool_loop), "actions.1")),
+    "a rule that holds": (shell("ls"), rule("bash", "hold"), FAULT, {}),
     "an MCP call": (mcp_tool("list"), {}, PASS, {mcp_proxy: FAULT}),
     "a signature that a rule allows": (
         own_tool("wallet_sign"),

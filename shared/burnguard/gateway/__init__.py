@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from burnguard import events as e
+from burnguard import fault_rule
 from burnguard.breaker.judge import conclude, rulings_of
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
@@ -197,9 +198,8 @@ class Gateway:
         contended = isinstance(error, (Busy, *BAD_INDEX))  # An index that fails twice in a row is being fought over.
         racing = contended and policy.mode == "enforce" and any(isinstance(event, e.Spawn) for event in requests)
         fault = str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
-        if not decision.blocked and (racing or (requests and policy.failure_mode == "closed")):
-            return e.Decision("STOP", blocked=True, fault=fault)
-        return replace(decision, id="", fault=fault)
+        unrecorded = replace(decision, id="", fault=fault)
+        return fault_rule.apply(unrecorded, policy, refusable=bool(requests), always_refuse=racing)
 
 
 @cache

@@ -10,6 +10,7 @@ from mitmproxy.addonmanager import Loader
 from mitmproxy.net.http.url import hostport
 
 from burnguard import events as e
+from burnguard import fault_rule
 from burnguard.gateway import Gateway
 from burnguard.gateway.intake import MAX_NAME
 from burnguard.proxy import exposure, refusals
@@ -83,10 +84,9 @@ class Burn:
             await self._admit(flow, found, headers, caller)
         except Exception as error:  # mitmproxy would let it through in silence. The message might quote the prompt.
             self._log_error(error)
-            closed = self._gateway.policy().failure_mode == "closed"
-            decision = e.Decision("STOP" if closed else "OK", closed, fault=f"{type(error).__name__} in the proxy")
+            decision = fault_rule.apply(e.Decision(), self._gateway.policy(), f"{type(error).__name__} in the proxy")
             self._notices.report(caller.session, decision)
-            if closed:
+            if decision.blocked:
                 flow.response = refusals.refusal(decision, found.api, caller)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
