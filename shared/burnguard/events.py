@@ -114,11 +114,21 @@ class Decision(Value, frozen=True):
         return self.blocked or self.news or bool(self.fault or self.warning)
 
 
+class Delivery(Value, frozen=True):
+    """How a hook's event reached burn. By this, `breaker.deliveries` tells a second delivery from a new call."""
+
+    call: str = ""  # The host's id for the call, if it gives one. Other calls may have the same.
+    digest: str = ""  # Of what the event says.
+    via: str = ""  # The wiring: one plugin, or one command in the host's settings.
+    run: str = ""  # The run of the hook. A retry has the same one.
+
+
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="kind", tag=True):
     session: str = ""  # The root of the tree; empty for what concerns the whole machine.
     host: str = ""  # The door's row in the coverage table.
     agent: str = ""  # Who acts; empty for the root.
-    id: str = ""  # The host's call id, or `new_id()`. A second delivery gets the recorded verdict.
+    id: str = ""  # An id that is known to be unique. An event that repeats it gets the recorded verdict.
+    delivery: Delivery | None = None  # In place of `id`, for a host's id. The gateway then gives the event its own.
 
 
 class Joined(Event, frozen=True):

@@ -9,7 +9,7 @@
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import charges, loops, overrides, plans, series, spawns
+from burnguard.breaker import charges, deliveries, loops, overrides, plans, series, spawns
 from burnguard.breaker.gauges import AT_START, is_hooked, running_job
 from burnguard.breaker.judge import level, topic
 from burnguard.breaker.pieces import (
@@ -65,6 +65,8 @@ def rooted[E: e.Event](state: State, event: E) -> E:
 
 
 def seen_name(event: e.Event) -> str | None:
+    if event.delivery and not isinstance(event, e.Spawn):  # `deliveries` remembers it. `spawns` looks a spawn up here.
+        return None
     # The proxy makes a new id for each exchange, so it never delivers twice.
     by_id = event.id and isinstance(event, _BY_ID) and not (isinstance(event, e.Call) and event.source == "proxy")
     return f"{type(event).__name__} {event.id}" if by_id else None
@@ -162,6 +164,8 @@ def apply(state: State, record: e.Record) -> None:
     session = state.edit(Session, event.session) if event.session else None
     if name := seen_name(event):
         state.put(Seen(now, decision), event.session, name)
+    if session and event.delivery:
+        deliveries.note(state, session, record)
     if record.receipt:
         state.edit(Chain, event.session).head = record.receipt
     match event:

@@ -4,6 +4,7 @@ from burnguard.breaker import series
 from burnguard.breaker.pieces import (
     Charge,
     Compactions,
+    Deliveries,
     Habit,
     Machine,
     Refusal,
@@ -24,7 +25,7 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:
                 state.drop(memory, id, name)
-    kinds: tuple[type[Seen | Refusal | Unpaired], ...] = (Seen, Refusal, Unpaired)
+    kinds: tuple[type[Seen | Deliveries | Refusal | Unpaired], ...] = (Seen, Deliveries, Refusal, Unpaired)
     for kind in kinds:
         for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:
             state.drop(kind, id, name)

@@ -202,6 +202,28 @@ class Seen(Piece):
     decision: Decision | None = None
 
 
+class Delivered(Piece):
+    """One event from a hook, and the deliveries that were taken for it."""
+
+    at: int = 0
+    kind: str = ""
+    id: str = ""  # As it was recorded.
+    content: str = ""  # Its digest and its agent.
+    decision: Decision | None = None
+    runs: dict[str, str] = {}  # For each wiring, the run of the hook that delivered it.
+    repeats: dict[str, str] = {}  # Likewise for a second delivery through the same wiring, which may be a twin.
+    spawns: int = 0  # The session's count at its last second delivery.
+    failed: bool = False  # The host has said that this spawn failed.
+
+
+class Deliveries(Piece):
+    """What hooks have delivered under one call id."""
+
+    at: int = 0
+    requests: int = 0  # More than one shows that the id is reused.
+    recent: list[Delivered] = []  # Oldest first.
+
+
 class Refusal(Piece):
     at: int = 0
     session: str = ""

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import fold, standing
+from burnguard.breaker import deliveries, fold, standing
 from burnguard.breaker.gauges import Panel
 from burnguard.breaker.judge import OK, judge
 from burnguard.breaker.pieces import Chain, Machine, Seen, Session, StoredPolicy
@@ -92,12 +92,33 @@ class Batch:
     def _add(self, event: e.AnyEvent) -> e.Decision | None:
         state = self.state
         event = fold.rooted(state, event)
-        if (name := fold.seen_name(event)) and (seen := state.get(Seen, event.session, name)):
+        if event.delivery and not event.id:
+            return self._deliver(event)
+        if not event.delivery and (name := fold.seen_name(event)) and (seen := state.get(Seen, event.session, name)):
             return seen.decision and replace(seen.decision, news=False)
         if not fold.is_news(state, event, self.now):
             return None
         if not event.id and isinstance(event, e.Spawn | e.Override | e.Call | e.Usage):
             event = replace(event, id=e.new_id())
+        return self._record(event)
+
+    def _deliver(self, event: e.AnyEvent) -> e.Decision | None:
+        """Add an event from a hook, unless it is a second delivery whose first verdict still holds."""
+        state, now = self.state, self.now
+        if first := deliveries.first_delivery(state, event, now):
+            session = state.get(Session, event.session) or Session()
+            panel = Panel(state, event.session, session, self.policy, now, self._midnight)
+            was_refused = bool(first.decision and first.decision.blocked)  # Only then can an approval be news.
+            if deliveries.verdict_still_holds(first.decision, judge(panel, event, once=was_refused)):
+                if again := deliveries.second_delivery(event, first):
+                    self._record(again)
+                return first.decision and replace(first.decision, news=False)
+        elif twin := deliveries.overlooked_twin(state, event, now):
+            return self.run(deliveries.with_own_id(state, each) for each in (twin, event))
+        return self._record(deliveries.with_own_id(state, event))
+
+    def _record(self, event: e.AnyEvent) -> e.Decision | None:
+        state = self.state
         session = fold.advance(state, event, self.now)
         decision = None
         if session:
