@@ -2,4 +2,4 @@
 
 import relay
 
-relay.main("claude", notice='{"systemMessage": "%s"}')
+relay.main("claude", notice='{"systemMessage": "%s"}', plugin=("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA"))

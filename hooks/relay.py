@@ -1,7 +1,7 @@
 """Hand a hook's input to burn's worker, and print its reply.
 
-This runs before every tool call, so it imports only built-in modules (even `os` costs a tenth of the whole), and
-all that is not the usual case is in `relay_cold`. A plugin may run it with any Python from 3.9 on.
+This runs before every tool call, so it imports only built-in modules: even `os` would add a tenth to its time.
+Starting a worker, and doing without one, are in `relay_cold`. A plugin may run both with any Python from 3.9 on.
 """
 
 import _socket
@@ -18,34 +18,32 @@ PROTOCOL = 1
 MAX_INPUT = 64 << 20
 MAX_RELAYED = 2 << 20  # A larger input is handled in this process, which keeps the worker small.
 TAKEN_WITHIN = 3.0  # Seconds for the worker to say that it has the request.
-ANSWERED_WITHIN = 12.0  # Hosts give a hook 30 s, and handling it here may have to follow.
+ANSWERED_WITHIN = 12.0  # Seconds. Hosts give a hook 30, and this process may still have to handle the request.
+TRIES = 3  # How many workers may die on one request.
 
 Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
 
 
-def main(name: str, silence: str = "", notice: str = "", failure: int = 1) -> None:
+def main(name: str, silence: str = "", notice: str = "", failure: int = 1, plugin: tuple[str, str] = ("", "")) -> None:
     """Serve one request for a host or the status line, and exit.
 
-    The rest is for when burn itself cannot run: `silence` is the host's reply for "no opinion", `notice` is
+    Three options are for when burn itself cannot run: `silence` is the host's reply for "no opinion", `notice` is
     the one that shows a message to the person, and `failure` the exit code that blocks only if the host is set to.
+    `plugin` names the variables in which a host gives a plugin its own folder, and a folder for its data.
     """
     payload = sys.stdin.buffer.read(MAX_INPUT + 1) if sys.stdin else b""
-    path, request, reply = "", b"", None
-    # The id is made once, so that a retry is known for one. It sorts by time, like every other id.
+    while len(payload) > MAX_INPUT and sys.stdin.buffer.read(1 << 20):
+        pass  # A host may fail on a pipe that was closed early.
+    reply = None
+    # The id is made once, so that a retry is not counted again. It sorts by time, like every other id.
     id = f"{time.time_ns() // 1000:x}{posix.urandom(5).hex()}" if posix else ""
     if posix and len(payload) <= MAX_RELAYED and posix.environ.get(b"BURN_NO_WORKER", b"") in (b"", b"0"):
-        path = socket_path(posix.environ)
         request = marshal.dumps((PROTOCOL, name, payload, posix.environ, directory(), sys.argv, id), 4)
-        try:
-            reply = ask(path, request)
-        except TimeoutError:
-            request = b""
-        except (OSError, EOFError, ValueError):
-            pass
+        reply = through_worker(socket_path(posix.environ), request, plugin[0])
     if reply is None:
         import relay_cold
 
-        reply = relay_cold.serve(name, payload, id, path, request) or relay_cold.apology(silence, notice, failure)
+        reply = relay_cold.serve(name, payload, id, plugin[0]) or relay_cold.apology(silence, notice, failure, *plugin)
     for stream, data in ((sys.stdout, reply[0]), (sys.stderr, reply[1])):
         if data:
             stream.buffer.write(data)
@@ -53,6 +51,42 @@ def main(name: str, silence: str = "", notice: str = "", failure: int = 1) -> No
     if posix:
         posix._exit(reply[2])  # Tearing the interpreter down takes longer than the decision did.
     sys.exit(reply[2])
+
+
+def through_worker(path: str, request: bytes, plugin_variable: str) -> "Reply | None":
+    """The worker's reply, or None if no worker could give one."""
+    try:
+        try:
+            return ask(path, request)
+        except TimeoutError:
+            raise
+        except (OSError, EOFError, ValueError):
+            return ask_new_worker(path, request, plugin_variable)
+    except TimeoutError:
+        import relay_cold
+
+        relay_cold.abandon_worker(path, older_than=2 * TAKEN_WITHIN)
+    except (OSError, EOFError, ValueError):
+        pass
+    return None
+
+
+def ask_new_worker(path: str, request: bytes, plugin_variable: str) -> Reply:
+    import relay_cold
+
+    deadline, tries = time.monotonic() + TAKEN_WITHIN, TRIES
+    while True:
+        relay_cold.start_worker(path, reach, plugin_variable)
+        try:
+            return ask(path, request)
+        except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):  # Not listening yet, or its queue is full.
+            if time.monotonic() > deadline:
+                raise TimeoutError from None
+            time.sleep(0.01)
+        except (ConnectionError, EOFError):
+            tries -= 1
+            if not tries:
+                raise
 
 
 def directory() -> str:
@@ -90,20 +124,20 @@ def reach(method: "object", path: str) -> None:
 
 
 def ask(path: str, request: bytes) -> Reply:
-    line = _socket.socket(_socket.AF_UNIX)
+    connection = _socket.socket(_socket.AF_UNIX)
     try:
-        line.settimeout(TAKEN_WITHIN)
-        reach(line.connect, path)
-        line.sendall(request)
-        line.shutdown(_socket.SHUT_WR)
-        line.recv(1)
-        line.settimeout(ANSWERED_WITHIN)
+        connection.settimeout(TAKEN_WITHIN)
+        reach(connection.connect, path)
+        connection.sendall(request)
+        connection.shutdown(_socket.SHUT_WR)
+        connection.recv(1)
+        connection.settimeout(ANSWERED_WITHIN)
         answer = b""
-        while more := line.recv(65536):
+        while more := connection.recv(65536):
             answer += more
     except _socket.timeout:  # Its own class in Python 3.9.
         raise TimeoutError from None
     finally:
-        line.close()
+        connection.close()
     reply: Reply = marshal.loads(answer)  # A worker that died or is leaving gives EOFError.
     return reply

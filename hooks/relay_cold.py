@@ -1,28 +1,25 @@
-"""When no worker answers: start one or wait for it, and failing that, handle the request in this process."""
+"""What the relay needs when no worker answers: to start one or, failing that, to handle the request in this process.
+
+`plugin_variable` is set when these scripts are a plugin's copy, which may run on a Python that does not have burn.
+"""
 
 import _socket
 import sys
 import time
 
-import relay
+TYPE_CHECKING = False  # Importing `typing` for this would slow every start.
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
-TRIES = 3  # Workers that may die on one request.
 MISSING = "burn is not installed, so nothing is checked. Its README says how to install it."
 
+Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
 
-def serve(name: str, payload: bytes, id: str, path: str, request: bytes) -> "relay.Reply | None":
-    """With a `path` but no `request`, the worker there has already been waited for in vain."""
+
+def serve(name: str, payload: bytes, id: str, plugin_variable: str) -> "Reply | None":
+    """Handle a request with no worker. It gives None if burn is missing or broken."""
     try:
-        if request:
-            return _through_worker(path, request)
-        if path:
-            _abandon(path)
-    except TimeoutError:
-        _abandon(path)
-    except (OSError, EOFError, ValueError):
-        pass
-    try:
-        return _here(name, payload, id)
+        return _without_worker(name, payload, id, plugin_variable)
     except Exception as error:  # A broken install must not end in an exit code that a host reads as a denial.
         print(f"burn: {error!r}", file=sys.stderr)
         _log(error)
@@ -38,14 +35,14 @@ def _log(error: Exception) -> None:
         pass
 
 
-def apology(silence: str, notice: str, failure: int) -> "relay.Reply":
+def apology(silence: str, notice: str, failure: int, plugin_variable: str, data_variable: str) -> Reply:
     """The reply when burn cannot run. That it is missing is said once; that it is broken, each time."""
     import os
 
-    if _importable() or _command():
+    if _importable() or _command(plugin_variable):
         message = "burn could not run. To find out why: burn doctor"
         return (notice % message if notice else silence).encode(), f"{message}\n".encode(), failure
-    folder = os.environ.get("CLAUDE_PLUGIN_DATA") or os.environ.get("BURN_HOME") or "~/.burn"
+    folder = os.environ.get(data_variable) or os.environ.get("BURN_HOME") or "~/.burn"
     try:
         os.makedirs(os.path.expanduser(folder), 0o700, exist_ok=True)
         os.close(os.open(os.path.join(os.path.expanduser(folder), "said-missing"), os.O_CREAT | os.O_EXCL, 0o600))
@@ -54,23 +51,7 @@ def apology(silence: str, notice: str, failure: int) -> "relay.Reply":
     return (notice % MISSING if notice else silence).encode(), b"", 0
 
 
-def _through_worker(path: str, request: bytes) -> "relay.Reply":
-    deadline, tries = time.monotonic() + relay.TAKEN_WITHIN, TRIES
-    while True:
-        _start(path)
-        try:
-            return relay.ask(path, request)
-        except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):  # Not listening yet, or its queue is full.
-            if time.monotonic() > deadline:
-                raise TimeoutError from None
-            time.sleep(0.01)
-        except (ConnectionError, EOFError):
-            tries -= 1
-            if not tries:
-                raise
-
-
-def _start(path: str) -> None:
+def start_worker(path: str, reach: "Callable[[object, str], None]", plugin_variable: str) -> None:
     """Start the worker, unless one lives or another hook is starting it.
 
     The worker inherits the lock and a socket that already listens, so the other hooks queue while it loads.
@@ -82,7 +63,7 @@ def _start(path: str) -> None:
     try:
         lock = posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
     except FileNotFoundError:
-        _launcher()
+        _launcher(plugin_variable)  # This raises if burn is missing, before any folder is made.
         _make_folder(path.rpartition("/")[0])
         lock = posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
     listener = _socket.socket(_socket.AF_UNIX)
@@ -93,13 +74,13 @@ def _start(path: str) -> None:
             return
         posix.utime(lock)
         _remove(path)
-        relay.reach(listener.bind, path)
+        reach(listener.bind, path)
         posix.chmod(path, 0o600)
         listener.listen(4096)
         import subprocess
 
         subprocess.Popen(
-            [*_launcher(), str(listener.fileno()), str(lock), path],
+            [*_launcher(plugin_variable), str(listener.fileno()), str(lock), path],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -112,24 +93,22 @@ def _start(path: str) -> None:
         posix.close(lock)
 
 
-def _abandon(path: str) -> None:
+def abandon_worker(path: str, older_than: float) -> None:
     """Let the next hook start a new worker in place of a hung one, which leaves if it ever wakes."""
     import os
 
     lock = path.removesuffix("sock") + "lock"
     try:
-        if abs(time.time() - os.stat(lock).st_mtime) > 2 * relay.TAKEN_WITHIN:  # Or it may be the replacement.
+        if abs(time.time() - os.stat(lock).st_mtime) > older_than:  # A younger one may be the replacement.
             _remove(path)
             _remove(lock)
     except OSError:
         pass
 
 
-def _here(name: str, payload: bytes, id: str) -> "relay.Reply | None":
+def _without_worker(name: str, payload: bytes, id: str, plugin_variable: str) -> "Reply | None":
     import os
 
-    while len(payload) > relay.MAX_INPUT and sys.stdin.buffer.read(1 << 20):
-        pass  # A host may fail on a pipe that was closed early.
     if _importable():
         import gc
 
@@ -141,7 +120,7 @@ def _here(name: str, payload: bytes, id: str) -> "relay.Reply | None":
         except OSError:
             directory = "/"
         return respond(name, payload, dict(os.environ), directory, sys.argv, id)
-    if command := _command():
+    if command := _command(plugin_variable):
         import subprocess
 
         words = [command, "hook", name, *sys.argv[1:]]
@@ -150,10 +129,10 @@ def _here(name: str, payload: bytes, id: str) -> "relay.Reply | None":
     return None
 
 
-def _launcher() -> "list[str]":
+def _launcher(plugin_variable: str) -> "list[str]":
     if _importable():
         return [sys.executable, "-E", "-P", "-m", "burnguard.hook.worker"]
-    if command := _command():
+    if command := _command(plugin_variable):
         return [command, "hook", "--serve"]
     raise PermissionError(MISSING)
 
@@ -171,13 +150,13 @@ def _importable() -> bool:
     return True
 
 
-def _command() -> "str | None":
+def _command(plugin_variable: str) -> "str | None":
     import os
     import shutil
 
     checkout = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
     # `scripts/burn` installs into the checkout. A plugin is only a copy of one, and any other .venv is not ours.
-    in_checkout = os.path.isdir(f"{checkout}/shared/burnguard") and "CLAUDE_PLUGIN_ROOT" not in os.environ
+    in_checkout = os.path.isdir(f"{checkout}/shared/burnguard") and not os.environ.get(plugin_variable)
     own = [f"{checkout}/.venv/bin"] if in_checkout else []
     folders = [*own, *os.get_exec_path(), os.path.expanduser("~/.local/bin")]
     return shutil.which("burn", path=os.pathsep.join(filter(os.path.isabs, folders)))

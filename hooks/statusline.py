@@ -1,4 +1,4 @@
-"""burn's status line for Claude Code."""
+"""burn's status line. Its argument names the host, and is by default the first one that has a status line."""
 
 import relay
 

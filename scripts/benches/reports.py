@@ -12,7 +12,7 @@ from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.hook.advisories import Advisor
-from burnguard.setup.wiring import status_line
+from burnguard.hosts.claude.wiring import status_line_command
 from scripts.benches.history import SIZE
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN, wait_until
@@ -41,7 +41,7 @@ def _status_line(name: str, size: int, agents: int, what: str) -> Row:
         root.child(f"a{agent}").turn()
     limits = {"five_hour": {"used_percentage": 12, "resets_at": time.time() + 9000}}
     given = {"session_id": name, "transcript_path": str(root.path), "rate_limits": limits}
-    wired = process("sh", "-c", status_line.command(), stdin=json.dumps(given).encode())
+    wired = process("sh", "-c", status_line_command(), stdin=json.dumps(given).encode())
     process(*hook_scripts.argv("claude"), stdin=shell("claude", "ls", session=name))()
     wait_until(lambda: not {"+", "…"} & set(wired().stdout.decode()), 120)
 

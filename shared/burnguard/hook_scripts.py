@@ -1,7 +1,11 @@
-"""Find and run the entry scripts in hooks/. It precedes a tool call, so it imports only what Python has loaded."""
+"""Find and run the entry scripts in hooks/. This runs before a tool call, so it imports almost nothing."""
 
 import os
 import sys
+
+# Every command that burn installs starts with this, so that it knows its own wherever it was installed then.
+MARK = ": burnguard;"  # In a shell, `:` does nothing.
+IN_PROJECT = "project"  # An argument that tells a hook that a project's settings ran it, and not the user's.
 
 
 def path(name: str) -> str:
@@ -17,7 +21,7 @@ def argv(name: str) -> list[str]:
 
 
 def exists(name: str) -> bool:
-    return name.isalpha() and name.islower() and name != "relay" and os.path.isfile(path(name))
+    return name.isalnum() and name.islower() and name != "relay" and os.path.isfile(path(name))
 
 
 def run(name: str, args: list[str]) -> None:

@@ -8,7 +8,8 @@ import pytest
 from burnguard import hook_scripts
 from burnguard.hook import statusline
 from burnguard.hook.contract import Request
-from burnguard.hook.statusline import figures, line
+from burnguard.hook.statusline import figures
+from burnguard.reports.statusline import line
 from burnguard.usage import follower
 from burnguard.usage.recent import recent_usage
 from tests.helpers import CAPTURES, box_env, burn, burn_json

@@ -19,6 +19,8 @@ from burnguard.text import plain
 
 PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])
 
+_STATUS_LINE_TITLES = " or ".join(host.title for host in hosts.manifests() if host.has_status_line)
+
 
 @click.command()
 @hosts_argument
@@ -27,7 +29,9 @@ PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])
 @click.option("--project", is_flag=True, help="Use this repository's settings, for the whole team.")
 @click.option("--enforce", is_flag=True, help="Skip shadow mode: refuse at the thresholds from now on.")
 @click.option("--preset", type=click.Choice(PRESETS, case_sensitive=False), help="Guard more files and commands.")
-@click.option("--statusline", is_flag=True, help="Add burn to Claude Code's status line, below any of your own.")
+@click.option(
+    "--statusline", is_flag=True, help=f"Add burn to {_STATUS_LINE_TITLES}'s status line, below any of your own."
+)
 def command(
     names: Sequence[str], write: bool, dry_run: bool, project: bool, enforce: bool, preset: str | None, statusline: bool
 ) -> None:
@@ -46,8 +50,9 @@ def command(
         raise BurnError(f"found no coding agent; name one of {', '.join(hosts.HOSTS)}, or see `burn proxy --help`")
     if statusline and project:
         raise BurnError("--statusline is for your own settings: a project's would replace each teammate's line")
-    if statusline and "claude" not in chosen:
-        raise BurnError("--statusline is for Claude Code; for another host, run `burn statusline SESSION` beside it")
+    if statusline and not any(hosts.manifest(name).has_status_line for name in chosen):
+        other = "for another host, run `burn statusline SESSION` beside it"
+        raise BurnError(f"--statusline is for {_STATUS_LINE_TITLES}; {other}")
     if names and not (write or dry_run):
         _print(chosen, scope)
         return
@@ -116,7 +121,7 @@ def _write(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway)
         return
     policy, warning = gateway.user_policy()
     say(what_blocks(policy))
-    left = [warning, *(f"{title(name)}: {step}" for name in changed if (step := wiring.load(name).AFTER_INIT))]
+    left = [warning, *(f"{title(name)}: {step}" for name in changed if (step := wiring.load(name).after_init))]
     if changed and scope.project:
         left.append("Commit the settings. Each teammate needs burn installed; one without it is told, not blocked.")
     if changed and gateway.home != Path.home() / ".burn":

@@ -5,7 +5,8 @@ import click
 
 from burnguard.commands._common import json_option, print_json
 from burnguard.hook.contract import Request
-from burnguard.hook.statusline import figures, line
+from burnguard.hook.statusline import figures
+from burnguard.reports.statusline import line
 
 
 @click.command()
@@ -14,8 +15,8 @@ from burnguard.hook.statusline import figures, line
 def command(session: str, as_json: bool) -> None:
     """Print one line: pace, context, today's rewrites, the nearest limit and any forecast.
 
-    It reads Claude Code's status JSON on stdin; `burn init claude --statusline --write` wires that. With a SESSION,
-    as for `burn why`, it is a companion line for another host, such as Codex in a tmux bar.
+    It reads a host's status JSON on stdin; `burn init --statusline` wires that. With a SESSION, as for `burn why`, it
+    is a line for a host that has none of its own, to be shown in a tmux bar for example.
     """
     payload = b"" if session or sys.stdin.isatty() else sys.stdin.buffer.read()
     found = figures(Request.of(payload, os.environ, os.getcwd()), session)

@@ -30,13 +30,13 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
     elif changed := plan.apply("taken out of"):
         for name in changed:
             wired = wiring.load(name)
-            if wired.AFTER_UNINSTALL and any(file.path.exists() for file in wired.files(scope)):
-                say(f"{title(name)}: {wired.AFTER_UNINSTALL}")
+            if wired.after_uninstall and any(file.path.exists() for file in wired.files(scope)):
+                say(f"{title(name)}: {wired.after_uninstall}")
         worker.stop(home)
         say(f"Your policy and the journal stay in {short(home)}.")
     if not project and not scope.at_home and Plan(chosen, scope._replace(project=True), home, changes.unwire):
         say("This repository's settings still run burn. To change that: burn uninstall --project")
     for name in chosen:
-        if (find := wiring.load(name).elsewhere) and (other := find(scope)):
+        if other := wiring.load(name).elsewhere(scope):
             say(f"{title(name)} still runs burn through {other[0]}. Remove that in {title(name)}.")
     plan.finish()

@@ -1,94 +1,62 @@
-"""The status line. The worker serves it after every message, so it reads only what is new."""
+"""Gathers the status line's figures. A host asks for them after every message, so only what is new is read."""
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from typing import Annotated, Any
 
-from msgspec import Meta, Struct, convert
+from msgspec import Struct
 
-from burnguard import cards
-from burnguard.breaker import fold, plans, standing
+from burnguard import hosts
+from burnguard.breaker import fold, plans
 from burnguard.breaker.charges import key_of
 from burnguard.breaker.gauges import Panel
 from burnguard.breaker.pieces import Charge, PlanWindow, PlanWindows, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.events import MINUTE, PlanUsage, Verdict, new_id
+from burnguard.events import PlanUsage, new_id
 from burnguard.gateway.batch import local_midnight
 from burnguard.guards.project import checkout
 from burnguard.hook.contract import Reply, Request
-from burnguard.limits import LIMITS
 from burnguard.policy import Policy
-from burnguard.reports.history import Data, has_journal, money, usd
-from burnguard.reports.pace import Forecast, Rate, pace, readings
+from burnguard.reports.history import has_journal, usd
+from burnguard.reports.pace import pace, readings
+from burnguard.reports.statusline import Figures, Nearest, line, nearest_limit
 from burnguard.store.lock import Busy
-from burnguard.text import count, duration, plain
+from burnguard.text import plain
 from burnguard.tool_calls import payloads
 from burnguard.usage.prices import price_of
 from burnguard.usage.recent import SWEEP_MS, RecentActivity, recent_usage
-from burnguard.usage.records import Count
 from burnguard.usage.rewrites import write_price
 from burnguard.usage.sessions import SessionLocation, find_session
 from burnguard.usage.transcripts import reader
 
 PATIENCE = 0.5  # Seconds of backlog that a line waits for. The worker reads the rest afterwards.
-_UNRECORDED = 8
-_SPANS = {"five_hour": "5h", "seven_day": "7d"}
-_COLOURS = {"WARN": "\x1b[33m", "STOP": "\x1b[1;31m"}
+_UNRECORDED = 8  # How many of the newest responses a hook may not have recorded yet.
 _sweeping: dict[object, Iterator[None]] = {}
 
 
-class Nearest(Data):
-    limit: str
-    value: float
-    stop: float | None
-    verdict: Verdict
-    blocked: bool
+class ReportedWindow(Struct, frozen=True):
+    """How much of a subscription's window is used."""
+
+    name: str
+    percent: float
+    resets_at: int | None  # In milliseconds.
 
 
-class Figures(Data):
-    session: str
-    per_minute: Rate | None  # None while a long transcript is still being read.
-    context_tokens: int | None
-    rewrites_today_usd: float | None  # Of every session.
-    rewrites_complete: bool
-    watched: bool  # A hook or the proxy sees this session.
-    nearest_limit: Nearest | None
-    forecast: Forecast | None
+class HostStatus(Struct, frozen=True):
+    """What a host tells its status line. The function `read` in its `statusline` module makes this from the JSON."""
 
-
-class _Window(Struct):
-    used_percentage: Annotated[float, Meta(ge=0, le=10_000)]
-    resets_at: Annotated[float, Meta(ge=0, le=10**11)] | None = None
-
-
-class _Sent(Struct):
-    input_tokens: Count = 0
-    cache_creation_input_tokens: Count = 0
-    cache_read_input_tokens: Count = 0
-
-
-class _Context(Struct):
-    current_usage: _Sent | None = None
-
-
-class _Workspace(Struct):
-    project_dir: str | None = None
-
-
-class _Payload(Struct):
-    session_id: str | None = None
-    transcript_path: str | None = None
-    workspace: _Workspace | None = None
-    context_window: _Context | None = None
-    rate_limits: dict[str, Any] | None = None
+    session: str = ""
+    transcript: str = ""
+    project: str = ""
+    context_tokens: int = 0
+    windows: Sequence[ReportedWindow] = ()
 
 
 def serve(request: Request) -> Reply:
-    """A host shows nothing of a command that fails, so an error is the line."""
+    """A host shows nothing of a command that fails, so an error is printed as the line itself."""
     try:
         text = line(figures(request), colour=not request.env.get("NO_COLOR"))
     except (BurnError, OSError) as error:
@@ -97,30 +65,29 @@ def serve(request: Request) -> Reply:
 
 
 def figures(request: Request, name: str = "") -> Figures:
-    """Of the session that the payload names, or else of the one that `find_session` does."""
-    gateway, given = request.gateway, _parsed(request.payload)
+    """The figures of the session that the payload names. With no payload, `name` is looked up as `burn why` does."""
+    gateway = request.gateway
+    host, given = _read_input(request)
     now, deadline = gateway.clock(), time.monotonic() + PATIENCE
-    if given.transcript_path and "\0" not in given.transcript_path:
-        location = SessionLocation("claude", os.path.join(request.cwd, given.transcript_path))
+    if given.transcript and "\0" not in given.transcript:
+        location = SessionLocation(host, os.path.join(request.cwd, given.transcript))
     else:
-        location = SessionLocation("claude", "") if given.session_id else find_session(name, request.env)
-    id = given.session_id or reader(location.host).name(location.root)
-    policy = gateway.policy(checkout((given.workspace and given.workspace.project_dir) or request.cwd))
+        location = SessionLocation(host, "") if given.session else find_session(name, request.env)
+    id = given.session or reader(location.host).name(location.root)
+    policy = gateway.policy(checkout(given.project or request.cwd))
     seen = _activity(request, location, now, deadline) if location.root else RecentActivity([], [], None, False)
     complete = _sweep(request, now, deadline) and not seen.more
     windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
     answered = max((response.at for response in seen.responses), default=0)
-    news = [each for each in _reported(given, now) if _is_current(each, windows.get(each.window), answered)]
+    news = [each for each in _plan_readings(host, given, now) if _is_current(each, windows.get(each.window), answered)]
     if news and gateway.try_submit(news):
         windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
-    sent = given.context_window and given.context_window.current_usage
-    context = sent and sent.input_tokens + sent.cache_creation_input_tokens + sent.cache_read_input_tokens
     rewritten = recent_usage(gateway.home).rewrites(local_midnight(now))
     return Figures(
         session=id,
         per_minute=None if seen.more else paced.per_minute,
-        context_tokens=context or (seen.last.context if seen.last and not seen.more else None),
+        context_tokens=given.context_tokens or (seen.last.context if seen.last and not seen.more else None),
         rewrites_today_usd=usd(write_price(response, policy) for response in rewritten),
         rewrites_complete=complete,
         watched=watched,
@@ -131,34 +98,16 @@ def figures(request: Request, name: str = "") -> Figures:
     )
 
 
-def line(found: Figures, *, colour: bool) -> str:
-    rewrites = money(found.rewrites_today_usd) + "+" * (not found.rewrites_complete)
-    parts = [
-        f"burn {count(found.per_minute.tokens)}/min" if found.per_minute else "burn reading…",
-        found.context_tokens and f"ctx {count(found.context_tokens)}",
-        f"rewrites {rewrites}",
-        _limit(found.nearest_limit, colour) if found.nearest_limit else not found.watched and "no hooks seen",
-    ]
-    if forecast := found.forecast:
-        left = f" in {duration(max(1, round(forecast.minutes_to_limit or 0)) * MINUTE)}" * (forecast.percent < 100)
-        parts.append(f"{_SPANS.get(forecast.window) or plain(forecast.window)} full{left}")
-    return " · ".join(part for part in parts if isinstance(part, str))
-
-
-def _limit(near: Nearest, colour: bool) -> str:
-    shown = (cards.show_figure(near.limit, n).removesuffix(".00") for n in (near.value, near.stop) if n is not None)
-    text = f"{near.limit} {'/'.join(shown)}"
-    if near.verdict == "OK":
-        return text
-    text = f"{near.verdict}{' (not refused)' * (near.verdict == 'STOP' and not near.blocked)} {text}"
-    return f"{_COLOURS[near.verdict]}{text}\x1b[0m" if colour else text
-
-
-def _parsed(payload: bytes) -> _Payload:
+def _read_input(request: Request) -> tuple[str, HostStatus]:
+    """The host that runs this command, and what it has sent. An argument may name the host."""
+    candidates = [host for host in hosts.manifests() if host.has_status_line]
+    host = next((each for each in candidates if each.name in request.args), candidates[0])
+    if not request.payload.strip():
+        return host.name, HostStatus()
     try:
-        return convert(payloads.parse(payload), _Payload) if payload.strip() else _Payload()
+        return host.name, hosts.load(host.name, "statusline").read(payloads.parse(request.payload))
     except (ValueError, RecursionError) as error:
-        raise BurnError(f"stdin is not Claude Code's status JSON: {error}") from None
+        raise BurnError(f"stdin is not {host.title}'s status JSON: {error}") from None
 
 
 def _activity(request: Request, location: SessionLocation, now: int, deadline: float) -> RecentActivity:
@@ -211,12 +160,12 @@ def _standing(
         fold.run_clock(session, now)
         # The line is drawn before a hook has recorded the turn's last response.
         since_typed = (each for each in seen.responses[-_UNRECORDED:] if each.at >= session.attended_at)
-        owed = sum(
+        unrecorded = sum(
             price_of(r, policy) or 0 for r in since_typed if not state.get(Charge, id, key_of("transcript", r.id))
         )
-        session.nanos, session.unattended_nanos = session.nanos + owed, session.unattended_nanos + owed
+        session.nanos, session.unattended_nanos = session.nanos + unrecorded, session.unattended_nanos + unrecorded
         panel = Panel(state, id, session, policy, now, local_midnight(now))
-        return windows, bool(session.doors), _nearest(panel) if session.doors else None
+        return windows, bool(session.doors), nearest_limit(panel) if session.doors else None
 
     if not has_journal(request.gateway.home):
         return {}, False, None
@@ -226,29 +175,10 @@ def _standing(
     return request.gateway.read(ask)
 
 
-def _nearest(panel: Panel) -> Nearest | None:
-    decision = standing.standing(panel)
-    if decision.findings:
-        worst = decision.findings[0]
-        limit, value, stop = worst.limit, worst.value, worst.threshold or None
-    else:
-        # Depth is left out: one sub-agent would put it a third of the way to its limit for good.
-        gauges = [each for each in standing.gauges(panel) if each.stop and each.limit != "depth"]
-        if not gauges:
-            return None
-        gauge = max(gauges, key=lambda each: (each.value / (each.stop or 1), LIMITS[each.limit].scale))
-        limit, value, stop = gauge.limit, gauge.value, gauge.stop
-    level = stop and cards.figure(limit, stop)
-    return Nearest(limit, cards.figure(limit, value), level, decision.verdict, decision.blocked)
-
-
-def _reported(given: _Payload, now: int) -> Iterator[PlanUsage]:
-    for name, value in (given.rate_limits or {}).items():
-        with suppress(ValueError):  # The host may add other things here.
-            window = convert(value, _Window)
-            resets = round(window.resets_at * 1000) if window.resets_at else None
-            if resets is None or resets > now:
-                yield PlanUsage(name[:100], window.used_percentage, resets, now, host="claude", id=new_id())
+def _plan_readings(host: str, given: HostStatus, now: int) -> Iterator[PlanUsage]:
+    for window in given.windows:
+        if window.resets_at is None or window.resets_at > now:
+            yield PlanUsage(window.name[:100], window.percent, window.resets_at, now, host=host, id=new_id())
 
 
 def _is_current(reading: PlanUsage, known: PlanWindow | None, answered: int) -> bool:

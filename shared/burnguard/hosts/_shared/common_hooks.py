@@ -1,4 +1,4 @@
-"""What Claude Code's hooks and Codex's have in common."""
+"""The common format of hooks, which several hosts share: `PreToolUse` with a `tool_name` and a `tool_input`."""
 
 from typing import Any
 

@@ -1,17 +1,22 @@
-"""A host with no call ids runs both the user's hook and the project's, and nothing shows that they got one call."""
+"""A host may run both the user's hook and the project's. With no call ids, burn would count each call twice."""
 
 import os
-from pathlib import Path
 
 from burnguard.hook.contract import Request
+from burnguard.hook_scripts import IN_PROJECT, MARK
 
-IN_PROJECT = "project"  # An argument of the project's hook.
+_MAX_BYTES = 2 << 20
 
 
 def left_to_user_hook(request: Request, variable: str, user_file: str) -> bool:
-    """The host sets `variable`. Without it, `burn doctor` or a person is trying this one hook alone."""
-    if IN_PROJECT not in request.args or variable not in request.env:
-        return False
-    from burnguard.setup.wiring import command, reading
+    """Whether this is the project's hook, and the user's own gets the same call.
 
-    return command.MARK in reading.glance(Path(os.path.expanduser(user_file)))
+    The host sets `variable`. Without it, `burn doctor` or a person is trying this one hook alone.
+    """
+    if IN_PROJECT not in request.args or variable not in request.env or not os.path.isfile(user_file):
+        return False
+    try:
+        with open(user_file, "rb") as file:
+            return MARK.encode() in file.read(_MAX_BYTES)
+    except OSError:
+        return False

@@ -1,31 +1,52 @@
 """Claude Code's settings."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 from typing import Any
 
+from burnguard import hook_scripts
+from burnguard.hosts._shared.common_wiring import grouped_hooks
 from burnguard.hosts.claude.manifest import MANIFEST
-from burnguard.setup.wiring import merge, reading, status_line
-from burnguard.setup.wiring.command import grouped_hooks
-from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
+from burnguard.setup.wiring import merge, reading
+from burnguard.setup.wiring.command import is_installed_test, users_command, wrapping
+from burnguard.setup.wiring.contract import (
+    Check,
+    Scope,
+    Shared,
+    Wiring,
+    off_variables,
+    short,
+    system_folders,
+    user_folder,
+)
 from burnguard.setup.wiring.json_text import JsonText
 
-AFTER_INIT = "Restart the sessions that are open."
-AFTER_UNINSTALL = ""
-
-_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+_MANAGED = system_folders(MANIFEST)
 
 
 def files(scope: Scope) -> list[Shared]:
     base = scope.root / ".claude" if scope.project else user_folder(MANIFEST)
-    path, settings = base / "settings.json", grouped_hooks("claude", scope)
+    path, settings = base / "settings.json", grouped_hooks(MANIFEST.name, scope)
     have = _table(_read(path), "statusLine")
     if not scope.project and (scope.status_line or any(merge.commands(have))):
-        line = status_line.command(status_line.own_command(have))
+        line = status_line_command(users_command(have))
         settings["statusLine"] = {"type": "command", **have, "command": line}
-    return [Shared(path, settings, JsonText())]
+    return [Shared(path, settings, JsonText(), not_hooks=("statusLine",))]
+
+
+def status_line_command(users: str = "") -> str:
+    """There is only one status line, so burn's command also runs the user's own.
+
+    The user's line comes first, in the host's own shell, and goes on working if burn is removed.
+    """
+    argv = hook_scripts.argv("statusline")
+    exit_if_gone = f"{is_installed_test(argv)} || exit 0"
+    if not users:
+        return f"{hook_scripts.MARK} {exit_if_gone}; exec {join(argv)}"
+    feed = "printf '%s\\n' \"$given\" |"
+    show_users = f'line=$({feed} eval "$own"); [ -z "$line" ] || printf \'%s\\n\' "$line"'
+    return wrapping(users, f"given=$(cat); {show_users}; {exit_if_gone}; {feed} {join(argv)}")
 
 
 def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
@@ -46,10 +67,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     for path, settings in layers:
         if path.parent in _MANAGED and settings.get("allowManagedHooksOnly") is True:
             yield Check("fail", f"{path} allows only managed hooks", "Have the output of `burn init claude` put there.")
-    variables = os.environ | {name: value for _, s in layers for name, value in _table(s, "env").items()}
-    for name in ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"):  # What --bare and --safe-mode set.
-        if str(variables.get(name)).lower() in ("1", "true"):
-            yield Check("fail", f"{name} is set, which switches hooks off", "Unset it.")
+    variables = {name: value for _, settings in layers for name, value in _table(settings, "env").items()}
+    yield from off_variables(MANIFEST, variables)
 
 
 def _layers(scope: Scope) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -70,3 +89,6 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
     return found if isinstance(found := settings.get(key), dict) else {}
+
+
+WIRING = Wiring(files, checks, elsewhere)

@@ -1,15 +1,15 @@
-"""Codex's payloads, which follow Claude Code's, and its rollouts."""
+"""Codex's payloads and rollouts."""
 
 from pathlib import Path
 from typing import Any
 
-from burnguard.hosts.claude import samples as claude
+from burnguard.hosts._shared.common_samples import CommonClient
 from burnguard.setup.conformance.stage import MODEL, DoorAnswer, Stage
 
 
-class Client(claude.Client):
+class Client(CommonClient):
     HOST = "codex"
-    SEES = (*claude.Client.SEES, "plan")
+    SEES = (*CommonClient.SEES, "plan")
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         super().__init__(stage, session)

@@ -10,25 +10,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from burnguard.hosts._shared.common_wiring import grouped_hooks
 from burnguard.hosts.codex.hook import EVENTS
 from burnguard.hosts.codex.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import grouped_hooks, is_burn
-from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
+from burnguard.setup.wiring.command import is_burn
+from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
-
-AFTER_INIT = "Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word."
-AFTER_UNINSTALL = "Hooks that came after burn's have moved up, so Codex will ask you to trust them again."
 
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
 _PATIENCE = 15  # Seconds.
 
-elsewhere = None
-
 
 def files(scope: Scope) -> list[Shared]:
     path = (scope.root / ".codex" if scope.project else user_folder(MANIFEST)) / "hooks.json"
-    settings = grouped_hooks("codex", scope)
+    settings = grouped_hooks(MANIFEST.name, scope)
     return [Shared(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
 
 
@@ -102,3 +98,11 @@ async def _ask(program: str, root: Path) -> Any:
             await asyncio.wait_for(server.wait(), 3)
         except TimeoutError:
             server.terminate()
+
+
+WIRING = Wiring(
+    files,
+    checks,
+    after_init="Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word.",
+    after_uninstall="Hooks that came after burn's have moved up, so Codex will ask you to trust them again.",
+)

@@ -7,19 +7,14 @@ from typing import Any
 from burnguard.hosts.copilot import hook as copilot
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, told_command
-from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
+from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
+from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
-
-AFTER_INIT = "Restart the sessions that are open."
-AFTER_UNINSTALL = ""
-
-elsewhere = None
 
 
 def files(scope: Scope) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
-        command = told_command("copilot", event, scope)
+        command = command_with_arguments(MANIFEST.name, event, scope)
         return {"type": "command", "bash": command, "timeoutSec": TIMEOUT}
 
     path = (scope.root / ".github" if scope.project else user_folder(MANIFEST)) / "hooks" / "burn.json"
@@ -35,3 +30,6 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     for path in (user_folder(MANIFEST) / "config.json", user_folder(MANIFEST) / "settings.json", *project, *paths):
         if reading.if_valid(path, JsonText(comments=True)).get("disableAllHooks") is True:
             yield Check("fail", f"disableAllHooks is set in {short(path)}", "Remove that key.")
+
+
+WIRING = Wiring(files, checks)

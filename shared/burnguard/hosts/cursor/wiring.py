@@ -8,19 +8,14 @@ from burnguard.hosts.cursor.hook import EVENTS, GATES
 from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
+from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, user_folder
 from burnguard.setup.wiring.json_text import JsonText
-
-AFTER_INIT = "Restart Cursor. This wiring is unverified: it follows Cursor's documentation."
-AFTER_UNINSTALL = ""
-
-elsewhere = None
 
 
 def files(scope: Scope) -> list[Shared]:
     def hook(event: str, closed: bool, **more: str) -> dict[str, Any]:
         switch = {"failClosed": True} if closed else {}
-        return {"command": hook_command("cursor", event, scope), **more, "timeout": TIMEOUT, **switch}
+        return {"command": hook_command(MANIFEST.name, event, scope), **more, "timeout": TIMEOUT, **switch}
 
     hooks = {event: [hook(event, event == "subagentStart" or (scope.closed and event in GATES))] for event in EVENTS}
     if not scope.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
@@ -37,3 +32,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             yield Check(
                 "warn", f"Cursor may ignore {short(path)}: a string in it holds //", "Move that text into a script."
             )
+
+
+WIRING = Wiring(
+    files, checks, after_init="Restart Cursor. This wiring is unverified: it follows Cursor's documentation."
+)

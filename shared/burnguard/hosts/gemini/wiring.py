@@ -8,22 +8,17 @@ from typing import Any
 from burnguard.hosts.gemini.hook import EVENTS
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, told_command
-from burnguard.setup.wiring.contract import Check, Scope, Shared, short, user_folder
+from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
+from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, system_folders, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
-AFTER_INIT = "Restart the sessions that are open. Hooks run only in folders that you trust."
-AFTER_UNINSTALL = ""
-
-elsewhere = None
-
 _NAME = "burn"
-_SYSTEM = ("/etc/gemini-cli/settings.json", "/Library/Application Support/GeminiCli/settings.json")
+_SYSTEM = [folder / "settings.json" for folder in system_folders(MANIFEST)]
 
 
 def files(scope: Scope) -> list[Shared]:
     def hook(event: str) -> dict[str, Any]:
-        command = told_command("gemini", event, scope)
+        command = command_with_arguments(MANIFEST.name, event, scope)
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
     path = (scope.root / ".gemini" if scope.project else user_folder(MANIFEST)) / "settings.json"
@@ -32,11 +27,9 @@ def files(scope: Scope) -> list[Shared]:
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    system = [named] if (named := os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")) else _SYSTEM
+    system = [Path(named)] if (named := os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")) else _SYSTEM
     off_in = None
-    for path in dict.fromkeys(
-        (user_folder(MANIFEST) / "settings.json", Path.cwd() / ".gemini/settings.json", *map(Path, system))
-    ):
+    for path in dict.fromkeys((user_folder(MANIFEST) / "settings.json", Path.cwd() / ".gemini/settings.json", *system)):
         match settings := _read(path):
             case {"hooksConfig": {"enabled": bool(on)}}:
                 off_in = None if on else path
@@ -53,3 +46,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 
 def _read(path: Path) -> dict[str, Any]:
     return reading.if_valid(path, JsonText(comments=True))
+
+
+WIRING = Wiring(
+    files, checks, after_init="Restart the sessions that are open. Hooks run only in folders that you trust."
+)

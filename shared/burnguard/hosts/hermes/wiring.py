@@ -1,24 +1,16 @@
 """Hermes Agent's settings. It skips, without a word, any hook that is not also on its list of approved ones."""
 
-import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 from shlex import quote
 
 from burnguard.hook.contract import Answer
 from burnguard.hosts.hermes import hook as hermes
 from burnguard.hosts.hermes.manifest import MANIFEST
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Scope, Shared, user_folder
+from burnguard.setup.wiring.contract import Scope, Shared, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.yaml_text import YamlText
 
-AFTER_INIT = "Restart Hermes and its gateway."
-AFTER_UNINSTALL = ""
-
 _GRANTS = "This approves burn's own hook commands, and no others: Hermes will run them without asking you."
-
-elsewhere = None
 
 
 def files(scope: Scope) -> list[Shared]:
@@ -37,11 +29,6 @@ def files(scope: Scope) -> list[Shared]:
     ]
 
 
-def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    if os.environ.get("HERMES_SAFE_MODE", "").lower() in ("1", "true", "yes", "on"):
-        yield Check("fail", "HERMES_SAFE_MODE is set, so Hermes runs no hooks", "Unset HERMES_SAFE_MODE.")
-
-
 def _command(event: str, scope: Scope) -> str:
     """Hermes runs a hook with no shell, and takes no exit code for a refusal."""
     line = hook_command(hermes.NAME, event, scope)
@@ -49,3 +36,6 @@ def _command(event: str, scope: Scope) -> str:
         refusal = Answer(refuse=True, model="burn could not run, and failureMode is closed. Tell the user.")
         line = f"({line}) || echo {quote(hermes.reply(event, refusal).stdout.decode())}"
     return f"sh -c {quote(line)}"
+
+
+WIRING = Wiring(files, after_init="Restart Hermes and its gateway.")

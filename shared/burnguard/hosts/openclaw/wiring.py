@@ -5,15 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnguard.hook_scripts import MARK
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import MARK
-from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, short, user_folder
+from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, Wiring, short, user_folder
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
-
-AFTER_INIT = "Restart its gateway: openclaw gateway restart"
-AFTER_UNINSTALL = AFTER_INIT
 
 _ID = "burn"
 _TIMEOUT = 10  # Seconds. The plugin may first wait 4, and OpenClaw gives up at 15.
@@ -25,8 +22,6 @@ _MANIFEST = {
     "activation": {"onStartup": True},
 }
 
-elsewhere = None
-
 
 def files(scope: Scope) -> list[Shared | Own]:
     if scope.project:
@@ -37,7 +32,7 @@ def files(scope: Scope) -> list[Shared | Own]:
     allowed = {"allow": [_ID]} if _plugins(scope).get("allow") else {}
     return [
         Own(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
-        plugin("openclaw", scope, own / "index.mjs", _TIMEOUT),
+        plugin(MANIFEST.name, scope, own / "index.mjs", _TIMEOUT),
         Shared(_config(scope), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
     ]
 
@@ -66,3 +61,11 @@ def _plugins(scope: Scope) -> dict[str, Any]:
         case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
             return plugins
     return {}
+
+
+WIRING = Wiring(
+    files,
+    checks,
+    after_init="Restart its gateway: openclaw gateway restart",
+    after_uninstall="Restart its gateway: openclaw gateway restart",
+)

@@ -1,14 +1,17 @@
-"""One stand-in for each door's client, as the class `Client` of the module with the door's name."""
+"""The doors that `burn conformance` drives: each host's hook, the proxy and the Python API."""
 
 from importlib import import_module
 
-from burnguard.hosts import HOSTS
+from burnguard import hosts
 from burnguard.setup.conformance.stage import Door
 
-DOORS = (*HOSTS, "proxy", "api")
+# Imported only when asked for, since `burn doctor` needs neither and the proxy is slow to load.
+_OTHER_DOORS = {"proxy": f"{__package__}.proxy_client", "api": f"{__package__}.api_client"}
+DOORS = (*hosts.HOSTS, *_OTHER_DOORS)
 
 
 def load(name: str) -> type[Door]:
-    module = f"burnguard.hosts.{name}.samples" if name in HOSTS else f"{__package__}.{name}_client"
-    client: type[Door] = import_module(module).Client
+    """The class that stands in for the door's client."""
+    module = import_module(_OTHER_DOORS[name]) if name in _OTHER_DOORS else hosts.load(name, "samples")
+    client: type[Door] = module.Client
     return client

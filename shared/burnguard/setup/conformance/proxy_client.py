@@ -1,4 +1,4 @@
-"""Requests through the addon's own methods, in the order that mitmproxy calls them, with Codex's headers."""
+"""Requests through the addon's own methods, in the order that mitmproxy calls them."""
 
 import asyncio
 import json
@@ -8,11 +8,14 @@ from typing import Any
 from mitmproxy import http
 from mitmproxy.test import taddons, tflow
 
+from burnguard import hosts
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.notices import Notices
 from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
 
 _URL = "http://127.0.0.1:8000/v1/responses"  # Nothing is sent there.
+# The requests look like those of the first host whose headers name a sub-agent and its parent.
+_HEADERS = next(host.requests for host in hosts.manifests() if host.requests and host.requests.agent)
 
 
 class _Overheard(Notices):
@@ -32,20 +35,13 @@ class Client(Door):
         self._addon = Burn(stage.gateway, _Overheard(self.hear))
         self._loop = stage.closing.enter_context(asyncio.Runner())
         self._loop.run(self._load())
-        self._names = {"": "/root"}
 
     def work(self, command: str = "") -> DoorAnswer:
         return self._loop.run(self._exchange(prompt=command))
 
     def spawn(self, parent: str = "") -> DoorAnswer:
         child = self.stage.new_id()
-        self._names[child] = f"{self._names[parent]}/task"
-        headers = {
-            "thread-id": child,
-            "x-codex-parent-thread-id": parent or self.session,
-            "x-openai-subagent": "collab_spawn",
-            "x-codex-turn-metadata": json.dumps({"agent_name": self._names[child]}),
-        }
+        headers = {_HEADERS.agent[0]: child, _HEADERS.parent[0]: parent or self.session}
         return self._loop.run(self._exchange(asking=headers))._replace(child=child)
 
     def call(self, tokens: int) -> DoorAnswer:
@@ -56,7 +52,7 @@ class Client(Door):
 
     async def _exchange(self, tokens: int = 1000, prompt: str = "", asking: Any = ()) -> DoorAnswer:
         addon, id = self._addon, self.stage.new_id("resp_")
-        headers: Any = {"host": "127.0.0.1", "session-id": self.session, "thread-id": self.session, **dict(asking)}
+        headers: Any = {"host": "127.0.0.1", _HEADERS.session[0]: self.session, **dict(asking)}
         body = json.dumps({"model": MODEL, "input": prompt or id, "stream": True})
         flow = tflow.tflow(req=http.Request.make("POST", _URL, body, headers))
         addon.requestheaders(flow)

@@ -1,16 +1,19 @@
 """Checks of one host's wiring."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from burnguard import hosts
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
+from burnguard.hook_scripts import MARK
 from burnguard.setup import wiring
 from burnguard.setup.doctor.trial import trial
 from burnguard.setup.wiring import changes, merge, reading
-from burnguard.setup.wiring.command import MARK, is_burn
-from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, short
+from burnguard.setup.wiring.command import is_burn
+from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, off_variables, short
 from burnguard.store.last_call import last_called
 from burnguard.text import duration
 
@@ -26,7 +29,7 @@ class Wired:
         for project in (False,) if scope.at_home else (False, True):
             policy = gateway.policy(str(scope.root) if project else "")
             self._look(scope._replace(project=project, closed=policy.failure_mode == "closed"))
-        if self._wiring.elsewhere and (other := self._wiring.elsewhere(scope)):
+        if other := self._wiring.elsewhere(scope):
             self._found.append(Check("ok", f"wired by {other[0]}"))
             self._commands.append((*other, "Put `burn` on PATH, or update the plugin."))
 
@@ -39,6 +42,7 @@ class Wired:
         if not self._commands:
             return
         yield from self._wiring.checks(self._place, self._paths)
+        yield from off_variables(hosts.manifest(self.name), os.environ)
         for where, commands, fix in self._commands:
             check = trial(self.name, commands)
             where = f" ({where})" if len(self._commands) > 1 else ""
@@ -67,7 +71,7 @@ class Wired:
                     commands = []
             self._found.append(check)
             self._paths.append(file.path)
-            if commands and commands not in (tried for _, tried, _ in self._commands):  # Hermes lists them twice.
+            if commands and commands not in (tried for _, tried, _ in self._commands):  # Two files may list them.
                 self._commands.append((short(file.path), commands, "Put `burn` on PATH." if scope.project else fix))
 
     def _compare(self, file: Shared | Own, fix: str) -> tuple[Check, list[str]]:
@@ -77,7 +81,7 @@ class Wired:
             return check, list(file.commands)
         have = reading.settings_of(file)
         # Only where hooks go: a permission rule may name the command too.
-        held = merge.strings([have.get(key) for key in file.settings if key != "statusLine"])
+        held = merge.strings([have.get(key) for key in file.settings if key not in file.not_hooks])
         commands = list(dict.fromkeys(text for text in held if is_burn(text, self.name)))
         if not file.reads_bom and reading.glance(file.path).startswith(reading.BOM):
             return Check("fail", f"{name} starts with a byte order mark, so the host ignores it", fix), commands

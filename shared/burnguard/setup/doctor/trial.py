@@ -4,6 +4,7 @@ import os
 import subprocess
 from functools import partial
 
+from burnguard import hosts
 from burnguard.hook import worker
 from burnguard.hook.contract import Reply, load_host
 from burnguard.setup.conformance.doors import load
@@ -46,7 +47,9 @@ def _problem(door: Door) -> str:
 
 
 def _run(stage: Stage, command: str, host: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
-    env = {**os.environ, "BURN_HOME": str(stage.gateway.home), "CLAUDE_PROJECT_DIR": str(stage.folder), "BURN_RUN": ""}
+    env = {**os.environ, "BURN_HOME": str(stage.gateway.home), "BURN_RUN": ""}
+    if variable := hosts.manifest(host).project_variable:
+        env[variable] = str(stage.folder)
     done = subprocess.run(
         ["sh", "-c", command], input=payload, env=env, cwd=stage.folder, capture_output=True, timeout=TIMEOUT
     )

@@ -1,19 +1,19 @@
-"""Putting burn into a host's settings. Each host has a module here, of the shape `contract.Wiring`, that is data."""
+"""Putting burn into a host's settings. Each host's `wiring` module says what to write, and this package does it."""
 
 import shutil
-from typing import cast
 
 from burnguard import hosts
 from burnguard.setup.wiring.contract import Wiring, user_folder
 
 
 def load(name: str) -> Wiring:
-    return cast("Wiring", hosts.load(name, "wiring"))
+    wiring: Wiring = hosts.load(name, "wiring").WIRING
+    return wiring
 
 
 def is_installed(name: str) -> bool:
     host = hosts.manifest(name)
-    return user_folder(host).is_dir() or any(map(shutil.which, host.programs))
+    return (user_folder(host).is_dir() or any(map(shutil.which, host.programs))) and load(name).is_this_host()
 
 
 def installed() -> list[str]:

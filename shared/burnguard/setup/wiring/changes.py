@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from burnguard.hook_scripts import MARK
 from burnguard.setup.wiring import merge
-from burnguard.setup.wiring.command import MARK
 from burnguard.setup.wiring.contract import Keys, Own, Shared, short
 from burnguard.setup.wiring.reading import BOM, naming, parse, read, split_bom
 from burnguard.store.home import write_atomic
@@ -34,6 +34,7 @@ class Change(NamedTuple):
     origin: Origin | None = None  # To be remembered. None when burn is being taken out.
     folders: int = 0  # To be removed with the file, if they are empty.
     grants: str = ""
+    executable: bool = False
 
     def diff(self) -> Iterator[str]:
         old, new = ((text or "").splitlines() for text in (self.before, self.after))
@@ -64,8 +65,11 @@ def wire(file: Shared | Own, home: Path) -> Change | None:
             origin = msgspec.structs.replace(origin, bom=bool(mark) and not file.reads_bom)
     if was_wired:
         origin = _origins(home).get(_name(file.path), _unknown(file.path))
-    grants = file.grants if isinstance(file, Shared) else ""
-    return Change(file.path, before, after, origin, grants=grants) if after != before else None
+    if isinstance(file, Shared):
+        return Change(file.path, before, after, origin, grants=file.grants) if after != before else None
+    if after == before and (not file.executable or os.access(file.path, os.X_OK)):
+        return None
+    return Change(file.path, before, after, origin, executable=file.executable)
 
 
 def unwire(file: Shared | Own, home: Path) -> Change | None:
@@ -108,6 +112,8 @@ def apply(change: Change, home: Path, *, private: bool) -> None:
             if not private:
                 target.parent.mkdir(parents=True, exist_ok=True)
             mode = stat.S_IMODE(old.st_mode) if old else 0o600 if private else 0o644
+            if change.executable:
+                mode |= (mode & 0o444) >> 2  # Whoever may read it may run it.
             write_atomic(target, change.after.encode(), mode=mode)
             if old and hasattr(os, "chown"):
                 with suppress(PermissionError):

@@ -1,16 +1,17 @@
 """The shell command that a host runs. It reads the same to sh, bash, zsh and fish."""
 
-from shlex import join, quote
-from typing import Any
+import re
+from shlex import join, quote, split
 
 from burnguard import hook_scripts
 from burnguard.hook.contract import Answer, load_host
-from burnguard.hosts._shared.double_wiring import IN_PROJECT
-from burnguard.setup.wiring.contract import Scope, Settings
+from burnguard.hook_scripts import IN_PROJECT, MARK
+from burnguard.setup.wiring.contract import Scope
 
-# By this, burn knows its own entries, wherever it was installed when it wrote them. `:` does nothing.
-MARK = ": burnguard;"
 TIMEOUT = 30  # Seconds.
+
+# A setting that takes only one command keeps the user's inside burn's, from where `uninstall` takes it back.
+_WRAPPED = re.compile(re.escape(MARK) + r""" own=((?:'[^']*'|"'"|[^\s;'"])+);""")
 
 
 def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
@@ -19,42 +20,49 @@ def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
     gate = event in host.GATES
     if scope.project:  # A teammate who has no burn is told at the start, and never blocked.
         notice = "This project uses burn, which is not installed. Its README says how to install it."
-        missing = _say(name, event, notice if event == host.EVENTS[0] else "")
+        missing = _show_notice(name, event, notice if event == host.EVENTS[0] else "")
         find = 'export PATH="$PATH:$HOME/.local/bin"; command -v burn >/dev/null'
         return f"{MARK} {find} || {missing}; exec {join(['burn', 'hook', name, *args])}"
-    python, *_, script = argv = hook_scripts.argv(name)
+    argv = hook_scripts.argv(name)
     fix = f"To repair it: burn init {name} --write"
     if gate and scope.closed:
         gone = "exec sh -c " + quote(f'echo "burn has moved, and failureMode is closed. {fix}" >&2; exit 2')
     else:
-        gone = _say(name, event, f"burn has moved, so nothing is checked. {fix}" if gate else "")
-    return f"{MARK} [ -x {quote(python)} -a -f {quote(script)} ] || {gone}; exec {join([*argv, *args])}"
+        gone = _show_notice(name, event, f"burn has moved, so nothing is checked. {fix}" if gate else "")
+    return f"{MARK} {is_installed_test(argv)} || {gone}; exec {join([*argv, *args])}"
 
 
-def told_command(name: str, event: str, scope: Scope) -> str:
-    """For a host with no call ids and no fail-closed switch, whose hook must be told how it is wired."""
+def command_with_arguments(name: str, event: str, scope: Scope) -> str:
+    """For a host with no call ids or no fail-closed switch. The arguments name the event and say how it is wired."""
     closed = scope.closed and event in load_host(name).GATES
     return hook_command(name, event, scope, event, *[IN_PROJECT] * scope.project, *["closed"] * closed)
 
 
 def is_burn(command: str, name: str) -> bool:
     """Whether a command runs burn, be it as `burn init` writes it or as wired by hand."""
-    return MARK in command or f"burn hook {name}" in command
+    return MARK in command or bool(re.search(rf"burn hook {name}\b", command))
 
 
-def grouped_hooks(name: str, scope: Scope) -> Settings:
-    """Claude Code's shape, which Codex shares. A group with no matcher is for every tool."""
-    host = load_host(name)
-
-    def handler(event: str) -> dict[str, Any]:
-        switch = {"onFailure": "block"} if scope.closed and event in host.GATES else {}
-        # The host waits this long before it exits, and Codex warns of more than 3 s.
-        timeout = 3 if event == "SessionEnd" else TIMEOUT
-        return {"type": "command", "command": hook_command(name, event, scope), "timeout": timeout, **switch}
-
-    return {"hooks": {event: [{"hooks": [handler(event)]}] for event in host.EVENTS}}
+def wrapping(users: str, rest: str) -> str:
+    """A command of burn's that holds the user's own, which `rest` finds in `$own`."""
+    return f"{MARK} own={quote(users)}; {rest}"
 
 
-def _say(name: str, event: str, notice: str) -> str:
+def users_command(setting: object) -> str:
+    """The user's own command in a setting, whether or not burn's has been wrapped around it."""
+    match setting:
+        case {"command": str(text)} if MARK in text:
+            return split(found[1])[0] if (found := _WRAPPED.match(text)) else ""
+        case {"command": str(text)}:
+            return text
+    return ""
+
+
+def is_installed_test(argv: list[str]) -> str:
+    """A shell test for whether the Python and the entry script in `argv` are still there."""
+    return f"[ -x {quote(argv[0])} -a -f {quote(argv[-1])} ]"
+
+
+def _show_notice(name: str, event: str, notice: str) -> str:
     reply = load_host(name).reply(event, Answer(person=notice))
     return f"exec echo {quote(reply.stdout.decode())}" if reply.stdout else "exit 0"

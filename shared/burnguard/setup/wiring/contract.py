@@ -1,7 +1,7 @@
 """What a host's wiring module says. Merging, printing, asking and checking are the same for every host."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -59,14 +59,16 @@ class Shared(NamedTuple):
     reads_bom: bool = True  # If the host does not, the mark is taken off for as long as burn is wired.
     only_keys: tuple[str, ...] = ()  # The host discards a file that has any other key at the top.
     grants: str = ""  # What this permits, if it does more than add hooks. `burn init` always says so.
+    not_hooks: tuple[str, ...] = ()  # Keys at the top whose commands are not hooks, so `burn doctor` tries none.
 
 
 class Own(NamedTuple):
-    """A file that is burn's alone, such as a plugin. Its text must hold `command.MARK`."""
+    """A file that is burn's alone, such as a plugin. Its text must hold `hook_scripts.MARK`."""
 
     path: Path
     text: str
     commands: tuple[str, ...] = ()  # Shell commands that do what the file does, for `burn doctor` to try.
+    executable: bool = False  # The host runs the file itself.
 
 
 class Check(NamedTuple):
@@ -75,23 +77,35 @@ class Check(NamedTuple):
     fix: str = ""
 
 
-class Wiring(Protocol):
-    AFTER_INIT: str  # What is left for the user to do.
-    AFTER_UNINSTALL: str
+class Wiring(NamedTuple):
+    """The `WIRING` of a host's `wiring` module."""
 
-    def files(self, scope: Scope) -> Sequence[Shared | Own]:
-        """Empty if the host has no settings at this level."""
+    # What burn writes. It is empty if the host has no settings at this level.
+    files: Callable[[Scope], Sequence[Shared | Own]]
+    # Checks of trust, and of settings that switch hooks off. It is given the files in which burn is wired.
+    checks: Callable[[Scope, Sequence[Path]], Iterable[Check]] = lambda scope, paths: ()
+    # Finds wiring that `burn init` did not write, such as a plugin, and gives its name and its commands.
+    elsewhere: Callable[[Scope], tuple[str, list[str]] | None] = lambda scope: None
+    # Asked once the host's folder or program has been found, for a host that shares those with another.
+    is_this_host: Callable[[], bool] = lambda: True
+    after_init: str = "Restart the sessions that are open."  # What is left for the user to do.
+    after_uninstall: str = ""
 
-    @property
-    def elsewhere(self) -> Callable[[Scope], tuple[str, list[str]] | None] | None:
-        """Finds wiring that `burn init` did not write, such as a plugin: its name and its commands."""
 
-    def checks(self, scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-        """Trust, and settings that switch hooks off. `paths` are the files in which burn is wired."""
+def off_variables(host: Manifest, env: Mapping[str, object]) -> list[Check]:
+    """A failed check for each variable that switches the host's hooks off."""
+    return [
+        Check("fail", f"{name} is set, which switches hooks off", "Unset it.") for name in host.switched_off_by(env)
+    ]
 
 
 def user_folder(host: Manifest) -> Path:
     return Path(host.folder(os.environ))
+
+
+def system_folders(host: Manifest) -> list[Path]:
+    """Where an administrator's settings may be on this platform."""
+    return [path for path in map(Path, host.system_folders) if path.is_absolute()]
 
 
 def short(path: Path | str) -> str:

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
-from burnguard.setup.wiring.command import MARK
+from burnguard.hook_scripts import MARK
+from burnguard.setup.wiring.command import users_command
 from burnguard.setup.wiring.contract import Keys
-from burnguard.setup.wiring.status_line import own_command
 
 
 class Edit(NamedTuple):
@@ -26,7 +26,7 @@ def to_wire(have: Any, want: Any, keys: Keys = ()) -> Iterator[Edit]:
         raise ValueError(f"{'.'.join(map(str, keys)) or 'the whole file'} must be {kind}")
     if isinstance(want, list):
         yield from _into_list(have, want, keys)
-    elif _is_hook(want) and own_command(want) and own_command(want) == own_command(have):  # A status line of two.
+    elif _is_hook(want) and users_command(want) and users_command(want) == users_command(have):  # A status line of two.
         yield from [Edit("replace", (*keys, "command"), want["command"])] if have["command"] != want["command"] else []
     elif _is_hook(want):
         if not _is_hook(have):
@@ -88,7 +88,7 @@ def _into_list(have: list[Any], want: list[Any], keys: Keys) -> Iterator[Edit]:
 
 def _out_of(have: Any, want: Any, keys: Keys, kept: Collection[Keys]) -> list[Edit]:
     whole = [Edit("remove", keys)]
-    if _is_hook(have) and (own := own_command(have)) and MARK in have["command"]:
+    if _is_hook(have) and (own := users_command(have)) and MARK in have["command"]:
         return [Edit("replace", (*keys, "command"), own)]
     if keys and (_is_hook(have) or (isinstance(keys[-1], int) and _all_ours(have))):
         return whole

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from burnguard.setup.wiring import status_line
+from burnguard.hosts.claude.wiring import status_line_command
+from burnguard.setup.wiring.command import users_command
 from tests.helpers import box_env, burn
 
 OURS = "burn 0/min · rewrites $0.00 · no hooks seen\n"
@@ -19,7 +20,7 @@ def shown(command):
 
 @given(st.text())
 def test_the_users_command_comes_back_whole(own):
-    assert status_line.own_command({"command": status_line.command(own)}) == own
+    assert users_command({"command": status_line_command(own)}) == own
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_init_keeps_the_users_line_and_uninstall_undoes_it(own, theirs):
 
 
 def test_the_users_line_outlives_burn():
-    assert shown(status_line.command("echo mine").replace("statusline.py", "gone.py")) == "mine\n"
+    assert shown(status_line_command("echo mine").replace("statusline.py", "gone.py")) == "mine\n"
 
 
 @pytest.mark.parametrize("args", [("codex",), ("claude", "--project")])

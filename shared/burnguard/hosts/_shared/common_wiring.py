@@ -1,0 +1,21 @@
+"""The settings for hooks in the common format: each event has a list of groups, and each group a list of hooks."""
+
+from typing import Any
+
+from burnguard.hook.contract import load_host
+from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.contract import Scope, Settings
+
+_SESSION_END_TIMEOUT = 3  # Seconds. A host waits this long before it exits, and may warn of a longer time-out.
+
+
+def grouped_hooks(name: str, scope: Scope) -> Settings:
+    """One group for each event. It has no matcher, so it is for every tool."""
+    host = load_host(name)
+
+    def hook(event: str) -> dict[str, Any]:
+        switch = {"onFailure": "block"} if scope.closed and event in host.GATES else {}
+        timeout = _SESSION_END_TIMEOUT if event == "SessionEnd" else TIMEOUT
+        return {"type": "command", "command": hook_command(name, event, scope), "timeout": timeout, **switch}
+
+    return {"hooks": {event: [{"hooks": [hook(event)]}] for event in host.EVENTS}}

@@ -1,0 +1,71 @@
+"""The status line's figures, and the line that shows them. `hook/statusline.py` gathers them."""
+
+from burnguard import cards
+from burnguard.breaker import standing
+from burnguard.breaker.gauges import Panel
+from burnguard.events import MINUTE, Verdict
+from burnguard.limits import LIMITS
+from burnguard.reports.history import Data, money
+from burnguard.reports.pace import Forecast, Rate
+from burnguard.text import count, duration, plain
+
+_SPANS = {"five_hour": "5h", "seven_day": "7d"}
+_COLOURS = {"WARN": "\x1b[33m", "STOP": "\x1b[1;31m"}
+
+
+class Nearest(Data):
+    limit: str
+    value: float
+    stop: float | None
+    verdict: Verdict
+    blocked: bool
+
+
+class Figures(Data):
+    session: str
+    per_minute: Rate | None  # None while a long transcript is still being read.
+    context_tokens: int | None
+    rewrites_today_usd: float | None  # Of every session.
+    rewrites_complete: bool
+    watched: bool  # A hook or the proxy sees this session.
+    nearest_limit: Nearest | None
+    forecast: Forecast | None
+
+
+def nearest_limit(panel: Panel) -> Nearest | None:
+    decision = standing.standing(panel)
+    if decision.findings:
+        worst = decision.findings[0]
+        limit, value, stop = worst.limit, worst.value, worst.threshold or None
+    else:
+        # Depth is left out: one sub-agent would put it a third of the way to its limit for good.
+        gauges = [each for each in standing.gauges(panel) if each.stop and each.limit != "depth"]
+        if not gauges:
+            return None
+        gauge = max(gauges, key=lambda each: (each.value / (each.stop or 1), LIMITS[each.limit].scale))
+        limit, value, stop = gauge.limit, gauge.value, gauge.stop
+    level = stop and cards.figure(limit, stop)
+    return Nearest(limit, cards.figure(limit, value), level, decision.verdict, decision.blocked)
+
+
+def line(found: Figures, *, colour: bool) -> str:
+    rewrites = money(found.rewrites_today_usd) + "+" * (not found.rewrites_complete)
+    parts = [
+        f"burn {count(found.per_minute.tokens)}/min" if found.per_minute else "burn reading…",
+        found.context_tokens and f"ctx {count(found.context_tokens)}",
+        f"rewrites {rewrites}",
+        _limit(found.nearest_limit, colour) if found.nearest_limit else not found.watched and "no hooks seen",
+    ]
+    if forecast := found.forecast:
+        left = f" in {duration(max(1, round(forecast.minutes_to_limit or 0)) * MINUTE)}" * (forecast.percent < 100)
+        parts.append(f"{_SPANS.get(forecast.window) or plain(forecast.window)} full{left}")
+    return " · ".join(part for part in parts if isinstance(part, str))
+
+
+def _limit(near: Nearest, colour: bool) -> str:
+    shown = (cards.show_figure(near.limit, n).removesuffix(".00") for n in (near.value, near.stop) if n is not None)
+    text = f"{near.limit} {'/'.join(shown)}"
+    if near.verdict == "OK":
+        return text
+    text = f"{near.verdict}{' (not refused)' * (near.verdict == 'STOP' and not near.blocked)} {text}"
+    return f"{_COLOURS[near.verdict]}{text}\x1b[0m" if colour else text
