@@ -12,6 +12,7 @@ from pathlib import Path
 from ast_grep_py import SgRoot
 
 from burnguard.gateway import Gateway
+from burnguard.guards.faults import Faults
 from burnguard.guards.injection import scan
 from burnguard.guards.source import introduced
 from burnguard.policy.guards import AstRules, Guards
@@ -49,7 +50,8 @@ def _source() -> Iterator[Row]:
             ("an eval added", code, code + "eval(x)\n"),
             ("an eval moved", "eval(x)\n" + code, code + "eval(x)\n"),
         ):
-            ours, floor = medians(partial(introduced, path, before, after, AstRules()), parse)
+            check = partial(introduced, path, before, after, AstRules(), Faults(os.environ["BURN_HOME"]))
+            ours, floor = medians(check, parse)
             yield Row(f"1,000 lines of {path}, {what}", ours, "ms", f"one parse {floor:.1f} ms", at_most=14)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from burnguard.guards.action import ActionContext, Shell
 from burnguard.guards.judge import judge
 from burnguard.policy.parse import parse
+from burnguard.store import error_log
 
 PACKAGE = {"name": "app", "version": "1.0.0", "scripts": {"lint": "eslint .", "test": "vitest", "dev": "vite"}}
 PYPROJECT = '[project]\nname = "app"\ndependencies = ["click"]\n\n[tool.mypy]\nstrict = true\n'
@@ -38,11 +39,17 @@ class World:
         path.write_bytes(text.encode())
         return path
 
-    def judge(self, action, policy=None, *, cwd=None, env=None, **guards):
+    def judge(self, action, policy=None, *, cwd=None, env=None, may_fail=False, **guards):
+        """A failure that the guards contain still fails the test, unless the test has asked for one."""
         if isinstance(action, str):
             action = Shell(re.sub(r"/home/user(?![\w-])", str(self.home), action))
         place = ActionContext(str(cwd or self.project), str(self.home / ".burn"), self.env | (env or {}))
-        return judge(action, place, parse(json.dumps({"guards": guards} | (policy or {})).encode(), "policy"))
+        judged = judge(action, place, parse(json.dumps({"guards": guards} | (policy or {})).encode(), "policy"))
+        assert may_fail or not judged.faults, (action, self.logged_errors())
+        return judged
+
+    def logged_errors(self):
+        return "".join(path.read_text() for _, path in error_log.entries(self.home / ".burn"))
 
     def rules(self, action, policy=None, **options):
         return [ruling.rule for ruling in self.judge(action, policy, **options).rulings]

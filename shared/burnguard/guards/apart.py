@@ -13,32 +13,51 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
+from burnguard.guards.faults import Faults
+
 SECONDS = 4.0
 MEMORY = 768 << 20  # A syntax tree can take 400 times the size of its text.
 
 
-def run[T](check: Callable[[], T]) -> T | None:
-    """None if it did not finish. The check and its result must pickle."""
+def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
+    """Return None if the check failed or ran out of time or memory. The check and its result must pickle.
+
+    The faults in the other process are added to `faults`. `part` says what is being checked.
+    """
     try:
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
-            input=pickle.dumps(check),
+            input=pickle.dumps((check, os.path.abspath(faults.state), part)),
             env={"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
             cwd=os.sep,
             capture_output=True,
             check=True,
             timeout=SECONDS,
         )
-    except (subprocess.SubprocessError, OSError):
+    except subprocess.SubprocessError:
         return None
-    return cast(T, pickle.loads(done.stdout))
+    except OSError as error:  # No process could be started.
+        faults.add(part, error)
+        return None
+    result, descriptions = pickle.loads(done.stdout)
+    faults.descriptions += [each for each in descriptions if each not in faults.descriptions]
+    return cast(T | None, result)
 
 
-if __name__ == "__main__":
+def _main() -> None:
     with suppress(ImportError, ValueError, OSError):
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     faulthandler.dump_traceback_later(SECONDS, exit=True)  # Its parent may be ended first. This needs no GIL.
-    pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer)
+    check, state, part = pickle.load(sys.stdin.buffer)
+    faults, result = Faults(state), None
+    with faults.contain(part):
+        result = check(faults)
+    faults.log()
+    pickle.dump((result, faults.descriptions), sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _main()

@@ -5,7 +5,8 @@ from functools import partial
 
 from burnguard.guards import files
 from burnguard.guards.action import Replacement
-from burnguard.guards.review import Review
+from burnguard.guards.faults import FILE
+from burnguard.guards.review import Review, contained
 from burnguard.guards.unseen import UNKNOWN
 from burnguard.guards.workspace import MAX_FILE_BYTES
 
@@ -35,17 +36,22 @@ def patch(review: Review, text: str, cwd: str) -> None:
         review.flag("shell.unparsed", "apply_patch")
         return
     for verb, name, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
-        path = review.workspace.named(name.strip(), cwd)
-        if verb == "Delete":
-            files.remove(review, path)
-        elif verb == "Add":
-            files.write(review, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
-        elif moved := re.match(r"\s*\*\*\* Move to: *(.*)", body):
-            files.remove(review, path, moved=True)
-            target = review.workspace.named(moved[1].strip(), cwd)
-            files.write(review, target, partial(_patched, body), moved_from=path)
-        else:
-            files.write(review, path, partial(_patched, body))
+        _patch_file(review, verb, name.strip(), body, cwd)
+
+
+@contained(FILE)
+def _patch_file(review: Review, verb: str, name: str, body: str, cwd: str) -> None:
+    path = review.workspace.named(name, cwd)
+    if verb == "Delete":
+        files.remove(review, path)
+    elif verb == "Add":
+        files.write(review, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
+    elif moved := re.match(r"\s*\*\*\* Move to: *(.*)", body):
+        files.remove(review, path, moved=True)
+        target = review.workspace.named(moved[1].strip(), cwd)
+        files.write(review, target, partial(_patched, body), moved_from=path)
+    else:
+        files.write(review, path, partial(_patched, body))
 
 
 def _patched(body: str, text: str) -> str:

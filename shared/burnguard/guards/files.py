@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 
 from burnguard.guards import own_files, secrets
-from burnguard.guards.review import Review
+from burnguard.guards.faults import FILE, RULE, SOURCE
+from burnguard.guards.review import Review, contained
 from burnguard.guards.unseen import EVERYTHING, UNKNOWN, blanked, seen
 from burnguard.guards.workspace import NOWHERE, is_glob, text_of, within
 
@@ -39,15 +40,19 @@ def secret_name(review: Review, path: str, *, recursive: bool = False) -> str | 
     return None
 
 
+@contained(FILE)
 def read(review: Review, path: str, *, recursive: bool = False) -> None:
     if path.endswith(("/*", "/" + EVERYTHING)):
         read(review, path.rpartition("/")[0] + "/", recursive=True)
-    if own_files.holds_key(review.workspace, review.workspace.real(path), tree=recursive):
-        review.flag("self.key", own_files.STATE)
-    elif name := secret_name(review, path, recursive=recursive):
+    with review.faults.contain(RULE):
+        if own_files.holds_key(review.workspace, review.workspace.real(path), tree=recursive):
+            review.flag("self.key", own_files.STATE)
+            return
+    if name := secret_name(review, path, recursive=recursive):
         review.flag("secrets.read", name)
 
 
+@contained(FILE)
 def write(
     review: Review, path: str, change: Change, *, append: bool = False, exists: bool = False, moved_from: str = ""
 ) -> None:
@@ -76,6 +81,7 @@ def write(
         _check_source(review, spellings, texts)
 
 
+@contained(FILE)
 def write_unknown_files(review: Review, folder: str) -> None:
     """Files of unknown names land in this folder, as from an archive."""
     real = review.workspace.real(folder)
@@ -83,22 +89,24 @@ def write_unknown_files(review: Review, folder: str) -> None:
     _changed(review, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
 
 
+@contained(FILE)
 def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = False) -> None:
     workspace = review.workspace
     entry = workspace.entry(path)
     is_tree = recursive or (moved and not os.path.isfile(entry))
-    rule = delete_rule(review, entry, recursive=is_tree)
-    if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
-        review.flag(rule, review.actor)
+    with review.faults.contain(RULE):
+        rule = delete_rule(review, entry, recursive=is_tree)
+        if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
+            review.flag(rule, review.actor)
     if is_tree:
         _own(review, entry, tree=True)
-        if name := _protected_folder_below(review, entry):
-            review.flag("config.protected", name)
+        _check_folders_below(review, entry)
         if entry.endswith(("/.husky", "/.githooks")):
             review.flag("git.hook.bypass", review.actor)
     _changed(review, entry, exists=os.path.lexists(entry) or not seen(entry) or is_glob(entry.rpartition("/")[0]))
 
 
+@contained(FILE)
 def restrict(review: Review, path: str, *, disables: bool) -> None:
     """Its mode or owner changes."""
     for each in _spellings(review, path):
@@ -144,18 +152,20 @@ def _unprotected(review: Review, path: str) -> bool:
     )
 
 
+@contained(RULE)
 def _own(review: Review, path: str, *, tree: bool = False) -> None:
     if name := own_files.setting(review.workspace, path, tree=tree):
         review.flag("self.settings", name)
 
 
-def _protected_folder_below(review: Review, tree: str) -> str | None:
-    """As .github/workflows is below .github."""
+@contained(RULE)
+def _check_folders_below(review: Review, tree: str) -> None:
+    """Deleting .github also deletes .github/workflows, which may be protected."""
     for name in review.rules.directories.patterns:
         folder = os.path.normpath(os.path.join(review.workspace.checkout_of(tree) or tree, name))
         if within(folder, tree) and os.path.isdir(folder) and not _unprotected(review, folder):
-            return name
-    return None
+            review.flag("config.protected", name)
+            return
 
 
 def _is_git_hook(path: str) -> bool:
@@ -163,6 +173,7 @@ def _is_git_hook(path: str) -> bool:
     return any(folder in path + "/" for folder in hook_folders) and not path.endswith(".sample")
 
 
+@contained(RULE)
 def _changed(review: Review, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None) -> None:
     workspace, rules = review.workspace, review.rules
     _own(review, path)
@@ -201,6 +212,7 @@ def _changed(review: Review, path: str, *, exists: bool, texts: Callable[[], tup
         review.flag("config.manifest", str(manifest))
 
 
+@contained(SOURCE)
 def _check_source(review: Review, spellings: list[str], texts: Callable[[], tuple[str, str]]) -> None:
     from burnguard.guards import source
 
@@ -210,5 +222,5 @@ def _check_source(review: Review, spellings: list[str], texts: Callable[[], tupl
             review.flag("shell.unparsed", "many source files")
             return
         before, after = texts()
-        for ruling in source.introduced(path, blanked(before, "_"), blanked(after, "_"), rules):
+        for ruling in source.introduced(path, blanked(before, "_"), blanked(after, "_"), rules, review.faults):
             review.add(ruling)

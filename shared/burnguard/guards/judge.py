@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from burnguard.guards import files
 from burnguard.guards.action import Action, ActionContext, Delete, Edit, Judgement, Patch, Read, Shell, Write
 from burnguard.guards.compiled import anything_enforced, compiled
-from burnguard.guards.review import Review
+from burnguard.guards.faults import ACTION
+from burnguard.guards.review import Review, contained
 from burnguard.guards.unseen import UNKNOWN
 from burnguard.policy import Policy
 
@@ -16,18 +17,22 @@ _ORDER = ("deny", "ask", "warn")
 
 
 def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
+    """Whatever fails on the way is named in the judgement's `faults`, and all other parts are still judged."""
     review = Review(context, compiled(policy.guards))
-    _examine(action, review)
+    _examine(review, action)
+    review.faults.log()
     rulings = []
     for ruling in review.rulings.values():
         protects_burn = ruling.rule.startswith("self.") and anything_enforced(policy)
         if review.rules.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
             rulings.append(replace(ruling, enforced=protects_burn or policy.guards.mode == "enforce"))
     rulings.sort(key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
-    return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect)
+    faults = tuple(review.faults.descriptions)
+    return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect, faults)
 
 
-def _examine(action: Action, review: Review) -> None:
+@contained(ACTION)
+def _examine(review: Review, action: Action) -> None:
     if isinstance(action, Shell):
         from burnguard.guards.shell.command import examine
 

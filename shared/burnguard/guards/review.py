@@ -1,11 +1,14 @@
 """What is found out about one action while it is judged."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import Concatenate
 
 from burnguard.guards.action import ActionContext, Effect, Ruling
 from burnguard.guards.compiled import Compiled
+from burnguard.guards.faults import Faults
 from burnguard.guards.rules import RULES
 from burnguard.guards.workspace import Workspace
 
@@ -14,6 +17,7 @@ class Review:
     def __init__(self, context: ActionContext, rules: Compiled) -> None:
         self.workspace, self.rules = Workspace(context), rules
         self.rulings: dict[tuple[str, str], Ruling] = {}
+        self.faults = Faults(context.state)
         self.capabilities: set[str] = set()
         self.effect: Effect = "other"
         self.written: dict[str, str] = {}  # What this action has put into files so far.
@@ -38,3 +42,20 @@ class Review:
             yield
         finally:
             self._excused = outer
+
+
+type _Check[**P] = Callable[Concatenate[Review, P], None]
+
+
+def contained[**P](part: str) -> Callable[[_Check[P]], _Check[P]]:
+    """Decorate a check so that its failure becomes a fault of the review, and its caller goes on."""
+
+    def decorate(check: _Check[P]) -> _Check[P]:
+        @wraps(check)
+        def run(review: Review, /, *args: P.args, **options: P.kwargs) -> None:
+            with review.faults.contain(part):
+                check(review, *args, **options)
+
+        return run
+
+    return decorate

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from burnguard.errors import BurnError
 from burnguard.guards.action import Ruling
+from burnguard.guards.faults import RULE
 from burnguard.guards.review import Review
 from burnguard.guards.workspace import text_of
 
@@ -75,17 +76,20 @@ def parse(text: str, path: str) -> Rulebook:
 def active(review: Review) -> list[CommandRule]:
     rules: list[CommandRule] = []
     for name in dict.fromkeys(review.rules.guards.rulebooks):
-        try:
-            rules += load(name, review.workspace.context.state).rules
-        except BurnError:
-            review.flag("rulebook.unreadable", name[:64])
+        with review.faults.contain(RULE):
+            try:
+                rules += load(name, review.workspace.context.state).rules
+            except BurnError:
+                review.flag("rulebook.unreadable", name[:64])
     return rules
 
 
 def apply(rules: list[CommandRule], program: str, args: list[str], review: Review) -> None:
     for rule in rules:
-        if program in rule.programs and rule.matches(args):
-            review.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
+        if program in rule.programs:
+            with review.faults.contain(RULE):
+                if rule.matches(args):
+                    review.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
 
 
 def _starts_with(globs: list[str], args: Sequence[str]) -> bool:

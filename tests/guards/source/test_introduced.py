@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard.guards import apart, source
+from burnguard.guards.faults import Faults
 from burnguard.guards.source.rules import RULES
 from burnguard.policy.guards import AstRules
 
@@ -120,8 +122,15 @@ IDLE_JS = "function g(a) {\n  const b = a + 1;\n  return b;\n}\n"
 IDLE_PY = "def g(a):\n    b = a + 1\n    return b\n"
 
 
+def introduced(path, before, after, rules=ALL):
+    faults = Faults(os.environ["BURN_HOME"])
+    rulings = source.introduced(path, before, after, rules, faults)
+    assert faults.descriptions == []
+    return rulings
+
+
 def broken(path, before, after, rules=ALL):
-    return [ruling.rule.removeprefix("source.") for ruling in source.introduced(path, before, after, rules)]
+    return [ruling.rule.removeprefix("source.") for ruling in introduced(path, before, after, rules)]
 
 
 @pytest.mark.parametrize(("path", "rule", "code"), [(*key, code) for key, codes in BREAKS.items() for code in codes])
@@ -185,7 +194,7 @@ def test_a_list_names_the_forbidden_python_calls(code, found):
 
 
 def test_a_ruling_gives_the_line_and_none_of_the_code():
-    (ruling,) = source.introduced("a.py", "eval(a)", "eval(a)\n\nexec(private_name)", ALL)
+    (ruling,) = introduced("a.py", "eval(a)", "eval(a)\n\nexec(private_name)", ALL)
     assert (ruling.answer, ruling.subject) == ("deny", "exec")
     assert "line 3" in ruling.reason and "private_name" not in repr(ruling)
 
@@ -199,10 +208,11 @@ def test_applies():
 def test_text_that_cannot_match_loads_no_parser_and_nothing_is_printed():
     script = r"""
 import sys
-from burnguard.guards.source import AstRules, introduced
-introduced("a.ts", "", "let a = 1", AstRules())
-assert introduced("a.py", "", r"eval('\d')", AstRules())
-assert "ast_grep_py" not in sys.modules
+from burnguard.guards.source import AstRules, Faults, introduced
+faults = Faults(".")
+introduced("a.ts", "", "let a = 1", AstRules(), faults)
+assert introduced("a.py", "", r"eval('\d')", AstRules(), faults)
+assert "ast_grep_py" not in sys.modules and not faults.descriptions
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -211,14 +221,14 @@ assert "ast_grep_py" not in sys.modules
 def test_a_large_file_gets_the_same_answer_from_another_process():
     large = IDLE_JS * 3000
     assert broken("a.js", large, large + "// eval(x)") == []
-    assert "line 12001" in source.introduced("a.js", large, large + "eval(x)", ALL)[0].reason
+    assert "line 12001" in introduced("a.js", large, large + "eval(x)", ALL)[0].reason
 
 
 @pytest.mark.parametrize(("path", "piece"), [("a.cpp", "/*\n"), ("A.java", "a<\n"), ("a.py", "eval(\n")])
 def test_a_file_that_stalls_the_parser_is_judged_by_its_text(path, piece, monkeypatch):
     monkeypatch.setattr(apart, "SECONDS", 0.01)
     stalling = "gets(a); exec(a);" + piece * 20_000
-    assert "would not parse" in source.introduced(path, "", stalling, ALL)[0].reason
+    assert "would not parse" in introduced(path, "", stalling, ALL)[0].reason
     assert broken(path, stalling, stalling + "x") == []
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from burnguard.guards import project
+from burnguard.guards.faults import RULE
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walk import Call, Programs
 from burnguard.guards.shell.writers import apply_diff
@@ -66,11 +67,13 @@ def _git(call: Call) -> str:
     if options.has("--help -h"):
         return UNKNOWN
     if verb in names(_RUNS_HOOKS):
-        _check_hooks(call, verb, options, settings)
+        with call.review.faults.contain(RULE):
+            _check_hooks(call, verb, options, settings)
     if verb in names(_CHANGES_FILES):
         call.review.effect = "edit"
-    if verb in _DISCARDS and _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
-        call.flag("git.discard")
+    with call.review.faults.contain(RULE):
+        if verb in _DISCARDS and _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
+            call.flag("git.discard")
     if verb in _OTHERS:
         _OTHERS[verb](call, options)
     if verb == "rev-parse" and options.has("--show-toplevel"):

@@ -4,6 +4,7 @@ import re
 
 from ast_grep_py import SgNode, SgRoot
 
+from burnguard.guards.faults import ONE_LINER
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walk import Call
 from burnguard.guards.shell.words import unescape
@@ -52,9 +53,11 @@ def examine(call: Call, code: str, grammar: str, argv: list[str]) -> None:
     call.scope = call.scope.child()
     script = _Script(call, argv)
     stack = [SgRoot(code, grammar).root()]
+    containing_failure = call.review.faults.contain(ONE_LINER)
     while stack:
         node = stack.pop()
-        script.visit(node)
+        with containing_failure:
+            script.visit(node)
         stack += node.named_children()[::-1]
 
 
@@ -174,9 +177,13 @@ class _Script:
 
         def value(match: re.Match[str]) -> str:
             is_home = re.search(r"(?i)home", match[1]) and match[1] not in self.variables
-            return "~" if is_home else self.call.walk.allowance.text(self.variables.get(match[1], [UNKNOWN])[0])
+            return "~" if is_home else self.call.walk.allowance.text(self._first_value(match[1]))
 
         return re.sub(r"[$#]?\{([^{}]*+)\}", value, body)
+
+    def _first_value(self, variable: str) -> str:
+        """A variable that holds an empty list has no value to go by."""
+        return next(iter(self.variables.get(variable, ())), UNKNOWN)
 
 
 def _parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:

@@ -1,5 +1,7 @@
 """What one command may cost. The parser's error recovery is quadratic in punctuation, and it holds the GIL."""
 
+from burnguard.guards.faults import Interruption
+
 MAX_CHARACTERS = 128 * 1024  # Linux passes no longer argument to `sh -c`. Here-documents do not count.
 MAX_PUNCTUATION = 3000
 MAX_WORDS = 10_000
@@ -12,11 +14,11 @@ _QUICK_PUNCTUATION = 600
 _QUICK_COMMENTS = 50
 
 
-class TooComplex(Exception):
+class TooComplex(Interruption):
     pass
 
 
-class MayStall(Exception):
+class MayStall(Interruption):
     """Within the limits, but to be parsed only in a process of its own."""
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 from burnguard.guards import files
+from burnguard.guards.faults import COMMAND
 from burnguard.guards.review import Review
 from burnguard.guards.shell import syntax
 from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
@@ -96,7 +97,10 @@ class Walk:
     def text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
         if text.strip() in ("", UNKNOWN):
             return UNKNOWN
-        script, whole = syntax.parse(text, self.allowance)
+        script: syntax.Script = []
+        whole = False
+        with self.review.faults.contain(COMMAND):
+            script, whole = syntax.parse(text, self.allowance)
         if not whole:
             self.unparsed.append(text)
         return self._script(script, scope, stdin)
@@ -105,32 +109,38 @@ class Walk:
         if not words:
             return ""
         self.allowance.words(len(words))
-        self._descend()
-        if (body := self._functions.pop(words[0], None)) is not None:  # Taken out, so that recursion ends.
-            scope.variables.update(positional(words))
-            output = self._script(body, scope, stdin)
-            self._functions[words[0]] = body
-        else:
-            output = self._dispatch(Call(self, words, scope, stdin))
-        self._depth -= 1
-        return self.allowance.text(output)
+        return self.allowance.text(self._one_level_down(self._run, words, scope, stdin))
 
-    def _descend(self) -> None:
-        self._depth += 1
-        if self._depth > 2 * MAX_DEPTH:
+    def _one_level_down[T](self, step: Callable[[T, Scope, str], str], what: T, scope: Scope, stdin: str) -> str:
+        """Take a step that can nest. If it fails, its output is unknown and the walk goes on."""
+        if self._depth >= 2 * MAX_DEPTH:
             raise TooComplex
+        self._depth += 1
+        try:
+            with self.review.faults.contain(COMMAND):
+                return step(what, scope, stdin)
+            return filtered(stdin)
+        finally:
+            self._depth -= 1
+
+    def _run(self, words: list[str], scope: Scope, stdin: str) -> str:
+        body = self._functions.pop(words[0], None)  # It is taken out while it runs, so that recursion ends.
+        if body is None:
+            return self._dispatch(Call(self, words, scope, stdin))
+        scope.variables.update(positional(words))
+        output = self._script(body, scope, stdin)
+        self._functions[words[0]] = body
+        return output
 
     def _script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
-        self._descend()
         outputs = []
         for pipeline in script:
             flowing = stdin
             for command in pipeline:
                 stage = scope if len(pipeline) == 1 else scope.child()
                 stage.piped |= command is not pipeline[-1]
-                flowing = self._command(command, stage, flowing)
+                flowing = self._one_level_down(self._command, command, stage, flowing)
             outputs.append(flowing)
-        self._depth -= 1
         return "".join(outputs)
 
     def _command(self, command: syntax.Command, scope: Scope, stdin: str) -> str:
@@ -141,8 +151,7 @@ class Walk:
         targets = []
         for operator, word in command.redirections:
             if operator.startswith("<<") and operator != "<<<":
-                expands = operator == "<<"
-                stdin = scope.document(word.text, lambda t: self.text(t, scope.child())) if expands else word.text
+                stdin = self._expanded_heredoc(word.text, scope) if operator == "<<" else word.text
                 continue
             target = self._fields(word, scope, stdin, split=False)[0]
             if operator.endswith("<<<"):
@@ -209,7 +218,14 @@ class Walk:
                 if bracket == ">":
                     self._sinks.append((descriptor, script))
             outputs.append(output.rstrip("\n") or UNKNOWN)
-        return scope.fields(word.text, iter(outputs), split=split)
+        with self.review.faults.contain(COMMAND):
+            return scope.fields(word.text, iter(outputs), split=split)
+        return [UNKNOWN]
+
+    def _expanded_heredoc(self, body: str, scope: Scope) -> str:
+        with self.review.faults.contain(COMMAND):
+            return scope.document(body, lambda text: self.text(text, scope.child()))
+        return UNKNOWN
 
     def _block(self, command: syntax.Command, words: list[str], scope: Scope, stdin: str) -> str:
         if command.block == "function_definition" and words:

@@ -3,6 +3,7 @@
 import re
 
 from burnguard.guards.action import Ruling
+from burnguard.guards.faults import Faults
 from burnguard.guards.source.rules import RULES, active, language_of, words
 from burnguard.policy.guards import AstRules
 
@@ -16,7 +17,7 @@ def applies(path: str, rules: AstRules) -> bool:
     return language is not None and any(language in RULES[name].languages for name in active(rules))
 
 
-def introduced(path: str, before: str, after: str, rules: AstRules) -> list[Ruling]:
+def introduced(path: str, before: str, after: str, rules: AstRules, faults: Faults) -> list[Ruling]:
     """One ruling for each rule that `after` breaks in a way that `before` did not."""
     language = language_of(path)
     before, after = _clean(before), _clean(after)
@@ -36,7 +37,7 @@ def introduced(path: str, before: str, after: str, rules: AstRules) -> list[Ruli
             + (f" at line {finding.line + 1}" if finding.line >= 0 else ", judging by its text: it would not parse"),
             RULES[finding.rule].instead,
         )
-        for finding in new_findings(path, before, after, names, rules)
+        for finding in new_findings(path, before, after, names, rules, faults)
     ]
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from burnguard.guards.faults import SOURCE, Faults
 from burnguard.guards.source.compare import compare
 from burnguard.guards.source.rules import words
 from burnguard.guards.source.violation import Violation
@@ -19,17 +20,36 @@ _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _COMMENTS = (("/*", "*/"), ("<!--", "-->"))
 
 
-def new_findings(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Violation]:
-    patterns = {name: words(name, rules) for name in names if name != "require_error_boundary"}
-    if _ordinary(before, patterns.values()) and _ordinary(after, patterns.values()):
-        return compare(path, before, after, names, rules)
+def new_findings(
+    path: str, before: str, after: str, names: list[str], rules: AstRules, faults: Faults
+) -> list[Violation]:
+    patterns = _patterns(names, rules).values()
+    if _ordinary(before, patterns) and _ordinary(after, patterns):
+        return _by_tree(path, before, after, names, rules, faults)
 
     from burnguard.guards import apart
 
-    if (found := apart.run(partial(compare, path, before, after, names, rules))) is not None:
-        return found
-    # What cannot be parsed is not waved through if it adds a guarded word.
+    found = apart.run(partial(_by_tree, path, before, after, names, rules), faults, SOURCE)
+    return _by_text(before, after, names, rules) if found is None else found
+
+
+def _by_tree(path: str, before: str, after: str, names: list[str], rules: AstRules, faults: Faults) -> list[Violation]:
+    """The rules share one parse. If that fails, each is tried alone, so that a failing rule hides no other."""
+    with faults.contain(SOURCE):
+        return compare(path, before, after, names, rules)
+    if len(names) == 1:
+        return _by_text(before, after, names, rules)
+    return [found for name in names for found in _by_tree(path, before, after, [name], rules, faults)]
+
+
+def _by_text(before: str, after: str, names: list[str], rules: AstRules) -> list[Violation]:
+    """An edit that cannot be parsed is still refused if it adds a word that a rule looks for."""
+    patterns = _patterns(names, rules)
     return [Violation(name, -1) for name, it in patterns.items() if len(it.findall(after)) > len(it.findall(before))]
+
+
+def _patterns(names: list[str], rules: AstRules) -> dict[str, re.Pattern[str]]:
+    return {name: words(name, rules) for name in names if name != "require_error_boundary"}
 
 
 def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:

@@ -13,6 +13,7 @@ from burnguard import hosts
 from burnguard.breaker.loops import LAST_CALLS
 from burnguard.guards.action import ActionContext, Effect, Shell
 from burnguard.policy import Policy
+from burnguard.store.home import state_dir
 from burnguard.tool_calls import payloads
 from burnguard.tool_calls.tools import mcp_effect
 from burnguard.usage.records import Cursor, Extract, Response, Step, Thread
@@ -154,4 +155,5 @@ def _digest(tool: str, given: Raw) -> int:
 def _shell_effect(command: str, project: str) -> Effect:
     from burnguard.guards.judge import judge
 
-    return judge(Shell(command[:_LONGEST_COMMAND]), ActionContext(project or "/", "/nonexistent"), Policy()).effect
+    context = ActionContext(project or "/", str(state_dir()))
+    return judge(Shell(command[:_LONGEST_COMMAND]), context, Policy()).effect
