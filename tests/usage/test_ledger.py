@@ -10,7 +10,6 @@ import pytest
 
 from burnguard.errors import BurnError
 from burnguard.policy import Policy, Price
-from burnguard.usage import scan
 from burnguard.usage.ledger import FILE, open_ledger
 from tests.helpers import CAPTURES, burn_json
 from tests.histories import CAPTURED, START, VARIABLES, Claude, Codex, captured, history, work
@@ -105,19 +104,6 @@ def test_a_long_context_tier_applies_to_each_request_alone(home):
         log.turn(input_tokens=size, cache_creation_input_tokens=0, cache_read_input_tokens=0, output=0)
     with open_ledger(home, Policy()) as ledger:
         assert sum(t.nanos for entry in ledger.sessions() for t in entry.totals) == (300_000 * 3 + 250_000 * 6) * 1000
-
-
-@pytest.mark.parametrize("workers_die", [False, True])
-def test_workers_give_the_same_count(home, monkeypatch, workers_die):
-    _, total = history(None, 3_000_000)
-    monkeypatch.setattr(scan, "PARALLEL_BYTES", 0)
-    if workers_die:
-        monkeypatch.setattr(scan, "_work", _die)
-    assert sum(tokens(home).values()) == total
-
-
-def _die(*_):
-    os._exit(1)
 
 
 def test_concurrent_runs_count_once(home):

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from genai_prices.data import providers
 
+from burnguard.errors import BurnError
 from burnguard.events import Tokens
 from burnguard.policy import Policy, Price
 from burnguard.store.frames import seal, unseal
@@ -101,9 +102,20 @@ def test_prices_need_no_writable_state(tmp_path):
     assert priced_in_a_new_process(BURN_HOME=str(tmp_path / "file" / "state")) == "5000 False"
 
 
-def test_the_quick_export_works_and_gives_what_the_whole_library_gives(home, monkeypatch):
-    tables = []
-    for preparation in price_table._PREPARATIONS:
-        monkeypatch.setattr(price_table, "_PREPARATIONS", (preparation,))
-        tables.append(price_table._export(home / "prices"))
-    assert tables[0] == tables[1]
+def test_a_table_that_is_prepared_ahead_is_cached_and_is_not_exported_again(home, monkeypatch):
+    monkeypatch.setattr(price_table, "_loaded", None)
+    with price_table.preparing():
+        monkeypatch.setattr(price_table, "_EXPORT_PROGRAM", "raise SystemExit('exported twice')")
+    prepared = price_table.table()
+    monkeypatch.setattr(price_table, "_loaded", None)
+    assert price_table.table() == prepared
+    assert prepared.version == genai_prices.__version__
+
+
+def test_a_library_that_cannot_be_read_is_reported_only_when_a_price_is_needed(monkeypatch):
+    monkeypatch.setattr(price_table, "_loaded", None)
+    monkeypatch.setattr(price_table, "_EXPORT_PROGRAM", "import no_such_library")
+    with price_table.preparing():
+        pass
+    with pytest.raises(BurnError, match=r"cannot read the prices of genai-prices: .*no_such_library"):
+        price_table.table()

@@ -1,6 +1,5 @@
 import gc
 from pathlib import Path
-from threading import Thread
 
 import click
 
@@ -33,10 +32,8 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
     gc.disable()  # Nothing here makes cycles, and looking for them takes a tenth of the time.
     home = state_dir()
     place = find_session(session)
-    (prices := Thread(target=price_table.prepare)).start()
-    with progress_bar() as progress:
+    with price_table.preparing(), progress_bar() as progress:
         read = read_session(place, steps=True, progress=progress)
-    prices.join()
     report, turns = why(read, *policy_in_force(home))
     if html:
         from burnguard.commands._why_page import journal_stops, page

@@ -89,18 +89,19 @@ class Ledger:
         return self._owner(key) is not None
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
-        paths = {path: host for host in HOSTS for path in reader(host).transcripts(env)}
-        before = self._db.execute("PRAGMA data_version").fetchone()
-        jobs, gone = self._stale(paths)
-        if not jobs and not self._mispriced():
-            return
         with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            if self._db.execute("PRAGMA data_version").fetchone() != before:  # Another run got here first.
+            with price_table.preparing():
+                paths = {path: host for host in HOSTS for path in reader(host).transcripts(env)}
+                before = self._db.execute("PRAGMA data_version").fetchone()
                 jobs, gone = self._stale(paths)
-            parts = self._read(jobs, progress)
-            for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
-                self._add(host, id, parts.pop((host, id)))
+                if not jobs and not self._mispriced():
+                    return
+                self._db.execute("BEGIN IMMEDIATE")
+                if self._db.execute("PRAGMA data_version").fetchone() != before:  # Another run got here first.
+                    jobs, gone = self._stale(paths)
+                parts = self._read(jobs, progress)
+                for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
+                    self._add(host, id, parts.pop((host, id)))
             for number in self._mispriced():
                 self._total(number, self.responses(number))
             self._db.executemany("DELETE FROM files WHERE path = ?", [(p,) for p in gone if not os.path.exists(p)])
@@ -124,7 +125,7 @@ class Ledger:
     def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
         parts: dict[tuple[str, str], list[SessionPart]] = defaultdict(list)
         done, size = 0, sum(job.size for job in jobs)
-        for result in scan(jobs, meanwhile=price_table.prepare):
+        for result in scan(jobs):
             job = result.job
             if result.error:
                 self.warnings.append(f"not counted: {result.error}")
@@ -153,7 +154,7 @@ class Ledger:
             new = [response for response in new if self._owner(response.key) == number]
         responses = sorted(known + new, key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
-        self._total(number, responses)
+        self._db.execute("UPDATE sessions SET prices = x'' WHERE number = ?", (number,))
 
     def _owner(self, key: str) -> int | None:
         row = self._db.execute("SELECT session FROM owners WHERE key = ?", (key,)).fetchone()

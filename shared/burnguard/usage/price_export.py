@@ -3,7 +3,6 @@
 import os
 import sys
 from datetime import UTC, datetime, time
-from importlib.metadata import version
 
 import genai_prices
 import msgspec
@@ -20,10 +19,10 @@ def main() -> None:
     packed = {name: msgspec.Raw(msgspec.msgpack.encode(models.get(name, []))) for name in PROVIDERS}
     installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
     sys.stdout.buffer.write(
-        msgspec.msgpack.encode(PriceTable(stamp(), version("genai-prices"), installed, urls, packed))
+        msgspec.msgpack.encode(PriceTable(stamp(), genai_prices.__version__, installed, urls, packed))
     )
     sys.stdout.flush()
-    os._exit(0)  # Someone is waiting, and tearing down the library's objects takes a while.
+    os._exit(0)  # Someone is waiting for this process, and freeing the library's objects takes a while.
 
 
 def _model(provider: str, info: types.ModelInfo) -> PricedModel | None:
@@ -49,7 +48,7 @@ def _model(provider: str, info: types.ModelInfo) -> PricedModel | None:
             last = periods[-1] if periods else None
             if not last or (last.tiers, last.fast) != (period.tiers, period.fast) or (last.daily_from and not offset):
                 periods.append(period)
-    return PricedModel(info.id.lower(), provider, _clause(info.match), tuple(periods))
+    return PricedModel(info.id.lower(), provider, _name_rule(info.match), tuple(periods))
 
 
 def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
@@ -78,8 +77,8 @@ def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
     )
 
 
-def _clause(clause: object) -> NameRule:
+def _name_rule(clause: object) -> NameRule:
     ((kind, value),) = vars(clause).items()
     if isinstance(value, str):
         return NameRule(kind, value if kind == "regex" else value.lower())
-    return NameRule(kind, parts=tuple(map(_clause, value)))
+    return NameRule(kind, parts=tuple(map(_name_rule, value)))

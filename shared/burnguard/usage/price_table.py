@@ -7,10 +7,12 @@ once (`price_export`), and again whenever the installed library changes.
 import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Raw, Struct
@@ -19,18 +21,14 @@ from burnguard.errors import BurnError
 from burnguard.store.caches import load, save
 from burnguard.store.home import state_dir
 
+if TYPE_CHECKING:
+    from subprocess import Popen
+
 PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
 _FORMAT = 2
-# The package loads an HTTP client and pydantic only to fetch updates, and they take longer than all the rest. Any real
-# use of these stand-ins fails, so should a later version need them, the second way runs it whole.
-_PREPARATIONS = (
-    "sys.modules['genai_prices'] = util.module_from_spec(util.find_spec('genai_prices'));"
-    "sys.modules['pydantic'] = unused = type(sys)('pydantic'); unused.__getattr__ = lambda _: lambda *_, **__: None",
-    "pass",
-)
-_CHILD = (
-    "import gc, sys, importlib.util as util; gc.disable(); sys.path[:] = sys.argv[1:]; {};"
-    "from burnguard.usage.price_export import main; main()"
+# The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
+_EXPORT_PROGRAM = (
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from burnguard.usage.price_export import main; main()"
 )
 
 
@@ -46,6 +44,8 @@ class Rates(Struct, frozen=True, array_like=True):
 
 
 class PricePeriod(Struct, frozen=True, array_like=True):
+    """A model's rates from one day on."""
+
     since: int
     daily_from: int  # Milliseconds into the UTC day, for off-peak prices.
     tiers: tuple[Rates, ...]
@@ -53,6 +53,8 @@ class PricePeriod(Struct, frozen=True, array_like=True):
 
 
 class NameRule(Struct, frozen=True, array_like=True):
+    """The library's test of whether a name means a model."""
+
     kind: str
     text: str = ""
     parts: tuple["NameRule", ...] = ()
@@ -84,17 +86,20 @@ class PricedModel(Struct, frozen=True, array_like=True):
 class PriceTable(Struct, frozen=True):
     stamp: str
     version: str
-    installed: int
-    urls: dict[str, str]
-    providers: dict[str, Raw]
+    installed: int  # When the library came to this machine.
+    urls: dict[str, str]  # Each provider's page of prices.
+    providers: dict[str, Raw]  # Each provider's models, decoded only when one of them is needed.
 
     def models(self, provider: str) -> list[PricedModel]:
         return msgspec.msgpack.decode(self.providers[provider], type=list[PricedModel])
 
 
+_loaded: PriceTable | None = None
+
+
 @cache
 def stamp() -> str:
-    """Tell one installed copy of the library from another, without importing it."""
+    """A text that changes whenever the installed library does. Finding it does not import the library."""
     spec = PathFinder.find_spec("genai_prices")
     if spec is None or spec.origin is None:
         raise BurnError("genai-prices is not installed, so burn has no prices; reinstall burnguard")
@@ -102,24 +107,26 @@ def stamp() -> str:
     return f"{_FORMAT}:{spec.origin}:{data.st_size}:{data.st_mtime_ns}"
 
 
-@cache
 def table() -> PriceTable:
-    path = _path()
-    if found := _cached(path):
-        return found
-    from burnguard.store.lock import Busy, locked
-
-    # One export serves a burst of cold hooks. Where nothing can be written, each process makes its own.
-    with suppress(OSError, Busy), locked(path.with_suffix(".lock"), patience=10):
-        return _cached(path) or _export(path)
-    return _export(path)
+    global _loaded
+    _loaded = _loaded or _cached(_path()) or _export_once(_path())
+    return _loaded
 
 
-def prepare() -> None:
-    """Fill the cache ahead of need. Whatever goes wrong here is reported when the table is used."""
+@contextmanager
+def preparing() -> Iterator[None]:
+    """Get the table ready while the block runs. If that fails, `table` reports the cause when it is called."""
+    global _loaded
+    export = None
     with suppress(BurnError, OSError):
-        if not _cached(_path()):
-            _export(_path())
+        _loaded = _loaded or _cached(_path())
+        export = None if _loaded else _start_export()
+    try:
+        yield
+    finally:
+        if export:
+            with suppress(BurnError):
+                _loaded = _finish_export(export, _path())
 
 
 def _path() -> Path:
@@ -127,23 +134,32 @@ def _path() -> Path:
 
 
 def _cached(path: Path) -> PriceTable | None:
-    found = load(path, PriceTable)
-    return found if found and found.stamp == stamp() else None
+    saved = load(path, PriceTable)
+    return saved if saved and saved.stamp == stamp() else None
 
 
-def _export(path: Path) -> PriceTable:
-    import subprocess
+def _export_once(path: Path) -> PriceTable:
+    from burnguard.store.lock import Busy, locked
 
-    # The child finds the same packages, whatever flags and directory this process has.
+    # When many hooks start at once, one exports and the others wait. Where nothing can be written, each exports.
+    with suppress(OSError, Busy), locked(path.with_suffix(".lock"), patience=10):
+        return _cached(path) or _finish_export(_start_export(), path)
+    return _finish_export(_start_export(), path)
+
+
+def _start_export() -> "Popen[bytes]":
+    from subprocess import DEVNULL, PIPE, Popen
+
+    # The child must find the same packages as this process, whatever its flags and working directory are.
     paths = [*filter(None, sys.path), str(Path(__file__).parents[2])]
-    for preparation in _PREPARATIONS:
-        command = [sys.executable, "-I", "-S", "-c", _CHILD.format(preparation), *paths]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-        if not done.returncode:
-            break
-    else:
-        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return Popen([sys.executable, "-I", "-S", "-c", _EXPORT_PROGRAM, *paths], stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+
+
+def _finish_export(export: "Popen[bytes]", path: Path) -> PriceTable:
+    output, errors = export.communicate()
+    if export.returncode:
+        reason = errors.decode(errors="replace").strip().rpartition("\n")[2]
         raise BurnError(f"cannot read the prices of genai-prices: {reason}")
-    exported = msgspec.msgpack.decode(done.stdout, type=PriceTable)
+    exported = msgspec.msgpack.decode(output, type=PriceTable)
     save(path, exported)
     return exported

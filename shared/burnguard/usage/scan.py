@@ -6,7 +6,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -15,14 +14,11 @@ from burnguard.usage.lines import ALL
 from burnguard.usage.records import Cursor, Extract, Response, claim_order
 from burnguard.usage.transcripts import reader
 
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
-
 Progress = Callable[[int, int], None]  # Bytes read, and bytes to read.
 
 PARALLEL_BYTES = 48 << 20
 _OPENING_BYTES = 50_000  # Opening a file takes as long as reading this much.
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 16 << 20
 _MOST_WORKERS = 6
 
 
@@ -49,63 +45,60 @@ class ScanResult(Struct, array_like=True):
     error: str = ""
 
 
-def scan(jobs: list[ScanJob], meanwhile: Callable[[], object]) -> Iterator[ScanResult]:
-    """Results in no order. If the job is large, `meanwhile` runs beside it, so that it is ready afterwards."""
+def scan(jobs: list[ScanJob]) -> Iterator[ScanResult]:
+    """One result for each job, in no particular order."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(cores, _MOST_WORKERS, len(jobs))
-    if workers < 2 or sum(job.size for job in jobs) < PARALLEL_BYTES:
-        yield from map(_read, jobs)
-        return
+    workers, unread = min(cores, _MOST_WORKERS, len(jobs)), {job.path: job for job in jobs}
+    if workers > 1 and sum(job.size for job in jobs) >= PARALLEL_BYTES:
+        for result in _in_workers(jobs, workers):
+            del unread[result.job.path]
+            yield result
+    yield from map(_read, unread.values())
+
+
+def _in_workers(jobs: list[ScanJob], workers: int) -> Iterator[ScanResult]:
+    """This ends early if a worker dies, or if the system allows no pool."""
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
-    from multiprocessing.connection import wait
 
-    # A pool's threads and queues would cost a tenth of the whole scan.
-    context: Any = get_context("fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn")
-    shares: list[list[ScanJob]] = [[] for _ in range(workers)]
-    loads = [0] * workers
+    # Forking spares each worker its imports, but is safe only on Linux, and only with one thread.
+    context = get_context("fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn")
+    with (
+        suppress(BrokenExecutor, OSError, NotImplementedError),
+        ProcessPoolExecutor(workers, context, initializer=_end_with_parent) as pool,
+    ):
+        for results in pool.map(_read_all, _batches(jobs)):
+            yield from results
+
+
+def _batches(jobs: list[ScanJob]) -> Iterator[list[ScanJob]]:
+    """The largest files come first, so that the workers finish at about the same time."""
+    batch, size = [], 0
     for job in sorted(jobs, key=lambda job: -job.size):
-        lightest = loads.index(min(loads))
-        shares[lightest].append(job)
-        loads[lightest] += job.size + _OPENING_BYTES
-    running, left = {}, {job.path: job for job in jobs}
-    try:
-        for share in shares:
-            source, sink = context.Pipe(duplex=False)
-            with sink, suppress(OSError):
-                process = context.Process(target=_work, args=(share, source, sink), daemon=True)
-                process.start()
-                running[source] = process
-        (other := threading.Thread(target=meanwhile)).start()
-        pipes: list[Any] = list(running)
-        while pipes:
-            for source in cast("list[Connection]", wait(pipes)):
-                try:
-                    results = source.recv()
-                except (EOFError, OSError):
-                    pipes.remove(source)
-                    continue
-                for result in results:
-                    del left[result.job.path]
-                    yield result
-        other.join()
-    finally:
-        for source, process in running.items():
-            process.kill()
-            process.join()
-            source.close()
-    yield from map(_read, left.values())  # The share of a worker that died, or could not start.
+        batch.append(job)
+        size += job.size + _OPENING_BYTES
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
-def _work(jobs: list[ScanJob], source: "Connection", sink: "Connection") -> None:
-    source.close()  # So that sending fails, and ends this process, once the parent is gone.
-    with suppress(KeyboardInterrupt, BrokenPipeError):
-        results, size = [], 0
-        for job in jobs:
-            results.append(_read(job))
-            size += job.size + _OPENING_BYTES
-            if size >= _BATCH_BYTES or job is jobs[-1]:
-                sink.send(results)
-                results, size = [], 0
+def _end_with_parent() -> None:
+    """Without this, a pool's worker prints a traceback on Ctrl-C, and waits for ever if its parent is killed."""
+    import signal
+    from multiprocessing import parent_process
+
+    def wait_for_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=wait_for_parent, daemon=True).start()
+
+
+def _read_all(jobs: list[ScanJob]) -> list[ScanResult]:
+    return [_read(job) for job in jobs]
 
 
 def _read(job: ScanJob) -> ScanResult:
