@@ -13,7 +13,7 @@ from burnguard.hook.contract import Hook, Request
 from burnguard.usage import price_table
 from burnguard.usage.follower import NewUsage, agent_thread, followers
 
-# Pauses between looks after a turn's end. Copilot CLI writes its last usage only as it exits, after its last hook.
+# Seconds between looks at a transcript after a turn's end. A host may write its last usage only as it exits.
 SETTLING = (*[0.1] * 8, 0.2, 0.5, 1, 2, 4)
 WAIT_BYTES = 64 << 20  # A hook waits for a backlog up to this size, so that its verdict rests on all of it.
 WAIT_SECONDS = 4.0

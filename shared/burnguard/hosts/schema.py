@@ -73,6 +73,17 @@ class Refusal(NamedTuple):
     retried_text: str = ""  # A regular expression. The host retries any error whose text has a match.
 
 
+class BorrowedHooks(NamedTuple):
+    """For a host that also runs the hooks that were wired for another: how its payloads are known there."""
+
+    keys: tuple[str, ...] = ()
+    missing_keys: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    signs_needed: int = 1
+    # Such a payload is handled as this host's own. That takes call ids, or its own hook would count it again.
+    handled: bool = False
+
+
 class Profile(NamedTuple):
     """A row of `burn hosts`."""
 
@@ -102,6 +113,7 @@ class Manifest(NamedTuple):
 
     project_variable: str = ""  # In this, the host tells a hook where the session began.
     automatic_prompts: tuple[str, ...] = ()  # How the prompts start that the host sends with no person typing.
+    borrowed_hooks: BorrowedHooks | None = None
     has_status_line: bool = False
     history: History | None = None
     requests: Requests | None = None

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from burnguard import events as e
+from burnguard import hosts
 from burnguard.hook.contract import Answer, Request
 
 
@@ -22,8 +23,22 @@ class HookFields(msgspec.Struct):
     prompt: str = ""
 
 
+def borrowing_host(payload: dict[str, Any], request: Request) -> str | None:
+    """The `sender` of a host whose hooks others run too. None means that the sender needs its own wiring."""
+    for host in hosts.manifests():
+        if borrowed := host.borrowed_hooks:
+            signs = (
+                *(key in payload for key in borrowed.keys),
+                *(key not in payload for key in borrowed.missing_keys),
+                *(variable in request.env for variable in borrowed.variables),
+            )
+            if sum(signs) >= borrowed.signs_needed:
+                return host.name if borrowed.handled else None
+    return ""
+
+
 def lifecycle(event: str, given: HookFields, request: Request) -> list[e.AnyEvent] | None:
-    """None if the event is not one of these."""
+    """The events of a session's life that need nothing particular to a host. None for any other event."""
     agent = given.agent_id or ""
     match event:
         case "SessionStart":

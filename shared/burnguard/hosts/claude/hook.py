@@ -9,7 +9,7 @@ from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
-from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific_output
+from burnguard.hosts._shared.common_hooks import HookFields, borrowing_host, lifecycle, specific_output
 from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.tool_calls import actions
 from burnguard.usage.follower import agent_thread
@@ -39,6 +39,7 @@ _EFFECTS: dict[str, Effect] = {
 }
 _ASKING_MODES = ("default", "acceptEdits", "plan")
 
+sender = borrowing_host
 event = contract.hook_event_name
 
 
@@ -49,14 +50,6 @@ class _Payload(HookFields):
     error: Any = None
     prompt_id: str | None = None
     session_crons: list[dict[str, Any]] | None = None
-
-
-def sender(payload: dict[str, Any], request: Request) -> str | None:
-    if "cursor_version" in payload:
-        return "cursor"  # It has call ids, so it counts once even if Cursor's own hook gets it too.
-    # The variable alone proves nothing: a Claude Code that Copilot started inherits it.
-    signs = ("timestamp" in payload) + ("transcript_path" not in payload) + ("COPILOT_CLI" in request.env)
-    return None if signs >= 2 else ""
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
+from burnguard.hosts.schema import ALL_EXACT, BorrowedHooks, Folder, History, Manifest, Profile, Refusal, Requests
 
 _FOLDER = Folder(
     ".copilot",
@@ -21,6 +21,8 @@ MANIFEST = Manifest(
     off_arguments=(r"disableAllHooks\W+true",),
     project_variable="COPILOT_PROJECT_DIR",
     automatic_prompts=("<system_notification", "[Scheduled prompt"),
+    # The variable alone proves nothing, since another host that Copilot has started inherits it.
+    borrowed_hooks=BorrowedHooks(("timestamp",), ("transcript_path",), ("COPILOT_CLI",), signs_needed=2),
     history=History(_FOLDER, "COPILOT_AGENT_SESSION_ID", has_tool_calls=True),
     # After a tool's result, the root sends no header of its own but `x-initiator`.
     requests=Requests(signs=({"x-initiator": ""},), sub_agent_if=("x-interaction-type", "conversation-subagent")),

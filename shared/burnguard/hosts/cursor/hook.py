@@ -38,7 +38,7 @@ GATES = (
 
 _TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
 _EFFECTS: dict[str, Effect] = {"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"}
-# The names that Claude Code's hooks have, in case Cursor passes them on when it runs those.
+# The names that events have in the common format, in case Cursor passes them on when it runs another host's hooks.
 _ALIASES = {"UserPromptSubmit": "beforeSubmitPrompt"}
 
 sender = contract.itself

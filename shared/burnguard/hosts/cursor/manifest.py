@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import Folder, Manifest, Profile
+from burnguard.hosts.schema import BorrowedHooks, Folder, Manifest, Profile
 
 MANIFEST = Manifest(
     name="cursor",
@@ -8,6 +8,7 @@ MANIFEST = Manifest(
     system_folders=("/etc/cursor", "/Library/Application Support/Cursor", "C:/ProgramData/Cursor"),
     commands=("cursor-agent",),
     project_variable="CURSOR_PROJECT_DIR",
+    borrowed_hooks=BorrowedHooks(keys=("cursor_version",), handled=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=("authoritative", "estimated", "missing"),

@@ -110,7 +110,7 @@ class Door:
     def send(self, host: str, event: str, payload: Mapping[str, Any], *args: str) -> dict[str, Any]:
         """Run a host's hook, and return its reply as that host would read it."""
         reply = self.stage.deliver(host, event, json.dumps(payload).encode(), args)
-        lines = [json.loads(line) for line in reply.stdout.splitlines()]  # Copilot's notices have their own.
+        lines = [json.loads(line) for line in reply.stdout.splitlines()]  # A notice may have a line of its own.
         if reply.code or not all(isinstance(line, dict) for line in lines):
             raise ValueError(f"exit code {reply.code}: {reply.stderr.decode(errors='replace').strip()[-200:]}")
         return {name: value for line in lines for name, value in line.items()}

@@ -1,7 +1,7 @@
 """The edits that put burn's settings into a user's, or take them out. Nothing here knows a host or a syntax.
 
 Mappings merge by key, and a value that the user has set stays. In a list, burn's entries are replaced where they
-stand or else appended: Codex trusts a hook by its index.
+stand or else appended: a host may record its trust in a hook by the hook's index.
 """
 
 from collections.abc import Collection, Iterator
@@ -104,7 +104,7 @@ def _out_of(have: Any, want: Any, keys: Keys, kept: Collection[Keys]) -> list[Ed
             needed |= wanted is not None and not emptied and inner not in kept
         elif wanted is not None and item == wanted and inner not in kept:
             plain.append(Edit("remove", inner))
-    if not needed:  # Cursor's `version` stays for hooks that the user has added since.
+    if not needed:  # A key such as `version` must stay if the user has added hooks of their own since.
         edits += plain
         gone += len(plain)
     return whole if edits and gone == len(have) and keys not in kept else edits
