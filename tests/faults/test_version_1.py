@@ -6,7 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from burnguard import events
+from burnguard.breaker.state import Piece
 from burnguard.gateway.prune import prune
+from burnguard.store.holds import Hold
+from burnguard.store.journal import Header
 from tests.driver import Driver
 from tests.helpers import Clock, burn, burn_json
 
@@ -34,6 +38,13 @@ def test_it_opens_whole(run):
     assert burn_json("replay") == {"records": 27, "decisions": 11, "differences": [], "damage": []}
     tokens = {row["key"]: row["tokens"] for row in burn_json("usage", "--by", "session")["rows"]}
     assert tokens == {"pruned": 6234, "recent": 6234, "claude-session": 20_100, "codex-session": 3050}
+
+
+def test_every_class_and_field_keeps_its_stored_name():
+    classes = {piece.KIND: piece for piece in Piece.__subclasses__()} | vars(events) | {"Hold": Hold, "Header": Header}
+    for line in (SAMPLE / "names.txt").read_text().splitlines():
+        kind, _, fields = line.partition(":")
+        assert set(fields.split()) <= set(classes[kind].__struct_encode_fields__), kind
 
 
 def test_its_export_verifies_with_its_public_key_alone():

@@ -2,15 +2,23 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import msgspec
 
-Key = tuple[str, str, str]  # The piece's class, its session (empty for the machine), and its name.
+Key = tuple[str, str, str]  # The piece's kind, its session (empty for the machine), and its name.
 
 
 class Piece(msgspec.Struct, omit_defaults=True, gc=False):
-    """Checkpoints store these, so their class and field names are part of the journal's format."""
+    """Checkpoints store these under their class and field names, so those are part of the journal's format.
+
+    A class that is renamed keeps its stored name in `KIND`, and a field keeps its own with `field(name=...)`.
+    """
+
+    KIND: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        cls.KIND = vars(cls).get("KIND", cls.__name__)
 
 
 class Backing(Protocol):
@@ -44,7 +52,7 @@ class State:
         self._changed: set[Key] = set()
 
     def get[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P | None:
-        key = (kind.__name__, session, name)
+        key = (kind.KIND, session, name)
         if key not in self._pieces:
             value = self._backing.load(key) if self._backing else None
             self._pieces[key] = None if value is None else decode(kind, value)
@@ -53,7 +61,7 @@ class State:
 
     def edit[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P:
         """Get a piece in order to change it, making it if need be."""
-        key = (kind.__name__, session, name)
+        key = (kind.KIND, session, name)
         piece: P | None = self._pieces.get(key) or self.get(kind, session, name)
         if piece is None:
             piece = self._pieces[key] = kind()
@@ -61,20 +69,20 @@ class State:
         return piece
 
     def put(self, piece: Piece, session: str = "", name: str = "") -> None:
-        key = (type(piece).__name__, session, name)
+        key = (piece.KIND, session, name)
         self._pieces[key] = piece
         self._changed.add(key)
 
     def drop(self, kind: type[Piece], session: str, name: str) -> None:
-        key = (kind.__name__, session, name)
+        key = (kind.KIND, session, name)
         self._pieces[key] = None
         self._changed.add(key)
 
     def all[P: Piece](self, kind: type[P], sessions: Collection[str] | None = None) -> Iterator[tuple[str, str, P]]:
         """Each piece of one class, with its session and name."""
-        held = {key: self._pieces[key] for key in self._changed if is_among(key, kind.__name__, sessions)}
+        held = {key: self._pieces[key] for key in self._changed if is_among(key, kind.KIND, sessions)}
         yield from ((key[1], key[2], piece) for key, piece in held.items() if piece is not None)
-        for key, value in self._backing.scan(kind.__name__, sessions) if self._backing else ():
+        for key, value in self._backing.scan(kind.KIND, sessions) if self._backing else ():
             if key not in held:
                 yield key[1], key[2], decode(kind, value)
 
