@@ -9,7 +9,7 @@ import os
 import time
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Verdict = Literal["OK", "WARN", "STOP"]
 Cover = Literal["authoritative", "estimated", "missing"]
@@ -138,7 +138,8 @@ class Joined(Event, frozen=True):
     project: str = ""
     unattributed: bool = False  # Nobody named this session.
     job: str = ""  # The allowance of the `burn run` that it started under.
-    aside: bool = False  # Another door counts this one's next calls toward the machine's totals.
+    # Another door counts this one's next calls toward the machine's totals.
+    counted_elsewhere: bool = field(default=False, name="aside")
 
 
 class SessionStart(Event, frozen=True):

@@ -21,7 +21,7 @@ from burnguard.policy import Policy
 from burnguard.reports.replay import replay
 from burnguard.store import caches, keys, receipts
 from burnguard.store.index import index_path
-from burnguard.store.journal import Journal, Moved
+from burnguard.store.journal import Journal, PrunedWhileReading
 from burnguard.usage.ledger import open_ledger
 from tests.driver import Driver
 from tests.helpers import burn
@@ -258,5 +258,5 @@ def test_a_report_that_a_prune_overtakes_says_so(run):
     records = run.gateway.journal.records()
     next(records)
     prune(run.gateway, 0)
-    with pytest.raises(Moved):
+    with pytest.raises(PrunedWhileReading):
         list(records)

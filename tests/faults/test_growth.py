@@ -8,7 +8,7 @@ import time
 import pytest
 
 from burnguard import events as e
-from burnguard.breaker.pieces import Habit
+from burnguard.breaker.pieces import RecentCalls
 from burnguard.gateway import Gateway, wall_clock
 from burnguard.gateway.upkeep import tidy
 from burnguard.reports.replay import replay
@@ -62,7 +62,7 @@ def test_a_month_of_work_takes_little_more_room_than_a_fortnight(home):
             sizes.append(sum(path.stat().st_size for path in (home / "journal").iterdir()))
     assert sizes[-1] < 1.5 * sizes[1]
     assert sum(session["tokens"] for session in burn_json("status", "--all")["sessions"]) == 28 * 20 * 7
-    assert run.gateway.read(lambda state: len({id for id, _, _ in state.all(Habit)})) <= 8
+    assert run.gateway.read(lambda state: len({id for id, _, _ in state.all(RecentCalls)})) <= 8
     assert replay(run.gateway.journal).differences == []
 
 

@@ -179,8 +179,8 @@ def test_the_proxy_stands_aside_only_while_the_hooks_run(home):
 def test_a_call_stays_in_or_out_of_the_days_total_as_it_began(home):
     write_policy(home, budget={"dayTokens": 10**9})
     gateway, whose = Gateway(home), {"session": "s", "host": "gemini-proxy"}
-    for id, aside in (("1", False), ("10", True), ("100", False)):
-        gateway.submit([e.Joined(aside=aside, **whose), e.Call("proxy", 5000, id=id, **whose)])
+    for id, counted_elsewhere in (("1", False), ("10", True), ("100", False)):
+        gateway.submit([e.Joined(counted_elsewhere=counted_elsewhere, **whose), e.Call("proxy", 5000, id=id, **whose)])
     gateway.record(*(e.Usage("proxy", e.Tokens(size), id=str(size), **whose) for size in (1, 10, 100)))
     status = session_status(gateway, "s")
     assert (status.tokens, [each.value for each in status.limits if each.limit == "dayTokens"]) == (111, [101])

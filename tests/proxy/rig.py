@@ -160,7 +160,7 @@ def session(id="s"):
 
 def settled(id="s"):
     """The session, once it has a call and none is in flight."""
-    return wait_until(lambda: (found := session(id)).doors and not found.calls_in_flight and found)
+    return wait_until(lambda: (found := session(id)).hosts and not found.calls_in_flight and found)
 
 
 def memory_mb(process, field="VmRSS"):

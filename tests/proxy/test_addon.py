@@ -80,7 +80,7 @@ def test_a_capture_passes_byte_for_byte_and_gives_its_truth(box, name):
     ) as c:
         assert c.makefile("rb").read(len(wire)) == wire
     if "count_tokens" in name:
-        assert not session(box.id).doors
+        assert not session(box.id).hosts
         return
     found, counts = settled(box.id), truth["usage"]
     assert found.tokens == (counts["input"] + counts["output"] if counts else 0)
@@ -252,7 +252,7 @@ def test_identical_requests_warn_and_never_stop(box):
     write_policy(box.home, mode="enforce")
     for n in range(6):
         box.ask(body={"model": "m", "prompt": str(n)})
-    assert "repeat" not in session(box.id).spoken
+    assert "repeat" not in session(box.id).announced
     assert {box.ask().status for _ in range(12)} == {200}
     wait_until(lambda: f"{box.id}\nburn WARN: repeated call (model request): 5 identical" in box.proxy.said)
 
@@ -316,7 +316,7 @@ def test_a_hosts_own_headers_give_its_tree(box, host, id, files, status, named):
     write_policy(box.home, mode="enforce")
     assert [box.ask(path, headers=headers, session=name).status for path, headers in requests] == [200] * 3
     found = settled(id)
-    assert (found.tokens, found.spawns, max(found.depths), list(found.doors)) == (550, 2, 2, [f"{host}-proxy"])
+    assert (found.tokens, found.spawns, max(found.depths), list(found.hosts)) == (550, 2, 2, [f"{host}-proxy"])
 
 
 def test_codexs_plan_headers_pass_and_are_recorded(box):
@@ -411,7 +411,7 @@ def test_options_ask_for_usage_name_the_row_and_join_a_job(home):
         assert proxy.ask(body={"stream": True}).status == 200
         assert proxy.ask(session="another").status == 429
     assert json.loads(server.requests[0].body) == {"stream": True, "stream_options": {"include_usage": True}}
-    assert list(session().doors) == ["vllm"]
+    assert list(session().hosts) == ["vllm"]
 
 
 @pytest.mark.parametrize(("mode", "status"), [("open", None), ("closed", 429)])

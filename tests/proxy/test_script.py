@@ -43,7 +43,7 @@ def test_bare_mitmdump_is_confined_quiet_and_guarded_whatever_its_options(home):
         assert "Mode: shadow" in proxy.said and "session budget: warns at 80, stops at 100 tokens" in proxy.said
         assert "SECRET" not in proxy.said
     assert [request.headers["host"] for request in server.requests] == ["rebound.invalid"]
-    assert list(session().doors) == ["ollama"]
+    assert list(session().hosts) == ["ollama"]
 
 
 def test_a_broken_or_deleted_script_leaves_the_guard_in_place(home, tmp_path):

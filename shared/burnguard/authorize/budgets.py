@@ -15,7 +15,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
-from burnguard.gateway.status import fresh
+from burnguard.gateway.status import read_current
 from burnguard.guards.intents import InvalidIntent
 from burnguard.usage.prices import price
 
@@ -97,7 +97,7 @@ def report(caller: Caller) -> ModelUsageReport:
         usd = None if total and session.unpriced and not nanos else Decimal(nanos) / e.NANOS_PER_USD
         return ModelUsageReport(caller.session, total - output, output, total, usd)
 
-    return fresh(caller.gateway, ask)
+    return read_current(caller.gateway, ask)
 
 
 def clear(caller: Caller) -> None:

@@ -8,13 +8,13 @@ A response that was saved with no id pairs with an exchange of exactly its size.
 from typing import get_args
 
 from burnguard.breaker import series
-from burnguard.breaker.pieces import Charge, Door, Flight, Job, Machine, Session, Unpaired, Upstream
+from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Job, Machine, Session, Unpaired, Upstream
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
 
 LEASE_MS = 15 * MINUTE
 MAX_LEASES = 4096
-_MAX_ALIKE = 256
+_MAX_OF_ONE_SIZE = 256
 _QUALITY: dict[Source, int] = {source: place for place, source in enumerate(get_args(Source))}
 
 
@@ -33,9 +33,9 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
         return
     charge.stage, charge.source, charge.host, charge.model = "reserved", call.source, call.host, call.model
     charge.estimate, charge.nanos, charge.owner = call.estimate, call.nanos, call.owner
-    charge.aside = session.doors.get(call.host, Door()).aside
-    _stamp(session, charge, now, now)
-    _settle(state, call.session, session, key, charge, call.pair)
+    charge.counted_elsewhere = session.hosts.get(call.host, HostCoverage()).counted_elsewhere
+    _set_times(session, charge, now, now)
+    _pair_and_count(state, call.session, session, key, charge, call.pair)
 
     machine = state.edit(Machine)
     flight, name = Flight(call.session, call.id, call.source, call.upstream, now), flight_name(call.session, key)
@@ -52,7 +52,7 @@ def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     if usage.source == "transcript" and session.reported_from and (usage.at or 0) >= session.reported_from:
         return False
     if charge is None or charge.stage != "measured":
-        return not (usage.source == "transcript" and usage.at is not None and usage.at <= session.horizon)
+        return not (usage.source == "transcript" and usage.at is not None and usage.at <= session.pruned_until)
     if usage.source != charge.source:
         return _QUALITY[usage.source] > _QUALITY[charge.source]
     if usage.source == "transcript":
@@ -64,21 +64,21 @@ def measure(state: State, session: Session, usage: Usage, now: int) -> None:
     key = key_of(usage.source, usage.id)
     charge = state.edit(Charge, usage.session, key)
     first = charge.stage != "measured"
-    _land(state, usage.session, session, key, charge, now)
-    _withdraw(state, usage.session, session, charge)
+    _end_flight(state, usage.session, session, key, charge, now)
+    _uncount(state, usage.session, session, charge)
     if charge.stage == "measured" and charge.source == usage.source == "transcript":
         # A transcript repeats a response, at times with the figures from the start of its stream.
         charge.tokens = charge.tokens.most(usage.tokens)
         charge.nanos = None if usage.nanos is None else max(usage.nanos, charge.nanos or 0)
     else:
         charge.tokens, charge.nanos = usage.tokens, usage.nanos
-        _stamp(session, charge, now if usage.at is None else min(usage.at, now), now)
+        _set_times(session, charge, now if usage.at is None else min(usage.at, now), now)
     charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
     charge.model = usage.model or charge.model
     session.running = usage.running or session.running
     if usage.takes_over and not session.reported_from:
         session.reported_from = now
-    _settle(state, usage.session, session, key, charge, usage.pair)
+    _pair_and_count(state, usage.session, session, key, charge, usage.pair)
     if first and usage.by_size:
         _pair_by_size(state, session, usage, key, now)
 
@@ -90,13 +90,13 @@ def end(state: State, session: Session, event: CallEnd, now: int) -> None:
         return
     charge = state.edit(Charge, event.session, key)
     # Nobody knows when a lost call ended, so it adds no occupied time.
-    _land(state, event.session, session, key, charge, None if event.outcome == "lost" else now)
+    _end_flight(state, event.session, session, key, charge, None if event.outcome == "lost" else now)
     if event.outcome == "lost" and event.source != "proxy":
         return  # Its reservation holds until it expires: another process may complete it.
-    _withdraw(state, event.session, session, charge)
+    _uncount(state, event.session, session, charge)
     charge.stage = "none" if event.outcome == "released" else "ran"
     charge.estimate += event.estimate
-    _settle(state, event.session, session, key, charge, event.pair)
+    _pair_and_count(state, event.session, session, key, charge, event.pair)
 
 
 def expired_lease(machine: Machine, now: int) -> Flight | None:
@@ -113,14 +113,14 @@ def occupied(state: State, upstream: str, after: int, now: int) -> int:
     return finished + sum(max(0, now - max(start, after)) for start in flying)
 
 
-def _stamp(session: Session, charge: Charge, at: int, now: int) -> None:
+def _set_times(session: Session, charge: Charge, at: int, now: int) -> None:
     charge.at, charge.seen_at = at, now
     charge.clock = session.clock - max(0, (session.clock_at or at) - at)
-    charge.attention = session.attention if at >= session.attended_at else -1
+    charge.person_turn = session.person_turn if at >= session.attended_at else -1
     charge.job = session.job if at >= session.job_at else ""
 
 
-def _land(state: State, id: str, session: Session, key: str, charge: Charge, now: int | None) -> None:
+def _end_flight(state: State, id: str, session: Session, key: str, charge: Charge, now: int | None) -> None:
     if charge.stage != "reserved":
         return
     machine, name = state.edit(Machine), flight_name(id, key)
@@ -146,12 +146,12 @@ def _rank(charge: Charge) -> int:
     return _QUALITY[charge.source] + (len(_QUALITY) if charge.stage == "measured" else 0)
 
 
-def _settle(state: State, id: str, session: Session, key: str, charge: Charge, pair: str) -> None:
+def _pair_and_count(state: State, id: str, session: Session, key: str, charge: Charge, pair: str) -> None:
     """Pair a charge that has changed, and count whichever of the records it touches is now the best."""
-    if pair and (name := key_of("api", pair)) not in charge.names:
-        charge.names.append(name)
+    if pair and (name := key_of("api", pair)) not in charge.other_keys:
+        charge.other_keys.append(name)
     touched = [key, *charge.twins]
-    for name in charge.names:
+    for name in charge.other_keys:
         other = state.edit(Charge, id, name)
         other.seen_at = max(other.seen_at, charge.seen_at)
         rival = state.edit(Charge, id, other.twins[0]) if other.twins else None
@@ -166,7 +166,7 @@ def _settle(state: State, id: str, session: Session, key: str, charge: Charge, p
         record = state.edit(Charge, id, name)
         rank = _rank(record)
         if rank < 0 or any(_rank(state.edit(Charge, id, twin)) > rank for twin in record.twins):
-            _withdraw(state, id, session, record)
+            _uncount(state, id, session, record)
         elif not record.counted:
             _count(state, id, session, record, 1)
 
@@ -179,12 +179,12 @@ def _pair_by_size(state: State, session: Session, usage: Usage, key: str, now: i
         proxied, saved = (key, other) if by_proxy else (other, key)
         if state.get(Charge, usage.session, other):
             charge = state.edit(Charge, usage.session, proxied)
-            _settle(state, usage.session, session, proxied, charge, saved.removeprefix("o:"))
+            _pair_and_count(state, usage.session, session, proxied, charge, saved.removeprefix("o:"))
     elif by_proxy or session.calls_in_flight:  # The proxy's record can follow only for a call in flight.
-        state.put(Unpaired(now, [*waiting[-_MAX_ALIKE:], key]), usage.session, size)
+        state.put(Unpaired(now, [*waiting[-_MAX_OF_ONE_SIZE:], key]), usage.session, size)
 
 
-def _withdraw(state: State, id: str, session: Session, charge: Charge) -> None:
+def _uncount(state: State, id: str, session: Session, charge: Charge) -> None:
     if charge.counted:
         _count(state, id, session, charge, -1)
 
@@ -199,13 +199,13 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     session.nanos += nanos
     if charge.nanos is None:
         session.unpriced += tokens
-    if charge.attention == session.attention:
+    if charge.person_turn == session.person_turn:
         session.unattended_nanos += nanos
-    door = session.doors.setdefault(charge.host, Door())
+    door = session.hosts.setdefault(charge.host, HostCoverage())
     door.measured += sign * (charge.stage == "measured")
     door.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
     series.add(state, id, "tokens", charge.clock, tokens)
-    if charge.aside:
+    if charge.counted_elsewhere:
         return
     minute = charge.at - charge.at % MINUTE
     series.add(state, "", "dayTokens", minute, tokens)

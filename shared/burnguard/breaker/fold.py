@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.breaker import charges, deliveries, loops, overrides, plans, series, spawns
 from burnguard.breaker.gauges import AT_START, is_hooked, running_job
-from burnguard.breaker.judge import level, topic
+from burnguard.breaker.judge import announcement_key, level
 from burnguard.breaker.pieces import (
     Agent,
     Alias,
     Chain,
-    Door,
+    HostCoverage,
     Job,
     Machine,
+    RecentSessions,
     Refusal,
-    Roster,
     Seen,
     Session,
     StoredPolicy,
@@ -30,9 +30,9 @@ from burnguard.limits import LIMITS
 
 IDLE_GAP_MS = 60_000
 RECENT_SESSIONS = 10
-_COVER = {"missing": 0, "estimated": 1, "authoritative": 2}
+_COVERAGE_RANK = {"missing": 0, "estimated": 1, "authoritative": 2}
 # Events that are known by their id alone. The rest show whether they are news by what they say.
-_BY_ID = (
+_KNOWN_BY_ID = (
     e.Spawn,
     e.SpawnRefused,
     e.Call,
@@ -54,7 +54,7 @@ _GATES: dict[type, tuple[str, ...]] = {
 }
 
 
-def rooted[E: e.Event](state: State, event: E) -> E:
+def moved_to_root[E: e.Event](state: State, event: E) -> E:
     """Move an event from a sub-agent's own session id to its tree's."""
     alias = state.get(Alias, "", event.session) if event.session else None
     if alias is None:
@@ -68,7 +68,7 @@ def seen_name(event: e.Event) -> str | None:
     if event.delivery and not isinstance(event, e.Spawn):  # `deliveries` remembers it. `spawns` looks a spawn up here.
         return None
     # The proxy makes a new id for each exchange, so it never delivers twice.
-    by_id = event.id and isinstance(event, _BY_ID) and not (isinstance(event, e.Call) and event.source == "proxy")
+    by_id = event.id and isinstance(event, _KNOWN_BY_ID) and not (isinstance(event, e.Call) and event.source == "proxy")
     return f"{type(event).__name__} {event.id}" if by_id else None
 
 
@@ -77,8 +77,12 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
     session = state.get(Session, event.session) or Session()
     match event:
         case e.Joined():
-            door = session.doors.get(event.host)
-            if door is None or widest(door.coverage, event.coverage) != door.coverage or door.aside != event.aside:
+            door = session.hosts.get(event.host)
+            if (
+                door is None
+                or best_coverage(door.coverage, event.coverage) != door.coverage
+                or door.counted_elsewhere != event.counted_elsewhere
+            ):
                 return True
             return bool(event.project and not session.project) or _joins_job(state, session, event)
         case e.Usage():
@@ -92,15 +96,15 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
         case e.Compaction():
             return loops.is_new_compaction(state, event, now)
         case e.Gap():
-            return not session.doors.get(event.host, Door()).gaps
+            return not session.hosts.get(event.host, HostCoverage()).gaps
     return True
 
 
-def widest(one: e.Coverage, other: e.Coverage) -> e.Coverage:
+def best_coverage(one: e.Coverage, other: e.Coverage) -> e.Coverage:
     return e.Coverage(
-        max(one.spawns, other.spawns, key=_COVER.__getitem__),
-        max(one.depth, other.depth, key=_COVER.__getitem__),
-        max(one.usage, other.usage, key=_COVER.__getitem__),
+        max(one.spawns, other.spawns, key=_COVERAGE_RANK.__getitem__),
+        max(one.depth, other.depth, key=_COVERAGE_RANK.__getitem__),
+        max(one.usage, other.usage, key=_COVERAGE_RANK.__getitem__),
         one.prompts or other.prompts,
     )
 
@@ -113,13 +117,13 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
     session = state.edit(Session, event.session)
     if not session.first_at:
         session.first_at = session.attended_at = now
-        state.edit(Roster).count += 1
+        state.edit(RecentSessions).count += 1
     if not isinstance(event, e.Override) and not (isinstance(event, e.CallEnd) and event.outcome == "lost"):
         if (back := session.last_at - now) > 0:  # The clock was set back, and new usage must not pass for backlog.
             session.attended_at -= back
             session.job_at -= back
         session.last_at = now
-        if (roster := state.edit(Roster)).recent[:1] != [event.session]:
+        if (roster := state.edit(RecentSessions)).recent[:1] != [event.session]:
             roster.recent = [event.session, *(id for id in roster.recent if id != event.session)][:RECENT_SESSIONS]
     if isinstance(event, e.Prompt | e.SessionStart) and now - (session.clock_at or now) >= loops.PAUSE_MS:
         loops.note_pause(state, event.session, event.agent)  # A check that runs on a schedule is a poll.
@@ -181,7 +185,7 @@ def apply(state: State, record: e.Record) -> None:
             plans.note(state, event, now)
         case _ if session:
             if decision:
-                _remember(state, session, event, decision, now)
+                _remember_decision(state, session, event, decision, now)
                 user = state.edit(Machine).policy
                 session.team_policy = None if record.policy == user else (user, record.policy)
             _apply(state, session, event, decision, now)
@@ -198,7 +202,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Joined():
             _join(state, session, event, now)
         case e.SessionStart() | e.SessionEnd():
-            session.life += 1
+            session.generation += 1
             session.children_in_flight = 0
             if isinstance(event, e.SessionStart):
                 session.attended_at = now
@@ -214,7 +218,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.AgentStop():
             spawns.stop(state, session, event)
         case e.Tool() if admitted:
-            session.exact_loops |= event.exact
+            session.can_confirm_loops |= event.exact
             loops.note_call(state, session, event)
         case e.ToolResult():
             loops.note_result(state, session, event)
@@ -226,14 +230,14 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.CallEnd():
             charges.end(state, session, event, now)
         case e.Gap():
-            session.doors.setdefault(event.host, Door()).gaps = True
+            session.hosts.setdefault(event.host, HostCoverage()).gaps = True
         case e.Compaction():
             loops.note_compaction(state, session, event, now)
 
 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
-    door = session.doors.setdefault(event.host, Door())
-    door.coverage, door.aside = widest(door.coverage, event.coverage), event.aside
+    door = session.hosts.setdefault(event.host, HostCoverage())
+    door.coverage, door.counted_elsewhere = best_coverage(door.coverage, event.coverage), event.counted_elsewhere
     session.project = session.project or event.project
     session.unattributed |= event.unattributed
     if _joins_job(state, session, event):
@@ -245,13 +249,13 @@ def _joins_job(state: State, session: Session, event: e.Joined) -> bool:
     return event.job not in ("", session.job) and state.get(Job, "", event.job) is not None
 
 
-def _remember(state: State, session: Session, event: e.Event, decision: e.Decision, now: int) -> None:
+def _remember_decision(state: State, session: Session, event: e.Event, decision: e.Decision, now: int) -> None:
     """Keep what later decisions, `status` and `resume` need to know of this one."""
     machine = state.edit(Machine)
     machine.first_at = machine.first_at or now
     machine.decisions += 1
     found = {finding.limit: finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
-    _note_spoken(session, event, decision)
+    _note_announced(session, event, decision)
     for limit in session.tripped.keys() - found.keys():
         if LIMITS[limit].gate in _GATES.get(type(event), ()):
             del session.tripped[limit]
@@ -260,7 +264,7 @@ def _remember(state: State, session: Session, event: e.Event, decision: e.Decisi
         if finding.verdict == "STOP":
             session.tripped[limit] = finding
             if not finding.enforced:
-                machine.shadowed[limit] = machine.shadowed.get(limit, 0) + 1
+                machine.shadow_stops[limit] = machine.shadow_stops.get(limit, 0) + 1
     if "sessions" in found and decision.news:
         machine.storm_warned_at = now
     if "repeat" in found and found["repeat"].refuses:
@@ -271,31 +275,35 @@ def _remember(state: State, session: Session, event: e.Event, decision: e.Decisi
     if decision.used:
         overrides.spend(state, session, decision.used)
     if decision.blocked:
-        session.refusal = decision.id
+        session.last_refusal = decision.id
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()):
             state.edit(Job, "", session.job).refusals += 1
     elif any(f.lifted and f.subject == AT_START for f in found.values()):
-        state.edit(Agent, event.session, event.agent).barred = ()  # A person has let this agent run after all.
+        state.edit(Agent, event.session, event.agent).started_past = ()  # A person has let this agent run after all.
     _admit(state, session, event, found.get("sessions"), now)
 
 
-def _note_spoken(session: Session, event: e.Event, decision: e.Decision) -> None:
-    if not (session.spoken or decision.findings):
+def _note_announced(session: Session, event: e.Event, decision: e.Decision) -> None:
+    if not (session.announced or decision.findings):
         return
-    said = {topic(event, finding): finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
+    said = {
+        announcement_key(event, finding): finding for finding in reversed(decision.findings) if finding.limit in LIMITS
+    }
     proxied, gates = isinstance(event, e.Call) and event.source == "proxy", _GATES.get(type(event), ())
     if proxied and not is_hooked(session):
         gates += ("tool",)  # Nothing else watches its plan windows.
-    for name in session.spoken.keys() - said.keys():
+    for name in session.announced.keys() - said.keys():
         limit = LIMITS[name.partition(" ")[0]]
         if limit.rearms and limit.gate in gates:
-            del session.spoken[name]
+            del session.announced[name]
     for name, finding in said.items():
         if proxied and is_hooked(session) and finding.verdict == "WARN" and LIMITS[finding.limit].gate == "work":
             continue  # The proxy cannot tell the agent, so this is still news at the next hook.
         # When an override ends, the refusal that follows is a new STOP.
-        session.spoken[name] = level(finding) if finding.lifted else max(level(finding), session.spoken.get(name, 0))
+        session.announced[name] = (
+            level(finding) if finding.lifted else max(level(finding), session.announced.get(name, 0))
+        )
 
 
 def _admit(state: State, session: Session, event: e.Event, storm: e.Finding | None, now: int) -> None:

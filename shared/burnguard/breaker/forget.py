@@ -5,8 +5,8 @@ from burnguard.breaker.pieces import (
     Charge,
     Compactions,
     Deliveries,
-    Habit,
     Machine,
+    RecentCalls,
     Refusal,
     Reservation,
     Seen,
@@ -21,7 +21,7 @@ from burnguard.events import DAY, QUARTER
 def forget(state: State, before: int, quiet: set[str]) -> None:
     """Drop the ids and details of what happened before a time, and the loop detector's memory of `quiet` sessions."""
     state.edit(Machine).damage = []  # The damaged files leave the journal now.
-    for memory in (Habit, Compactions):
+    for memory in (RecentCalls, Compactions):
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:
                 state.drop(memory, id, name)
@@ -31,7 +31,7 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
             state.drop(kind, id, name)
     for id, name in [(id, name) for id, name, piece in state.all(Reservation) if piece.at < before]:
         session = state.get(Session, id) or Session()
-        if name not in session.awaited and name not in session.unmatched:
+        if name not in session.awaiting_start and name not in session.unmatched:
             state.drop(Reservation, id, name)
     # A session's series run on its active clock, which age does not move.
     for name in [name for id, name, _ in state.all(series.Series) if not id]:
@@ -56,10 +56,10 @@ def _records(state: State, id: str, name: str) -> dict[str, Charge]:
 def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
     session = state.edit(Session, id)
     transcribed = [charge.at for charge in call.values() if charge.source == "transcript"]
-    keeps_transcripts = any(door.coverage.spawns != "missing" for door in session.doors.values())
-    if keeps_transcripts and not transcribed and any(charge.names for charge in call.values()):
+    keeps_transcripts = any(door.coverage.spawns != "missing" for door in session.hosts.values())
+    if keeps_transcripts and not transcribed and any(charge.other_keys for charge in call.values()):
         return  # No hook saw this response, so `burn usage` needs its id to find it in the host's transcript.
-    session.horizon = max([session.horizon, *transcribed])
+    session.pruned_until = max([session.pruned_until, *transcribed])
     for name, charge in call.items():
         state.drop(Charge, id, name)
         if charge.counted:

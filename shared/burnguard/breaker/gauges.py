@@ -68,7 +68,7 @@ def running_job(state: State, session: Session, now: int) -> Job | None:
 
 def is_hooked(session: Session) -> bool:
     """Whether a door sees the session's prompts. Such a door also sees its tool calls, and can talk to the agent."""
-    return any(door.coverage.prompts for door in session.doors.values())
+    return any(door.coverage.prompts for door in session.hosts.values())
 
 
 class Panel:
@@ -159,7 +159,7 @@ class Panel:
         warn, stop = (
             None if level is None else round(level * 100) for level in (levels.warn_percent, levels.stop_percent)
         )
-        for host in self.session.doors:
+        for host in self.session.hosts:
             for window, percent, rise in plans.current(self.state, host, self.now):
                 yield Gauge("plan", round(percent * 100), warn, stop, subject=window)
                 yield Gauge("planRise", round(rise * 100), warn and plans.RISE_POINTS * 100, None, subject=window)
@@ -189,12 +189,12 @@ class Panel:
         if self.session.admission == "waiting":  # A session is never counted as new at a tool event.
             yield from self.storm()
         agent = self.state.get(Agent, self.id, event.agent) if event.agent else None
-        if agent and agent.barred:
+        if agent and agent.started_past:
             # By today's levels, so that raising a limit or resetting its count frees the agent.
             levels = {gauge.limit: gauge for gauge in (*self.spawns(), *self.depth(agent.depth))}
-            for past in agent.barred:
+            for past in agent.started_past:
                 floors = self.job.floors if self.job and past.limit == "runSpawns" else self.session.floors
-                freed = floors.get(past.limit, 0) >= (past.value if past.limit == "runSpawns" else agent.ordinal)
+                freed = floors.get(past.limit, 0) >= (past.value if past.limit == "runSpawns" else agent.spawn_number)
                 if (gauge := levels.get(past.limit)) and not freed:
                     yield Gauge(past.limit, past.value, None, gauge.stop, firm=gauge.firm, subject=AT_START)
 

@@ -69,7 +69,7 @@ def _lifted(finding: Finding) -> Finding:
     return replace(finding, lifted=True)
 
 
-def topic(event: Event, finding: Finding) -> str:
+def announcement_key(event: Event, finding: Finding) -> str:
     """What speaks once per level: a limit, or else one plan window or one agent's compactions, which hide no other."""
     about = {"plan": finding.subject, "planRise": finding.subject, "compaction": event.agent}.get(finding.limit)
     return f"{finding.limit} {about}" if about else finding.limit
@@ -85,7 +85,7 @@ def _is_news(panel: Panel, event: Event, finding: Finding) -> bool:
         if finding.refuses:
             return not loops.habit(panel.state, panel.session, event).refusals
         return finding.value in (panel.policy.thresholds.repeat.warn, panel.policy.thresholds.repeat.stop)
-    return level(finding) > panel.session.spoken.get(topic(event, finding), 0)
+    return level(finding) > panel.session.announced.get(announcement_key(event, finding), 0)
 
 
 def _ends_turn(panel: Panel, event: Event, finding: Finding) -> bool:

@@ -1,6 +1,6 @@
 """Loops: the same call with the same result, and compactions with no person between."""
 
-from burnguard.breaker.pieces import Agent, Compactions, Habit, Session
+from burnguard.breaker.pieces import Agent, Compactions, RecentCalls, Session
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, Compaction, Event, Tool, ToolResult
 
@@ -22,15 +22,15 @@ def _name(event: Event) -> str:
     return f"{'requests' if isinstance(event, Call) else 'tools'} {event.agent}"
 
 
-def habit(state: State, session: Session, event: Event) -> Habit:
-    found, epoch = state.get(Habit, event.session, _name(event)), _epoch(session, "repeat")
-    return found if found and found.epoch == epoch else Habit(epoch)
+def habit(state: State, session: Session, event: Event) -> RecentCalls:
+    found, epoch = state.get(RecentCalls, event.session, _name(event)), _epoch(session, "repeat")
+    return found if found and found.epoch == epoch else RecentCalls(epoch)
 
 
 def repeats(state: State, session: Session, event: Tool | Call) -> int:
     """How many times in a row this call has given the same result since the last new edit."""
     seen = habit(state, session, event)
-    results = [result for digest, result in seen.calls[len(seen.calls) - seen.unedited :] if digest == event.digest]
+    results = [result for digest, result in seen.calls[len(seen.calls) - seen.since_change :] if digest == event.digest]
     if isinstance(event, Tool) and event.exact:
         results = [result for result in results if result]  # A call that has not returned proves nothing.
     return next((count for count, result in enumerate(reversed(results)) if result != results[-1]), len(results))
@@ -46,20 +46,20 @@ def note_call(state: State, session: Session, event: Tool | Call) -> None:
         _tell_ancestors(state, event)
     elif effect == "wait":  # Whatever is asked again after a wait is being polled.
         _start_over(seen)
-    seen.acted |= effect == "act"
-    seen.calm += 1
-    if seen.calm >= LAST_CALLS:
+    seen.has_acted |= effect == "act"
+    seen.since_refusal += 1
+    if seen.since_refusal >= LAST_CALLS:
         seen.refusals = 0
     seen.calls.append((event.digest, ""))
     del seen.calls[: 1 - LAST_CALLS]  # The call that is judged is the fortieth.
-    seen.unedited = min(seen.unedited + 1, len(seen.calls))
+    seen.since_change = min(seen.since_change + 1, len(seen.calls))
     state.put(seen, event.session, _name(event))
 
 
 def note_pause(state: State, session: str, agent: str) -> None:
     """Things may have changed for an agent that did nothing itself."""
-    if (seen := state.get(Habit, session, f"tools {agent}")) and seen.unedited:
-        _start_over(state.edit(Habit, session, f"tools {agent}"))
+    if (seen := state.get(RecentCalls, session, f"tools {agent}")) and seen.since_change:
+        _start_over(state.edit(RecentCalls, session, f"tools {agent}"))
 
 
 def _tell_ancestors(state: State, event: Event) -> None:
@@ -71,13 +71,13 @@ def _tell_ancestors(state: State, event: Event) -> None:
             note_pause(state, event.session, agent)
 
 
-def _start_over(seen: Habit) -> None:
-    seen.unedited, seen.refusals, seen.acted = 0, 0, False
+def _start_over(seen: RecentCalls) -> None:
+    seen.since_change, seen.refusals, seen.has_acted = 0, 0, False
 
 
 def note_refusal(state: State, session: Session, event: Event) -> None:
     seen = habit(state, session, event)
-    seen.refusals, seen.calm = seen.refusals + 1, 0
+    seen.refusals, seen.since_refusal = seen.refusals + 1, 0
     state.put(seen, event.session, _name(event))
 
 
@@ -86,7 +86,7 @@ def note_result(state: State, session: Session, event: ToolResult) -> None:
     for place in reversed(range(len(seen.calls))):
         if seen.calls[place] == (event.digest, ""):
             before = {result for digest, result in seen.calls if digest == event.digest and result}
-            if seen.acted and before and event.result not in before:  # The same click, and then another page.
+            if seen.has_acted and before and event.result not in before:  # The same click, and then another page.
                 _start_over(seen)
             seen.calls[place] = (event.digest, event.result)
             state.put(seen, event.session, _name(event))

@@ -18,7 +18,7 @@ def grant(state: State, session: Session | None, override: Override, now: int) -
         for limit in override.limits:
             restart(state, override.session, session, limit, now)
     if session:
-        session.refusal = ""
+        session.last_refusal = ""
 
 
 def spend(state: State, session: Session, used: tuple[str, ...]) -> None:
@@ -29,7 +29,7 @@ def spend(state: State, session: Session, used: tuple[str, ...]) -> None:
 def restart(state: State, id: str, session: Session, limit: str, now: int) -> None:
     """Restart one count. The totals stay."""
     session.tripped.pop(limit, None)
-    session.spoken = {topic: level for topic, level in session.spoken.items() if topic.partition(" ")[0] != limit}
+    session.announced = {topic: level for topic, level in session.announced.items() if topic.partition(" ")[0] != limit}
     match limit:
         case _ if limit in _SESSION_SERIES:
             session.floors[limit] = series.since(state, id, _SESSION_SERIES[limit], None)
@@ -38,7 +38,7 @@ def restart(state: State, id: str, session: Session, limit: str, now: int) -> No
         case "sessionUsd":
             session.floors[limit] = session.nanos
         case "unattended":
-            session.attention += 1
+            session.person_turn += 1
             session.attended_at, session.unattended_nanos = now, 0
         case "repeat" | "compaction":
             session.floors[limit] = session.floors.get(limit, 0) + 1

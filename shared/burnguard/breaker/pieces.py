@@ -2,18 +2,22 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from burnguard.breaker.state import Piece
 from burnguard.events import Allowance, Coverage, Decision, Finding, Override, Running, Source, Tokens
 
 
-class Door(Piece):
+class HostCoverage(Piece):
     """What one host has seen of a session."""
+
+    KIND = "Door"
 
     coverage: Coverage = Coverage()
     measured: int = 0  # Calls with reported usage.
     unreported: int = 0  # Calls that ran and reported none.
     gaps: bool = False
-    aside: bool = False  # As it last said.
+    counted_elsewhere: bool = field(default=False, name="aside")  # As it last said.
 
 
 class Session(Piece):
@@ -21,7 +25,7 @@ class Session(Piece):
     last_at: int = 0
     project: str = ""
     unattributed: bool = False
-    doors: dict[str, Door] = {}
+    hosts: dict[str, HostCoverage] = field(default_factory=dict, name="doors")
     admission: Literal["unseen", "waiting", "admitted"] = "unseen"  # By the machine's limit on new sessions.
     job: str = ""
     job_at: int = 0
@@ -30,11 +34,12 @@ class Session(Piece):
     clock_at: int | None = None  # The wall time at which the clock stood there.
     calls_in_flight: int = 0
     children_in_flight: int = 0
-    life: int = 1  # Goes up at each start and end, which no child outlives.
+    generation: int = field(default=1, name="life")  # Goes up at each start and end, which no child outlives.
 
     spawns: int = 0
     depths: dict[int, int] = {}  # Spawns by depth.
-    awaited: dict[str, int] = {}  # Reservations that need a start, oldest first, with their deadlines.
+    # Reservations that need a start, oldest first, with their deadlines.
+    awaiting_start: dict[str, int] = field(default_factory=dict, name="awaited")
     unmatched: dict[str, int] = {}  # Reservations that last, with their times.
 
     tokens: int = 0
@@ -43,20 +48,23 @@ class Session(Piece):
     estimated: int = 0
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
-    horizon: int = 0  # Transcript usage up to here was pruned into totals, and is not read again.
+    # Transcript usage up to here was pruned into totals, and is not read again.
+    pruned_until: int = field(default=0, name="horizon")
     reported_from: int | None = None  # Transcript usage from here on has come from the host itself.
 
-    attention: int = 0  # Goes up each time a person types.
+    person_turn: int = field(default=0, name="attention")  # Goes up each time a person types.
     attended_at: int = 0
     unattended_nanos: int = 0
 
     floors: dict[str, int] = {}  # For each limit that was reset, where its count restarted.
     overrides: list[Override] = []
-    spoken: dict[str, int] = {}  # The highest level announced, by `judge.topic`.
+    # The highest level announced, by `judge.announcement_key`.
+    announced: dict[str, int] = field(default_factory=dict, name="spoken")
     tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
-    refusal: str = ""  # The id of the last refusal, until it is lifted.
+    last_refusal: str = field(default="", name="refusal")  # The id of the last refusal, until it is lifted.
     denials: int = 0  # By the guards.
-    exact_loops: bool = False  # A door can tell its agents and their results apart.
+    # A door can tell its agents and their results apart.
+    can_confirm_loops: bool = field(default=False, name="exact_loops")
     team_policy: tuple[str, str] | None = None  # The digests of the user's policy and of its project's tightening.
 
 
@@ -73,9 +81,10 @@ class Agent(Piece):
     depth: int = 1
     parent: str = ""
     reservation: Reservation | None = None
-    running: int = 0  # The session's `life` while it runs.
-    ordinal: int = 0  # The session's spawn count when it started.
-    barred: tuple[Finding, ...] = ()  # It started past these limits, so its calls are refused.
+    running_in: int = field(default=0, name="running")  # The session's `generation` while it runs.
+    spawn_number: int = field(default=0, name="ordinal")  # The session's spawn count when it started.
+    # It started past these limits, so its calls are refused.
+    started_past: tuple[Finding, ...] = field(default=(), name="barred")
 
 
 class Alias(Piece):
@@ -97,13 +106,15 @@ class Charge(Piece):
     at: int = 0
     clock: int = 0
     seen_at: int = 0
-    attention: int = -1
+    person_turn: int = field(default=-1, name="attention")
     job: str = ""
     owner: str = ""
-    names: list[str] = []  # The keys that other doors may use for this call.
+    # The keys that other doors may use for this call.
+    other_keys: list[str] = field(default_factory=list, name="names")
     twins: list[str] = []  # The records of the same call. Only the best of them counts.
     counted: bool = False
-    aside: bool = False  # Another session has this call too, and that one counts toward the machine's totals.
+    # Another session has this call too, and that one counts toward the machine's totals.
+    counted_elsewhere: bool = field(default=False, name="aside")
 
 
 class Unpaired(Piece):
@@ -126,15 +137,18 @@ class Total(Piece):
     calls: int = 0
 
 
-class Habit(Piece):
+class RecentCalls(Piece):
     """One agent's latest tool calls, or its latest model requests."""
+
+    KIND = "Habit"
 
     epoch: int = 0
     calls: list[tuple[str, str]] = []  # The digests of input and result.
-    unedited: int = 0  # How many of them came after the last new edit, or the last wait.
-    acted: bool = False  # One of those was an "act".
+    # How many of them came after the last new edit, or the last wait.
+    since_change: int = field(default=0, name="unedited")
+    has_acted: bool = field(default=False, name="acted")  # One of those was an "act".
     refusals: int = 0
-    calm: int = 0  # Calls admitted since the last refusal.
+    since_refusal: int = field(default=0, name="calm")  # Calls admitted since the last refusal.
 
 
 class Compactions(Piece):
@@ -179,7 +193,8 @@ class Machine(Piece):
     first_at: int = 0
     policy: str = ""  # The user's last valid one.
     decisions: int = 0
-    shadowed: dict[str, int] = {}  # STOPs that shadow mode let through, by limit.
+    # STOPs that shadow mode let through, by limit.
+    shadow_stops: dict[str, int] = field(default_factory=dict, name="shadowed")
     flights: dict[str, dict[str, Flight]] = {}  # By owner.
     leases: dict[str, Flight] = {}  # Reservations that expire, oldest first.
     floors: dict[str, int] = {}
@@ -188,8 +203,10 @@ class Machine(Piece):
     storm_warned_at: int | None = None
 
 
-class Roster(Piece):
+class RecentSessions(Piece):
     """What `status` needs in order not to read every session."""
+
+    KIND = "Roster"
 
     count: int = 0
     recent: list[str] = []  # The newest first.

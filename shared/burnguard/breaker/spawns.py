@@ -24,14 +24,16 @@ def reservation_for(state: State, session: Session, start: AgentStart) -> str | 
         return start.spawn
     if not start.reserved:
         return None
-    return next(iter(session.awaited), None) or next(iter(session.unmatched), None)
+    return next(iter(session.awaiting_start), None) or next(iter(session.unmatched), None)
 
 
 def is_new_start(state: State, session: Session, start: AgentStart) -> bool:
     agent = state.get(Agent, start.session, start.agent)
     if agent is None:
         return True
-    return depth_of(state, start) not in (None, agent.depth) or not (start.refusable or agent.running == session.life)
+    return depth_of(state, start) not in (None, agent.depth) or not (
+        start.refusable or agent.running_in == session.generation
+    )
 
 
 def reserve(state: State, session: Session, spawn: Spawn, now: int) -> None:
@@ -39,7 +41,7 @@ def reserve(state: State, session: Session, spawn: Spawn, now: int) -> None:
     _count(state, spawn.session, session, reservation, 1)
     state.put(reservation, spawn.session, spawn.id)
     if spawn.expires:
-        session.awaited[spawn.id] = now + START_WITHIN_MS
+        session.awaiting_start[spawn.id] = now + START_WITHIN_MS
     else:
         session.unmatched[spawn.id] = now
         if len(session.unmatched) > MAX_UNMATCHED:
@@ -60,13 +62,13 @@ def refuse(state: State, session: Session, event: SpawnRefused) -> None:
     asked = state.get(Seen, event.session, f"Spawn {event.id}")
     admitted = asked is not None and not (asked.decision and asked.decision.blocked)
     taken = admitted and not event.child and state.get(Reservation, event.session, event.id) is None
-    release(state, event.session, session, next(iter(session.awaited), "") if taken else event.id, event.child)
+    release(state, event.session, session, next(iter(session.awaiting_start), "") if taken else event.id, event.child)
 
 
 def expire(state: State, id: str, session: Session, now: int) -> None:
-    if next(iter(session.awaited.values()), 0) > (latest := now + START_WITHIN_MS):  # The clock was set back.
-        session.awaited = {name: min(deadline, latest) for name, deadline in session.awaited.items()}
-    while session.awaited and (oldest := next(iter(session.awaited.items())))[1] <= now:
+    if next(iter(session.awaiting_start.values()), 0) > (latest := now + START_WITHIN_MS):  # The clock was set back.
+        session.awaiting_start = {name: min(deadline, latest) for name, deadline in session.awaiting_start.items()}
+    while session.awaiting_start and (oldest := next(iter(session.awaiting_start.items())))[1] <= now:
         release(state, id, session, oldest[0])
 
 
@@ -83,7 +85,7 @@ def start(state: State, session: Session, event: AgentStart, decision: Decision 
         if reservation is None:
             reservation = Reservation(now, session.clock, depth or 1, session.job)
             _count(state, event.session, session, reservation, 1)
-        agent.depth, agent.ordinal = depth or reservation.depth, session.spawns
+        agent.depth, agent.spawn_number = depth or reservation.depth, session.spawns
     elif depth is not None:
         if not agent.reservation:  # A reservation was counted at its true depth, whichever child took it.
             _count_depth(session, agent.depth, -1)
@@ -91,9 +93,11 @@ def start(state: State, session: Session, event: AgentStart, decision: Decision 
         agent.depth = depth
     agent.parent = event.parent or agent.parent
     if decision and decision.blocked:
-        agent.barred += tuple(finding for finding in decision.findings if finding.refuses)
-    if not event.refusable and agent.running != session.life:  # A door that can refuse it sees calls, but no stop.
-        agent.running = session.life
+        agent.started_past += tuple(finding for finding in decision.findings if finding.refuses)
+    if (
+        not event.refusable and agent.running_in != session.generation
+    ):  # A door that can refuse it sees calls, but no stop.
+        agent.running_in = session.generation
         session.children_in_flight += 1
 
 
@@ -104,17 +108,17 @@ def link(state: State, event: AgentStart) -> None:
 
 
 def is_running(state: State, session: Session, event: AgentStop) -> bool:
-    return (state.get(Agent, event.session, event.agent) or Agent()).running == session.life
+    return (state.get(Agent, event.session, event.agent) or Agent()).running_in == session.generation
 
 
 def stop(state: State, session: Session, event: AgentStop) -> None:
     if is_running(state, session, event):
-        state.edit(Agent, event.session, event.agent).running = 0
+        state.edit(Agent, event.session, event.agent).running_in = 0
         session.children_in_flight -= 1
 
 
 def _take(state: State, id: str, session: Session, spawn: str) -> Reservation | None:
-    session.awaited.pop(spawn, None)
+    session.awaiting_start.pop(spawn, None)
     session.unmatched.pop(spawn, None)
     reservation = state.get(Reservation, id, spawn)
     state.drop(Reservation, id, spawn)

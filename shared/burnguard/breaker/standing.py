@@ -5,11 +5,11 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from burnguard.breaker.fold import widest
+from burnguard.breaker.fold import best_coverage
 from burnguard.breaker.gauges import Gauge, Panel
 from burnguard.breaker.judge import conclude, lift
 from burnguard.breaker.loops import COMPACTION_WINDOW_MS
-from burnguard.breaker.pieces import Door, Session
+from burnguard.breaker.pieces import HostCoverage, Session
 from burnguard.breaker.state import State
 from burnguard.events import Coverage, Decision, Value
 from burnguard.limits import LIMITS
@@ -25,10 +25,10 @@ class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
     estimated_tokens: int
 
 
-def coverage(doors: Iterable[Door]) -> Coverage:
+def coverage(doors: Iterable[HostCoverage]) -> Coverage:
     """The best that any of the doors sees of each plane, lowered where usage went unreported."""
     doors = list(doors)
-    best = reduce(widest, {door.coverage for door in doors}, Coverage())
+    best = reduce(best_coverage, {door.coverage for door in doors}, Coverage())
     measured = any(door.measured for door in doors)
     if any(door.unreported or door.gaps for door in doors) or (measured and best.usage == "missing"):
         return replace(best, usage="estimated" if measured else "missing")

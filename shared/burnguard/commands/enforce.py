@@ -22,8 +22,10 @@ def command(yes: bool) -> None:
         machine = gateway.read(lambda state: state.get(Machine) or Machine())
         watched = gateway.clock() - machine.first_at if machine.first_at else 0
         click.echo(f"burn has recorded {machine.decisions:,} decisions in {duration(max(watched, 0))}.")
-        click.echo("Shadow mode would have refused:" if machine.shadowed else "Shadow mode would have refused none.")
-        for limit, times in machine.shadowed.items():
+        click.echo(
+            "Shadow mode would have refused:" if machine.shadow_stops else "Shadow mode would have refused none."
+        )
+        for limit, times in machine.shadow_stops.items():
             click.echo(f"  {times:,} at {LIMITS[limit].title} ({limit})")
         if not yes and (watched < TRIAL_MS or machine.decisions < TRIAL_DECISIONS):
             _confirm(f"That is less than {TRIAL_MS // DAY} days and {TRIAL_DECISIONS} decisions. Enforce anyway?")

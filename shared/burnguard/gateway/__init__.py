@@ -19,7 +19,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway import forks, signing
 from burnguard.gateway.batch import Batch, recorded_user_policy
-from burnguard.gateway.intake import fit
+from burnguard.gateway.intake import make_storable
 from burnguard.gateway.locking import LockedView
 from burnguard.gateway.owners import Owners
 from burnguard.gateway.policies import Policies as Policies
@@ -131,7 +131,7 @@ class Gateway:
         self, events: Sequence[e.AnyEvent], root: str, patience: float, policies: Policies | None = None
     ) -> e.Decision | None:
         try:
-            events = [fit(event) for event in events]
+            events = [make_storable(event) for event in events]
             user, policy, warning = policies or self.policies(root)
             if any(isinstance(event, e.Spawn) for event in events):
                 signing.load_key(self.home)
@@ -213,7 +213,7 @@ def _valid(events: Sequence[e.AnyEvent]) -> list[e.AnyEvent]:
     valid = []
     for event in events:
         with suppress(ValueError, TypeError):
-            valid.append(fit(event))
+            valid.append(make_storable(event))
     return valid
 
 

@@ -83,15 +83,15 @@ class Batch:
             decision = self._add(event)
             if decision is None or decision.verdict == "OK":
                 continue
-            if _weight(decision) >= _weight(result):
+            if _severity(decision) >= _severity(result):
                 result = replace(decision, news=decision.news or (result.news and decision.blocked == result.blocked))
-            if decision.blocked and not _happens_anyway(event):
+            if decision.blocked and not _cannot_be_prevented(event):
                 break
         return result
 
     def _add(self, event: e.AnyEvent) -> e.Decision | None:
         state = self.state
-        event = fold.rooted(state, event)
+        event = fold.moved_to_root(state, event)
         if event.delivery and not event.id:
             return self._deliver(event)
         if not event.delivery and (name := fold.seen_name(event)) and (seen := state.get(Seen, event.session, name)):
@@ -126,7 +126,7 @@ class Batch:
             decision = judge(panel, event, once=self._sign is not None)
         record = e.Record(self.now, event, decision, *((self._digest, self._midnight) if decision else ()))
         fold.apply(state, record)
-        if self._sign and _earns_receipt(record):
+        if self._sign and _needs_receipt(record):
             chain = state.edit(Chain, event.session)
             if receipt := self._sign(event.session, chain.head, self._facts(record, session or Session())):
                 chain.head = receipt
@@ -136,7 +136,7 @@ class Batch:
 
     def _facts(self, record: e.Record, session: Session) -> dict[str, Any]:
         event, decision = record.event, record.decision or OK
-        covered = standing.coverage(session.doors.values())
+        covered = standing.coverage(session.hosts.values())
         facts = {
             "at": record.at,
             "host": event.host,
@@ -156,15 +156,15 @@ class Batch:
         return facts
 
 
-def _weight(decision: e.Decision) -> tuple[bool, bool, int]:
+def _severity(decision: e.Decision) -> tuple[bool, bool, int]:
     return decision.blocked, decision.news and not decision.blocked, e.SEVERITY[decision.verdict]
 
 
-def _happens_anyway(event: e.Event) -> bool:
+def _cannot_be_prevented(event: e.Event) -> bool:
     return isinstance(event, e.SessionStart) or (isinstance(event, e.AgentStart) and not event.refusable)
 
 
-def _earns_receipt(record: e.Record) -> bool:
+def _needs_receipt(record: e.Record) -> bool:
     if record.decision is None:
         return isinstance(record.event, e.Override | e.Allowance)
     return record.decision.verdict != "OK" or isinstance(record.event, e.Spawn | e.AgentStart)

@@ -28,39 +28,39 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(e.AnyEvent).decode
 
 
-def fit(event: e.AnyEvent) -> e.AnyEvent:
+def make_storable(event: e.AnyEvent) -> e.AnyEvent:
     """The event as the journal will give it back. A field of the wrong type raises ValueError."""
-    if isinstance(event, e.Usage) and not _possible(event.nanos, event.estimate, *astuple(event.tokens)):
-        return fit(e.Gap(session=event.session, host=event.host))
+    if isinstance(event, e.Usage) and not _are_plausible(event.nanos, event.estimate, *astuple(event.tokens)):
+        return make_storable(e.Gap(session=event.session, host=event.host))
     for name, most in _BOUNDS.get(type(event), ()):
         if (figure := getattr(event, name)) and not 0 <= figure <= most:
-            event = replace(event, **{name: _within(figure, most)})
+            event = replace(event, **{name: _clamp(figure, most)})
     try:
         data = _encode(event)
     except (UnicodeEncodeError, OverflowError):
         data = b""
     if not 0 < len(data) <= MAX_NAME:
-        data = _encode(_mended(msgspec.to_builtins(event, builtin_types=(bytes,))))
-    fitted: e.AnyEvent = _decode(data)
-    return fitted
+        data = _encode(_shortened(msgspec.to_builtins(event, builtin_types=(bytes,))))
+    storable: e.AnyEvent = _decode(data)
+    return storable
 
 
-def _possible(nanos: int | None, *counts: int) -> bool:
+def _are_plausible(nanos: int | None, *counts: int) -> bool:
     return min(counts) >= 0 and max(counts) <= MAX_TOKENS and 0 <= (nanos or 0) <= MAX_NANOS
 
 
-def _within(figure: int, most: int) -> int:
+def _clamp(figure: int, most: int) -> int:
     return min(figure, most) if figure > 0 else 0
 
 
-def _mended(value: Any) -> Any:
+def _shortened(value: Any) -> Any:
     match value:
         case dict():
-            return {key: _mended(item) for key, item in value.items()}
+            return {key: _shortened(item) for key, item in value.items()}
         case list() | tuple():
-            return [_mended(item) for item in value]
+            return [_shortened(item) for item in value]
         case int() if not -(1 << 63) <= value < 1 << 64:
-            return _within(value, MAX_NANOS)
+            return _clamp(value, MAX_NANOS)
         case str():
             whole = value.encode(errors="backslashreplace")  # Half a character, or a path that is not UTF-8.
             if len(text := whole.decode()) > MAX_NAME:  # The hash keeps two long names apart.

@@ -54,7 +54,7 @@ def timestamp(at: int) -> str:
     return datetime.fromtimestamp(at / 1000, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
-def fresh[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
+def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
     unindexed = gateway.journal.folder.exists() and not index_path(gateway.home).exists()
     if unindexed or gateway.read(lambda state: (state.get(Machine) or Machine()).flights):
@@ -80,18 +80,18 @@ def panel_now(state: State, id: str, user: Policy, now: int) -> Panel:
 
 def session_status(gateway: Gateway, id: str) -> SessionStatus:
     policy = gateway.policy()
-    return fresh(gateway, lambda state: describe(panel_now(state, id, policy, gateway.clock())))
+    return read_current(gateway, lambda state: describe(panel_now(state, id, policy, gateway.clock())))
 
 
 def describe(panel: Panel) -> SessionStatus:
     session = panel.session
-    covered = standing.coverage(session.doors.values())
+    covered = standing.coverage(session.hosts.values())
     counts, decision = standing.counts(session, covered), standing.standing(panel)
     cannot = _cannot_fire(panel, covered)
     unpriced = session.unpriced and not session.nanos
     return SessionStatus(
         id=panel.id,
-        hosts=sorted(session.doors),
+        hosts=sorted(session.hosts),
         verdict=decision.verdict,
         spawns=counts.spawns,
         depth=counts.depth,
@@ -138,7 +138,7 @@ def _cannot_fire(panel: Panel, covered: Coverage) -> dict[str, str]:
         (session.unpriced > 0 and not session.nanos, by_dollars, "an unpriced model"),
         (not covered.prompts, ["unattended"], "prompts are not seen, so it only warns"),
         (not covered.prompts, ["compaction", "sessions"], "no hook signal"),
-        (not session.exact_loops, ["repeat"], "no tool results seen that can be told apart"),
+        (not session.can_confirm_loops, ["repeat"], "no tool results seen that can be told apart"),
         (not any(panel.plan()), ["plan"], "no plan figures"),
     )
     return {limit: why for applies, limits, why in reversed(reasons) if applies for limit in limits}

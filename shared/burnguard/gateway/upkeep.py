@@ -24,16 +24,16 @@ def tidy(gateway: Gateway) -> None:
         if gateway.journal.has_closed_before(gateway.clock() - KEEP_MS):
             prune(gateway, KEEP_MS)
     holds.tidy(gateway)
-    for draft in _older(home.rglob(".*.????????.tmp"), HOUR):
+    for draft in _older_than(home.rglob(".*.????????.tmp"), HOUR):
         with suppress(OSError):
             draft.unlink()
-    for lock in _older(home.glob("workers/*.lock"), _UNUSED_MS):  # Of a copy of burn that is no longer in use.
+    for lock in _older_than(home.glob("workers/*.lock"), _UNUSED_MS):  # Of a copy of burn that is no longer in use.
         with suppress(BurnError, OSError), locked(lock, patience=0):
             lock.with_suffix(".sock").unlink(missing_ok=True)
             lock.unlink()
 
 
-def _older(paths: Iterable[Path], age: int) -> list[Path]:
+def _older_than(paths: Iterable[Path], age: int) -> list[Path]:
     found = []
     for path in paths:
         with suppress(OSError):

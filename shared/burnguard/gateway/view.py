@@ -12,13 +12,13 @@ from burnguard.breaker.pieces import Machine
 from burnguard.breaker.state import Key, State, is_among
 from burnguard.events import Record
 from burnguard.store import error_log
-from burnguard.store.index import Index, Unusable, delete_index, is_passing
-from burnguard.store.journal import Damage, Journal, Moved, Position, Row
+from burnguard.store.index import INDEX_ERRORS, Index, delete_index, is_temporary
+from burnguard.store.journal import Damage, Journal, Position, PrunedWhileReading, Row
 
 SAVE_EVERY = 128  # Records. A new process folds at most this many, and saving empties the memory.
 _REBUILD_STEP = 20_000
 # What a damaged index raises, at whichever read first meets the damage.
-BAD_INDEX = (*Unusable, msgspec.DecodeError)
+BAD_INDEX = (*INDEX_ERRORS, msgspec.DecodeError)
 
 
 class _Rows(dict[Key, bytes]):
@@ -67,10 +67,10 @@ class View:
         """The records that the state lacks. The caller folds each one in."""
         # Once another process has saved past our position, the index no longer fits under our changes.
         saved = self.index.position() if self.index else None
-        afresh = not (self._loaded and self.journal.holds(self.position)) or bool(saved and saved > self.position)
+        afresh = not (self._loaded and self.journal.contains(self.position)) or bool(saved and saved > self.position)
         if afresh:
             self._load()
-        for position, item in self.journal.read(self.position, last, look=afresh):
+        for position, item in self.journal.read(self.position, last, may_have_gaps=afresh):
             self.position = position
             if isinstance(item, Record):
                 yield item
@@ -79,7 +79,7 @@ class View:
                     self.save()
                     self.on_progress()
             elif item is not None:
-                self._note(item)
+                self._note_damage(item)
 
     def append(self, records: list[Record], *, sync: bool) -> None:
         """Record what has been folded in already."""
@@ -100,8 +100,8 @@ class View:
         try:
             self.journal.sync(self.position)  # The cache must not outlive a record in a power cut.
             self.index.save(self.state.changes(), self.position)
-        except (*Unusable, OSError) as error:
-            if must or not is_passing(error):
+        except (*INDEX_ERRORS, OSError) as error:
+            if must or not is_temporary(error):
                 raise
             return  # The changes stay in memory for the next try.
         self.state = State(self.index)
@@ -112,7 +112,7 @@ class View:
                 self.index = Index(self._path, writable=self._writable)
         saved = self.index.position() if self.index else None
         self._unsaved, self._loaded = 0, True
-        if saved and self.journal.holds(saved):
+        if saved and self.journal.contains(saved):
             self.state, self.position = State(self.index), saved
             return
         damage: list[Damage] = []
@@ -127,7 +127,7 @@ class View:
             self.close()  # An index that is held open keeps a writer from filling it.
             self.state, self._loaded = State(_Rows(rows)), True
         for each in damage:
-            self._note(each)
+            self._note_damage(each)
 
     def _checkpoint_rows(self, damage: list[Damage]) -> Iterator[tuple[Key, bytes]]:
         for item in self.journal.checkpoint():
@@ -136,7 +136,7 @@ class View:
             elif isinstance(item, Damage):
                 damage.append(item)
 
-    def _note(self, damage: Damage) -> None:
+    def _note_damage(self, damage: Damage) -> None:
         machine = self.state.edit(Machine)
         machine.damage = list(dict.fromkeys([*machine.damage, str(damage)]))[:10]
 
@@ -146,7 +146,7 @@ def read_copy[T](journal: Journal, index: Path, ask: Callable[[State], T]) -> T:
     for _ in range(2):
         try:
             return _read(journal, index, ask)
-        except Moved:
+        except PrunedWhileReading:
             pass
         except BAD_INDEX:
             break
@@ -155,6 +155,6 @@ def read_copy[T](journal: Journal, index: Path, ask: Callable[[State], T]) -> T:
 
 def _read[T](journal: Journal, index: Path | None, ask: Callable[[State], T]) -> T:
     with closing(View(journal, index, writable=False)) as view:
-        with journal.steady():
+        with journal.unpruned():
             view.catch_up()
         return ask(view.state)

@@ -165,7 +165,7 @@ def _standing(
         )
         session.nanos, session.unattended_nanos = session.nanos + unrecorded, session.unattended_nanos + unrecorded
         panel = Panel(state, id, session, policy, now, local_midnight(now))
-        return windows, bool(session.doors), nearest_limit(panel) if session.doors else None
+        return windows, bool(session.hosts), nearest_limit(panel) if session.hosts else None
 
     if not has_journal(request.gateway.home):
         return {}, False, None

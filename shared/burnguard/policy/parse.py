@@ -38,8 +38,8 @@ def settings(data: bytes, name: str) -> dict[str, Any]:
     if len(data) > MAX_BYTES:
         raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
     try:
-        written = json.loads(data, object_pairs_hook=unique_keys, parse_float=_exact)
-        result: dict[str, Any] = _tidy(written, schema.type_info(Policy), "")
+        written = json.loads(data, object_pairs_hook=unique_keys, parse_float=_float_or_text)
+        result: dict[str, Any] = _normalize(written, schema.type_info(Policy), "")
         policy = msgspec.convert(result, Policy)
         msgspec.msgpack.encode(policy)
         _check_patterns(policy)
@@ -72,7 +72,7 @@ def _check_patterns(policy: Policy) -> None:
                 raise ValueError(f"guards.{key}[{index}]: {error}") from None
 
 
-def _exact(text: str) -> float | str:
+def _float_or_text(text: str) -> float | str:
     """Keep as text what a float might round, since amounts are exact."""
     return text if len(text) > 15 else float(text)
 
@@ -97,22 +97,22 @@ def syntax_problem(error: json.JSONDecodeError) -> str:
     return error.msg
 
 
-def _tidy(value: Any, kind: schema.Type, path: str) -> Any:
+def _normalize(value: Any, kind: schema.Type, path: str) -> Any:
     """Walk a value beside its type. What does not fit is left as it is, for msgspec to report."""
     match kind, value:
         case schema.UnionType(), _:
             for member in kind.types:
-                value = _tidy(value, member, path)
+                value = _normalize(value, member, path)
         case schema.StructType(), dict():
             fields = {field.encode_name: field.type for field in kind.fields}
             for key in value:
                 if key not in fields and (path, key) != ("", "$schema"):
-                    raise ValueError(f"{path}{key}: unknown key; {_near_miss(key, list(fields))}")
-            return {k: _tidy(v, fields[k], f"{path}{k}.") if k in fields else v for k, v in value.items()}
+                    raise ValueError(f"{path}{key}: unknown key; {_suggestion(key, list(fields))}")
+            return {k: _normalize(v, fields[k], f"{path}{k}.") if k in fields else v for k, v in value.items()}
         case schema.DictType(), dict():
-            return {key: _tidy(item, kind.value_type, f"{path}{key}.") for key, item in value.items()}
+            return {key: _normalize(item, kind.value_type, f"{path}{key}.") for key, item in value.items()}
         case schema.CollectionType(), list():
-            return [_tidy(item, kind.item_type, f"{path[:-1]}[{index}].") for index, item in enumerate(value)]
+            return [_normalize(item, kind.item_type, f"{path[:-1]}[{index}].") for index, item in enumerate(value)]
         case schema.IntType() | schema.FloatType(), str() if (parsed := number(value)) is not None:
             return parsed
         case schema.IntType(), float() if value.is_integer():
@@ -120,12 +120,12 @@ def _tidy(value: Any, kind: schema.Type, path: str) -> Any:
         case schema.LiteralType(), str():
             choices = {str(choice).lower(): choice for choice in kind.values}
             if value.strip().lower() not in choices:
-                raise ValueError(f"{path[:-1]}: {value!r} is not a choice; {_near_miss(value, list(choices))}")
+                raise ValueError(f"{path[:-1]}: {value!r} is not a choice; {_suggestion(value, list(choices))}")
             return choices[value.strip().lower()]
     return value
 
 
-def _near_miss(word: str, known: list[str]) -> str:
+def _suggestion(word: str, known: list[str]) -> str:
     from difflib import get_close_matches
 
     spellings = {name.lower(): name for name in known}

@@ -31,15 +31,15 @@ class MergeRule(NamedTuple):
     trusted: Callable[[Any, Any], Any] = lambda _, team: team
 
 
-def _users(user: Any, _: Any) -> Any:
+def _keep_users(user: Any, _: Any) -> Any:
     return user
 
 
-def _both(user: tuple[Any, ...], team: tuple[Any, ...]) -> tuple[Any, ...]:
+def _union(user: tuple[Any, ...], team: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(user + team))
 
 
-def _apart(team: tuple[Any, ...]) -> tuple[Any, ...]:
+def _marked_as_team(team: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(replace(rule, team=True) for rule in team)
 
 
@@ -52,7 +52,7 @@ def _size(value: float | None) -> float:
 
 
 def _presets(user: Any, team: Any) -> Any:
-    names = _both(*((each,) if isinstance(each, str) else each or () for each in (user, team)))
+    names = _union(*((each,) if isinstance(each, str) else each or () for each in (user, team)))
     return "strict" if "strict" in names else names if len(names) > 1 else next(iter(names), None)
 
 
@@ -61,14 +61,14 @@ def _calls(value: tuple[str, ...] | bool | None) -> tuple[str, ...]:
 
 
 def _more_calls(user: Any, team: Any) -> Any:
-    return user if set(_calls(team)) <= set(_calls(user)) else _both(_calls(user), _calls(team))
+    return user if set(_calls(team)) <= set(_calls(user)) else _union(_calls(user), _calls(team))
 
 
 _LEVEL = MergeRule(lambda user, team: min(user, team, key=_size), "it would raise or remove a limit")
 _WINDOW = MergeRule(lambda user, team: max(user, team, key=_size), "a shorter window would count less")
 _SWITCH = MergeRule(_prefer(True), "it would switch a rule off")
-_ADDS = MergeRule(_both, "", _both)
-_EXEMPTS = MergeRule(_users, "it would make an exception", _both)
+_ADDS = MergeRule(_union, "", _union)
+_EXEMPTS = MergeRule(_keep_users, "it would make an exception", _union)
 
 _LEVELS = """
     spawnRate.warn spawnRate.stop fanout.warn fanout.stop depth.warn depth.stop sustained.warnTokens
@@ -90,8 +90,8 @@ RULES: dict[str, MergeRule] = {
     **{f"budget.{key}": _LEVEL for key in ("sessionUsd", "sessionTokens", "dayUsd", "dayTokens")},
     **{f"advisories.{key}": _LEVEL for key in ("contextTokens", "rewriteUsd")},
     # A low price would loosen every dollar limit, and a high one would use up the day's budget of other projects.
-    "prices": MergeRule(_users, "prices count toward all your projects", lambda user, team: user | team),
-    "onStop": MergeRule(_users, "only your own policy can run a command", _users),
+    "prices": MergeRule(_keep_users, "prices count toward all your projects", lambda user, team: user | team),
+    "onStop": MergeRule(_keep_users, "only your own policy can run a command", _keep_users),
     "guards.mode": MergeRule(_prefer("enforce", "shadow"), "it would weaken the guards"),
     "guards.preset": MergeRule(_presets, "it would drop your preset", _presets),
     "guards.rulebooks": _ADDS,
@@ -108,10 +108,12 @@ RULES: dict[str, MergeRule] = {
     "guards.injectionPatterns": _ADDS,
     # A trusted team's rules also follow the user's, so they can allow what would be held, but not what the user denies.
     "guards.actions": MergeRule(
-        lambda user, team: user + _apart(team), "", lambda user, team: _both(user, team) + _apart(team)
+        lambda user, team: user + _marked_as_team(team),
+        "",
+        lambda user, team: _union(user, team) + _marked_as_team(team),
     ),
 }
-_UNKNOWN = MergeRule(_users, "a team cannot set this", _users)
+_UNKNOWN = MergeRule(_keep_users, "a team cannot set this", _keep_users)
 
 
 def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Merged:
@@ -131,7 +133,7 @@ def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Me
             rule = RULES.get(key, _UNKNOWN)
             changes[field.name] = result = (rule.trusted if trusted else rule.tighter)(mine, wanted)
             if rule.reason:
-                ignored.extend(Ignored(key, value, rule.reason) for value in _unmet(key, wanted, result))
+                ignored.extend(Ignored(key, value, rule.reason) for value in _not_in_force(key, wanted, result))
         return replace(ours, **changes)
 
     policy = overlay(user, team, written, "")
@@ -141,7 +143,7 @@ def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Me
     return Merged(replace(policy, guards=replace(policy.guards, unprotect=unprotect)), ignored)
 
 
-def _unmet(key: str, wanted: Any, result: Any) -> Iterator[Any]:
+def _not_in_force(key: str, wanted: Any, result: Any) -> Iterator[Any]:
     """The part of the team's wish that is not in force."""
     if key.endswith("pythonForbiddenCalls"):
         if not _calls(wanted) and _calls(result):

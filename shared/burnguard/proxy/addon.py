@@ -175,8 +175,10 @@ class Burn:
             pair=pair,
             digest=gateway.digest(found.endpoint.encode(errors="replace") + body),
         )
-        aside = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(flow.client_conn.peername[0])
-        decision = await self._recorder.decide([*_introductions(call, caller, job, aside), call])
+        counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(
+            flow.client_conn.peername[0]
+        )
+        decision = await self._recorder.decide([*_introductions(call, caller, job, counted_elsewhere), call])
         if decision.blocked:
             flow.response = refusals.refusal(decision, found.api, caller)
             return
@@ -210,10 +212,15 @@ def _upstream(host: str, port: int) -> tuple[str, bool]:
     return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
 
 
-def _introductions(call: e.Call, caller: Caller, job: str, aside: bool) -> list[e.AnyEvent]:
+def _introductions(call: e.Call, caller: Caller, job: str, counted_elsewhere: bool) -> list[e.AnyEvent]:
     coverage = _TREE if caller.tree else _USAGE
     joined = e.Joined(
-        session=call.session, host=call.host, coverage=coverage, unattributed=not caller.session, job=job, aside=aside
+        session=call.session,
+        host=call.host,
+        coverage=coverage,
+        unattributed=not caller.session,
+        job=job,
+        counted_elsewhere=counted_elsewhere,
     )
     if not caller.spawned:
         return [joined]

@@ -87,7 +87,7 @@ class Audit:
         )
 
     def _items(self) -> Iterator[tuple[object, bool]]:
-        with self._journal.steady():
+        with self._journal.unpruned():
             yield from ((item, False) for item in self._journal.checkpoint())
             yield from ((item, True) for _, item in self._journal.read(Position()))
 

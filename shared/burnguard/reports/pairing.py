@@ -53,10 +53,10 @@ def beyond_transcripts(
 
 
 def _mark(session: Session, entry: LedgerSession | None) -> tuple[int, ...]:
-    calls = sum(door.measured + door.unreported for door in session.doors.values())
+    calls = sum(door.measured + door.unreported for door in session.hosts.values())
     saved = sum(total.responses for total in entry.totals) if entry else 0
     # The horizon moves at a pruning, after which the calls pair in another way.
-    return session.tokens, session.estimated, calls, session.horizon, saved
+    return session.tokens, session.estimated, calls, session.pruned_until, saved
 
 
 def _in_own_session(

@@ -39,7 +39,7 @@ class Replay(Report):
     damage: list[str] = []
 
 
-class Mark(Report):
+class FirstVerdict(Report):
     """The first time that a session reached a verdict, and its figures then."""
 
     at: str
@@ -59,8 +59,8 @@ class Timeline(Report):
     spawns: int = 0
     tokens: int = 0
     usd: float = 0
-    warn: Mark | None = None
-    stop: Mark | None = None
+    warn: FirstVerdict | None = None
+    stop: FirstVerdict | None = None
     activity: list[int] = []  # Tokens in equal slots of its active time, or spawns if it has no tokens.
     stop_slot: int | None = None
 
@@ -71,7 +71,7 @@ def _scratch_view(journal: Journal) -> Iterator[View]:
     with (
         TemporaryDirectory(prefix="burn-") as folder,
         closing(View(journal, Path(folder, "index"), writable=True)) as view,
-        journal.steady(),
+        journal.unpruned(),
     ):
         yield view
 
@@ -132,7 +132,7 @@ class Trial:
         id = record.event.session
         line = self._timelines.get(id) or self._timelines.setdefault(id, Timeline(id))
         if isinstance(record.event, e.Joined):
-            line.hosts = sorted(session.doors)
+            line.hosts = sorted(session.hosts)
         before = line.spawns, line.tokens, line.usd
         line.project, line.spawns = session.project, session.spawns
         line.tokens, line.usd = session.tokens + session.estimated, session.nanos / e.NANOS_PER_USD
@@ -144,7 +144,9 @@ class Trial:
             peaks = self.peaks.setdefault(finding.limit, {})
             peaks[id] = max(finding.value, peaks.get(id, 0))
             if finding.limit in LIMITS and (line.stop if finding.verdict == "STOP" else line.warn) is None:
-                mark = Mark(timestamp(record.at), line.decisions, finding.limit, cards.describe(finding), *before)
+                mark = FirstVerdict(
+                    timestamp(record.at), line.decisions, finding.limit, cards.describe(finding), *before
+                )
                 if finding.verdict == "STOP":
                     line.stop, self._stopped_at[id] = mark, session.clock
                 elif line.stop is None:

@@ -31,6 +31,6 @@ def spend(state: State, sessions: Collection[str] | None = None) -> list[Journal
     for (id, name), c in charges.items():
         if c.counted:
             source = "transcript" if any(charges[id, twin].source == "transcript" for twin in c.twins) else c.source
-            ids = tuple(key[2:] for key in (c.names if c.source == "proxy" else [name]))
+            ids = tuple(key[2:] for key in (c.other_keys if c.source == "proxy" else [name]))
             rows.append(JournalRow(id, projects[id], c.host, c.model, source, c.at, c.tokens, c.estimate, c.nanos, ids))
     return rows

@@ -3,17 +3,17 @@
 from collections import defaultdict
 
 from burnguard.breaker import standing
-from burnguard.breaker.pieces import Door, Machine, Roster, Session
+from burnguard.breaker.pieces import HostCoverage, Machine, RecentSessions, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import Override
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import Report, SessionStatus, describe, fresh, panel_now, timestamp
+from burnguard.gateway.status import Report, SessionStatus, describe, panel_now, read_current, timestamp
 from burnguard.policy import Policy
 from burnguard.store import keys
 
 
-class Lifted(Report):
+class ActiveOverride(Report):
     session: str | None  # None for every session.
     how: str
     limits: tuple[str, ...]
@@ -34,7 +34,7 @@ class Status(Report):
     session_count: int
     coverage: dict[str, dict[str, str]]  # By host, then plane.
     not_in_machine_totals: list[str]  # Doors whose calls another door counts.
-    overrides: list[Lifted]
+    overrides: list[ActiveOverride]
     team_policy: TeamPolicy | None  # Of the project that the command runs in.
     warnings: list[str]
 
@@ -47,33 +47,35 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
 
     def ask(state: State) -> Status:
         machine = state.get(Machine) or Machine()
-        roster = state.get(Roster) or Roster()
+        recent_sessions = state.get(RecentSessions) or RecentSessions()
         if only:
             ids = [only if state.get(Session, only) else find_session([id for id, _, _ in state.all(Session)], only)]
             sessions = [(id, state.edit(Session, id)) for id in ids]
         elif everything:
             sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
         else:
-            sessions = [(id, state.edit(Session, id)) for id in roster.recent]
-        doors: dict[str, list[Door]] = defaultdict(list)
+            sessions = [(id, state.edit(Session, id)) for id in recent_sessions.recent]
+        doors: dict[str, list[HostCoverage]] = defaultdict(list)
         for _, session in sessions:
-            for host, door in session.doors.items():
+            for host, door in session.hosts.items():
                 doors[host].append(door)
         overrides = [*machine.overrides, *(override for _, session in sessions for override in session.overrides)]
         return Status(
             mode=team.policy.mode,
             blocking=blocking(team.policy),
             sessions=[describe(panel_now(state, id, policy, now)) for id, _ in sessions],
-            session_count=roster.count,
+            session_count=recent_sessions.count,
             coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
-            not_in_machine_totals=[host for host in sorted(doors) if any(door.aside for door in doors[host])],
-            overrides=[_lifted(override) for override in overrides if now < override.until],
+            not_in_machine_totals=[
+                host for host in sorted(doors) if any(door.counted_elsewhere for door in doors[host])
+            ],
+            overrides=[_describe_override(override) for override in overrides if now < override.until],
             team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,
             warnings=[text for text in (warning, *team.problems, _key_problem(gateway)) if text]
             + [f"journal/{damage}; see `burn journal verify`" for damage in machine.damage],
         )
 
-    return fresh(gateway, ask)
+    return read_current(gateway, ask)
 
 
 def find_session(ids: list[str], name: str) -> str:
@@ -101,8 +103,10 @@ def _most_recent(found: tuple[str, Session]) -> tuple[int, str]:
     return -found[1].last_at, found[0]
 
 
-def _lifted(override: Override) -> Lifted:
-    return Lifted(override.session or None, override.how, override.limits, timestamp(override.until), override.reason)
+def _describe_override(override: Override) -> ActiveOverride:
+    return ActiveOverride(
+        override.session or None, override.how, override.limits, timestamp(override.until), override.reason
+    )
 
 
 def _key_problem(gateway: Gateway) -> str:

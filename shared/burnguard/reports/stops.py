@@ -8,7 +8,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR, Finding
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import fresh, panel_now
+from burnguard.gateway.status import panel_now, read_current
 from burnguard.limits import LIMITS
 from burnguard.reports.status import find_session
 
@@ -26,7 +26,7 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
     def of_session(state: State, id: str) -> Stop:
         panel = panel_now(state, id, policy, now)
         findings = [f for f in standing(panel).findings if f.refuses or (name and f.verdict == "STOP")]
-        last = state.get(Refusal, "", panel.session.refusal)
+        last = state.get(Refusal, "", panel.session.last_refusal)
         # A guard's denial leaves no standing figure, and an old one is not what the person means.
         if last and (name or now - last.at < HOUR):
             findings += (finding for finding in last.findings if finding.limit not in LIMITS and not finding.held)
@@ -43,4 +43,4 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
         found = (of_session(state, id) for id in ([find_session(ids, name)] if name else ids))
         return [stop for stop in found if stop.findings]
 
-    return fresh(gateway, ask)
+    return read_current(gateway, ask)

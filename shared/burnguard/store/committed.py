@@ -10,7 +10,7 @@ from burnguard.policy.parse import MAX_BYTES
 _SECONDS = 2
 _USUAL_PLACES = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
 # One of these changes whenever HEAD comes to name another commit.
-_MOVING = ("logs/HEAD", "HEAD", "index", "refs/heads", "reftable")
+_CHANGE_WITH_HEAD = ("logs/HEAD", "HEAD", "index", "refs/heads", "reftable")
 # The repository may be a stranger's: nothing is fetched, and no object is swapped for another.
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
 
@@ -40,7 +40,7 @@ def _git_dir(root: str) -> str | None:
 
 def _stamps(git_dir: str) -> tuple[object, ...]:
     stamps: list[object] = []
-    for name in _MOVING:
+    for name in _CHANGE_WITH_HEAD:
         try:
             found = os.stat(f"{git_dir}/{name}")
         except (OSError, ValueError):

@@ -54,7 +54,7 @@ def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:
         start = at + HEAD_SIZE + len(payload)
         yield Frame(at, start, payload)
         at = start
-    if start < len(data) and not _torn(data[start:]):
+    if start < len(data) and not _is_torn(data[start:]):
         yield Frame(start, len(data), None)
 
 
@@ -69,7 +69,7 @@ def _payload(data: bytes | mmap, at: int) -> bytes | None:
     return payload if crc32(payload) == checksum else None
 
 
-def _torn(rest: bytes) -> bool:
+def _is_torn(rest: bytes) -> bool:
     """Whether these last bytes are a write that was cut short, and so never acknowledged."""
     if not rest.strip(b"\0"):  # What a power cut can leave.
         return True

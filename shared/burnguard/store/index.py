@@ -18,7 +18,7 @@ from burnguard.store.home import make_dir, open_private
 from burnguard.store.journal import Position, Row
 
 Key = tuple[str, str, str]
-Unusable = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
+INDEX_ERRORS = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
 
 _WAIT_MS = 1000
 _POSITION: Key = ("", "", "position")
@@ -60,7 +60,7 @@ class Index:
         try:
             self._db.execute("PRAGMA synchronous = NORMAL")
             self._db.execute(_SCHEMA if writable else "BEGIN")
-        except Unusable:
+        except INDEX_ERRORS:
             self.close()
             raise
 
@@ -116,7 +116,7 @@ class Index:
             self._db.execute("DELETE FROM state")
 
 
-def is_passing(error: Exception) -> bool:
+def is_temporary(error: Exception) -> bool:
     """Whether a write failed for a reader in the way or a full disk, which is no fault of the index."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return isinstance(error, OSError) or code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)

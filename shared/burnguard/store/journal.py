@@ -31,7 +31,7 @@ class Header(msgspec.Struct):
     after: int = 0  # Where the segment before this one ended, so that a cut in it shows.
 
 
-class Moved(BurnError):
+class PrunedWhileReading(BurnError):
     def __init__(self) -> None:
         super().__init__("the journal was pruned while it was being read; try again")
 
@@ -101,15 +101,15 @@ class Journal:
         return any((found := self.header(number)) and found.created < cutoff for number in self.layout()[1][1:])
 
     @contextmanager
-    def steady(self) -> Iterator[None]:
-        """Raise Moved if a prune lands meanwhile: a reader with no lock may then have skipped some records."""
+    def unpruned(self) -> Iterator[None]:
+        """Raise if the journal is pruned meanwhile, since a reader with no lock may then have skipped records."""
         before = self._checkpoint_stamp()
         try:
             yield
         except FileNotFoundError:
-            raise Moved from None
+            raise PrunedWhileReading from None
         if self._checkpoint_stamp() != before:
-            raise Moved
+            raise PrunedWhileReading
 
     def _checkpoint_stamp(self) -> tuple[int, int] | None:
         if number := max(self.numbers("checkpoint"), default=0):
@@ -122,7 +122,7 @@ class Journal:
         headers = (self.header(number) for number in reversed(self.numbers()))
         return next((header.store for header in headers if header), "")
 
-    def holds(self, position: Position) -> bool:
+    def contains(self, position: Position) -> bool:
         try:
             with open(self.path(position.segment), "rb", buffering=0) as file:
                 file.seek(position.start)
@@ -138,14 +138,14 @@ class Journal:
         return size == position.end and not os.access(self.path(position.segment + 1), os.F_OK)
 
     def read(
-        self, after: Position, last: int | None = None, *, look: bool = False
+        self, after: Position, last: int | None = None, *, may_have_gaps: bool = False
     ) -> Iterator[tuple[Position, Record | Damage | None]]:
         """Walk the segments from a position. Damage does not move the position; a header does, and is None.
 
-        Set `look` for an old position, where a missing segment need not be the end.
+        Set `may_have_gaps` for an old position, where a missing segment need not be the end.
         """
         position = after
-        if after.end and not (look or os.access(self.path(after.segment + 1), os.F_OK)):
+        if after.end and not (may_have_gaps or os.access(self.path(after.segment + 1), os.F_OK)):
             checkpoint, numbers = 0, [after.segment]  # The usual case needs no listing.
         else:
             checkpoint, numbers = self.layout()
@@ -198,7 +198,7 @@ class Journal:
 
     def items(self) -> Iterator[Record | Damage]:
         """Every record that is still stored, oldest first, and all damage."""
-        with self.steady():
+        with self.unpruned():
             yield from (item for item in self.checkpoint() if not isinstance(item, Row))
             yield from (item for _, item in self.read(Position()) if item is not None)
 

@@ -34,7 +34,7 @@ def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
         fd = open_private(path, os.O_RDWR | os.O_CREAT)
     try:
         if not lock_descriptor(fd, blocking=False):
-            _queue(path, fd, patience)
+            _wait_for_lock(path, fd, patience)
         try:
             yield
         finally:
@@ -43,7 +43,7 @@ def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
         os.close(fd)
 
 
-def _queue(path: Path, fd: int, patience: float) -> None:
+def _wait_for_lock(path: Path, fd: int, patience: float) -> None:
     from filelock import lock_descriptor
 
     start = moved = time.monotonic()

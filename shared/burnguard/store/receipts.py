@@ -98,7 +98,7 @@ def _checked(key: "Ed25519PublicKey", line: bytes, number: int) -> dict[str, Any
     from cryptography.exceptions import InvalidSignature
 
     try:
-        body: dict[str, Any] = json.loads(line, object_pairs_hook=_unrepeated)
+        body: dict[str, Any] = json.loads(line, object_pairs_hook=_unique_keys)
         signature = bytes.fromhex(body["signature"])
         key.verify(signature, _canonical({name: value for name, value in body.items() if name != "signature"}))
     except InvalidSignature:
@@ -110,7 +110,7 @@ def _checked(key: "Ed25519PublicKey", line: bytes, number: int) -> dict[str, Any
     return body
 
 
-def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     # Readers disagree on which of two values counts, so an added key could show what was never signed.
     if len(result := dict(pairs)) != len(pairs):
         raise ValueError("a key is repeated")

@@ -28,7 +28,7 @@ _DRIFTS = {
     "uncommitted": "is not committed",
 }
 _TRUST = "trusted"
-_MOST_PROJECTS = 64
+_MAX_PROJECTS = 64
 
 
 class Team(NamedTuple):
@@ -62,14 +62,14 @@ def team_policy(home: Path, root: str, user: Policy, project: str = "") -> Team:
     if not root:
         return Team(user)
     path = f"{root}{os.sep}{POLICY_FILE}"
-    current, head = _attempt(path), committed(root, POLICY_FILE)
+    current, head = _content_or_error(path), committed(root, POLICY_FILE)
     if current is None and not head.content:
         return Team(user)
     trusted = isinstance(current, bytes) and _is_trusted(home, project or root, current)
     inputs = (user, current, head, trusted)
     seen = _cache.get((home, root))
     if seen is None or seen[0] != inputs:
-        if len(_cache) >= _MOST_PROJECTS:
+        if len(_cache) >= _MAX_PROJECTS:
             _cache.clear()
         own = os.path.realpath(path) == os.path.realpath(home / POLICY_FILE)
         team = Team(user) if own else _combine(user, path, current, head.content, head.known, trusted)
@@ -124,7 +124,7 @@ def _read(path: str) -> bytes | None:
     return data and data.replace(b"\r\n", b"\n")  # git may convert line ends on checkout.
 
 
-def _attempt(path: str) -> bytes | str | None:
+def _content_or_error(path: str) -> bytes | str | None:
     try:
         return _read(path) if os.access(path, os.F_OK, follow_symlinks=False) else None
     except PolicyError as error:

@@ -94,7 +94,7 @@ def errors(gateway: Gateway) -> Iterator[Check]:
 
 def has_seen_other_doors(gateway: Gateway) -> bool:
     with suppress(BurnError, OSError):
-        doors = gateway.read(lambda state: {door for *_, session in state.all(Session) for door in session.doors})
+        doors = gateway.read(lambda state: {door for *_, session in state.all(Session) for door in session.hosts})
         return bool(doors - set(hosts.HOSTS))
     return False
 
