@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from burnguard import hosts
 from burnguard.hook import worker
 
 settings.register_profile(
@@ -10,18 +11,7 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-HOST_VARIABLES = (
-    "BURN_",
-    "CLAUDE",
-    "CODEX_",
-    "CURSOR_",
-    "GEMINI_",
-    "COPILOT_",
-    "OPENCODE",
-    "HERMES_",
-    "OPENCLAW_",
-    "XDG_",
-)
+HOST_VARIABLES = ("BURN_", "XDG_", *(name.upper() for name in hosts.HOSTS))
 
 
 def pytest_addoption(parser):

@@ -11,7 +11,10 @@ from pathlib import Path
 from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
+from burnguard.hook.contract import Reply
 from burnguard.hook.handler import handle
+from burnguard.setup.conformance import doors
+from burnguard.setup.conformance.stage import throwaway
 from tests.helpers import Clock, box_env, write_policy
 
 _SHELL = {"claude": "Bash", "codex": "Bash", "cursor": "Shell"}
@@ -48,6 +51,21 @@ def shell(host, command, event="PreToolUse", **fields):
 
 def spawn(host, event="PreToolUse", **fields):
     return payload(host, event, **{"tool_name": _SPAWN[host], "tool_input": {"prompt": "work"}} | fields)
+
+
+def sample_payloads(host, *commands):
+    """For any host in the table: what its stand-in sends in a session that runs these commands, as (payload, args)."""
+    sent = []
+
+    def keep(_host, _event, given, args):
+        sent.append((given.replace(bytes(stage.folder), os.environb[b"HOME"]), args))
+        return Reply()
+
+    with throwaway({}) as stage:
+        stage.deliver, client = keep, doors.load(host)(stage, "s")
+        for command in commands:
+            client.work(command)
+    return sent
 
 
 def refused(stdout):

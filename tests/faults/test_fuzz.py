@@ -19,6 +19,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.hook.handler import handle
+from burnguard.hosts import HOSTS
 from burnguard.policy import Policy
 from burnguard.reports.replay import replay
 from burnguard.store.frames import frame, frames
@@ -64,20 +65,24 @@ def assert_sound(gateway):
 
 def payloads(host):
     if host in PAYLOADS:
-        return [(path.read_bytes(), path.name.split(".")[0]) for path in sorted(CAPTURES.glob(PAYLOADS[host]))]
-    return [(hooking.shell(host, "git status"), ""), (hooking.spawn(host), "")]
+        return [(path.read_bytes(), [path.name.split(".")[0]]) for path in sorted(CAPTURES.glob(PAYLOADS[host]))]
+    spawns = [(hooking.spawn(host), [])] if host in ("cursor", "opencode") else []
+    return [*hooking.sample_payloads(host, "git status"), *spawns]
 
 
-@pytest.mark.parametrize("host", [*PAYLOADS, "cursor", "opencode"])
+@pytest.mark.parametrize("host", HOSTS)
 def test_hook_payloads(home, host):
     write_policy(home, mode="enforce")
     gateway, chance, originals = Gateway(home), random.Random(TIMES), payloads(host)
     for _ in range(120 * TIMES):
-        original, event = chance.choice(originals)
+        original, args = chance.choice(originals)
         given = mutated(original, chance)
-        reply = handle(host, given, box_env(), str(home.parent), [event] * (host == "copilot"), gateway)
-        assert reply.code in (0, 2 if host == "hermes" else 0), given
-        assert all(isinstance(json.loads(line), dict) for line in reply.stdout.splitlines()), given
+        reply = handle(host, given, box_env(), str(home.parent), args, gateway)
+        if host == "windsurf":  # It takes plain text, and an exit code for the verdict.
+            assert reply.code in (0, 2), given
+        else:
+            assert reply.code == 0, given
+            assert all(isinstance(json.loads(line), dict) for line in reply.stdout.splitlines()), given
         # Only the input may be at fault, never what burn made of it.
         said = reply.stdout + reply.stderr
         assert b"burn could not" not in said or b"not understood" in said, (said, given)

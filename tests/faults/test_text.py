@@ -14,6 +14,7 @@ from burnguard import Guard, commands
 from burnguard.gateway import Gateway, holds
 from burnguard.gateway.prune import prune
 from burnguard.hook import worker
+from burnguard.hosts import HOSTS
 from tests import hooking
 from tests.authorize.serving import post, serving
 from tests.helpers import box_env, burn, write_policy
@@ -73,15 +74,10 @@ def test_no_secret_is_kept_or_logged(home, caplog):
         hooks.send(hooking.spawn(host, tool_input={"prompt": MARK, "description": MARK}))
         hooks.send(hooking.payload(host, "UserPromptSubmit", prompt=MARK))
         hooks.send(hooking.shell(host, MARK)[:-3])
-    for command in COMMANDS:
-        arguments = {"command": command}
-        for host, given in {
-            "hermes": {"hook_event_name": "pre_tool_call", "tool_name": "terminal", "tool_input": arguments},
-            "openclaw": {"hook_event_name": "before_tool_call", "event": {"toolName": "exec", "params": arguments}},
-            "windsurf": {"agent_action_name": "pre_run_command", "tool_info": {"command_line": command}},
-        }.items():
-            hooking.handle(host, json.dumps(given).encode(), box_env(), str(home.parent))
-    assert {"hermes", "openclaw", "windsurf"} <= {r.event.host for r in Gateway().journal.records() if r.receipt}
+    for host in HOSTS:
+        for given, args in hooking.sample_payloads(host, *COMMANDS):
+            hooking.handle(host, given, box_env(), str(home.parent), args)
+    assert set(HOSTS) <= {r.event.host for r in Gateway().journal.records() if r.receipt}
     for name, given in {
         "Write": {"file_path": "a.py", "content": f"eval('{MARK}')"},
         "Edit": {"file_path": ".env", "old_string": MARK, "new_string": MARK},

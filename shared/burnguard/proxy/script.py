@@ -33,7 +33,7 @@ _REQUIRED_OPTIONS = {
     "store_streamed_bodies": False,
     "body_size_limit": None,  # A limit would cut long responses.
 }
-# mitmdump prints each URL, and Gemini's may hold a key.
+# mitmdump prints each URL, and one of the Gemini API may hold a key.
 _QUIET_OPTIONS = {"flow_detail": 0, "termlog_verbosity": "warn"}
 _TIDY_SECONDS = 3600
 

@@ -111,7 +111,7 @@ def _by_id(rows: list[JournalRow], unpaired: dict[str, Response], ledger: Ledger
 def _by_size(rows: list[JournalRow], unpaired: list[Response], policy: Policy) -> Iterator[JournalRow]:
     """Where one side has no id, take a row's responses to be those of its model and time that fit into it.
 
-    That is so for totals that the journal has pruned, for older Codex rollouts, and for hosts that save no
+    That is so for totals that the journal has pruned, for some hosts' older transcripts, and for hosts that save no
     response's id.
     """
     slots: dict[int, list[Response]] = defaultdict(list)

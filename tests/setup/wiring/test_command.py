@@ -6,28 +6,33 @@ import pytest
 
 from burnguard import hook_scripts
 from burnguard.hook.contract import load_host
+from burnguard.hosts import HOSTS
 from burnguard.setup import wiring
 from burnguard.setup.wiring.command import hook_command
 from burnguard.setup.wiring.contract import Scope
 from tests.helpers import box_env
+from tests.hooking import refused
 
 
 def sh(command, **env):
     return subprocess.run(["sh", "-c", command], input="{}", env=box_env(**env), capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("host", ["claude", "codex", "cursor"])
+@pytest.mark.parametrize("host", HOSTS)
 @pytest.mark.parametrize("closed", [False, True])
 @pytest.mark.parametrize("argv", [["/gone/python", __file__], [sys.executable, "/gone/hook.py"]])
 def test_a_hook_that_has_gone_blocks_only_on_purpose(host, closed, argv, tmp_path, monkeypatch):
     monkeypatch.setattr(hook_scripts, "argv", lambda name: argv)
     module = load_host(host)
+    shows_notices = host != "hermes"  # Nothing that a hook prints reaches its screen.
     for event in module.EVENTS:
         done, gate = sh(hook_command(host, event, Scope(tmp_path, closed=closed))), event in module.GATES
         assert done.returncode == (2 if gate and closed else 0)
-        assert (f"burn init {host} --write" in done.stdout + done.stderr) == gate
-        if done.returncode == 0 and (gate or host == "cursor"):  # Cursor's `failClosed` refuses an empty reply.
-            assert "deny" not in json.loads(done.stdout).values()
+        assert (f"burn init {host} --write" in done.stdout + done.stderr) == (gate and (closed or shows_notices))
+        if done.returncode == 0 and done.stdout.startswith("{"):
+            assert not refused(done.stdout)
+        if done.returncode == 0 and host == "cursor":  # Its `failClosed` refuses an empty reply.
+            assert isinstance(json.loads(done.stdout), dict)
 
 
 def test_any_path_stays_one_word(tmp_path, monkeypatch):

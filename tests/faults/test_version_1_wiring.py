@@ -1,0 +1,30 @@
+"""The commands that the first release's `burn init` wrote into people's settings still work after an upgrade."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from burnguard.setup.doctor.trial import trial
+from tests.helpers import ROOT, box_env
+
+WRITTEN = (Path(__file__).parent / "version-1/hook-commands.json").read_text()
+COMMANDS = json.loads(WRITTEN.replace("@PYTHON@", sys.executable).replace("@HOOKS@", str(ROOT.resolve() / "hooks")))
+STATUS_LINES = COMMANDS.pop("statusline")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("host", COMMANDS)
+def test_each_hook_passes_a_harmless_call_and_refuses_a_forbidden_one(host, monkeypatch):
+    monkeypatch.setenv("PATH", box_env()["PATH"])
+    assert trial(host, COMMANDS[host]) == ("ok", "the installed command refuses a would-be denial", "")
+
+
+def test_the_status_line_is_shown_below_the_users_own():
+    alone, wrapped = (
+        subprocess.check_output(command, shell=True, input='{"session_id": "s"}', env=box_env(), text=True)
+        for command in STATUS_LINES
+    )
+    assert (alone.startswith("burn 0/min"), wrapped) == (True, f"mine\n{alone}")
