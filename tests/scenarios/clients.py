@@ -19,7 +19,7 @@ class _Client:
         self.world, self.model, self.tokens = world, model, tokens
         world.clients.append(self)
 
-    def hear(self, words):
+    def show(self, words):
         self.world.hear(words)
 
     def respond(self, agent=""):

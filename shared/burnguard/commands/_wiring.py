@@ -13,7 +13,7 @@ from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
 from burnguard.setup.wiring.changes import Change
-from burnguard.setup.wiring.contract import Own, Scope, Shared, short
+from burnguard.setup.wiring.contract import OwnFile, Scope, SharedFile, short_path
 from burnguard.text import plain
 
 hosts_argument = click.argument(
@@ -36,8 +36,8 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo("\n".join(lines), err=err)
 
 
-def _tell(name: str, verb: str, change: Change, scope: str = "") -> None:
-    say(f"{title(name)}: {verb} {short(change.path)}{scope}")
+def _report(name: str, verb: str, change: Change, scope: str = "") -> None:
+    say(f"{title(name)}: {verb} {short_path(change.path)}{scope}")
     if change.grants:
         say(f"  {change.grants}")
 
@@ -46,11 +46,15 @@ class Plan:
     """The changes for some hosts. One whose files cannot be changed is left alone, and the others go ahead."""
 
     def __init__(
-        self, names: Sequence[str], scope: Scope, home: Path, change: Callable[[Shared | Own, Path], Change | None]
+        self,
+        names: Sequence[str],
+        scope: Scope,
+        home: Path,
+        change: Callable[[SharedFile | OwnFile, Path], Change | None],
     ) -> None:
         self.changes: dict[str, list[Change]] = {}
         self.problems: list[str] = []
-        self._place, self._home = scope, home
+        self._scope, self._home = scope, home
         for name in names:
             try:
                 self.changes[name] = [c for file in wiring.load(name).files(scope) if (c := change(file, home))]
@@ -70,7 +74,7 @@ class Plan:
             for change in made:
                 verb = "create" if change.before is None else "delete" if change.after is None else "edit"
                 scope = " (only burn's hooks change)" if verb == "edit" and not change.grants else ""
-                _tell(name, verb, change, scope)
+                _report(name, verb, change, scope)
 
     def apply(self, done: str) -> list[str]:
         """Return the hosts whose files were changed."""
@@ -78,8 +82,8 @@ class Plan:
         for name, made in self.changes.items():
             try:
                 for change in made:
-                    changes.apply(change, self._home, private=not self._place.project)
-                    _tell(name, done, change)
+                    changes.apply(change, self._home, private=not self._scope.project)
+                    _report(name, done, change)
                 changed += [name] if made else []
             except BurnError as error:
                 self.problems.append(str(error))

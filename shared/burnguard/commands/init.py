@@ -13,7 +13,7 @@ from burnguard.policy.guards import Guards
 from burnguard.reports.status import what_blocks
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import Own, Scope, short
+from burnguard.setup.wiring.contract import OwnFile, Scope, short_path
 from burnguard.store.policy_file import edit_policy
 from burnguard.text import plain
 
@@ -65,7 +65,7 @@ def command(
         plan.show()
     if dry_run or not write:
         for key, value in settings.items():
-            say(f"In {short(gateway.policy_file.path)}, {key} becomes {value}.")
+            say(f"In {short_path(gateway.policy_file.path)}, {key} becomes {value}.")
     if dry_run:
         say("Nothing was written." if plan or settings or plan.problems else "Nothing to change.")
     elif not (write or asking):
@@ -84,10 +84,10 @@ def _print(names: list[str], scope: Scope) -> None:
     """Only the settings go to stdout, so that they can be piped."""
     for name in names:
         for file in wiring.load(name).files(scope):
-            click.echo(plain(f"{title(name)}, for {short(file.path)}:"), err=True)
-            if not isinstance(file, Own) and file.grants:
+            click.echo(plain(f"{title(name)}, for {short_path(file.path)}:"), err=True)
+            if not isinstance(file, OwnFile) and file.grants:
                 say(file.grants, err=True)
-            click.echo(file.text if isinstance(file, Own) else file.syntax.dump(file.settings), nl=False)
+            click.echo(file.text if isinstance(file, OwnFile) else file.syntax.dump(file.settings), nl=False)
     click.echo("Nothing was written. Add --write to merge this in.", err=True)
 
 
@@ -116,7 +116,7 @@ def _write(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway)
     if settings:
         edit_policy(gateway.home, lambda keys: _set(keys, settings))
         gateway.record()
-        say(f"Set {', '.join(f'{k} to {v}' for k, v in settings.items())} in {short(gateway.policy_file.path)}")
+        say(f"Set {', '.join(f'{k} to {v}' for k, v in settings.items())} in {short_path(gateway.policy_file.path)}")
     if plan.problems and not changed:
         return
     policy, warning = gateway.user_policy()

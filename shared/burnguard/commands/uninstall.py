@@ -7,7 +7,7 @@ from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
 from burnguard.hook import worker
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import Scope, short
+from burnguard.setup.wiring.contract import Scope, short_path
 from burnguard.store.home import state_dir
 
 
@@ -33,7 +33,7 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
             if wired.after_uninstall and any(file.path.exists() for file in wired.files(scope)):
                 say(f"{title(name)}: {wired.after_uninstall}")
         worker.stop(home)
-        say(f"Your policy and the journal stay in {short(home)}.")
+        say(f"Your policy and the journal stay in {short_path(home)}.")
     if not project and not scope.at_home and Plan(chosen, scope._replace(project=True), home, changes.unwire):
         say("This repository's settings still run burn. To change that: burn uninstall --project")
     for name in chosen:

@@ -20,7 +20,7 @@ _KEPT = 200
 _PATIENCE = 0.05
 
 
-class _Advised(Struct, frozen=True):
+class _Advice(Struct, frozen=True):
     large: bool = False  # The context is over the level, and that has been noted.
     rewrites: tuple[str, ...] = ()  # The ids that have been noted.
     # What the person has yet to hear, since not every hook's reply reaches them.
@@ -46,7 +46,7 @@ class Advisor:
             if levels.rewrite_usd and (nanos := write_price(each, policy) or 0) >= levels.rewrite_usd * NANOS_PER_USD
         }
 
-        def noted(old: _Advised) -> _Advised:
+        def noted(old: _Advice) -> _Advice:
             new = {id: cost for id, cost in costly.items() if id not in old.rewrites}
             old = replace(old, rewrites=(*old.rewrites, *new)[-_KEPT:], costs=(*old.costs, *new.values())[-_KEPT:])
             large = last.context > levels.context_tokens if last and levels.context_tokens else old.large
@@ -75,14 +75,14 @@ class Advisor:
             )
         return "\n".join(lines)
 
-    def _change(self, change: Callable[[_Advised], _Advised]) -> _Advised:
+    def _change(self, change: Callable[[_Advice], _Advice]) -> _Advice:
         """Return what was there, if it was changed. Parallel hooks read the same responses, hence the lock."""
-        old = load(self._file, _Advised) or _Advised()
+        old = load(self._file, _Advice) or _Advice()
         if change(old) != old:
             with suppress(Busy, OSError), locked(self._gateway.home / "advice.lock", _PATIENCE):
                 if not self._file.exists():
                     forget_old(self._file.parent)
-                old = load(self._file, _Advised) or _Advised()
+                old = load(self._file, _Advice) or _Advice()
                 save(self._file, change(old))
                 return old
-        return _Advised()
+        return _Advice()

@@ -3,13 +3,13 @@ import shutil
 from burnguard.hosts.acme2.manifest import MANIFEST
 
 from burnguard.setup.wiring.command import hook_command
-from burnguard.setup.wiring.contract import Own, Wiring, user_folder
+from burnguard.setup.wiring.contract import OwnFile, Wiring, user_folder
 
 
 def files(scope):
     command = hook_command(MANIFEST.name, "BeforeTool", scope)
     folder = scope.root / ".acme" if scope.project else user_folder(MANIFEST)
-    return [Own(folder / "hooks/BeforeTool", f"#!/bin/sh\n{command}\n", (command,), executable=True)]
+    return [OwnFile(folder / "hooks/BeforeTool", f"#!/bin/sh\n{command}\n", (command,), executable=True)]
 
 
 WIRING = Wiring(files, is_this_host=lambda: not shutil.which("acme-version-1"))

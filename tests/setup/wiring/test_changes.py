@@ -10,7 +10,7 @@ from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes, merge, reading
 from burnguard.setup.wiring.command import MARK
-from burnguard.setup.wiring.contract import Own, Scope, Shared
+from burnguard.setup.wiring.contract import OwnFile, Scope, SharedFile
 from burnguard.setup.wiring.json_text import JsonText
 
 THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "/opt/burnguard-notify é😀"}]}
@@ -191,7 +191,7 @@ def test_a_file_that_must_not_be_replaced_is_not(disturb, cause, tmp_path, home)
 
 
 def test_a_file_of_burns_own_never_replaces_someone_elses(tmp_path, home):
-    file = Own(tmp_path / "plugins" / "burn.js", f"// {MARK}\n")
+    file = OwnFile(tmp_path / "plugins" / "burn.js", f"// {MARK}\n")
     run(changes.wire, file, home)
     run(changes.wire, file._replace(text=f"// {MARK} newer\n"), home)
     assert "newer" in file.path.read_text()
@@ -205,7 +205,7 @@ def test_a_file_of_burns_own_never_replaces_someone_elses(tmp_path, home):
 
 def test_other_shapes_need_only_data(tmp_path, home):
     settings = {"plugins": {"allow": ["burn"], "entries": {"burn": {"enabled": True}}}, "statusLine": OLD}
-    save(file := Shared(tmp_path / "other.json", settings, JsonText()), text := '{"plugins": {"allow": ["mine"]}}')
+    save(file := SharedFile(tmp_path / "other.json", settings, JsonText()), text := '{"plugins": {"allow": ["mine"]}}')
     run(changes.wire, file, home)
     assert reading.settings_of(file) == {**settings, "plugins": {**settings["plugins"], "allow": ["mine", "burn"]}}
     run(changes.unwire, file, home)

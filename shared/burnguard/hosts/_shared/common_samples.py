@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from burnguard.setup.conformance.stage import Door, DoorAnswer, Sight, Stage
+from burnguard.setup.conformance.stage import Activity, DoorAnswer, DoorClient, Stage
 
 
-class CommonClient(Door):
+class CommonClient(DoorClient):
     HOST: str
-    SEES: tuple[Sight, ...] = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
+    SEES: tuple[Activity, ...] = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         super().__init__(stage, session)
@@ -16,28 +16,28 @@ class CommonClient(Door):
 
     def begin(self) -> DoorAnswer:
         self.hook("SessionStart", source="startup")
-        return self.said(self.hook("UserPromptSubmit", prompt="Go", prompt_id=self.stage.new_id()))
+        return self.answer(self.hook("UserPromptSubmit", prompt="Go", prompt_id=self.stage.new_id()))
 
     def work(self, command: str = "") -> DoorAnswer:
         id = self.stage.new_id("toolu_")
         call = {"tool_name": "Bash", "tool_input": {"command": command or f"echo {id}"}, "tool_use_id": id}
         if not (refused := self.hook("PreToolUse", **call)):
             self.hook("PostToolUse", **call, tool_response={"stdout": "done", "stderr": ""})
-        return self.said(refused)
+        return self.answer(refused)
 
     def spawn(self, parent: str = "") -> DoorAnswer:
         id = self.stage.new_id("toolu_")
         if self.hook("PreToolUse", parent, **self.spawn_tool(), tool_use_id=id):
-            return self.said(True)
-        return self.said(False, self.start_child(parent, id))
+            return self.answer(True)
+        return self.answer(False, self.start_child(parent, id))
 
     def finish(self, child: str) -> None:
         self.hook("SubagentStop", child)
 
     def call(self, tokens: int) -> DoorAnswer:
-        if not (said := self.work()).refused:
+        if not (answer := self.work()).refused:
             self.stage.append(self.transcript(), self.response(tokens))
-        return said
+        return answer
 
     def compact(self) -> None:
         self.hook("PreCompact", trigger="auto")
@@ -49,7 +49,7 @@ class CommonClient(Door):
         caller = {"agent_id": agent, "agent_type": "general-purpose"} if agent else {}
         place = {"cwd": str(self.stage.folder), "permission_mode": "bypassPermissions"}
         reply = self.send(self.HOST, event, {**common, **caller, **place, **fields})
-        self.hear(reply.get("systemMessage") or reply.get("reason", ""))
+        self.show(reply.get("systemMessage") or reply.get("reason", ""))
         specific = reply.get("hookSpecificOutput", {})
         denied = specific.get("permissionDecision") == "deny" and specific.get("hookEventName") == event
         return bool(denied or reply.get("decision") == "block")

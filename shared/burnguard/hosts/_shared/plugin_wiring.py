@@ -5,12 +5,12 @@ from pathlib import Path
 
 from burnguard.hook.contract import load_host
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Own, Scope
+from burnguard.setup.wiring.contract import OwnFile, Scope
 
 _HERE = Path(__file__).parent
 
 
-def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> Own:
+def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> OwnFile:
     """`timeout` is in seconds, and must be below the host's own."""
     host = load_host(name)
     commands = {event: hook_command(name, event, scope) for event in host.EVENTS}
@@ -21,4 +21,4 @@ def plugin(name: str, scope: Scope, path: Path, timeout: float = TIMEOUT) -> Own
         (_HERE / "relay.js").read_text(),
         (_HERE.parent / name / "plugin.js").read_text(),
     )
-    return Own(path, "\n".join(parts), tuple(dict.fromkeys(commands[event] for event in host.GATES)))
+    return OwnFile(path, "\n".join(parts), tuple(dict.fromkeys(commands[event] for event in host.GATES)))

@@ -13,10 +13,10 @@ from burnguard.setup.wiring.command import is_installed_test, users_command, wra
 from burnguard.setup.wiring.contract import (
     Check,
     Scope,
-    Shared,
+    SharedFile,
     Wiring,
     off_variables,
-    short,
+    short_path,
     system_folders,
     user_folder,
 )
@@ -25,14 +25,14 @@ from burnguard.setup.wiring.json_text import JsonText
 _MANAGED = system_folders(MANIFEST)
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     base = scope.root / ".claude" if scope.project else user_folder(MANIFEST)
     path, settings = base / "settings.json", grouped_hooks(MANIFEST.name, scope)
     have = _table(_read(path), "statusLine")
     if not scope.project and (scope.status_line or any(merge.commands(have))):
         line = status_line_command(users_command(have))
         settings["statusLine"] = {"type": "command", **have, "command": line}
-    return [Shared(path, settings, JsonText(), not_hooks=("statusLine",))]
+    return [SharedFile(path, settings, JsonText(), not_hooks=("statusLine",))]
 
 
 def status_line_command(users: str = "") -> str:
@@ -63,7 +63,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     layers = list(_layers(scope))
     switches = [(path, settings["disableAllHooks"]) for path, settings in layers if "disableAllHooks" in settings]
     if switches and switches[-1][1] is True:
-        yield Check("fail", f"disableAllHooks is set in {short(switches[-1][0])}", "Remove that key.")
+        yield Check("fail", f"disableAllHooks is set in {short_path(switches[-1][0])}", "Remove that key.")
     for path, settings in layers:
         if path.parent in _MANAGED and settings.get("allowManagedHooksOnly") is True:
             yield Check("fail", f"{path} allows only managed hooks", "Have the output of `burn init claude` put there.")
@@ -84,7 +84,7 @@ def _layers(scope: Scope) -> Iterator[tuple[Path, dict[str, Any]]]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return reading.if_valid(path, JsonText())
+    return reading.settings_if_valid(path, JsonText())
 
 
 def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:

@@ -15,17 +15,17 @@ from burnguard.hosts.codex.hook import EVENTS
 from burnguard.hosts.codex.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import is_burn
-from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, user_folder
+from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
 _PATIENCE = 15  # Seconds.
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     path = (scope.root / ".codex" if scope.project else user_folder(MANIFEST)) / "hooks.json"
     settings = grouped_hooks(MANIFEST.name, scope)
-    return [Shared(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
+    return [SharedFile(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
@@ -34,11 +34,11 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
         try:
             configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
         except (OSError, ValueError) as error:
-            yield Check("fail", f"{short(path)}: {error}", "Mend the file.")
+            yield Check("fail", f"{short_path(path)}: {error}", "Mend the file.")
             return
         match configs[path]:
             case {"features": {"hooks": False} | {"codex_hooks": False}}:
-                yield Check("fail", f"hooks are switched off in {short(path)}", "Remove `features.hooks = false`.")
+                yield Check("fail", f"hooks are switched off in {short_path(path)}", "Remove `features.hooks = false`.")
                 return
     match _listed(scope):
         case {"hooks": list(hooks), "warnings": list(warnings)}:

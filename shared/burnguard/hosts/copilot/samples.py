@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
+from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Stage
 
 
-class Client(Door):
+class Client(DoorClient):
     SEES = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
 
     def __init__(self, stage: Stage, session: str = "") -> None:
@@ -17,8 +17,8 @@ class Client(Door):
         self._log("session.start", sessionId=self.session)
         self.hook("sessionStart", source="new")
         self.hook("userPromptSubmitted", prompt="Go")
-        said = self.said(False)
-        return said if "STOP" not in said.words else self.work()  # Only a tool call can be refused.
+        answer = self.answer(False)
+        return answer if "STOP" not in answer.words else self.work()  # Only a tool call can be refused.
 
     def work(self, command: str = "", result: str = "done") -> DoorAnswer:
         shell = self.stage.new_id("0")
@@ -26,26 +26,26 @@ class Client(Door):
         if not (refused := self.hook("preToolUse", **call)):
             text = f"{result}\n<shellId: {shell} completed with exit code 0>"
             self.hook("postToolUse", **call, toolResult={"resultType": "success", "textResultForLlm": text})
-        return self.said(refused)
+        return self.answer(refused)
 
     def spawn(self, parent: str = "") -> DoorAnswer:
         if self.hook("preToolUse", parent, toolName="task", toolArgs={"prompt": "Do the task"}):
-            return self.said(True)
+            return self.answer(True)
         child = self.stage.new_id()
         self._parents[child] = parent or self.session
         named = self.stage.new_id() if parent else self.session
         self.hook("subagentStart", child, sessionId=named, transcriptPath=str(self.transcript))
-        return self.said(False, child)
+        return self.answer(False, child)
 
     def finish(self, child: str) -> None:
         if child:
             self.hook("subagentStop", child, transcriptPath=str(self.transcript))
 
     def call(self, tokens: int) -> DoorAnswer:
-        if not (said := self.work()).refused:
+        if not (answer := self.work()).refused:
             used = {"inputTokens": tokens - 100, "cacheReadTokens": tokens - 1000, "outputTokens": 100}
             self._log("session.usage_record", usage={"model": MODEL, **used})
-        return said
+        return answer
 
     def compact(self) -> None:
         self.hook("preCompact", trigger="auto")
@@ -55,7 +55,7 @@ class Client(Door):
         common = {"sessionId": agent or self.session, "timestamp": self.stage.now, "cwd": str(self.stage.folder)}
         caller = {"agentId": agent, "parentAgentId": self._parents[agent]} if agent else {}
         reply = self.send("copilot", event, {**common, **caller, **fields}, event)
-        self.hear(reply.get("message", ""))
+        self.show(reply.get("message", ""))
         return reply.get("permissionDecision") == "deny"
 
     def _log(self, kind: str, **data: Any) -> None:

@@ -8,18 +8,18 @@ from burnguard.hosts.copilot import hook as copilot
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
-from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, user_folder
+from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     def hook(event: str) -> dict[str, Any]:
         command = command_with_arguments(MANIFEST.name, event, scope)
         return {"type": "command", "bash": command, "timeoutSec": TIMEOUT}
 
     path = (scope.root / ".github" if scope.project else user_folder(MANIFEST)) / "hooks" / "burn.json"
     hooks = {event: [hook(event)] for event in copilot.EVENTS}
-    return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(), reads_bom=False)]
+    return [SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(), reads_bom=False)]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
@@ -28,8 +28,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
         scope.root / base / name for base in (".github/copilot", ".claude") for name in names if not scope.at_home
     ]
     for path in (user_folder(MANIFEST) / "config.json", user_folder(MANIFEST) / "settings.json", *project, *paths):
-        if reading.if_valid(path, JsonText(comments=True)).get("disableAllHooks") is True:
-            yield Check("fail", f"disableAllHooks is set in {short(path)}", "Remove that key.")
+        if reading.settings_if_valid(path, JsonText(comments=True)).get("disableAllHooks") is True:
+            yield Check("fail", f"disableAllHooks is set in {short_path(path)}", "Remove that key.")
 
 
 WIRING = Wiring(files, checks)

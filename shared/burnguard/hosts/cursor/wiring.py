@@ -8,11 +8,11 @@ from burnguard.hosts.cursor.hook import EVENTS, GATES
 from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, user_folder
+from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     def hook(event: str, closed: bool, **more: str) -> dict[str, Any]:
         switch = {"failClosed": True} if closed else {}
         return {"command": hook_command(MANIFEST.name, event, scope), **more, "timeout": TIMEOUT, **switch}
@@ -21,16 +21,18 @@ def files(scope: Scope) -> list[Shared]:
     if not scope.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
         hooks["preToolUse"].append(hook("preToolUse", True, matcher="^Task$"))
     path = (scope.root / ".cursor" if scope.project else user_folder(MANIFEST)) / "hooks.json"
-    return [Shared(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
+    return [SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     for path in paths:
         # The hook engine in its SDK cuts each line at the first `//`, even inside a string.
-        held = merge.strings(reading.settings_of(Shared(path, {}, JsonText(comments=True))))
+        held = merge.strings(reading.settings_of(SharedFile(path, {}, JsonText(comments=True))))
         if any("//" in text for text in held):
             yield Check(
-                "warn", f"Cursor may ignore {short(path)}: a string in it holds //", "Move that text into a script."
+                "warn",
+                f"Cursor may ignore {short_path(path)}: a string in it holds //",
+                "Move that text into a script.",
             )
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
+from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Stage
 
 
-class Client(Door):
+class Client(DoorClient):
     SEES = ("spawns", "usage", "repeats", "compactions", "sessions")
     ONLY_WARNS = ("repeat",)
 
@@ -16,18 +16,18 @@ class Client(Door):
 
     def begin(self) -> DoorAnswer:
         self.hook("SessionStart", source="startup")
-        return self.said(self.hook("BeforeAgent", prompt="Go"))
+        return self.answer(self.hook("BeforeAgent", prompt="Go"))
 
     def work(self, command: str = "", result: str = "done") -> DoorAnswer:
         call = {"tool_name": "run_shell_command", "tool_input": {"command": command or f"echo {self.stage.new_id()}"}}
         if not (refused := self.hook("BeforeTool", **call)):
             group = int(self.stage.new_id("0"), 16)
             self.hook("AfterTool", **call, tool_response={"llmContent": f"{result}\nProcess Group PGID: {group}"})
-        return self.said(refused)
+        return self.answer(refused)
 
     def spawn(self, parent: str = "") -> DoorAnswer:
         task = {"agent_name": "generalist", "prompt": "Do the task"}
-        return self.said(self.hook("BeforeTool", tool_name="invoke_agent", tool_input=task))
+        return self.answer(self.hook("BeforeTool", tool_name="invoke_agent", tool_input=task))
 
     def call(self, tokens: int) -> DoorAnswer:
         self.hook("PreCompress", trigger="auto")
@@ -37,7 +37,7 @@ class Client(Door):
                 chunk = {"candidates": [candidate], "usageMetadata": {**used, "candidatesTokenCount": output}}
                 self.hook("AfterModel", llm_request={"model": MODEL}, llm_response=chunk)
             self.stage.append(self.transcript, self.response(tokens))
-        return self.said(refused)
+        return self.answer(refused)
 
     def compact(self) -> None:
         self.stage.append(self.transcript, self._message("user", content=[{"text": "<state_snapshot>"}]))
@@ -51,7 +51,7 @@ class Client(Door):
         """Whether the host would take the reply as a refusal."""
         common = {"session_id": self.session, "transcript_path": str(self.transcript), "cwd": str(self.stage.folder)}
         reply = self.send("gemini", event, {**common, "hook_event_name": event, **fields})
-        self.hear(reply.get("systemMessage") or reply.get("reason", ""))
+        self.show(reply.get("systemMessage") or reply.get("reason", ""))
         return reply.get("decision") == "deny"
 
     def _message(self, kind: str, **fields: Any) -> dict[str, Any]:

@@ -9,21 +9,21 @@ from burnguard.hosts.gemini.hook import EVENTS
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
-from burnguard.setup.wiring.contract import Check, Scope, Shared, Wiring, short, system_folders, user_folder
+from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, system_folders, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 _NAME = "burn"
 _SYSTEM = [folder / "settings.json" for folder in system_folders(MANIFEST)]
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     def hook(event: str) -> dict[str, Any]:
         command = command_with_arguments(MANIFEST.name, event, scope)
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
     path = (scope.root / ".gemini" if scope.project else user_folder(MANIFEST)) / "settings.json"
     hooks = {event: [{"hooks": [hook(event)]}] for event in EVENTS}
-    return [Shared(path, {"hooks": hooks}, JsonText(comments=True), reads_bom=False)]
+    return [SharedFile(path, {"hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
@@ -35,9 +35,11 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
                 off_in = None if on else path
         match settings:
             case {"hooksConfig": {"disabled": list(names)}} if _NAME in names:
-                yield Check("fail", f"burn's hooks are disabled in {short(path)}", "Run `/hooks enable burn` there.")
+                yield Check(
+                    "fail", f"burn's hooks are disabled in {short_path(path)}", "Run `/hooks enable burn` there."
+                )
     if off_in:
-        yield Check("fail", f"hooksConfig.enabled is false in {short(off_in)}", "Remove that key.")
+        yield Check("fail", f"hooksConfig.enabled is false in {short_path(off_in)}", "Remove that key.")
     trust = _read(user_folder(MANIFEST) / "trustedFolders.json")
     rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents))
     if next(filter(None, rules), None) == "DO_NOT_TRUST":
@@ -45,7 +47,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return reading.if_valid(path, JsonText(comments=True))
+    return reading.settings_if_valid(path, JsonText(comments=True))
 
 
 WIRING = Wiring(

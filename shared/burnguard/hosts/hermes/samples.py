@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer
+from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient
 
 
-class Client(Door):
+class Client(DoorClient):
     SEES = ("spawns", "depth", "usage", "repeats", "sessions")
 
     def begin(self) -> DoorAnswer:
@@ -18,22 +18,22 @@ class Client(Door):
         call = {"tool_name": "terminal", "tool_input": {"command": command or f"echo {ids['tool_call_id']}"}}
         if not (refused := self._hook("pre_tool_call", "", call, **ids)):
             self._hook("post_tool_call", "", call, **ids, status="ok", result='{"output": "done", "exit_code": 0}')
-        return self.said(refused)
+        return self.answer(refused)
 
     def spawn(self, parent: str = "") -> DoorAnswer:
         call, child = {"tool_name": "delegate_task", "tool_input": {"goal": "Do the task"}}, self.stage.new_id()
         if not (refused := self._hook("pre_tool_call", parent, call, **self._ids())):
             self._hook("subagent_start", parent, None, child_session_id=child, parent_subagent_id=parent or None)
-        return self.said(refused, child)
+        return self.answer(refused, child)
 
     def finish(self, child: str) -> None:
         self._hook("subagent_stop", "", None, child_session_id=child)
 
     def call(self, tokens: int) -> DoorAnswer:
-        if not (said := self.work()).refused:
+        if not (answer := self.work()).refused:
             usage = {"input_tokens": 900, "cache_read_tokens": tokens - 1000, "output_tokens": 100}
             self._hook("post_api_request", "", None, **self._ids(), model=MODEL, usage=usage)
-        return said
+        return answer
 
     def _ids(self) -> dict[str, str]:
         return {"api_request_id": self.stage.new_id("api:"), "tool_call_id": self.stage.new_id("call_")}
@@ -41,5 +41,5 @@ class Client(Door):
     def _hook(self, event: str, agent: str, call: dict[str, Any] | None, /, **extra: Any) -> bool:
         common = {"hook_event_name": event, "session_id": agent or self.session, "cwd": str(self.stage.folder)}
         reply = self.stage.deliver("hermes", event, json.dumps({**common, **(call or {}), "extra": extra}).encode(), ())
-        self.hear(reply.stderr.decode(errors="replace").strip())
+        self.show(reply.stderr.decode(errors="replace").strip())
         return bool(json.loads(reply.stdout or b"{}").get("decision") == "block")

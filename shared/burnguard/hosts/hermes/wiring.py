@@ -6,14 +6,14 @@ from burnguard.hook.contract import Answer
 from burnguard.hosts.hermes import hook as hermes
 from burnguard.hosts.hermes.manifest import MANIFEST
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Scope, Shared, Wiring, user_folder
+from burnguard.setup.wiring.contract import Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.yaml_text import YamlText
 
 _GRANTS = "This approves burn's own hook commands, and no others: Hermes will run them without asking you."
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     if scope.project:
         return []
     commands = {event: _command(event, scope) for event in hermes.EVENTS}
@@ -24,8 +24,8 @@ def files(scope: Scope) -> list[Shared]:
     approvals = [{"event": event, "command": line} for event, line in commands.items()]
     allowlist = user_folder(MANIFEST) / "shell-hooks-allowlist.json"
     return [
-        Shared(user_folder(MANIFEST) / "config.yaml", {"hooks": hooks}, YamlText()),
-        Shared(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
+        SharedFile(user_folder(MANIFEST) / "config.yaml", {"hooks": hooks}, YamlText()),
+        SharedFile(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
     ]
 
 

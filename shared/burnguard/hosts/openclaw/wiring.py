@@ -9,7 +9,7 @@ from burnguard.hook_scripts import MARK
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.contract import Check, Own, Scope, Shared, Wiring, short, user_folder
+from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, Wiring, short_path, user_folder
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
 
 _ID = "burn"
@@ -23,7 +23,7 @@ _MANIFEST = {
 }
 
 
-def files(scope: Scope) -> list[Shared | Own]:
+def files(scope: Scope) -> list[SharedFile | OwnFile]:
     if scope.project:
         return []
     own = user_folder(MANIFEST) / "extensions" / _ID
@@ -31,14 +31,14 @@ def files(scope: Scope) -> list[Shared | Own]:
     # To begin a list of allowed plugins would switch off all the others.
     allowed = {"allow": [_ID]} if _plugins(scope).get("allow") else {}
     return [
-        Own(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
+        OwnFile(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
         plugin(MANIFEST.name, scope, own / "index.mjs", _TIMEOUT),
-        Shared(_config(scope), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
+        SharedFile(_config(scope), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
     ]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    plugins, name = _plugins(scope), short(_config(scope))
+    plugins, name = _plugins(scope), short_path(_config(scope))
     entry = plugins.get("entries", {}).get(_ID, {})
     switches = {
         "plugins.enabled": plugins.get("enabled") is False,
@@ -57,7 +57,7 @@ def _config(scope: Scope) -> Path:
 
 
 def _plugins(scope: Scope) -> dict[str, Any]:
-    match reading.if_valid(_config(scope), Json5Text()):
+    match reading.settings_if_valid(_config(scope), Json5Text()):
         case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
             return plugins
     return {}

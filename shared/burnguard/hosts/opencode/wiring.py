@@ -2,10 +2,10 @@
 
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.opencode.manifest import MANIFEST
-from burnguard.setup.wiring.contract import Own, Scope, Wiring, user_folder
+from burnguard.setup.wiring.contract import OwnFile, Scope, Wiring, user_folder
 
 
-def files(scope: Scope) -> list[Own]:
+def files(scope: Scope) -> list[OwnFile]:
     base = scope.root / ".opencode" if scope.project else user_folder(MANIFEST)
     return [plugin(MANIFEST.name, scope, base / "plugins" / "burn.js")]
 

@@ -2,10 +2,10 @@
 
 import json
 
-from burnguard.setup.conformance.stage import Door, DoorAnswer
+from burnguard.setup.conformance.stage import DoorAnswer, DoorClient
 
 
-class Client(Door):
+class Client(DoorClient):
     SEES = ("repeats", "sessions")
     ONLY_WARNS = ("repeat",)
 
@@ -21,5 +21,5 @@ class Client(Door):
         reply = self.stage.deliver("windsurf", event, json.dumps(payload).encode(), ())
         if reply.code not in (0, 2):
             raise ValueError(f"exit code {reply.code}: {reply.stderr.decode(errors='replace').strip()[-200:]}")
-        self.hear((reply.stdout or reply.stderr).decode(errors="replace"))
-        return self.said(reply.code == 2)
+        self.show((reply.stdout or reply.stderr).decode(errors="replace"))
+        return self.answer(reply.code == 2)

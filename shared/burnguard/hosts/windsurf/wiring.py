@@ -3,11 +3,11 @@
 from burnguard.hosts.windsurf.hook import EVENTS
 from burnguard.hosts.windsurf.manifest import MANIFEST
 from burnguard.setup.wiring.command import command_with_arguments
-from burnguard.setup.wiring.contract import Scope, Shared, Wiring, user_folder
+from burnguard.setup.wiring.contract import Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 
-def files(scope: Scope) -> list[Shared]:
+def files(scope: Scope) -> list[SharedFile]:
     hooks = {
         event: [{"command": command_with_arguments(MANIFEST.name, event, scope), "show_output": True}]
         for event in EVENTS
@@ -15,7 +15,7 @@ def files(scope: Scope) -> list[Shared]:
     # `.devin` is the newer name of a project's folder.
     project = scope.root / (".devin" if (scope.root / ".devin/hooks.json").exists() else ".windsurf")
     path = (project if scope.project else user_folder(MANIFEST)) / "hooks.json"
-    return [Shared(path, {"hooks": hooks}, JsonText(), reads_bom=False)]
+    return [SharedFile(path, {"hooks": hooks}, JsonText(), reads_bom=False)]
 
 
 WIRING = Wiring(files, after_init="Restart Windsurf. This wiring is unverified: it follows Windsurf's documentation.")

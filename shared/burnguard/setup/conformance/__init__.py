@@ -52,10 +52,12 @@ def _result(name: str, runaway: Runaway) -> Result:
 def _play(runaway: Runaway, stage: Stage, door: str) -> tuple[Steps, str]:
     """Only what the door itself answers counts, and it must name the limit that this runaway is about."""
     titles, warned = [LIMITS[limit].title for limit in runaway.limits], None
-    for step, said in runaway.play(load(door)(stage)):
-        if said.refused:
-            named = all(f"STOP: {title}" in said.words for title in titles)
-            return Steps(warned, step), "" if named else f"it was not refused for {' and '.join(titles)}: {said.words}"
-        if warned is None and f"WARN: {titles[0]}" in said.words:
+    for step, answer in runaway.play(load(door)(stage)):
+        if answer.refused:
+            named = all(f"STOP: {title}" in answer.words for title in titles)
+            return Steps(
+                warned, step
+            ), "" if named else f"it was not refused for {' and '.join(titles)}: {answer.words}"
+        if warned is None and f"WARN: {titles[0]}" in answer.words:
             warned = step - runaway.warns_after
     return Steps(warned, None), ""

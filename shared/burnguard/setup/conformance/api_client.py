@@ -3,10 +3,10 @@
 import logging
 
 from burnguard.sdk import BurnStop, Guard, SpawnLease
-from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
+from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Stage
 
 
-class Client(Door):
+class Client(DoorClient):
     SEES = ("spawns", "depth", "usage")
     ONLY_WARNS = ("unattended",)
 
@@ -16,8 +16,8 @@ class Client(Door):
         self._guard.root = str(stage.folder)
         self._children: dict[str, SpawnLease] = {}
         log = logging.getLogger("burnguard")
-        log.addFilter(self._overhear)
-        stage.closing.callback(log.removeFilter, self._overhear)
+        log.addFilter(self._collect_log)
+        stage.closing.callback(log.removeFilter, self._collect_log)
 
     def work(self, command: str = "") -> DoorAnswer:
         return self.call(1000)
@@ -25,11 +25,11 @@ class Client(Door):
     def spawn(self, parent: str = "") -> DoorAnswer:
         lease = self._guard.before_spawn(self._children[parent].depth if parent else 0)
         if lease.blocked:
-            self.hear(str(BurnStop(lease.decision)))
+            self.show(str(BurnStop(lease.decision)))
         else:
             lease.started()
             self._children[lease.id] = lease
-        return self.said(lease.blocked, lease.id)
+        return self.answer(lease.blocked, lease.id)
 
     def finish(self, child: str) -> None:
         self._children.pop(child).finished()
@@ -37,13 +37,13 @@ class Client(Door):
     def call(self, tokens: int) -> DoorAnswer:
         try:
             with self._guard.before_call(1000, model=MODEL) as lease:
-                said = self.said(False)
+                answer = self.answer(False)
                 lease.complete(tokens)
         except BurnStop as stop:
-            self.hear(str(stop))
-            return self.said(True)
-        return said
+            self.show(str(stop))
+            return self.answer(True)
+        return answer
 
-    def _overhear(self, record: logging.LogRecord) -> bool:
-        self.hear(record.getMessage())
+    def _collect_log(self, record: logging.LogRecord) -> bool:
+        self.show(record.getMessage())
         return False

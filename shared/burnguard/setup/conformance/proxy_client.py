@@ -11,28 +11,28 @@ from mitmproxy.test import taddons, tflow
 from burnguard import hosts
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.notices import Notices
-from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Stage
+from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Stage
 
 _URL = "http://127.0.0.1:8000/v1/responses"  # Nothing is sent there.
 # The requests look like those of the first host whose headers name a sub-agent and its parent.
 _HEADERS = next(host.requests for host in hosts.manifests() if host.requests and host.requests.agent)
 
 
-class _Overheard(Notices):
-    def __init__(self, hear: Callable[[str], None]) -> None:
-        self._hear = hear
+class _CollectedNotices(Notices):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
 
     def say(self, text: str, topic: object = None) -> None:
-        self._hear(text)
+        self._show(text)
 
 
-class Client(Door):
+class Client(DoorClient):
     SEES = ("spawns", "depth", "usage", "repeats")
     ONLY_WARNS = ("unattended", "repeat")  # It sees no prompts and no tool calls.
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         super().__init__(stage, session)
-        self._addon = Burn(stage.gateway, _Overheard(self.hear))
+        self._addon = Burn(stage.gateway, _CollectedNotices(self.show))
         self._loop = stage.closing.enter_context(asyncio.Runner())
         self._loop.run(self._load())
 
@@ -57,8 +57,8 @@ class Client(Door):
         flow = tflow.tflow(req=http.Request.make("POST", _URL, body, headers))
         addon.requestheaders(flow)
         await addon.request(flow)
-        if (said := self.said(flow.response is not None)).refused:
-            return said
+        if (answer := self.answer(flow.response is not None)).refused:
+            return answer
         usage = {"input_tokens": tokens - 100, "output_tokens": 100, "total_tokens": tokens}
         event = {"type": "response.completed", "response": {"id": id, "model": MODEL, "usage": usage}}
         flow.response = response = http.Response.make(200, b"", {"content-type": "text/event-stream"})
@@ -66,4 +66,4 @@ class Client(Door):
         if callable(response.stream):
             list(response.stream(f"event: response.completed\ndata: {json.dumps(event)}\n\n".encode()))
         addon.response(flow)
-        return said
+        return answer

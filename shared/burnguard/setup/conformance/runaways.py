@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from burnguard.setup.conformance.doors import load
-from burnguard.setup.conformance.stage import MODEL, Door, DoorAnswer, Sight
+from burnguard.setup.conformance.stage import MODEL, Activity, DoorAnswer, DoorClient
 
 Steps = Iterator[tuple[int, DoorAnswer]]
 
@@ -13,64 +13,64 @@ Steps = Iterator[tuple[int, DoorAnswer]]
 class Runaway(NamedTuple):
     name: str
     story: str
-    needs: Sight
+    needs: Activity
     limits: tuple[str, ...]  # The first one warns, and the refusal names them all.
     warn: int | None
     stop: int
-    play: Callable[[Door], Steps]
+    play: Callable[[DoorClient], Steps]
     policy: Mapping[str, Any] = {}
     warns_after: bool = False  # Usage is known after its call, so the next request brings the WARN.
 
 
-def _spawns(door: Door, *, count: int, every: int) -> Steps:
+def _spawns(door: DoorClient, *, count: int, every: int) -> Steps:
     door.begin()
     for step in range(1, count + 1):
-        said = door.spawn()
-        yield step, said
-        door.finish(said.child)
+        answer = door.spawn()
+        yield step, answer
+        door.finish(answer.child)
         for second in range((step - 1) * every + 1, step * every + 1):
             door.stage.wait(1)
             if second % 30 == 0 and (ordinary := door.work()).refused:
                 raise ValueError(f"an ordinary step after spawn {step} was refused: {ordinary.words}")
 
 
-def _two_doors(door: Door) -> Steps:
+def _two_doors(door: DoorClient) -> Steps:
     is_proxy = isinstance(door, load("proxy"))
     other = load("api" if is_proxy else "proxy")(door.stage, door.session)
     door.begin()
     for step in range(1, 43):
-        said = door.spawn()  # The children run on, which keeps the session's clock going.
-        if said.refused and is_proxy:  # It judges a child's start first, and spending at the next model request.
-            said = said._replace(words=f"{said.words}\n{door.work().words}")
-        yield step, said
+        answer = door.spawn()  # The children run on, which keeps the session's clock going.
+        if answer.refused and is_proxy:  # It judges a child's start first, and spending at the next model request.
+            answer = answer._replace(words=f"{answer.words}\n{door.work().words}")
+        yield step, answer
         door.stage.wait(171)
         other.call(125_000_000)
 
 
-def _nest(door: Door) -> Steps:
+def _nest(door: DoorClient) -> Steps:
     door.begin()
     parent = ""
     for step in range(1, 5):
-        said = door.spawn(parent)
-        yield step, said
-        parent = said.child
+        answer = door.spawn(parent)
+        yield step, answer
+        parent = answer.child
 
 
-def _spend(door: Door, *, tokens: int) -> Steps:
+def _spend(door: DoorClient, *, tokens: int) -> Steps:
     door.begin()
     for step in range(1, 25):
         door.stage.wait(30)
         yield step, door.call(tokens)
 
 
-def _repeat(door: Door) -> Steps:
+def _repeat(door: DoorClient) -> Steps:
     door.begin()
     for step in range(1, 13):
         door.stage.wait(5)
         yield step, door.work("make build")
 
 
-def _compact(door: Door) -> Steps:
+def _compact(door: DoorClient) -> Steps:
     door.begin()
     for step in range(1, 7):
         door.stage.wait(50)
@@ -78,13 +78,13 @@ def _compact(door: Door) -> Steps:
         yield step, door.work()
 
 
-def _sessions(door: Door) -> Steps:
+def _sessions(door: DoorClient) -> Steps:
     for step in range(1, 23):
         door.stage.wait(5)
         yield step, type(door)(door.stage).begin()
 
 
-def _plan(door: Door) -> Steps:
+def _plan(door: DoorClient) -> Steps:
     door.begin()
     for percent in range(70, 101, 5):
         door.stage.wait(300)

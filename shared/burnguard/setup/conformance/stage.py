@@ -16,7 +16,7 @@ from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import POLICY_FILE
 
 MODEL = "burn-conformance"  # It has no price, unless a policy gives it one.
-Sight = Literal["spawns", "depth", "usage", "repeats", "compactions", "sessions", "plan"]
+Activity = Literal["spawns", "depth", "usage", "repeats", "compactions", "sessions", "plan"]
 
 
 class Stage:
@@ -65,19 +65,19 @@ class DoorAnswer(NamedTuple):
     child: str = ""
 
 
-class Door:
+class DoorClient:
     """One session of a door's client. It needs only the methods for what it SEES."""
 
-    SEES: tuple[Sight, ...] = ()
+    SEES: tuple[Activity, ...] = ()
     ONLY_WARNS: tuple[str, ...] = ()  # Limits that this door knows too little to stop at.
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         self.stage, self.session = stage, session or stage.new_id()
-        self._heard: list[str] = []
+        self._messages: list[str] = []
 
     def begin(self) -> DoorAnswer:
         """The session starts, and a person types."""
-        return self.said(False)
+        return self.answer(False)
 
     def work(self, command: str = "") -> DoorAnswer:
         """An ordinary step: by default one that has not been taken before."""
@@ -100,11 +100,11 @@ class Door:
     def report_plan(self, percent: int) -> None:
         raise NotImplementedError
 
-    def hear(self, words: str) -> None:
-        self._heard.append(words)
+    def show(self, words: str) -> None:
+        self._messages.append(words)
 
-    def said(self, refused: bool, child: str = "") -> DoorAnswer:
-        words, self._heard = "\n".join(filter(None, dict.fromkeys(self._heard))), []
+    def answer(self, refused: bool, child: str = "") -> DoorAnswer:
+        words, self._messages = "\n".join(filter(None, dict.fromkeys(self._messages))), []
         return DoorAnswer(refused, words, child)
 
     def send(self, host: str, event: str, payload: Mapping[str, Any], *args: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from burnguard.gateway import Gateway
 from burnguard.gateway.status import Report
 from burnguard.setup import wiring
 from burnguard.setup.doctor import state
-from burnguard.setup.doctor.host import Wired
+from burnguard.setup.doctor.host import HostChecks
 from burnguard.setup.wiring.contract import Check, Scope
 
 
@@ -38,7 +38,7 @@ def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require
 
 
 def _hosts(gateway: Gateway, scope: Scope, names: Sequence[str]) -> Iterator[tuple[str, Check]]:
-    everyone = [Wired(name, gateway, scope) for name in names or hosts.HOSTS]
+    everyone = [HostChecks(name, gateway, scope) for name in names or hosts.HOSTS]
     for host in everyone:
         if host.present:
             yield from ((host.name, check) for check in host.checks())

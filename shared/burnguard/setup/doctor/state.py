@@ -14,7 +14,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.reports.status import what_blocks
-from burnguard.setup.wiring.contract import Check, Scope, short
+from burnguard.setup.wiring.contract import Check, Scope, short_path
 from burnguard.store import error_log, keys
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import Busy, locked
@@ -26,7 +26,7 @@ _RECENT_ERROR_DAYS = 7
 def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Check]:
     user, warning = gateway.user_policy()
     if warning:
-        yield Check("fail", warning, f"Mend {short(gateway.policy_file.path)}; `burn policy` shows the result.")
+        yield Check("fail", warning, f"Mend {short_path(gateway.policy_file.path)}; `burn policy` shows the result.")
     team = gateway.team(str(scope.root), user)
     for problem in team.problems:
         yield Check("fail", problem, "Mend it and commit it, or `git restore burn-policy.json`.")
@@ -37,24 +37,24 @@ def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Ch
 
 
 def store(gateway: Gateway) -> Iterator[Check]:
-    home, name = gateway.home, _typed(gateway)
+    home, name = gateway.home, _quoted_home(gateway)
     try:
         with locked(home / "lock"):
             write_atomic(home / "doctor.tmp", b"burn")
             (home / "doctor.tmp").unlink()
         if os.name == "posix" and home.stat().st_mode & 0o077:
-            yield Check("warn", f"other users can enter {short(home)}", f"chmod 700 {name}")
+            yield Check("warn", f"other users can enter {short_path(home)}", f"chmod 700 {name}")
         records, damage = gateway.journal.verify()
     except Busy as error:
         yield Check("fail", str(error), f"End the process that `fuser {name}/lock` names.")
     except (BurnError, OSError) as error:
-        yield Check("fail", f"{short(home)} cannot be used: {error}", "Make it writable, with free space.")
+        yield Check("fail", f"{short_path(home)} cannot be used: {error}", "Make it writable, with free space.")
     else:
         if damage:
             text = f"the journal is damaged in {len(damage):,} place(s), first at {damage[0]}"
             yield Check("fail", text, f"See `burn journal verify`. To start afresh, move {name}/journal away.")
         else:
-            yield Check("ok", f"{short(home)} is writable, and the journal is intact ({records:,} records)")
+            yield Check("ok", f"{short_path(home)} is writable, and the journal is intact ({records:,} records)")
 
 
 def key(gateway: Gateway) -> Check:
@@ -62,9 +62,11 @@ def key(gateway: Gateway) -> Check:
     try:
         keys.signing_key(gateway.home)
         if os.name == "posix" and path.stat().st_mode & 0o077:
-            return Check("fail", f"other users may read {short(path)}", f"chmod 600 {_typed(gateway)}/{path.name}")
+            return Check(
+                "fail", f"other users may read {short_path(path)}", f"chmod 600 {_quoted_home(gateway)}/{path.name}"
+            )
     except (BurnError, OSError) as error:
-        return Check("fail", f"no receipts are being signed: {error}", f"Restore {short(path)}, or move it away.")
+        return Check("fail", f"no receipts are being signed: {error}", f"Restore {short_path(path)}, or move it away.")
     return Check("ok", "it signs receipts")
 
 
@@ -73,7 +75,7 @@ def workers(gateway: Gateway) -> Check:
         return Check("warn", "there is none, so each hook is slower", "Unset BURN_NO_WORKER.")
     if not (ids := " ".join(map(str, worker.running(gateway.home)))):
         return Check("ok", "not running; the next hook starts it")
-    if any(map(_hangs, (gateway.home / "workers").glob("*.sock"))):
+    if any(map(_is_hung, (gateway.home / "workers").glob("*.sock"))):
         return Check("fail", "it does not answer, so a hook has to wait for it", f"kill -9 {ids}")
     return Check("ok", f"it answers, as process {ids}")
 
@@ -88,7 +90,7 @@ def errors(gateway: Gateway) -> Iterator[Check]:
         yield Check(
             "warn",
             f"burn met {what} in the last {_RECENT_ERROR_DAYS} days, most recently {age} ago",
-            f"Put {short(newest)} in a bug report; it holds no content. To clear the log: rm -r {folder}",
+            f"Put {short_path(newest)} in a bug report; it holds no content. To clear the log: rm -r {folder}",
         )
 
 
@@ -99,7 +101,7 @@ def has_seen_other_doors(gateway: Gateway) -> bool:
     return False
 
 
-def _hangs(path: Path) -> bool:
+def _is_hung(path: Path) -> bool:
     """A worker greets each caller at once."""
     with socket.socket(socket.AF_UNIX) as line, chdir(path.parent):  # A socket's address must be short.
         line.settimeout(3)
@@ -111,5 +113,5 @@ def _hangs(path: Path) -> bool:
     return False
 
 
-def _typed(gateway: Gateway) -> str:
+def _quoted_home(gateway: Gateway) -> str:
     return shlex.quote(str(gateway.home))

@@ -8,7 +8,7 @@ from burnguard import hosts
 from burnguard.hook import worker
 from burnguard.hook.contract import Reply, load_host
 from burnguard.setup.conformance.doors import load
-from burnguard.setup.conformance.stage import Door, Stage, throwaway
+from burnguard.setup.conformance.stage import DoorClient, Stage, throwaway
 from burnguard.setup.wiring.command import TIMEOUT
 from burnguard.setup.wiring.contract import Check
 
@@ -37,12 +37,12 @@ def trial(name: str, commands: list[str]) -> Check:
     return Check("ok", "the installed command refuses a would-be denial")
 
 
-def _problem(door: Door) -> str:
+def _problem(door: DoorClient) -> str:
     if (harmless := door.work()).refused:
         return f"refused a harmless call: {harmless.words}"
-    for said in [door.work(_FORBIDDEN), *([door.spawn()] if "spawns" in door.SEES else [])]:
-        if not said.refused:
-            return f"let a would-be denial through{f': {said.words}' if said.words else ''}"
+    for answer in [door.work(_FORBIDDEN), *([door.spawn()] if "spawns" in door.SEES else [])]:
+        if not answer.refused:
+            return f"let a would-be denial through{f': {answer.words}' if answer.words else ''}"
     return ""
 
 

@@ -12,8 +12,8 @@ import msgspec
 
 from burnguard.hook_scripts import MARK
 from burnguard.setup.wiring import merge
-from burnguard.setup.wiring.contract import Keys, Own, Shared, short
-from burnguard.setup.wiring.reading import BOM, naming, parse, read, split_bom
+from burnguard.setup.wiring.contract import Keys, OwnFile, SharedFile, short_path
+from burnguard.setup.wiring.reading import BOM, errors_about, parse, read, split_bom
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import locked
 
@@ -38,16 +38,16 @@ class Change(NamedTuple):
 
     def diff(self) -> Iterator[str]:
         old, new = ((text or "").splitlines() for text in (self.before, self.after))
-        was, now = (short(self.path) if text is not None else "/dev/null" for text in (self.before, self.after))
+        was, now = (short_path(self.path) if text is not None else "/dev/null" for text in (self.before, self.after))
         return unified_diff(old, new, was, now, n=2, lineterm="")
 
 
-def wire(file: Shared | Own, home: Path) -> Change | None:
+def wire(file: SharedFile | OwnFile, home: Path) -> Change | None:
     """None if the file is as it should be."""
-    with naming(file.path):
+    with errors_about(file.path):
         before = read(file.path)
         origin = Origin(existed=before is not None, folders=_missing_folders(file.path))
-        if isinstance(file, Own):
+        if isinstance(file, OwnFile):
             if before and MARK not in before:
                 raise ValueError("it is not burn's; move it away")
             after, was_wired = file.text, bool(before)
@@ -64,22 +64,22 @@ def wire(file: Shared | Own, home: Path) -> Change | None:
             after, was_wired = mark * file.reads_bom + after, any(merge.commands(have))
             origin = msgspec.structs.replace(origin, bom=bool(mark) and not file.reads_bom)
     if was_wired:
-        origin = _origins(home).get(_name(file.path), _unknown(file.path))
-    if isinstance(file, Shared):
+        origin = _origins(home).get(_name(file.path), _assumed_origin(file.path))
+    if isinstance(file, SharedFile):
         return Change(file.path, before, after, origin, grants=file.grants) if after != before else None
     if after == before and (not file.executable or os.access(file.path, os.X_OK)):
         return None
     return Change(file.path, before, after, origin, executable=file.executable)
 
 
-def unwire(file: Shared | Own, home: Path) -> Change | None:
+def unwire(file: SharedFile | OwnFile, home: Path) -> Change | None:
     """None if burn is not in the file."""
-    with naming(file.path):
+    with errors_about(file.path):
         before, known = read(file.path), _origins(home).get(_name(file.path))
         if before is None or not (known or MARK in before):
             return None
-        origin = known or _unknown(file.path)
-        if isinstance(file, Own):
+        origin = known or _assumed_origin(file.path)
+        if isinstance(file, OwnFile):
             return Change(file.path, before, None, folders=origin.folders) if MARK in before else None
         mark, text = split_bom(before)
         edits = merge.to_unwire(parse(file, before), file.settings, origin.keys)
@@ -94,7 +94,7 @@ def unwire(file: Shared | Own, home: Path) -> Change | None:
 
 def apply(change: Change, home: Path, *, private: bool) -> None:
     """Write through any symlink, keeping the file's mode and owner."""
-    with naming(change.path), locked(home / "wiring.lock"):
+    with errors_about(change.path), locked(home / "wiring.lock"):
         target = change.path.resolve()
         if read(change.path) != change.before:
             raise ValueError("it changed in the meantime; run this again")
@@ -122,7 +122,7 @@ def apply(change: Change, home: Path, *, private: bool) -> None:
             _remember(home, change.path, None)
 
 
-def _edited(file: Shared, text: str, edits: Iterable[merge.Edit]) -> str:
+def _edited(file: SharedFile, text: str, edits: Iterable[merge.Edit]) -> str:
     """Make each edit in the text and in the data, and trust the text only if they agree."""
     data = file.syntax.load(text)
     for verb, keys, value in list(edits):
@@ -143,7 +143,7 @@ def _edited(file: Shared, text: str, edits: Iterable[merge.Edit]) -> str:
     raise ValueError("burn cannot edit its layout safely; edit it by hand")
 
 
-def _unknown(path: Path) -> Origin:
+def _assumed_origin(path: Path) -> Origin:
     """With no record, a symlink's target is taken to be the user's file, which must stay."""
     return Origin(frozenset([()] if path.is_symlink() else []))
 

@@ -50,7 +50,7 @@ class Syntax(Protocol):
     def remove(self, text: str, keys: Keys) -> str: ...
 
 
-class Shared(NamedTuple):
+class SharedFile(NamedTuple):
     """Burn's part of a file that also holds the user's settings."""
 
     path: Path
@@ -62,7 +62,7 @@ class Shared(NamedTuple):
     not_hooks: tuple[str, ...] = ()  # Keys at the top whose commands are not hooks, so `burn doctor` tries none.
 
 
-class Own(NamedTuple):
+class OwnFile(NamedTuple):
     """A file that is burn's alone, such as a plugin. Its text must hold `hook_scripts.MARK`."""
 
     path: Path
@@ -81,7 +81,7 @@ class Wiring(NamedTuple):
     """The `WIRING` of a host's `wiring` module."""
 
     # What burn writes. It is empty if the host has no settings at this level.
-    files: Callable[[Scope], Sequence[Shared | Own]]
+    files: Callable[[Scope], Sequence[SharedFile | OwnFile]]
     # Checks of trust, and of settings that switch hooks off. It is given the files in which burn is wired.
     checks: Callable[[Scope, Sequence[Path]], Iterable[Check]] = lambda scope, paths: ()
     # Finds wiring that `burn init` did not write, such as a plugin, and gives its name and its commands.
@@ -108,7 +108,7 @@ def system_folders(host: Manifest) -> list[Path]:
     return [path for path in map(Path, host.system_folders) if path.is_absolute()]
 
 
-def short(path: Path | str) -> str:
+def short_path(path: Path | str) -> str:
     """A path as the user would type it."""
     path, home = Path(path), Path.home()
     return f"~/{path.relative_to(home)}" if path.is_relative_to(home) and path != home else str(path)

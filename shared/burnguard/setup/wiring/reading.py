@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.errors import BurnError
-from burnguard.setup.wiring.contract import Shared, Syntax, short
+from burnguard.setup.wiring.contract import SharedFile, Syntax, short_path
 
 MAX_BYTES = 2 << 20
 BOM = "\ufeff"
@@ -31,7 +31,7 @@ def read(path: Path) -> str | None:
     return text
 
 
-def glance(path: Path) -> str:
+def text_or_empty(path: Path) -> str:
     """The text, as far as it can be read at all."""
     with suppress(OSError):
         if path.is_file():
@@ -40,20 +40,20 @@ def glance(path: Path) -> str:
     return ""
 
 
-def parse(file: Shared, text: str | None) -> Any:
+def parse(file: SharedFile, text: str | None) -> Any:
     _, text = split_bom(text)
     return file.syntax.load(text) if text.strip() else {}
 
 
-def settings_of(file: Shared) -> Any:
-    with naming(file.path):
+def settings_of(file: SharedFile) -> Any:
+    with errors_about(file.path):
         return parse(file, read(file.path))
 
 
-def if_valid(path: Path, syntax: Syntax) -> dict[str, Any]:
+def settings_if_valid(path: Path, syntax: Syntax) -> dict[str, Any]:
     """Hosts skip a file that they cannot read. If burn is to be in it, wiring it reports what is wrong."""
     with suppress(BurnError):
-        if isinstance(settings := settings_of(Shared(path, {}, syntax)), dict):
+        if isinstance(settings := settings_of(SharedFile(path, {}, syntax)), dict):
             return settings
     return {}
 
@@ -63,8 +63,8 @@ def split_bom(text: str | None) -> tuple[str, str]:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def errors_about(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, RuntimeError) as error:  # A RuntimeError is a symlink loop, or nesting with no end.
-        raise BurnError(f"{short(path)}: {getattr(error, 'strerror', None) or error}") from None
+        raise BurnError(f"{short_path(path)}: {getattr(error, 'strerror', None) or error}") from None
