@@ -19,10 +19,10 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, shared
 from burnguard.gateway.intake import MAX_NAME, MAX_TOKENS
 from burnguard.gateway.status import session_status
-from burnguard.guards.project import project_name, worktree
+from burnguard.guards.project import checkout, project_name
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
-from burnguard.usage.prices import price
+from burnguard.tool_calls.call import Caller
 
 HOST = "api"
 _SPAWNS = e.Coverage(spawns="authoritative", depth="authoritative")
@@ -58,7 +58,7 @@ class Guard(api.Intents):
     def move_to(self, cwd: str) -> None:
         """Say where the agent works, which decides the project and its team policy."""
         self.cwd = cwd
-        self.root = worktree(cwd) or cwd
+        self.root = checkout(cwd)
         self._project = project_name(cwd)
 
     @property
@@ -69,24 +69,26 @@ class Guard(api.Intents):
     def _env(self) -> dict[str, str]:
         return {**os.environ, "BURN_RUN": self._job}
 
-    def _caller(self, task_id: str | None) -> api.Caller:
+    def caller(self, task_id: str | None = None) -> Caller:
         session = self.session_id if task_id is None else _name("task_id", task_id)
-        return api.Caller(self.gateway, session, self.host, self.cwd, self.root, self._project, self._env)
+        return Caller(self.gateway, session, self.host, self.cwd, self.root, self._project, self._env)
 
     def before_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
         """Ask to start a child of an agent at this depth. The root's depth is 0."""
         depth = _whole("parent_depth", parent_depth) + 1
         id = e.new_id() if spawn_id is None else _name("spawn_id", spawn_id)
+        caller = self.caller()
         spawn = e.Spawn(session=self.session_id, host=self.host, id=id, depth=depth)
-        return SpawnLease(self, id, self.submit(spawn, coverage=_SPAWNS), depth)
+        return SpawnLease(self, id, _submit(caller, caller.joined(_SPAWNS), spawn), depth)
 
     def before_call(self, estimated_tokens: int, call_id: str | None = None, *, model: str = "") -> "CallLease":
         """Ask to call a model, and reserve the estimate. Name the model for dollar limits to count it."""
         estimate = _whole("estimated_tokens", estimated_tokens)
         id = e.new_id() if call_id is None else _name("call_id", call_id)
-        nanos = self.price(model, e.Tokens(estimate))
+        caller = self.caller().with_policies()
+        nanos = _price(caller, model, e.Tokens(estimate))
         call = e.Call(session=self.session_id, host=self.host, id=id, estimate=estimate, nanos=nanos, model=model)
-        return CallLease(self, id, self.submit(call, coverage=_USAGE), model)
+        return CallLease(self, id, _submit(caller, caller.joined(_USAGE), call), model)
 
     async def abefore_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
         return await in_thread(self.before_spawn, parent_depth, spawn_id)
@@ -98,22 +100,6 @@ class Guard(api.Intents):
         """This session's entry of `burn status --json`."""
         found: dict[str, Any] = msgspec.to_builtins(session_status(self.gateway, self.session_id))
         return found
-
-    def submit(self, *events: e.AnyEvent, coverage: e.Coverage | None = None) -> e.Decision:
-        """Send events as they are. The integrations are built on this."""
-        if coverage:
-            joined = e.Joined(
-                session=self.session_id, host=self.host, coverage=coverage, project=self._project, job=self._job
-            )
-            events = (joined, *events)
-        decision = self.gateway.submit(events, self.root)
-        if decision.speak and not decision.blocked:
-            _log.warning("%s", cards.card(decision))
-        return decision
-
-    def price(self, model: str, tokens: e.Tokens) -> int | None:
-        gateway = self.gateway
-        return price(_name("model", model), tokens, gateway.clock(), gateway.policy(self.root)) if model else None
 
 
 class Lease:
@@ -159,7 +145,7 @@ class Lease:
 
     def _report(self, *events: e.AnyEvent) -> None:
         if not self.blocked:
-            self._guard.submit(*events)
+            _submit(self._guard.caller(), *events)
 
 
 class SpawnLease(Lease):
@@ -212,11 +198,11 @@ class CallLease(Lease):
     def report(self, parts: e.Tokens, *, model: str = "", usd: float | None = None) -> None:
         if usd is not None and not (math.isfinite(usd) and 0 <= usd <= 10**6):
             raise ValueError(f"usd must be from 0 to 1,000,000, not {usd!r}")
-        model = model or self._model
-        nanos = self._guard.price(model, parts) if usd is None else round(usd * e.NANOS_PER_USD)
+        caller, model = self._guard.caller().with_policies(), model or self._model
+        nanos = _price(caller, model, parts) if usd is None else round(usd * e.NANOS_PER_USD)
         self._ended = True
-        # Even if it was refused: what the caller spent all the same is spent.
-        self._guard.submit(e.Usage(**self._key, tokens=parts, nanos=nanos, model=model))
+        # This counts even if the lease was refused and the caller went ahead.
+        _submit(caller, e.Usage(**self._key, tokens=parts, nanos=nanos, model=model))
 
     def fail(self) -> None:
         """The call used nothing, so its estimate is released."""
@@ -234,6 +220,17 @@ class CallLease(Lease):
         if not self._ended:
             self._ended = True
             self._report(event)
+
+
+def _submit(caller: Caller, *events: e.AnyEvent) -> e.Decision:
+    decision = caller.submit(events)
+    if decision.speak and not decision.blocked:
+        _log.warning("%s", cards.card(decision))
+    return decision
+
+
+def _price(caller: Caller, model: str, tokens: e.Tokens) -> int | None:
+    return caller.price(_name("model", model), tokens) if model else None
 
 
 def _name(what: str, value: object) -> str:

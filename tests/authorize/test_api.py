@@ -193,7 +193,7 @@ def test_fail_modes(home, monkeypatch, guard, mode, broken):
         (home / "lock").mkdir()
         assert guard.check_intent("web_fetch", url="https://example.com").code == "ACTION_DENIED"
     else:
-        monkeypatch.setattr("burnguard.authorize.check.rule_on", lambda *_: 1 / 0)
+        monkeypatch.setattr("burnguard.guards.action_rules.rule_on", lambda *_: 1 / 0)
     plain = guard.check_intent("bash", command="ls")
     assert (plain.allowed, plain.fail_open) == (mode == "open", mode == "open")
     refused = [guard.check_intent(**PAY), guard.check_intent("email.send", recipient="a@example.com")]

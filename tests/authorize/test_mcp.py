@@ -5,8 +5,9 @@ import time
 import pytest
 
 from burnguard.authorize import mcp
-from burnguard.authorize.check import POLL_SECONDS, Caller
+from burnguard.authorize.check import POLL_SECONDS
 from burnguard.gateway import Gateway, holds
+from burnguard.tool_calls.call import Caller
 from tests.helpers import burn, wait_until, write_policy
 
 RULES = [

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard.authorize import budgets, wire
-from burnguard.authorize.check import Caller
 from burnguard.gateway import Gateway, holds
 from burnguard.reports.replay import replay
+from burnguard.tool_calls.call import Caller
 from tests.helpers import Clock, write_policy
 
 

@@ -6,7 +6,7 @@ import pytest
 from burnguard.guards import own_files
 from burnguard.guards.action import ActionContext, Delete, Edit, Patch, Read, Replacement, Write
 from burnguard.guards.workspace import Workspace
-from burnguard.hosts.claude import hook as claude
+from burnguard.tool_calls.actions import of_common_tool
 
 EVAL = ["source.noDirectEval"]
 
@@ -128,7 +128,7 @@ def test_paths_resolve_as_the_system_resolves_them(world, path):
     [(".env*", "content", True), ("**/.env", "content", True), (".env", "count", False), ("**/*", "content", False)],
 )
 def test_a_search_tool_aimed_at_secrets_by_its_glob(world, glob, mode, stopped):
-    actions = claude.actions_of("Grep", {"pattern": "KEY", "glob": glob, "output_mode": mode})
+    actions = of_common_tool("Grep", {"pattern": "KEY", "glob": glob, "output_mode": mode})
     assert any(map(world.rules, actions)) == stopped
 
 

@@ -10,11 +10,11 @@ from click.testing import CliRunner
 
 from burnguard import Guard
 from burnguard.authorize import mcp, wire
-from burnguard.authorize.check import Caller
 from burnguard.commands import check
 from burnguard.gateway import Gateway
 from burnguard.hook.handler import handle
 from burnguard.integrations.tool_loop import ToolLoop
+from burnguard.tool_calls.call import Caller
 from tests.guards.world import World
 from tests.helpers import box_env, write_policy
 from tests.hooking import payload, refused
@@ -157,13 +157,13 @@ CASES = {
     "writing eval": (write("a.js", "eval(x)"), {}, "source.noDirectEval", {}),
     "loosening burn": (shell("burn shadow"), {}, "self.command", {}),
     "loosening burn while nothing is enforced": (shell("burn shadow"), GUARDS_OFF, PASS, at(INTENTS, "self.command")),
-    "a rule that denies commands": (shell("ls"), rule("bash", "deny"), "actions.1", {burn_check: PASS}),
-    "a rule that holds commands": (shell("ls"), rule("bash", "hold"), "hold actions.1", {burn_check: PASS}),
+    "a rule that denies commands": (shell("ls"), rule("bash", "deny"), "actions.1", {}),
+    "a rule that holds commands": (shell("ls"), rule("bash", "hold"), "hold actions.1", {}),
     "a rule in shadow mode": (shell("ls"), rule("bash", "deny", "shadow"), PASS, {}),
     "a rule that allows lifts no guard": (shell("git push -f"), rule("bash", "allow"), "git.push.force", {}),
-    "a rule on writes": (write("out/a"), rule("file_write", "deny", path="out"), "actions.1", {burn_check: PASS}),
+    "a rule on writes": (write("out/a"), rule("file_write", "deny", path="out"), "actions.1", {}),
     "a rule on other writes": (write("src/a"), rule("file_write", "deny", path="out"), PASS, {}),
-    "a rule on reads": (read("docs/a"), rule("file_read", "hold", path="docs"), "hold actions.1", {burn_check: PASS}),
+    "a rule on reads": (read("docs/a"), rule("file_read", "hold", path="docs"), "hold actions.1", {}),
     "a rule on a site": (fetch("https://no.test/a"), rule("http", "deny", host="no.test"), "actions.1", {}),
     "a rule on another site": (fetch("https://yes.test/a"), rule("http", "deny", host="no.test"), PASS, {}),
     "an MCP call": (mcp_tool("list"), rule("mcp", "deny", tool="delete"), PASS, {}),
@@ -173,14 +173,14 @@ CASES = {
         mcp_tool("run", command="burn shadow"),
         {},
         "self.command",
-        at((*HOOKS, serve), PASS),
+        {},
     ),
     "an MCP call with a forced push": (mcp_tool("run", command="git push -f"), {}, PASS, {tool_loop: "git.push.force"}),
     "a tool of the user's own": (own_tool("deploy"), {}, PASS, {}),
     "a rule on a tool of the user's own": (own_tool("deploy"), rule("deploy", "deny"), "actions.1", {}),
-    "a signature": (own_tool("wallet_sign"), {}, "hold actions.money", at((*HOOKS, tool_loop), PASS)),
+    "a signature": (own_tool("wallet_sign"), {}, "hold actions.money", {}),
     "a signature beside some other rule": (own_tool("wallet_sign"), rule("deploy", "deny"), "hold actions.money", {}),
-    "a payment": (PAYMENT, {}, "hold actions.money", at((*HOOKS, tool_loop, serve), PASS)),
+    "a payment": (PAYMENT, {}, "hold actions.money", {}),
 }
 
 
@@ -221,7 +221,7 @@ FAULTS = {
         own_tool("wallet_sign"),
         rule("wallet_sign", "allow"),
         FAULT,
-        at((*HOOKS, tool_loop), PASS),
+        {},
     ),
 }
 

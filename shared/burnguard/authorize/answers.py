@@ -45,18 +45,16 @@ class Authorization(Struct, frozen=True):
         return self.allowed
 
 
-def answer(decision: Decision, rulings: Sequence[Ruling], *, closed: bool) -> Authorization:
+def answer(decision: Decision, rulings: Sequence[Ruling]) -> Authorization:
     refusals = [finding for finding in decision.findings if finding.refuses]
-    # A hold that could not be recorded is no verdict: the action may even have been approved.
-    cause = next((finding for finding in refusals if not finding.held), None)
-    if decision.fault and not cause and (closed or decision.blocked):
-        decision = Decision("STOP", blocked=True, fault=decision.fault)
+    if decision.blocked and not refusals:  # Only a fault refuses without a finding.
         return Authorization("DENIED", "UNREACHABLE", _UNREACHABLE, message=cards.card(decision), decision=decision)
     message = cards.card(decision, rulings) if decision.speak else ""
     if not decision.blocked:
         code = "FAIL_OPEN" if decision.fault else "OK"
         return Authorization("ALLOWED", code, fail_open=bool(decision.fault), message=message, decision=decision)
     rejection = cards.for_model(decision, rulings)
+    cause = next((finding for finding in refusals if not finding.held), None)
     if cause is None:
         return Authorization("PENDING", "HELD", rejection, refusals[0].limit, decision.id, False, message, decision)
     return Authorization("DENIED", _code(cause.limit), rejection, cause.limit, message=message, decision=decision)

@@ -8,12 +8,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard.authorize import budgets, fields
+from burnguard.authorize import budgets
 from burnguard.authorize.answers import Authorization
-from burnguard.authorize.check import Caller as Caller
-from burnguard.authorize.check import check, refuse, waited
-from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
+from burnguard.authorize.check import check, refuse, wait_for_answer
+from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling, validate
 from burnguard.threads import in_thread
+from burnguard.tool_calls import fields, intents
+from burnguard.tool_calls.call import Caller
 
 _log = logging.getLogger("burnguard")
 
@@ -21,7 +22,7 @@ _log = logging.getLogger("burnguard")
 class Intents:
     """A `task_id` names another session than the guard's own."""
 
-    def _caller(self, task_id: str | None) -> Caller:
+    def caller(self, task_id: str | None = None) -> Caller:
         raise NotImplementedError
 
     def check_intent(
@@ -49,7 +50,7 @@ class Intents:
         Put all else that makes it this very action, such as a mail's text or calldata, into `arguments`: an approval
         is bound to that too. A held action waits up to `wait` seconds for a person's answer.
         """
-        caller = self._caller(task_id)
+        caller = self.caller(task_id)
         if cwd is not None:
             caller = caller._replace(cwd=os.path.abspath(cwd))
         try:
@@ -68,11 +69,13 @@ class Intents:
                 fields.text("tool", tool),
                 arguments,
             )
+            if spelled := mcp_spelling(intent.action):
+                intent = replace(intent, action="mcp", spelled="" if intent.server and intent.tool else spelled)
+            validate(intent)
         except InvalidIntent as error:
             return refuse(caller, error)
-        if spelled := mcp_spelling(intent.action):
-            intent = replace(intent, action="mcp", spelled="" if intent.server and intent.tool else spelled)
-        result = waited(caller.gateway, check(caller, intent), lambda: check(caller, intent), wait)
+        use = intents.use_of(intent, arguments)
+        result = wait_for_answer(caller.gateway, check(caller, use), lambda: check(caller, use), wait)
         if result.allowed and result.message:
             _log.warning("%s", result.message)
         return result
@@ -91,18 +94,18 @@ class Intents:
         task_id: str | None = None,
     ) -> None:
         """Add one model call to the task. Without dollars, it is priced by the model's name."""
-        caller = self._caller(task_id)
+        caller = self.caller(task_id).with_policies()
         figures = budgets.Figures.of(input_tokens, output_tokens, total_tokens, estimated_spend_usd, model)
-        decision = caller.gateway.submit(budgets.one_call(caller, figures), caller.root)
+        decision = caller.submit(budgets.one_call(caller, figures))
         if decision.speak:
             _log.warning("%s", cards.card(decision))
 
     def get_model_usage_report(self, task_id: str | None = None) -> budgets.ModelUsageReport:
-        return budgets.report(self._caller(task_id))
+        return budgets.report(self.caller(task_id))
 
     def clear_model_usage(self, task_id: str | None = None) -> None:
         """Restart the task's count. What it spent still counts toward the day's budget."""
-        budgets.clear(self._caller(task_id))
+        budgets.clear(self.caller(task_id))
 
     def check_model_budget(self, task_id: str | None = None) -> Authorization:
         """Whether the task may call a model again. It reserves nothing; `before_call` does."""

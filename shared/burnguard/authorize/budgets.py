@@ -8,8 +8,6 @@ from decimal import Decimal
 from msgspec import Struct
 
 from burnguard import events as e
-from burnguard.authorize import fields
-from burnguard.authorize.check import Caller, WouldWait
 from burnguard.breaker import series
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
@@ -17,7 +15,8 @@ from burnguard.errors import BurnError
 from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.gateway.status import read_current
 from burnguard.guards.intents import InvalidIntent
-from burnguard.usage.prices import price
+from burnguard.tool_calls import fields
+from burnguard.tool_calls.call import Caller, WouldWait
 
 COVERAGE = e.Coverage(usage="authoritative")
 _PATIENCE = 1.0
@@ -55,7 +54,7 @@ class Figures(Struct, frozen=True):
 
 def one_call(caller: Caller, figures: Figures) -> list[e.AnyEvent]:
     tokens = e.Tokens(figures.total - figures.output, output=figures.output)
-    nanos = _price(caller, figures.model, tokens) if figures.nanos is None else figures.nanos
+    nanos = caller.price(figures.model, tokens) if figures.nanos is None else figures.nanos
     return _events(caller, e.new_id(), tokens, nanos, figures.model, None)
 
 
@@ -78,7 +77,7 @@ def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]
         risen = figures.total - last.tokens
         output = min(risen, max(0, figures.output - last.output))
         tokens = e.Tokens(risen - output, output=output)
-        nanos = _price(caller, figures.model, tokens) if figures.nanos is None else max(0, figures.nanos - last.nanos)
+        nanos = caller.price(figures.model, tokens) if figures.nanos is None else max(0, figures.nanos - last.nanos)
         spent = last.nanos + (nanos or 0) if figures.nanos is None else figures.nanos
         running = e.Running(number, figures.total, figures.output, spent, stated)
         events = _events(caller, f"running {number}", tokens, nanos, figures.model, running)
@@ -126,11 +125,6 @@ def _last(caller: Caller) -> e.Running:
         if caller.hurried:
             raise WouldWait from None
         return caller.gateway.read(ask)
-
-
-def _price(caller: Caller, model: str, tokens: e.Tokens) -> int | None:
-    gateway = caller.gateway
-    return price(model, tokens, gateway.clock(), gateway.policy(caller.root)) if model else None
 
 
 def _count(what: str, value: object) -> int:

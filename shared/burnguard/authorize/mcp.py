@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
@@ -11,21 +12,21 @@ from typing import IO, Any
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard import events as e
 from burnguard.authorize.answers import Authorization
-from burnguard.authorize.check import Caller, check, waited
+from burnguard.authorize.check import OPTIONS, check, refuse, wait_for_answer
 from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
-from burnguard.guards.injection import scan
-from burnguard.guards.intents import Intent
+from burnguard.guards.intents import Intent, InvalidIntent, validate
 from burnguard.policy.parse import unique_keys
 from burnguard.store import error_log
-from burnguard.tool_calls.payloads import texts
+from burnguard.tool_calls import intents, pipeline
+from burnguard.tool_calls.call import Caller, ToolUse
 
 HOST = "mcp"
 MAX_MESSAGE = 64 << 20
 GRACE_SECONDS = 2.0
+_OPTIONS = replace(OPTIONS, always_refuse_on_fault=True)
 _KEYS = frozenset({"method", "params", "id", "name", "arguments"})
 _RESULTS = ("tools/call", "tasks/result", "tasks/get")  # A call that runs as a task gives its result to the others.
 _decode = json.JSONDecoder(object_pairs_hook=unique_keys).decode
@@ -44,8 +45,10 @@ class Proxy:
     ) -> None:
         self._caller, self._name, self._wait = caller, name, wait
         self._to_server, self._to_client = to_server, to_client
-        self._running: set[str] = set()
-        self._held: dict[str, threading.Event] = {}
+        # A client may give two calls the same id, so neither of these holds an id only once.
+        self._running = Counter[str]()  # The ids of the calls that wait for a result.
+        self._held: dict[threading.Event, str] = {}  # The event that cancels each held call, and that call's id.
+        self._counting = threading.Lock()
         self._release = threading.Lock()  # A held call is either cancelled or forwarded, never both.
 
     def from_client(self, line: bytes) -> None:
@@ -66,8 +69,9 @@ class Proxy:
                 self._call(message, line)
             case {"method": "notifications/cancelled", "params": {"requestId": id}}:
                 with self._release:
-                    if held := self._held.pop(_key(id), None):
-                        held.set()
+                    for cancelled in [event for event, key in self._held.items() if key == _key(id)]:
+                        del self._held[cancelled]
+                        cancelled.set()
                     self._to_server(line)
             case _:
                 self._forward(message, line)
@@ -84,7 +88,7 @@ class Proxy:
         """The client has left, so no approval may start a call now."""
         with self._release:
             while self._held:
-                self._held.popitem()[1].set()
+                self._held.popitem()[0].set()
 
     def _call(self, message: dict[str, Any], line: bytes) -> None:
         params = message["params"] if isinstance(message.get("params"), dict) else {}
@@ -92,7 +96,11 @@ class Proxy:
         intent = Intent("mcp", server=self._name, tool=tool, arguments=params.get("arguments") or {})
 
         def ask() -> Authorization:
-            result = check(self._caller, intent, closed=True)
+            try:
+                validate(intent)
+                result = check(self._caller, intents.use_of(intent, intent.arguments), _OPTIONS)
+            except InvalidIntent as error:
+                result = refuse(self._caller, error)
             say(result.message)
             return result
 
@@ -100,14 +108,15 @@ class Proxy:
         if not (result.hold_id and self._wait and "id" in message and len(self._held) < holds.MAX_HOLDS):
             self._settle(message, line, result)
             return
-        key, cancelled = _key(message["id"]), threading.Event()
-        self._held[key] = cancelled
+        cancelled = threading.Event()
+        with self._release:
+            self._held[cancelled] = _key(message["id"])
 
         def wait() -> None:
-            last = waited(self._caller.gateway, result, ask, self._wait, cancelled.wait)
+            last = wait_for_answer(self._caller.gateway, result, ask, self._wait, cancelled.wait)
             with self._release:
                 if not cancelled.is_set():
-                    self._held.pop(key, None)
+                    del self._held[cancelled]
                     self._settle(message, line, last)
 
         threading.Thread(target=wait, daemon=True).start()
@@ -122,7 +131,8 @@ class Proxy:
 
     def _forward(self, message: Any, line: bytes) -> None:
         if _method(message) in _RESULTS and "id" in message:
-            self._running.add(_key(message["id"]))
+            with self._counting:
+                self._running[_key(message["id"])] += 1
         self._to_server(line)
 
     def _scanned(self, line: bytes) -> bytes:
@@ -132,16 +142,16 @@ class Proxy:
             return line
         if not isinstance(message, dict) or "method" in message or _key(message.get("id")) not in self._running:
             return line
-        self._running.discard(_key(message["id"]))
-        caller, found = self._caller, message.get("result") or message.get("error")
-        ruling = scan("\n".join(dict.fromkeys(texts(found))), caller.gateway.policy(caller.root).guards)
-        if ruling is None:
+        with self._counting:
+            self._running -= Counter([_key(message["id"])])
+        found = message.get("result") or message.get("error")
+        judged = pipeline.judge(self._caller, ToolUse("mcp", None, done=True, output=found), _OPTIONS)
+        if not (judged.rulings or judged.faults):  # A harmless result is not worth the lock.
             return line
-        finding = e.Finding(ruling.rule, "WARN", enforced=ruling.enforced, subject=ruling.subject)
-        event = e.ToolResult(session=caller.session, host=caller.host, rulings=(finding,))
-        decision = replace(caller.gateway.submit([event], caller.root), findings=(finding,))
-        say(cards.card(decision, [ruling]))
-        warning = cards.for_model(decision, [ruling])
+        decision, rulings = pipeline.submit(judged, [])
+        say(cards.card(decision, rulings))
+        if not (warning := cards.for_model(decision, rulings)):
+            return line
         match found:
             case {"content": list(content)} | {"result": {"content": list(content)}}:
                 content.append({"type": "text", "text": warning})

@@ -20,12 +20,12 @@ from typing import Any
 
 from burnguard.authorize import wire
 from burnguard.authorize.answers import Authorization
-from burnguard.authorize.check import Caller, WouldWait
 from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.store import error_log
 from burnguard.store.home import write_atomic
+from burnguard.tool_calls.call import Caller, WouldWait
 
 KEY_FILE = "serve.key"
 PATH = "/v1/authorize"

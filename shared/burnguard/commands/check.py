@@ -1,4 +1,3 @@
-import os
 import sys
 import textwrap
 from typing import TextIO
@@ -7,18 +6,21 @@ import click
 
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
+from burnguard.events import Decision
 from burnguard.gateway import Gateway
-from burnguard.guards.action import Action, ActionContext, Delete, Read, Ruling, Shell, Write
-from burnguard.guards.judge import judge
-from burnguard.guards.project import checkout
+from burnguard.guards.action import Action, Delete, Read, Ruling, Shell, Write
 from burnguard.text import plain
+from burnguard.tool_calls import pipeline
+from burnguard.tool_calls.call import Caller, ToolUse
 from burnguard.tool_calls.payloads import MAX_INPUT
 
+# The strictest comes first.
 _HEADINGS = {
-    "allow": "ALLOW: no guard would stop this.",
-    "warn": "WARN: this would run, with a warning.",
-    "ask": "ASK: this would be denied, unless the host can ask a person.",
     "deny": "DENY: this would be stopped.",
+    "ask": "ASK: this would be denied, unless the host can ask a person.",
+    "hold": "HOLD: this would wait until you approve it with `burn holds`.",
+    "warn": "WARN: this would run, with a warning.",
+    "allow": "ALLOW: no guard or rule would stop this.",
 }
 
 
@@ -37,28 +39,49 @@ _HEADINGS = {
 )
 @json_option
 def command(line: str | None, file: str | None, operation: str | None, content: TextIO | None, as_json: bool) -> None:
-    """Say what the guards would do, and why. Exits with 1 if they would stop it."""
+    """Say what the guards and rules would do, and why. Exits with 1 if they would stop it."""
     if (line is None) == (file is None):
         raise click.UsageError("give either --command or --file")
     if (line is not None and operation) or (content and (line is not None or operation in ("read", "delete"))):
         raise click.UsageError("--operation goes with --file, and --content with a write or an edit")
-    gateway, cwd = Gateway(), os.getcwd()
-    if warning := gateway.user_policy()[1]:
-        click.echo(plain(f"Warning: {warning}"), err=True)
+    caller = Caller.here(Gateway(), "", "cli").with_policies()
+    if caller.policies and caller.policies.warning:
+        click.echo(plain(f"Warning: {caller.policies.warning}"), err=True)
     action = Shell(line) if line is not None else _file_action(str(file), operation, content)
-    judged = judge(action, ActionContext(cwd, str(gateway.home), dict(os.environ)), gateway.policy(checkout(cwd)))
-    decision = next((ruling.answer for ruling in judged.rulings if ruling.enforced), "allow")
+    judged = pipeline.judge(caller, ToolUse("", None, [action]))
+    answers = _answers(judged)
+    decision = _decision(judged, answers)
     if as_json:
-        rulings = [_data(ruling) for ruling in judged.rulings]
-        print_json({"decision": decision, "rulings": rulings, "capabilities": judged.capabilities})
+        rulings = [_data(answer, ruling) for answer, ruling in answers]
+        faults = {"faults": judged.faults} if judged.faults else {}
+        print_json({"decision": decision, "rulings": rulings, "capabilities": judged.capabilities, **faults})
     else:
         click.echo(_HEADINGS[decision])
-        for ruling in judged.rulings:
+        for _, ruling in answers:
             shadow = "" if ruling.enforced else " (shadow mode: only recorded)"
-            _say(f"{ruling.rule}{shadow}: {ruling.reason}. {ruling.way_forward}")
+            _say(f"{ruling.rule}{shadow}: {ruling.reason.rstrip('.')}. {ruling.way_forward}")
+        for fault in judged.faults:
+            _say(f"Not all of it was checked: {fault}. To find out why: burn doctor")
         if judged.capabilities:
             _say(f"Capabilities: {', '.join(judged.capabilities)}")
-    sys.exit(int(decision in ("deny", "ask")))
+    sys.exit(int(decision not in ("allow", "warn")))
+
+
+def _answers(judged: pipeline.Judged) -> list[tuple[str, Ruling]]:
+    """Each ruling with its answer, the one that decides first."""
+    answers: list[tuple[str, Ruling]] = [(ruling.answer, ruling) for ruling in judged.rulings]
+    if judged.ruled:
+        answers.append(("deny" if judged.ruled.hold_minutes is None else "hold", judged.ruled.ruling))
+    return sorted(answers, key=lambda each: (not each[1].enforced, list(_HEADINGS).index(each[0])))
+
+
+def _decision(judged: pipeline.Judged, answers: list[tuple[str, Ruling]]) -> str:
+    enforced = [answer for answer, ruling in answers if ruling.enforced]
+    if "ask" in enforced and "hold" in enforced:  # No host is allowed to ask about a call that is also held.
+        return "deny"
+    if enforced[:1] != ["ask"] and judged.after_faults(Decision()).blocked:
+        return "deny"
+    return next(iter(enforced), "allow")
 
 
 def _file_action(path: str, operation: str | None, content: TextIO | None) -> Action:
@@ -70,9 +93,14 @@ def _file_action(path: str, operation: str | None, content: TextIO | None) -> Ac
     return Delete(path) if operation == "delete" else Write(path, text)
 
 
-def _data(ruling: Ruling) -> dict[str, object]:
-    return {name: getattr(ruling, name) for name in ("rule", "answer", "enforced", "subject", "reason")} | {
-        "wayForward": ruling.way_forward
+def _data(answer: str, ruling: Ruling) -> dict[str, object]:
+    return {
+        "rule": ruling.rule,
+        "answer": answer,
+        "enforced": ruling.enforced,
+        "subject": ruling.subject,
+        "reason": ruling.reason,
+        "wayForward": ruling.way_forward,
     }
 
 

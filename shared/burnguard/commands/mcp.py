@@ -3,9 +3,9 @@ import sys
 import click
 
 from burnguard.authorize import mcp
-from burnguard.authorize.check import Caller
 from burnguard.commands._common import duration
 from burnguard.gateway import Gateway
+from burnguard.tool_calls.call import Caller
 
 
 def _name(text: str) -> str:

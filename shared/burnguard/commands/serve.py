@@ -3,9 +3,9 @@ import sys
 import click
 
 from burnguard.authorize import server, wire
-from burnguard.authorize.check import Caller
 from burnguard.gateway import Gateway
 from burnguard.text import plain
+from burnguard.tool_calls.call import Caller
 
 _FILE = click.Path(exists=True, dir_okay=False)
 

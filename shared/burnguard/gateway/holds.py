@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from burnguard import cards
+from burnguard import cards, fault_rule
 from burnguard import events as e
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, Policies
@@ -54,7 +54,7 @@ def submit(
             hold = hold if hold and now < hold.expires else None
             full = not hold and len(holds.names()) >= MAX_HOLDS and len(_pending(holds, now)) >= MAX_HOLDS
         except (BurnError, OSError) as error:
-            return e.Decision("STOP", blocked=True, fault=str(error))
+            return fault_rule.refusal(str(error))
         if hold and hold.rejected:
             refusal = replace(asked, limit=REJECTED.rule, held=False)
             again = replace(tool, rulings=tuple(refusal if f is asked else f for f in tool.rulings))
@@ -73,7 +73,7 @@ def submit(
             try:
                 holds.put(hold)
             except (OSError, UnicodeError) as error:
-                return e.Decision("STOP", blocked=True, fault=str(error))
+                return fault_rule.refusal(str(error))
         return replace(decision, id=hold.id)
 
 
@@ -108,8 +108,9 @@ def answer(gateway: Gateway, id: str, *, approve: bool) -> Hold:
     return hold
 
 
-def time_left(gateway: Gateway, digest: str) -> int:
+def time_left(gateway: Gateway, held: e.Decision) -> int:
     """The milliseconds for which a hold will wait: 0 once it has an answer. It takes no lock, so it can be polled."""
+    digest = next(finding.digest for finding in held.findings if finding.held)
     with suppress(OSError):
         if (hold := Holds(gateway.home).get(digest)) and not hold.rejected:
             return max(0, hold.expires - gateway.clock())

@@ -35,15 +35,16 @@ _ALLOW = _Answer("allow")
 _MONEY = _Answer("hold", "actions.money", "an action that moves money needs the user's approval.")
 _MAIL = _Answer("hold", "actions.mail", "an action that sends mail needs the user's approval.")
 # By the list's identity, since hashing it would cost more than the decision. The entry keeps the list alive.
-_compiled: dict[tuple[int, str], tuple[object, _Compiled, _Compiled]] = {}
+_compiled: dict[tuple[int, str, str], tuple[object, _Compiled, _Compiled]] = {}
 
 
-def rule_on(intent: Intent, context: ActionContext, guards: Guards) -> Ruled | None:
+def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: str = "") -> Ruled | None:
+    """None if the intent may run. A rule that names the tool itself, such as `deploy`, applies as well."""
     kind, irreversible = intent.kind, intent.irreversible
     if not irreversible and (not guards.actions or guards.mode == "off"):
         return None
     default = _MONEY if intent.moves_money else _MAIL if irreversible else _ALLOW
-    own, team = _rules_for(guards.actions, kind)
+    own, team = _rules_for(guards.actions, kind, tool_name.lower())
     answers = [] if own else [default]
     for reading in readings(intent, Workspace(context)) if own or team else ():
         answers += (*_walk(own, reading, default, irreversible), *_walk(team, reading, _ALLOW, irreversible))
@@ -75,34 +76,39 @@ def _walk(rules: _Compiled, reading: Reading, default: _Answer, irreversible: bo
     yield default
 
 
-def _rules_for(rules: tuple[ActionRule, ...], kind: str) -> tuple[_Compiled, _Compiled]:
-    if (found := _compiled.get((id(rules), kind))) is None:
+def _rules_for(rules: tuple[ActionRule, ...], kind: str, tool_name: str) -> tuple[_Compiled, _Compiled]:
+    """The user's rules and the team's that are about this kind of action."""
+    key = id(rules), kind, tool_name
+    if (found := _compiled.get(key)) is None:
         if len(_compiled) > 256:
             _compiled.clear()
-        found = _compiled[id(rules), kind] = rules, _compile(rules, kind, False), _compile(rules, kind, True)
+        found = _compiled[key] = rules, _compile(rules, kind, tool_name, False), _compile(rules, kind, tool_name, True)
     return found[1:]
 
 
-def _compile(rules: tuple[ActionRule, ...], kind: str, team: bool) -> _Compiled:
+def _compile(rules: tuple[ActionRule, ...], kind: str, tool_name: str, team: bool) -> _Compiled:
     reasons = {"allow": "", "hold": "this action needs the user's approval.", "deny": "the policy denies this action."}
     return [
         (
             _Answer(
                 rule.decision,
-                f"actions.{'team.' * team}{rule.id or context}",
+                f"actions.{'team.' * team}{rule.id or number}",
                 reasons[rule.decision],
                 rule.hold_minutes,
             ),
             list(conditions(rule, kind)),
         )
-        for context, rule in enumerate((rule for rule in rules if rule.team == team), 1)
-        if _is_about(rule, kind)
+        for number, rule in enumerate((rule for rule in rules if rule.team == team), 1)
+        if _is_about(rule, kind, tool_name)
     ]
 
 
-def _is_about(rule: ActionRule, kind: str) -> bool:
-    # A fetch is a request too, so a rule on `http` cannot be dodged by one.
-    names = (kind, "http") if kind == "web_fetch" else (kind,)
+def _is_about(rule: ActionRule, kind: str, tool_name: str) -> bool:
+    names = [kind]
+    if kind == "web_fetch":  # A fetch is a request too, so it cannot dodge a rule on `http`.
+        names.append("http")
+    if tool_name and kind != "mcp":  # Rules name an MCP call by its server and its tool.
+        names.append(tool_name)
     return any(
         (kind == "mcp" and pattern.startswith(("mcp.", "*"))) or any(fnmatchcase(name, pattern) for name in names)
         for pattern in map(str.lower, each(rule.action))

@@ -65,14 +65,14 @@ def mcp_spelling(name: str) -> str:
     return name[5:] if name.startswith("mcp__") else name[4:] if name.startswith("mcp_") else ""
 
 
-def validate(intent: Intent) -> None:
+def validate(intent: Intent, may_lack: tuple[str, ...] = ()) -> None:
     """An intent that lacks what the rules read would pass them all, so it is refused."""
     if not intent.action.isprintable() or intent.action != intent.action.strip() or not intent.action:
         raise InvalidIntent("the action must be a name such as bash or wallet.transfer")
     if intent.kind == "http" and not _METHOD.fullmatch(intent.method):
         raise InvalidIntent("http needs an explicit method, such as GET or POST", "intent.method")
     needs = () if intent.spelled else _NEEDS.get(intent.kind, ())
-    if missing := [name.removesuffix("s") for name in needs if not getattr(intent, name)]:
+    if missing := [name.removesuffix("s") for name in needs if not getattr(intent, name) and name not in may_lack]:
         raise InvalidIntent(f"{intent.kind} needs its {' and '.join(missing)}")
     if any("\0" in path for path in intent.paths):  # Some programs would end the path there.
         raise InvalidIntent("a path cannot hold a NUL character")

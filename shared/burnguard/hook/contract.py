@@ -9,10 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import hosts
-from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Decision, Tokens, Usage, new_id
+from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
-from burnguard.guards.action import Action, Effect
 from burnguard.store.home import state_dir
+from burnguard.tool_calls.call import ToolUse as ToolUse
+
+TIMEOUT = 30  # The seconds that a host gives one run of the hook.
 
 # Does some work after so many seconds, a step at a time, in place of any waiting work with the same name.
 Later = Callable[[str, Iterator[None], float], None]
@@ -56,13 +58,6 @@ class Request(Struct, frozen=True):
         paths = (home + step[1:] if step[:2] in ("~", "~/") else step for step in map(str, filter(None, steps)))
         return os.path.normpath(os.path.join(self.cwd, *paths))
 
-    def usage(self, tokens: Tokens, model: str, *, id: str = "", agent: str = "") -> Usage:
-        """What the host itself reports of a response, priced."""
-        from burnguard.usage.prices import price
-
-        nanos = price(model, tokens, self.gateway.clock(), self.gateway.policy())
-        return Usage("host", tokens, nanos, model, id=id, agent=agent)
-
 
 class Reply(Struct, frozen=True):
     stdout: bytes = b""
@@ -74,21 +69,6 @@ class Reply(Struct, frozen=True):
         """One JSON object, without the fields that are empty."""
         kept = {name: value for name, value in fields.items() if value is False or value}
         return cls(msgspec.json.encode(kept) if kept else silence)
-
-
-class ToolUse(Struct, frozen=True):
-    """A tool call that is about to run or, with `done`, has run."""
-
-    name: str
-    input: object  # What makes it the same call as another. None keeps it out of the loop detector.
-    actions: Sequence[Action] = ()  # What the guards judge.
-    effect: Effect = "other"  # Where the actions do not tell.
-    exact: bool = True  # Agents and results can be told apart.
-    can_ask: bool = False  # The host would really put a question to a person.
-    mcp: tuple[str, str, object] | None = None  # Server, tool and arguments, where the host names them apart.
-    again: bool = False  # Another gate judges this very call, and one approval cannot be spent at both.
-    done: bool = False
-    output: object = None
 
 
 class Hook(Struct, frozen=True):
@@ -125,6 +105,11 @@ def model_request(agent: str = "") -> list[AnyEvent]:
     return [Call("host", agent=agent), CallEnd("host", "released", agent=agent)]
 
 
+def reported_usage(tokens: Tokens, model: str, *, id: str = "", agent: str = "") -> Usage:
+    """What the host itself reports of a response. The handler prices it, since it knows the project's policy."""
+    return Usage("host", tokens, None, model, id=id, agent=agent)
+
+
 def with_transcript(coverage: Coverage, path: str | None) -> Coverage:
     """A host can be told to keep no transcript, and then its usage is unknown, not zero."""
     return coverage if path and os.path.exists(path) else replace(coverage, usage="missing")
@@ -136,16 +121,6 @@ class Answer(Struct, frozen=True):
     end_turn: bool = False
     person: str = ""
     model: str = ""  # The reason for a refusal, or else context for the agent.
-    decision: Decision | None = None  # What these words are about.
-
-
-class Named(Protocol):
-    """All that deciding needs of a host, or of a framework's integration."""
-
-    @property
-    def NAME(self) -> str: ...
-    @property
-    def COVERAGE(self) -> Coverage: ...
 
 
 def shim_reply(event: str, answer: Answer) -> Reply:

@@ -1,4 +1,4 @@
-"""One agent of a framework, and its tool calls. They take the same way to a verdict as a host's hooks do.
+"""One agent of a framework, and its tool calls. They take the same path to a verdict as a host's do.
 
 An agent that begins while a guarded tool call runs is that call's child, however the framework starts it.
 """
@@ -14,13 +14,14 @@ from typing import Any, TypedDict
 import msgspec
 from msgspec.structs import replace
 
+from burnguard import cards
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect
-from burnguard.hook import handler
-from burnguard.hook.contract import Answer, Hook, Request, ToolUse
 from burnguard.limits import LIMITS
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
-from burnguard.tool_calls import shapes
+from burnguard.tool_calls import pipeline, shapes
+from burnguard.tool_calls.call import ToolUse
+from burnguard.tool_calls.faults import noting
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
 _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
@@ -41,27 +42,26 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Setup:
-    NAME: str  # The row in `burn hosts`.
+    host: str  # The row in `burn hosts`.
     session_id: str | None = None
     spawn_tools: Collection[str] = ()
     actions: Actions | None = None
     cwd: str | os.PathLike[str] | None = None
     home: str | os.PathLike[str] | None = None
-    COVERAGE: e.Coverage = _COVERAGE
 
     def begin(self, thread: str | None = None) -> "Agent":
         """A new root, or a child of the running tool call. Raises BurnStop if that spawn is refused."""
         if call := _running.get():
             return call.child(self)
         # A root has a name too, so that what one run repeats is not held against the next.
-        return Agent(self, self.session_id or thread or f"{self.NAME}-{e.new_id()}", e.new_id(), 0)
+        return Agent(self, self.session_id or thread or f"{self.host}-{e.new_id()}", e.new_id(), 0)
 
 
 class Agent:
     def __init__(self, setup: Setup, session: str, id: str, depth: int) -> None:
         self.setup, self.session, self.id, self.depth = setup, session, id, depth
         self.guard = Guard(session, setup.home)
-        self.guard.host = setup.NAME
+        self.guard.host = setup.host
         if setup.cwd:
             self.guard.move_to(os.path.abspath(setup.cwd))
 
@@ -88,25 +88,25 @@ class Agent:
                 call.refusal = refused(stop)
             return call
         faults = list[str]()
-        with handler.noting(self.guard.gateway, faults, "the tool's input was not understood"):
-            judged = self.setup.actions(name, given) if self.setup.actions else None
+        with noting(self.guard.home, faults, "the tool's input was not understood"):
+            stated = self.setup.actions(name, given) if self.setup.actions else None
+            actions = shapes.actions(name, given) if stated is None else stated
             effect: Effect = "wait" if _WAITS & set(name.lower().split("_")) else "other"
-            call.use = replace(
-                call.use, actions=shapes.actions(name, given) if judged is None else judged, effect=effect
-            )
-        answer = self.decide(call.use, faults)
-        call.refusal, call.warning = (answer.model, "") if answer.refuse else ("", answer.model)
-        if answer.end_turn and answer.decision:
-            _ended[self.id] = answer.decision
+            call.use = replace(call.use, actions=actions, effect=effect, unfamiliar=stated is None)
+        decision, for_model = self.decide(call.use, faults)
+        call.refusal, call.warning = (for_model, "") if decision.blocked else ("", for_model)
+        if decision.blocked and decision.end_turn:
+            _ended[self.id] = decision
         return call
 
-    def decide(self, use: ToolUse, faults: list[str]) -> Answer:
-        request = Request.of(b"", os.environ, self.guard.cwd, gateway=self.guard.gateway)
-        hook = Hook(self.session, agent=self.id, tool=use)
-        answer = handler.decide(self.setup, hook, not use.done, request, faults)
-        if answer.person:
-            _log.warning("%s", answer.person)
-        return answer
+    def decide(self, use: ToolUse, faults: Sequence[str] = ()) -> tuple[e.Decision, str]:
+        """The decision on a call or on its result, and what to tell the model of it."""
+        caller = self.guard.caller()._replace(agent=self.id)
+        decision, rulings = pipeline.submit(pipeline.judge(caller, use, faults=faults), [caller.joined(_COVERAGE)])
+        if not decision.speak:
+            return decision, ""
+        _log.warning("%s", cards.card(decision, rulings))
+        return decision, cards.for_model(decision, rulings)
 
 
 class ToolCall:
@@ -154,8 +154,8 @@ class ToolCall:
             plain = msgspec.to_builtins(output, enc_hook=str, str_keys=True)
         except (TypeError, RecursionError):
             plain = str(output)
-        answer = self.agent.decide(replace(self.use, done=True, output=plain), [])
-        return "\n".join(filter(None, (self.warning, answer.model)))
+        _, for_model = self.agent.decide(replace(self.use, done=True, output=plain))
+        return "\n".join(filter(None, (self.warning, for_model)))
 
 
 def running_call() -> ToolCall | None:

@@ -11,10 +11,9 @@ from typing import Any
 from burnguard.gateway import shared
 from burnguard.guards.project import checkout
 from burnguard.hook import handler
-from burnguard.hook.contract import Request
+from burnguard.hook.contract import TIMEOUT, Request
 from burnguard.hosts.claude import hook as claude
 from burnguard.integrations import needs
-from burnguard.setup.wiring.command import TIMEOUT
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
 

@@ -1,4 +1,4 @@
-"""What the guards judge, from a tool's arguments. Hosts differ only in their names. A wrong type raises ValueError."""
+"""What the guards judge of a tool whose arguments burn knows. An argument of the wrong type raises ValueError."""
 
 from typing import Any
 
@@ -7,6 +7,23 @@ from msgspec import convert
 from burnguard.guards.action import Action, Delete, Edit, Patch, Read, Replacement, Shell, Write
 
 _MAX_TARGETS = 1000
+
+
+def of_common_tool(name: str, given: dict[str, Any]) -> list[Action]:
+    """The tools `Bash`, `Read`, `Write`, `Edit` and their like, whose names and arguments several hosts share."""
+    path = given.get("file_path") or given.get("notebook_path") or given.get("path")
+    match name:
+        case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
+            return shell(given.get("command"))
+        case "Read":
+            return read(path)
+        case "Grep":
+            return search(path, given.get("glob"), given.get("output_mode") or "files_with_matches")
+        case "Write" | "NotebookEdit":
+            return write(path, given.get("content"))
+        case "Edit" | "MultiEdit":
+            return edit(path, given)
+    return []
 
 
 def shell(command: object) -> list[Action]:
@@ -27,15 +44,15 @@ def search(paths: object, glob: object = None, output: object = "content") -> li
     named = convert([paths] if isinstance(paths, str) and paths else paths or [], list[str])
     if not glob or output not in ("content", None):
         return [*map(Read, named)]
-    globs = [it for part in convert(glob, str).split() for each in _spelled(part) for it in each.split(",") if it]
-    chosen = [each for each in globs if not each.startswith("!")]
+    lists = (expanded for part in convert(glob, str).split() for expanded in _expand_braces(part))
+    chosen = [each for globs in lists for each in globs.split(",") if each and not each.startswith("!")]
     if len(chosen) * (len(named) or 1) > _MAX_TARGETS:
         raise ValueError(f"a search may have {_MAX_TARGETS:,} pairs of a folder and a glob")
     return [Read(path) for folder in named or ["."] for path in (folder, *(f"{folder}/{each}" for each in chosen))]
 
 
 def read_all(globs: object) -> list[Action]:
-    return [Read(path) for glob in convert(globs, list[str]) for path in _spelled(glob)]
+    return [Read(path) for glob in convert(globs, list[str]) for path in _expand_braces(glob)]
 
 
 def write(path: object, content: object = None) -> list[Action]:
@@ -61,7 +78,7 @@ def patch(text: object) -> list[Action]:
     return [Patch(convert(text, str))]
 
 
-def _spelled(glob: str) -> list[str]:
+def _expand_braces(glob: str) -> list[str]:
     from burnguard.guards.globs import braces
 
     return braces(glob)

@@ -10,7 +10,7 @@ import msgspec
 MAX_INPUT = 64 << 20
 _LONGEST_TIMED = 64 << 10  # Hosts cut a command's output well before this.
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
-_encode = msgspec.json.Encoder(order="sorted").encode
+_encode_json = msgspec.json.Encoder(order="sorted").encode
 _EVENT = re.compile(rb'"(?:hook_event|agent_action)_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
 _SESSION = re.compile(rb'"(?:conversation_id|session_id|sessionId|trajectory_id)"\s{0,9}:\s{0,9}"([\w.:-]{1,200})"')
 # What the model says about a call, and what a host measures around it, differ each time the same call is made.
@@ -66,17 +66,22 @@ def nested(value: object) -> object:
     return value
 
 
+def request_text(payload: dict[str, Any]) -> object:
+    """What a spawn or a prompt asks for, without the fields that may differ between two deliveries of it."""
+    return payload.get("tool_input") or payload.get("prompt") or payload
+
+
 def call_key(name: str, given: object) -> bytes:
-    """The same for the same call."""
+    """Bytes that are equal for each repeat of a call."""
     if isinstance(given, dict) and "command" in given:  # Elsewhere such a field may be the very thing that is written.
         given = {key: value for key, value in given.items() if key not in _REMARKS}
     return _encode((name, given))
 
 
 def result_key(output: object) -> bytes:
-    """The same for the same result."""
+    """Bytes that are equal for results that differ only in their timings."""
     if isinstance(output, dict):
-        output = {key: value for key, value in output.items() if not _PER_CALL.search(key)}
+        output = {key: value for key, value in output.items() if not _PER_CALL.search(str(key))}
     key = _encode(output)
     return _TIMING.sub(b"", key) if len(key) <= _LONGEST_TIMED else key
 
@@ -94,3 +99,10 @@ def texts(output: object) -> Iterator[str]:
                 pass
             case dict(fields):
                 waiting += (value for key, value in reversed(fields.items()) if key not in _NOT_TEXT)
+
+
+def _encode(value: object) -> bytes:
+    try:
+        return _encode_json(value)
+    except (TypeError, ValueError, OverflowError):  # A framework's tool can be given any object, or half a character.
+        return ascii(value).encode()

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import convert
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Effect
+from burnguard.guards.action import Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
@@ -147,8 +147,8 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     # Under `-p` or an SDK, a question goes to a program or to nobody.
     driven = request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
     can_ask = given.permission_mode in _ASKING_MODES and not driven
-    judged, effect = actions_of(name, convert(given.tool_input or {}, dict[str, Any])), effect_of(name)
-    return ToolUse(name, given.tool_input, judged, effect, can_ask=can_ask, mcp=_mcp(given))
+    judged = actions.of_common_tool(name, convert(given.tool_input or {}, dict[str, Any]))
+    return ToolUse(name, given.tool_input, judged, effect_of(name), can_ask=can_ask, mcp=_mcp(given))
 
 
 def _mcp(given: _Payload) -> tuple[str, str, object] | None:
@@ -158,20 +158,3 @@ def _mcp(given: _Payload) -> tuple[str, str, object] | None:
             rest = given.tool_name[len(f"mcp__{server}") :]
             return (server, rest[2:], given.tool_input) if rest.startswith("__") else None
     return None
-
-
-def actions_of(name: str, given: dict[str, Any]) -> list[Action]:
-    """What the guards judge of a tool call. Other hosts have copied these shapes."""
-    path = given.get("file_path") or given.get("notebook_path") or given.get("path")
-    match name:
-        case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
-            return actions.shell(given.get("command"))
-        case "Read":
-            return actions.read(path)
-        case "Grep":
-            return actions.search(path, given.get("glob"), given.get("output_mode") or "files_with_matches")
-        case "Write" | "NotebookEdit":
-            return actions.write(path, given.get("content"))
-        case "Edit" | "MultiEdit":
-            return actions.edit(path, given)
-    return []

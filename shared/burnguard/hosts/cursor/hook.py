@@ -9,7 +9,6 @@ from burnguard import events as e
 from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
-from burnguard.hosts.claude import hook as claude
 from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads
 
@@ -113,7 +112,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "preCompact" if given.trigger != "manual":
             return replace(hook, events=[e.Compaction(via=request.via)])
         case "stop" if given.input_tokens or given.output_tokens:
-            return replace(hook, events=[_usage(given, request)], coverage=replace(COVERAGE, usage="estimated"))
+            return replace(hook, events=[_usage(given)], coverage=replace(COVERAGE, usage="estimated"))
     return None
 
 
@@ -150,12 +149,12 @@ def _actions(name: str, arguments: object) -> list[Action]:
         return actions.delete(given.get("file_path") or given.get("path"))
     if name == "Grep":  # Unlike Claude Code's, it shows lines unless told otherwise.
         given = {**given, "output_mode": given.get("output_mode") or "content"}
-    return claude.actions_of({"Shell": "Bash", "StrReplace": "Edit"}.get(name, name), given)
+    return actions.of_common_tool({"Shell": "Bash", "StrReplace": "Edit"}.get(name, name), given)
 
 
-def _usage(given: _Payload, request: Request) -> e.Usage:
+def _usage(given: _Payload) -> e.Usage:
     read, written, fresh = given.cache_read_tokens or 0, given.cache_write_tokens or 0, given.input_tokens or 0
     if fresh >= read + written:  # Whether input includes the cache is not documented. If it can, take the lower sum.
         fresh -= read + written
     tokens = e.Tokens(fresh, written, read, given.output_tokens or 0)
-    return request.usage(tokens, given.model or "", id=given.generation_id or "")
+    return contract.reported_usage(tokens, given.model or "", id=given.generation_id or "")

@@ -86,7 +86,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return hook
         case "BeforeModel":
             return replace(hook, events=model_request())
-        case "AfterModel" if usage := _usage(payload, request):
+        case "AfterModel" if usage := _usage(payload):
             return replace(hook, events=[replace(usage, takes_over=True)], transcript="", coverage=COVERAGE)
         case "BeforeAgent":
             return replace(hook, events=[e.Prompt()])
@@ -132,12 +132,12 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
     return []
 
 
-def _usage(payload: dict[str, Any], request: Request) -> e.Usage | None:
+def _usage(payload: dict[str, Any]) -> e.Usage | None:
     """Only this shows the attempts that are retried in silence. Each chunk repeats the figures so far."""
     from burnguard.usage.responses import tokens_of
 
     match payload:
         case {"llm_response": {"candidates": [{"finishReason": str()}, *_], "usageMetadata": dict(used)}}:
             tokens, model = tokens_of(used), str(payload.get("llm_request", {}).get("model") or "")
-            return request.usage(tokens, model) if tokens else None
+            return contract.reported_usage(tokens, model) if tokens else None
     return None

@@ -87,7 +87,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
             # A request's id comes again if it is retried, and each try is paid for.
             id = f"{extra.api_request_id} {payload['extra'].get('ended_at')}" if extra.api_request_id else ""
-            return replace(hook, events=[request.usage(tokens, extra.model or "", id=id)])
+            return replace(hook, events=[contract.reported_usage(tokens, extra.model or "", id=id)])
         case "post_api_request":
             return replace(hook, events=[e.Gap()])
         case "subagent_start":

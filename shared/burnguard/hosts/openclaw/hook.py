@@ -95,7 +95,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             tokens = e.Tokens(*astuple(what.usage or _Usage()))
             if tokens.total:
                 id = "" if event == "llm_output" else session.response
-                return replace(hook, events=[request.usage(tokens, what.model or "", id=id)])
+                return replace(hook, events=[contract.reported_usage(tokens, what.model or "", id=id)])
         case "subagent_spawned":
             start = e.AgentStart(agent=what.child_session_key, depth=None if child else 1, own_session=True)
             return replace(hook, events=[start])

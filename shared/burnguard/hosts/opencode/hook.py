@@ -108,7 +108,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "message.updated":
             made = response_of(payload["info"]["id"], convert(payload["info"], Message), lineage[0].created, agent)
             if made:
-                return replace(hook, events=[request.usage(made.tokens, made.model, id=made.id, agent=agent)])
+                return replace(hook, events=[contract.reported_usage(made.tokens, made.model, id=made.id, agent=agent)])
         case "chat.message":
             return replace(hook, events=[e.Prompt(not agent and _typed(given, hook, request), agent=agent)])
         case "session.created" | "session.resumed":

@@ -15,7 +15,7 @@ from burnguard.guards.action import ActionContext, Effect, Shell
 from burnguard.policy import Policy
 from burnguard.store.home import state_dir
 from burnguard.tool_calls import payloads
-from burnguard.tool_calls.tools import mcp_effect
+from burnguard.tool_calls.shapes import mcp_effect
 from burnguard.usage.records import Cursor, Extract, Response, Step, Thread
 from burnguard.usage.transcripts import reader
 

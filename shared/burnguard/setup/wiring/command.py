@@ -4,11 +4,10 @@ import re
 from shlex import join, quote, split
 
 from burnguard import hook_scripts
+from burnguard.hook.contract import TIMEOUT as TIMEOUT
 from burnguard.hook.contract import Answer, load_host
 from burnguard.hook_scripts import IN_PROJECT, MARK
 from burnguard.setup.wiring.contract import Scope
-
-TIMEOUT = 30  # Seconds.
 
 # A setting that takes only one command keeps the user's inside burn's, from where `uninstall` takes it back.
 _WRAPPED = re.compile(re.escape(MARK) + r""" own=((?:'[^']*'|"'"|[^\s;'"])+);""")

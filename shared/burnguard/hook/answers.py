@@ -1,0 +1,54 @@
+"""What a hook tells the person and the agent, including what it could not tell them at the time."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from burnguard import cards
+from burnguard.events import Decision
+from burnguard.guards.action import Ruling
+from burnguard.hook.contract import Answer, Hook
+from burnguard.text import plain
+
+_MAX_MESSAGES = 3  # For each session or agent.
+_MAX_RECEIVERS = 100
+_pending_for_user: dict[str, list[str]] = {}  # By session, the messages that the person has not been shown.
+_pending_for_agent: dict[str, list[str]] = {}  # By agent, the messages that it has not been given.
+
+
+def answer_for(decision: Decision, rulings: Sequence[Ruling], *, refusable: bool) -> Answer:
+    if not decision.speak:
+        return Answer()
+    refuse, model = decision.blocked and refusable, cards.for_model(decision, rulings)
+    refusals = [finding for finding in decision.findings if finding.refuses]
+    if refuse and refusals and all(finding.question for finding in refusals):
+        question = lines(*(f"burn asks, by rule {r.rule}: {plain(r.reason)}" for r in rulings if r.answer == "ask"))
+        return Answer(refuse=True, ask=True, person=question, model=model)
+    return Answer(refuse, end_turn=refuse and decision.end_turn, person=cards.card(decision, rulings), model=model)
+
+
+def with_pending(answer: Answer, session: str, hook: Hook) -> Answer:
+    """Keep the words that this reply cannot deliver, and add those that earlier replies could not.
+
+    Only a process that outlives the hook can do this. Without one, `burn blocks` still shows every message.
+    """
+    agent = f"{session} {hook.agent}"
+    if not hook.unheard:
+        answer = replace(answer, model=lines(*_pending_for_agent.pop(agent, ()), answer.model))
+    elif answer.model and not answer.refuse:
+        _keep(_pending_for_agent, agent, answer.model)
+    if hook.unseen and answer.person and not answer.ask:
+        _keep(_pending_for_user, session, answer.person)
+    elif hook.settles and not hook.unseen and (missed := _pending_for_user.pop(session, None)):
+        return replace(answer, person=lines(answer.person, "burn said to sub-agents:", *missed))
+    return answer
+
+
+def lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def _keep(pending: dict[str, list[str]], receiver: str, text: str) -> None:
+    pending[receiver] = [*pending.pop(receiver, []), text][-_MAX_MESSAGES:]
+    for oldest in list(pending)[:-_MAX_RECEIVERS]:
+        pending.pop(oldest, None)

@@ -1,0 +1,93 @@
+"""A tool call, who makes it, and what a door may do differently."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from msgspec import Struct
+
+from burnguard import events as e
+from burnguard.gateway import Gateway, Policies
+from burnguard.guards.action import Action, Effect
+from burnguard.guards.intents import Intent
+from burnguard.guards.project import checkout, project_name
+from burnguard.policy import Policy
+
+
+class ToolUse(Struct, frozen=True):
+    """A tool call that is about to run or, with `done`, has run."""
+
+    name: str
+    input: object  # What makes it the same call as another. None keeps it out of the loop detector.
+    actions: Sequence[Action] = ()  # What the guards judge.
+    effect: Effect = "other"  # For the loop detector, where the actions do not show it.
+    exact: bool = True  # The door can tell agents and results apart, so a loop may be stopped.
+    can_ask: bool = False  # The host would really put a question to a person.
+    mcp: tuple[str, str, object] | None = None  # Server, tool and arguments, where the host names them apart.
+    again: bool = False  # Another gate applies the rules to this call, and one approval cannot be spent at both.
+    done: bool = False
+    output: object = None
+    unfamiliar: bool = False  # burn does not know this tool, so having no actions does not show that it is harmless.
+    intent: Intent | None = None  # What the call is, if its caller has said so in burn's own words.
+
+
+class DoorOptions(Struct, frozen=True):
+    """Every way in which one door's verdicts are meant to differ from another's."""
+
+    # A door that sees no results cannot tell a loop from polling.
+    detect_loops: bool = True
+    # Protect burn's own files and commands even while the policy enforces nothing.
+    always_protect_burn: bool = False
+    # Refuse on a fault, whatever `failureMode` says.
+    always_refuse_on_fault: bool = False
+
+
+class Caller(NamedTuple):
+    """Who asks, from where, and through which door."""
+
+    gateway: Gateway
+    session: str
+    host: str
+    cwd: str
+    root: str  # The checkout whose team policy applies.
+    project: str
+    env: dict[str, str]  # A copy, since reading the real one costs more than most decisions.
+    agent: str = ""
+    policies: Policies | None = None  # Set by `with_policies`.
+    hurried: bool = False  # On an event loop: raise WouldWait rather than wait for a lock.
+
+    @classmethod
+    def here(cls, gateway: Gateway, session: str, host: str) -> Self:
+        cwd = os.getcwd()
+        return cls(gateway, session, host, cwd, checkout(cwd), project_name(cwd), dict(os.environ))
+
+    def with_policies(self) -> Self:
+        """A caller for one request, all of whose steps then share one reading of the policy files."""
+        return self if self.policies else self._replace(policies=self.gateway.policies(self.root))
+
+    @property
+    def policy(self) -> Policy:
+        return (self.policies or self.gateway.policies(self.root)).project
+
+    def joined(self, coverage: e.Coverage = e.Coverage()) -> e.Joined:  # noqa: B008 (it is frozen)
+        job = self.env.get("BURN_RUN", "")[:100]
+        return e.Joined(session=self.session, host=self.host, coverage=coverage, project=self.project, job=job)
+
+    def price(self, model: str, tokens: e.Tokens) -> int | None:
+        """In nanodollars, at the prices that are in force in this project. None if the model has no price."""
+        if not model:
+            return None
+        from burnguard.usage.prices import price
+
+        return price(model, tokens, self.gateway.clock(), self.policy)
+
+    def submit(self, events: Sequence[e.AnyEvent]) -> e.Decision:
+        if not self.hurried:
+            return self.gateway.submit(events, self.root, policies=self.policies)
+        if decision := self.gateway.try_submit(events, self.root, self.policies):
+            return decision
+        raise WouldWait
+
+
+class WouldWait(Exception):
+    """Nothing was recorded. Ask again from a thread, where waiting holds up nobody."""

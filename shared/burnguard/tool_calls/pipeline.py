@@ -1,0 +1,225 @@
+"""The steps that every tool call takes once it is read: judge it, and submit it.
+
+Hooks load this for every call, so the guards, the rules and the holds are imported only when they are needed.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard import fault_rule
+from burnguard.guards.action import Action, ActionContext, Effect, Judgement, Ruling
+from burnguard.policy import Policy
+from burnguard.tool_calls import intents, payloads, shapes
+from burnguard.tool_calls.call import Caller, DoorOptions, ToolUse, WouldWait
+from burnguard.tool_calls.faults import noting
+
+if TYPE_CHECKING:
+    from burnguard.guards.action_rules import Ruled
+
+_USUAL = DoorOptions()
+
+
+class Judged(Struct):
+    """A call, with all that the guards and the rules found. Nothing has been recorded yet."""
+
+    caller: Caller
+    use: ToolUse
+    options: DoorOptions
+    faults: list[str]  # What could not be read or judged.
+    rulings: list[Ruling] = []  # The built-in guards'.
+    ruled: "Ruled | None" = None  # The strictest answer of `guards.actions`, unless that is to allow the call.
+    irreversible: bool = False  # It moves money or sends mail.
+    effect: Effect = "other"
+    capabilities: tuple[str, ...] = ()
+
+    def after_faults(self, decision: e.Decision) -> e.Decision:
+        if not (self.faults or decision.fault):
+            return decision
+        return fault_rule.apply(
+            decision,
+            self.caller.policy,
+            next(iter(self.faults), ""),
+            refusable=not self.use.done,
+            always_refuse=self.irreversible or self.options.always_refuse_on_fault,
+        )
+
+
+class Outcome(NamedTuple):
+    decision: e.Decision
+    rulings: Sequence[Ruling] = ()  # The words for its findings, which the journal does not keep.
+
+
+def judge(caller: Caller, use: ToolUse, options: DoorOptions = _USUAL, faults: Sequence[str] = ()) -> Judged:
+    """Ask the guards and the rules about a call, or scan its result. `faults` are those that the door has met."""
+    caller = caller.with_policies()
+    judged, home = Judged(caller, use, options, list(faults), effect=use.effect), caller.gateway.home
+    if use.done:
+        with noting(home, judged.faults, "the result could not be scanned"):
+            _scan_result(judged)
+        return judged
+    context = ActionContext(caller.cwd, str(home), caller.env)
+    with noting(home, judged.faults, "a guard failed"):
+        _ask_guards(judged, context)
+    if not use.again:
+        with noting(home, judged.faults, "guards.actions failed"):
+            _ask_rules(judged, context)
+    return judged
+
+
+def submit(
+    judged: Judged,
+    before: Sequence[e.AnyEvent],
+    after: Sequence[e.AnyEvent] = (),
+    delivery: e.Delivery | None = None,
+) -> Outcome:
+    """Have the gateway decide on a call, in one step with the door's other events. A fault is an outcome too."""
+    caller, ruled = judged.caller, judged.ruled
+    event = _result_event(judged) if judged.use.done else _call_event(judged)
+    if delivery:
+        said = f"{delivery.digest} {event.digest} {event.result if isinstance(event, e.ToolResult) else ''}"
+        event = replace(event, delivery=replace(delivery, digest=caller.gateway.digest(said.encode())))
+    is_denied = any(finding.refuses and not finding.held for finding in event.rulings)
+    if not is_denied and judged.after_faults(e.Decision()).blocked:
+        # A fault refuses it in any case, so it must neither count nor spend an approval.
+        return Outcome(judged.after_faults(e.Decision(fault=caller.submit(before).fault)))
+    events = [*before, event, *after]
+    if not (ruled or caller.policy.guards.actions):
+        return Outcome(judged.after_faults(caller.submit(events)), judged.rulings)
+    from burnguard.gateway import holds
+
+    holds.tidy(caller.gateway)
+    if not (ruled and ruled.hold_minutes):
+        decision = caller.submit(events)
+    elif caller.hurried:
+        raise WouldWait
+    else:
+        decision = holds.submit(caller.gateway, events, caller.root, ruled, caller.policies)
+    rulings = [*judged.rulings, ruled.ruling, *holds.RULINGS] if ruled else judged.rulings
+    return Outcome(judged.after_faults(decision), rulings)
+
+
+def _ask_guards(judged: Judged, context: ActionContext) -> None:
+    use, policy = judged.use, judged.caller.policy
+    if judged.options.always_protect_burn and policy.guards.mode != "enforce":
+        policy = replace(policy, mode="enforce")  # The guards protect burn while anything is enforced.
+    for judgement in _judge_each(judged, use.actions, context, policy):
+        judged.rulings += judgement.rulings
+        judged.capabilities += judgement.capabilities
+        if judged.effect == "other":
+            judged.effect = judgement.effect
+    if not use.actions and (use.unfamiliar or intents.is_mcp(use)):
+        # What such a tool does with an argument is a guess, which is good enough only to keep it away from burn.
+        guesses = shapes.possible_actions(use.mcp[2] if use.mcp else use.input)
+        for judgement in _judge_each(judged, guesses, context, policy):
+            judged.rulings += filter(_is_about_burn, judgement.rulings)
+    if judged.effect == "other":
+        judged.effect = shapes.mcp_effect(f"mcp__{use.mcp[1]}" if use.mcp else use.name)
+
+
+def _judge_each(judged: Judged, actions: Sequence[Action], context: ActionContext, policy: Policy) -> list[Judgement]:
+    if not actions:
+        return []
+    from burnguard.guards import judge as guards
+
+    judgements = [guards.judge(action, context, policy) for action in actions]
+    judged.faults += (fault for judgement in judgements for fault in judgement.faults)
+    return judgements
+
+
+def _is_about_burn(ruling: Ruling) -> bool:
+    from burnguard.guards import own_files
+
+    return ruling.rule in ("self.command", "self.key") or ruling.subject == own_files.STATE
+
+
+def _ask_rules(judged: Judged, context: ActionContext) -> None:
+    guards, asked = judged.caller.policy.guards, intents.intents_of(judged.use)
+    judged.irreversible = any(intent.irreversible for intent in asked)
+    if not (guards.actions or judged.irreversible):  # Money and mail are held even where there is no rule.
+        return
+    from burnguard.guards.action_rules import rule_on
+
+    name, found = judged.use.intent.action if judged.use.intent else judged.use.name, []
+    for intent in asked:
+        with noting(judged.caller.gateway.home, judged.faults, "guards.actions failed"):
+            if ruled := rule_on(intent, context, guards, name):
+                found.append(ruled)
+    # What is enforced comes before what is only recorded, and a denial before a hold.
+    judged.ruled = min(found, key=lambda each: (not each.ruling.enforced, each.hold_minutes is not None), default=None)
+
+
+def _scan_result(judged: Judged) -> None:
+    if judged.use.effect == "edit":  # What comes back is the agent's own text.
+        return
+    from burnguard.guards.injection import scan
+
+    texts = dict.fromkeys(payloads.texts(judged.use.output))  # An MCP result often holds each text twice.
+    if ruling := scan("\n".join(texts), judged.caller.policy.guards):
+        judged.rulings.append(ruling)
+
+
+def _call_event(judged: Judged) -> e.Tool:
+    caller, use, ruled = judged.caller, judged.use, judged.ruled
+    digest = _approval_digest(judged) if judged.rulings or ruled else ""
+    # A yes to the host's own question must not get past a denial or a hold.
+    is_final = any(ruling.answer == "deny" and ruling.enforced for ruling in judged.rulings)
+    can_ask = use.can_ask and not is_final and not (ruled and ruled.ruling.enforced)
+    findings = [_finding(ruling, digest, can_ask) for ruling in judged.rulings]
+    if ruled:
+        from burnguard.gateway import holds
+
+        findings.append(holds.finding(ruled, digest))
+    return e.Tool(
+        session=caller.session,
+        host=caller.host,
+        agent=caller.agent,
+        name=use.name[:200],
+        digest=_loop_digest(judged),
+        effect=judged.effect,
+        exact=use.exact and judged.options.detect_loops,
+        rulings=tuple(findings),
+    )
+
+
+def _result_event(judged: Judged) -> e.ToolResult:
+    caller, digest = judged.caller, _loop_digest(judged)
+    return e.ToolResult(
+        session=caller.session,
+        host=caller.host,
+        agent=caller.agent,
+        digest=digest,
+        result=digest and caller.gateway.digest(payloads.result_key(judged.use.output)),
+        rulings=tuple(_finding(ruling) for ruling in judged.rulings),
+    )
+
+
+def _loop_digest(judged: Judged) -> str:
+    """The same for each repeat of a call, and for its result."""
+    use = judged.use
+    if use.input is None or not judged.options.detect_loops:
+        return ""
+    return judged.caller.gateway.digest(payloads.call_key(use.name, use.input))
+
+
+def _approval_digest(judged: Judged) -> str:
+    """What a person's approval is bound to. All of a call's findings share it, so that one approval passes them."""
+    caller, use = judged.caller, judged.use
+    if use.intent:
+        key = intents.intent_key(use.intent, caller.session, caller.cwd)
+    elif judged.ruled or not use.actions:
+        key = payloads.call_key(f"{caller.session} {caller.cwd} {use.name}", use.mcp or use.input or use.actions)
+    else:  # A host with two gates for one action gives them different names and inputs, but the same actions.
+        key = payloads.call_key(caller.cwd, use.actions)
+    return caller.gateway.digest(key)
+
+
+def _finding(ruling: Ruling, digest: str = "", can_ask: bool = False) -> e.Finding:
+    verdict: e.Verdict = "WARN" if ruling.answer == "warn" else "STOP"
+    question = can_ask and ruling.answer == "ask" and ruling.enforced
+    return e.Finding(
+        ruling.rule, verdict, enforced=ruling.enforced, subject=ruling.subject, digest=digest, question=question
+    )
