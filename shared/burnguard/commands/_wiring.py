@@ -30,7 +30,7 @@ def title(name: str) -> str:
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """A paragraph, with its later lines under its first."""
+    """Print a paragraph, wrapped with a hanging indent."""
     margin = " " * (len(text) - len(text.lstrip(" -")) or 2)
     lines = textwrap.wrap(plain(text), 80, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False)
     click.echo("\n".join(lines), err=err)
@@ -70,7 +70,7 @@ class Plan:
                 colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[0])
                 click.secho(plain(line.expandtabs(4)), fg=colour, color=False if os.environ.get("NO_COLOR") else None)
         click.echo("\n" * bool(self), nl=False)
-        for name, made in self.changes.items():  # The diff is longer than a screen.
+        for name, made in self.changes.items():  # A summary, since the diff is longer than a screen.
             for change in made:
                 verb = "create" if change.before is None else "delete" if change.after is None else "edit"
                 scope = " (only burn's hooks change)" if verb == "edit" and not change.grants else ""

@@ -13,8 +13,9 @@ def command(host: str, args: tuple[str, ...], serve: bool) -> None:
 
     This is for wiring by hand. `burn init` wires the same handler through a script that starts faster.
     """
-    if serve:  # A plugin's relay knows this command, but not the Python behind it.
+    if serve:  # A plugin's relay starts the worker this way, since it does not know which Python has burn.
         from burnguard.hook.worker import server
 
         server.serve(int(host), int(args[0]), args[1])
-    hook_scripts.run(known(host), list(args))  # Not a usage error: hosts read its exit code, 2, as a denial.
+    # An unknown host must not be a usage error, whose exit code 2 hosts read as a denial.
+    hook_scripts.run(known(host), list(args))

@@ -22,10 +22,10 @@ _PATIENCE = 0.05
 
 class _Advice(Struct, frozen=True):
     large: bool = False  # The context is over the level, and that has been noted.
-    rewrites: tuple[str, ...] = ()  # The ids that have been noted.
-    # What the person has yet to hear, since not every hook's reply reaches them.
+    rewrites: tuple[str, ...] = ()  # The ids of the responses whose cache rewrite has been noted.
+    # What has yet to be shown to the person, since not every hook's reply reaches them.
     context: int = 0
-    costs: tuple[tuple[int, int, Cause], ...] = ()  # Nanodollars, tokens and the evidence.
+    costs: tuple[tuple[int, int, Cause], ...] = ()  # Of each rewrite: nanodollars, tokens and the likely cause.
 
 
 class Advisor:
@@ -57,7 +57,7 @@ class Advisor:
         self._change(noted)
 
     def take(self) -> str:
-        """What has not been said yet."""
+        """The advice that has not been shown yet. After this, it counts as shown."""
         waiting = self._change(lambda old: replace(old, context=0, costs=()))
         lines = []
         if waiting.context:
@@ -76,7 +76,10 @@ class Advisor:
         return "\n".join(lines)
 
     def _change(self, change: Callable[[_Advice], _Advice]) -> _Advice:
-        """Return what was there, if it was changed. Parallel hooks read the same responses, hence the lock."""
+        """Make a change, and return the advice as it was before, or none if nothing changed.
+
+        It takes a lock because parallel hooks read the same responses.
+        """
         old = load(self._file, _Advice) or _Advice()
         if change(old) != old:
             with suppress(Busy, OSError), locked(self._gateway.home / "advice.lock", _PATIENCE):

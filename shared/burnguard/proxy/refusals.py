@@ -23,7 +23,7 @@ _KINDS = {
 
 
 def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
-    """The answer to a STOP. Only too many calls at once is worth trying again."""
+    """The answer to a STOP. The client is told to retry only if the cause is too many calls at once."""
     text = cards.for_model(decision) if caller.relayed else cards.card(decision)
     retry = {finding.limit for finding in decision.findings if finding.refuses} == {"concurrent"}
     form = hosts.manifest(caller.client).refusal if caller.client else Refusal()

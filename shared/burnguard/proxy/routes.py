@@ -8,7 +8,7 @@ from urllib.parse import unquote
 Api = Literal["openai", "anthropic", "gemini", "ollama"]
 
 _PREFIXES = re.compile(r"(?:/t/([^/?]+))?(?:/s/([^/?]+))?(?=[/?]|$)")
-# By how a path ends, since gateways mount these APIs under prefixes of their own.
+# An API is known by how the path ends, since gateways mount these APIs under prefixes of their own.
 _ENDINGS: tuple[tuple[Api, re.Pattern[str]], ...] = (
     ("anthropic", re.compile(r"(^|/v1)/messages$|:(streamRaw|raw)Predict$")),
     ("gemini", re.compile(r":(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$")),

@@ -14,9 +14,9 @@ from pathlib import Path
 from burnguard.store import error_log
 
 PROTOCOL = 1
-TICK = 0.25  # Seconds between looks at whether to leave.
-TIDY_AFTER = 60.0
-LEAVE_AFTER = 900.0
+TICK = 0.25  # Seconds between checks of whether to leave.
+TIDY_AFTER = 60.0  # Idle seconds before the journal is pruned.
+LEAVE_AFTER = 900.0  # Idle seconds before the worker exits.
 
 
 def serve(listener: int, lock: int, path: str) -> None:
@@ -46,7 +46,7 @@ class Worker:
     def run(self) -> None:
         threading.Thread(target=self._background, daemon=True).start()
         self._listener.settimeout(TICK)
-        while self._wanted():
+        while self._should_stay():
             try:
                 call, _ = self._listener.accept()
             except TimeoutError:
@@ -57,11 +57,11 @@ class Worker:
             self._called_at = time.monotonic()
             self._calls.add(call)
             _thread.start_new_thread(self._answer, (call,))  # `Thread.start` would wait for it to run.
-        self._listener.close()  # Those still in its queue start the next worker.
+        self._listener.close()  # The hooks that are still in its queue start the next worker.
         while self._calls:
             time.sleep(0.005)
 
-    def _wanted(self) -> bool:
+    def _should_stay(self) -> bool:
         now = time.monotonic()
         if now - self._checked_at < TICK:
             return True
@@ -76,7 +76,7 @@ class Worker:
         """Whether burn has been upgraded or removed under this process."""
         now = time.monotonic()
         files = [sys.modules["burnguard"].__file__]
-        if now - self._called_at < TICK:  # A checkout changes file by file, which is worth a look only when in use.
+        if now - self._called_at < TICK:  # A checkout changes file by file. Check them all only while in use.
             files += (
                 getattr(m, "__file__", "") for name, m in sys.modules.copy().items() if name.startswith("burnguard.")
             )

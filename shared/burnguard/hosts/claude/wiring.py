@@ -9,7 +9,7 @@ from burnguard import hook_scripts
 from burnguard.hosts._shared.common_wiring import grouped_hooks
 from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
-from burnguard.setup.wiring.command import is_installed_test, users_command, wrapping
+from burnguard.setup.wiring.command import still_installed, users_command, wrapping
 from burnguard.setup.wiring.contract import (
     Check,
     Scope,
@@ -41,7 +41,7 @@ def status_line_command(users: str = "") -> str:
     The user's line comes first, in the host's own shell, and goes on working if burn is removed.
     """
     argv = hook_scripts.argv("statusline")
-    exit_if_gone = f"{is_installed_test(argv)} || exit 0"
+    exit_if_gone = f"{still_installed(argv)} || exit 0"
     if not users:
         return f"{hook_scripts.MARK} {exit_if_gone}; exec {join(argv)}"
     feed = "printf '%s\\n' \"$given\" |"
@@ -72,7 +72,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 
 
 def _layers(scope: Scope) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Weakest first."""
+    """Each settings file that applies here. A later one overrides an earlier one."""
     names = ("settings.json", "settings.local.json")
     project = [base / ".claude" / name for base in dict.fromkeys((scope.root, Path.cwd())) for name in names]
     for path in (

@@ -19,7 +19,7 @@ from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, sh
 from burnguard.setup.wiring.json_text import JsonText
 
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
-_PATIENCE = 15  # Seconds.
+_PATIENCE = 15  # Seconds to wait for Codex's list of hooks.
 
 
 def files(scope: Scope) -> list[SharedFile]:
@@ -40,7 +40,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             case {"features": {"hooks": False} | {"codex_hooks": False}}:
                 yield Check("fail", f"hooks are switched off in {short_path(path)}", "Remove `features.hooks = false`.")
                 return
-    match _listed(scope):
+    match _hooks_listed_by_codex(scope):
         case {"hooks": list(hooks), "warnings": list(warnings)}:
             yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
         case _:
@@ -66,7 +66,7 @@ def _recorded_trust(config: dict[str, Any], paths: Sequence[Path]) -> Check:
     return Check("fail", "Codex has not been told to trust burn's hooks", _TRUST)
 
 
-def _listed(scope: Scope) -> Any:
+def _hooks_listed_by_codex(scope: Scope) -> Any:
     """Codex's own list of the hooks that it would run here."""
     if program := shutil.which("codex"):
         with suppress(OSError, ValueError, LookupError, TypeError):
@@ -75,9 +75,9 @@ def _listed(scope: Scope) -> Any:
 
 
 async def _ask(program: str, root: Path) -> Any:
-    pipe, void = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     server = await asyncio.create_subprocess_exec(
-        program, "app-server", stdin=pipe, stdout=pipe, stderr=void, limit=1 << 24
+        program, "app-server", stdin=pipe, stdout=pipe, stderr=nowhere, limit=1 << 24
     )
     assert server.stdin and server.stdout
     try:

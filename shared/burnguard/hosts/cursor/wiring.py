@@ -27,8 +27,8 @@ def files(scope: Scope) -> list[SharedFile]:
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     for path in paths:
         # The hook engine in its SDK cuts each line at the first `//`, even inside a string.
-        held = merge.strings(reading.settings_of(SharedFile(path, {}, JsonText(comments=True))))
-        if any("//" in text for text in held):
+        texts = merge.strings(reading.settings_of(SharedFile(path, {}, JsonText(comments=True))))
+        if any("//" in text for text in texts):
             yield Check(
                 "warn",
                 f"Cursor may ignore {short_path(path)}: a string in it holds //",

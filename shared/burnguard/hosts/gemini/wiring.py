@@ -28,18 +28,18 @@ def files(scope: Scope) -> list[SharedFile]:
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     system = [Path(named)] if (named := os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")) else _SYSTEM
-    off_in = None
+    disabled_in = None
     for path in dict.fromkeys((user_folder(MANIFEST) / "settings.json", Path.cwd() / ".gemini/settings.json", *system)):
         match settings := _read(path):
             case {"hooksConfig": {"enabled": bool(on)}}:
-                off_in = None if on else path
+                disabled_in = None if on else path
         match settings:
             case {"hooksConfig": {"disabled": list(names)}} if _NAME in names:
                 yield Check(
                     "fail", f"burn's hooks are disabled in {short_path(path)}", "Run `/hooks enable burn` there."
                 )
-    if off_in:
-        yield Check("fail", f"hooksConfig.enabled is false in {short_path(off_in)}", "Remove that key.")
+    if disabled_in:
+        yield Check("fail", f"hooksConfig.enabled is false in {short_path(disabled_in)}", "Remove that key.")
     trust = _read(user_folder(MANIFEST) / "trustedFolders.json")
     rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents))
     if next(filter(None, rules), None) == "DO_NOT_TRUST":

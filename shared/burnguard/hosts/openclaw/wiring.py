@@ -15,7 +15,7 @@ from burnguard.setup.wiring.json_text import Json5Text, JsonText
 _ID = "burn"
 _TIMEOUT = 10  # Seconds. The plugin may first wait 4, and OpenClaw gives up at 15.
 _GRANTS = "This switches burn's plugin on, and gives it access to conversations, for their usage."
-_MANIFEST = {
+_PLUGIN_DESCRIPTION = {
     "id": _ID,
     "description": f"Written by `burn init openclaw` {MARK}",
     "configSchema": {"type": "object"},
@@ -31,7 +31,7 @@ def files(scope: Scope) -> list[SharedFile | OwnFile]:
     # To begin a list of allowed plugins would switch off all the others.
     allowed = {"allow": [_ID]} if _plugins(scope).get("allow") else {}
     return [
-        OwnFile(own / "openclaw.plugin.json", JsonText().dump(_MANIFEST)),
+        OwnFile(own / "openclaw.plugin.json", JsonText().dump(_PLUGIN_DESCRIPTION)),
         plugin(MANIFEST.name, scope, own / "index.mjs", _TIMEOUT),
         SharedFile(_config(scope), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
     ]

@@ -1,4 +1,4 @@
-"""The runaways. Each yields its steps, and knows no door. The expected steps are written out, never computed."""
+"""The runaways, each of which can be played through any door. The expected steps are written out, not computed."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""A throwaway state with a clock of its own, and what a stand-in for a door's client can do there."""
+"""A throwaway state with a simulated clock, and the base class of the stand-ins that act in it."""
 
 import json
 import tempfile
@@ -23,7 +23,7 @@ class Stage:
     def __init__(self, folder: Path, closing: ExitStack) -> None:
         self.folder, self.closing, self.now = folder, closing, wall_clock()
         self.gateway = Gateway(folder / "state", lambda: self.now)
-        # Host, event, payload and arguments. `burn doctor` puts an installed command here.
+        # Runs a hook, given the host, event, payload and arguments. `burn doctor` puts an installed command here.
         self.deliver: Callable[[str, str, bytes, tuple[str, ...]], Reply] = self._handle
         self._numbers = count(1)
 
@@ -31,7 +31,7 @@ class Stage:
         self.now += round(seconds * 1000)
 
     def new_id(self, kind: str = "") -> str:
-        """With no kind, it has the shape of a UUID."""
+        """An id that starts with `kind` or, with none, has the shape of a UUID."""
         number = next(self._numbers)
         return f"{kind}{number:08x}" if kind else f"{number:08x}-0000-7000-8000-{number:012x}"
 
@@ -61,12 +61,12 @@ class DoorAnswer(NamedTuple):
     """A door's answer to a request."""
 
     refused: bool
-    words: str  # All that it has said since the request before.
+    words: str  # Every message that was shown since the request before.
     child: str = ""
 
 
 class DoorClient:
-    """One session of a door's client. It needs only the methods for what it SEES."""
+    """Stands in for one session of a host or another client. It needs only the methods for the activities in SEES."""
 
     SEES: tuple[Activity, ...] = ()
     ONLY_WARNS: tuple[str, ...] = ()  # Limits that this door knows too little to stop at.
@@ -80,7 +80,7 @@ class DoorClient:
         return self.answer(False)
 
     def work(self, command: str = "") -> DoorAnswer:
-        """An ordinary step: by default one that has not been taken before."""
+        """Take an ordinary step. With no command, it is one that has not been taken before."""
         raise NotImplementedError
 
     def spawn(self, parent: str = "") -> DoorAnswer:
@@ -101,6 +101,7 @@ class DoorClient:
         raise NotImplementedError
 
     def show(self, words: str) -> None:
+        """Note a message that the person would see."""
         self._messages.append(words)
 
     def answer(self, refused: bool, child: str = "") -> DoorAnswer:

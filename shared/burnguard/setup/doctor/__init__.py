@@ -24,7 +24,7 @@ class Diagnosis(Report):
 
 
 def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require_enforce: bool = False) -> Diagnosis:
-    """A host that is named must be wired. Of the others, one that is wired must work."""
+    """A host that the user names must be wired. Any other may be left unwired, but must work if it is wired."""
     found = [
         *(("policy", check) for check in state.policy(gateway, scope, require_enforce)),
         *(("store", check) for check in state.store(gateway)),
@@ -40,11 +40,11 @@ def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require
 def _hosts(gateway: Gateway, scope: Scope, names: Sequence[str]) -> Iterator[tuple[str, Check]]:
     everyone = [HostChecks(name, gateway, scope) for name in names or hosts.HOSTS]
     for host in everyone:
-        if host.present:
+        if host.is_wired:
             yield from ((host.name, check) for check in host.checks())
         elif names or wiring.is_installed(host.name):
             yield host.name, Check("fail" if names else "warn", "not wired", f"burn init {host.name} --write")
-    if not names and not any(host.present for host in everyone):
+    if not names and not any(host.is_wired for host in everyone):
         if state.has_seen_other_doors(gateway):
             yield "hosts", Check("ok", "none is wired; sessions come through the proxy or the Python API")
         else:

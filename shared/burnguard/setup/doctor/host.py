@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from burnguard import hosts
 from burnguard.errors import BurnError
@@ -18,34 +18,42 @@ from burnguard.store.last_call import last_called
 from burnguard.text import duration
 
 
+class _Installed(NamedTuple):
+    """Hook commands that were found in one place, and how to mend them if they fail."""
+
+    where: str
+    commands: list[str]
+    fix: str
+
+
 class HostChecks:
-    """Wherever burn is wired into a host: the user's settings, the project's, or a plugin."""
+    """Finds and checks each place where burn is wired into a host: the user's settings, the project's, a plugin."""
 
     def __init__(self, name: str, gateway: Gateway, scope: Scope) -> None:
         self.name, self._gateway, self._scope, self._wiring = name, gateway, scope, wiring.load(name)
         self._found: list[Check] = []
         self._paths: list[Path] = []
-        self._commands: list[tuple[str, list[str], str]] = []  # Where, what to try, and the fix.
+        self._installed: list[_Installed] = []
         for project in (False,) if scope.at_home else (False, True):
             policy = gateway.policy(str(scope.root) if project else "")
             self._inspect(scope._replace(project=project, closed=policy.failure_mode == "closed"))
         if other := self._wiring.elsewhere(scope):
             self._found.append(Check("ok", f"wired by {other[0]}"))
-            self._commands.append((*other, "Put `burn` on PATH, or update the plugin."))
+            self._installed.append(_Installed(*other, "Put `burn` on PATH, or update the plugin."))
 
     @property
-    def present(self) -> bool:
+    def is_wired(self) -> bool:
         return bool(self._found)
 
     def checks(self) -> Iterator[Check]:
         yield from self._found
-        if not self._commands:
+        if not self._installed:
             return
         yield from self._wiring.checks(self._scope, self._paths)
         yield from off_variables(hosts.manifest(self.name), os.environ)
-        for where, commands, fix in self._commands:
+        for where, commands, fix in self._installed:
             check = trial(self.name, commands)
-            where = f" ({where})" if len(self._commands) > 1 else ""
+            where = f" ({where})" if len(self._installed) > 1 else ""
             yield Check(check.state, check.text + where, check.fix or (fix if check.state == "fail" else ""))
         if (called := last_called(self._gateway.home, self.name)) is None:
             yield Check("warn", "it has never called burn", "Start a new session, then run this again.")
@@ -63,20 +71,19 @@ class HostChecks:
             except BurnError as error:
                 self._found.append(Check("fail", str(error), f"Mend the file, then: {fix}"))
                 continue
-            if scope.project:  # A cloned repository could put any command there.
-                either = (self._wiring.files(scope._replace(closed=closed)) for closed in (False, True))
-                known = {f"burn hook {self.name}", *(line for each in either for f in each for line in _commands(f))}
-                if not known.issuperset(commands):
-                    check = Check(
-                        "fail", f"{short_path(file.path)} has a hook that burn did not write; it was not run", fix
-                    )
-                    commands = []
+            where = short_path(file.path)
+            # A cloned repository could put any command there, so only burn's own are run.
+            if scope.project and not self._project_commands(scope).issuperset(commands):
+                check, commands = Check("fail", f"{where} has a hook that burn did not write; it was not run", fix), []
             self._found.append(check)
             self._paths.append(file.path)
-            if commands and commands not in (tried for _, tried, _ in self._commands):  # Two files may list them.
-                self._commands.append(
-                    (short_path(file.path), commands, "Put `burn` on PATH." if scope.project else fix)
-                )
+            if commands and all(commands != each.commands for each in self._installed):  # Two files may list them.
+                self._installed.append(_Installed(where, commands, "Put `burn` on PATH." if scope.project else fix))
+
+    def _project_commands(self, scope: Scope) -> set[str]:
+        """Every command that `burn init --project` could have written, and the one for wiring by hand."""
+        files = (file for closed in (False, True) for file in self._wiring.files(scope._replace(closed=closed)))
+        return {f"burn hook {self.name}", *(command for file in files for command in _commands(file))}
 
     def _compare(self, file: SharedFile | OwnFile, fix: str) -> tuple[Check, list[str]]:
         name, repair = short_path(file.path), changes.wire(file, self._gateway.home)
@@ -84,27 +91,26 @@ class HostChecks:
             check = Check("fail", f"{name} is out of date", fix) if repair else Check("ok", f"wired in {name}")
             return check, list(file.commands)
         have = reading.settings_of(file)
-        # Only where hooks go: a permission rule may name the command too.
-        held = merge.strings([have.get(key) for key in file.settings if key not in file.not_hooks])
-        commands = list(dict.fromkeys(text for text in held if is_burn(text, self.name)))
+        # Look only under the keys where hooks go, since a permission rule may name the command too.
+        texts = merge.strings([have.get(key) for key in file.settings if key not in file.not_hooks])
+        commands = list(dict.fromkeys(text for text in texts if is_burn(text, self.name)))
         if not file.reads_bom and reading.text_or_empty(file.path).startswith(reading.BOM):
             return Check("fail", f"{name} starts with a byte order mark, so the host ignores it", fix), commands
-        if lacking := [
-            e for e in merge.to_wire(self._essentials(have), self._essentials(file.settings)) if e.verb != "remove"
-        ]:
-            keys = ", ".join(dict.fromkeys([k for k in e.keys if isinstance(k, str)][-1] for e in lacking))
+        edits = merge.to_wire(self._essentials(have), self._essentials(file.settings))
+        if lacking := [edit.keys for edit in edits if edit.verb != "remove"]:
+            keys = ", ".join(dict.fromkeys([key for key in path if isinstance(key, str)][-1] for path in lacking))
             return Check("fail", f"{name} lacks burn's settings for {keys}, or has changed them", fix), commands
         if repair and any(merge.commands(have)):
             return Check("warn", f"wired in {name}, but not as this copy of burn would", fix), commands
         return Check("ok", f"wired in {name}"), commands
 
     def _essentials(self, value: Any) -> Any:
-        """Without what may differ and still work: where burn is installed, and time-outs."""
+        """The settings without what may differ and still work, such as burn's path and the time-outs."""
         if isinstance(value, dict):
-            spare = [
+            ignored = [
                 key for key in value if str(key).startswith("timeout") or (key == "matcher" and value[key] in ("*", ""))
             ]
-            return {key: self._essentials(item) for key, item in value.items() if key not in spare}
+            return {key: self._essentials(item) for key, item in value.items() if key not in ignored}
         if isinstance(value, list):
             return [self._essentials(item) for item in value]
         return MARK if isinstance(value, str) and is_burn(value, self.name) else value

@@ -12,17 +12,17 @@ from burnguard.setup.conformance.stage import DoorClient, Stage, throwaway
 from burnguard.setup.wiring.command import TIMEOUT
 from burnguard.setup.wiring.contract import Check
 
-_FORBIDDEN = "echo burn-doctor-denial"  # Only ever text in a payload.
+_FORBIDDEN = "echo burn-doctor-denial"  # This is text in a payload, and is never run.
 _POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"forbiddenBashPatterns": [_FORBIDDEN]}}
 
 
 def trial(name: str, commands: list[str]) -> Check:
     host = load_host(name)
-    # A command that is told its event is for that event alone.
+    # A command whose arguments name an event handles only that one, so keep those for the tool call's gate.
     commands = [line for line in commands if set(line.split()[-3:]) & set(host.EVENTS) <= {host.GATES[0]}]
     with throwaway(_POLICY) as stage:
         stage.closing.callback(worker.stop, stage.gateway.home)
-        for command in sorted(commands, key=len, reverse=True):  # Those that can say what is wrong go first.
+        for command in sorted(commands, key=len, reverse=True):  # The longer ones can say what is wrong.
             stage.deliver = partial(_run, stage, command)
             try:
                 problem = _problem(load(name)(stage))

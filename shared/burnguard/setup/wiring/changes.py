@@ -1,4 +1,4 @@
-"""From a host's wiring to changes of its files, and back to what was there."""
+"""Works out and makes the changes to a host's files, and remembers enough to undo them exactly."""
 
 import os
 import stat
@@ -21,17 +21,17 @@ from burnguard.store.lock import locked
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a file was like before burn was wired, as far as its later text cannot tell. It holds no content."""
 
-    keys: frozenset[Keys] = frozenset()  # Those of burn's keys that it had.
+    keys: frozenset[Keys] = frozenset()  # The keys that burn needs and that the file already had.
     existed: bool = False
-    folders: int = 0  # How many burn made for it.
-    bom: bool = False  # Burn took the mark off.
+    folders: int = 0  # How many folders burn made for it.
+    bom: bool = False  # burn took its byte order mark off.
 
 
 class Change(NamedTuple):
     path: Path
     before: str | None  # None: there is no such file.
     after: str | None
-    origin: Origin | None = None  # To be remembered. None when burn is being taken out.
+    origin: Origin | None = None  # This is remembered for `uninstall`. It is None when burn is being taken out.
     folders: int = 0  # To be removed with the file, if they are empty.
     grants: str = ""
     executable: bool = False
@@ -43,7 +43,7 @@ class Change(NamedTuple):
 
 
 def wire(file: SharedFile | OwnFile, home: Path) -> Change | None:
-    """None if the file is as it should be."""
+    """The change that puts burn into a file, or None if the file is as it should be."""
     with errors_about(file.path):
         before = read(file.path)
         origin = Origin(existed=before is not None, folders=_missing_folders(file.path))
@@ -59,8 +59,8 @@ def wire(file: SharedFile | OwnFile, home: Path) -> Change | None:
                 origin = msgspec.structs.replace(origin, keys=frozenset(merge.common_keys(have, file.settings)))
             else:
                 after = file.syntax.dump(file.settings).rstrip() + ("\n" if before is None else text)
-            if strangers := [key for key in have if file.only_keys and key not in file.only_keys]:
-                raise ValueError(f"the host ignores a file with the key {strangers[0]!r}; remove that key")
+            if unknown_keys := [key for key in have if file.only_keys and key not in file.only_keys]:
+                raise ValueError(f"the host ignores a file with the key {unknown_keys[0]!r}; remove that key")
             after, was_wired = mark * file.reads_bom + after, any(merge.commands(have))
             origin = msgspec.structs.replace(origin, bom=bool(mark) and not file.reads_bom)
     if was_wired:
@@ -73,7 +73,7 @@ def wire(file: SharedFile | OwnFile, home: Path) -> Change | None:
 
 
 def unwire(file: SharedFile | OwnFile, home: Path) -> Change | None:
-    """None if burn is not in the file."""
+    """The change that takes burn out of a file, or None if it is not there."""
     with errors_about(file.path):
         before, known = read(file.path), _origins(home).get(_name(file.path))
         if before is None or not (known or MARK in before):
@@ -160,7 +160,7 @@ def _origins(home: Path) -> dict[bytes, Origin]:
     try:
         return msgspec.msgpack.decode((home / "wiring").read_bytes(), type=dict[bytes, Origin])
     except (OSError, msgspec.MsgspecError):
-        return {}  # Without it, what burn's entries leave empty goes too.
+        return {}  # With no record, `uninstall` also removes whatever burn's entries leave empty.
 
 
 def _remember(home: Path, path: Path, origin: Origin | None) -> None:

@@ -1,4 +1,7 @@
-"""The shell command that a host runs. It reads the same to sh, bash, zsh and fish."""
+"""The shell commands that burn puts into hosts' settings. Each means the same in sh, bash, zsh and fish.
+
+Some hosts ask the user to trust a hook again when its command changes, so change their text only for good reason.
+"""
 
 import re
 from shlex import join, quote, split
@@ -14,7 +17,7 @@ _WRAPPED = re.compile(re.escape(MARK) + r""" own=((?:'[^']*'|"'"|[^\s;'"])+);"""
 
 
 def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
-    """Run the hook if it is still there. Python exits 2 on a missing script, which hosts read as a denial."""
+    """The command checks first that burn is there: on a missing script Python exits 2, which is a denial."""
     host = load_host(name)
     gate = event in host.GATES
     if scope.project:  # A teammate who has no burn is told at the start, and never blocked.
@@ -28,7 +31,7 @@ def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
         gone = "exec sh -c " + quote(f'echo "burn has moved, and failureMode is closed. {fix}" >&2; exit 2')
     else:
         gone = _show_notice(name, event, f"burn has moved, so nothing is checked. {fix}" if gate else "")
-    return f"{MARK} {is_installed_test(argv)} || {gone}; exec {join([*argv, *args])}"
+    return f"{MARK} {still_installed(argv)} || {gone}; exec {join([*argv, *args])}"
 
 
 def command_with_arguments(name: str, event: str, scope: Scope) -> str:
@@ -57,7 +60,7 @@ def users_command(setting: object) -> str:
     return ""
 
 
-def is_installed_test(argv: list[str]) -> str:
+def still_installed(argv: list[str]) -> str:
     """A shell test for whether the Python and the entry script in `argv` are still there."""
     return f"[ -x {quote(argv[0])} -a -f {quote(argv[-1])} ]"
 

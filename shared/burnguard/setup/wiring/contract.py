@@ -9,7 +9,7 @@ from burnguard.errors import BurnError
 from burnguard.guards.project import worktree
 from burnguard.hosts.schema import Manifest
 
-Keys = tuple[str | int, ...]  # The way from the top of a document to one value.
+Keys = tuple[str | int, ...]  # The path from the top of a document to one value.
 Settings = dict[str, Any]
 
 
@@ -18,8 +18,8 @@ class Scope(NamedTuple):
 
     root: Path  # The repository, or else the working directory.
     project: bool = False  # In the repository's settings, not the user's.
-    closed: bool = False  # The policy's failureMode.
-    status_line: bool = False  # Wire that too. Where it is wired already, it stays.
+    closed: bool = False  # The policy's failureMode is "closed".
+    status_line: bool = False  # Wire the status line too. One that is already wired stays, whatever this says.
 
     @classmethod
     def here(cls, project: bool = False, closed: bool = False) -> "Scope":
@@ -30,7 +30,7 @@ class Scope(NamedTuple):
 
     @property
     def at_home(self) -> bool:
-        """Then a project's settings file is the user's own."""
+        """Whether the root is the home folder, where a project's settings would be the user's own."""
         return self.root.resolve() == Path.home().resolve()
 
 
@@ -38,7 +38,7 @@ class Syntax(Protocol):
     """A settings language, edited in place. Taking out what was added gives the same text again."""
 
     def load(self, text: str) -> Any:
-        """Raise ValueError with the line and the cause."""
+        """Parse a document. A ValueError names the line and the cause."""
 
     def dump(self, settings: Settings) -> str: ...
 
@@ -56,7 +56,7 @@ class SharedFile(NamedTuple):
     path: Path
     settings: Settings
     syntax: Syntax
-    reads_bom: bool = True  # If the host does not, the mark is taken off for as long as burn is wired.
+    reads_bom: bool = True  # If the host cannot read a byte order mark, it is taken off while burn is wired.
     only_keys: tuple[str, ...] = ()  # The host discards a file that has any other key at the top.
     grants: str = ""  # What this permits, if it does more than add hooks. `burn init` always says so.
     not_hooks: tuple[str, ...] = ()  # Keys at the top whose commands are not hooks, so `burn doctor` tries none.

@@ -133,7 +133,7 @@ def _end(node: "SgNode") -> int:
 
 
 def _on_one_line(node: "SgNode") -> bool:
-    """An empty object says nothing of the user's taste."""
+    """Whether the user wrote this on one line. An empty object does not show how they like it."""
     return node.range().start.line == node.range().end.line and bool(_entries(node))
 
 

@@ -20,13 +20,14 @@ class Edit(NamedTuple):
 
 
 def to_wire(have: Any, want: Any, keys: Keys = ()) -> Iterator[Edit]:
-    """Each edit's keys hold once the edits before it are made."""
+    """The edits that add burn's settings. The keys of each assume that the edits before it have been made."""
     if isinstance(want, dict | list) and not isinstance(have, type(want)):
         kind = "an object" if isinstance(want, dict) else "a list"
         raise ValueError(f"{'.'.join(map(str, keys)) or 'the whole file'} must be {kind}")
     if isinstance(want, list):
-        yield from _into_list(have, want, keys)
-    elif _is_hook(want) and users_command(want) and users_command(want) == users_command(have):  # A status line of two.
+        yield from _merge_list(have, want, keys)
+    elif _is_hook(want) and users_command(want) and users_command(want) == users_command(have):
+        # burn's command wraps the user's, as in a status line, and their other keys stay as they are.
         yield from [Edit("replace", (*keys, "command"), want["command"])] if have["command"] != want["command"] else []
     elif _is_hook(want):
         if not _is_hook(have):
@@ -37,16 +38,19 @@ def to_wire(have: Any, want: Any, keys: Keys = ()) -> Iterator[Edit]:
             yield from to_wire(have[key], value, (*keys, key)) if key in have else [Edit("add", (*keys, key), value)]
         for key in have if keys else ():  # An event that an earlier version wired.
             if key not in want and isinstance(have[key], list):
-                yield from _out_of(have[key], None, (*keys, key), ())
+                yield from _take_out(have[key], None, (*keys, key), ())
 
 
 def to_unwire(have: Any, want: Any, kept: Collection[Keys] = ()) -> list[Edit]:
-    """`kept` is what the user had before. One edit with no keys means that nothing else is left."""
-    return _out_of(have, want, (), kept)
+    """The edits that take burn's settings out. `kept` lists the keys that the user had before burn was wired.
+
+    A single edit with no keys means that nothing else is left in the file.
+    """
+    return _take_out(have, want, (), kept)
 
 
 def commands(settings: Any) -> Iterator[str]:
-    """Burn's commands, at any depth."""
+    """All of burn's commands in the settings, at any depth."""
     return (text for text in strings(settings) if MARK in text)
 
 
@@ -64,7 +68,7 @@ def common_keys(have: Any, want: Any, keys: Keys = ()) -> Iterator[Keys]:
             yield from common_keys(have[key], want[key], (*keys, key))
 
 
-def _into_list(have: list[Any], want: list[Any], keys: Keys) -> Iterator[Edit]:
+def _merge_list(have: list[Any], want: list[Any], keys: Keys) -> Iterator[Edit]:
     ours = [index for index, item in enumerate(have) if item in want or any(commands(item))]
     surplus, end = [], len(have)
     for index, item in zip_longest(ours, want):
@@ -83,31 +87,32 @@ def _into_list(have: list[Any], want: list[Any], keys: Keys) -> Iterator[Edit]:
         if index is not None:
             surplus.append(index)
     for index in reversed(surplus):
-        yield from _out_of(have[index], None, (*keys, index), ())
+        yield from _take_out(have[index], None, (*keys, index), ())
 
 
-def _out_of(have: Any, want: Any, keys: Keys, kept: Collection[Keys]) -> list[Edit]:
+def _take_out(have: Any, want: Any, keys: Keys, kept: Collection[Keys]) -> list[Edit]:
+    """The edits that take burn out of one value. If that would leave it empty, the value itself is removed."""
     whole = [Edit("remove", keys)]
     if _is_hook(have) and (own := users_command(have)) and MARK in have["command"]:
         return [Edit("replace", (*keys, "command"), own)]
     if keys and (_is_hook(have) or (isinstance(keys[-1], int) and _all_ours(have))):
         return whole
-    edits, plain = list[Edit](), list[Edit]()
-    gone, needed = 0, False
+    edits, scalar_edits = list[Edit](), list[Edit]()
+    removed, still_needed = 0, False
     for key, item in reversed(_items(have)):
         inner, wanted = (*keys, key), want.get(key) if isinstance(want, dict) else None
         listed = isinstance(want, list) and item in want
         if listed or isinstance(item, dict | list):
-            found = [Edit("remove", inner)] if listed else _out_of(item, wanted, inner, kept)
+            found = [Edit("remove", inner)] if listed else _take_out(item, wanted, inner, kept)
             edits += found
-            gone += (emptied := found == [Edit("remove", inner)])
-            needed |= wanted is not None and not emptied and inner not in kept
+            removed += (emptied := found == [Edit("remove", inner)])
+            still_needed |= wanted is not None and not emptied and inner not in kept
         elif wanted is not None and item == wanted and inner not in kept:
-            plain.append(Edit("remove", inner))
-    if not needed:  # A key such as `version` must stay if the user has added hooks of their own since.
-        edits += plain
-        gone += len(plain)
-    return whole if edits and gone == len(have) and keys not in kept else edits
+            scalar_edits.append(Edit("remove", inner))
+    if not still_needed:  # A key such as `version` must stay if the user has added hooks of their own since.
+        edits += scalar_edits
+        removed += len(scalar_edits)
+    return whole if edits and removed == len(have) and keys not in kept else edits
 
 
 def _is_hook(value: Any) -> bool:
@@ -115,7 +120,7 @@ def _is_hook(value: Any) -> bool:
 
 
 def _all_ours(entry: Any) -> bool:
-    """A hook of burn's, or a group of nothing else."""
+    """Whether this is one of burn's hooks, or a group that holds nothing else."""
     if not isinstance(entry, dict) or _is_hook(entry):
         return any(commands(entry))
     hooks = [hook for item in entry.values() if isinstance(item, list) for hook in item]

@@ -32,7 +32,7 @@ def read(path: Path) -> str | None:
 
 
 def text_or_empty(path: Path) -> str:
-    """The text, as far as it can be read at all."""
+    """As much of the text as can be read, with no error. This is for looking for a word in it."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -51,7 +51,7 @@ def settings_of(file: SharedFile) -> Any:
 
 
 def settings_if_valid(path: Path, syntax: Syntax) -> dict[str, Any]:
-    """Hosts skip a file that they cannot read. If burn is to be in it, wiring it reports what is wrong."""
+    """A file that cannot be read counts as empty, as it does for a host. Wiring burn into it reports the cause."""
     with suppress(BurnError):
         if isinstance(settings := settings_of(SharedFile(path, {}, syntax)), dict):
             return settings
