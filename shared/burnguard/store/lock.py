@@ -1,10 +1,11 @@
 """OS locks, which the kernel frees when their holder dies.
 
-filelock's descriptor calls have no soft fallback, and cost a twentieth of its `FileLock`. Importing it takes a
-tenth of a report's time, and reports take no lock, so each function imports it.
+On POSIX this is `flock`, the call that filelock makes too. Importing filelock for it would add a sixth to the time of
+a hook that has no worker.
 """
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,32 +24,49 @@ class Busy(BurnError):
         super().__init__("another process holds burn's lock and does not let go")
 
 
+if sys.platform == "win32":
+    from filelock import lock_descriptor
+    from filelock import unlock_descriptor as _unlock
+
+    def _try_lock(fd: int) -> bool:
+        return lock_descriptor(fd, blocking=False)
+
+else:
+    import fcntl
+
+    def _try_lock(fd: int) -> bool:
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):  # Some file systems report a held lock as EACCES.
+            return False
+        return True
+
+    def _unlock(fd: int) -> None:
+        fcntl.flock(fd, fcntl.LOCK_UN)
+
+
 @contextmanager
 def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
-    from filelock import lock_descriptor, unlock_descriptor
-
     try:
         fd = open_private(path, os.O_RDWR | os.O_CREAT)
     except FileNotFoundError:
         make_dir(path.parent)
         fd = open_private(path, os.O_RDWR | os.O_CREAT)
     try:
-        if not lock_descriptor(fd, blocking=False):
+        if not _try_lock(fd):
             _wait_for_lock(path, fd, patience)
         try:
             yield
         finally:
-            unlock_descriptor(fd)  # Closing is not enough: a forked child may share the descriptor.
+            _unlock(fd)  # Closing is not enough: a forked child may share the descriptor.
     finally:
         os.close(fd)
 
 
 def _wait_for_lock(path: Path, fd: int, patience: float) -> None:
-    from filelock import lock_descriptor
-
     start = moved = time.monotonic()
     turn = os.fstat(fd).st_mtime_ns
-    while not lock_descriptor(fd, blocking=False):
+    while not _try_lock(fd):
         now = time.monotonic()
         if turn != (turn := os.fstat(fd).st_mtime_ns):
             moved = now
