@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 from typing import Protocol
 
+from burnguard.breaker.limits import LIMITS
 from burnguard.events import Decision, Finding
-from burnguard.limits import LIMITS
 from burnguard.text import count, plain
 
 
@@ -22,12 +22,12 @@ class Explained(Protocol):
 
 def figure(limit: str, value: int) -> float:
     """A limit's figure in the unit that the policy uses for it."""
-    scale = LIMITS[limit].scale if limit in LIMITS else 1
+    scale = LIMITS[limit].unit.scale if limit in LIMITS else 1
     return value if scale == 1 else value / scale
 
 
 def show_figure(limit: str, figure: float | None) -> str:
-    return "off" if figure is None else LIMITS[limit].show(figure * LIMITS[limit].scale)
+    return "off" if figure is None else LIMITS[limit].unit.show(figure * LIMITS[limit].unit.scale)
 
 
 def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
@@ -36,11 +36,11 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     if limit is None:
         words = next((f"{r.reason.rstrip('.')}. {r.way_forward}" for r in rulings if r.rule == finding.limit), "")
         return f"rule {plain(finding.limit)}{f': {plain(words).strip().rstrip(".")}' if words else subject}"
-    value, stop = limit.show(finding.value), limit.show(finding.threshold)
-    if limit.show is count and value == stop and finding.value < finding.threshold:
+    value, stop = limit.unit.show(finding.value), limit.unit.show(finding.threshold)
+    if limit.unit.show is count and value == stop and finding.value < finding.threshold:
         value, stop = f"{finding.value:,}", f"{finding.threshold:,}"
     with_this = " with this one" if finding.asked else ""
-    return f"{limit.title}{subject}: {value} {limit.what}{with_this}" + (
+    return f"{limit.title}{subject}: {value} {limit.after_figure}{with_this}" + (
         f"; stops at {stop}" if finding.threshold else ""
     )
 
@@ -65,7 +65,11 @@ def way_out(decision: Decision) -> str:
 
 def _option(finding: Finding) -> str:
     # No reset helps a request that is past the limit all by itself.
-    return LIMITS[finding.limit].way_out if finding.limit in LIMITS and finding.asked < finding.threshold else "--once"
+    return (
+        LIMITS[finding.limit].resume_option
+        if finding.limit in LIMITS and finding.asked < finding.threshold
+        else "--once"
+    )
 
 
 def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:

@@ -27,7 +27,8 @@ def test_status_fits_80_columns_and_keeps_names_as_text(home):
     assert max(map(len, shown.splitlines())) <= 80
     assert "\x1b" not in shown + burn("status", "a-long").stdout
     assert all(
-        text in shown for text in ("Mode: shadow", "16/16", "n/a", "STOP (shadow): spawn rate", "no spawn signal")
+        text in shown
+        for text in ("Mode: shadow", "16/16", "n/a", "STOP (shadow): spawn rate", "sub-agents are not reported")
     )
 
 

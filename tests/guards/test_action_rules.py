@@ -199,7 +199,7 @@ def test_money_and_mail_are_held_in_every_mode(action, mode):
 def test_a_team_tightens_and_only_a_trusted_one_allows(trusted):
     user = parse(written(*never("http", host="mine.test"), {"action": "bash", "decision": "allow"}), "user")
     theirs = written(*only("http", host="*.test"), *never("bash"), {"action": "email.send", "decision": "allow"})
-    policy = team.merge(user, settings(theirs, "team"), trusted=trusted).policy
+    policy = team.merge(user, settings(theirs, "team"), {}, trusted=trusted).policy
     fetches = [decide(Intent("web_fetch", url=host), policy) for host in ("ours.test", "mine.test", "example.com")]
     assert fetches == ["allow", "deny", "deny"]
     assert decide(Intent("bash", command="ls"), policy) == "deny"

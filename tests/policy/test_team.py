@@ -4,6 +4,7 @@ from functools import reduce
 import msgspec
 import pytest
 
+from burnguard.breaker.limits import MERGE_RULES
 from burnguard.policy import Policy
 from burnguard.policy.parse import settings
 from burnguard.policy.team import RULES, merge
@@ -19,12 +20,14 @@ def written(key, value):
 
 
 def outcome(key, user, team, trusted=False):
-    policy, ignored = merge(msgspec.convert(written(key, user), Policy), written(key, team), trusted=trusted)
+    policy, ignored = merge(
+        msgspec.convert(written(key, user), Policy), written(key, team), MERGE_RULES, trusted=trusted
+    )
     return reduce(dict.get, key.split("."), json.loads(msgspec.json.encode(policy))), [each.key for each in ignored]
 
 
 def test_every_key_of_the_policy_has_a_rule():
-    assert set(RULES) == set(values(Policy()))
+    assert set(RULES) | set(MERGE_RULES) == set(values(Policy()))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +90,7 @@ def test_trust_accepts_exceptions_and_prices_but_never_a_command():
 
 def test_a_name_that_the_team_protects_is_no_longer_excepted():
     user = msgspec.convert(written("guards.unprotect", ["a", "b"]), Policy)
-    assert merge(user, written("guards.protectedFiles", ["a"])).policy.guards.unprotect == ("b",)
+    assert merge(user, written("guards.protectedFiles", ["a"]), MERGE_RULES).policy.guards.unprotect == ("b",)
 
 
 def test_a_teams_action_rules_are_kept_apart():

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from burnguard.breaker.limits import MERGE_RULES
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
 from burnguard.store.team import team_policy, trust
@@ -72,7 +73,7 @@ def test_no_change_to_the_file_takes_a_committed_rule_away(home, file, change, d
     state(home, file.parent)
     change(file)
     assert state(home, file.parent) == (day, "enforce", drift)
-    team = team_policy(home, str(file.parent), Policy())
+    team = team_policy(home, str(file.parent), Policy(), MERGE_RULES)
     assert (bool(team.warning), bool(team.problems)) == (invalid, bool(drift))
 
 

@@ -6,19 +6,19 @@ from typing import Literal
 from msgspec import Struct
 
 from burnguard import cards
+from burnguard.breaker.limits import LIMITS, repeat
+from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
 from burnguard.events import Decision
 from burnguard.guards.action import Ruling
-from burnguard.limits import LIMITS
 
 _CODES = {
     "intent.invalid": "INVALID_INTENT",
     "intent.method": "METHOD_REQUIRED",
     "hold.rejected": "HOLD_REJECTED",
     "hold.full": "TOO_MANY_HOLDS",
-    "repeat": "LOOP_LIMIT_EXCEEDED",
-    **dict.fromkeys(("sessionTokens", "dayTokens", "runTokens", "sustained"), "MODEL_TOKEN_LIMIT_EXCEEDED"),
-    **dict.fromkeys(("sessionUsd", "dayUsd", "runUsd", "unattended"), "MODEL_SPEND_LIMIT_EXCEEDED"),
+    repeat.NAME: "LOOP_LIMIT_EXCEEDED",
 }
+_CODES_BY_UNIT = {IN_TOKENS: "MODEL_TOKEN_LIMIT_EXCEEDED", IN_DOLLARS: "MODEL_SPEND_LIMIT_EXCEEDED"}
 _UNREACHABLE = (
     "burn was unreachable, so this action was not checked and did not run. No rule was broken. "
     "Retry in a moment, and tell the user if it happens again."
@@ -61,5 +61,8 @@ def answer(decision: Decision, rulings: Sequence[Ruling]) -> Authorization:
 
 
 def _code(rule: str) -> str:
-    other = "LIMIT_EXCEEDED" if rule in LIMITS else "ACTION_DENIED" if rule.startswith("actions.") else "GUARD_DENIED"
-    return _CODES.get(rule, other)
+    if rule in _CODES:
+        return _CODES[rule]
+    if limit := LIMITS.get(rule):
+        return _CODES_BY_UNIT.get(limit.unit, "LIMIT_EXCEEDED")
+    return "ACTION_DENIED" if rule.startswith("actions.") else "GUARD_DENIED"

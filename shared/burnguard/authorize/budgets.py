@@ -8,7 +8,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from burnguard import events as e
-from burnguard.breaker import series
+from burnguard.breaker.limits import session_budget
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
@@ -90,9 +90,8 @@ def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]
 def report(caller: Caller) -> ModelUsageReport:
     def ask(state: State) -> ModelUsageReport:
         session = state.get(Session, caller.session) or Session()
-        total = max(0, series.since(state, caller.session, "tokens", None, session.floors.get("sessionTokens")))
-        output = min(total, max(0, session.output - session.floors.get("sessionOutput", 0)))
-        nanos = max(0, session.nanos - session.floors.get("sessionUsd", 0))
+        total, nanos = session_budget.tokens_used(state, caller.session, session), session_budget.nanos_used(session)
+        output = min(total, session_budget.output_used(session))
         usd = None if total and session.unpriced and not nanos else Decimal(nanos) / e.NANOS_PER_USD
         return ModelUsageReport(caller.session, total - output, output, total, usd)
 
@@ -101,7 +100,7 @@ def report(caller: Caller) -> ModelUsageReport:
 
 def clear(caller: Caller) -> None:
     """Only the task's two counts restart. The day's budget, a run's allowance and the history keep it all."""
-    limits = ("sessionTokens", "sessionUsd")
+    limits = (session_budget.TOKENS.name, session_budget.USD.name)
     caller.gateway.record(e.Override(session=caller.session, host=caller.host, how="reset", limits=limits))
 
 

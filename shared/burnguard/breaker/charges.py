@@ -7,8 +7,8 @@ A response that was saved with no id pairs with an exchange of exactly its size.
 
 from typing import get_args
 
-from burnguard.breaker import series
-from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Job, Machine, Session, Unpaired, Upstream
+from burnguard.breaker import series, totals
+from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Session, Unpaired, Upstream
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
 
@@ -204,13 +204,4 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     door = session.hosts.setdefault(charge.host, HostCoverage())
     door.measured += sign * (charge.stage == "measured")
     door.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
-    series.add(state, id, "tokens", charge.clock, tokens)
-    if charge.counted_elsewhere:
-        return
-    minute = charge.at - charge.at % MINUTE
-    series.add(state, "", "dayTokens", minute, tokens)
-    series.add(state, "", "dayUsd", minute, nanos)
-    if charge.job:
-        spent = state.edit(Job, "", charge.job).spent
-        spent["runTokens"] = spent.get("runTokens", 0) + tokens
-        spent["runUsd"] = spent.get("runUsd", 0) + nanos
+    totals.add_spend(state, id, charge, tokens, nanos)

@@ -9,9 +9,10 @@
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import charges, deliveries, loops, overrides, plans, series, spawns
-from burnguard.breaker.gauges import AT_START, is_hooked, running_job
-from burnguard.breaker.judge import announcement_key, level
+from burnguard.breaker import announcements, charges, deliveries, overrides, spawns
+from burnguard.breaker.gauges import AT_START
+from burnguard.breaker.limits import AFTER_DECISION, LIMITS, OBSERVERS, RESET_BY_PROMPT, compaction, plan, repeat
+from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
 from burnguard.breaker.pieces import (
     Agent,
     Alias,
@@ -26,7 +27,6 @@ from burnguard.breaker.pieces import (
     StoredPolicy,
 )
 from burnguard.breaker.state import State
-from burnguard.limits import LIMITS
 
 IDLE_GAP_MS = 60_000
 RECENT_SESSIONS = 10
@@ -44,14 +44,6 @@ _KNOWN_BY_ID = (
     e.Compaction,
     e.Override,
 )
-# The gates that each kind of request passes. Passing one clears the limits there that had tripped.
-_GATES: dict[type, tuple[str, ...]] = {
-    e.Spawn: ("spawn", "work", "tool"),
-    e.AgentStart: ("spawn",),
-    e.Tool: ("work", "tool", "request"),
-    e.Call: ("work", "request"),
-    e.Prompt: ("work",),
-}
 
 
 def moved_to_root[E: e.Event](state: State, event: E) -> E:
@@ -92,9 +84,9 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
         case e.AgentStop():
             return spawns.is_running(state, session, event)
         case e.PlanUsage():
-            return plans.is_new_reading(state, event, now)
+            return plan.is_new_reading(state, event, now)
         case e.Compaction():
-            return loops.is_new_compaction(state, event, now)
+            return compaction.is_new(state, event, now)
         case e.Gap():
             return not session.hosts.get(event.host, HostCoverage()).gaps
     return True
@@ -125,8 +117,8 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
         session.last_at = now
         if (roster := state.edit(RecentSessions)).recent[:1] != [event.session]:
             roster.recent = [event.session, *(id for id in roster.recent if id != event.session)][:RECENT_SESSIONS]
-    if isinstance(event, e.Prompt | e.SessionStart) and now - (session.clock_at or now) >= loops.PAUSE_MS:
-        loops.note_pause(state, event.session, event.agent)  # A check that runs on a schedule is a poll.
+    if isinstance(event, e.Prompt | e.SessionStart):
+        repeat.note_pause(state, session, event, now)
     match event:
         case e.Usage(at=int(at)):  # It happened at its own time, and backlog does not turn the clock back.
             run_clock(session, max(min(at, now), session.clock_at or 0))
@@ -138,8 +130,8 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
             run_clock(session, now)
     spawns.expire(state, event.session, session, now)
     if isinstance(event, e.Prompt) and event.person:  # Even if it is then refused, a person is there.
-        for limit in ("unattended", "repeat", "compaction"):
-            overrides.restart(state, event.session, session, limit, now)
+        for limit in RESET_BY_PROMPT:
+            overrides.reset(state, event.session, session, limit, now)
     return session
 
 
@@ -181,14 +173,14 @@ def apply(state: State, record: e.Record) -> None:
             state.edit(Job, "", event.id).allowance = event
         case e.Override():
             overrides.grant(state, session, event, now)
-        case e.PlanUsage():
-            plans.note(state, event, now)
         case _ if session:
             if decision:
-                _remember_decision(state, session, event, decision, now)
-                user = state.edit(Machine).policy
-                session.team_policy = None if record.policy == user else (user, record.policy)
+                _remember_decision(state, session, record, decision)
+                if decision.blocked and isinstance(event, e.Spawn | e.Tool | e.Call):
+                    return  # It never ran.
             _apply(state, session, event, decision, now)
+    for observe in OBSERVERS.get(type(event), ()):
+        observe(state, session or Session(), event, now)
 
 
 def fold(state: State, record: e.Record) -> None:
@@ -197,7 +189,6 @@ def fold(state: State, record: e.Record) -> None:
 
 
 def _apply(state: State, session: Session, event: e.Event, decision: e.Decision | None, now: int) -> None:
-    admitted = not (decision and decision.blocked)
     match event:
         case e.Joined():
             _join(state, session, event, now)
@@ -206,9 +197,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
             session.children_in_flight = 0
             if isinstance(event, e.SessionStart):
                 session.attended_at = now
-                if not event.fresh and session.admission == "unseen":
-                    session.admission = "admitted"
-        case e.Spawn() if admitted:
+        case e.Spawn():
             spawns.reserve(state, session, event, now)
         case e.SpawnRefused():
             spawns.refuse(state, session, event)
@@ -217,22 +206,14 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
             spawns.start(state, session, event, decision, now)
         case e.AgentStop():
             spawns.stop(state, session, event)
-        case e.Tool() if admitted:
-            session.can_confirm_loops |= event.exact
-            loops.note_call(state, session, event)
-        case e.ToolResult():
-            loops.note_result(state, session, event)
-        case e.Call() if admitted:
+        case e.Call():
             charges.reserve(state, session, event, now)
-            loops.note_call(state, session, event)
         case e.Usage():
             charges.measure(state, session, event, now)
         case e.CallEnd():
             charges.end(state, session, event, now)
         case e.Gap():
             session.hosts.setdefault(event.host, HostCoverage()).gaps = True
-        case e.Compaction():
-            loops.note_compaction(state, session, event, now)
 
 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
@@ -249,31 +230,23 @@ def _joins_job(state: State, session: Session, event: e.Joined) -> bool:
     return event.job not in ("", session.job) and state.get(Job, "", event.job) is not None
 
 
-def _remember_decision(state: State, session: Session, event: e.Event, decision: e.Decision, now: int) -> None:
+def _remember_decision(state: State, session: Session, record: e.Record, decision: e.Decision) -> None:
     """Keep what later decisions, `status` and `resume` need to know of this one."""
-    machine = state.edit(Machine)
-    machine.first_at = machine.first_at or now
+    event, machine = record.event, state.edit(Machine)
+    machine.first_at = machine.first_at or record.at
     machine.decisions += 1
+    session.team_policy = None if record.policy == machine.policy else (machine.policy, record.policy)
     found = {finding.limit: finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
-    _note_announced(session, event, decision)
-    for limit in session.tripped.keys() - found.keys():
-        if LIMITS[limit].gate in _GATES.get(type(event), ()):
-            del session.tripped[limit]
-    for limit, finding in found.items():
-        session.tripped.pop(limit, None)
-        if finding.verdict == "STOP":
-            session.tripped[limit] = finding
-            if not finding.enforced:
-                machine.shadow_stops[limit] = machine.shadow_stops.get(limit, 0) + 1
-    if "sessions" in found and decision.news:
-        machine.storm_warned_at = now
-    if "repeat" in found and found["repeat"].refuses:
-        loops.note_refusal(state, session, event)
+    announcements.note(session, event, decision)
+    if found or session.tripped:
+        _note_tripped(machine, session, event, found)
+    for name, after_decision in AFTER_DECISION:
+        after_decision(state, session, record, found.get(name))
     if decision.id:
         stops = tuple(finding for finding in decision.findings if finding.verdict == "STOP")
-        state.put(Refusal(now, event.session, stops), "", decision.id)
+        state.put(Refusal(record.at, event.session, stops), "", decision.id)
     if decision.used:
-        overrides.spend(state, session, decision.used)
+        overrides.use_up(state, session, decision.used)
     if decision.blocked:
         session.last_refusal = decision.id
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
@@ -281,36 +254,16 @@ def _remember_decision(state: State, session: Session, event: e.Event, decision:
             state.edit(Job, "", session.job).refusals += 1
     elif any(f.lifted and f.subject == AT_START for f in found.values()):
         state.edit(Agent, event.session, event.agent).started_past = ()  # A person has let this agent run after all.
-    _admit(state, session, event, found.get("sessions"), now)
 
 
-def _note_announced(session: Session, event: e.Event, decision: e.Decision) -> None:
-    if not (session.announced or decision.findings):
-        return
-    said = {
-        announcement_key(event, finding): finding for finding in reversed(decision.findings) if finding.limit in LIMITS
-    }
-    proxied, gates = isinstance(event, e.Call) and event.source == "proxy", _GATES.get(type(event), ())
-    if proxied and not is_hooked(session):
-        gates += ("tool",)  # Nothing else watches its plan windows.
-    for name in session.announced.keys() - said.keys():
-        limit = LIMITS[name.partition(" ")[0]]
-        if limit.rearms and limit.gate in gates:
-            del session.announced[name]
-    for name, finding in said.items():
-        if proxied and is_hooked(session) and finding.verdict == "WARN" and LIMITS[finding.limit].gate == "work":
-            continue  # The proxy cannot tell the agent, so this is still news at the next hook.
-        # When an override ends, the refusal that follows is a new STOP.
-        session.announced[name] = (
-            level(finding) if finding.lifted else max(level(finding), session.announced.get(name, 0))
-        )
-
-
-def _admit(state: State, session: Session, event: e.Event, storm: e.Finding | None, now: int) -> None:
-    """A new session counts when it starts, or when the storm that held it back has passed."""
-    starts = isinstance(event, e.SessionStart | e.Prompt) and session.admission == "unseen"
-    if not starts and not (session.admission == "waiting" and isinstance(event, e.Prompt | e.Tool | e.Call | e.Spawn)):
-        return
-    session.admission = "waiting" if storm and storm.refuses else "admitted"
-    if session.admission == "admitted" and not running_job(state, session, now):
-        series.add(state, "", "sessions", now, 1)
+def _note_tripped(machine: Machine, session: Session, event: e.Event, found: dict[str, e.Finding]) -> None:
+    """A limit stays tripped until a request in its scope gets past it."""
+    for name in session.tripped.keys() - found.keys():
+        if (limit := LIMITS.get(name)) and isinstance(event, EVENTS_IN_SCOPE[limit.stops]):
+            del session.tripped[name]
+    for name, finding in found.items():
+        session.tripped.pop(name, None)
+        if finding.verdict == "STOP":
+            session.tripped[name] = finding
+            if not finding.enforced:
+                machine.shadow_stops[name] = machine.shadow_stops.get(name, 0) + 1

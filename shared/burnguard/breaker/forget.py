@@ -1,12 +1,11 @@
 """What a checkpoint leaves out. Nothing that a total or a limit rests on is lost."""
 
 from burnguard.breaker import series
+from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
     Charge,
-    Compactions,
     Deliveries,
     Machine,
-    RecentCalls,
     Refusal,
     Reservation,
     Seen,
@@ -19,9 +18,9 @@ from burnguard.events import DAY, QUARTER
 
 
 def forget(state: State, before: int, quiet: set[str]) -> None:
-    """Drop the ids and details of what happened before a time, and the loop detector's memory of `quiet` sessions."""
+    """Drop the ids and details of what happened before a time, and what limits remember of `quiet` sessions."""
     state.edit(Machine).damage = []  # The damaged files leave the journal now.
-    for memory in (RecentCalls, Compactions):
+    for memory in [kind for limit in LIMITS.values() for kind in limit.forgettable]:
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:
                 state.drop(memory, id, name)

@@ -1,7 +1,7 @@
 """Spawns: reserve on admission, match with a start, release on a refusal or when no start comes."""
 
-from burnguard.breaker import series
-from burnguard.breaker.pieces import Agent, Alias, Job, Reservation, Seen, Session
+from burnguard.breaker import totals
+from burnguard.breaker.pieces import Agent, Alias, Reservation, Seen, Session
 from burnguard.breaker.state import State
 from burnguard.events import AgentStart, AgentStop, Decision, Spawn, SpawnRefused
 
@@ -128,10 +128,7 @@ def _take(state: State, id: str, session: Session, spawn: str) -> Reservation | 
 def _count(state: State, id: str, session: Session, reservation: Reservation, sign: int) -> None:
     session.spawns += sign
     _count_depth(session, reservation.depth, sign)
-    series.add(state, id, "spawns", reservation.clock, sign)
-    if reservation.job:
-        spent = state.edit(Job, "", reservation.job).spent
-        spent["runSpawns"] = spent.get("runSpawns", 0) + sign
+    totals.add_spawn(state, id, reservation, sign)
 
 
 def _count_depth(session: Session, depth: int, sign: int) -> None:

@@ -1,23 +1,24 @@
 """How a session stands between decisions, for reports and receipts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 from msgspec.structs import replace
 
+from burnguard.breaker.context import NO_ATTEMPT, SessionContext
 from burnguard.breaker.fold import best_coverage
-from burnguard.breaker.gauges import Gauge, Panel
-from burnguard.breaker.judge import conclude, lift
-from burnguard.breaker.loops import COMPACTION_WINDOW_MS
+from burnguard.breaker.gauges import gauges_for
+from burnguard.breaker.judge import apply_overrides, conclude
+from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits.schema import Gauge
 from burnguard.breaker.pieces import HostCoverage, Session
 from burnguard.breaker.state import State
-from burnguard.events import Coverage, Decision, Value
-from burnguard.limits import LIMITS
+from burnguard.events import Call, Coverage, Decision, Finding, Value
 from burnguard.policy import Policy
 
 
 class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
-    """None is a figure that no door can see."""
+    """None is a figure that no host reports."""
 
     spawns: int | None
     depth: int | None
@@ -25,17 +26,18 @@ class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
     estimated_tokens: int
 
 
-def coverage(doors: Iterable[HostCoverage]) -> Coverage:
-    """The best that any of the doors sees of each plane, lowered where usage went unreported."""
-    doors = list(doors)
-    best = reduce(best_coverage, {door.coverage for door in doors}, Coverage())
-    measured = any(door.measured for door in doors)
-    if any(door.unreported or door.gaps for door in doors) or (measured and best.usage == "missing"):
+def coverage(hosts: Iterable[HostCoverage]) -> Coverage:
+    """The best coverage among the hosts, lowered where some usage went unreported."""
+    hosts = list(hosts)
+    best = reduce(best_coverage, {host.coverage for host in hosts}, Coverage())
+    measured = any(host.measured for host in hosts)
+    if any(host.unreported or host.gaps for host in hosts) or (measured and best.usage == "missing"):
         return replace(best, usage="estimated" if measured else "missing")
     return best
 
 
 def planes(covered: Coverage) -> dict[str, str]:
+    """Coverage as reports and receipts show it."""
     return {"spawns": covered.spawns, "depth": covered.depth, "usage": covered.usage}
 
 
@@ -48,41 +50,61 @@ def counts(session: Session, covered: Coverage) -> Counts:
     )
 
 
-def gauges(panel: Panel) -> list[Gauge]:
-    return [*panel.spawns(), *panel.depth(max(panel.session.depths, default=0)), *panel.spend(), *panel.plan()]
+def figures(context: SessionContext) -> list[Gauge]:
+    """The gauges that have a figure when no request is being made."""
+    return [gauge for limit in LIMITS.values() for gauge in limit.gauges(context, NO_ATTEMPT)]
+
+
+def blind_spots(context: SessionContext, covered: Coverage) -> dict[str, str]:
+    """The limits that cannot stop the session, and why."""
+    return {
+        limit.name: why
+        for limit in LIMITS.values()
+        if limit.blind_spot and (why := limit.blind_spot(context, covered))
+        if not limit.opt_in or any(limit.gauges(context, NO_ATTEMPT))
+    }
 
 
 def limits_in_force(policy: Policy) -> list[str]:
-    """One line for each limit that is on."""
-    return [
-        f"{LIMITS[gauge.limit].title}: "
-        + ", ".join(
-            f"{verb} at {LIMITS[gauge.limit].show(n)}"
-            for verb, n in (("warns", gauge.warn), ("stops", gauge.stop))
-            if n
-        )
-        + f" {LIMITS[gauge.limit].what}"
-        for gauge in Panel(State(), "", Session(), policy, 0, 0).catalogue()
-        if gauge.warn or gauge.stop
-    ]
+    """One line for each limit that is on, for a session that no hook sees."""
+    context = SessionContext(State(), "", Session(), policy, 0, 0)
+    gauges = {gauge.limit: gauge for gauge in [*figures(context), *(gauges_for(context, Call(upstream="any")) or ())]}
+    return [_levels_in_words(gauge) for gauge in gauges.values() if gauge.warn or gauge.stop]
 
 
-def standing(panel: Panel) -> Decision:
+def standing(context: SessionContext) -> Decision:
     """The figures as they are, and each limit that tripped for as long as the same request would trip it again."""
-    tripped, now = dict(panel.session.tripped), [gauge for gauge in gauges(panel) if gauge.limit != "depth"]
-    if panel.session.admission == "waiting":
-        now += panel.storm()
-    for gauge in now:
-        if (last := tripped.pop(gauge.limit, None)) is not None:
-            gauge.asked = last.asked
-    levels = panel.policy.thresholds
-    stops = {"depth": levels.depth.stop, "repeat": levels.repeat.stop, "compaction": levels.compaction.stop}
-    if panel.now - panel.session.last_at >= COMPACTION_WINDOW_MS:
-        tripped.pop("compaction", None)
-    for last in tripped.values():
-        if last.limit in stops:
-            now.append(Gauge(last.limit, last.value, None, stops[last.limit], subject=last.subject))
-        elif LIMITS[last.limit].gate == "request":
-            now += (gauge for gauge in panel.compute(last.subject) if gauge.limit == last.limit)
-    found = [finding for gauge in now if (finding := gauge.finding(panel.policy))]
-    return conclude(lift(panel, found, once=False)[0])
+    found = [finding for gauge in _standing_gauges(context) if (finding := gauge.finding(context.policy))]
+    return conclude(apply_overrides(context, found, once=False)[0])
+
+
+def nearest(context: SessionContext) -> Finding | None:
+    """The most severe finding, or else an OK one for the limit that is nearest to its STOP. `cards` can describe it."""
+    if findings := standing(context).findings:
+        return findings[0]
+    candidates = [
+        Finding(gauge.limit, "OK", gauge.value, gauge.stop, subject=gauge.subject)
+        for gauge in _standing_gauges(context)
+        if gauge.stop
+    ]
+    # In a new session every figure is 0, and dollars, which have the largest scale, say the most.
+    return max(candidates, key=lambda each: (each.value / each.threshold, LIMITS[each.limit].unit.scale), default=None)
+
+
+def _standing_gauges(context: SessionContext) -> Iterator[Gauge]:
+    """The session's own figures come before those that belong to a single request."""
+    tripped = context.session.tripped
+    for gauge in figures(context):
+        if not LIMITS[gauge.limit].standing:
+            yield replace(gauge, asked=tripped[gauge.limit].asked) if gauge.limit in tripped else gauge
+    for limit in LIMITS.values():
+        if limit.standing:
+            yield from limit.standing(context, tripped.get(limit.name))
+
+
+def _levels_in_words(gauge: Gauge) -> str:
+    limit = LIMITS[gauge.limit]
+    levels = (
+        f"{verb} at {limit.unit.show(level)}" for verb, level in (("warns", gauge.warn), ("stops", gauge.stop)) if level
+    )
+    return f"{limit.title}: {', '.join(levels)} {limit.after_figure}"

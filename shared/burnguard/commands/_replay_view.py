@@ -2,13 +2,13 @@
 
 import click
 
+from burnguard.breaker.limits import LIMITS
 from burnguard.commands._history import progress_bar
 from burnguard.commands._wiring import say
 from burnguard.commands.enforce import set_mode
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
-from burnguard.limits import LIMITS
 from burnguard.reports.history import LIST_PRICES, money
 from burnguard.reports.past.events import read_history
 from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, after, replay_history

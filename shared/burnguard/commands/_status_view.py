@@ -8,6 +8,8 @@ from rich.padding import Padding
 from rich.text import Text
 
 from burnguard import cards
+from burnguard.breaker.limits import depth, fanout, run_allowance, session_budget, spawn_rate, sustained
+from burnguard.breaker.limits.schema import Limit
 from burnguard.commands._common import COLOURS, table
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway.status import SessionStatus
@@ -54,21 +56,21 @@ def view(status: Status, mode: str, *, detail: bool) -> Iterator[RenderableType]
 def _row(name: str, session: SessionStatus) -> list[str]:
     figures = {figure.limit: figure for figure in session.limits}
 
-    def against(value: int | None, *limits: str) -> str:
-        figure = next((figures[limit] for limit in limits if limit in figures), None)
+    def against(value: int | None, *limits: Limit) -> str:
+        figure = next((figures[limit.name] for limit in limits if limit.name in figures), None)
         if value is None or figure is None:
             return "n/a" if value is None else count(value)
         return count(figure.value) + (f"/{count(figure.stop)}" if figure.stop else "")
 
     seen = session.tokens is not None or session.estimated_tokens
-    tokens = against(0 if seen else None, "runTokens", "sessionTokens", "sustained")
+    tokens = against(0 if seen else None, run_allowance.TOKENS, session_budget.TOKENS, sustained.LIMIT)
     return [
         name,
         _cut(session.project or "-", 11),
         session.verdict,
-        against(session.spawns, "runSpawns", "fanout"),
-        against(session.spawns, "spawnRate") if "runSpawns" not in figures else "-",
-        against(session.depth, "depth"),
+        against(session.spawns, run_allowance.SPAWNS, fanout.LIMIT),
+        against(session.spawns, spawn_rate.LIMIT) if run_allowance.SPAWNS.name not in figures else "-",
+        against(session.depth, depth.LIMIT),
         f"~{tokens}" if session.estimated_tokens else tokens,
         "n/a" if session.usd is None else dollars(session.usd * NANOS_PER_USD),
     ]

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 import click
 
+from burnguard.breaker.limits import LIMITS
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
-from burnguard.limits import LIMITS
 from burnguard.reports.blocks import Block, SessionBlocks, blocks
 from burnguard.reports.history import LIST_PRICES, minute, money, policy_in_force
 from burnguard.store.home import state_dir

@@ -1,10 +1,10 @@
 import click
 
+from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
-from burnguard.limits import LIMITS
 from burnguard.reports.status import what_blocks
 from burnguard.store.policy_file import edit_policy
 from burnguard.text import duration

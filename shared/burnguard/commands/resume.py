@@ -4,11 +4,11 @@ from typing import Literal
 import click
 
 from burnguard import cards, text
+from burnguard.breaker.limits import LIMITS
 from burnguard.commands._common import duration
 from burnguard.errors import BurnError
 from burnguard.events import DAY, Override
 from burnguard.gateway import Gateway
-from burnguard.limits import LIMITS
 from burnguard.reports.stops import Stop, stops
 
 ONCE_LASTS_MS = DAY
@@ -38,7 +38,7 @@ def command(name: str, once: bool, span: int | None, reset: bool, everything: bo
     how: Literal["once", "for", "reset"] = "reset" if reset else "once" if span is None else "for"
     stop = Stop("", "", ()) if everything else _the_stop(gateway, name)
     limits = tuple(dict.fromkeys(finding.limit for finding in stop.findings))
-    if reset and (stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].resets)]):
+    if reset and (stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].reset)]):
         raise BurnError(f"{stuck[0]} has no count to restart; use --once or --for 30m")
     if span and (firm := [finding.limit for finding in stop.findings if finding.firm]):
         raise BurnError(f"{firm[0]} cannot be suspended; use --once, or change the rule")

@@ -6,6 +6,7 @@ import click
 from msgspec.structs import replace
 
 from burnguard import text
+from burnguard.breaker import totals
 from burnguard.breaker.pieces import Job
 from burnguard.commands._common import amount, duration
 from burnguard.errors import BurnError
@@ -52,11 +53,11 @@ def command(
         # A host's background process may keep the variable long after the job.
         gateway.submit([replace(allowance, until=gateway.clock())])
     job = gateway.read(lambda state: state.get(Job, "", id) or Job())
-    spent = job.spent.get
-    cost = text.dollars(spent("runUsd", 0)) + " at list prices" if spent("runUsd") else "no priced usage"
+    spawns, tokens, nanos = (job.spent.get(key, 0) for key in (totals.JOB_SPAWNS, totals.JOB_TOKENS, totals.JOB_NANOS))
+    cost = text.dollars(nanos) + " at list prices" if nanos else "no priced usage"
     click.echo(
-        f"burn run: {job.sessions:,} session(s), {text.count(spent('runSpawns', 0))} spawns, "
-        f"{text.count(spent('runTokens', 0))} tokens, {cost}, in {text.duration(gateway.clock() - began)}.",
+        f"burn run: {job.sessions:,} session(s), {text.count(spawns)} spawns, "
+        f"{text.count(tokens)} tokens, {cost}, in {text.duration(gateway.clock() - began)}.",
         err=True,
     )
     if job.refusals:

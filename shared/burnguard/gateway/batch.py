@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.breaker import deliveries, fold, standing
-from burnguard.breaker.gauges import Panel
+from burnguard.breaker.context import SessionContext
 from burnguard.breaker.judge import OK, judge
+from burnguard.breaker.limits import day_budget
 from burnguard.breaker.pieces import Chain, Machine, Seen, Session, StoredPolicy
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
@@ -57,7 +58,7 @@ class Batch:
         self.state, self.policy, self.now, self._sign = state, policy, now, sign
         self.records: list[e.Record] = []
         self._digest = pack(policy)[0]
-        self._midnight = local_midnight(now) if policy.budget.day_usd or policy.budget.day_tokens else 0
+        self._midnight = local_midnight(now) if day_budget.is_set(policy) else 0
 
     @property
     def needs_sync(self) -> bool:
@@ -107,9 +108,9 @@ class Batch:
         state, now = self.state, self.now
         if first := deliveries.first_delivery(state, event, now):
             session = state.get(Session, event.session) or Session()
-            panel = Panel(state, event.session, session, self.policy, now, self._midnight)
+            context = SessionContext(state, event.session, session, self.policy, now, self._midnight)
             was_refused = bool(first.decision and first.decision.blocked)  # Only then can an approval be news.
-            if deliveries.verdict_still_holds(first.decision, judge(panel, event, once=was_refused)):
+            if deliveries.verdict_still_holds(first.decision, judge(context, event, once=was_refused)):
                 if again := deliveries.second_delivery(event, first):
                     self._record(again)
                 return first.decision and replace(first.decision, news=False)
@@ -122,8 +123,8 @@ class Batch:
         session = fold.advance(state, event, self.now)
         decision = None
         if session:
-            panel = Panel(state, event.session, session, self.policy, self.now, self._midnight)
-            decision = judge(panel, event, once=self._sign is not None)
+            context = SessionContext(state, event.session, session, self.policy, self.now, self._midnight)
+            decision = judge(context, event, once=self._sign is not None)
         record = e.Record(self.now, event, decision, *((self._digest, self._midnight) if decision else ()))
         fold.apply(state, record)
         if self._sign and _needs_receipt(record):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from burnguard.breaker.limits import local_compute
 from burnguard.breaker.pieces import Machine
 from burnguard.events import Call, CallEnd
 from burnguard.gateway.batch import Batch
@@ -35,9 +36,7 @@ class Owners:
         """The endings of the calls whose process has died."""
         flights = (batch.state.get(Machine) or Machine()).flights
         others = [owner for owner in flights if not (self._presence and owner == self._presence.name)]
-        levels = batch.policy.thresholds.local_compute
-        could_refuse = levels.stop_concurrent or levels.stop_occupied_ms
-        if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not could_refuse):
+        if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not local_compute.can_refuse(batch.policy)):
             return []
         self._swept_at = batch.now
         return [

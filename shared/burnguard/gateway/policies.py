@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from burnguard.breaker.limits import MERGE_RULES
 from burnguard.errors import BurnError
 from burnguard.guards.project import project_root
 from burnguard.policy import Policy
@@ -40,8 +41,8 @@ class PolicyCache:
 
     def team(self, root: str, user: Policy) -> Team:
         project = project_root(root) if root and os.path.isfile(f"{root}/.git") else root
-        team = team_policy(self._home, root, user, project)
-        return team if team.file or project == root else team_policy(self._home, project, user)
+        team = team_policy(self._home, root, user, MERGE_RULES, project)
+        return team if team.file or project == root else team_policy(self._home, project, user, MERGE_RULES)
 
     def in_force(self, root: str) -> Policies:
         user, warning = self.user()

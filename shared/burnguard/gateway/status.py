@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from burnguard import cards
 from burnguard.breaker import fold, spawns, standing
-from burnguard.breaker.gauges import Panel
+from burnguard.breaker.context import SessionContext
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
-from burnguard.events import NANOS_PER_USD, Coverage, Verdict
+from burnguard.events import NANOS_PER_USD, Verdict
 from burnguard.gateway import Gateway
 from burnguard.gateway.batch import local_midnight, pack, stored_policy
 from burnguard.policy import Policy
@@ -67,30 +67,30 @@ def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     return gateway.read(ask_now)
 
 
-def panel_now(state: State, id: str, user: Policy, now: int) -> Panel:
-    """A session's gauges. It changes the state, so it needs a private copy."""
+def current_context(state: State, id: str, user: Policy, now: int) -> SessionContext:
+    """A session as of now. This changes the state, so it needs a private copy."""
     session = state.edit(Session, id)
     fold.run_clock(session, now)
     spawns.expire(state, id, session, now)
     # A team policy applies as last seen, unless the user's own has changed since.
     user_digest, team_digest = session.team_policy or ("", "")
     policy = stored_policy(state, team_digest) if user_digest == pack(user)[0] else user
-    return Panel(state, id, session, policy, now, local_midnight(now))
+    return SessionContext(state, id, session, policy, now, local_midnight(now))
 
 
 def session_status(gateway: Gateway, id: str) -> SessionStatus:
     policy = gateway.policy()
-    return read_current(gateway, lambda state: describe(panel_now(state, id, policy, gateway.clock())))
+    return read_current(gateway, lambda state: describe(current_context(state, id, policy, gateway.clock())))
 
 
-def describe(panel: Panel) -> SessionStatus:
-    session = panel.session
+def describe(context: SessionContext) -> SessionStatus:
+    session = context.session
     covered = standing.coverage(session.hosts.values())
-    counts, decision = standing.counts(session, covered), standing.standing(panel)
-    cannot = _cannot_fire(panel, covered)
+    counts, decision = standing.counts(session, covered), standing.standing(context)
+    cannot = standing.blind_spots(context, covered)
     unpriced = session.unpriced and not session.nanos
     return SessionStatus(
-        id=panel.id,
+        id=context.id,
         hosts=sorted(session.hosts),
         verdict=decision.verdict,
         spawns=counts.spawns,
@@ -106,39 +106,10 @@ def describe(panel: Panel) -> SessionStatus:
         last_seen=timestamp(session.last_at) if session.last_at else None,
         limits=[
             Figure(g.limit, cards.figure(g.limit, g.value), *(n and cards.figure(g.limit, n) for n in (g.warn, g.stop)))
-            for g in standing.gauges(panel)
+            for g in standing.figures(context)
             if g.value or g.limit not in cannot
         ],
         findings=[cards.headline(finding) for finding in decision.findings],
         cannot_fire=cannot,
-        resume=cards.way_out(replace(decision, id=panel.id)) if decision.blocked else None,
+        resume=cards.way_out(replace(decision, id=context.id)) if decision.blocked else None,
     )
-
-
-def _cannot_fire(panel: Panel, covered: Coverage) -> dict[str, str]:
-    session, budget = panel.session, panel.policy.budget
-    by_dollars = [
-        "unattended",
-        *(n for n, cap in (("sessionUsd", budget.session_usd), ("dayUsd", budget.day_usd)) if cap),
-    ]
-    by_tokens = ["sustained"]
-    by_tokens += (n for n, cap in (("sessionTokens", budget.session_tokens), ("dayTokens", budget.day_tokens)) if cap)
-    if allowance := panel.job and panel.job.allowance:
-        by_dollars += ["runUsd"] if allowance.nanos is not None else []
-        by_tokens += ["runTokens"] if allowance.tokens is not None else []
-    blind = covered.usage == "missing" and not session.estimated
-    reasons = (
-        (covered.spawns == "missing", ["spawnRate", "fanout"], "no spawn signal"),
-        (
-            covered.depth == "missing",
-            ["depth"],
-            "no spawn signal" if covered.spawns == "missing" else "no depth signal",
-        ),
-        (blind, [*by_tokens, *by_dollars], "no usage signal"),
-        (session.unpriced > 0 and not session.nanos, by_dollars, "an unpriced model"),
-        (not covered.prompts, ["unattended"], "prompts are not seen, so it only warns"),
-        (not covered.prompts, ["compaction", "sessions"], "no hook signal"),
-        (not session.can_confirm_loops, ["repeat"], "no tool results seen that can be told apart"),
-        (not any(panel.plan()), ["plan"], "no plan figures"),
-    )
-    return {limit: why for applies, limits, why in reversed(reasons) if applies for limit in limits}

@@ -9,9 +9,10 @@ from copy import copy
 from msgspec import Struct
 
 from burnguard import hosts
-from burnguard.breaker import fold, plans
+from burnguard.breaker import fold
 from burnguard.breaker.charges import key_of
-from burnguard.breaker.gauges import Panel
+from burnguard.breaker.context import SessionContext
+from burnguard.breaker.limits.plan import SAME_RESET_MS
 from burnguard.breaker.pieces import Charge, PlanWindow, PlanWindows, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
@@ -164,8 +165,8 @@ def _standing(
             price_of(r, policy) or 0 for r in since_typed if not state.get(Charge, id, key_of("transcript", r.id))
         )
         session.nanos, session.unattended_nanos = session.nanos + unrecorded, session.unattended_nanos + unrecorded
-        panel = Panel(state, id, session, policy, now, local_midnight(now))
-        return windows, bool(session.hosts), nearest_limit(panel) if session.hosts else None
+        context = SessionContext(state, id, session, policy, now, local_midnight(now))
+        return windows, bool(session.hosts), nearest_limit(context) if session.hosts else None
 
     if not has_journal(request.gateway.home):
         return {}, False, None
@@ -186,4 +187,4 @@ def _is_current(reading: PlanUsage, known: PlanWindow | None, answered: int) -> 
     if known is None or answered > known.readings[-1][0]:
         return True
     later = (reading.resets_at or 0) - (known.resets_at or 0)
-    return later > 0 if abs(later) > plans.SAME_RESET_MS else reading.percent > known.readings[-1][1]
+    return later > 0 if abs(later) > SAME_RESET_MS else reading.percent > known.readings[-1][1]

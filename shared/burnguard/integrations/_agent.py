@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from burnguard import cards
 from burnguard import events as e
+from burnguard.breaker.limits import LIMITS
 from burnguard.guards.action import Action, Effect
-from burnguard.limits import LIMITS
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
 from burnguard.tool_calls import pipeline, shapes
 from burnguard.tool_calls.call import ToolUse
@@ -137,7 +137,7 @@ class ToolCall:
         except BurnStop as stop:
             self.refusal = refused(stop)
             limits = (LIMITS.get(finding.limit) for finding in stop.decision.findings if finding.refuses)
-            if any(limit and limit.gate == "work" for limit in limits):
+            if any(limit and limit.stops == "work" for limit in limits):
                 _ended[self.agent.id] = stop.decision
         except Exception as error:  # A call that fails in the same way each time is a loop too.
             self.after(repr(error))

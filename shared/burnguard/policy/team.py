@@ -1,7 +1,6 @@
 """Lay a team's policy over the user's. Until it is trusted, each key can only tighten."""
 
-from collections.abc import Callable, Iterator
-from math import inf
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec.structs import fields, replace
 
 from burnguard.policy import Policy
 from burnguard.policy.guards import PYTHON_CALLS
+from burnguard.policy.merging import LOWER_WINS, MergeRule
 from burnguard.policy.section import Section
 
 
@@ -21,14 +21,6 @@ class Ignored(Section, frozen=True):
 class Merged(NamedTuple):
     policy: Policy
     ignored: list[Ignored]
-
-
-class MergeRule(NamedTuple):
-    """Each function takes the user's value and the team's, and returns the one in force."""
-
-    tighter: Callable[[Any, Any], Any]
-    reason: str
-    trusted: Callable[[Any, Any], Any] = lambda _, team: team
 
 
 def _keep_users(user: Any, _: Any) -> Any:
@@ -47,10 +39,6 @@ def _prefer(*order: object) -> Callable[[Any, Any], Any]:
     return lambda user, team: next((value for value in order if value in (user, team)), user)
 
 
-def _size(value: float | None) -> float:
-    return inf if value is None else value  # No level is never reached, and no window is the whole session.
-
-
 def _presets(user: Any, team: Any) -> Any:
     names = _union(*((each,) if isinstance(each, str) else each or () for each in (user, team)))
     return "strict" if "strict" in names else names if len(names) > 1 else next(iter(names), None)
@@ -64,31 +52,19 @@ def _more_calls(user: Any, team: Any) -> Any:
     return user if set(_calls(team)) <= set(_calls(user)) else _union(_calls(user), _calls(team))
 
 
-_LEVEL = MergeRule(lambda user, team: min(user, team, key=_size), "it would raise or remove a limit")
-_WINDOW = MergeRule(lambda user, team: max(user, team, key=_size), "a shorter window would count less")
 _SWITCH = MergeRule(_prefer(True), "it would switch a rule off")
 _ADDS = MergeRule(_union, "", _union)
 _EXEMPTS = MergeRule(_keep_users, "it would make an exception", _union)
 
-_LEVELS = """
-    spawnRate.warn spawnRate.stop fanout.warn fanout.stop depth.warn depth.stop sustained.warnTokens
-    sustained.stopTokens localCompute.warnConcurrent localCompute.stopConcurrent localCompute.warnOccupiedMs
-    localCompute.stopOccupiedMs unattended.warnUsd unattended.stopUsd repeat.warn repeat.stop compaction.warn
-    compaction.stop sessions.warn sessions.stop plan.warnPercent plan.stopPercent
-"""
 _SWITCHES = """
     noDirectEval noNewFunction rustForbidUnsafe goForbidPanic swiftForbidForceTry kotlinForbidBangBang
     cppForbidUnsafeC javaForbidRuntimeExec dartForbidMirrors requireErrorBoundary
 """
-# Every key is named, so that a new one cannot fall under a rule that does not fit it.
+# Every key is named, here or by its limit, so that a new one cannot fall under a rule that does not fit it.
 RULES: dict[str, MergeRule] = {
     "mode": MergeRule(_prefer("enforce"), "it would stop enforcing"),
     "failureMode": MergeRule(_prefer("closed"), "it would let calls through on a fault"),
-    **{f"thresholds.{key}": _LEVEL for key in _LEVELS.split()},
-    **{f"thresholds.{key}.windowActiveMinutes": _WINDOW for key in ("spawnRate", "fanout", "sustained")},
-    "thresholds.localCompute.windowMinutes": _WINDOW,
-    **{f"budget.{key}": _LEVEL for key in ("sessionUsd", "sessionTokens", "dayUsd", "dayTokens")},
-    **{f"advisories.{key}": _LEVEL for key in ("contextTokens", "rewriteUsd")},
+    **{f"advisories.{key}": LOWER_WINS for key in ("contextTokens", "rewriteUsd")},
     # A low price would loosen every dollar limit, and a high one would use up the day's budget of other projects.
     "prices": MergeRule(_keep_users, "prices count toward all your projects", lambda user, team: user | team),
     "onStop": MergeRule(_keep_users, "only your own policy can run a command", _keep_users),
@@ -116,8 +92,13 @@ RULES: dict[str, MergeRule] = {
 _UNKNOWN = MergeRule(_keep_users, "a team cannot set this", _keep_users)
 
 
-def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Merged:
-    """`written` is what `parse.settings` returns: a key that the team leaves out is not a wish for its default."""
+def merge(
+    user: Policy, written: dict[str, Any], limit_rules: Mapping[str, MergeRule], *, trusted: bool = False
+) -> Merged:
+    """`written` has only the keys that the team's file sets, so a key that it leaves out keeps the user's value.
+
+    `limit_rules` has the rules for the keys of `thresholds` and `budget`, which each limit declares for itself.
+    """
     team = msgspec.convert(written, Policy)
     ignored: list[Ignored] = []
 
@@ -130,7 +111,7 @@ def merge(user: Policy, written: dict[str, Any], *, trusted: bool = False) -> Me
             if isinstance(mine, Section):
                 changes[field.name] = overlay(mine, wanted, keys[field.encode_name], f"{key}.")
                 continue
-            rule = RULES.get(key, _UNKNOWN)
+            rule = RULES.get(key) or limit_rules.get(key, _UNKNOWN)
             changes[field.name] = result = (rule.trusted if trusted else rule.tighter)(mine, wanted)
             if rule.reason:
                 ignored.extend(Ignored(key, value, rule.reason) for value in _not_in_force(key, wanted, result))

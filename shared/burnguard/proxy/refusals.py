@@ -6,6 +6,7 @@ import msgspec
 from mitmproxy import http
 
 from burnguard import cards, hosts
+from burnguard.breaker.limits import LIMITS
 from burnguard.events import Decision
 from burnguard.hosts.schema import Refusal
 from burnguard.proxy.callers import Caller
@@ -25,7 +26,8 @@ _KINDS = {
 def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
     """The answer to a STOP. The client is told to retry only if the cause is too many calls at once."""
     text = cards.for_model(decision) if caller.relayed else cards.card(decision)
-    retry = {finding.limit for finding in decision.findings if finding.refuses} == {"concurrent"}
+    limits = [LIMITS.get(finding.limit) for finding in decision.findings if finding.refuses]
+    retry = bool(limits) and all(limit and limit.worth_retrying for limit in limits)
     form = hosts.manifest(caller.client).refusal if caller.client else Refusal()
     headers = {"x-burn-verdict": "STOP"}
     if retry:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from burnguard.breaker.limits import LIMITS
 from burnguard.events import Finding, Record, Tool, ToolResult
-from burnguard.limits import LIMITS
 from burnguard.reports.history import Data, local_time
 from burnguard.store.journal import Damage, Journal, Position
 

@@ -1,5 +1,6 @@
 """Run the journal through the breaker again: to check its verdicts, or to try another policy."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,14 +11,14 @@ from msgspec.structs import replace
 from burnguard import cards
 from burnguard import events as e
 from burnguard.breaker import fold
-from burnguard.breaker.gauges import Panel
+from burnguard.breaker.context import SessionContext
 from burnguard.breaker.judge import judge
+from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
 from burnguard.gateway.batch import Batch, stored_policy
 from burnguard.gateway.status import Report, timestamp
 from burnguard.gateway.view import View
-from burnguard.limits import LIMITS
 from burnguard.policy import Policy
 from burnguard.store.journal import Journal
 
@@ -83,11 +84,12 @@ def replay(journal: Journal) -> Replay:
             state, event = view.state, record.event
             session = fold.advance(state, event, record.at)
             policy = stored_policy(state, record.policy)
-            panel = (
-                None if session is None else Panel(state, event.session, session, policy, record.at, record.midnight)
-            )
-            decision = None if panel is None else judge(panel, event)
-            if decision != record.decision:
+            decision = None
+            if session:
+                decision = judge(
+                    SessionContext(state, event.session, session, policy, record.at, record.midnight), event
+                )
+            if not _is_same(decision, record.decision):
                 where = timestamp(record.at), event.session, type(event).__name__
                 result.differences.append(Difference(*where, record.decision, decision))
             fold.apply(state, record)
@@ -95,6 +97,13 @@ def replay(journal: Journal) -> Replay:
             result.decisions += record.decision is not None
         result.damage = (view.state.get(Machine) or Machine()).damage
     return result
+
+
+def _is_same(one: e.Decision | None, other: e.Decision | None) -> bool:
+    """The order of equally severe findings is no part of a verdict, and it has differed between releases."""
+    if one is None or other is None or one == other:
+        return one == other
+    return replace(one, findings=()) == replace(other, findings=()) and Counter(one.findings) == Counter(other.findings)
 
 
 class Trial:

@@ -8,7 +8,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import Override
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import Report, SessionStatus, describe, panel_now, read_current, timestamp
+from burnguard.gateway.status import Report, SessionStatus, current_context, describe, read_current, timestamp
 from burnguard.policy import Policy
 from burnguard.store import keys
 
@@ -63,7 +63,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         return Status(
             mode=team.policy.mode,
             blocking=blocking(team.policy),
-            sessions=[describe(panel_now(state, id, policy, now)) for id, _ in sessions],
+            sessions=[describe(current_context(state, id, policy, now)) for id, _ in sessions],
             session_count=recent_sessions.count,
             coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
             not_in_machine_totals=[

@@ -2,9 +2,8 @@
 
 from burnguard import cards
 from burnguard.breaker import standing
-from burnguard.breaker.gauges import Panel
+from burnguard.breaker.context import SessionContext
 from burnguard.events import MINUTE, Verdict
-from burnguard.limits import LIMITS
 from burnguard.reports.history import Data, money
 from burnguard.reports.pace import Forecast, Rate
 from burnguard.text import count, duration, plain
@@ -32,20 +31,12 @@ class Figures(Data):
     forecast: Forecast | None
 
 
-def nearest_limit(panel: Panel) -> Nearest | None:
-    decision = standing.standing(panel)
-    if decision.findings:
-        worst = decision.findings[0]
-        limit, value, stop = worst.limit, worst.value, worst.threshold or None
-    else:
-        # Depth is left out: one sub-agent would put it a third of the way to its limit for good.
-        gauges = [each for each in standing.gauges(panel) if each.stop and each.limit != "depth"]
-        if not gauges:
-            return None
-        gauge = max(gauges, key=lambda each: (each.value / (each.stop or 1), LIMITS[each.limit].scale))
-        limit, value, stop = gauge.limit, gauge.value, gauge.stop
-    level = stop and cards.figure(limit, stop)
-    return Nearest(limit, cards.figure(limit, value), level, decision.verdict, decision.blocked)
+def nearest_limit(context: SessionContext) -> Nearest | None:
+    found = standing.nearest(context)
+    if found is None:
+        return None
+    stop = cards.figure(found.limit, found.threshold) if found.threshold else None
+    return Nearest(found.limit, cards.figure(found.limit, found.value), stop, found.verdict, found.refuses)
 
 
 def line(found: Figures, *, colour: bool) -> str:

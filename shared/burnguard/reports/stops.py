@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Refusal, Session
 from burnguard.breaker.standing import standing
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR, Finding
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import panel_now, read_current
-from burnguard.limits import LIMITS
+from burnguard.gateway.status import current_context, read_current
 from burnguard.reports.status import find_session
 
 
@@ -24,13 +24,13 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
     policy, now = gateway.policy(), gateway.clock()
 
     def of_session(state: State, id: str) -> Stop:
-        panel = panel_now(state, id, policy, now)
-        findings = [f for f in standing(panel).findings if f.refuses or (name and f.verdict == "STOP")]
-        last = state.get(Refusal, "", panel.session.last_refusal)
+        context = current_context(state, id, policy, now)
+        findings = [f for f in standing(context).findings if f.refuses or (name and f.verdict == "STOP")]
+        last = state.get(Refusal, "", context.session.last_refusal)
         # A guard's denial leaves no standing figure, and an old one is not what the person means.
         if last and (name or now - last.at < HOUR):
             findings += (finding for finding in last.findings if finding.limit not in LIMITS and not finding.held)
-        return Stop(id, panel.session.project, tuple(findings))
+        return Stop(id, context.session.project, tuple(findings))
 
     def ask(state: State) -> list[Stop]:
         if refusal := state.get(Refusal, "", name.lower()):

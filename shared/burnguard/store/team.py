@@ -5,6 +5,7 @@ file takes no rule away. Only trusting that exact content lets it stand alone.
 """
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -12,9 +13,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from burnguard.errors import BurnError
 from burnguard.policy import Policy
+from burnguard.policy.merging import MergeRule
 from burnguard.policy.parse import PolicyError, settings
 from burnguard.store import keys
-from burnguard.store.committed import committed
+from burnguard.store.committed import Committed, committed
 from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 
@@ -54,7 +56,7 @@ class Team(NamedTuple):
 _cache: dict[tuple[Path, str], tuple[object, Team]] = {}
 
 
-def team_policy(home: Path, root: str, user: Policy, project: str = "") -> Team:
+def team_policy(home: Path, root: str, user: Policy, limit_rules: Mapping[str, MergeRule], project: str = "") -> Team:
     """`root` is the top of a checkout. Trust belongs to its `project`, which differs only for a linked worktree.
 
     It never raises. The file is read on every call, and parsed and merged when anything has changed.
@@ -72,7 +74,7 @@ def team_policy(home: Path, root: str, user: Policy, project: str = "") -> Team:
         if len(_cache) >= _MAX_PROJECTS:
             _cache.clear()
         own = os.path.realpath(path) == os.path.realpath(home / POLICY_FILE)
-        team = Team(user) if own else _combine(user, path, current, head.content, head.known, trusted)
+        team = Team(user) if own else _combine(user, limit_rules, path, current, head, trusted)
         seen = _cache[home, root] = inputs, team
     return seen[1]
 
@@ -95,21 +97,26 @@ def distrust(home: Path, project: str) -> bool:
 
 
 def _combine(
-    user: Policy, path: str, current: bytes | str | None, head: bytes | str | None, compare: bool, trusted: bool
+    user: Policy,
+    limit_rules: Mapping[str, MergeRule],
+    path: str,
+    current: bytes | str | None,
+    head: Committed,
+    trusted: bool,
 ) -> Team:
     from burnguard.policy.team import Ignored, merge
 
     drift: Drift | None = None
-    if compare and current != head:
-        drift = "uncommitted" if head is None else "deleted" if current is None else "modified"
-    versions = {path: current} if trusted or not drift else {f"{path} as committed": head, path: current}
+    if head.known and current != head.content:
+        drift = "uncommitted" if head.content is None else "deleted" if current is None else "modified"
+    versions = {path: current} if trusted or not drift else {f"{path} as committed": head.content, path: current}
     policy, ignored, errors = user, list[Ignored](), list[str]()
     for name, data in versions.items():
         if isinstance(data, str):
             errors.append(data)
         elif data is not None:
             try:
-                policy, unmet = merge(policy, settings(data, name), trusted=trusted)
+                policy, unmet = merge(policy, settings(data, name), limit_rules, trusted=trusted)
                 ignored += [each for each in unmet if each not in ignored]
             except PolicyError as error:
                 errors.append(str(error))

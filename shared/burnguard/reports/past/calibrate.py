@@ -1,42 +1,21 @@
 """Thresholds that leave room for the user's ordinary sessions, and for no more than that."""
 
-import math
 from collections import defaultdict
-from typing import Any, NamedTuple
 
 import msgspec
 
 from burnguard import cards
-from burnguard.events import DAY, NANOS_PER_USD
+from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits.schema import CalibrationRule, Limit
+from burnguard.events import DAY
 from burnguard.policy import Policy, Thresholds
 from burnguard.reports.history import Data, local_time
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.past.replay import not_replayed, run
 from burnguard.usage.scan import Progress
 
-ENOUGH = 5  # Sessions that show a figure. With fewer, its levels stay.
-OUTLIER = 3  # Times the figure that nine sessions in ten stay within.
-HEADROOM = 1.5
-
-
-class _Rule(NamedTuple):
-    warn: str
-    stop: str
-    lowest: float  # However quiet the past was, a STOP below this would catch ordinary work.
-    least: int = 1  # The smallest figure that counts as showing it.
-    highest: float = math.inf
-
-
-_RULES = {
-    "spawnRate": _Rule("warn", "stop", 10),
-    "fanout": _Rule("warn", "stop", 20),
-    "depth": _Rule("warn", "stop", 3),
-    "sustained": _Rule("warnTokens", "stopTokens", 500_000_000),
-    "unattended": _Rule("warnUsd", "stopUsd", 15),
-    "repeat": _Rule("warn", "stop", 10, least=2, highest=40),
-    "compaction": _Rule("warn", "stop", 5),
-    "sessions": _Rule("warn", "stop", 20),
-}
+ENOUGH = 5  # A limit's levels stay as they are unless this many sessions show its figure.
+OUTLIER = 3  # A peak above this many times the 90th percentile is an outlier.
 
 
 class Levels(Data):
@@ -53,8 +32,8 @@ class Stopped(Data):
 
 class Proposal(Data):
     limit: str
-    sessions: int  # That show this figure.
-    ordinary: float | None  # The highest that is no outlier. None with too few sessions.
+    sessions: int  # How many sessions show this figure.
+    ordinary: float | None  # The highest peak that is not an outlier. None with too few sessions.
     now: Levels
     proposed: Levels
     stopped_now: int
@@ -71,36 +50,39 @@ class Calibration(Data):
 
 
 def calibrate(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Calibration:
+    rules = [(limit, limit.calibration) for limit in LIMITS.values() if limit.calibration]
     levels = msgspec.to_builtins(policy.thresholds)
-    trial = run(history, _measuring(levels), progress)
+    trial = run(history, _warning_of_everything(policy, rules), progress)
     projects = {line.id: line.project for line in trial.timelines()}
     began = {event.session: at for at, event in reversed(history.events)}
     report = Calibration(len(projects), [], {}, not_replayed(history), history.warnings)
-    for limit, rule in _RULES.items():
-        peaks = {id: cards.figure(limit, n) for id, n in trial.peaks.get(limit, {}).items()}
+    for limit, rule in rules:
+        peaks = {id: cards.figure(limit.name, peak) for id, peak in trial.peaks.get(limit.name, {}).items()}
         samples: dict[object, float] = defaultdict(float)
-        for id, peak in peaks.items():  # One storm is many sessions, which would make it look ordinary.
-            key = began[id] // DAY if limit == "sessions" else id
-            samples[key] = max(samples[key], peak)
-        ordinary, now = _ordinary(sorted(samples.values())), Levels(levels[limit][rule.warn], levels[limit][rule.stop])
-        new = now if ordinary is None or now.stop is None else _propose(limit, ordinary, now)
+        for id, peak in peaks.items():
+            sample = began[id] // DAY if rule.one_sample_a_day else id
+            samples[sample] = max(samples[sample], peak)
+        ordinary = _ordinary(sorted(samples.values()))
+        now = Levels(levels[limit.threshold][rule.warn_key], levels[limit.threshold][rule.stop_key])
+        new = now if ordinary is None or now.stop is None else _propose(rule, ordinary, now)
         stopped = [
             Stopped(id, projects[id], local_time(began[id]), peak)
             for id, peak in sorted(peaks.items(), key=lambda each: -each[1])
             if new.stop and peak >= new.stop
         ]
         stopped_now = sum(peak >= now.stop for peak in peaks.values()) if now.stop else 0
-        report.proposals.append(Proposal(limit, len(peaks), ordinary, now, new, stopped_now, stopped))
+        report.proposals.append(Proposal(limit.name, len(peaks), ordinary, now, new, stopped_now, stopped))
         if new != now:
-            report.thresholds[limit] = {rule.warn: new.warn, rule.stop: new.stop}
+            report.thresholds.setdefault(limit.threshold, {}).update({rule.warn_key: new.warn, rule.stop_key: new.stop})
     return report
 
 
-def _measuring(levels: dict[str, Any]) -> Policy:
-    """It warns of every figure, so that the trial notes each one's peak."""
-    lowest = {limit: 1 / NANOS_PER_USD if limit == "unattended" else rule.least for limit, rule in _RULES.items()}
-    probes = {limit: levels[limit] | {rule.warn: lowest[limit], rule.stop: None} for limit, rule in _RULES.items()}
-    return Policy(thresholds=msgspec.convert(probes, Thresholds))
+def _warning_of_everything(policy: Policy, rules: list[tuple[Limit, CalibrationRule]]) -> Policy:
+    """A trial notes a figure only when it gets a verdict, so this policy warns at the smallest figure of each limit."""
+    levels = msgspec.to_builtins(policy.thresholds)
+    for limit, rule in rules:
+        levels[limit.threshold] |= {rule.warn_key: rule.smallest_figure, rule.stop_key: None}
+    return Policy(thresholds=msgspec.convert(levels, Thresholds))
 
 
 def _ordinary(peaks: list[float]) -> float | None:
@@ -110,9 +92,8 @@ def _ordinary(peaks: list[float]) -> float | None:
     return max(peak for peak in peaks if peak <= usual * OUTLIER)
 
 
-def _propose(limit: str, ordinary: float, now: Levels) -> Levels:
-    rule = _RULES[limit]
-    stop = min(max(rule.lowest, _above(ordinary if limit == "depth" else ordinary * HEADROOM)), rule.highest)
+def _propose(rule: CalibrationRule, ordinary: float, now: Levels) -> Levels:
+    stop = min(max(rule.lowest_stop, _above(ordinary * rule.headroom)), rule.highest_stop)
     warn = min(max(_above(ordinary), int(stop // 2)), stop - 1)
     return Levels(now.warn and warn, stop)
 

@@ -1,6 +1,7 @@
 """Where a policy would have stopped the sessions in the user's history, and what was spent after that."""
 
 from burnguard import hosts
+from burnguard.breaker.limits import local_compute, plan, repeat, unattended
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
 from burnguard.reports.history import Data
@@ -57,11 +58,11 @@ def after(line: Timeline) -> SpentAfterStop:
 
 
 def not_replayed(history: HistoryEvents) -> dict[str, str]:
-    reasons = {"localCompute": "transcripts do not show calls in flight"}
+    reasons = {local_compute.CONCURRENT.threshold: "transcripts do not show calls in flight"}
     kept = {host.name: host.history for host in hosts.manifests() if host.history}
     if blind := [host for host in history.hosts if not kept[host].has_plan_windows]:
-        reasons["plan"] = f"no plan figures in the transcripts of {', '.join(blind)}"
+        reasons[plan.PERCENT.name] = f"no plan figures in the transcripts of {', '.join(blind)}"
     if blind := [host for host in history.hosts if not kept[host].has_tool_calls]:
-        reasons["repeat"] = f"calls are not compared for {', '.join(blind)}"
-        reasons["unattended"] = f"every prompt counts as typed for {', '.join(blind)}"
+        reasons[repeat.NAME] = f"calls are not compared for {', '.join(blind)}"
+        reasons[unattended.NAME] = f"every prompt counts as typed for {', '.join(blind)}"
     return reasons

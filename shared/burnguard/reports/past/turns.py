@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard import hosts
-from burnguard.breaker.loops import LAST_CALLS
+from burnguard.breaker.limits.repeat import LAST_CALLS
 from burnguard.guards.action import ActionContext, Effect, Shell
 from burnguard.policy import Policy
 from burnguard.store.home import state_dir

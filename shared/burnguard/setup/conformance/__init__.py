@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from burnguard.errors import BurnError
 from burnguard.gateway.status import Report
-from burnguard.limits import LIMITS
 from burnguard.setup.conformance.doors import DOORS, load
 from burnguard.setup.conformance.runaways import RUNAWAYS, Runaway
 from burnguard.setup.conformance.stage import Stage, throwaway
@@ -40,7 +39,7 @@ def _result(name: str, runaway: Runaway) -> Result:
     kind = load(name)
     if runaway.needs not in kind.SEES:
         return Result(name, runaway.name, ok=True, applies=False)
-    expected = Steps(runaway.warn, None if runaway.limits[0] in kind.ONLY_WARNS else runaway.stop)
+    expected = Steps(runaway.warn, None if runaway.name in kind.ONLY_WARNS else runaway.stop)
     with throwaway({"mode": "enforce", **runaway.policy}) as stage:
         try:
             seen, problem = _play(runaway, stage, name)
@@ -51,7 +50,7 @@ def _result(name: str, runaway: Runaway) -> Result:
 
 def _play(runaway: Runaway, stage: Stage, door: str) -> tuple[Steps, str]:
     """Only what the door itself answers counts, and it must name the limit that this runaway is about."""
-    titles, warned = [LIMITS[limit].title for limit in runaway.limits], None
+    titles, warned = [limit.title for limit in runaway.limits], None
     for step, answer in runaway.play(load(door)(stage)):
         if answer.refused:
             named = all(f"STOP: {title}" in answer.words for title in titles)

@@ -8,7 +8,7 @@ from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Sta
 
 class Client(DoorClient):
     SEES = ("spawns", "depth", "usage")
-    ONLY_WARNS = ("unattended",)
+    ONLY_WARNS = ("dollars",)
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         super().__init__(stage, session)

@@ -28,7 +28,7 @@ class _CollectedNotices(Notices):
 
 class Client(DoorClient):
     SEES = ("spawns", "depth", "usage", "repeats")
-    ONLY_WARNS = ("unattended", "repeat")  # It sees no prompts and no tool calls.
+    ONLY_WARNS = ("dollars", "repeat")  # It sees no prompts and no tool calls.
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         super().__init__(stage, session)

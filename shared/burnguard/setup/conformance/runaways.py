@@ -4,6 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from burnguard.breaker.limits import (
+    compaction,
+    depth,
+    fanout,
+    plan,
+    repeat,
+    sessions,
+    spawn_rate,
+    sustained,
+    unattended,
+)
+from burnguard.breaker.limits.schema import Limit
 from burnguard.setup.conformance.doors import load
 from burnguard.setup.conformance.stage import MODEL, Activity, DoorAnswer, DoorClient
 
@@ -14,7 +26,7 @@ class Runaway(NamedTuple):
     name: str
     story: str
     needs: Activity
-    limits: tuple[str, ...]  # The first one warns, and the refusal names them all.
+    limits: tuple[Limit, ...]  # The first one warns, and the refusal names them all.
     warn: int | None
     stop: int
     play: Callable[[DoorClient], Steps]
@@ -97,18 +109,20 @@ RUNAWAYS = (
         "storm",
         "42 spawns, one every 171 s, with an ordinary event every 30 s",
         needs="spawns",
-        limits=("fanout",),
+        limits=(fanout.LIMIT,),
         warn=24,
         stop=41,
         play=partial(_spawns, count=42, every=171),
     ),
-    Runaway("burst", "20 spawns, one a second", "spawns", ("spawnRate",), 8, 16, partial(_spawns, count=20, every=1)),
-    Runaway("depth", "each child spawns a child", "depth", ("depth",), None, 3, _nest),
+    Runaway(
+        "burst", "20 spawns, one a second", "spawns", (spawn_rate.LIMIT,), 8, 16, partial(_spawns, count=20, every=1)
+    ),
+    Runaway("depth", "each child spawns a child", "depth", (depth.LIMIT,), None, 3, _nest),
     Runaway(
         "grind",
         "250M tokens a call; the WARN comes after the call shown",
         needs="usage",
-        limits=("sustained",),
+        limits=(sustained.LIMIT,),
         warn=14,
         stop=21,
         play=partial(_spend, tokens=250_000_000),
@@ -118,7 +132,7 @@ RUNAWAYS = (
         "mixed",
         "the storm, with 125M tokens a spawn through another door; spawn 41 sees both",
         needs="spawns",
-        limits=("fanout", "sustained"),
+        limits=(fanout.LIMIT, sustained.LIMIT),
         warn=24,
         stop=41,
         play=_two_doors,
@@ -127,21 +141,21 @@ RUNAWAYS = (
         "dollars",
         "$5 a call with nobody typing; the WARN comes after the call shown",
         needs="usage",
-        limits=("unattended",),
+        limits=(unattended.LIMIT,),
         warn=5,
         stop=11,
         play=partial(_spend, tokens=500_000),
         policy={"prices": {MODEL: {"input": 10, "output": 10}}},
         warns_after=True,
     ),
-    Runaway("repeat", "one call with one result, over and over", "repeats", ("repeat",), 5, 10, _repeat),
-    Runaway("compact", "a compaction every 50 s", "compactions", ("compaction",), 3, 5, _compact),
-    Runaway("sessions", "a new session every 5 s", "sessions", ("sessions",), 10, 20, _sessions),
+    Runaway("repeat", "one call with one result, over and over", "repeats", (repeat.LIMIT,), 5, 10, _repeat),
+    Runaway("compact", "a compaction every 50 s", "compactions", (compaction.LIMIT,), 3, 5, _compact),
+    Runaway("sessions", "a new session every 5 s", "sessions", (sessions.LIMIT,), 10, 20, _sessions),
     Runaway(
         "plan",
         "the percent of a five-hour window, with stopPercent set to 95",
         needs="plan",
-        limits=("plan",),
+        limits=(plan.PERCENT,),
         warn=80,
         stop=95,
         play=_plan,

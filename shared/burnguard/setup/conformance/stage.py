@@ -69,7 +69,7 @@ class DoorClient:
     """Stands in for one session of a host or another client. It needs only the methods for the activities in SEES."""
 
     SEES: tuple[Activity, ...] = ()
-    ONLY_WARNS: tuple[str, ...] = ()  # Limits that this door knows too little to stop at.
+    ONLY_WARNS: tuple[str, ...] = ()  # Runaways that this door knows too little to stop at.
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         self.stage, self.session = stage, session or stage.new_id()

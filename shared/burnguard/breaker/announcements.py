@@ -1,0 +1,52 @@
+"""Announce each level of a limit once: whether a finding is news, and the memory of what has been said."""
+
+from burnguard import events as e
+from burnguard.breaker.context import SessionContext, is_hooked
+from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE, Limit
+from burnguard.breaker.pieces import Session
+
+
+def level(finding: e.Finding) -> int:
+    """1 for a WARN, 2 for a STOP that refuses nothing, and 3 for one that does."""
+    return e.SEVERITY[finding.verdict] + finding.refuses
+
+
+def is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool:
+    limit = LIMITS.get(finding.limit)
+    if limit is None:
+        return not finding.lifted  # A guard's rulings are each about a different action.
+    if limit.is_news and (news := limit.is_news(context, event, finding)) is not None:
+        return news
+    return level(finding) > context.session.announced.get(_key(event, finding), 0)
+
+
+def note(session: Session, event: e.Event, decision: e.Decision) -> None:
+    if not (session.announced or decision.findings):
+        return
+    said = {_key(event, finding): finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
+    proxied, hooked = isinstance(event, e.Call) and event.source == "proxy", is_hooked(session)
+    for key in session.announced.keys() - said.keys():
+        limit = LIMITS.get(key.partition(" ")[0])
+        if not (limit and limit.warns_again):
+            continue
+        # Without hooks, the proxy's requests are the only events that limits on tool calls are read for.
+        if isinstance(event, EVENTS_IN_SCOPE[limit.stops]) or (proxied and not hooked and limit.stops == "tools"):
+            del session.announced[key]
+    for key, finding in said.items():
+        if proxied and hooked and finding.verdict == "WARN" and LIMITS[finding.limit].stops == "work":
+            continue  # The proxy cannot tell the agent, so this is still news at the next hook.
+        # When an override ends, the refusal that follows is announced as a new STOP.
+        before = 0 if finding.lifted else session.announced.get(key, 0)
+        session.announced[key] = max(level(finding), before)
+
+
+def forget(session: Session, limit: Limit) -> None:
+    session.announced = {key: said for key, said in session.announced.items() if key.partition(" ")[0] != limit.name}
+
+
+def _key(event: e.Event, finding: e.Finding) -> str:
+    """The key for announcing once: the limit's name, then the agent or plan window if each has its own warning."""
+    subject_of = LIMITS[finding.limit].announced_for_each
+    subject = subject_of(event, finding) if subject_of else ""
+    return f"{finding.limit} {subject}" if subject else finding.limit

@@ -1,0 +1,55 @@
+"""The limits. Each is described in full by its own module; `schema.Limit` says what a description holds."""
+
+from burnguard.breaker.limits import (
+    compaction,
+    day_budget,
+    depth,
+    fanout,
+    local_compute,
+    plan,
+    repeat,
+    run_allowance,
+    session_budget,
+    sessions,
+    spawn_rate,
+    sustained,
+    unattended,
+)
+
+# Findings that are equally severe are listed in this order.
+_TABLE = (
+    run_allowance.SPAWNS,
+    spawn_rate.LIMIT,
+    fanout.LIMIT,
+    depth.LIMIT,
+    run_allowance.TOKENS,
+    sustained.LIMIT,
+    run_allowance.USD,
+    unattended.LIMIT,
+    session_budget.TOKENS,
+    session_budget.USD,
+    day_budget.TOKENS,
+    day_budget.USD,
+    repeat.LIMIT,
+    compaction.LIMIT,
+    sessions.LIMIT,
+    local_compute.CONCURRENT,
+    local_compute.OCCUPIED,
+    plan.PERCENT,
+    plan.RISE,
+)
+
+LIMITS = {limit.name: limit for limit in _TABLE}
+MERGE_RULES = {f"{limit.section}.{key}": rule for limit in _TABLE for key, rule in limit.keys.items()}
+
+# Views of the table, so that an event costs nothing for the limits that ignore it.
+JUDGED_BY = {
+    kind: [limit for limit in _TABLE if kind in limit.judged_events]
+    for kind in {kind for limit in _TABLE for kind in limit.judged_events}
+}
+OBSERVERS = {
+    kind: [limit.observers[kind] for limit in _TABLE if kind in limit.observers]
+    for kind in {kind for limit in _TABLE for kind in limit.observers}
+}
+AFTER_DECISION = [(limit.name, limit.after_decision) for limit in _TABLE if limit.after_decision]
+RESET_BY_PROMPT = [limit for limit in _TABLE if limit.reset_by_prompt]

@@ -1,0 +1,85 @@
+"""The user's caps on one session, in tokens and in dollars."""
+
+from collections.abc import Iterable
+
+from burnguard.breaker import series, totals
+from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker.limits import shared
+from burnguard.breaker.limits.schema import (
+    IN_DOLLARS,
+    IN_TOKENS,
+    Gauge,
+    Limit,
+    budget_gauge,
+)
+from burnguard.breaker.pieces import (
+    Session,
+)
+from burnguard.breaker.state import State
+from burnguard.policy.merging import LOWER_WINS
+
+_OUTPUT_FLOOR = "sessionOutput"  # Stored in `Session.floors`.
+
+
+def tokens_used(state: State, id: str, session: Session) -> int:
+    return series.since(state, id, totals.SESSION_TOKENS, None, session.floors.get(TOKENS.name))
+
+
+def output_used(session: Session) -> int:
+    """The part of `tokens_used` that is output."""
+    return max(0, session.output - session.floors.get(_OUTPUT_FLOOR, 0))
+
+
+def nanos_used(session: Session) -> int:
+    return max(0, session.nanos - session.floors.get(USD.name, 0))
+
+
+def _token_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    if (cap := context.policy.budget.session_tokens) is None:
+        return ()
+    return (budget_gauge(TOKENS.name, tokens_used(context.state, context.id, context.session), cap, attempt.tokens),)
+
+
+def _dollar_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    if (cap := IN_DOLLARS.whole(context.policy.budget.session_usd)) is None:
+        return ()
+    return (budget_gauge(USD.name, nanos_used(context.session), cap, attempt.nanos),)
+
+
+def _reset_tokens(state: State, id: str, session: Session, now: int) -> None:
+    session.floors[TOKENS.name] = series.since(state, id, totals.SESSION_TOKENS, None)
+    session.floors[_OUTPUT_FLOOR] = session.output
+
+
+def _reset_dollars(state: State, id: str, session: Session, now: int) -> None:
+    session.floors[USD.name] = session.nanos
+
+
+TOKENS: Limit = Limit(
+    name="sessionTokens",
+    title="session budget",
+    unit=IN_TOKENS,
+    after_figure="tokens",
+    gauges=_token_gauges,
+    stops="work",
+    opt_in=True,
+    blind_spot=shared.needs_usage,
+    reset=_reset_tokens,
+    resume_option="--reset",
+    section="budget",
+    keys={"sessionTokens": LOWER_WINS},
+)
+USD: Limit = Limit(
+    name="sessionUsd",
+    title="session budget",
+    unit=IN_DOLLARS,
+    after_figure="at list prices",
+    gauges=_dollar_gauges,
+    stops="work",
+    opt_in=True,
+    blind_spot=shared.needs_prices,
+    reset=_reset_dollars,
+    resume_option="--reset",
+    section="budget",
+    keys={"sessionUsd": LOWER_WINS},
+)

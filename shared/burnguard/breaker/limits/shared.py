@@ -1,0 +1,58 @@
+"""Parts that several limits have in common."""
+
+from burnguard.breaker import series
+from burnguard.breaker.context import SessionContext
+from burnguard.breaker.limits.schema import Gauge, Reset
+from burnguard.breaker.pieces import Machine, Session
+from burnguard.breaker.state import State
+from burnguard.events import Coverage, Finding
+from burnguard.policy.merging import LOWER_WINS
+
+WARN_AND_STOP = {"warn": LOWER_WINS, "stop": LOWER_WINS}
+
+
+def reset_session_count(limit: str, total: str) -> Reset:
+    """A reset notes where the total stands, as the limit's floor. The limit then counts only what is above it."""
+
+    def reset(state: State, id: str, session: Session, now: int) -> None:
+        session.floors[limit] = series.since(state, id, total, None)
+
+    return reset
+
+
+def reset_machine_count(limit: str, total: str) -> Reset:
+    def reset(state: State, id: str, session: Session, now: int) -> None:
+        state.edit(Machine).floors[limit] = series.since(state, "", total, None)
+
+    return reset
+
+
+def start_new_epoch(limit: str) -> Reset:
+    """For a limit with a piece for each agent. Pieces of an older epoch count as empty, so none has to be visited."""
+
+    def reset(state: State, id: str, session: Session, now: int) -> None:
+        session.floors[limit] = session.floors.get(limit, 0) + 1
+
+    return reset
+
+
+def as_last_stopped(last: Finding | None, stop: int | None) -> list[Gauge]:
+    """How a limit stands whose figure belongs to one request: that figure, beside today's level."""
+    return [Gauge(last.limit, last.value, None, stop, subject=last.subject)] if last else []
+
+
+def needs_spawns(context: SessionContext, coverage: Coverage) -> str:
+    return "sub-agents are not reported" if coverage.spawns == "missing" else ""
+
+
+def needs_usage(context: SessionContext, coverage: Coverage) -> str:
+    return "token usage is not reported" if coverage.usage == "missing" and not context.session.estimated else ""
+
+
+def needs_prices(context: SessionContext, coverage: Coverage) -> str:
+    unpriced = context.session.unpriced > 0 and not context.session.nanos
+    return needs_usage(context, coverage) or ("the model has no known price" if unpriced else "")
+
+
+def needs_hooks(context: SessionContext, coverage: Coverage) -> str:
+    return "" if coverage.prompts else "no hook sees the session"

@@ -1,0 +1,44 @@
+"""The running totals that limits read: of a session, of the machine, and of a `burn run` job.
+
+The strings here are stored in checkpoints, so they never change.
+"""
+
+from burnguard.breaker import series
+from burnguard.breaker.pieces import Charge, Job, Reservation
+from burnguard.breaker.state import State
+from burnguard.events import MINUTE
+
+# A session's series, by its active clock.
+SESSION_SPAWNS = "spawns"
+SESSION_TOKENS = "tokens"
+# The machine's series, by the minute of wall time.
+MACHINE_TOKENS = "dayTokens"
+MACHINE_NANOS = "dayUsd"
+# The keys of `Job.spent`.
+JOB_SPAWNS = "runSpawns"
+JOB_TOKENS = "runTokens"
+JOB_NANOS = "runUsd"
+
+
+def add_spend(state: State, session: str, charge: Charge, tokens: int, nanos: int) -> None:
+    """Count a model call. Negative amounts take it back."""
+    series.add(state, session, SESSION_TOKENS, charge.clock, tokens)
+    if charge.counted_elsewhere:
+        return
+    minute = charge.at - charge.at % MINUTE
+    series.add(state, "", MACHINE_TOKENS, minute, tokens)
+    series.add(state, "", MACHINE_NANOS, minute, nanos)
+    if charge.job:
+        _add_to_job(state, charge.job, JOB_TOKENS, tokens)
+        _add_to_job(state, charge.job, JOB_NANOS, nanos)
+
+
+def add_spawn(state: State, session: str, reservation: Reservation, sign: int) -> None:
+    series.add(state, session, SESSION_SPAWNS, reservation.clock, sign)
+    if reservation.job:
+        _add_to_job(state, reservation.job, JOB_SPAWNS, sign)
+
+
+def _add_to_job(state: State, job: str, key: str, amount: int) -> None:
+    spent = state.edit(Job, "", job).spent
+    spent[key] = spent.get(key, 0) + amount
