@@ -11,8 +11,7 @@ from typing import Any
 from burnguard.gateway import shared
 from burnguard.guards.project import checkout
 from burnguard.hook import handler
-from burnguard.hook.contract import TIMEOUT, Request
-from burnguard.hosts.claude import hook as claude
+from burnguard.hook.contract import TIMEOUT, Request, load_host
 from burnguard.integrations import needs
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
@@ -20,7 +19,8 @@ from burnguard.threads import in_thread
 with needs("claude-agent-sdk"):
     from claude_agent_sdk import HookMatcher
 
-_EVENTS = [event for event in claude.EVENTS if not event.startswith("Session")]  # The SDK has no callback for those.
+_HOST = load_host("claude")
+_EVENTS = [event for event in _HOST.EVENTS if not event.startswith("Session")]  # The SDK has no callback for those.
 _log = logging.getLogger("burnguard")
 
 
@@ -39,7 +39,7 @@ def burn_hooks(
             "BURN_HOME": str(gateway.home),
         }
         request = Request.of(json.dumps(payload).encode(), env, os.getcwd(), (), gateway, via="sdk", later=_later)
-        reply = json.loads(handler.serve(claude.NAME, request).stdout or "{}")
+        reply = json.loads(handler.serve(_HOST.NAME, request).stdout or "{}")
         if card := reply.get("systemMessage") or reply.get("reason"):
             _log.warning("%s", card)
         return reply
@@ -51,7 +51,7 @@ def burn_hooks(
     merged = {event: list(matchers) for event, matchers in (hooks or {}).items()}
     for event in _EVENTS:
         matcher = HookMatcher(hooks=[callback], timeout=TIMEOUT)
-        if closed and event in claude.GATES:
+        if closed and event in _HOST.GATES:
             matcher.on_failure = "block"
         merged.setdefault(event, []).append(matcher)
     return merged

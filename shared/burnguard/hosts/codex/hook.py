@@ -43,12 +43,12 @@ class _Payload(HookFields):
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
     name, agent = given.tool_name, given.agent_id or ""
-    # A tool's name follows its namespace with nothing between.
+    # A namespace is joined to a tool's name with no separator, as in `collaborationspawn_agent`.
     spawns = name == "Agent" or (name.endswith("spawn_agent") and not name.startswith("mcp__"))
     events: list[e.AnyEvent] = []
     tool, id = None, given.tool_use_id or ""
     match event:
-        case "PreToolUse" if given.review_only:  # Nothing runs after it, so it must use up neither a spawn nor the id.
+        case "PreToolUse" if given.review_only:  # The tool will not run, so this takes no spawn and no call id.
             tool, id = ToolUse(name, None, _actions(given), again=True), ""
         case "PreToolUse":
             events += [e.AgentStart(agent=agent)] if agent else []

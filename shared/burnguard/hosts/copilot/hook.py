@@ -111,7 +111,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 
 
 def reply(event: str, answer: Answer) -> Reply:
-    """A progress line is its only way to the person alone."""
+    """A progress line is the only way to tell the person something without telling the model."""
     fields = {"additionalContext": answer.model if event in _TAKES_CONTEXT else ""}
     if answer.refuse:
         fields = {"permissionDecision": "deny", "permissionDecisionReason": answer.model}
@@ -124,12 +124,12 @@ def effect_of(name: str) -> Effect:
 
 
 def _root(given: _Payload, request: Request) -> str:
-    """In a nested sub-agent's start, `sessionId` is an id that appears nowhere else."""
+    """The root's session. `sessionId` will not do: when a nested sub-agent starts, it is an id seen nowhere else."""
     if given.agent_id and given.transcript_path:
         return os.path.basename(os.path.dirname(given.transcript_path))
     if not (parent := given.parent_agent_id):
         return given.session_id
-    with suppress(BurnError, OSError):  # The decision that follows reports a store that cannot be read.
+    with suppress(BurnError, OSError):  # If the store cannot be read, the decision that follows says so.
         if alias := request.gateway.read(lambda state: state.get(Alias, "", parent)):
             return alias.root
     return parent

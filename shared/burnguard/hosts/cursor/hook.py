@@ -147,7 +147,7 @@ def _actions(name: str, arguments: object) -> list[Action]:
     given = convert(arguments or {}, dict[str, Any])
     if name == "Delete":
         return actions.delete(given.get("file_path") or given.get("path"))
-    if name == "Grep":  # Unlike Claude Code's, it shows lines unless told otherwise.
+    if name == "Grep":  # It shows the matching lines unless it is told otherwise.
         given = {**given, "output_mode": given.get("output_mode") or "content"}
     return actions.of_common_tool({"Shell": "Bash", "StrReplace": "Edit"}.get(name, name), given)
 

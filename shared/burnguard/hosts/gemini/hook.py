@@ -107,7 +107,7 @@ def reply(event: str, answer: Answer) -> Reply:
         fields |= {"decision": "deny", "reason": answer.model}
     elif answer.model and event in _TAKES_CONTEXT:
         fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
-    if answer.end_turn:  # It takes the place of the reason, so the model may read it.
+    if answer.end_turn:  # `stopReason` replaces the reason, so it must be fit for the model to read.
         fields |= {"continue": False, "stopReason": answer.model}
     return Reply.of(fields)
 
@@ -133,7 +133,7 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
 
 
 def _usage(payload: dict[str, Any]) -> e.Usage | None:
-    """Only this shows the attempts that are retried in silence. Each chunk repeats the figures so far."""
+    """A response's usage, from its last chunk. Unlike the transcript, this also shows silent retries."""
     from burnguard.usage.responses import tokens_of
 
     match payload:

@@ -95,7 +95,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[start])
         case "subagent_stop":
             return replace(hook, events=[e.AgentStop(agent=child)])
-        case "pre_llm_call":  # Once a turn, whatever its name says.
+        case "pre_llm_call":  # Despite its name, this fires once a turn.
             automatic = str(extra.user_message).startswith(MANIFEST.automatic_prompts)
             person = extra.platform not in ("subagent", "cron") and not automatic
             prompt = e.Prompt(id=extra.turn_id or "", person=person)

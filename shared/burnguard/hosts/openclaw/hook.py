@@ -43,7 +43,7 @@ class _Session(Struct):
     id: str | None = None
     workspace: str | None = None
     child: bool = False
-    response: str = ""  # The model's last one.
+    response: str = ""  # The id of the model's last response.
     counted: bool = False  # A response in this run had its own usage.
 
 
@@ -82,7 +82,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     name = session.key if child else session.id or session.key
     hook = Hook(name, cwd=session.workspace or "", unheard=event != "before_prompt_build")
     match event:
-        case "before_tool_call" | "after_tool_call" if what.tool_name != "tool_call":  # What it calls has its own.
+        case "before_tool_call" | "after_tool_call" if what.tool_name != "tool_call":  # It only wraps another call.
             workspace = request.folder(session.workspace or "~/.openclaw/workspace")
             cwd = request.folder(workspace, what.params.get("workdir"))
             id = f"{given.run} {session.response} {what.tool_call_id}" if what.tool_call_id else ""
@@ -115,7 +115,7 @@ reply = shim_reply
 
 def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
     name, effect = what.tool_name, _EFFECTS.get(what.tool_name, "other")
-    name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # That joins a server and tool.
+    name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # `__` marks an MCP tool.
     result = what.result if isinstance(what.result, dict) else {}
     if name == _SPAWN:
         failed = what.error or (result.get("details") or {}).get("status") in ("error", "forbidden")

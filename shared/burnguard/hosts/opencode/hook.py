@@ -1,4 +1,4 @@
-"""OpenCode, through `plugin.js`. That adds each session's parents, and the response under way."""
+"""OpenCode, through `plugin.js`, which adds to each event the session's parents and the response under way."""
 
 from typing import Any
 
@@ -62,7 +62,7 @@ class _Text(Struct):
 class _Output(Struct):
     args: Any = None
     output: Any = None
-    content: Any = None  # An MCP tool's.
+    content: Any = None  # An MCP tool's result.
     parts: list[_Text] = []
 
 

@@ -24,7 +24,7 @@ _TIMING_BYTES = 64  # Results that differ only in their timings are about as lon
 _LONGEST_COMMAND = 20_000
 
 
-class Use(Struct, gc=False):
+class PastCall(Struct, gc=False):
     """A tool call. Its digest is Python's own keyed hash, which means nothing outside this process."""
 
     name: str
@@ -36,7 +36,7 @@ class Use(Struct, gc=False):
 class Turn(Struct):
     response: Response
     typed: bool | None  # None if no prompt came before it.
-    uses: list[Use]
+    uses: list[PastCall]
 
 
 class ThreadTurns(Struct):
@@ -47,10 +47,10 @@ class ThreadTurns(Struct):
     inner: list[tuple[Thread, "ThreadTurns"]] = []  # Of the sub-agents that share its file.
 
 
-class _Held(Struct):
-    """A recent call, with what is worked out only if it turns out to be near a repeat."""
+class _RecentCall(Struct):
+    """A call with its command and output, which are examined only if a call near it turns out to be a repeat."""
 
-    use: Use
+    use: PastCall
     command: str
     output: Raw | None
 
@@ -77,7 +77,7 @@ def _any_of(texts: tuple[str, ...]) -> bytes:
 
 
 def read_turns(host: str, path: str, advance: Callable[[int], None]) -> ThreadTurns:
-    """Raises OSError."""
+    """Read a whole transcript, and tell `advance` how many bytes each step took. Raises OSError."""
     cursor, collector = Cursor(), _TurnCollector(host, extract := Extract(steps=[], bodies=True))
     inner: dict[str, _TurnCollector] = {}
     while not cursor.stamp:
@@ -100,7 +100,7 @@ class _TurnCollector:
         self.parsed = ThreadTurns([], extract)
         self._host, self._typed = _host_rules(host), list[bool]()
         self._calls: dict[str, Step] = {}
-        self._recent: deque[_Held] = deque(maxlen=LAST_CALLS)
+        self._recent: deque[_RecentCall] = deque(maxlen=LAST_CALLS)
 
     def take(self, step: Step | Response) -> None:
         turns = self.parsed.turns
@@ -118,13 +118,13 @@ class _TurnCollector:
             if step.child:
                 self.parsed.children.add(step.child)
 
-    def _use(self, call: Step, output: Raw | None) -> Use:
+    def _use(self, call: Step, output: Raw | None) -> PastCall:
         if not (self._host.effect_of and call.body):
-            return Use(call.tool)
+            return PastCall(call.tool)
         effect = "edit" if call.edits else self._host.effect_of(call.tool)
-        use = Use(call.tool, _digest(call.tool, call.body), mcp_effect(call.tool) if effect == "other" else effect)
-        last = next((held for held in reversed(self._recent) if held.use.digest == use.digest), None)
-        self._recent.append(_Held(use, call.command, output))
+        use = PastCall(call.tool, _digest(call.tool, call.body), mcp_effect(call.tool) if effect == "other" else effect)
+        last = next((recent for recent in reversed(self._recent) if recent.use.digest == use.digest), None)
+        self._recent.append(_RecentCall(use, call.command, output))
         if last is None or use.effect in ("wait", "poll"):
             return use
         again = _same_result(self._host.timings, last.output, output)
@@ -132,9 +132,9 @@ class _TurnCollector:
         use.result = last.use.result + (not again)
         if again:
             self.parsed.loops = True
-            for held in self._recent:  # It is no loop if it only waits, or if the shell edited something between.
-                if held.command:
-                    held.use.effect, held.command = _shell_effect(held.command, self.parsed.extract.project), ""
+            for recent in self._recent:  # It is no loop if it only waits, or if the shell edited something between.
+                if recent.command:
+                    recent.use.effect, recent.command = _shell_effect(recent.command, self.parsed.extract.project), ""
         return use
 
 
