@@ -23,6 +23,16 @@ FILES = """
 """
 
 
+def labelled_commands():
+    """The commands in cases/, by their heading: a verdict and a rule."""
+    groups = {}
+    for file in sorted(Path(__file__).parent.glob("cases/shell*.txt")):
+        for section in file.read_text(encoding="utf-8").split("\n## ")[1:]:
+            heading, *lines = section.splitlines()
+            groups[heading] = [line.replace("⏎", "\n") for line in lines if line]
+    return groups
+
+
 class World:
     def __init__(self, home):
         self.home = Path(home).resolve()

@@ -6,7 +6,8 @@ import re
 import shlex
 from functools import cache
 
-from burnguard.guards.shell import command, inline, interpreters
+from burnguard.guards.shell import command, git, inline, interpreters
+from tests.guards.world import labelled_commands
 
 
 def choices(text):
@@ -21,7 +22,7 @@ COMMON = {
         ¦ \x00 ¦ ~/.burn ¦ .claude/settings.json ¦ a.txt/b ¦ @path@/@path@ ¦ @path@@path@ ¦ @long@"""
     ),
     "long": ["x" * 300, "a/" * 80, "../" * 80, "", "\ud800", "\0", "9" * 5000, "²", "\U0010ff00", "\U0010ff101"],
-    "name": choices("a ¦ b ¦ bad ¦ home ¦ fs ¦ os"),
+    "name": choices("a ¦ a ¦ a ¦ b ¦ home"),
 }
 SHELL = COMMON | {
     "start": choices(
@@ -54,7 +55,7 @@ SHELL = COMMON | {
     ),
 }
 _SCRIPT = COMMON | {
-    "start": choices("@statement@ ¦ @statement@; @start@ ¦ @statement@⏎@start@ ¦ @statement@⏎@start@"),
+    "start": choices("@statement@ ¦ @statement@; @start@ ¦ @statement@⏎@start@ ¦ @name@ = @value@⏎@start@"),
     "call": choices(
         """@function@(@arguments@) ¦ @function@() ¦ @module@.@function@(@arguments@) ¦ @value@.@function@(@arguments@)
         ¦ @value@.@function@() ¦ @value@(@arguments@)"""
@@ -130,10 +131,12 @@ def generate(grammar, chance, symbol="start", depth=0):
             name = chance.choice([*command._PROGRAMS, *["git"] * 40])
             module = inspect.getmodule(command._PROGRAMS[name])
             known = _words_in(interpreters if module is command else module)
+            spelling = chance.choice(["{}"] * 12 + ["{}2", "{}.exe", "{}.", "./{}", "{}" + "1" * 70 + "x"])
             count = chance.randrange(6) * (depth < 8)
-            return " ".join(
-                [name, *(chance.choice(known) if chance.random() < 0.6 else more("word") for _ in range(count))]
-            )
+            args = [chance.choice(known) if chance.random() < 0.6 else more("word") for _ in range(count)]
+            if name == "git":
+                args.insert(chance.choice((0, 0, 0, 2)), chance.choice([*git._DISCARDS, *git._OTHERS, *git._VALUED]))
+            return " ".join([spelling.format(name), *args])
         case "function":
             return chance.choice(_words_in(inline))
         case "quoted":
@@ -169,7 +172,23 @@ def running(interpreter, code, chance):
 
 def one_liner(chance, interpreter=None):
     interpreter = interpreter or chance.choice(list(SCRIPTS))
-    return running(interpreter, damaged(generate(SCRIPTS[interpreter], chance), chance), chance)
+    code = f"{generate(SCRIPTS[interpreter], chance)}\nopen(a)"  # A script without such a call is not even parsed.
+    return running(interpreter, damaged(code, chance), chance)
+
+
+@cache
+def _examples():
+    return [line.split(" ") for lines in labelled_commands().values() for line in lines]
+
+
+def changed_example(chance):
+    """A labelled command with some words dropped or replaced. These reach options that chance alone seldom combines."""
+    words = list(chance.choice(_examples()))
+    for _ in range(chance.choice((1, 1, 2, 3))):
+        at = chance.randrange(len(words) + 1)
+        new = chance.choice(([], [generate(SHELL, chance, "word", 4)], [chance.choice(chance.choice(_examples()))]))
+        words[at : at + chance.choice((0, 1, 1, 99))] = new
+    return " ".join(words)
 
 
 def command_line(chance):

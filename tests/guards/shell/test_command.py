@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -7,20 +6,10 @@ from hypothesis import strategies as st
 
 from burnguard.guards import apart
 from burnguard.guards.shell import limits
-from tests.guards.world import World
+from tests.guards.world import World, labelled_commands
 from tests.helpers import CAPTURES
 
-
-def labelled():
-    groups = {}
-    for file in sorted(Path(__file__).parent.parent.glob("cases/shell*.txt")):
-        for section in file.read_text(encoding="utf-8").split("\n## ")[1:]:
-            heading, *lines = section.splitlines()
-            groups[heading] = [line.replace("⏎", "\n") for line in lines if line]
-    return groups
-
-
-GROUPS = labelled()
+GROUPS = labelled_commands()
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +66,11 @@ def test_what_may_stall_the_parser_is_judged_in_another_process(shared_world, mo
     monkeypatch.setattr(apart, "SECONDS", 0.001)
     assert shared_world.rules(f"{filler}; git status") == ["shell.unparsed"]
     assert shared_world.rules(f"{filler}; ls") == []
+
+
+@pytest.mark.parametrize("wrapper", ["proxychains3", "timeout2 5", "pipx3.12 run"])
+def test_a_wrapper_with_a_version_in_its_name(shared_world, wrapper):
+    assert shared_world.rules(f"{wrapper} git push -f") == ["git.push.force"]
 
 
 def test_a_large_document_is_still_text(shared_world):

@@ -18,10 +18,13 @@ def assert_hides_nothing(world, text):
     assert {"git.push.force", "shell.unparsed"} & set(world.rules(f"git push -f\n{text}")), text
 
 
-def test_command_lines(world):
+@pytest.mark.parametrize("generate", [grammars.command_line, grammars.changed_example])
+def test_command_lines(world, generate):
     chance = random.Random(TIMES)
-    for _ in range(600 * TIMES):
-        assert_hides_nothing(world, grammars.command_line(chance))
+    for _ in range(400 * TIMES):
+        text = generate(chance)
+        assert world.judge(text, preset="strict", rulebooks=["aws", "k8s", "terraform"]).faults == ()
+        assert_hides_nothing(world, text)
 
 
 @pytest.mark.parametrize("interpreter", grammars.SCRIPTS)

@@ -90,13 +90,13 @@ def _judge_call(added_rules: list[rulebooks.CommandRule], call: Call) -> str:
             check(call)
     if call.word.startswith(DOWNLOAD):
         review.flag("download.execute", "the shell")
-    # mkfs.ext4 is judged as mkfs, and python3.12 as python.
-    name = call.name if call.name in _PROGRAMS else re.sub(r"^(mkfs|newfs)[._].*|[\d.]+$", r"\1", call.name[:64])
+    if call.name not in _PROGRAMS:  # mkfs.ext4 is judged as mkfs, and python3.12 as python.
+        call.program = re.sub(r"^(mkfs|newfs)[._].*|[\d.]+$", r"\1", call.name[:64])
     outer, review.actor = review.actor, call.name
     try:
-        if "/" in call.word and call.path(call.word) in review.written and name not in _PROGRAMS:
+        if "/" in call.word and call.path(call.word) in review.written and call.program not in _PROGRAMS:
             return wrappers.written_program(call)
-        return _PROGRAMS.get(name, unknown_program)(call)
+        return _PROGRAMS.get(call.program, unknown_program)(call)
     finally:
         review.actor = outer
 

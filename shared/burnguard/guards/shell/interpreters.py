@@ -18,7 +18,7 @@ _LANGUAGES = {
 
 
 def run(call: Call) -> str:
-    name = call.name.rstrip("0123456789.")
+    name = call.program
     grammar, carry_code, valued = _LANGUAGES[name]
     args = ["-e" if arg == "-pe" and grammar == "javascript" else arg for arg in call.args]
     if name == "python" and (module := _module(args)):

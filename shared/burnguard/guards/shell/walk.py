@@ -31,6 +31,7 @@ class Call:
         self.word = words[0]
         self.args: list[str] = words[1:]
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
+        self.program = self.name  # The name that burn's tables know it by, such as python for python3.12.
 
     def flag(self, rule: str) -> None:
         self.review.flag(rule, self.name)

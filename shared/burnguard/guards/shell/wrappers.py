@@ -63,7 +63,7 @@ def written_program(call: Call) -> str:
 
 
 def _prefix(call: Call) -> str:
-    valued, skipped = _PREFIXES[call.name]
+    valued, skipped = _PREFIXES[call.program]
     options = Options(call.args, valued, leading=True)
     if call.name == "command" and options.has("-v -V"):
         return f"/usr/bin/{options.operands[0]}" if options.operands else UNKNOWN
@@ -103,7 +103,7 @@ def _runner(call: Call) -> str:
         call.flag("npm.force")
     if verb == "pkg" and rest[:1] in (["set"], ["delete"]):
         _edit_package(call, rest[1:])
-    if verb not in names(_RUNNERS[call.name]):
+    if verb not in names(_RUNNERS[call.program]):
         return call.run(words) if verb == "rimraf" else UNKNOWN
     if call.name in ("mise", "direnv"):
         rest = rest[rest.index("--") :] if "--" in rest else rest[1:]
