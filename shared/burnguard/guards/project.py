@@ -3,6 +3,8 @@
 import os
 from contextlib import suppress
 
+from burnguard.git_pointers import own_git_directory, pointed_at
+
 
 def worktree(directory: str) -> str | None:
     """The top of the checkout that holds this directory, if any does."""
@@ -21,9 +23,8 @@ def checkout(directory: str) -> str:
 
 def git_directory(top: str) -> str:
     """The git directory that a checkout shares with the other worktrees of its repository."""
-    own = os.path.join(top, ".git")
-    own = _pointed_at(own, top) or own
-    return os.path.realpath(_pointed_at(os.path.join(own, "commondir"), own) or own)
+    own = own_git_directory(top) or os.path.join(top, ".git")
+    return os.path.realpath(pointed_at(os.path.join(own, "commondir")) or own)
 
 
 def project_root(directory: str) -> str:
@@ -37,7 +38,8 @@ def project_root(directory: str) -> str:
     if name == ".git":
         return parent
     # A submodule keeps its git directory elsewhere; a bare repository has only linked worktrees.
-    return top if common == _pointed_at(os.path.join(top, ".git"), top) else common
+    own = pointed_at(os.path.join(top, ".git"))
+    return top if own and common == os.path.realpath(own) else common
 
 
 def project_name(directory: str) -> str:
@@ -53,18 +55,6 @@ def worktrees(top: str) -> list[str]:
     found = [top, os.path.dirname(common)] if os.path.basename(common) == ".git" else [top]
     with suppress(OSError):
         for entry in os.scandir(os.path.join(common, "worktrees")):
-            if link := _pointed_at(os.path.join(entry.path, "gitdir"), entry.path):
-                found.append(os.path.dirname(link))
+            if link := pointed_at(os.path.join(entry.path, "gitdir")):
+                found.append(os.path.dirname(os.path.realpath(link)))
     return found
-
-
-def _pointed_at(file: str, base: str) -> str | None:
-    """Read one of git's files that hold a single path."""
-    if not os.path.isfile(file):
-        return None
-    try:
-        with open(file, "rb") as pointer:
-            path = os.fsdecode(pointer.readline(4096)).strip().removeprefix("gitdir: ")
-        return os.path.realpath(os.path.join(base, path))
-    except (OSError, ValueError):
-        return None

@@ -1,10 +1,10 @@
 """A small file as it is in a repository's HEAD. git runs only when the repository has changed."""
 
 import os
-import stat
 from functools import lru_cache
 from typing import NamedTuple
 
+from burnguard.git_pointers import own_git_directory
 from burnguard.policy.parse import MAX_BYTES
 
 _SECONDS = 2
@@ -21,21 +21,10 @@ class Committed(NamedTuple):
 
 
 def committed(root: str, name: str) -> Committed:
-    git_dir = _git_dir(root)
+    git_dir = own_git_directory(root)
     if git_dir is None:
         return Committed(False)
     return _ask_git(git_dir, name, _stamps(git_dir))
-
-
-def _git_dir(root: str) -> str | None:
-    path = f"{root}/.git"
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            return path
-        with open(path, "rb") as pointer:
-            return os.path.join(root, os.fsdecode(pointer.readline(4096)).strip().removeprefix("gitdir: "))
-    except OSError:
-        return None
 
 
 def _stamps(git_dir: str) -> tuple[object, ...]:
