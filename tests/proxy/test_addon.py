@@ -22,8 +22,8 @@ from burnguard import Guard
 from burnguard.breaker.pieces import PlanWindows
 from burnguard.events import Allowance
 from burnguard.gateway import Gateway
+from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
-from burnguard.proxy.notices import Notices
 from burnguard.proxy.script import install
 from burnguard.store.lock import locked
 from tests.helpers import CAPTURES, burn, burn_json, free_port, logged_errors, wait_until, write_policy

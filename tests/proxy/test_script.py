@@ -15,8 +15,8 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.proxy.mode_specs import ProxyMode
 from mitmproxy.test import taddons, tflow
 
+from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
-from burnguard.proxy.notices import Notices
 from burnguard.proxy.script import Listener
 from tests.helpers import box_env, burn, wait_until, write_policy
 from tests.proxy import rig

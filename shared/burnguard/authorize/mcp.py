@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from burnguard import cards
 from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import OPTIONS, check, refuse, wait_for_answer
-from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.guards.intents import Intent, InvalidIntent, validate
+from burnguard.notices import say_on_stderr
 from burnguard.policy.parse import unique_keys
 from burnguard.store import error_log
 from burnguard.tool_calls import intents, pipeline
@@ -81,7 +81,7 @@ class Proxy:
             line = self._scanned(line) if self._running else line
         except Exception as error:  # The call has run, so its result is never lost.
             error_log.record(self._caller.gateway.home, error, "burn mcp")
-            say(f"burn could not scan a result: {type(error).__name__}")
+            say_on_stderr(f"burn could not scan a result: {type(error).__name__}")
         self._to_client(line)
 
     def close(self) -> None:
@@ -101,7 +101,7 @@ class Proxy:
                 result = check(self._caller, intents.use_of(intent, intent.arguments), _OPTIONS)
             except InvalidIntent as error:
                 result = refuse(self._caller, error)
-            say(result.message)
+            say_on_stderr(result.message)
             return result
 
         result = ask()
@@ -149,7 +149,7 @@ class Proxy:
         if not (judged.rulings or judged.faults):  # A harmless result is not worth the lock.
             return line
         decision, rulings = pipeline.submit(judged, [])
-        say(cards.card(decision, rulings))
+        say_on_stderr(cards.card(decision, rulings))
         if not (warning := cards.for_model(decision, rulings)):
             return line
         match found:

@@ -20,9 +20,9 @@ from typing import Any
 
 from burnguard.authorize import wire
 from burnguard.authorize.answers import Authorization
-from burnguard.authorize.notes import say
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
+from burnguard.notices import say_on_stderr
 from burnguard.store import error_log
 from burnguard.store.home import write_atomic
 from burnguard.tool_calls.call import Caller, WouldWait
@@ -79,14 +79,14 @@ class Application:
             async with asyncio.timeout(DEADLINE):
                 reply, result = await self._authorize(await body.read())
             headers += [(b"x-burn-fail-open", b"true")] * result.fail_open
-            say(result.message)
+            say_on_stderr(result.message)
         except _Refused as refusal:
             status, reply = refusal.status, refusal.reply
         except wire.Malformed as error:
             status, reply = 403, wire.denial("MALFORMED_REQUEST", str(error))
         except Exception as error:  # What the action was is not known here, and it may move money.
             error_log.record(self._caller.gateway.home, error, "burn serve")
-            say(f"burn could not answer a request: {type(error).__name__}")
+            say_on_stderr(f"burn could not answer a request: {type(error).__name__}")
             reply = wire.denial("UNREACHABLE", "burn was unreachable. No rule was broken. Retry in a moment.")
         data = json.dumps(reply).encode()
         headers.append((b"content-length", b"%d" % len(data)))

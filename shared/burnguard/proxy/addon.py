@@ -13,10 +13,10 @@ from burnguard import events as e
 from burnguard import fault_rule
 from burnguard.gateway import Gateway
 from burnguard.gateway.intake import MAX_NAME
+from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
 from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
 from burnguard.proxy.exchange import Exchange, plan_usage, priced, storable
-from burnguard.proxy.notices import Notices
 from burnguard.proxy.prompts import read_request
 from burnguard.proxy.recorder import Recorder
 from burnguard.proxy.routes import Route, route, split_prefixes

@@ -18,9 +18,9 @@ from burnguard.breaker.standing import limits_in_force
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.gateway.upkeep import tidy
+from burnguard.notices import Notices
 from burnguard.proxy import exposure
 from burnguard.proxy.addon import Burn
-from burnguard.proxy.notices import Notices
 from burnguard.store import error_log
 from burnguard.text import plain
 from burnguard.usage.price_table import table

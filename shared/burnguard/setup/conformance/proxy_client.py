@@ -9,8 +9,8 @@ from mitmproxy import http
 from mitmproxy.test import taddons, tflow
 
 from burnguard import hosts
+from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
-from burnguard.proxy.notices import Notices
 from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Stage
 
 _URL = "http://127.0.0.1:8000/v1/responses"  # Nothing is sent there.
@@ -22,7 +22,7 @@ class _CollectedNotices(Notices):
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
 
-    def say(self, text: str, topic: object = None) -> None:
+    def say(self, text: str, key: object = None) -> None:
         self._show(text)
 
 
