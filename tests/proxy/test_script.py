@@ -15,6 +15,7 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.proxy.mode_specs import ProxyMode
 from mitmproxy.test import taddons, tflow
 
+from burnguard.gateway import Gateway
 from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.script import Listener
@@ -127,7 +128,7 @@ def test_an_https_upstream_is_verified_and_gets_its_own_name(tmp_path):
 )
 def test_other_machines_are_turned_away_while_mitmdump_still_listens_wide(address, let_in):
     async def connect():
-        with taddons.context(Proxyserver(), Burn(None, Notices())) as context:
+        with taddons.context(Proxyserver(), Burn(Gateway(), Notices())) as context:
             context.options.update(mode=["reverse:http://localhost:1"], server=False)
             listener, client = Listener(None, None), tflow.tclient_conn()
             listener.confine()
