@@ -6,6 +6,9 @@ import random
 from datetime import UTC, datetime
 from pathlib import Path
 
+from burnguard.policy import Policy
+from burnguard.usage.follower import Followers
+from burnguard.usage.to_events import events_of
 from tests.helpers import CAPTURES
 
 START = 1_790_000_000_000  # 2026-09-21T14:13:20Z
@@ -31,6 +34,12 @@ def captured(truth_file):
             agent = response["agent_id"] or ""
             agents[agent] = agents.get(agent, 0) + _sum(usage)
     return host, _sum(truth["recorded_total"]), tokens
+
+
+def hook_events(home, host, session, path):
+    """The events that a session's first hook would record."""
+    new = Followers(home).of(host, session, str(path), "").read(str(path))
+    return events_of(new, host, session, Policy())
 
 
 def _sum(usage):

@@ -13,6 +13,7 @@ from pathlib import Path
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
 from burnguard.usage.follower import Followers
+from burnguard.usage.to_events import events_of
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN
 from tests.histories import Claude, history, work
@@ -81,9 +82,11 @@ def _hooks(home: Path) -> Iterator[Row]:
     time.sleep(0.1)
 
     def read():
-        news = followers.read("claude", "many", str(root.path), policy, "store")
-        news.commit("store")
-        return news.more
+        follower = followers.of("claude", "many", str(root.path), "store")
+        new = follower.read(str(root.path))
+        events_of(new, "claude", "many", policy)
+        follower.commit(new, "store")
+        return new.more
 
     while read():
         pass

@@ -20,16 +20,15 @@ from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.hook.handler import handle
 from burnguard.hosts import HOSTS
-from burnguard.policy import Policy
 from burnguard.reports.replay import replay
 from burnguard.store.frames import frame, frames
-from burnguard.usage.follower import Followers
 from burnguard.usage.response_reader import ResponseReader
-from burnguard.usage.transcripts import reader
+from burnguard.usage.transcripts import transcripts_of
 from tests import hooking
 from tests.driver import Driver
 from tests.faults.mutate import TIMES, mutated, spoilt
 from tests.helpers import CAPTURES, box_env, write_policy
+from tests.histories import hook_events
 from tests.proxy.rig import TRUTH, capture
 
 PAYLOADS = {
@@ -114,11 +113,10 @@ def test_transcripts(monkeypatch, tmp_path, host):
         for file in sorted([*user.rglob("*.jsonl"), *user.rglob("*.meta.json")]):
             lines = file.read_bytes().splitlines() if file.suffix == ".jsonl" else [file.read_bytes()]
             file.write_bytes(b"".join((mutated(x, chance) if chance.random() < 0.7 else x) + b"\n" for x in lines))
-        gateway, paths = Gateway(), sorted(reader(host).transcripts({}))
+        gateway, paths = Gateway(), sorted(transcript.path for transcript in transcripts_of(host, {}))
         assert paths
         for path in paths:
-            news = Followers(gateway.home).read(host, "s", path, Policy(), "")
-            assert not gateway.submit([*news.events, e.Tool(session="s")]).fault
+            assert not gateway.submit([*hook_events(gateway.home, host, "s", path), e.Tool(session="s")]).fault
             for module in (why, pace, rewrites):
                 report(module, path)
         assert_sound(gateway)

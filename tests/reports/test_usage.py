@@ -6,13 +6,11 @@ import pytest
 from burnguard.events import DAY, Call, CallEnd, Tokens, Usage
 from burnguard.gateway import Gateway
 from burnguard.gateway.prune import prune
-from burnguard.policy import Policy
-from burnguard.reports import pairing
-from burnguard.reports.spend import JournalRow
+from burnguard.reports import spend
 from burnguard.reports.usage import usage
-from burnguard.usage.follower import Followers
+from burnguard.usage.pairing import JournalRow
 from tests.helpers import Clock
-from tests.histories import START, Claude, Codex
+from tests.histories import START, Claude, Codex, hook_events
 
 LONG_ID = "msg_" + "0" * 24
 TURN = Tokens(cache_write=10_000, output=50)
@@ -95,14 +93,14 @@ def test_each_call_counts_once(home, id, events, extra, hooked):
     log.turn(id=id)
     gateway.record(*events)
     if hooked:
-        gateway.record(*Followers(home).read("claude", "s1", str(log.path), Policy(), "").events)
+        gateway.record(*hook_events(home, "claude", "s1", log.path))
     assert usage(home).total.tokens == log.total + extra
 
 
 def test_what_only_a_hook_saw_is_kept(home):
     log = Claude()
     log.turn()
-    Gateway(home).record(*Followers(home).read("claude", "s1", str(log.path), Policy(), "").events)
+    Gateway(home).record(*hook_events(home, "claude", "s1", log.path))
     log.path.unlink()
     assert usage(home).total.tokens == log.total
 
@@ -122,7 +120,7 @@ def test_pruned_totals_pair_without_ids(home, monkeypatch, source, title, shift)
     tokens, calls = Tokens(title, 10_050, 10_000, 100), 2 + bool(title)
     pruned = JournalRow("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
     (home / "journal").mkdir(parents=True)
-    monkeypatch.setattr(pairing, "spend", lambda *_: [pruned])
+    monkeypatch.setattr(spend, "spend", lambda *_: [pruned])
     assert usage(home).total.tokens == log.total + title
 
 
@@ -135,8 +133,7 @@ def test_an_old_rollout_pairs_with_the_proxy_by_size(home):
 
 
 def hook_reads(gateway, log):
-    news = Followers(gateway.home).read("claude", log.session, str(log.path), Policy(), gateway.store_id)
-    gateway.record(*news.events)
+    gateway.record(*hook_events(gateway.home, "claude", log.session, log.path))
 
 
 def test_a_session_whose_calls_all_paired_is_read_again_only_when_it_changes(home, monkeypatch):
@@ -144,8 +141,8 @@ def test_a_session_whose_calls_all_paired_is_read_again_only_when_it_changes(hom
     for each in (log, other):
         each.turn()
         hook_reads(gateway, each)
-    spend = pairing.spend
-    monkeypatch.setattr(pairing, "spend", lambda state, sessions: asked.append(sessions) or spend(state, sessions))
+    rows_of = spend.spend
+    monkeypatch.setattr(spend, "spend", lambda state, sessions: asked.append(sessions) or rows_of(state, sessions))
     assert [usage(home).total.tokens for _ in range(2)] == [log.total + other.total] * 2
     log.turn()
     hook_reads(gateway, log)
@@ -168,5 +165,5 @@ def test_an_unmarked_copy_that_hooks_counted_twice_counts_once_after_pruning(hom
     hook_reads(gateway, new)
     assert usage(home).total.tokens == old.total + new.total
     prune(Gateway(home, Clock(START + 30 * DAY)), DAY)
-    assert not any(row.ids for row in gateway.read(pairing.spend))
+    assert not any(row.ids for row in gateway.read(spend.spend))
     assert usage(home).total.tokens == old.total + new.total

@@ -9,28 +9,35 @@ from burnguard.events import Gap, PlanUsage, Tokens, Usage
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
 from burnguard.usage import follower
-from burnguard.usage.follower import Followers, agent_thread, last_response
-from burnguard.usage.transcripts import reader
+from burnguard.usage.follower import Followers
+from burnguard.usage.to_events import events_of
+from burnguard.usage.transcripts import Transcript, agent_thread, reader, transcripts_of
 from tests.helpers import CAPTURES
-from tests.histories import CAPTURED, START, VARIABLES, Claude, Codex, captured
+from tests.histories import CAPTURED, START, VARIABLES, Claude, Codex, captured, hook_events
+from tests.hooking import Hooks
 
 
 class Hook:
     """Reads as a hook does, and merges as the fold does."""
 
     def __init__(self, home, host, session, path):
-        self.followers, self.asks, self.store = Followers(home), (host, session, str(path), Policy()), "store"
+        self.followers, self.host, self.session, self.path = Followers(home), host, session, str(path)
+        self.store = "store"
         self.tokens, self.agents, self.events = {}, {}, []
 
+    def follower(self):
+        return self.followers.of(self.host, self.session, self.path, self.store)
+
     def once(self, **options):
-        news = self.followers.read(*self.asks, self.store, **options)
-        for event in news.events:
+        new = self.follower().read(self.path, **options)
+        events = events_of(new, self.host, self.session, Policy())
+        for event in events:
             if isinstance(event, Usage):
                 self.tokens[event.id] = event.tokens.most(self.tokens.get(event.id, Tokens()))
                 self.agents.setdefault(event.id, event.agent)
-        self.events += news.events
-        news.commit(self.store)
-        return news
+        self.events += events
+        self.follower().commit(new, self.store)
+        return new
 
     def total(self, **options):
         while self.once(**options).more:
@@ -48,7 +55,7 @@ def follow(home, log):
 @pytest.mark.parametrize("truth", CAPTURED, ids=lambda path: "-".join(path.parts[-4:-1:2]))
 def test_captured_sets_equal_their_recorded_total(home, truth):
     host, recorded, sessions = captured(truth)
-    paths = reader(host).transcripts({VARIABLES[host]: str(truth.parent)})
+    paths = [transcript.path for transcript in transcripts_of(host, {VARIABLES[host]: str(truth.parent)})]
     total = 0
     for session, agents in sessions.items():
         own = [path for path in paths if reader(host).thread(path).session == session]
@@ -66,8 +73,7 @@ def test_events_reach_the_journal_once(home):
     log.tool("Bash", "ok", thought="hm")
     gateway = Gateway(home)
     for _ in range(2):
-        news = Followers(home).read("claude", "s1", str(log.path), Policy(), gateway.store_id)
-        gateway.record(*news.events)
+        gateway.record(*hook_events(home, "claude", "s1", log.path))
     (usage,) = [record.event for record in gateway.journal.records() if isinstance(record.event, Usage)]
     assert (usage.tokens.total, usage.at, usage.model, usage.source) == (
         log.total,
@@ -81,12 +87,12 @@ def test_positions_move_only_on_commit_and_only_for_that_store(home):
     log = Claude()
     log.turn()
     hook = follow(home, log)
-    assert len(hook.followers.read(*hook.asks, "store").events) == 1
-    assert len(hook.once().events) == 1
-    assert hook.once().events == []
-    assert follow(home, log).once().events == []  # A new process resumes.
+    assert len(hook.follower().read(hook.path).responses) == 1
+    assert len(hook.once().responses) == 1
+    assert hook.once().responses == []
+    assert follow(home, log).once().responses == []  # A new process resumes.
     hook.store = "begun again"
-    assert len(hook.once().events) == 1
+    assert len(hook.once().responses) == 1
 
 
 @given(cuts=st.lists(st.integers(0, 6000), max_size=8))
@@ -130,7 +136,7 @@ def test_a_backlog_comes_in_slices(home, monkeypatch):
     hook = follow(home, log)
     first = hook.once()
     assert first.more
-    assert 0 < len(first.events) < 4
+    assert 0 < len(first.responses) < 4
     assert hook.total() == log.total
 
 
@@ -148,7 +154,7 @@ def test_many_quiet_agents_are_not_looked_at_in_every_call(home, monkeypatch):
     looked, stat = [], os.stat
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", lambda path: looked.append(path) or stat(path))
-        assert hook.once().events == []
+        assert hook.once().responses == []
     assert len(looked) < 50
 
     def truth():
@@ -193,9 +199,9 @@ def test_plan_figures_and_gaps_are_reported(home):
 def test_paths_that_are_no_transcript(home, tmp_path, host):
     os.mkfifo(tmp_path / "pipe.jsonl")
     for path in ("", "a\0b", tmp_path / "missing.jsonl", tmp_path / "pipe.jsonl", tmp_path):
-        assert Hook(home, host, "s", path).total() == 0
-        assert last_response(host, str(path)) is None
+        assert Transcript(host, str(path)).last_response() is None
         assert agent_thread(host, str(path), "a1") is None
+        assert Hooks(host, home).call("ls", transcript_path=str(path)) == b""
 
 
 def test_a_state_directory_that_cannot_be_written(tmp_path):
@@ -230,7 +236,7 @@ def test_the_last_turn_is_found_behind_a_huge_result():
     log = Claude()
     for _ in range(3):
         log.tool("Bash", "x" * 700_000)
-    assert last_response("claude", str(log.path)).context == log.cached
+    assert Transcript("claude", str(log.path)).last_response().context == log.cached
 
 
 def test_a_child_of_a_deleted_root_is_still_read(home):

@@ -5,18 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from burnguard.usage.lines import ALL
-from burnguard.usage.records import Cursor, Extract, merge
-from burnguard.usage.transcripts import reader
+from burnguard.usage.counting import distinct
+from burnguard.usage.records import Cursor, Extract
+from burnguard.usage.transcripts import Transcript, reader
 from tests.histories import Claude, Codex
+
+ALL = 1 << 40
 
 
 def read(log, *, steps=None, limit=ALL):
     """The tokens and the gaps in one transcript."""
     cursor, extract = Cursor(), Extract(steps=steps)
-    while not cursor.stamp:
-        reader("claude" if isinstance(log, Claude) else "codex").read(str(log.path), cursor, extract, limit)
-    return sum(response.tokens.total for response in merge([extract.responses]).values()), extract.gaps
+    list(Transcript("claude" if isinstance(log, Claude) else "codex", str(log.path)).follow(cursor, extract, limit))
+    return sum(response.tokens.total for response in distinct([extract.responses])), extract.gaps
 
 
 DAMAGE = {

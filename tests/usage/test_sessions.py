@@ -31,7 +31,7 @@ def logs():
     ],
 )
 def test_finding_by_name(logs, name, env, root):
-    assert find_session(name, env).root == str(logs[root].path)
+    assert find_session(name, env).path == str(logs[root].path)
 
 
 @pytest.mark.parametrize(("name", "host", "root"), [("agent", "claude", "abcd"), ("t-child", "codex", "t-root")])

@@ -11,7 +11,7 @@ import click
 from burnguard.text import plain
 
 if TYPE_CHECKING:
-    from burnguard.usage.scan import Progress
+    from burnguard.usage.transcripts import Progress
 
 _QUIET_SECONDS = 0.4
 

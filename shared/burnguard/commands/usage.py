@@ -12,6 +12,7 @@ from burnguard.reports.history import LIST_PRICES, money
 from burnguard.reports.usage import Grouping, SessionRow, UsageReport, UsageRow, usage
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
+from burnguard.usage.transcripts import folder_variables
 
 
 def day(text: str) -> date:
@@ -50,8 +51,8 @@ def command(by: Grouping, since: date | None, until: date | None, as_json: bool)
 def _show(report: UsageReport) -> None:
     out, total = console(), report.total
     if not report.rows:
-        where = "No usage found. If your transcripts are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME."
-        out.print("No usage on those days." if report.since or report.until else where)
+        nothing = f"No usage found. If your transcripts are elsewhere, set {folder_variables()}."
+        out.print("No usage on those days." if report.since or report.until else nothing)
         return
     if report.by == "session":
         headers = ["Session", "Project", "Last day", "Tokens", "USD"]

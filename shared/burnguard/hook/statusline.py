@@ -28,14 +28,13 @@ from burnguard.store.lock import Busy
 from burnguard.text import plain
 from burnguard.tool_calls import payloads
 from burnguard.usage.prices import price_of
-from burnguard.usage.recent import SWEEP_MS, RecentActivity, recent_usage
+from burnguard.usage.recent import RecentActivity, recent_usage
 from burnguard.usage.rewrites import write_price
-from burnguard.usage.sessions import SessionLocation, find_session
-from burnguard.usage.transcripts import reader
+from burnguard.usage.sessions import find_session
+from burnguard.usage.transcripts import Transcript
 
 PATIENCE = 0.5  # Seconds of backlog that a line waits for. The worker reads the rest afterwards.
 _UNRECORDED = 8  # How many of the newest responses a hook may not have recorded yet.
-_sweeping: dict[object, Iterator[None]] = {}
 
 
 class ReportedWindow(Struct, frozen=True):
@@ -71,20 +70,21 @@ def figures(request: Request, name: str = "") -> Figures:
     host, given = _read_input(request)
     now, deadline = gateway.clock(), time.monotonic() + PATIENCE
     if given.transcript and "\0" not in given.transcript:
-        location = SessionLocation(host, os.path.join(request.cwd, given.transcript))
+        root = Transcript(host, os.path.join(request.cwd, given.transcript))
     else:
-        location = SessionLocation(host, "") if given.session else find_session(name, request.env)
-    id = given.session or reader(location.host).name(location.root)
+        root = Transcript(host, "") if given.session else find_session(name, request.env)
+    id = given.session or root.name()
     policy = gateway.policy(checkout(given.project or request.cwd))
-    seen = _activity(request, location, now, deadline) if location.root else RecentActivity([], [], None, False)
-    complete = _sweep(request, now, deadline) and not seen.more
-    windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
+    recent, midnight = recent_usage(gateway.home), local_midnight(now)
+    seen = recent.activity(root, now, deadline, request.later) if root.path else RecentActivity([], [], None, False)
+    complete = recent.sweep_if_due(request.env, midnight, now, deadline, request.later) and not seen.more
+    windows, watched, nearest = _standing(request, root.host, id, seen, policy, now)
     answered = max((response.at for response in seen.responses), default=0)
     news = [each for each in _plan_readings(host, given, now) if _is_current(each, windows.get(each.window), answered)]
     if news and gateway.try_submit(news):
-        windows, watched, nearest = _standing(request, location.host, id, seen, policy, now)
+        windows, watched, nearest = _standing(request, root.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
-    rewritten = recent_usage(gateway.home).rewrites(local_midnight(now))
+    rewritten = recent.rewrites(midnight)
     return Figures(
         session=id,
         per_minute=None if seen.more else paced.per_minute,
@@ -109,45 +109,6 @@ def _read_input(request: Request) -> tuple[str, HostStatus]:
         return host.name, hosts.load(host.name, "statusline").read(payloads.parse(request.payload))
     except (ValueError, RecursionError) as error:
         raise BurnError(f"stdin is not {host.title}'s status JSON: {error}") from None
-
-
-def _activity(request: Request, location: SessionLocation, now: int, deadline: float) -> RecentActivity:
-    follower, later = recent_usage(request.gateway.home), request.later
-
-    def rest() -> Iterator[None]:
-        while follower.activity(location, now).more:
-            yield
-
-    while (seen := follower.activity(location, now)).more:
-        if later and time.monotonic() > deadline:
-            later(f"statusline {location.root}", rest(), 0)
-            break
-    return seen
-
-
-def _sweep(request: Request, now: int, deadline: float) -> bool:
-    """Keep the other sessions' rewrites up to date, and return whether today's have all been read once."""
-    follower, midnight = recent_usage(request.gateway.home), local_midnight(now)
-    known, later = follower.swept_at() >= midnight, request.later
-    if abs(now - follower.swept_at()) < SWEEP_MS or follower in _sweeping:
-        return known
-
-    def steps() -> Iterator[None]:
-        try:
-            yield from follower.sweep(request.env, midnight, now)
-        finally:
-            _sweeping.pop(follower, None)
-
-    _sweeping[follower] = sweep = steps()
-    if later is None or not known:
-        for _ in sweep:
-            if later and time.monotonic() > deadline:
-                break
-        else:
-            return True
-    if later is not None:
-        later("rewrites", sweep, 0)
-    return known
 
 
 def _standing(

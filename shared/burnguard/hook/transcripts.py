@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import batched
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,91 +12,114 @@ from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction
 from burnguard.hook.advisories import Advisor
 from burnguard.hook.contract import Hook, Request
 from burnguard.usage import price_table
-from burnguard.usage.follower import NewUsage, agent_thread, followers
+from burnguard.usage.follower import NewUsage, SessionFollower, followers
+from burnguard.usage.to_events import events_of
+from burnguard.usage.transcripts import agent_thread
 
 # Seconds between looks at a transcript after a turn's end. A host may write its last usage only as it exits.
 SETTLING = (*[0.1] * 8, 0.2, 0.5, 1, 2, 4)
 WAIT_BYTES = 64 << 20  # A hook waits for a backlog up to this size, so that its verdict rests on all of it.
 WAIT_SECONDS = 4.0
-_STEP = 50  # Events of backlog recorded under one hold of the lock.
-_behind: set[str] = set()  # Transcripts whose backlog the worker is reading.
+# How many events of a backlog are recorded under one hold of the lock. The worker lets other hooks in more often.
+_HOOK_BATCH = 500
+_WORKER_BATCH = 50
+_RECENT_COMPACTION_MS = 2 * MINUTE
+_read_by_worker: set[str] = set()  # The sessions whose backlog the worker is reading.
+
+
+class UnrecordedUsage(NamedTuple):
+    """One slice of the transcripts, as events that are not in the journal yet."""
+
+    events: list[AnyEvent]
+    read: NewUsage
+    follower: SessionFollower
 
 
 class Transcript:
     def __init__(self, host: str, session: str, root: str, hook: Hook, request: Request) -> None:
-        self._host, self._session, self._root, self._gateway = host, session, root, request.gateway
-        self._path, self._agent, self._settles, self._later = hook.transcript, hook.agent, hook.settles, request.later
+        """`root` is the project's folder, whose policy applies."""
+        self._host, self._session, self._root, self._hook = host, session, root, hook
+        self._gateway, self._later = request.gateway, request.later
         self._name = f"{request.gateway.home} {host} {session}"
-        self._compactions = hook.compactions_on_disk
-        self._starts, self.advisor = hook.remind, Advisor(request.gateway, session)
+        self.advisor = Advisor(request.gateway, session)
 
     def placed(self, start: AgentStart) -> AgentStart:
-        thread = agent_thread(self._host, self._path, start.agent)
+        """The same event, with the parent and the depth that the host has written down."""
+        thread = agent_thread(self._host, self._hook.transcript, start.agent)
         if thread is None:
             return start
         return replace(start, parent=thread.parent, depth=thread.depth or None, spawn=thread.spawn or start.spawn)
 
-    def news(self) -> NewUsage | None:
-        """One bounded slice, or nothing while the worker is catching up anyway."""
-        if self._name in _behind:
+    def news(self) -> UnrecordedUsage | None:
+        """One slice. None if the payload names no usable path, or while the worker is reading the backlog."""
+        if "\0" in self._hook.transcript or self._name in _read_by_worker:
             return None
-        news = self._read(thorough=self._settles)
-        if self._compactions:  # Older ones are backlog, and would all seem to happen now.
-            recent = (r for r in news.responses if r.compacted and r.at > self._gateway.clock() - 2 * MINUTE)
-            news.events += (Compaction(session=self._session, host=self._host, agent=r.agent, id=r.id) for r in recent)
-        return news
+        usage = self._read(thorough=self._hook.settles)
+        if self._hook.compactions_on_disk:
+            since = self._gateway.clock() - _RECENT_COMPACTION_MS  # Older ones would all seem to happen now.
+            usage.events.extend(
+                Compaction(session=self._session, host=self._host, agent=response.agent, id=response.id)
+                for response in usage.read.responses
+                if response.compacted and response.at > since
+            )
+        return usage
 
-    def caught_up(self, news: NewUsage, opening: Sequence[AnyEvent]) -> NewUsage:
-        """Record a short backlog now, after the events that open the batch, and return its last slice."""
+    def caught_up(self, usage: UnrecordedUsage, opening: Sequence[AnyEvent]) -> UnrecordedUsage:
+        """Record a short backlog now, each batch after the `opening` events, and return its last slice."""
         deadline = time.monotonic() + WAIT_SECONDS
-        while news.more and news.left <= WAIT_BYTES and time.monotonic() < deadline:
-            for events in batched(news.events, 10 * _STEP):
+        while usage.read.more and usage.read.backlog_bytes <= WAIT_BYTES and time.monotonic() < deadline:
+            for events in batched(usage.events, _HOOK_BATCH):
                 if self._gateway.submit([*opening, *events], self._root).fault:
-                    return news
-            news.commit(self._gateway.store_id)
-            news = self._read(thorough=self._settles)
-        return news
+                    return usage
+            self._commit(usage)
+            usage = self._read(thorough=self._hook.settles)
+        return usage
 
-    def recorded(self, news: NewUsage) -> None:
+    def recorded(self, usage: UnrecordedUsage) -> None:
+        """Move past this slice, and leave to the worker the backlog and whatever the host has yet to write."""
         with suppress(OSError):
-            news.commit(self._gateway.store_id)
-        if self._later and (news.more or self._settles):
-            if news.more:
-                _behind.add(self._name)
-            self._look_again((0,) * news.more + SETTLING * self._settles)
+            self._commit(usage)
+        pauses = SETTLING if self._hook.settles else ()
+        if self._later and usage.read.more:
+            _read_by_worker.add(self._name)
+            pauses = (0, *pauses)
+        self._read_later(pauses)
 
     def prepare(self) -> None:
-        """Have the prices ready before the first response needs them."""
+        """Have the worker load the prices before the first response needs them."""
         if self._later:
             self._later("prices", _load_prices(), 0.5)
 
-    def _read(self, *, thorough: bool) -> NewUsage:
-        gateway, policy = self._gateway, self._gateway.policy(self._root)
-        news = followers(gateway.home).read(
-            self._host, self._session, self._path, policy, gateway.store_id, agent=self._agent, thorough=thorough
-        )
-        self.advisor.note(news.responses, policy, behind=news.more, resumed=self._starts)
-        return news
+    def _read(self, *, thorough: bool) -> UnrecordedUsage:
+        gateway, hook, policy = self._gateway, self._hook, self._gateway.policy(self._root)
+        follower = followers(gateway.home).of(self._host, self._session, hook.transcript, gateway.store_id)
+        new = follower.read(hook.transcript, hook.agent, thorough=thorough)
+        self.advisor.note(new.responses, policy, behind=new.more, resumed=hook.remind)
+        return UnrecordedUsage(events_of(new, self._host, self._session, policy), new, follower)
 
-    def _look_again(self, pauses: tuple[float, ...]) -> None:
+    def _commit(self, usage: UnrecordedUsage) -> None:
+        usage.follower.commit(usage.read, self._gateway.store_id)
+
+    def _read_later(self, pauses: tuple[float, ...]) -> None:
+        """Have the worker read to the end once after each of these pauses."""
         if self._later and pauses:
-            self._later(self._name, self._catch_up(pauses[1:]), pauses[0])
+            self._later(self._name, self._record_all(pauses[1:]), pauses[0])
 
-    def _catch_up(self, pauses: tuple[float, ...]) -> Iterator[None]:
+    def _record_all(self, next_pauses: tuple[float, ...]) -> Iterator[None]:
         try:
-            more = True
-            while more:
-                news = self._read(thorough=True)
-                for events in batched(news.events, _STEP):
+            while True:
+                usage = self._read(thorough=True)
+                for events in batched(usage.events, _WORKER_BATCH):
                     yield
                     if self._gateway.submit(events, self._root).fault:
                         return  # The next hook meets the same fault, and can tell the person.
-                news.commit(self._gateway.store_id)
-                if more := news.more:
-                    yield
-            self._look_again(pauses)
+                self._commit(usage)
+                if not usage.read.more:
+                    break
+                yield
+            self._read_later(next_pauses)
         finally:
-            _behind.discard(self._name)
+            _read_by_worker.discard(self._name)
 
 
 def _load_prices() -> Iterator[None]:

@@ -15,11 +15,10 @@ from burnguard.reports.history import Data, gap_warning, local_time, usd
 from burnguard.reports.status import find_session as find_id
 from burnguard.store.journal import Damage, Journal
 from burnguard.usage.prices import price_of
-from burnguard.usage.scan import Progress
-from burnguard.usage.sessions import SessionLocation, WholeSession, find_session, read_session
-from burnguard.usage.transcripts import HOSTS, reader
+from burnguard.usage.sessions import WholeSession, find_session, read_session
+from burnguard.usage.transcripts import Progress, all_transcripts
 
-_Spent = list[tuple[int, int | None]]  # One agent's responses: tokens and nanodollars.
+_AgentUsage = list[tuple[int, int | None]]  # The tokens and the nanodollars of each of one agent's responses.
 
 
 class Block(Data):
@@ -41,7 +40,7 @@ class AgentCosts(Data):
 
 
 class SpawnCosts(AgentCosts):
-    forks: AgentCosts | None  # None without a transcript, which alone tells them from fresh agents.
+    forks: AgentCosts | None  # None without a transcript, because nothing else tells forks from fresh agents.
     fresh: AgentCosts | None
 
 
@@ -61,80 +60,89 @@ class Blocks(Data):
 def blocks(
     journal: Journal, name: str, policy: Policy, progress: Progress | None = None, env: Mapping[str, str] = os.environ
 ) -> Blocks:
-    """`name` is a session of the journal or of the transcripts, or "all" for those with a STOP or a WARN."""
-    seen = _JournalSummary(journal)
-    places = {
-        reader(host).name(path): SessionLocation(host, path) for host in HOSTS for path in reader(host).transcripts(env)
-    }
+    """`name` is a session in the journal or in the transcripts, or "all" for every session with a STOP or a WARN."""
+    summary = _JournalSummary(journal)
+    transcripts = {transcript.name(): transcript for transcript in all_transcripts(env)}
     if name == "all":
-        ids = list(seen.blocks)
-    elif name and any(id.startswith(name) for id in seen.last):
-        ids = [find_id(list(seen.last), name)]
-    elif name or places or not seen.last:
-        location = find_session(name, env)
-        places[id := reader(location.host).name(location.root)] = location
-        ids = [id]
+        ids = list(summary.blocks)
+    elif name and any(id.startswith(name) for id in summary.last_event_at):
+        ids = [find_id(list(summary.last_event_at), name)]
+    elif name or transcripts or not summary.last_event_at:
+        root = find_session(name, env)
+        ids, transcripts[root.name()] = [root.name()], root
     else:
-        ids = [max(seen.last, key=seen.last.__getitem__)]
-    report = Blocks([], seen.warnings)
+        ids = [max(summary.last_event_at, key=summary.last_event_at.__getitem__)]
+    report = Blocks([], summary.warnings)
     for id in ids:
-        spawns = seen.spawns(id)
+        spawns = summary.spawn_costs(id)
         with suppress(OSError, BurnError):
-            if found := places.get(id):
-                session = read_session(
-                    SessionLocation(found.host, reader(found.host).root(found.root)), progress=progress
-                )
-                spawns = _measured(session, policy)
+            if transcript := transcripts.get(id):
+                session = read_session(transcript.root(), progress=progress)
+                spawns = _spawn_costs(session, policy)
                 report.warnings += gap_warning(session.gaps, f"session {id}")
-        own = seen.blocks.get(id, [])
+        own = summary.blocks.get(id, [])
         stops = sum(block.verdict == "STOP" for block in own)
         report.sessions.append(SessionBlocks(id, stops, len(own) - stops, own, spawns))
     return report
 
 
 class _JournalSummary:
+    """What one pass over the journal tells about each session."""
+
     def __init__(self, journal: Journal) -> None:
         self.blocks: dict[str, list[Block]] = defaultdict(list)
-        self.last: dict[str, int] = {}
+        self.last_event_at: dict[str, int] = {}
         self.warnings: list[str] = []
-        self._used: dict[str, dict[str, dict[str, Usage]]] = defaultdict(lambda: defaultdict(dict))
+        # By session, then by source, then by the call's id.
+        self._sub_agent_usage: dict[str, dict[str, dict[str, Usage]]] = defaultdict(lambda: defaultdict(dict))
         for item in journal.items():
             if isinstance(item, Damage):
                 self.warnings.append(f"journal/{item}, so verdicts may be missing")
             elif item.event.session:
-                self._note(item)
+                self._add(item)
 
-    def spawns(self, session: str) -> SpawnCosts | None:
-        """By the one door that saw the most of them, since two doors see the same calls."""
-        if session not in self._used:
+    def spawn_costs(self, session: str) -> SpawnCosts | None:
+        """Two sources see the same calls, so only the source that saw the most is used."""
+        if session not in self._sub_agent_usage:
             return None
-        agents: dict[str, _Spent] = defaultdict(list)
-        for usage in max(self._used[session].values(), key=len).values():
+        agents: dict[str, _AgentUsage] = defaultdict(list)
+        for usage in max(self._sub_agent_usage[session].values(), key=len).values():
             agents[usage.agent].append((usage.tokens.total, usage.nanos))
-        return SpawnCosts(*_cost(list(agents.values())), None, None)
+        return SpawnCosts(*_figures(list(agents.values())), forks=None, fresh=None)
 
-    def _note(self, record: Record) -> None:
+    def _add(self, record: Record) -> None:
         event, decision = record.event, record.decision
-        self.last[event.session] = record.at
+        self.last_event_at[event.session] = record.at
         if isinstance(event, Usage) and event.agent:
-            self._used[event.session][event.source][event.id] = event
-        for f in decision.findings if decision else ():
-            id = decision.id if decision and f.verdict == "STOP" else ""
-            said = f.verdict, outcome_of(f), f.limit, cards.describe(f)
-            self.blocks[event.session].append(Block(local_time(record.at), *said, event.agent or None, id or None))
+            self._sub_agent_usage[event.session][event.source][event.id] = event
+        for finding in decision.findings if decision else ():
+            resume_id = decision.id if decision and finding.verdict == "STOP" else ""
+            block = Block(
+                at=local_time(record.at),
+                verdict=finding.verdict,
+                outcome=outcome_of(finding),
+                limit=finding.limit,
+                message=cards.describe(finding),
+                agent=event.agent or None,
+                id=resume_id or None,
+            )
+            self.blocks[event.session].append(block)
 
 
-def _measured(session: WholeSession, policy: Policy) -> SpawnCosts:
-    agents: dict[str, _Spent] = {thread.agent: [] for thread, _ in session.threads if thread.agent}
+def _spawn_costs(session: WholeSession, policy: Policy) -> SpawnCosts:
+    agents: dict[str, _AgentUsage] = {thread.agent: [] for thread, _ in session.threads if thread.agent}
     for response in session.responses:
         if response.agent:
             agents.setdefault(response.agent, []).append((response.tokens.total, price_of(response, policy)))
     forked = {thread.agent for thread, _ in session.threads if thread.fork}
-    forks, fresh = ([spent for id, spent in agents.items() if (id in forked) == fork] for fork in (True, False))
-    return SpawnCosts(*_cost(forks + fresh), AgentCosts(*_cost(forks)), AgentCosts(*_cost(fresh)))
+    forks = [usage for agent, usage in agents.items() if agent in forked]
+    fresh = [usage for agent, usage in agents.items() if agent not in forked]
+    return SpawnCosts(*_figures(forks + fresh), AgentCosts(*_figures(forks)), AgentCosts(*_figures(fresh)))
 
 
-def _cost(agents: list[_Spent]) -> tuple[int, int | None, int | None, int, float | None]:
-    sizes = [sum(tokens for tokens, _ in spent) for spent in agents]
+def _figures(agents: list[_AgentUsage]) -> tuple[int, int | None, int | None, int, float | None]:
+    """The fields of `AgentCosts`."""
+    sizes = [sum(tokens for tokens, _ in usage) for usage in agents]
     middle = round(median(sizes)) if sizes else None
-    return len(sizes), middle, max(sizes, default=None), sum(sizes), usd(n for spent in agents for _, n in spent)
+    dollars = usd(nanos for usage in agents for _, nanos in usage)
+    return len(sizes), middle, max(sizes, default=None), sum(sizes), dollars

@@ -1,16 +1,21 @@
 """Tokens and dollars over all history, grouped."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from burnguard.events import NANOS_PER_USD, QUARTER
+from burnguard.policy import Policy
 from burnguard.reports.history import Data, gap_warning, has_journal, policy_in_force
-from burnguard.usage.ledger import QuarterTotal, open_ledger
-from burnguard.usage.scan import Progress
+from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger
+from burnguard.usage.prices import cost, override
+from burnguard.usage.transcripts import Progress
+
+if TYPE_CHECKING:
+    from burnguard.usage.pairing import JournalRow
 
 Grouping = Literal["day", "week", "month", "session", "model", "project", "host"]
 
@@ -44,20 +49,20 @@ class UsageReport(Data):
     warnings: list[str]
 
 
-class Spending(NamedTuple):
+class _Spending(NamedTuple):
     session: str
     host: str
     project: str
-    total: QuarterTotal
+    used: QuarterTotal
     estimate: int = 0
 
 
-_KEYS: dict[Grouping, Callable[[Spending, date], str]] = {
+_KEYS: dict[Grouping, Callable[[_Spending, date], str]] = {
     "day": lambda _, day: day.isoformat(),
     "week": lambda _, day: (day - timedelta(days=day.weekday())).isoformat(),
     "month": lambda _, day: day.isoformat()[:7],
     "session": lambda spent, _: spent.session,
-    "model": lambda spent, _: spent.total.model,
+    "model": lambda spent, _: spent.used.model,
     "project": lambda spent, _: spent.project,
     "host": lambda spent, _: spent.host,
 }
@@ -71,13 +76,13 @@ def usage(
     env: Mapping[str, str] = os.environ,
     progress: Progress | None = None,
 ) -> UsageReport:
-    """Both days are local, and both are included."""
-    warnings: list[str] = []
-    whole, rows, unpriced = UsageRow("total"), dict[str, UsageRow](), set()
-    nanos: dict[str, int] = {}
+    """`since` and `until` are local days, and both are included."""
+    everything, warnings = _all_spending(home, env, progress)
+    grand_total, rows, unpriced_models = UsageRow("total"), dict[str, UsageRow](), set()
+    nanos_by_key: dict[str, int] = {}
     day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER / 1000).date())
-    for spent in _spending(home, env, progress, warnings):
-        total, day = spent.total, day_of(spent.total.at // QUARTER)
+    for spent in everything:
+        used, day = spent.used, day_of(spent.used.at // QUARTER)
         if (since and day < since) or (until and day > until):
             continue
         key = _KEYS[by](spent, day) or "unknown"
@@ -85,36 +90,56 @@ def usage(
         if isinstance(row, SessionRow):
             row.project, row.host = row.project or spent.project, row.host or spent.host
             row.last_day = max(row.last_day, day.isoformat())
-        tokens = total.input + total.cache_write + total.cache_read + total.output
-        if tokens and total.nanos is None:
-            unpriced.add(total.model or "unknown")
-        nanos[key] = nanos.get(key, 0) + (total.nanos or 0)
-        for each in (row, whole):
+        tokens = used.input + used.cache_write + used.cache_read + used.output
+        if tokens and used.nanos is None:
+            unpriced_models.add(used.model or "unknown")
+        nanos_by_key[key] = nanos_by_key.get(key, 0) + (used.nanos or 0)
+        for each in (row, grand_total):
             each.tokens += tokens
-            each.input += total.input
-            each.cache_write += total.cache_write
-            each.cache_read += total.cache_read
-            each.output += total.output
-            each.responses += total.responses
+            each.input += used.input
+            each.cache_write += used.cache_write
+            each.cache_read += used.cache_read
+            each.output += used.output
+            each.responses += used.responses
             each.estimated_tokens += spent.estimate
-            each.unpriced_tokens += tokens if total.nanos is None else 0
-    for each, cost in [(whole, sum(nanos.values())), *((rows[key], cost) for key, cost in nanos.items())]:
-        used = each.tokens or each.estimated_tokens
-        each.usd = None if used and each.tokens == each.unpriced_tokens else cost / NANOS_PER_USD
+            each.unpriced_tokens += tokens if used.nanos is None else 0
+    _set_price(grand_total, sum(nanos_by_key.values()))
+    for key, nanos in nanos_by_key.items():
+        _set_price(rows[key], nanos)
     ordered = sorted(rows.values(), key=lambda row: row.key)
     if by not in ("day", "week", "month"):
         ordered.sort(key=lambda row: (row.usd or 0, row.tokens), reverse=True)
-    return UsageReport(whole, by, since, until, ordered, sorted(unpriced), warnings)
+    return UsageReport(grand_total, by, since, until, ordered, sorted(unpriced_models), warnings)
 
 
-def _spending(home: Path, env: Mapping[str, str], progress: Progress | None, warnings: list[str]) -> Iterator[Spending]:
-    policy, warnings[:] = policy_in_force(home)
+def _set_price(row: UsageRow, nanos: int) -> None:
+    has_usage = row.tokens or row.estimated_tokens
+    row.usd = None if has_usage and row.tokens == row.unpriced_tokens else nanos / NANOS_PER_USD
+
+
+def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None) -> tuple[list[_Spending], list[str]]:
+    """All that is in the ledger, all that is only in the journal, and the warnings."""
+    policy, warnings = policy_in_force(home)
     with open_ledger(home, policy, env, progress) as ledger:
-        entries = list(ledger.sessions())
-        gaps = sum(entry.gaps for entry in entries)
-        warnings += ledger.warnings + gap_warning(gaps, f"{gaps} session{'s' * (gaps > 1)}")
-        yield from (Spending(entry.id, entry.host, entry.project, total) for entry in entries for total in entry.totals)
+        sessions = list(ledger.sessions())
+        spending = [_Spending(each.id, each.host, each.project, total) for each in sessions for total in each.totals]
         if has_journal(home):
-            from burnguard.reports.pairing import beyond_transcripts
+            from burnguard.reports.spend import spend_beyond_ledger
 
-            yield from (Spending(*each) for each in beyond_transcripts(home, entries, ledger, policy))
+            by_id = {session.id: session for session in sessions}
+            rows = spend_beyond_ledger(home, ledger, by_id, policy)
+            spending += (_from_journal(row, by_id.get(row.session), policy) for row in rows)
+    gaps = sum(session.gaps for session in sessions)
+    return spending, warnings + ledger.warnings + gap_warning(gaps, f"{gaps} session{'s' * (gaps > 1)}")
+
+
+def _from_journal(row: "JournalRow", session: LedgerSession | None, policy: Policy) -> _Spending:
+    tokens = row.tokens
+    if own_rates := override(row.model, policy):  # The user's own prices apply to past usage too.
+        nanos: int | None = cost(own_rates, tokens)
+    else:
+        nanos = row.nanos if tokens.total else 0
+    figures = tokens.input, tokens.cache_write, tokens.cache_read, tokens.output
+    used = QuarterTotal(row.at, row.model, nanos, *figures, row.calls)
+    host, project = (session.host, session.project or row.project) if session else (row.host, row.project)
+    return _Spending(row.session, host, project, used, row.estimate)

@@ -1,6 +1,6 @@
-"""Every response that burn has seen in a transcript. This is user data: the hosts delete their own after a while.
+"""Every response that burn has seen in a transcript. This is the user's data, because hosts delete their own.
 
-It is one SQLite file of msgpack values, so an update is all or nothing and concurrent runs take turns.
+The ledger is one SQLite file of msgpack values, so an update is all or nothing and concurrent runs take turns.
 It holds ids, times, model names, project folders and counts.
 """
 
@@ -20,14 +20,16 @@ from burnguard.policy import Policy
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
+from burnguard.usage.counting import distinct, key_of, without_copies
 from burnguard.usage.prices import price_all
-from burnguard.usage.records import Cursor, Response, merge
-from burnguard.usage.scan import Progress, ScanJob, SessionPart, scan
-from burnguard.usage.transcripts import HOSTS, reader, stamp
+from burnguard.usage.records import Cursor, Response
+from burnguard.usage.scan import ScanJob, SessionPart, scan
+from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
 
 FILE = "history.sqlite"
 FORMAT = 1
-_PATIENCE = 600  # Seconds to wait while another run reads a long history.
+_LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
+# `sessions.prices` names the prices that its totals were worked out with. It is empty while they are out of date.
 _SCHEMA = (
     "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT, host TEXT, project TEXT, last INTEGER,"
@@ -39,11 +41,11 @@ _SCHEMA = (
 
 
 class QuarterTotal(Struct, array_like=True, gc=False):
-    """One model's usage in a quarter of an hour."""
+    """One model's usage in a quarter of an hour. These fields are stored by position."""
 
     at: int
     model: str
-    nanos: int | None = 0
+    nanos: int | None = 0  # None if the model has no price.
     input: int = 0
     cache_write: int = 0
     cache_read: int = 0
@@ -52,18 +54,18 @@ class QuarterTotal(Struct, array_like=True, gc=False):
 
 
 class LedgerSession(Struct):
-    number: int
+    number: int  # Its row in the ledger.
     id: str
     host: str
     project: str
-    gaps: bool
+    gaps: bool  # Some lines of its transcripts could not be understood.
     totals: list[QuarterTotal]
 
 
 _pack = msgspec.msgpack.Encoder().encode
-_cursor = msgspec.msgpack.Decoder(Cursor).decode
-_totals = msgspec.msgpack.Decoder(list[QuarterTotal]).decode
-_responses = msgspec.msgpack.Decoder(list[Response]).decode
+_unpack_cursor = msgspec.msgpack.Decoder(Cursor).decode
+_unpack_totals = msgspec.msgpack.Decoder(list[QuarterTotal]).decode
+_unpack_responses = msgspec.msgpack.Decoder(list[Response]).decode
 
 
 class Ledger:
@@ -72,109 +74,124 @@ class Ledger:
         self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices))
         self.warnings: list[str] = []
 
-    def sessions(self, since: int = 0) -> Iterator[LedgerSession]:
-        query = "SELECT number, id, host, project, gaps, last, totals FROM sessions WHERE last >= ?"
-        for number, id, host, project, gaps, last, totals in self._db.execute(query, (since,)):
-            yield LedgerSession(
-                number, id, host, project, bool(gaps), _totals(unseal(totals, f"{id} {host} {project} {last}"))
-            )
+    def sessions(self) -> Iterator[LedgerSession]:
+        query = "SELECT number, id, host, project, gaps, last, totals FROM sessions"
+        for number, id, host, project, gaps, last, sealed in self._db.execute(query):
+            totals = _unpack_totals(unseal(sealed, f"{id} {host} {project} {last}"))
+            yield LedgerSession(number, id, host, project, bool(gaps), totals)
 
-    def responses(self, session: LedgerSession | int) -> list[Response]:
+    def responses(self, session: LedgerSession) -> list[Response]:
         """The responses that a session made itself, oldest first."""
-        number = session if isinstance(session, int) else session.number
-        row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
-        return _responses(unseal(row[0], str(number))) if row else []
+        return self._responses(session.number)
 
-    def holds(self, key: str) -> bool:
-        return self._owner(key) is not None
+    def has_response(self, id: str, at: int) -> bool:
+        """Whether any session has this response."""
+        return self._owner(key_of(id, at)) is not None
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
+        """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
         with self._db:
             with price_table.preparing():
-                paths = {path: host for host in HOSTS for path in reader(host).transcripts(env)}
-                before = self._db.execute("PRAGMA data_version").fetchone()
-                jobs, gone = self._stale(paths)
-                if not jobs and not self._mispriced():
+                transcripts, version = all_transcripts(env), self._data_version()
+                jobs, unlisted = self._compare(transcripts)
+                if not jobs and not self._outdated_totals():
                     return
                 self._db.execute("BEGIN IMMEDIATE")
-                if self._db.execute("PRAGMA data_version").fetchone() != before:  # Another run got here first.
-                    jobs, gone = self._stale(paths)
+                if self._data_version() != version:  # Another run has updated the ledger in the meantime.
+                    jobs, unlisted = self._compare(transcripts)
                 parts = self._read(jobs, progress)
                 for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
                     self._add(host, id, parts.pop((host, id)))
-            for number in self._mispriced():
-                self._total(number, self.responses(number))
-            self._db.executemany("DELETE FROM files WHERE path = ?", [(p,) for p in gone if not os.path.exists(p)])
+            for number in self._outdated_totals():
+                self._save_totals(number)
+            deleted = [(path,) for path in unlisted if not os.path.exists(path)]
+            self._db.executemany("DELETE FROM files WHERE path = ?", deleted)
 
-    def _stale(self, paths: dict[str, str]) -> tuple[list[ScanJob], list[bytes]]:
+    def _data_version(self) -> object:
+        return self._db.execute("PRAGMA data_version").fetchone()
+
+    def _compare(self, transcripts: list[Transcript]) -> tuple[list[ScanJob], list[bytes]]:
+        """A job for each transcript that has changed, and the paths that have a cursor but are not in the list."""
         cursors, jobs = dict(self._db.execute("SELECT path, cursor FROM files")), []
-        for path, host in paths.items():
-            packed = cursors.pop(os.fsencode(path), None)
-            cursor = _cursor(unseal(packed)) if packed else Cursor()
-            try:
-                now = stamp(host, path)
-            except OSError:
-                continue
-            if now != cursor.stamp:
-                jobs.append(ScanJob(host, path, cursor, now[1] - (cursor.offset if cursor.offset <= now[1] else 0)))
+        for transcript in transcripts:
+            sealed = cursors.pop(os.fsencode(transcript.path), None)
+            cursor = _unpack_cursor(unseal(sealed)) if sealed else Cursor()
+            if (size := transcript.unread_size(cursor)) is not None:
+                jobs.append(ScanJob(transcript, cursor, size))
         return jobs, list(cursors)
 
-    def _mispriced(self) -> list[int]:
-        return [row[0] for row in self._db.execute("SELECT number FROM sessions WHERE prices != ?", (self._prices,))]
-
     def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
+        """The new responses, by host and session."""
         parts: dict[tuple[str, str], list[SessionPart]] = defaultdict(list)
         done, size = 0, sum(job.size for job in jobs)
         for result in scan(jobs):
-            job = result.job
+            (host, path), cursor = result.job.transcript, result.job.cursor
             if result.error:
                 self.warnings.append(f"not counted: {result.error}")
             else:
-                self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(job.path), seal(_pack(job.cursor))))
+                self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(path), seal(_pack(cursor))))
             for part in result.parts:
-                parts[job.host, part.session].append(part)
-            done += job.size
+                parts[host, part.session].append(part)
+            done += result.job.size
             if progress:
                 progress(done, size)
         return parts
 
     def _add(self, host: str, id: str, parts: list[SessionPart]) -> None:
+        # A sub-agent may work in another folder, so the root agent's is preferred.
         project = max(parts, key=lambda part: (bool(part.project), part.claim_order[0])).project
         self._db.execute(
-            "INSERT INTO sessions (id, host, project, gaps) VALUES (?, ?, ?, ?) ON CONFLICT (id, host) DO UPDATE"
-            " SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project)",
+            "INSERT INTO sessions (id, host, project, gaps, prices) VALUES (?, ?, ?, ?, x'') ON CONFLICT (id, host)"
+            " DO UPDATE SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project),"
+            " prices = excluded.prices",
             (id, host, project, any(part.gaps for part in parts)),
         )
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
-        known = self.responses(number)
-        new = list(merge((_responses(part.responses) for part in parts), known).values())[len(known) :]
-        keys = msgspec.json.encode([response.key for response in new]).decode()  # Thrice as fast as one at a time.
-        claim = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
-        if self._db.execute(claim, (number, keys)).rowcount < len(new):
-            new = [response for response in new if self._owner(response.key) == number]
-        responses = sorted(known + new, key=lambda response: response.at)
+        known = self._responses(number)
+        new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
+        responses = sorted(known + without_copies(new, self._claim(number, new)), key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
-        self._db.execute("UPDATE sessions SET prices = x'' WHERE number = ?", (number,))
+
+    def _claim(self, number: int, responses: list[Response]) -> set[str]:
+        """Make a session the owner of these responses. Returns the keys of those that another session owns already."""
+        keys = [key_of(response.id, response.at) for response in responses]
+        # One statement with a JSON list is three times as fast as a statement for each key.
+        insert = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
+        if self._db.execute(insert, (number, msgspec.json.encode(keys).decode())).rowcount == len(keys):
+            return set()
+        return {key for key in keys if self._owner(key) != number}
 
     def _owner(self, key: str) -> int | None:
         row = self._db.execute("SELECT session FROM owners WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
 
-    def _total(self, number: int, responses: list[Response]) -> None:
-        slots: dict[tuple[int, str], list[Response]] = defaultdict(list)
-        for response in responses:
-            slots[response.at // QUARTER, response.model].append(response)
-        totals = []
-        for (quarter, model), slot in slots.items():
-            used, nanos = price_all(slot, self._policy)
-            parts = used.input, used.cache_write, used.cache_read, used.output
-            totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *parts, len(slot)))
+    def _responses(self, number: int) -> list[Response]:
+        row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
+        return _unpack_responses(unseal(row[0], str(number))) if row else []
+
+    def _outdated_totals(self) -> list[int]:
+        return [row[0] for row in self._db.execute("SELECT number FROM sessions WHERE prices != ?", (self._prices,))]
+
+    def _save_totals(self, number: int) -> None:
+        responses = self._responses(number)
         last = responses[-1].at if responses else 0
-        id, host, project = self._db.execute(
-            "SELECT id, host, project FROM sessions WHERE number = ?", (number,)
-        ).fetchone()
-        values = last, self._prices, seal(_pack(totals), f"{id} {host} {project} {last}"), number
-        self._db.execute("UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?", values)
+        query = "SELECT id, host, project FROM sessions WHERE number = ?"
+        id, host, project = self._db.execute(query, (number,)).fetchone()
+        sealed = seal(_pack(_totals(responses, self._policy)), f"{id} {host} {project} {last}")
+        update = "UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?"
+        self._db.execute(update, (last, self._prices, sealed, number))
+
+
+def _totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:
+    groups: dict[tuple[int, str], list[Response]] = defaultdict(list)
+    for response in responses:
+        groups[response.at // QUARTER, response.model].append(response)
+    totals = []
+    for (quarter, model), group in groups.items():
+        used, nanos = price_all(group, policy)
+        figures = used.input, used.cache_write, used.cache_read, used.output
+        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, len(group)))
+    return totals
 
 
 @contextmanager
@@ -190,11 +207,12 @@ def open_ledger(
                     os.close(open_private(make_dir(home) / FILE, os.O_RDWR | os.O_CREAT))
                 db = stack.enter_context(_connect(path))
                 ledger = _updated(db, path, policy, env, progress)
-            except (OSError, sqlite3.OperationalError) as error:  # A full disk, or a folder that is read-only.
-                scratch = stack.enter_context(_connect(":memory:"))
+            except (OSError, sqlite3.OperationalError) as error:
+                # The disk is full, or the folder is read-only. A copy in memory still gives the right report.
+                in_memory = stack.enter_context(_connect(":memory:"))
                 if path.is_file():
-                    stack.enter_context(_connect(path)).backup(scratch)
-                ledger = _updated(scratch, path, policy, env, progress)
+                    stack.enter_context(_connect(path)).backup(in_memory)
+                ledger = _updated(in_memory, path, policy, env, progress)
                 ledger.warnings.append(f"new usage was not saved in {path}: {getattr(error, 'strerror', error)}")
             yield ledger
     except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -204,7 +222,7 @@ def open_ledger(
 
 
 def _connect(path: Path | str) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(path, timeout=_PATIENCE, isolation_level=None))
+    return closing(sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None))
 
 
 def _updated(
@@ -213,8 +231,9 @@ def _updated(
     if not _format(db):
         with db:
             db.execute("BEGIN IMMEDIATE")
-            for statement in () if _format(db) else _SCHEMA:
-                db.execute(statement)
+            if not _format(db):  # Another run may have made the tables while this one waited.
+                for statement in _SCHEMA:
+                    db.execute(statement)
     if _format(db) != FORMAT:
         raise BurnError(f"{path} has format {_format(db)}, and this burn reads format {FORMAT}; upgrade burn")
     ledger = Ledger(db, policy)

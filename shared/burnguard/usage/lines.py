@@ -1,30 +1,27 @@
-"""Reading JSON Lines files that another program is still writing."""
+"""Read JSON Lines files that another program is still writing. No host's reader opens a transcript in another way."""
 
 import os
 import stat
-import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import BufferedReader, FileIO
 from zlib import crc32
 
 import msgspec
 
-from burnguard.usage.records import Cursor, Extract
+from burnguard.usage.records import Cursor, Extract, Stamp
 
-type File = BufferedReader[FileIO]
+type _File = BufferedReader[FileIO]
+type _Skip = Callable[[bytes], object] | None
 
-ALL = sys.maxsize
 LONGEST_LINE = 256 << 20
-_PIECE = 1 << 20
-_MARKED = 1024
+_PIECE_BYTES = 1 << 20  # A longer line is read whole only if it is wanted.
+_CHECKSUM_BYTES = 1024
+_ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
 
 
-def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def file_stamp(path: str) -> tuple[int, int, int]:
-    return stamp_of(os.stat(path))
+def file_stamp(path: str) -> Stamp:
+    return _stamp(os.stat(path))
 
 
 def changed_at(path: str) -> int:
@@ -34,68 +31,47 @@ def changed_at(path: str) -> int:
         return 0
 
 
-def open_file(path: str) -> File:
-    """Refuse a pipe or a device, which could block or never end."""
-    fd = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
-    if not stat.S_ISREG(os.fstat(fd).st_mode):
-        os.close(fd)
-        raise OSError(f"{path} is not a regular file")
-    return BufferedReader(FileIO(fd), 256 << 10)
+def describe_error(path: str, error: OSError) -> str:
+    return f"{path}: {error.strerror}" if error.strerror else str(error)
 
 
-def resume(file: File, cursor: Cursor) -> None:
-    """Start again if the file was cut or replaced. Reading twice is harmless, since responses have ids."""
-    inode, size, changed = stamp_of(os.fstat(file.fileno()))
-    old = cursor.stamp
-    rewritten = old is not None and (inode != old[0] or size < old[1] or (size == old[1] and changed != old[2]))
-    if cursor.offset and (rewritten or _mark(file, cursor.offset) != cursor.mark):
-        cursor.offset, cursor.last, cursor.compacted, cursor.notes = 0, None, False, b""
+def first_line(path: str, limit: int = _PIECE_BYTES) -> bytes:
+    with _open(path) as file:
+        return file.readline(limit)
 
 
-def skip_to(file: File, offset: int) -> Cursor:
-    """A cursor at the first line that starts after an offset, or at the file's start."""
-    if offset <= 0:
-        return Cursor()
-    file.seek(offset)
-    _pass_line(file)
-    start = file.tell()
-    return Cursor(offset=start, mark=_mark(file, start))
+def read_small_file(path: str) -> bytes:
+    with _open(path) as file:
+        return file.read(_PIECE_BYTES)
 
 
-def lines(
-    file: File, cursor: Cursor, extract: Extract, limit: int, needless: Callable[[bytes], object] | None
-) -> Iterator[bytes]:
-    """The whole lines after the cursor, up to about `limit` bytes, less those whose start shows them `needless`."""
-    status = os.fstat(file.fileno())
-    start = offset = file.seek(cursor.offset)
-    end, readline = min(status.st_size, start + limit), file.readline
-    while offset < end:
-        line = readline(_PIECE)
-        wanted = not (needless and needless(line))
-        if line.endswith(b"\n"):
-            offset += len(line)
-        else:
-            whole = _pass_line(file) if len(line) == _PIECE else False
-            size = file.tell() - offset
-            if wanted and size > LONGEST_LINE:
-                wanted, extract.gaps = False, extract.gaps + whole
-            elif wanted and size > len(line):  # A huge line is held in memory once, and only if it matters.
-                yield b"{}"  # Says nothing, and makes the caller let go of the line before, which may be huge too.
-                file.seek(offset)
-                line = file.read(size)
-            if not whole and not (wanted and _complete(line)):
-                end = status.st_size  # Half-written: there is nothing more to read until the file changes.
-                break
-            offset += size
-        if wanted and not line.isspace():
-            yield line
-    extract.size += offset - start
-    cursor.offset, cursor.mark = offset, _mark(file, offset)
-    cursor.stamp = stamp_of(status) if max(offset, end) >= status.st_size else None
+@contextmanager
+def new_lines(path: str, cursor: Cursor, extract: Extract, limit: int, skip: _Skip = None) -> Iterator[Iterator[bytes]]:
+    """The whole lines after the cursor, up to about `limit` bytes. The cursor moves once they have all been taken.
+
+    `skip` is given the start of each line, and says whether the reader can do without that line. If the file was cut
+    or replaced, the cursor is reset before the block runs. Reading twice is harmless, because responses have ids.
+    """
+    with _open(path) as file:
+        status = os.fstat(file.fileno())
+        if cursor.offset and _was_rewritten(file, _stamp(status), cursor):
+            cursor.offset, cursor.last, cursor.compacted, cursor.notes = 0, None, False, b""
+        yield _lines(file, status, cursor, extract, limit, skip)
+
+
+def cursor_near_end(path: str, look_back: int) -> Cursor:
+    """A cursor at the first line that starts within a file's last `look_back` bytes."""
+    with _open(path) as file:
+        offset = os.fstat(file.fileno()).st_size - look_back
+        if offset <= 0:
+            return Cursor()
+        file.seek(offset)
+        _skip_rest_of_line(file)
+        return Cursor(offset=file.tell(), checksum=_checksum(file, file.tell()))
 
 
 def decode[T](line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
-    """Raises ValueError, and its subclass ValidationError for JSON of another shape."""
+    """Raises ValueError. For valid JSON of another shape, that is its subclass ValidationError."""
     try:
         return decoder.decode(line)
     except msgspec.ValidationError:
@@ -112,8 +88,8 @@ def decode[T](line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
 
 
 def walk(top: str, enter: Callable[[str], bool] | None = None) -> tuple[list[str], list[str]]:
-    """A folder with those below it, and their JSON Lines files. A linked folder is entered once."""
-    folders, files, linked = [top], [], set()
+    """A folder and the folders below it, and the JSON Lines files in them. A linked folder is entered only once."""
+    folders, files, link_targets = [top], [], set()
     for folder in folders:
         try:
             with os.scandir(folder) as entries:
@@ -122,38 +98,89 @@ def walk(top: str, enter: Callable[[str], bool] | None = None) -> tuple[list[str
                         files.append(entry.path)
                     elif entry.is_dir() and (enter is None or enter(entry.path)):
                         if entry.is_symlink():
-                            if (target := os.path.realpath(entry.path)) in linked:
+                            if (target := os.path.realpath(entry.path)) in link_targets:
                                 continue
-                            linked.add(target)
+                            link_targets.add(target)
                         folders.append(entry.path)
         except OSError:
             continue
     return folders, files
 
 
-_ANY = msgspec.json.Decoder(msgspec.Raw)
+def _open(path: str) -> _File:
+    """This refuses a pipe or a device, which could block or never end."""
+    fd = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+    if not stat.S_ISREG(os.fstat(fd).st_mode):
+        os.close(fd)
+        raise OSError(f"{path} is not a regular file")
+    return BufferedReader(FileIO(fd), 256 << 10)
 
 
-def _complete(line: bytes) -> bool:
-    """A last line that lacks only its newline counts."""
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _was_rewritten(file: _File, stamp: Stamp, cursor: Cursor) -> bool:
+    if cursor.stamp:
+        (inode, size, changed), (old_inode, old_size, old_changed) = stamp, cursor.stamp
+        if inode != old_inode or size < old_size or (size == old_size and changed != old_changed):
+            return True
+    return _checksum(file, cursor.offset) != cursor.checksum
+
+
+def _lines(
+    file: _File, status: os.stat_result, cursor: Cursor, extract: Extract, limit: int, skip: _Skip
+) -> Iterator[bytes]:
+    start = offset = file.seek(cursor.offset)
+    end, readline = min(status.st_size, start + limit), file.readline
+    while offset < end:
+        line = readline(_PIECE_BYTES)
+        wanted = not (skip and skip(line))
+        if line.endswith(b"\n"):
+            offset += len(line)
+        else:
+            has_newline = len(line) == _PIECE_BYTES and _skip_rest_of_line(file)
+            size = file.tell() - offset
+            if wanted and size > LONGEST_LINE:
+                wanted, extract.gaps = False, extract.gaps + has_newline
+            elif wanted and size > len(line):
+                # The reader still holds the previous line, which may be huge too. An empty object makes it let go.
+                yield b"{}"
+                file.seek(offset)
+                line = file.read(size)
+            if not has_newline and not (wanted and _is_whole_object(line)):
+                end = status.st_size  # The line is half-written, so there is no more to read until the file changes.
+                break
+            offset += size
+        if wanted and not line.isspace():
+            yield line
+    extract.size += offset - start
+    cursor.offset, cursor.checksum = offset, _checksum(file, offset)
+    cursor.stamp = _stamp(status) if max(offset, end) >= status.st_size else None
+
+
+def _is_whole_object(line: bytes) -> bool:
+    """Whether a file's last line lacks nothing but its newline."""
     try:
-        return line[-8:].rstrip().endswith(b"}") and bool(decode(line, _ANY))
+        return line[-8:].rstrip().endswith(b"}") and bool(decode(line, _ANY_JSON))
     except ValueError:
         return False
 
 
-def _pass_line(file: File) -> bool:
-    while piece := file.readline(_PIECE):
+def _skip_rest_of_line(file: _File) -> bool:
+    """Returns False if the file ends before the line does."""
+    while piece := file.readline(_PIECE_BYTES):
         if piece.endswith(b"\n"):
             return True
     return False
 
 
-def _mark(file: File, offset: int) -> int:
-    size, mark = min(offset, _MARKED), 0
-    position = file.raw.tell()  # Going round the buffer spares two refills of it.
+def _checksum(file: _File, offset: int) -> int:
+    """Of the file's first bytes and of those just before the offset."""
+    size, checksum = min(offset, _CHECKSUM_BYTES), 0
+    position = file.raw.tell()  # Reading past the buffer saves filling it twice.
     for start in (0, offset - size):
         file.raw.seek(start)
-        mark = crc32(file.raw.read(size) or b"", mark)
+        checksum = crc32(file.raw.read(size) or b"", checksum)
     file.raw.seek(position)
-    return mark
+    return checksum

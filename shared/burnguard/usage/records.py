@@ -1,6 +1,5 @@
-"""What every host's reader gives back, and the rules that hold for all of them."""
+"""The data that every host's transcript reader gives back."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -9,14 +8,13 @@ from msgspec import Meta, Raw, Struct, field
 from burnguard.events import PlanUsage, Tokens
 
 Count = Annotated[int, Meta(ge=0, le=10**13)]
-# Providers' ids are at least this long. Local servers and test doubles use short ones, which recur.
-UNIQUE_ID = 20
-NO_ID = "~"  # Begins the id that burn gives to a response that was saved without one.
-PLAN_WINDOWS = {300: "five_hour", 10080: "seven_day"}  # By their minutes, under the names that Claude Code has.
+Stamp = tuple[int, int, int]  # A transcript's inode, its size, and when it last changed, in nanoseconds.
+Recognition = Literal["yes", "maybe", "no"]  # Whether a file is a transcript of a certain host.
+PLAN_WINDOWS = {300: "five_hour", 10080: "seven_day"}  # burn's name for a plan's window of so many minutes.
 
 
 class Response(Struct, array_like=True, gc=False):
-    """One model response. The fields and their order are the ledger's format."""
+    """One model response. The ledger stores these fields by position, so add new ones at the end."""
 
     id: str
     at: int
@@ -26,11 +24,11 @@ class Response(Struct, array_like=True, gc=False):
     cache_read: int
     output: int
     cache_write_1h: int = 0
-    agent: str = ""
-    idle: int = 0  # Milliseconds since the response before it in the same thread.
-    compacted: bool = False  # The first response after a compaction.
-    fast: bool = False
-    origin: str = ""  # The session that made it, if that is not the transcript's own.
+    agent: str = ""  # Empty for the root agent.
+    idle: int = 0  # Milliseconds since the previous response of the same thread.
+    compacted: bool = False  # It is the first response after a compaction.
+    fast: bool = False  # It was made in fast mode, which has its own prices.
+    origin: str = ""  # If the host marked it as a copy, the session that made it.
 
     @classmethod
     def of(cls, id: str, at: int, model: str, used: Tokens, agent: str) -> "Response":
@@ -42,109 +40,63 @@ class Response(Struct, array_like=True, gc=False):
 
     @property
     def context(self) -> int:
+        """The size of the request that it answers."""
         return self.input + self.cache_write + self.cache_read
-
-    @property
-    def key(self) -> str:
-        """The same for each copy of a response, in whichever session. A copy keeps its time."""
-        return self.id if len(self.id) >= UNIQUE_ID else f"{self.id}@{self.at}"
-
-    def absorb(self, other: "Response") -> None:
-        """Take in another sighting, which may hold the figures from the start of the stream."""
-        # This runs for most lines of a history, and `max` takes three times as long.
-        if other.input > self.input:
-            self.input = other.input
-        if other.cache_write > self.cache_write:
-            self.cache_write = other.cache_write
-        if other.cache_read > self.cache_read:
-            self.cache_read = other.cache_read
-        if other.output > self.output:
-            self.output = other.output
-        if other.cache_write_1h > self.cache_write_1h:
-            self.cache_write_1h = other.cache_write_1h
-        self.fast |= other.fast
 
 
 class Thread(Struct, frozen=True):
-    """Whose transcript a file is."""
+    """One agent's conversation, and that agent's place in its session's tree."""
 
     session: str
     agent: str = ""  # Empty for the root.
     parent: str = ""  # Empty for a child of the root.
-    depth: int | None = 0  # None where the host has not said.
+    depth: int | None = 0  # None if the host has not recorded it.
     kind: str = ""  # The agent's type.
-    fork: bool = False  # It began with another thread's history.
+    fork: bool = False  # It began with a copy of another thread's history.
     spawn: str = ""  # The id of the tool call that started it.
 
 
 class Step(Struct, gc=False):
-    """Something that entered a thread's context. It is never stored."""
+    """Something other than a response that entered a thread's context. Steps are never stored."""
 
     kind: Literal["instructions", "prompt", "call", "result"]
-    size: int = 0  # Bytes.
-    call: str = ""
+    size: int = 0  # In bytes.
+    call: str = ""  # The id that joins a tool call to its result.
     tool: str = ""
-    reads: str = ""  # The same for two calls that read the same part of a file.
-    edits: tuple[str, ...] = ()
-    child: str = ""  # The agent that a result came from.
-    typed: bool = True  # False for a prompt that the host marks as nobody's typing.
-    body: Raw | None = None  # The JSON of a prompt, an input or a result, if `Extract.bodies` asks for it.
-    command: str = ""  # Likewise, what a call runs in a shell.
+    reads: str = ""  # Two calls that read the same part of a file have the same text here.
+    edits: tuple[str, ...] = ()  # The files that a call changes.
+    child: str = ""  # The sub-agent that a result came from.
+    typed: bool = True  # False for a prompt that the host marks as not typed by a person.
+    body: Raw | None = None  # The JSON of a prompt, a call's input or a result, if `Extract.bodies` is set.
+    command: str = ""  # What a call runs in a shell, if `Extract.bodies` is set.
 
 
 class Cursor(Struct, array_like=True):
-    """How far a file has been read, and what its reader must remember to go on."""
+    """How far a transcript has been read, and what its reader needs in order to go on from there.
 
-    stamp: tuple[int, int, int] | None = None  # Inode, size and time of the file when nothing was left to read.
+    The ledger and the followers store these fields by position, so add new ones at the end.
+    """
+
+    stamp: Stamp | None = None  # The transcript's stamp when it was read to its end. None while more is left.
     offset: int = 0
-    mark: int = 0  # A checksum that shows whether the file is still the same up to the offset.
+    checksum: int = 0  # Shows whether the part before the offset is still the same.
     last: Response | None = None
-    compacted: bool = False
-    notes: bytes = b""  # The reader's own, as msgpack.
+    compacted: bool = False  # There has been a compaction since the last response.
+    notes: bytes = b""  # Anything else that one host's reader must remember, as msgpack.
 
 
 class Extract(Struct):
-    """The yield of one read."""
+    """What a reader has taken from one transcript. The caller makes it, and each read adds to it."""
 
     responses: list[Response] = field(default_factory=list)
     plans: list[PlanUsage] = field(default_factory=list)
-    steps: list[Step | Response] | None = None  # Set it to a list to get the thread's story too.
-    bodies: bool = False  # A body keeps its whole line in memory, so take the steps away after each read.
+    steps: list[Step | Response] | None = None  # Start it as a list to get the steps and the responses, in order.
+    bodies: bool = False  # A step's body keeps its whole line in memory, so remove the steps after each read.
     project: str = ""
-    gaps: int = 0  # Lines that could not be understood.
-    size: int = 0  # Bytes read.
-    inner: dict[str, tuple[Thread, "Extract"]] = {}  # With `steps`: the stories of sub-agents that share the file.
-
-    def add(self, response: Response, cursor: Cursor) -> None:
-        last = cursor.last
-        if last is not None and last.id == response.id:
-            if self.responses and self.responses[-1] is last:
-                last.absorb(response)
-                return
-            response.absorb(last)
-            response.at, response.idle, response.compacted = last.at, last.idle, last.compacted
-        else:
-            response.idle = max(0, response.at - last.at) if last else 0
-            response.compacted, cursor.compacted = cursor.compacted, False
-        cursor.last = response
-        self.responses.append(response)
-        if self.steps is not None:
-            self.steps.append(response)
-
-
-def merge(threads: Iterable[list[Response]], known: Iterable[Response] = ()) -> dict[str, Response]:
-    """Count each of a session's responses once. A child's copy yields to the root, and to an older child."""
-    merged = {response.id: response for response in known}
-    for thread in sorted(filter(None, threads), key=lambda responses: (bool(responses[0].agent), responses[0].at)):
-        for response in thread:
-            if (first := merged.setdefault(response.id, response)) is not response:
-                first.absorb(response)
-    return merged
-
-
-def claim_order(responses: list[Response], changed: int) -> tuple[int, int]:
-    """Of two sessions that hold the same response, the one whose root ended first made it: the other went on."""
-    return next((each.at for each in reversed(responses) if not each.agent), 0), changed
+    gaps: int = 0  # How many lines could not be understood.
+    size: int = 0  # How many bytes were read.
+    # If steps are wanted, the sub-agents whose threads are in this same transcript, by agent.
+    sub_agents: dict[str, tuple[Thread, "Extract"]] = {}
 
 
 def instant(text: str) -> int:

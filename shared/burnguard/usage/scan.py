@@ -1,46 +1,43 @@
-"""Reading many transcripts, on several cores when there is much to read."""
+"""Read many transcripts for the ledger, on several cores when there is much to read."""
 
 import os
 import sys
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
-from burnguard.usage.lines import ALL
-from burnguard.usage.records import Cursor, Extract, Response, claim_order
-from burnguard.usage.transcripts import reader
+from burnguard.usage.counting import ClaimOrder, by_maker, claim_order
+from burnguard.usage.lines import describe_error
+from burnguard.usage.records import Cursor, Extract
+from burnguard.usage.transcripts import Transcript
 
-Progress = Callable[[int, int], None]  # Bytes read, and bytes to read.
-
-PARALLEL_BYTES = 48 << 20
+PARALLEL_BYTES = 48 << 20  # Below this, starting workers takes longer than they save.
 _OPENING_BYTES = 50_000  # Opening a file takes as long as reading this much.
 _BATCH_BYTES = 16 << 20
 _MOST_WORKERS = 6
 
 
 class ScanJob(Struct, array_like=True):
-    host: str
-    path: str
+    transcript: Transcript
     cursor: Cursor
-    size: int  # The bytes that are new.
+    size: int  # How many bytes are new.
 
 
 class SessionPart(Struct, array_like=True):
-    """One file's new responses in one session. They stay packed, at a third of the memory."""
+    """One session's new responses in one transcript."""
 
     session: str
     project: str
-    claim_order: tuple[int, int]
+    claim_order: ClaimOrder
     gaps: bool
-    responses: bytes
+    responses: bytes  # As msgpack, which takes a third of the memory.
 
 
 class ScanResult(Struct, array_like=True):
-    job: ScanJob
+    job: ScanJob  # Its cursor has moved to the end.
     parts: list[SessionPart]
     error: str = ""
 
@@ -48,10 +45,10 @@ class ScanResult(Struct, array_like=True):
 def scan(jobs: list[ScanJob]) -> Iterator[ScanResult]:
     """One result for each job, in no particular order."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers, unread = min(cores, _MOST_WORKERS, len(jobs)), {job.path: job for job in jobs}
+    workers, unread = min(cores, _MOST_WORKERS, len(jobs)), {job.transcript: job for job in jobs}
     if workers > 1 and sum(job.size for job in jobs) >= PARALLEL_BYTES:
         for result in _in_workers(jobs, workers):
-            del unread[result.job.path]
+            del unread[result.job.transcript]
             yield result
     yield from map(_read, unread.values())
 
@@ -102,23 +99,20 @@ def _read_all(jobs: list[ScanJob]) -> list[ScanResult]:
 
 
 def _read(job: ScanJob) -> ScanResult:
-    host, extract = reader(job.host), Extract()
+    extract = Extract()
     try:
-        host.read(job.path, job.cursor, extract, ALL)
+        job.transcript.read_to_end(job.cursor, extract)
     except FileNotFoundError:
         return ScanResult(job, [])
     except OSError as error:
-        return ScanResult(job, [], f"{job.path}: {error.strerror}" if error.strerror else str(error))
-    thread = host.thread(job.path)
-    own = (thread.session if thread else host.name(job.path)).encode(errors="replace").decode()
-    sessions: dict[str, list[Response]] = defaultdict(list)
-    for response in extract.responses:
-        sessions[response.origin or own].append(response)
+        return ScanResult(job, [], describe_error(job.transcript.path, error))
+    own_session = job.transcript.session_id()
+    sessions = by_maker(extract.responses, own_session)
     if extract.gaps:
-        sessions.setdefault(own, [])
-    changed = job.cursor.stamp[2] if job.cursor.stamp else 0
+        sessions.setdefault(own_session, [])
+    changed_at = job.cursor.stamp[2] if job.cursor.stamp else 0
     parts = [
-        SessionPart(id, extract.project, claim_order(each, changed), bool(extract.gaps), msgspec.msgpack.encode(each))
-        for id, each in sessions.items()
+        SessionPart(id, extract.project, claim_order(own, changed_at), bool(extract.gaps), msgspec.msgpack.encode(own))
+        for id, own in sessions.items()
     ]
     return ScanResult(job, parts)

@@ -1,121 +1,127 @@
-"""Finding one session among the transcripts, and reading all of it."""
+"""Find one session among the transcripts, and read all of it."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY
-from burnguard.usage.follower import last_response
-from burnguard.usage.lines import ALL, open_file
-from burnguard.usage.records import Cursor, Extract, Response, Thread, claim_order, merge
-from burnguard.usage.scan import Progress
-from burnguard.usage.transcripts import HOSTS, changed_at, reader
+from burnguard.usage.counting import claim_order, distinct, key_of, without_copies
+from burnguard.usage.lines import describe_error, first_line
+from burnguard.usage.records import Cursor, Extract, Response, Thread
+from burnguard.usage.transcripts import Progress, Transcript, all_transcripts, folder_variables, histories, reader
 
-_STEP_BYTES = 8 << 20
-
-
-class SessionLocation(NamedTuple):
-    host: str
-    root: str  # The root's transcript.
+_FIRST_RESPONSE_BYTES = 64 << 10  # The size of a step, when only a transcript's first response is wanted.
 
 
 class WholeSession(Struct):
     host: str
     id: str
     project: str
-    threads: list[tuple[Thread, Extract]]  # The root first. These hold copies too.
+    threads: list[tuple[Thread, Extract]]  # The root agent's comes first. These still hold the copies.
     responses: list[Response]  # Each one that the session made itself, once, oldest first.
     gaps: int
 
 
-def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> SessionLocation:
-    """By id, unique prefix or path. With no name: the session that runs this command, or else the newest."""
+def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Transcript:
+    """The root agent's transcript of the session with this id, unique prefix or path.
+
+    With no name, it is the session that runs this command, or else the newest.
+    """
     if os.sep in name or name.endswith(".jsonl"):
         return _at_path(os.path.abspath(os.path.expanduser(name)))
-    every = [(host, path) for host in HOSTS for path in reader(host).transcripts(env)]
-    for wanted in [name] if name else filter(None, map(env.get, HOSTS.values())):
-        named = [(id, host, path) for host, path in every if (id := reader(host).name(path)).startswith(wanted)]
-        named = [each for each in named if each[0] == wanted] or named
-        places = [SessionLocation(host, reader(host).root(path)) for _, host, path in named]
-        ids = sorted({reader(host).name(root) for host, root in places})
-        if len(ids) > 1:
-            more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
-            raise BurnError(f"{wanted!r} could be any of {', '.join(ids[:3])}{more}")
-        if places:
-            return max(places, key=lambda location: changed_at(*location))
+    transcripts = all_transcripts(env)
     if name:
+        if root := _named(name, transcripts):
+            return root
         if os.path.isfile(name):
             return _at_path(os.path.abspath(name))
         raise BurnError(
             f"no transcript's id starts with {name!r}; `burn usage --by session` lists the sessions,"
             " also those whose transcript is gone"
         )
-    if not every:
-        raise BurnError("found no transcripts; if they are elsewhere, set CLAUDE_CONFIG_DIR or CODEX_HOME")
-    host, path = max(every, key=lambda each: changed_at(*each))
-    return SessionLocation(host, reader(host).root(path))
+    for history in histories().values():
+        if (calling_session := env.get(history.session_variable)) and (root := _named(calling_session, transcripts)):
+            return root
+    if not transcripts:
+        raise BurnError(f"found no transcripts; if they are elsewhere, set {folder_variables()}")
+    return max(transcripts, key=Transcript.changed_at).root()
 
 
-def read_session(location: SessionLocation, *, steps: bool = False, progress: Progress | None = None) -> WholeSession:
-    host = reader(location.host)
-    paths = [
-        location.root,
-        *sorted(path for path in host.family(location.root)[1] if host.belongs(path, location.root)),
-    ]
-    size = sum(os.path.getsize(path) for path in paths if os.path.exists(path))
-    threads, done = [], 0
-    for path in paths:
-        cursor, extract = Cursor(), Extract(steps=[] if steps else None)
+def read_session(root: Transcript, *, steps: bool = False, progress: Progress | None = None) -> WholeSession:
+    host = reader(root.host)
+    children = sorted(path for path in host.possible_children(root.path)[1] if host.is_child(path, root.path))
+    transcripts = [root, *(Transcript(root.host, path) for path in children)]
+    done, size = 0, sum(transcript.unread_size(None) or 0 for transcript in transcripts)
+    threads = []
+    for transcript in transcripts:
+        extract = Extract(steps=[] if steps else None)
         with suppress(FileNotFoundError):
-            while not cursor.stamp:
-                host.read(path, cursor, extract, _STEP_BYTES)
+            for step_size in transcript.follow(Cursor(), extract):
+                done += step_size
                 if progress:
-                    progress(done + extract.size, size)
-        done += extract.size
-        threads.append((host.thread(path) or Thread(host.name(path)), extract))
-        threads += extract.inner.values()
-    copied = set(_copied(location, threads[0][1].responses))
-    merged = merge(extract.responses for _, extract in threads).values()
-    own = [each for each in merged if not each.origin and not (copied and each.key in copied)]
-    own.sort(key=lambda response: response.at)
-    project = next((extract.project for _, extract in threads if extract.project), "")
+                    progress(done, size)
+        threads += [(transcript.thread(), extract), *extract.sub_agents.values()]
+    root_thread, root_extract = threads[0]
+    claimed = set(_claimed_by_earlier_sessions(root, root_extract.responses))
+    own = without_copies(distinct(extract.responses for _, extract in threads), claimed)
     return WholeSession(
-        location.host, threads[0][0].session, project, threads, own, sum(extract.gaps for _, extract in threads)
+        host=root.host,
+        id=root_thread.session,
+        project=next((extract.project for _, extract in threads if extract.project), ""),
+        threads=threads,
+        responses=sorted(own, key=lambda response: response.at),
+        gaps=sum(extract.gaps for _, extract in threads),
     )
 
 
-def _at_path(path: str) -> SessionLocation:
+def _named(prefix: str, transcripts: list[Transcript]) -> Transcript | None:
+    matches = [(name, transcript) for transcript in transcripts if (name := transcript.name()).startswith(prefix)]
+    exact = [(name, transcript) for name, transcript in matches if name == prefix]
+    roots = [transcript.root() for _, transcript in exact or matches]
+    ids = sorted({root.name() for root in roots})
+    if len(ids) > 1:
+        more = f" and {len(ids) - 3} more" if len(ids) > 3 else ""
+        raise BurnError(f"{prefix!r} could be any of {', '.join(ids[:3])}{more}")
+    return max(roots, key=Transcript.changed_at, default=None)
+
+
+def _at_path(path: str) -> Transcript:
     try:
-        with open_file(path) as file:
-            first = file.readline(1 << 20)
+        line = first_line(path)
     except OSError as error:
-        raise BurnError(f"{path}: {error.strerror}" if error.strerror else str(error)) from None
-    host = next(host for host in reversed(HOSTS) if reader(host).recognises(first))
-    if host == "claude" and not path.endswith(".jsonl") and b'"type"' not in first:
+        raise BurnError(describe_error(path, error)) from None
+    hosts_by_answer = {reader(host).recognises(path, line): host for host in histories()}
+    host = hosts_by_answer.get("yes") or hosts_by_answer.get("maybe")
+    if host is None:
         raise BurnError(f"{path} is not a transcript")
-    return SessionLocation(host, reader(host).root(path))
+    return Transcript(host, path).root()
 
 
-def _copied(location: SessionLocation, responses: list[Response]) -> Iterator[str]:
-    """The keys of what a resumed session took over, from among the sessions that were running at its start."""
+def _claimed_by_earlier_sessions(root: Transcript, responses: list[Response]) -> Iterator[str]:
+    """The keys of the responses that this session may have copied.
+
+    The ledger reads every session to know that. Here it is enough to read those that had begun when this one's first
+    response was made, had not ended before it, and come earlier in the order of claims.
+    """
     if not responses:
         return
-    host, changed, start = reader(location.host), changed_at(*location), responses[0].at
-    rank = claim_order(responses, changed)
-    for path in host.originals(location.root):
-        if changed_at(location.host, path) // 10**6 < min(start, changed // 10**6) - DAY:
+    changed_at, start = root.changed_at(), responses[0].at
+    own_order = claim_order(responses, changed_at)
+    for path in reader(root.host).possible_originals(root.path):
+        other = Transcript(root.host, path)
+        if other.changed_at() // 10**6 < min(start, changed_at // 10**6) - DAY:
             continue
-        last = last_response(location.host, path)
-        if not last or last.at < start or claim_order([last], changed_at(location.host, path)) >= rank:
+        last = other.last_response()
+        if not last or last.at < start or claim_order([last], other.changed_at()) >= own_order:
             continue
         cursor, extract = Cursor(), Extract()
         with suppress(OSError):
-            while not (extract.responses or cursor.stamp):
-                host.read(path, cursor, extract, 1 << 16)
+            for _ in other.follow(cursor, extract, _FIRST_RESPONSE_BYTES):
+                if extract.responses:
+                    break
             if extract.responses and extract.responses[0].at <= start:
-                host.read(path, cursor, extract, ALL)
-                yield from (response.key for response in extract.responses if not response.origin)
+                other.read_to_end(cursor, extract)
+                yield from (key_of(response.id, response.at) for response in without_copies(extract.responses))

@@ -1,68 +1,157 @@
-"""One module for each host whose history burn can read. Hooks and reports both count through these."""
+"""Find and read the transcripts of any host. What is particular to a host is in its `history` module."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol
 
-from burnguard.usage.lines import file_stamp
-from burnguard.usage.records import Cursor, Extract, Thread
+from burnguard import hosts
+from burnguard.hosts.schema import History, variable_of
+from burnguard.usage.lines import cursor_near_end, file_stamp
+from burnguard.usage.records import Cursor, Extract, Recognition, Response, Stamp, Thread
 
-# Each host, and the variable in which it tells its commands their session.
-HOSTS = {
-    "claude": "CLAUDE_CODE_SESSION_ID",
-    "codex": "CODEX_SESSION_ID",
-    "gemini": "GEMINI_SESSION_ID",
-    "opencode": "OPENCODE_SESSION_ID",
-    "copilot": "COPILOT_AGENT_SESSION_ID",
-}
+Progress = Callable[[int, int], None]  # It is told how much is done, and how much there is in all.
+
+_STEP_BYTES = 4 << 20
+_FIRST_LOOK_BACK = 128 << 10
+_LONGEST_LOOK_BACK = 64 << 20
 
 
 class Reader(Protocol):
-    def transcripts(self, env: Mapping[str, str]) -> list[str]:
-        """Every transcript that the host has kept."""
+    """What a host's `history` module defines. If its transcripts are not files, it defines `stamp(path)` too."""
 
-    def name(self, path: str) -> str:
-        """The id that a transcript goes by, from its path alone. Empty if it cannot be a root's."""
+    def transcripts(self, folder: str, env: Mapping[str, str], /) -> list[str]:
+        """The path of every transcript in the folder that the host's manifest names."""
 
-    def recognises(self, first_line: bytes) -> bool:
-        """Whether a file that starts like this is the host's."""
+    def recognises(self, path: str, first_line: bytes, /) -> Recognition:
+        """Whether a file is a transcript of this host."""
 
-    def thread(self, path: str) -> Thread | None:
-        """None while the file does not say yet."""
+    def name(self, path: str, /) -> str:
+        """The id by which a user can ask for a transcript. Empty for one that cannot be a root agent's."""
 
-    def root(self, path: str) -> str:
-        """The root's transcript, given any of the session's."""
+    def thread(self, path: str, /) -> Thread | None:
+        """Whose transcript it is. None if the host has not written that yet."""
 
-    def family(self, root: str) -> tuple[list[str], list[str]]:
+    def root(self, path: str, /) -> str:
+        """The root agent's transcript, given any transcript of the session."""
+
+    def possible_children(self, root: str, /) -> tuple[list[str], list[str]]:
         """The folders in which a sub-agent's transcript can appear, and the files there that may be one."""
 
-    def belongs(self, path: str, root: str, /) -> bool | None:
-        """Whether one of those files is in this root's session. None while it does not say yet."""
+    def is_child(self, path: str, root: str, /) -> bool | None:
+        """Whether one of those files belongs to this root's session. None if the host has not written that yet."""
 
-    def agent(self, path: str, agent: str) -> Thread | None:
+    def find_agent(self, path: str, agent: str, /) -> Thread | None:
         """A sub-agent's place in the tree, given any transcript of its session."""
 
-    def originals(self, root: str) -> list[str]:
-        """The transcripts from which this one may hold copies that are not marked as such."""
+    def possible_originals(self, root: str, /) -> list[str]:
+        """The transcripts from which this one may have copied responses without marking them."""
 
-    def read(self, path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
-        """Add about `limit` more bytes to `extract`, and move the cursor. Raises OSError."""
-
-
-def stamp(host: str, path: str) -> tuple[int, int, int]:
-    """A transcript's identity, size and time. A reader whose transcripts are not files has its own `stamp`."""
-    current: tuple[int, int, int] = getattr(reader(host), "stamp", file_stamp)(path)
-    return current
+    def read(self, path: str, cursor: Cursor, extract: Extract, limit: int, /) -> None:
+        """Read about `limit` more bytes into `extract`, and move the cursor. Raises OSError."""
 
 
-def changed_at(host: str, path: str) -> int:
-    with suppress(OSError):
-        return stamp(host, path)[2]
-    return 0
+def reader(host: str) -> Reader:
+    module: Reader = hosts.load(host, "history")
+    return module
 
 
 @cache
-def reader(host: str) -> Reader:
-    return cast(Reader, import_module(f"burnguard.hosts.{host}.history"))
+def _stamp_function(host: str) -> Callable[[str], Stamp]:
+    return getattr(reader(host), "stamp", file_stamp)
+
+
+class Transcript(NamedTuple):
+    host: str
+    path: str
+
+    def name(self) -> str:
+        return reader(self.host).name(self.path)
+
+    def thread(self) -> Thread:
+        return reader(self.host).thread(self.path) or Thread(self.name())
+
+    def session_id(self) -> str:
+        # An id can come from a file's name, and that can hold bytes which are not text.
+        return self.thread().session.encode(errors="replace").decode()
+
+    def root(self) -> "Transcript":
+        return Transcript(self.host, reader(self.host).root(self.path))
+
+    def stamp(self) -> Stamp:
+        """Raises OSError."""
+        return _stamp_function(self.host)(self.path)
+
+    def changed_at(self) -> int:
+        """In nanoseconds, or 0 if the transcript is gone."""
+        with suppress(OSError):
+            return self.stamp()[2]
+        return 0
+
+    def unread_size(self, cursor: Cursor | None) -> int | None:
+        """How much is left to read. None if the transcript is gone, or has not changed since it was read to its end."""
+        try:
+            stamp = _stamp_function(self.host)(self.path)
+        except (OSError, ValueError):
+            return None
+        if cursor is None:
+            return stamp[1]
+        if stamp == cursor.stamp:
+            return None
+        return stamp[1] - cursor.offset if cursor.offset <= stamp[1] else stamp[1]
+
+    def follow(self, cursor: Cursor, extract: Extract, step: int = _STEP_BYTES) -> Iterator[int]:
+        """Read from the cursor to the end, and yield the size of each step. Raises OSError.
+
+        The caller may stop after any step, keep the cursor, and go on from it later, in another process too.
+        """
+        while True:
+            before = extract.size
+            reader(self.host).read(self.path, cursor, extract, step)
+            yield extract.size - before
+            if cursor.stamp:
+                return
+
+    def read_to_end(self, cursor: Cursor, extract: Extract) -> None:
+        for _ in self.follow(cursor, extract, 1 << 40):
+            pass
+
+    def last_response(self) -> Response | None:
+        """Reads only as much of the transcript's end as it needs."""
+        look_back = _FIRST_LOOK_BACK
+        while True:
+            extract = Extract()
+            try:
+                cursor = cursor_near_end(self.path, look_back)
+                is_whole = not cursor.offset
+                self.read_to_end(cursor, extract)
+            except (OSError, ValueError):
+                return None
+            # The first response in view may be cut off, and it does not show the pause before it.
+            if len(extract.responses) > 1 or is_whole or look_back >= _LONGEST_LOOK_BACK:
+                return cursor.last
+            look_back *= 8
+
+
+def histories() -> dict[str, History]:
+    """The hosts that keep transcripts, by name."""
+    return {host.name: host.history for host in hosts.manifests() if host.history}
+
+
+def transcripts_of(host: str, env: Mapping[str, str]) -> list[Transcript]:
+    return [Transcript(host, path) for path in reader(host).transcripts(histories()[host].folder.locate(env), env)]
+
+
+def all_transcripts(env: Mapping[str, str]) -> list[Transcript]:
+    return [transcript for host in histories() for transcript in transcripts_of(host, env)]
+
+
+def folder_variables() -> str:
+    """The variables that move the hosts' transcripts, as a list for a message."""
+    *others, last = (variable_of(place) for history in histories().values() for place in history.folder.moved_to)
+    return f"{', '.join(others)} or {last}"
+
+
+def agent_thread(host: str, path: str, agent: str) -> Thread | None:
+    """A sub-agent's true depth and parent, or None if the host has not written them down yet."""
+    return None if not path or "\0" in path + agent else reader(host).find_agent(path, agent)

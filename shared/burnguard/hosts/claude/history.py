@@ -14,8 +14,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.usage.content import file_read, is_list, size_of
-from burnguard.usage.lines import File, decode, lines, open_file, resume, walk
-from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread, instant
+from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.lines import changed_at, decode, first_line, new_lines, read_small_file, walk
+from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 
 _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
@@ -117,17 +118,17 @@ _BLOCKS, _INPUT, _META = msgspec.json.Decoder(list[_Block]), msgspec.json.Decode
 _SENDER = msgspec.json.Decoder(_Sender)
 
 
-def transcripts(env: Mapping[str, str]) -> list[str]:
-    home = os.path.abspath(os.path.expanduser(env.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
-    return [path for path in walk(os.path.join(home, "projects"))[1] if _agent_of(path) or name(path)]
+def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
+    return [path for path in walk(os.path.join(folder, "projects"))[1] if _agent_of(path) or name(path)]
 
 
 def name(path: str) -> str:
     return "" if _agent_of(path) or root(path) != path else os.path.basename(path).removesuffix(".jsonl")
 
 
-def recognises(first_line: bytes) -> bool:
-    return True  # It starts in many ways, so it is asked last.
+def recognises(path: str, start: bytes) -> Recognition:
+    """A transcript can begin with many kinds of line, so another host's "yes" comes first."""
+    return "maybe" if path.endswith(".jsonl") or b'"type"' in start else "no"
 
 
 def root(path: str) -> str:
@@ -137,8 +138,8 @@ def root(path: str) -> str:
     if inside:
         return f"{session}.jsonl"
     if _agent_of(path):  # Older versions kept sub-agents beside their root.
-        with suppress(OSError, ValueError), open_file(path) as file:
-            if session := decode(file.readline(1 << 20), _LINE).session_id or "":
+        with suppress(OSError, ValueError):
+            if session := decode(first_line(path), _LINE).session_id or "":
                 return os.path.join(os.path.dirname(path), f"{os.path.basename(session)}.jsonl")
     return path
 
@@ -148,25 +149,24 @@ def thread(path: str) -> Thread:
     if not agent:
         return Thread(session)
     try:
-        with open_file(f"{path.removesuffix('.jsonl')}.meta.json") as file:
-            meta = decode(file.read(1 << 20), _META)
+        meta = decode(read_small_file(f"{path.removesuffix('.jsonl')}.meta.json"), _META)
     except (OSError, ValueError):
         meta = _Meta()
     parent, kind, spawn = meta.parent_agent_id or "", meta.agent_type or "", meta.tool_use_id or ""
     return Thread(session, agent, parent, meta.spawn_depth, kind, meta.is_fork, spawn)
 
 
-def family(root: str) -> tuple[list[str], list[str]]:
+def possible_children(root: str) -> tuple[list[str], list[str]]:
     folders, files = walk(os.path.join(root.removesuffix(".jsonl"), "subagents"))
     beside = iglob(os.path.join(escape(os.path.dirname(root)), "agent-*.jsonl"))
     return folders, [*filter(_agent_of, files), *beside]
 
 
-def belongs(path: str, to: str, /) -> bool:
-    return root(path) == to
+def is_child(path: str, root_path: str) -> bool:
+    return root(path) == root_path
 
 
-def agent(path: str, agent: str) -> Thread | None:
+def find_agent(path: str, agent: str) -> Thread | None:
     folder, file = os.path.join(root(path).removesuffix(".jsonl"), "subagents"), f"agent-{agent}.meta.json"
     meta: str | None = os.path.join(folder, file)
     if meta and not os.path.exists(meta):
@@ -174,23 +174,22 @@ def agent(path: str, agent: str) -> Thread | None:
     return thread(f"{meta.removesuffix('.meta.json')}.jsonl") if meta else None
 
 
-def originals(root: str) -> list[str]:
+def possible_originals(root: str) -> list[str]:
     beside = iglob(os.path.join(escape(os.path.dirname(root)), "*.jsonl"))
     return [path for path in beside if path != root and not _agent_of(path)]
 
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     agent, steps = _agent_of(path), extract.steps
-    with open_file(path) as file:
-        resume(file, cursor)
-        for text in lines(file, cursor, extract, limit, _from_user if steps is None else None):
+    with new_lines(path, cursor, extract, limit, _from_user if steps is None else None) as lines:
+        for text in lines:
             try:
                 line = _LINE.decode(text)
             except (ValueError, RecursionError):
                 line = _mended(text, extract)
             try:
                 if line.type == "assistant":
-                    _count(line, text, agent, cursor, extract, file)
+                    _count(line, text, agent, cursor, extract, path)
                 elif line.subtype == "compact_boundary":
                     cursor.compacted = True
             except ValueError:
@@ -223,7 +222,7 @@ def _mended(text: bytes, extract: Extract) -> _Line:
     return _Line()
 
 
-def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, file: File) -> None:
+def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, path: str) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
         return
@@ -234,12 +233,12 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extrac
         ids = decode(text, _IDS)
         if not (id or ids.request_id or ids.uuid):
             raise ValueError("a response without an id")
-        id = id or f"{NO_ID}{ids.request_id or ids.uuid}"
+        id = id or f"{LOCAL_ID}{ids.request_id or ids.uuid}"
         agent = agent or ((ids.agent_id or "sidechain") if line.is_sidechain else "")
     if last and (last.id == id or not line.timestamp):
         at = last.at
     else:
-        at = instant(line.timestamp) if line.timestamp else os.fstat(file.fileno()).st_mtime_ns // 10**6
+        at = instant(line.timestamp) if line.timestamp else changed_at(path) // 10**6
     written, hour = usage.cache_creation_input_tokens or 0, 0
     if lifetimes := usage.cache_creation:
         hour = lifetimes.ephemeral_1h_input_tokens or 0
@@ -254,7 +253,7 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extrac
     if not extract.project:
         extract.project = line.cwd or ""
     if fresh or written or cached or output:
-        extract.add(response, cursor)
+        add_sighting(response, cursor, extract)
 
 
 def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:

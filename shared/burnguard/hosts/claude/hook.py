@@ -12,7 +12,7 @@ from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, borrowing_host, lifecycle, specific_output
 from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.tool_calls import actions
-from burnguard.usage.follower import agent_thread
+from burnguard.usage.transcripts import agent_thread
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)

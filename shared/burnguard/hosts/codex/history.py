@@ -16,22 +16,34 @@ from msgspec import Raw, Struct
 from burnguard.events import PlanUsage
 from burnguard.hosts.codex.rollouts import (
     Meta,
-    agent,
-    belongs,
-    family,
     find,
+    find_agent,
+    is_child,
     meta,
     name,
-    originals,
+    possible_children,
+    possible_originals,
     root,
     thread,
     transcripts,
 )
 from burnguard.usage.content import file_read, size_of
-from burnguard.usage.lines import ALL, decode, lines, open_file, resume
-from burnguard.usage.records import NO_ID, PLAN_WINDOWS, Count, Cursor, Extract, Response, Step, instant
+from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.lines import decode, new_lines
+from burnguard.usage.records import PLAN_WINDOWS, Count, Cursor, Extract, Recognition, Response, Step, instant
 
-__all__ = ["agent", "belongs", "family", "name", "originals", "read", "recognises", "root", "thread", "transcripts"]
+__all__ = [
+    "find_agent",
+    "is_child",
+    "name",
+    "possible_children",
+    "possible_originals",
+    "read",
+    "recognises",
+    "root",
+    "thread",
+    "transcripts",
+]
 
 _REPLAY_PAUSE_MS = 1000
 _is_item = re.compile(rb'\{"timestamp":[^{]{0,80}"type":"response_item"').match
@@ -128,17 +140,16 @@ _KIND, _TURN, _ITEM = msgspec.json.Decoder(_Kind), msgspec.json.Decoder(_Turn), 
 _LIMITS: msgspec.json.Decoder[_Limits | None] = msgspec.json.Decoder(_Limits | None)
 
 
-def recognises(first_line: bytes) -> bool:
-    return b'"payload"' in first_line[:300] or b'"session_meta"' in first_line
+def recognises(path: str, first_line: bytes) -> Recognition:
+    return "yes" if b'"payload"' in first_line[:300] or b'"session_meta"' in first_line else "no"
 
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
-    with open_file(path) as file:
-        resume(file, cursor)
+    with new_lines(path, cursor, extract, limit, _is_item if extract.steps is None else None) as lines:
         own, whose = meta(path) or Meta(name(path)), thread(path)
         notes = msgspec.msgpack.decode(cursor.notes, type=_Notes) if cursor.notes else _Notes()
         extract.project = extract.project or own.cwd or ""
-        for text in lines(file, cursor, extract, limit, _is_item if extract.steps is None else None):
+        for text in lines:
             response = None
             try:
                 line = decode(text, _LINE)
@@ -160,7 +171,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 response.agent = whose.agent if whose else ""
                 if whose and response.origin == whose.session:
                     response.origin = ""
-                extract.add(response, cursor)
+                add_sighting(response, cursor, extract)
                 if extract.steps and not notes.recorded:
                     _put_before_its_results(extract.steps)
             if extract.steps is not None and line.type == "response_item":
@@ -178,7 +189,7 @@ def _response(id: str, at: int, model: str, parts: _Parts) -> Response:
 
 def _recorded(line: _Line, own: Meta, notes: _Notes) -> Response:
     record, at = _RECORD.decode(line.payload), instant(line.timestamp)
-    id = record.response_id or f"{NO_ID}{own.id}:{at}:{record.usage.input_tokens}"
+    id = record.response_id or f"{LOCAL_ID}{own.id}:{at}:{record.usage.input_tokens}"
     response = _response(id, at, record.model or notes.model, record.usage.parts)
     if own.forked_from_id and record.thread_id != own.id:
         response.origin = record.session_id or ""
@@ -218,7 +229,7 @@ def _stepped(info: _Info, at: int, path: str, own: Meta, notes: _Notes) -> Respo
         parts = a, b, c, d
     else:  # The total starts here, or has started again.
         parts = last if last and (parent or before) else total
-    return _response(f"{NO_ID}{own.id}:{at}:{total[0] + total[1]}", at, notes.model, parts)
+    return _response(f"{LOCAL_ID}{own.id}:{at}:{total[0] + total[1]}", at, notes.model, parts)
 
 
 def _parent_totals(parent: str, near: str) -> dict[_Parts, int] | None:
@@ -231,10 +242,10 @@ def _parent_totals(parent: str, near: str) -> dict[_Parts, int] | None:
 
 
 @lru_cache(4)
-def _totals(path: str, _size: int) -> dict[_Parts, int]:
+def _totals(path: str, size: int) -> dict[_Parts, int]:
     totals: dict[_Parts, int] = {}
-    with open_file(path) as file:
-        for text in lines(file, Cursor(), Extract(), ALL, _is_item):
+    with new_lines(path, Cursor(), Extract(), size, _is_item) as lines:
+        for text in lines:
             with suppress(ValueError):
                 line = decode(text, _LINE)
                 if (count := _token_count(line)) and count.info:

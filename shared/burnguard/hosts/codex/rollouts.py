@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from burnguard.usage.lines import decode, open_file, walk
+from burnguard.usage.lines import decode, first_line, walk
 from burnguard.usage.records import Thread, instant
 
 _STORES = ("sessions", "archived_sessions")
+_LONGEST_FIRST_LINE = 16 << 20  # It holds the model's instructions.
 _PLACE = re.compile(r"(.*)[/\\](?:archived_sessions|sessions(?:[/\\](\d{4})[/\\](\d\d)[/\\](\d\d))?)")
 _NAME = re.compile(r"(?:rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?)?(.*?)(?:\.jsonl)?", re.DOTALL)
 
@@ -49,8 +50,8 @@ class _Spawn(Struct):
 _FIRST_LINE = msgspec.json.Decoder(_FirstLine)
 
 
-def transcripts(env: Mapping[str, str]) -> list[str]:
-    return _rollouts(os.path.abspath(os.path.expanduser(env.get("CODEX_HOME") or "~/.codex")))
+def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
+    return _rollouts(folder)
 
 
 def name(path: str) -> str:
@@ -82,7 +83,7 @@ def root(path: str) -> str:
     return (own and own.agent and find(own.session, path)) or path
 
 
-def family(root: str) -> tuple[list[str], list[str]]:
+def possible_children(root: str) -> tuple[list[str], list[str]]:
     folder = os.path.dirname(root)
     place = _PLACE.fullmatch(folder)
     if not place:
@@ -100,12 +101,12 @@ def family(root: str) -> tuple[list[str], list[str]]:
     return folders, [path for path in files if path != root]
 
 
-def belongs(path: str, root: str) -> bool | None:
+def is_child(path: str, root: str) -> bool | None:
     child, top = thread(path), thread(root)
     return None if child is None or top is None else child.session == top.session
 
 
-def agent(path: str, agent: str) -> Thread | None:
+def find_agent(path: str, agent: str) -> Thread | None:
     own = thread(path)
     if own and own.agent == agent:
         return own
@@ -113,7 +114,7 @@ def agent(path: str, agent: str) -> Thread | None:
     return thread(rollout) if rollout else None
 
 
-def originals(root: str) -> list[str]:
+def possible_originals(root: str) -> list[str]:
     return []
 
 
@@ -150,8 +151,7 @@ def _rollouts(home: str) -> list[str]:
 @lru_cache(2048)
 def _meta(path: str, _size: int, _changed: int) -> Meta | None:
     try:
-        with open_file(path) as file:
-            line = decode(file.readline(16 << 20), _FIRST_LINE)
+        line = decode(first_line(path, _LONGEST_FIRST_LINE), _FIRST_LINE)
     except (OSError, ValueError):
         return None
     if line.type != "session_meta":

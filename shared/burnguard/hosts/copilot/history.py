@@ -15,8 +15,9 @@ from msgspec import Raw, Struct
 
 from burnguard.events import Tokens
 from burnguard.usage.content import call_step
-from burnguard.usage.lines import decode, lines, open_file, resume
-from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread, instant
+from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.lines import decode, new_lines
+from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 
 _no_usage = re.compile(rb'\{"type":"(?!session\.)').match
 _STEPS = {"system.message", "user.message", "tool.execution_start", "tool.execution_complete", "subagent.started"}
@@ -66,9 +67,8 @@ class _Data(Struct, rename="camel", gc=False):
 _LINE, _DATA = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Data)
 
 
-def transcripts(env: Mapping[str, str]) -> list[str]:
-    home = os.path.abspath(os.path.expanduser(env.get("COPILOT_HOME") or "~/.copilot"))
-    return list(iglob(os.path.join(escape(home), "session-state", "*", "events.jsonl")))
+def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
+    return list(iglob(os.path.join(escape(folder), "session-state", "*", "events.jsonl")))
 
 
 def name(path: str) -> str:
@@ -76,10 +76,11 @@ def name(path: str) -> str:
     return os.path.basename(folder) if file == "events.jsonl" else file.removesuffix(".jsonl")
 
 
-def recognises(first_line: bytes) -> bool:
+def recognises(path: str, first_line: bytes) -> Recognition:
     with suppress(ValueError):
-        return decode(first_line, _LINE).type == "session.start"
-    return False
+        if decode(first_line, _LINE).type == "session.start":
+            return "yes"
+    return "no"
 
 
 def thread(path: str) -> Thread:
@@ -90,27 +91,26 @@ def root(path: str) -> str:
     return path
 
 
-def family(root: str) -> tuple[list[str], list[str]]:
+def possible_children(root: str) -> tuple[list[str], list[str]]:
     return [root], []
 
 
-def belongs(path: str, root: str, /) -> bool:
+def is_child(path: str, root: str) -> bool:
     return False
 
 
-def agent(path: str, agent: str) -> None:
+def find_agent(path: str, agent: str) -> None:
     return None  # Its hooks name the parent.
 
 
-def originals(root: str) -> list[str]:
+def possible_originals(root: str) -> list[str]:
     return []
 
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     children: dict[str, Cursor] = {}
-    with open_file(path) as file:
-        resume(file, cursor)
-        for text in lines(file, cursor, extract, limit, _no_usage if extract.steps is None else None):
+    with new_lines(path, cursor, extract, limit, _no_usage if extract.steps is None else None) as lines:
+        for text in lines:
             try:
                 line = decode(text, _LINE)
                 own = children.setdefault(line.agent_id, Cursor()) if line.agent_id else cursor
@@ -131,8 +131,10 @@ def _count(line: _Line, cursor: Cursor, extract: Extract) -> None:
     read, written = used.cache_read_tokens or 0, used.cache_write_tokens or 0
     tokens = Tokens(max(0, (used.input_tokens or 0) - read - written), written, read, used.output_tokens or 0)
     if tokens.total:  # The server's own id for the response may be one that recurs.
-        response = Response.of(NO_ID + line.id, instant(line.timestamp), used.model or "", tokens, line.agent_id or "")
-        extract.add(response, cursor)
+        response = Response.of(
+            LOCAL_ID + line.id, instant(line.timestamp), used.model or "", tokens, line.agent_id or ""
+        )
+        add_sighting(response, cursor, extract)
     cursor.compacted |= compacts and data.success is not False
 
 
@@ -150,7 +152,7 @@ def _note(path: str, line: _Line, cursor: Cursor, extract: Extract) -> None:
         case "subagent.started" if line.agent_id:
             parent = data.parent_id or ""
             place = Thread(name(path), line.agent_id, parent, None if parent else 1, data.agent_name)
-            extract.inner[line.agent_id] = place, extract.inner[line.agent_id][1]
+            extract.sub_agents[line.agent_id] = place, extract.sub_agents[line.agent_id][1]
         case "system.message":
             steps.append(Step("instructions", len(data.content)))
         case "user.message":
@@ -166,6 +168,6 @@ def _note(path: str, line: _Line, cursor: Cursor, extract: Extract) -> None:
 def _extract_of(path: str, line: _Line, extract: Extract) -> Extract:
     if extract.steps is None or not line.agent_id:
         return extract
-    if line.agent_id not in extract.inner:
-        extract.inner[line.agent_id] = Thread(name(path), line.agent_id, depth=None), Extract(steps=[])
-    return extract.inner[line.agent_id][1]
+    if line.agent_id not in extract.sub_agents:
+        extract.sub_agents[line.agent_id] = Thread(name(path), line.agent_id, depth=None), Extract(steps=[])
+    return extract.sub_agents[line.agent_id][1]

@@ -15,10 +15,12 @@ from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
 from burnguard.usage.content import call_step, is_list
-from burnguard.usage.lines import decode, lines, open_file, resume
-from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread, instant
+from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.lines import decode, first_line, new_lines, read_small_file
+from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 from burnguard.usage.responses import tokens_of
 
+_LONGEST_PATH = 4096
 _SUMMARY = b"<state_snapshot>"
 # Of the fields of `_Tokens`, in order.
 _API_NAMES = [
@@ -66,9 +68,8 @@ _HEADER, _LINE = msgspec.json.Decoder(_Header), msgspec.json.Decoder(_Line)
 _CALLS, _PARTS = msgspec.json.Decoder(list[_Call]), msgspec.json.Decoder(list[_Part])
 
 
-def transcripts(env: Mapping[str, str]) -> list[str]:
-    home = os.path.abspath(os.path.expanduser(env.get("GEMINI_CLI_HOME") or "~"))
-    chats = os.path.join(escape(home), ".gemini", "tmp", "*", "chats")
+def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
+    chats = os.path.join(escape(folder), "tmp", "*", "chats")
     return [*iglob(os.path.join(chats, "session-*.jsonl")), *iglob(os.path.join(chats, "*", "*.jsonl"))]
 
 
@@ -77,10 +78,11 @@ def name(path: str) -> str:
     return "" if _agent_of(path) else _session(path) or os.path.basename(path).removesuffix(".jsonl")
 
 
-def recognises(first_line: bytes) -> bool:
+def recognises(path: str, start: bytes) -> Recognition:
     with suppress(ValueError):
-        return bool(decode(first_line, _HEADER))
-    return False
+        decode(start, _HEADER)
+        return "yes"
+    return "no"
 
 
 def thread(path: str) -> Thread:
@@ -96,32 +98,31 @@ def root(path: str) -> str:
     return max(same, key=lambda each: os.path.getsize(each) if os.path.exists(each) else 0, default=path)
 
 
-def family(root: str) -> tuple[list[str], list[str]]:
+def possible_children(root: str) -> tuple[list[str], list[str]]:
     chats, session = _chats(root), thread(root).session
     folder = os.path.join(chats, session)
     files = (*iglob(os.path.join(escape(folder), "*.jsonl")), *_named(chats, session))
     return [folder], [path for path in files if path != root]
 
 
-def belongs(path: str, root: str, /) -> bool | None:
+def is_child(path: str, root: str) -> bool | None:
     if not _agent_of(path) and not _session(path):
         return None
     return thread(path).session == thread(root).session
 
 
-def agent(path: str, agent: str) -> None:
+def find_agent(path: str, agent: str) -> None:
     return None  # No hook names one.
 
 
-def originals(root: str) -> list[str]:
+def possible_originals(root: str) -> list[str]:
     return []
 
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     agent, steps = _agent_of(path), extract.steps
-    with open_file(path) as file:
-        resume(file, cursor)
-        for text in lines(file, cursor, extract, limit, lambda start: start.startswith(b'{"$')):
+    with new_lines(path, cursor, extract, limit, lambda start: start.startswith(b'{"$')) as lines:
+        for text in lines:
             try:
                 line = decode(text, _LINE)
                 if line.type == "gemini" and line.tokens:
@@ -135,16 +136,17 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 if steps is not None:
                     _add_steps(line, steps)
     if extract.responses and not extract.project:
-        with suppress(OSError), open_file(os.path.join(_chats(path), os.pardir, ".project_root")) as file:
-            extract.project = file.read(4096).decode(errors="replace").strip()
+        with suppress(OSError):
+            project = read_small_file(os.path.join(_chats(path), os.pardir, ".project_root"))
+            extract.project = project[:_LONGEST_PATH].decode(errors="replace").strip()
 
 
 def _count(line: _Line, used: _Tokens, agent: str, cursor: Cursor, extract: Extract) -> None:
     if not line.id:
         raise ValueError("a response without an id")
-    id, tokens, last = NO_ID + line.id, tokens_of(dict(zip(_API_NAMES, astuple(used), strict=True))), cursor.last
+    id, tokens, last = LOCAL_ID + line.id, tokens_of(dict(zip(_API_NAMES, astuple(used), strict=True))), cursor.last
     if tokens and not (last and (last.id, last.tokens) == (id, tokens)):
-        extract.add(Response.of(id, instant(line.timestamp), line.model or "", tokens, agent), cursor)
+        add_sighting(Response.of(id, instant(line.timestamp), line.model or "", tokens, agent), cursor, extract)
 
 
 def _add_steps(line: _Line, steps: list[Step | Response]) -> None:
@@ -177,6 +179,6 @@ def _named(chats: str, session: str) -> list[str]:
 
 
 def _session(path: str) -> str:
-    with suppress(OSError, ValueError), open_file(path) as file:
-        return decode(file.readline(1 << 20), _HEADER).session_id
+    with suppress(OSError, ValueError):
+        return decode(first_line(path), _HEADER).session_id
     return ""

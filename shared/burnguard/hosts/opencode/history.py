@@ -18,8 +18,9 @@ from msgspec import Raw, Struct, field
 
 from burnguard.events import Tokens
 from burnguard.usage.content import call_step
+from burnguard.usage.counting import LOCAL_ID, add_sighting
 from burnguard.usage.lines import decode, file_stamp
-from burnguard.usage.records import NO_ID, Count, Cursor, Extract, Response, Step, Thread
+from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread
 
 _SESSIONS = """SELECT s.id, coalesce(s.parent_id, ''), s.directory, s.time_created, count(m.id),
     coalesce(max(m.time_updated), 0) FROM session s LEFT JOIN message m ON m.session_id = s.id GROUP BY s.id"""
@@ -78,8 +79,7 @@ class _Session(NamedTuple):
 _MESSAGE, _PART = msgspec.json.Decoder(Message), msgspec.json.Decoder(_Part)
 
 
-def transcripts(env: Mapping[str, str]) -> list[str]:
-    folder = os.path.join(os.path.expanduser(env.get("XDG_DATA_HOME") or "~/.local/share"), "opencode")
+def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
     named = [os.path.join(folder, env["OPENCODE_DB"])] if env.get("OPENCODE_DB") else []
     paths = []
     for file in dict.fromkeys(map(os.path.abspath, (*named, *iglob(os.path.join(escape(folder), "opencode*.db"))))):
@@ -103,8 +103,8 @@ def name(path: str) -> str:
     return "" if os.path.isfile(path) or _session(path).parent else os.path.basename(path)
 
 
-def recognises(first_line: bytes) -> bool:
-    return first_line.startswith(b"SQLite format 3\0")
+def recognises(path: str, first_line: bytes) -> Recognition:
+    return "yes" if first_line.startswith(b"SQLite format 3\0") else "no"
 
 
 def thread(path: str) -> Thread:
@@ -124,22 +124,22 @@ def root(path: str) -> str:
     return _lineage(path)[-1]
 
 
-def family(root: str) -> tuple[list[str], list[str]]:
+def possible_children(root: str) -> tuple[list[str], list[str]]:
     file = os.path.dirname(root)
     with suppress(OSError):
         return [file], [os.path.join(file, id) for id, session in _sessions(file).items() if session.parent]
     return [file], []
 
 
-def belongs(path: str, to: str, /) -> bool:
-    return path != to and root(path) == to
+def is_child(path: str, root_path: str) -> bool:
+    return path != root_path and root(path) == root_path
 
 
-def agent(path: str, agent: str) -> Thread:
+def find_agent(path: str, agent: str) -> Thread:
     return thread(os.path.join(os.path.dirname(path), agent))
 
 
-def originals(root: str) -> list[str]:
+def possible_originals(root: str) -> list[str]:
     return []
 
 
@@ -157,7 +157,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 extract.gaps += 1
                 continue
             if response := response_of(message_id, message, session.created, agent):
-                extract.add(response, cursor)
+                add_sighting(response, cursor, extract)
                 cursor.compacted = message.summary is True
             if extract.steps is not None:
                 for (part,) in db.execute(_PARTS, (message_id,)):
@@ -171,7 +171,7 @@ def response_of(id: str, message: Message, session_created: int, agent: str) -> 
     if not (used := message.tokens) or message.time.created < session_created:
         return None
     tokens = Tokens(used.input, used.cache.write, used.cache.read, used.output + used.reasoning)
-    return Response.of(NO_ID + id, message.time.created, message.model, tokens, agent) if tokens.total else None
+    return Response.of(LOCAL_ID + id, message.time.created, message.model, tokens, agent) if tokens.total else None
 
 
 def _steps(part: _Part, role: str, bodies: bool) -> Iterator[Step]:

@@ -12,7 +12,7 @@ from burnguard.policy import Policy, Thresholds
 from burnguard.reports.history import Data, local_time
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.past.replay import not_replayed, run
-from burnguard.usage.scan import Progress
+from burnguard.usage.transcripts import Progress
 
 ENOUGH = 5  # A limit's levels stay as they are unless this many sessions show its figure.
 OUTLIER = 3  # A peak above this many times the 90th percentile is an outlier.

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -11,28 +11,36 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.policy import Policy
 from burnguard.reports.past.turns import ThreadTurns, Turn, read_turns
-from burnguard.usage.prices import price_of
-from burnguard.usage.records import Thread, claim_order, merge
-from burnguard.usage.scan import Progress
-from burnguard.usage.transcripts import HOSTS, reader, stamp
+from burnguard.usage.counting import ClaimOrder, claim_order, distinct, key_of, without_copies
+from burnguard.usage.records import Thread
+from burnguard.usage.to_events import usage_event
+from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
 
-Timed = tuple[int, e.AnyEvent]
-_ROW_BYTES = 20_000  # A transcript in a database gives its size in rows.
-_SEEN = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+TimedEvent = tuple[int, e.AnyEvent]
+_ROW_BYTES = 20_000  # A transcript in a database gives its size in rows. A row is taken to be this large.
+_FULL_COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 
 
 class HistoryEvents(NamedTuple):
-    events: list[Timed]
+    events: list[TimedEvent]
     hosts: list[str]
-    left_out: int  # Older sessions, past `most_bytes`.
+    left_out: int  # How many older sessions did not fit into `most_bytes`.
     warnings: list[str]
 
 
-class _File(NamedTuple):
-    path: str
-    thread: Thread
+class _ListedSession(NamedTuple):
+    host: str
+    id: str
+    transcripts: list[Transcript]
     size: int
-    changed: int
+    changed_at: int
+
+
+class _ParsedSession(NamedTuple):
+    host: str
+    id: str
+    threads: list[tuple[Thread, ThreadTurns]]
+    claim_order: ClaimOrder
 
 
 def read_history(
@@ -44,125 +52,132 @@ def read_history(
     most_bytes: int | None = None,
 ) -> HistoryEvents:
     """Whole sessions that were active after `since`, and of those the newest that fit into `most_bytes`."""
-    chosen, size, load, left_out = [], 0, 0, 0
-    for key, files in sorted(_sessions(env).items(), key=lambda each: -max(file.changed for file in each[1])):
-        own = sum(file.size for file in files)
-        if max(file.changed for file in files) // 10**6 < since:
-            break
-        weight = own if os.path.isfile(files[0].path) else own * _ROW_BYTES
-        if most_bytes is not None and load + weight > most_bytes:
-            left_out += 1
-        else:
-            chosen.append((*key, files))
-            size, load = size + own, load + weight
-    done, warnings, read = 0, [], []
+    active = [session for session in _list_sessions(env) if session.changed_at // 10**6 >= since]
+    chosen = active if most_bytes is None else list(_that_fit(active, most_bytes))
+    done, size, warnings = 0, sum(session.size for session in chosen), list[str]()
 
-    def advance(more: int) -> None:
+    def advance(step_size: int) -> None:
         nonlocal done
-        done += more
+        done += step_size
         if progress:
             progress(done, size)
 
-    for host, id, files in chosen:
-        parsed_threads: list[tuple[Thread, ThreadTurns]] = []
-        for file in files:
-            try:
-                parsed = read_turns(host, file.path, advance)
-                parsed_threads += (file.thread, parsed), *parsed.inner
-            except OSError as error:
-                warnings += [] if isinstance(error, FileNotFoundError) else [f"not replayed: {error}"]
-        responses = [each for _, parsed in parsed_threads for each in parsed.extract.responses]
-        read.append((claim_order(responses, max(file.changed for file in files)), host, id, parsed_threads))
-    if gaps := sum(any(parsed.extract.gaps for _, parsed in parsed_threads) for *_, parsed_threads in read):
+    sessions = [_parse(session, advance, warnings) for session in chosen]
+    if gaps := sum(any(parsed.extract.gaps for _, parsed in session.threads) for session in sessions):
         warnings.append(f"lines in {gaps:,} session(s) could not be understood, so their figures are a lower bound")
-    events: list[Timed] = []
+    events: list[TimedEvent] = []
     claimed: set[str] = set()
-    read.sort(key=itemgetter(0), reverse=True)
-    while read:  # The original comes before the session that resumed it.
-        _, host, id, parsed_threads = read.pop()
-        events += _session(host, id, parsed_threads, claimed, policy)
+    sessions.sort(key=lambda session: session.claim_order, reverse=True)
+    while sessions:  # Each session's turns are freed as soon as they are events.
+        events += _session_events(sessions.pop(), claimed, policy)
     events.sort(key=itemgetter(0))
-    return HistoryEvents(events, sorted({host for host, _, _ in chosen}), left_out, warnings)
+    return HistoryEvents(events, sorted({session.host for session in chosen}), len(active) - len(chosen), warnings)
 
 
-def _sessions(env: Mapping[str, str]) -> dict[tuple[str, str], list[_File]]:
-    sessions = defaultdict(list)
-    for host in HOSTS:
-        for path in reader(host).transcripts(env):
-            thread = reader(host).thread(path) or Thread(reader(host).name(path))
-            try:
-                _, size, changed = stamp(host, path)
-            except OSError:
-                size = changed = 0  # Reading it gives the error.
-            id = thread.session.encode(errors="replace").decode()
-            sessions[host, id].append(_File(path, thread, size, changed))
-    return sessions
+def _list_sessions(env: Mapping[str, str]) -> list[_ListedSession]:
+    """The newest comes first."""
+    grouped = defaultdict(list)
+    for transcript in all_transcripts(env):
+        grouped[transcript.host, transcript.session_id()].append(transcript)
+    sessions = []
+    for (host, id), transcripts in grouped.items():
+        size = sum(transcript.unread_size(None) or 0 for transcript in transcripts)
+        sessions.append(_ListedSession(host, id, transcripts, size, max(map(Transcript.changed_at, transcripts))))
+    return sorted(sessions, key=lambda session: -session.changed_at)
 
 
-def _session(
-    host: str, id: str, parsed_threads: list[tuple[Thread, ThreadTurns]], claimed: set[str], policy: Policy
-) -> list[Timed]:
-    """A copy of another thread's response was not spent again, and the calls after it were not made again."""
-    merged = merge(parsed.extract.responses for _, parsed in parsed_threads)
-    agents: dict[str, list[Turn]] = defaultdict(list)
-    resumed = False
-    for turn in (turn for _, parsed in parsed_threads for turn in parsed.turns):
-        response = turn.response
-        if response.origin or response.key in claimed:
-            resumed |= not response.agent
-        elif merged.get(response.id) is response:
-            agents[response.agent].append(turn)
-    if not agents:
+def _that_fit(sessions: list[_ListedSession], room: int) -> Iterator[_ListedSession]:
+    for session in sessions:
+        size = session.size if os.path.isfile(session.transcripts[0].path) else session.size * _ROW_BYTES
+        if size <= room:
+            room -= size
+            yield session
+
+
+def _parse(session: _ListedSession, advance: Callable[[int], None], warnings: list[str]) -> _ParsedSession:
+    threads: list[tuple[Thread, ThreadTurns]] = []
+    for transcript in session.transcripts:
+        try:
+            parsed = read_turns(transcript, advance)
+            threads += (transcript.thread(), parsed), *parsed.sub_agents
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            warnings.append(f"not replayed: {error}")
+    order = max((claim_order(parsed.extract.responses, session.changed_at) for _, parsed in threads), default=(0, 0))
+    return _ParsedSession(session.host, session.id, threads, order)
+
+
+def _session_events(session: _ParsedSession, claimed: set[str], policy: Policy) -> list[TimedEvent]:
+    """This adds the keys of the session's own responses to `claimed`."""
+    host, name, threads, _ = session
+    responses = distinct(parsed.extract.responses for _, parsed in threads)
+    own = without_copies(responses, claimed)
+    if not own:
         return []
-    claimed.update(turn.response.key for turns in agents.values() for turn in turns)
-    threads = {thread.agent: thread for thread, _ in parsed_threads}
-    looping = {thread.agent for thread, parsed in parsed_threads if parsed.loops}
-    project = next((parsed.extract.project for _, parsed in parsed_threads if parsed.extract.project), "")
-    start = min(turn.response.at for turns in agents.values() for turn in turns)
-    events: list[Timed] = [
-        (start, e.Joined(_SEEN, os.path.basename(project), session=id, host=host)),
-        (start, e.SessionStart(not resumed, session=id, host=host)),
+    claimed.update(key_of(response.id, response.at) for response in own)
+    resumed = sum(not response.agent for response in own) < sum(not response.agent for response in responses)
+    # The turn of a copy is left out with it, because its tool calls were not made again either.
+    own_objects = set(map(id, own))
+    turns: dict[str, list[Turn]] = defaultdict(list)
+    for _, parsed in threads:
+        for turn in parsed.turns:
+            if id(turn.response) in own_objects:
+                turns[turn.response.agent].append(turn)
+
+    project = next((parsed.extract.project for _, parsed in threads if parsed.extract.project), "")
+    start = min(response.at for response in own)
+    events: list[TimedEvent] = [
+        (start, e.Joined(_FULL_COVERAGE, os.path.basename(project), session=name, host=host)),
+        (start, e.SessionStart(not resumed, session=name, host=host)),
     ]
-    # Where the host left no note of a parent, the child's result shows it. A fork holds only a copy of that result.
-    parents = {child: thread.agent for thread, parsed in parsed_threads if not thread.fork for child in parsed.children}
-    parents |= {agent: thread.parent for agent, thread in threads.items() if thread.parent}
-    tree = (_placed(threads.get(agent) or Thread(id, agent, depth=None), parents) for agent in agents)
-    for thread in sorted(tree, key=lambda each: (bool(each.agent), each.depth or 0)):  # In a tie, the parent first.
-        events += _thread(host, id, thread, agents[thread.agent], thread.agent in looping, policy)
-    plans = sorted(
-        (plan for _, parsed in parsed_threads for plan in parsed.extract.plans), key=lambda plan: plan.at or 0
-    )
+    looping = {thread.agent for thread, parsed in threads if parsed.loops}
+    for thread in _tree(session, list(turns)):
+        events += _thread_events(host, name, thread, turns[thread.agent], thread.agent in looping, policy)
+    plans = sorted((plan for _, parsed in threads for plan in parsed.extract.plans), key=lambda plan: plan.at or 0)
     changes = {(plan.window, plan.percent, (plan.at or 0) // e.MINUTE): plan for plan in plans}.values()
     return events + [(plan.at, replace(plan, host=host)) for plan in changes if plan.at and plan.at >= start]
 
 
-def _placed(thread: Thread, parents: dict[str, str]) -> Thread:
+def _tree(session: _ParsedSession, agents: list[str]) -> list[Thread]:
+    """These agents' threads, each with a depth. Parents come first, which decides the order of events at one time."""
+    threads = {thread.agent: thread for thread, _ in session.threads}
+    # If the host did not record a parent, it is the thread that got the child's result. A fork has only a copy of that.
+    parents = {child: each.agent for each, parsed in session.threads if not each.fork for child in parsed.children}
+    parents |= {agent: thread.parent for agent, thread in threads.items() if thread.parent}
+    tree = (_with_depth(threads.get(agent) or Thread(session.id, agent, depth=None), parents) for agent in agents)
+    return sorted(tree, key=lambda thread: (bool(thread.agent), thread.depth or 0))
+
+
+def _with_depth(thread: Thread, parents: dict[str, str]) -> Thread:
     if thread.depth is not None:
         return thread
-    line = [thread.agent]
-    while (parent := parents.get(line[-1])) and parent not in line:
-        line.append(parent)
-    return replace(thread, depth=len(line))
+    lineage = [thread.agent]
+    while (parent := parents.get(lineage[-1])) and parent not in lineage:
+        lineage.append(parent)
+    return replace(thread, depth=len(lineage))
 
 
-def _thread(host: str, id: str, thread: Thread, turns: list[Turn], loops: bool, policy: Policy) -> Iterator[Timed]:
+def _thread_events(
+    host: str, id: str, thread: Thread, turns: list[Turn], loops: bool, policy: Policy
+) -> Iterator[TimedEvent]:
+    """Unless the thread `loops`, one nameless call stands for all calls after a response. They get the same verdict."""
     agent, at = thread.agent, turns[0].response.at
     if agent:
         yield at, e.AgentStart(thread.parent, thread.depth or None, reserved=False, session=id, host=host, agent=agent)
-    gate, judged = e.Tool(session=id, host=host, agent=agent), True
+    any_call, last_turn_had_calls = e.Tool(session=id, host=host, agent=agent), True
     for turn in turns:
-        r, at = turn.response, max(at, turn.response.at)
-        if r.compacted:
+        at = max(at, turn.response.at)
+        if turn.response.compacted:
             yield at, e.Compaction(session=id, host=host, agent=agent)
         if turn.typed is not None and not agent:
             yield at, e.Prompt(turn.typed, session=id, host=host)
-        elif not judged:  # The agent went on with no call that the transcript shows.
-            yield at, gate
-        usage = r.tokens, price_of(r, policy), r.model
-        yield at, e.Usage("transcript", *usage, session=id, host=host, agent=agent, id=r.id)
-        judged = bool(turn.uses)
-        if judged and not loops:  # Every call after one response gets the same verdict.
-            yield at, gate
+        elif not last_turn_had_calls:  # The agent went on, so it made a call that the transcript does not show.
+            yield at, any_call
+        yield at, usage_event(turn.response, host, id, policy, at=None)
+        last_turn_had_calls = bool(turn.uses)
+        if turn.uses and not loops:
+            yield at, any_call
         for use in turn.uses if loops else ():
             digest = f"{use.digest:x}"
             yield at, e.Tool(use.name, digest, use.effect, True, session=id, host=host, agent=agent)

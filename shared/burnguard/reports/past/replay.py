@@ -7,7 +7,7 @@ from burnguard.policy import Policy
 from burnguard.reports.history import Data
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.replay import Timeline, Trial
-from burnguard.usage.scan import Progress
+from burnguard.usage.transcripts import Progress
 
 _REPORT_EVERY = 2000
 

@@ -17,9 +17,8 @@ from burnguard.store.home import state_dir
 from burnguard.tool_calls import payloads
 from burnguard.tool_calls.shapes import mcp_effect
 from burnguard.usage.records import Cursor, Extract, Response, Step, Thread
-from burnguard.usage.transcripts import reader
+from burnguard.usage.transcripts import Transcript
 
-_STEP_BYTES = 4 << 20
 _TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
 _LONGEST_COMMAND = 20_000
 
@@ -44,7 +43,7 @@ class ThreadTurns(Struct):
     extract: Extract
     loops: bool = False  # Some call was repeated.
     children: set[str] = set()  # The agents whose results came back to this one.
-    inner: list[tuple[Thread, "ThreadTurns"]] = []  # Of the sub-agents that share its file.
+    sub_agents: list[tuple[Thread, "ThreadTurns"]] = []  # Those that share its file.
 
 
 class _RecentCall(Struct):
@@ -76,23 +75,21 @@ def _any_of(texts: tuple[str, ...]) -> bytes:
     return "|".join(map(re.escape, texts)).encode() or b"(?!)"
 
 
-def read_turns(host: str, path: str, advance: Callable[[int], None]) -> ThreadTurns:
+def read_turns(transcript: Transcript, advance: Callable[[int], None]) -> ThreadTurns:
     """Read a whole transcript, and tell `advance` how many bytes each step took. Raises OSError."""
-    cursor, collector = Cursor(), _TurnCollector(host, extract := Extract(steps=[], bodies=True))
-    inner: dict[str, _TurnCollector] = {}
-    while not cursor.stamp:
-        before = extract.size
-        reader(host).read(path, cursor, extract, _STEP_BYTES)
-        inner |= {agent: _TurnCollector(host, own) for agent, (_, own) in extract.inner.items() if agent not in inner}
-        for each in (collector, *inner.values()):
-            for step in each.parsed.extract.steps or ():
-                each.take(step)
-            each.parsed.extract.steps = []
-        advance(extract.size - before)
-        if extract.size == before:
-            break
-    collector.parsed.inner = [(extract.inner[agent][0], each.parsed) for agent, each in inner.items()]
-    return collector.parsed
+    extract = Extract(steps=[], bodies=True)
+    main, sub_agents = _TurnCollector(transcript.host, extract), dict[str, _TurnCollector]()
+    for step_size in transcript.follow(Cursor(), extract):
+        for agent, (_, own) in extract.sub_agents.items():
+            if agent not in sub_agents:
+                sub_agents[agent] = _TurnCollector(transcript.host, own)
+        for collector in (main, *sub_agents.values()):
+            for step in collector.parsed.extract.steps or ():
+                collector.take(step)
+            collector.parsed.extract.steps = []
+        advance(step_size)
+    main.parsed.sub_agents = [(extract.sub_agents[agent][0], each.parsed) for agent, each in sub_agents.items()]
+    return main.parsed
 
 
 class _TurnCollector:

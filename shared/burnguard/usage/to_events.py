@@ -1,0 +1,40 @@
+"""Turn what was read from transcripts into events for the journal."""
+
+from msgspec.structs import replace
+
+from burnguard.events import MINUTE, AnyEvent, Gap, Usage, new_id
+from burnguard.policy import Policy
+from burnguard.usage.counting import lacks_server_id
+from burnguard.usage.follower import NewUsage
+from burnguard.usage.prices import price_of
+from burnguard.usage.records import Response
+
+_PLAN_READINGS_MS = 10 * MINUTE  # Older readings of a plan's window add nothing to a forecast.
+
+
+def usage_event(response: Response, host: str, session: str, policy: Policy, at: int | None) -> Usage:
+    """`at` is the response's time, or None if the event is judged at that very time, as in a replay."""
+    return Usage(
+        source="transcript",
+        tokens=response.tokens,
+        nanos=price_of(response, policy),
+        model=response.model,
+        at=at,
+        by_size=lacks_server_id(response),
+        session=session,
+        host=host,
+        agent=response.agent,
+        id=response.id,
+    )
+
+
+def events_of(new: NewUsage, host: str, session: str, policy: Policy) -> list[AnyEvent]:
+    responses = sorted(new.responses, key=lambda response: response.at)
+    events: list[AnyEvent] = [usage_event(response, host, session, policy, response.at) for response in responses]
+    plans = sorted(new.plans, key=lambda plan: plan.at or 0)
+    recent = [plan for plan in plans if (plan.at or 0) >= (plans[-1].at or 0) - _PLAN_READINGS_MS]
+    for plan in {(plan.window, plan.percent): plan for plan in recent}.values():
+        events.append(replace(plan, session=session, host=host, id=new_id()))
+    if new.has_gaps:
+        events.append(Gap(session=session, host=host, id=new_id()))
+    return events
