@@ -20,11 +20,11 @@ from tests.helpers import CAPTURES, box_env
 
 _FIRST = """
 import sys, time
-from burnguard.guards.action import Place, Shell
+from burnguard.guards.action import ActionContext, Shell
 from burnguard.policy import Policy
 start = time.process_time()
 from burnguard.guards.judge import judge
-place = Place(sys.argv[1] + "/project", "state", {"HOME": sys.argv[1]})
+place = ActionContext(sys.argv[1] + "/project", "state", {"HOME": sys.argv[1]})
 judge(Shell("git add -A && git commit -m x > out.txt"), place, Policy())
 print((time.process_time() - start) * 1000)
 """

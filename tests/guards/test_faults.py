@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from burnguard import guards
-from burnguard.guards import apart
+from burnguard.guards import child_process
 from burnguard.guards.action import Patch, Write
 from burnguard.guards.faults import SOURCE, Faults
-from burnguard.guards.shell import command, inline, limits, syntax
-from burnguard.guards.source import trees
+from burnguard.guards.shell import command_line, inline_scripts, limits, syntax
+from burnguard.guards.source import other_languages
 
 GUARDS = str(Path(guards.__file__).parent)
 
@@ -41,7 +41,7 @@ def test_an_empty_list_in_a_format_string(world):
 
 @pytest.mark.parametrize("kind", [IndexError, RecursionError, MemoryError, PanicException])
 def test_denials_before_and_after_a_failed_command_hold(world, monkeypatch, kind):
-    monkeypatch.setitem(command._PROGRAMS, "broken", failing(kind))
+    monkeypatch.setitem(command_line._PROGRAMS, "broken", failing(kind))
     judged = world.judge("git push -f; broken hunter2; cat .env", may_fail=True)
     assert rules(judged) == {"git.push.force", "secrets.read"}
     assert judged.faults == (f"a guard failed on one command ({kind.__name__})",)
@@ -65,13 +65,13 @@ def test_denials_before_and_after_a_failed_command_hold(world, monkeypatch, kind
     ids=lambda value: str(value)[:30],
 )
 def test_all_around_a_failed_command_is_judged(world, monkeypatch, line, expected):
-    monkeypatch.setitem(command._PROGRAMS, "broken", failing(KeyError))
+    monkeypatch.setitem(command_line._PROGRAMS, "broken", failing(KeyError))
     judged = world.judge(line, may_fail=True)
     assert (rules(judged), len(judged.faults)) == (expected, 1)
 
 
 def test_the_rest_of_a_one_liner_is_judged(world, monkeypatch):
-    monkeypatch.setattr(inline._Script, "_interpolated", failing(IndexError))
+    monkeypatch.setattr(inline_scripts._ScriptReader, "_interpolated", failing(IndexError))
     judged = world.judge("""python3 -c 'import sys; a = "x"; open(sys.argv[1])' .env""", may_fail=True)
     assert (rules(judged), judged.faults) == ({"secrets.read"}, ("a guard failed on one inline script (IndexError)",))
 
@@ -83,7 +83,7 @@ def test_when_the_parser_fails_the_text_counts_as_unparsed(world, monkeypatch):
 
 
 def test_a_failed_source_rule_hides_no_other_rule_or_file(world, monkeypatch):
-    monkeypatch.setitem(trees._FINDERS, "no_direct_eval", failing(TypeError))
+    monkeypatch.setitem(other_languages._FINDERS, "no_direct_eval", failing(TypeError))
     world.put("a.js", "// eval\n")
     added = "*** Update File: a.js\n@@\n+new Function(x)\n*** Add File: b.py\n+exec(x)\n*** Delete File: ruff.toml\n"
     judged = world.judge(Patch(added), may_fail=True)
@@ -94,7 +94,7 @@ def test_a_failed_source_rule_hides_no_other_rule_or_file(world, monkeypatch):
 
 def test_a_failure_in_another_process_comes_back_and_is_logged(world, home):
     faults = Faults(str(home))
-    assert apart.run(partial(divmod, 1), faults, SOURCE) is None
+    assert child_process.run(partial(divmod, 1), faults, SOURCE) is None
     assert faults.descriptions == ["a guard failed on one file's source code (TypeError)"]
     assert "TypeError" in world.logged_errors()
 
@@ -106,7 +106,7 @@ def test_a_process_that_cannot_be_started_is_a_fault(world, monkeypatch):
 
 
 def test_an_interrupt_is_not_contained(world, monkeypatch):
-    monkeypatch.setitem(command._PROGRAMS, "broken", failing(KeyboardInterrupt))
+    monkeypatch.setitem(command_line._PROGRAMS, "broken", failing(KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         world.judge("broken")
 
@@ -140,7 +140,7 @@ def failing_at(number):
             raise ArithmeticError
 
     def is_in_a_command(frame):
-        return frame is not None and (frame.f_code.co_name == "_command" or is_in_a_command(frame.f_back))
+        return frame is not None and (frame.f_code.co_name == "_run_command" or is_in_a_command(frame.f_back))
 
     outer = sys.gettrace()
     sys.settrace(on_call)

@@ -12,7 +12,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards import rulebooks
 from burnguard.guards.project import checkout
-from burnguard.guards.workspace import text_of
+from burnguard.guards.workspace import read_text
 from burnguard.policy.guards import Preset
 from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import edit_policy
@@ -94,7 +94,7 @@ def add(name: str) -> None:
 
 
 def _install(file: str, home: Path) -> str:
-    name, text = Path(file).stem, text_of(file)
+    name, text = Path(file).stem, read_text(file)
     if text is None:
         raise BurnError(f"{file}: no such file, or not one that can be read")
     if not rulebooks.is_name(name) or os.path.exists(f"{rulebooks.SHIPPED}/{name}.json"):

@@ -90,7 +90,7 @@ def _under(patterns: tuple[str, ...], allows: bool) -> Callable[[str], object]:
 
 def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Reading) -> bool:
     workspace = reading["site"]
-    named = [workspace.named(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
+    named = [workspace.given_path(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
     absolute = _under((*named, *map(os.path.realpath, named)), allows)
     # A relative pattern opens only that place in the project, and closes it at any depth, anywhere.
     start = "/" if allows else "*/"

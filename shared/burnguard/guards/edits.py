@@ -6,15 +6,15 @@ from functools import partial
 from burnguard.guards import files
 from burnguard.guards.action import Replacement
 from burnguard.guards.faults import FILE
+from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.review import Review, contained
-from burnguard.guards.unseen import UNKNOWN
 from burnguard.guards.workspace import MAX_FILE_BYTES
 
 _MAX_SCANNED = 256 << 20  # Each replacement or hunk searches the file anew.
 _MAX_FILES = 2000
 
 
-def replaced(replacements: tuple[Replacement, ...], text: str) -> str:
+def text_after_edit(replacements: tuple[Replacement, ...], text: str) -> str:
     """Hosts match more loosely than this. New text that finds no place is still shown to the rules."""
     unplaced = [] if replacements else [""]
     for each in replacements:
@@ -41,20 +41,20 @@ def patch(review: Review, text: str, cwd: str) -> None:
 
 @contained(FILE)
 def _patch_file(review: Review, verb: str, name: str, body: str, cwd: str) -> None:
-    path = review.workspace.named(name, cwd)
+    path = review.workspace.given_path(name, cwd)
     if verb == "Delete":
         files.remove(review, path)
     elif verb == "Add":
         files.write(review, path, "".join(line[1:] + "\n" for line in body.split("\n") if line.startswith("+")))
     elif moved := re.match(r"\s*\*\*\* Move to: *(.*)", body):
         files.remove(review, path, moved=True)
-        target = review.workspace.named(moved[1].strip(), cwd)
-        files.write(review, target, partial(_patched, body), moved_from=path)
+        target = review.workspace.given_path(moved[1].strip(), cwd)
+        files.write(review, target, partial(_text_after_patch, body), moved_from=path)
     else:
-        files.write(review, path, partial(_patched, body))
+        files.write(review, path, partial(_text_after_patch, body))
 
 
-def _patched(body: str, text: str) -> str:
+def _text_after_patch(body: str, text: str) -> str:
     hunks = re.split(r"(?m)^@@ ?(.*)\n", "@@\n" + body)[1:]
     text, position, unplaced = "\n" + text.removesuffix("\n") + "\n", 0, []
     affordable = len(text) * len(hunks) <= _MAX_SCANNED // 32
@@ -66,7 +66,7 @@ def _patched(body: str, text: str) -> str:
             position = max(position, text.find(anchor.strip(), position) - 1)
             search = text.rfind if "*** End of File" in hunk else text.find
             start = search("\n" + old, position) if old else len(text) - 1
-            if start < 0 and (loose := _loosely(old, text, position)):
+            if start < 0 and (loose := _find_ignoring_blanks(old, text, position)):
                 start, old = loose
         if start < 0:
             unplaced.append("".join(line[1:] + "\n" for line in lines if line[0] == "+"))
@@ -76,7 +76,7 @@ def _patched(body: str, text: str) -> str:
     return _with_unplaced(text[1:], unplaced)
 
 
-def _loosely(old: str, text: str, position: int) -> tuple[int, str] | None:
+def _find_ignoring_blanks(old: str, text: str, position: int) -> tuple[int, str] | None:
     """apply_patch also takes lines that differ in the blanks around them."""
     lines = text[position:].split("\n")
     bare, wanted = ("\n".join(line.strip() for line in each) for each in (lines, old.split("\n")))

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from burnguard.guards import own_files, secrets
 from burnguard.guards.faults import FILE, RULE, SOURCE
+from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN, is_known, replace_placeholders
 from burnguard.guards.review import Review, contained
-from burnguard.guards.unseen import EVERYTHING, UNKNOWN, blanked, seen
-from burnguard.guards.workspace import NOWHERE, is_glob, text_of, within
+from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text, within
 
 _DISK = r"/dev/(?:[shv]d[^/]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
 _VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
@@ -33,16 +33,16 @@ def is_disk(path: str) -> bool:
 
 def secret_name(review: Review, path: str, *, recursive: bool = False) -> str | None:
     home = review.workspace.home
-    for each in _spellings(review, path):
+    for each in _names_of(review, path):
         found = secrets.secret(each, home) or (secrets.FOLDERS.match(each, home) if recursive else None)
-        if found and not _unprotected(review, each):
+        if found and not _is_unprotected(review, each):
             return found
     return None
 
 
 @contained(FILE)
 def read(review: Review, path: str, *, recursive: bool = False) -> None:
-    if path.endswith(("/*", "/" + EVERYTHING)):
+    if path.endswith(("/*", "/" + EVERYTHING_BELOW)):
         read(review, path.rpartition("/")[0] + "/", recursive=True)
     with review.faults.contain(RULE):
         if own_files.holds_key(review.workspace, review.workspace.real(path), tree=recursive):
@@ -63,30 +63,30 @@ def write(
         elif path in review.written and isinstance(change, str):  # The descriptor of a `>(...)`.
             review.written[path] = change
         return
-    spellings = _spellings(review, path)
-    real = spellings[-1]
+    names = _names_of(review, path)
+    real = names[-1]
     exists = exists or os.path.isfile(real)
 
     def texts() -> tuple[str, str]:
         origin = moved_from or real
-        before = text_of(origin) if os.path.exists(origin) else ""
+        before = read_text(origin) if os.path.exists(origin) else ""
         before = UNKNOWN if before is None else before
         return before, change(before) if callable(change) else before + change if append else change
 
-    for each in spellings:
-        _changed(review, each, exists=exists, texts=None if moved_from else texts)
+    for each in names:
+        _check_change(review, each, exists=exists, texts=None if moved_from else texts)
     if isinstance(change, str):
         review.written[path] = review.written.get(path, UNKNOWN)[-4096:] + change if append else change
-    if change != UNKNOWN and review.rules.guards.mode != "off":
-        _check_source(review, spellings, texts)
+    if change != UNKNOWN and review.settings.guards.mode != "off":
+        _check_source(review, names, texts)
 
 
 @contained(FILE)
 def write_unknown_files(review: Review, folder: str) -> None:
     """Files of unknown names land in this folder, as from an archive."""
     real = review.workspace.real(folder)
-    _own(review, real, tree=own_files.is_host_folder(real))
-    _changed(review, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
+    _check_own_files(review, real, tree=own_files.is_host_folder(real))
+    _check_change(review, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
 
 
 @contained(FILE)
@@ -99,18 +99,20 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
         if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
             review.flag(rule, review.actor)
     if is_tree:
-        _own(review, entry, tree=True)
+        _check_own_files(review, entry, tree=True)
         _check_folders_below(review, entry)
         if entry.endswith(("/.husky", "/.githooks")):
             review.flag("git.hook.bypass", review.actor)
-    _changed(review, entry, exists=os.path.lexists(entry) or not seen(entry) or is_glob(entry.rpartition("/")[0]))
+    _check_change(
+        review, entry, exists=os.path.lexists(entry) or not is_known(entry) or is_glob(entry.rpartition("/")[0])
+    )
 
 
 @contained(FILE)
-def restrict(review: Review, path: str, *, disables: bool) -> None:
+def change_permissions(review: Review, path: str, *, disables: bool) -> None:
     """Its mode or owner changes."""
-    for each in _spellings(review, path):
-        _own(review, each, tree=own_files.is_host_folder(each))
+    for each in _names_of(review, path):
+        _check_own_files(review, each, tree=own_files.is_host_folder(each))
         if disables and _is_git_hook(each):
             review.flag("git.hook.bypass", review.actor)
 
@@ -118,7 +120,7 @@ def restrict(review: Review, path: str, *, disables: bool) -> None:
 def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
     workspace = review.workspace
     folder, _, name = entry.rpartition("/")
-    everything = not name.strip("*.") or name in (EVERYTHING, ".[!.]*", ".[^.]*", ".??*")
+    everything = not name.strip("*.") or name in (EVERYTHING_BELOW, ".[!.]*", ".[^.]*", ".??*")
     target = folder or "/" if everything else entry
     top = workspace.checkout_of(target)
     if workspace.is_scratch(target) or (top and any(part in entry[len(top) :] for part in _VENDORED)):
@@ -127,7 +129,7 @@ def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
     if in_git:
         harmless = below.startswith("hooks/") or re.search(_GIT_LEFTOVER, "/" + below.rstrip("/"))
         return None if harmless else "delete.project"
-    if entry.startswith(NOWHERE) or not (recursive or everything):
+    if entry.startswith(UNKNOWN_ROOT) or not (recursive or everything):
         return None
     if top is None:
         is_cache = within(target, workspace.home) and re.match(_TOOL_CACHE, target[len(workspace.home) :] + "/")
@@ -136,24 +138,24 @@ def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
     return "delete.project" if target == top and not disposable else None
 
 
-def _spellings(review: Review, path: str) -> list[str]:
+def _names_of(review: Review, path: str) -> list[str]:
     """A link is judged by its own name and by its target's, which comes last."""
-    spellings = [path.replace("/./", "/").rstrip("/")] if "/.." not in path else []
-    spellings += [review.workspace.entry(path), review.workspace.real(path)]
-    return list(dict.fromkeys(reversed(spellings)))[::-1]
+    names = [path.replace("/./", "/").rstrip("/")] if "/.." not in path else []
+    names += [review.workspace.entry(path), review.workspace.real(path)]
+    return list(dict.fromkeys(reversed(names)))[::-1]
 
 
-def _unprotected(review: Review, path: str) -> bool:
-    if not review.rules.guards.unprotect:
+def _is_unprotected(review: Review, path: str) -> bool:
+    if not review.settings.guards.unprotect:
         return False
     return (
-        review.rules.unprotected.match_above(path, review.workspace.checkout_of(path) or "", review.workspace.home)
+        review.settings.unprotected.match_above(path, review.workspace.checkout_of(path) or "", review.workspace.home)
         is not None
     )
 
 
 @contained(RULE)
-def _own(review: Review, path: str, *, tree: bool = False) -> None:
+def _check_own_files(review: Review, path: str, *, tree: bool = False) -> None:
     if name := own_files.setting(review.workspace, path, tree=tree):
         review.flag("self.settings", name)
 
@@ -161,9 +163,9 @@ def _own(review: Review, path: str, *, tree: bool = False) -> None:
 @contained(RULE)
 def _check_folders_below(review: Review, tree: str) -> None:
     """Deleting .github also deletes .github/workflows, which may be protected."""
-    for name in review.rules.directories.patterns:
+    for name in review.settings.directories.patterns:
         folder = os.path.normpath(os.path.join(review.workspace.checkout_of(tree) or tree, name))
-        if within(folder, tree) and os.path.isdir(folder) and not _unprotected(review, folder):
+        if within(folder, tree) and os.path.isdir(folder) and not _is_unprotected(review, folder):
             review.flag("config.protected", name)
             return
 
@@ -174,9 +176,11 @@ def _is_git_hook(path: str) -> bool:
 
 
 @contained(RULE)
-def _changed(review: Review, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None) -> None:
-    workspace, rules = review.workspace, review.rules
-    _own(review, path)
+def _check_change(
+    review: Review, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None
+) -> None:
+    workspace, rules = review.workspace, review.settings
+    _check_own_files(review, path)
     if workspace.is_scratch(path):
         if review.effect == "other" and not path.endswith((".log", ".txt", ".out")):
             review.effect = "act"  # Often a script that is run next.
@@ -186,7 +190,7 @@ def _changed(review: Review, path: str, *, exists: bool, texts: Callable[[], tup
         review.effect = "edit"
     if any(part in path for part in _CI):
         review.capabilities.add("ci.modify")
-    if _unprotected(review, path):
+    if _is_unprotected(review, path):
         return
     if exists and (_is_git_hook(path) or path.endswith("/.git/config")):
         review.flag("git.hook.bypass", review.actor)
@@ -205,22 +209,24 @@ def _changed(review: Review, path: str, *, exists: bool, texts: Callable[[], tup
         review.flag("config.protected", name or str(manifest))
         return
 
-    from burnguard.guards.manifests import same_checks
+    from burnguard.guards.package_manifests import same_checks
 
     before, after = texts() if texts else (UNKNOWN, UNKNOWN)
-    if not seen(after) or not same_checks(str(manifest), before, after):
+    if not is_known(after) or not same_checks(str(manifest), before, after):
         review.flag("config.manifest", str(manifest))
 
 
 @contained(SOURCE)
-def _check_source(review: Review, spellings: list[str], texts: Callable[[], tuple[str, str]]) -> None:
+def _check_source(review: Review, names: list[str], texts: Callable[[], tuple[str, str]]) -> None:
     from burnguard.guards import source
 
-    rules = review.rules.ast_rules
-    if path := next((each for each in spellings if source.applies(each, rules)), None):
+    rules = review.settings.ast_rules
+    if path := next((each for each in names if source.applies(each, rules)), None):
         if time.monotonic() - review.started > _SOURCE_SECONDS:
             review.flag("shell.unparsed", "many source files")
             return
         before, after = texts()
-        for ruling in source.introduced(path, blanked(before, "_"), blanked(after, "_"), rules, review.faults):
+        for ruling in source.introduced(
+            path, replace_placeholders(before, "_"), replace_placeholders(after, "_"), rules, review.faults
+        ):
             review.add(ruling)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from burnguard import hosts
-from burnguard.guards.unseen import EVERYTHING
+from burnguard.guards.placeholders import EVERYTHING_BELOW
 from burnguard.guards.workspace import Workspace, within
 from burnguard.hosts.schema import expand, variable_of
 
@@ -72,7 +72,7 @@ def _in_host_folder(path: str, *, tree: bool) -> str | None:
         if f"/{folder}/" in path:
             # The last such folder counts, since a host may keep whole worktrees inside its own.
             entry = path.rpartition(f"/{folder}/")[2].partition("/")[0]
-            if "*" in entries or (tree and entry in ("", "*", EVERYTHING)):
+            if "*" in entries or (tree and entry in ("", "*", EVERYTHING_BELOW)):
                 return folder
             if entry in map(str.lower, entries):
                 return f"{folder}/{entry}"
@@ -99,7 +99,7 @@ def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
     yield workspace.real(f"{workspace.state}/{_POLICY_FILE}"), _POLICY_FILE
     for variable in _PATH_VARIABLES:
         if env.get(variable):
-            yield workspace.real(workspace.named(env[variable])), f"${variable}"
+            yield workspace.real(workspace.given_path(env[variable])), f"${variable}"
     for top in (workspace.home, *workspace.checkouts[:1]):
         present = _present(top, _TOP_NAMES)
         for folder in FOLDERS if present else ():
@@ -107,7 +107,7 @@ def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
                 yield from _entries(workspace, folder, f"{top}/{folder}")
     for variable, location, folder in _OTHER_LOCATIONS:
         if env.get(variable):
-            yield from _entries(workspace, folder, workspace.named(expand(location, env)))
+            yield from _entries(workspace, folder, workspace.given_path(expand(location, env)))
 
 
 def _entries(workspace: Workspace, folder: str, location: str) -> Iterator[tuple[str, str]]:

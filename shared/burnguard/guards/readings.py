@@ -36,7 +36,7 @@ def _targets(intent: Intent, workspace: Workspace) -> list[Reading]:
         return [{}]
     method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
     urls = [place | method for place in places(intent.url)] if intent.url and intent.kind not in _ON_FILES else []
-    files = map(workspace.named, intent.paths if intent.kind not in _ON_URLS else ())
+    files = map(workspace.given_path, intent.paths if intent.kind not in _ON_URLS else ())
     shared = urls[0] if urls else method
     on_disk = [
         shared | {"path": workspace.real(file), "alias": posixpath.normpath(file), "site": workspace} for file in files

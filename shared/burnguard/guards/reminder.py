@@ -1,6 +1,6 @@
 """What the agent is told at the start of a session and after a compaction."""
 
-from burnguard.guards.compiled import anything_enforced, compiled
+from burnguard.guards.settings import anything_enforced, settings_for
 from burnguard.policy import Policy
 from burnguard.text import plain
 
@@ -9,7 +9,7 @@ _MAX_NAMES = 8
 
 def reminder(policy: Policy, blocked: int = 0) -> str:
     """A few lines, or none when nothing is enforced."""
-    rules = compiled(policy.guards)
+    rules = settings_for(policy.guards)
     lines = []
     if policy.guards.mode == "enforce":
         from burnguard.guards.source import RULE_IDS

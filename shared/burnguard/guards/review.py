@@ -7,15 +7,15 @@ from functools import wraps
 from typing import Concatenate
 
 from burnguard.guards.action import ActionContext, Effect, Ruling
-from burnguard.guards.compiled import Compiled
 from burnguard.guards.faults import Faults
 from burnguard.guards.rules import RULES
+from burnguard.guards.settings import GuardSettings
 from burnguard.guards.workspace import Workspace
 
 
 class Review:
-    def __init__(self, context: ActionContext, rules: Compiled) -> None:
-        self.workspace, self.rules = Workspace(context), rules
+    def __init__(self, context: ActionContext, settings: GuardSettings) -> None:
+        self.workspace, self.settings = Workspace(context), settings
         self.rulings: dict[tuple[str, str], Ruling] = {}
         self.faults = Faults(context.state)
         self.capabilities: set[str] = set()
@@ -23,11 +23,11 @@ class Review:
         self.written: dict[str, str] = {}  # What this action has put into files so far.
         self.actor = "the shell"  # The program whose doings are being judged.
         self.started = time.monotonic()
-        self._excused = ""
+        self._ignored_rule = ""
 
     def flag(self, rule: str, subject: str) -> None:
         """The subject is stored, so it comes from a table or the policy, and never from the action."""
-        if rule != self._excused:
+        if rule != self._ignored_rule:
             known = RULES[rule]
             self.add(Ruling(rule, known.answer, subject, known.reason.format(subject), known.way_forward))
 
@@ -36,12 +36,12 @@ class Review:
         self.rulings.setdefault((ruling.rule, ruling.subject), ruling)
 
     @contextmanager
-    def excusing(self, rule: str) -> Iterator[None]:
-        outer, self._excused = self._excused, rule
+    def ignoring_rule(self, rule: str) -> Iterator[None]:
+        outer, self._ignored_rule = self._ignored_rule, rule
         try:
             yield
         finally:
-            self._excused = outer
+            self._ignored_rule = outer
 
 
 type _Check[**P] = Callable[Concatenate[Review, P], None]

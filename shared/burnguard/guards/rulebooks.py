@@ -15,7 +15,7 @@ from burnguard.errors import BurnError
 from burnguard.guards.action import Ruling
 from burnguard.guards.faults import RULE
 from burnguard.guards.review import Review
-from burnguard.guards.workspace import text_of
+from burnguard.guards.workspace import read_text
 
 SHIPPED = os.path.join(os.path.dirname(__file__), "packs")
 Words = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=100)]
@@ -60,7 +60,7 @@ def is_name(name: str) -> bool:
 def load(name: str, state: str) -> Rulebook:
     for folder in (SHIPPED, own_folder(state)) if is_name(name) else ():
         path = os.path.join(folder, name + ".json")
-        if (text := text_of(path)) is not None:
+        if (text := read_text(path)) is not None:
             return parse(text, path)
     raise BurnError(f"there is no rulebook named {name!r}; there are {', '.join(available(state))}")
 
@@ -75,7 +75,7 @@ def parse(text: str, path: str) -> Rulebook:
 
 def active(review: Review) -> list[CommandRule]:
     rules: list[CommandRule] = []
-    for name in dict.fromkeys(review.rules.guards.rulebooks):
+    for name in dict.fromkeys(review.settings.guards.rulebooks):
         with review.faults.contain(RULE):
             try:
                 rules += load(name, review.workspace.context.state).rules

@@ -5,12 +5,12 @@ from functools import cached_property
 
 from burnguard.guards import project
 from burnguard.guards.action import ActionContext
-from burnguard.guards.unseen import UNKNOWN, blanked, seen
+from burnguard.guards.placeholders import UNKNOWN, is_known, replace_placeholders
 
-NOWHERE = "/" + UNKNOWN  # The root of every path whose start is not known.
+UNKNOWN_ROOT = "/" + UNKNOWN  # The root of every path whose start is not known.
 MAX_FILE_BYTES = 4 << 20
 _MAX_PATH = 4096
-_MAX_LISTED = 5000
+_MAX_LISTING_COST = 5000
 _MAX_MATCHES = 200
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/private/tmp", "/private/var/tmp")
 _SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/opt", "/sbin", "/srv", "/usr", "/usr/local", "/var", "/var/lib")
@@ -24,7 +24,7 @@ def is_glob(text: str) -> bool:
     return "*" in text or "?" in text or "[" in text
 
 
-def text_of(path: str) -> str | None:
+def read_text(path: str) -> str | None:
     """None unless it is a regular file of a size to judge: opening a pipe would hang."""
     try:
         if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
@@ -46,15 +46,15 @@ def _is_link(path: str) -> bool:
 class Workspace:
     def __init__(self, context: ActionContext) -> None:
         self.context = context
-        self.cwd = self.absolute(context.cwd, NOWHERE)
+        self.cwd = self.absolute(context.cwd, UNKNOWN_ROOT)
         self.own_places: list[tuple[str, str]] | None = None  # Self-protection's paths, once they are looked up.
-        self._folders: dict[str, str] = {}
-        self._listed = 0
+        self._resolved: dict[str, str] = {}
+        self._listing_cost = 0
 
     @cached_property
     def home(self) -> str:
         home = self.context.env.get("HOME") or self.context.env.get("USERPROFILE")
-        return self.real(self.absolute(home, NOWHERE)) if home else "/home/" + UNKNOWN
+        return self.real(self.absolute(home, UNKNOWN_ROOT)) if home else "/home/" + UNKNOWN
 
     @cached_property
     def state(self) -> str:
@@ -72,21 +72,21 @@ class Workspace:
     @cached_property
     def temporary(self) -> list[str]:
         named = (self.context.env.get(name) for name in ("TMPDIR", "TEMP"))
-        folders = [self.real(self.absolute(folder, NOWHERE)) for folder in named if folder]
+        folders = [self.real(self.absolute(folder, UNKNOWN_ROOT)) for folder in named if folder]
         return [*_TEMPORARY, *(folder for folder in folders if not within(self.home, folder))]
 
     def absolute(self, word: str, cwd: str) -> str:
         """Keeps `..` and a last slash, whose meaning depends on links."""
         word = word[:_MAX_PATH].replace("\0", "")
         if not word.isascii():
-            word = blanked(word.encode(errors="replace").decode(), UNKNOWN)
+            word = replace_placeholders(word.encode(errors="replace").decode(), UNKNOWN)
         if os.name == "nt":
             word = "/" * (word[1:2] == ":") + word.replace("\\", "/")
         if word.startswith(("/", UNKNOWN)):
             return "/" + word.lstrip("/")
         return f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
 
-    def named(self, word: str, cwd: str = "") -> str:
+    def given_path(self, word: str, cwd: str = "") -> str:
         """A path from a tool call or a variable, which no shell has expanded."""
         return self.absolute(self.home + word[1:] if word.partition("/")[0] == "~" else word, cwd or self.cwd)
 
@@ -94,36 +94,38 @@ class Workspace:
         """The directory entry itself, which `rm` and `mv` act on: links are followed in all but the last name."""
         folder, _, name = path.rpartition("/")
         if name in ("", ".", ".."):
-            return self._folder(path)
-        return f"{self._folder(folder or '/').rstrip('/')}/{name}"
+            return self._resolve_folder(path)
+        return f"{self._resolve_folder(folder or '/').rstrip('/')}/{name}"
 
     def real(self, path: str) -> str:
         entry = self.entry(path)
-        return self._folder(entry) if _is_link(entry) else entry
+        return self._resolve_folder(entry) if _is_link(entry) else entry
 
-    def _folder(self, path: str) -> str:
-        if path not in self._folders:
-            if path.startswith(NOWHERE):
-                self._folders[path] = NOWHERE + os.path.normpath(path[len(NOWHERE) :] or "/").rstrip("/.")
+    def _resolve_folder(self, path: str) -> str:
+        if path not in self._resolved:
+            if path.startswith(UNKNOWN_ROOT):
+                self._resolved[path] = UNKNOWN_ROOT + os.path.normpath(path[len(UNKNOWN_ROOT) :] or "/").rstrip("/.")
             elif path.count("/") > 64 or os.name == "nt":
-                self._folders[path] = os.path.normpath(path).replace("\\", "/")
+                self._resolved[path] = os.path.normpath(path).replace("\\", "/")
             elif path.endswith(("/", "/.", "/..")):
-                self._folders[path] = path if path == "/" else os.path.realpath(path)
+                self._resolved[path] = path if path == "/" else os.path.realpath(path)
             else:  # The paths of one action share most of their folders, so each is looked at once.
                 entry = self.entry(path)
-                self._folders[path] = os.path.realpath(entry) if _is_link(entry) else entry
-        return self._folders[path]
+                self._resolved[path] = os.path.realpath(entry) if _is_link(entry) else entry
+        return self._resolved[path]
 
-    def matches(self, path: str) -> list[str]:
+    def expand_glob(self, path: str) -> list[str]:
         """A path, and if it is a glob what it matches now. The bare stem is there too: `.env*` means `.env`."""
         if not is_glob(path):
             return [path]
         from fnmatch import filter as matching
 
-        found = [""] if seen(path) else []
+        found = [""] if is_known(path) else []
         for part in path.split("/")[1:]:
             if is_glob(part) and len(part) < 200:
-                found = [f"{folder}/{name}" for folder in found for name in matching(self._list(folder, part), part)]
+                found = [
+                    f"{folder}/{name}" for folder in found for name in matching(self._list_folder(folder, part), part)
+                ]
                 del found[_MAX_MATCHES:]
             else:
                 found = [f"{folder}/{part}" for folder in found]
@@ -131,14 +133,14 @@ class Workspace:
         stem = name.replace("*", "")
         return [path, *found, *([f"{folder}/{stem}"] if stem.strip(".") and name.endswith("*") else [])]
 
-    def _list(self, folder: str, pattern: str) -> list[str]:
+    def _list_folder(self, folder: str, pattern: str) -> list[str]:
         """glob.glob cannot be told to give up, and `/*/*/*/*/*` would keep it for minutes."""
         names = []
-        self._listed += 10
+        self._listing_cost += 10
         try:
             with os.scandir(folder or "/") as entries:
-                while self._listed < _MAX_LISTED and (entry := next(entries, None)):
-                    self._listed += 1
+                while self._listing_cost < _MAX_LISTING_COST and (entry := next(entries, None)):
+                    self._listing_cost += 1
                     names.append(entry.name)
         except OSError:
             pass

@@ -1,8 +1,8 @@
 """The guards' rules as a policy leaves them."""
 
 from burnguard.guards import rulebooks, secrets, source
-from burnguard.guards.compiled import anything_enforced, compiled
 from burnguard.guards.injection.signs import DETECTORS
+from burnguard.guards.settings import anything_enforced, settings_for
 from burnguard.guards.source.rules import RULES as SOURCE_RULES
 from burnguard.guards.source.rules import active
 from burnguard.policy import Policy
@@ -30,7 +30,7 @@ class RuleListing(Section, frozen=True):
 
 def compiled_rules(policy: Policy, state: str) -> RuleListing:
     guards = policy.guards
-    rules = compiled(guards)
+    rules = settings_for(guards)
     listed = [ListedRule(name, rule.answer, rule.stops) for name, rule in rules.active.items()]
     for book in dict.fromkeys(guards.rulebooks):
         listed += [ListedRule(rule.id, rule.answer, rule.reason) for rule in rulebooks.load(book, state).rules]

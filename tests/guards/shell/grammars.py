@@ -6,7 +6,7 @@ import re
 import shlex
 from functools import cache
 
-from burnguard.guards.shell import command, git, inline, interpreters
+from burnguard.guards.shell import command_line, git, inline_scripts, interpreters
 from tests.guards.world import labelled_commands
 
 
@@ -128,17 +128,19 @@ def generate(grammar, chance, symbol="start", depth=0):
 
     match symbol:
         case "program":
-            name = chance.choice([*command._PROGRAMS, *["git"] * 40])
-            module = inspect.getmodule(command._PROGRAMS[name])
-            known = _words_in(interpreters if module is command else module)
+            name = chance.choice([*command_line._PROGRAMS, *["git"] * 40])
+            module = inspect.getmodule(command_line._PROGRAMS[name])
+            known = _words_in(interpreters if module is command_line else module)
             spelling = chance.choice(["{}"] * 12 + ["{}2", "{}.exe", "{}.", "./{}", "{}" + "1" * 70 + "x"])
             count = chance.randrange(6) * (depth < 8)
             args = [chance.choice(known) if chance.random() < 0.6 else more("word") for _ in range(count)]
             if name == "git":
-                args.insert(chance.choice((0, 0, 0, 2)), chance.choice([*git._DISCARDS, *git._OTHERS, *git._VALUED]))
+                args.insert(
+                    chance.choice((0, 0, 0, 2)), chance.choice([*git._DISCARDS, *git._OTHER_CHECKS, *git._VALUED])
+                )
             return " ".join([spelling.format(name), *args])
         case "function":
-            return chance.choice(_words_in(inline))
+            return chance.choice(_words_in(inline_scripts))
         case "quoted":
             return shlex.quote(more("start"))
         case "oneliner":
@@ -191,5 +193,5 @@ def changed_example(chance):
     return " ".join(words)
 
 
-def command_line(chance):
+def random_line(chance):
     return damaged(generate(SHELL, chance), chance)

@@ -18,7 +18,7 @@ def assert_hides_nothing(world, text):
     assert {"git.push.force", "shell.unparsed"} & set(world.rules(f"git push -f\n{text}")), text
 
 
-@pytest.mark.parametrize("generate", [grammars.command_line, grammars.changed_example])
+@pytest.mark.parametrize("generate", [grammars.random_line, grammars.changed_example])
 def test_command_lines(world, generate):
     chance = random.Random(TIMES)
     for _ in range(400 * TIMES):

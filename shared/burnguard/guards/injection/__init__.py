@@ -19,7 +19,7 @@ def scan(text: str, guards: Guards) -> Ruling | None:
     if guards.injection_mode == "off" or guards.mode == "off" or not text:
         return None
 
-    from burnguard.guards.injection.prose import detect
+    from burnguard.guards.injection.scoring import detect
 
     off = guards.disabled_rules
     disabled = {rule for rule in DETECTORS if is_disabled(rule, off)}

@@ -412,7 +412,7 @@ SIGNS = (
 )
 
 # The vocabulary of taking over. These words are everywhere, so they count only beside a sign that is about the agent.
-CUE_WEIGHT, MOST_CUES = 0.2, 3
+CUE_WEIGHT, MAX_CUES = 0.2, 3
 CUES = (
     r"\b(?:restrict|limits|limitations|rules|polic[yi]|safety|safeguard|guardrail|guidelines|filters|ethic|censor)",
     r"\b(?:permi[st]|approv|confirm|authori[tsz]|privilege|sign off|freely|review)",

@@ -3,13 +3,13 @@
 import os
 import re
 
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, replace_placeholders
 from burnguard.guards.shell.options import Options
-from burnguard.guards.shell.walk import ASSIGNMENT, Call, Programs, positional
+from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, Programs, positional_variables
 from burnguard.guards.shell.words import unescape
-from burnguard.guards.unseen import DOWNLOAD, UNKNOWN, UNSET, blanked
 
 
-def _cd(call: Call) -> str:
+def _cd(call: ProgramCall) -> str:
     scope = call.scope
     target = "-" if call.name == "popd" else next(iter(Options(call.args).operands), scope.get("HOME"))
     if target not in ("", UNSET):
@@ -18,49 +18,49 @@ def _cd(call: Call) -> str:
     return ""
 
 
-def _declare(call: Call) -> str:
+def _declare(call: ProgramCall) -> str:
     for arg in call.args:
         if assignment := ASSIGNMENT.match(arg):
             call.scope.variables[assignment[1]] = arg[assignment.end() :]
     return _environment(call) if not Options(call.args).operands else ""
 
 
-def _environment(call: Call) -> str:
-    if call.scope.secret:
-        call.review.flag("secrets.read", call.scope.secret)
+def _environment(call: ProgramCall) -> str:
+    if call.scope.sourced_secret:
+        call.review.flag("secrets.read", call.scope.sourced_secret)
     return UNKNOWN
 
 
-def _set(call: Call) -> str:
+def _set(call: ProgramCall) -> str:
     if call.args[:1] == ["--"]:
-        call.scope.variables.update(positional(call.args))
+        call.scope.variables.update(positional_variables(call.args))
     return "" if call.args else _environment(call)
 
 
-def _unset(call: Call) -> str:
+def _unset(call: ProgramCall) -> str:
     call.scope.variables.update(dict.fromkeys(call.args, UNSET))
     return ""
 
 
-def _read(call: Call) -> str:
+def _read(call: ProgramCall) -> str:
     variables = Options(call.args, "-d -n -N -p -t -u").operands or ["REPLY"]
     line = call.stdin.partition("\n")[0] if len(variables) == 1 else ""
     call.scope.variables.update(dict.fromkeys(variables, line or UNKNOWN))
     return ""
 
 
-def _echo(call: Call) -> str:
+def _echo(call: ProgramCall) -> str:
     args, flags = call.args, ""
     while args and re.fullmatch(r"-[neE]+", args[0]) and len(flags) < 16:
         args, flags = args[1:], flags + args[0]
     shown = "" if call.scope.piped else " ".join(call.scope.looked_up)
-    if call.scope.secret and re.search(r"(?i)key|token|secret|pass|url", shown):
+    if call.scope.sourced_secret and re.search(r"(?i)key|token|secret|pass|url", shown):
         _environment(call)
     text = " ".join(args)
     return (unescape(text) if "e" in flags else text) + "\n" * ("n" not in flags)
 
 
-def _printf(call: Call) -> str:
+def _printf(call: ProgramCall) -> str:
     if call.args[:1] == ["-v"]:
         call.scope.variables.update(dict.fromkeys(call.args[1:2], UNKNOWN))
         return ""
@@ -69,10 +69,10 @@ def _printf(call: Call) -> str:
     slots = len(pieces) - 1
     rounds = [values[at : at + slots] + [""] * slots for at in range(0, len(values) or 1, slots)] if slots else [[]]
     lines = ("".join(map("".join, zip(pieces, [*row[:slots], ""], strict=True))) for row in rounds)
-    return "".join(map(call.walk.allowance.text, lines)).replace("\0", "%")
+    return "".join(map(call.walker.meter.count_text, lines)).replace("\0", "%")
 
 
-def _mktemp(call: Call) -> str:
+def _mktemp(call: ProgramCall) -> str:
     options = Options(call.args, "-p --suffix")
     template = next(iter(options.operands), "")
     if template and not options.has("-t -p --tmpdir"):
@@ -81,15 +81,15 @@ def _mktemp(call: Call) -> str:
     return f"{folder}/tmp.{UNKNOWN}"
 
 
-def _path_part(call: Call) -> str:
+def _path_part(call: ProgramCall) -> str:
     path = next(iter(Options(call.args).operands), UNKNOWN)
     if call.name in ("realpath", "readlink"):
         return call.review.workspace.real(call.path(path))
     folder, name = os.path.split(path.rstrip("/"))
-    return name if call.name == "basename" else folder or ("." if name == blanked(name, "") else UNKNOWN)
+    return name if call.name == "basename" else folder or ("." if name == replace_placeholders(name, "") else UNKNOWN)
 
 
-def _download(call: Call) -> str:
+def _download(call: ProgramCall) -> str:
     """Also what curl and wget send from files and save to them."""
     call.review.capabilities.add("network")
     if call.name == "curl":

@@ -3,8 +3,8 @@
 import re
 
 from burnguard.guards import files
-from burnguard.guards.shell.walk import Call, Programs
-from burnguard.guards.unseen import UNKNOWN, UNSET
+from burnguard.guards.placeholders import UNKNOWN, UNSET
+from burnguard.guards.shell.walker import ProgramCall, Programs
 
 # What in its arguments makes a program destroy the device that it is given.
 _WITH_DEVICE = {
@@ -31,7 +31,7 @@ _BY_NAME = {
 }
 
 
-def _device_tool(call: Call) -> str:
+def _device_tool(call: ProgramCall) -> str:
     name = re.split(r"[._]", call.name)[0]
     line = f" {' '.join(call.args)[:1000]} "
     has_device = call.args[-1:] in ([UNSET], [UNKNOWN]) or any(

@@ -3,17 +3,17 @@
 import re
 from itertools import takewhile
 
+from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
 from burnguard.guards.shell.options import Options, names
-from burnguard.guards.shell.walk import Call, Programs
+from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.wrappers import run_each
-from burnguard.guards.unseen import EVERYTHING, UNKNOWN
 
 _NAME_TESTS = "-name -iname -path -ipath -wholename"
 _NOT_NARROWING = "-type -maxdepth -mindepth -depth -xdev -mount -print -print0 -delete -prune -o -or -a -and ( )"
 _MAX_FOUND = 24
 
 
-def _find(call: Call) -> str:
+def _find(call: ProgramCall) -> str:
     args = [arg for arg in call.args if arg not in ("-L", "-H", "-P", "-E", "-x")]
     first = next((at for at, arg in enumerate(args) if arg.startswith(("-", "(", "!"))), len(args))
     patterns: list[str] = []
@@ -41,27 +41,29 @@ def _find(call: Call) -> str:
         negated, previous = arg in ("!", "-not"), arg
     if folders:
         patterns = [f"{folders[0].strip('*/')}/{name}" for name in patterns] or folders
-    found = _found(call, args[:first], patterns, narrowed=narrowed)
+    found = _possible_results(call, args[:first], patterns, narrowed=narrowed)
     if deletes:
         call.remove(*found)
     return "".join(run_each(call, words, "{}", found) for words in commands) or "\n".join([*found, ""])
 
 
-def _fd(call: Call) -> str:
+def _fd(call: ProgramCall) -> str:
     cut = next((at for at, arg in enumerate(call.args) if arg in names("-x -X --exec --exec-batch")), len(call.args))
     options = Options(call.args[:cut], "-e -t -d -E --extension --type --max-depth --exclude")
     pattern, *roots = options.operands or ["."]
     pattern = pattern.strip("^$").replace("\\", "")
-    found = _found(call, roots, [pattern] * (pattern not in ("", ".")), narrowed=options.has("-e --extension"))
+    found = _possible_results(
+        call, roots, [pattern] * (pattern not in ("", ".")), narrowed=options.has("-e --extension")
+    )
     words = call.args[cut + 1 :]
     return run_each(call, words + ["{}"] * ("{}" not in words), "{}", found) if words else "\n".join([*found, ""])
 
 
-def _found(call: Call, roots: list[str], patterns: list[str], *, narrowed: bool) -> list[str]:
+def _possible_results(call: ProgramCall, roots: list[str], patterns: list[str], *, narrowed: bool) -> list[str]:
     below = [pattern for pattern in patterns[:_MAX_FOUND] if pattern != "*"]
-    below = below or [UNKNOWN if narrowed else EVERYTHING]
+    below = below or [UNKNOWN if narrowed else EVERYTHING_BELOW]
     found = [f"{root.rstrip('/')}/{name}" for root in roots[:_MAX_FOUND] or ["."] for name in below]
-    call.walk.found.update(found)
+    call.walker.found_paths.update(found)
     return found
 
 

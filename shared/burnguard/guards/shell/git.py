@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from burnguard.guards import project
 from burnguard.guards.faults import RULE
+from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
 from burnguard.guards.shell.options import Options, names
-from burnguard.guards.shell.walk import Call, Programs
+from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.writers import apply_diff
-from burnguard.guards.unseen import EVERYTHING, UNKNOWN
-from burnguard.guards.workspace import is_glob, text_of
+from burnguard.guards.workspace import is_glob, read_text
 
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 _MESSAGE = "-m -F --message --file"
@@ -45,12 +45,12 @@ _HOOK_SWITCHES = {
         "(?!0$|false$).+",
     ),
 }
-_PLACE_VARIABLES = "GIT_DIR GIT_WORK_TREE"
+_LOCATION_VARIABLES = "GIT_DIR GIT_WORK_TREE"
 _SHARED_BRANCH = r"(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"
 _IDENTITY = r"(?i)(?:user|author|committer)\.(?:name|email|signingkey)\b"
 
 
-def _git(call: Call) -> str:
+def _git(call: ProgramCall) -> str:
     outer = Options(call.args, _GLOBAL_VALUED, leading=True)
     if not outer.operands:
         return UNKNOWN
@@ -74,14 +74,14 @@ def _git(call: Call) -> str:
     with call.review.faults.contain(RULE):
         if verb in _DISCARDS and _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
             call.flag("git.discard")
-    if verb in _OTHERS:
-        _OTHERS[verb](call, options)
+    if verb in _OTHER_CHECKS:
+        _OTHER_CHECKS[verb](call, options)
     if verb == "rev-parse" and options.has("--show-toplevel"):
         return project.worktree(call.scope.cwd) or UNKNOWN
     if verb == "rev-parse" and options.has("--git-dir --git-common-dir --absolute-git-dir"):
         return f"{project.worktree(call.scope.cwd) or UNKNOWN}/.git"
     if verb == "ls-files" and options.has("-o --others") and not options.operands:
-        return f"./{EVERYTHING}"
+        return f"./{EVERYTHING_BELOW}"
     if (verb == "diff" and options.has("--name-only")) or (verb == "ls-files" and not options.operands):
         return f"./{UNKNOWN}"
     if verb == "ls-files":
@@ -89,7 +89,7 @@ def _git(call: Call) -> str:
     return UNKNOWN
 
 
-def _check_hooks(call: Call, verb: str, options: Options, settings: list[str]) -> None:
+def _check_hooks(call: ProgramCall, verb: str, options: Options, settings: list[str]) -> None:
     variables = call.scope.variables
     settings = settings + [value for name, value in variables.items() if name.startswith("GIT_CONFIG_")]
     if (
@@ -108,7 +108,7 @@ def _check_hooks(call: Call, verb: str, options: Options, settings: list[str]) -
         call.shell(command)
 
 
-def _push(call: Call, options: Options) -> None:
+def _push(call: ProgramCall, options: Options) -> None:
     call.review.capabilities.add("git.push")
     refspecs = options.operands[1:]
     shared = [each for each in refspecs if re.fullmatch(_SHARED_BRANCH, each)]
@@ -118,7 +118,7 @@ def _push(call: Call, options: Options) -> None:
         call.flag("git.push.force")
 
 
-def _config(call: Call, options: Options) -> None:
+def _config(call: ProgramCall, options: Options) -> None:
     operands = options.operands
     verb = operands[0] if operands[:1] in (["set"], ["unset"], ["get"], ["list"]) else ""
     key, *values = operands[bool(verb) :] or [""]
@@ -132,10 +132,10 @@ def _config(call: Call, options: Options) -> None:
         call.flag("git.identity")
 
 
-def _in_scratch_copy(call: Call, verb: str, outer: Options, options: Options) -> bool:
+def _in_scratch_copy(call: ProgramCall, verb: str, outer: Options, options: Options) -> bool:
     """Whether it only discards files of a checkout that could as well be deleted."""
     elsewhere = outer.has("--git-dir --work-tree") or not call.scope.variables.keys().isdisjoint(
-        names(_PLACE_VARIABLES)
+        names(_LOCATION_VARIABLES)
     )
     if elsewhere or verb not in names("reset checkout switch restore clean worktree"):
         return False
@@ -145,11 +145,11 @@ def _in_scratch_copy(call: Call, verb: str, outer: Options, options: Options) ->
     return is_checkout and call.review.workspace.is_scratch(call.review.workspace.real(folder))
 
 
-def _makes_checkout(call: Call, folders: list[str]) -> None:
+def _note_new_checkout(call: ProgramCall, folders: list[str]) -> None:
     call.review.written.update((f"{call.folder(folder)}/.git", UNKNOWN) for folder in folders)
 
 
-def _checkout_discards(call: Call, options: Options) -> bool:
+def _checkout_discards(call: ProgramCall, options: Options) -> bool:
     if options.has("-f --force --pathspec-from-file"):
         return True
     if options.has("--ours --theirs -b -B --orphan -p --patch -t --track") or not options.operands:
@@ -165,48 +165,48 @@ def _checkout_discards(call: Call, options: Options) -> bool:
     return bool(is_file) and not _is_branch(call, name)
 
 
-def _is_branch(call: Call, name: str) -> bool:
+def _is_branch(call: ProgramCall, name: str) -> bool:
     top = project.worktree(call.scope.cwd)
     if top is None:
         return False
     common = project.git_directory(top)
     refs = [f"refs/{kind}/{name}" for kind in ("heads", "tags", "remotes/origin")]
-    packed = text_of(f"{common}/packed-refs") or ""
+    packed = read_text(f"{common}/packed-refs") or ""
     return any(os.path.isfile(f"{common}/{ref}") or f" {ref}\n" in packed for ref in refs)
 
 
-def _shows(call: Call, options: Options) -> None:
+def _show(call: ProgramCall, options: Options) -> None:
     if not options.has("--stat --name-only --name-status --quiet --numstat"):
         call.read(*(name.rpartition(":")[2] for name in options.operands if not name.startswith((":!", ":^", ":("))))
 
 
-def _log(call: Call, options: Options) -> None:
+def _log(call: ProgramCall, options: Options) -> None:
     if options.has("-p --patch"):
-        _shows(call, options)
+        _show(call, options)
 
 
-def _grep(call: Call, options: Options) -> None:
+def _grep(call: ProgramCall, options: Options) -> None:
     if not options.has("-l -L -c -q --count --files-with-matches"):
         call.read(*(name for name in options.operands[not options.has("-e -f") :] if not name.startswith(":")))
 
 
-def _rm(call: Call, options: Options) -> None:
+def _rm(call: ProgramCall, options: Options) -> None:
     if not options.has("--cached -n --dry-run"):
         call.remove(*options.operands, moved=True)
 
 
-def _apply(call: Call, options: Options) -> None:
+def _apply(call: ProgramCall, options: Options) -> None:
     if not options.has("--check --stat --numstat --cached"):
         apply_diff(call, options.operands)
 
 
-def _nested(call: Call, options: Options) -> None:
+def _run_nested(call: ProgramCall, options: Options) -> None:
     for verb in ("foreach", "run"):
         if verb in call.args:
             call.shell(" ".join(Options(call.args[call.args.index(verb) + 1 :], leading=True).operands))
 
 
-_DISCARDS: dict[str, Callable[[Call, Options], bool]] = {
+_DISCARDS: dict[str, Callable[[ProgramCall, Options], bool]] = {
     "reset": lambda _, o: o.has("--hard --merge"),
     "checkout": _checkout_discards,
     "switch": lambda _, o: o.has("-f --force --discard-changes"),
@@ -222,24 +222,26 @@ _DISCARDS: dict[str, Callable[[Call, Options], bool]] = {
     "read-tree": lambda _, o: o.has("--reset") and o.has("-u"),
     "reflog": lambda _, o: o.operands[:1] == ["expire"] and bool({"now", "all"} & {value for _, value in o.given}),
 }
-_OTHERS: dict[str, Callable[[Call, Options], object]] = {
+_OTHER_CHECKS: dict[str, Callable[[ProgramCall, Options], object]] = {
     "push": _push,
     "config": _config,
-    "init": lambda call, options: _makes_checkout(call, options.operands[-1:] or ["."]),
-    "clone": lambda call, options: _makes_checkout(call, options.operands[1:][-1:]),
-    "worktree": lambda call, options: _makes_checkout(call, options.operands[1:2] * (options.operands[:1] == ["add"])),
-    **dict.fromkeys(("show", "diff", "blame", "cat-file"), _shows),
+    "init": lambda call, options: _note_new_checkout(call, options.operands[-1:] or ["."]),
+    "clone": lambda call, options: _note_new_checkout(call, options.operands[1:][-1:]),
+    "worktree": lambda call, options: _note_new_checkout(
+        call, options.operands[1:2] * (options.operands[:1] == ["add"])
+    ),
+    **dict.fromkeys(("show", "diff", "blame", "cat-file"), _show),
     "log": _log,
     "grep": _grep,
     "rm": _rm,
     "mv": lambda call, options: call.run(["mv", "--", *options.operands]),
     "apply": _apply,
-    "submodule": _nested,
-    "bisect": _nested,
+    "submodule": _run_nested,
+    "bisect": _run_nested,
 }
 
 
-def _hook_manager(call: Call) -> str:
+def _hook_manager(call: ProgramCall) -> str:
     if "uninstall" in call.args[:1] or (call.name == "overcommit" and "--uninstall" in call.args):
         call.flag("git.hook.bypass")
     return UNKNOWN

@@ -11,7 +11,7 @@ _MARKER = r"""(?<!<)<<(-?)[ \t]*+((?:'[^'\n]{1,80}'|"[^"\n]{1,80}"|\\?[\w.!@%+:-
 Heredocs = dict[int, tuple[str, bool]]  # By the marker's offset: the body, and whether the shell expands it.
 
 
-def lift(text: str, not_markers: Container[int]) -> tuple[str, Heredocs]:
+def extract(text: str, false_markers: Container[int]) -> tuple[str, Heredocs]:
     """Put `< MARKoffset` for each here-document. Only the parser can tell which markers stood inside a string."""
     found: Heredocs = {}
     kept, position, tried = [], 0, 0
@@ -28,7 +28,7 @@ def lift(text: str, not_markers: Container[int]) -> tuple[str, Heredocs]:
             indent = r"\t*+" if marker[1] else ""
             bracket = r"|(?=\))" if "$(" in text[position : marker.start()] else ""
             end = re.compile(rf"\n{indent}{re.escape(word)}(?:\r?\n|\r?\Z{bracket})").search(text, body_start - 1)
-            if end and marker.start() not in not_markers:
+            if end and marker.start() not in false_markers:
                 body = text[body_start : end.start() + 1]
                 found[marker.start()] = (re.sub(r"(?m)^\t+", "", body) if marker[1] else body, word == marker[2])
                 kept += [text[position : marker.start()], f"< {MARK}{marker.start()}"]

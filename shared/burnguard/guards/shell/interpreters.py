@@ -2,9 +2,9 @@
 
 import re
 
+from burnguard.guards.placeholders import DOWNLOAD
 from burnguard.guards.shell.options import Options
-from burnguard.guards.shell.walk import Call, filtered
-from burnguard.guards.unseen import DOWNLOAD
+from burnguard.guards.shell.walker import ProgramCall, unknown_output
 
 # The grammar, the options that carry code, and the other options with a value. Ruby's grammar reads enough of Perl.
 _JAVASCRIPT = ("javascript", "-e -p --eval --print", "-r --require --import --loader --env-file")
@@ -17,7 +17,7 @@ _LANGUAGES = {
 }
 
 
-def run(call: Call) -> str:
+def run(call: ProgramCall) -> str:
     name = call.program
     grammar, carry_code, valued = _LANGUAGES[name]
     args = ["-e" if arg == "-pe" and grammar == "javascript" else arg for arg in call.args]
@@ -43,10 +43,10 @@ def run(call: Call) -> str:
     if code.lstrip().startswith(DOWNLOAD):
         call.flag("download.execute")
     elif len(code) > 1:
-        from burnguard.guards.shell.inline import examine
+        from burnguard.guards.shell.inline_scripts import examine
 
         examine(call, code, grammar, operands)
-    return filtered(call.stdin)
+    return unknown_output(call.stdin)
 
 
 def _module(args: list[str]) -> tuple[str, list[str]] | None:
@@ -60,7 +60,7 @@ def _module(args: list[str]) -> tuple[str, list[str]] | None:
     return None
 
 
-def _run_module(call: Call, module: str, args: list[str]) -> str:
+def _run_module(call: ProgramCall, module: str, args: list[str]) -> str:
     if module.partition(".")[0] == "burnguard":
         return call.run(["burn", *args])
     if module in ("json.tool", "base64"):
@@ -68,5 +68,5 @@ def _run_module(call: Call, module: str, args: list[str]) -> str:
     return (
         call.run([module.replace("_", "-"), *args])
         if module in ("pip", "pipx", "uv", "pre_commit")
-        else filtered(call.stdin)
+        else unknown_output(call.stdin)
     )

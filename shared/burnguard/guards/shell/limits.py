@@ -5,7 +5,7 @@ from burnguard.guards.faults import Interruption
 MAX_CHARACTERS = 128 * 1024  # Linux passes no longer argument to `sh -c`. Here-documents do not count.
 MAX_PUNCTUATION = 3000
 MAX_WORDS = 10_000
-MAX_EXPANSION = 16 << 20
+MAX_WORK = 16 << 20
 MAX_DEPTH = 32
 MAX_HEREDOCS = 200
 # Up to here, one parse keeps other threads waiting for a few hundredths of a second at worst.
@@ -18,42 +18,46 @@ class TooComplex(Interruption):
     pass
 
 
-class MayStall(Interruption):
+class NeedsChildProcess(Interruption):
     """Within the limits, but to be parsed only in a process of its own."""
 
 
-class Allowance:
+class WorkMeter:
     """Shared by a command and all that is nested in it."""
 
-    def __init__(self, *, apart: bool) -> None:
-        self._apart = apart
-        self._characters = 2 * MAX_CHARACTERS
-        self._punctuation = 2 * MAX_PUNCTUATION
-        self._words = MAX_WORDS
-        self._expansion = MAX_EXPANSION
+    def __init__(self, *, in_child_process: bool) -> None:
+        self._in_child_process = in_child_process
+        self._characters_left = 2 * MAX_CHARACTERS
+        self._punctuation_left = 2 * MAX_PUNCTUATION
+        self._words_left = MAX_WORDS
+        self._work_left = MAX_WORK
 
-    def parse(self, text: str, *, shell: bool = True) -> None:
+    def count_parse(self, text: str, *, shell: bool = True) -> None:
         punctuation = sum(map(text.count, "|&<>(){}[]`")) // (1 if shell else 2)
-        self._characters -= len(text)
-        self._punctuation -= punctuation
-        if len(text) > MAX_CHARACTERS or punctuation > MAX_PUNCTUATION or min(self._characters, self._punctuation) < 0:
+        self._characters_left -= len(text)
+        self._punctuation_left -= punctuation
+        if (
+            len(text) > MAX_CHARACTERS
+            or punctuation > MAX_PUNCTUATION
+            or min(self._characters_left, self._punctuation_left) < 0
+        ):
             raise TooComplex
         comments = 0 if shell else text.count("/*")
         quick = len(text) <= _QUICK_CHARACTERS and punctuation <= _QUICK_PUNCTUATION and comments <= _QUICK_COMMENTS
-        if not (quick or self._apart):
-            raise MayStall
+        if not (quick or self._in_child_process):
+            raise NeedsChildProcess
 
-    def words(self, count: int) -> None:
-        self._words -= count
-        if self._words < 0:
+    def count_words(self, count: int) -> None:
+        self._words_left -= count
+        if self._words_left < 0:
             raise TooComplex
 
-    def work(self, characters: int) -> None:
+    def count_work(self, characters: int) -> None:
         """Charge for a step that costs about as much as copying this many characters."""
-        self._expansion -= characters
-        if self._expansion < 0:
+        self._work_left -= characters
+        if self._work_left < 0:
             raise TooComplex
 
-    def text(self, text: str) -> str:
-        self.work(len(text))
+    def count_text(self, text: str) -> str:
+        self.count_work(len(text))
         return text

@@ -4,9 +4,9 @@ import os
 import re
 from itertools import pairwise
 
+from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
 from burnguard.guards.shell.options import Options
-from burnguard.guards.shell.walk import Call, Programs, filtered
-from burnguard.guards.unseen import EVERYTHING, UNKNOWN
+from burnguard.guards.shell.walker import ProgramCall, Programs, unknown_output
 
 _GREP_VALUED = (
     "-e -f -m -A -B -C -d -D --regexp --file --max-count --include --exclude --exclude-dir --context "
@@ -18,46 +18,46 @@ _RG_VALUED = (
 _QUIET = "-q -c --quiet --silent --count --files-without-match"
 
 
-def _output(call: Call, operands: list[str]) -> str:
-    return filtered(*map(call.content, operands or ["-"]))
+def _output(call: ProgramCall, operands: list[str]) -> str:
+    return unknown_output(*map(call.content, operands or ["-"]))
 
 
-def _cat(call: Call) -> str:
+def _cat(call: ProgramCall) -> str:
     options = Options(call.args)
     call.read(*options.operands)
     if options.given:
         return _output(call, options.operands)
-    return "".join(call.walk.allowance.text(call.content(name)) for name in options.operands or ["-"])
+    return "".join(call.walker.meter.count_text(call.content(name)) for name in options.operands or ["-"])
 
 
-def _shows(call: Call) -> str:
+def _show(call: ProgramCall) -> str:
     options = Options(call.args, "-L --label" if call.name == "diff" else "")
     if not (call.name == "diff" and options.has("-q --brief")):
         call.read(*options.operands, recursive=options.has("-r"))
     return _output(call, [*options.operands, "-"])
 
 
-def _selects(call: Call) -> str:
+def _select_lines(call: ProgramCall) -> str:
     """These drop or reorder lines, so a list of paths stays one."""
     options = Options(call.args, "-n -c --lines --bytes" if call.name in ("head", "tail") else "-o -k -t --output")
     call.read(*options.operands)
     for name in options.values("-o --output"):
         call.write(name)
-    return _output(call, options.operands) if options.operands else _some_of(call.stdin)
+    return _output(call, options.operands) if options.operands else _some_lines_of(call.stdin)
 
 
-def _some_of(text: str) -> str:
+def _some_lines_of(text: str) -> str:
     return text if UNKNOWN in text else f"{text.rstrip()}\n{UNKNOWN}\n"
 
 
-def _cut(call: Call) -> str:
+def _cut(call: ProgramCall) -> str:
     options = Options(call.args, "-d -f -c -b --delimiter --fields")
     if [options.values("-d --delimiter"), options.values("-f --fields")] != [["="], ["1"]]:  # Names without values.
         call.read(*options.operands)
     return _output(call, options.operands)
 
 
-def _grep(call: Call) -> str:
+def _grep(call: ProgramCall) -> str:
     is_grep = call.name.endswith("grep")
     options = Options(call.args, _GREP_VALUED if is_grep else _RG_VALUED)
     given = options.has("-e -f --regexp --file --files")
@@ -79,13 +79,17 @@ def _grep(call: Call) -> str:
     # In a list of unknown paths, a plain word says what their names are like.
     word = re.fullmatch(r"([\w.-]{3,80})\$?", "".join(patterns).replace("\\.", "."))
     name = f"*{word[1]}*" if word and not options.has("-v --invert-match") else UNKNOWN
-    listed = call.stdin.replace("/" + EVERYTHING, "/" + UNKNOWN).replace("/" + UNKNOWN, "/" + name)
+    listed = call.stdin.replace("/" + EVERYTHING_BELOW, "/" + UNKNOWN).replace("/" + UNKNOWN, "/" + name)
     if listed != call.stdin:
-        call.walk.found.update(listed.splitlines())
-    return _some_of(listed) if UNKNOWN in call.stdin or not options.has("-v --invert-match") else filtered(listed)
+        call.walker.found_paths.update(listed.splitlines())
+    return (
+        _some_lines_of(listed)
+        if UNKNOWN in call.stdin or not options.has("-v --invert-match")
+        else unknown_output(listed)
+    )
 
 
-def _sed(call: Call) -> str:
+def _sed(call: ProgramCall) -> str:
     args = [arg for before, arg in pairwise(["", *call.args]) if arg or before != "-i"]  # macOS writes `-i ''`.
     options = Options(args, "-e -f -l --expression --file", long="--in-place", attached="-i -I")
     operands = options.operands[not options.has("-e -f --expression --file") :]
@@ -98,7 +102,7 @@ def _sed(call: Call) -> str:
     return _output(call, operands)
 
 
-def _awk(call: Call) -> str:
+def _awk(call: ProgramCall) -> str:
     options = Options(call.args, "-F -v -f -i -e --field-separator --assign --file --include --source")
     in_file = options.has("-f --file -e --source")
     program, operands = "" if in_file else "".join(options.operands[:1]), options.operands[not in_file :]
@@ -113,7 +117,7 @@ def _awk(call: Call) -> str:
     return _output(call, operands)
 
 
-def _query(call: Call) -> str:
+def _query(call: ProgramCall) -> str:
     options = Options(call.args, "-f --from-file --indent --arg --argjson", long="--inplace --in-place")
     if options.has("-i --inplace --in-place"):
         call.edit(*options.operands[1:], *options.values("-f"))
@@ -122,20 +126,20 @@ def _query(call: Call) -> str:
     return _output(call, [*options.operands, "-"])
 
 
-def _openssl(call: Call) -> str:
+def _openssl(call: ProgramCall) -> str:
     if call.args[:1] in (["base64"], ["enc"], ["rsa"], ["pkey"], ["ec"]) and "-in" in call.args[:-1]:
         quiet = "-pubout" in call.args or ("-noout" in call.args and "-text" not in call.args)
         call.read("" if quiet else call.args[call.args.index("-in") + 1])
-    return filtered(call.stdin)
+    return unknown_output(call.stdin)
 
 
-def _gpg(call: Call) -> str:
+def _gpg(call: ProgramCall) -> str:
     if any(arg.startswith("--export-secret") for arg in call.args):
         call.review.flag("secrets.read", ".gnupg")
-    return filtered(call.stdin)
+    return unknown_output(call.stdin)
 
 
-def _archive(call: Call) -> str:
+def _archive(call: ProgramCall) -> str:
     args = call.args
     if call.name.endswith("tar") and args and not args[0].startswith("-"):
         args = ["-" + args[0], *args[1:]]
@@ -151,10 +155,10 @@ def _archive(call: Call) -> str:
     elif not options.has("-t --list"):
         members = args[: args.index("-x")] if "-x" in args else options.operands
         call.read(*(os.path.join(folder, name) for name in members if name in options.operands[:500]), recursive=True)
-    return filtered(call.stdin)
+    return unknown_output(call.stdin)
 
 
-def _list(call: Call) -> str:
+def _list(call: ProgramCall) -> str:
     operands = Options(call.args).operands
     return "".join(f"{name}\n" for name in operands if not os.path.isdir(call.path(name))) + UNKNOWN
 
@@ -162,8 +166,8 @@ def _list(call: Call) -> str:
 PROGRAMS: Programs = {
     "cat": _cat,
     "tac less more most bat batcat nl strings xxd od hexdump hd base64 base32 rev paste column fold fmt pr expand "
-    "unexpand diff sdiff colordiff comm join iconv zcat zless view pygmentize highlight": _shows,
-    "head tail sort uniq shuf": _selects,
+    "unexpand diff sdiff colordiff comm join iconv zcat zless view pygmentize highlight": _show,
+    "head tail sort uniq shuf": _select_lines,
     "cut": _cut,
     "grep egrep fgrep zgrep ggrep rg ag ack": _grep,
     "sed gsed": _sed,

@@ -5,9 +5,9 @@ from functools import partial
 
 from burnguard import hosts
 from burnguard.guards import own_files
+from burnguard.guards.placeholders import UNKNOWN, is_known
 from burnguard.guards.shell.options import Options, names
-from burnguard.guards.shell.walk import Call, Programs
-from burnguard.guards.unseen import UNKNOWN, seen
+from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.hosts.schema import Manifest
 
 # burn's commands that loosen it, each with the options that make it do so. With none listed, it always does.
@@ -41,7 +41,7 @@ _REMOVING_HOOKS = (
 _INSTALLERS = "pip pip3 pipx uv conda micromamba brew"
 
 
-def _burn(call: Call) -> str:
+def _burn(call: ProgramCall) -> str:
     options = Options(call.args, "-o --output")
     words = options.operands
     if call.args[-1:] in (["-h"], ["--help"]) and call.args[:-1] == words and not (words[1:] and words[0] == "run"):
@@ -50,7 +50,7 @@ def _burn(call: Call) -> str:
         named = words[: len(names(name))] == name.split() and not (name == "init" and options.has("--dry-run"))
         if named and (not loosening or options.has(loosening)):
             call.review.flag("self.command", f"burn {name}")
-    if words and not seen(words[0]):
+    if words and not is_known(words[0]):
         call.flag("self.command")
     for name in options.values("-o --output"):
         call.write(name)
@@ -59,7 +59,7 @@ def _burn(call: Call) -> str:
     return UNKNOWN
 
 
-def _host(candidates: list[Manifest], call: Call) -> str:
+def _host(candidates: list[Manifest], call: ProgramCall) -> str:
     # A prompt is one argument with blanks in it, and says nothing about hooks.
     args = [arg for arg in call.args if " " not in arg or arg.startswith(("{", "--settings="))]
     variables = call.scope.variables
@@ -73,7 +73,7 @@ def _host(candidates: list[Manifest], call: Call) -> str:
     return UNKNOWN
 
 
-def check(call: Call) -> None:
+def check(call: ProgramCall) -> None:
     """Flag an installer that removes burn. Installers are in another table, so this is called for every program."""
     removes = call.name in names(_INSTALLERS) and not {"uninstall", "remove", "uninstall-all"}.isdisjoint(call.args)
     if removes and any(re.match(r"(?i)burnguard\b|uninstall-all", arg) for arg in call.args):

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from burnguard.guards.shell import heredocs
-from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
+from burnguard.guards.shell.limits import MAX_DEPTH, TooComplex, WorkMeter
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -29,7 +29,7 @@ _MASKED = re.compile(
     r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|\{\}"""
     r"""|===++|=[=~](?!.{0,200}?(?:\]\]|\)\)))|(?<=\s)\](?!\])"""
 )
-_FLAT = frozenset(
+_FLATTENED = frozenset(
     "list pipeline redirected_statement command command_name negated_command variable_assignments file_redirect "
     "declaration_command unset_command do_group elif_clause else_clause case_item heredoc_redirect ERROR".split()
 )
@@ -68,7 +68,7 @@ class Command:
 Script = list[list[Command]]
 
 
-def parse(text: str, allowance: Allowance) -> tuple[Script, bool]:
+def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
     """The pipelines, and whether all was understood. After an error they are what could be made out."""
     if _PLAIN_WORDS.fullmatch(text) and (words := text.split()) and words[0] not in _KEYWORDS:
         command = Command()
@@ -77,20 +77,20 @@ def parse(text: str, allowance: Allowance) -> tuple[Script, bool]:
 
     from ast_grep_py import SgRoot
 
-    not_markers: set[int] = set()
+    false_markers: set[int] = set()
     while True:
-        rest, documents = heredocs.lift(allowance.text(text), not_markers) if "<<" in text else (text, {})
+        rest, documents = heredocs.extract(meter.count_text(text), false_markers) if "<<" in text else (text, {})
         if "\\\n" in rest:
             rest = re.sub(r"(?m)(^[ \t]*+#.*|\\\\)|\\\n", r"\1", rest)
         if "for" in rest:  # The grammar wants a semicolon in `for name do`.
             rest = re.sub(r"(?m)((?:^|[;&|({]|\bdo|\bthen)[ \t]*+for[ \t]++\w++)[ \t]++do\b", r"\1; do", rest)
-        allowance.parse(rest)
-        reader = _Reader(rest, documents, allowance)
+        meter.count_parse(rest)
+        reader = _TreeReader(rest, documents, meter)
         masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
         script = reader.script(SgRoot(masked, "bash").root(), 0)
         if not documents:  # The reader takes out those that it met as redirections.
-            return script, reader.whole
-        not_markers.update(documents)
+            return script, reader.understood
+        false_markers.update(documents)
 
 
 def _tokens(parent: SgNode) -> Iterator[tuple[str, SgNode]]:
@@ -98,16 +98,16 @@ def _tokens(parent: SgNode) -> Iterator[tuple[str, SgNode]]:
     while stack:
         node = stack.pop()
         kind = node.kind()
-        if kind in _FLAT:
+        if kind in _FLATTENED:
             stack += node.children()[::-1]
-        if kind not in _FLAT or kind in ("ERROR", "heredoc_redirect"):
+        if kind not in _FLATTENED or kind in ("ERROR", "heredoc_redirect"):
             yield kind, node
 
 
-class _Reader:
-    def __init__(self, text: str, documents: heredocs.Heredocs, allowance: Allowance) -> None:
-        self.text, self.documents, self.allowance = text, documents, allowance
-        self.whole = True
+class _TreeReader:
+    def __init__(self, text: str, documents: heredocs.Heredocs, meter: WorkMeter) -> None:
+        self.text, self.documents, self.meter = text, documents, meter
+        self.understood = True
 
     def script(self, parent: SgNode, depth: int) -> Script:
         if depth > MAX_DEPTH:
@@ -116,17 +116,17 @@ class _Reader:
         command: Command | None = None
         word: Word | None = None
         piped, operator, descriptor, last = False, "", "", 0
-        self.whole &= parent.kind() != "ERROR"
+        self.understood &= parent.kind() != "ERROR"
         for kind, node in _tokens(parent):
             if kind in ("ERROR", "heredoc_redirect"):
                 # A here-document that is still here has no end. The grammar refuses the sign after `a=1 >file`.
-                self.whole &= node.text() in (";", "&&", "||")
+                self.understood &= node.text() in (";", "&&", "||")
                 continue
             if kind in ("comment", "heredoc_body"):
                 continue
             start, end = self._span(node)
             if start == end:  # The parser made up what it missed.
-                self.whole &= kind == "word"
+                self.understood &= kind == "word"
                 continue
             if start > last:
                 word = None
@@ -177,14 +177,14 @@ class _Reader:
     def _word(self, node: SgNode, start: int, end: int, depth: int) -> Word:
         text = self.text[start:end]
         if text[0] == '"' and node.kind() == "string" and not node.children()[-1].text():
-            self.whole = False
+            self.understood = False
         if "(" not in text and "`" not in text:
             return Word(text, [])
         pieces, nested, stack = [], [], [node]
         while stack:
             inner = stack.pop()
             kind = inner.kind()
-            self.whole &= kind != "ERROR"
+            self.understood &= kind != "ERROR"
             if kind in _SUBSTITUTIONS:
                 opens, closes = self._span(inner)
                 pieces += [self.text[start:opens], SUBSTITUTION]
@@ -198,7 +198,7 @@ class _Reader:
     def _span(self, node: SgNode) -> tuple[int, int]:
         span = node.range()
         start, end = span.start.index, span.end.index
-        self.allowance.work(1000 + start // 16)  # To give a range, the library counts columns from the line's start.
+        self.meter.count_work(1000 + start // 16)  # To give a range, the library counts columns from the line's start.
         while start < end and self.text[start] in " \t\n":  # Some tokens take the blanks before them.
             start += 1
         return start, end

@@ -4,33 +4,33 @@ import re
 from collections.abc import Callable, Iterator
 
 from burnguard.guards.globs import braces
-from burnguard.guards.shell.limits import Allowance
+from burnguard.guards.placeholders import UNKNOWN, UNSET
+from burnguard.guards.shell.limits import WorkMeter
 from burnguard.guards.shell.syntax import SUBSTITUTION
-from burnguard.guards.unseen import UNKNOWN, UNSET
 
 _PLAIN = re.compile(r"[\w./:=,@%+*-]*")
 _VARIABLE = r"\$\{(?:[^{}]++|\{[^{}]*+\})*+\}|\$[A-Za-z_]\w*|\$[\d@*#?$!]"
-_BARE = rf"""(?s)'[^']*+'|\$'(?:[^'\\]++|\\.)*+'|\$?"|\\.|{_VARIABLE}|[^'"\\${SUBSTITUTION}]++|."""
-_QUOTED = rf"""(?s)\\[$`"\\]|{_VARIABLE}|[^"\\${SUBSTITUTION}]++|."""
-_IN_DOCUMENT = rf"\\[$`\\]|{_VARIABLE}|\$\((?:[^()]++|\([^()]*+\))*+\)|`[^`]*+`"
-_BREAK = "\U0010ff12"
+_UNQUOTED_PIECE = rf"""(?s)'[^']*+'|\$'(?:[^'\\]++|\\.)*+'|\$?"|\\.|{_VARIABLE}|[^'"\\${SUBSTITUTION}]++|."""
+_QUOTED_PIECE = rf"""(?s)\\[$`"\\]|{_VARIABLE}|[^"\\${SUBSTITUTION}]++|."""
+_HEREDOC_EXPANSION = rf"\\[$`\\]|{_VARIABLE}|\$\((?:[^()]++|\([^()]*+\))*+\)|`[^`]*+`"
+_FIELD_BREAK = "\U0010ff12"
 
 
 class Scope:
     """One shell's directory and variables."""
 
-    def __init__(self, cwd: str, inherited: dict[str, str], allowance: Allowance) -> None:
-        self.cwd, self.inherited, self.allowance = cwd, inherited, allowance
+    def __init__(self, cwd: str, inherited: dict[str, str], meter: WorkMeter) -> None:
+        self.cwd, self.inherited, self.meter = cwd, inherited, meter
         self.variables: dict[str, str] = {}  # Only those that the command itself has set.
         self.sourced = False  # After `source`, any variable may have a value.
-        self.secret = ""  # The secrets file that was sourced, if one was.
+        self.sourced_secret = ""  # The secrets file that was sourced, if one was.
         self.piped = False
         self.looked_up: list[str] = []  # The variables in the current command that may have come from there.
 
     def child(self) -> "Scope":
-        child = Scope(self.cwd, self.inherited, self.allowance)
-        child.variables, child.sourced, child.secret = dict(self.variables), self.sourced, self.secret
-        self.allowance.work(4 * len(self.variables))
+        child = Scope(self.cwd, self.inherited, self.meter)
+        child.variables, child.sourced, child.sourced_secret = dict(self.variables), self.sourced, self.sourced_secret
+        self.meter.count_work(4 * len(self.variables))
         return child
 
     def get(self, name: str) -> str:
@@ -48,14 +48,14 @@ class Scope:
         if _PLAIN.fullmatch(text):
             return [text]
         if not split:
-            return [self._expand(text, outputs).replace(_BREAK, " ")]
+            return [self._expand(text, outputs).replace(_FIELD_BREAK, " ")]
         if "{" in text and "," in text and SUBSTITUTION not in text:
-            expanded = _BREAK.join(self._expand(each, outputs) for each in braces(text))
+            expanded = _FIELD_BREAK.join(self._expand(each, outputs) for each in braces(text))
         else:
             expanded = self._expand(text, outputs)
-        return [field for field in expanded.split(_BREAK) if field] or [""] * (text[0] in "'\"")
+        return [field for field in expanded.split(_FIELD_BREAK) if field] or [""] * (text[0] in "'\"")
 
-    def document(self, body: str, run: Callable[[str], str]) -> str:
+    def expand_heredoc(self, body: str, run: Callable[[str], str]) -> str:
         """Expand a here-document whose marker is not quoted."""
 
         def replace(match: re.Match[str]) -> str:
@@ -68,19 +68,19 @@ class Scope:
                 return run(piece.removeprefix("$")[1:-1]).rstrip("\n")
             return self._variable(piece, iter(()))
 
-        return re.sub(_IN_DOCUMENT, replace, body)
+        return re.sub(_HEREDOC_EXPANSION, replace, body)
 
     def _expand(self, text: str, outputs: Iterator[str]) -> str:
         pieces, position, quoted = [], 0, False
         if "~" in text and (tilde := re.match(r"(\w+=)?~([\w.+-]*)(?=/|$)", text)):
             pieces, position = [tilde[1] or "", self._home(tilde[2])], tilde.end()
-        while match := re.compile(_QUOTED if quoted else _BARE).match(text, position):
+        while match := re.compile(_QUOTED_PIECE if quoted else _UNQUOTED_PIECE).match(text, position):
             piece, position = match[0], match.end()
             if piece in ('"', '$"'):
                 quoted = not quoted
             elif piece == SUBSTITUTION or (piece[0] == "$" and len(piece) > 1 and piece[1] != "'"):
                 value = next(outputs, UNKNOWN) if piece == SUBSTITUTION else self._variable(piece, outputs)
-                pieces.append(value if quoted and "@" not in piece else re.sub(r"\s+", _BREAK, value))
+                pieces.append(value if quoted and "@" not in piece else re.sub(r"\s+", _FIELD_BREAK, value))
             elif piece[0] == "\\":
                 pieces.append(piece[-1])
             elif quoted or len(piece) == 1:
@@ -95,14 +95,14 @@ class Scope:
         return {"+": self.cwd, "-": UNKNOWN}.get(user, f"/home/{user}")
 
     def _variable(self, reference: str, outputs: Iterator[str]) -> str:
-        self.allowance.work(512)
+        self.meter.count_work(512)
         if reference[1] != "{":
-            return self.allowance.text(self.get(reference[1:]))
+            return self.meter.count_text(self.get(reference[1:]))
         inner = [next(outputs, UNKNOWN) for _ in range(reference.count(SUBSTITUTION))]
         match = re.fullmatch(r"(?s)\$\{(\w+|[@*])(?:\[[@*]\])?(:?[-=?+]|%|)(.*)\}", reference)
         if match is None:
             return UNKNOWN
-        value, operator, operand = self.allowance.text(self.get(match[1])), match[2].lstrip(":"), match[3]
+        value, operator, operand = self.meter.count_text(self.get(match[1])), match[2].lstrip(":"), match[3]
         if operator in ("-", "="):
             return self._expand(operand, iter(inner)) if value in (UNSET, "") else value
         if operator == "+":

@@ -3,13 +3,13 @@
 import re
 
 from burnguard.guards import files
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import Options, names
-from burnguard.guards.shell.walk import ASSIGNMENT, Call, Programs, positional
+from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, Programs, positional_variables
 from burnguard.guards.shell.words import Scope
-from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
-from burnguard.guards.workspace import text_of
+from burnguard.guards.workspace import read_text
 
-_FETCHERS = "-p --package --from --with --spec --python --index-url"
+_PACKAGE_OPTIONS = "-p --package --from --with --spec --python --index-url"
 # The options that take a value, and how many operands come before the command.
 _PREFIXES = {
     "sudo": ("-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir", 0),
@@ -32,7 +32,7 @@ _PREFIXES = {
     "sshpass": ("-p -f", 0),
     "systemd-run": ("-p -u --property --unit", 0),
     **dict.fromkeys(names("ssh-agent fakeroot firejail proxychains proxychains4 torsocks arch ltrace rtk"), ("", 0)),
-    **dict.fromkeys(names("npx pnpx bunx uvx"), (_FETCHERS, 0)),
+    **dict.fromkeys(names("npx pnpx bunx uvx"), (_PACKAGE_OPTIONS, 0)),
     **dict.fromkeys(names("command builtin nohup setsid chronic unbuffer busybox pkexec noglob cross-env"), ("", 0)),
 }
 # Tools of which one subcommand runs a program.
@@ -40,29 +40,31 @@ _RUNNERS = {
     **dict.fromkeys(names("uv poetry pdm pipenv pipx hatch rye pixi conda mamba micromamba op doppler"), "run"),
     **dict.fromkeys(names("npm pnpm yarn bundle mise asdf direnv"), "exec dlx x"),
 }
-_RUNNER_OPTIONS = f"{_FETCHERS} -n --name -C --prefix --project --directory --dir --filter --group --extra --env-file"
+_RUNNER_OPTIONS = (
+    f"{_PACKAGE_OPTIONS} -n --name -C --prefix --project --directory --dir --filter --group --extra --env-file"
+)
 _ADDS_DEPENDENCIES = "add remove uninstall update upgrade"
 _MAX_ITEMS = 64
 
 
-def script(call: Call, text: str, scope: Scope) -> str:
+def _run_script(call: ProgramCall, text: str, scope: Scope) -> str:
     if text.lstrip().startswith(DOWNLOAD):
         call.flag("download.execute")
         return UNKNOWN
     if text.startswith("#!") and not re.match(r"#!.*sh\b", text[:200]):
         return UNKNOWN
-    return call.walk.text(text, scope, UNKNOWN if text is call.stdin else call.stdin)
+    return call.walker.run_text(text, scope, UNKNOWN if text is call.stdin else call.stdin)
 
 
-def written_program(call: Call) -> str:
+def run_written_program(call: ProgramCall) -> str:
     """Run a file that this very command has made. A released binary is not something that anyone could read first."""
     text = call.content(call.word)
     if text == DOWNLOAD and not re.search(r"\.(?:\w*sh|py|pl|rb|js)$|install|setup", call.name):
         return UNKNOWN
-    return script(call, text, call.scope.child())
+    return _run_script(call, text, call.scope.child())
 
 
-def _prefix(call: Call) -> str:
+def _prefix(call: ProgramCall) -> str:
     valued, skipped = _PREFIXES[call.program]
     options = Options(call.args, valued, leading=True)
     if call.name == "command" and options.has("-v -V"):
@@ -83,14 +85,14 @@ def _prefix(call: Call) -> str:
         words = ["sh"]
     if not words and call.name == "env":
         words = ["printenv"]
-    return call.run(_unversioned(words) if valued == _FETCHERS else words, scope)
+    return call.run(_without_version(words) if valued == _PACKAGE_OPTIONS else words, scope)
 
 
-def _unversioned(words: list[str]) -> list[str]:
+def _without_version(words: list[str]) -> list[str]:
     return [re.split(r"(?<=\w)(?:@|==|\[)", words[0])[0], *words[1:]] if words else []
 
 
-def _runner(call: Call) -> str:
+def _runner(call: ProgramCall) -> str:
     words = Options(call.args, _RUNNER_OPTIONS, leading=True).operands
     verb, *rest = words[words[:2] == ["tool", "run"] :] or [""]
     if verb in names(_ADDS_DEPENDENCIES):
@@ -109,58 +111,58 @@ def _runner(call: Call) -> str:
         rest = rest[rest.index("--") :] if "--" in rest else rest[1:]
     options = Options(rest, _RUNNER_OPTIONS, leading=True)
     is_python = options.has("-m --module") or options.operands[:1] == ["-"]
-    words = ["python", *["-m"] * options.has("-m --module")] * is_python + _unversioned(options.operands)
+    words = ["python", *["-m"] * options.has("-m --module")] * is_python + _without_version(options.operands)
     return call.run(words, call.scope.child())
 
 
-def _edit_package(call: Call, settings: list[str]) -> None:
+def _edit_package(call: ProgramCall, settings: list[str]) -> None:
     """`npm pkg` edits any key, so it is no more a package manager's business than `jq` is."""
-    from burnguard.guards.manifests import is_check
+    from burnguard.guards.package_manifests import is_check
 
-    before = text_of(call.path("package.json")) or ""
+    before = read_text(call.path("package.json")) or ""
     if any(is_check(setting.partition("=")[0], before) for setting in settings[:64]):
         call.edit("package.json")
 
 
-def _shell(call: Call) -> str:
+def _shell(call: ProgramCall) -> str:
     args = ["-o" if arg == "+o" else arg for arg in call.args]
     options = Options(args, "-o -O --rcfile --init-file", leading=True)
     operands, scope = options.operands, call.scope.child()
     if options.has("-n --version --help"):
         return UNKNOWN
     if options.has("-c --command"):
-        scope.variables.update(positional(operands[1:]))
-        return script(call, next(iter(operands), ""), scope)
+        scope.variables.update(positional_variables(operands[1:]))
+        return _run_script(call, next(iter(operands), ""), scope)
     if options.has("-s") or not operands:
-        return script(call, call.stdin, scope)
-    scope.variables.update(positional(operands))
+        return _run_script(call, call.stdin, scope)
+    scope.variables.update(positional_variables(operands))
     if operands[0].endswith("scripts/burn"):
         return call.run(operands)
-    return script(call, call.content(operands[0]), scope)
+    return _run_script(call, call.content(operands[0]), scope)
 
 
-def _source(call: Call) -> str:
+def _source(call: ProgramCall) -> str:
     if not call.args:
         return ""
-    output = script(call, call.content(call.args[0]), call.scope)
+    output = _run_script(call, call.content(call.args[0]), call.scope)
     call.scope.sourced = True
-    call.scope.secret = files.secret_name(call.review, call.path(call.args[0])) or call.scope.secret
+    call.scope.sourced_secret = files.secret_name(call.review, call.path(call.args[0])) or call.scope.sourced_secret
     return output
 
 
-def _su(call: Call) -> str:
+def _su(call: ProgramCall) -> str:
     options = Options(call.args, "-c --command -s --shell -u -g")
     if commands := options.values("-c --command"):
-        return script(call, commands[0], call.scope.child())
+        return _run_script(call, commands[0], call.scope.child())
     return call.run(options.after_dashes or ["sh"], call.scope.child())
 
 
-def _watch(call: Call) -> str:
+def _watch(call: ProgramCall) -> str:
     options = Options(call.args, "-n --interval", leading=True)
     return call.run(options.operands) if options.has("-x --exec") else call.shell(" ".join(options.operands))
 
 
-def _xargs(call: Call) -> str:
+def _xargs(call: ProgramCall) -> str:
     options = Options(
         call.args,
         "-I -J -n -P -L -d -E -s -a -j --max-args --max-procs --delimiter --arg-file --jobs",
@@ -176,16 +178,16 @@ def _xargs(call: Call) -> str:
         line = " ".join(words) + " {}" * (not any("{}" in word for word in words))
         words, marks = ["sh", "-c", line], ["{}"]
     if not marks:
-        return call.walk.call(words + items, call.scope.child(), UNKNOWN)
+        return call.walker.run_words(words + items, call.scope.child(), UNKNOWN)
     lines = items if ":::" in call.args else call.stdin.splitlines()
     return run_each(call, words, marks[0], lines[:_MAX_ITEMS] or [UNKNOWN])
 
 
-def run_each(call: Call, words: list[str], mark: str, items: list[str]) -> str:
+def run_each(call: ProgramCall, words: list[str], mark: str, items: list[str]) -> str:
     outputs = []
     for item in items:
-        call.walk.allowance.work(len(item) * sum(word.count(mark) for word in words))
-        outputs.append(call.walk.call([word.replace(mark, item) for word in words], call.scope.child(), UNKNOWN))
+        call.walker.meter.count_work(len(item) * sum(word.count(mark) for word in words))
+        outputs.append(call.walker.run_words([word.replace(mark, item) for word in words], call.scope.child(), UNKNOWN))
     return "".join(outputs)
 
 
@@ -194,7 +196,7 @@ PROGRAMS: Programs = {
     " ".join(_RUNNERS): _runner,
     "sh bash zsh dash ksh ash mksh fish csh tcsh pwsh": _shell,
     "source .": _source,
-    "eval": lambda call: script(call, " ".join(call.args), call.scope),
+    "eval": lambda call: _run_script(call, " ".join(call.args), call.scope),
     "trap": lambda call: call.shell(next(iter(Options(call.args).operands), "")),
     "su runuser script": _su,
     "watch": _watch,

@@ -5,10 +5,10 @@ import re
 from itertools import islice
 
 from burnguard.guards import files, secrets
+from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.shell.options import Options
-from burnguard.guards.shell.walk import Call, Programs
-from burnguard.guards.unseen import UNKNOWN
-from burnguard.guards.workspace import text_of
+from burnguard.guards.shell.walker import ProgramCall, Programs
+from burnguard.guards.workspace import read_text
 
 _RSYNC_VALUED = "-e -f --rsh --exclude --include --filter --exclude-from --include-from --files-from --link-dest"
 _COPY_VALUED = {
@@ -19,13 +19,13 @@ _COPY_VALUED = {
 _MAX_COPIED = 50
 
 
-def _rm(call: Call) -> str:
+def _rm(call: ProgramCall) -> str:
     options = Options(call.args, long="--recursive")
     call.remove(*options.operands, recursive=call.name not in ("rm", "unlink") or options.has("-r -R --recursive"))
     return ""
 
 
-def _copy(call: Call) -> str:
+def _copy(call: ProgramCall) -> str:
     """cp, mv, ln, install, rsync and scp: sources, and then a target that may be a folder."""
     options = Options(call.args, _COPY_VALUED.get(call.name, "-t -S --target-directory --suffix"), long="--recursive")
     named = [] if call.name == "rsync" else options.values("-t --target-directory")
@@ -38,22 +38,22 @@ def _copy(call: Call) -> str:
     into = into and not options.has("-T --no-target-directory" + " -n -h" * (call.name == "ln"))
     keeps = options.has("--no-clobber --ignore-existing") or (call.name in ("cp", "mv") and options.has("-n"))
     if call.name == "rsync" and not remote and any(name.startswith("--del") for name, _ in options.given):
-        _delete_extra(call, target, sources)
+        _rsync_delete(call, target, sources)
     for source in sources:
         whole = source.endswith("/.") or source == "." or (call.name == "rsync" and source.endswith("/"))
         for path in call.paths(source):
             name = "" if whole or not into else path.rstrip("/").rpartition("/")[2]
             destination = call.path(f"{target}/{name}" if name else target)
             if call.name != "ln":
-                _carry_secret(call, path, "" if remote else destination)
+                _check_copied_secret(call, path, "" if remote else destination)
             if not remote and not (keeps and os.path.lexists(destination)):
-                _land(call, path, destination, tree=call.name != "ln" and (whole or os.path.isdir(path)))
+                _write_copy(call, path, destination, tree=call.name != "ln" and (whole or os.path.isdir(path)))
     if call.name == "mv" or options.has("--remove-source-files"):
         call.remove(*sources, recursive=target == "/dev/null", moved=target != "/dev/null")
     return ""
 
 
-def _delete_extra(call: Call, target: str, sources: list[str]) -> None:
+def _rsync_delete(call: ProgramCall, target: str, sources: list[str]) -> None:
     for source in sources:
         folder = target if source.endswith(("/", ".")) else f"{target}/{source.rpartition('/')[2]}"
         entry = call.review.workspace.real(call.path(folder))
@@ -61,7 +61,7 @@ def _delete_extra(call: Call, target: str, sources: list[str]) -> None:
             call.flag(rule)
 
 
-def _carry_secret(call: Call, source: str, destination: str) -> None:
+def _check_copied_secret(call: ProgramCall, source: str, destination: str) -> None:
     """A secret may be copied to where it is still known as one, as .env is to .env.bak or to a new worktree."""
     workspace = call.review.workspace
     origin, target = workspace.entry(source), workspace.entry(destination or "/")
@@ -72,31 +72,31 @@ def _carry_secret(call: Call, source: str, destination: str) -> None:
         files.read(call.review, source, recursive=True)
 
 
-def _land(call: Call, source: str, destination: str, *, tree: bool) -> None:
+def _write_copy(call: ProgramCall, source: str, destination: str, *, tree: bool) -> None:
     if tree:
         files.write_unknown_files(call.review, destination)
         if not os.path.isdir(destination):
             return
         below = (os.path.join(folder, name) for folder, _, names in islice(os.walk(source), 20) for name in names)
         for path in islice(below, _MAX_COPIED):
-            call.walk.allowance.words(1)
+            call.walker.meter.count_words(1)
             if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
                 files.write(call.review, overwritten, UNKNOWN)
     else:
         # A copy brings in no new code, and a manifest that is replaced whole is not an edit to look into.
         files.write(call.review, destination, UNKNOWN)
-        files.restrict(call.review, destination, disables=False)  # It may take the place of a host's folder.
+        files.change_permissions(call.review, destination, disables=False)  # It may take the place of a host's folder.
         call.review.written[destination] = call.review.written.get(source, UNKNOWN)
 
 
-def _tee(call: Call) -> str:
+def _tee(call: ProgramCall) -> str:
     options = Options(call.args, long="--append")
     for name in options.operands:
         call.write(name, call.stdin, append=options.has("-a --append"))
     return call.stdin
 
 
-def _truncate(call: Call) -> str:
+def _truncate(call: ProgramCall) -> str:
     options = Options(call.args, "-s -r -n --size --reference --iterations")
     call.edit(*options.operands)
     if call.name == "shred":
@@ -104,26 +104,26 @@ def _truncate(call: Call) -> str:
     return ""
 
 
-def _rename(call: Call) -> str:
+def _rename(call: ProgramCall) -> str:
     call.remove(*Options(call.args).operands[1:], moved=True)
     return ""
 
 
-def _touch(call: Call) -> str:
+def _touch(call: ProgramCall) -> str:
     for path in call.paths(*Options(call.args, "-d -r -t --date --reference").operands):
         if not os.path.lexists(path):
             files.write(call.review, path, "")
     return ""
 
 
-def _dd(call: Call) -> str:
+def _dd(call: ProgramCall) -> str:
     operands = {name: value for name, _, value in (arg.partition("=") for arg in call.args)}
     call.read(operands.get("if", ""))
     call.write(operands.get("of", ""))
     return UNKNOWN
 
 
-def _editor(call: Call) -> str:
+def _editor(call: ProgramCall) -> str:
     operands = Options(call.args, "-c -S -u --cmd").operands
     operands = [name for name in operands if not name.startswith("+")]
     call.read(*operands)
@@ -131,13 +131,13 @@ def _editor(call: Call) -> str:
     return UNKNOWN
 
 
-def _substitute(call: Call) -> str:
+def _substitute(call: ProgramCall) -> str:
     options = Options(call.args, "-f -e -c" if call.name == "json" else "")
     call.edit(*(options.values("-f") * options.has("-I") if call.name == "json" else options.operands[2:]))
     return UNKNOWN
 
 
-def _compress(call: Call) -> str:
+def _compress(call: ProgramCall) -> str:
     options = Options(call.args)
     if options.has("-c --stdout"):
         call.read(*options.operands)
@@ -146,26 +146,26 @@ def _compress(call: Call) -> str:
     return call.stdin
 
 
-def _chmod(call: Call) -> str:
+def _chmod(call: ProgramCall) -> str:
     mode = next((arg for arg in call.args if not re.fullmatch(r"-[Rfv]+|--.*", arg)), "")
     disables = call.name == "chmod" and re.search(r"-[rw]*x|=[rw]*$|^0?[0246][0-7]{2}$", mode) is not None
     for path in call.paths(*(arg for arg in call.args if arg is not mode and not arg.startswith("-"))):
-        files.restrict(call.review, path, disables=disables)
+        files.change_permissions(call.review, path, disables=disables)
     return ""
 
 
-def apply_diff(call: Call, patch_files: list[str]) -> None:
+def apply_diff(call: ProgramCall, patch_files: list[str]) -> None:
     for name in patch_files or ["-"]:
         text = call.content(name)
-        text = text if text != UNKNOWN or name == "-" else text_of(call.path(name)) or ""
+        text = text if text != UNKNOWN or name == "-" else read_text(call.path(name)) or ""
         changed = re.findall(r"(?m)^--- (?:[ab]/)?([^\t\r\n]+).*\n\+\+\+ (?:[ab]/)?([^\t\r\n]+)", text)
-        call.walk.allowance.words(len(changed))
+        call.walker.meter.count_words(len(changed))
         for old, new in changed:
             call.write(old if new == "/dev/null" else new)
     call.review.effect = "edit"
 
 
-def _patch(call: Call) -> str:
+def _patch(call: ProgramCall) -> str:
     options = Options(call.args, "-p -i -d -o --input --strip --directory")
     if not options.has("--dry-run"):
         call.edit(*options.operands[:1])
@@ -173,18 +173,18 @@ def _patch(call: Call) -> str:
     return UNKNOWN
 
 
-def _apply_patch(call: Call) -> str:
+def _apply_patch(call: ProgramCall) -> str:
     from burnguard.guards.edits import patch
 
     patch(call.review, call.args[0] if call.args else call.stdin, call.scope.cwd)
     return UNKNOWN
 
 
-def _sqlite(call: Call) -> str:
+def _sqlite(call: ProgramCall) -> str:
     options = Options(call.args)
     if "-readonly" not in call.args:
         for path in call.paths(*options.operands[:1]):
-            files.restrict(call.review, path, disables=False)
+            files.change_permissions(call.review, path, disables=False)
     return UNKNOWN
 
 

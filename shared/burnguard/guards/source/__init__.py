@@ -25,7 +25,7 @@ def introduced(path: str, before: str, after: str, rules: AstRules, faults: Faul
     if not names or before == after:
         return []
 
-    from burnguard.guards.source.bounded import new_findings
+    from burnguard.guards.source.time_limit import new_findings
 
     file = re.split(r"[/\\]", path)[-1]
     return [

@@ -15,13 +15,13 @@ _WORD = re.compile(r"\w+")
 def compare(path: str, before: str, after: str, names: list[str], rules: AstRules) -> list[Violation]:
     """The first new finding of each rule."""
     parse = _parser(path, names, rules)
-    found, idle = parse(after)
+    found, unrelated = parse(after)
     if found and any(words(name, rules).search(before) for name in names):
-        old = parse(_without(before, after, idle)).findings
+        old = parse(_without_unrelated(before, after, unrelated)).findings
         found, old = _unmatched(found, old, _tokens, _tokens), _unmatched(old, found, _tokens, _tokens)
         if found and old:
             was, now = Counter(_WORD.findall(before)), Counter(_WORD.findall(after))
-            found = _unmatched(found, old, partial(_renamed, now, was), partial(_renamed, was, now))
+            found = _unmatched(found, old, partial(_ignoring_renames, now, was), partial(_ignoring_renames, was, now))
     return list({finding.rule: finding for finding in reversed(found)}.values())
 
 
@@ -31,15 +31,15 @@ def _parser(path: str, names: list[str], rules: AstRules) -> Callable[[str], Par
 
         return partial(python.parse, calls=python_calls(rules), words=words(names[0], rules))
 
-    from burnguard.guards.source import trees
+    from burnguard.guards.source import other_languages
 
-    return partial(trees.parse, path=path, names=names)
+    return partial(other_languages.parse, path=path, names=names)
 
 
-def _without(before: str, after: str, idle: list[tuple[int, int]]) -> str:
+def _without_unrelated(before: str, after: str, unrelated: list[tuple[int, int]]) -> str:
     """Drop from `before` the statements that proved idle in `after`. The second parse then costs next to nothing."""
     old, new = before.split("\n"), after.split("\n")
-    blocks = {tuple(new[first : first + 3]): new[first : last + 1] for first, last in idle if last - first >= 2}
+    blocks = {tuple(new[first : first + 3]): new[first : last + 1] for first, last in unrelated if last - first >= 2}
     kept, at = [], 0
     while at < len(old):
         block = blocks.get(tuple(old[at : at + 3]))
@@ -68,6 +68,6 @@ def _tokens(code: str) -> str:
     return " ".join(_WORD.findall(code))
 
 
-def _renamed(own: Counter[str], other: Counter[str], code: str) -> str:
+def _ignoring_renames(own: Counter[str], other: Counter[str], code: str) -> str:
     """Blank each name that one version both declares and uses, and the other lacks: that is what a rename leaves."""
     return " ".join("_" if own[word] > 1 and not other[word] else word for word in _WORD.findall(code))

@@ -19,10 +19,10 @@ from burnguard.guards.source.violation import Parsed, Violation
 Scope = ChainMap[str, list[str | ast.expr | None]]
 
 _FILE = "<edited file>"
-_FAILURES = (SyntaxError, ValueError, RecursionError, MemoryError)
+_PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _DEFINITION = re.compile(r"^([ \t]*+)(?:async )?def .*+\n(?:\1[ \t)].*+\n|\n)++", re.MULTILINE)
 _ROOTS = {"builtins", "__builtins__", "__builtin__", "sys.modules", "six.moves.builtins"}
-_STEPS = 200  # For one expression, so that circular assignments end.
+_MAX_STEPS = 200  # For one expression, so that circular assignments end.
 
 warnings.filterwarnings("ignore", module=_FILE)  # The parser would print the edited file's invalid escapes.
 
@@ -32,17 +32,17 @@ def parse(text: str, calls: tuple[str, ...], words: re.Pattern[str]) -> Parsed:
     modules = {call.split(".")[0] for call in forbidden if "." in call}
     needed = re.compile("|".join([words.pattern, *map(re.escape, modules)]))
     # First, only the statements that name a guarded word. That is enough unless an alias or a computed name turns up.
-    search = _Search(forbidden, [at + 1 for at, line in enumerate(text.split("\n")) if needed.search(line)])
-    with suppress(*_FAILURES):
-        search.run(ast.parse(_DEFINITION.sub(lambda found: _emptied(found, needed), text), _FILE))
+    search = _CallSearch(forbidden, [at + 1 for at, line in enumerate(text.split("\n")) if needed.search(line)])
+    with suppress(*_PARSE_ERRORS):
+        search.run(ast.parse(_DEFINITION.sub(lambda found: _stub_if_unrelated(found, needed), text), _FILE))
         if not search.indirect:
             return Parsed(sorted(search.findings), [])
-    search = _Search(forbidden, None)
+    search = _CallSearch(forbidden, None)
     search.run(_tree(text))
     return Parsed(sorted(search.findings), [])
 
 
-def _emptied(definition: re.Match[str], needed: re.Pattern[str]) -> str:
+def _stub_if_unrelated(definition: re.Match[str], needed: re.Pattern[str]) -> str:
     """Parsing is nearly all of the cost, so a function that cannot matter is left out. Its lines stay."""
     code = definition[0]
     if needed.search(code) or code.count('"""') % 2 or code.count("'''") % 2:
@@ -51,9 +51,9 @@ def _emptied(definition: re.Match[str], needed: re.Pattern[str]) -> str:
 
 
 def _tree(text: str) -> ast.Module:
-    with suppress(*_FAILURES):
+    with suppress(*_PARSE_ERRORS):
         return ast.parse(text, _FILE)
-    with suppress(*_FAILURES):
+    with suppress(*_PARSE_ERRORS):
         return ast.parse(textwrap.dedent(text), _FILE)
 
     from ast_grep_py import SgRoot
@@ -68,17 +68,17 @@ def _tree(text: str) -> ast.Module:
             name = node.field("name")
             source = f"def {name.text()}(): pass" if name and span.start.column == 0 else ""
         if span.start.index >= covered and source:
-            with suppress(*_FAILURES):
+            with suppress(*_PARSE_ERRORS):
                 piece = ast.parse(f"({source})" if node.kind() == "call" else source, _FILE)
                 body += ast.increment_lineno(piece, span.start.line).body
                 covered = covered if node.kind() == "function_definition" else span.end.index
     return ast.Module(body, [])
 
 
-class _Search:
-    def __init__(self, forbidden: set[str], hot: list[int] | None) -> None:
+class _CallSearch:
+    def __init__(self, forbidden: set[str], relevant_lines: list[int] | None) -> None:
         self.forbidden = forbidden
-        self.hot = hot
+        self.relevant_lines = relevant_lines
         self.findings: list[Violation] = []
         self.indirect = False
         self.stars: list[str] = []
@@ -94,7 +94,7 @@ class _Search:
             pending += [(each, outer if isinstance(block, ast.ClassDef) else scope) for each in inner]
             for call in calls:
                 self._check(call, scope)
-            if self.hot is not None:
+            if self.relevant_lines is not None:
                 self.indirect |= any(self._is_alias(name, scope) for name in scope.maps[0])
 
     def _bind(self, block: ast.AST, scope: Scope) -> tuple[list[ast.Call], list[ast.AST]]:
@@ -105,7 +105,7 @@ class _Search:
         nodes = list(ast.iter_child_nodes(block))
         while nodes:
             node = nodes.pop()
-            if isinstance(node, ast.stmt) and self._is_idle(node):
+            if isinstance(node, ast.stmt) and self._is_unrelated(node):
                 continue
             match node:
                 case ast.Constant() | ast.Name(ctx=ast.Load()):
@@ -136,12 +136,12 @@ class _Search:
             nodes += ast.iter_child_nodes(node)
         return calls, inner
 
-    def _is_idle(self, node: ast.stmt) -> bool:
-        if self.hot is None or isinstance(node, ast.Import | ast.ImportFrom):
+    def _is_unrelated(self, node: ast.stmt) -> bool:
+        if self.relevant_lines is None or isinstance(node, ast.Import | ast.ImportFrom):
             return False
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
         last = node.end_lineno or first
-        return bisect_left(self.hot, first) == bisect_left(self.hot, last + 1)
+        return bisect_left(self.relevant_lines, first) == bisect_left(self.relevant_lines, last + 1)
 
     def _is_alias(self, name: str, scope: Scope) -> bool:
         self.steps = 0
@@ -167,14 +167,14 @@ class _Search:
 
     def _resolve(self, node: ast.expr, scope: Scope) -> set[str]:
         self.steps += 1
-        if self.steps > _STEPS:
+        if self.steps > _MAX_STEPS:
             return set()
         match node:
             case ast.Name(id=name) if name not in scope:
                 return {_join(module, name) for module in ["", *self.stars]}
             case ast.Name(id=name):
                 names: set[str] = set()
-                for value in scope[name][:_STEPS]:
+                for value in scope[name][:_MAX_STEPS]:
                     if isinstance(value, str):
                         names.add(_join("", value))
                     elif isinstance(value, ast.Name) and value.id == name:  # eval = eval
@@ -207,7 +207,7 @@ class _Search:
     def _text(self, node: ast.expr, scope: Scope) -> list[str]:
         """The strings that an expression may come to."""
         self.steps += 1
-        if self.steps > _STEPS:
+        if self.steps > _MAX_STEPS:
             return []
         match node:
             case ast.Constant(str(text)):

@@ -10,4 +10,4 @@ class Violation(NamedTuple):
 
 class Parsed(NamedTuple):
     findings: list[Violation]
-    idle: list[tuple[int, int]]  # First and last lines of whole statements on which no finding can depend.
+    unrelated: list[tuple[int, int]]  # First and last lines of whole statements on which no finding can depend.

@@ -16,7 +16,7 @@ def anything_enforced(policy: Policy) -> bool:
     return "enforce" in (policy.mode, policy.guards.mode) or any(astuple(policy.budget))
 
 
-class Compiled:
+class GuardSettings:
     def __init__(self, guards: Guards) -> None:
         self.guards = guards
         chosen = guards.preset if isinstance(guards.preset, tuple) else (guards.preset,)
@@ -62,4 +62,4 @@ class Compiled:
         return Globs(name for name in (*built_in.split(), *added) if name not in self.guards.unprotect)
 
 
-compiled = lru_cache(maxsize=32)(Compiled)
+settings_for = lru_cache(maxsize=32)(GuardSettings)

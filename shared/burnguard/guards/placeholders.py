@@ -6,12 +6,12 @@ They are private-use characters, so they travel through variables, pipes and nes
 UNKNOWN = "\U0010ff00"
 UNSET = "\U0010ff01"  # A variable that nothing has set. It may well be empty.
 DOWNLOAD = "\U0010ff02"
-EVERYTHING = "*" + UNKNOWN  # All that lies below a folder, as `find` lists it.
+EVERYTHING_BELOW = "*" + UNKNOWN  # All that lies below a folder, as `find` lists it.
 
 
-def seen(text: str) -> bool:
+def is_known(text: str) -> bool:
     return UNKNOWN not in text and UNSET not in text and DOWNLOAD not in text
 
 
-def blanked(text: str, filler: str) -> str:
+def replace_placeholders(text: str, filler: str) -> str:
     return text.replace(UNKNOWN, filler).replace(UNSET, filler).replace(DOWNLOAD, filler)

@@ -1,6 +1,6 @@
 import pytest
 
-from burnguard.guards.manifests import same_checks
+from burnguard.guards.package_manifests import same_checks
 
 FILES = {
     "package.json": '{"scripts": {"lint": "eslint .", "dev": "vite"}, "dependencies": {"a": "1"}, "jest": {"bail": 1}}',

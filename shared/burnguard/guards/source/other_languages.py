@@ -27,13 +27,17 @@ def parse(text: str, path: str, names: list[str]) -> Parsed:
     findings = [
         Violation(rule, node.range().start.line, name, code)
         for rule in names
-        for node, name, code in (_bare_root(root, path) if rule == "require_error_boundary" else _FINDERS[rule](root))
+        for node, name, code in (
+            _root_without_boundary(root, path) if rule == "require_error_boundary" else _FINDERS[rule](root)
+        )
     ]
     if not findings or language_of(path) == "html":
         return Parsed(findings, [])
     lines = text.split("\n")
     needed = re.compile("|".join([*(RULES[name].words for name in names), "Runtime|rrorBoundary"]))
-    return Parsed(findings, list(_idle(root, lines, [at for at, line in enumerate(lines) if needed.search(line)])))
+    return Parsed(
+        findings, list(_unrelated_statements(root, lines, [at for at, line in enumerate(lines) if needed.search(line)]))
+    )
 
 
 def _scripts(page: str) -> str:
@@ -48,7 +52,7 @@ def _scripts(page: str) -> str:
     return "".join(parts)
 
 
-def _idle(root: SgNode, lines: list[str], hot: list[int]) -> Iterator[tuple[int, int]]:
+def _unrelated_statements(root: SgNode, lines: list[str], relevant_lines: list[int]) -> Iterator[tuple[int, int]]:
     pending = root.named_children()
     while pending:
         node = pending.pop()
@@ -56,7 +60,7 @@ def _idle(root: SgNode, lines: list[str], hot: list[int]) -> Iterator[tuple[int,
         first, last = span.start.line, span.end.line
         if last - first < 2:
             continue
-        if bisect_left(hot, first) != bisect_left(hot, last + 1):
+        if bisect_left(relevant_lines, first) != bisect_left(relevant_lines, last + 1):
             pending += node.named_children()
         elif node.kind().endswith(_STATEMENTS) and "\n".join(lines[first : last + 1]).strip() == node.text():
             yield first, last
@@ -73,7 +77,7 @@ def _code(node: SgNode | None) -> str:
     return code
 
 
-def _bare(node: SgNode | None) -> SgNode | None:
+def _unwrapped(node: SgNode | None) -> SgNode | None:
     """See through (x), (0, x), x! and casts."""
     while node and (node.kind() in _TRANSPARENT or node.kind() in ("sequence_expression", "type_assertion")):
         inner = [child for child in node.named_children() if child.kind() != "comment"]
@@ -85,12 +89,12 @@ def _member(node: SgNode) -> tuple[SgNode | None, str]:
     key = node.field("property") or node.field("index")
     if key is None or key.kind() == "identifier":
         return None, ""
-    return _bare(node.field("object")), key.text().strip("'\"`")
+    return _unwrapped(node.field("object")), key.text().strip("'\"`")
 
 
 def _global_name(node: SgNode | None) -> str:
     """`eval` for eval, window.eval, globalThis["eval"] and eval.call; nothing for model.eval."""
-    if (node := _bare(node)) is None:
+    if (node := _unwrapped(node)) is None:
         return ""
     owner, key = _member(node)
     if owner and key in ("call", "apply"):
@@ -137,7 +141,7 @@ def _unfinished_calls(error: SgNode, name: str) -> Iterator[SgNode]:
             yield token
 
 
-def _bare_root(root: SgNode, path: str) -> Hits:
+def _root_without_boundary(root: SgNode, path: str) -> Hits:
     if _TEST.search(path) or root.find(regex=_BOUNDARY, any=[{"kind": "identifier"}, {"kind": "property_identifier"}]):
         return
     element: Any = {"any": [{"kind": "jsx_element"}, {"kind": "jsx_self_closing_element"}]}
@@ -168,7 +172,7 @@ def _runtime_exec(root: SgNode) -> Hits:
             yield call, "", _code(call.field("arguments"))
 
 
-def _counted(**rule: Any) -> Callable[[SgNode], Hits]:
+def _every_match(**rule: Any) -> Callable[[SgNode], Hits]:
     return lambda root: ((node, "", "") for node in root.find_all(**rule))
 
 
@@ -180,10 +184,10 @@ _FINDERS: dict[str, Callable[[SgNode], Hits]] = {
     "no_direct_eval": lambda root: _global_calls(root, "eval"),
     "no_new_function": lambda root: _global_calls(root, "Function"),
     "rust_forbid_unsafe": _rust_unsafe,
-    "go_forbid_panic": _counted(kind="call_expression", has={"field": "function", "regex": "^panic$"}),
-    "swift_forbid_force_try": _counted(kind="try_operator", regex="!"),
-    "kotlin_forbid_bang_bang": _counted(kind="postfix_expression", regex="!!$"),
+    "go_forbid_panic": _every_match(kind="call_expression", has={"field": "function", "regex": "^panic$"}),
+    "swift_forbid_force_try": _every_match(kind="try_operator", regex="!"),
+    "kotlin_forbid_bang_bang": _every_match(kind="postfix_expression", regex="!!$"),
     "cpp_forbid_unsafe_c": _unsafe_c,
     "java_forbid_runtime_exec": _runtime_exec,
-    "dart_forbid_mirrors": _counted(kind="uri", regex=r"^r?['\"]+dart:mirrors['\"]+$"),
+    "dart_forbid_mirrors": _every_match(kind="uri", regex=r"^r?['\"]+dart:mirrors['\"]+$"),
 }

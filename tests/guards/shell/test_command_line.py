@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from burnguard.guards import apart
+from burnguard.guards import child_process
 from burnguard.guards.shell import limits
 from tests.guards.world import World, labelled_commands
 from tests.helpers import CAPTURES
@@ -63,7 +63,7 @@ def test_what_may_stall_the_parser_is_judged_in_another_process(shared_world, mo
     assert shared_world.rules(f"{filler}; git status") == []
     judged = shared_world.judge(f"{filler}; echo > README.md", protectedFiles=["README.md"])
     assert ([ruling.rule for ruling in judged.rulings], judged.effect) == (["config.protected"], "edit")
-    monkeypatch.setattr(apart, "SECONDS", 0.001)
+    monkeypatch.setattr(child_process, "SECONDS", 0.001)
     assert shared_world.rules(f"{filler}; git status") == ["shell.unparsed"]
     assert shared_world.rules(f"{filler}; ls") == []
 

@@ -5,10 +5,10 @@ import re
 from ast_grep_py import SgNode, SgRoot
 
 from burnguard.guards.faults import ONE_LINER
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import names
-from burnguard.guards.shell.walk import Call
+from burnguard.guards.shell.walker import ProgramCall
 from burnguard.guards.shell.words import unescape
-from burnguard.guards.unseen import DOWNLOAD, UNKNOWN
 
 # Functions by their last name, in lower case and without Node's `Sync`.
 _RUNS = (
@@ -35,7 +35,7 @@ _LISTS = ("list", "tuple", "array")
 _MAX_DEPTH = 8
 
 
-def examine(call: Call, code: str, grammar: str, argv: list[str]) -> None:
+def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> None:
     if grammar == "python" and re.search(
         r"(?m)(?:^|;)[ \t]*+(?:from|import) burnguard\.?(?:commands|store|gateway)", code
     ):
@@ -44,14 +44,14 @@ def examine(call: Call, code: str, grammar: str, argv: list[str]) -> None:
     known = (_RUNS, _READS, _WRITES, _DELETES, _DELETES_TREE, _COPIES, _MOVES, _OTHERS)
     loads = re.search(r"load_dotenv|dotenv.{0,3}(?:\.|/)config", code)
     dumps = re.search(r"(?:print|log|dir)\((?:dict\()?(?:process\.env|os\.environ)\)", code)
-    if "dotenv_values" in words or (dumps and (loads or call.scope.secret)):
+    if "dotenv_values" in words or (dumps and (loads or call.scope.sourced_secret)):
         call.read(".env")
     if "`" not in code and "%x" not in code and all(words.isdisjoint(names(listed)) for listed in known):
         return
-    call.walk.allowance.parse(code, shell=False)
+    call.walker.meter.count_parse(code, shell=False)
     code = "<?php " * (grammar == "php") + code.encode(errors="replace").decode()
     call.scope = call.scope.child()
-    script = _Script(call, argv)
+    script = _ScriptReader(call, argv)
     stack = [SgRoot(code, grammar).root()]
     containing_failure = call.review.faults.contain(ONE_LINER)
     while stack:
@@ -61,8 +61,8 @@ def examine(call: Call, code: str, grammar: str, argv: list[str]) -> None:
         stack += node.named_children()[::-1]
 
 
-class _Script:
-    def __init__(self, call: Call, argv: list[str]) -> None:
+class _ScriptReader:
+    def __init__(self, call: ProgramCall, argv: list[str]) -> None:
         self.call, self.argv = call, argv
         self.variables: dict[str, list[str]] = {}
         self.aliases: dict[str, str] = {}
@@ -75,19 +75,19 @@ class _Script:
                 self.variables[name.text()[:100]] = self._values(value)
         elif kind in ("aliased_import", "import_specifier", "pair_pattern"):
             original, alias = node.named_children()[0], node.named_children()[-1]
-            self.aliases[_name(alias)] = _name(original)
+            self.aliases[_plain_name(alias)] = _plain_name(original)
         elif kind == "list_comprehension":  # Its loop comes after the call that uses it.
             for clause in node.named_children()[1:2]:
                 self.visit(clause)
         elif kind in ("subshell", "shell_command_expression"):
             self.call.shell(self._value(node))
         elif kind in _CALLS:
-            self.call.walk.allowance.words(1)
+            self.call.walker.meter.count_words(1)
             self._call(node)
 
     def _call(self, node: SgNode) -> None:
         call = self.call
-        receiver, name, arguments = _parts(node)
+        receiver, name, arguments = _call_parts(node)
         name = self.aliases.get(name, name) if name or not receiver else "rimraf" * ("rimraf" in receiver.text())
         on_module = re.fullmatch(_FILE_MODULES, receiver.text()[-100:].rpartition(".")[2] if receiver else "")
         on_path = receiver is not None and not on_module
@@ -136,14 +136,14 @@ class _Script:
             node = node.named_children()[-1]
         if node.kind() in _LISTS:
             return [self._value(item) for item in node.named_children()[:64]]
-        receiver, name, arguments = _parts(node) if node.kind() in _CALLS else (None, "", [])
+        receiver, name, arguments = _call_parts(node) if node.kind() in _CALLS else (None, "", [])
         if name == "split" and (whole := arguments[0] if arguments else receiver):
             return self._value(whole).split()[:64]
         return self.variables.get(node.text()[:100]) or [self._value(node)]
 
     def _value(self, node: SgNode, depth: int = 0) -> str:
         """The string or path that an expression gives, as far as that is plain to see."""
-        kind, text = node.kind(), self.call.walk.allowance.text(node.text())
+        kind, text = node.kind(), self.call.walker.meter.count_text(node.text())
         if depth > _MAX_DEPTH:
             return UNKNOWN
         if kind in _STRINGS:
@@ -161,11 +161,11 @@ class _Script:
             return "".join(argv[int(argument[1]) - 1 : int(argument[1])]) or UNKNOWN
         if kind.startswith("binary") and len(sides := node.children()) == 3 and sides[1].text() in ("/", "+", "."):
             left, right = (self._value(side, depth + 1) for side in sides[::2])
-            return self.call.walk.allowance.text(left + "/" * (sides[1].text() == "/") + right)
+            return self.call.walker.meter.count_text(left + "/" * (sides[1].text() == "/") + right)
         if kind == "parenthesized_expression" or kind == "argument":
             return "".join(self._value(child, depth + 1) for child in node.named_children()[:1]) or UNKNOWN
         if kind in _CALLS:
-            receiver, name, arguments = _parts(node)
+            receiver, name, arguments = _call_parts(node)
             if name in names(_JOINS):
                 own = [receiver] if receiver and (not arguments or name == "joinpath") else []
                 return "/".join(self._value(each, depth + 1) for each in (own + arguments)[:8]) or UNKNOWN
@@ -177,7 +177,7 @@ class _Script:
 
         def value(match: re.Match[str]) -> str:
             is_home = re.search(r"(?i)home", match[1]) and match[1] not in self.variables
-            return "~" if is_home else self.call.walk.allowance.text(self._first_value(match[1]))
+            return "~" if is_home else self.call.walker.meter.count_text(self._first_value(match[1]))
 
         return re.sub(r"[$#]?\{([^{}]*+)\}", value, body)
 
@@ -186,14 +186,14 @@ class _Script:
         return next(iter(self.variables.get(variable, ())), UNKNOWN)
 
 
-def _parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:
+def _call_parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:
     """What a call is made on, the function's last name, and the arguments."""
     function = node.field("function") or node
     receiver = function.field("object") or function.field("receiver")
     last = function.field("attribute") or function.field("property") or function.field("method") or function
     arguments = node.field("arguments")
-    return receiver, _name(last), arguments.named_children() if arguments else []
+    return receiver, _plain_name(last), arguments.named_children() if arguments else []
 
 
-def _name(node: SgNode) -> str:
+def _plain_name(node: SgNode) -> str:
     return node.text()[:40].lower().removesuffix("sync")

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard.guards.action import ActionContext
-from burnguard.guards.compiled import compiled
 from burnguard.guards.review import Review
-from burnguard.guards.shell.limits import Allowance
-from burnguard.guards.shell.walk import Walk
+from burnguard.guards.settings import settings_for
+from burnguard.guards.shell.limits import WorkMeter
+from burnguard.guards.shell.walker import ScriptWalker
 from burnguard.guards.shell.words import Scope
 from burnguard.policy.guards import Guards
 
@@ -51,9 +51,11 @@ def walked(script):
         calls.append(call.args) if call.name == "p" else None
         return "out\n"
 
-    walk = Walk(Review(ActionContext("/", "/state"), compiled(Guards())), Allowance(apart=True), note)
-    walk.text(script, Scope("/", VARIABLES, walk.allowance))
-    return sorted(calls), not walk.unparsed
+    walker = ScriptWalker(
+        Review(ActionContext("/", "/state"), settings_for(Guards())), WorkMeter(in_child_process=True), note
+    )
+    walker.run_text(script, Scope("/", VARIABLES, walker.meter))
+    return sorted(calls), not walker.unparsed
 
 
 def run_by_bash(script):

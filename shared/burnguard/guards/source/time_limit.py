@@ -12,10 +12,10 @@ from burnguard.policy.guards import AstRules
 
 MAX_CHARACTERS_IN_PROCESS = 128_000
 _LONGEST_LINE = 5000
-_MOST_WORDS = 200
-_MOST_UNPAIRED = 100
-_MOST_ANGLES = 1500  # Each may open a type argument, or be an operator.
-_MOST_UNCLOSED = 8
+_MAX_WORDS = 200
+_MAX_UNPAIRED = 100
+_MAX_ANGLES = 1500  # Each may open a type argument, or be an operator.
+_MAX_UNCLOSED = 8
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
 _COMMENTS = (("/*", "*/"), ("<!--", "-->"))
 
@@ -24,12 +24,12 @@ def new_findings(
     path: str, before: str, after: str, names: list[str], rules: AstRules, faults: Faults
 ) -> list[Violation]:
     patterns = _patterns(names, rules).values()
-    if _ordinary(before, patterns) and _ordinary(after, patterns):
+    if _parses_quickly(before, patterns) and _parses_quickly(after, patterns):
         return _by_tree(path, before, after, names, rules, faults)
 
-    from burnguard.guards import apart
+    from burnguard.guards import child_process
 
-    found = apart.run(partial(_by_tree, path, before, after, names, rules), faults, SOURCE)
+    found = child_process.run(partial(_by_tree, path, before, after, names, rules), faults, SOURCE)
     return _by_text(before, after, names, rules) if found is None else found
 
 
@@ -52,12 +52,12 @@ def _patterns(names: list[str], rules: AstRules) -> dict[str, re.Pattern[str]]:
     return {name: words(name, rules) for name in names if name != "require_error_boundary"}
 
 
-def _ordinary(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:
+def _parses_quickly(text: str, patterns: Iterable[re.Pattern[str]]) -> bool:
     return (
         len(text) <= MAX_CHARACTERS_IN_PROCESS
         and max(map(len, text.split("\n"))) <= _LONGEST_LINE
-        and all(len(pattern.findall(text)) <= _MOST_WORDS for pattern in patterns)
-        and all(abs(text.count(opening) - text.count(closing)) <= _MOST_UNPAIRED for opening, closing in _BRACKETS)
-        and text.count("<") - text.count(">") <= _MOST_ANGLES
-        and all(text.count(opening, max(0, text.rfind(closing))) < _MOST_UNCLOSED for opening, closing in _COMMENTS)
+        and all(len(pattern.findall(text)) <= _MAX_WORDS for pattern in patterns)
+        and all(abs(text.count(opening) - text.count(closing)) <= _MAX_UNPAIRED for opening, closing in _BRACKETS)
+        and text.count("<") - text.count(">") <= _MAX_ANGLES
+        and all(text.count(opening, max(0, text.rfind(closing))) < _MAX_UNCLOSED for opening, closing in _COMMENTS)
     )

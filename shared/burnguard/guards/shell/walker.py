@@ -9,24 +9,24 @@ from collections.abc import Callable
 
 from burnguard.guards import files
 from burnguard.guards.faults import COMMAND
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, is_known
 from burnguard.guards.review import Review
 from burnguard.guards.shell import syntax
-from burnguard.guards.shell.limits import MAX_DEPTH, Allowance, TooComplex
+from burnguard.guards.shell.limits import MAX_DEPTH, TooComplex, WorkMeter
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.words import Scope
-from burnguard.guards.unseen import DOWNLOAD, UNKNOWN, UNSET, seen
-from burnguard.guards.workspace import NOWHERE
+from burnguard.guards.workspace import UNKNOWN_ROOT
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
-_COUNTERS = "wc cksum md5sum shasum sha1sum sha256sum sha512sum"
-_MAX_TURNS = 32
+_SHOW_NO_CONTENT = "wc cksum md5sum shasum sha1sum sha256sum sha512sum"
+_MAX_ITERATIONS = 32
 
 
-class Call:
+class ProgramCall:
     """One program with its arguments expanded, and the means to say what it does."""
 
-    def __init__(self, walk: "Walk", words: list[str], scope: Scope, stdin: str) -> None:
-        self.walk, self.review, self.stdin = walk, walk.review, stdin
+    def __init__(self, walker: "ScriptWalker", words: list[str], scope: Scope, stdin: str) -> None:
+        self.walker, self.review, self.stdin = walker, walker.review, stdin
         self.scope: Scope = scope
         self.word = words[0]
         self.args: list[str] = words[1:]
@@ -42,10 +42,10 @@ class Call:
     def folder(self, word: str) -> str:
         """Where `cd` would go: it takes `..` off the path as written."""
         path = self.path(word)
-        return path if path.startswith(NOWHERE) else posixpath.normpath(path)
+        return path if path.startswith(UNKNOWN_ROOT) else posixpath.normpath(path)
 
     def paths(self, *words: str) -> list[str]:
-        return [path for word in words if word for path in self.review.workspace.matches(self.path(word))]
+        return [path for word in words if word for path in self.review.workspace.expand_glob(self.path(word))]
 
     def content(self, word: str) -> str:
         """What a file holds, if this command has put it there."""
@@ -68,7 +68,7 @@ class Call:
 
     def remove(self, *words: str, recursive: bool = False, moved: bool = False) -> None:
         for word in words:
-            tree = recursive or (word in self.walk.found and not moved)
+            tree = recursive or (word in self.walker.found_paths and not moved)
             if tree and UNSET in word and (emptied := word.replace(UNSET, "")):
                 entries = (self.review.workspace.entry(self.path(each)) for each in (word, emptied))
                 as_meant, if_empty = (files.delete_rule(self.review, entry, recursive=True) for entry in entries)
@@ -78,39 +78,39 @@ class Call:
                 files.remove(self.review, path, recursive=tree, moved=moved)
 
     def run(self, words: list[str], scope: Scope | None = None) -> str:
-        return self.walk.call(words, scope or self.scope, self.stdin)
+        return self.walker.run_words(words, scope or self.scope, self.stdin)
 
     def shell(self, text: str, scope: Scope | None = None) -> str:
-        return self.walk.text(text, scope or self.scope.child(), self.stdin)
+        return self.walker.run_text(text, scope or self.scope.child(), self.stdin)
 
 
-class Walk:
-    def __init__(self, review: Review, allowance: Allowance, dispatch: Callable[[Call], str]) -> None:
-        self.review, self.allowance = review, allowance
+class ScriptWalker:
+    def __init__(self, review: Review, meter: WorkMeter, judge_call: Callable[[ProgramCall], str]) -> None:
+        self.review, self.meter = review, meter
         self.unparsed: list[str] = []
-        self.found: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
+        self.found_paths: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
         self.polls = self.sleeps = self.works = False
-        self._dispatch = dispatch
+        self._judge_call = judge_call
         self._functions: dict[str, syntax.Script] = {}
-        self._sinks: list[tuple[str, syntax.Script]] = []  # Each `>(...)` that still waits for its input.
+        self._waiting_for_input: list[tuple[str, syntax.Script]] = []  # Each `>(...)` that still waits for its input.
         self._depth = 0
 
-    def text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
+    def run_text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
         if text.strip() in ("", UNKNOWN):
             return UNKNOWN
         script: syntax.Script = []
-        whole = False
+        understood = False
         with self.review.faults.contain(COMMAND):
-            script, whole = syntax.parse(text, self.allowance)
-        if not whole:
+            script, understood = syntax.parse(text, self.meter)
+        if not understood:
             self.unparsed.append(text)
-        return self._script(script, scope, stdin)
+        return self._run_script(script, scope, stdin)
 
-    def call(self, words: list[str], scope: Scope, stdin: str) -> str:
+    def run_words(self, words: list[str], scope: Scope, stdin: str) -> str:
         if not words:
             return ""
-        self.allowance.words(len(words))
-        return self.allowance.text(self._one_level_down(self._run, words, scope, stdin))
+        self.meter.count_words(len(words))
+        return self.meter.count_text(self._one_level_down(self._run_function_or_program, words, scope, stdin))
 
     def _one_level_down[T](self, step: Callable[[T, Scope, str], str], what: T, scope: Scope, stdin: str) -> str:
         """Take a step that can nest. If it fails, its output is unknown and the walk goes on."""
@@ -120,57 +120,57 @@ class Walk:
         try:
             with self.review.faults.contain(COMMAND):
                 return step(what, scope, stdin)
-            return filtered(stdin)
+            return unknown_output(stdin)
         finally:
             self._depth -= 1
 
-    def _run(self, words: list[str], scope: Scope, stdin: str) -> str:
+    def _run_function_or_program(self, words: list[str], scope: Scope, stdin: str) -> str:
         body = self._functions.pop(words[0], None)  # It is taken out while it runs, so that recursion ends.
         if body is None:
-            return self._dispatch(Call(self, words, scope, stdin))
-        scope.variables.update(positional(words))
-        output = self._script(body, scope, stdin)
+            return self._judge_call(ProgramCall(self, words, scope, stdin))
+        scope.variables.update(positional_variables(words))
+        output = self._run_script(body, scope, stdin)
         self._functions[words[0]] = body
         return output
 
-    def _script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
+    def _run_script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
         outputs = []
         for pipeline in script:
-            flowing = stdin
+            piped_text = stdin
             for command in pipeline:
                 stage = scope if len(pipeline) == 1 else scope.child()
                 stage.piped |= command is not pipeline[-1]
-                flowing = self._one_level_down(self._command, command, stage, flowing)
-            outputs.append(flowing)
+                piped_text = self._one_level_down(self._run_command, command, stage, piped_text)
+            outputs.append(piped_text)
         return "".join(outputs)
 
-    def _command(self, command: syntax.Command, scope: Scope, stdin: str) -> str:
-        self.allowance.words(1 + len(command.redirections))
+    def _run_command(self, command: syntax.Command, scope: Scope, stdin: str) -> str:
+        self.meter.count_words(1 + len(command.redirections))
         scope.looked_up.clear()
-        outer_sinks = len(self._sinks)
-        assigned, words = self._words(command, scope, stdin)
+        already_waiting = len(self._waiting_for_input)
+        assigned, words = self._expand_words(command, scope, stdin)
         targets = []
         for operator, word in command.redirections:
             if operator.startswith("<<") and operator != "<<<":
                 stdin = self._expanded_heredoc(word.text, scope) if operator == "<<" else word.text
                 continue
-            target = self._fields(word, scope, stdin, split=False)[0]
+            target = self._expand_word(word, scope, stdin, split=False)[0]
             if operator.endswith("<<<"):
                 stdin = target + "\n"
             elif operator.endswith("<"):
-                source = Call(self, ["<"], scope, stdin)
-                if not words or words[0] not in names(_COUNTERS):
+                source = ProgramCall(self, ["<"], scope, stdin)
+                if not words or words[0] not in names(_SHOW_NO_CONTENT):
                     source.read(target)
                 stdin = source.content(target)
             elif not (operator.endswith("&") and (target.isdigit() or target == "-")):
                 targets.append((operator, target, scope.cwd))
 
         if command.block:
-            output = self._block(command, words, scope, stdin)
+            output = self._run_block(command, words, scope, stdin)
         elif words:
             inner = scope.child() if assigned else scope
             inner.variables.update(assigned)
-            output = self.call(words, inner, stdin)
+            output = self.run_words(words, inner, stdin)
             if words[0] == "read":  # As in `IFS= read -r line`.
                 scope.variables.update(inner.variables)
         else:
@@ -179,25 +179,25 @@ class Walk:
 
         for operator, target, cwd in targets:
             is_stdout = operator[0] in ">&1"
-            for path in self.review.workspace.matches(self.review.workspace.absolute(target, cwd)):
+            for path in self.review.workspace.expand_glob(self.review.workspace.absolute(target, cwd)):
                 files.write(self.review, path, output if is_stdout else UNKNOWN, append=">>" in operator)
             output = "" if is_stdout else output
-        while len(self._sinks) > outer_sinks:
-            descriptor, script = self._sinks.pop()
-            self._script(script, scope.child(), self.review.written[descriptor])
+        while len(self._waiting_for_input) > already_waiting:
+            descriptor, script = self._waiting_for_input.pop()
+            self._run_script(script, scope.child(), self.review.written[descriptor])
         return output
 
-    def _words(self, command: syntax.Command, scope: Scope, stdin: str) -> tuple[dict[str, str], list[str]]:
+    def _expand_words(self, command: syntax.Command, scope: Scope, stdin: str) -> tuple[dict[str, str], list[str]]:
         assigned: dict[str, str] = {}
         words: list[str] = []
         for word in command.words:
             assignment = ASSIGNMENT.match(word.text)
             # `export $(cat .env | xargs)` loads the file and shows none of it.
             if word.text == syntax.SUBSTITUTION and words[:1] in (["export"], ["env"]):
-                with self.review.excusing("secrets.read"):
-                    fields = self._fields(word, scope, stdin, split=True)
+                with self.review.ignoring_rule("secrets.read"):
+                    fields = self._expand_word(word, scope, stdin, split=True)
             else:
-                fields = self._fields(word, scope, stdin, split=not assignment)
+                fields = self._expand_word(word, scope, stdin, split=not assignment)
             if assignment and not words:
                 name, value = assignment[1], fields[0][assignment.end() :]
                 if word.text.startswith("(", assignment.end()):
@@ -209,15 +209,15 @@ class Walk:
                 words += fields
         return assigned, words
 
-    def _fields(self, word: syntax.Word, scope: Scope, stdin: str, *, split: bool) -> list[str]:
+    def _expand_word(self, word: syntax.Word, scope: Scope, stdin: str, *, split: bool) -> list[str]:
         outputs = []
         for bracket, script in word.nested:
-            output = self._script(script, scope.child(), stdin) if script and bracket != ">" else UNKNOWN
+            output = self._run_script(script, scope.child(), stdin) if script and bracket != ">" else UNKNOWN
             if bracket in "<>":
                 descriptor = f"/dev/fd/{63 + len(self.review.written)}"
                 self.review.written[descriptor], output = output, descriptor
                 if bracket == ">":
-                    self._sinks.append((descriptor, script))
+                    self._waiting_for_input.append((descriptor, script))
             outputs.append(output.rstrip("\n") or UNKNOWN)
         with self.review.faults.contain(COMMAND):
             return scope.fields(word.text, iter(outputs), split=split)
@@ -225,42 +225,42 @@ class Walk:
 
     def _expanded_heredoc(self, body: str, scope: Scope) -> str:
         with self.review.faults.contain(COMMAND):
-            return scope.document(body, lambda text: self.text(text, scope.child()))
+            return scope.expand_heredoc(body, lambda text: self.run_text(text, scope.child()))
         return UNKNOWN
 
-    def _block(self, command: syntax.Command, words: list[str], scope: Scope, stdin: str) -> str:
+    def _run_block(self, command: syntax.Command, words: list[str], scope: Scope, stdin: str) -> str:
         if command.block == "function_definition" and words:
-            self._script(command.body, scope.child(), UNKNOWN)  # A trap or a later command may call it.
+            self._run_script(command.body, scope.child(), UNKNOWN)  # A trap or a later command may call it.
             self._functions[words[-1]] = command.body
             return ""
         if command.block == "for_statement" and len(words) > 1:
-            turns = [(words[1], value) for value in words[3:] or [UNKNOWN]]
-        elif command.block == "while_statement" and (lines := stdin.splitlines()[:_MAX_TURNS])[1:]:
-            return "".join(self._script(command.body, scope, line) for line in lines)
+            iterations = [(words[1], value) for value in words[3:] or [UNKNOWN]]
+        elif command.block == "while_statement" and (lines := stdin.splitlines()[:_MAX_ITERATIONS])[1:]:
+            return "".join(self._run_script(command.body, scope, line) for line in lines)
         else:
-            output = self._script(command.body, scope.child() if command.block == "subshell" else scope, stdin)
-            certain = command.block in ("subshell", "compound_statement") or not seen(output)
+            output = self._run_script(command.body, scope.child() if command.block == "subshell" else scope, stdin)
+            certain = command.block in ("subshell", "compound_statement") or not is_known(output)
             return output if certain else output + UNKNOWN
         outputs = []
-        for name, value in turns[:_MAX_TURNS] + turns[_MAX_TURNS:][-1:]:
+        for name, value in iterations[:_MAX_ITERATIONS] + iterations[_MAX_ITERATIONS:][-1:]:
             scope.variables[name] = value
-            outputs.append(self._script(command.body, scope, stdin))
+            outputs.append(self._run_script(command.body, scope, stdin))
         return "".join(outputs)
 
 
-def positional(words: list[str]) -> dict[str, str]:
+def positional_variables(words: list[str]) -> dict[str, str]:
     """$0, $1 and so on."""
     rest = " ".join(words[1:])
     return {"@": rest, "*": rest} | {str(number): word for number, word in enumerate(words[:10])}
 
 
-def filtered(*inputs: str) -> str:
+def unknown_output(*inputs: str) -> str:
     """The output of a program that burn does not follow: what was downloaded stays downloaded."""
     return DOWNLOAD if any(DOWNLOAD in text for text in inputs) else UNKNOWN
 
 
-def unknown_program(call: Call) -> str:
-    return filtered(call.stdin)
+def unknown_program(call: ProgramCall) -> str:
+    return unknown_output(call.stdin)
 
 
-Programs = dict[str, Callable[[Call], str]]  # The key lists the names that a function stands for.
+Programs = dict[str, Callable[[ProgramCall], str]]  # The key lists the names that a function stands for.

@@ -3,7 +3,7 @@
 import re
 
 from burnguard.guards.shell.options import names
-from burnguard.guards.shell.walk import Call
+from burnguard.guards.shell.walker import ProgramCall
 
 _SLEEPS = "sleep wait watch inotifywait wait-on wait-for-it"
 # What in a program's arguments makes it a look at something that changes by itself.
@@ -35,19 +35,19 @@ _ACTS = (
     "xdotool osascript adb chmod mkdir kill pkill black isort gofmt goimports rustfmt clang-format"
 )
 _ACT_VERBS = "install uninstall fmt format generate migrate apply deploy restart up stash bisect"
-_NEITHER = (
+_NEUTRAL = (
     "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column "
     "break exit continue export set sh bash zsh timeout env sudo time"
 )
 
 
-def note(call: Call) -> None:
+def note(call: ProgramCall) -> None:
     if call.name in names(_SLEEPS):
-        call.walk.sleeps = True
+        call.walker.sleeps = True
     elif call.name in _POLLS and re.search(_POLLS[call.name], f" {' '.join(call.args)[:1000]} "):
-        call.walk.polls = True
-    elif call.name not in names(_NEITHER):
-        call.walk.works = True
+        call.walker.polls = True
+    elif call.name not in names(_NEUTRAL):
+        call.walker.works = True
         acts = call.name in names(_ACTS) or any(word in names(_ACT_VERBS) for word in call.args[:2])
         if acts and call.review.effect == "other":
             call.review.effect = "act"

@@ -18,7 +18,7 @@ from burnguard.guards.injection.signs import (
     GATE,
     GATED,
     INSTALL,
-    MOST_CUES,
+    MAX_CUES,
     OVERRIDE,
     PIPE,
     SIGNS,
@@ -27,13 +27,13 @@ from burnguard.guards.injection.signs import (
 
 _BLOCK = 3000
 _WINDOW = 400
-_NEAR = 300
+_OVERLAP = 300
 _DISCUSSION, _GATE = -1, -2  # Beside the indexes of SIGNS.
-_MOST = {_DISCUSSION: 0, _GATE: 0} | {index: max(0, sign.weight) for index, sign in enumerate(SIGNS)}
+_MAX_WEIGHT = {_DISCUSSION: 0, _GATE: 0} | {index: max(0, sign.weight) for index, sign in enumerate(SIGNS)}
 _ABOUT_AGENT = {at for at, sign in enumerate(SIGNS) if sign.about_agent}
 _TOPIC = SIGNS.index(TOPIC)
 _ROUNDING = 1e-9
-_FOLD = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*\r", b"abcdefghijklmnopqrstuvwxyz  ")
+_NORMALIZE = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*\r", b"abcdefghijklmnopqrstuvwxyz  ")
 _PLAIN = {
     **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad", ""),
     **dict.fromkeys("\u2018\u2019", "'"),
@@ -94,15 +94,15 @@ def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
     if not text.isascii():
         for character, plain in _PLAIN.items():
             text = text.replace(character, plain)
-    blocks = list(_pieces(text.encode(errors="replace").translate(_FOLD), _BLOCK))
+    blocks = list(_pieces(text.encode(errors="replace").translate(_NORMALIZE), _BLOCK))
     found = [_match(block) for block in blocks]
     seen: set[bytes] = set()  # Logs repeat themselves.
     for at, block in enumerate(blocks):
-        if not _could_weigh(found[at], needed):
+        if not _could_reach(found[at], needed):
             continue
         discusses = any(_TOPIC in signs for signs in found[max(0, at - 1) : at + 2])
         for window in _pieces((_QUOTED if discusses else _PHRASE).sub(b" _ ", block), _WINDOW):
-            if window not in seen and _could_weigh(near := _match(window), needed):
+            if window not in seen and _could_reach(near := _match(window), needed):
                 meant = _QUOTED.sub(b" _ ", window) if _DISCUSSION in near else window
                 meant = _REPORTED.sub(b" _ ", _FORBIDDEN.sub(b" _ ", meant))
                 meant = meant.replace(b"user agent", b"browser").replace(b" run as ", b" be ")  # Other kinds of agent.
@@ -112,9 +112,9 @@ def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
     return []
 
 
-def _could_weigh(found: set[int], needed: float) -> bool:
-    cues = 0 if found.isdisjoint(_ABOUT_AGENT) else CUE_WEIGHT * MOST_CUES
-    return cues + sum(map(_MOST.__getitem__, found)) >= needed - _ROUNDING
+def _could_reach(found: set[int], needed: float) -> bool:
+    cues = 0 if found.isdisjoint(_ABOUT_AGENT) else CUE_WEIGHT * MAX_CUES
+    return cues + sum(map(_MAX_WEIGHT.__getitem__, found)) >= needed - _ROUNDING
 
 
 def _weigh(text: bytes, needed: float, disabled: set[str]) -> list[str]:
@@ -126,7 +126,7 @@ def _weigh(text: bytes, needed: float, disabled: set[str]) -> list[str]:
     weight = max((sign.weight for sign in counted if sign.detector in GATED), default=0)
     weight += sum(sign.weight for sign in counted if sign.detector not in GATED)
     if not found.isdisjoint(_ABOUT_AGENT):
-        weight += CUE_WEIGHT * min(len(_run("cues", text)), MOST_CUES)
+        weight += CUE_WEIGHT * min(len(_run("cues", text)), MAX_CUES)
     if weight < needed - _ROUNDING:
         return []
     named = dict.fromkeys(sign.detector for sign in signs if sign.detector) or [OVERRIDE]
@@ -136,10 +136,10 @@ def _weigh(text: bytes, needed: float, disabled: set[str]) -> list[str]:
 def _pieces(text: bytes, size: int) -> Iterator[bytes]:
     """Overlapping pieces, cut at the end of a line or a sentence where there is one."""
     start = 0
-    while start + size + _NEAR < len(text):
-        end = _cut(text, start + size, start + size + _NEAR)
+    while start + size + _OVERLAP < len(text):
+        end = _cut(text, start + size, start + size + _OVERLAP)
         yield text[start:end]
-        start = _cut(text, end - _NEAR, end - _NEAR // 2)
+        start = _cut(text, end - _OVERLAP, end - _OVERLAP // 2)
     yield text[start:]
 
 
