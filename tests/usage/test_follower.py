@@ -201,7 +201,7 @@ def test_paths_that_are_no_transcript(home, tmp_path, host):
     for path in ("", "a\0b", tmp_path / "missing.jsonl", tmp_path / "pipe.jsonl", tmp_path):
         assert Transcript(host, str(path)).last_response() is None
         assert agent_thread(host, str(path), "a1") is None
-        assert Hooks(host, home).call("ls", transcript_path=str(path)) == b""
+        assert Hooks(host, home).call(f"echo {len(str(path))}", transcript_path=str(path)) == b""
 
 
 def test_a_state_directory_that_cannot_be_written(tmp_path):
