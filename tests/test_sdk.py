@@ -1,10 +1,15 @@
 import asyncio
 import pickle
+import subprocess
+import sys
 
 import pytest
 
 from burnguard import BurnStop, Guard
-from tests.helpers import write_policy
+from burnguard.gateway import Gateway
+from tests import histories
+from tests.helpers import box_env, write_policy
+from tests.hooking import shell
 
 
 def counts(guard):
@@ -86,3 +91,53 @@ def test_names_stay_text_in_headers():
 def test_wrong_arguments_are_named(misuse):
     with pytest.raises(ValueError, match=r"session_id|parent_depth|tokens"):
         misuse()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "Guard('s', home).before_call(10, model='gpt-4o').complete(5)",
+        "Guard('s', home).record_model_usage(5, model='gpt-4o')",
+        "ToolLoop('s', home=home).check({'content': [], 'model': 'gpt-4o', 'usage': {'input_tokens': 5}})",
+        "handle('claude', sys.stdin.buffer.read(), {}, '/', gateway=Gateway(home))",  # As `burn_hooks(home=...)` does.
+    ],
+)
+def test_a_state_directory_that_is_named_is_the_only_one_written(home, tmp_path, use):
+    program = f"""if True:
+        import sys
+        from burnguard import Guard
+        from burnguard.gateway import Gateway
+        from burnguard.hook.handler import handle
+        from burnguard.integrations.tool_loop import ToolLoop
+        home = sys.argv[1]
+        {use}
+        Guard('s', home).before_spawn(0)
+        Guard('s', home).check_intent('wallet_sign')
+    """
+    transcript = histories.Claude("s", folder=tmp_path / "claude")
+    transcript.turn()
+    given = shell("claude", "ls", transcript_path=str(transcript.path))
+    env = box_env(BURN_HOME="")
+    subprocess.run([sys.executable, "-c", program, tmp_path / "state"], input=given, env=env, check=True)
+    assert Guard("s", tmp_path / "state").status()["usd"] > 0
+    assert list(home.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda guard, _: guard.before_spawn(0),
+        lambda guard, _: guard.before_call(1, model="gpt-4o"),
+        lambda _, lease: lease.complete(1, model="gpt-4o"),
+        lambda guard, _: guard.record_model_usage(1, model="gpt-4o"),
+        lambda guard, _: guard.check_intent("bash", command="git push --force"),
+        lambda guard, _: guard.check_intent("wallet_sign"),
+    ],
+)
+def test_a_call_reads_the_policy_once(home, monkeypatch, call):
+    gateway, reads = Gateway(home), []
+    guard, policies = Guard("s", gateway=gateway), gateway.policies
+    lease = guard.before_call(1)
+    monkeypatch.setattr(gateway, "policies", lambda root: reads.append(root) or policies(root))
+    call(guard, lease)
+    assert len(reads) == 1

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import batched
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -88,14 +89,15 @@ class Transcript:
     def prepare(self) -> None:
         """Have the worker load the prices before the first response needs them."""
         if self._later:
-            self._later("prices", _load_prices(), 0.5)
+            self._later("prices", _load_prices(self._gateway.home), 0.5)
 
     def _read(self, *, thorough: bool) -> UnrecordedUsage:
         gateway, hook, policy = self._gateway, self._hook, self._gateway.policy(self._root)
         follower = followers(gateway.home).of(self._host, self._session, hook.transcript, gateway.store_id)
         new = follower.read(hook.transcript, hook.agent, thorough=thorough)
-        self.advisor.note(new.responses, policy, behind=new.more, resumed=hook.remind)
-        return UnrecordedUsage(events_of(new, self._host, self._session, policy), new, follower)
+        with price_table.cached_in(gateway.home):
+            self.advisor.note(new.responses, policy, behind=new.more, resumed=hook.remind)
+            return UnrecordedUsage(events_of(new, self._host, self._session, policy), new, follower)
 
     def _commit(self, usage: UnrecordedUsage) -> None:
         usage.follower.commit(usage.read, self._gateway.store_id)
@@ -122,6 +124,7 @@ class Transcript:
             _read_by_worker.discard(self._name)
 
 
-def _load_prices() -> Iterator[None]:
-    price_table.table()
+def _load_prices(home: Path) -> Iterator[None]:
+    with price_table.cached_in(home):
+        price_table.table()
     yield

@@ -77,9 +77,10 @@ class Caller(NamedTuple):
         """In nanodollars, at the prices that are in force in this project. None if the model has no price."""
         if not model:
             return None
-        from burnguard.usage.prices import price
+        from burnguard.usage import price_table, prices
 
-        return price(model, tokens, self.gateway.clock(), self.policy)
+        with price_table.cached_in(self.gateway.home):
+            return prices.price(model, tokens, self.gateway.clock(), self.policy)
 
     def submit(self, events: Sequence[e.AnyEvent]) -> e.Decision:
         if not self.hurried:

@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
 _FORMAT = 2
+_home: ContextVar[Path | None] = ContextVar("burn_price_home", default=None)
 # The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
 _EXPORT_PROGRAM = (
     "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from burnguard.usage.price_export import main; main()"
@@ -129,8 +131,18 @@ def preparing() -> Iterator[None]:
                 _loaded = _finish_export(export, _path())
 
 
+@contextmanager
+def cached_in(home: Path) -> Iterator[None]:
+    """If this block needs the table, keep it in this state directory, and not in the one that the environment names."""
+    token = _home.set(home)
+    try:
+        yield
+    finally:
+        _home.reset(token)
+
+
 def _path() -> Path:
-    return state_dir() / "cache" / "prices"
+    return state_dir(_home.get()) / "cache" / "prices"
 
 
 def _cached(path: Path) -> PriceTable | None:
