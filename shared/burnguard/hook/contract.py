@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
@@ -45,12 +46,16 @@ class Request(Struct, frozen=True):
         via: str = "",
         later: Later | None = None,
     ) -> "Request":
+        """`via` names the program that the host ran."""
         if gateway is None:
             home = env.get("BURN_HOME") or "~/.burn"
             if home.startswith("~/") and env.get("HOME"):
                 home = env["HOME"] + home[1:]
             gateway = shared(state_dir(os.path.join(cwd, os.path.expanduser(home))))
-        return cls(payload, env, cwd, args, gateway, id or new_id(), via, later)
+        # A plugin may run the same program as a settings file, but only a plugin's hook is told the plugin's folder.
+        plugins = sorted(value for name, value in env.items() if name.endswith("_PLUGIN_ROOT"))
+        wiring = f"{crc32(ascii((via, *args, *plugins)).encode()):x}"
+        return cls(payload, env, cwd, args, gateway, id or new_id(), wiring, later)
 
     def folder(self, *steps: object) -> str:
         """Where these changes of directory lead. An empty one is no change."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from zlib import crc32
 
 from burnguard.hook.contract import Later, Reply, Request
 from burnguard.hook.handler import serve
@@ -21,12 +20,6 @@ def respond(
     id: str,
     later: Later | None = None,
 ) -> tuple[bytes, bytes, int]:
-    request = Request.of(payload, env, cwd, argv[1:], id=id, via=_wiring(name, argv, env), later=later)
+    request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{name} {argv[0]}", later=later)
     reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
     return reply.stdout, reply.stderr, reply.code
-
-
-def _wiring(name: str, argv: Sequence[str], env: dict[str, str]) -> str:
-    """A short name for the way by which the host ran the hook. A plugin may run the same command as a settings file."""
-    plugins = sorted(value for variable, value in env.items() if variable.endswith("_PLUGIN_ROOT"))
-    return f"{crc32(ascii((name, *argv, *plugins)).encode()):x}"

@@ -25,14 +25,14 @@ class Client(DoorClient):
         call = {"tool_name": "Task", "tool_input": {"prompt": "Do the task"}, "tool_use_id": id}
         links = {"subagent_id": child, "parent_conversation_id": parent or self.session, "tool_call_id": id}
         # Two entries match a Task, and the second gate follows them.
-        refused = any([self._hook("preToolUse", parent, **call), self._hook("preToolUse", parent, **call)])
+        refused = self._hook("preToolUse", parent, **call) | self._hook("preToolUse", parent, "preToolUse", **call)
         return self.answer(refused or self._hook("subagentStart", parent, **links), child)
 
     def compact(self) -> None:
         self._hook("preCompact", trigger="auto")
 
-    def _hook(self, event: str, agent: str = "", /, **fields: Any) -> bool:
+    def _hook(self, event: str, agent: str = "", /, *args: str, **fields: Any) -> bool:
         common = {"conversation_id": agent or self.session, "hook_event_name": event, "cursor_version": "2.0"}
-        reply = self.send("cursor", event, {**common, "workspace_roots": [str(self.stage.folder)], **fields})
+        reply = self.send("cursor", event, {**common, "workspace_roots": [str(self.stage.folder)], **fields}, *args)
         self.show(reply.get("user_message") or reply.get("additional_context", ""))  # A start can tell only the agent.
         return reply.get("permission") == "deny" or reply.get("continue") is False

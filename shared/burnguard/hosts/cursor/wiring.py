@@ -13,13 +13,15 @@ from burnguard.setup.wiring.json_text import JsonText
 
 
 def files(scope: Scope) -> list[SharedFile]:
-    def hook(event: str, closed: bool, **more: str) -> dict[str, Any]:
+    def hook(event: str, closed: bool, *args: str, **more: str) -> dict[str, Any]:
         switch = {"failClosed": True} if closed else {}
-        return {"command": hook_command(MANIFEST.name, event, scope), **more, "timeout": TIMEOUT, **switch}
+        return {"command": hook_command(MANIFEST.name, event, scope, *args), **more, "timeout": TIMEOUT, **switch}
 
     hooks = {event: [hook(event, event == "subagentStart" or (scope.closed and event in GATES))] for event in EVENTS}
-    if not scope.closed:  # `failClosed` belongs to an entry, so spawns get their own. The call id makes it count once.
-        hooks["preToolUse"].append(hook("preToolUse", True, matcher="^Task$"))
+    if not scope.closed:
+        # `failClosed` belongs to an entry, so spawns get their own. Its argument makes it another wiring, by which
+        # burn knows that the two entries deliver one spawn.
+        hooks["preToolUse"].append(hook("preToolUse", True, "preToolUse", matcher="^Task$"))
     path = (scope.root / ".cursor" if scope.project else user_folder(MANIFEST)) / "hooks.json"
     return [SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
