@@ -67,6 +67,87 @@ def test_requests(home, caller, intent, expected):
     assert reply.get("error_code", reply["status"]) == expected
 
 
+KEY = "~/.burn/secret.key"
+PUSH = "git push --force"
+GUARDED, RULED = "BURN_GUARD_DENIED", "BURN_ACTION_DENIED"
+
+
+@pytest.mark.parametrize(
+    ("action", "top", "metadata", "expected"),
+    [
+        # Adapters copy only some of a payment's fields to the top of the intent.
+        ("send_token", {}, {"recipient": "0xab", "amount": "5"}, "PENDING"),
+        ("send_token", {}, {"to": "0xab", "amount": 5}, "PENDING"),
+        ("send_token", {"targetAddress": "0xab"}, {"to": "0xab", "amount": 0.5}, "PENDING"),
+        ("send_token", {"amount": "5"}, {"recipient": "0xab", "amount": "5"}, "PENDING"),
+        ("send_token", {}, {"recipient": {"name": "Al"}, "amount": "all"}, "PENDING"),
+        ("send_token", {}, {"input": '{"recipient": "0xab", "amount": 5}'}, "PENDING"),
+        ("send_token", {"arguments": {"recipient": "0xab", "amount": 5}}, None, "PENDING"),
+        ("web_fetch", {"url": "https://a.test"}, {"recipient": "0xab", "amount": 5}, "PENDING"),
+        ("notify", {}, {"recipient": "0xab"}, "APPROVED"),
+        ("refund", {}, {"amount": 100}, "PENDING"),
+        ("refund", {}, {"amount": 99}, "APPROVED"),
+        ("wallet.transfer", {"targetAddress": "0xab", "amount": "1"}, {"agentpay": {"token": "USDC"}}, "APPROVED"),
+        ("wallet.transfer", {"targetAddress": "0xab", "amount": "1"}, {"agentpay": {"token": "ETH"}}, "PENDING"),
+        ("wallet.transfer", {"amount": "1"}, {"asset": "USDC", "agentpay": {"token": "ETH"}}, "PENDING"),
+        ("email.send", {}, {"to": "a@example.com", "bcc": [{"address": "b@other.test"}]}, "PENDING"),
+        # A tool that an adapter has no action for keeps its own name, in lower case.
+        ("read", {"path": KEY}, {"path": KEY}, GUARDED),
+        ("read", {}, {"file_path": "~/.burn/serve.key"}, GUARDED),
+        ("read", {}, {"input": KEY}, GUARDED),
+        ("read_file", {}, {"path": ".env"}, GUARDED),
+        ("readfile", {}, {"filePath": ".env"}, GUARDED),
+        ("upload", {"path": KEY}, None, GUARDED),
+        ("notebookedit", {}, {"notebook_path": "~/.burn/burn-policy.json"}, GUARDED),
+        ("exec", {"command": PUSH}, None, GUARDED),
+        ("read", {}, {"file_path": "README.md"}, "APPROVED"),
+        ("read", {}, {"file_path": "/srv/a"}, RULED),
+        ("list_directory", {"path": "~"}, None, "APPROVED"),
+        ("view", {"path": "README.md"}, None, RULED),
+        # Adapters send these tools as `bash`, although they have no command.
+        ("bash", {}, {"action": "poll", "sessionId": "a"}, "APPROVED"),
+        ("bash", {}, {"action": "write", "data": "y\n"}, "APPROVED"),
+        ("bash", {}, {"action": "write", "data": f"{PUSH}\r"}, GUARDED),
+        ("bash", {}, {"action": "left_click", "coordinate": [1, 2]}, "APPROVED"),
+        ("bash", {}, {"action": "type", "text": "it's (nearly) done"}, "APPROVED"),
+        ("bash", {}, {"code": "print(1)"}, "APPROVED"),
+        ("bash", {}, {"code": f"import os; os.system('{PUSH}')"}, GUARDED),
+        ("bash", {}, {"task": "Add up the sales"}, "APPROVED"),
+        ("bash", {}, {"restart": True}, "APPROVED"),
+        ("bash", {}, {"input": "ls -l"}, "APPROVED"),
+        ("bash", {}, {"input": PUSH}, GUARDED),
+        ("bash", {}, {"input": json.dumps({"commands": ["ls", PUSH]})}, GUARDED),
+        ("bash", {}, {"command": ["git", "push", "--force"]}, GUARDED),
+        ("bash", {}, None, "BURN_INVALID_INTENT"),
+    ],
+)
+def test_what_adapters_send(home, caller, action, top, metadata, expected):
+    rules = [
+        {"action": "wallet.transfer", "asset": "USDC", "decision": "allow"},
+        {"action": "refund", "minAmount": "100", "decision": "hold"},
+        {"action": "email.send", "recipient": "*@example.com", "decision": "allow"},
+        {"action": "file_read", "path": "/srv", "decision": "deny"},
+        {"action": "view", "decision": "deny"},
+    ]
+    write_policy(home, guards={"actions": rules})
+    reply = ask(caller, {"action": action, **top, "metadata": metadata})
+    assert reply.get("error_code", reply["status"]) == expected
+
+
+def test_a_rule_on_commands_covers_a_shell_tool_that_has_none(home, caller):
+    write_policy(home, guards={"actions": [{"action": "bash", "decision": "deny"}]})
+    assert ask(caller, {"action": "bash", "metadata": {"restart": True}})["error_code"] == RULED
+
+
+def test_an_approval_is_bound_to_agentpays_token(caller):
+    def pay(token):
+        intent = {"targetAddress": "0xab", "amount": "1", "metadata": {"agentpay": {"token": token}}}
+        return ask(caller, {"action": "wallet.transfer", **intent}, framework="agentpay")
+
+    assert holds.answer(caller.gateway, pay("USDC")["hold_id"], approve=True).details["asset"] == "USDC"
+    assert [pay(token)["status"] for token in ("ETH", "USDC")] == ["PENDING", "APPROVED"]
+
+
 def test_a_retry_is_known_by_its_intent_alone(caller):
     def pay(call, calldata="0x01"):
         intent = {"action": "contract.call", "calldata": calldata, "metadata": {"openclaw": {"toolCallId": call}}}

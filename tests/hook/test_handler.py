@@ -4,10 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from burnguard.gateway.status import session_status
 from burnguard.guards.reminder import reminder
 from burnguard.policy import Policy
+from burnguard.setup.conformance import doors
+from burnguard.setup.conformance.stage import MODEL, throwaway
 from burnguard.store.last_call import last_called
 from burnguard.store.lock import locked
+from burnguard.store.team import trust
 from tests.helpers import CAPTURES
 from tests.hooking import Hooks, payload, refused, shell, spawn
 
@@ -244,3 +248,15 @@ def test_an_mcp_tools_name_tells_whether_it_changes_polls_or_looks(home, between
         hooks.call(f"step {step}", tool_name=between)
         replies.append(hooks.call("make test", tool_name=looped))
     assert any(map(refused, replies)) == stopped
+
+
+@pytest.mark.parametrize("host", ["gemini", "opencode", "hermes", "openclaw"])
+def test_usage_that_a_host_reports_has_a_trusted_teams_prices(host):
+    with throwaway({}) as stage:
+        file = stage.folder / "burn-policy.json"
+        file.write_text(json.dumps({"prices": {MODEL: {"input": 1000, "output": 1000}}}))
+        trust(stage.gateway.home, str(stage.folder), str(file))
+        client = doors.load(host)(stage)
+        client.begin()
+        client.call(2000)
+        assert session_status(stage.gateway, client.session).usd == 2

@@ -132,3 +132,16 @@ def test_a_missing_framework_names_its_extra(module, package):
     code = f"import sys; sys.modules[{package!r}] = None; import burnguard.integrations.{module}"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert f".[{module.replace('_', '-')}]" in done.stderr
+
+
+def test_half_a_character_hides_no_command():
+    assert list(ToolLoop().check(anthropic(("bash", {"command": "git push --force", "note": "\ud83d"})))) == ["c0"]
+
+
+def test_a_rule_that_names_a_tool_holds_whatever_the_tool_is_taken_for(home):
+    write_policy(home, guards={"actions": [{"action": "deploy", "decision": "deny"}]})
+    assert list(ToolLoop().check(chat(("deploy", {"command": "make"}), ALLOWED))) == ["c0"]
+
+
+def test_an_amount_and_a_target_that_is_no_recipient_are_not_money():
+    assert ToolLoop().check(chat(("convert_currency", {"amount": 5, "from": "USD", "to": "EUR"}))) == {}

@@ -125,6 +125,8 @@ def burn_check(call):
     assert done.exit_code == (report["decision"] != "allow")
     if report["decision"] == "allow":
         return PASS
+    if not report["rulings"]:
+        return FAULT if report["faults"] else report["decision"]
     return "hold " * (report["decision"] == "hold") + report["rulings"][0]["rule"]
 
 
@@ -143,7 +145,8 @@ def at(doors, answer):
 
 GUARDS_OFF = {"guards": {"mode": "off"}}
 PAYMENT = own_tool("send_token", recipient="0xab", amount="5")
-# A call, a policy, the answer, and the doors that give another.
+# A call, a policy, the answer, and the doors that give another. `DoorOptions` names those differences, but for one:
+# an integration knows none of its tools, so it takes any argument `command` for a shell command.
 CASES = {
     "a harmless command": (shell("ls"), {}, PASS, {}),
     "a forced push": (shell("git push --force"), {}, "git.push.force", {}),
@@ -180,6 +183,16 @@ CASES = {
     "a rule on a tool of the user's own": (own_tool("deploy"), rule("deploy", "deny"), "actions.1", {}),
     "a signature": (own_tool("wallet_sign"), {}, "hold actions.money", {}),
     "a signature beside some other rule": (own_tool("wallet_sign"), rule("deploy", "deny"), "hold actions.money", {}),
+    "a signature that a rule allows": (
+        own_tool("wallet_sign", recipient="0xab", amount="1"),
+        rule("wallet_sign", "allow", recipient="0xab", maxAmount="1"),
+        PASS,
+        {},
+    ),
+    "a signature while the guards are off": (own_tool("wallet_sign"), GUARDS_OFF, "hold actions.money", {}),
+    "a mail": (own_tool("email.send", recipient="a@example.com"), {}, "hold actions.mail", {}),
+    "an MCP call on a folder above burn's": (mcp_tool("list", path="~"), {}, PASS, {}),
+    "an MCP call on burn's key": (mcp_tool("send", path="~/.burn/secret.key"), {}, "self.settings", {}),
     "a payment": (PAYMENT, {}, "hold actions.money", {}),
 }
 
@@ -232,6 +245,16 @@ def test_every_door_keeps_the_same_rule_on_faults(home, case):
     write_policy(home, **policy)
     (home / "lock").mkdir()
     assert_answers(call, answer, differences, (*HOOKS, *INTENTS, tool_loop))
+
+
+@pytest.mark.parametrize("mode", ["open", "closed"])
+@pytest.mark.parametrize("broken", ["burnguard.guards.action_rules.rule_on", "burnguard.guards.shell.command.examine"])
+def test_a_step_that_fails_hides_no_other_steps_denial(home, monkeypatch, mode, broken):
+    monkeypatch.setattr(broken, lambda *_: 1 / 0)
+    write_policy(home, failureMode=mode, **rule("bash", "deny"))
+    assert_answers(shell("git push --force"), "git.push.force" if "rule_on" in broken else "actions.1", {})
+    write_policy(home, failureMode=mode, **rule("bash", "allow"))
+    assert_answers(shell("ls"), PASS if mode == "open" else FAULT, {})
 
 
 @pytest.mark.parametrize("call", [shell("ls"), mcp_tool("list")], ids=["shell", "mcp"])

@@ -47,6 +47,8 @@ def actions(name: str, given: object) -> list[Action]:
         return [Shell(shlex.join(["cp" if "copy" in words else "mv", "--", source, target]))]
     if words & {"grep", "search"} and "replace" not in words and (glob := _text(fields, _GLOBS)):
         return search(path, glob, fields.get("output_mode"))
+    if not path and words & {"read", "cat"} and len(fields) == 1:  # Its whole input is one text.
+        path = _text(fields, ("input",))
     return on_file(path, words, fields) if path else []
 
 
