@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,9 +11,10 @@ from burnguard.gateway import Gateway
 from burnguard.policy import Policy
 from burnguard.usage import follower
 from burnguard.usage.follower import Followers
+from burnguard.usage.recent import RecentUsage
 from burnguard.usage.to_events import events_of
 from burnguard.usage.transcripts import Transcript, agent_thread, reader, transcripts_of
-from tests.helpers import CAPTURES
+from tests.helpers import CAPTURES, ROOT
 from tests.histories import CAPTURED, START, VARIABLES, Claude, Codex, captured, hook_events
 from tests.hooking import Hooks
 
@@ -246,3 +248,20 @@ def test_a_child_of_a_deleted_root_is_still_read(home):
     child.turn()
     shutil.move(root.path, root.path.with_suffix(".bak"))
     assert follow(home, root).total() == child.total
+
+
+@pytest.mark.parametrize(
+    ("host", "read_then", "read_now"),
+    [("claude", [10_050, 10_100], [10_150, 10_200]), ("codex", [1050, 2050], [3050, 4050])],
+)
+def test_it_goes_on_from_the_cursors_that_the_first_release_saved(tmp_path, monkeypatch, host, read_then, read_now):
+    """That release's hooks and status line had each read two of the four responses."""
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/faults/version-1/following", tmp_path / "sample"))
+    state, path = Path("state"), f"{host}/s.jsonl"
+    new = Followers(state).of(host, "s", path, "journal-id").read(path)
+    assert [response.tokens.total for response in new.responses] == read_now
+    assert [
+        each.tokens.total for each in Followers(state, "recent").of(host, path, path, "recent").state.responses
+    ] == read_then
+    activity = RecentUsage(state).activity(Transcript(host, path), START + 60_000, 0, None)
+    assert [response.tokens.total for response in activity.responses] == read_then + read_now
