@@ -48,3 +48,10 @@ def firsts(decisions):
     """The steps, from 1, of the first WARN and the first STOP."""
     verdicts = [decision.verdict for decision in decisions]
     return tuple(verdicts.index(v) + 1 if v in verdicts else None for v in ("WARN", "STOP"))
+
+
+def spend(run, times, usd=5, **fields):
+    """Spend, and yield the decision on the next tool call, so many times."""
+    for _ in range(times):
+        run.use(1, nanos=usd * USD, **fields)
+        yield run.tool(**fields)

@@ -93,6 +93,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
 
 
 def best_coverage(one: e.Coverage, other: e.Coverage) -> e.Coverage:
+    if one == other:  # As it is for nearly every request.
+        return one
     return e.Coverage(
         max(one.spawns, other.spawns, key=_COVERAGE_RANK.__getitem__),
         max(one.depth, other.depth, key=_COVERAGE_RANK.__getitem__),
@@ -117,7 +119,7 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
         session.last_at = now
         if (roster := state.edit(RecentSessions)).recent[:1] != [event.session]:
             roster.recent = [event.session, *(id for id in roster.recent if id != event.session)][:RECENT_SESSIONS]
-    if isinstance(event, e.Prompt | e.SessionStart):
+    if isinstance(event, (e.Prompt, e.SessionStart)):
         repeat.note_pause(state, session, event, now)
     match event:
         case e.Usage(at=int(at)):  # It happened at its own time, and backlog does not turn the clock back.
@@ -252,7 +254,7 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()):
             state.edit(Job, "", session.job).refusals += 1
-    elif any(f.lifted and f.subject == AT_START for f in found.values()):
+    elif found and any(f.lifted and f.subject == AT_START for f in found.values()):
         state.edit(Agent, event.session, event.agent).started_past = ()  # A person has let this agent run after all.
 
 

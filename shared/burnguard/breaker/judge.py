@@ -17,7 +17,7 @@ _ID_LETTERS = "bcdfghjkmnpqrstvwxz"
 
 
 def rulings_of(event: Event) -> tuple[Finding, ...]:
-    return event.rulings if isinstance(event, Tool | ToolResult) else ()
+    return event.rulings if isinstance(event, (Tool, ToolResult)) else ()
 
 
 def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decision | None:

@@ -84,8 +84,8 @@ def nearest(context: SessionContext) -> Finding | None:
         return findings[0]
     candidates = [
         Finding(gauge.limit, "OK", gauge.value, gauge.stop, subject=gauge.subject)
-        for gauge in _standing_gauges(context)
-        if gauge.stop
+        for gauge in figures(context)
+        if gauge.stop and not LIMITS[gauge.limit].standing
     ]
     # In a new session every figure is 0, and dollars, which have the largest scale, say the most.
     return max(candidates, key=lambda each: (each.value / each.threshold, LIMITS[each.limit].unit.scale), default=None)

@@ -63,7 +63,7 @@ class Batch:
     @property
     def needs_sync(self) -> bool:
         return any(
-            isinstance(r.event, e.Spawn | e.Override | e.Allowance) or (r.decision and r.decision.used)
+            isinstance(r.event, (e.Spawn, e.Override, e.Allowance)) or (r.decision and r.decision.used)
             for r in self.records
         )
 
@@ -99,7 +99,7 @@ class Batch:
             return seen.decision and replace(seen.decision, news=False)
         if not fold.is_news(state, event, self.now):
             return None
-        if not event.id and isinstance(event, e.Spawn | e.Override | e.Call | e.Usage):
+        if not event.id and isinstance(event, (e.Spawn, e.Override, e.Call, e.Usage)):
             event = replace(event, id=e.new_id())
         return self._record(event)
 
@@ -167,5 +167,5 @@ def _cannot_be_prevented(event: e.Event) -> bool:
 
 def _needs_receipt(record: e.Record) -> bool:
     if record.decision is None:
-        return isinstance(record.event, e.Override | e.Allowance)
-    return record.decision.verdict != "OK" or isinstance(record.event, e.Spawn | e.AgentStart)
+        return isinstance(record.event, (e.Override, e.Allowance))
+    return record.decision.verdict != "OK" or isinstance(record.event, (e.Spawn, e.AgentStart))

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 
-class MergeRule(NamedTuple):
+class MergeRule(Struct, frozen=True):
     """Each function takes the user's value and the team's, and returns the one in force."""
 
     tighter: Callable[[Any, Any], Any]

@@ -33,7 +33,7 @@ def note_pause(state: State, session: Session, event: e.Prompt | e.SessionStart,
 
 def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     event = attempt.event
-    if not isinstance(event, e.Tool | e.Call) or not event.digest:
+    if not isinstance(event, (e.Tool, e.Call)) or not event.digest:
         return ()
     tool = event if isinstance(event, e.Tool) else None
     if tool and tool.effect in ("wait", "poll"):

@@ -37,7 +37,7 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
 def _seeks_admission(session: Session, event: e.Event | None) -> bool:
     """A session is new only at a start or a prompt. One that burn first meets at a tool call was already running."""
     if session.admission == "unseen":
-        return isinstance(event, e.SessionStart | e.Prompt)
+        return isinstance(event, (e.SessionStart, e.Prompt))
     return session.admission == "waiting"
 
 

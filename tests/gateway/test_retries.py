@@ -1,0 +1,29 @@
+from burnguard import events as e
+from burnguard.gateway import Gateway
+from burnguard.gateway.retries import MAX_QUEUED, RetryQueue
+
+
+def test_what_comes_with_every_request_cannot_crowd_out_usage():
+    queue, joined = RetryQueue(), e.Joined(session="s")
+    for now in range(1, MAX_QUEUED + 2):
+        queue.add([joined, e.PlanUsage(window="day", percent=now), e.Tool(), e.Usage(source="transcript")], now)
+    queue.add([e.Usage(id="c")], 7)
+    last = MAX_QUEUED + 1
+    assert [*queue.peek().values()] == [joined, e.PlanUsage(window="day", percent=last, at=last), e.Usage(id="c", at=7)]
+
+
+def test_what_is_added_while_others_are_being_recorded_stays():
+    queue = RetryQueue()
+    queue.add([e.CallEnd(id="a"), e.PlanUsage(percent=1)], 1)
+    recording = queue.peek()
+    queue.add([e.CallEnd(id="b"), e.PlanUsage(percent=2)], 2)
+    queue.remove(recording)
+    assert [*queue.peek().values()] == [e.PlanUsage(percent=2, at=2), e.CallEnd(id="b")]
+
+
+def test_queued_events_are_recorded_once_ahead_of_the_next_request(home):
+    gateway = Gateway(home)
+    gateway.retry_later([e.Usage(session="s", id="c", source="proxy", tokens=e.Tokens(5))])
+    for _ in range(2):
+        gateway.record(e.Tool(session="s"))
+    assert [type(record.event) for record in gateway.journal.records()] == [e.PolicySet, e.Usage, e.Tool, e.Tool]
