@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.helpers import box_env, burn, logged_errors
+from tests.histories import Claude
 
 
 def test_a_hook_does_not_wait_for_click():
@@ -28,3 +29,11 @@ def test_a_command_that_crashes_names_its_log_entry_and_so_does_doctor(home):
     assert entry.name in burn("doctor", check=False).stdout
     os.utime(entry, (0, 0))
     assert entry.name not in burn("doctor", check=False).stdout
+
+
+def test_usage_on_transcripts_alone_loads_neither_the_gateway_nor_the_breaker():
+    Claude("s").turn()
+    code = "import sys, burnguard.commands\ntry: burnguard.commands.main()\nfinally: print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, "usage"], env=box_env(), capture_output=True, text=True)
+    loaded = {"burnguard.report_base", "burnguard.gateway", "burnguard.breaker"}.intersection(done.stdout.split())
+    assert (done.returncode, loaded) == (0, {"burnguard.report_base"})

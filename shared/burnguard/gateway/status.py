@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import cards
@@ -15,11 +14,8 @@ from burnguard.events import NANOS_PER_USD, Verdict
 from burnguard.gateway import Gateway
 from burnguard.gateway.batch import local_midnight, pack, stored_policy
 from burnguard.policy import Policy
+from burnguard.report_base import Report
 from burnguard.store.index import index_path
-
-
-class Report(Struct, rename="camel"):
-    """The base of what `--json` prints."""
 
 
 class Figure(Report):

@@ -6,7 +6,8 @@ from typing import Literal
 
 from burnguard.breaker.limits import LIMITS
 from burnguard.events import Finding, Record, Tool, ToolResult
-from burnguard.reports.history import Data, local_time
+from burnguard.report_base import Report
+from burnguard.reports.history import local_time
 from burnguard.store.journal import Damage, Journal, Position
 
 # "limit": the guards had nothing against it, and the breaker refused it.
@@ -15,7 +16,7 @@ PASSED = ("limit", "allow")
 TOP_RULES = 10
 
 
-class AuditRow(Data):
+class AuditRow(Report):
     at: str
     session: str
     host: str
@@ -27,12 +28,12 @@ class AuditRow(Data):
     id: str | None  # For `burn resume`.
 
 
-class RuleCount(Data):
+class RuleCount(Report):
     rule: str
     count: int
 
 
-class AuditSummary(Data):
+class AuditSummary(Report):
     blocks: int  # Calls that were denied or held.
     decisions: dict[Outcome, int]  # Calls and results by their gravest ruling, without those that passed.
     block_rate: float | None  # `rated_blocks` of `rated_calls`.

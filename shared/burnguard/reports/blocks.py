@@ -10,8 +10,9 @@ from burnguard import cards
 from burnguard.errors import BurnError
 from burnguard.events import Record, Usage, Verdict
 from burnguard.policy import Policy
+from burnguard.report_base import Report
 from burnguard.reports.audit import Outcome, outcome_of
-from burnguard.reports.history import Data, gap_warning, local_time, usd
+from burnguard.reports.history import gap_warning, local_time, usd
 from burnguard.reports.status import find_session as find_id
 from burnguard.store.journal import Damage, Journal
 from burnguard.usage.prices import price_of
@@ -21,7 +22,7 @@ from burnguard.usage.transcripts import Progress, all_transcripts
 _AgentUsage = list[tuple[int, int | None]]  # The tokens and the nanodollars of each of one agent's responses.
 
 
-class Block(Data):
+class Block(Report):
     at: str
     verdict: Verdict
     outcome: Outcome
@@ -31,7 +32,7 @@ class Block(Data):
     id: str | None  # For `burn resume`.
 
 
-class AgentCosts(Data):
+class AgentCosts(Report):
     count: int
     median_tokens: int | None
     largest_tokens: int | None
@@ -44,7 +45,7 @@ class SpawnCosts(AgentCosts):
     fresh: AgentCosts | None
 
 
-class SessionBlocks(Data):
+class SessionBlocks(Report):
     id: str
     stops: int
     warns: int
@@ -52,7 +53,7 @@ class SessionBlocks(Data):
     spawns: SpawnCosts | None  # None if nothing measured them.
 
 
-class Blocks(Data):
+class Blocks(Report):
     sessions: list[SessionBlocks]
     warnings: list[str]
 

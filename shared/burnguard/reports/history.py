@@ -4,17 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct
-
 from burnguard.events import NANOS_PER_USD
 from burnguard.policy import Policy
 from burnguard.text import dollars
 
 LIST_PRICES = "Dollars are list prices, not a bill."
-
-
-class Data(Struct, rename="camel"):
-    """A report's fields are its JSON."""
 
 
 def policy_in_force(home: Path) -> tuple[Policy, list[str]]:

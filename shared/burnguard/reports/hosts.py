@@ -3,8 +3,8 @@
 from burnguard import hosts
 from burnguard.breaker.standing import planes
 from burnguard.events import Coverage
-from burnguard.gateway.status import Report
 from burnguard.hosts.schema import ALL_EXACT, Cover, Profile
+from burnguard.report_base import Report
 
 KINDS = {
     "in path, fails closed": "Calls go through burn, so none is made while it is down.",

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from burnguard.events import HOUR, MINUTE, PlanUsage
 from burnguard.policy import Policy
-from burnguard.reports.history import Data, has_journal, local_time, usd
+from burnguard.report_base import Report
+from burnguard.reports.history import has_journal, local_time, usd
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
@@ -19,21 +20,21 @@ FRESH = 5 * MINUTE
 _SKEW = MINUTE  # Between two clocks, or two workings of one reset time.
 
 
-class Rate(Data):
+class Rate(Report):
     cached_tokens: float  # Read from the prompt cache.
     uncached_tokens: float  # Input, cache writes and output.
     tokens: float
     usd: float | None
 
 
-class Forecast(Data):
+class Forecast(Report):
     window: str
     percent: float
     resets_at: str | None
     minutes_to_limit: float | None  # None unless it is rising, and would be full before it resets.
 
 
-class Pace(Data):
+class Pace(Report):
     session: str
     window_minutes: int
     responses: int

@@ -6,12 +6,12 @@ from msgspec import field
 
 from burnguard.events import DAY
 from burnguard.policy import Policy
-from burnguard.reports.history import Data
+from burnguard.report_base import Report
 from burnguard.usage.price_table import PROVIDERS, PricedModel, Rates, table
 from burnguard.usage.prices import find, override, period_at
 
 
-class PriceRow(Data):
+class PriceRow(Report):
     """Dollars per million tokens."""
 
     input: float
@@ -26,7 +26,7 @@ class PriceRow(Data):
     current: bool = True
 
 
-class ModelPrices(Data):
+class ModelPrices(Report):
     model: str
     priced: bool
     listed_as: str | None = None
@@ -36,7 +36,7 @@ class ModelPrices(Data):
     rates: list[PriceRow] = []
 
 
-class Pricing(Data):
+class Pricing(Report):
     source: str
     installed: str  # The day on which that version came to this machine. It records no day of its own.
     unit: str

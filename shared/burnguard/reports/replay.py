@@ -17,9 +17,10 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
 from burnguard.gateway.batch import Batch, stored_policy
-from burnguard.gateway.status import Report, timestamp
+from burnguard.gateway.status import timestamp
 from burnguard.gateway.view import View
 from burnguard.policy import Policy
+from burnguard.report_base import Report
 from burnguard.store.journal import Journal
 
 SLOTS = 24

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from burnguard.policy import Policy
-from burnguard.reports.history import Data, local_time, usd
+from burnguard.report_base import Report
+from burnguard.reports.history import local_time, usd
 from burnguard.usage.records import Response
 from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
 
 
-class Rewrite(Data):
+class Rewrite(Report):
     session: str
     agent: str
     at: str
@@ -20,7 +21,7 @@ class Rewrite(Data):
     usd: float | None  # The price of that write.
 
 
-class RewriteTotal(Data):
+class RewriteTotal(Report):
     count: int
     tokens: int
     usd: float | None
@@ -30,7 +31,7 @@ class CauseTotal(RewriteTotal):
     cause: Cause
 
 
-class Rewrites(Data):
+class Rewrites(Report):
     session: str  # Or "all".
     total: RewriteTotal
     groups: list[CauseTotal]

@@ -8,8 +8,9 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import Override
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import Report, SessionStatus, current_context, describe, read_current, timestamp
+from burnguard.gateway.status import SessionStatus, current_context, describe, read_current, timestamp
 from burnguard.policy import Policy
+from burnguard.report_base import Report
 from burnguard.store import keys
 
 

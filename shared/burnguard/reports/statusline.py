@@ -4,7 +4,8 @@ from burnguard import cards
 from burnguard.breaker import standing
 from burnguard.breaker.context import SessionContext
 from burnguard.events import MINUTE, Verdict
-from burnguard.reports.history import Data, money
+from burnguard.report_base import Report
+from burnguard.reports.history import money
 from burnguard.reports.pace import Forecast, Rate
 from burnguard.text import count, duration, plain
 
@@ -12,7 +13,7 @@ _SPANS = {"five_hour": "5h", "seven_day": "7d"}
 _COLOURS = {"WARN": "\x1b[33m", "STOP": "\x1b[1;31m"}
 
 
-class Nearest(Data):
+class Nearest(Report):
     limit: str
     value: float
     stop: float | None
@@ -20,7 +21,7 @@ class Nearest(Data):
     blocked: bool
 
 
-class Figures(Data):
+class Figures(Report):
     session: str
     per_minute: Rate | None  # None while a long transcript is still being read.
     context_tokens: int | None

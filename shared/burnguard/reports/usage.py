@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.policy import Policy
-from burnguard.reports.history import Data, gap_warning, has_journal, policy_in_force
+from burnguard.report_base import Report
+from burnguard.reports.history import gap_warning, has_journal, policy_in_force
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger
 from burnguard.usage.prices import cost, override
 from burnguard.usage.transcripts import Progress
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 Grouping = Literal["day", "week", "month", "session", "model", "project", "host"]
 
 
-class UsageRow(Data):
+class UsageRow(Report):
     key: str
     tokens: int = 0
     usd: float | None = 0  # None if none of the tokens has a price.
@@ -39,7 +40,7 @@ class SessionRow(UsageRow):
     last_day: str = ""
 
 
-class UsageReport(Data):
+class UsageReport(Report):
     total: UsageRow
     by: Grouping
     since: date | None

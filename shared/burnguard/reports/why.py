@@ -6,8 +6,9 @@ from itertools import chain
 
 from burnguard.events import NANOS_PER_USD
 from burnguard.policy import Policy
+from burnguard.report_base import Report
 from burnguard.reports.attribution import BUCKETS, FANOUT, AttributedTurn, ContextTracker, ToolCost
-from burnguard.reports.history import LIST_PRICES, Data, gap_warning, usd
+from burnguard.reports.history import LIST_PRICES, gap_warning, usd
 from burnguard.reports.rewrites import classify
 from burnguard.text import count
 from burnguard.usage.records import Step, Thread
@@ -23,7 +24,7 @@ METHOD = (
 )
 
 
-class Amount(Data):
+class Amount(Report):
     tokens: int
     usd: float | None
 
@@ -53,7 +54,7 @@ class ToolRow(Amount):
     resent_tokens: int
 
 
-class WhyReport(Data):
+class WhyReport(Report):
     session: str
     host: str
     project: str

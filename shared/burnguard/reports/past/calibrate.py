@@ -9,7 +9,8 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import CalibrationRule, Limit
 from burnguard.events import DAY
 from burnguard.policy import Policy, Thresholds
-from burnguard.reports.history import Data, local_time
+from burnguard.report_base import Report
+from burnguard.reports.history import local_time
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.past.replay import not_replayed, run
 from burnguard.usage.transcripts import Progress
@@ -18,19 +19,19 @@ ENOUGH = 5  # A limit's levels stay as they are unless this many sessions show i
 OUTLIER = 3  # A peak above this many times the 90th percentile is an outlier.
 
 
-class Levels(Data):
+class Levels(Report):
     warn: float | None
     stop: float | None
 
 
-class Stopped(Data):
+class Stopped(Report):
     session: str
     project: str
     began: str
     peak: float
 
 
-class Proposal(Data):
+class Proposal(Report):
     limit: str
     sessions: int  # How many sessions show this figure.
     ordinary: float | None  # The highest peak that is not an outlier. None with too few sessions.
@@ -40,7 +41,7 @@ class Proposal(Data):
     would_stop: list[Stopped]  # The highest first.
 
 
-class Calibration(Data):
+class Calibration(Report):
     session_count: int
     proposals: list[Proposal]
     thresholds: dict[str, dict[str, float | None]]  # The keys that would change, as the policy spells them.

@@ -4,7 +4,7 @@ from burnguard import hosts
 from burnguard.breaker.limits import local_compute, plan, repeat, unattended
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
-from burnguard.reports.history import Data
+from burnguard.report_base import Report
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.replay import Timeline, Trial
 from burnguard.usage.transcripts import Progress
@@ -12,13 +12,13 @@ from burnguard.usage.transcripts import Progress
 _REPORT_EVERY = 2000
 
 
-class SpentAfterStop(Data):
+class SpentAfterStop(Report):
     spawns: int = 0
     tokens: int = 0
     usd: float = 0
 
 
-class HistoryReplay(Data):
+class HistoryReplay(Report):
     session_count: int
     stopped: int
     warned: int  # And not stopped.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from burnguard.errors import BurnError
-from burnguard.gateway.status import Report
+from burnguard.report_base import Report
 from burnguard.setup.conformance.doors import DOORS, load
 from burnguard.setup.conformance.runaways import RUNAWAYS, Runaway
 from burnguard.setup.conformance.stage import Stage, throwaway

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from burnguard import hosts
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import Report
+from burnguard.report_base import Report
 from burnguard.setup import wiring
 from burnguard.setup.doctor import state
 from burnguard.setup.doctor.host import HostChecks
