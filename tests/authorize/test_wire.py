@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from burnguard.authorize import budgets, wire
 from burnguard.gateway import Gateway, holds
@@ -163,7 +164,7 @@ def test_a_retry_is_known_by_its_intent_alone(caller):
 )
 def test_a_total_replaces_the_last_and_a_lower_one_is_a_restart(home, caller, figures, total):
     for figure in figures:
-        usage(caller._replace(gateway=Gateway(home, Clock())), figure, str(Decimal(figure) / 1000))
+        usage(replace(caller, gateway=Gateway(home, Clock())), figure, str(Decimal(figure) / 1000))
     report = budgets.report(caller)
     assert (report.total_tokens, report.estimated_spend_usd) == (total, Decimal(total) / 1000)
     assert replay(caller.gateway.journal).differences == []

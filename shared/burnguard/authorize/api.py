@@ -52,7 +52,7 @@ class Intents:
         """
         caller = self.caller(task_id)
         if cwd is not None:
-            caller = caller._replace(cwd=os.path.abspath(cwd))
+            caller = replace(caller, cwd=os.path.abspath(cwd))
         try:
             intent = Intent(
                 fields.text("action", action),

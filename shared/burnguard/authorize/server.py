@@ -18,6 +18,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from burnguard.authorize import wire
 from burnguard.authorize.answers import Authorization
 from burnguard.errors import BurnError
@@ -69,7 +71,7 @@ class _Body:
 
 class Application:
     def __init__(self, caller: Caller, key: str) -> None:
-        self._caller, self._hurried, self._key = caller, caller._replace(hurried=True), key.encode()
+        self._caller, self._hurried, self._key = caller, replace(caller, hurried=True), key.encode()
         self._threads = ThreadPoolExecutor(_THREADS)
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:

@@ -9,6 +9,7 @@ from hashlib import sha256
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.authorize import budgets, wire_intents
@@ -51,7 +52,7 @@ def authorize(server: Caller, body: bytes) -> tuple[dict[str, str], Authorizatio
     task = request.intent.task_id or f"{request.framework or HOST}-{request.agentId or 'agent'}"
     if len(task) > MAX_NAME or not task.isprintable():
         raise Malformed(f"task_id must be printable text of at most {MAX_NAME:,} characters")
-    caller = server._replace(session=task, policies=server.gateway.policies(server.root))
+    caller = replace(server, session=task, policies=server.gateway.policies(server.root))
     try:
         result = _decide(caller, request, written["intent"])
     except InvalidIntent as error:
@@ -81,7 +82,7 @@ def _hash(policy: bytes) -> str:
 def _decide(caller: Caller, request: WireRequest, written: dict[str, Any]) -> Authorization:
     use, cwd = wire_intents.read(request, written)
     if cwd:
-        caller = caller._replace(cwd=os.path.join(caller.cwd, cwd))
+        caller = replace(caller, cwd=os.path.join(caller.cwd, cwd))
     action = request.intent.action.lower()
     if action in _SPAWNS:
         spawn = e.Spawn(session=caller.session, host=caller.host)

@@ -55,13 +55,13 @@ def read(request: WireRequest, written: dict[str, Any]) -> tuple[ToolUse, str]:
         named = (source.get(key) for source in sources for key in intents.MAIL_KEYS)
         validate(intent := replace(intent, recipients=intents.recipients(*named)))
         return intents.use_of(intent), ""
-    own = replace(_own_tool(request, arguments), arguments=intent.arguments)
-    if intent.kind in FIELDS:
-        intent, actions = _known_action(intent, given, arguments)
-        if own.moves_money:
-            intent = replace(intent, recipients=own.recipients, amount=own.amount, asset=own.asset, chain=own.chain)
+    if intent.kind not in FIELDS:
+        intent = replace(_own_tool(request, arguments), arguments=intent.arguments)
+        actions: list[Action] | None = shapes.actions(given.action, arguments)
     else:
-        intent, actions = own, shapes.actions(given.action, arguments)
+        intent, actions = _known_action(intent, given, arguments)
+        if (intent.moves_money or "amount" in arguments) and (own := _own_tool(request, arguments)).moves_money:
+            intent = replace(intent, recipients=own.recipients, amount=own.amount, asset=own.asset, chain=own.chain)
     # Adapters also send `bash` for tools that run no command, such as a restart of the shell or a mouse click.
     is_shell_tool = intent.kind == "bash" and (given.metadata is not None or given.arguments is not None)
     validate(intent, may_lack=("command",) * is_shell_tool)

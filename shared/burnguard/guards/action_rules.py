@@ -45,6 +45,8 @@ def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: s
         return None
     default = _MONEY if intent.moves_money else _MAIL if irreversible else _ALLOW
     own, team = _rules_for(guards.actions, kind, tool_name.lower())
+    if not (own or team or irreversible):
+        return None
     answers = [] if own else [default]
     for reading in readings(intent, Workspace(context)) if own or team else ():
         answers += (*_walk(own, reading, default, irreversible), *_walk(team, reading, _ALLOW, irreversible))

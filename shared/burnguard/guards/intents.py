@@ -43,13 +43,13 @@ class Intent(Value, frozen=True):
 
     @property
     def moves_money(self) -> bool:
-        known = self.kind.startswith(("wallet.", "wallet_", "contract."))
-        return known or (self.amount is not None and bool(self.recipients))
+        is_named_so = self.action.lower().startswith(("wallet.", "wallet_", "contract."))
+        return is_named_so or (self.amount is not None and bool(self.recipients))
 
     @property
     def irreversible(self) -> bool:
         """Money and mail: held by default, enforced in every mode, and refused when burn fails."""
-        return self.moves_money or self.kind == "email.send"
+        return self.moves_money or self.action.lower() == "email.send"
 
 
 class InvalidIntent(ValueError):
@@ -67,14 +67,15 @@ def mcp_spelling(name: str) -> str:
 
 def validate(intent: Intent, may_lack: tuple[str, ...] = ()) -> None:
     """An intent that lacks what the rules read would pass them all, so it is refused."""
-    if not intent.action.isprintable() or intent.action != intent.action.strip() or not intent.action:
+    action, kind = intent.action, intent.kind
+    if not action or not action.isprintable() or action != action.strip():
         raise InvalidIntent("the action must be a name such as bash or wallet.transfer")
-    if intent.kind == "http" and not _METHOD.fullmatch(intent.method):
+    if kind == "http" and not _METHOD.fullmatch(intent.method):
         raise InvalidIntent("http needs an explicit method, such as GET or POST", "intent.method")
-    needs = () if intent.spelled else _NEEDS.get(intent.kind, ())
-    if missing := [name.removesuffix("s") for name in needs if not getattr(intent, name) and name not in may_lack]:
-        raise InvalidIntent(f"{intent.kind} needs its {' and '.join(missing)}")
-    if any("\0" in path for path in intent.paths):  # Some programs would end the path there.
+    needed = () if intent.spelled else _NEEDS.get(kind, ())
+    if missing := [name.removesuffix("s") for name in needed if not getattr(intent, name) and name not in may_lack]:
+        raise InvalidIntent(f"{kind} needs its {' and '.join(missing)}")
+    if "\0" in "".join(intent.paths):  # Some programs would end the path there.
         raise InvalidIntent("a path cannot hold a NUL character")
     if len(intent.paths) * len(intent.recipients) > 10 * MAX_RECIPIENTS:
         raise InvalidIntent(f"an action may have {10 * MAX_RECIPIENTS:,} pairs of a path and a recipient")

@@ -101,7 +101,7 @@ class Agent:
 
     def decide(self, use: ToolUse, faults: Sequence[str] = ()) -> tuple[e.Decision, str]:
         """The decision on a call or on its result, and what to tell the model of it."""
-        caller = self.guard.caller()._replace(agent=self.id)
+        caller = replace(self.guard.caller(), agent=self.id)
         decision, rulings = pipeline.submit(pipeline.judge(caller, use, faults=faults), [caller.joined(_COVERAGE)])
         if not decision.speak:
             return decision, ""

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.gateway import Gateway, Policies
@@ -42,7 +43,7 @@ class DoorOptions(Struct, frozen=True):
     always_refuse_on_fault: bool = False
 
 
-class Caller(NamedTuple):
+class Caller(Struct, frozen=True):
     """Who asks, from where, and through which door."""
 
     gateway: Gateway
@@ -63,7 +64,7 @@ class Caller(NamedTuple):
 
     def with_policies(self) -> Self:
         """A caller for one request, all of whose steps then share one reading of the policy files."""
-        return self if self.policies else self._replace(policies=self.gateway.policies(self.root))
+        return self if self.policies else replace(self, policies=self.gateway.policies(self.root))
 
     @property
     def policy(self) -> Policy:

@@ -6,17 +6,22 @@ from decimal import Decimal, InvalidOperation
 from burnguard.guards.intents import InvalidIntent
 
 Number = Decimal | str | int | float
+_COLLECTIONS = (list, tuple, set, frozenset)
 
 
 def text(what: str, value: object) -> str:
-    if not isinstance(value, str | None):
+    if value is None:
+        return ""
+    if not isinstance(value, str):
         raise InvalidIntent(f"the {what} must be a string")
-    return value or ""
+    return value
 
 
 def texts(what: str, value: object) -> tuple[str, ...]:
-    given = value if isinstance(value, list | tuple | set | frozenset) else [value]
-    found = [each for one in given if (each := text(what, one))]
+    """One string or a collection of them, without those that are empty."""
+    if not isinstance(value, _COLLECTIONS):
+        return (one,) if (one := text(what, value)) else ()
+    found = [each for one in value if (each := text(what, one))]
     return tuple(sorted(found) if isinstance(value, set | frozenset) else found)
 
 

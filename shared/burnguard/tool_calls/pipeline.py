@@ -82,8 +82,7 @@ def submit(
     if delivery:
         said = f"{delivery.digest} {event.digest} {event.result if isinstance(event, e.ToolResult) else ''}"
         event = replace(event, delivery=replace(delivery, digest=caller.gateway.digest(said.encode())))
-    is_denied = any(finding.refuses and not finding.held for finding in event.rulings)
-    if not is_denied and judged.after_faults(e.Decision()).blocked:
+    if judged.faults and not _is_denied(event) and judged.after_faults(e.Decision()).blocked:
         # A fault refuses it in any case, so it must neither count nor spend an approval.
         return Outcome(judged.after_faults(e.Decision(fault=caller.submit(before).fault)))
     events = [*before, event, *after]
@@ -102,6 +101,10 @@ def submit(
     return Outcome(judged.after_faults(decision), rulings)
 
 
+def _is_denied(event: e.Tool | e.ToolResult) -> bool:
+    return any(finding.refuses and not finding.held for finding in event.rulings)
+
+
 def _ask_guards(judged: Judged, context: ActionContext) -> None:
     use, policy = judged.use, judged.caller.policy
     if judged.options.always_protect_burn and policy.guards.mode != "enforce":
@@ -116,7 +119,7 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
         guesses = shapes.possible_actions(use.mcp[2] if use.mcp else use.input)
         for judgement in _judge_each(judged, guesses, context, policy):
             judged.rulings += filter(_is_about_burn, judgement.rulings)
-    if judged.effect == "other":
+    if judged.effect == "other" and judged.options.detect_loops:
         judged.effect = shapes.mcp_effect(f"mcp__{use.mcp[1]}" if use.mcp else use.name)
 
 
