@@ -1,4 +1,4 @@
-"""What the guards are asked, and what they answer. No host's names appear here."""
+"""The actions that the guards judge, and the judgement that they return. Nothing here depends on a host."""
 
 from typing import Literal
 
@@ -52,10 +52,10 @@ class ActionContext(Value, frozen=True):
 
 
 class Ruling(Value, frozen=True):
-    """Only `rule` and `subject` are stored."""
+    """What one rule says about an action. Of its text, only `rule` and `subject` go into the journal."""
 
     rule: str
-    answer: Literal["deny", "ask", "warn"]  # A door that cannot really ask a person denies.
+    answer: Literal["deny", "ask", "warn"]  # Where no person can be asked, "ask" denies.
     subject: str  # The program or the protected name; never an argument or content.
     reason: str
     way_forward: str

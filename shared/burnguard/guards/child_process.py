@@ -1,7 +1,7 @@
-"""Run a check in a process that can be ended.
+"""Run a check in a child process, which can be ended if it takes too long.
 
 The parsers hold the GIL and cannot be interrupted, and their error recovery is far from linear: 16 kB of unclosed C
-comments take many seconds. In the worker, that would hold up every other hook.
+comments take many seconds. In the hooks' shared worker, that would hold up every other hook.
 """
 
 import faulthandler
@@ -15,8 +15,8 @@ from typing import cast
 
 from burnguard.guards.faults import Faults
 
-SECONDS = 4.0
-MEMORY = 768 << 20  # A syntax tree can take 400 times the size of its text.
+MAX_SECONDS = 4.0
+MAX_MEMORY = 768 << 20  # A syntax tree can take 400 times the size of its text.
 
 
 def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
@@ -32,7 +32,7 @@ def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
             cwd=os.sep,
             capture_output=True,
             check=True,
-            timeout=SECONDS,
+            timeout=MAX_SECONDS,
         )
     except subprocess.SubprocessError:
         return None
@@ -49,8 +49,9 @@ def _main() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    faulthandler.dump_traceback_later(SECONDS, exit=True)  # Its parent may be ended first. This needs no GIL.
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    # The parent may be killed before it can end this process. This timer works even while a parser holds the GIL.
+    faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
     check, state, part = pickle.load(sys.stdin.buffer)
     faults, result = Faults(state), None
     with faults.contain(part):

@@ -15,7 +15,7 @@ _MAX_FILES = 2000
 
 
 def text_after_edit(replacements: tuple[Replacement, ...], text: str) -> str:
-    """Hosts match more loosely than this. New text that finds no place is still shown to the rules."""
+    """Hosts match the old text more loosely than this. Where it is not found, the new text is added at the end."""
     unplaced = [] if replacements else [""]
     for each in replacements:
         old, new = each.old.replace("\r\n", "\n"), each.new.replace("\r\n", "\n")
@@ -77,7 +77,7 @@ def _text_after_patch(body: str, text: str) -> str:
 
 
 def _find_ignoring_blanks(old: str, text: str, position: int) -> tuple[int, str] | None:
-    """apply_patch also takes lines that differ in the blanks around them."""
+    """Find `old` as apply_patch does, ignoring blanks around each line. Return its position and its real text."""
     lines = text[position:].split("\n")
     bare, wanted = ("\n".join(line.strip() for line in each) for each in (lines, old.split("\n")))
     if (at := bare.find("\n" + wanted)) < 0:
@@ -88,6 +88,7 @@ def _find_ignoring_blanks(old: str, text: str, position: int) -> tuple[int, str]
 
 
 def _with_unplaced(text: str, unplaced: list[str]) -> str:
+    """Append new text whose place was not found, so that the rules still see it. UNKNOWN marks this as a guess."""
     if not unplaced:
         return text
     from textwrap import dedent

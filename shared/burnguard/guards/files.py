@@ -21,9 +21,9 @@ _TOOL_CACHE = (
 )
 _CI = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/Jenkinsfile", "/azure-pipelines.yml", "/.buildkite/")
 _GIT_LEFTOVER = r"\.(?:lock|sample|swp|tmp|pid|log)$|(?:MSG|_HEAD)$|^/(?:rebase-(?:merge|apply)|sequencer|rr-cache)\b"
-_SOURCE_SECONDS = 8  # For all files of one action. A host lets the call through if its hook takes 30.
+_SOURCE_SECONDS = 8  # For all files of one action. A host lets a call through when its hook has taken 30 seconds.
 
-# The new text, or how to get it from the old. UNKNOWN in it stands for what cannot be seen.
+# A file's new text, or a function that makes it from the old text. UNKNOWN stands for parts that cannot be known.
 Change = str | Callable[[str], str]
 
 
@@ -32,6 +32,7 @@ def is_disk(path: str) -> bool:
 
 
 def secret_name(review: Review, path: str, *, recursive: bool = False) -> str | None:
+    """The entry in the table of secrets that this path matches, unless the policy unprotects it."""
     home = review.workspace.home
     for each in _names_of(review, path):
         found = secrets.secret(each, home) or (secrets.FOLDERS.match(each, home) if recursive else None)
@@ -56,7 +57,7 @@ def read(review: Review, path: str, *, recursive: bool = False) -> None:
 def write(
     review: Review, path: str, change: Change, *, append: bool = False, exists: bool = False, moved_from: str = ""
 ) -> None:
-    """`exists` is for an edit in place, which implies the file even where burn cannot find it."""
+    """Judge a write. An edit in place passes `exists`, since it implies the file even where burn cannot find it."""
     if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
         if is_disk(path):
             review.flag("disk.wipe", review.actor)
@@ -83,7 +84,7 @@ def write(
 
 @contained(FILE)
 def write_unknown_files(review: Review, folder: str) -> None:
-    """Files of unknown names land in this folder, as from an archive."""
+    """Judge the writing of files with unknown names into a folder, as when an archive is unpacked."""
     real = review.workspace.real(folder)
     _check_own_files(review, real, tree=own_files.is_host_folder(real))
     _check_change(review, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
@@ -110,7 +111,7 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
 
 @contained(FILE)
 def change_permissions(review: Review, path: str, *, disables: bool) -> None:
-    """Its mode or owner changes."""
+    """Judge a change of mode or owner. With `disables`, the file is no longer executable."""
     for each in _names_of(review, path):
         _check_own_files(review, each, tree=own_files.is_host_folder(each))
         if disables and _is_git_hook(each):
@@ -118,6 +119,7 @@ def change_permissions(review: Review, path: str, *, disables: bool) -> None:
 
 
 def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
+    """The rule that deleting this directory entry would break, if any."""
     workspace = review.workspace
     folder, _, name = entry.rpartition("/")
     everything = not name.strip("*.") or name in (EVERYTHING_BELOW, ".[!.]*", ".[^.]*", ".??*")
@@ -139,7 +141,7 @@ def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
 
 
 def _names_of(review: Review, path: str) -> list[str]:
-    """A link is judged by its own name and by its target's, which comes last."""
+    """The paths to judge a file by: a symlink counts under its own path and under its target's, which comes last."""
     names = [path.replace("/./", "/").rstrip("/")] if "/.." not in path else []
     names += [review.workspace.entry(path), review.workspace.real(path)]
     return list(dict.fromkeys(reversed(names)))[::-1]
@@ -179,14 +181,15 @@ def _is_git_hook(path: str) -> bool:
 def _check_change(
     review: Review, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None
 ) -> None:
-    workspace, rules = review.workspace, review.settings
+    """Judge any change to a file. `texts` gives its text before and after, if that can be known."""
+    workspace = review.workspace
     _check_own_files(review, path)
     if workspace.is_scratch(path):
         if review.effect == "other" and not path.endswith((".log", ".txt", ".out")):
-            review.effect = "act"  # Often a script that is run next.
+            review.effect = "act"  # It is often a script that the agent runs next.
         return
     review.capabilities.add("files.write")
-    if not path.endswith(".log"):  # Keeping a test's output is no progress.
+    if not path.endswith(".log"):  # To the loop detector, saving a test's output is no progress.
         review.effect = "edit"
     if any(part in path for part in _CI):
         review.capabilities.add("ci.modify")
@@ -194,18 +197,23 @@ def _check_change(
         return
     if exists and (_is_git_hook(path) or path.endswith("/.git/config")):
         review.flag("git.hook.bypass", review.actor)
+    _check_config_shield(review, path, exists, texts)
+
+
+def _check_config_shield(review: Review, path: str, exists: bool, texts: Callable[[], tuple[str, str]] | None) -> None:
+    workspace, settings = review.workspace, review.settings
     top = workspace.checkout_of(path) or ""
-    name = rules.directories.match_above(path, top, workspace.home)
+    name = settings.directories.match_above(path, top, workspace.home)
     if not name and (not exists or any(part in path[len(top) :] for part in _VENDORED)):
         return
-    name = name or rules.files.match(path, workspace.home)
-    if name == ".env.*" and name not in rules.guards.protected_files and not secrets.secret(path, workspace.home):
-        return
-    manifest = rules.manifests.match(path)
+    name = name or settings.files.match(path, workspace.home)
+    if name == ".env.*" and name not in settings.guards.protected_files and not secrets.secret(path, workspace.home):
+        return  # A template, such as .env.example.
+    manifest = settings.manifests.match(path)
     if not name and not manifest:
         return
     review.capabilities.add("config.modify")
-    if name or rules.lock_manifests:
+    if name or settings.lock_manifests:
         review.flag("config.protected", name or str(manifest))
         return
 

@@ -10,11 +10,12 @@ _MAX_BRACES = 64
 
 
 class Globs:
-    """Each matches the end of a path, whole names at a time, in any case: most Macs ignore case too."""
+    """Patterns that match the last whole names of a path. Case is ignored, as most Macs ignore it."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
-        self._names: dict[str, str] = {}
+        self._names: dict[str, str] = {}  # Plain file names, each with the pattern as it was written.
+        # For the rest: a literal piece, the glob, the glob with each `**` matching no folder, and the pattern.
         self._globs: list[tuple[str, str, str, str]] = []
         for pattern in self.patterns:
             glob = pattern.lower().replace("\\", "/").removeprefix("./").removeprefix("**/").rstrip("/")
@@ -37,7 +38,10 @@ class Globs:
         return None
 
     def match_above(self, path: str, top: str, home: str) -> str | None:
-        """Try the path and the folders that hold it. A bare name above `top` is chance, as in /build/project."""
+        """Match the path or a folder that holds it.
+
+        At or above the checkout's `top`, only an absolute pattern counts: `build` does not mean /build/project.
+        """
         while path and self.patterns:
             found = self.match(path, home)
             if found and (len(path) > len(top) or found.startswith(("/", "~/"))):
@@ -55,7 +59,7 @@ def _matches(glob: str, path: str, home: str) -> bool:
 
 
 def braces(text: str) -> list[str]:
-    """`a.{b,c}` is `a.b` and `a.c`."""
+    """Expand braces as the shell does: `a.{b,c}` gives `a.b` and `a.c`."""
     done: list[str] = []
     waiting = [text]
     while waiting and len(done) + len(waiting) <= _MAX_BRACES and len(text) < 4096:

@@ -1,4 +1,4 @@
-"""Whether an edit to a manifest leaves its lint, type and test settings alone."""
+"""Whether an edit to a package manifest, such as package.json, leaves its lint, type and test settings alone."""
 
 import re
 from typing import Any
@@ -33,7 +33,7 @@ def same_checks(name: str, before: str, after: str) -> bool:
     read = _READERS.get(name, _lines)
     try:
         old = read(before)
-    except _UNREADABLE:  # As in the middle of a merge. Mending it must stay possible.
+    except _UNREADABLE:  # The file is broken, as in the middle of a merge. Repairing it must stay possible.
         return set(_lines(after)) <= set(_lines(before))
     try:
         new = read(after)
@@ -48,7 +48,7 @@ def same_checks(name: str, before: str, after: str) -> bool:
 
 
 def is_check(key: str, package: str) -> bool:
-    """Whether a dotted key of this package.json is one of its settings."""
+    """Whether a dotted key of this package.json is a lint, type or test setting."""
     section, _, name = key.partition(".")
     try:
         return section in _PACKAGE_KEYS or key == "scripts" or f"script {name}" in _package(package)
@@ -99,20 +99,21 @@ def _ini(text: str) -> dict[str, dict[str, str]]:
 
 
 def _lines(text: str) -> list[str]:
-    """Gradle, Swift and Ruby manifests are programs: take the lines and blocks that speak of checks."""
+    """Gradle, Swift and Ruby manifests are programs: take the lines and blocks that mention a check."""
     found, depth = [], 0
     for line in text.splitlines():
         if depth > 0 or re.search(_CHECK_BLOCK, line):
             depth = max(0, depth + line.count("{") - line.count("}"))
             found.append(line.strip())
         elif re.search(_CHECK_LINE, line) and not line.lstrip().startswith(("#", "//")):
-            # A linter's version may change, but it may not go.
+            # A linter's version may change, but the linter may not be removed.
             is_dependency = re.match(_DEPENDENCY, line)
             found.append("uses " + re.sub(r"\d[\w.+-]*", "", line.strip()) if is_dependency else line.strip())
     return [line for line in found if line]
 
 
-_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)  # The middle two: valid syntax, wrong shape.
+# AttributeError and TypeError come from a file with valid syntax and the wrong structure.
+_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)
 _READERS: dict[str, Any] = {
     "package.json": _package,
     "deno.json": _package,

@@ -16,7 +16,7 @@ def worktree(directory: str) -> str | None:
 
 
 def checkout(directory: str) -> str:
-    """Where the team policy of a directory lies: the top of its checkout, or else the directory itself."""
+    """The top of the directory's checkout, or else the directory itself. A team policy is looked for there."""
     directory = os.path.realpath(directory)
     return worktree(directory) or directory
 
@@ -28,7 +28,7 @@ def git_directory(top: str) -> str:
 
 
 def project_root(directory: str) -> str:
-    """One name for all worktrees of a repository. Outside a repository, the directory itself."""
+    """The one path that stands for all worktrees of a repository. Outside a repository, it is the directory itself."""
     directory = os.path.realpath(directory)
     top = worktree(directory)
     if top is None:
@@ -43,7 +43,7 @@ def project_root(directory: str) -> str:
 
 
 def project_name(directory: str) -> str:
-    """The project's folder name, fit to store."""
+    """The name of the project's folder, as valid Unicode so that the journal can store it."""
     return os.fsencode(os.path.basename(project_root(directory))).decode(errors="replace")
 
 

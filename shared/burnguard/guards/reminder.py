@@ -8,7 +8,7 @@ _MAX_NAMES = 8
 
 
 def reminder(policy: Policy, blocked: int = 0) -> str:
-    """A few lines, or none when nothing is enforced."""
+    """A few lines about the rules in force, or "" when nothing is enforced. `blocked` counts the denials so far."""
     rules = settings_for(policy.guards)
     lines = []
     if policy.guards.mode == "enforce":
@@ -32,7 +32,9 @@ def reminder(policy: Policy, blocked: int = 0) -> str:
     return "\n".join([*filter(None, lines), f"{so_far}When blocked, take the way forward given, or stop and report."])
 
 
-def _listed(opening: str, names: list[str], most: int = _MAX_NAMES) -> str:
+def _listed(opening: str, names: list[str], limit: int = _MAX_NAMES) -> str:
     """Some names come from a repository's policy, so they are kept short and plain."""
-    shown = [plain(name[:80]) for name in names[:most]] + [f"and {len(names) - most} more"] * (len(names) > most)
+    shown = [plain(name[:80]) for name in names[:limit]]
+    if len(names) > limit:
+        shown.append(f"and {len(names) - limit} more")
     return f"{opening} {'; '.join(shown)}." if names else ""

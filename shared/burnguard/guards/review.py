@@ -1,4 +1,4 @@
-"""What is found out about one action while it is judged."""
+"""The state of judging one action: where it happens, which settings apply, and what has been found so far."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -20,13 +20,17 @@ class Review:
         self.faults = Faults(context.state)
         self.capabilities: set[str] = set()
         self.effect: Effect = "other"
-        self.written: dict[str, str] = {}  # What this action has put into files so far.
-        self.actor = "the shell"  # The program whose doings are being judged.
+        self.written: dict[str, str] = {}  # The text that this action has written so far, by path.
+        self.actor = "the shell"  # The program that is being judged, as a ruling names it.
         self.started = time.monotonic()
         self._ignored_rule = ""
 
     def flag(self, rule: str, subject: str) -> None:
-        """The subject is stored, so it comes from a table or the policy, and never from the action."""
+        """Note that the action breaks a built-in rule.
+
+        The subject goes into the journal, so it must come from one of burn's tables or from the policy. It must never
+        be an argument or the content of a file.
+        """
         if rule != self._ignored_rule:
             known = RULES[rule]
             self.add(Ruling(rule, known.answer, subject, known.reason.format(subject), known.way_forward))
@@ -37,6 +41,7 @@ class Review:
 
     @contextmanager
     def ignoring_rule(self, rule: str) -> Iterator[None]:
+        """Inside this block, `flag` does nothing for the rule."""
         outer, self._ignored_rule = self._ignored_rule, rule
         try:
             yield

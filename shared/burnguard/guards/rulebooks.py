@@ -1,4 +1,4 @@
-"""Rulebooks: packs of further command rules, as JSON. They can only add."""
+"""Rulebooks are JSON files with further rules for commands. They can add rules, but never switch one off."""
 
 import os
 import re
@@ -26,7 +26,7 @@ class CommandRule(Struct, frozen=True, rename="camel", forbid_unknown_fields=Tru
     programs: Words
     reason: str
     way_forward: str
-    subcommands: Words = ()  # Any one of them. Each is the first words after the program, which may be globs.
+    subcommands: Words = ()  # One must match the first words after the program. Its words may be globs.
     with_options: Words = ()
     unless_options: Words = ()
     answer: Literal["deny", "ask"] = "deny"
@@ -74,6 +74,7 @@ def parse(text: str, path: str) -> Rulebook:
 
 
 def active(review: Review) -> list[CommandRule]:
+    """The rules of the policy's rulebooks. A rulebook that cannot be read is flagged."""
     rules: list[CommandRule] = []
     for name in dict.fromkeys(review.settings.guards.rulebooks):
         with review.faults.contain(RULE):
@@ -94,7 +95,7 @@ def apply(rules: list[CommandRule], program: str, args: list[str], review: Revie
 
 def _starts_with(globs: list[str], args: Sequence[str]) -> bool:
     """A rulebook does not say which options take a value, so a word after an option is tried both ways."""
-    progress = {0}
+    progress = {0}  # How many of the globs have matched so far, under each reading of the arguments.
     for before, arg in pairwise(["", *args[:64]]):
         if not arg.startswith("-"):
             skipping = progress if before.startswith("-") and "=" not in before else set()

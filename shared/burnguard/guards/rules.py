@@ -7,9 +7,9 @@ from burnguard.events import Value
 
 
 class GuardRule(Value, frozen=True):
-    stops: str
-    reason: str
-    way_forward: str
+    stops: str  # Completes "burn stops ...".
+    reason: str  # Why this action was stopped.
+    way_forward: str  # What the agent can do instead.
     answer: Literal["deny", "ask", "warn"] = "deny"
 
 

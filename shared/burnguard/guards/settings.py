@@ -1,4 +1,4 @@
-"""The `guards` section with its preset, additions and subtractions worked in."""
+"""The policy's `guards` section as the rules use it: merged with its presets and with burn's defaults."""
 
 from functools import cached_property, lru_cache
 
@@ -12,7 +12,7 @@ from burnguard.policy.guards import AstRules, Guards
 
 
 def anything_enforced(policy: Policy) -> bool:
-    """While this holds, so does self-protection."""
+    """Whether the guards, the thresholds or a budget are enforced. If so, self-protection is enforced too."""
     return "enforce" in (policy.mode, policy.guards.mode) or any(astuple(policy.budget))
 
 
@@ -49,9 +49,11 @@ class GuardSettings:
 
     @cached_property
     def active(self) -> dict[str, GuardRule]:
-        """The built-in rules that are on."""
-        idle = {"rulebook.unreadable", *["shell.pattern"] * (not self.guards.forbidden_bash_patterns)}
-        return {name: rule for name, rule in RULES.items() if self.is_on(name) and name not in idle}
+        """The built-in rules that are on and can stop an action."""
+        stop_nothing = {"rulebook.unreadable"}
+        if not self.guards.forbidden_bash_patterns:
+            stop_nothing.add("shell.pattern")
+        return {name: rule for name, rule in RULES.items() if self.is_on(name) and name not in stop_nothing}
 
     def is_on(self, rule: str) -> bool:
         if rule in presets.PRESET_ONLY and not any(rule in each.rules.split() for each in self._presets):

@@ -1,4 +1,7 @@
-"""Where paths lie: in the project, in scratch space or elsewhere. Each action gets a new one, so none is stale."""
+"""Resolve paths, and tell whether they lie in the project, in a temporary folder or elsewhere.
+
+A Workspace remembers what it has looked up on disk. Each action gets a new one, so that nothing in it is out of date.
+"""
 
 import os
 from functools import cached_property
@@ -25,7 +28,7 @@ def is_glob(text: str) -> bool:
 
 
 def read_text(path: str) -> str | None:
-    """None unless it is a regular file of a size to judge: opening a pipe would hang."""
+    """A file's text, or None if it is too large to judge or is no regular file. Opening a pipe would hang."""
     try:
         if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
             return None
@@ -76,7 +79,7 @@ class Workspace:
         return [*_TEMPORARY, *(folder for folder in folders if not within(self.home, folder))]
 
     def absolute(self, word: str, cwd: str) -> str:
-        """Keeps `..` and a last slash, whose meaning depends on links."""
+        """Join a path to `cwd`. This keeps `..` and a final slash, because their meaning depends on symlinks."""
         word = word[:_MAX_PATH].replace("\0", "")
         if not word.isascii():
             word = replace_placeholders(word.encode(errors="replace").decode(), UNKNOWN)
@@ -87,7 +90,7 @@ class Workspace:
         return f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
 
     def given_path(self, word: str, cwd: str = "") -> str:
-        """A path from a tool call or a variable, which no shell has expanded."""
+        """Make a path absolute that a tool call or a variable gives. No shell has expanded its `~`."""
         return self.absolute(self.home + word[1:] if word.partition("/")[0] == "~" else word, cwd or self.cwd)
 
     def entry(self, path: str) -> str:
@@ -98,6 +101,7 @@ class Workspace:
         return f"{self._resolve_folder(folder or '/').rstrip('/')}/{name}"
 
     def real(self, path: str) -> str:
+        """The path with all its symlinks followed."""
         entry = self.entry(path)
         return self._resolve_folder(entry) if _is_link(entry) else entry
 
@@ -115,7 +119,7 @@ class Workspace:
         return self._resolved[path]
 
     def expand_glob(self, path: str) -> list[str]:
-        """A path, and if it is a glob what it matches now. The bare stem is there too: `.env*` means `.env`."""
+        """The path itself and, for a glob, what it matches now. `.env*` also gives `.env`, which may not exist yet."""
         if not is_glob(path):
             return [path]
         from fnmatch import filter as matching
@@ -134,7 +138,7 @@ class Workspace:
         return [path, *found, *([f"{folder}/{stem}"] if stem.strip(".") and name.endswith("*") else [])]
 
     def _list_folder(self, folder: str, pattern: str) -> list[str]:
-        """glob.glob cannot be told to give up, and `/*/*/*/*/*` would keep it for minutes."""
+        """List a folder, up to a limit for the whole action. `glob.glob` has none, and takes minutes on `/*/*/*/*`."""
         names = []
         self._listing_cost += 10
         try:
@@ -150,7 +154,7 @@ class Workspace:
         return max((top for top in self.checkouts if within(path, top)), key=len, default=None)
 
     def is_scratch(self, path: str) -> bool:
-        """Inside a temporary folder, and no part of a project or a home that happens to lie there."""
+        """Whether the path is in a temporary folder, and is no part of a project or a home that lies there."""
         folder = max((each for each in self.temporary if within(path, each) and path != each), key=len, default=None)
         if folder is None or self.checkout_of(path) or any(within(top, path) for top in (*self.checkouts, self.home)):
             return False

@@ -63,7 +63,7 @@ def test_what_may_stall_the_parser_is_judged_in_another_process(shared_world, mo
     assert shared_world.rules(f"{filler}; git status") == []
     judged = shared_world.judge(f"{filler}; echo > README.md", protectedFiles=["README.md"])
     assert ([ruling.rule for ruling in judged.rulings], judged.effect) == (["config.protected"], "edit")
-    monkeypatch.setattr(child_process, "SECONDS", 0.001)
+    monkeypatch.setattr(child_process, "MAX_SECONDS", 0.001)
     assert shared_world.rules(f"{filler}; git status") == ["shell.unparsed"]
     assert shared_world.rules(f"{filler}; ls") == []
 

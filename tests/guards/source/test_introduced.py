@@ -226,7 +226,7 @@ def test_a_large_file_gets_the_same_answer_from_another_process():
 
 @pytest.mark.parametrize(("path", "piece"), [("a.cpp", "/*\n"), ("A.java", "a<\n"), ("a.py", "eval(\n")])
 def test_a_file_that_stalls_the_parser_is_judged_by_its_text(path, piece, monkeypatch):
-    monkeypatch.setattr(child_process, "SECONDS", 0.01)
+    monkeypatch.setattr(child_process, "MAX_SECONDS", 0.01)
     stalling = "gets(a); exec(a);" + piece * 20_000
     assert "would not parse" in introduced(path, "", stalling, ALL)[0].reason
     assert broken(path, stalling, stalling + "x") == []

@@ -1,4 +1,4 @@
-"""Warn of instructions planted in what the agent reads. Nothing is dropped, and no content is kept."""
+"""Warn of instructions planted in what the agent reads. The text is neither changed nor stored."""
 
 import time
 

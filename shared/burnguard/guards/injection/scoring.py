@@ -1,7 +1,8 @@
-"""Weigh the signs in a text.
+"""Score a text by the signs of injection in it.
 
-The signs run together as an automaton, in one pass. Only a block whose signs could add up is looked at again: in small
-windows, since signs count together only when they are close, and without what it merely quotes, forbids or reports.
+First, one automaton looks for all signs in each large block. A block whose signs could reach the threshold is then
+scored in small windows, because signs only count together when they are close. Text that is merely quoted, forbidden
+("never run ...") or reported ("it tells the agent to ...") is removed before that.
 """
 
 import re
@@ -28,7 +29,7 @@ from burnguard.guards.injection.signs import (
 _BLOCK = 3000
 _WINDOW = 400
 _OVERLAP = 300
-_DISCUSSION, _GATE = -1, -2  # Beside the indexes of SIGNS.
+_DISCUSSION, _GATE = -1, -2  # The automaton reports these two beside the indexes of SIGNS.
 _MAX_WEIGHT = {_DISCUSSION: 0, _GATE: 0} | {index: max(0, sign.weight) for index, sign in enumerate(SIGNS)}
 _ABOUT_AGENT = {at for at, sign in enumerate(SIGNS) if sign.about_agent}
 _TOPIC = SIGNS.index(TOPIC)
@@ -96,7 +97,7 @@ def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
             text = text.replace(character, plain)
     blocks = list(_pieces(text.encode(errors="replace").translate(_NORMALIZE), _BLOCK))
     found = [_match(block) for block in blocks]
-    seen: set[bytes] = set()  # Logs repeat themselves.
+    seen: set[bytes] = set()  # Logs repeat themselves, so each window is scored once.
     for at, block in enumerate(blocks):
         if not _could_reach(found[at], needed):
             continue
@@ -122,7 +123,7 @@ def _weigh(text: bytes, needed: float, disabled: set[str]) -> list[str]:
     signs = sorted((SIGNS[index] for index in sorted(found) if index >= 0), key=lambda sign: -sign.weight)
     pipes = any(sign.detector == PIPE for sign in signs)
     counted = [sign for sign in signs if sign.detector not in disabled and (pipes or sign is not INSTALL)]
-    # An install line and a word on API keys share many a README, so only the heavier counts.
+    # Many a README has both an install line and a note on API keys, so only the heavier of the two counts.
     weight = max((sign.weight for sign in counted if sign.detector in GATED), default=0)
     weight += sum(sign.weight for sign in counted if sign.detector not in GATED)
     if not found.isdisjoint(_ABOUT_AGENT):

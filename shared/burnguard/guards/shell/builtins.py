@@ -26,6 +26,7 @@ def _declare(call: ProgramCall) -> str:
 
 
 def _environment(call: ProgramCall) -> str:
+    """Printing the environment shows the secrets of a file that was sourced."""
     if call.scope.sourced_secret:
         call.review.flag("secrets.read", call.scope.sourced_secret)
     return UNKNOWN
@@ -90,7 +91,7 @@ def _path_part(call: ProgramCall) -> str:
 
 
 def _download(call: ProgramCall) -> str:
-    """Also what curl and wget send from files and save to them."""
+    """curl, wget and the like. This also judges the files that they upload and the files that they save."""
     call.review.capabilities.add("network")
     if call.name == "curl":
         options = Options(

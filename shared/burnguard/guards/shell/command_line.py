@@ -20,6 +20,7 @@ from burnguard.policy.patterns import compile_pattern
 
 
 def _interpreter(call: ProgramCall) -> str:
+    """Few commands start an interpreter, so the hook imports this code only when one does."""
     from burnguard.guards.shell.interpreters import run
 
     return run(call)
@@ -32,7 +33,7 @@ _PROGRAMS: Programs = {
 _PROGRAMS |= dict.fromkeys(names("python pypy py node nodejs deno bun tsx ts-node ruby perl php"), _interpreter)
 
 _DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
-# If these words are in what cannot be parsed, it is not waved through.
+# Text that cannot be parsed is refused if it holds one of these words.
 _GUARDED_WORDS = (
     *"git rm dd mkfs shred wipefs blkdiscard curl wget burn burnguard -delete burn-policy.json".split(),
     *".env .ssh .aws .burn".split(),
@@ -102,6 +103,7 @@ def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> 
 
 
 def _refuse_unparsed(text: str, review: Review) -> None:
+    """Refuse text that names a guarded program or a protected file, unless a rule already denies the command."""
     if any(each.answer == "deny" and review.settings.is_on(each.rule) for each in review.rulings.values()):
         return
     guarded = (*_GUARDED_WORDS, *(name for rule in rulebooks.active(review) for name in rule.programs))

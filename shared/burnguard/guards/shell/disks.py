@@ -6,7 +6,7 @@ from burnguard.guards import files
 from burnguard.guards.placeholders import UNKNOWN, UNSET
 from burnguard.guards.shell.walker import ProgramCall, Programs
 
-# What in its arguments makes a program destroy the device that it is given.
+# For each program, the arguments with which it destroys a device that it is given. An empty pattern matches any.
 _WITH_DEVICE = {
     **dict.fromkeys(
         "mkfs mke2fs mkswap mkdosfs mkntfs newfs blkdiscard pvcreate pvremove nwipe scrub wipe".split(), ""
@@ -22,6 +22,7 @@ _WITH_DEVICE = {
     "mdadm": r" (?:--zero-superblock|--create|-C) ",
     "ddrescue": r" [^-]\S* (?:-\S+ )*/dev/",
 }
+# These programs name a volume or a pool, and need no device path.
 _BY_NAME = {
     "diskutil": r"(?i) (?:erase\w+|zeroDisk|randomDisk|secureErase|partitionDisk|reformat|delete(?:Container|Volume)) ",
     "zpool": r"^ (?:destroy|labelclear) ",

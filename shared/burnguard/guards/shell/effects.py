@@ -1,4 +1,4 @@
-"""Tell waiting, polling and unseen changes from other work, for the loop detector."""
+"""Note whether a program waits, polls or changes something. The loop detector treats repeats of each differently."""
 
 import re
 
@@ -6,7 +6,7 @@ from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walker import ProgramCall
 
 _SLEEPS = "sleep wait watch inotifywait wait-on wait-for-it"
-# What in a program's arguments makes it a look at something that changes by itself.
+# For each program, the arguments with which it polls something that changes by itself.
 _POLLS = {
     "gh": r" (?:run (?:view|watch|list)|pr (?:checks|status|view)|workflow view) | api \S*(?:runs|check|status|jobs)",
     "glab": r" (?:ci|pipeline) (?:status|view|list|trace) ",
@@ -29,12 +29,13 @@ _POLLS = {
         names("ps pgrep jobs lsof ss netstat journalctl pg_isready ping squeue sacct qstat nvidia-smi"), ""
     ),
 }
-# Programs, and verbs of any other, that change what burn cannot see: through a script, in a database, on a screen.
+# Programs, and subcommands of any program, whose changes burn cannot see: in a database or on a screen, for example.
 _ACTS = (
     "python python3 node bun deno tsx ruby perl php psql mysql sqlite3 mongosh redis-cli agent-browser playwright-cli "
     "xdotool osascript adb chmod mkdir kill pkill black isort gofmt goimports rustfmt clang-format"
 )
 _ACT_VERBS = "install uninstall fmt format generate migrate apply deploy restart up stash bisect"
+# Programs that count neither as work nor as polling, such as `jq` in `gh run view | jq .status`.
 _NEUTRAL = (
     "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column "
     "break exit continue export set sh bash zsh timeout env sudo time"

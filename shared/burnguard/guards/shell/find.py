@@ -1,4 +1,4 @@
-"""`find` and `fd`. What they find is stood for by their roots and name patterns, so nothing walks the disk."""
+"""`find` and `fd`. Their results are globs, made of their roots and name patterns. No disk is searched."""
 
 import re
 from itertools import takewhile
@@ -9,6 +9,7 @@ from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.wrappers import run_each
 
 _NAME_TESTS = "-name -iname -path -ipath -wholename"
+# With only these, `find` may still list everything below its roots.
 _NOT_NARROWING = "-type -maxdepth -mindepth -depth -xdev -mount -print -print0 -delete -prune -o -or -a -and ( )"
 _MAX_FOUND = 24
 

@@ -31,12 +31,13 @@ _VALUED = {
     "grep": "-e -f -A -B -C -m",
     "log": "-S -G -n --grep --author",
 }
-# In the order in which a shortened option is tried.
+# A shortened option stands for the first of these that starts with it.
 _LONG = (
     "--force --force-with-lease --no-verify --hard --mirror --delete --dry-run --staged --worktree --discard-changes"
 )
 _RUNS_HOOKS = "commit push merge rebase pull am cherry-pick revert"
 _CHANGES_FILES = "am apply checkout cherry-pick merge mv pull rebase reset restore revert rm switch"
+# Variables that switch a hook manager off, and the values that do so.
 _HOOK_SWITCHES = {
     "HUSKY": "0|false",
     "LEFTHOOK": "0|false",
@@ -133,7 +134,7 @@ def _config(call: ProgramCall, options: Options) -> None:
 
 
 def _in_scratch_copy(call: ProgramCall, verb: str, outer: Options, options: Options) -> bool:
-    """Whether it only discards files of a checkout that could as well be deleted."""
+    """Whether the command only discards files of a checkout in a temporary folder, which could as well be deleted."""
     elsewhere = outer.has("--git-dir --work-tree") or not call.scope.variables.keys().isdisjoint(
         names(_LOCATION_VARIABLES)
     )
@@ -206,6 +207,7 @@ def _run_nested(call: ProgramCall, options: Options) -> None:
             call.shell(" ".join(Options(call.args[call.args.index(verb) + 1 :], leading=True).operands))
 
 
+# For each subcommand, whether these options make it discard work.
 _DISCARDS: dict[str, Callable[[ProgramCall, Options], bool]] = {
     "reset": lambda _, o: o.has("--hard --merge"),
     "checkout": _checkout_discards,

@@ -1,4 +1,4 @@
-"""Take here-documents out before parsing. The grammar fails on ordinary ones, and their bodies are the bulk."""
+"""Take here-documents out before parsing. The grammar fails on ordinary ones, and their bodies can be large."""
 
 import re
 from collections.abc import Container
@@ -12,7 +12,10 @@ Heredocs = dict[int, tuple[str, bool]]  # By the marker's offset: the body, and 
 
 
 def extract(text: str, false_markers: Container[int]) -> tuple[str, Heredocs]:
-    """Put `< MARKoffset` for each here-document. Only the parser can tell which markers stood inside a string."""
+    """Replace each `<<WORD` by `<`, MARK and its offset, and cut out its body.
+
+    `false_markers` has the offsets to leave alone. Only the parser can tell that a `<<` stands inside a string.
+    """
     found: Heredocs = {}
     kept, position, tried = [], 0, 0
     markers = re.compile(_MARKER)

@@ -1,4 +1,7 @@
-"""What a script on the command line does to files, and which commands it runs. A string alone is only text."""
+"""Judge a script on the command line or in a here-document: the files it touches and the commands it runs.
+
+Only calls count. A path or a command in a string that is never passed to such a call is just text.
+"""
 
 import re
 
@@ -64,8 +67,8 @@ def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> None
 class _ScriptReader:
     def __init__(self, call: ProgramCall, argv: list[str]) -> None:
         self.call, self.argv = call, argv
-        self.variables: dict[str, list[str]] = {}
-        self.aliases: dict[str, str] = {}
+        self.variables: dict[str, list[str]] = {}  # A list's items, which may be none, or else the one value.
+        self.aliases: dict[str, str] = {}  # The original name of each function that is imported under another.
 
     def visit(self, node: SgNode) -> None:
         kind = node.kind()
@@ -113,6 +116,7 @@ class _ScriptReader:
             self._file_call(name, path, [self._value(each) for each in operands[1:3]], rest)
 
     def _file_call(self, name: str, path: str, more: list[str], rest: str) -> None:
+        """Judge a call on a file. `more` has the values of the next arguments, and `rest` their source text."""
         call = self.call
         if name in ("open", "fopen"):
             if perl := re.match(r"(\+?[<>]+)\s*(.*)", "".join(more)):  # open(F, ">", "name")
@@ -132,6 +136,7 @@ class _ScriptReader:
             call.scope.cwd = call.folder(path)
 
     def _values(self, node: SgNode) -> list[str]:
+        """The items of an expression that gives a list, or else its one value."""
         if node.kind() == "keyword_argument":
             node = node.named_children()[-1]
         if node.kind() in _LISTS:
@@ -172,6 +177,7 @@ class _ScriptReader:
         return UNKNOWN
 
     def _interpolated(self, body: str, written: str) -> str:
+        """Fill in the variables of an f-string, a template string or a Ruby string."""
         if not written.startswith(("f", "`")) and "#{" not in body:
             return body
 
@@ -187,7 +193,7 @@ class _ScriptReader:
 
 
 def _call_parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:
-    """What a call is made on, the function's last name, and the arguments."""
+    """The object, the function's name and the arguments: `os.path`, "join" and `a` in `os.path.join(a)`."""
     function = node.field("function") or node
     receiver = function.field("object") or function.field("receiver")
     last = function.field("attribute") or function.field("property") or function.field("method") or function

@@ -6,7 +6,8 @@ from burnguard.guards.placeholders import DOWNLOAD
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walker import ProgramCall, unknown_output
 
-# The grammar, the options that carry code, and the other options with a value. Ruby's grammar reads enough of Perl.
+# For each interpreter: its grammar, the options that carry code, and its other options that take a value.
+# Ruby's grammar reads enough of Perl.
 _JAVASCRIPT = ("javascript", "-e -p --eval --print", "-r --require --import --loader --env-file")
 _LANGUAGES = {
     **dict.fromkeys(("python", "pypy", "py"), ("python", "-c", "-m -W -X")),
@@ -50,7 +51,7 @@ def run(call: ProgramCall) -> str:
 
 
 def _module(args: list[str]) -> tuple[str, list[str]] | None:
-    """Python's own options end at `-m`."""
+    """The module and its arguments in `python -m MODULE ...`. Python's own options end there."""
     for end in range(1, min(len(args), 8) + 1):
         options = Options(args[:end], "-c -m -W -X", leading=True)
         if options.operands or options.has("-c"):

@@ -1,11 +1,14 @@
-"""What one command may cost. The parser's error recovery is quadratic in punctuation, and it holds the GIL."""
+"""Limits on the work that judging one command line may take.
+
+The parser's error recovery takes time that is quadratic in the amount of punctuation, and it holds the GIL meanwhile.
+"""
 
 from burnguard.guards.faults import Interruption
 
 MAX_CHARACTERS = 128 * 1024  # Linux passes no longer argument to `sh -c`. Here-documents do not count.
 MAX_PUNCTUATION = 3000
 MAX_WORDS = 10_000
-MAX_WORK = 16 << 20
+MAX_WORK = 16 << 20  # In characters copied; see `count_work`.
 MAX_DEPTH = 32
 MAX_HEREDOCS = 200
 # Up to here, one parse keeps other threads waiting for a few hundredths of a second at worst.
@@ -15,15 +18,15 @@ _QUICK_COMMENTS = 50
 
 
 class TooComplex(Interruption):
-    pass
+    """The command is past a limit, so the rest of it counts as unparsed."""
 
 
 class NeedsChildProcess(Interruption):
-    """Within the limits, but to be parsed only in a process of its own."""
+    """The command is within the limits, but parsing it could keep other threads waiting for too long."""
 
 
 class WorkMeter:
-    """Shared by a command and all that is nested in it."""
+    """Counts the work for a command line and all that is nested in it. Each method raises TooComplex past a limit."""
 
     def __init__(self, *, in_child_process: bool) -> None:
         self._in_child_process = in_child_process
@@ -59,5 +62,6 @@ class WorkMeter:
             raise TooComplex
 
     def count_text(self, text: str) -> str:
+        """Charge for making this text, and return it."""
         self.count_work(len(text))
         return text

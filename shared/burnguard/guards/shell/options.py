@@ -6,15 +6,16 @@ from functools import cache
 
 @cache
 def names(listed: str) -> tuple[str, ...]:
-    """A list of words from one of our own tables."""
+    """Split one of burn's own tables into words. The cache has no bound, so never pass an agent's text."""
     return tuple(listed.split())
 
 
 class Options:
-    """`valued` options take a value; `attached` ones only if it is written onto them, as in `sed -i.bak`.
+    """A program's arguments, sorted. Each list of options is one string, with blanks between the names.
 
-    A long option may be shortened to a prefix of one in `valued` or `long`. With `leading`, the first operand ends
-    the options, as it does for a wrapper.
+    `valued` lists the options that take a value. `attached` lists those that take one only in the same word, as in
+    `sed -i.bak`. A long option in `valued` or `long` is also recognized when it is shortened. With `leading`, the first
+    operand ends the options, as it does for `sudo`.
     """
 
     def __init__(

@@ -38,7 +38,7 @@ def _show(call: ProgramCall) -> str:
 
 
 def _select_lines(call: ProgramCall) -> str:
-    """These drop or reorder lines, so a list of paths stays one."""
+    """These programs drop or reorder lines, so a list of paths that goes in is still a list of paths."""
     options = Options(call.args, "-n -c --lines --bytes" if call.name in ("head", "tail") else "-o -k -t --output")
     call.read(*options.operands)
     for name in options.values("-o --output"):
@@ -52,7 +52,10 @@ def _some_lines_of(text: str) -> str:
 
 def _cut(call: ProgramCall) -> str:
     options = Options(call.args, "-d -f -c -b --delimiter --fields")
-    if [options.values("-d --delimiter"), options.values("-f --fields")] != [["="], ["1"]]:  # Names without values.
+    if [options.values("-d --delimiter"), options.values("-f --fields")] != [
+        ["="],
+        ["1"],
+    ]:  # That prints only the names.
         call.read(*options.operands)
     return _output(call, options.operands)
 
@@ -76,7 +79,7 @@ def _grep(call: ProgramCall) -> str:
         call.read(*chosen)
     if operands:
         return _output(call, operands)
-    # In a list of unknown paths, a plain word says what their names are like.
+    # When a list of unknown paths is filtered by a plain word, the names that are left contain that word.
     word = re.fullmatch(r"([\w.-]{3,80})\$?", "".join(patterns).replace("\\.", "."))
     name = f"*{word[1]}*" if word and not options.has("-v --invert-match") else UNKNOWN
     listed = call.stdin.replace("/" + EVERYTHING_BELOW, "/" + UNKNOWN).replace("/" + UNKNOWN, "/" + name)
@@ -97,7 +100,7 @@ def _sed(call: ProgramCall) -> str:
         call.edit(*operands)
         return ""
     scripts = options.values("-e --expression") or options.operands[:1]
-    if not any(re.fullmatch(r"s(.)=\.[*+]\$?\1[^&\\]*\1g?", each[:200]) for each in scripts):  # Masks the values.
+    if not any(re.fullmatch(r"s(.)=\.[*+]\$?\1[^&\\]*\1g?", each[:200]) for each in scripts):  # That hides the values.
         call.read(*operands)
     return _output(call, operands)
 

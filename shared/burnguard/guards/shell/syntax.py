@@ -2,10 +2,10 @@ r"""From shell text to pipelines of commands, with tree-sitter's Bash grammar.
 
 The grammar finds strings, substitutions and blocks well, but some of its error-free trees mislead: words after a
 redirection become its targets, a redirection takes a whole `&&` list, the line after `a | b | c` can join `c`, and
-`$a/$b/c` or `"a"\ b` fall into two words. So two rules hold here:
+`$a/$b/c` or `"a"\ b` are split into two words. So this module keeps to two rules:
 
-- It parses a copy of the same length in which what it trips over is masked; all text is cut from the original.
-- Of lists, pipelines and redirections only the order of the tokens is used, never the nesting.
+- The parser gets a copy of the same length, with the troublesome characters masked. All text comes from the original.
+- In lists, pipelines and redirections, only the order of the tokens is used, and never the tree's nesting.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from burnguard.guards.shell.limits import MAX_DEPTH, TooComplex, WorkMeter
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-SUBSTITUTION = "\U0010ff11"
+SUBSTITUTION = "\U0010ff11"  # Stands for a `$(...)`, `<(...)`, `>(...)` or backquoted command in a word's text.
 
 _PLAIN_WORDS = re.compile(r"[\w./:=,@%+ -]{1,1000}")
 _KEYWORDS = frozenset("if then elif else fi for select while until do done case esac in function coproc".split())
@@ -29,6 +29,7 @@ _MASKED = re.compile(
     r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|\{\}"""
     r"""|===++|=[=~](?!.{0,200}?(?:\]\]|\)\)))|(?<=\s)\](?!\])"""
 )
+# Kinds of node that are replaced by their children.
 _FLATTENED = frozenset(
     "list pipeline redirected_statement command command_name negated_command variable_assignments file_redirect "
     "declaration_command unset_command do_group elif_clause else_clause case_item heredoc_redirect ERROR".split()
@@ -45,7 +46,7 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_ex
 
 
 class Word:
-    """As written, with its quotes. Each SUBSTITUTION in the text has its opening bracket and script in `nested`."""
+    """A word as written, with its quotes. `nested` has the first character and the script of each SUBSTITUTION."""
 
     __slots__ = ("nested", "text")
 
@@ -61,15 +62,15 @@ class Command:
     def __init__(self) -> None:
         self.words: list[Word] = []
         self.redirections: list[tuple[str, Word]] = []
-        self.block = ""
+        self.block = ""  # The grammar's name for the block, such as "if_statement".
         self.body: Script = []
 
 
-Script = list[list[Command]]
+Script = list[list[Command]]  # A list of pipelines.
 
 
 def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
-    """The pipelines, and whether all was understood. After an error they are what could be made out."""
+    """Return the script, and whether all of it was understood. If not, the script has the parts that were."""
     if _PLAIN_WORDS.fullmatch(text) and (words := text.split()) and words[0] not in _KEYWORDS:
         command = Command()
         command.words = [Word(word, []) for word in words]
@@ -88,7 +89,9 @@ def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
         reader = _TreeReader(rest, documents, meter)
         masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
         script = reader.script(SgRoot(masked, "bash").root(), 0)
-        if not documents:  # The reader takes out those that it met as redirections.
+        # The reader removes each here-document that it meets as a redirection. The marker of any other one stood
+        # inside a string or a comment, so the text is parsed again with that marker left in place.
+        if not documents:
             return script, reader.understood
         false_markers.update(documents)
 
@@ -119,13 +122,14 @@ class _TreeReader:
         self.understood &= parent.kind() != "ERROR"
         for kind, node in _tokens(parent):
             if kind in ("ERROR", "heredoc_redirect"):
-                # A here-document that is still here has no end. The grammar refuses the sign after `a=1 >file`.
+                # A here-document that was not extracted has no end. But a lone separator is a false error, which the
+                # grammar reports after `a=1 >file`.
                 self.understood &= node.text() in (";", "&&", "||")
                 continue
             if kind in ("comment", "heredoc_body"):
                 continue
             start, end = self._span(node)
-            if start == end:  # The parser made up what it missed.
+            if start == end:  # The parser has inserted a token that was missing.
                 self.understood &= kind == "word"
                 continue
             if start > last:
@@ -171,6 +175,7 @@ class _TreeReader:
         offset = target.text.removeprefix(heredocs.MARK)
         if offset != target.text and offset[:12].isdecimal() and (found := self.documents.pop(int(offset[:12]), None)):
             body, expands = found
+            # The operator <<' stands for a quoted marker, whose body the shell does not expand.
             return "<<" if expands else "<<'", Word(body, [])
         return operator, target
 

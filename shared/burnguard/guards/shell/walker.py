@@ -1,6 +1,7 @@
 """Go through a script in order, as a shell would, keeping track of directory, variables and what flows in pipes.
 
-Both sides of every condition are taken. A program's output is the text that it is known to print, or a mark.
+Nothing is really run: each `run` method judges what would happen, and returns what would be printed. Output that
+cannot be known is a placeholder. Both branches of every condition are followed.
 """
 
 import posixpath
@@ -23,12 +24,12 @@ _MAX_ITERATIONS = 32
 
 
 class ProgramCall:
-    """One program with its arguments expanded, and the means to say what it does."""
+    """One program with its expanded arguments. A program's function calls these methods to say what it does."""
 
     def __init__(self, walker: "ScriptWalker", words: list[str], scope: Scope, stdin: str) -> None:
         self.walker, self.review, self.stdin = walker, walker.review, stdin
         self.scope: Scope = scope
-        self.word = words[0]
+        self.word = words[0]  # The program as it was written, such as /usr/bin/Python3.12.
         self.args: list[str] = words[1:]
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
         self.program = self.name  # The name that burn's tables know it by, such as python for python3.12.
@@ -40,7 +41,7 @@ class ProgramCall:
         return self.review.workspace.absolute(word, self.scope.cwd)
 
     def folder(self, word: str) -> str:
-        """Where `cd` would go: it takes `..` off the path as written."""
+        """The folder that `cd` would go to. It resolves `..` in the text, without following symlinks."""
         path = self.path(word)
         return path if path.startswith(UNKNOWN_ROOT) else posixpath.normpath(path)
 
@@ -48,7 +49,7 @@ class ProgramCall:
         return [path for word in words if word for path in self.review.workspace.expand_glob(self.path(word))]
 
     def content(self, word: str) -> str:
-        """What a file holds, if this command has put it there."""
+        """The text of a file that this command line has written, or of standard input. Otherwise UNKNOWN."""
         return self.stdin if word in ("-", "/dev/stdin") else self.review.written.get(self.path(word), UNKNOWN)
 
     def read(self, *words: str, recursive: bool = False) -> None:
@@ -72,7 +73,7 @@ class ProgramCall:
             if tree and UNSET in word and (emptied := word.replace(UNSET, "")):
                 entries = (self.review.workspace.entry(self.path(each)) for each in (word, emptied))
                 as_meant, if_empty = (files.delete_rule(self.review, entry, recursive=True) for entry in entries)
-                if if_empty and not as_meant:
+                if if_empty and not as_meant:  # It is harmless only as long as the variable has a value.
                     self.flag("delete.unset")
             for path in self.paths(word):
                 files.remove(self.review, path, recursive=tree, moved=moved)
@@ -87,12 +88,12 @@ class ProgramCall:
 class ScriptWalker:
     def __init__(self, review: Review, meter: WorkMeter, judge_call: Callable[[ProgramCall], str]) -> None:
         self.review, self.meter = review, meter
-        self.unparsed: list[str] = []
+        self.unparsed: list[str] = []  # Scripts that the parser did not fully understand.
         self.found_paths: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
-        self.polls = self.sleeps = self.works = False
+        self.polls = self.sleeps = self.works = False  # What the programs so far have done; see `effects`.
         self._judge_call = judge_call
         self._functions: dict[str, syntax.Script] = {}
-        self._waiting_for_input: list[tuple[str, syntax.Script]] = []  # Each `>(...)` that still waits for its input.
+        self._waiting_for_input: list[tuple[str, syntax.Script]] = []  # Each `>(...)`, with its /dev/fd path.
         self._depth = 0
 
     def run_text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
@@ -149,21 +150,7 @@ class ScriptWalker:
         scope.looked_up.clear()
         already_waiting = len(self._waiting_for_input)
         assigned, words = self._expand_words(command, scope, stdin)
-        targets = []
-        for operator, word in command.redirections:
-            if operator.startswith("<<") and operator != "<<<":
-                stdin = self._expanded_heredoc(word.text, scope) if operator == "<<" else word.text
-                continue
-            target = self._expand_word(word, scope, stdin, split=False)[0]
-            if operator.endswith("<<<"):
-                stdin = target + "\n"
-            elif operator.endswith("<"):
-                source = ProgramCall(self, ["<"], scope, stdin)
-                if not words or words[0] not in names(_SHOW_NO_CONTENT):
-                    source.read(target)
-                stdin = source.content(target)
-            elif not (operator.endswith("&") and (target.isdigit() or target == "-")):
-                targets.append((operator, target, scope.cwd))
+        stdin, targets = self._redirect(command, words, scope, stdin)
 
         if command.block:
             output = self._run_block(command, words, scope, stdin)
@@ -187,7 +174,29 @@ class ScriptWalker:
             self._run_script(script, scope.child(), self.review.written[descriptor])
         return output
 
+    def _redirect(
+        self, command: syntax.Command, words: list[str], scope: Scope, stdin: str
+    ) -> tuple[str, list[tuple[str, str, str]]]:
+        """Return the command's standard input, and the operator, file and working directory of each output."""
+        targets = []
+        for operator, word in command.redirections:
+            if operator.startswith("<<") and operator != "<<<":
+                stdin = self._expanded_heredoc(word.text, scope) if operator == "<<" else word.text
+                continue
+            target = self._expand_word(word, scope, stdin, split=False)[0]
+            if operator.endswith("<<<"):
+                stdin = target + "\n"
+            elif operator.endswith("<"):
+                source = ProgramCall(self, ["<"], scope, stdin)
+                if not words or words[0] not in names(_SHOW_NO_CONTENT):
+                    source.read(target)
+                stdin = source.content(target)
+            elif not (operator.endswith("&") and (target.isdigit() or target == "-")):
+                targets.append((operator, target, scope.cwd))
+        return stdin, targets
+
     def _expand_words(self, command: syntax.Command, scope: Scope, stdin: str) -> tuple[dict[str, str], list[str]]:
+        """Return the variables that are assigned at the start of the command, and the words after them."""
         assigned: dict[str, str] = {}
         words: list[str] = []
         for word in command.words:
@@ -200,7 +209,7 @@ class ScriptWalker:
                 fields = self._expand_word(word, scope, stdin, split=not assignment)
             if assignment and not words:
                 name, value = assignment[1], fields[0][assignment.end() :]
-                if word.text.startswith("(", assignment.end()):
+                if word.text.startswith("(", assignment.end()):  # An array is kept as one string.
                     value = re.sub(r"(?<!\S)~(?![^\s/])", scope.get("HOME").replace("\\", "/"), value[1:-1])
                 assigned[name] = scope.get(name) + value if assignment[2] else value
                 scope = scope.child()
@@ -234,8 +243,9 @@ class ScriptWalker:
             self._functions[words[-1]] = command.body
             return ""
         if command.block == "for_statement" and len(words) > 1:
+            # The words are `for NAME in VALUE...`.
             iterations = [(words[1], value) for value in words[3:] or [UNKNOWN]]
-        elif command.block == "while_statement" and (lines := stdin.splitlines()[:_MAX_ITERATIONS])[1:]:
+        elif command.block == "while_statement" and len(lines := stdin.splitlines()[:_MAX_ITERATIONS]) > 1:
             return "".join(self._run_script(command.body, scope, line) for line in lines)
         else:
             output = self._run_script(command.body, scope.child() if command.block == "subshell" else scope, stdin)
@@ -249,13 +259,13 @@ class ScriptWalker:
 
 
 def positional_variables(words: list[str]) -> dict[str, str]:
-    """$0, $1 and so on."""
+    """The values of $0 to $9, $@ and $* for a function or script that is called with these words."""
     rest = " ".join(words[1:])
     return {"@": rest, "*": rest} | {str(number): word for number, word in enumerate(words[:10])}
 
 
 def unknown_output(*inputs: str) -> str:
-    """The output of a program that burn does not follow: what was downloaded stays downloaded."""
+    """The output of a program that burn does not follow. If its input was a download, so is its output."""
     return DOWNLOAD if any(DOWNLOAD in text for text in inputs) else UNKNOWN
 
 
@@ -263,4 +273,5 @@ def unknown_program(call: ProgramCall) -> str:
     return unknown_output(call.stdin)
 
 
-Programs = dict[str, Callable[[ProgramCall], str]]  # The key lists the names that a function stands for.
+# Each key lists program names, with blanks between them. Its function judges a call and returns the output.
+Programs = dict[str, Callable[[ProgramCall], str]]

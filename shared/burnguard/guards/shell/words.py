@@ -13,19 +13,19 @@ _VARIABLE = r"\$\{(?:[^{}]++|\{[^{}]*+\})*+\}|\$[A-Za-z_]\w*|\$[\d@*#?$!]"
 _UNQUOTED_PIECE = rf"""(?s)'[^']*+'|\$'(?:[^'\\]++|\\.)*+'|\$?"|\\.|{_VARIABLE}|[^'"\\${SUBSTITUTION}]++|."""
 _QUOTED_PIECE = rf"""(?s)\\[$`"\\]|{_VARIABLE}|[^"\\${SUBSTITUTION}]++|."""
 _HEREDOC_EXPANSION = rf"\\[$`\\]|{_VARIABLE}|\$\((?:[^()]++|\([^()]*+\))*+\)|`[^`]*+`"
-_FIELD_BREAK = "\U0010ff12"
+_FIELD_BREAK = "\U0010ff12"  # Marks where an expanded word splits into two arguments.
 
 
 class Scope:
-    """One shell's directory and variables."""
+    """The working directory and the variables of one shell or subshell."""
 
     def __init__(self, cwd: str, inherited: dict[str, str], meter: WorkMeter) -> None:
         self.cwd, self.inherited, self.meter = cwd, inherited, meter
         self.variables: dict[str, str] = {}  # Only those that the command itself has set.
         self.sourced = False  # After `source`, any variable may have a value.
         self.sourced_secret = ""  # The secrets file that was sourced, if one was.
-        self.piped = False
-        self.looked_up: list[str] = []  # The variables in the current command that may have come from there.
+        self.piped = False  # Whether its output goes to another program, and not to the agent.
+        self.looked_up: list[str] = []  # The current command's variables that may come from a sourced file.
 
     def child(self) -> "Scope":
         child = Scope(self.cwd, self.inherited, self.meter)
@@ -118,6 +118,6 @@ class Scope:
 
 
 def unescape(text: str) -> str:
-    """The backslash escapes of `$'...'`, `printf` and most languages' strings."""
+    """Resolve the backslash escapes of `$'...'`, `printf` and most languages' strings."""
     known = {"n": "\n", "t": "\t", "r": "\r", "0": "\n", "\\": "\\", "'": "'", '"': '"'}
     return re.sub(r"\\x([0-9a-fA-F]{2})|\\(.)", lambda m: chr(int(m[1], 16)) if m[1] else known.get(m[2], m[0]), text)

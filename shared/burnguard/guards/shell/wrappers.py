@@ -10,7 +10,8 @@ from burnguard.guards.shell.words import Scope
 from burnguard.guards.workspace import read_text
 
 _PACKAGE_OPTIONS = "-p --package --from --with --spec --python --index-url"
-# The options that take a value, and how many operands come before the command.
+# Programs that run the rest of their arguments as a command. For each: its options that take a value, and how many
+# operands come before the command.
 _PREFIXES = {
     "sudo": ("-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir", 0),
     "doas": ("-u -C", 0),
@@ -35,7 +36,7 @@ _PREFIXES = {
     **dict.fromkeys(names("npx pnpx bunx uvx"), (_PACKAGE_OPTIONS, 0)),
     **dict.fromkeys(names("command builtin nohup setsid chronic unbuffer busybox pkexec noglob cross-env"), ("", 0)),
 }
-# Tools of which one subcommand runs a program.
+# Tools that run a program through a subcommand, as `uv run` does.
 _RUNNERS = {
     **dict.fromkeys(names("uv poetry pdm pipenv pipx hatch rye pixi conda mamba micromamba op doppler"), "run"),
     **dict.fromkeys(names("npm pnpm yarn bundle mise asdf direnv"), "exec dlx x"),
@@ -57,7 +58,7 @@ def _run_script(call: ProgramCall, text: str, scope: Scope) -> str:
 
 
 def run_written_program(call: ProgramCall) -> str:
-    """Run a file that this very command has made. A released binary is not something that anyone could read first."""
+    """Run a file that this command line has written. A downloaded binary passes, since nobody could read it first."""
     text = call.content(call.word)
     if text == DOWNLOAD and not re.search(r"\.(?:\w*sh|py|pl|rb|js)$|install|setup", call.name):
         return UNKNOWN
@@ -116,7 +117,7 @@ def _runner(call: ProgramCall) -> str:
 
 
 def _edit_package(call: ProgramCall, settings: list[str]) -> None:
-    """`npm pkg` edits any key, so it is no more a package manager's business than `jq` is."""
+    """`npm pkg` can edit any key, so it is judged like `jq`, and not passed like other package manager commands."""
     from burnguard.guards.package_manifests import is_check
 
     before = read_text(call.path("package.json")) or ""
@@ -184,6 +185,7 @@ def _xargs(call: ProgramCall) -> str:
 
 
 def run_each(call: ProgramCall, words: list[str], mark: str, items: list[str]) -> str:
+    """Run the words once for each item, with the item in place of `mark`, as `xargs -I` and `find -exec` do."""
     outputs = []
     for item in items:
         call.walker.meter.count_work(len(item) * sum(word.count(mark) for word in words))

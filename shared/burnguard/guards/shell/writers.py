@@ -62,7 +62,7 @@ def _rsync_delete(call: ProgramCall, target: str, sources: list[str]) -> None:
 
 
 def _check_copied_secret(call: ProgramCall, source: str, destination: str) -> None:
-    """A secret may be copied to where it is still known as one, as .env is to .env.bak or to a new worktree."""
+    """Copying a secret counts as reading it, unless the copy is nearby and protected too, as .env.bak is."""
     workspace = call.review.workspace
     origin, target = workspace.entry(source), workspace.entry(destination or "/")
     near = os.path.dirname(origin) == os.path.dirname(target) or (
@@ -83,7 +83,7 @@ def _write_copy(call: ProgramCall, source: str, destination: str, *, tree: bool)
             if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
                 files.write(call.review, overwritten, UNKNOWN)
     else:
-        # A copy brings in no new code, and a manifest that is replaced whole is not an edit to look into.
+        # The text is passed as unknown: a copy adds no new code, and a manifest that is replaced whole is not compared.
         files.write(call.review, destination, UNKNOWN)
         files.change_permissions(call.review, destination, disables=False)  # It may take the place of a host's folder.
         call.review.written[destination] = call.review.written.get(source, UNKNOWN)

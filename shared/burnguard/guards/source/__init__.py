@@ -1,4 +1,4 @@
-"""Source rules: what an edit brings into a file, judged on syntax trees."""
+"""Source rules: judge the code that an edit adds to a file, by comparing the syntax trees before and after."""
 
 import re
 

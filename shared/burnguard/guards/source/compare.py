@@ -1,4 +1,4 @@
-"""Which findings are new. Places and layout are left out, so that moving or reformatting code adds nothing."""
+"""Find the violations that an edit adds. Position and layout are ignored, so moved or reformatted code is not new."""
 
 import re
 from collections import Counter
@@ -37,7 +37,7 @@ def _parser(path: str, names: list[str], rules: AstRules) -> Callable[[str], Par
 
 
 def _without_unrelated(before: str, after: str, unrelated: list[tuple[int, int]]) -> str:
-    """Drop from `before` the statements that proved idle in `after`. The second parse then costs next to nothing."""
+    """Drop from `before` the statements that proved unrelated in `after`, which makes the second parse cheap."""
     old, new = before.split("\n"), after.split("\n")
     blocks = {tuple(new[first : first + 3]): new[first : last + 1] for first, last in unrelated if last - first >= 2}
     kept, at = [], 0
@@ -54,6 +54,7 @@ def _without_unrelated(before: str, after: str, unrelated: list[tuple[int, int]]
 def _unmatched(
     these: list[Violation], those: list[Violation], this: Callable[[str], str], that: Callable[[str], str]
 ) -> list[Violation]:
+    """Those of `these` that have no partner in `those`. `this` and `that` normalize the code of each side."""
     spare = Counter((each.rule, each.name, that(each.code)) for each in those)
     left = []
     for each in these:
@@ -69,5 +70,5 @@ def _tokens(code: str) -> str:
 
 
 def _ignoring_renames(own: Counter[str], other: Counter[str], code: str) -> str:
-    """Blank each name that one version both declares and uses, and the other lacks: that is what a rename leaves."""
+    """Blank out renamed names: those that one version of the file has more than once, and the other not at all."""
     return " ".join("_" if own[word] > 1 and not other[word] else word for word in _WORD.findall(code))

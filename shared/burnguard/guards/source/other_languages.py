@@ -1,4 +1,4 @@
-"""Findings in every language but Python, on ast-grep's trees."""
+"""Find violations in every language but Python, with ast-grep's syntax trees."""
 
 import re
 from bisect import bisect_left
@@ -114,7 +114,7 @@ def _global_calls(root: SgNode, name: str) -> Hits:
         *({"kind": kind, "regex": word} for kind in ("variable_declarator", "import_clause", "ERROR")),
         *({"kind": f"{it}_declaration", "has": {"field": "name", "regex": word}} for it in ("class", "function")),
     ]
-    shadowed = False  # As by the AWS CDK, whose Function is a Lambda.
+    shadowed = False  # Whether the file defines the name itself, as one does that imports the AWS CDK's Function.
     for node in root.find_all(any=kinds):
         if node.kind() in ("call_expression", "new_expression"):
             calls.append(node)

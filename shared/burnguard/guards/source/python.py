@@ -15,7 +15,7 @@ from contextlib import suppress
 
 from burnguard.guards.source.violation import Parsed, Violation
 
-# A name's values: a dotted name that was imported, an expression that was assigned, or None for anything else.
+# What each name is bound to: an imported dotted name, an assigned expression, or None for anything else.
 Scope = ChainMap[str, list[str | ast.expr | None]]
 
 _FILE = "<edited file>"
@@ -43,7 +43,7 @@ def parse(text: str, calls: tuple[str, ...], words: re.Pattern[str]) -> Parsed:
 
 
 def _stub_if_unrelated(definition: re.Match[str], needed: re.Pattern[str]) -> str:
-    """Parsing is nearly all of the cost, so a function that cannot matter is left out. Its lines stay."""
+    """Parsing is nearly all of the cost, so a function that cannot matter becomes a stub with as many lines."""
     code = definition[0]
     if needed.search(code) or code.count('"""') % 2 or code.count("'''") % 2:
         return code
@@ -78,10 +78,10 @@ def _tree(text: str) -> ast.Module:
 class _CallSearch:
     def __init__(self, forbidden: set[str], relevant_lines: list[int] | None) -> None:
         self.forbidden = forbidden
-        self.relevant_lines = relevant_lines
+        self.relevant_lines = relevant_lines  # With None, every statement is searched.
         self.findings: list[Violation] = []
-        self.indirect = False
-        self.stars: list[str] = []
+        self.indirect = False  # Whether an alias or a computed name turned up, which needs a full search.
+        self.stars: list[str] = []  # The modules in `from ... import *`.
         self.steps = 0
 
     def run(self, tree: ast.Module) -> None:

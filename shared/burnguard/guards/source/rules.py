@@ -1,4 +1,4 @@
-"""The source rules: the files that each one covers, the words it cannot match without, and what it says."""
+"""The table of source rules: the languages that each covers, the words that it needs, and its message."""
 
 import re
 from typing import NamedTuple
@@ -32,8 +32,8 @@ _EVAL = r"eval\b(?<!\weval)(?:(?<!\w\.eval)|" + "|".join(rf"(?<={name}\.eval)" f
 class SourceRule(NamedTuple):
     languages: tuple[str, ...]
     words: str  # Text without a match for this is never parsed.
-    what: str
-    instead: str
+    what: str  # Completes "this edit adds ...".
+    instead: str  # What the agent can do instead.
     default: bool = False
 
 
@@ -94,6 +94,7 @@ def python_calls(rules: AstRules) -> tuple[str, ...]:
 
 
 def words(name: str, rules: AstRules) -> re.Pattern[str]:
+    """A pattern that any text must match if it is to break the rule."""
     if name != "python_forbidden_calls":
         return re.compile(RULES[name].words)
     named = []

@@ -1,11 +1,13 @@
+"""What the parser of each language reports."""
+
 from typing import NamedTuple
 
 
 class Violation(NamedTuple):
     rule: str
-    line: int  # From 0; -1 if it was judged without a tree.
+    line: int  # Counted from 0. It is -1 if the file was judged by its text, without a syntax tree.
     name: str = ""  # The function that is called; never the user's own text.
-    code: str = ""  # Set where other arguments make it another finding. Without it, findings are only counted.
+    code: str = ""  # The arguments, for rules where changing them is a new violation. Otherwise only the count matters.
 
 
 class Parsed(NamedTuple):
