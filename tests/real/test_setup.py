@@ -87,7 +87,7 @@ def test_doctor_reads_trust_from_codex_and_a_repair_keeps_the_users():
 
     def listed():
         with mock.patch.dict("os.environ", box_env(PATH=path), clear=True):
-            return codex._listed(Scope(Path.home()))["hooks"]
+            return codex._hooks_listed_by_codex(Scope(Path.home()))["hooks"]
 
     burn("init", "codex", "--write")
     settings = json.loads(hooks.read_text().replace(" -S -E ", " -E -S "))  # As another version wrote it.
