@@ -248,7 +248,9 @@ def test_every_door_keeps_the_same_rule_on_faults(home, case):
 
 
 @pytest.mark.parametrize("mode", ["open", "closed"])
-@pytest.mark.parametrize("broken", ["burnguard.guards.action_rules.rule_on", "burnguard.guards.shell.command.examine"])
+@pytest.mark.parametrize(
+    "broken", ["burnguard.guards.action_rules.rule_on", "burnguard.guards.shell.command_line.examine"]
+)
 def test_a_step_that_fails_hides_no_other_steps_denial(home, monkeypatch, mode, broken):
     monkeypatch.setattr(broken, lambda *_: 1 / 0)
     write_policy(home, failureMode=mode, **rule("bash", "deny"))
