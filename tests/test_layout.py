@@ -29,9 +29,14 @@ EXCEPTIONS = [
         r"chatbot\|claude\|chatgpt\|copilot\|codex\|gemini",
         "What injected text calls an AI",
     ),
+    ("authorize/wire_intents.py", r"_NOTES = .*", "Keys of the /v1/authorize protocol, which others' adapters send"),
     ("hosts/copilot/wiring.py", r'"\.claude"', "Copilot CLI reads the settings in that folder too"),
     *(
-        (file, r"""(?<!["'])\b_?[cC]ursors?\b(?!["'])""", "A reader's position in a transcript")
+        (
+            file,
+            r"""(?<!["'.])\b\w*[cC]ursor(?!_version)\w*\b(?!["'])|(?<=\w)\.cursors?\b""",
+            "A reader's position in a transcript",
+        )
         for file in ("usage/*.py", "hosts/*/history.py", "reports/past/turns.py")
     ),
 ]
@@ -52,13 +57,7 @@ def names_in_the_wrong_place(file, text):
 
 
 def test_a_host_is_named_only_in_its_folder_its_entry_script_and_the_table():
-    not_cleared_yet = ("usage/", "tool_calls/", "authorize/", "commands/usage.py", "hosts/cursor/hook.py")
-    assert [
-        line
-        for file, text in SOURCES.items()
-        if not file.startswith(not_cleared_yet)
-        for line in names_in_the_wrong_place(file, text)
-    ] == []
+    assert [line for file, text in SOURCES.items() for line in names_in_the_wrong_place(file, text)] == []
 
 
 @pytest.mark.parametrize(
@@ -67,6 +66,7 @@ def test_a_host_is_named_only_in_its_folder_its_entry_script_and_the_table():
         ("proxy/addon.py", "x = 1  # Codex needs this."),
         ("proxy/refusals.py", 'if caller.client == "gemini":'),
         ("usage/ledger.py", 'if host == "cursor":'),
+        ("usage/sessions.py", 'folder = "~/.cursor/chats"'),
         ("hosts/codex/hook.py", 'env.get("CLAUDE_PROJECT_DIR")'),
         ("hosts/__init__.py", 'DEFAULT = "hermes"'),
     ],

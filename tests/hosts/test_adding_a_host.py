@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ROOT, box_env
+from tests.histories import Claude
 
 PROXY = """
 from burnguard.events import Decision
@@ -77,6 +78,11 @@ def test_a_new_host_needs_only_its_folder_its_entry_script_and_a_row(python, hom
     assert json.loads(burn("conformance", "acme2", "--json"))["ok"]
     assert "Shell commands." in burn("hosts", "acme2")
     assert python("-c", PROXY) == "acme2 s 403\n"
+
+    transcript = Claude(folder=home.parent / ".acme/data")
+    transcript.turn()
+    (row,) = json.loads(burn("usage", "--by", "host", "--json"))["rows"]
+    assert {"acme2", transcript.total} <= {value for value in row.values() if isinstance(value, str | int)}
 
     hook.chmod(0o600)
     assert "is out of date" in burn("doctor", "acme2", "--json")

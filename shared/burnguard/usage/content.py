@@ -40,7 +40,7 @@ def size_of(content: Raw) -> int:
 
 
 def call_step(id: str, tool: str, given: Mapping[str, Any], bodies: bool = False) -> Step:
-    """A call of Gemini CLI, OpenCode or Copilot CLI, with the files that it reads or edits."""
+    """A tool call, with the files that it reads or edits."""
     path = str(given.get("file_path") or given.get("filePath") or given.get("path") or "")
     command = str(given.get("command", ""))
     reads = " ".join(str(given[key]) for key in sorted(given)) if tool in _READERS else file_read(command)

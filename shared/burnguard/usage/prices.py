@@ -104,7 +104,7 @@ def _own_rates(model: str, prices: tuple[tuple[str, Price], ...]) -> Rates | Non
 
 
 def _bare(model: str) -> str:
-    """Without Claude Code's `[1m]`, a router's `vendor/` or an ARN's account."""
+    """Without a suffix such as `[1m]`, a router's `vendor/` or an ARN's account."""
     return model.lower().partition("[")[0].rpartition("/")[2].strip().removesuffix(":latest")
 
 

@@ -85,7 +85,7 @@ class UsageTally:
         for value, following in zip_longest(values, values[1:]):
             if isinstance(value, list):
                 for place, item in enumerate(value):
-                    # Gemini's array is a stream of running totals. Other servers give a result for each prompt.
+                    # The Gemini API's array is a stream of running totals. Other servers give a result for each prompt.
                     self._merge(item, None if item.usageMetadata or item.response else place)
             elif not (self._usage and type(following) is _Value and _repeats(value, following)):
                 self._merge(value, value.index if value.type is None else None)

@@ -12,7 +12,7 @@ _MOST = 10**12  # No call is larger, so such a figure is damage.
 def tokens_of(usage: Figures) -> Tokens | None:
     """One usage object as disjoint parts, or None if it reports nothing.
 
-    It reads `usage` (OpenAI, Anthropic), `usageMetadata` (Gemini), `timings` (llama.cpp), `meta_info` (SGLang),
+    It reads `usage` (OpenAI, Anthropic), `usageMetadata` (Gemini API), `timings` (llama.cpp), `meta_info` (SGLang),
     `stats` (LM Studio), and the native responses of Ollama and llama.cpp, whose counts are at the top level.
     """
     for marks, rule in _RULES:

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import Folder, Manifest, Profile, Refusal, Requests
+from burnguard.hosts.schema import Folder, History, Manifest, Profile, Refusal, Requests
 
 MANIFEST = Manifest(
     name="acme2",
@@ -13,6 +13,7 @@ MANIFEST = Manifest(
     commands=("acme",),
     off_arguments=(" --no-hooks ",),
     off_variables=("ACME_NO_HOOKS",),
+    history=History(Folder(".acme/data"), "ACME_SESSION"),
     requests=Requests(signs=({"user-agent": "acme/2"},), session=("x-acme-session",)),
     refusal=Refusal(status=403),
     profile=Profile(
