@@ -169,9 +169,9 @@ def test_a_long_number_in_the_file_stays_exact():
         (Intent("mcp.other.read", server="files", tool="delete"), "deny"),
         (Intent("mcp.files.delete", server="other", tool="read"), "allow"),
         (Intent("mcp", server="files", tool="read"), "allow"),
-        (Intent("mcp", spelled="files__delete"), "deny"),
-        (Intent("mcp", spelled="files_delete"), "deny"),
-        (Intent("mcp", spelled="files__read"), "allow"),
+        (Intent("mcp", joined_name="files__delete"), "deny"),
+        (Intent("mcp", joined_name="files_delete"), "deny"),
+        (Intent("mcp", joined_name="files__read"), "allow"),
         (Intent("bash", command="ls"), "allow"),
     ],
 )
@@ -185,7 +185,7 @@ def test_a_look_alike_server_is_not_allowed(allowed):
     rules = [allowed | {"decision": "allow"}, *never("mcp")]
     assert decide(Intent("mcp", server="files", tool="a.b"), rules) == "allow"
     assert decide(Intent("mcp", server="files.a", tool="b"), rules) == "deny"
-    assert decide(Intent("mcp", spelled="files__a__b"), rules) == "deny"
+    assert decide(Intent("mcp", joined_name="files__a__b"), rules) == "deny"
 
 
 @pytest.mark.parametrize("mode", ["enforce", "shadow", "off"])

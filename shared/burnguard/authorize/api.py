@@ -11,7 +11,7 @@ from burnguard import cards
 from burnguard.authorize import budgets
 from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import check, refuse, wait_for_answer
-from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling, validate
+from burnguard.guards.intents import Intent, InvalidIntent, joined_mcp_name, validate
 from burnguard.threads import in_thread
 from burnguard.tool_calls import fields, intents
 from burnguard.tool_calls.call import Caller
@@ -69,8 +69,8 @@ class Intents:
                 fields.text("tool", tool),
                 arguments,
             )
-            if spelled := mcp_spelling(intent.action):
-                intent = replace(intent, action="mcp", spelled="" if intent.server and intent.tool else spelled)
+            if joined_name := joined_mcp_name(intent.action):
+                intent = replace(intent, action="mcp", joined_name="" if intent.server and intent.tool else joined_name)
             validate(intent)
         except InvalidIntent as error:
             return refuse(caller, error)

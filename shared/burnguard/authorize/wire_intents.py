@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard.guards.action import Action, Patch, Shell
-from burnguard.guards.intents import Intent, mcp_spelling, validate
+from burnguard.guards.intents import Intent, joined_mcp_name, validate
 from burnguard.policy.actions import FIELDS
 from burnguard.tool_calls import fields, intents, shapes
 from burnguard.tool_calls.call import ToolUse
@@ -48,7 +48,7 @@ def read(request: WireRequest, written: dict[str, Any]) -> tuple[ToolUse, str]:
     given, sources = request.intent, _sources(request, written)
     arguments = {key: value for source in sources for key, value in source.items() if value is not None}
     intent = Intent(given.action, arguments=_identity(request, written))
-    if intent.kind == "mcp" or mcp_spelling(given.action):
+    if intent.kind == "mcp" or joined_mcp_name(given.action):
         validate(intent := _mcp_call(intent, given, written))
         return intents.use_of(intent, arguments), ""
     if intent.kind == "email.send":  # Every recipient counts, wherever it stands.
@@ -91,8 +91,8 @@ def _identity(request: WireRequest, written: dict[str, Any]) -> list[object]:
 
 
 def _mcp_call(intent: Intent, given: WireIntent, written: dict[str, Any]) -> Intent:
-    if spelled := mcp_spelling(given.action):  # Then the metadata is the tool's input, and names no server.
-        return replace(intent, action="mcp", spelled=spelled)
+    if joined_name := joined_mcp_name(given.action):  # Then the metadata is the tool's input, and names no server.
+        return replace(intent, action="mcp", joined_name=joined_name)
     metadata = given.metadata or {}  # Never the arguments, which the model writes.
     server = fields.text("server", written.get("server") or first(metadata, "serverId", "server_id"))
     tool = fields.text("tool", written.get("tool") or first(metadata, "toolName", "tool_name"))

@@ -18,7 +18,7 @@ from burnguard.gateway import Gateway, Policies
 from burnguard.guards.action import Ruling
 from burnguard.guards.action_rules import Ruled
 from burnguard.guards.intents import Intent
-from burnguard.guards.readings import places
+from burnguard.guards.readings import url_readings
 from burnguard.store.holds import Hold, Holds
 
 MAX_HOLDS = 200
@@ -27,7 +27,7 @@ REJECTED = Ruling("hold.rejected", "deny", "", "the user rejected this action.",
 FULL = Ruling("hold.full", "deny", "", f"{MAX_HOLDS} actions are held already.", "Ask the user to answer them.")
 RULINGS = (REJECTED, FULL)
 _PROGRAM = re.compile(r"\s*([\w./+-]{1,100})(?:\s|$)")
-_swept: WeakKeyDictionary[Gateway, int] = WeakKeyDictionary()
+_last_tidied: WeakKeyDictionary[Gateway, int] = WeakKeyDictionary()
 
 
 def finding(ruled: Ruled, digest: str) -> e.Finding:
@@ -120,8 +120,8 @@ def time_left(gateway: Gateway, held: e.Decision) -> int:
 def tidy(gateway: Gateway) -> None:
     """Delete the details of expired holds. Doors call it freely: it runs every few seconds, and waits for nobody."""
     now = gateway.clock()
-    if abs(now - _swept.get(gateway, 0)) >= SWEEP_MS:
-        _swept[gateway], holds = now, Holds(gateway.home)
+    if abs(now - _last_tidied.get(gateway, 0)) >= SWEEP_MS:
+        _last_tidied[gateway], holds = now, Holds(gateway.home)
         with suppress(BurnError, OSError):
             if holds.names():
                 with holds.locked(0):
@@ -142,9 +142,9 @@ def _details(intent: Intent) -> dict[str, str]:
         "asset": intent.asset,
         "chain": intent.chain,
         "method": intent.method[:32].upper(),
-        "host": intent.url and (places(intent.url)[0]["host"] or "(not a clear URL)"),
+        "host": intent.url and (url_readings(intent.url)[0]["host"] or "(not a clear URL)"),
         "server": intent.server,
-        "tool": intent.tool or intent.spelled,
+        "tool": intent.tool or intent.joined_name,
         "path": ", ".join(intent.paths)[:4096],
         "program": program[1] if program else "",
     }

@@ -35,7 +35,7 @@ _ALLOW = _Answer("allow")
 _MONEY = _Answer("hold", "actions.money", "an action that moves money needs the user's approval.")
 _MAIL = _Answer("hold", "actions.mail", "an action that sends mail needs the user's approval.")
 # By the list's identity, since hashing it would cost more than the decision. The entry keeps the list alive.
-_compiled: dict[tuple[int, str, str], tuple[object, _Compiled, _Compiled]] = {}
+_compiled_rules: dict[tuple[int, str, str], tuple[object, _Compiled, _Compiled]] = {}
 
 
 def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: str = "") -> Ruled | None:
@@ -49,7 +49,10 @@ def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: s
         return None
     answers = [] if own else [default]
     for reading in readings(intent, Workspace(context)) if own or team else ():
-        answers += (*_walk(own, reading, default, irreversible), *_walk(team, reading, _ALLOW, irreversible))
+        answers += (
+            *_matching_answers(own, reading, default, irreversible),
+            *_matching_answers(team, reading, _ALLOW, irreversible),
+        )
     answer = max(answers, key=lambda answer: _STRICTNESS[answer.decision])
     if answer.decision == "allow":
         return None
@@ -60,7 +63,7 @@ def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: s
     return Ruled(intent, ruling, answer.minutes if held else None)
 
 
-def _walk(rules: _Compiled, reading: Reading, default: _Answer, irreversible: bool) -> Iterator[_Answer]:
+def _matching_answers(rules: _Compiled, reading: Reading, default: _Answer, irreversible: bool) -> Iterator[_Answer]:
     for answer, tests in rules:
         certain = True
         for field, fits in tests:
@@ -81,10 +84,14 @@ def _walk(rules: _Compiled, reading: Reading, default: _Answer, irreversible: bo
 def _rules_for(rules: tuple[ActionRule, ...], kind: str, tool_name: str) -> tuple[_Compiled, _Compiled]:
     """The user's rules and the team's that are about this kind of action."""
     key = id(rules), kind, tool_name
-    if (found := _compiled.get(key)) is None:
-        if len(_compiled) > 256:
-            _compiled.clear()
-        found = _compiled[key] = rules, _compile(rules, kind, tool_name, False), _compile(rules, kind, tool_name, True)
+    if (found := _compiled_rules.get(key)) is None:
+        if len(_compiled_rules) > 256:
+            _compiled_rules.clear()
+        found = _compiled_rules[key] = (
+            rules,
+            _compile(rules, kind, tool_name, False),
+            _compile(rules, kind, tool_name, True),
+        )
     return found[1:]
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
-from burnguard.guards.readings import Reading, chain_id, places
+from burnguard.guards.readings import Reading, chain_id, url_readings
 from burnguard.guards.workspace import within
 from burnguard.policy.actions import ActionRule, each
 
@@ -31,7 +31,7 @@ def conditions(rule: ActionRule, kind: str) -> Iterator[Condition]:
             _under(tuple(map(unquote, each(rule.path))), allows),
             partial(_is_file, each(rule.path), allows),
         )
-        yield "path", lambda path, it: is_file(path, it) if "site" in it else in_url(path)
+        yield "path", lambda path, it: is_file(path, it) if "workspace" in it else in_url(path)
     if rule.method:
         yield "method", _test(_globs(each(rule.method)))
     if rule.recipient:
@@ -70,15 +70,18 @@ def _normal_host(pattern: str) -> str:
         pattern = f"[{pattern}]"
     host, port = found.groups() if (found := _PORTED.fullmatch(pattern)) else (pattern, "")
     if not host.isascii() or host.startswith("["):
-        host = places(host)[0]["host"] or host
+        host = url_readings(host)[0]["host"] or host
     return host.rstrip(".") + port
 
 
 def _mcp_names(patterns: tuple[str, ...], allows: bool, lost: str) -> Test:
     """`lost` are the characters that a host may have put into a tool's name as underscores."""
     spelling = str.maketrans(lost, "_" * len(lost))
-    given, spelled = _globs(patterns, exact_case=allows), _globs(pattern.translate(spelling) for pattern in patterns)
-    return lambda name, it: spelled(name.translate(spelling)) if "spelled" in it else given(name)
+    given, joined_name = (
+        _globs(patterns, exact_case=allows),
+        _globs(pattern.translate(spelling) for pattern in patterns),
+    )
+    return lambda name, it: joined_name(name.translate(spelling)) if "joined_name" in it else given(name)
 
 
 @lru_cache(maxsize=2048)
@@ -89,13 +92,13 @@ def _under(patterns: tuple[str, ...], allows: bool) -> Callable[[str], object]:
 
 
 def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Reading) -> bool:
-    workspace = reading["site"]
+    workspace = reading["workspace"]
     named = [workspace.given_path(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
     absolute = _under((*named, *map(os.path.realpath, named)), allows)
     # A relative pattern opens only that place in the project, and closes it at any depth, anywhere.
     start = "/" if allows else "*/"
     relative = tuple(start + pattern.removeprefix("./") for pattern in patterns if not pattern.startswith(("/", "~/")))
-    for path in {real} if allows else {real, reading["alias"]}:
+    for path in {real} if allows else {real, reading["unresolved_path"]}:
         if absolute(path):
             return True
         tops = (*workspace.checkouts, workspace.real(workspace.cwd)) if relative else ()

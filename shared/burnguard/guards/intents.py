@@ -34,7 +34,7 @@ class Intent(Value, frozen=True):
     server: str = ""
     tool: str = ""
     arguments: Any = None  # All else that makes it this very action. No rule reads it.
-    spelled: str = ""  # A host's one name for an MCP server and tool, where it gives no other: `files__delete`.
+    joined_name: str = ""  # A host's one name for an MCP server and tool, where it gives no other: `files__delete`.
 
     @property
     def kind(self) -> str:
@@ -60,7 +60,7 @@ class InvalidIntent(ValueError):
         self.rule = rule
 
 
-def mcp_spelling(name: str) -> str:
+def joined_mcp_name(name: str) -> str:
     """What follows the prefix in `mcp__server__tool` or `mcp_server_tool`."""
     return name[5:] if name.startswith("mcp__") else name[4:] if name.startswith("mcp_") else ""
 
@@ -72,7 +72,7 @@ def validate(intent: Intent, may_lack: tuple[str, ...] = ()) -> None:
         raise InvalidIntent("the action must be a name such as bash or wallet.transfer")
     if kind == "http" and not _METHOD.fullmatch(intent.method):
         raise InvalidIntent("http needs an explicit method, such as GET or POST", "intent.method")
-    needed = () if intent.spelled else _NEEDS.get(kind, ())
+    needed = () if intent.joined_name else _NEEDS.get(kind, ())
     if missing := [name.removesuffix("s") for name in needed if not getattr(intent, name) and name not in may_lack]:
         raise InvalidIntent(f"{kind} needs its {' and '.join(missing)}")
     if "\0" in "".join(intent.paths):  # Some programs would end the path there.

@@ -21,12 +21,16 @@ _AUTHORITY = re.compile(r"(?i)\s*(?:[a-z][a-z0-9+.-]*:)?//([^/?#]*)")
 _BROKEN_SCHEME = re.compile(r"[^/?#]*:/")  # As in `https:/host`, which browsers mend.
 _PARAMETERS = re.compile(r";[^/]*")
 _ON_FILES, _ON_URLS = ("file_read", "file_write"), ("http", "web_fetch")
-_MAX_SPELLINGS = 64
+_MAX_SPLITS = 64
 
 
 def readings(intent: Intent, workspace: Workspace) -> list[Reading]:
     if intent.kind == "mcp":
-        return _spellings(intent) if intent.spelled else [{"server": intent.server or None, "tool": intent.tool}]
+        return (
+            _servers_and_tools(intent)
+            if intent.joined_name
+            else [{"server": intent.server or None, "tool": intent.tool}]
+        )
     return [target | payee for target in _targets(intent, workspace) for payee in _payees(intent)]
 
 
@@ -35,11 +39,12 @@ def _targets(intent: Intent, workspace: Workspace) -> list[Reading]:
     if "path" not in FIELDS.get(intent.kind, CONDITIONS):
         return [{}]
     method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
-    urls = [place | method for place in places(intent.url)] if intent.url and intent.kind not in _ON_FILES else []
+    urls = [place | method for place in url_readings(intent.url)] if intent.url and intent.kind not in _ON_FILES else []
     files = map(workspace.given_path, intent.paths if intent.kind not in _ON_URLS else ())
     shared = urls[0] if urls else method
     on_disk = [
-        shared | {"path": workspace.real(file), "alias": posixpath.normpath(file), "site": workspace} for file in files
+        shared | {"path": workspace.real(file), "unresolved_path": posixpath.normpath(file), "workspace": workspace}
+        for file in files
     ]
     return urls + on_disk or [method]
 
@@ -75,7 +80,7 @@ def addresses(recipients: tuple[str, ...]) -> list[str | None]:
     return [address.rstrip(".") if _ADDRESS.fullmatch(address) else None for address in found]
 
 
-def places(url: str) -> list[Reading]:
+def url_readings(url: str) -> list[Reading]:
     from pydantic_core import Url  # The WHATWG parser: it knows international names and every form of an address.
 
     authority = _AUTHORITY.match(url)
@@ -102,11 +107,11 @@ def _normal(path: str) -> str:
     return normal + "/" * (path.endswith("/") and normal != "/")
 
 
-def _spellings(intent: Intent) -> list[Reading]:
+def _servers_and_tools(intent: Intent) -> list[Reading]:
     """Every server and tool that a host could have joined into this name."""
-    name = intent.spelled
+    name = intent.joined_name
     joint = "__" if "__" in name else "_"
     cuts = [found.start() for found in re.finditer(f"(?={joint})", name[: 4 * 1024])]
-    if not 0 < len(cuts) <= _MAX_SPELLINGS:
+    if not 0 < len(cuts) <= _MAX_SPLITS:
         return [{"server": None, "tool": None}]
-    return [{"server": name[:cut], "tool": name[cut + len(joint) :], "spelled": True} for cut in cuts]
+    return [{"server": name[:cut], "tool": name[cut + len(joint) :], "joined_name": True} for cut in cuts]

@@ -33,13 +33,13 @@ def with_pending(answer: Answer, session: str, hook: Hook) -> Answer:
     Only a process that outlives the hook can do this. Without one, `burn blocks` still shows every message.
     """
     agent = f"{session} {hook.agent}"
-    if not hook.unheard:
+    if not hook.hidden_from_agent:
         answer = replace(answer, model=lines(*_pending_for_agent.pop(agent, ()), answer.model))
     elif answer.model and not answer.refuse:
         _keep(_pending_for_agent, agent, answer.model)
-    if hook.unseen and answer.person and not answer.ask:
+    if hook.hidden_from_user and answer.person and not answer.ask:
         _keep(_pending_for_user, session, answer.person)
-    elif hook.settles and not hook.unseen and (missed := _pending_for_user.pop(session, None)):
+    elif hook.settles and not hook.hidden_from_user and (missed := _pending_for_user.pop(session, None)):
         return replace(answer, person=lines(answer.person, "burn said to sub-agents:", *missed))
     return answer
 

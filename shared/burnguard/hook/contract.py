@@ -89,9 +89,9 @@ class Hook(Struct, frozen=True):
     transcript: str = ""  # For hosts that `usage.transcripts` can read.
     remind: bool = False  # Tell the agent which rules are active.
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
-    unseen: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
+    hidden_from_user: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
     coverage: Coverage | None = None  # If not the host's usual one.
-    unheard: bool = False  # This reply cannot give the agent context, so the next one that can does.
+    hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.
     compactions_on_disk: bool = False  # No event tells of them, but the transcript does.
 
 

@@ -100,7 +100,7 @@ class _HookRun:
             answer = replace(answer, model=lines(answer.model, _reminder(caller)))
         if news and not decision.fault:
             transcript.recorded(news)
-        if news and not (hook.unseen or answer.refuse or _has(hook.events, e.SessionEnd)):
+        if news and not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd)):
             answer = replace(answer, person=lines(answer.person, transcript.advisor.take()))
         return with_pending(answer, f"{home} {caller.session}", hook)
 

@@ -28,7 +28,7 @@ _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
 _WAITS = frozenset({"wait", "sleep", "poll"})
 _log = logging.getLogger("burnguard")
 _running: ContextVar["ToolCall | None"] = ContextVar("burn_tool_call", default=None)
-_ended: dict[str, e.Decision] = {}  # Agents whose turn is over. They hear of it at their next model request.
+_stopped_agents: dict[str, e.Decision] = {}  # Agents whose turn is over. They hear of it at their next model request.
 
 
 class Options(TypedDict, total=False):
@@ -73,7 +73,7 @@ class Agent:
         return lease
 
     def raise_if_ended(self) -> None:
-        if decision := _ended.pop(self.id, None):
+        if decision := _stopped_agents.pop(self.id, None):
             raise BurnStop(decision)
 
     def before_tool(
@@ -96,7 +96,7 @@ class Agent:
         decision, for_model = self.decide(call.use, faults)
         call.refusal, call.warning = (for_model, "") if decision.blocked else ("", for_model)
         if decision.blocked and decision.end_turn:
-            _ended[self.id] = decision
+            _stopped_agents[self.id] = decision
         return call
 
     def decide(self, use: ToolUse, faults: Sequence[str] = ()) -> tuple[e.Decision, str]:
@@ -138,14 +138,14 @@ class ToolCall:
             self.refusal = refused(stop)
             limits = (LIMITS.get(finding.limit) for finding in stop.decision.findings if finding.refuses)
             if any(limit and limit.stops == "work" for limit in limits):
-                _ended[self.agent.id] = stop.decision
+                _stopped_agents[self.agent.id] = stop.decision
         except Exception as error:  # A call that fails in the same way each time is a loop too.
             self.after(repr(error))
             raise
         finally:
             _running.reset(token)
             for lease in self._children:
-                _ended.pop(lease.id, None)
+                _stopped_agents.pop(lease.id, None)
                 lease.finished()
 
     def after(self, output: object) -> str:

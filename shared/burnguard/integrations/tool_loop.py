@@ -14,7 +14,7 @@ from burnguard.usage.responses import tokens_of
 Message = dict[str, Any]
 
 
-class _Asked(NamedTuple):
+class _RequestedCall(NamedTuple):
     kind: Literal["tool_use", "chat", "function_call", "custom_tool_call"]
     id: str
     name: str
@@ -67,7 +67,7 @@ class ToolLoop:
     async def acheck(self, response: Any) -> dict[str, str]:
         return await in_thread(self.check, response)
 
-    def _count(self, response: Any) -> list[_Asked]:
+    def _count(self, response: Any) -> list[_RequestedCall]:
         body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
         if not isinstance(body, dict) or not body.keys() & {"content", "choices", "output"}:
             raise BurnError(f"expected a model's whole response, not {type(response).__name__}; of a stream, its last")
@@ -78,21 +78,21 @@ class ToolLoop:
         return list(_calls(body))
 
 
-def _calls(body: Message) -> Iterator[_Asked]:
+def _calls(body: Message) -> Iterator[_RequestedCall]:
     for choice in (body.get("choices") or [])[:1]:
         for call in choice["message"].get("tool_calls") or ():
             named = call.get("function") or call["custom"]
-            yield _Asked("chat", call["id"], named["name"], _input(named))
+            yield _RequestedCall("chat", call["id"], named["name"], _input(named))
     for item in body.get("content") or body.get("output") or ():
         if item["type"] in ("tool_use", "function_call", "custom_tool_call"):
-            yield _Asked(item["type"], item.get("call_id") or item["id"], item["name"], _input(item))
+            yield _RequestedCall(item["type"], item.get("call_id") or item["id"], item["name"], _input(item))
 
 
 def _input(call: Message) -> Any:
     return nested(call["arguments"] or "{}") if "arguments" in call else call["input"]
 
 
-def _result(asked: _Asked, call: ToolCall, output: Any) -> Message:
+def _result(asked: _RequestedCall, call: ToolCall, output: Any) -> Message:
     blocks = isinstance(output, list) and output and all(isinstance(it, dict) and "type" in it for it in output)
     if not isinstance(output, str) and not (blocks and asked.kind == "tool_use"):
         output = json.dumps(output, default=str, ensure_ascii=False)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from burnguard.guards.action import Action, Patch, Read, Shell, Write
-from burnguard.guards.intents import Intent, InvalidIntent, mcp_spelling
+from burnguard.guards.intents import Intent, InvalidIntent, joined_mcp_name
 from burnguard.policy.actions import FIELDS
 from burnguard.tool_calls import fields, shapes
 from burnguard.tool_calls.call import ToolUse
@@ -26,8 +26,8 @@ def intents_of(use: ToolUse) -> list[Intent]:
         return [use.intent]
     if use.mcp:
         return [Intent("mcp", server=use.mcp[0], tool=use.mcp[1])]
-    if spelled := mcp_spelling(use.name):
-        return [Intent("mcp", spelled=spelled)]
+    if joined_name := joined_mcp_name(use.name):
+        return [Intent("mcp", joined_name=joined_name)]
     if use.name.lower() in _FETCHES:
         return [Intent("web_fetch", url=url) for url in _urls(use.input) or [""]]
     found = [_intent_of_action(action) for action in use.actions]
@@ -38,7 +38,7 @@ def intents_of(use: ToolUse) -> list[Intent]:
 
 
 def is_mcp(use: ToolUse) -> bool:
-    return bool(use.mcp or mcp_spelling(use.name))
+    return bool(use.mcp or joined_mcp_name(use.name))
 
 
 def from_arguments(name: str, given: Mapping[str, Any]) -> Intent:

@@ -64,7 +64,7 @@ def judge(caller: Caller, use: ToolUse, options: DoorOptions = _USUAL, faults: S
     context = ActionContext(caller.cwd, str(home), caller.env)
     with noting(home, judged.faults, "a guard failed"):
         _ask_guards(judged, context)
-    if not use.again:
+    if not use.skip_rules:
         with noting(home, judged.faults, "guards.actions failed"):
             _ask_rules(judged, context)
     return judged

@@ -93,7 +93,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         tool=tool,
         transcript=given.transcript_path or "",
         coverage=with_transcript(COVERAGE, given.transcript_path),
-        unseen=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
+        hidden_from_user=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
         remind=event == "SessionStart",
         settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
     )

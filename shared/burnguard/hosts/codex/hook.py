@@ -49,7 +49,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     tool, id = None, given.tool_use_id or ""
     match event:
         case "PreToolUse" if given.review_only:  # The tool will not run, so this takes no spawn and no call id.
-            tool, id = ToolUse(name, None, _actions(given), again=True), ""
+            tool, id = ToolUse(name, None, _actions(given), skip_rules=True), ""
         case "PreToolUse":
             events += [e.AgentStart(agent=agent)] if agent else []
             if spawns:

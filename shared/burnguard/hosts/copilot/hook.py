@@ -78,7 +78,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         agent=agent,
         transcript=path,
         coverage=with_transcript(COVERAGE, path),
-        unheard=event not in _TAKES_CONTEXT,
+        hidden_from_agent=event not in _TAKES_CONTEXT,
         settles=event in ("agentStop", "subagentStop", "sessionEnd"),
     )
     spelled = f"mcp_{name.replace('-', '_')}" if "-" in name else name  # A hyphen joins an MCP server and tool.

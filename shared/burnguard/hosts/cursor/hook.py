@@ -89,17 +89,17 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             start = e.AgentStart(agent=child, spawn=call, refusable=True, own_session=True)
             return replace(hook, session=given.parent_conversation_id or hook.session, events=[start])
         case "preToolUse":
-            judged, again = _actions(name, arguments), name.startswith("MCP:")
-            return replace(hook, tool=ToolUse(name, arguments, judged, effect, exact=False, again=again))
+            judged, skip_rules = _actions(name, arguments), name.startswith("MCP:")
+            return replace(hook, tool=ToolUse(name, arguments, judged, effect, exact=False, skip_rules=skip_rules))
         case "postToolUse" | "postToolUseFailure" if name != "Task":
             output = payloads.nested(given.tool_output or given.error_message)
             return replace(hook, tool=ToolUse(name, arguments, effect=effect, done=True, output=output))
         case "postToolUseFailure":
             return replace(hook, events=[e.SpawnRefused()])
         case "beforeShellExecution":  # These two repeat a preToolUse, so they are judged but not counted.
-            return replace(hook, tool=ToolUse("Shell", None, actions.shell(payload.get("command")), again=True))
+            return replace(hook, tool=ToolUse("Shell", None, actions.shell(payload.get("command")), skip_rules=True))
         case "beforeReadFile":
-            return replace(hook, tool=ToolUse("Read", None, actions.read(payload.get("file_path")), again=True))
+            return replace(hook, tool=ToolUse("Read", None, actions.read(payload.get("file_path")), skip_rules=True))
         case "beforeMCPExecution":  # Only this gate names the server, which `guards.actions` needs.
             server = str(payload.get("mcp_server_name") or "")
             return replace(hook, tool=ToolUse(name, None, mcp=(server, name, arguments)))

@@ -69,7 +69,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         transcript=given.transcript_path or "",
         coverage=with_transcript(COVERAGE, given.transcript_path),
         compactions_on_disk=True,
-        unheard=event not in _TAKES_CONTEXT,
+        hidden_from_agent=event not in _TAKES_CONTEXT,
     )
     use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"), exact=False)
     match event:

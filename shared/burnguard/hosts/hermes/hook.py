@@ -69,7 +69,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         cwd=request.folder(project, arguments.get("workdir")),
         project=project,
         id=f"{extra.api_request_id} {extra.tool_call_id}" if extra.api_request_id and extra.tool_call_id else "",
-        unheard=event != "pre_llm_call",
+        hidden_from_agent=event != "pre_llm_call",
     )
     use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"))
     match event:

@@ -80,7 +80,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     session, what = given.session, given.event
     child = session.child or ":subagent:" in session.key
     name = session.key if child else session.id or session.key
-    hook = Hook(name, cwd=session.workspace or "", unheard=event != "before_prompt_build")
+    hook = Hook(name, cwd=session.workspace or "", hidden_from_agent=event != "before_prompt_build")
     match event:
         case "before_tool_call" | "after_tool_call" if what.tool_name != "tool_call":  # It only wraps another call.
             workspace = request.folder(session.workspace or "~/.openclaw/workspace")

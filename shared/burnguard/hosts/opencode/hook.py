@@ -83,8 +83,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     agent, parent = lineage[0].id if depth else "", lineage[1].id if depth > 1 else ""
     # Local models use their call ids again in each response.
     id = f"{given.message} {given.input.call}" if given.input.call else given.id
-    remind, unheard = event in _STARTS, event not in (*_STARTS, "tool.execute.after")
-    hook = Hook(lineage[-1].id, given.cwd, given.cwd, agent, id, remind=remind, unheard=unheard)
+    remind, hidden_from_agent = event in _STARTS, event not in (*_STARTS, "tool.execute.after")
+    hook = Hook(lineage[-1].id, given.cwd, given.cwd, agent, id, remind=remind, hidden_from_agent=hidden_from_agent)
     start = [e.AgentStart(parent, depth, own_session=True, agent=agent)] if agent else []
     match event:
         case "tool.execute.before" if name == "task":
