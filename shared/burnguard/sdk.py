@@ -43,9 +43,9 @@ class BurnStop(BurnError):
 
 
 class Guard(api.Intents):
-    """One session's limits. Threads, tasks and processes that name the same session share them."""
+    """Enforces one session's limits. Threads, tasks and processes that name the same session share them."""
 
-    host = HOST  # Its row in `burn hosts`.
+    host = HOST  # The name under which `burn hosts` and `burn status` list this door.
 
     def __init__(
         self, session_id: str, home: str | os.PathLike[str] | None = None, *, gateway: Gateway | None = None

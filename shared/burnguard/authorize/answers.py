@@ -26,7 +26,7 @@ _UNREACHABLE = (
 
 
 class Authorization(Struct, frozen=True):
-    """True only when it is ALLOWED."""
+    """The answer to an intent. It is true only when the status is ALLOWED."""
 
     status: Literal["ALLOWED", "DENIED", "PENDING"]
     code: str = "OK"

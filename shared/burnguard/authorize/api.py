@@ -20,7 +20,7 @@ _log = logging.getLogger("burnguard")
 
 
 class Intents:
-    """A `task_id` names another session than the guard's own."""
+    """Each method works on the guard's own session, unless a `task_id` names another."""
 
     def caller(self, task_id: str | None = None) -> Caller:
         raise NotImplementedError
@@ -47,7 +47,7 @@ class Intents:
     ) -> Authorization:
         """Ask before an action, and run it only if the answer is true.
 
-        Put all else that makes it this very action, such as a mail's text or calldata, into `arguments`: an approval
+        Put anything else that describes the action, such as a mail's text or calldata, into `arguments`: an approval
         is bound to that too. A held action waits up to `wait` seconds for a person's answer.
         """
         caller = self.caller(task_id)

@@ -19,8 +19,8 @@ from burnguard.tool_calls import fields
 from burnguard.tool_calls.call import Caller, WouldWait
 
 COVERAGE = e.Coverage(usage="authoritative")
-_PATIENCE = 1.0
-_reporting = threading.Lock()
+_PATIENCE = 1.0  # Seconds.
+_reporting = threading.Lock()  # Keeps the totals in order, from reading the last one to recording the next.
 
 
 class ModelUsageReport(Struct, frozen=True):
@@ -34,6 +34,8 @@ class ModelUsageReport(Struct, frozen=True):
 
 
 class Figures(Struct, frozen=True):
+    """The usage that a caller reports, once it has been checked."""
+
     total: int
     output: int
     nanos: int | None
@@ -62,8 +64,8 @@ def one_call(caller: Caller, figures: Figures) -> list[e.AnyEvent]:
 def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]]:
     """The events for a client's total so far, to be submitted inside the block.
 
-    Only the rise is recorded, so that each part stays on its own day. Its id is the figure's number: one that could
-    not be recorded at once is replaced by the next, and never counted beside it.
+    Only the rise since the last total is recorded, so that each part counts on its own day. The event's id is the
+    total's number. So if one cannot be recorded at once, the next replaces it, and is never counted beside it.
     """
     ordered = _reporting.acquire(timeout=0 if caller.hurried else _PATIENCE)
     if caller.hurried and not ordered:
@@ -73,7 +75,7 @@ def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]
         number, stated = last.number + 1, figures.nanos is not None
         restarted = figures.total < last.tokens or (stated and last.stated and (figures.nanos or 0) < last.nanos)
         if restarted:
-            last = e.Running()  # What it spent before stays spent.
+            last = e.Running()  # The new total counts on top of what was spent before.
         risen = figures.total - last.tokens
         output = min(risen, max(0, figures.output - last.output))
         tokens = e.Tokens(risen - output, output=output)

@@ -1,4 +1,4 @@
-"""`burn mcp`: a stdio proxy that authorizes each `tools/call`. Lines pass as the bytes that they came as."""
+"""`burn mcp`: a stdio proxy that authorizes each `tools/call`. What it forwards is unchanged, byte for byte."""
 
 import json
 import signal
@@ -173,7 +173,7 @@ def run(caller: Caller, name: str, wait: float, command: Sequence[str]) -> int:
         raise BurnError(f"cannot start {command[0]}: {error.strerror}") from None
     assert server.stdin and server.stdout
     to_server, from_server = server.stdin, server.stdout
-    # Files of our own: a thread that is blocked in one of Python's would stop the interpreter from ending.
+    # Not sys.stdin and sys.stdout: a thread that is blocked in one of those would keep the interpreter from ending.
     stdin, stdout = open(0, "rb", 1 << 16, closefd=False), open(1, "wb", closefd=False)  # noqa: SIM115
     proxy = Proxy(caller, name, wait, _writer(to_server), _writer(stdout))
 
@@ -222,7 +222,7 @@ def _read(line: bytes) -> Any:
 
 
 def _lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Of a line that is too long, only enough to show that."""
+    """The file's lines. One that is too long is cut one byte past the limit, so that `_read` refuses it."""
     while line := (rest := file.readline(MAX_MESSAGE + 1)):
         yield line
         while len(rest) > MAX_MESSAGE and not rest.endswith(b"\n"):

@@ -24,7 +24,7 @@ from burnguard.tool_calls.call import Caller
 from burnguard.tool_calls.faults import noting
 
 HOST = "serve"
-# The codes that clients have words of their own for. They pass any other through.
+# Clients have messages of their own for these codes. They show any other code as it is.
 _CODES = {
     "LOOP_LIMIT_EXCEEDED": "SIGIL_LOOP_LIMIT_EXCEEDED",
     "MODEL_TOKEN_LIMIT_EXCEEDED": "SIGIL_MODEL_TOKEN_LIMIT_EXCEEDED",
@@ -42,7 +42,7 @@ class Malformed(ValueError):
 def authorize(server: Caller, body: bytes) -> tuple[dict[str, str], Authorization]:
     """The reply and the answer behind it. Raises Malformed if the body is not a request at all."""
     try:
-        # The standard parser, since JavaScript sends lone surrogates, and an amount must never be a float.
+        # Not msgspec's parser: JavaScript sends lone surrogates, and an amount must never become a float.
         written = json.loads(body, parse_float=Decimal)
         request = msgspec.convert(written, WireRequest)
     except ArithmeticError:

@@ -1,7 +1,8 @@
 """Hold an intent for a person, and take their answer.
 
-A hold is a refusal. An approval is a one-time override for the intent's digest, so the gateway spends it exactly once.
-The holds' own lock spans the decision and the file, so that a retry that races with an approval leaves no stale hold.
+To the gateway, a hold is a refusal, and an approval is a one-time override for that intent, which it spends exactly
+once. The holds have a lock of their own, which is kept while deciding and while writing the hold's file. So a retry
+that races with an approval leaves no stale hold.
 """
 
 import re
@@ -61,11 +62,11 @@ def submit(
             events = [again if event is tool else event for event in events]
         decision = gateway.submit(events, root, policies=policies)
         if not cards.is_held(decision):
-            if hold and not decision.blocked:  # Its approval was recorded by a command that then died.
+            if hold and not decision.blocked:  # `burn holds approve` died before it deleted the file.
                 with suppress(OSError):
                     holds.drop(hold.digest)
             return decision
-        if full:  # Judged after the gateway, so that an approved action still passes.
+        if full:  # This is checked after the decision, so that an approved action still passes.
             return replace(decision, findings=(replace(asked, limit=FULL.rule, held=False),), id="")
         if hold is None:
             expires = now + max(1, round(ruled.hold_minutes * e.MINUTE))
@@ -118,7 +119,7 @@ def time_left(gateway: Gateway, held: e.Decision) -> int:
 
 
 def tidy(gateway: Gateway) -> None:
-    """Delete the details of expired holds. Doors call it freely: it runs every few seconds, and waits for nobody."""
+    """Delete expired holds. It is cheap to call often: it works only every few seconds, and waits for no lock."""
     now = gateway.clock()
     if abs(now - _last_tidied.get(gateway, 0)) >= SWEEP_MS:
         _last_tidied[gateway], holds = now, Holds(gateway.home)
@@ -133,7 +134,7 @@ def _pending(holds: Holds, now: int) -> list[Hold]:
 
 
 def _details(intent: Intent) -> dict[str, str]:
-    """Never a command's arguments, a message, a file's content or a URL's path, which can hold a credential."""
+    """What the person is shown. Arguments, messages, contents and a URL's path could hold a credential, so stay out."""
     program = _PROGRAM.match(intent.command) if intent.kind == "bash" else None
     details = {
         "action": intent.kind,

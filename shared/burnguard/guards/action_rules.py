@@ -16,7 +16,7 @@ _STRICTNESS = {"allow": 0, "hold": 1, "deny": 2}
 
 
 class Ruled(NamedTuple):
-    """An intent that may not simply run."""
+    """An intent that a rule denies or holds."""
 
     intent: Intent
     ruling: Ruling
@@ -34,7 +34,8 @@ _Compiled = list[tuple[_Answer, list[Condition]]]
 _ALLOW = _Answer("allow")
 _MONEY = _Answer("hold", "actions.money", "an action that moves money needs the user's approval.")
 _MAIL = _Answer("hold", "actions.mail", "an action that sends mail needs the user's approval.")
-# By the list's identity, since hashing it would cost more than the decision. The entry keeps the list alive.
+# The key has the id of the list of rules, since hashing the list would cost more than the decision.
+# Each entry holds its list, so that no other list can get that id.
 _compiled_rules: dict[tuple[int, str, str], tuple[object, _Compiled, _Compiled]] = {}
 
 
@@ -64,6 +65,7 @@ def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: s
 
 
 def _matching_answers(rules: _Compiled, reading: Reading, default: _Answer, irreversible: bool) -> Iterator[_Answer]:
+    """The answer of the first rule that matches, after those of any earlier rules that cannot be ruled out."""
     for answer, tests in rules:
         certain = True
         for field, fits in tests:
@@ -75,7 +77,7 @@ def _matching_answers(rules: _Compiled, reading: Reading, default: _Answer, irre
             if certain:
                 yield answer
                 return
-            # It cannot be ruled out, and a later rule may be stricter still.
+            # The rule may or may not cover this action, so it counts. A later rule may be stricter still.
             reason = "this action does not say enough for burn to tell whether the rule covers it."
             yield answer._replace(decision="hold" if irreversible else answer.decision, reason=reason)
     yield default

@@ -1,4 +1,7 @@
-"""A rule's conditions, as tests on a reading. Where spelling is in doubt, an allow is narrow and the rest wide."""
+"""A rule's conditions, as tests on a reading.
+
+Where a name can be spelled in several ways, an `allow` rule matches only the exact one, and other rules match all.
+"""
 
 import os
 import re
@@ -20,22 +23,20 @@ _PORTED = re.compile(r"(.*)(:[\d*?]+)")
 def conditions(rule: ActionRule, kind: str) -> Iterator[Condition]:
     allows = rule.decision == "allow"
     if kind == "mcp" and not any(_globs([action.removesuffix(".*")])("mcp") for action in each(rule.action)):
-        # The name is put together from the fields. A dot in a server's name could pass for another server's tool.
+        # The rule's action is `mcp.SERVER.TOOL`. A server with a dot in its name could pass for another's tool.
         named = _mcp_names(each(rule.action), allows, "- ")
         yield "server", lambda server, it: named(f"mcp.{server}.{it['tool']}", it) and not (allows and "." in server)
     if rule.host:
         hosts = _globs(map(_normal_host, each(rule.host)))
         yield "host", lambda host, it: hosts(host) or hosts(f"{host}:{it['port']}")
     if rule.path:
-        in_url, is_file = (
-            _under(tuple(map(unquote, each(rule.path))), allows),
-            partial(_is_file, each(rule.path), allows),
-        )
+        in_url = _under(tuple(map(unquote, each(rule.path))), allows)
+        is_file = partial(_is_file, each(rule.path), allows)
         yield "path", lambda path, it: is_file(path, it) if "workspace" in it else in_url(path)
     if rule.method:
         yield "method", _test(_globs(each(rule.method)))
     if rule.recipient:
-        # Mail, hex addresses and names ignore case. In base58, another case is another account.
+        # Case does not matter in mail addresses, hex addresses and domain names. In base58 it does.
         caseless = [one for one in each(rule.recipient) if "@" in one or "." in one or one[:2].lower() == "0x"]
         loose, exact = _globs(caseless), _globs(each(rule.recipient), exact_case=True)
         yield "recipient", lambda recipient, _: loose(recipient) or exact(recipient)
@@ -58,14 +59,14 @@ def _test(fits: Callable[[Any], object]) -> Test:
 
 
 def _globs(patterns: Iterable[str], *, exact_case: bool = False) -> Callable[[str], object]:
-    """Brackets stand for themselves, as in an IPv6 address or a route's folder."""
+    """A test for any of these patterns. Brackets stand for themselves, as in an IPv6 address or a route's folder."""
     either = "|".join(translate(pattern.replace("[", "[[]")) for pattern in patterns) or "(?!)"
     # Without ASCII, the Kelvin sign would pass for a K.
     return re.compile(either, 0 if exact_case else re.IGNORECASE | re.ASCII).match
 
 
 def _normal_host(pattern: str) -> str:
-    """As a URL's host is read, where a name or an IPv6 address has several spellings."""
+    """Spell a pattern as a URL's host is read. International names and IPv6 addresses have several spellings."""
     if pattern.count(":") > 1 and not pattern.startswith("["):
         pattern = f"[{pattern}]"
     host, port = found.groups() if (found := _PORTED.fullmatch(pattern)) else (pattern, "")
@@ -77,11 +78,9 @@ def _normal_host(pattern: str) -> str:
 def _mcp_names(patterns: tuple[str, ...], allows: bool, lost: str) -> Test:
     """`lost` are the characters that a host may have put into a tool's name as underscores."""
     spelling = str.maketrans(lost, "_" * len(lost))
-    given, joined_name = (
-        _globs(patterns, exact_case=allows),
-        _globs(pattern.translate(spelling) for pattern in patterns),
-    )
-    return lambda name, it: joined_name(name.translate(spelling)) if "joined_name" in it else given(name)
+    given = _globs(patterns, exact_case=allows)
+    joined = _globs(pattern.translate(spelling) for pattern in patterns)
+    return lambda name, it: joined(name.translate(spelling)) if "joined_name" in it else given(name)
 
 
 @lru_cache(maxsize=2048)
@@ -95,7 +94,7 @@ def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Readin
     workspace = reading["workspace"]
     named = [workspace.given_path(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
     absolute = _under((*named, *map(os.path.realpath, named)), allows)
-    # A relative pattern opens only that place in the project, and closes it at any depth, anywhere.
+    # A relative `allow` covers only that path in the project. Any other rule covers it at any depth, anywhere.
     start = "/" if allows else "*/"
     relative = tuple(start + pattern.removeprefix("./") for pattern in patterns if not pattern.startswith(("/", "~/")))
     for path in {real} if allows else {real, reading["unresolved_path"]}:

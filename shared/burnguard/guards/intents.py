@@ -28,13 +28,13 @@ class Intent(Value, frozen=True):
     url: str = ""
     method: str = ""
     recipients: tuple[str, ...] = ()
-    amount: Decimal | None = None  # NaN for one that a tool of the user's own gave in words.
+    amount: Decimal | None = None  # NaN for an amount that is no decimal, such as "all".
     asset: str = ""
     chain: str = ""
     server: str = ""
     tool: str = ""
-    arguments: Any = None  # All else that makes it this very action. No rule reads it.
-    joined_name: str = ""  # A host's one name for an MCP server and tool, where it gives no other: `files__delete`.
+    arguments: Any = None  # Anything else that an approval must be bound to. No rule reads it.
+    joined_name: str = ""  # Such as `files__delete`, where a host does not name an MCP server and tool apart.
 
     @property
     def kind(self) -> str:

@@ -18,24 +18,22 @@ from burnguard.policy.actions import CONDITIONS, FIELDS
 Reading = dict[str, Any]
 _ADDRESS = re.compile(r"[^\s@\"%!]+@[^\s@]+")
 _AUTHORITY = re.compile(r"(?i)\s*(?:[a-z][a-z0-9+.-]*:)?//([^/?#]*)")
-_BROKEN_SCHEME = re.compile(r"[^/?#]*:/")  # As in `https:/host`, which browsers mend.
+_BROKEN_SCHEME = re.compile(r"[^/?#]*:/")  # As in `https:/host`, which browsers accept.
 _PARAMETERS = re.compile(r";[^/]*")
 _ON_FILES, _ON_URLS = ("file_read", "file_write"), ("http", "web_fetch")
 _MAX_SPLITS = 64
 
 
 def readings(intent: Intent, workspace: Workspace) -> list[Reading]:
+    if intent.kind == "mcp" and intent.joined_name:
+        return _servers_and_tools(intent)
     if intent.kind == "mcp":
-        return (
-            _servers_and_tools(intent)
-            if intent.joined_name
-            else [{"server": intent.server or None, "tool": intent.tool}]
-        )
+        return [{"server": intent.server or None, "tool": intent.tool}]
     return [target | payee for target in _targets(intent, workspace) for payee in _payees(intent)]
 
 
 def _targets(intent: Intent, workspace: Workspace) -> list[Reading]:
-    """A tool of the user's own has whichever fields it was given."""
+    """The URLs and files that an intent names. A tool of the user's own may name both."""
     if "path" not in FIELDS.get(intent.kind, CONDITIONS):
         return [{}]
     method = {"method": intent.method} if intent.method and intent.kind != "web_fetch" else {}
@@ -50,6 +48,7 @@ def _targets(intent: Intent, workspace: Workspace) -> list[Reading]:
 
 
 def _payees(intent: Intent) -> list[Reading]:
+    """A reading for each recipient, with the amount, the asset and the chain."""
     given = {"amount": intent.amount, "asset": intent.asset or None, "chain": chain_id(intent.chain) or None}
     if intent.moves_money:
         return [{"recipient": each.strip() or None, **given} for each in intent.recipients or ("",)]
@@ -73,7 +72,7 @@ def chain_id(chain: str) -> str:
 
 
 def addresses(recipients: tuple[str, ...]) -> list[str | None]:
-    """`Name <a@b>, c@d` is two addresses, and a name never passes for one."""
+    """The mail addresses, with None for an unclear one. `Name <a@b>, c@d` is two, and a name is never one."""
     from email.utils import getaddresses
 
     found = [address for each in recipients or ("",) for _, address in getaddresses([each]) or [("", "")]]
@@ -81,6 +80,7 @@ def addresses(recipients: tuple[str, ...]) -> list[str | None]:
 
 
 def url_readings(url: str) -> list[Reading]:
+    """The host, the port and each path that a server could take this URL for."""
     from pydantic_core import Url  # The WHATWG parser: it knows international names and every form of an address.
 
     authority = _AUTHORITY.match(url)

@@ -1,4 +1,4 @@
-"""What a host's module is given and gives back. It only translates: `handler` does the rest."""
+"""What a host's hook module is given and gives back. Such a module only translates, and `handler` does the rest."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,21 +17,21 @@ from burnguard.tool_calls.call import ToolUse as ToolUse
 
 TIMEOUT = 30  # The seconds that a host gives one run of the hook.
 
-# Does some work after so many seconds, a step at a time, in place of any waiting work with the same name.
+# Schedules work in the worker, given a name, its steps and a delay in seconds. It replaces waiting work of that name.
 Later = Callable[[str, Iterator[None], float], None]
 
 
 class Request(Struct, frozen=True):
-    """One run of a hook. Nothing comes from the handling process, which may be the worker."""
+    """One run of a hook. The worker may handle it, so use this `env` and `cwd`, and never the process's own."""
 
     payload: bytes
     env: Mapping[str, str]
     cwd: str
     args: Sequence[str]  # For hosts whose payload does not name the event.
     gateway: Gateway
-    id: str  # For an event with no id of its own. A retry has the same one.
-    via: str = ""  # Tells apart two wirings that both deliver an event.
-    later: Later | None = None  # Only a worker can go on after the reply.
+    id: str  # Of this run. A retry has the same one.
+    via: str = ""  # A short name for the wiring, since a host may be wired twice and deliver each event twice.
+    later: Later | None = None  # None without a worker, since nothing else outlives the reply.
 
     @classmethod
     def of(
@@ -58,7 +58,7 @@ class Request(Struct, frozen=True):
         return cls(payload, env, cwd, args, gateway, id or new_id(), wiring, later)
 
     def folder(self, *steps: object) -> str:
-        """Where these changes of directory lead. An empty one is no change."""
+        """The directory reached by changing to each of these in turn. An empty one is skipped."""
         home = self.env.get("HOME", "~")
         paths = (home + step[1:] if step[:2] in ("~", "~/") else step for step in map(str, filter(None, steps)))
         return os.path.normpath(os.path.join(self.cwd, *paths))
@@ -81,27 +81,27 @@ class Hook(Struct, frozen=True):
 
     session: str
     cwd: str = ""
-    project: str = ""  # Where the session began, if the host tells: the agent may have moved on.
+    project: str = ""  # The directory in which the session began, if the host says. `cwd` may be another by now.
     agent: str = ""  # Who calls the tool.
-    id: str = ""  # The host's own id for the call.
+    id: str = ""  # The host's id for the call. It need not be unique.
     events: Sequence[AnyEvent] = ()
-    tool: ToolUse | None = None  # It follows the events.
+    tool: ToolUse | None = None  # It is decided after the events.
     transcript: str = ""  # For hosts that `usage.transcripts` can read.
     remind: bool = False  # Tell the agent which rules are active.
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
     hidden_from_user: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
-    coverage: Coverage | None = None  # If not the host's usual one.
+    coverage: Coverage | None = None  # None for the host's usual one.
     hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.
-    compactions_on_disk: bool = False  # No event tells of them, but the transcript does.
+    compactions_on_disk: bool = False  # The host has no event for a compaction, but its transcript shows one.
 
 
 def itself(payload: dict[str, Any], request: Request) -> str | None:
-    """The `sender` of a host whose hook no other runs."""
+    """The `sender` function of a host whose hook no other host runs."""
     return ""
 
 
 def hook_event_name(payload: dict[str, Any], request: Request) -> object:
-    """The `event` of most hosts."""
+    """The `event` function of most hosts."""
     return payload.get("hook_event_name")
 
 
@@ -121,10 +121,12 @@ def with_transcript(coverage: Coverage, path: str | None) -> Coverage:
 
 
 class Answer(Struct, frozen=True):
+    """What burn has to say to one event. A host's module turns it into a Reply."""
+
     refuse: bool = False  # Only ever on one of the host's GATES.
     ask: bool = False  # Put the refusal to the person as a question.
     end_turn: bool = False
-    person: str = ""
+    person: str = ""  # The message for the person.
     model: str = ""  # The reason for a refusal, or else context for the agent.
 
 
@@ -137,11 +139,14 @@ def shim_reply(event: str, answer: Answer) -> Reply:
 class Host(Protocol):
     NAME: str
     COVERAGE: Coverage
-    EVENTS: tuple[str, ...]  # To be wired, each for every tool.
-    GATES: tuple[str, ...]  # The events that can refuse. The first is assumed of a payload that names none.
+    EVENTS: tuple[str, ...]  # The events that `burn init` wires, each for every tool.
+    GATES: tuple[str, ...]  # The events that can refuse. A payload that names no event is taken for the first.
 
     def sender(self, payload: dict[str, Any], request: Request) -> str | None:
-        """Another host that really sent this, since some run each other's hooks. None: another hook has it."""
+        """The host that really sent this, since some run each other's hooks, or "" for this host itself.
+
+        None means that another hook handles the payload, so this one ignores it.
+        """
 
     def event(self, payload: dict[str, Any], request: Request) -> object:
         """The name of the event."""
@@ -150,7 +155,7 @@ class Host(Protocol):
         """None for an event that burn has no use for. Any exception is a fault."""
 
     def reply(self, event: str, answer: Answer) -> Reply:
-        """Only what the host accepts on this event."""
+        """The reply, with only the fields that the host accepts on this event."""
 
 
 def load_host(name: str) -> Host:

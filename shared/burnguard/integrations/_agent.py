@@ -28,11 +28,11 @@ _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
 _WAITS = frozenset({"wait", "sleep", "poll"})
 _log = logging.getLogger("burnguard")
 _running: ContextVar["ToolCall | None"] = ContextVar("burn_tool_call", default=None)
-_stopped_agents: dict[str, e.Decision] = {}  # Agents whose turn is over. They hear of it at their next model request.
+_stopped_agents: dict[str, e.Decision] = {}  # By agent. Its next model request raises BurnStop with this decision.
 
 
 class Options(TypedDict, total=False):
-    """What the user can say in the one line. docs/integrations.md explains each."""
+    """The options that every integration takes. docs/integrations.md explains each."""
 
     spawn_tools: Collection[str]
     actions: Actions | None
@@ -42,7 +42,9 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Setup:
-    host: str  # The row in `burn hosts`.
+    """How the user has configured an integration."""
+
+    host: str  # The name under which `burn hosts` lists this integration.
     session_id: str | None = None
     spawn_tools: Collection[str] = ()
     actions: Actions | None = None
@@ -53,7 +55,7 @@ class Setup:
         """A new root, or a child of the running tool call. Raises BurnStop if that spawn is refused."""
         if call := _running.get():
             return call.child(self)
-        # A root has a name too, so that what one run repeats is not held against the next.
+        # A root gets an id too, so that the calls which one run repeats do not count against the next run.
         return Agent(self, self.session_id or thread or f"{self.host}-{e.new_id()}", e.new_id(), 0)
 
 
@@ -130,7 +132,7 @@ class ToolCall:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """If burn stops a child, `refusal` says why. A spend limit is the whole tree's, so it ends this turn too."""
+        """Run the tool in this block. If burn stops a child, `refusal` says why; a spend limit stops the parent too."""
         token = _running.set(self)
         try:
             yield
@@ -149,7 +151,7 @@ class ToolCall:
                 lease.finished()
 
     def after(self, output: object) -> str:
-        """Report the result. Returns what to tell the model along with it, which is mostly nothing."""
+        """Report the result. Returns what to tell the model along with it, which is usually nothing."""
         try:
             plain = msgspec.to_builtins(output, enc_hook=str, str_keys=True)
         except (TypeError, RecursionError):

@@ -1,4 +1,4 @@
-"""The Claude Agent SDK: `ClaudeAgentOptions(hooks=burn_hooks())`. Its events are Claude Code's, and so is the rest."""
+"""The Claude Agent SDK: `ClaudeAgentOptions(hooks=burn_hooks())`. Its events go to Claude Code's hook."""
 
 import json
 import logging

@@ -59,7 +59,7 @@ class _Hooks(agents.AgentHooks[Any]):
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: str | None, input_items: Any) -> None:
         run, model = await self._run(context), getattr(agent.model, "model", agent.model) or get_default_model()
-        if run.request:  # No hook tells of a request that failed.
+        if run.request:  # No hook reports a failed request, so the last one must have failed.
             await in_thread(run.request.fail)
         run.request = await in_thread(run.agent.before_model, model if isinstance(model, str) else "")
         await self.theirs.on_llm_start(context, agent, system_prompt, input_items)
@@ -105,7 +105,7 @@ class _Wrapper:
         self._inner, self._tool = inner, tool
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("_inner"), name)  # The SDK keeps its own marks on what it calls.
+        return getattr(vars(self).get("_inner"), name)  # The SDK sets attributes on the objects that it calls.
 
     async def _guarded(self, context: Any, name: str, given: object, work: Callable[[], Any]) -> Any:
         run, result = _runs().get(id(context.usage)), None

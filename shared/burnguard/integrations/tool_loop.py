@@ -70,7 +70,7 @@ class ToolLoop:
     def _count(self, response: Any) -> list[_RequestedCall]:
         body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
         if not isinstance(body, dict) or not body.keys() & {"content", "choices", "output"}:
-            raise BurnError(f"expected a model's whole response, not {type(response).__name__}; of a stream, its last")
+            raise BurnError(f"expected a model's whole response, not {type(response).__name__}; collect a stream first")
         usage, model = body.get("usage") or {}, body.get("model") or ""
         lease = self._agent.guard.before_call(0, model=model)
         complete(lease, tokens_of(usage), usd=usage.get("cost") or None)  # OpenRouter says what it charged.

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 MAX_INPUT = 64 << 20
-_LONGEST_TIMED = 64 << 10  # Hosts cut a command's output well before this.
+_LONGEST_TIMED = 64 << 10  # Longer results keep their timings. Hosts cut a command's output well before this.
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _encode_json = msgspec.json.Encoder(order="sorted").encode
 _EVENT = re.compile(rb'"(?:hook_event|agent_action)_name"\s{0,9}:\s{0,9}"(\w{1,64})"')
@@ -52,7 +52,7 @@ def named_event(payload: bytes) -> str:
 
 
 def named_session(payload: dict[str, Any], raw: bytes) -> str:
-    """The session of a payload that is otherwise not understood, so that its STOP still holds."""
+    """The session of a payload that is otherwise not understood, so that the session's limits still hold."""
     named = (payload.get(key) for key in ("conversation_id", "session_id", "sessionId", "trajectory_id"))
     found = _SESSION.search(raw, 0, 1 << 16)
     return next((name for name in named if isinstance(name, str)), found[1].decode() if found else "")
@@ -73,7 +73,7 @@ def request_text(payload: dict[str, Any]) -> object:
 
 def call_key(name: str, given: object) -> bytes:
     """Bytes that are equal for each repeat of a call."""
-    if isinstance(given, dict) and "command" in given:  # Elsewhere such a field may be the very thing that is written.
+    if isinstance(given, dict) and "command" in given:  # In other tools, a `summary` may be what the tool writes.
         given = {key: value for key, value in given.items() if key not in _REMARKS}
     return _encode((name, given))
 
