@@ -1,4 +1,4 @@
-"""Decisions in words: one text for the person, and one that is safe to hand to the model."""
+"""Decisions in words: a card for the person, and a line that is safe to hand to the model."""
 
 import shlex
 from collections.abc import Sequence
@@ -31,6 +31,7 @@ def show_figure(limit: str, figure: float | None) -> str:
 
 
 def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
+    """Such as "fan-out: 41 spawns with this one; stops at 41"."""
     subject = f" ({plain(finding.subject)})" if finding.subject else ""
     limit = LIMITS.get(finding.limit)
     if limit is None:
@@ -38,16 +39,17 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
         return f"rule {plain(finding.limit)}{f': {plain(words).strip().rstrip(".")}' if words else subject}"
     value, stop = limit.unit.show(finding.value), limit.unit.show(finding.threshold)
     if limit.unit.show is count and value == stop and finding.value < finding.threshold:
-        value, stop = f"{finding.value:,}", f"{finding.threshold:,}"
+        value, stop = f"{finding.value:,}", f"{finding.threshold:,}"  # Rounded, they would look equal.
     with_this = " with this one" if finding.asked else ""
-    return f"{limit.title}{subject}: {value} {limit.after_figure}{with_this}" + (
-        f"; stops at {stop}" if finding.threshold else ""
-    )
+    stops_at = f"; stops at {stop}" if finding.threshold else ""
+    return f"{limit.title}{subject}: {value} {limit.after_figure}{with_this}{stops_at}"
 
 
 def headline(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
-    spared = "" if finding.refuses or finding.verdict != "STOP" else " (lifted)" if finding.lifted else " (shadow)"
-    return f"{finding.verdict}{spared}: {describe(finding, rulings)}"
+    why_not_refused = ""
+    if finding.verdict == "STOP" and not finding.refuses:
+        why_not_refused = " (lifted)" if finding.lifted else " (shadow)"
+    return f"{finding.verdict}{why_not_refused}: {describe(finding, rulings)}"
 
 
 def is_held(decision: Decision) -> bool:
@@ -64,12 +66,9 @@ def way_out(decision: Decision) -> str:
 
 
 def _option(finding: Finding) -> str:
+    limit = LIMITS.get(finding.limit)
     # No reset helps a request that is past the limit all by itself.
-    return (
-        LIMITS[finding.limit].resume_option
-        if finding.limit in LIMITS and finding.asked < finding.threshold
-        else "--once"
-    )
+    return limit.resume_option if limit and finding.asked < finding.threshold else "--once"
 
 
 def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:

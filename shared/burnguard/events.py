@@ -1,6 +1,9 @@
-"""The closed, host-neutral vocabulary that doors speak and the journal stores.
+"""The events that reach burn, the decisions that it gives back, and the records in which the journal keeps both.
 
-Field names are the journal's format: add a field with a default, and never rename one.
+A door is a way into burn: a host's hooks, the proxy or the Python API. Each turns what it sees into these events.
+
+Class and field names are the journal's format. Give a new field a default, and keep the stored name of a renamed
+field with `field(name=...)`.
 Times are wall-clock milliseconds. Money is in nanodollars, so sums are exact.
 Nothing here holds content: a `digest` is a keyed hash (`Gateway.digest`).
 """
@@ -13,7 +16,7 @@ from msgspec import Struct, field
 
 Verdict = Literal["OK", "WARN", "STOP"]
 Cover = Literal["authoritative", "estimated", "missing"]
-# Worst first: a better source replaces a worse one, in whichever order they arrive.
+# Where usage comes from, the least exact first. A better source replaces a worse one, in whichever order they arrive.
 Source = Literal["api", "host", "transcript", "proxy"]
 # What a tool call means to the loop detector. An "act" may change something that burn cannot see, such as a page or a
 # database. A "wait" lets time pass, and a "poll" looks at something that changes by itself.
@@ -22,7 +25,7 @@ Effect = Literal["other", "edit", "act", "wait", "poll"]
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
 MINUTE = 60_000
-QUARTER = 15 * MINUTE  # Totals are kept by it, since every time zone's midnight is on one.
+QUARTER = 15 * MINUTE  # Old totals are kept by the quarter hour, since midnight falls on one in every time zone.
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
@@ -33,7 +36,7 @@ def new_id() -> str:
 
 
 class Value(Struct, frozen=True, omit_defaults=True, gc=False):
-    pass
+    """An immutable value whose fields are left out of the journal when they have their defaults."""
 
 
 class Tokens(Value, frozen=True):
@@ -59,7 +62,7 @@ class Tokens(Value, frozen=True):
         )
 
     def most(self, other: "Tokens") -> "Tokens":
-        """Merge two sightings of one response: each part's maximum."""
+        """Merge two reports of one response, by taking the larger figure for each part."""
         return Tokens(
             max(self.input, other.input),
             max(self.cache_write, other.cache_write),
@@ -70,6 +73,8 @@ class Tokens(Value, frozen=True):
 
 
 class Coverage(Value, frozen=True):
+    """How well a door can see each of the things that limits measure."""
+
     spawns: Cover = "missing"
     depth: Cover = "missing"
     usage: Cover = "missing"
@@ -100,17 +105,17 @@ class Finding(Value, frozen=True):
 class Decision(Value, frozen=True):
     verdict: Verdict = "OK"
     blocked: bool = False  # A STOP in shadow mode, or one that was lifted, does not block.
-    findings: tuple[Finding, ...] = ()  # Gravest first.
+    findings: tuple[Finding, ...] = ()  # The most severe first.
     id: str = ""  # The short id of a STOP, for `burn resume`.
     news: bool = False  # A limit has reached this level for the first time.
     end_turn: bool = False  # Where the host can, end the turn too.
-    used: tuple[str, ...] = ()  # The one-time overrides that this decision spent.
+    used: tuple[str, ...] = ()  # The ids of the one-time overrides that this decision used up.
     fault: str = ""  # Why nothing was recorded.
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
 
     @property
     def speak(self) -> bool:
-        """Whether to tell the person: of every refusal and fault, and of anything else once per level."""
+        """Whether to tell the person. They hear of every refusal and fault, and of anything else once a level."""
         return self.blocked or self.news or bool(self.fault or self.warning)
 
 
@@ -124,26 +129,26 @@ class Delivery(Value, frozen=True):
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="kind", tag=True):
-    session: str = ""  # The root of the tree; empty for what concerns the whole machine.
+    session: str = ""  # The root session. Empty for an event that concerns the whole machine.
     host: str = ""  # The door's row in the coverage table.
-    agent: str = ""  # Who acts; empty for the root.
+    agent: str = ""  # The sub-agent that acts. Empty for the root.
     id: str = ""  # An id that is known to be unique. An event that repeats it gets the recorded verdict.
     delivery: Delivery | None = None  # In place of `id`, for a host's id. The gateway then gives the event its own.
 
 
 class Joined(Event, frozen=True):
-    """A door sees this session. Send it first in every batch: it is recorded only when it is news."""
+    """A door sees this session. Send it first in every batch: it is recorded only if it changes something."""
 
-    coverage: Coverage = Coverage()  # Planes add up: "missing" never hides what the door declared before.
+    coverage: Coverage = Coverage()  # It only ever improves: "missing" does not undo what the door declared before.
     project: str = ""
     unattributed: bool = False  # Nobody named this session.
     job: str = ""  # The allowance of the `burn run` that it started under.
-    # Another door counts this one's next calls toward the machine's totals.
+    # Another door counts this door's next calls toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
 
 
 class SessionStart(Event, frozen=True):
-    """A root session starts or is resumed; a compaction is neither. Usage from before it is backlog."""
+    """A root session starts or is resumed. A compaction is neither. Usage from before this is never `unattended`."""
 
     fresh: bool = True  # False when resumed.
 
@@ -170,11 +175,11 @@ class SpawnRefused(Event, frozen=True):
 
 
 class AgentStart(Event, frozen=True):
-    """`agent` runs. It can be sent with each of its events: it is recorded only when it is news."""
+    """`agent` runs. It can be sent with each of its events: it is recorded only if it changes something."""
 
     parent: str = ""
-    depth: int | None = None  # None: from its reservation or its parent. A later, known depth corrects it.
-    spawn: str = ""  # Its reservation. Empty: the oldest unmatched one.
+    depth: int | None = None  # If None, its reservation or its parent tells. A later event can correct it.
+    spawn: str = ""  # The id of the Spawn that reserved it. If empty, it takes the oldest reservation.
     reserved: bool = True  # False when it is known to have started with no spawn call.
     refusable: bool = False  # The door can keep it from running; otherwise it counts, and its calls are refused.
     own_session: bool = False  # Its events carry its own id as their session, and are moved to the root's.
@@ -190,8 +195,8 @@ class Tool(Event, frozen=True):
     name: str = ""
     digest: str = ""  # Of the tool's name and input.
     effect: Effect = "other"
-    exact: bool = False  # The door can tell agents and results apart, so a loop may be stopped.
-    rulings: tuple[Finding, ...] = ()  # What the guards found, carried as recorded.
+    exact: bool = False  # The door reports results, and which agent made each call, so a loop may be stopped.
+    rulings: tuple[Finding, ...] = ()  # What the guards found. Replay takes these as they were recorded.
 
 
 class ToolResult(Event, frozen=True):
@@ -214,9 +219,9 @@ class Call(Event, frozen=True):
 
 
 class Running(Value, frozen=True):
-    """The last figure of a client that reports its totals so far, not its calls."""
+    """The latest report of a client that sends running totals instead of single calls."""
 
-    number: int = 0  # Goes up with each figure.
+    number: int = 0  # Goes up with each report.
     tokens: int = 0
     output: int = 0
     nanos: int = 0
@@ -232,10 +237,10 @@ class Usage(Event, frozen=True):
     model: str = ""
     at: int | None = None  # When it was used, if not now.
     pair: str = ""  # Proxy only: the response's id.
-    by_size: bool = False  # The transcript lacks the response's id, or may, so its size pairs it.
-    estimate: int = 0  # Output that was seen but never reported, in a cut stream.
+    by_size: bool = False  # The transcript may lack the response's id, so it is paired by its number of tokens.
+    estimate: int = 0  # Output that was seen in a stream which was cut off before it reported its usage.
     running: Running | None = None  # The client's total, of which this usage is the new part.
-    takes_over: bool = False  # From now on the transcript only repeats these reports, under other ids.
+    takes_over: bool = False  # From now on the host reports all usage itself, so its transcript is ignored.
 
 
 class CallEnd(Event, frozen=True):
@@ -265,7 +270,7 @@ class PlanUsage(Event, frozen=True):
 
 
 class Override(Event, frozen=True):
-    """A person lifts `limits` (none named: all) for `session` (empty: every session)."""
+    """A person lifts `limits` for `session`. No limits means all of them, and no session means every session."""
 
     how: Literal["once", "for", "reset", "reject"] = "once"  # "reject" lifts nothing: it ends a hold.
     limits: tuple[str, ...] = ()
@@ -284,10 +289,10 @@ class Allowance(Event, frozen=True):
 
 
 class PolicySet(Event, frozen=True):
-    """A policy, whole, under its digest as the id. Records name the policy that they were judged by."""
+    """A whole policy, with its digest as the id. Each record names the policy that it was judged by."""
 
     policy: bytes = b""  # msgpack
-    user: bool = True  # The user's own file, not one project's tightening of it.
+    user: bool = True  # False if a project's team policy has been applied to it.
 
 
 AnyEvent = (

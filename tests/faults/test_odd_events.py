@@ -114,7 +114,7 @@ def test_any_events_are_recorded_and_replay_alike(tmp_path_factory, steps):
         else:
             assert not gateway.submit([event]).fault
     with gateway.exclusive() as view:
-        view.save(must=True)
+        view.save(required=True)
     for session in "ab":
         assert Driver(home, session, clock).status().id == session
     result = replay(gateway.journal)

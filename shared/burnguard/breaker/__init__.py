@@ -1,1 +1,1 @@
-"""Fold events into sessions and judge them. Pure: no I/O, no clock, no host names."""
+"""Fold events into the state of each session, and judge them. It does no I/O, reads no clock and names no host."""

@@ -1,8 +1,9 @@
-"""Model calls: reserve, replace with usage, pair across doors, and count each once.
+"""Count each model call once: reserve its estimate, replace that with its usage, and pair the doors' records of it.
 
-Each exchange through the proxy is its own charge. The other doors key theirs by call or response id. A proxy
-charge pairs, one to one, with the other doors' charge under each id that it knows, and the better of two counts.
-A response that was saved with no id pairs with an exchange of exactly its size.
+Each exchange through the proxy is a charge of its own, since servers reuse response ids. The other doors store their
+charges under a call or response id. A proxy charge is paired, one to one, with the charge under each id that it
+knows, and only the more exact of the two is counted. A response that was saved with no id is paired with an exchange
+that has exactly the same number of tokens.
 """
 
 from typing import get_args
@@ -12,7 +13,7 @@ from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Sess
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
 
-LEASE_MS = 15 * MINUTE
+LEASE_MS = 15 * MINUTE  # How long a reservation holds if the end of its call is never reported.
 MAX_LEASES = 4096
 _MAX_OF_ONE_SIZE = 256
 _QUALITY: dict[Source, int] = {source: place for place, source in enumerate(get_args(Source))}
@@ -106,11 +107,13 @@ def expired_lease(machine: Machine, now: int) -> Flight | None:
 
 def occupied(state: State, upstream: str, after: int, now: int) -> int:
     """The milliseconds that requests spent at an upstream since a time, added up."""
-    # Each finished call is +end and -start in one series, and +1 and -1 in the other, which clips it to the window.
+    # A finished call adds -start at its start and +end at its end to "edges", and -1 and +1 to "open". If it lies
+    # wholly in the window, the edges add up to its length. If it began earlier, only +end and +1 are in the window,
+    # so subtracting `after` once leaves the part that is inside.
     finished = series.since(state, "", f"edges {upstream}", after)
     finished -= after * series.since(state, "", f"open {upstream}", after)
-    flying = (state.get(Upstream, "", upstream) or Upstream()).flights.values()
-    return finished + sum(max(0, now - max(start, after)) for start in flying)
+    starts = (state.get(Upstream, "", upstream) or Upstream()).flights.values()
+    return finished + sum(max(0, now - max(start, after)) for start in starts)
 
 
 def _set_times(session: Session, charge: Charge, at: int, now: int) -> None:
@@ -141,6 +144,7 @@ def _end_flight(state: State, id: str, session: Session, key: str, charge: Charg
 
 
 def _rank(charge: Charge) -> int:
+    """Higher is more exact. Measured usage beats any estimate, and then the source decides."""
     if charge.stage == "none":
         return -1
     return _QUALITY[charge.source] + (len(_QUALITY) if charge.stage == "measured" else 0)
@@ -154,11 +158,11 @@ def _pair_and_count(state: State, id: str, session: Session, key: str, charge: C
     for name in charge.other_keys:
         other = state.edit(Charge, id, name)
         other.seen_at = max(other.seen_at, charge.seen_at)
-        rival = state.edit(Charge, id, other.twins[0]) if other.twins else None
+        paired_with = state.edit(Charge, id, other.twins[0]) if other.twins else None
         # A retry takes the pairing from an attempt that got less far.
-        if rival is None or _rank(charge) > _rank(rival):
-            if rival is not None and name in rival.twins:  # A damaged checkpoint may lack one side.
-                rival.twins.remove(name)
+        if paired_with is None or _rank(charge) > _rank(paired_with):
+            if paired_with is not None and name in paired_with.twins:  # A damaged checkpoint may lack one side.
+                paired_with.twins.remove(name)
             touched += [name, *other.twins]
             other.twins = [key]
             charge.twins.append(name)
@@ -201,7 +205,7 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
         session.unpriced += tokens
     if charge.person_turn == session.person_turn:
         session.unattended_nanos += nanos
-    door = session.hosts.setdefault(charge.host, HostCoverage())
-    door.measured += sign * (charge.stage == "measured")
-    door.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
+    host = session.hosts.setdefault(charge.host, HostCoverage())
+    host.measured += sign * (charge.stage == "measured")
+    host.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
     totals.add_spend(state, id, charge, tokens, nanos)

@@ -1,4 +1,4 @@
-"""The fold. An event goes through three steps, live and in replay alike:
+"""Fold events into the state. Each goes through three steps, both live and in a replay:
 
 1. `advance` moves time to the event: the active clock runs, and reservations expire.
 2. `judge` reads the state and decides.
@@ -28,10 +28,10 @@ from burnguard.breaker.pieces import (
 )
 from burnguard.breaker.state import State
 
-IDLE_GAP_MS = 60_000
+IDLE_GAP_MS = 60_000  # The most active time that passes between two events while nothing is in flight.
 RECENT_SESSIONS = 10
 _COVERAGE_RANK = {"missing": 0, "estimated": 1, "authoritative": 2}
-# Events that are known by their id alone. The rest show whether they are news by what they say.
+# A repeat of one of these is recognised by its id. For the other events, `is_news` looks at what they say.
 _KNOWN_BY_ID = (
     e.Spawn,
     e.SpawnRefused,
@@ -57,6 +57,7 @@ def moved_to_root[E: e.Event](state: State, event: E) -> E:
 
 
 def seen_name(event: e.Event) -> str | None:
+    """The name of the `Seen` piece that remembers this event, if one does."""
     if event.delivery and not isinstance(event, e.Spawn):  # `deliveries` remembers it. `spawns` looks a spawn up here.
         return None
     # The proxy makes a new id for each exchange, so it never delivers twice.
@@ -65,16 +66,14 @@ def seen_name(event: e.Event) -> str | None:
 
 
 def is_news(state: State, event: e.Event, now: int) -> bool:
-    """Whether an event would change anything. Doors repeat themselves freely, and the journal does not."""
+    """Whether an event would change anything. Doors may send an event again, but it is recorded once."""
     session = state.get(Session, event.session) or Session()
     match event:
         case e.Joined():
-            door = session.hosts.get(event.host)
-            if (
-                door is None
-                or best_coverage(door.coverage, event.coverage) != door.coverage
-                or door.counted_elsewhere != event.counted_elsewhere
-            ):
+            host = session.hosts.get(event.host)
+            if host is None or host.counted_elsewhere != event.counted_elsewhere:
+                return True
+            if best_coverage(host.coverage, event.coverage) != host.coverage:
                 return True
             return bool(event.project and not session.project) or _joins_job(state, session, event)
         case e.Usage():
@@ -104,7 +103,7 @@ def best_coverage(one: e.Coverage, other: e.Coverage) -> e.Coverage:
 
 
 def advance(state: State, event: e.Event, now: int) -> Session | None:
-    """Return the event's session, if it has one."""
+    """Move time on to an event, and return its session if it has one."""
     expire_leases(state, now)
     if not event.session:
         return None
@@ -113,18 +112,18 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
         session.first_at = session.attended_at = now
         state.edit(RecentSessions).count += 1
     if not isinstance(event, e.Override) and not (isinstance(event, e.CallEnd) and event.outcome == "lost"):
-        if (back := session.last_at - now) > 0:  # The clock was set back, and new usage must not pass for backlog.
+        if (back := session.last_at - now) > 0:  # The clock was set back. New usage must not look like old usage.
             session.attended_at -= back
             session.job_at -= back
         session.last_at = now
-        if (roster := state.edit(RecentSessions)).recent[:1] != [event.session]:
-            roster.recent = [event.session, *(id for id in roster.recent if id != event.session)][:RECENT_SESSIONS]
+        if (listed := state.edit(RecentSessions)).recent[:1] != [event.session]:
+            listed.recent = [event.session, *(id for id in listed.recent if id != event.session)][:RECENT_SESSIONS]
     if isinstance(event, (e.Prompt, e.SessionStart)):
         repeat.note_pause(state, session, event, now)
     match event:
-        case e.Usage(at=int(at)):  # It happened at its own time, and backlog does not turn the clock back.
+        case e.Usage(at=int(at)):  # It happened at its own time, but old usage does not turn the clock back.
             run_clock(session, max(min(at, now), session.clock_at or 0))
-        case e.CallEnd(outcome="lost"):  # It was not known to be in flight since the last event.
+        case e.CallEnd(outcome="lost"):  # Its process died at some unknown time, so the gap counts as idle.
             run_clock(session, now, idle=True)
         case e.Joined() | e.Override() | e.PlanUsage() | e.Gap():
             pass  # These are not the session's work.
@@ -138,6 +137,7 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
 
 
 def expire_leases(state: State, now: int) -> None:
+    """Release the reservations of the calls whose end was never reported."""
     machine = state.get(Machine)
     if machine and machine.leases and next(iter(machine.leases.values())).since > now:  # The clock was set back.
         state.edit(Machine).leases = {name: replace(f, since=min(f.since, now)) for name, f in machine.leases.items()}
@@ -151,6 +151,7 @@ def expire_leases(state: State, now: int) -> None:
 
 
 def run_clock(session: Session, now: int, *, idle: bool = False) -> None:
+    """Bring the active clock up to date. It follows real time only while a call or a sub-agent is in flight."""
     elapsed = 0 if session.clock_at is None else max(0, now - session.clock_at)
     busy = session.children_in_flight or (session.calls_in_flight and not idle)
     session.clock += elapsed if busy else min(elapsed, IDLE_GAP_MS)
@@ -219,8 +220,8 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
 
 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
-    door = session.hosts.setdefault(event.host, HostCoverage())
-    door.coverage, door.counted_elsewhere = best_coverage(door.coverage, event.coverage), event.counted_elsewhere
+    host = session.hosts.setdefault(event.host, HostCoverage())
+    host.coverage, host.counted_elsewhere = best_coverage(host.coverage, event.coverage), event.counted_elsewhere
     session.project = session.project or event.project
     session.unattributed |= event.unattributed
     if _joins_job(state, session, event):

@@ -1,4 +1,4 @@
-"""What a checkpoint leaves out. Nothing that a total or a limit rests on is lost."""
+"""What pruning drops from the state. Nothing that a total or a limit depends on is lost."""
 
 from burnguard.breaker import series
 from burnguard.breaker.limits import LIMITS
@@ -32,7 +32,7 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         session = state.get(Session, id) or Session()
         if name not in session.awaiting_start and name not in session.unmatched:
             state.drop(Reservation, id, name)
-    # A session's series run on its active clock, which age does not move.
+    # Only the machine's series are trimmed. A session's run on its active clock, so an old point may still count.
     for name in [name for id, name, _ in state.all(series.Series) if not id]:
         series.trim(state, "", name, before - DAY)
     for id, name in [(id, name) for id, name, charge in state.all(Charge) if charge.seen_at < before]:
@@ -53,9 +53,10 @@ def _records(state: State, id: str, name: str) -> dict[str, Charge]:
 
 
 def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
+    """Replace the records of one call with its share of a `Total`."""
     session = state.edit(Session, id)
     transcribed = [charge.at for charge in call.values() if charge.source == "transcript"]
-    keeps_transcripts = any(door.coverage.spawns != "missing" for door in session.hosts.values())
+    keeps_transcripts = any(seen.coverage.spawns != "missing" for seen in session.hosts.values())
     if keeps_transcripts and not transcribed and any(charge.other_keys for charge in call.values()):
         return  # No hook saw this response, so `burn usage` needs its id to find it in the host's transcript.
     session.pruned_until = max([session.pruned_until, *transcribed])

@@ -1,4 +1,7 @@
-"""What the breaker remembers. Each piece stays small, however long its session runs."""
+"""What the breaker remembers. Each piece stays small, however long its session runs.
+
+A field that ends in `at` is wall time. A `clock` is a session's active time, which hardly moves while it is idle.
+"""
 
 from typing import Literal
 
@@ -16,36 +19,39 @@ class HostCoverage(Piece):
     coverage: Coverage = Coverage()
     measured: int = 0  # Calls with reported usage.
     unreported: int = 0  # Calls that ran and reported none.
-    gaps: bool = False
-    counted_elsewhere: bool = field(default=False, name="aside")  # As it last said.
+    gaps: bool = False  # It met usage that it could not understand.
+    counted_elsewhere: bool = field(default=False, name="aside")  # As its latest `Joined` said.
 
 
 class Session(Piece):
+    """A root session, together with all its sub-agents."""
+
     first_at: int = 0
     last_at: int = 0
     project: str = ""
     unattributed: bool = False
     hosts: dict[str, HostCoverage] = field(default_factory=dict, name="doors")
     admission: Literal["unseen", "waiting", "admitted"] = "unseen"  # By the machine's limit on new sessions.
-    job: str = ""
-    job_at: int = 0
+    job: str = ""  # The id of its `burn run` allowance.
+    job_at: int = 0  # When it joined that job.
 
     clock: int = 0  # Active milliseconds.
-    clock_at: int | None = None  # The wall time at which the clock stood there.
+    clock_at: int | None = None  # When `clock` was last brought up to date.
     calls_in_flight: int = 0
     children_in_flight: int = 0
-    generation: int = field(default=1, name="life")  # Goes up at each start and end, which no child outlives.
+    # Goes up when the session starts or ends. Agents of an earlier generation are no longer running.
+    generation: int = field(default=1, name="life")
 
     spawns: int = 0
     depths: dict[int, int] = {}  # Spawns by depth.
-    # Reservations that need a start, oldest first, with their deadlines.
+    # Reservations that are released unless their agent starts, oldest first, with their deadlines.
     awaiting_start: dict[str, int] = field(default_factory=dict, name="awaited")
-    unmatched: dict[str, int] = {}  # Reservations that last, with their times.
+    unmatched: dict[str, int] = {}  # Reservations that never expire, with the times at which they were made.
 
     tokens: int = 0
     output: int = 0  # A part of `tokens`.
     running: Running = Running()
-    estimated: int = 0
+    estimated: int = 0  # Tokens that are reserved or estimated. They are not in `tokens`.
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
     # Transcript usage up to here was pruned into totals, and is not read again.
@@ -53,19 +59,20 @@ class Session(Piece):
     reported_from: int | None = None  # Transcript usage from here on has come from the host itself.
 
     person_turn: int = field(default=0, name="attention")  # Goes up each time a person types.
-    attended_at: int = 0
-    unattended_nanos: int = 0
+    attended_at: int = 0  # When a person last typed, or the session started.
+    unattended_nanos: int = 0  # Spent since a person last typed.
 
-    floors: dict[str, int] = {}  # For each limit that was reset, where its count restarted.
+    floors: dict[str, int] = {}  # For each limit that was reset, the figure from which it counts again.
     overrides: list[Override] = []
-    # The highest level announced, by `judge.announcement_key`.
+    # The highest level that has been announced for each limit. See `announcements`.
     announced: dict[str, int] = field(default_factory=dict, name="spoken")
     tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
     last_refusal: str = field(default="", name="refusal")  # The id of the last refusal, until it is lifted.
-    denials: int = 0  # By the guards.
-    # A door can tell its agents and their results apart.
+    denials: int = 0  # How many calls the guards have denied.
+    # A host reports tool results, and which agent made each call.
     can_confirm_loops: bool = field(default=False, name="exact_loops")
-    team_policy: tuple[str, str] | None = None  # The digests of the user's policy and of its project's tightening.
+    # If a team policy applies: the digests of the user's policy, and of the two combined.
+    team_policy: tuple[str, str] | None = None
 
 
 class Reservation(Piece):
@@ -78,9 +85,11 @@ class Reservation(Piece):
 
 
 class Agent(Piece):
+    """A sub-agent that has started."""
+
     depth: int = 1
     parent: str = ""
-    reservation: Reservation | None = None
+    reservation: Reservation | None = None  # None if it started with no spawn call.
     running_in: int = field(default=0, name="running")  # The session's `generation` while it runs.
     spawn_number: int = field(default=0, name="ordinal")  # The session's spawn count when it started.
     # It started past these limits, so its calls are refused.
@@ -103,22 +112,22 @@ class Charge(Piece):
     tokens: Tokens = Tokens()
     estimate: int = 0
     nanos: int | None = None
-    at: int = 0
+    at: int = 0  # When the tokens were used.
     clock: int = 0
-    seen_at: int = 0
-    person_turn: int = field(default=-1, name="attention")
+    seen_at: int = 0  # When burn last heard of the call.
+    person_turn: int = field(default=-1, name="attention")  # The session's at that time, or -1 for an earlier one.
     job: str = ""
-    owner: str = ""
+    owner: str = ""  # The process that waits for the response.
     # The keys that other doors may use for this call.
     other_keys: list[str] = field(default_factory=list, name="names")
-    twins: list[str] = []  # The records of the same call. Only the best of them counts.
-    counted: bool = False
+    twins: list[str] = []  # The keys of other doors' records of this call. Only the most exact one counts.
+    counted: bool = False  # It is in the session's totals.
     # Another session has this call too, and that one counts toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
 
 
 class Unpaired(Piece):
-    """The charges of one size that wait for another door's record, oldest first."""
+    """The charges with one number of tokens that wait for another door's record, oldest first."""
 
     at: int = 0
     keys: list[str] = []
@@ -142,7 +151,7 @@ class RecentCalls(Piece):
 
     KIND = "Habit"
 
-    epoch: int = 0
+    epoch: int = 0  # The limit's floor when this was written. After a reset it differs, and this counts as empty.
     calls: list[tuple[str, str]] = []  # The digests of input and result.
     # How many of them came after the last new edit, or the last wait.
     since_change: int = field(default=0, name="unedited")
@@ -152,9 +161,11 @@ class RecentCalls(Piece):
 
 
 class Compactions(Piece):
-    epoch: int = 0
+    """When one agent has compacted its context."""
+
+    epoch: int = 0  # As in `RecentCalls`.
     times: list[int] = []
-    last_via: str = ""
+    last_via: str = ""  # The wiring that reported the last one.
     last_at: int = 0
 
 
@@ -170,14 +181,18 @@ class PlanWindows(Piece):
 
 
 class Job(Piece):
+    """One `burn run`."""
+
     allowance: Allowance = Allowance()
     sessions: int = 0
-    spent: dict[str, int] = {}  # By limit.
-    floors: dict[str, int] = {}
+    spent: dict[str, int] = {}  # See `totals` for the keys.
+    floors: dict[str, int] = {}  # What had been spent at the last reset.
     refusals: int = 0
 
 
 class Flight(Piece):
+    """A model call that has begun and not ended."""
+
     session: str = ""
     call: str = ""
     source: Source = "api"
@@ -186,17 +201,21 @@ class Flight(Piece):
 
 
 class Upstream(Piece):
+    """A local model server."""
+
     flights: dict[str, int] = {}  # When each call in flight began.
 
 
 class Machine(Piece):
+    """What concerns all sessions."""
+
     first_at: int = 0
-    policy: str = ""  # The user's last valid one.
+    policy: str = ""  # The digest of the user's last valid policy.
     decisions: int = 0
     # STOPs that shadow mode let through, by limit.
     shadow_stops: dict[str, int] = field(default_factory=dict, name="shadowed")
-    flights: dict[str, dict[str, Flight]] = {}  # By owner.
-    leases: dict[str, Flight] = {}  # Reservations that expire, oldest first.
+    flights: dict[str, dict[str, Flight]] = {}  # By the process that waits for them.
+    leases: dict[str, Flight] = {}  # The calls whose reservations expire if no end is reported, oldest first.
     floors: dict[str, int] = {}
     overrides: list[Override] = []
     damage: list[str] = []  # What was skipped in the journal.
@@ -242,6 +261,8 @@ class Deliveries(Piece):
 
 
 class Refusal(Piece):
+    """A STOP, under the short id that `burn resume` takes."""
+
     at: int = 0
     session: str = ""
     findings: tuple[Finding, ...] = ()
@@ -255,4 +276,6 @@ class Chain(Piece):
 
 
 class StoredPolicy(Piece):
+    """A policy as msgpack, under its digest."""
+
     policy: bytes = b""

@@ -1,4 +1,7 @@
-"""Amounts over time, with an exact sum for any window. They may arrive late, or be taken back."""
+"""Amounts over time, with an exact sum for any window. An amount may arrive late, or be taken back.
+
+The points are kept in chunks, each with its sum, so that a window reads one chunk however long the series is.
+"""
 
 from bisect import bisect_left, bisect_right
 
@@ -8,12 +11,12 @@ CHUNK_POINTS = 512
 
 
 class Series(Piece):
-    """For each chunk, in order of time: its first time, its sum and its name."""
+    """For each chunk, in order of time: its first time, its sum and its number."""
 
     starts: list[int] = []
     sums: list[int] = []
     chunks: list[int] = []
-    made: int = 0
+    made: int = 0  # How many chunks there have ever been.
     total: int = 0
 
 

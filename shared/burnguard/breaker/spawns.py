@@ -1,4 +1,7 @@
-"""Spawns: reserve on admission, match with a start, release on a refusal or when no start comes."""
+"""Count sub-agents. An admitted spawn makes a reservation, which the agent takes when it starts.
+
+The reservation is released if the host refuses the spawn, or if no start is reported in time.
+"""
 
 from burnguard.breaker import totals
 from burnguard.breaker.pieces import Agent, Alias, Reservation, Seen, Session
@@ -6,7 +9,7 @@ from burnguard.breaker.state import State
 from burnguard.events import AgentStart, AgentStop, Decision, Spawn, SpawnRefused
 
 START_WITHIN_MS = 120_000
-MAX_UNMATCHED = 256  # Hosts that report no starts would pile them up. An older one still counts.
+MAX_UNMATCHED = 256  # A host that reports no starts would pile them up. A dropped one still counts as a spawn.
 
 
 def depth_of(state: State, event: Spawn | AgentStart) -> int | None:
@@ -31,9 +34,8 @@ def is_new_start(state: State, session: Session, start: AgentStart) -> bool:
     agent = state.get(Agent, start.session, start.agent)
     if agent is None:
         return True
-    return depth_of(state, start) not in (None, agent.depth) or not (
-        start.refusable or agent.running_in == session.generation
-    )
+    runs_again = not start.refusable and agent.running_in != session.generation
+    return runs_again or depth_of(state, start) not in (None, agent.depth)
 
 
 def reserve(state: State, session: Session, spawn: Spawn, now: int) -> None:
@@ -58,7 +60,7 @@ def release(state: State, id: str, session: Session, spawn: str, child: str = ""
 
 
 def refuse(state: State, session: Session, event: SpawnRefused) -> None:
-    """A start that named no spawn may have taken this one's reservation. Then its own is still awaited."""
+    """Release a spawn that failed. If another agent took its reservation, release the one that agent left behind."""
     asked = state.get(Seen, event.session, f"Spawn {event.id}")
     admitted = asked is not None and not (asked.decision and asked.decision.blocked)
     taken = admitted and not event.child and state.get(Reservation, event.session, event.id) is None
@@ -94,15 +96,14 @@ def start(state: State, session: Session, event: AgentStart, decision: Decision 
     agent.parent = event.parent or agent.parent
     if decision and decision.blocked:
         agent.started_past += tuple(finding for finding in decision.findings if finding.refuses)
-    if (
-        not event.refusable and agent.running_in != session.generation
-    ):  # A door that can refuse it sees calls, but no stop.
+    # A door that can refuse a start sees the agent's calls but never its end, so it cannot count it as in flight.
+    if not event.refusable and agent.running_in != session.generation:
         agent.running_in = session.generation
         session.children_in_flight += 1
 
 
 def link(state: State, event: AgentStart) -> None:
-    """Even a refused child belongs to its tree, or it would get a fresh budget."""
+    """Tie a child's own session id to its root. A refused child is tied too, or it would get a fresh budget."""
     if event.own_session and event.agent != event.session:
         state.put(Alias(event.session), "", event.agent)
 

@@ -22,6 +22,8 @@ class Piece(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Backing(Protocol):
+    """Where saved pieces are read from."""
+
     def load(self, key: Key) -> bytes | None: ...
     def scan(self, kind: str, sessions: Collection[str] | None) -> Iterable[tuple[Key, bytes]]: ...
 
@@ -44,7 +46,7 @@ def is_among(key: Key, kind: str, sessions: Collection[str] | None) -> bool:
 
 
 class State:
-    """Changes in memory, over what was saved before."""
+    """The pieces that have changed, in memory, on top of those that were saved before."""
 
     def __init__(self, backing: Backing | None = None) -> None:
         self._backing = backing

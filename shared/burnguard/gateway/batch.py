@@ -62,12 +62,14 @@ class Batch:
 
     @property
     def needs_sync(self) -> bool:
+        """Whether the records must survive a power cut: they grant or use up something that is strictly counted."""
         return any(
             isinstance(r.event, (e.Spawn, e.Override, e.Allowance)) or (r.decision and r.decision.used)
             for r in self.records
         )
 
     def note_policy(self, policy: Policy, *, user: bool) -> None:
+        """Record a policy that the journal does not have yet."""
         digest, data = pack(policy)
         known = (
             (self.state.get(Machine) or Machine()).policy == digest
@@ -78,7 +80,7 @@ class Batch:
             self._add(e.PolicySet(id=digest, policy=data, user=user))
 
     def run(self, events: Iterable[e.AnyEvent]) -> e.Decision:
-        """Return the gravest decision. After a refusal that keeps something from running, the rest is dropped."""
+        """Return the most severe decision. The events after a refused request are dropped, since it will not run."""
         result = OK
         for event in events:
             decision = self._add(event)
@@ -136,6 +138,7 @@ class Batch:
         return decision
 
     def _facts(self, record: e.Record, session: Session) -> dict[str, Any]:
+        """What a receipt says."""
         event, decision = record.event, record.decision or OK
         covered = standing.coverage(session.hosts.values())
         facts = {

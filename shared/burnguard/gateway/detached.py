@@ -4,8 +4,8 @@ import subprocess
 import threading
 
 
-def start(command: str | list[str], given: bytes = b"") -> None:
-    """A string is a shell command. `given` must be far less than a pipe holds, so that nobody waits for the reader."""
+def start(command: str | list[str], stdin: bytes = b"") -> None:
+    """A string is a shell command. `stdin` must be much smaller than a pipe's buffer, so that writing never waits."""
     quiet, shell = subprocess.DEVNULL, isinstance(command, str)
     child = subprocess.Popen(
         command, shell=shell, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
@@ -13,4 +13,4 @@ def start(command: str | list[str], given: bytes = b"") -> None:
     threading.Thread(target=child.wait, daemon=True).start()
     assert child.stdin
     with child.stdin:
-        child.stdin.write(given)
+        child.stdin.write(stdin)

@@ -1,4 +1,7 @@
-"""Make an event fit to record. Names and figures come from outside, and no odd one may get a call past the limits."""
+"""Make an event safe to store.
+
+Its names and figures come from outside. If an odd one made recording fail, its call would get past the limits.
+"""
 
 from hashlib import blake2b
 from typing import Any
@@ -12,7 +15,7 @@ MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
 MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
 MAX_NANOS = 10**15
 
-_LATEST = 200_000_000_000_000  # Within the years that a date can have.
+_LATEST = 200_000_000_000_000  # Milliseconds. Much later times cannot be shown as dates.
 _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
     e.Call: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
     e.CallEnd: (("estimate", MAX_TOKENS),),
@@ -54,6 +57,7 @@ def _clamp(figure: int, most: int) -> int:
 
 
 def _shortened(value: Any) -> Any:
+    """The value with every integer within 64 bits, and every string valid and at most MAX_NAME long."""
     match value:
         case dict():
             return {key: _shortened(item) for key, item in value.items()}

@@ -20,10 +20,11 @@ class Owners:
         self._swept_at = 0
 
     def claim(self, call: Call) -> Call:
+        """Mark a call as belonging to this process."""
         if self._presence is None or not self._presence.intact():
             self.leave()
             for owner in (self._home / "owners").glob("*"):
-                is_alive(self._home, owner.name)  # Clears away the dead.
+                is_alive(self._home, owner.name)  # This also deletes the file of a process that has died.
             self._presence = Presence(self._home)
         return replace(call, owner=self._presence.name)
 

@@ -47,7 +47,7 @@ def prune(gateway: Gateway, older_than: int, *, receipts: bool = False) -> Prune
                 dropped = _write_checkpoint(view, scratch / "checkpoint", last, now, older_than, receipts, quiet)
                 view.position = Position(last + 1)
                 view.catch_up()
-                view.save(must=True)
+                view.save(required=True)
             with gateway.exclusive() as current:
                 # Idle processes notice the new index, and start again from it.
                 current.close()
@@ -72,7 +72,7 @@ def _last_old_segment(gateway: Gateway, cutoff: int) -> int:
         items = list(journal.read(Position(number), number))
         times = [item.at for _, item in items if isinstance(item, Record)]
         if max(times, default=0) > (now := gateway.clock()):
-            # What a wrong clock stamped in the future is as old as the segments after it, or it would stay for good.
+            # A wrong clock dated these in the future. They count as old as the next segment, or they would never go.
             later = (journal.header(each) for each in numbers if each > number)
             closed = min((header.created for header in later if header), default=now + 1)
             times = [closed if at > now else at for at in times]
@@ -93,16 +93,16 @@ def _write_checkpoint(
     """Return the number of receipts that were dropped."""
     journal, cutoff = view.journal, now - older_than
     view.catch_up(last)
-    # An hour's grace, because the next segment may hold a second delivery or a twin's record.
+    # Keep an hour more, because the next segment may hold a second delivery, or another door's record of a call.
     following = next(filter(None, (journal.header(n) for n in journal.numbers() if n > last)), None)
     forget(view.state, min(cutoff, (following.created if following else 0) - HOUR), quiet)
     dropped = 0
     for record in _with_receipts(journal, last) if receipts else ():
         if record.at > cutoff:
-            break  # Only a chain's beginning may go, whatever the clock did.
+            break  # Only the beginning of a chain may be dropped, even if later receipts have earlier times.
         view.state.edit(Chain, record.event.session).pruned = record.receipt
         dropped += 1
-    view.save(must=True)
+    view.save(required=True)
     assert view.index
     kept = (record for place, record in enumerate(_with_receipts(journal, last)) if place >= dropped)
     journal.write_checkpoint(path, chain(view.index.rows(), kept), now)

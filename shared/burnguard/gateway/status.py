@@ -54,7 +54,7 @@ def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
     unindexed = gateway.journal.folder.exists() and not index_path(gateway.home).exists()
     if unindexed or gateway.read(lambda state: (state.get(Machine) or Machine()).flights):
-        gateway.try_submit([])  # Rebuilds a deleted index once for all, and ends the calls of dead processes.
+        gateway.try_submit([])  # This rebuilds a deleted index, and ends the calls of processes that have died.
 
     def ask_now(state: State) -> T:
         fold.expire_leases(state, gateway.clock())
@@ -68,7 +68,7 @@ def current_context(state: State, id: str, user: Policy, now: int) -> SessionCon
     session = state.edit(Session, id)
     fold.run_clock(session, now)
     spawns.expire(state, id, session, now)
-    # A team policy applies as last seen, unless the user's own has changed since.
+    # The team policy of the session's last decision applies, unless the user's own policy has changed since.
     user_digest, team_digest = session.team_policy or ("", "")
     policy = stored_policy(state, team_digest) if user_digest == pack(user)[0] else user
     return SessionContext(state, id, session, policy, now, local_midnight(now))
@@ -83,7 +83,7 @@ def describe(context: SessionContext) -> SessionStatus:
     session = context.session
     covered = standing.coverage(session.hosts.values())
     counts, decision = standing.counts(session, covered), standing.standing(context)
-    cannot = standing.blind_spots(context, covered)
+    blind_spots = standing.blind_spots(context, covered)
     unpriced = session.unpriced and not session.nanos
     return SessionStatus(
         id=context.id,
@@ -103,9 +103,9 @@ def describe(context: SessionContext) -> SessionStatus:
         limits=[
             Figure(g.limit, cards.figure(g.limit, g.value), *(n and cards.figure(g.limit, n) for n in (g.warn, g.stop)))
             for g in standing.figures(context)
-            if g.value or g.limit not in cannot
+            if g.value or g.limit not in blind_spots
         ],
         findings=[cards.headline(finding) for finding in decision.findings],
-        cannot_fire=cannot,
+        cannot_fire=blind_spots,
         resume=cards.way_out(replace(decision, id=context.id)) if decision.blocked else None,
     )

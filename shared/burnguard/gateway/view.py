@@ -17,7 +17,7 @@ from burnguard.store.journal import Damage, Journal, Position, PrunedWhileReadin
 
 SAVE_EVERY = 128  # Records. A new process folds at most this many, and saving empties the memory.
 _REBUILD_STEP = 20_000
-# What a damaged index raises, at whichever read first meets the damage.
+# What a damaged index raises. Any read may be the first to meet the damage.
 BAD_INDEX = (*INDEX_ERRORS, msgspec.DecodeError)
 
 
@@ -31,7 +31,7 @@ class _Rows(dict[Key, bytes]):
 
 
 class View:
-    """A writable view is used under the lock. Any other is a private copy of one moment, and saves nothing."""
+    """A writable view is used under the lock. A read-only one is a private copy of one moment, and saves nothing."""
 
     def __init__(self, journal: Journal, index_path: Path | None, *, writable: bool) -> None:
         self.journal, self._path, self._writable = journal, index_path, writable
@@ -65,12 +65,12 @@ class View:
 
     def tail(self, last: int | None = None) -> Iterator[Record]:
         """The records that the state lacks. The caller folds each one in."""
-        # Once another process has saved past our position, the index no longer fits under our changes.
+        # Once another process has saved past our position, our changes in memory are older than the index.
         saved = self.index.position() if self.index else None
-        afresh = not (self._loaded and self.journal.contains(self.position)) or bool(saved and saved > self.position)
-        if afresh:
+        reload = not (self._loaded and self.journal.contains(self.position)) or bool(saved and saved > self.position)
+        if reload:
             self._load()
-        for position, item in self.journal.read(self.position, last, may_have_gaps=afresh):
+        for position, item in self.journal.read(self.position, last, may_have_gaps=reload):
             self.position = position
             if isinstance(item, Record):
                 yield item
@@ -82,7 +82,7 @@ class View:
                 self._note_damage(item)
 
     def append(self, records: list[Record], *, sync: bool) -> None:
-        """Record what has been folded in already."""
+        """Write records that have already been folded into the state."""
         self.position = self.journal.append(self.position, records, sync=sync)
         self._unsaved += len(records)
         if self._unsaved >= SAVE_EVERY:
@@ -93,15 +93,15 @@ class View:
                 with suppress(OSError):
                     self.discard_index()
 
-    def save(self, *, must: bool = False) -> None:
+    def save(self, *, required: bool = False) -> None:
         self._unsaved = 0
         if not (self._writable and self.index):
             return
         try:
-            self.journal.sync(self.position)  # The cache must not outlive a record in a power cut.
+            self.journal.sync(self.position)  # After a power cut, the index must not be ahead of the journal.
             self.index.save(self.state.changes(), self.position)
         except (*INDEX_ERRORS, OSError) as error:
-            if must or not is_temporary(error):
+            if required or not is_temporary(error):
                 raise
             return  # The changes stay in memory for the next try.
         self.state = State(self.index)

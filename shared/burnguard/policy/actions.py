@@ -47,7 +47,7 @@ class ActionRule(Section, frozen=True, omit_defaults=True):
     server: Words | None = None
     tool: Words | None = None
     hold_minutes: Annotated[float, Meta(gt=0, le=7 * 24 * 60)] = HOLD_MINUTES
-    team: bool = False  # Set by the merge: a team's rules are a list of their own, and the stricter answer counts.
+    team: bool = False  # Set by the merge: a team's rules are matched separately, and the stricter answer wins.
 
 
 def each(value: str | int | tuple[str | int, ...] | None) -> tuple[str, ...]:

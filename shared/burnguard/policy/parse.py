@@ -73,7 +73,7 @@ def _check_patterns(policy: Policy) -> None:
 
 
 def _float_or_text(text: str) -> float | str:
-    """Keep as text what a float might round, since amounts are exact."""
+    """Keep a long number as text, since a float might round it and amounts of money must be exact."""
     return text if len(text) > 15 else float(text)
 
 
@@ -98,7 +98,7 @@ def syntax_problem(error: json.JSONDecodeError) -> str:
 
 
 def _normalize(value: Any, kind: schema.Type, path: str) -> Any:
-    """Walk a value beside its type. What does not fit is left as it is, for msgspec to report."""
+    """Put numbers and choices in their usual spelling, and reject unknown keys. msgspec reports any other error."""
     match kind, value:
         case schema.UnionType(), _:
             for member in kind.types:

@@ -5,7 +5,7 @@ from typing import Any
 
 from burnguard.errors import BurnError
 
-# Linear time still has the size of the pattern as its factor.
+# The time is also proportional to the size of the patterns, so that is limited.
 MAX_INSTRUCTIONS = 5000
 MAX_PATTERNS = 200
 

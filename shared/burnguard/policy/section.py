@@ -2,4 +2,4 @@ from msgspec import Struct
 
 
 class Section(Struct, frozen=True, rename="camel"):
-    """One object of the policy file. `policy.parse` rejects unknown keys, so that it can name the near miss."""
+    """One object of the policy file. `policy.parse` rejects unknown keys, and suggests the closest one."""

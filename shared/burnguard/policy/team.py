@@ -1,4 +1,4 @@
-"""Lay a team's policy over the user's. Until it is trusted, each key can only tighten."""
+"""Apply a team's policy to the user's. Until the user trusts it, each key can only make the policy stricter."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -13,6 +13,8 @@ from burnguard.policy.section import Section
 
 
 class Ignored(Section, frozen=True):
+    """A value in a team's policy that is not in force."""
+
     key: str
     value: Any
     reason: str
@@ -118,14 +120,14 @@ def merge(
         return replace(ours, **changes)
 
     policy = overlay(user, team, written, "")
-    # The user's general exception gives way to a team that protects that very name.
+    # If the team protects a name, the user's exception for that same name no longer applies.
     protected = team.guards.protected_files + team.guards.protected_directories
     unprotect = tuple(name for name in policy.guards.unprotect if name not in protected)
     return Merged(replace(policy, guards=replace(policy.guards, unprotect=unprotect)), ignored)
 
 
 def _not_in_force(key: str, wanted: Any, result: Any) -> Iterator[Any]:
-    """The part of the team's wish that is not in force."""
+    """The part of the team's value that is not in force."""
     if key.endswith("pythonForbiddenCalls"):
         if not _calls(wanted) and _calls(result):
             yield wanted

@@ -23,7 +23,7 @@ from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.store.journal import Journal
 
-SLOTS = 24
+SLOTS = 24  # The parts into which a session's timeline is divided.
 
 
 class Difference(Report):
@@ -69,7 +69,7 @@ class Timeline(Report):
 
 @contextmanager
 def _scratch_view(journal: Journal) -> Iterator[View]:
-    """A view with an index of its own, so that no cache has a say and memory stays flat."""
+    """A view with an index of its own, so that the usual cache cannot affect the result and memory stays small."""
     with (
         TemporaryDirectory(prefix="burn-") as folder,
         closing(View(journal, Path(folder, "index"), writable=True)) as view,
@@ -140,27 +140,27 @@ class Trial:
 
     def _note(self, record: e.Record, session: Session) -> None:
         id = record.event.session
-        line = self._timelines.get(id) or self._timelines.setdefault(id, Timeline(id))
+        timeline = self._timelines.get(id) or self._timelines.setdefault(id, Timeline(id))
         if isinstance(record.event, e.Joined):
-            line.hosts = sorted(session.hosts)
-        before = line.spawns, line.tokens, line.usd
-        line.project, line.spawns = session.project, session.spawns
-        line.tokens, line.usd = session.tokens + session.estimated, session.nanos / e.NANOS_PER_USD
-        self._points.setdefault(id, {})[session.clock] = line.tokens, line.spawns
+            timeline.hosts = sorted(session.hosts)
+        before = timeline.spawns, timeline.tokens, timeline.usd
+        timeline.project, timeline.spawns = session.project, session.spawns
+        timeline.tokens, timeline.usd = session.tokens + session.estimated, session.nanos / e.NANOS_PER_USD
+        self._points.setdefault(id, {})[session.clock] = timeline.tokens, timeline.spawns
         if record.decision is None:
             return
-        line.decisions += 1
+        timeline.decisions += 1
         for finding in record.decision.findings:
             peaks = self.peaks.setdefault(finding.limit, {})
             peaks[id] = max(finding.value, peaks.get(id, 0))
-            if finding.limit in LIMITS and (line.stop if finding.verdict == "STOP" else line.warn) is None:
-                mark = FirstVerdict(
-                    timestamp(record.at), line.decisions, finding.limit, cards.describe(finding), *before
+            if finding.limit in LIMITS and (timeline.stop if finding.verdict == "STOP" else timeline.warn) is None:
+                first = FirstVerdict(
+                    timestamp(record.at), timeline.decisions, finding.limit, cards.describe(finding), *before
                 )
                 if finding.verdict == "STOP":
-                    line.stop, self._stopped_at[id] = mark, session.clock
-                elif line.stop is None:
-                    line.warn = mark
+                    timeline.stop, self._stopped_at[id] = first, session.clock
+                elif timeline.stop is None:
+                    timeline.warn = first
 
 
 def trial(journal: Journal, policy: Policy) -> list[Timeline]:

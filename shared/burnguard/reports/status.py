@@ -33,7 +33,7 @@ class Status(Report):
     blocking: list[str]
     sessions: list[SessionStatus]  # The most recent first.
     session_count: int
-    coverage: dict[str, dict[str, str]]  # By host, then plane.
+    coverage: dict[str, dict[str, str]]  # For each host, its coverage of spawns, depth and usage.
     not_in_machine_totals: list[str]  # Doors whose calls another door counts.
     overrides: list[ActiveOverride]
     team_policy: TeamPolicy | None  # Of the project that the command runs in.
@@ -41,7 +41,7 @@ class Status(Report):
 
 
 def status(gateway: Gateway, everything: bool = True, only: str = "", root: str = "") -> Status:
-    """Of one session, of all, or of the most recent."""
+    """The status of the session that `only` names, or else of every session or only the most recent ones."""
     policy, warning = gateway.user_policy()
     team = gateway.team(root, policy)
     now = gateway.clock()
@@ -56,19 +56,19 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
             sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
         else:
             sessions = [(id, state.edit(Session, id)) for id in recent_sessions.recent]
-        doors: dict[str, list[HostCoverage]] = defaultdict(list)
+        by_host: dict[str, list[HostCoverage]] = defaultdict(list)
         for _, session in sessions:
-            for host, door in session.hosts.items():
-                doors[host].append(door)
+            for host, seen in session.hosts.items():
+                by_host[host].append(seen)
         overrides = [*machine.overrides, *(override for _, session in sessions for override in session.overrides)]
         return Status(
             mode=team.policy.mode,
             blocking=blocking(team.policy),
             sessions=[describe(current_context(state, id, policy, now)) for id, _ in sessions],
             session_count=recent_sessions.count,
-            coverage={host: standing.planes(standing.coverage(doors[host])) for host in sorted(doors)},
+            coverage={host: standing.planes(standing.coverage(by_host[host])) for host in sorted(by_host)},
             not_in_machine_totals=[
-                host for host in sorted(doors) if any(door.counted_elsewhere for door in doors[host])
+                host for host in sorted(by_host) if any(seen.counted_elsewhere for seen in by_host[host])
             ],
             overrides=[_describe_override(override) for override in overrides if now < override.until],
             team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,

@@ -27,7 +27,7 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
         context = current_context(state, id, policy, now)
         findings = [f for f in standing(context).findings if f.refuses or (name and f.verdict == "STOP")]
         last = state.get(Refusal, "", context.session.last_refusal)
-        # A guard's denial leaves no standing figure, and an old one is not what the person means.
+        # Only the last refusal shows a guard's denial. Unless its session is named, an old one is not what is meant.
         if last and (name or now - last.at < HOUR):
             findings += (finding for finding in last.findings if finding.limit not in LIMITS and not finding.held)
         return Stop(id, context.session.project, tuple(findings))

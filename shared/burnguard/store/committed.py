@@ -17,7 +17,7 @@ _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPL
 
 class Committed(NamedTuple):
     known: bool  # False outside a repository, or without a git that answers.
-    content: bytes | str | None = None  # A string says why it cannot be used. None if HEAD has no such file.
+    content: bytes | str | None = None  # None if HEAD has no such file. A string says why it cannot be used.
 
 
 def committed(root: str, name: str) -> Committed:
@@ -42,6 +42,7 @@ def _stamps(git_dir: str) -> tuple[object, ...]:
 
 @lru_cache(maxsize=64)
 def _ask_git(git_dir: str, name: str, stamps: object) -> Committed:
+    """`stamps` is only part of the key of the cache."""
     import shutil
     import subprocess
 

@@ -27,11 +27,12 @@ def frame(payload: bytes) -> bytes:
 
 
 def seal(payload: bytes, name: str = "") -> bytes:
-    """One frame that stands alone, as a file or a database value. Its checksum also covers the name it lies under."""
+    """Wrap a value that is stored alone, in a file or a database. The checksum also covers the name it is under."""
     return _HEAD.pack(_OPEN, crc32(payload, crc32(name.encode())), _BIN, len(payload)) + payload
 
 
 def unseal(data: object, name: str = "") -> bytes:
+    """The payload that `seal` wrapped. Raises DecodeError if it is damaged."""
     if isinstance(data, bytes):
         payload = data[HEAD_SIZE:]
         if data.startswith(_HEAD.pack(_OPEN, crc32(payload, crc32(name.encode())), _BIN, len(payload))):
@@ -77,5 +78,5 @@ def _is_torn(rest: bytes) -> bool:
         return _OPEN.startswith(rest[:2])
     opening, checksum, kind, size = _HEAD.unpack_from(rest)
     body = rest[HEAD_SIZE:]
-    # A whole record with a flipped bit in its length also runs past the end, but its checksum gives it away.
+    # A whole record with a flipped bit in its length also runs past the end, but its checksum still matches.
     return (opening, kind) == (_OPEN, _BIN) and size > len(body) and not (body and crc32(body) == checksum)

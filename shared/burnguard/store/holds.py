@@ -1,4 +1,4 @@
-"""Holds, one small file each. What a person must see to decide lies here and nowhere else, until the hold ends."""
+"""Holds, one small file each. The details that a person needs are stored only here, until the hold ends."""
 
 import os
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Holds:
         return locked(self._lock, patience)
 
     def get(self, digest: str) -> Hold | None:
-        """A damaged file is no hold: it approves nothing, and a retry replaces it."""
+        """A damaged file counts as no hold. It approves nothing, and a retry replaces it."""
         try:
             return msgspec.msgpack.decode(unseal((self._folder / digest).read_bytes()), type=Hold)
         except (FileNotFoundError, msgspec.DecodeError):
@@ -52,7 +52,7 @@ class Holds:
         return []
 
     def sweep(self, now: int) -> Iterator[Hold]:
-        """Delete what has expired or was left half written, and give the rest."""
+        """Delete what has expired or was left half written, and yield the rest."""
         for name in self.names():
             hold = self.get(name)
             if hold and hold.digest == name and now < hold.expires:

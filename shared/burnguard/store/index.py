@@ -26,7 +26,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS state (kind TEXT, session TEXT, name TEX
              PRIMARY KEY (kind, session, name)) WITHOUT ROWID"""
 _KEY = "kind = ? AND session = ? AND name = ?"
 _BETWEEN = "SELECT * FROM state WHERE (kind, session) >= (?, ?) AND (kind, session) < (?, ?)"
-# The search for a damaged key ends beside it, so a row is absent only if both its neighbours are sound.
+# A row whose key is damaged would look absent. The search for it ends next to it, so both neighbours are checked too.
 _AROUND = """SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) >= (?, ?, ?) ORDER BY 1, 2, 3 LIMIT 1)
              UNION ALL SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) < (?, ?, ?)
                                       ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT 1)"""
@@ -44,14 +44,14 @@ def delete_index(path: Path) -> None:
 
 class Index:
     def __init__(self, path: Path, *, writable: bool) -> None:
-        """A writable index is used under the lock. Any other stays as it is now until it is closed."""
+        """A writable index is used under the lock. A read-only one sees no changes until it is closed."""
         self._path = str(path)
         if writable and not path.exists():
             delete_index(make_dir(path.parent) / path.name)  # A stray rollback journal would spoil the new file.
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
         self._inode = os.stat(path).st_ino
         self._db = sqlite3.connect(
-            f"{path.absolute().as_uri()}?mode=rw",  # SQLite must not make a deleted one again, for all to read.
+            f"{path.absolute().as_uri()}?mode=rw",  # SQLite would re-create a deleted file, readable by all.
             uri=True,
             timeout=_WAIT_MS / 1000,
             isolation_level=None,
@@ -101,9 +101,9 @@ class Index:
         )
 
     def save(self, changes: Iterable[tuple[Key, bytes | None]], position: Position | None) -> None:
-        """Write all of it or none. A value of None deletes; a position of None marks a load that is not done."""
+        """Write all of it or none. A value of None deletes; a position of None marks an unfinished rebuild."""
         rows = [*changes, (_POSITION, position and msgspec.msgpack.encode(position))]
-        # A load must succeed. Any other save does not wait for readers: it is tried again later.
+        # A rebuild must succeed. Any other save does not wait for readers: it is tried again later.
         self._db.execute(f"PRAGMA busy_timeout = {20 if position else _WAIT_MS}")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
@@ -117,7 +117,7 @@ class Index:
 
 
 def is_temporary(error: Exception) -> bool:
-    """Whether a write failed for a reader in the way or a full disk, which is no fault of the index."""
+    """Whether a write failed because of a reader or a full disk, in which case the index itself is sound."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return isinstance(error, OSError) or code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 

@@ -1,4 +1,4 @@
-"""The journal: numbered segments of records, after at most one checkpoint. It is the only truth.
+"""The journal: numbered segments of records, after at most one checkpoint. All other state derives from it.
 
 Anyone may read at any time. Appending and dropping need the lock.
 """
@@ -47,7 +47,7 @@ class Row(NamedTuple):
 
 class Damage(NamedTuple):
     file: str
-    start: int = -1  # With neither, the file is missing. With no end, it was cut.
+    start: int = -1  # With no start, the file is missing. With a start and no end, it was cut short.
     end: int = -1
 
     def __str__(self) -> str:
@@ -123,6 +123,7 @@ class Journal:
         return next((header.store for header in headers if header), "")
 
     def contains(self, position: Position) -> bool:
+        """Whether the frame before a position is still there, unchanged."""
         try:
             with open(self.path(position.segment), "rb", buffering=0) as file:
                 file.seek(position.start)
@@ -140,7 +141,7 @@ class Journal:
     def read(
         self, after: Position, last: int | None = None, *, may_have_gaps: bool = False
     ) -> Iterator[tuple[Position, Record | Damage | None]]:
-        """Walk the segments from a position. Damage does not move the position; a header does, and is None.
+        """Yield each item after a position, with the position after it. A header is None; damage keeps the position.
 
         Set `may_have_gaps` for an old position, where a missing segment need not be the end.
         """

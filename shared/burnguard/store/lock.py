@@ -64,13 +64,13 @@ def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
 
 
 def _wait_for_lock(path: Path, fd: int, patience: float) -> None:
-    start = moved = time.monotonic()
-    turn = os.fstat(fd).st_mtime_ns
+    start = progress_at = time.monotonic()
+    stamp = os.fstat(fd).st_mtime_ns
     while not _try_lock(fd):
         now = time.monotonic()
-        if turn != (turn := os.fstat(fd).st_mtime_ns):
-            moved = now
-        if now - moved >= patience or now - start >= LONGEST_WAIT:
+        if stamp != (stamp := os.fstat(fd).st_mtime_ns):
+            progress_at = now
+        if now - progress_at >= patience or now - start >= LONGEST_WAIT:
             raise Busy
         # Hundreds of waiters that all poll at 2 ms would starve the holder.
         time.sleep(min(0.002 + (now - start) / 20, 0.05))
@@ -90,7 +90,7 @@ def last_progress(path: Path) -> int:
 
 
 class Presence:
-    """Proof that this process lives. Unlike a process id, it is right for zombies, reused ids and sandboxes."""
+    """A lock that shows this process to be alive. A process id would mislead for zombies, reused ids and sandboxes."""
 
     def __init__(self, home: Path) -> None:
         from filelock import lock_descriptor
@@ -108,7 +108,7 @@ class Presence:
 
 
 def is_alive(home: Path, owner: str) -> bool:
-    """Ask about a Presence, and clear away a dead one. Call it under the lock, where they are also made."""
+    """Whether a Presence is still held; if not, delete it. Like making one, this needs the state's lock."""
     path = home / "owners" / owner
     try:
         with locked(path, patience=0):

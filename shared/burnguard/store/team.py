@@ -1,7 +1,7 @@
 """A project's team policy: its `burn-policy.json`, the committed version of it, and whether the user trusts it.
 
 While the file differs from the committed one, both apply and neither can loosen, so that editing or deleting the
-file takes no rule away. Only trusting that exact content lets it stand alone.
+file takes no rule away. The file applies alone only if the user trusts that exact content.
 """
 
 import os
@@ -73,8 +73,8 @@ def team_policy(home: Path, root: str, user: Policy, limit_rules: Mapping[str, M
     if seen is None or seen[0] != inputs:
         if len(_cache) >= _MAX_PROJECTS:
             _cache.clear()
-        own = os.path.realpath(path) == os.path.realpath(home / POLICY_FILE)
-        team = Team(user) if own else _combine(user, limit_rules, path, current, head, trusted)
+        is_users_own = os.path.realpath(path) == os.path.realpath(home / POLICY_FILE)
+        team = Team(user) if is_users_own else _combine(user, limit_rules, path, current, head, trusted)
         seen = _cache[home, root] = inputs, team
     return seen[1]
 
@@ -90,7 +90,7 @@ def trust(home: Path, project: str, path: str) -> None:
 
 def distrust(home: Path, project: str) -> bool:
     """Withdraw the trust in every version of the project's policy. Return whether there was any."""
-    signatures = list((home / _TRUST).glob(f"{_name(project)}-*"))
+    signatures = list((home / _TRUST).glob(f"{_project_key(project)}-*"))
     for signature in signatures:
         signature.unlink(missing_ok=True)
     return bool(signatures)
@@ -116,8 +116,8 @@ def _combine(
             errors.append(data)
         elif data is not None:
             try:
-                policy, unmet = merge(policy, settings(data, name), limit_rules, trusted=trusted)
-                ignored += [each for each in unmet if each not in ignored]
+                policy, not_in_force = merge(policy, settings(data, name), limit_rules, trusted=trusted)
+                ignored += [each for each in not_in_force if each not in ignored]
             except PolicyError as error:
                 errors.append(str(error))
     return Team(policy, path, trusted, drift, tuple(ignored), tuple(errors))
@@ -146,10 +146,10 @@ def _is_trusted(home: Path, project: str, data: bytes) -> bool:
 
 def _signature(home: Path, project: str, data: bytes) -> Path:
     """The signature is the name of an empty file. Nobody can work it out without the key."""
-    name = _name(project)
+    name = _project_key(project)
     signed = blake2b(name.encode() + data, key=keys.secret(home), digest_size=32, person=b"burn trust")
     return home / _TRUST / f"{name}-{signed.hexdigest()}"
 
 
-def _name(project: str) -> str:
+def _project_key(project: str) -> str:
     return blake2b(os.fsencode(os.path.realpath(project)), digest_size=8).hexdigest()
