@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import session_status
 from burnguard.setup.doctor.trial import trial
 from tests.helpers import ROOT, box_env
+from tests.hooking import run_hook, spawn
 
 WRITTEN = (Path(__file__).parent / "version-1/hook-commands.json").read_text()
 COMMANDS = json.loads(WRITTEN.replace("@PYTHON@", sys.executable).replace("@HOOKS@", str(ROOT.resolve() / "hooks")))
@@ -20,6 +23,15 @@ STATUS_LINES = COMMANDS.pop("statusline")
 def test_each_hook_passes_a_harmless_call_and_refuses_a_forbidden_one(host, monkeypatch):
     monkeypatch.setenv("PATH", box_env()["PATH"])
     assert trial(host, COMMANDS[host]) == ("ok", "the installed command refuses a would-be denial", "")
+
+
+def test_a_spawn_that_two_equal_entries_deliver_counts_once(home):
+    """Cursor's settings had the same command for every tool, and again for spawns."""
+    (command, *_) = (each for each in COMMANDS["cursor"] if "burn has moved" in each)
+    for given in (spawn("cursor") for _ in range(3)):
+        for _ in range(2):
+            run_hook("cursor", given, ["sh", "-c", command])
+    assert session_status(Gateway(home), "s").spawns == 3
 
 
 def test_the_status_line_is_shown_below_the_users_own():

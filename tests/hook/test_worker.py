@@ -18,11 +18,13 @@ def worker(home, monkeypatch):
     (home / "workers").mkdir(parents=True)
     monkeypatch.chdir(home / "workers")
     listener = socket.create_server("w.sock", family=socket.AF_UNIX)
+    threads_before = set(threading.enumerate())
     thread = threading.Thread(target=server.Worker(listener, home / "workers/w.sock").run)
     thread.start()
     yield thread
     (home / "workers/w.sock").unlink()
-    thread.join()
+    # Its background thread must end too, or it would meet the next test's patches.
+    wait_until(lambda: set(threading.enumerate()) <= threads_before)
 
 
 def ask(name, payload, protocol=server.PROTOCOL):
