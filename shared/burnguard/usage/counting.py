@@ -64,7 +64,7 @@ def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
         merge_sighting(response, last)
         response.at, response.idle, response.compacted = last.at, last.idle, last.compacted
     else:
-        response.idle = max(0, response.at - last.at) if last else 0
+        response.idle = response.at - last.at if last and response.at > last.at else 0
         response.compacted, cursor.compacted = cursor.compacted, False
     cursor.last = response
     extract.responses.append(response)

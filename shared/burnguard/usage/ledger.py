@@ -29,7 +29,6 @@ from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
 FILE = "history.sqlite"
 FORMAT = 1
 _LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
-# `sessions.prices` names the prices that its totals were worked out with. It is empty while they are out of date.
 _SCHEMA = (
     "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT, host TEXT, project TEXT, last INTEGER,"
@@ -90,20 +89,20 @@ class Ledger:
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
         """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
+        transcripts, version = all_transcripts(env), self._data_version()
+        jobs, unlisted = self._compare(transcripts)
+        if not jobs and not self._priced_otherwise():
+            return
         with self._db:
-            with price_table.preparing():
-                transcripts, version = all_transcripts(env), self._data_version()
+            self._db.execute("BEGIN IMMEDIATE")
+            if self._data_version() != version:  # Another run has updated the ledger in the meantime.
                 jobs, unlisted = self._compare(transcripts)
-                if not jobs and not self._outdated_totals():
-                    return
-                self._db.execute("BEGIN IMMEDIATE")
-                if self._data_version() != version:  # Another run has updated the ledger in the meantime.
-                    jobs, unlisted = self._compare(transcripts)
+            with price_table.preparing():
                 parts = self._read(jobs, progress)
-                for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
-                    self._add(host, id, parts.pop((host, id)))
-            for number in self._outdated_totals():
-                self._save_totals(number)
+            for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
+                self._add(host, id, parts.pop((host, id)))
+            for number in self._priced_otherwise():
+                self._save_totals(number, self._responses(number))
             deleted = [(path,) for path in unlisted if not os.path.exists(path)]
             self._db.executemany("DELETE FROM files WHERE path = ?", deleted)
 
@@ -141,9 +140,8 @@ class Ledger:
         # A sub-agent may work in another folder, so the root agent's is preferred.
         project = max(parts, key=lambda part: (bool(part.project), part.claim_order[0])).project
         self._db.execute(
-            "INSERT INTO sessions (id, host, project, gaps, prices) VALUES (?, ?, ?, ?, x'') ON CONFLICT (id, host)"
-            " DO UPDATE SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project),"
-            " prices = excluded.prices",
+            "INSERT INTO sessions (id, host, project, gaps) VALUES (?, ?, ?, ?) ON CONFLICT (id, host) DO UPDATE"
+            " SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project)",
             (id, host, project, any(part.gaps for part in parts)),
         )
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
@@ -151,6 +149,7 @@ class Ledger:
         new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
         responses = sorted(known + without_copies(new, self._claim(number, new)), key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
+        self._save_totals(number, responses)
 
     def _claim(self, number: int, responses: list[Response]) -> set[str]:
         """Make a session the owner of these responses. Returns the keys of those that another session owns already."""
@@ -169,11 +168,11 @@ class Ledger:
         row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
         return _unpack_responses(unseal(row[0], str(number))) if row else []
 
-    def _outdated_totals(self) -> list[int]:
+    def _priced_otherwise(self) -> list[int]:
+        """The sessions whose totals were worked out with other prices than today's."""
         return [row[0] for row in self._db.execute("SELECT number FROM sessions WHERE prices != ?", (self._prices,))]
 
-    def _save_totals(self, number: int) -> None:
-        responses = self._responses(number)
+    def _save_totals(self, number: int, responses: list[Response]) -> None:
         last = responses[-1].at if responses else 0
         query = "SELECT id, host, project FROM sessions WHERE number = ?"
         id, host, project = self._db.execute(query, (number,)).fetchone()

@@ -17,6 +17,7 @@ type _Skip = Callable[[bytes], object] | None
 LONGEST_LINE = 256 << 20
 _PIECE_BYTES = 1 << 20  # A longer line is read whole only if it is wanted.
 _CHECKSUM_BYTES = 1024
+_NEWLINE = ord("\n")
 _ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
 
 
@@ -136,7 +137,7 @@ def _lines(
     while offset < end:
         line = readline(_PIECE_BYTES)
         wanted = not (skip and skip(line))
-        if line.endswith(b"\n"):
+        if line and line[-1] == _NEWLINE:
             offset += len(line)
         else:
             has_newline = len(line) == _PIECE_BYTES and _skip_rest_of_line(file)

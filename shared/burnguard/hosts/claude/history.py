@@ -20,8 +20,9 @@ from burnguard.usage.records import Count, Cursor, Extract, Recognition, Respons
 
 _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
-# Most of a transcript's bytes are tool results, which their first few fields give away.
-_from_user = re.compile(rb'\{"parentUuid":[^{]{0,300}"type":"user","message":\{').match
+# Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
+# The pattern goes to the line's second brace and looks back from there, which is three times as fast as backtracking.
+_from_user = re.compile(rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)').match
 
 
 class _Lifetimes(Struct, gc=False):
