@@ -119,3 +119,20 @@ def test_a_library_that_cannot_be_read_is_reported_only_when_a_price_is_needed(m
         pass
     with pytest.raises(BurnError, match=r"cannot read the prices of genai-prices: .*no_such_library"):
         price_table.table()
+
+
+def test_the_shortcut_skips_the_downloader_and_gives_the_same_table(monkeypatch):
+    tell = "print('pydantic_core' in sys.modules, 'asyncio' in sys.modules, file=sys.stderr)"
+    program = price_table._EXPORT_PROGRAM.replace("\nmain()", f"\n{tell}\nmain()")
+    monkeypatch.setattr(price_table, "_EXPORT_PROGRAM", program)
+    quick, whole = (price_table._start_export(shortcut=shortcut).communicate() for shortcut in (True, False))
+    assert (quick[1], whole[1]) == (b"False False\n", b"True True\n")
+    assert quick[0] == whole[0] != b""
+
+
+def test_if_the_shortcut_fails_the_library_is_imported_whole(monkeypatch):
+    program = price_table._EXPORT_PROGRAM.replace("skip_what_downloads_prices()", "sys.exit('the shortcut failed')")
+    assert program != price_table._EXPORT_PROGRAM
+    monkeypatch.setattr(price_table, "_EXPORT_PROGRAM", program)
+    monkeypatch.setattr(price_table, "_loaded", None)
+    assert price_table.table().models("anthropic")

@@ -3,6 +3,7 @@
 import os
 import sys
 from datetime import UTC, datetime, time
+from importlib.metadata import version
 
 import genai_prices
 import msgspec
@@ -19,7 +20,7 @@ def main() -> None:
     packed = {name: msgspec.Raw(msgspec.msgpack.encode(models.get(name, []))) for name in PROVIDERS}
     installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
     sys.stdout.buffer.write(
-        msgspec.msgpack.encode(PriceTable(stamp(), genai_prices.__version__, installed, urls, packed))
+        msgspec.msgpack.encode(PriceTable(stamp(), version("genai-prices"), installed, urls, packed))
     )
     sys.stdout.flush()
     os._exit(0)  # Someone is waiting for this process, and freeing the library's objects takes a while.

@@ -29,9 +29,16 @@ PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mis
 _FORMAT = 2
 _home: ContextVar[Path | None] = ContextVar("burn_price_home", default=None)
 # The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
-_EXPORT_PROGRAM = (
-    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; from burnguard.usage.price_export import main; main()"
-)
+_EXPORT_PROGRAM = """
+import gc, sys
+gc.disable()
+sys.path[:] = sys.argv[1:]
+if {shortcut}:
+    from burnguard.usage.price_shortcut import skip_what_downloads_prices
+    skip_what_downloads_prices()
+from burnguard.usage.price_export import main
+main()
+"""
 
 
 class Rates(Struct, frozen=True, array_like=True):
@@ -159,16 +166,20 @@ def _export_once(path: Path) -> PriceTable:
     return _finish_export(_start_export(), path)
 
 
-def _start_export() -> "Popen[bytes]":
+def _start_export(*, shortcut: bool = True) -> "Popen[bytes]":
     from subprocess import DEVNULL, PIPE, Popen
 
     # The child must find the same packages as this process, whatever its flags and working directory are.
     paths = [*filter(None, sys.path), str(Path(__file__).parents[2])]
-    return Popen([sys.executable, "-I", "-S", "-c", _EXPORT_PROGRAM, *paths], stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+    program = _EXPORT_PROGRAM.format(shortcut=shortcut)
+    return Popen([sys.executable, "-I", "-S", "-c", program, *paths], stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
 
 
 def _finish_export(export: "Popen[bytes]", path: Path) -> PriceTable:
     output, errors = export.communicate()
+    if export.returncode:
+        export = _start_export(shortcut=False)
+        output, errors = export.communicate()
     if export.returncode:
         reason = errors.decode(errors="replace").strip().rpartition("\n")[2]
         raise BurnError(f"cannot read the prices of genai-prices: {reason}")
