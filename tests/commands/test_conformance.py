@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from burnguard.commands.conformance import command
 from burnguard.hook.contract import Reply
-from burnguard.hook.transcripts import Transcript
+from burnguard.hook.transcripts import SessionTranscripts
 from burnguard.hosts.claude import hook as claude
 from burnguard.setup import conformance
 from tests.helpers import burn, write_policy
@@ -30,7 +30,7 @@ def test_every_door_gives_the_same_steps_whatever_the_users_policy(home):
     ("broken", "wrong"),
     [
         ((claude, "reply", lambda event, answer: Reply()), {"burst", "grind"}),
-        ((Transcript, "news", lambda self: None), {"grind"}),
+        ((SessionTranscripts, "read_new", lambda self: None), {"grind"}),
     ],
 )
 def test_a_broken_door_fails(broken, wrong, monkeypatch):

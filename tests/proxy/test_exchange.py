@@ -20,9 +20,9 @@ def watching(on_error=pytest.fail):
 def test_a_chunk_is_handed_on_before_it_is_read():
     exchange, tap = watching()
     passing = tap(sse(usage()))
-    assert (next(passing), exchange.so_far(0)) == (sse(usage()), [])
+    assert (next(passing), exchange.end_if_complete(0)) == (sse(usage()), [])
     assert list(passing) == list(tap(b"")) == []
-    assert exchange.so_far(0)[0].tokens.total == 110
+    assert exchange.end_if_complete(0)[0].tokens.total == 110
     assert exchange.end(0, whole=True) == []
 
 
@@ -48,4 +48,4 @@ def test_a_messages_stream_with_no_closing_figures_adds_the_output_seen(whole):
 def test_running_totals_do_not_end_a_call():
     exchange, tap = watching()
     list(tap(sse(usage(100, 1) | text("a"))))
-    assert exchange.so_far(0) == []
+    assert exchange.end_if_complete(0) == []

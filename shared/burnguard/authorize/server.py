@@ -33,7 +33,7 @@ KEY_FILE = "serve.key"
 PATH = "/v1/authorize"
 MAX_BODY = 4 << 20
 DEADLINE = 8.0  # Seconds. Clients give up after 10.
-_SMALL = 4096
+_SMALL_BODY = 4096
 _THREADS = 64  # Most only wait, when another process keeps the lock.
 _LOOPBACK = re.compile(rb"(?i)(?:127\.0\.0\.1|localhost\.?|\[::1\])(?::\d{1,5})?")
 
@@ -50,7 +50,7 @@ class _Body:
     def __init__(self, receive: Receive) -> None:
         self._receive, self.ended = receive, False
 
-    async def _piece(self) -> bytes:
+    async def _next_piece(self) -> bytes:
         message = await self._receive()
         self.ended = not message.get("more_body")
         return bytes(message.get("body", b""))
@@ -58,7 +58,7 @@ class _Body:
     async def read(self) -> bytes:
         body = bytearray()
         while not self.ended:
-            body += await self._piece()
+            body += await self._next_piece()
             _check_size(len(body))
         return bytes(body)
 
@@ -66,18 +66,18 @@ class _Body:
         with suppress(TimeoutError):
             async with asyncio.timeout(DEADLINE):
                 while not self.ended:
-                    await self._piece()
+                    await self._next_piece()
 
 
 class Application:
     def __init__(self, caller: Caller, key: str) -> None:
-        self._caller, self._hurried, self._key = caller, replace(caller, hurried=True), key.encode()
+        self._caller, self._caller_without_waiting, self._key = caller, replace(caller, hurried=True), key.encode()
         self._threads = ThreadPoolExecutor(_THREADS)
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         body, status, headers = _Body(receive), 200, [(b"content-type", b"application/json")]
         try:
-            self._admit(scope)
+            self._check_headers(scope)
             async with asyncio.timeout(DEADLINE):
                 reply, result = await self._authorize(await body.read())
             headers += [(b"x-burn-fail-open", b"true")] * result.fail_open
@@ -100,12 +100,12 @@ class Application:
 
     async def _authorize(self, data: bytes) -> tuple[dict[str, str], Authorization]:
         """A thread costs more than a decision, so only what is large or must wait gets one."""
-        if len(data) <= _SMALL:
+        if len(data) <= _SMALL_BODY:
             with suppress(WouldWait):
-                return wire.authorize(self._hurried, data)
+                return wire.authorize(self._caller_without_waiting, data)
         return await asyncio.get_running_loop().run_in_executor(self._threads, wire.authorize, self._caller, data)
 
-    def _admit(self, scope: Any) -> None:
+    def _check_headers(self, scope: Any) -> None:
         headers: dict[bytes, bytes] = {}
         for name, value in scope["headers"]:
             headers[name] = headers[name] + b"," + value if name in headers else value

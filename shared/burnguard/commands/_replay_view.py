@@ -9,9 +9,9 @@ from burnguard.commands.enforce import set_mode
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
-from burnguard.reports.history import LIST_PRICES, money
+from burnguard.reports.common import LIST_PRICES, money
 from burnguard.reports.past.events import read_history
-from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, after, replay_history
+from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, replay_history, spent_after_stop
 from burnguard.reports.replay import Timeline
 from burnguard.text import count, plain
 
@@ -65,7 +65,7 @@ def offer(gateway: Gateway) -> None:
     for line in past.sessions[:3]:
         if line.stop:
             where = f"{line.stop.at[:10]} {line.project[:20]}"
-            say(f"  - {where}: {LIMITS[line.stop.limit].title}, then {_spent(after(line))} more")
+            say(f"  - {where}: {LIMITS[line.stop.limit].title}, then {_spent(spent_after_stop(line))} more")
     say("`burn replay --history` shows it all; `burn policy calibrate` fits the limits.")
     if policy.mode == "shadow" and not warning and click.confirm("Enforce the thresholds from now on?", default=False):
         set_mode(gateway, "enforce")
@@ -87,7 +87,9 @@ def _timeline(line: Timeline) -> None:
             click.echo(f"  {verdict} at decision {mark.decision:,} of {line.decisions:,}, {mark.at}")
             say(f"    {mark.message}")
     if line.stop:
-        click.echo(f"  From there on: {_spent(after(line))}{' at list prices' * bool(after(line).usd)}")
+        click.echo(
+            f"  From there on: {_spent(spent_after_stop(line))}{' at list prices' * bool(spent_after_stop(line).usd)}"
+        )
 
 
 def _spent(rest: SpentAfterStop) -> str:

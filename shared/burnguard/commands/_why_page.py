@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from burnguard.reports.attribution import BUCKETS, AttributedTurn
-from burnguard.reports.history import has_journal, local_time, minute, money
+from burnguard.reports.common import has_journal, local_time, money, short_time
 from burnguard.reports.why import WhyReport
 from burnguard.text import count, plain
 from burnguard.usage.rewrites import is_rewrite
@@ -101,7 +101,7 @@ def _text(text: str) -> str:
 
 
 def _when(at: int) -> str:
-    return minute(local_time(at))
+    return short_time(local_time(at))
 
 
 def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -8,7 +8,7 @@ import click
 from burnguard.commands._common import console, duration, json_option, print_json, table
 from burnguard.commands._history import warn
 from burnguard.reports.audit import Audit, AuditRow, AuditSummary, Outcome
-from burnguard.reports.history import minute
+from burnguard.reports.common import short_time
 from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
 from burnguard.text import plain
@@ -56,7 +56,14 @@ def _list(rows: Iterable[AuditRow], most: int | None) -> None:
         out.print("No such decisions are recorded.")
         return
     cells = (
-        [minute(r.at)[5:], r.session[:8], r.decision, r.rule or "-", r.subject or r.tool or "-", (r.hash or "-")[:8]]
+        [
+            short_time(r.at)[5:],
+            r.session[:8],
+            r.decision,
+            r.rule or "-",
+            r.subject or r.tool or "-",
+            (r.hash or "-")[:8],
+        ]
         for _, r in latest
     )
     out.print(table(["When", "Session", "Decision", "Rule", "Subject", "Hash"], cells))
@@ -73,9 +80,9 @@ def _summarise(summary: AuditSummary) -> None:
     else:
         out.print(f"Block rate: {summary.block_rate:.2%} ({summary.rated_blocks:,} of {summary.rated_calls:,} calls)")
     if summary.rated_since:
-        out.print(f"  It counts from {minute(summary.rated_since)}: older calls that passed have been pruned.")
+        out.print(f"  It counts from {short_time(summary.rated_since)}: older calls that passed have been pruned.")
     if last := summary.last_intervention:
         what = f"{last.decision} {last.rule}" + (f" ({last.subject})" if last.subject else "")
-        out.print(plain(f"Last intervention: {minute(last.at)}, {what}"))
+        out.print(plain(f"Last intervention: {short_time(last.at)}, {what}"))
         rows = ([each.rule, f"{each.count:,}"] for each in summary.top_rules)
         out.print("", table(["Top rules", "Times"], rows, right=["Times"]))

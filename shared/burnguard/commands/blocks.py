@@ -6,7 +6,7 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.reports.blocks import Block, SessionBlocks, blocks
-from burnguard.reports.history import LIST_PRICES, minute, money, policy_in_force
+from burnguard.reports.common import LIST_PRICES, money, policy_in_force, short_time
 from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
 from burnguard.text import count, plain
@@ -72,4 +72,10 @@ def _folded(all_blocks: list[Block]) -> Iterator[list[str]]:
     for run in runs:
         last = run[-1]
         words = last.message + (f" [{last.id}]" if last.outcome in ("deny", "hold") and last.id else "")
-        yield [minute(run[0].at)[5:], last.verdict, _OUTCOMES.get(last.outcome, last.outcome), count(len(run)), words]
+        yield [
+            short_time(run[0].at)[5:],
+            last.verdict,
+            _OUTCOMES.get(last.outcome, last.outcome),
+            count(len(run)),
+            words,
+        ]

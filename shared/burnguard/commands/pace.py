@@ -5,7 +5,7 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.events import MINUTE
-from burnguard.reports.history import LIST_PRICES, gap_warning, minute, money, policy_in_force
+from burnguard.reports.common import LIST_PRICES, gap_warning, money, policy_in_force, short_time
 from burnguard.reports.pace import Pace, journal_plans, pace
 from burnguard.store.home import state_dir
 from burnguard.text import count, duration, plain
@@ -51,12 +51,12 @@ def _show(report: Pace) -> None:
         unpriced = report.unpriced_tokens and report.per_minute.usd is not None
         out.print(f"{LIST_PRICES} Some of these tokens have no price." if unpriced else LIST_PRICES)
     else:
-        last = f" The last was at {minute(report.last_response_at)}." if report.last_response_at else ""
+        last = f" The last was at {short_time(report.last_response_at)}." if report.last_response_at else ""
         out.print(f"No response in the last {report.window_minutes} minutes.{last}")
     for plan in report.plan:
         line = f"Plan, {plan.window.replace('_', ' ')} window: {plan.percent:g}% used"
         if plan.minutes_to_limit is not None and plan.percent < 100:
             line += f", full in about {duration(plan.minutes_to_limit * MINUTE)}"
-        out.print(plain(line + (f"; resets {minute(plan.resets_at)}" if plan.resets_at else "")))
+        out.print(plain(line + (f"; resets {short_time(plan.resets_at)}" if plan.resets_at else "")))
     if not report.plan:
         out.print("No forecast: the host has reported no fresh plan percentages.")

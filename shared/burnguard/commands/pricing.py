@@ -4,7 +4,7 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import warn
-from burnguard.reports.history import policy_in_force
+from burnguard.reports.common import policy_in_force
 from burnguard.reports.pricing import ModelPrices, PriceRow, Pricing, pricing
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain

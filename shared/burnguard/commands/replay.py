@@ -7,7 +7,7 @@ from burnguard.commands.policy import load
 from burnguard.errors import BurnError
 from burnguard.events import Decision
 from burnguard.gateway import wall_clock
-from burnguard.reports.history import policy_in_force
+from burnguard.reports.common import policy_in_force
 from burnguard.reports.past.events import read_history
 from burnguard.reports.past.replay import replay_history
 from burnguard.reports.replay import replay, trial

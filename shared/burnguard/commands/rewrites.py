@@ -2,7 +2,7 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
-from burnguard.reports.history import LIST_PRICES, gap_warning, minute, money, policy_in_force
+from burnguard.reports.common import LIST_PRICES, gap_warning, money, policy_in_force, short_time
 from burnguard.reports.rewrites import Rewrites, rewrites
 from burnguard.store.home import state_dir
 from burnguard.text import count, duration, plain
@@ -53,7 +53,7 @@ def _show(report: Rewrites) -> None:
     headers = ["When", "Session", "Evidence", "Written", "Context", "USD"]
     rows = (
         [
-            minute(each.at),
+            short_time(each.at),
             each.session[:13],
             f"idle {duration(each.idle_seconds * 1000)}" if each.cause == "idle" else CAUSES[each.cause],
             *(count(each.tokens), count(each.context_tokens), money(each.usd)),

@@ -8,7 +8,7 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
-from burnguard.reports.history import LIST_PRICES, money
+from burnguard.reports.common import LIST_PRICES, money
 from burnguard.reports.usage import Grouping, SessionRow, UsageReport, UsageRow, usage
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain

@@ -6,7 +6,7 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.errors import BurnError
-from burnguard.reports.history import money, policy_in_force
+from burnguard.reports.common import money, policy_in_force
 from burnguard.reports.why import WhyReport, why
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain

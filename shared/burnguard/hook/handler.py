@@ -15,7 +15,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout, project_name
 from burnguard.hook.answers import answer_for, lines, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
-from burnguard.hook.transcripts import Transcript
+from burnguard.hook.transcripts import SessionTranscripts
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import payloads, pipeline
 from burnguard.tool_calls.call import Caller
@@ -81,26 +81,29 @@ class _HookRun:
 
     def answer(self, refusable: bool) -> Answer:
         caller, hook, home = self._caller, self._hook, self._caller.gateway.home
-        events, news = [self._joined, *map(self._completed, hook.events)], None
+        events, new_usage = [self._joined, *map(self._completed, hook.events)], None
         if hook.transcript:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
-                transcript = Transcript(caller.host, caller.session, caller.root, hook, self._request)
-                events = [transcript.placed(event) if isinstance(event, e.AgentStart) else event for event in events]
-                news = transcript.news()
+                transcript = SessionTranscripts(caller.host, caller.session, caller.root, hook, self._request)
+                events = [
+                    transcript.with_place_in_tree(event) if isinstance(event, e.AgentStart) else event
+                    for event in events
+                ]
+                new_usage = transcript.read_new()
                 if hook.remind:
-                    transcript.prepare()
-        if news:
+                    transcript.preload_prices()
+        if new_usage:
             opening = 1 + _has(events, e.SessionStart)  # Usage that is recorded after a start is known as backlog.
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
-                news = transcript.caught_up(news, events[:opening])
-            events[opening:opening] = news.events
+                new_usage = transcript.record_backlog(new_usage, events[:opening])
+            events[opening:opening] = new_usage.events
         decision, rulings = self._decide(events, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
-        if hook.remind or (news and _has(news.events, e.Compaction)):
+        if hook.remind or (new_usage and _has(new_usage.events, e.Compaction)):
             answer = replace(answer, model=lines(answer.model, _reminder(caller)))
-        if news and not decision.fault:
-            transcript.recorded(news)
-        if news and not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd)):
+        if new_usage and not decision.fault:
+            transcript.mark_recorded(new_usage)
+        if new_usage and not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd)):
             answer = replace(answer, person=lines(answer.person, transcript.advisor.take()))
         return with_pending(answer, f"{home} {caller.session}", hook)
 

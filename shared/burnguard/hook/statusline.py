@@ -21,7 +21,7 @@ from burnguard.gateway.batch import local_midnight
 from burnguard.guards.project import checkout
 from burnguard.hook.contract import Reply, Request
 from burnguard.policy import Policy
-from burnguard.reports.history import has_journal, usd
+from burnguard.reports.common import has_journal, usd
 from burnguard.reports.pace import pace, readings
 from burnguard.reports.statusline import Figures, Nearest, line, nearest_limit
 from burnguard.store.lock import Busy

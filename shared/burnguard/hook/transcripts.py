@@ -36,7 +36,7 @@ class UnrecordedUsage(NamedTuple):
     follower: SessionFollower
 
 
-class Transcript:
+class SessionTranscripts:
     def __init__(self, host: str, session: str, root: str, hook: Hook, request: Request) -> None:
         """`root` is the project's folder, whose policy applies."""
         self._host, self._session, self._root, self._hook = host, session, root, hook
@@ -44,14 +44,14 @@ class Transcript:
         self._name = f"{request.gateway.home} {host} {session}"
         self.advisor = Advisor(request.gateway, session)
 
-    def placed(self, start: AgentStart) -> AgentStart:
+    def with_place_in_tree(self, start: AgentStart) -> AgentStart:
         """The same event, with the parent and the depth that the host has written down."""
         thread = agent_thread(self._host, self._hook.transcript, start.agent)
         if thread is None:
             return start
         return replace(start, parent=thread.parent, depth=thread.depth or None, spawn=thread.spawn or start.spawn)
 
-    def news(self) -> UnrecordedUsage | None:
+    def read_new(self) -> UnrecordedUsage | None:
         """One slice. None if the payload names no usable path, or while the worker is reading the backlog."""
         if "\0" in self._hook.transcript or self._name in _read_by_worker:
             return None
@@ -65,7 +65,7 @@ class Transcript:
             )
         return usage
 
-    def caught_up(self, usage: UnrecordedUsage, opening: Sequence[AnyEvent]) -> UnrecordedUsage:
+    def record_backlog(self, usage: UnrecordedUsage, opening: Sequence[AnyEvent]) -> UnrecordedUsage:
         """Record a short backlog now, each batch after the `opening` events, and return its last slice."""
         deadline = time.monotonic() + WAIT_SECONDS
         while usage.read.more and usage.read.backlog_bytes <= WAIT_BYTES and time.monotonic() < deadline:
@@ -76,7 +76,7 @@ class Transcript:
             usage = self._read(thorough=self._hook.settles)
         return usage
 
-    def recorded(self, usage: UnrecordedUsage) -> None:
+    def mark_recorded(self, usage: UnrecordedUsage) -> None:
         """Move past this slice, and leave to the worker the backlog and whatever the host has yet to write."""
         with suppress(OSError):
             self._commit(usage)
@@ -86,7 +86,7 @@ class Transcript:
             pauses = (0, *pauses)
         self._read_later(pauses)
 
-    def prepare(self) -> None:
+    def preload_prices(self) -> None:
         """Have the worker load the prices before the first response needs them."""
         if self._later:
             self._later("prices", _load_prices(self._gateway.home), 0.5)

@@ -16,7 +16,7 @@ from burnguard.gateway.intake import MAX_NAME
 from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
 from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
-from burnguard.proxy.exchange import Exchange, plan_usage, priced, storable
+from burnguard.proxy.exchange import Exchange, plan_usage, price_or_none, storable
 from burnguard.proxy.prompts import read_request
 from burnguard.proxy.recorder import Recorder
 from burnguard.proxy.routes import Route, route, split_prefixes
@@ -158,7 +158,7 @@ class Burn:
             return
 
         now, policy, model = gateway.clock(), gateway.policy(), storable(asked.model)
-        self._recorder.record([event for other in self._open.values() for event in other.so_far(now)])
+        self._recorder.record([event for other in self._open.values() for event in other.end_if_complete(now)])
         upstream, own_server = _upstream(request.host, request.port)
         session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0])
         host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
@@ -169,7 +169,7 @@ class Burn:
             id=e.new_id(),
             source="proxy",
             estimate=asked.estimate,
-            nanos=priced(model, e.Tokens(asked.estimate), now, policy),
+            nanos=price_or_none(model, e.Tokens(asked.estimate), now, policy),
             model=model,
             upstream=upstream if own_server else "",
             pair=pair,

@@ -13,7 +13,7 @@ else:
     from backports import zstd
 
 Decode = Callable[[bytes], Iterator[bytes]]
-_PIECE = 1 << 20
+_PIECE_BYTES = 1 << 20
 MAX_EXPANSION = 256 << 20  # From one input. More would hold up every other stream.
 
 
@@ -39,16 +39,16 @@ def _through(stage: Decode, pieces: Iterator[bytes]) -> Iterator[bytes]:
         yield from stage(piece)
 
 
-def _members(start: Callable[[int], Any]) -> Decode:
+def _concatenated(start: Callable[[int], Any]) -> Decode:
     """For formats where one stream may follow another. `start` gets a stream's first byte."""
     stream = None
 
     def decode(data: bytes) -> Iterator[bytes]:
         nonlocal stream
         piece = b""
-        while data or (stream and len(piece) == _PIECE):
+        while data or (stream and len(piece) == _PIECE_BYTES):
             stream = stream or start(data[0])
-            piece = stream.decompress(data, _PIECE)
+            piece = stream.decompress(data, _PIECE_BYTES)
             if stream.eof:
                 data, stream = stream.unused_data, None
             else:
@@ -67,7 +67,7 @@ def _brotli() -> Decode:
     stream = brotli.Decompressor()
 
     def decode(data: bytes) -> Iterator[bytes]:
-        while piece := stream.process(data, output_buffer_limit=_PIECE):
+        while piece := stream.process(data, output_buffer_limit=_PIECE_BYTES):
             data = b""
             yield piece
 
@@ -75,9 +75,9 @@ def _brotli() -> Decode:
 
 
 _DECODERS: dict[str, Callable[[], Decode]] = {
-    "gzip": lambda: _members(_zlib),
-    "x-gzip": lambda: _members(_zlib),
-    "deflate": lambda: _members(_zlib),
-    "zstd": lambda: _members(lambda _: zstd.ZstdDecompressor()),
+    "gzip": lambda: _concatenated(_zlib),
+    "x-gzip": lambda: _concatenated(_zlib),
+    "deflate": lambda: _concatenated(_zlib),
+    "zstd": lambda: _concatenated(lambda _: zstd.ZstdDecompressor()),
     "br": _brotli,
 }

@@ -15,7 +15,7 @@ from burnguard.usage.prices import price
 from burnguard.usage.records import PLAN_WINDOWS
 from burnguard.usage.response_reader import ResponseReader
 
-_BATCH = 64 << 10  # Reading many events at once costs a fraction of reading each.
+_BATCH_BYTES = 64 << 10  # Reading many events at once costs a fraction of reading each.
 _PLAN_HEADERS = [each for host in hosts.manifests() if host.requests for each in host.requests.plan_headers.items()]
 
 
@@ -34,7 +34,7 @@ class Exchange:
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
         self._readable = True
-        self._said: e.Usage | e.CallEnd | None = None
+        self._reported: e.Usage | e.CallEnd | None = None
 
     def watch(self, response: http.Response) -> None:
         self._reader = ResponseReader(response.headers.get("content-type", ""), several_prompts=self._several_prompts)
@@ -42,29 +42,29 @@ class Exchange:
             self._decode = decoder(response.headers.get("content-encoding", ""))
         except KeyError:
             self._readable = False
-        response.stream = self._tap
+        response.stream = self._pass_on_and_read
 
-    def so_far(self, now: int) -> list[e.AnyEvent]:
+    def end_if_complete(self, now: int) -> list[e.AnyEvent]:
         """The end, if the client already holds the last event. It may ask again before the body closes."""
-        if not self._reader or (self._said and not self._unread):
+        if not self._reader or (self._reported and not self._unread):
             return []
         if self._unread:  # There is none if the last event filled a batch.
             self._read()
-        return self._news(self._ending(self._reader, now, whole=True)) if self._reader.tally.ended else []
+        return self._unless_reported(self._ending(self._reader, now, whole=True)) if self._reader.tally.ended else []
 
     def end(self, now: int, *, whole: bool, abandoned: bool = False) -> list[e.AnyEvent]:
         """`abandoned`: the server had the request, and the client left before its answer."""
         if self._reader is None:
-            return self._news(self._no_usage("ran" if abandoned else "released"))
+            return self._unless_reported(self._no_usage("ran" if abandoned else "released"))
         self._read(last=True)
-        return self._news(self._ending(self._reader, now, whole=whole))
+        return self._unless_reported(self._ending(self._reader, now, whole=whole))
 
-    def _tap(self, chunk: bytes) -> Iterator[bytes]:
+    def _pass_on_and_read(self, chunk: bytes) -> Iterator[bytes]:
         # As a generator, it runs on after the chunk was written. An empty chunk would end the client's body twice.
         if chunk:
             yield chunk
             self._unread += chunk
-            if len(self._unread) >= _BATCH:
+            if len(self._unread) >= _BATCH_BYTES:
                 self._read()
 
     def _read(self, *, last: bool = False) -> None:
@@ -84,18 +84,21 @@ class Exchange:
         call, tally = self.call, reader.tally
         tokens, pair = tally.tokens(), storable(tally.id)
         if tokens is None or tokens.total > MAX_TOKENS:
-            if tally.loaded_only:
+            if tally.only_loaded_model:
                 return self._no_usage("released")
             return self._no_usage("ran", reader.output_seen(), pair)
-        cut = tally.opened_only or not (tally.ended or (whole and self._readable))
+        cut = tally.has_only_opening_figures or not (tally.ended or (whole and self._readable))
         unreported = max(0, reader.output_seen() - tokens.output) if cut else 0
         # The server's name for the model is the exact one, but the policy may price the name that was asked for.
         model, charged = storable(tally.model) or call.model, tokens + e.Tokens(output=unreported)
-        nanos = priced(model, charged, now, self._policy, fast=tally.fast)
-        if nanos is None and (nanos := priced(call.model, charged, now, self._policy, fast=tally.fast)) is not None:
+        nanos = price_or_none(model, charged, now, self._policy, fast=tally.fast)
+        if (
+            nanos is None
+            and (nanos := price_or_none(call.model, charged, now, self._policy, fast=tally.fast)) is not None
+        ):
             model = call.model
         return e.Usage(
-            **self._about(),
+            **self._call_fields(),
             tokens=tokens,
             nanos=nanos,
             model=model,
@@ -105,14 +108,14 @@ class Exchange:
         )
 
     def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> e.CallEnd:
-        return e.CallEnd(**self._about(), outcome=outcome, estimate=seen, pair=pair)
+        return e.CallEnd(**self._call_fields(), outcome=outcome, estimate=seen, pair=pair)
 
-    def _about(self) -> dict[str, Any]:
+    def _call_fields(self) -> dict[str, Any]:
         return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}
 
-    def _news(self, ending: e.Usage | e.CallEnd) -> list[e.AnyEvent]:
-        said, self._said = self._said, ending
-        return [] if ending == said else [ending]
+    def _unless_reported(self, ending: e.Usage | e.CallEnd) -> list[e.AnyEvent]:
+        reported, self._reported = self._reported, ending
+        return [] if ending == reported else [ending]
 
 
 def storable(name: str) -> str:
@@ -120,7 +123,7 @@ def storable(name: str) -> str:
     return name[:MAX_NAME].encode(errors="replace").decode()
 
 
-def priced(model: str, tokens: e.Tokens, now: int, policy: Policy, *, fast: bool = False) -> int | None:
+def price_or_none(model: str, tokens: e.Tokens, now: int, policy: Policy, *, fast: bool = False) -> int | None:
     try:
         nanos = price(model, tokens, now, policy, fast=fast)
     except BurnError:  # Without a price table the tokens still count.

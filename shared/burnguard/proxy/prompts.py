@@ -10,12 +10,12 @@ from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
 # Media, sealed reasoning and labels: bytes that are not text for the model.
-_NOT_TEXT = frozenset(
+_NOT_TEXT_FIELDS = frozenset(
     """images image image_url image_data input_audio audio_url audio_data video_url video_data multimodal_data
     inlineData inline_data file_data data_url encrypted_content signature thoughtSignature thought_signature
     model role type metadata client_metadata""".split()  # noqa: SIM905
 )
-_SEALED = ("base64", "redacted_thinking", "image_generation_call", "image")
+_OPAQUE_TYPES = ("base64", "redacted_thinking", "image_generation_call", "image")
 
 
 class RequestSummary(NamedTuple):
@@ -33,12 +33,12 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
         model, prompt = fields.get("model"), fields.get("prompt")
     except Exception:  # The server will refuse it too, or else it knows a format that burn does not.
         return RequestSummary(route.model, len(body) // BYTES_PER_TOKEN)
-    idle = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
+    has_no_input = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
     return RequestSummary(
         model if isinstance(model, str) else route.model,
         -(-_text_bytes(fields) // BYTES_PER_TOKEN),
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
-        unloads=idle and fields.get("keep_alive") in (0, "0", "0s"),
+        unloads=has_no_input and fields.get("keep_alive") in (0, "0", "0s"),
         with_usage=_with_usage(fields) if ask_for_usage and route.endpoint.endswith("/completions") else b"",
     )
 
@@ -51,19 +51,19 @@ def _parse(body: bytes) -> Any:
 
 
 def _text_bytes(fields: dict[str, Any]) -> int:
-    size, todo = 0, list[Any]([fields])
-    for value in todo:  # It grows as it is read.
+    size, pending = 0, list[Any]([fields])
+    for value in pending:  # It grows as it is read.
         kind = type(value)
         if kind is str:
             size += len(value) if value.isascii() else len(value.encode(errors="replace"))
         elif kind is dict:
-            if value.get("type") not in _SEALED:
-                todo += [item for name, item in value.items() if name not in _NOT_TEXT]
+            if value.get("type") not in _OPAQUE_TYPES:
+                pending += [item for name, item in value.items() if name not in _NOT_TEXT_FIELDS]
         elif kind is list and value:
             if type(value[0]) is int:  # Token ids.
                 size += len(value) * BYTES_PER_TOKEN
             else:
-                todo += value
+                pending += value
     return size
 
 

@@ -22,18 +22,18 @@ class Unattributed:
         self._current: dict[str, tuple[int, int]] = {}  # The session's number, and when it last asked.
 
     def session(self, upstream: str, address: str) -> str:
-        stem = upstream if address == "127.0.0.1" else f"{upstream}-from-{address}"
+        prefix = upstream if address == "127.0.0.1" else f"{upstream}-from-{address}"
         now = self._gateway.clock()
-        number, asked_at = self._current.get(stem, (0, now - IDLE_MS))
-        if now - asked_at >= IDLE_MS and not self._in_flight(f"{stem}-{number}"):
+        number, asked_at = self._current.get(prefix, (0, now - IDLE_MS))
+        if now - asked_at >= IDLE_MS and not self._in_flight(f"{prefix}-{number}"):
             number += 1
             with suppress(BurnError, OSError):  # The decision that follows reports a store that cannot be read.
-                number = self._gateway.read(lambda state: _live_number(state, stem, now))
-        self._current[stem] = number, now
-        return f"{stem}-{number}"
+                number = self._gateway.read(lambda state: _current_number(state, prefix, now))
+        self._current[prefix] = number, now
+        return f"{prefix}-{number}"
 
 
-def _live_number(state: State, stem: str, now: int) -> int:
-    unused = bisect_left(range(1 << 20), True, lo=1, key=lambda n: state.get(Session, f"{stem}-{n}") is None)
-    newest = state.get(Session, f"{stem}-{unused - 1}")
-    return unused - 1 if newest and now - newest.last_at < IDLE_MS else unused
+def _current_number(state: State, prefix: str, now: int) -> int:
+    first_unused = bisect_left(range(1 << 20), True, lo=1, key=lambda n: state.get(Session, f"{prefix}-{n}") is None)
+    newest = state.get(Session, f"{prefix}-{first_unused - 1}")
+    return first_unused - 1 if newest and now - newest.last_at < IDLE_MS else first_unused

@@ -32,8 +32,8 @@ BUCKETS = {
 }
 INSTRUCTIONS, HISTORY, REREADS, FANOUT, TOOL_OUTPUT, CONVERSATION, REWRITES, OUTPUT, UNATTRIBUTED = range(len(BUCKETS))
 
-_USUAL_BYTES = 4  # To a token.
-_FEWEST_BYTES = 2
+_USUAL_BYTES_PER_TOKEN = 4  # To a token.
+_FEWEST_BYTES_PER_TOKEN = 2
 _FRAMING_BYTES = 60  # What a host and a model put around each message.
 _words = lru_cache(4096)(re.compile(r"""[^\s/\\"']+""").findall)
 _NOTHING = [0] * len(BUCKETS)
@@ -56,7 +56,7 @@ class ToolCost(Struct):
     resent_nanos: float = 0
 
 
-def _laid(size: int, read: int, written: int, cached: float, writing: float, plain: float) -> float:
+def _price_of_start(size: int, read: int, written: int, cached: float, writing: float, plain: float) -> float:
     """The price of a request's first `size` tokens, in microdollars."""
     if size <= read:
         return size * cached
@@ -67,119 +67,129 @@ def _laid(size: int, read: int, written: int, cached: float, writing: float, pla
 class ContextTracker:
     """One thread's context, as its steps come."""
 
-    def __init__(self, policy: Policy, tools: dict[str, ToolCost], *, inherits: bool) -> None:
+    def __init__(self, policy: Policy, tools: dict[str, ToolCost], *, starts_with_copy: bool) -> None:
         self._policy, self._tools = policy, tools
-        self._inherits = inherits  # Its first request holds another thread's history, so it shows no prefix.
+        self._starts_with_copy = (
+            starts_with_copy  # Its first request holds another thread's history, so it shows no prefix.
+        )
         self._prefix: int | None = None
-        self._context = self._output = 0
-        self._new: dict[tuple[int, str], int] = defaultdict(int)  # Bytes since the last turn, by bucket and tool.
+        self._previous_context = self._previous_output = 0
+        self._new_bytes: dict[tuple[int, str], int] = defaultdict(int)  # Bytes since the last turn, by bucket and tool.
         self._calls: dict[str, tuple[str, bool]] = {}
-        self._clock = 0  # Counts calls.
-        self._read: dict[str, int] = {}
-        self._edited: dict[str, int] = {}  # By the last word of the path, which a command would hold too.
-        self._counts = True  # False within copied history.
+        self._call_count = 0  # Counts calls.
+        self._read_at: dict[str, int] = {}
+        self._edited_at: dict[str, int] = {}  # By the last word of the path, which a command would hold too.
+        self._is_own_turn = True  # False within copied history.
         # What one token, had it been there from the start, would have cost in re-sending so far.
-        self._resent = self._resent_nanos = 0.0
-        self._held: list[tuple[ToolCost, float, float, float]] = []
+        self._resends_per_token = self._resend_nanos_per_token = 0.0
+        self._results_in_context: list[tuple[ToolCost, float, float, float]] = []
 
     def turns(self, steps: Iterable[Step | Response], own: Container[int]) -> Iterator[AttributedTurn]:
         """`own` holds the `id()` of each response that counts. The others are copies, and only give context."""
         seen = set()
         for step in steps:
             if isinstance(step, Step):
-                self._note(step)
+                self._add_step(step)
             elif step.id not in seen:
                 seen.add(step.id)
-                self._counts = id(step) in own
+                self._is_own_turn = id(step) in own
                 turn = self._turn(step)
-                if self._counts:
+                if self._is_own_turn:
                     yield turn
-        self._release()
+        self._charge_resending()
 
-    def _note(self, step: Step) -> None:
+    def _add_step(self, step: Step) -> None:
         if step.kind == "call":
-            self._clock += 1
-            then = self._read.get(step.reads, 0)
-            unchanged = then > 0 and max(map(self._edited.get, _words(step.reads), repeat(0)), default=0) < then
+            self._call_count += 1
+            last_read = self._read_at.get(step.reads, 0)
+            unchanged = (
+                last_read > 0 and max(map(self._edited_at.get, _words(step.reads), repeat(0)), default=0) < last_read
+            )
             self._calls[step.call] = step.tool, unchanged
             for path in step.edits:
                 if words := _words(path):
-                    self._edited[words[-1]] = self._clock
+                    self._edited_at[words[-1]] = self._call_count
             if step.reads:
-                self._read[step.reads] = self._clock
+                self._read_at[step.reads] = self._call_count
         elif step.kind == "result":
             tool, again = self._calls.pop(step.call, ("unknown", False))
-            self._new[REREADS if again else TOOL_OUTPUT, tool] += step.size + _FRAMING_BYTES
-            if self._counts:
+            self._new_bytes[REREADS if again else TOOL_OUTPUT, tool] += step.size + _FRAMING_BYTES
+            if self._is_own_turn:
                 self._tools[tool].calls += 1
                 self._tools[tool].rereads += again
         else:
-            self._new[CONVERSATION if step.kind == "prompt" else INSTRUCTIONS, ""] += step.size + _FRAMING_BYTES
+            self._new_bytes[CONVERSATION if step.kind == "prompt" else INSTRUCTIONS, ""] += step.size + _FRAMING_BYTES
 
     def _turn(self, response: Response) -> AttributedTurn:
         context, read, written = response.context, response.cache_read, response.cache_write
-        first, before, new = self._prefix is None, self._context, self._new
+        first, previous_context, new_bytes = self._prefix is None, self._previous_context, self._new_bytes
         if self._prefix is None:
-            self._prefix, before = 0 if self._inherits else context, context
+            self._prefix, previous_context = 0 if self._starts_with_copy else context, context
         elif response.compacted:
-            self._prefix = before = min(self._prefix, context)
-            self._output = 0
-            self._release()
-        evidence = sum(new.values())
+            self._prefix = previous_context = min(self._prefix, context)
+            self._previous_output = 0
+            self._charge_resending()
+        arrived_bytes = sum(new_bytes.values())
         rewrite = not first and is_rewrite(response)
         # A large write on top of a cache that held is a large addition. Otherwise the cache was lost.
-        lost = rewrite and (response.compacted or read < 0.9 * before)
-        span = context - written if lost else context
-        prefix = min(self._prefix, span)
-        fresh = min(context - read, evidence // _USUAL_BYTES + self._output)
-        added = 0 if first or lost else min(span - prefix, max(context - before, fresh))
-        explained = min(added, evidence // _FEWEST_BYTES + self._output)
-        history = span - prefix - added
+        cache_lost = rewrite and (response.compacted or read < 0.9 * previous_context)
+        ordered_size = context - written if cache_lost else context
+        prefix = min(self._prefix, ordered_size)
+        fresh = min(context - read, arrived_bytes // _USUAL_BYTES_PER_TOKEN + self._previous_output)
+        added = 0 if first or cache_lost else min(ordered_size - prefix, max(context - previous_context, fresh))
+        explained = min(added, arrived_bytes // _FEWEST_BYTES_PER_TOKEN + self._previous_output)
+        history = ordered_size - prefix - added
 
         rates = rates_for(response.model, context, response.at, self._policy, response.fast) or _FREE
         cached, plain, writing = rates.cache_read, rates.input, rates.cache_write
         writing += (rates.cache_write_1h - writing) * response.cache_write_1h / (written or 1)
-        laid = 0 if lost else written
+        written_in_order = 0 if cache_lost else written
 
         position = prefix + history
         if position <= read:  # As in nearly every turn.
             on_prefix, paid = prefix * cached, position * cached
         else:
-            on_prefix, paid = (_laid(size, read, laid, cached, writing, plain) for size in (prefix, position))
+            on_prefix, paid = (
+                _price_of_start(size, read, written_in_order, cached, writing, plain) for size in (prefix, position)
+            )
         tokens, nanos = _NOTHING.copy(), _NOTHING.copy()
         tokens[INSTRUCTIONS], nanos[INSTRUCTIONS] = prefix, round(1000 * on_prefix)
         tokens[HISTORY], nanos[HISTORY] = history, round(1000 * (paid - on_prefix))
-        if self._counts and before > self._prefix:
-            self._resent += history / (before - self._prefix)
-            self._resent_nanos += nanos[HISTORY] / (before - self._prefix)
+        if self._is_own_turn and previous_context > self._prefix:
+            self._resends_per_token += history / (previous_context - self._prefix)
+            self._resend_nanos_per_token += nanos[HISTORY] / (previous_context - self._prefix)
         if explained:
-            new[CONVERSATION, ""] += self._output * _USUAL_BYTES
-            whole, so_far, start = evidence + self._output * _USUAL_BYTES, 0, position
-            each = 1000 * (_laid(start + explained, read, laid, cached, writing, plain) - paid) / explained
-            for (bucket, tool), size in new.items():
+            new_bytes[CONVERSATION, ""] += self._previous_output * _USUAL_BYTES_PER_TOKEN
+            whole, so_far, start = arrived_bytes + self._previous_output * _USUAL_BYTES_PER_TOKEN, 0, position
+            nanos_per_token = (
+                1000
+                * (_price_of_start(start + explained, read, written_in_order, cached, writing, plain) - paid)
+                / explained
+            )
+            for (bucket, tool), size in new_bytes.items():
                 so_far += size
                 share = start + explained * so_far // whole - position
                 position += share
                 tokens[bucket] += share
-                nanos[bucket] += int(share * each)
-                if tool and self._counts:
-                    self._hold(self._tools[tool], share, share * each)
+                nanos[bucket] += int(share * nanos_per_token)
+                if tool and self._is_own_turn:
+                    self._charge_result(self._tools[tool], share, share * nanos_per_token)
         rest = REWRITES if rewrite else UNATTRIBUTED
         tokens[rest] = context - position
         tokens[OUTPUT], nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
         # The remainder holds the rounding too, so it must go to a bucket that has tokens.
         nanos[rest if tokens[rest] else tokens.index(max(tokens))] += cost(rates, response) - sum(nanos)
-        new.clear()
-        self._context, self._output = context, response.output
+        new_bytes.clear()
+        self._previous_context, self._previous_output = context, response.output
         return AttributedTurn(response, tokens, nanos, rates is not _FREE)
 
-    def _hold(self, tool: ToolCost, tokens: int, nanos: float) -> None:
+    def _charge_result(self, tool: ToolCost, tokens: int, nanos: float) -> None:
         tool.tokens += tokens
         tool.nanos += nanos
-        self._held.append((tool, tokens, self._resent, self._resent_nanos))
+        self._results_in_context.append((tool, tokens, self._resends_per_token, self._resend_nanos_per_token))
 
-    def _release(self) -> None:
-        for tool, tokens, resent, resent_nanos in self._held:
-            tool.resent += tokens * (self._resent - resent)
-            tool.resent_nanos += tokens * (self._resent_nanos - resent_nanos)
-        self._held.clear()
+    def _charge_resending(self) -> None:
+        for tool, tokens, resent, resent_nanos in self._results_in_context:
+            tool.resent += tokens * (self._resends_per_token - resent)
+            tool.resent_nanos += tokens * (self._resend_nanos_per_token - resent_nanos)
+        self._results_in_context.clear()

@@ -7,7 +7,7 @@ from typing import Literal
 from burnguard.breaker.limits import LIMITS
 from burnguard.events import Finding, Record, Tool, ToolResult
 from burnguard.report_base import Report
-from burnguard.reports.history import local_time
+from burnguard.reports.common import local_time
 from burnguard.store.journal import Damage, Journal, Position
 
 # "limit": the guards had nothing against it, and the breaker refused it.
@@ -50,7 +50,7 @@ class Audit:
 
     def __init__(self, journal: Journal, since: int = 0, session: str = "") -> None:
         self._journal, self._since, self._session = journal, since, session
-        self._whole_from: int | None = None  # When the records begin that have all their passed calls.
+        self._unpruned_from: int | None = None  # When the records begin that have all their passed calls.
         self.warnings: list[str] = []
 
     def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[AuditRow]:
@@ -58,23 +58,23 @@ class Audit:
         wanted = set(decisions)
         for record in self._records():
             for outcome, finding in _rulings(record):
-                if (outcome in wanted if wanted else outcome not in PASSED) and _is_under(finding, rule):
+                if (outcome in wanted if wanted else outcome not in PASSED) and _matches_rule(finding, rule):
                     yield _row(record, outcome, finding)
 
     def summary(self, rule: str = "") -> AuditSummary:
         outcomes, rules = Counter[Outcome](), Counter[str]()
         calls, rated, last = 0, 0, None
         for record in self._records():
-            whole = self._whole_from is not None and isinstance(record.event, Tool)
-            calls += whole
-            if found := [(o, f) for o, f in _rulings(record) if f and o not in PASSED and _is_under(f, rule)]:
+            is_unpruned = self._unpruned_from is not None and isinstance(record.event, Tool)
+            calls += is_unpruned
+            if found := [(o, f) for o, f in _rulings(record) if f and o not in PASSED and _matches_rule(f, rule)]:
                 outcome, last = found[0][0], (record, *found[0])
                 outcomes[outcome] += 1
-                rated += whole and outcome in ("deny", "hold")
+                rated += is_unpruned and outcome in ("deny", "hold")
                 rules.update({finding.limit for _, finding in found})
         checkpoint, numbers = self._journal.layout()
         header = self._journal.header(numbers[0]) if numbers else None
-        pruned_to = self._whole_from or (header and header.created)
+        pruned_to = self._unpruned_from or (header and header.created)
         return AuditSummary(
             blocks=outcomes["deny"] + outcomes["hold"],
             decisions=dict(outcomes.most_common()),
@@ -93,12 +93,12 @@ class Audit:
             yield from ((item, True) for _, item in self._journal.read(Position()))
 
     def _records(self) -> Iterator[Record]:
-        for item, whole in self._items():
+        for item, is_unpruned in self._items():
             if isinstance(item, Damage):
                 self.warnings.append(f"journal/{item}, so decisions may be missing")
             elif isinstance(item, Record):
-                if whole and self._whole_from is None:
-                    self._whole_from = item.at
+                if is_unpruned and self._unpruned_from is None:
+                    self._unpruned_from = item.at
                 event = item.event
                 judged = item.decision and isinstance(event, Tool | ToolResult)
                 if judged and item.at >= self._since and event.session.startswith(self._session):
@@ -113,14 +113,14 @@ def outcome_of(finding: Finding) -> Outcome:
 
 def _rulings(record: Record) -> list[tuple[Outcome, Finding | None]]:
     findings = record.decision.findings if record.decision else ()
-    if ruled := [finding for finding in findings if finding.limit not in LIMITS]:
-        return [(outcome_of(finding), finding) for finding in ruled]
+    if from_guards := [finding for finding in findings if finding.limit not in LIMITS]:
+        return [(outcome_of(finding), finding) for finding in from_guards]
     if findings and findings[0].refuses:
         return [("limit", findings[0])]
     return [("allow", None)] if isinstance(record.event, Tool) else []
 
 
-def _is_under(finding: Finding | None, rule: str) -> bool:
+def _matches_rule(finding: Finding | None, rule: str) -> bool:
     """`git` names `git.push.force` too."""
     return not rule or (finding is not None and f"{finding.limit}.".startswith(f"{rule}."))
 

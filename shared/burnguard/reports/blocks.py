@@ -12,7 +12,7 @@ from burnguard.events import Record, Usage, Verdict
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.audit import Outcome, outcome_of
-from burnguard.reports.history import gap_warning, local_time, usd
+from burnguard.reports.common import gap_warning, local_time, usd
 from burnguard.reports.status import find_session as find_id
 from burnguard.store.journal import Damage, Journal
 from burnguard.usage.prices import price_of

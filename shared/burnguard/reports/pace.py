@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from burnguard.events import HOUR, MINUTE, PlanUsage
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.history import has_journal, local_time, usd
+from burnguard.reports.common import has_journal, local_time, usd
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from burnguard.breaker.pieces import PlanWindow
 
 WINDOW = 10 * MINUTE
-FRESH = 5 * MINUTE
-_SKEW = MINUTE  # Between two clocks, or two workings of one reset time.
+_FRESH_MS = 5 * MINUTE
+_CLOCK_SKEW_MS = MINUTE  # Between two clocks, or two workings of one reset time.
 
 
 class Rate(Report):
@@ -48,7 +48,7 @@ class Pace(Report):
 
 
 def pace(session: str, responses: Iterable[Response], plans: Iterable[PlanUsage], policy: Policy, now: int) -> Pace:
-    past = [response for response in responses if response.at <= now + _SKEW]
+    past = [response for response in responses if response.at <= now + _CLOCK_SKEW_MS]
     recent = [(response, price_of(response, policy)) for response in past if response.at > now - WINDOW]
     cached = sum(response.cache_read for response, _ in recent)
     tokens = sum(response.tokens.total for response, _ in recent)
@@ -69,17 +69,17 @@ def forecasts(plans: Iterable[PlanUsage], now: int) -> list[Forecast]:
     """One for each window with a fresh reading from the host."""
     windows: dict[str, list[tuple[int, float, int | None]]] = defaultdict(list)
     for plan in plans:
-        if plan.at is not None and now - WINDOW <= plan.at <= now + _SKEW:
+        if plan.at is not None and now - WINDOW <= plan.at <= now + _CLOCK_SKEW_MS:
             windows[plan.window].append((plan.at, plan.percent, plan.resets_at))
     result = []
     for name, readings in windows.items():
         readings.sort(key=lambda reading: reading[:2])
         at, percent, resets = readings[-1]
-        if now - at > FRESH or (resets and not now < resets < now + 10_000 * HOUR):
+        if now - at > _FRESH_MS or (resets and not now < resets < now + 10_000 * HOUR):
             continue
         since, before = at, percent
         for then, earlier, its_reset in reversed(readings):
-            if earlier > before or abs((its_reset or 0) - (resets or 0)) > _SKEW:
+            if earlier > before or abs((its_reset or 0) - (resets or 0)) > _CLOCK_SKEW_MS:
                 break  # The window was reset in between.
             since, before = then, earlier
         minutes = 0.0 if percent >= 100 else None

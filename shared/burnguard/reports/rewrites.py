@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.history import local_time, usd
+from burnguard.reports.common import local_time, usd
 from burnguard.usage.records import Response
 from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
 

@@ -5,7 +5,7 @@ from burnguard.breaker import standing
 from burnguard.breaker.context import SessionContext
 from burnguard.events import MINUTE, Verdict
 from burnguard.report_base import Report
-from burnguard.reports.history import money
+from burnguard.reports.common import money
 from burnguard.reports.pace import Forecast, Rate
 from burnguard.text import count, duration, plain
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.history import gap_warning, has_journal, policy_in_force
+from burnguard.reports.common import gap_warning, has_journal, policy_in_force
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger
 from burnguard.usage.prices import cost, override
 from burnguard.usage.transcripts import Progress

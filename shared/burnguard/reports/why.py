@@ -8,7 +8,7 @@ from burnguard.events import NANOS_PER_USD
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.attribution import BUCKETS, FANOUT, AttributedTurn, ContextTracker, ToolCost
-from burnguard.reports.history import LIST_PRICES, gap_warning, usd
+from burnguard.reports.common import LIST_PRICES, gap_warning, usd
 from burnguard.reports.rewrites import classify
 from burnguard.text import count
 from burnguard.usage.records import Step, Thread
@@ -75,15 +75,15 @@ def why(session: WholeSession, policy: Policy, warnings: list[str]) -> tuple[Why
     own = set(map(id, session.responses))
     turns: list[AttributedTurn] = []
     costs: dict[str, ToolCost] = defaultdict(ToolCost)
-    root_costs: dict[str, float] = {}
+    resent_by_root: dict[str, float] = {}
     for thread, extract in session.threads:
         # Old transcripts mix sub-agents' turns into the root's file.
         steps = [s for s in extract.steps or () if isinstance(s, Step) or s.agent == thread.agent]
         mixed = [response for response in extract.responses if response.agent != thread.agent]
         for thread_steps in (steps, mixed):
-            turns += ContextTracker(policy, costs, inherits=thread.fork).turns(thread_steps, own)
+            turns += ContextTracker(policy, costs, starts_with_copy=thread.fork).turns(thread_steps, own)
         if not thread.agent:
-            root_costs = {name: tool.resent for name, tool in costs.items()}
+            resent_by_root = {name: tool.resent for name, tool in costs.items()}
     turns.sort(key=lambda turn: turn.response.at)
     for turn in turns:
         if turn.response.agent:
@@ -101,7 +101,7 @@ def why(session: WholeSession, policy: Policy, warnings: list[str]) -> tuple[Why
     warnings = warnings + gap_warning(session.gaps, "this session")
     head = session.id, session.host, session.project
     report = WhyReport(*head, total, unpriced, len(turns), last, buckets, agents, tools, "", METHOD, warnings)
-    report.next_step = _next_step(report, session, root_costs)
+    report.next_step = _next_step(report, session, resent_by_root)
     return report, turns
 
 
@@ -133,10 +133,10 @@ def _columns(rows: Iterable[list[int]]) -> list[int]:
 
 
 def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentRow]:
-    made: dict[str, list[AttributedTurn]] = defaultdict(list)
+    turns_of: dict[str, list[AttributedTurn]] = defaultdict(list)
     for turn in turns:
-        made[turn.response.agent].append(turn)
-    threads = {agent: Thread(session.id, agent) for agent in made} | {t.agent: t for t, _ in session.threads}
+        turns_of[turn.response.agent].append(turn)
+    threads = {agent: Thread(session.id, agent) for agent in turns_of} | {t.agent: t for t, _ in session.threads}
     threads.pop("", None)
     if not threads:
         return
@@ -151,8 +151,8 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
     for agent, thread in threads.items():
         parent = thread.parent or ("" if thread.depth == 1 else parents.get(agent, ""))
         children[parent if parent in threads else ""].append(agent)
-    tokens = {agent: sum(turn.tokens[FANOUT] for turn in made[agent]) for agent in threads}
-    costs = {agent: _usd(made[agent]) for agent in threads}
+    tokens = {agent: sum(turn.tokens[FANOUT] for turn in turns_of[agent]) for agent in threads}
+    costs = {agent: _usd(turns_of[agent]) for agent in threads}
 
     def cheapest_first(agents: list[str]) -> list[str]:
         return sorted(agents, key=lambda agent: (costs[agent] or 0, tokens[agent]))
@@ -163,7 +163,7 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
         agent, parent, depth = stack.pop()
         if (place := threads.pop(agent, None)) is not None:
             yield AgentRow(
-                tokens[agent], costs[agent], agent, parent or None, depth, place.kind, place.fork, len(made[agent])
+                tokens[agent], costs[agent], agent, parent or None, depth, place.kind, place.fork, len(turns_of[agent])
             )
             stack += [(child, agent, depth + 1) for child in cheapest_first(children[agent])]
 

@@ -11,8 +11,8 @@ from burnguard.usage.records import Step
 
 _IMAGE_BYTES = 6000  # An image costs about 1,500 tokens, however long its encoding is.
 _FILE_READ = re.compile(r"\s*(?:cat|head|tail|nl|sed -n)\s[^<>;&]*")
-_READERS = ("read_file", "read", "view")
-_EDITORS = ("write_file", "replace", "write", "edit", "multiedit", "create")
+_READ_TOOLS = ("read_file", "read", "view")
+_EDIT_TOOLS = ("write_file", "replace", "write", "edit", "multiedit", "create")
 
 
 class _Part(Struct):
@@ -39,14 +39,14 @@ def size_of(content: Raw) -> int:
     return len(content)
 
 
-def call_step(id: str, tool: str, given: Mapping[str, Any], bodies: bool = False) -> Step:
+def call_step(id: str, tool: str, arguments: Mapping[str, Any], bodies: bool = False) -> Step:
     """A tool call, with the files that it reads or edits."""
-    path = str(given.get("file_path") or given.get("filePath") or given.get("path") or "")
-    command = str(given.get("command", ""))
-    reads = " ".join(str(given[key]) for key in sorted(given)) if tool in _READERS else file_read(command)
-    step = Step("call", 0, id, tool, reads, (path,) if tool in _EDITORS else ())
+    path = str(arguments.get("file_path") or arguments.get("filePath") or arguments.get("path") or "")
+    command = str(arguments.get("command", ""))
+    reads = " ".join(str(arguments[key]) for key in sorted(arguments)) if tool in _READ_TOOLS else file_read(command)
+    step = Step("call", 0, id, tool, reads, (path,) if tool in _EDIT_TOOLS else ())
     if bodies:
-        step.body, step.command = Raw(msgspec.json.encode(given)), command
+        step.body, step.command = Raw(msgspec.json.encode(arguments)), command
     return step
 
 

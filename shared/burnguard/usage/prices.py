@@ -95,7 +95,7 @@ def override(model: str, policy: Policy) -> Rates | None:
 
 @lru_cache(256)
 def _own_rates(model: str, prices: tuple[tuple[str, Price], ...]) -> Rates | None:
-    own = dict(prices).get(model) or {name.lower(): own for name, own in prices}.get(_bare(model))
+    own = dict(prices).get(model) or {name.lower(): own for name, own in prices}.get(_bare_name(model))
     if own is None:
         return None
     read = own.input if own.cache_read is None else own.cache_read
@@ -103,14 +103,14 @@ def _own_rates(model: str, prices: tuple[tuple[str, Price], ...]) -> Rates | Non
     return Rates(0, own.input, own.output, read, write, write if own.cache_write1h is None else own.cache_write1h)
 
 
-def _bare(model: str) -> str:
+def _bare_name(model: str) -> str:
     """Without a suffix such as `[1m]`, a router's `vendor/` or an ARN's account."""
     return model.lower().partition("[")[0].rpartition("/")[2].strip().removesuffix(":latest")
 
 
 @lru_cache(1024)
 def find(model: str) -> PricedModel | None:
-    name = _bare(model[:_LONGEST_NAME])
+    name = _bare_name(model[:_LONGEST_NAME])
     vendor = None if model.endswith(":latest") else _VENDORS.fullmatch(name)
     if vendor is None or vendor.lastgroup is None:
         return None

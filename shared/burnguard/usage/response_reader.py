@@ -11,10 +11,18 @@ from burnguard.usage.response_tally import UsageTally
 
 BYTES_PER_TOKEN = 4
 MAX_VALUE = 8 << 20  # Of a larger JSON value, only the two ends are read. That is where usage stands.
-_END = 64 << 10
-_SAMPLE = 1 << 20  # The output in a longer body is scaled up from this much.
+_KEPT_END_BYTES = 64 << 10
+_SAMPLE_BYTES = 1 << 20  # The output in a longer body is scaled up from this much.
 
-_WORDS = (b'"usage', b'"timings"', b'eval_count"', b'"tokens_evaluated"', b'"meta_info"', b'"stats"', b'"done_reason"')
+_USAGE_WORDS = (
+    b'"usage',
+    b'"timings"',
+    b'eval_count"',
+    b'"tokens_evaluated"',
+    b'"meta_info"',
+    b'"stats"',
+    b'"done_reason"',
+)
 _NOT_NULL = rb'(?!":\s?null)'
 _DATA = re.compile(rb"\ndata:(?! *\[DONE\])(.*)")
 _DONE = re.compile(rb"^data: ?\[DONE\]", re.MULTILINE)
@@ -28,43 +36,43 @@ class ResponseReader:
 
     def __init__(self, content_type: str, *, several_prompts: bool = False) -> None:
         self.tally = UsageTally(several_prompts=several_prompts)
-        self._lines = "ndjson" in content_type or "jsonl" in content_type
-        self._events: bool | None = None
+        self._is_json_lines = "ndjson" in content_type or "jsonl" in content_type
+        self._is_event_stream: bool | None = None
         self._pending = bytearray()
-        self._head = b""  # The start of a value whose middle was dropped.
-        self._after_return = False
-        self._first = True
+        self._start_of_huge_value = b""  # The start of a value whose middle was dropped.
+        self._ended_with_return = False
+        self._at_first_event = True
         self._sample = bytearray()
         self._size = 0
 
     def feed(self, data: bytes) -> None:
         self._size += len(data)
-        self._sample += data[: _SAMPLE - len(self._sample)]
-        if self._events is None:
+        self._sample += data[: _SAMPLE_BYTES - len(self._sample)]
+        if self._is_event_stream is None:
             # Content-Type alone does not tell: some servers send events under none, or JSON under text/event-stream.
             data = (bytes(self._pending) + data).removeprefix(BOM_UTF8).lstrip()
             self._pending.clear()
             if BOM_UTF8.startswith(data):
                 self._pending += data
                 return
-            self._events = data[0] not in b"{["
+            self._is_event_stream = data[0] not in b"{["
         pending, searched = self._pending, max(0, len(self._pending) - 1)
-        pending += self._newlines(data) if self._events else data
-        separator = b"\n\n" if self._events else b"\n"
-        if (self._events or self._lines) and (last := pending.rfind(separator, searched)) >= 0:
-            self._scan(bytes(pending[:last]), separator)
+        pending += self._with_plain_newlines(data) if self._is_event_stream else data
+        separator = b"\n\n" if self._is_event_stream else b"\n"
+        if (self._is_event_stream or self._is_json_lines) and (last := pending.rfind(separator, searched)) >= 0:
+            self._read_events(bytes(pending[:last]), separator)
             del pending[: last + len(separator)]
-        if len(pending) > (_END if self._head else MAX_VALUE):
-            self._head = self._head or bytes(pending[:_END])
-            del pending[:-_END]
+        if len(pending) > (_KEPT_END_BYTES if self._start_of_huge_value else MAX_VALUE):
+            self._start_of_huge_value = self._start_of_huge_value or bytes(pending[:_KEPT_END_BYTES])
+            del pending[:-_KEPT_END_BYTES]
 
     def finish(self) -> None:
         """Read what no separator has closed."""
         rest, self._pending = bytes(self._pending), bytearray()
-        if self._head:
+        if self._start_of_huge_value:
             self._salvage(rest)
-        elif self._events:
-            self._scan(rest, b"\n\n")
+        elif self._is_event_stream:
+            self._read_events(rest, b"\n\n")
         elif rest:
             self.tally.add(rest)
 
@@ -75,35 +83,35 @@ class ResponseReader:
         tokens = max(len(pieces), sum(map(len, pieces)) // BYTES_PER_TOKEN)
         return tokens and tokens * self._size // len(self._sample)
 
-    def _newlines(self, data: bytes) -> bytes:
-        if self._after_return and data:
-            self._after_return, data = False, data.removeprefix(b"\n")
+    def _with_plain_newlines(self, data: bytes) -> bytes:
+        if self._ended_with_return and data:
+            self._ended_with_return, data = False, data.removeprefix(b"\n")
         if b"\r" not in data:
             return data
-        self._after_return = data.endswith(b"\r")
+        self._ended_with_return = data.endswith(b"\r")
         return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
     def _salvage(self, tail: bytes) -> None:
-        self.tally.salvage(self._head + b"\n" + tail[-_END:])
-        self._head = b""
+        self.tally.salvage(self._start_of_huge_value + b"\n" + tail[-_KEPT_END_BYTES:])
+        self._start_of_huge_value = b""
 
-    def _scan(self, block: bytes, separator: bytes) -> None:
-        if self._head:
+    def _read_events(self, block: bytes, separator: bytes) -> None:
+        if self._start_of_huge_value:
             tail, _, block = block.partition(separator)
             self._salvage(tail)
         events = []
-        if self._first:  # It names the response, which may then be cut.
+        if self._at_first_event:  # It names the response, which may then be cut.
             first, _, rest = block.partition(separator)
-            self._first, events = False, [first]
+            self._at_first_event, events = False, [first]
         else:
             rest = block
-        if marks := [word + _NOT_NULL for word in _WORDS if word in rest]:
-            events += filter(re.compile(b"|".join(marks)).search, rest.split(separator))
-        if not self.tally.add_all(self._data(b"\n".join(events))):
+        if patterns := [word + _NOT_NULL for word in _USAGE_WORDS if word in rest]:
+            events += filter(re.compile(b"|".join(patterns)).search, rest.split(separator))
+        if not self.tally.add_all(self._json_of(b"\n".join(events))):
             for event in events:  # One bad event must not hide the others.
-                self.tally.add(self._data(event))
-        if self._events and _DONE.search(block, max(0, len(block) - 32)):
+                self.tally.add(self._json_of(event))
+        if self._is_event_stream and _DONE.search(block, max(0, len(block) - 32)):
             self.tally.ended = True
 
-    def _data(self, events: bytes) -> bytes:
-        return b"\n".join(_DATA.findall(b"\n" + events)) if self._events else events
+    def _json_of(self, events: bytes) -> bytes:
+        return b"\n".join(_DATA.findall(b"\n" + events)) if self._is_event_stream else events

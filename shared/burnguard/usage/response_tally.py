@@ -66,8 +66,8 @@ class UsageTally:
     def __init__(self, *, several_prompts: bool = False) -> None:
         self.id = self.model = ""
         self.ended = False  # The value that closes the response has come.
-        self.opened_only = False  # The figures are those from before the output.
-        self.loaded_only = False  # Ollama loaded or unloaded a model, and ran nothing.
+        self.has_only_opening_figures = False  # The figures are those from before the output.
+        self.only_loaded_model = False  # Ollama loaded or unloaded a model, and ran nothing.
         self._several_prompts = several_prompts
         self._usage: dict[object, dict[str, Any]] = {}
         self._timings: dict[object, dict[str, Any]] = {}
@@ -87,7 +87,7 @@ class UsageTally:
                 for place, item in enumerate(value):
                     # The Gemini API's array is a stream of running totals. Other servers give a result for each prompt.
                     self._merge(item, None if item.usageMetadata or item.response else place)
-            elif not (self._usage and type(following) is _Value and _repeats(value, following)):
+            elif not (self._usage and type(following) is _Value and _is_repeated_by(value, following)):
                 self._merge(value, value.index if value.type is None else None)
         return True
 
@@ -125,7 +125,7 @@ class UsageTally:
             self.id = name
         if isinstance(name := value.model or value.modelVersion, str):
             self.model = name
-        self.loaded_only |= value.done_reason in ("load", "unload")
+        self.only_loaded_model |= value.done_reason in ("load", "unload")
 
         usage = value.usage or value.usageMetadata or value.meta_info or value.stats
         if not usage and (value.eval_count or value.prompt_eval_count or value.tokens_evaluated):
@@ -140,11 +140,11 @@ class UsageTally:
                     {name: n for name, n in figures.items() if n or (n == 0 and _moved_to_cache(name, figures))}
                 )
         if usage or value.type == "message_start":
-            self.opened_only = value.type == "message_start"
+            self.has_only_opening_figures = value.type == "message_start"
         self.ended = self.ended or _is_last(value, choices)
 
 
-def _repeats(value: _Value, following: _Value) -> bool:
+def _is_repeated_by(value: _Value, following: _Value) -> bool:
     """Whether the next event is the same running total again. Some servers send one with every token."""
     if value.choices != following.choices or value.choices == [] or value.index != following.index:
         return False

@@ -6,7 +6,7 @@ from typing import Any
 from burnguard.events import Tokens
 
 Figures = Mapping[str, Any]
-_MOST = 10**12  # No call is larger, so such a figure is damage.
+_LARGEST_COUNT = 10**12  # No call is larger, so such a figure is damage.
 
 
 def tokens_of(usage: Figures) -> Tokens | None:
@@ -15,8 +15,8 @@ def tokens_of(usage: Figures) -> Tokens | None:
     It reads `usage` (OpenAI, Anthropic), `usageMetadata` (Gemini API), `timings` (llama.cpp), `meta_info` (SGLang),
     `stats` (LM Studio), and the native responses of Ollama and llama.cpp, whose counts are at the top level.
     """
-    for marks, rule in _RULES:
-        if any(usage.get(mark) is not None for mark in marks):
+    for fields, rule in _RULES:
+        if any(usage.get(field) is not None for field in fields):
             tokens = rule(usage)
             return tokens if tokens.total else None  # Servers send zeros where they did not count.
     return None
@@ -27,7 +27,7 @@ def _figure(figures: object, *names: str) -> int:
     if isinstance(figures, Mapping):
         for name in names:
             value = figures.get(name)
-            if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= _MOST:
+            if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= _LARGEST_COUNT:
                 return int(value)
     return 0
 

@@ -22,10 +22,10 @@ _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 # Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
 # The pattern goes to the line's second brace and looks back from there, which is three times as fast as backtracking.
-_from_user = re.compile(rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)').match
+_is_user_line = re.compile(rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)').match
 
 
-class _Lifetimes(Struct, gc=False):
+class _CacheWrites(Struct, gc=False):
     ephemeral_5m_input_tokens: Count | None = None
     ephemeral_1h_input_tokens: Count | None = None
 
@@ -35,7 +35,7 @@ class _Usage(Struct, gc=False):
     output_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
-    cache_creation: _Lifetimes | None = None
+    cache_creation: _CacheWrites | None = None
     speed: str | None = None
 
 
@@ -46,11 +46,11 @@ class _Message(Struct, gc=False):
     content: Raw = Raw()
 
 
-class _Kind(Struct, rename="camel", gc=False):
+class _LineType(Struct, rename="camel", gc=False):
     type: str | None = None
 
 
-class _Line(_Kind, gc=False):
+class _Line(_LineType, gc=False):
     subtype: str | None = None
     message: _Message | None = None
     timestamp: str | None = None
@@ -72,7 +72,7 @@ class _Origin(Struct):
     kind: str = "human"
 
 
-class _Queued(Struct, rename="camel"):
+class _QueuedPrompt(Struct, rename="camel"):
     type: str = ""
     command_mode: str = "prompt"
     prompt: Raw = Raw()
@@ -80,13 +80,13 @@ class _Queued(Struct, rename="camel"):
     origin: _Origin | None = None
 
 
-class _Sender(Struct, rename="camel"):
+class _PromptSource(Struct, rename="camel"):
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     repeats_compact_summary: bool | None = None
     prompt_source: str | None = None
     origin: _Origin | None = None
-    attachment: _Queued | None = None
+    attachment: _QueuedPrompt | None = None
 
 
 class _Block(Struct, gc=False):
@@ -98,7 +98,7 @@ class _Block(Struct, gc=False):
     content: Raw = Raw()
 
 
-class _Input(Struct, gc=False):
+class _ToolInput(Struct, gc=False):
     file_path: str = ""
     command: str = ""
     offset: object = None
@@ -106,7 +106,7 @@ class _Input(Struct, gc=False):
     pages: object = None
 
 
-class _Meta(Struct, rename="camel"):
+class _AgentMeta(Struct, rename="camel"):
     spawn_depth: Count | None = None
     parent_agent_id: str | None = None
     agent_type: str | None = None
@@ -114,9 +114,13 @@ class _Meta(Struct, rename="camel"):
     is_fork: bool = False
 
 
-_LINE, _KIND, _IDS = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Kind), msgspec.json.Decoder(_Ids)
-_BLOCKS, _INPUT, _META = msgspec.json.Decoder(list[_Block]), msgspec.json.Decoder(_Input), msgspec.json.Decoder(_Meta)
-_SENDER = msgspec.json.Decoder(_Sender)
+_LINE, _LINE_TYPE, _IDS = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_LineType), msgspec.json.Decoder(_Ids)
+_BLOCKS, _TOOL_INPUT, _AGENT_META = (
+    msgspec.json.Decoder(list[_Block]),
+    msgspec.json.Decoder(_ToolInput),
+    msgspec.json.Decoder(_AgentMeta),
+)
+_PROMPT_SOURCE = msgspec.json.Decoder(_PromptSource)
 
 
 def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
@@ -150,9 +154,9 @@ def thread(path: str) -> Thread:
     if not agent:
         return Thread(session)
     try:
-        meta = decode(read_small_file(f"{path.removesuffix('.jsonl')}.meta.json"), _META)
+        meta = decode(read_small_file(f"{path.removesuffix('.jsonl')}.meta.json"), _AGENT_META)
     except (OSError, ValueError):
-        meta = _Meta()
+        meta = _AgentMeta()
     parent, kind, spawn = meta.parent_agent_id or "", meta.agent_type or "", meta.tool_use_id or ""
     return Thread(session, agent, parent, meta.spawn_depth, kind, meta.is_fork, spawn)
 
@@ -182,15 +186,15 @@ def possible_originals(root: str) -> list[str]:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     agent, steps = _agent_of(path), extract.steps
-    with new_lines(path, cursor, extract, limit, _from_user if steps is None else None) as lines:
+    with new_lines(path, cursor, extract, limit, _is_user_line if steps is None else None) as lines:
         for text in lines:
             try:
                 line = _LINE.decode(text)
             except (ValueError, RecursionError):
-                line = _mended(text, extract)
+                line = _recover_line(text, extract)
             try:
                 if line.type == "assistant":
-                    _count(line, text, agent, cursor, extract, path)
+                    _add_response(line, text, agent, cursor, extract, path)
                 elif line.subtype == "compact_boundary":
                     cursor.compacted = True
             except ValueError:
@@ -208,13 +212,13 @@ def _agent_of(path: str) -> str:
     return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
 
 
-def _mended(text: bytes, extract: Extract) -> _Line:
+def _recover_line(text: bytes, extract: Extract) -> _Line:
     """What can be had from a line that did not decode at first."""
     with suppress(ValueError):
         try:
             return decode(text, _LINE)
         except msgspec.ValidationError:
-            extract.gaps += decode(text, _KIND).type == "assistant"
+            extract.gaps += decode(text, _LINE_TYPE).type == "assistant"
             return _Line()
     extract.gaps += 1
     if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
@@ -223,7 +227,7 @@ def _mended(text: bytes, extract: Extract) -> _Line:
     return _Line()
 
 
-def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, path: str) -> None:
+def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, path: str) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
         return
@@ -241,9 +245,9 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extrac
     else:
         at = instant(line.timestamp) if line.timestamp else changed_at(path) // 10**6
     written, hour = usage.cache_creation_input_tokens or 0, 0
-    if lifetimes := usage.cache_creation:
-        hour = lifetimes.ephemeral_1h_input_tokens or 0
-        written = written or hour + (lifetimes.ephemeral_5m_input_tokens or 0)
+    if writes := usage.cache_creation:
+        hour = writes.ephemeral_1h_input_tokens or 0
+        written = written or hour + (writes.ephemeral_5m_input_tokens or 0)
         hour = hour if hour < written else written
     fresh, cached, output = usage.input_tokens or 0, usage.cache_read_input_tokens or 0, usage.output_tokens or 0
     response = Response(id, at, message.model or "", fresh, written, cached, output, hour, agent)
@@ -260,7 +264,7 @@ def _count(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extrac
 def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:
     """Raises ValueError."""
     if bodies and line.type == "attachment":  # What a person types during a turn arrives as one.
-        queued = decode(text, _SENDER).attachment
+        queued = decode(text, _PROMPT_SOURCE).attachment
         if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):
             steps.append(Step("prompt", typed=_from_person(queued), body=queued.prompt))
     if line.type == "attachment" and line.rendered:
@@ -281,21 +285,21 @@ def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: b
     if prompt:
         steps.append(step := Step("prompt", size_of(content)))
         if bodies:
-            sender = decode(text, _SENDER)
-            made = sender.is_compact_summary or sender.repeats_compact_summary or sender.prompt_source == "system"
-            step.typed, step.body = _from_person(sender) and not made, content
+            source = decode(text, _PROMPT_SOURCE)
+            generated = source.is_compact_summary or source.repeats_compact_summary or source.prompt_source == "system"
+            step.typed, step.body = _from_person(source) and not generated, content
 
 
-def _from_person(sent: _Sender | _Queued) -> bool:
+def _from_person(sent: _PromptSource | _QueuedPrompt) -> bool:
     return not sent.is_meta and (sent.origin or _Origin()).kind == "human"
 
 
 def _note_files(call: Step, arguments: Raw, bodies: bool) -> None:
     if call.tool == "Read":
-        given = _INPUT.decode(arguments)
+        given = _TOOL_INPUT.decode(arguments)
         call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
     elif call.tool == "Bash":
-        command = _INPUT.decode(arguments).command
+        command = _TOOL_INPUT.decode(arguments).command
         call.reads, call.command = file_read(command), command if bodies else ""
     elif call.tool in _EDITORS:
-        call.edits = (_INPUT.decode(arguments).file_path,)
+        call.edits = (_TOOL_INPUT.decode(arguments).file_path,)

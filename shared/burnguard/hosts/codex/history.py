@@ -51,7 +51,7 @@ _INNER_TOOL = re.compile(r"\btools\.(\w{1,100})\(")
 _COMMAND = re.compile(
     r"""\b(?:cmd|command)["']?\s*:\s*(?:\[[^\]]{0,40}"-l?c",\s*)?(["'])((?:\\.|(?!\1)[^\\]){1,500})\1"""
 )
-_CONTEXT = re.compile(rb'"(?:<environment_context|<user_instructions|# AGENTS\.md instructions)')
+_ADDED_CONTEXT = re.compile(rb'"(?:<environment_context|<user_instructions|# AGENTS\.md instructions)')
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\]{1,500})")
 
 
@@ -64,11 +64,11 @@ class _Usage(Struct, frozen=True, gc=False):
     cache_write_input_tokens: Count | None = 0
 
     @property
-    def parts(self) -> "_Parts":
+    def figures(self) -> "_Figures":
         return self.input_tokens, self.output_tokens, self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
 
 
-_Parts = tuple[int, int, int, int]
+_Figures = tuple[int, int, int, int]
 
 
 class _Line(Struct, gc=False):
@@ -77,7 +77,7 @@ class _Line(Struct, gc=False):
     payload: Raw = Raw(b"{}")
 
 
-class _Record(Struct, gc=False):
+class _UsageRecord(Struct, gc=False):
     usage: _Usage
     response_id: str | None = None
     model: str | None = None
@@ -85,13 +85,13 @@ class _Record(Struct, gc=False):
     session_id: str | None = None
 
 
-class _Info(Struct, gc=False):
+class _TokenInfo(Struct, gc=False):
     total_token_usage: _Usage
     last_token_usage: _Usage | None = None
 
 
-class _Count(Struct, gc=False):
-    info: _Info | None = None
+class _TokenCount(Struct, gc=False):
+    info: _TokenInfo | None = None
     rate_limits: Raw = Raw(b"null")
 
 
@@ -108,11 +108,11 @@ class _Limits(Struct):
     secondary: _Window | None = None
 
 
-class _Kind(Struct, gc=False):
+class _EventType(Struct, gc=False):
     type: str = ""
 
 
-class _Turn(Struct, gc=False):
+class _TurnContext(Struct, gc=False):
     model: str | None = None
 
 
@@ -127,16 +127,24 @@ class _Item(Struct, gc=False):
     output: Raw = Raw()
 
 
-class _Notes(Struct, array_like=True):
+class _ReaderNotes(Struct, array_like=True):
     model: str = ""
     recorded: bool = False  # The rollout has records, so its running totals are repeats.
-    total: _Parts | None = None
+    total: _Figures | None = None
     total_at: int = 0
     own: bool = False  # Any replay of a parent's history is over.
 
 
-_LINE, _RECORD, _COUNT = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_Record), msgspec.json.Decoder(_Count)
-_KIND, _TURN, _ITEM = msgspec.json.Decoder(_Kind), msgspec.json.Decoder(_Turn), msgspec.json.Decoder(_Item)
+_LINE, _USAGE_RECORD, _TOKEN_COUNT = (
+    msgspec.json.Decoder(_Line),
+    msgspec.json.Decoder(_UsageRecord),
+    msgspec.json.Decoder(_TokenCount),
+)
+_EVENT_TYPE, _TURN_CONTEXT, _ITEM = (
+    msgspec.json.Decoder(_EventType),
+    msgspec.json.Decoder(_TurnContext),
+    msgspec.json.Decoder(_Item),
+)
 _LIMITS: msgspec.json.Decoder[_Limits | None] = msgspec.json.Decoder(_Limits | None)
 
 
@@ -146,8 +154,8 @@ def recognises(path: str, first_line: bytes) -> Recognition:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     with new_lines(path, cursor, extract, limit, _is_item if extract.steps is None else None) as lines:
-        own, whose = meta(path) or Meta(name(path)), thread(path)
-        notes = msgspec.msgpack.decode(cursor.notes, type=_Notes) if cursor.notes else _Notes()
+        own, own_thread = meta(path) or Meta(name(path)), thread(path)
+        notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
         extract.project = extract.project or own.cwd or ""
         for text in lines:
             response = None
@@ -155,21 +163,21 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 line = decode(text, _LINE)
                 if line.type == "token_usage_record":
                     notes.recorded = True
-                    response = _recorded(line, own, notes)
+                    response = _response_from_record(line, own, notes)
                 elif count := _token_count(line):
                     extract.plans += _plans(count, line)
                     if count.info and not notes.recorded:
-                        response = _stepped(count.info, instant(line.timestamp), path, own, notes)
+                        response = _response_from_totals(count.info, instant(line.timestamp), path, own, notes)
                 elif line.type == "turn_context":
-                    notes.model = _TURN.decode(line.payload).model or notes.model
+                    notes.model = _TURN_CONTEXT.decode(line.payload).model or notes.model
                 elif line.type == "compacted":
                     cursor.compacted = True
             except ValueError:
                 extract.gaps += 1
                 continue
             if response and (response.context or response.output):
-                response.agent = whose.agent if whose else ""
-                if whose and response.origin == whose.session:
+                response.agent = own_thread.agent if own_thread else ""
+                if own_thread and response.origin == own_thread.session:
                     response.origin = ""
                 add_sighting(response, cursor, extract)
                 if extract.steps and not notes.recorded:
@@ -180,30 +188,30 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
-def _response(id: str, at: int, model: str, parts: _Parts) -> Response:
-    whole, output, cached, written = parts
+def _response(id: str, at: int, model: str, figures: _Figures) -> Response:
+    whole, output, cached, written = figures
     cached = min(cached, whole)
     written = min(written, whole - cached)
     return Response(id, at, model, whole - cached - written, written, cached, output)
 
 
-def _recorded(line: _Line, own: Meta, notes: _Notes) -> Response:
-    record, at = _RECORD.decode(line.payload), instant(line.timestamp)
+def _response_from_record(line: _Line, own: Meta, notes: _ReaderNotes) -> Response:
+    record, at = _USAGE_RECORD.decode(line.payload), instant(line.timestamp)
     id = record.response_id or f"{LOCAL_ID}{own.id}:{at}:{record.usage.input_tokens}"
-    response = _response(id, at, record.model or notes.model, record.usage.parts)
+    response = _response(id, at, record.model or notes.model, record.usage.figures)
     if own.forked_from_id and record.thread_id != own.id:
         response.origin = record.session_id or ""
     return response
 
 
-def _token_count(line: _Line) -> _Count | None:
-    counts = line.type == "event_msg" and _KIND.decode(line.payload).type == "token_count"
-    return _COUNT.decode(line.payload) if counts else None
+def _token_count(line: _Line) -> _TokenCount | None:
+    counts = line.type == "event_msg" and _EVENT_TYPE.decode(line.payload).type == "token_count"
+    return _TOKEN_COUNT.decode(line.payload) if counts else None
 
 
-def _stepped(info: _Info, at: int, path: str, own: Meta, notes: _Notes) -> Response | None:
-    total, before, before_at = info.total_token_usage.parts, notes.total, notes.total_at
-    last = info.last_token_usage.parts if info.last_token_usage else None
+def _response_from_totals(info: _TokenInfo, at: int, path: str, own: Meta, notes: _ReaderNotes) -> Response | None:
+    total, before, before_at = info.total_token_usage.figures, notes.total, notes.total_at
+    last = info.last_token_usage.figures if info.last_token_usage else None
     if not (total[0] or total[1]):
         return None
     notes.total, notes.total_at = total, at
@@ -223,16 +231,16 @@ def _stepped(info: _Info, at: int, path: str, own: Meta, notes: _Notes) -> Respo
         if last:
             before = None
         elif before is None and totals and own.forked_from_id:  # A fork's total starts from its parent's.
-            before = max((parts for parts, then in totals.items() if then <= own.created), default=None)
+            before = max((figures for figures, then in totals.items() if then <= own.created), default=None)
     if total != last and before and total[0] >= before[0] and total[1] >= before[1]:
         a, b, c, d = (max(0, now - then) for now, then in zip(total, before, strict=True))
-        parts = a, b, c, d
+        figures = a, b, c, d
     else:  # The total starts here, or has started again.
-        parts = last if last and (parent or before) else total
-    return _response(f"{LOCAL_ID}{own.id}:{at}:{total[0] + total[1]}", at, notes.model, parts)
+        figures = last if last and (parent or before) else total
+    return _response(f"{LOCAL_ID}{own.id}:{at}:{total[0] + total[1]}", at, notes.model, figures)
 
 
-def _parent_totals(parent: str, near: str) -> dict[_Parts, int] | None:
+def _parent_totals(parent: str, near: str) -> dict[_Figures, int] | None:
     """Each running total in a thread's rollout, with the time at which it first stood there."""
     path = find(parent, near)
     try:
@@ -242,18 +250,18 @@ def _parent_totals(parent: str, near: str) -> dict[_Parts, int] | None:
 
 
 @lru_cache(4)
-def _totals(path: str, size: int) -> dict[_Parts, int]:
-    totals: dict[_Parts, int] = {}
+def _totals(path: str, size: int) -> dict[_Figures, int]:
+    totals: dict[_Figures, int] = {}
     with new_lines(path, Cursor(), Extract(), size, _is_item) as lines:
         for text in lines:
             with suppress(ValueError):
                 line = decode(text, _LINE)
                 if (count := _token_count(line)) and count.info:
-                    totals.setdefault(count.info.total_token_usage.parts, instant(line.timestamp))
+                    totals.setdefault(count.info.total_token_usage.figures, instant(line.timestamp))
     return totals
 
 
-def _plans(count: _Count, line: _Line) -> Iterator[PlanUsage]:
+def _plans(count: _TokenCount, line: _Line) -> Iterator[PlanUsage]:
     try:
         limits = _LIMITS.decode(count.rate_limits) or _Limits()
     except ValueError:
@@ -296,5 +304,5 @@ def _steps(item: _Item, bodies: bool) -> Iterator[Step]:
     elif item.type.endswith("message") and item.role != "assistant":
         step = Step("instructions" if item.role in ("developer", "system") else "prompt", size_of(item.content))
         if bodies and item.content:
-            step.typed, step.body = not _CONTEXT.search(item.content, 0, 200), item.content
+            step.typed, step.body = not _ADDED_CONTEXT.search(item.content, 0, 200), item.content
         yield step

@@ -15,9 +15,9 @@ from msgspec import Struct
 from burnguard.usage.lines import decode, first_line, walk
 from burnguard.usage.records import Thread, instant
 
-_STORES = ("sessions", "archived_sessions")
+_FOLDERS = ("sessions", "archived_sessions")
 _LONGEST_FIRST_LINE = 16 << 20  # It holds the model's instructions.
-_PLACE = re.compile(r"(.*)[/\\](?:archived_sessions|sessions(?:[/\\](\d{4})[/\\](\d\d)[/\\](\d\d))?)")
+_HISTORY_FOLDER = re.compile(r"(.*)[/\\](?:archived_sessions|sessions(?:[/\\](\d{4})[/\\](\d\d)[/\\](\d\d))?)")
 _NAME = re.compile(r"(?:rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?)?(.*?)(?:\.jsonl)?", re.DOTALL)
 
 
@@ -85,19 +85,19 @@ def root(path: str) -> str:
 
 def possible_children(root: str) -> tuple[list[str], list[str]]:
     folder = os.path.dirname(root)
-    place = _PLACE.fullmatch(folder)
-    if not place:
+    match = _HISTORY_FOLDER.fullmatch(folder)
+    if not match:
         folders, files = walk(folder, lambda _: False)
-    elif not place[2]:
-        folders, files = [folder], _rollouts(place[1])
+    elif not match[2]:
+        folders, files = [folder], _rollouts(match[1])
     else:
         # A child is no older than its root, but folders are named in local time, which can step back.
-        top = first = os.path.join(place[1], "sessions")
+        top = first = os.path.join(match[1], "sessions")
         with suppress(ValueError, OverflowError):
-            day = date(*map(int, place.groups()[1:])) - timedelta(days=1)
+            day = date(*map(int, match.groups()[1:])) - timedelta(days=1)
             first = os.path.join(top, *day.isoformat().split("-"))
         folders, files = walk(top, lambda below: below >= first[: len(below)])
-        files += walk(os.path.join(place[1], "archived_sessions"))[1]
+        files += walk(os.path.join(match[1], "archived_sessions"))[1]
     return folders, [path for path in files if path != root]
 
 
@@ -121,16 +121,16 @@ def possible_originals(root: str) -> list[str]:
 def find(id: str, near: str) -> str | None:
     """A thread's rollout, wherever it lies in the same history as another."""
     folder = os.path.dirname(near)
-    place = _PLACE.fullmatch(folder)
-    history = (place[1], True) if place else (folder, False)
+    match = _HISTORY_FOLDER.fullmatch(folder)
+    history = (match[1], True) if match else (folder, False)
     path = _index(*history).get(id)
     if not (path and os.path.exists(path)):
-        path = _looked_again(history, id, int(time.monotonic()))
+        path = _find_in_fresh_index(history, id, int(time.monotonic()))
     return path
 
 
 @lru_cache(256)
-def _looked_again(history: tuple[str, bool], id: str, _second: int) -> str | None:
+def _find_in_fresh_index(history: tuple[str, bool], id: str, _second: int) -> str | None:
     """Remembered for a moment, so that a deleted parent's children do not each list the whole history."""
     _index.cache_clear()
     return _index(*history).get(id)
@@ -145,7 +145,7 @@ def _index(folder: str, is_home: bool) -> dict[str, str]:
 
 
 def _rollouts(home: str) -> list[str]:
-    return [path for store in _STORES for path in walk(os.path.join(home, store))[1]]
+    return [path for store in _FOLDERS for path in walk(os.path.join(home, store))[1]]
 
 
 @lru_cache(2048)

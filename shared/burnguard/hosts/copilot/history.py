@@ -19,8 +19,8 @@ from burnguard.usage.counting import LOCAL_ID, add_sighting
 from burnguard.usage.lines import decode, new_lines
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 
-_no_usage = re.compile(rb'\{"type":"(?!session\.)').match
-_STEPS = {"system.message", "user.message", "tool.execution_start", "tool.execution_complete", "subagent.started"}
+_has_no_usage = re.compile(rb'\{"type":"(?!session\.)').match
+_STEP_EVENTS = {"system.message", "user.message", "tool.execution_start", "tool.execution_complete", "subagent.started"}
 
 
 class _Line(Struct, rename="camel", gc=False):
@@ -109,22 +109,22 @@ def possible_originals(root: str) -> list[str]:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     children: dict[str, Cursor] = {}
-    with new_lines(path, cursor, extract, limit, _no_usage if extract.steps is None else None) as lines:
+    with new_lines(path, cursor, extract, limit, _has_no_usage if extract.steps is None else None) as lines:
         for text in lines:
             try:
                 line = decode(text, _LINE)
                 own = children.setdefault(line.agent_id, Cursor()) if line.agent_id else cursor
                 if line.type in ("session.usage_record", "session.compaction_complete"):
-                    _count(line, own, _extract_of(path, line, extract))
+                    _add_response(line, own, _extract_of(path, line, extract))
                     continue
             except ValueError:
                 extract.gaps += 1
                 continue
             with suppress(ValueError):  # Nothing else holds usage.
-                _note(path, line, own, extract)
+                _add_other_event(path, line, own, extract)
 
 
-def _count(line: _Line, cursor: Cursor, extract: Extract) -> None:
+def _add_response(line: _Line, cursor: Cursor, extract: Extract) -> None:
     data, compacts = decode(bytes(line.data), _DATA), line.type == "session.compaction_complete"
     if not (used := (data.compaction_tokens_used or _Usage()) if compacts else data.usage) or not line.id:
         raise ValueError("a record without usage")
@@ -138,8 +138,8 @@ def _count(line: _Line, cursor: Cursor, extract: Extract) -> None:
     cursor.compacted |= compacts and data.success is not False
 
 
-def _note(path: str, line: _Line, cursor: Cursor, extract: Extract) -> None:
-    if not (line.type.startswith("session.") or line.type in _STEPS):
+def _add_other_event(path: str, line: _Line, cursor: Cursor, extract: Extract) -> None:
+    if not (line.type.startswith("session.") or line.type in _STEP_EVENTS):
         return
     data, steps = decode(bytes(line.data), _DATA), _extract_of(path, line, extract).steps
     match line.type:

@@ -75,7 +75,7 @@ def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
 
 def name(path: str) -> str:
     """A file's name holds only the start of the id."""
-    return "" if _agent_of(path) else _session(path) or os.path.basename(path).removesuffix(".jsonl")
+    return "" if _agent_of(path) else _session_in_header(path) or os.path.basename(path).removesuffix(".jsonl")
 
 
 def recognises(path: str, start: bytes) -> Recognition:
@@ -93,20 +93,20 @@ def thread(path: str) -> Thread:
 
 def root(path: str) -> str:
     """Resuming makes a second, short-lived file for the session."""
-    chats, session = _chats(path), thread(path).session
-    same = (each for each in _named(chats, session) if _session(each) == session)
+    chats, session = _chats_folder(path), thread(path).session
+    same = (each for each in _files_named_for(chats, session) if _session_in_header(each) == session)
     return max(same, key=lambda each: os.path.getsize(each) if os.path.exists(each) else 0, default=path)
 
 
 def possible_children(root: str) -> tuple[list[str], list[str]]:
-    chats, session = _chats(root), thread(root).session
+    chats, session = _chats_folder(root), thread(root).session
     folder = os.path.join(chats, session)
-    files = (*iglob(os.path.join(escape(folder), "*.jsonl")), *_named(chats, session))
+    files = (*iglob(os.path.join(escape(folder), "*.jsonl")), *_files_named_for(chats, session))
     return [folder], [path for path in files if path != root]
 
 
 def is_child(path: str, root: str) -> bool | None:
-    if not _agent_of(path) and not _session(path):
+    if not _agent_of(path) and not _session_in_header(path):
         return None
     return thread(path).session == thread(root).session
 
@@ -126,7 +126,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             try:
                 line = decode(text, _LINE)
                 if line.type == "gemini" and line.tokens:
-                    _count(line, line.tokens, agent, cursor, extract)
+                    _add_response(line, line.tokens, agent, cursor, extract)
             except ValueError:
                 extract.gaps += 1
                 continue
@@ -137,11 +137,11 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                     _add_steps(line, steps)
     if extract.responses and not extract.project:
         with suppress(OSError):
-            project = read_small_file(os.path.join(_chats(path), os.pardir, ".project_root"))
+            project = read_small_file(os.path.join(_chats_folder(path), os.pardir, ".project_root"))
             extract.project = project[:_LONGEST_PATH].decode(errors="replace").strip()
 
 
-def _count(line: _Line, used: _Tokens, agent: str, cursor: Cursor, extract: Extract) -> None:
+def _add_response(line: _Line, used: _Tokens, agent: str, cursor: Cursor, extract: Extract) -> None:
     if not line.id:
         raise ValueError("a response without an id")
     id, tokens, last = LOCAL_ID + line.id, tokens_of(dict(zip(_API_NAMES, astuple(used), strict=True))), cursor.last
@@ -170,15 +170,15 @@ def _agent_of(path: str) -> str:
     return file.removesuffix(".jsonl") if inside else ""
 
 
-def _chats(path: str) -> str:
+def _chats_folder(path: str) -> str:
     return os.path.dirname(os.path.dirname(path) if _agent_of(path) else path)
 
 
-def _named(chats: str, session: str) -> list[str]:
+def _files_named_for(chats: str, session: str) -> list[str]:
     return sorted(iglob(os.path.join(escape(chats), f"session-*-{escape(session[:8])}.jsonl")))
 
 
-def _session(path: str) -> str:
+def _session_in_header(path: str) -> str:
     with suppress(OSError, ValueError):
         return decode(first_line(path), _HEADER).session_id
     return ""

@@ -147,7 +147,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     """All of the session each time, since rows change in place."""
     if os.path.isfile(path):
         _sessions(path)
-    stamped, session, (file, id) = stamp(path), _session(path), os.path.split(path)
+    stamp_before_reading, session, (file, id) = stamp(path), _session(path), os.path.split(path)
     agent, cursor.last, cursor.compacted = thread(path).agent, None, False
     with _open(file) as db:
         for message_id, data in db.execute(_MESSAGES, (id,)):
@@ -163,7 +163,11 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 for (part,) in db.execute(_PARTS, (message_id,)):
                     with suppress(ValueError):  # What cannot be sized stays unattributed.
                         extract.steps += _steps(decode(part or b"", _PART), message.role, extract.bodies)
-    extract.project, extract.size, cursor.stamp = session.directory, extract.size + session.messages, stamped
+    extract.project, extract.size, cursor.stamp = (
+        session.directory,
+        extract.size + session.messages,
+        stamp_before_reading,
+    )
 
 
 def response_of(id: str, message: Message, session_created: int, agent: str) -> Response | None:
@@ -205,11 +209,11 @@ def _sessions(file: str) -> dict[str, _Session]:
         log = file_stamp(f"{file}-wal")
     except OSError:
         log = (0, 0, 0)
-    return _listed(file, file_stamp(file), log if log[1] else None)  # Reading makes an empty log.
+    return _read_sessions(file, file_stamp(file), log if log[1] else None)  # Reading makes an empty log.
 
 
 @lru_cache(4)
-def _listed(file: str, *stamps: object) -> dict[str, _Session]:
+def _read_sessions(file: str, *stamps: object) -> dict[str, _Session]:
     with _open(file) as db:
         return {id: _Session(*rest) for id, *rest in db.execute(_SESSIONS)}
 

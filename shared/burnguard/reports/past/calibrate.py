@@ -10,9 +10,9 @@ from burnguard.breaker.limits.schema import CalibrationRule, Limit
 from burnguard.events import DAY
 from burnguard.policy import Policy, Thresholds
 from burnguard.report_base import Report
-from burnguard.reports.history import local_time
+from burnguard.reports.common import local_time
 from burnguard.reports.past.events import HistoryEvents
-from burnguard.reports.past.replay import not_replayed, run
+from burnguard.reports.past.replay import not_replayed, run_history
 from burnguard.usage.transcripts import Progress
 
 ENOUGH = 5  # A limit's levels stay as they are unless this many sessions show its figure.
@@ -53,7 +53,7 @@ class Calibration(Report):
 def calibrate(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Calibration:
     rules = [(limit, limit.calibration) for limit in LIMITS.values() if limit.calibration]
     levels = msgspec.to_builtins(policy.thresholds)
-    trial = run(history, _warning_of_everything(policy, rules), progress)
+    trial = run_history(history, _warning_of_everything(policy, rules), progress)
     projects = {line.id: line.project for line in trial.timelines()}
     began = {event.session: at for at, event in reversed(history.events)}
     report = Calibration(len(projects), [], {}, not_replayed(history), history.warnings)

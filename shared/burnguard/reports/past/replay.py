@@ -29,7 +29,7 @@ class HistoryReplay(Report):
     warnings: list[str]
 
 
-def run(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Trial:
+def run_history(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Trial:
     trial, state = Trial(policy), State()
     for number, (at, event) in enumerate(history.events):
         trial.feed(state, at, (event,))
@@ -39,19 +39,26 @@ def run(history: HistoryEvents, policy: Policy, progress: Progress | None = None
 
 
 def replay_history(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> HistoryReplay:
-    lines = run(history, policy, progress).timelines()
-    lines.sort(key=lambda t: (bool(t.stop), after(t).usd, after(t).tokens, bool(t.warn), t.usd), reverse=True)
-    rests = [after(line) for line in lines if line.stop]
-    total = SpentAfterStop(sum(r.spawns for r in rests), sum(r.tokens for r in rests), sum(r.usd for r in rests))
-    warned = sum(bool(line.warn and not line.stop) for line in lines)
-    spent = sum(line.usd for line in lines)
-    return HistoryReplay(len(lines), len(rests), warned, spent, total, lines, not_replayed(history), history.warnings)
+    timelines = run_history(history, policy, progress).timelines()
+    timelines.sort(
+        key=lambda t: (bool(t.stop), spent_after_stop(t).usd, spent_after_stop(t).tokens, bool(t.warn), t.usd),
+        reverse=True,
+    )
+    remainders = [spent_after_stop(timeline) for timeline in timelines if timeline.stop]
+    total = SpentAfterStop(
+        sum(r.spawns for r in remainders), sum(r.tokens for r in remainders), sum(r.usd for r in remainders)
+    )
+    warned = sum(bool(timeline.warn and not timeline.stop) for timeline in timelines)
+    spent = sum(timeline.usd for timeline in timelines)
+    return HistoryReplay(
+        len(timelines), len(remainders), warned, spent, total, timelines, not_replayed(history), history.warnings
+    )
 
 
-def after(line: Timeline) -> SpentAfterStop:
-    stop = line.stop
+def spent_after_stop(timeline: Timeline) -> SpentAfterStop:
+    stop = timeline.stop
     return (
-        SpentAfterStop(line.spawns - stop.spawns, line.tokens - stop.tokens, line.usd - stop.usd)
+        SpentAfterStop(timeline.spawns - stop.spawns, timeline.tokens - stop.tokens, timeline.usd - stop.usd)
         if stop
         else SpentAfterStop()
     )
@@ -60,9 +67,9 @@ def after(line: Timeline) -> SpentAfterStop:
 def not_replayed(history: HistoryEvents) -> dict[str, str]:
     reasons = {local_compute.CONCURRENT.threshold: "transcripts do not show calls in flight"}
     kept = {host.name: host.history for host in hosts.manifests() if host.history}
-    if blind := [host for host in history.hosts if not kept[host].has_plan_windows]:
-        reasons[plan.PERCENT.name] = f"no plan figures in the transcripts of {', '.join(blind)}"
-    if blind := [host for host in history.hosts if not kept[host].has_tool_calls]:
-        reasons[repeat.NAME] = f"calls are not compared for {', '.join(blind)}"
-        reasons[unattended.NAME] = f"every prompt counts as typed for {', '.join(blind)}"
+    if lacking := [host for host in history.hosts if not kept[host].has_plan_windows]:
+        reasons[plan.PERCENT.name] = f"no plan figures in the transcripts of {', '.join(lacking)}"
+    if lacking := [host for host in history.hosts if not kept[host].has_tool_calls]:
+        reasons[repeat.NAME] = f"calls are not compared for {', '.join(lacking)}"
+        reasons[unattended.NAME] = f"every prompt counts as typed for {', '.join(lacking)}"
     return reasons

@@ -36,7 +36,7 @@ def local_time(at: int) -> str:
     return datetime.fromtimestamp(at / 1000).astimezone().isoformat(timespec="seconds")
 
 
-def minute(time: str) -> str:
+def short_time(time: str) -> str:
     """A `local_time`, for people."""
     return time[:16].replace("T", " ")
 
