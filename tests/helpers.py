@@ -75,6 +75,12 @@ def wait_until(condition, seconds=30):
     return result
 
 
+def has_ended(pid):
+    """For a process that is no child of this one. A zombie has ended too."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] in ("", "Z")
+
+
 def listening(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0

@@ -1,11 +1,10 @@
 import json
 import sys
-import time
+import threading
 
 import pytest
 
 from burnguard.authorize import mcp
-from burnguard.authorize.check import POLL_SECONDS
 from burnguard.gateway import Gateway, holds
 from burnguard.tool_calls.call import Caller
 from tests.helpers import burn, wait_until, write_policy
@@ -110,10 +109,12 @@ def test_a_call_that_can_wait_no_longer_gets_its_id(home, wait):
 
 def test_a_cancelled_call_does_not_run_when_approved(home):
     wrapped, cancel = Wrapped(home), line(method="notifications/cancelled", params={"requestId": 1})
+    others = set(threading.enumerate())
     wrapped.proxy.from_client(call("move"))
+    (waiter,) = set(threading.enumerate()) - others
     wrapped.proxy.from_client(cancel)
     wrapped.answer(approve=True)
-    time.sleep(3 * POLL_SECONDS)
+    wait_until(lambda: not waiter.is_alive())
     assert (wrapped.server, wrapped.client) == ([cancel], [])
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from burnguard import Guard
+from burnguard import BurnStop, Guard
 from burnguard import events as e
 from burnguard.gateway import Gateway
 from burnguard.store.frames import frame, frames
@@ -73,7 +73,7 @@ def test_enforce_does_not_ask_after_7_days_and_50_decisions(home):
 
 def test_the_line_on_the_card_lifts_the_stop(home):
     write_policy(home, mode="enforce")
-    with pytest.raises(Exception, match="burn resume") as stop:
+    with pytest.raises(BurnStop, match="burn resume") as stop:
         burst("s")[-1].raise_if_blocked()
     assert "resume" not in stop.value.for_model
     burn(*shlex.split(str(stop.value).split("yourself: burn ")[1]), "--reason", "a planned review")

@@ -60,7 +60,7 @@ class Campaign:
 
     def _kill(self, kind):
         """Most of a process's life is start-up, so half of the kills wait a while for it to hold the lock."""
-        time.sleep(self.random.uniform(0, 0.05))
+        time.sleep(self.random.uniform(0, 0.05))  # This picks the moment, and waits for nothing.
         if kind == "proxy":
             wait_until(lambda: listening(self.port), 120)
         deadline, choice = time.monotonic() + self.random.choice((0, 0.5)), self.random.randrange(1000)
@@ -68,8 +68,9 @@ class Campaign:
             ids = wait_until(lambda: self._ids(kind), 120)
             holder = self._lock_holder()
             if holder in ids or time.monotonic() >= deadline:
+                victim = holder if holder in ids else ids[choice % len(ids)]
                 with suppress(ProcessLookupError):
-                    os.kill(holder if holder in ids else ids[choice % len(ids)], signal.SIGKILL)
+                    os.kill(victim, signal.SIGKILL)
                     break
             time.sleep(0.0005)
         self.kills[kind] += 1
@@ -78,7 +79,7 @@ class Campaign:
             self._proxy.wait()
             self._start_proxy()
         else:
-            time.sleep(0.01)
+            wait_until(lambda: victim not in self._ids(kind))
 
     def _ids(self, kind):
         if kind == "worker":
@@ -129,4 +130,4 @@ class Campaign:
                     client.request("POST", rig.CHAT, body, headers)
                     self.statuses[id] = session, client.getresponse().status
                 except (OSError, http.client.HTTPException):
-                    time.sleep(0.05)
+                    wait_until(lambda: self._done.is_set() or listening(self.port), 120)

@@ -17,8 +17,8 @@ def _places(value):
         yield from _places(value[key])
 
 
-def mutated(data, chance):
-    """One JSON value, with a few of its parts replaced or dropped, and now and then its bytes spoilt."""
+def changed(data, chance):
+    """The value of some JSON, with a few of its parts replaced or dropped."""
     value = json.loads(data)
     places = list(_places(value))
     for holder, key in chance.sample(places, min(len(places), chance.choice((1, 1, 2, 4)))):
@@ -27,7 +27,12 @@ def mutated(data, chance):
         else:  # A value of the same type gets further than any other.
             alike = [odd for odd in _ODD if type(odd) is type(holder[key])]
             holder[key] = chance.choice(alike if alike and chance.random() < 0.6 else _ODD)
-    data = json.dumps(value, separators=(",", ":")).encode()
+    return value
+
+
+def mutated(data, chance):
+    """Changed JSON. Now and then its bytes are spoilt too."""
+    data = json.dumps(changed(data, chance), separators=(",", ":")).encode()
     return spoilt(data, chance) if chance.random() < 0.1 else data
 
 

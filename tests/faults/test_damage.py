@@ -193,7 +193,7 @@ def test_a_spawn_waits_out_a_rebuild_that_takes_longer_than_its_patience(run, ho
 
     def slow(*args):
         begun.set()
-        time.sleep(0.03)
+        time.sleep(0.03)  # This is the slowness under test, and waits for nothing.
         fold(*args)
 
     monkeypatch.setattr(view, "fold", slow)
@@ -202,7 +202,9 @@ def test_a_spawn_waits_out_a_rebuild_that_takes_longer_than_its_patience(run, ho
         rebuild = pool.submit(run.gateway.record)
         begun.wait()
         gateway = run.gateway if waiter == "thread" else Gateway(home, run.clock)
+        start = time.monotonic()
         assert gateway.submit([e.Spawn(session="new")], patience=1) == e.Decision()
+        assert time.monotonic() - start > 1
         rebuild.result()
 
 

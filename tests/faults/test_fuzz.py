@@ -6,7 +6,7 @@ import random
 import shutil
 import socket
 import tempfile
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
 
 import msgspec
@@ -15,18 +15,18 @@ from click.testing import CliRunner
 
 from burnguard import events as e
 from burnguard.commands import blocks, pace, rewrites, status, usage, why
-from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
 from burnguard.hook.handler import handle
 from burnguard.hosts import HOSTS
 from burnguard.reports.replay import replay
+from burnguard.store import error_log
 from burnguard.store.frames import frame, frames
 from burnguard.usage.response_reader import ResponseReader
 from burnguard.usage.transcripts import transcripts_of
 from tests import hooking
 from tests.driver import Driver
-from tests.faults.mutate import TIMES, mutated, spoilt
+from tests.faults.mutate import TIMES, changed, mutated, spoilt
 from tests.helpers import CAPTURES, box_env, write_policy
 from tests.histories import hook_events
 from tests.proxy.rig import TRUTH, capture
@@ -45,13 +45,25 @@ TRANSCRIPTS = {
     "gemini": ("gemini/transcript", ".gemini/tmp/project"),
     "copilot": ("copilot/transcript", ".copilot/session-state/dab3996e-1126-4319-8163-dd564088f42f"),
 }
+MALFORMED = (
+    "ValueError",
+    "json.decoder.JSONDecodeError",
+    "msgspec.ValidationError",
+    "msgspec.DecodeError",
+    "RecursionError",
+)
 
 
 def report(module, *words):
-    """A report works, or gives an error of one line."""
-    error = CliRunner().invoke(module.command, words).exception
-    if error and not isinstance(error, BurnError | SystemExit):
-        raise error
+    done = CliRunner().invoke(module.command, words, catch_exceptions=False)
+    assert done.exit_code == 0 and done.output, done.output
+
+
+def assert_only_input_was_refused(home):
+    """burn survives any error, so only its log shows them. Only a reader may fail, and only as for bad input."""
+    for _, entry in error_log.entries(home):
+        where, _, kind, *_ = entry.read_text().splitlines()
+        assert "not understood" in where and kind in MALFORMED, entry.read_text()
 
 
 def assert_sound(gateway):
@@ -60,6 +72,7 @@ def assert_sound(gateway):
     assert result.records > 1
     report(status, "--all")
     report(blocks)
+    assert_only_input_was_refused(gateway.home)
 
 
 def payloads(host):
@@ -96,10 +109,10 @@ def test_a_stop_holds_whatever_else_a_tool_call_says(home, host):
     for _ in range(80 * TIMES):
         fields = json.loads(hooking.shell(host, "ls", agent_id="a", workspace_roots=["/"], model="m"))
         kept = {name: fields.pop(name) for name in naming if name in fields}
-        with suppress(ValueError, TypeError, RecursionError):
-            fields = {**json.loads(mutated(json.dumps(fields), chance))}
+        fields = changed(json.dumps(fields), chance)
         reply = handle(host, json.dumps(fields | kept).encode(), box_env(), str(home.parent), (), gateway)
         assert hooking.refused(reply.stdout), (reply.stdout, fields)
+    assert_only_input_was_refused(home)
 
 
 @pytest.mark.parametrize("host", TRANSCRIPTS)
@@ -129,9 +142,9 @@ def test_streams():
     for _ in range(600 * TIMES):
         head, chunks = capture(chance.choice(sorted(TRUTH)))
         lines = b"".join(chunks).split(b"\n")
-        for place in (chance.randrange(len(lines)), *range(max(0, len(lines) - 6), len(lines))):
+        for place in sorted({chance.randrange(len(lines)), *range(max(0, len(lines) - 6), len(lines))}):
             prefix, brace, rest = lines[place].partition(b"{")
-            with suppress(ValueError, RecursionError):  # A line that is spoilt already.
+            if brace and rest.rstrip().endswith(b"}"):
                 lines[place] = prefix + mutated(brace + rest, chance)
         body, kind = spoilt(b"\n".join(lines), chance), "application/x-ndjson" if b"ndjson" in head else ""
         readings = []
@@ -156,12 +169,13 @@ def test_journal_records_that_pass_their_checksum(home):
     header, *records = [found.payload for found in frames(Path(run.gateway.journal.path(1)).read_bytes())]
     chance = random.Random(TIMES)
     for _ in range(40 * TIMES):
-        changed = [spoilt(record, chance) if chance.random() < 0.3 else record for record in records]
-        changed = chance.choices(changed, k=len(changed)) if chance.random() < 0.5 else changed
+        damaged = [spoilt(record, chance) if chance.random() < 0.3 else record for record in records]
+        damaged = chance.choices(damaged, k=len(damaged)) if chance.random() < 0.5 else damaged
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "journal").mkdir()
-            Path(folder, "journal/00000001.segment").write_bytes(b"".join(map(frame, [header, *changed])))
-            assert Driver(Path(folder), "t", run.clock, mode="enforce").spawn(depth=3).blocked
+            Path(folder, "journal/00000001.segment").write_bytes(b"".join(map(frame, [header, *damaged])))
+            decision = Driver(Path(folder), "t", run.clock, mode="enforce").spawn(depth=3)
+            assert decision.blocked and not error_log.entries(Path(folder))
 
 
 def test_requests_to_the_worker(home):
@@ -172,13 +186,16 @@ def test_requests_to_the_worker(home):
         parts = list(request)
         parts[chance.choice((0, 1, 2, 4, 5, 6))] = chance.choice((None, 7, "", "\0", b"", [], ["a", 1], {}))
         data = marshal.dumps(tuple(parts))
-        with socket.socket(socket.AF_UNIX) as line, chdir(home / "workers"), suppress(ConnectionError):
+        with socket.socket(socket.AF_UNIX) as line, chdir(home / "workers"):
             line.settimeout(20)
             line.connect(next(Path().glob("*.sock")).name)
             line.sendall(data[: chance.choice((len(data), chance.randrange(len(data))))])
             line.shutdown(socket.SHUT_WR)
             while line.recv(65536):
                 pass
+    # No hook sends parts of the wrong type, so the worker is right to log them. A true request must then log nothing.
+    shutil.rmtree(error_log.folder(home))
     assert hooking.refused(hooking.run_hook("claude", hooking.shell("claude", "git push --force")))
+    assert error_log.entries(home) == []
     assert worker.running(home) == before
     assert_sound(Gateway(home))

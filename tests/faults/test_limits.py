@@ -19,10 +19,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("prlimit"), 
 FORCE = "git push --force"
 
 
-def capped(command, given=b""):
+def capped(command, given=b"", code=0):
     words = ["prlimit", f"--as={1 << 30}", "--cpu=10", *command]
     done = subprocess.run(words, input=given, env=box_env(BURN_NO_WORKER="1"), capture_output=True, timeout=120)
-    assert done.returncode in (0, 1) and b"Traceback" not in done.stderr, done.stderr
+    assert done.returncode == code and b"Traceback" not in done.stderr, done.stderr
     return done
 
 
@@ -83,7 +83,7 @@ def test_size_hides_nothing_from_the_guards(given):
 def test_a_policy_past_its_limits(home, policy, said):
     home.mkdir()
     (home / "burn-policy.json").write_text(policy())
-    assert said in capped([BIN / "burn", "policy", "validate"]).stderr
+    assert said in capped([BIN / "burn", "policy", "validate"], code=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_a_policy_past_its_limits(home, policy, said):
 )
 def test_a_file_with_no_end(home, words, said):
     Driver(home).spawn()
-    assert said in capped([BIN / "burn", *words.split()]).stderr
+    assert said in capped([BIN / "burn", *words.split()], code=1).stderr
 
 
 def test_a_model_request_past_the_limit_is_dropped_unread():

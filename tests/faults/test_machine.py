@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import time
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -170,7 +170,7 @@ def test_an_upgrade_under_a_worker_and_a_proxy(home, tmp_path, monkeypatch):
         while not (upgrade.done() and calls):
             calls += 1
             assert proxy.ask(session="p", body={"model": "m", "n": calls}).status == 200
-            time.sleep(0.05)
+            wait([upgrade], timeout=0.05)
         upgrade.result()
         wait_until(lambda: first not in worker.running(home))
         after = []

@@ -8,7 +8,6 @@ import sqlite3
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,8 +84,7 @@ while True:
         with running(
             [sys.executable, "-c", code], env=box_env(), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as child:
-            acknowledged.add(child.stdout.readline().strip().decode())
-            time.sleep(rng.random() / 8)
+            acknowledged.update(child.stdout.readline().strip().decode() for _ in range(rng.randint(1, 200)))
             child.kill()
             acknowledged.update(child.stdout.read().decode().split())
     gateway = Gateway(home)
@@ -98,12 +96,12 @@ while True:
 def test_a_call_whose_process_died_is_no_longer_in_flight(home):
     write_policy(home, mode="enforce", thresholds={"localCompute": {"stopConcurrent": 2}})
     code = """
-import time
+import signal
 from burnguard.events import Call
 from burnguard.gateway import Gateway
 gateway = Gateway()
 print(gateway.submit([Call(session="s", id="c", source="proxy", upstream="u")]), flush=True)
-time.sleep(60)
+signal.pause()
 """
     gateway = Gateway(home)
     with running([sys.executable, "-c", code], env=box_env(), stdout=subprocess.PIPE) as child:

@@ -7,6 +7,7 @@ from burnguard.guards import own_files
 from burnguard.guards.action import ActionContext, Delete, Edit, Patch, Read, Replacement, Write
 from burnguard.guards.workspace import Workspace
 from burnguard.tool_calls.actions import of_common_tool
+from tests.helpers import wait_until
 
 EVAL = ["source.noDirectEval"]
 
@@ -86,12 +87,17 @@ def test_links(world, link, target, action, rule):
 
 def test_a_link_made_after_a_folder_was_remembered_is_seen(world, monkeypatch):
     monkeypatch.setattr(own_files, "_TICK_SECONDS", 0.02)
-    time.sleep(0.05)
+
+    def settled():
+        """Only a folder that has not changed for a tick is remembered."""
+        return time.time() - (world.project / ".claude").stat().st_ctime > 0.02
+
+    wait_until(settled)
     assert world.rules(Write("README.md", "")) == []
     (world.project / ".claude/settings.local.json").symlink_to("../README.md")
-    for _ in range(2):
-        assert world.rules(Write("README.md", "")) == ["self.settings"]
-        time.sleep(0.05)
+    assert world.rules(Write("README.md", "")) == ["self.settings"]
+    wait_until(settled)
+    assert world.rules(Write("README.md", "")) == ["self.settings"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import signal
 import stat
 import subprocess
 import sys
-import time
 import venv
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
 from burnguard.hook import worker
-from tests.helpers import BIN, ROOT, box_env, wait_until, write_policy
+from tests.helpers import BIN, ROOT, box_env, has_ended, wait_until, write_policy
 from tests.histories import Claude
 from tests.hooking import CAP_OF_40, payload, refused, run_hook, shell, spawn, storm
 
@@ -106,7 +105,7 @@ def test_a_hung_worker_is_replaced_and_nothing_counts_twice(home):
     finally:
         os.kill(hung, signal.SIGCONT)
     assert worker.running(home) not in ([], [hung])
-    time.sleep(0.5)  # For it to serve the request that it still holds.
+    wait_until(lambda: has_ended(hung))  # It first serves the request that it still holds.
     assert status(home).spawns == 3
 
 
@@ -119,10 +118,13 @@ def test_an_upgrade_gets_a_new_worker(home, tmp_path):
     (packages / "burn.pth").write_text("\n".join([str(tmp_path / "site"), *(p for p in sys.path if "site-pack" in p)]))
     command = [python, "-S", "-E", tmp_path / "hooks/claude.py"]
     run_hook("claude", spawn("claude"), command)
-    time.sleep(0.5)
     assert worker.running(home)
-    (tmp_path / "site/burnguard/__init__.py").touch()
-    wait_until(lambda: not worker.running(home))
+
+    def leaves_after_a_change():  # A change is noticed only after the worker's first look at its files.
+        (tmp_path / "site/burnguard/__init__.py").touch()
+        return not worker.running(home)
+
+    wait_until(leaves_after_a_change)
 
     (tmp_path / "site/burnguard/gateway/__init__.py").write_text("raise RuntimeError('broken')")
     done = subprocess.run(command, input=spawn("claude"), env=box_env(), capture_output=True)

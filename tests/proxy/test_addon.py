@@ -5,11 +5,12 @@ import gzip
 import json
 import socket
 import threading
-import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from hashlib import sha1
 from http.client import IncompleteRead
+from select import select
 from types import SimpleNamespace
 
 import pytest
@@ -109,16 +110,23 @@ def test_a_connection_is_clean_for_its_next_request(box):
 def test_a_stalled_reader_holds_the_upstream_back(box):
     sent, piece = [], chunk(sse(text("x" * 1000)) * 1000)
 
-    def endless(_):
-        yield SSE_HEAD
-        for _ in range(1000):
-            sent.append(len(piece))
-            yield piece
+    stalled = threading.Event()
+
+    def endless(handler):
+        yield SSE_HEAD + piece
+        handler.connection.settimeout(0.5)
+        try:
+            for _ in range(1000):
+                handler.wfile.write(piece)
+                sent.append(len(piece))
+        except TimeoutError:
+            stalled.set()
+        box.release.wait(20)
 
     box.server.script = endless
-    with box.send():
-        wait_until(lambda: sent)
-        time.sleep(0.7)
+    with box.send() as client:
+        assert len(client.makefile("rb").read(5000)) == 5000
+        assert stalled.wait(30)
         assert sum(sent) < 40e6
     assert settled(box.id).estimated > 100
 
@@ -191,17 +199,22 @@ def test_a_request_that_overtakes_the_end_of_the_crossing_response_is_refused(bo
 def test_a_held_lock_stalls_no_stream_and_loses_no_order(box):
     write_policy(box.home, budget={"sessionTokens": 1000})
     held(box, [SSE_HEAD], [chunk(sse(usage(2000))), END])
-    with box.send() as client, ThreadPoolExecutor() as pool:
+
+    def sent_and_read(request):
+        """A list of models needs no lock. When the proxy has passed one on, it has read the earlier request."""
+        assert box.ask("/v1/models", b"", method="GET").status == 200
+        return request
+
+    with box.send() as client, ExitStack() as sockets:
         receive(client, SSE_HEAD)
+        box.server.script = lambda _: [answer(usage())]
         with locked(box.home / "lock"):
-            other = pool.submit(box.ask, session="bystander")
-            time.sleep(0.1)
+            other = sent_and_read(sockets.enter_context(box.proxy.send(session="bystander")))
             box.release.set()
             receive(client, END)
-            following = pool.submit(box.ask)
-            time.sleep(0.1)
-            assert not (other.done() or following.done())
-        assert (other.result().status, following.result().status) == (200, 429)
+            following = sent_and_read(sockets.enter_context(box.send()))
+            assert select([other, following], [], [], 0)[0] == []
+        assert (other.recv(12), following.recv(12)) == (b"HTTP/1.1 200", b"HTTP/1.1 429")
 
 
 @pytest.mark.slow

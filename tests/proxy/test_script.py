@@ -35,7 +35,7 @@ def test_bare_mitmdump_is_confined_quiet_and_guarded_whatever_its_options(home):
     write_policy(home, budget={"sessionTokens": 100})
     options = ("--set", "stream_large_bodies=1", "--set", "tcp_timeout=1", "--set", "burn_host=ollama")
     with (
-        rig.upstream(lambda _: time.sleep(1.3) or [answer(usage())]) as server,
+        rig.upstream(lambda _: time.sleep(1.3) or [answer(usage())]) as server,  # It is slower than tcp_timeout.
         rig.proxy(server.url, *options, script=ADDON) as proxy,
     ):
         assert addresses(proxy.port) == ["0100007F"]

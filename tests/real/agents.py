@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,21 @@ class Agent:
 
     def wire(self):
         burn("init", self.name, "--write")
+
+    def paced(self, turns):
+        """Hold each turn back until the host has written the earlier responses to the log that burn reads.
+
+        Some hosts write that log on a timer, and a scripted model is so fast that several turns fit in between.
+        """
+        return turns
+
+    def _paced_by_log(self, turns, glob, pattern):
+        """`pattern` finds something different for each response in the logs."""
+
+        def logged():
+            return len({found for log in self.home.glob(glob) for found in re.findall(pattern, log.read_bytes())})
+
+        return [Later(lambda earlier=earlier: logged() >= earlier, turn) for earlier, turn in enumerate(turns)]
 
     def _run(self, *command, **env):
         return subprocess.run(
@@ -59,8 +75,11 @@ class Claude(Agent):
         task = {"description": "a task", "prompt": f"@@{marker}@@", "subagent_type": "general-purpose"}
         return [Call("Agent", {**task, "run_in_background": False})] * count
 
-    def wait(self):
-        return []  # Its children run in the foreground.
+    def wait(self, children):
+        return "Done."  # Its children run in the foreground.
+
+    def paced(self, turns):
+        return self._paced_by_log(turns, ".claude/projects/*/*.jsonl", rb'"id":"(msg_\w+)"')  # Every 100 ms.
 
     def replace(self, name, old, new):
         path = str(self.project / name)
@@ -107,9 +126,15 @@ class Codex(Agent):
         task = {"message": f"@@{marker}@@", "fork_turns": "none"}
         return [Call("spawn_agent", {"task_name": name, **task}, "collaboration") for name in names]
 
-    def wait(self):
-        """`exec` exits with its root, so the root must outlast its children."""
-        return Later()
+    def wait(self, children):
+        """The root's last turn, once this many descendants have finished in all. `exec` exits with its root."""
+
+        def finished():
+            rollouts = [path.read_bytes() for path in self.home.glob(".codex/sessions/**/*.jsonl")]
+            at_rest = [text.rfind(b'"task_complete"') > text.rfind(b'"task_started"') for text in rollouts]
+            return at_rest.count(True) >= children and at_rest.count(False) == 1
+
+        return Later(finished)
 
     def replace(self, name, old, new):
         patch = f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch\n"

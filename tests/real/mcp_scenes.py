@@ -49,14 +49,14 @@ def server():
     async def count(ctx: Context) -> str:
         for step in (1, 2, 3):
             await ctx.report_progress(step, 3)
-            await asyncio.sleep(0.05)
+            await until(Path(f"heard {step}").exists)
         return "counted"
 
     @app.tool()
     async def hang() -> str:
         Path("hanging").touch()
         try:
-            await asyncio.sleep(600)
+            await asyncio.Event().wait()
         finally:
             Path("cancelled").touch()
         return "woke"
@@ -69,6 +69,7 @@ async def sdk(command, mode):
 
     async def note(progress, total, message):
         steps.append(progress)
+        Path(f"heard {progress:.0f}").touch()
 
     async with connect(command, mode) as client:
         hanging = asyncio.create_task(client.call_tool("hang", {}))

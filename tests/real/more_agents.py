@@ -1,7 +1,6 @@
 """Gemini CLI, OpenCode and Copilot CLI in a box."""
 
 import json
-import time
 from itertools import count
 
 from tests.real.agents import Agent
@@ -109,7 +108,7 @@ class Copilot(Agent):
         _write(self.home / ".copilot/mcp-config.json", {"mcpServers": {name: server}})
 
     def run(self, prompt, *options, resume=None, **env):
-        done = self._run(
+        return self._run(
             npm("@github/copilot@1.0.102") / "copilot",
             *("--allow-all-tools", "-p", prompt, *options, *((f"--resume={resume}",) if resume else ())),
             COPILOT_OFFLINE="true",
@@ -120,8 +119,10 @@ class Copilot(Agent):
             XDG_CACHE_HOME=str(FOLDER / "copilot-cache"),  # It unpacks itself there.
             **env,
         )
-        time.sleep(0.7)  # It writes its last usage as it exits, and the worker looks for that ten times a second.
-        return done
+
+    def paced(self, turns):
+        logs = ".copilot/session-state/*/events.jsonl"
+        return self._paced_by_log(turns, logs, rb'"type":"session.usage_record".*')  # About once a second.
 
     def shell(self, command, remark="demo"):
         return [Call("bash", {"command": command, "description": remark})]

@@ -8,7 +8,6 @@ A turn is a list of calls, or the text that ends the agent's work. Another API i
 import json
 import re
 import threading
-import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 from burnguard.events import Tokens
+from tests.helpers import wait_until
 
 
 class Call(NamedTuple):
@@ -27,10 +27,17 @@ class Call(NamedTuple):
 
 
 class Later(NamedTuple):
-    """A turn that waits until the other agents have been quiet for a while."""
+    """A turn that the model holds back until a condition is true."""
 
+    until: Callable
     turn: list | str = "Done."
-    quiet: float = 3
+
+
+def when_due(turn):
+    if not isinstance(turn, Later):
+        return turn
+    wait_until(turn.until, 120)
+    return turn.turn
 
 
 class Format(NamedTuple):
@@ -82,10 +89,7 @@ class Model:
             self._steps[agent, marker] += works
             tokens = self.tokens(len(self.exchanges))
             self.exchanges.append(Exchange(marker if works else "", agent, json.dumps(body), tokens))
-        turn, heard = turns[step] if works and step < len(turns) else "Done.", None
-        while isinstance(turn, Later) and heard != (heard := len(self.exchanges)):
-            time.sleep(turn.quiet)
-        return format.stream(body, turn.turn if isinstance(turn, Later) else turn, tokens)
+        return format.stream(body, when_due(turns[step] if works and step < len(turns) else "Done."), tokens)
 
 
 @contextmanager

@@ -2,9 +2,8 @@
 
 import json
 import re
-import time
 
-from tests.real.scripted import Exchange, Later, Model
+from tests.real.scripted import Exchange, Model, when_due
 
 
 class Stateless(Model):
@@ -20,11 +19,12 @@ class Stateless(Model):
         with self._lock:
             tokens = self.tokens(len(self.exchanges))
             self.exchanges.append(Exchange(marker, str(step), json.dumps(body), tokens))
-        turns, heard = self.script.get(marker, []), None
-        turn = turns[step] if step < len(turns) else "Done."
-        while isinstance(turn, Later) and heard != (heard := len(self.exchanges)):
-            time.sleep(turn.quiet)
-        return format.stream(body, turn.turn if isinstance(turn, Later) else turn, tokens)
+        turns = self.script.get(marker, [])
+        return format.stream(body, when_due(turns[step] if step < len(turns) else "Done."), tokens)
 
     def started(self, marker):
-        return sum((exchange.marker, exchange.agent) == (marker, "0") for exchange in self.exchanges)
+        return self.reached(marker, 0)
+
+    def reached(self, marker, step):
+        """How many agents have asked for this turn of a script, counted from 0."""
+        return sum((exchange.marker, exchange.agent) == (marker, str(step)) for exchange in self.exchanges)

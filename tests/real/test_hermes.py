@@ -35,9 +35,14 @@ class Hermes(Agent):
         return session
 
     def recorded(self):
+        return self._select("sum(input_tokens + output_tokens + cache_read_tokens + cache_write_tokens) from sessions")
+
+    def finished_children(self):
+        return self._select("count(*) from sessions where parent_session_id is not null and ended_at is not null")
+
+    def _select(self, query):
         with closing(sqlite3.connect(self.home / ".hermes/state.db")) as database:
-            parts = "input_tokens + output_tokens + cache_read_tokens + cache_write_tokens"
-            return database.execute(f"select sum({parts}) from sessions").fetchone()[0]
+            return database.execute(f"select {query}").fetchone()[0]
 
 
 def shell(command):
@@ -69,7 +74,8 @@ def test_denials_spawns_and_tokens(hermes, model, home):
     model.script = {
         "main": [
             *(shell("touch denied"), shell("touch allowed"), [edit], spawn("deep")),
-            *(Later(spawn("leaf", 3), 10), spawn("leaf", 2), spawn("leaf"), Later(quiet=10)),
+            Later(lambda: hermes.finished_children() == 2, spawn("leaf", 3)),
+            *(spawn("leaf", 2), spawn("leaf"), Later(lambda: hermes.finished_children() == 4)),
         ],
         "deep": [shell("touch denied-in-child"), shell("touch allowed-in-child"), spawn("deep")],
     }

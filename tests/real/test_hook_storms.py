@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from itertools import product
 
 import pytest
 
@@ -13,8 +14,8 @@ from tests.hooking import CAP_OF_40, refused, run_hook, shell, storm
 HOSTS = ["claude", "codex", "cursor", "gemini", "opencode", "copilot"]
 
 
-@pytest.mark.parametrize("host", HOSTS)
-@pytest.mark.parametrize("case", ["cold", "warm", "killed", "alone"])
+# Without a worker a storm takes 15 s, and tests only the lock between processes, which is the same for every host.
+@pytest.mark.parametrize(("host", "case"), [*product(HOSTS, ["cold", "warm", "killed"]), ("claude", "alone")])
 @pytest.mark.exclusive
 def test_240_spawns_at_once_admit_exactly_40(home, host, case):
     write_policy(home, **CAP_OF_40)

@@ -8,12 +8,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from burnguard.events import Tokens
+from burnguard.events import Spawn, Tokens
+from burnguard.gateway import Gateway
 from burnguard.guards.reminder import reminder
 from burnguard.policy import Policy
 from tests.helpers import BIN, box_env, burn, burn_json, free_port, listening, running, wait_until, write_policy
 from tests.real.agents import Claude, Codex
-from tests.real.scripted import Call, Model, serving
+from tests.real.scripted import Call, Later, Model, serving
 
 RULES = reminder(Policy()).splitlines()[0][:40]
 only_claude = pytest.mark.parametrize("agent", [Claude], indirect=True)
@@ -54,21 +55,17 @@ def session():
     return only
 
 
-def turns(*steps):
-    return [step for step in steps if step]
-
-
 def family(agent):
     return {
-        "main": turns(agent.shell("echo a"), agent.spawn("child", 2), agent.shell("echo b"), agent.wait()),
+        "main": [agent.shell("echo a"), agent.spawn("child", 2), agent.shell("echo b"), agent.wait(2)],
         "child": [agent.shell("echo c")],
     }
 
 
 def test_of_a_burst_exactly_15_children_run_and_resume_once_admits_one(agent, model):
     model.script = {
-        "main": turns(agent.spawn("child", 19), agent.wait()),
-        "again": turns(agent.spawn("late", 3), agent.wait()),
+        "main": [agent.spawn("child", 19), agent.wait(15)],
+        "again": [agent.spawn("late", 3), agent.wait(16)],
     }
     agent.run("@@main@@")
     assert len(model.agents("child")) == session()["spawns"] == 15
@@ -81,14 +78,14 @@ def test_of_a_burst_exactly_15_children_run_and_resume_once_admits_one(agent, mo
 
 def test_shadow_refuses_none(agent, model):
     burn("shadow")
-    model.script = {"main": turns(agent.spawn("child", 19), agent.wait())}
+    model.script = {"main": [agent.spawn("child", 19), agent.wait(19)]}
     agent.run("@@main@@")
     assert len(model.agents("child")) == session()["spawns"] == 19
 
 
 def test_a_third_level_is_refused(agent, model):
     model.script = {
-        "main": turns(agent.spawn("one"), agent.wait()),
+        "main": [agent.spawn("one"), agent.wait(2)],
         "one": [agent.spawn("two")],
         "two": [agent.spawn("three")],
     }
@@ -156,7 +153,7 @@ def test_overspending_stops_within_one_response_until_a_person_types(agent, mode
     write_policy(home, mode="enforce", prices={name: {"input": 0, "output": 12_000}})
     model.tokens = lambda _: Tokens(input=10, output=1000)  # $12, so the fifth passes $50.
     model.script = {
-        "main": [agent.shell(f"echo {step} >> runs") for step in range(9)],
+        "main": agent.paced([agent.shell(f"echo {step} >> runs") for step in range(9)]),
         "again": [agent.shell("touch again")],
     }
     agent.run("@@main@@")
@@ -173,7 +170,7 @@ def test_burn_run_replaces_unattended_with_its_allowance(agent, model, home, usd
     name = {"claude": "claude-opus-5-6", "codex": "gpt-6.3-astra"}[agent.name]
     write_policy(home, mode="enforce", prices={name: {"input": 0, "output": 12_000}})
     model.tokens = lambda _: Tokens(input=10, output=1000)
-    model.script = {"main": [agent.shell(f"echo {step} >> runs") for step in range(9)]}
+    model.script = {"main": agent.paced([agent.shell(f"echo {step} >> runs") for step in range(9)])}
     agent.wrapper = (BIN / "burn", "run", "--usd", usd, "--")
     done = agent.run("@@main@@")
     assert done.returncode == code, done.stdout
@@ -265,7 +262,7 @@ def test_a_sub_agents_compaction_loop_is_stopped(agent, model):
 @only_codex
 def test_the_older_spawn_tool_is_limited_too(agent, model):
     spawns = [Call("spawn_agent", {"message": "@@child@@"}, "multi_agent_v1")] * 19
-    model.script = {"main": [spawns, agent.wait()]}
+    model.script = {"main": [spawns, agent.wait(15)]}
     agent.run("@@main@@", "-m", "gpt-5.5")
     assert len(model.agents("child")) == session()["spawns"] == 15
     assert session()["tokens"] == model.served
@@ -273,7 +270,10 @@ def test_the_older_spawn_tool_is_limited_too(agent, model):
 
 @only_claude
 def test_a_spawn_that_the_host_refuses_is_released(agent, model):
-    model.script = {"main": [agent.spawn("child", 8)], "child": [agent.shell("sleep 1")]}
+    def all_asked():
+        return sum(isinstance(record.event, Spawn) for record in Gateway().journal.records()) == 8
+
+    model.script = {"main": [agent.spawn("child", 8)], "child": [Later(all_asked, agent.shell("echo a"))]}
     agent.run("@@main@@", CLAUDE_CODE_MAX_CONCURRENT_SUBAGENTS="3")
     assert len(model.agents("child")) == session()["spawns"] == 3
 

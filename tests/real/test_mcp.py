@@ -32,7 +32,7 @@ def test_progress_cancellation_concurrency_and_a_denial(home, tmp_path, mode):
     assert seen["echoes"] == [f"é{n}" for n in range(50)]
     assert seen["progress"] == [1, 2, 3]
     assert seen["denied"][0] and "the policy denies" in seen["denied"][1]
-    assert sorted(os.listdir(tmp_path)) == ["cancelled", "hanging"]
+    assert sorted(os.listdir(tmp_path)) == ["cancelled", "hanging", "heard 1", "heard 2", "heard 3"]
 
 
 def test_the_filesystem_server(home, tmp_path):

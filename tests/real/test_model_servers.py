@@ -15,9 +15,14 @@ from tests.real.programs import conda, installed, pip, run
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CLIENTS = ("openai==3.77.0", "ollama==0.6.5")
-DOWNLOAD = f"""import sys, huggingface_hub
+UNREACHABLE = 75
+DOWNLOAD = f"""import sys
+from huggingface_hub import errors, snapshot_download
 files = ["*.json", "model.safetensors", "merges.txt"]
-huggingface_hub.snapshot_download({MODEL!r}, local_dir=sys.argv[1], allow_patterns=files)"""
+try:
+    snapshot_download({MODEL!r}, local_dir=sys.argv[1], allow_patterns=files)
+except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError):
+    sys.exit({UNREACHABLE})"""
 MODELFILE = '''FROM {weights}
 TEMPLATE """{{{{- range .Messages }}}}<|im_start|>{{{{ .Role }}}}
 {{{{ .Content }}}}<|im_end|>
@@ -79,7 +84,9 @@ def models():
     python = pip("huggingface_hub==2.9.0") / "python"
     try:
         weights = installed("smollm2-135m", lambda to: run(python, "-c", DOWNLOAD, to))
-    except subprocess.CalledProcessError:
+    except subprocess.CalledProcessError as error:
+        if error.returncode != UNREACHABLE:
+            raise
         warnings.warn(f"NOT TESTED against real model servers: {MODEL} could not be downloaded", stacklevel=1)
         pytest.skip(f"NOT TESTED: {MODEL} could not be downloaded")
 

@@ -46,6 +46,12 @@ def recorded(model):
     return sum(exchange.tokens.total for exchange in model.exchanges if exchange.marker)
 
 
+def wait_for_tokens(tokens):
+    """Copilot CLI writes its last usage as it exits, after its last hook, so the worker finds that a little later."""
+    wait_until(lambda: session()["tokens"] >= tokens)
+    assert session()["tokens"] == tokens
+
+
 def family(agent):
     return {"main": [agent.shell("echo a"), agent.spawn("child", 2)], "child": [agent.shell("echo c")]}
 
@@ -100,7 +106,7 @@ def test_of_a_burst_exactly_15_children_run_and_tokens_equal_the_hosts(agent, mo
     model.script = {"main": [agent.spawn("child", 19)]}
     agent.run("@@main@@")
     assert len(model.agents("child")) == session()["spawns"] == 15
-    wait_until(lambda: session()["tokens"] == recorded(model), 5)
+    wait_for_tokens(recorded(model))
     assert session()["coverage"] == dict.fromkeys(("spawns", "depth", "usage"), "authoritative")
     assert burn_json("usage")["total"]["tokens"] == burn_json("why")["total"]["tokens"] == recorded(model)
 
@@ -111,7 +117,8 @@ def test_a_third_level_is_refused(agent, model):
     agent.run("@@main@@")
     assert [len(model.agents(level)) for level in ("one", "two", "three")] == [1, 1, 0]
     assert "depth" in model.requests("two")[-1].partition("burn STOP")[2]
-    assert (session()["depth"], session()["spawns"], session()["tokens"]) == (2, 2, recorded(model))
+    assert (session()["depth"], session()["spawns"]) == (2, 2)
+    wait_for_tokens(recorded(model))
 
 
 def test_a_repeated_command(agent, model):
@@ -126,9 +133,8 @@ def test_a_repeated_command(agent, model):
 def test_overspending_stops_within_one_response_until_a_person_types(agent, model, home):
     write_policy(home, mode="enforce", prices={agent.model: {"input": 0, "output": 12_000}})
     model.tokens = lambda _: Tokens(input=10, output=1000)  # $12, so the fifth passes $50.
-    pause = "; sleep 1.2" * (agent.name == "copilot")  # It writes its log about once a second.
     model.script = {
-        "main": [agent.shell(f"echo {step} >> runs{pause}") for step in range(9)],
+        "main": agent.paced([agent.shell(f"echo {step} >> runs") for step in range(9)]),
         "again": [agent.shell("touch again")],
     }
     done = agent.run("@@main@@")
@@ -139,7 +145,7 @@ def test_overspending_stops_within_one_response_until_a_person_types(agent, mode
         assert len(model.requests("main")) == 5
     agent.run("@@again@@", resume=session()["id"])
     assert (agent.project / "again").exists()
-    assert session()["tokens"] == recorded(model)
+    wait_for_tokens(recorded(model))
 
 
 def test_a_compaction_loop_is_stopped(agent, model):
@@ -153,7 +159,8 @@ def test_a_compaction_loop_is_stopped(agent, model):
     assert "burn STOP: compaction loop" in done.stdout
     assert model.heard("burn WARN: compaction loop")
     unrecorded = {"gemini": model.served - recorded(model), "opencode": model.exchanges[0].tokens.total, "copilot": 0}
-    assert session()["tokens"] == burn_json("usage")["total"]["tokens"] == model.served - unrecorded[agent.name]
+    wait_for_tokens(model.served - unrecorded[agent.name])
+    assert burn_json("usage")["total"]["tokens"] == session()["tokens"]
 
 
 @only(Gemini)
@@ -171,7 +178,8 @@ def test_a_call_counts_once_however_many_hooks_get_it(agent, model, home):
     model.script = {"main": [agent.shell("echo a"), agent.spawn("child", 5)]}
     agent.run("@@main@@", COPILOT_ALLOW_ALL="true")
     assert len(model.agents("child")) == session()["spawns"] == 3
-    assert (session()["hosts"], session()["tokens"]) == ([agent.name], recorded(model))
+    assert session()["hosts"] == [agent.name]
+    wait_for_tokens(recorded(model))
     assert burn("journal", "dump").stdout.count('"run_shell_command"' if agent.name == "gemini" else '"bash"') == 1
 
 
@@ -203,6 +211,7 @@ def test_with_the_proxy_each_call_counts_once_in_the_machines_totals(unwired, mo
         unwired.wire()
     with proxied(unwired):
         unwired.run("@@main@@")
+    wait_until(lambda: all(each["tokens"] >= model.served for each in burn_json("status")["sessions"]))
     status = burn_json("status")
     apart = hooks and unwired.name != "opencode"
     assert len(model.agents("child")) == 2

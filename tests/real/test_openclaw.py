@@ -109,7 +109,7 @@ def test_denials_spawns_and_tokens(openclaw, model, home):
             [edit],
             spawn("child"),
             *[spawn("leaf")] * 2,
-            Later(quiet=25),
+            Later(lambda: model.reached("child", 2) and model.started("leaf")),
         ],
         "child": [shell("touch denied-in-child"), spawn("deep")],
     }

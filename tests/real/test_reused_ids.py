@@ -52,7 +52,7 @@ def wire_again(agent, tmp_path):
 def test_a_spent_budget_stops_the_same_command(agent, model, home):
     write_policy(home, budget={"sessionTokens": 250_000})
     model.tokens = lambda _: Tokens(input=100_000, output=10)
-    model.script = {"main": [shell(agent, "echo x >> runs")] * 14}
+    model.script = {"main": agent.paced([shell(agent, "echo x >> runs")] * 14)}
     agent.run("@@main@@")
     assert runs(agent) in (2, 3)  # Claude Code may write a response down after its tool call has begun.
 
@@ -60,7 +60,7 @@ def test_a_spent_budget_stops_the_same_command(agent, model, home):
 @pytest.mark.parametrize("twins", [False, True], ids=["in turn", "in one response"])
 def test_of_60_spawns_exactly_15_run(agent, model, twins):
     calls = agent.spawn("child", 60)
-    model.script = {"main": [*([calls] if twins else ([call] for call in calls)), agent.wait() or "Done."]}
+    model.script = {"main": [*([calls] if twins else ([call] for call in calls)), agent.wait(15)]}
     agent.run("@@main@@")
     assert len(model.agents("child")) == spawns() == 15
 
@@ -68,7 +68,7 @@ def test_of_60_spawns_exactly_15_run(agent, model, twins):
 def test_two_wirings_count_each_call_once(agent, model, tmp_path):
     options = wire_again(agent, tmp_path)
     loop = [shell(agent, "echo x >> runs")] * 11
-    model.script = {"main": [agent.spawn("child", 5), agent.spawn("child"), *loop, agent.wait() or "Done."]}
+    model.script = {"main": [agent.spawn("child", 5), agent.spawn("child"), *loop, agent.wait(6)]}
     agent.run("@@main@@", *options)
     assert (len(model.agents("child")), spawns(), runs(agent)) == (6, 6, 9)
     events = [json.loads(line)["event"] for line in burn("journal", "dump").stdout.splitlines()]

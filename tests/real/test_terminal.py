@@ -34,7 +34,7 @@ class Terminal:
 
     def type(self, text):
         self.tmux("send-keys", "-l", text)
-        time.sleep(0.5)  # Or Claude Code takes the Enter for part of a paste.
+        self.shows(text)  # Claude Code takes an Enter that arrives with the text for part of a paste.
         self.tmux("send-keys", "Enter")
 
 

@@ -14,10 +14,7 @@ def commands(group, prefix=""):
     context = click.Context(group)
     for name in group.list_commands(context):
         yield prefix + name
-        try:
-            command = group.get_command(context, name)
-        except ModuleNotFoundError:
-            continue
+        command = group.get_command(context, name)
         if isinstance(command, click.Group):
             yield from commands(command, f"{prefix}{name} ")
 
