@@ -1,7 +1,7 @@
 """`burn serve`: the wire protocol on loopback, as an ASGI application under uvicorn.
 
-Older clients read any reply as an allow unless it is a 401, or a 200 or 403 with a status that they know. A reset
-connection or a time-out is an allow to them too. So every refusal is a DENIED under 401 or 403, sent at once.
+Older clients take any reply as permission unless it is a 401, or a 200 or 403 with a status that they know. They take
+a reset connection or a time-out as permission too. So every refusal is a DENIED with 401 or 403, and is sent at once.
 """
 
 import asyncio
@@ -34,7 +34,7 @@ PATH = "/v1/authorize"
 MAX_BODY = 4 << 20
 DEADLINE = 8.0  # Seconds. Clients give up after 10.
 _SMALL_BODY = 4096
-_THREADS = 64  # Most only wait, when another process keeps the lock.
+_THREADS = 64  # So many, because they all wait while another process holds the lock.
 _LOOPBACK = re.compile(rb"(?i)(?:127\.0\.0\.1|localhost\.?|\[::1\])(?::\d{1,5})?")
 
 Receive = Callable[[], Awaitable[Mapping[str, Any]]]
@@ -86,7 +86,7 @@ class Application:
             status, reply = refusal.status, refusal.reply
         except wire.Malformed as error:
             status, reply = 403, wire.denial("MALFORMED_REQUEST", str(error))
-        except Exception as error:  # What the action was is not known here, and it may move money.
+        except Exception as error:  # This denies, because the action is not known here and it may move money.
             error_log.record(self._caller.gateway.home, error, "burn serve")
             say_on_stderr(f"burn could not answer a request: {type(error).__name__}")
             reply = wire.denial("UNREACHABLE", "burn was unreachable. No rule was broken. Retry in a moment.")
@@ -99,7 +99,7 @@ class Application:
             await send({"type": "http.response.body"})
 
     async def _authorize(self, data: bytes) -> tuple[dict[str, str], Authorization]:
-        """A thread costs more than a decision, so only what is large or must wait gets one."""
+        """Handing over to a thread takes longer than a decision, so only a large request or one that must wait does."""
         if len(data) <= _SMALL_BODY:
             with suppress(WouldWait):
                 return wire.authorize(self._caller_without_waiting, data)
@@ -123,7 +123,7 @@ class Application:
 
 
 def bearer_key(home: Path) -> str:
-    """Made once, and kept until its file is deleted."""
+    """The key is made on first use, and kept until its file is deleted."""
     path = home / KEY_FILE
     if not path.exists():
         write_atomic(path, f"burn_{secrets.token_urlsafe(32)}\n".encode(), replace=False)
@@ -147,7 +147,7 @@ def serve(caller: Caller, port: int, cert: str | None, key: str | None, ready: C
         proxy_headers=False,
         server_header=False,
         date_header=False,
-        timeout_keep_alive=600,  # Longer than clients keep theirs: a request on a closing connection is lost.
+        timeout_keep_alive=600,  # Clients must close first, because a request on a closing connection is lost.
         timeout_graceful_shutdown=2,
         ssl_certfile=cert,
         ssl_keyfile=key,
@@ -158,7 +158,7 @@ def serve(caller: Caller, port: int, cert: str | None, key: str | None, ready: C
         config.load()
     except ssl.SSLError as error:
         raise BurnError(f"{cert} and {key} are not a PEM certificate and its key ({error.reason})") from None
-    # Without the protocol's number, asyncio leaves Nagle's algorithm on, and each reply takes 40 ms.
+    # Without IPPROTO_TCP, asyncio leaves Nagle's algorithm on, and each reply takes 40 ms.
     with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, sys.platform != "win32")
         try:

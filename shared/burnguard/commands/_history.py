@@ -18,7 +18,7 @@ _QUIET_SECONDS = 0.4
 
 @contextmanager
 def progress_bar(title: str = "Reading transcripts") -> Iterator["Progress | None"]:
-    """A bar on a terminal, once a scan has taken long enough to wonder about."""
+    """A bar on a terminal, which appears only if the work takes more than a moment."""
     if not sys.stderr.isatty():
         yield None
         return

@@ -1,4 +1,4 @@
-"""`burn why` as one page, with no script and nothing to fetch."""
+"""`burn why --html`: one page, with no script and nothing to fetch."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,7 +36,7 @@ svg .mark.stop { fill: var(--stop) } svg line.stop { stroke: var(--stop); stroke
 i { display: inline-block; width: 11px; height: 11px; margin-right: 7px; border-radius: 2px; background: var(--b) }
 rect { fill: var(--b); shape-rendering: crispEdges } g:hover rect { opacity: .7 }
 .key span { white-space: nowrap; margin-right: 14px } .key { font-size: 13px }
-""" + "".join(f".b{place} {{ --b: var(--b{place}) }}" for place in range(len(BUCKETS)))
+""" + "".join(f".b{index} {{ --b: var(--b{index}) }}" for index in range(len(BUCKETS)))
 
 
 class StopMark(NamedTuple):
@@ -58,9 +58,9 @@ def journal_stops(home: Path, session: str) -> list[StopMark]:
 
 
 def page(report: WhyReport, turns: list[AttributedTurn], stops: list[StopMark]) -> str:
-    swatches = [f'<i class="b{place}"></i>{label}' for place, label in enumerate(BUCKETS.values())]
-    key = [f"<span>{swatch}</span>" for swatch in swatches]
-    key += [f'<span class="{kind}">{sign} {label}</span>' for kind, (sign, label) in _MARKS.items()]
+    swatches = [f'<i class="b{index}"></i>{label}' for index, label in enumerate(BUCKETS.values())]
+    legend = [f"<span>{swatch}</span>" for swatch in swatches]
+    legend += [f'<span class="{kind}">{sign} {label}</span>' for kind, (sign, label) in _MARKS.items()]
     buckets = (
         (swatch, f"{b.tokens:,}", money(b.usd), f"{b.share:.1%}", f"{b.last_turn_share:.1%}")
         for swatch, b in zip(swatches, report.buckets, strict=True)
@@ -88,7 +88,7 @@ def page(report: WhyReport, turns: list[AttributedTurn], stops: list[StopMark]) 
 {report.turns:,} turns.{partly}</div>
 {"".join(f'<p class="stop">Warning: {_text(warning)}</p>' for warning in report.warnings)}
 <p class="next">{_text(report.next_step)}</p>
-<h2>Tokens per turn</h2><div class="wide">{"".join(_chart(turns, stops))}</div><p class="key">{" ".join(key)}</p>
+<h2>Tokens per turn</h2><div class="wide">{"".join(_chart(turns, stops))}</div><p class="key">{" ".join(legend)}</p>
 {_table("Where they went", ("Bucket", "Tokens", "List price", "Session", "Last turn"), buckets)}
 {_table("Sub-agents", ("Agent", "Type", "Turns", "Tokens", "List price"), agents)}
 {_table("Tools", ("Tool", "Calls", "Tokens", "Of which re-sent", "List price"), tools)}
@@ -112,10 +112,10 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) ->
 def _chart(turns: list[AttributedTurn], stops: list[StopMark]) -> Iterator[str]:
     if not turns:
         return
-    each = ceil(len(turns) / _MOST_BARS)
+    turns_per_bar = ceil(len(turns) / _MOST_BARS)
     bars = [
         [sum(column) / len(group) for column in zip(*(turn.tokens for turn in group), strict=True)]
-        for group in batched(turns, each)
+        for group in batched(turns, turns_per_bar)
     ]
     highest = max(4, *map(sum, bars))
     unit = 10 ** floor(log10(highest / 4))
@@ -127,39 +127,42 @@ def _chart(turns: list[AttributedTurn], stops: list[StopMark]) -> Iterator[str]:
         y = bottom - line * step * scale
         yield f'<line x1="{_LEFT}" x2="{_WIDTH}" y1="{y:.1f}" y2="{y:.1f}"/>'
         yield f'<text x="{_LEFT - 8}" y="{y + 4:.1f}" text-anchor="end">{count(line * step)}</text>'
-    thick = min(width * 0.85, 60) if width > 6 else width + 0.05
-    for place, bar in enumerate(bars):
+    bar_width = min(width * 0.85, 60) if width > 6 else width + 0.05
+    for index, bar in enumerate(bars):
         figures = "".join(f"\n{label}: {n:,.0f}" for label, n in zip(BUCKETS.values(), bar, strict=True) if n)
-        yield f"<g><title>Turn {place * each + 1:,}, {_when(turns[place * each].response.at)}{figures}</title>"
-        x, y = _LEFT + (place + 0.5) * width - thick / 2, bottom
+        first_turn = index * turns_per_bar
+        yield f"<g><title>Turn {first_turn + 1:,}, {_when(turns[first_turn].response.at)}{figures}</title>"
+        x, y = _LEFT + (index + 0.5) * width - bar_width / 2, bottom
         for bucket, tokens in enumerate(bar):
             if tokens:
-                y -= (tall := tokens * scale)
-                yield f'<rect class="b{bucket}" x="{x:.2f}" y="{y:.2f}" width="{thick:.2f}" height="{tall:.2f}"/>'
+                y -= (height := tokens * scale)
+                yield f'<rect class="b{bucket}" x="{x:.2f}" y="{y:.2f}" width="{bar_width:.2f}" height="{height:.2f}"/>'
         yield "</g>"
-    for (kind, place), note in _marks(turns, stops, each).items():
-        x, y = _LEFT + (place + 0.5) * width, 14 + 18 * list(_MARKS).index(kind)
+    for (kind, index), note in _marks(turns, stops, turns_per_bar).items():
+        x, y = _LEFT + (index + 0.5) * width, 14 + 18 * list(_MARKS).index(kind)
         if kind == "stop":
             yield f'<line class="stop" x1="{x:.1f}" x2="{x:.1f}" y1="{y}" y2="{bottom}"/>'
         sign, label = _MARKS[kind]
         yield f'<text class="mark {kind}" x="{min(x, _WIDTH - 6):.1f}" y="{y}">{sign}'
         yield f"<title>{label}, {_text(note)}</title></text>"
-    middle = f"Each bar is the mean of {each:,} turns" if each > 1 else "Each bar is one turn"
+    middle = f"Each bar is the mean of {turns_per_bar:,} turns" if turns_per_bar > 1 else "Each bar is one turn"
     labels = _when(turns[0].response.at), middle, _when(turns[-1].response.at)
     for x, anchor, label in zip((_LEFT, (_LEFT + _WIDTH) / 2, _WIDTH), ("start", "middle", "end"), labels, strict=True):
         yield f'<text x="{x}" y="{bottom + 20}" text-anchor="{anchor}">{label}</text>'
     yield "</svg>"
 
 
-def _marks(turns: list[AttributedTurn], stops: list[StopMark], each: int) -> dict[tuple[str, int], str]:
-    """At most one mark of a kind on a bar."""
+def _marks(turns: list[AttributedTurn], stops: list[StopMark], turns_per_bar: int) -> dict[tuple[str, int], str]:
+    """The note for each kind of mark on each bar."""
     marks = {}
-    for place, turn in enumerate(turns):
+    for index, turn in enumerate(turns):
         if turn.response.compacted:
-            marks["compaction", place // each] = _when(turn.response.at)
+            marks["compaction", index // turns_per_bar] = _when(turn.response.at)
         if is_rewrite(turn.response):
-            marks["rewrite", place // each] = f"{_when(turn.response.at)}: {count(turn.response.cache_write)} tokens"
+            marks["rewrite", index // turns_per_bar] = (
+                f"{_when(turn.response.at)}: {count(turn.response.cache_write)} tokens"
+            )
     for stop in stops:
-        place = max(0, bisect_right(turns, stop.at, key=lambda turn: turn.response.at) - 1)
-        marks.setdefault(("stop", place // each), f"{_when(stop.at)}: {stop.what}")
+        index = max(0, bisect_right(turns, stop.at, key=lambda turn: turn.response.at) - 1)
+        marks.setdefault(("stop", index // turns_per_bar), f"{_when(stop.at)}: {stop.what}")
     return marks

@@ -14,7 +14,7 @@ from burnguard.store.journal import Journal
 from burnguard.text import plain
 
 SHOWN = 50
-_ALSO = {"block": ("deny", "hold"), "pass": ("allow",)}
+_DECISION_ALIASES = {"block": ("deny", "hold"), "pass": ("allow",)}
 
 
 @click.command()
@@ -24,7 +24,7 @@ _ALSO = {"block": ("deny", "hold"), "pass": ("allow",)}
     "decisions",
     multiple=True,
     metavar="NAME",
-    type=click.Choice([*get_args(Outcome), *_ALSO], case_sensitive=False),
+    type=click.Choice([*get_args(Outcome), *_DECISION_ALIASES], case_sensitive=False),
     help=f"Only these: {', '.join(get_args(Outcome))}.",
 )
 @click.option("--rule", default="", metavar="ID", help="Only this rule, or a family such as git.")
@@ -42,7 +42,7 @@ def command(
     if summary and decisions:
         raise click.UsageError("--summary counts every kind of decision, so it takes no --decision")
     audit = Audit(Journal(state_dir()), 0 if since is None else time.time_ns() // 10**6 - since, session)
-    rows = audit.rows((each for name in decisions for each in _ALSO.get(name, (name,))), rule)
+    rows = audit.rows((each for name in decisions for each in _DECISION_ALIASES.get(name, (name,))), rule)
     if as_json:
         print_json(audit.summary(rule) if summary else {"decisions": list(rows), "warnings": audit.warnings})
         return

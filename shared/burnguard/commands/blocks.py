@@ -44,7 +44,9 @@ def _show(session: SessionBlocks) -> None:
     out, spawns = console(), session.spawns
     out.print(plain(f"Session {session.id}"), style="bold")
     if session.blocks:
-        out.print(table(["From", "Verdict", "Outcome", "Times", "Last"], _folded(session.blocks), right=["Times"]))
+        out.print(
+            table(["From", "Verdict", "Outcome", "Times", "Last"], _rows_of_runs(session.blocks), right=["Times"])
+        )
     else:
         out.print("No STOP or WARN is recorded. For the other sessions: burn blocks all")
     if not (spawns and spawns.count):
@@ -59,8 +61,8 @@ def _show(session: SessionBlocks) -> None:
     out.print("", table(headers, rows, right=headers[1:]))
 
 
-def _folded(all_blocks: list[Block]) -> Iterator[list[str]]:
-    """A limit gives its verdict again on every call, so each run of the same one is a row."""
+def _rows_of_runs(all_blocks: list[Block]) -> Iterator[list[str]]:
+    """A limit gives its verdict again on every call, so a run of the same verdict becomes one row."""
     runs: list[list[Block]] = []
     open_runs: dict[str, list[Block]] = {}
     for block in all_blocks:

@@ -23,10 +23,12 @@ def command(session: str, as_json: bool) -> None:
     home = state_dir()
     policy, warnings = policy_in_force(home)
     with progress_bar() as progress:
-        read = read_session(find_session(session), progress=progress)
-    plans = journal_plans(home, read.host) + [plan for _, extract in read.threads for plan in extract.plans]
-    report = pace(read.id, read.responses, plans, policy, time.time_ns() // 10**6)
-    report.warnings = warnings + gap_warning(read.gaps, "this session")
+        whole_session = read_session(find_session(session), progress=progress)
+    plans = journal_plans(home, whole_session.host) + [
+        plan for _, extract in whole_session.threads for plan in extract.plans
+    ]
+    report = pace(whole_session.id, whole_session.responses, plans, policy, time.time_ns() // 10**6)
+    report.warnings = warnings + gap_warning(whole_session.gaps, "this session")
     if as_json:
         print_json(report)
     else:

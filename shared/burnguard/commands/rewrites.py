@@ -29,9 +29,9 @@ def command(session: str, as_json: bool) -> None:
                 sessions = ((entry.id, ledger.responses(entry)) for entry in ledger.sessions())
                 report = rewrites(session, sessions, policy, warnings + ledger.warnings)
         else:
-            read = read_session(find_session(session), progress=progress)
-            warnings += gap_warning(read.gaps, "this session")
-            report = rewrites(read.id, [(read.id, read.responses)], policy, warnings)
+            whole_session = read_session(find_session(session), progress=progress)
+            warnings += gap_warning(whole_session.gaps, "this session")
+            report = rewrites(whole_session.id, [(whole_session.id, whole_session.responses)], policy, warnings)
     if as_json:
         print_json(report)
     else:

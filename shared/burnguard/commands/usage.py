@@ -38,7 +38,7 @@ def command(by: Grouping, since: date | None, until: date | None, as_json: bool)
     """
     if since and until and since > until:
         raise click.UsageError(f"--since {since} is after --until {until}")
-    gc.disable()  # Nothing here makes cycles, and looking for them takes a tenth of the time.
+    gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
     with progress_bar() as progress:
         report = usage(state_dir(), by, since, until, progress=progress)
     if as_json:

@@ -29,12 +29,12 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
     """
     if html and html.suffix == ".jsonl":
         raise BurnError(f"--html would overwrite {html}, which looks like a transcript; name the page's file after it")
-    gc.disable()  # Nothing here makes cycles, and looking for them takes a tenth of the time.
+    gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
     home = state_dir()
-    place = find_session(session)
+    root = find_session(session)
     with price_table.preparing(), progress_bar() as progress:
-        read = read_session(place, steps=True, progress=progress)
-    report, turns = why(read, *policy_in_force(home))
+        whole_session = read_session(root, steps=True, progress=progress)
+    report, turns = why(whole_session, *policy_in_force(home))
     if html:
         from burnguard.commands._why_page import journal_stops, page
 

@@ -16,11 +16,13 @@ from burnguard.usage.records import Response
 from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
 
 _RECENT_MS = 10 * MINUTE
-_KEPT = 200
-_PATIENCE = 0.05
+_MOST_REWRITES = 200
+_LOCK_WAIT_SECONDS = 0.05
 
 
 class _Advice(Struct, frozen=True):
+    """One session's advice, as it is saved. The names of the fields are stored."""
+
     large: bool = False  # The context is over the level, and that has been noted.
     rewrites: tuple[str, ...] = ()  # The ids of the responses whose cache rewrite has been noted.
     # What has yet to be shown to the person, since not every hook's reply reaches them.
@@ -34,27 +36,23 @@ class Advisor:
         self._file = gateway.home / "advice" / gateway.digest(session.encode())
 
     def note(self, responses: Sequence[Response], policy: Policy, *, behind: bool, resumed: bool = False) -> None:
-        """`behind`: newer responses are still to be read. `resumed`: these are from before the session's start."""
+        """`behind` says that newer responses are still unread, and `resumed` that these are from an earlier run."""
         if not responses:
             return
-        levels, since = policy.advisories, self._gateway.clock() - _RECENT_MS
         last = None if behind else next((each for each in reversed(responses) if not each.agent), None)
-        costly = {
-            each.id: (nanos, each.cache_write, cause(each, first=not each.idle))
-            for each in responses
-            if is_rewrite(each) and not resumed and (each.at > since or each is last)
-            if levels.rewrite_usd and (nanos := write_price(each, policy) or 0) >= levels.rewrite_usd * NANOS_PER_USD
-        }
+        since = self._gateway.clock() - _RECENT_MS
+        recent = [] if resumed else [each for each in responses if each.at > since or each is last]
+        costly, context_limit = _costly_rewrites(recent, policy), policy.advisories.context_tokens
 
-        def noted(old: _Advice) -> _Advice:
-            new = {id: cost for id, cost in costly.items() if id not in old.rewrites}
-            old = replace(old, rewrites=(*old.rewrites, *new)[-_KEPT:], costs=(*old.costs, *new.values())[-_KEPT:])
-            large = last.context > levels.context_tokens if last and levels.context_tokens else old.large
-            return (
-                old if large == old.large else replace(old, large=large, context=large * (last.context if last else 0))
-            )
+        def add_advice(advice: _Advice) -> _Advice:
+            new = {id: cost for id, cost in costly.items() if id not in advice.rewrites}
+            rewrites, costs = (*advice.rewrites, *new), (*advice.costs, *new.values())
+            advice = replace(advice, rewrites=rewrites[-_MOST_REWRITES:], costs=costs[-_MOST_REWRITES:])
+            if last and context_limit and (large := last.context > context_limit) != advice.large:
+                return replace(advice, large=large, context=last.context if large else 0)
+            return advice
 
-        self._change(noted)
+        self._change(add_advice)
 
     def take(self) -> str:
         """The advice that has not been shown yet. After this, it counts as shown."""
@@ -82,10 +80,18 @@ class Advisor:
         """
         old = load(self._file, _Advice) or _Advice()
         if change(old) != old:
-            with suppress(Busy, OSError), locked(self._gateway.home / "advice.lock", _PATIENCE):
+            with suppress(Busy, OSError), locked(self._gateway.home / "advice.lock", _LOCK_WAIT_SECONDS):
                 if not self._file.exists():
                     forget_old(self._file.parent)
                 old = load(self._file, _Advice) or _Advice()
                 save(self._file, change(old))
                 return old
         return _Advice()
+
+
+def _costly_rewrites(responses: list[Response], policy: Policy) -> dict[str, tuple[int, int, Cause]]:
+    least_usd, costly = policy.advisories.rewrite_usd, {}
+    for response in filter(is_rewrite, responses):
+        if least_usd and (nanos := write_price(response, policy) or 0) >= least_usd * NANOS_PER_USD:
+            costly[response.id] = nanos, response.cache_write, cause(response, first=not response.idle)
+    return costly

@@ -1,4 +1,4 @@
-"""Undo a Content-Encoding piece by piece, so that a small body cannot become a large one in memory."""
+"""Decompress a body piece by piece, so that a small body cannot become a large one in memory."""
 
 import sys
 import zlib
@@ -14,11 +14,11 @@ else:
 
 Decode = Callable[[bytes], Iterator[bytes]]
 _PIECE_BYTES = 1 << 20
-MAX_EXPANSION = 256 << 20  # From one input. More would hold up every other stream.
+MAX_EXPANSION = 256 << 20  # The most that one call may produce. More would hold up every other stream.
 
 
 def decoder(content_encoding: str) -> Decode:
-    """A function from the next bytes of a body to their plain pieces. It raises on what it cannot read."""
+    """A function that takes a body's next bytes and yields them decompressed. Raises KeyError for an unknown name."""
     names = [name for part in content_encoding.lower().split(",") if (name := part.strip()) not in ("", "identity")]
     stages = [_DECODERS[name]() for name in reversed(names)]
 
@@ -52,7 +52,7 @@ def _concatenated(start: Callable[[int], Any]) -> Decode:
             if stream.eof:
                 data, stream = stream.unused_data, None
             else:
-                data = getattr(stream, "unconsumed_tail", b"")  # zstd keeps its own.
+                data = getattr(stream, "unconsumed_tail", b"")  # zstd keeps its unread input itself.
             yield piece
 
     return decode

@@ -1,4 +1,4 @@
-"""One admitted model call: watch its response go by, and say how it ended."""
+"""One model call that the proxy has admitted: read its response as it passes, and report how the call ended."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -29,6 +29,7 @@ class Exchange:
         on_error: Callable[[Exception], object],
         known_host: bool = False,
     ) -> None:
+        """`known_host` says that the client keeps a transcript, which may pair with this call by size."""
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
         self._on_error, self._known_host = on_error, known_host
         self._reader: ResponseReader | None = None
@@ -45,22 +46,22 @@ class Exchange:
         response.stream = self._pass_on_and_read
 
     def end_if_complete(self, now: int) -> list[e.AnyEvent]:
-        """The end, if the client already holds the last event. It may ask again before the body closes."""
+        """The call's end, if the client has the last event. It may send its next request before this body closes."""
         if not self._reader or (self._reported and not self._unread):
             return []
-        if self._unread:  # There is none if the last event filled a batch.
+        if self._unread:  # Nothing is unread if the last event filled a batch.
             self._read()
         return self._unless_reported(self._ending(self._reader, now, whole=True)) if self._reader.tally.ended else []
 
     def end(self, now: int, *, whole: bool, abandoned: bool = False) -> list[e.AnyEvent]:
-        """`abandoned`: the server had the request, and the client left before its answer."""
+        """`whole` says that the body ended cleanly, and `abandoned` that the client left after the server was asked."""
         if self._reader is None:
             return self._unless_reported(self._no_usage("ran" if abandoned else "released"))
         self._read(last=True)
         return self._unless_reported(self._ending(self._reader, now, whole=whole))
 
     def _pass_on_and_read(self, chunk: bytes) -> Iterator[bytes]:
-        # As a generator, it runs on after the chunk was written. An empty chunk would end the client's body twice.
+        # This is a generator so that the reading happens after the chunk is sent. An empty chunk would end the body.
         if chunk:
             yield chunk
             self._unread += chunk
@@ -114,12 +115,13 @@ class Exchange:
         return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}
 
     def _unless_reported(self, ending: e.Usage | e.CallEnd) -> list[e.AnyEvent]:
+        """An end can be found twice: at the last event, and when the body closes."""
         reported, self._reported = self._reported, ending
         return [] if ending == reported else [ending]
 
 
 def storable(name: str) -> str:
-    """The journal refuses a long name or half a character, and the call would then go unchecked."""
+    """A name that the journal accepts. With a long one, or half a character, the call would go unchecked."""
     return name[:MAX_NAME].encode(errors="replace").decode()
 
 

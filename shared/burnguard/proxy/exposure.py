@@ -30,7 +30,7 @@ def is_loopback(host: str) -> bool:
 
 
 def is_this_machine(upstream: str) -> bool:
-    return is_loopback(upstream) or upstream == "0.0.0.0"  # People copy that from OLLAMA_HOST.
+    return is_loopback(upstream) or upstream == "0.0.0.0"  # People copy that address from OLLAMA_HOST.
 
 
 def is_own_server(host: str) -> bool:
@@ -40,7 +40,7 @@ def is_own_server(host: str) -> bool:
 
 
 def names_loopback(host_header: str) -> bool:
-    """False for a web page that has pointed its own name at 127.0.0.1."""
+    """Whether a Host header names this machine. It does not for a web page that points its own name at 127.0.0.1."""
     try:
         return is_this_machine(urlsplit(f"//{host_header}").hostname or "localhost")
     except ValueError:
@@ -57,7 +57,7 @@ def same(given: str, token: str) -> bool:
 
 
 def confine(spec: str, listen_host: str, listen_port: int | None, *, remote: bool, token: str) -> str:
-    """A mitmproxy mode that is safe to serve: this one, or the same on loopback if it names no address."""
+    """Check that a mitmproxy mode is safe to serve, and return it. If it names no address, it is put on loopback."""
     mode = ProxyMode.parse(spec)
     if not isinstance(mode, ReverseMode) or mode.scheme not in ("http", "https"):
         raise BurnError("burn stands in front of one HTTP server: add --mode reverse:http://127.0.0.1:11434")

@@ -1,4 +1,4 @@
-"""What a model request's body tells before it runs. Nothing of its content is kept."""
+"""Read a model request before it runs: its model, and an estimate of its size. None of its content is kept."""
 
 import json
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from burnguard.proxy.decoding import decoder
 from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
-# Media, sealed reasoning and labels: bytes that are not text for the model.
+# Media, encrypted reasoning and labels are not text that the model reads.
 _NOT_TEXT_FIELDS = frozenset(
     """images image image_url image_data input_audio audio_url audio_data video_url video_data multimodal_data
     inlineData inline_data file_data data_url encrypted_content signature thoughtSignature thought_signature
@@ -20,10 +20,10 @@ _OPAQUE_TYPES = ("base64", "redacted_thinking", "image_generation_call", "image"
 
 class RequestSummary(NamedTuple):
     model: str
-    estimate: int
+    estimate: int  # In tokens.
     several_prompts: bool = False
-    unloads: bool = False  # `ollama stop`, which must work during a STOP.
-    with_usage: bytes = b""  # The body, changed to ask for usage, where the server would report none.
+    unloads: bool = False  # It only unloads a model, as `ollama stop` does. That must work during a STOP.
+    with_usage: bytes = b""  # The body changed to ask for usage, if the server would otherwise report none.
 
 
 def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> RequestSummary:
@@ -52,7 +52,7 @@ def _parse(body: bytes) -> Any:
 
 def _text_bytes(fields: dict[str, Any]) -> int:
     size, pending = 0, list[Any]([fields])
-    for value in pending:  # It grows as it is read.
+    for value in pending:  # The list grows during the loop.
         kind = type(value)
         if kind is str:
             size += len(value) if value.isascii() else len(value.encode(errors="replace"))

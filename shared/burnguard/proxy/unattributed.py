@@ -1,6 +1,6 @@
-"""Sessions for traffic that names none: one per upstream and client address, anew after 30 idle minutes.
+"""Sessions for requests that name none. Each upstream and client address has one, and a new one after 30 idle minutes.
 
-They are numbered, and the newest is found in the store, so that restarting the proxy does not lift a STOP.
+They are numbered, and the newest is looked up in the journal, so that restarting the proxy does not lift a STOP.
 """
 
 from bisect import bisect_left
@@ -19,7 +19,7 @@ IDLE_MS = 30 * MINUTE
 class Unattributed:
     def __init__(self, gateway: Gateway, in_flight: Callable[[str], bool]) -> None:
         self._gateway, self._in_flight = gateway, in_flight
-        self._current: dict[str, tuple[int, int]] = {}  # The session's number, and when it last asked.
+        self._current: dict[str, tuple[int, int]] = {}  # The session's number, and the time of its last request.
 
     def session(self, upstream: str, address: str) -> str:
         prefix = upstream if address == "127.0.0.1" else f"{upstream}-from-{address}"
@@ -27,7 +27,7 @@ class Unattributed:
         number, asked_at = self._current.get(prefix, (0, now - IDLE_MS))
         if now - asked_at >= IDLE_MS and not self._in_flight(f"{prefix}-{number}"):
             number += 1
-            with suppress(BurnError, OSError):  # The decision that follows reports a store that cannot be read.
+            with suppress(BurnError, OSError):  # If the journal cannot be read, the next decision says so.
                 number = self._gateway.read(lambda state: _current_number(state, prefix, now))
         self._current[prefix] = number, now
         return f"{prefix}-{number}"

@@ -1,1 +1,1 @@
-"""Reports as data. The commands render them."""
+"""Read-only reports, as data. The commands turn them into text, JSON or a page."""

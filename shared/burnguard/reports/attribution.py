@@ -1,15 +1,17 @@
-"""Splitting each turn's recorded tokens among causes.
+"""Split each turn's recorded tokens among causes, for `burn why`.
 
-A request is the fixed prefix, then what was sent before, then what is new. Recorded usage gives the size of each.
-Byte sizes only split the new part, and explain no more of it than so many bytes can be; the rest is unattributed.
-For dollars, those three parts lie in that order over the cache reads, the cache writes and the plain input.
+A request has three parts, in this order: the fixed prefix, the history that was sent before, and what is new. The
+recorded usage gives the size of each. The new part is then shared among the prompts and tool results that arrived since
+the last turn, by their sizes in bytes. What so many bytes cannot explain stays unattributed.
+
+A request's first tokens are read from the cache, the next are written to it, and the last are plain input. A part's
+price follows from where in the request it lies.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
-from itertools import repeat
 
 from msgspec import Struct
 
@@ -32,60 +34,77 @@ BUCKETS = {
 }
 INSTRUCTIONS, HISTORY, REREADS, FANOUT, TOOL_OUTPUT, CONVERSATION, REWRITES, OUTPUT, UNATTRIBUTED = range(len(BUCKETS))
 
-_USUAL_BYTES_PER_TOKEN = 4  # To a token.
+_USUAL_BYTES_PER_TOKEN = 4
 _FEWEST_BYTES_PER_TOKEN = 2
 _FRAMING_BYTES = 60  # What a host and a model put around each message.
+_CACHE_HELD_SHARE = 0.9  # The cache held if a turn read at least this much of the previous context from it.
 _words = lru_cache(4096)(re.compile(r"""[^\s/\\"']+""").findall)
-_NOTHING = [0] * len(BUCKETS)
-_FREE = Rates(0, 0, 0, 0, 0, 0)
+_UNPRICED = Rates(0, 0, 0, 0, 0, 0)
 
 
 class AttributedTurn(Struct, gc=False):
     response: Response
-    tokens: list[int]  # By bucket. They add up to the response's.
-    nanos: list[int]  # Likewise; zeros if it is unpriced.
+    tokens: list[int]  # By bucket. They add up to the response's tokens.
+    nanos: list[int]  # By bucket. All are zero if the model has no price.
     priced: bool
 
 
 class ToolCost(Struct):
     calls: int = 0
     rereads: int = 0
-    tokens: float = 0  # Its results, when first sent.
-    resent: float = 0  # The same, in later turns.
+    tokens: float = 0  # Its results, when they were first sent.
+    resent: float = 0  # Its results, when later turns sent them again.
     nanos: float = 0
     resent_nanos: float = 0
 
 
-def _price_of_start(size: int, read: int, written: int, cached: float, writing: float, plain: float) -> float:
-    """The price of a request's first `size` tokens, in microdollars."""
-    if size <= read:
-        return size * cached
-    over = min(size - read, written)
-    return read * cached + over * writing + (size - read - over) * plain
+class _RequestParts(Struct, gc=False):
+    """Sizes in tokens. What they leave of the context is a rewrite, or is unattributed."""
+
+    prefix: int
+    history: int
+    explained: int  # The new tokens that the prompts and results since the last turn can account for.
+    is_rewrite: bool
+    cache_lost: bool  # The cache write is then the rewrite, and belongs to none of the three parts.
+
+
+class _RequestPrices(Struct, gc=False):
+    read_tokens: int
+    written_tokens: int
+    rates: Rates
+    write_rate: float  # The mean over its five-minute and one-hour writes.
+
+    def of_first(self, tokens: int) -> float:
+        """The price of the request's first so many tokens, in microdollars."""
+        read, rates = self.read_tokens, self.rates
+        if tokens <= read:
+            return tokens * rates.cache_read
+        written = min(tokens - read, self.written_tokens)
+        return read * rates.cache_read + written * self.write_rate + (tokens - read - written) * rates.input
 
 
 class ContextTracker:
-    """One thread's context, as its steps come."""
+    """Follows what is in one thread's context, step by step. It adds each tool's costs to `tools`."""
 
     def __init__(self, policy: Policy, tools: dict[str, ToolCost], *, starts_with_copy: bool) -> None:
-        self._policy, self._tools = policy, tools
-        self._starts_with_copy = (
-            starts_with_copy  # Its first request holds another thread's history, so it shows no prefix.
-        )
-        self._prefix: int | None = None
-        self._previous_context = self._previous_output = 0
-        self._new_bytes: dict[tuple[int, str], int] = defaultdict(int)  # Bytes since the last turn, by bucket and tool.
-        self._calls: dict[str, tuple[str, bool]] = {}
-        self._call_count = 0  # Counts calls.
+        """A thread that starts with a copy of another's history does not show how large its prefix is."""
+        self._policy, self._tools, self._starts_with_copy = policy, tools, starts_with_copy
+        self._is_first_turn = True
+        self._is_own_turn = True  # False within copied history.
+        self._prefix = self._previous_context = self._previous_output = 0
+        self._new_bytes: dict[tuple[int, str], int] = defaultdict(int)  # Since the last turn, by bucket and tool.
+        self._open_calls: dict[str, tuple[str, bool]] = {}  # Each one's tool, and whether it repeats a read.
+        # The number of the call that last read a part of a file, and of the one that last edited a file.
+        self._call_count = 0
         self._read_at: dict[str, int] = {}
         self._edited_at: dict[str, int] = {}  # By the last word of the path, which a command would hold too.
-        self._is_own_turn = True  # False within copied history.
-        # What one token, had it been there from the start, would have cost in re-sending so far.
+        # How often a token that was there from the start has been sent again, and at what price. A result is charged
+        # for what these grow by between its arrival and the next compaction.
         self._resends_per_token = self._resend_nanos_per_token = 0.0
         self._results_in_context: list[tuple[ToolCost, float, float, float]] = []
 
     def turns(self, steps: Iterable[Step | Response], own: Container[int]) -> Iterator[AttributedTurn]:
-        """`own` holds the `id()` of each response that counts. The others are copies, and only give context."""
+        """`own` holds the `id()` of each response that counts. The others are copies, and only add to the context."""
         seen = set()
         for step in steps:
             if isinstance(step, Step):
@@ -93,7 +112,7 @@ class ContextTracker:
             elif step.id not in seen:
                 seen.add(step.id)
                 self._is_own_turn = id(step) in own
-                turn = self._turn(step)
+                turn = self._attribute(step)
                 if self._is_own_turn:
                     yield turn
         self._charge_resending()
@@ -101,87 +120,92 @@ class ContextTracker:
     def _add_step(self, step: Step) -> None:
         if step.kind == "call":
             self._call_count += 1
-            last_read = self._read_at.get(step.reads, 0)
-            unchanged = (
-                last_read > 0 and max(map(self._edited_at.get, _words(step.reads), repeat(0)), default=0) < last_read
-            )
-            self._calls[step.call] = step.tool, unchanged
+            self._open_calls[step.call] = step.tool, self._repeats_a_read(step)
             for path in step.edits:
                 if words := _words(path):
                     self._edited_at[words[-1]] = self._call_count
             if step.reads:
                 self._read_at[step.reads] = self._call_count
         elif step.kind == "result":
-            tool, again = self._calls.pop(step.call, ("unknown", False))
-            self._new_bytes[REREADS if again else TOOL_OUTPUT, tool] += step.size + _FRAMING_BYTES
+            tool, is_reread = self._open_calls.pop(step.call, ("unknown", False))
+            self._new_bytes[REREADS if is_reread else TOOL_OUTPUT, tool] += step.size + _FRAMING_BYTES
             if self._is_own_turn:
                 self._tools[tool].calls += 1
-                self._tools[tool].rereads += again
+                self._tools[tool].rereads += is_reread
         else:
             self._new_bytes[CONVERSATION if step.kind == "prompt" else INSTRUCTIONS, ""] += step.size + _FRAMING_BYTES
 
-    def _turn(self, response: Response) -> AttributedTurn:
-        context, read, written = response.context, response.cache_read, response.cache_write
-        first, previous_context, new_bytes = self._prefix is None, self._previous_context, self._new_bytes
-        if self._prefix is None:
-            self._prefix, previous_context = 0 if self._starts_with_copy else context, context
+    def _repeats_a_read(self, call: Step) -> bool:
+        """Whether the same part of a file was read before, with no edit of that file since."""
+        last_read = self._read_at.get(call.reads, 0)
+        return last_read > 0 and all(self._edited_at.get(word, 0) < last_read for word in _words(call.reads))
+
+    def _attribute(self, response: Response) -> AttributedTurn:
+        context = response.context
+        if self._is_first_turn:
+            self._prefix, self._previous_context = 0 if self._starts_with_copy else context, context
         elif response.compacted:
-            self._prefix = previous_context = min(self._prefix, context)
+            self._prefix = self._previous_context = min(self._prefix, context)
             self._previous_output = 0
             self._charge_resending()
-        arrived_bytes = sum(new_bytes.values())
-        rewrite = not first and is_rewrite(response)
-        # A large write on top of a cache that held is a large addition. Otherwise the cache was lost.
-        cache_lost = rewrite and (response.compacted or read < 0.9 * previous_context)
-        ordered_size = context - written if cache_lost else context
-        prefix = min(self._prefix, ordered_size)
-        fresh = min(context - read, arrived_bytes // _USUAL_BYTES_PER_TOKEN + self._previous_output)
-        added = 0 if first or cache_lost else min(ordered_size - prefix, max(context - previous_context, fresh))
-        explained = min(added, arrived_bytes // _FEWEST_BYTES_PER_TOKEN + self._previous_output)
-        history = ordered_size - prefix - added
+        parts = self._parts(response)
+        rates = rates_for(response.model, context, response.at, self._policy, response.fast) or _UNPRICED
+        extra = (rates.cache_write_1h - rates.cache_write) * response.cache_write_1h / (response.cache_write or 1)
+        written = 0 if parts.cache_lost else response.cache_write
+        prices = _RequestPrices(response.cache_read, written, rates, rates.cache_write + extra)
 
-        rates = rates_for(response.model, context, response.at, self._policy, response.fast) or _FREE
-        cached, plain, writing = rates.cache_read, rates.input, rates.cache_write
-        writing += (rates.cache_write_1h - writing) * response.cache_write_1h / (written or 1)
-        written_in_order = 0 if cache_lost else written
-
-        position = prefix + history
-        if position <= read:  # As in nearly every turn.
-            on_prefix, paid = prefix * cached, position * cached
-        else:
-            on_prefix, paid = (
-                _price_of_start(size, read, written_in_order, cached, writing, plain) for size in (prefix, position)
-            )
-        tokens, nanos = _NOTHING.copy(), _NOTHING.copy()
-        tokens[INSTRUCTIONS], nanos[INSTRUCTIONS] = prefix, round(1000 * on_prefix)
-        tokens[HISTORY], nanos[HISTORY] = history, round(1000 * (paid - on_prefix))
-        if self._is_own_turn and previous_context > self._prefix:
-            self._resends_per_token += history / (previous_context - self._prefix)
-            self._resend_nanos_per_token += nanos[HISTORY] / (previous_context - self._prefix)
-        if explained:
-            new_bytes[CONVERSATION, ""] += self._previous_output * _USUAL_BYTES_PER_TOKEN
-            whole, so_far, start = arrived_bytes + self._previous_output * _USUAL_BYTES_PER_TOKEN, 0, position
-            nanos_per_token = (
-                1000
-                * (_price_of_start(start + explained, read, written_in_order, cached, writing, plain) - paid)
-                / explained
-            )
-            for (bucket, tool), size in new_bytes.items():
-                so_far += size
-                share = start + explained * so_far // whole - position
-                position += share
-                tokens[bucket] += share
-                nanos[bucket] += int(share * nanos_per_token)
-                if tool and self._is_own_turn:
-                    self._charge_result(self._tools[tool], share, share * nanos_per_token)
-        rest = REWRITES if rewrite else UNATTRIBUTED
-        tokens[rest] = context - position
+        turn = AttributedTurn(response, [0] * len(BUCKETS), [0] * len(BUCKETS), priced=rates is not _UNPRICED)
+        self._add_prefix_and_history(turn, parts, prices)
+        if parts.explained:
+            self._add_new_content(turn, parts, prices)
+        tokens, nanos = turn.tokens, turn.nanos
+        rest = REWRITES if parts.is_rewrite else UNATTRIBUTED
+        tokens[rest] = context - parts.prefix - parts.history - parts.explained
         tokens[OUTPUT], nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
-        # The remainder holds the rounding too, so it must go to a bucket that has tokens.
+        # The remaining price includes the rounding errors, so it must go to a bucket that has tokens.
         nanos[rest if tokens[rest] else tokens.index(max(tokens))] += cost(rates, response) - sum(nanos)
-        new_bytes.clear()
-        self._previous_context, self._previous_output = context, response.output
-        return AttributedTurn(response, tokens, nanos, rates is not _FREE)
+
+        self._new_bytes.clear()
+        self._is_first_turn, self._previous_context, self._previous_output = False, context, response.output
+        return turn
+
+    def _parts(self, response: Response) -> _RequestParts:
+        context, read, new_bytes = response.context, response.cache_read, sum(self._new_bytes.values())
+        rewrite = not self._is_first_turn and is_rewrite(response)
+        # A large write on top of a cache that held is only a large addition.
+        cache_lost = rewrite and (response.compacted or read < _CACHE_HELD_SHARE * self._previous_context)
+        size = context - response.cache_write if cache_lost else context
+        prefix, new = min(self._prefix, size), 0
+        if not (self._is_first_turn or cache_lost):
+            # The context can grow by less than what arrived, if the host dropped something older.
+            expected = min(context - read, new_bytes // _USUAL_BYTES_PER_TOKEN + self._previous_output)
+            new = min(size - prefix, max(context - self._previous_context, expected))
+        explained = min(new, new_bytes // _FEWEST_BYTES_PER_TOKEN + self._previous_output)
+        return _RequestParts(prefix, size - prefix - new, explained, rewrite, cache_lost)
+
+    def _add_prefix_and_history(self, turn: AttributedTurn, parts: _RequestParts, prices: _RequestPrices) -> None:
+        prefix_price = prices.of_first(parts.prefix)
+        history_nanos = round(1000 * (prices.of_first(parts.prefix + parts.history) - prefix_price))
+        turn.tokens[INSTRUCTIONS], turn.nanos[INSTRUCTIONS] = parts.prefix, round(1000 * prefix_price)
+        turn.tokens[HISTORY], turn.nanos[HISTORY] = parts.history, history_nanos
+        if self._is_own_turn and (previous_history := self._previous_context - self._prefix) > 0:
+            self._resends_per_token += parts.history / previous_history
+            self._resend_nanos_per_token += history_nanos / previous_history
+
+    def _add_new_content(self, turn: AttributedTurn, parts: _RequestParts, prices: _RequestPrices) -> None:
+        self._new_bytes[CONVERSATION, ""] += self._previous_output * _USUAL_BYTES_PER_TOKEN
+        start = parts.prefix + parts.history
+        nanos_per_token = 1000 * (prices.of_first(start + parts.explained) - prices.of_first(start)) / parts.explained
+        # Rounding the running sum, and not each share, makes the shares add up exactly.
+        all_bytes, bytes_so_far, tokens_so_far = sum(self._new_bytes.values()), 0, 0
+        for (bucket, tool), size in self._new_bytes.items():
+            bytes_so_far += size
+            share = parts.explained * bytes_so_far // all_bytes - tokens_so_far
+            tokens_so_far += share
+            turn.tokens[bucket] += share
+            turn.nanos[bucket] += int(share * nanos_per_token)
+            if tool and self._is_own_turn:
+                self._charge_result(self._tools[tool], share, share * nanos_per_token)
 
     def _charge_result(self, tool: ToolCost, tokens: int, nanos: float) -> None:
         tool.tokens += tokens
@@ -189,7 +213,8 @@ class ContextTracker:
         self._results_in_context.append((tool, tokens, self._resends_per_token, self._resend_nanos_per_token))
 
     def _charge_resending(self) -> None:
-        for tool, tokens, resent, resent_nanos in self._results_in_context:
-            tool.resent += tokens * (self._resends_per_token - resent)
-            tool.resent_nanos += tokens * (self._resend_nanos_per_token - resent_nanos)
+        """The results leave the context now, so each is charged for every time that it was sent again."""
+        for tool, tokens, resends_at_arrival, nanos_at_arrival in self._results_in_context:
+            tool.resent += tokens * (self._resends_per_token - resends_at_arrival)
+            tool.resent_nanos += tokens * (self._resend_nanos_per_token - nanos_at_arrival)
         self._results_in_context.clear()

@@ -10,7 +10,7 @@ from burnguard.report_base import Report
 from burnguard.reports.common import local_time
 from burnguard.store.journal import Damage, Journal, Position
 
-# "limit": the guards had nothing against it, and the breaker refused it.
+# The outcome is "limit" for a call that the guards passed and the breaker refused.
 Outcome = Literal["deny", "hold", "ask", "shadow", "lifted", "warn", "limit", "allow"]
 PASSED = ("limit", "allow")
 TOP_RULES = 10
@@ -24,7 +24,7 @@ class AuditRow(Report):
     decision: Outcome
     rule: str | None
     subject: str | None  # The program or the protected name.
-    hash: str | None  # Keyed, and the same for the same action.
+    hash: str | None  # A keyed hash of the action.
     id: str | None  # For `burn resume`.
 
 
@@ -35,11 +35,11 @@ class RuleCount(Report):
 
 class AuditSummary(Report):
     blocks: int  # Calls that were denied or held.
-    decisions: dict[Outcome, int]  # Calls and results by their gravest ruling, without those that passed.
-    block_rate: float | None  # `rated_blocks` of `rated_calls`.
+    decisions: dict[Outcome, int]  # Calls and results by their most serious ruling, except those that passed.
+    block_rate: float | None  # `rated_blocks` divided by `rated_calls`.
     rated_blocks: int
     rated_calls: int
-    rated_since: str | None  # Set if passed calls from before this were pruned.
+    rated_since: str | None  # Set if the calls that passed before this time have been pruned.
     top_rules: list[RuleCount]
     last_intervention: AuditRow | None
     warnings: list[str]
@@ -50,7 +50,7 @@ class Audit:
 
     def __init__(self, journal: Journal, since: int = 0, session: str = "") -> None:
         self._journal, self._since, self._session = journal, since, session
-        self._unpruned_from: int | None = None  # When the records begin that have all their passed calls.
+        self._unpruned_from: int | None = None  # The time of the first record that has not been through pruning.
         self.warnings: list[str] = []
 
     def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[AuditRow]:
@@ -88,6 +88,7 @@ class Audit:
         )
 
     def _items(self) -> Iterator[tuple[object, bool]]:
+        """Everything in the journal, each with whether it comes after the checkpoint."""
         with self._journal.unpruned():
             yield from ((item, False) for item in self._journal.checkpoint())
             yield from ((item, True) for _, item in self._journal.read(Position()))
@@ -121,7 +122,7 @@ def _rulings(record: Record) -> list[tuple[Outcome, Finding | None]]:
 
 
 def _matches_rule(finding: Finding | None, rule: str) -> bool:
-    """`git` names `git.push.force` too."""
+    """A family of rules matches too: `git` matches `git.push.force`."""
     return not rule or (finding is not None and f"{finding.limit}.".startswith(f"{rule}."))
 
 

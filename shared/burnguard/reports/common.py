@@ -1,4 +1,4 @@
-"""What the reports on transcripts share. They run with no journal or policy file, and then load nothing for them."""
+"""What the reports share. A report can run with no journal or policy file, and then imports nothing for those."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -26,7 +26,7 @@ def has_journal(home: Path) -> bool:
 
 
 def usd(prices: Iterable[int | None]) -> float | None:
-    """The sum of what is priced. None if there is something, and none of it is."""
+    """The sum of the known prices, in dollars. None if there are prices, and all of them are unknown."""
     listed = list(prices)
     known = [nanos for nanos in listed if nanos is not None]
     return sum(known) / NANOS_PER_USD if known or not listed else None
@@ -37,7 +37,7 @@ def local_time(at: int) -> str:
 
 
 def short_time(time: str) -> str:
-    """A `local_time`, for people."""
+    """A `local_time` to the minute, for people to read."""
     return time[:16].replace("T", " ")
 
 

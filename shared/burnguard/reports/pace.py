@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from burnguard.events import HOUR, MINUTE, PlanUsage
 from burnguard.policy import Policy
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 WINDOW = 10 * MINUTE
 _FRESH_MS = 5 * MINUTE
-_CLOCK_SKEW_MS = MINUTE  # Between two clocks, or two workings of one reset time.
+_LATEST_RESET_MS = 10_000 * HOUR  # A reset time that is further away is nonsense.
+_CLOCK_SKEW_MS = MINUTE  # Two clocks, or two reports of one reset time, may differ by this much.
 
 
 class Rate(Report):
@@ -31,7 +32,7 @@ class Forecast(Report):
     window: str
     percent: float
     resets_at: str | None
-    minutes_to_limit: float | None  # None unless it is rising, and would be full before it resets.
+    minutes_to_limit: float | None  # None unless the figure is rising, and would reach 100% before the reset.
 
 
 class Pace(Report):
@@ -47,6 +48,12 @@ class Pace(Report):
     warnings: list[str] = []
 
 
+class _Reading(NamedTuple):
+    at: int
+    percent: float
+    resets_at: int | None
+
+
 def pace(session: str, responses: Iterable[Response], plans: Iterable[PlanUsage], policy: Policy, now: int) -> Pace:
     past = [response for response in responses if response.at <= now + _CLOCK_SKEW_MS]
     recent = [(response, price_of(response, policy)) for response in past if response.at > now - WINDOW]
@@ -55,39 +62,42 @@ def pace(session: str, responses: Iterable[Response], plans: Iterable[PlanUsage]
     unpriced = sum(response.tokens.total for response, nanos in recent if nanos is None)
     cost = usd(nanos for _, nanos in recent)
 
-    def over(span: int) -> Rate:
+    def rate_over(span: int) -> Rate:
         cached_part, uncached_part, whole = (n * span / WINDOW for n in (cached, tokens - cached, tokens))
         return Rate(cached_part, uncached_part, whole, cost and cost * span / WINDOW)
 
     last = local_time(max(response.at for response in past)) if past else None
     windows = forecasts(plans, now)
     soonest = min((each.minutes_to_limit for each in windows if each.minutes_to_limit is not None), default=None)
-    return Pace(session, WINDOW // MINUTE, len(recent), over(MINUTE), over(HOUR), unpriced, last, windows, soonest)
+    return Pace(
+        session, WINDOW // MINUTE, len(recent), rate_over(MINUTE), rate_over(HOUR), unpriced, last, windows, soonest
+    )
 
 
 def forecasts(plans: Iterable[PlanUsage], now: int) -> list[Forecast]:
-    """One for each window with a fresh reading from the host."""
-    windows: dict[str, list[tuple[int, float, int | None]]] = defaultdict(list)
+    """A forecast for each of the plan's windows that has a fresh reading from the host."""
+    windows: dict[str, list[_Reading]] = defaultdict(list)
     for plan in plans:
         if plan.at is not None and now - WINDOW <= plan.at <= now + _CLOCK_SKEW_MS:
-            windows[plan.window].append((plan.at, plan.percent, plan.resets_at))
-    result = []
-    for name, readings in windows.items():
-        readings.sort(key=lambda reading: reading[:2])
-        at, percent, resets = readings[-1]
-        if now - at > _FRESH_MS or (resets and not now < resets < now + 10_000 * HOUR):
-            continue
-        since, before = at, percent
-        for then, earlier, its_reset in reversed(readings):
-            if earlier > before or abs((its_reset or 0) - (resets or 0)) > _CLOCK_SKEW_MS:
-                break  # The window was reset in between.
-            since, before = then, earlier
-        minutes = 0.0 if percent >= 100 else None
-        if before < percent < 100 and at - since >= MINUTE:
-            full = at + (100 - percent) * (at - since) / (percent - before)
-            minutes = None if resets and full >= resets else round(max(0, full - now) / MINUTE, 1)
-        result.append(Forecast(name, percent, local_time(resets) if resets else None, minutes))
-    return result
+            windows[plan.window].append(_Reading(plan.at, plan.percent, plan.resets_at))
+    return [forecast for name, readings in windows.items() if (forecast := _forecast(name, readings, now))]
+
+
+def _forecast(window: str, readings: list[_Reading], now: int) -> Forecast | None:
+    readings.sort(key=lambda reading: (reading.at, reading.percent))
+    first = last = readings[-1]
+    resets_at = last.resets_at
+    if now - last.at > _FRESH_MS or (resets_at and not now < resets_at < now + _LATEST_RESET_MS):
+        return None
+    for earlier in reversed(readings):
+        if earlier.percent > first.percent or abs((earlier.resets_at or 0) - (resets_at or 0)) > _CLOCK_SKEW_MS:
+            break  # The window was reset in between.
+        first = earlier
+    minutes = 0.0 if last.percent >= 100 else None
+    if first.percent < last.percent < 100 and last.at - first.at >= MINUTE:
+        full_at = last.at + (100 - last.percent) * (last.at - first.at) / (last.percent - first.percent)
+        minutes = None if resets_at and full_at >= resets_at else round(max(0, full_at - now) / MINUTE, 1)
+    return Forecast(window, last.percent, local_time(resets_at) if resets_at else None, minutes)
 
 
 def journal_plans(home: Path, host: str) -> list[PlanUsage]:

@@ -21,7 +21,7 @@ class PriceRow(Report):
     cache_write1h: float = field(name="cacheWrite1h")
     context_over: int  # It applies to the whole of a request with a larger context than this.
     fast: bool = False
-    since: str | None = None  # The UTC day from which it holds. None: as far back as the source goes.
+    since: str | None = None  # The UTC day from which it applies. None if the source gives no start.
     daily_from: str | None = None  # UTC, for off-peak prices.
     current: bool = True
 
@@ -38,7 +38,7 @@ class ModelPrices(Report):
 
 class Pricing(Report):
     source: str
-    installed: str  # The day on which that version came to this machine. It records no day of its own.
+    installed: str  # The day on which the source was installed here. It has no date of its own.
     unit: str
     models: list[ModelPrices]
     warnings: list[str]

@@ -1,4 +1,4 @@
-"""Costly rewrites of the prompt cache, grouped by evidence."""
+"""Costly rewrites of the prompt cache, grouped by their likely cause."""
 
 from collections.abc import Iterable, Iterator
 
@@ -42,30 +42,33 @@ class Rewrites(Report):
 def rewrites(
     name: str, sessions: Iterable[tuple[str, list[Response]]], policy: Policy, warnings: list[str]
 ) -> Rewrites:
-    """From each session's id and its own responses, oldest first."""
-    found = [
-        (id, response, why, write_price(response, policy))
+    """`sessions` gives each session's id and its own responses, oldest first."""
+    priced = [
+        (id, response, its_cause, write_price(response, policy))
         for id, responses in sessions
-        for response, why in classify(responses)
+        for response, its_cause in classify(responses)
     ]
-    found.sort(key=lambda each: each[1].at)
+    priced.sort(key=lambda each: each[1].at)
 
-    def tally(*causes: Cause) -> tuple[int, int, float | None]:
-        chosen = [(response.cache_write, nanos) for _, response, why, nanos in found if why in causes]
+    def total_of(*causes: Cause) -> tuple[int, int, float | None]:
+        chosen = [(response.cache_write, nanos) for _, response, its_cause, nanos in priced if its_cause in causes]
         return len(chosen), sum(tokens for tokens, _ in chosen), usd(nanos for _, nanos in chosen)
 
-    groups = [CauseTotal(*figures, why) for why in CAUSES if (figures := tally(why))[0]]
+    groups = [CauseTotal(*figures, its_cause) for its_cause in CAUSES if (figures := total_of(its_cause))[0]]
     groups.sort(key=lambda group: (group.usd or 0, group.tokens), reverse=True)
     rows = [
-        Rewrite(id, r.agent, local_time(r.at), r.model, why, r.idle // 1000, r.cache_write, r.context, usd([nanos]))
-        for id, r, why, nanos in found
+        Rewrite(
+            id, r.agent, local_time(r.at), r.model, its_cause, r.idle // 1000, r.cache_write, r.context, usd([nanos])
+        )
+        for id, r, its_cause, nanos in priced
     ]
-    return Rewrites(name, RewriteTotal(*tally(*CAUSES)), groups, rows, warnings)
+    return Rewrites(name, RewriteTotal(*total_of(*CAUSES)), groups, rows, warnings)
 
 
 def classify(responses: list[Response]) -> Iterator[tuple[Response, Cause]]:
-    started = set()
+    """The rewrites among one session's responses, each with its cause."""
+    agents_seen = set()
     for response in responses:
         if is_rewrite(response):
-            yield response, cause(response, first=response.agent not in started)
-        started.add(response.agent)
+            yield response, cause(response, first=response.agent not in agents_seen)
+        agents_seen.add(response.agent)

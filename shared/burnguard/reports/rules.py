@@ -1,4 +1,4 @@
-"""The guards' rules as a policy leaves them."""
+"""The guards' rules that are in force under a policy."""
 
 from burnguard.guards import rulebooks, secrets, source
 from burnguard.guards.injection.signs import DETECTORS

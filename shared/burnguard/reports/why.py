@@ -63,7 +63,7 @@ class WhyReport(Report):
     turns: int
     last_turn_tokens: int
     buckets: list[Bucket]
-    agents: list[AgentRow]  # Each after its parent.
+    agents: list[AgentRow]  # Each comes after its parent.
     tools: list[ToolRow]
     next_step: str
     method: str
@@ -79,8 +79,8 @@ def why(session: WholeSession, policy: Policy, warnings: list[str]) -> tuple[Why
     for thread, extract in session.threads:
         # Old transcripts mix sub-agents' turns into the root's file.
         steps = [s for s in extract.steps or () if isinstance(s, Step) or s.agent == thread.agent]
-        mixed = [response for response in extract.responses if response.agent != thread.agent]
-        for thread_steps in (steps, mixed):
+        sub_agents_responses = [response for response in extract.responses if response.agent != thread.agent]
+        for thread_steps in (steps, sub_agents_responses):
             turns += ContextTracker(policy, costs, starts_with_copy=thread.fork).turns(thread_steps, own)
         if not thread.agent:
             resent_by_root = {name: tool.resent for name, tool in costs.items()}
@@ -115,21 +115,23 @@ def _tool(name: str, cost: ToolCost, *, priced: bool) -> ToolRow:
 
 
 def _buckets(turns: list[AttributedTurn]) -> tuple[list[Bucket], int]:
+    """The buckets, and the tokens of the root agent's last turn."""
     nothing = [0] * len(BUCKETS)
-    tokens, nanos = _columns(turn.tokens for turn in turns), _columns(turn.nanos for turn in turns)
-    unpriced = _columns(turn.tokens for turn in turns if not turn.priced)
+    tokens, nanos = _bucket_sums(turn.tokens for turn in turns), _bucket_sums(turn.nanos for turn in turns)
+    unpriced = _bucket_sums(turn.tokens for turn in turns if not turn.priced)
     last = next((turn.tokens for turn in reversed(turns) if not turn.response.agent), nothing)
     buckets = []
-    for place, (name, label) in enumerate(BUCKETS.items()):
-        cost = None if tokens[place] == unpriced[place] > 0 else nanos[place] / NANOS_PER_USD
-        shares = tokens[place] / (sum(tokens) or 1), last[place] / (sum(last) or 1)
-        buckets.append(Bucket(tokens[place], cost, name, label, *shares))
+    for index, (name, label) in enumerate(BUCKETS.items()):
+        cost = None if tokens[index] == unpriced[index] > 0 else nanos[index] / NANOS_PER_USD
+        shares = tokens[index] / (sum(tokens) or 1), last[index] / (sum(last) or 1)
+        buckets.append(Bucket(tokens[index], cost, name, label, *shares))
     return buckets, sum(last)
 
 
-def _columns(rows: Iterable[list[int]]) -> list[int]:
+def _bucket_sums(rows: Iterable[list[int]]) -> list[int]:
+    """The sum of each bucket."""
     cells = list(chain.from_iterable(rows))
-    return [sum(cells[place :: len(BUCKETS)]) for place in range(len(BUCKETS))]
+    return [sum(cells[index :: len(BUCKETS)]) for index in range(len(BUCKETS))]
 
 
 def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentRow]:
@@ -140,7 +142,7 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
     threads.pop("", None)
     if not threads:
         return
-    # Where the host left no note of a parent, the child's result shows it. A copy of that result comes later.
+    # If the host did not record a parent, it is the first thread that holds the child's result. Later ones have copies.
     parents = {
         step.child: thread.agent
         for thread, extract in reversed(session.threads)
@@ -161,9 +163,16 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
     stack = [(agent, "", 1) for agent in [*threads, *cheapest_first(children[""])]]
     while stack:
         agent, parent, depth = stack.pop()
-        if (place := threads.pop(agent, None)) is not None:
+        if (thread_of_agent := threads.pop(agent, None)) is not None:
             yield AgentRow(
-                tokens[agent], costs[agent], agent, parent or None, depth, place.kind, place.fork, len(turns_of[agent])
+                tokens[agent],
+                costs[agent],
+                agent,
+                parent or None,
+                depth,
+                thread_of_agent.kind,
+                thread_of_agent.fork,
+                len(turns_of[agent]),
             )
             stack += [(child, agent, depth + 1) for child in cheapest_first(children[agent])]
 
@@ -195,8 +204,10 @@ def _advice(top: Bucket, report: WhyReport, session: WholeSession, resent: dict[
             peak = count(max(response.context for response in root))
             return f"The context reached {peak} tokens: compact sooner, or start a new session for each task."
         case "rereads":
-            again = sum(tool.rereads for tool in report.tools)
-            return f"{again:,} reads repeated an earlier one with no edit between: have the agent search or read parts."
+            rereads = sum(tool.rereads for tool in report.tools)
+            return (
+                f"{rereads:,} reads repeated an earlier one with no edit between: have the agent search or read parts."
+            )
         case "fanout":
             largest = count(max(agent.tokens for agent in report.agents))
             return f"The largest of {len(report.agents):,} used {largest} tokens: start fewer, or on a cheaper model."

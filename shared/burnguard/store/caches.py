@@ -1,4 +1,4 @@
-"""The msgpack caches that the readers keep in the state directory."""
+"""Small caches in the state directory, each one checksummed msgpack value."""
 
 import time
 from contextlib import suppress
@@ -21,7 +21,7 @@ def load[T](path: Path, kind: type[T]) -> T | None:
 
 
 def save(path: Path, value: object) -> None:
-    """Write a cache, where that can be done."""
+    """Write a cache. If that fails, it is simply not written."""
     with suppress(OSError, UnicodeError):
         write_atomic(path, seal(msgspec.msgpack.encode(value)))
 

@@ -1,1 +1,1 @@
-"""Where token counts come from: responses, transcripts and prices."""
+"""Token counts and their prices: from a model's response, from the hosts' transcripts, and over all history."""

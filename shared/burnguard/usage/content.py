@@ -1,4 +1,4 @@
-"""Sizing what a model was sent, for `burn why`."""
+"""Helpers with which the hosts' readers describe what a model was sent, for `burn why`."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ _PARTS = msgspec.json.Decoder(list[_Part])
 
 
 def is_list(value: Raw) -> bool:
-    return bool(value) and memoryview(value)[0] == 0x5B  # "["
+    return bool(value) and memoryview(value)[0] == ord("[")
 
 
 def size_of(content: Raw) -> int:

@@ -53,7 +53,7 @@ def _model(provider: str, info: types.ModelInfo) -> PricedModel | None:
 
 
 def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
-    """Empty for a model that is not priced by the token."""
+    """The rates for each size of context. Empty for a model that is not priced by the token."""
     given = {key: value for key, value in vars(prices).items() if value is not None}
     if "input_mtok" not in given:
         return ()

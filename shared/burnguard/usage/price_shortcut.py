@@ -1,7 +1,7 @@
 """Let the process that exports the prices import genai-prices in half the time.
 
 The library loads pydantic and an HTTP client, but uses them only to download newer prices, which burn never does.
-Skipping them takes a tenth off a first `burn usage`. This relies on how the library is built, so pyproject.toml caps
+Skipping them makes the first `burn usage` faster. This relies on how the library is built, so pyproject.toml caps
 its version, tests/usage/test_prices.py compares the result with that of a whole import, and an export that fails is
 run again without this.
 """

@@ -8,8 +8,8 @@ from burnguard.policy import Policy, Price
 from burnguard.usage.price_table import PricedModel, PricePeriod, Rates, table
 from burnguard.usage.records import Response
 
-# Only names that no local server can be serving. An open-weight name (llama3, gpt-oss, deepseek-r1, glm-4.7)
-# does not say who ran it, and a tag after a colon is Ollama's.
+# Each provider's pattern matches only names that no local server can be serving. An open-weight name, such as llama3
+# or gpt-oss, does not say who ran the model, and a tag after a colon is Ollama's.
 _VENDORS = re.compile(
     r"(?P<aws>([a-z-]+\.)?(anthropic|amazon|meta|openai|mistral|cohere|deepseek|qwen)\.[a-z].*)"
     r"|(?P<anthropic>claude-[^:]*)"
@@ -35,7 +35,10 @@ def price_of(response: Response, policy: Policy) -> int | None:
 
 
 def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | None]:
-    """The sum of one model's responses that are close in time, oldest first. Mostly they share one rate."""
+    """The tokens and the price of one model's responses, which must be close in time and oldest first.
+
+    Usually they all have the same rates, and then their sum is priced once.
+    """
     fresh = written = read = output = hour = longest = fast = 0
     for each in responses:
         fresh += each.input
@@ -56,6 +59,7 @@ def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | 
 
 
 def rates_for(model: str, context: int, at: int, policy: Policy, fast: bool) -> Rates | None:
+    """The rates for a request with this much context at this time, or None if the model has no price."""
     if policy.prices and (own := override(model, policy)):
         return own
     listed = find(model)
@@ -70,6 +74,7 @@ def rates_for(model: str, context: int, at: int, policy: Policy, fast: bool) -> 
 
 
 def cost(rates: Rates, tokens: Tokens | Response) -> int:
+    """In nanodollars."""
     hour = min(tokens.cache_write_1h, tokens.cache_write)
     micros = (
         tokens.input * rates.input
@@ -89,7 +94,7 @@ def period_at(model: PricedModel, at: int) -> PricePeriod:
 
 
 def override(model: str, policy: Policy) -> Rates | None:
-    """The policy's own price: under the exact name, or else under any spelling of it."""
+    """The price that the policy sets for this exact name, or else for another spelling of it."""
     return _own_rates(model, tuple(policy.prices.items()))
 
 
@@ -115,5 +120,5 @@ def find(model: str) -> PricedModel | None:
     if vendor is None or vendor.lastgroup is None:
         return None
     models = table().models(vendor.lastgroup.replace("_", "-"))
-    # Comparing ids first spares a new process the compiling of every earlier model's patterns.
+    # Ids are compared first, so that a new process seldom has to compile the models' patterns.
     return next((m for m in models if m.id == name), None) or next((m for m in models if m.match(name)), None)

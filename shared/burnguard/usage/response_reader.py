@@ -1,4 +1,4 @@
-"""Cut a response body into JSON values, wherever its chunks split, in bounded memory.
+"""Split a model's response body into JSON values, in bounded memory, wherever its chunks happen to end.
 
 Most events carry only text, so a block of them is searched for the names of usage fields, and only the events that
 hold one are decoded.
@@ -10,9 +10,9 @@ from codecs import BOM_UTF8
 from burnguard.usage.response_tally import UsageTally
 
 BYTES_PER_TOKEN = 4
-MAX_VALUE = 8 << 20  # Of a larger JSON value, only the two ends are read. That is where usage stands.
+MAX_VALUE = 8 << 20  # Of a larger JSON value, only the two ends are read. That is where the usage is.
 _KEPT_END_BYTES = 64 << 10
-_SAMPLE_BYTES = 1 << 20  # The output in a longer body is scaled up from this much.
+_SAMPLE_BYTES = 1 << 20  # The output of a longer body is estimated from this much of it.
 
 _USAGE_WORDS = (
     b'"usage',
@@ -32,14 +32,14 @@ _TEXTS = re.compile(rb'"(?:content|text|response|thinking|reasoning(?:_content)?
 
 
 class ResponseReader:
-    """Reads SSE, NDJSON or JSON."""
+    """Reads server-sent events, JSON Lines or plain JSON, and gives the values to its `tally`."""
 
     def __init__(self, content_type: str, *, several_prompts: bool = False) -> None:
         self.tally = UsageTally(several_prompts=several_prompts)
         self._is_json_lines = "ndjson" in content_type or "jsonl" in content_type
         self._is_event_stream: bool | None = None
         self._pending = bytearray()
-        self._start_of_huge_value = b""  # The start of a value whose middle was dropped.
+        self._start_of_huge_value = b""  # Set when the middle of a value has been dropped.
         self._ended_with_return = False
         self._at_first_event = True
         self._sample = bytearray()
@@ -67,7 +67,7 @@ class ResponseReader:
             del pending[:-_KEPT_END_BYTES]
 
     def finish(self) -> None:
-        """Read what no separator has closed."""
+        """Read what is left after the last separator."""
         rest, self._pending = bytes(self._pending), bytearray()
         if self._start_of_huge_value:
             self._salvage(rest)
@@ -77,7 +77,7 @@ class ResponseReader:
             self.tally.add(rest)
 
     def output_seen(self) -> int:
-        """An estimate of the output tokens so far. Each streamed piece of text is at least one."""
+        """An estimate of the output tokens so far. Each streamed piece of text counts as at least one."""
         # The Responses API repeats its deltas' text in later events.
         pieces = (b'.delta"' in self._sample and _DELTAS.findall(self._sample)) or _TEXTS.findall(self._sample)
         tokens = max(len(pieces), sum(map(len, pieces)) // BYTES_PER_TOKEN)
@@ -100,7 +100,7 @@ class ResponseReader:
             tail, _, block = block.partition(separator)
             self._salvage(tail)
         events = []
-        if self._at_first_event:  # It names the response, which may then be cut.
+        if self._at_first_event:  # It has the response's id, which is needed even if the stream is cut.
             first, _, rest = block.partition(separator)
             self._at_first_event, events = False, [first]
         else:

@@ -1,7 +1,7 @@
 """The usage of one response, merged from the JSON values in its body.
 
-Figures merge field by field, and the last value wins: streams repeat running totals, open with zeros or estimates,
-and send input and output in different events. Only results that a server reports apart are added up.
+Figures are merged field by field, and the last value wins, because streams repeat running totals, start with zeros or
+estimates, and send input and output in different events. Only results that a server reports separately are added up.
 """
 
 import json
@@ -66,7 +66,7 @@ class UsageTally:
     def __init__(self, *, several_prompts: bool = False) -> None:
         self.id = self.model = ""
         self.ended = False  # The value that closes the response has come.
-        self.has_only_opening_figures = False  # The figures are those from before the output.
+        self.has_only_opening_figures = False  # They were sent before any output.
         self.only_loaded_model = False  # Ollama loaded or unloaded a model, and ran nothing.
         self._several_prompts = several_prompts
         self._usage: dict[object, dict[str, Any]] = {}
@@ -77,7 +77,7 @@ class UsageTally:
             self.salvage(data)
 
     def add_all(self, data: bytes) -> bool:
-        """Take any number of JSON values, or none of them if one cannot be read."""
+        """Add any number of JSON values. If one cannot be read, add none of them and return False."""
         try:
             values = _decoder.decode_lines(data)
         except (ValueError, RecursionError):
@@ -94,7 +94,7 @@ class UsageTally:
     def salvage(self, data: bytes) -> None:
         """Find the figures in a value that is cut, too large to hold, or not strict JSON (NaN, half a character).
 
-        A quote inside a string is escaped, so text cannot pose as a field.
+        A quote inside a string is escaped, so the model's text cannot be mistaken for a field.
         """
         text, value = data.decode(errors="replace"), _Value()
         for field in _FIELD.finditer(text):
@@ -110,7 +110,7 @@ class UsageTally:
         return self._usage.get(None, {}).get("speed") == "fast"
 
     def tokens(self) -> Tokens | None:
-        for results in (self._usage, self._timings):  # The timings say the same again, so never add the two.
+        for results in (self._usage, self._timings):  # The timings repeat the usage, so never add the two.
             if parts := [tokens for figures in results.values() if (tokens := tokens_of(figures))]:
                 if self._several_prompts or not any(isinstance(key, tuple) for key in results):
                     return sum(parts[1:], parts[0])
@@ -118,6 +118,7 @@ class UsageTally:
         return None
 
     def _merge(self, value: _Value, result: object) -> None:
+        """`result` names the prompt or the choice that the figures are for, where a response has several."""
         inner = value.message or value.response or value.result
         if isinstance(inner, _Value):
             self._merge(inner, result)
@@ -131,7 +132,7 @@ class UsageTally:
         if not usage and (value.eval_count or value.prompt_eval_count or value.tokens_evaluated):
             usage = {name: getattr(value, name) for name in (*_TOP_LEVEL, "timings")}
         choices = value.choices if value.candidates is None else value.candidates
-        if value.timings and choices is not None:  # llama.cpp reports each choice apart, some with no index.
+        if value.timings and choices is not None:  # llama.cpp reports each choice separately, some with no index.
             result = ("choice", choices[0].index) if choices else ("event", len(self._usage))
         for results, figures in ((self._usage, usage), (self._timings, value.timings)):
             if figures and len(results) < _MAX_RESULTS:

@@ -1,4 +1,4 @@
-"""What a model API's usage figures mean. Each API's counting rule is here once."""
+"""What the usage figures of each model API mean, in burn's four kinds of token."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -33,7 +33,7 @@ def _figure(figures: object, *names: str) -> int:
 
 
 def _split(prompt: int, output: int, read: int = 0, written: int = 0, hour: int = 0) -> Tokens:
-    """From a prompt count that includes its cached part."""
+    """Tokens from a prompt count that includes the cache reads and writes."""
     read = min(read, prompt)
     written = min(written, prompt - read)
     return Tokens(prompt - read - written, written, read, output, min(hour, written))
@@ -56,7 +56,7 @@ def _messages_or_responses(usage: Figures) -> Tokens:
     prompt, output = _figure(usage, "input_tokens"), _figure(usage, "output_tokens", "total_output_tokens")
     details = usage.get("input_tokens_details")
     read, written = _figure(details, "cached_tokens"), _figure(details, "cache_write_tokens")
-    if read or written:  # OpenAI's cache figures are inside the input, and Anthropic's are beside it.
+    if read or written:  # OpenAI's input includes its cache figures, and Anthropic's does not.
         return _split(prompt, output, read, written)
     read, written = _figure(usage, "cache_read_input_tokens"), _figure(usage, "cache_creation_input_tokens")
     hour = _figure(usage.get("cache_creation"), "ephemeral_1h_input_tokens")
@@ -68,7 +68,7 @@ def _gemini(usage: Figures) -> Tokens:
     output = _figure(usage, "candidatesTokenCount") + _figure(usage, "thoughtsTokenCount")
     if total := _figure(usage, "totalTokenCount"):
         prompt = prompt or max(0, total - output)
-        # Thoughts are inside the candidates' count for some models and outside it for others. The total tells.
+        # The candidates' count includes the thoughts for some models only. The total always does.
         output = max(total - prompt, _figure(usage, "candidatesTokenCount"))
     return _split(prompt, output, _figure(usage, "cachedContentTokenCount"))
 
@@ -87,6 +87,7 @@ def _llama(body: Figures) -> Tokens:
     return _split(_figure(body, "tokens_evaluated"), _figure(body, "tokens_predicted"), read)
 
 
+# The first rule applies that has any of its fields in the figures.
 _RULES = (
     (("prompt_tokens", "completion_tokens"), _chat),
     (("input_tokens", "output_tokens"), _messages_or_responses),

@@ -1,4 +1,4 @@
-"""Turns that write most of a large context into the prompt cache again, and the evidence for why."""
+"""A rewrite is a turn that writes most of a large context into the prompt cache. This finds them and their cause."""
 
 from typing import Literal
 
@@ -22,7 +22,7 @@ def is_rewrite(response: Response) -> bool:
 
 
 def cause(response: Response, *, first: bool) -> Cause:
-    """`first` says that it is the first response that its agent made itself."""
+    """The likeliest cause. `first` says that this is the first response that its agent made itself."""
     if response.compacted:
         return "compaction"
     if first and response.agent:

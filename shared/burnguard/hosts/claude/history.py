@@ -1,7 +1,7 @@
-"""Claude Code: `projects/<project>/<session>.jsonl`, with sub-agents at any depth under `<session>/subagents/`.
+"""Read Claude Code's transcripts: `projects/<project>/<session>.jsonl`, and sub-agents' in `<session>/subagents/`.
 
-A response is written as one line for each content block, all under one message id. Only those lines count:
-a sub-agent's result and a `cost-state` line repeat usage that is already there.
+A response is written as one line for each content block, all under one message id. Only those lines count.
+A sub-agent's result and a `cost-state` line repeat usage that is already there.
 """
 
 import os
@@ -21,7 +21,7 @@ from burnguard.usage.records import Count, Cursor, Extract, Recognition, Respons
 _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 # Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
-# The pattern goes to the line's second brace and looks back from there, which is three times as fast as backtracking.
+# The pattern goes to the line's second brace and looks back from there, so that it never has to backtrack.
 _is_user_line = re.compile(rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)').match
 
 
@@ -114,12 +114,12 @@ class _AgentMeta(Struct, rename="camel"):
     is_fork: bool = False
 
 
-_LINE, _LINE_TYPE, _IDS = msgspec.json.Decoder(_Line), msgspec.json.Decoder(_LineType), msgspec.json.Decoder(_Ids)
-_BLOCKS, _TOOL_INPUT, _AGENT_META = (
-    msgspec.json.Decoder(list[_Block]),
-    msgspec.json.Decoder(_ToolInput),
-    msgspec.json.Decoder(_AgentMeta),
-)
+_LINE = msgspec.json.Decoder(_Line)
+_LINE_TYPE = msgspec.json.Decoder(_LineType)
+_IDS = msgspec.json.Decoder(_Ids)
+_BLOCKS = msgspec.json.Decoder(list[_Block])
+_TOOL_INPUT = msgspec.json.Decoder(_ToolInput)
+_AGENT_META = msgspec.json.Decoder(_AgentMeta)
 _PROMPT_SOURCE = msgspec.json.Decoder(_PromptSource)
 
 
@@ -204,16 +204,17 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 try:
                     _add_steps(line, text, steps, extract.bodies)
                 except (ValueError, RecursionError):
-                    continue  # What cannot be sized stays unattributed.
+                    continue  # `burn why` shows this line's tokens as unattributed.
 
 
 def _agent_of(path: str) -> str:
+    """Empty for a root agent's transcript."""
     file = path[path.rfind(os.sep) + 1 :]
     return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
 
 
 def _recover_line(text: bytes, extract: Extract) -> _Line:
-    """What can be had from a line that did not decode at first."""
+    """Try harder to decode a line. If it may have held usage that is now lost, count a gap."""
     with suppress(ValueError):
         try:
             return decode(text, _LINE)
@@ -263,7 +264,7 @@ def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract:
 
 def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:
     """Raises ValueError."""
-    if bodies and line.type == "attachment":  # What a person types during a turn arrives as one.
+    if bodies and line.type == "attachment":  # What a person types during a turn is saved as an attachment.
         queued = decode(text, _PROMPT_SOURCE).attachment
         if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):
             steps.append(Step("prompt", typed=_from_person(queued), body=queued.prompt))
@@ -295,6 +296,7 @@ def _from_person(sent: _PromptSource | _QueuedPrompt) -> bool:
 
 
 def _note_files(call: Step, arguments: Raw, bodies: bool) -> None:
+    """Fill in what a call reads, edits and runs."""
     if call.tool == "Read":
         given = _TOOL_INPUT.decode(arguments)
         call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"

@@ -1,7 +1,8 @@
-"""Codex: one rollout for each thread.
+"""Read Codex's transcripts. It calls them rollouts, and keeps one for each thread.
 
-Each response has a `token_usage_record`. The `token_count` events repeat it, and count only in older rollouts,
-which have nothing else: there a response is the step from one running total to the next.
+Each response has a `token_usage_record`, which the `token_count` events repeat as a running total. Older rollouts have
+only those totals, so there a response is the step from one total to the next. A child's rollout of that kind begins by
+replaying its parent's totals, which must not count again.
 """
 
 import os
@@ -9,6 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -45,7 +47,7 @@ __all__ = [
     "transcripts",
 ]
 
-_REPLAY_PAUSE_MS = 1000
+_REPLAY_PAUSE_MS = 1000  # Replayed lines follow each other faster than this, and real responses do not.
 _is_item = re.compile(rb'\{"timestamp":[^{]{0,80}"type":"response_item"').match
 _INNER_TOOL = re.compile(r"\btools\.(\w{1,100})\(")
 _COMMAND = re.compile(
@@ -55,20 +57,25 @@ _ADDED_CONTEXT = re.compile(rb'"(?:<environment_context|<user_instructions|# AGE
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\n\\]{1,500})")
 
 
-class _Usage(Struct, frozen=True, gc=False):
-    """The cached, written and reasoning tokens are inside the input and the output."""
+class _Figures(NamedTuple):
+    """The cached and written tokens are part of the input, and the reasoning tokens are part of the output."""
 
+    input: int
+    output: int
+    cached: int
+    written: int
+
+
+class _Usage(Struct, frozen=True, gc=False):
     input_tokens: Count
     output_tokens: Count
     cached_input_tokens: Count | None = 0
     cache_write_input_tokens: Count | None = 0
 
     @property
-    def figures(self) -> "_Figures":
-        return self.input_tokens, self.output_tokens, self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
-
-
-_Figures = tuple[int, int, int, int]
+    def figures(self) -> _Figures:
+        cached, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
+        return _Figures(self.input_tokens, self.output_tokens, cached, written)
 
 
 class _Line(Struct, gc=False):
@@ -128,23 +135,21 @@ class _Item(Struct, gc=False):
 
 
 class _ReaderNotes(Struct, array_like=True):
+    """What this reader keeps in its cursor. The fields are stored by position."""
+
     model: str = ""
-    recorded: bool = False  # The rollout has records, so its running totals are repeats.
+    has_records: bool = False  # If so, the running totals only repeat them.
     total: _Figures | None = None
     total_at: int = 0
-    own: bool = False  # Any replay of a parent's history is over.
+    past_replay: bool = False  # The totals that were copied from the parent are over.
 
 
-_LINE, _USAGE_RECORD, _TOKEN_COUNT = (
-    msgspec.json.Decoder(_Line),
-    msgspec.json.Decoder(_UsageRecord),
-    msgspec.json.Decoder(_TokenCount),
-)
-_EVENT_TYPE, _TURN_CONTEXT, _ITEM = (
-    msgspec.json.Decoder(_EventType),
-    msgspec.json.Decoder(_TurnContext),
-    msgspec.json.Decoder(_Item),
-)
+_LINE = msgspec.json.Decoder(_Line)
+_USAGE_RECORD = msgspec.json.Decoder(_UsageRecord)
+_TOKEN_COUNT = msgspec.json.Decoder(_TokenCount)
+_EVENT_TYPE = msgspec.json.Decoder(_EventType)
+_TURN_CONTEXT = msgspec.json.Decoder(_TurnContext)
+_ITEM = msgspec.json.Decoder(_Item)
 _LIMITS: msgspec.json.Decoder[_Limits | None] = msgspec.json.Decoder(_Limits | None)
 
 
@@ -162,11 +167,11 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             try:
                 line = decode(text, _LINE)
                 if line.type == "token_usage_record":
-                    notes.recorded = True
+                    notes.has_records = True
                     response = _response_from_record(line, own, notes)
                 elif count := _token_count(line):
                     extract.plans += _plans(count, line)
-                    if count.info and not notes.recorded:
+                    if count.info and not notes.has_records:
                         response = _response_from_totals(count.info, instant(line.timestamp), path, own, notes)
                 elif line.type == "turn_context":
                     notes.model = _TURN_CONTEXT.decode(line.payload).model or notes.model
@@ -180,10 +185,10 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 if own_thread and response.origin == own_thread.session:
                     response.origin = ""
                 add_sighting(response, cursor, extract)
-                if extract.steps and not notes.recorded:
+                if extract.steps and not notes.has_records:
                     _put_before_its_results(extract.steps)
             if extract.steps is not None and line.type == "response_item":
-                with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
+                with suppress(ValueError, RecursionError):  # `burn why` shows its tokens as unattributed.
                     extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies))
         cursor.notes = msgspec.msgpack.encode(notes)
 
@@ -210,38 +215,38 @@ def _token_count(line: _Line) -> _TokenCount | None:
 
 
 def _response_from_totals(info: _TokenInfo, at: int, path: str, own: Meta, notes: _ReaderNotes) -> Response | None:
-    total, before, before_at = info.total_token_usage.figures, notes.total, notes.total_at
-    last = info.last_token_usage.figures if info.last_token_usage else None
-    if not (total[0] or total[1]):
+    """The step from the previous running total to this one. None if the total repeats, or is a copy of the parent's."""
+    total, previous, previous_at = info.total_token_usage.figures, notes.total, notes.total_at
+    stated = info.last_token_usage.figures if info.last_token_usage else None  # Some versions state the step too.
+    if not (total.input or total.output):
         return None
     notes.total, notes.total_at = total, at
-    if total == before:
+    if total == previous:
         return None
     parent = own.forked_from_id or own.parent_thread_id
-    if parent and not notes.own:
-        totals = _parent_totals(parent, path)
-        if totals is None:  # With the parent gone, only the pace of the writing shows a replay.
-            replayed = at - max(own.created, before_at) < _REPLAY_PAUSE_MS
+    if parent and not notes.past_replay:
+        parents_totals = _parent_totals(parent, path)
+        if parents_totals is None:  # The parent's rollout is gone, so only the speed of the writing shows a replay.
+            replayed = at - max(own.created, previous_at) < _REPLAY_PAUSE_MS
         else:
-            inherited = total in totals and totals[total] <= (own.created or at)
-            replayed = at < own.created or (inherited and (before is None or total > before))
+            inherited = total in parents_totals and parents_totals[total] <= (own.created or at)
+            replayed = at < own.created or (inherited and (previous is None or total > previous))
         if replayed:
             return None
-        notes.own = True
-        if last:
-            before = None
-        elif before is None and totals and own.forked_from_id:  # A fork's total starts from its parent's.
-            before = max((figures for figures, then in totals.items() if then <= own.created), default=None)
-    if total != last and before and total[0] >= before[0] and total[1] >= before[1]:
-        a, b, c, d = (max(0, now - then) for now, then in zip(total, before, strict=True))
-        figures = a, b, c, d
+        notes.past_replay = True
+        if stated:
+            previous = None
+        elif previous is None and parents_totals and own.forked_from_id:  # A fork's total starts from its parent's.
+            previous = max((figures for figures, then in parents_totals.items() if then <= own.created), default=None)
+    if total != stated and previous and total.input >= previous.input and total.output >= previous.output:
+        step = _Figures(*(max(0, now - then) for now, then in zip(total, previous, strict=True)))
     else:  # The total starts here, or has started again.
-        figures = last if last and (parent or before) else total
-    return _response(f"{LOCAL_ID}{own.id}:{at}:{total[0] + total[1]}", at, notes.model, figures)
+        step = stated if stated and (parent or previous) else total
+    return _response(f"{LOCAL_ID}{own.id}:{at}:{total.input + total.output}", at, notes.model, step)
 
 
 def _parent_totals(parent: str, near: str) -> dict[_Figures, int] | None:
-    """Each running total in a thread's rollout, with the time at which it first stood there."""
+    """Each running total in a thread's rollout, with the time at which it was first reached."""
     path = find(parent, near)
     try:
         return _totals(path, os.stat(path).st_size) if path else None
@@ -278,7 +283,7 @@ def _plans(count: _TokenCount, line: _Line) -> Iterator[PlanUsage]:
 
 
 def _put_before_its_results(steps: list[Step | Response]) -> None:
-    """A running total may be written only after the response's tools have finished."""
+    """Move the last step, a response, in front of its tools' results. Codex may write its total only after them."""
     place = last = len(steps) - 1
     while last and isinstance(step := steps[last - 1], Step):
         last -= 1

@@ -1,4 +1,4 @@
-"""Where Codex keeps its rollouts, and whose each one is: `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`."""
+"""Find Codex's rollouts, and the thread that each one holds: `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`."""
 
 import os
 import re
@@ -60,6 +60,7 @@ def name(path: str) -> str:
 
 
 def meta(path: str) -> Meta | None:
+    """None if the rollout is gone, or does not have its first line yet."""
     try:
         status = os.stat(path)
     except OSError:
@@ -119,7 +120,7 @@ def possible_originals(root: str) -> list[str]:
 
 
 def find(id: str, near: str) -> str | None:
-    """A thread's rollout, wherever it lies in the same history as another."""
+    """The path of a thread's rollout, looked for in the history that holds the rollout `near`."""
     folder = os.path.dirname(near)
     match = _HISTORY_FOLDER.fullmatch(folder)
     history = (match[1], True) if match else (folder, False)
@@ -131,13 +132,14 @@ def find(id: str, near: str) -> str | None:
 
 @lru_cache(256)
 def _find_in_fresh_index(history: tuple[str, bool], id: str, _second: int) -> str | None:
-    """Remembered for a moment, so that a deleted parent's children do not each list the whole history."""
+    """The answer is kept for a second, so that a deleted parent's children do not each list the whole history."""
     _index.cache_clear()
     return _index(*history).get(id)
 
 
 @lru_cache(1)
 def _index(folder: str, is_home: bool) -> dict[str, str]:
+    """The rollouts by thread id. In Codex's home the files' names give the ids, and elsewhere their first lines."""
     if is_home:
         paths = _rollouts(folder)
         return {name(path)[-36:]: path for path in paths} | {name(path): path for path in paths}
@@ -167,7 +169,7 @@ def _meta(path: str, _size: int, _changed: int) -> Meta | None:
 
 
 def _oldest_ancestor(path: str, own: Meta) -> str:
-    """Older rollouts name only their parent."""
+    """The root thread's id. Older rollouts do not name their session, only their parent."""
     seen = {own.id}
     while (parent := own.parent_thread_id) and parent not in seen:
         seen.add(parent)

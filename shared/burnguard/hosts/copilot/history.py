@@ -1,6 +1,7 @@
-"""Copilot CLI: `session-state/<session>/events.jsonl`, which holds the sub-agents' events too.
+"""Read Copilot CLI's transcripts: `session-state/<session>/events.jsonl`, which holds the sub-agents' events too.
 
-Only `session.usage_record` and a compaction's end count. A sub-agent's end and the session's repeat them as totals.
+Only `session.usage_record` and `session.compaction_complete` count. The events at the end of a sub-agent and of the
+session repeat the same usage as totals.
 """
 
 import os
@@ -33,8 +34,8 @@ class _Line(Struct, rename="camel", gc=False):
 
 class _Usage(Struct, rename="camel", gc=False):
     model: str | None = None
-    input_tokens: Count | None = None  # With the cache's.
-    output_tokens: Count | None = None  # With reasoning.
+    input_tokens: Count | None = None  # The cache reads and writes are part of this.
+    output_tokens: Count | None = None  # The reasoning tokens are part of this.
     cache_read_tokens: Count | None = None
     cache_write_tokens: Count | None = None
 
@@ -120,7 +121,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             except ValueError:
                 extract.gaps += 1
                 continue
-            with suppress(ValueError):  # Nothing else holds usage.
+            with suppress(ValueError):  # No other event holds usage, so one that cannot be read is no gap.
                 _add_other_event(path, line, own, extract)
 
 
@@ -130,7 +131,7 @@ def _add_response(line: _Line, cursor: Cursor, extract: Extract) -> None:
         raise ValueError("a record without usage")
     read, written = used.cache_read_tokens or 0, used.cache_write_tokens or 0
     tokens = Tokens(max(0, (used.input_tokens or 0) - read - written), written, read, used.output_tokens or 0)
-    if tokens.total:  # The server's own id for the response may be one that recurs.
+    if tokens.total:  # The event's id is used, because a server may give many responses the same one.
         response = Response.of(
             LOCAL_ID + line.id, instant(line.timestamp), used.model or "", tokens, line.agent_id or ""
         )
@@ -146,7 +147,7 @@ def _add_other_event(path: str, line: _Line, cursor: Cursor, extract: Extract) -
         case "session.start" if data.context:
             extract.project = data.context.cwd
         case "session.shutdown" if data.model_metrics and cursor.last is None:
-            extract.gaps += 1  # A version that kept no record of each response.
+            extract.gaps += 1  # This version of the host did not record each response.
         case _ if steps is None:
             pass
         case "subagent.started" if line.agent_id:
@@ -166,6 +167,7 @@ def _add_other_event(path: str, line: _Line, cursor: Cursor, extract: Extract) -
 
 
 def _extract_of(path: str, line: _Line, extract: Extract) -> Extract:
+    """Where a line's usage and steps go. When steps are wanted, each sub-agent has an extract of its own."""
     if extract.steps is None or not line.agent_id:
         return extract
     if line.agent_id not in extract.sub_agents:

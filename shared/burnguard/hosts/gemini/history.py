@@ -1,4 +1,4 @@
-"""Gemini CLI: `tmp/<project>/chats/session-*.jsonl`, with sub-agents in `chats/<session>/<agent>.jsonl`.
+"""Read Gemini CLI's transcripts: `tmp/<project>/chats/session-*.jsonl`, and sub-agents' in `chats/<session>/`.
 
 A message is written again, under the same id, each time its tool calls change. Lines that remove or rewind
 messages are ignored: their tokens were spent.
@@ -22,7 +22,7 @@ from burnguard.usage.responses import tokens_of
 
 _LONGEST_PATH = 4096
 _SUMMARY = b"<state_snapshot>"
-# Of the fields of `_Tokens`, in order.
+# What the Gemini API calls the fields of `_Tokens`, in the same order.
 _API_NAMES = [
     f"{it}TokenCount" for it in ("prompt", "candidates", "cachedContent", "thoughts", "toolUsePrompt", "total")
 ]
@@ -74,7 +74,7 @@ def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
 
 
 def name(path: str) -> str:
-    """A file's name holds only the start of the id."""
+    """The id comes from the first line, because the file's name holds only its start."""
     return "" if _agent_of(path) else _session_in_header(path) or os.path.basename(path).removesuffix(".jsonl")
 
 
@@ -92,7 +92,7 @@ def thread(path: str) -> Thread:
 
 
 def root(path: str) -> str:
-    """Resuming makes a second, short-lived file for the session."""
+    """The largest of the session's files. Resuming a session makes a second, short-lived one."""
     chats, session = _chats_folder(path), thread(path).session
     same = (each for each in _files_named_for(chats, session) if _session_in_header(each) == session)
     return max(same, key=lambda each: os.path.getsize(each) if os.path.exists(each) else 0, default=path)
@@ -112,7 +112,7 @@ def is_child(path: str, root: str) -> bool | None:
 
 
 def find_agent(path: str, agent: str) -> None:
-    return None  # No hook names one.
+    return None  # Its hooks never name a sub-agent.
 
 
 def possible_originals(root: str) -> list[str]:
@@ -130,7 +130,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             except ValueError:
                 extract.gaps += 1
                 continue
-            with suppress(ValueError, RecursionError):  # What cannot be sized stays unattributed.
+            with suppress(ValueError, RecursionError):  # `burn why` shows this line's tokens as unattributed.
                 if line.type == "user" and _SUMMARY in text:
                     cursor.compacted |= any(_SUMMARY in bytes(part.text) for part in _parts(line))
                 if steps is not None:

@@ -1,4 +1,4 @@
-"""OpenCode: one SQLite file for all sessions. Here a transcript is one session in it, named `<file>/<session>`.
+"""Read OpenCode's sessions, which share one SQLite file. Each is a transcript with the path `<file>/<session>`.
 
 The same figures are in three tables, and only `message` is read. A fork copies messages under new ids, but the
 copies keep their times, which lie before the new session's start.
@@ -20,7 +20,7 @@ from burnguard.events import Tokens
 from burnguard.usage.content import call_step
 from burnguard.usage.counting import LOCAL_ID, add_sighting
 from burnguard.usage.lines import decode, file_stamp
-from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread
+from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Stamp, Step, Thread
 
 _SESSIONS = """SELECT s.id, coalesce(s.parent_id, ''), s.directory, s.time_created, count(m.id),
     coalesce(max(m.time_updated), 0) FROM session s LEFT JOIN message m ON m.session_id = s.id GROUP BY s.id"""
@@ -92,7 +92,8 @@ def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
     return paths
 
 
-def stamp(path: str) -> tuple[int, int, int]:
+def stamp(path: str) -> Stamp:
+    """A session has no inode, and its size is the number of its messages."""
     if os.path.isfile(path):
         return file_stamp(path)
     session = _session(path)
@@ -115,7 +116,7 @@ def thread(path: str) -> Thread:
 
 
 def root(path: str) -> str:
-    """Of the file itself, the newest session's."""
+    """Given the database file itself, this is the root of its newest session."""
     if os.path.isfile(path):
         with suppress(OSError, ValueError):
             sessions = _sessions(path)
@@ -144,9 +145,9 @@ def possible_originals(root: str) -> list[str]:
 
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
-    """All of the session each time, since rows change in place."""
+    """This reads the whole session each time, because OpenCode changes its rows in place."""
     if os.path.isfile(path):
-        _sessions(path)
+        _sessions(path)  # The file is listed as a transcript only if it is damaged, and this raises the error.
     stamp_before_reading, session, (file, id) = stamp(path), _session(path), os.path.split(path)
     agent, cursor.last, cursor.compacted = thread(path).agent, None, False
     with _open(file) as db:
@@ -161,7 +162,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 cursor.compacted = message.summary is True
             if extract.steps is not None:
                 for (part,) in db.execute(_PARTS, (message_id,)):
-                    with suppress(ValueError):  # What cannot be sized stays unattributed.
+                    with suppress(ValueError):  # `burn why` shows this part's tokens as unattributed.
                         extract.steps += _steps(decode(part or b"", _PART), message.role, extract.bodies)
     extract.project, extract.size, cursor.stamp = (
         session.directory,
@@ -188,7 +189,7 @@ def _steps(part: _Part, role: str, bodies: bool) -> Iterator[Step]:
 
 
 def _lineage(path: str) -> list[str]:
-    """This transcript first, and the root's last."""
+    """This transcript, then its parent's, and so on up to the root's."""
     paths = [path]
     while (parent := _session(paths[-1]).parent) and (
         above := os.path.join(os.path.dirname(path), parent)
@@ -209,7 +210,7 @@ def _sessions(file: str) -> dict[str, _Session]:
         log = file_stamp(f"{file}-wal")
     except OSError:
         log = (0, 0, 0)
-    return _read_sessions(file, file_stamp(file), log if log[1] else None)  # Reading makes an empty log.
+    return _read_sessions(file, file_stamp(file), log if log[1] else None)  # Reading creates an empty log.
 
 
 @lru_cache(4)

@@ -1,1 +1,1 @@
-"""The breaker, run over the user's own transcripts: `turns` reads one, `events` tells them as a door would have."""
+"""Run the breaker over the user's past sessions. `turns` reads a transcript, and `events` makes events of them all."""

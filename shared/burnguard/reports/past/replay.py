@@ -1,15 +1,14 @@
 """Where a policy would have stopped the sessions in the user's history, and what was spent after that."""
 
-from burnguard import hosts
 from burnguard.breaker.limits import local_compute, plan, repeat, unattended
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.replay import Timeline, Trial
-from burnguard.usage.transcripts import Progress
+from burnguard.usage.transcripts import Progress, histories
 
-_REPORT_EVERY = 2000
+_EVENTS_PER_PROGRESS_REPORT = 2000
 
 
 class SpentAfterStop(Report):
@@ -21,11 +20,11 @@ class SpentAfterStop(Report):
 class HistoryReplay(Report):
     session_count: int
     stopped: int
-    warned: int  # And not stopped.
+    warned: int  # Sessions with a WARN and no STOP.
     usd: float
     after_stop: SpentAfterStop
-    sessions: list[Timeline]  # Those with a STOP, the costliest remainder first; then the warned; then the rest.
-    not_replayed: dict[str, str]  # Limits, and why.
+    sessions: list[Timeline]  # The stopped ones, by what they spent afterwards; then the warned; then the rest.
+    not_replayed: dict[str, str]  # The limits that could not be replayed, each with the reason.
     warnings: list[str]
 
 
@@ -33,40 +32,44 @@ def run_history(history: HistoryEvents, policy: Policy, progress: Progress | Non
     trial, state = Trial(policy), State()
     for number, (at, event) in enumerate(history.events):
         trial.feed(state, at, (event,))
-        if progress and not number % _REPORT_EVERY:
+        if progress and not number % _EVENTS_PER_PROGRESS_REPORT:
             progress(number, len(history.events))
     return trial
 
 
 def replay_history(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> HistoryReplay:
-    timelines = run_history(history, policy, progress).timelines()
-    timelines.sort(
-        key=lambda t: (bool(t.stop), spent_after_stop(t).usd, spent_after_stop(t).tokens, bool(t.warn), t.usd),
-        reverse=True,
-    )
+    timelines = sorted(run_history(history, policy, progress).timelines(), key=_importance, reverse=True)
     remainders = [spent_after_stop(timeline) for timeline in timelines if timeline.stop]
-    total = SpentAfterStop(
-        sum(r.spawns for r in remainders), sum(r.tokens for r in remainders), sum(r.usd for r in remainders)
-    )
-    warned = sum(bool(timeline.warn and not timeline.stop) for timeline in timelines)
-    spent = sum(timeline.usd for timeline in timelines)
     return HistoryReplay(
-        len(timelines), len(remainders), warned, spent, total, timelines, not_replayed(history), history.warnings
+        session_count=len(timelines),
+        stopped=len(remainders),
+        warned=sum(bool(timeline.warn and not timeline.stop) for timeline in timelines),
+        usd=sum(timeline.usd for timeline in timelines),
+        after_stop=SpentAfterStop(
+            spawns=sum(each.spawns for each in remainders),
+            tokens=sum(each.tokens for each in remainders),
+            usd=sum(each.usd for each in remainders),
+        ),
+        sessions=timelines,
+        not_replayed=not_replayed(history),
+        warnings=history.warnings,
     )
 
 
 def spent_after_stop(timeline: Timeline) -> SpentAfterStop:
-    stop = timeline.stop
-    return (
-        SpentAfterStop(timeline.spawns - stop.spawns, timeline.tokens - stop.tokens, timeline.usd - stop.usd)
-        if stop
-        else SpentAfterStop()
-    )
+    if not (stop := timeline.stop):
+        return SpentAfterStop()
+    return SpentAfterStop(timeline.spawns - stop.spawns, timeline.tokens - stop.tokens, timeline.usd - stop.usd)
+
+
+def _importance(timeline: Timeline) -> tuple[float, ...]:
+    remainder = spent_after_stop(timeline)
+    return bool(timeline.stop), remainder.usd, remainder.tokens, bool(timeline.warn), timeline.usd
 
 
 def not_replayed(history: HistoryEvents) -> dict[str, str]:
     reasons = {local_compute.CONCURRENT.threshold: "transcripts do not show calls in flight"}
-    kept = {host.name: host.history for host in hosts.manifests() if host.history}
+    kept = histories()
     if lacking := [host for host in history.hosts if not kept[host].has_plan_windows]:
         reasons[plan.PERCENT.name] = f"no plan figures in the transcripts of {', '.join(lacking)}"
     if lacking := [host for host in history.hosts if not kept[host].has_tool_calls]:
