@@ -6,7 +6,7 @@ A host writes one response down several times, and each of those is a sighting.
    response's id. From there on, two sightings in one session are the same response if their ids are equal.
 2. In one session, a sub-agent's transcript can repeat its parent's responses. `distinct` keeps one of each.
 3. A session that resumes or forks another holds copies of that one's responses. Some hosts mark a copy with its
-   `origin`. An unmarked copy has the same `key_of` as its original, and counts for the session that is first in
+   `origin`. An unmarked copy has the same `copy_key` as its original, and counts for the session that is first in
    `claim_order`. `without_copies` drops both kinds.
 
 The proxy and the Python API can see the same responses. `breaker/charges.py` pairs those records inside the journal,
@@ -32,7 +32,7 @@ def lacks_server_id(response: Response) -> bool:
     return response.id.startswith(LOCAL_ID)
 
 
-def key_of(id: str, at: int) -> str:
+def copy_key(id: str, at: int) -> str:
     """What all copies of a response share, in any session. A copy keeps its time. The ledger stores these keys."""
     return id if len(id) >= _SHORTEST_UNIQUE_ID else f"{id}@{at}"
 
@@ -98,7 +98,7 @@ def claim_order(responses: list[Response], changed_at: int) -> ClaimOrder:
 def without_copies(responses: Iterable[Response], claimed: Container[str] = ()) -> list[Response]:
     """The responses that a session made itself. `claimed` has the keys that earlier sessions have claimed."""
     unmarked = [response for response in responses if not response.origin]
-    return [each for each in unmarked if key_of(each.id, each.at) not in claimed] if claimed else unmarked
+    return [each for each in unmarked if copy_key(each.id, each.at) not in claimed] if claimed else unmarked
 
 
 def by_maker(responses: list[Response], session: str) -> dict[str, list[Response]]:

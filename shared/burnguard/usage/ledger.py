@@ -20,7 +20,7 @@ from burnguard.policy import Policy
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
-from burnguard.usage.counting import distinct, key_of, without_copies
+from burnguard.usage.counting import copy_key, distinct, without_copies
 from burnguard.usage.prices import price_all
 from burnguard.usage.records import Cursor, Response
 from burnguard.usage.scan import ScanJob, SessionPart, scan
@@ -85,7 +85,7 @@ class Ledger:
 
     def has_response(self, id: str, at: int) -> bool:
         """Whether any session has this response."""
-        return self._owner(key_of(id, at)) is not None
+        return self._owner(copy_key(id, at)) is not None
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
         """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
@@ -153,7 +153,7 @@ class Ledger:
 
     def _claim(self, number: int, responses: list[Response]) -> set[str]:
         """Make a session the owner of these responses. Returns the keys of those that another session owns already."""
-        keys = [key_of(response.id, response.at) for response in responses]
+        keys = [copy_key(response.id, response.at) for response in responses]
         # One statement with a JSON list is three times as fast as a statement for each key.
         insert = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
         if self._db.execute(insert, (number, msgspec.json.encode(keys).decode())).rowcount == len(keys):

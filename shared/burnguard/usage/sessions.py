@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY
-from burnguard.usage.counting import claim_order, distinct, key_of, without_copies
+from burnguard.usage.counting import claim_order, copy_key, distinct, without_copies
 from burnguard.usage.lines import describe_error, first_line
 from burnguard.usage.records import Cursor, Extract, Response, Thread
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts, folder_variables, histories, reader
@@ -124,4 +124,4 @@ def _claimed_by_earlier_sessions(root: Transcript, responses: list[Response]) ->
                     break
             if extract.responses and extract.responses[0].at <= start:
                 other.read_to_end(cursor, extract)
-                yield from (key_of(response.id, response.at) for response in without_copies(extract.responses))
+                yield from (copy_key(response.id, response.at) for response in without_copies(extract.responses))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.policy import Policy
 from burnguard.reports.past.turns import ThreadTurns, Turn, read_turns
-from burnguard.usage.counting import ClaimOrder, claim_order, distinct, key_of, without_copies
+from burnguard.usage.counting import ClaimOrder, claim_order, copy_key, distinct, without_copies
 from burnguard.usage.records import Thread
 from burnguard.usage.to_events import usage_event
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
@@ -115,7 +115,7 @@ def _session_events(session: _ParsedSession, claimed: set[str], policy: Policy) 
     own = without_copies(responses, claimed)
     if not own:
         return []
-    claimed.update(key_of(response.id, response.at) for response in own)
+    claimed.update(copy_key(response.id, response.at) for response in own)
     resumed = sum(not response.agent for response in own) < sum(not response.agent for response in responses)
     # The turn of a copy is left out with it, because its tool calls were not made again either.
     own_objects = set(map(id, own))
