@@ -6,6 +6,7 @@ knows, and only the more exact of the two is counted. A response that was saved 
 that has exactly the same number of tokens.
 """
 
+from collections.abc import Iterable
 from typing import get_args
 
 from burnguard.breaker import series, totals
@@ -21,6 +22,16 @@ _QUALITY: dict[Source, int] = {source: place for place, source in enumerate(get_
 
 def key_of(source: Source, call: str) -> str:
     return f"p:{call}" if source == "proxy" else f"o:{call}"
+
+
+def id_in(key: str) -> str:
+    """The call or response id that `key_of` was given."""
+    return key.partition(":")[2]
+
+
+def source_for_history(counted: Charge, twins: Iterable[Charge]) -> Source:
+    """If a hook read a call from a transcript, the history ledger has it too, whichever door's record counts here."""
+    return "transcript" if any(twin.source == "transcript" for twin in twins) else counted.source
 
 
 def flight_name(session: str, key: str) -> str:
@@ -183,7 +194,7 @@ def _pair_by_size(state: State, session: Session, usage: Usage, key: str, now: i
         proxied, saved = (key, other) if by_proxy else (other, key)
         if state.get(Charge, usage.session, other):
             charge = state.edit(Charge, usage.session, proxied)
-            _pair_and_count(state, usage.session, session, proxied, charge, saved.removeprefix("o:"))
+            _pair_and_count(state, usage.session, session, proxied, charge, id_in(saved))
     elif by_proxy or session.calls_in_flight:  # The proxy's record can follow only for a call in flight.
         state.put(Unpaired(now, [*waiting[-_MAX_OF_ONE_SIZE:], key]), usage.session, size)
 

@@ -1,6 +1,7 @@
 """What pruning drops from the state. Nothing that a total or a limit depends on is lost."""
 
 from burnguard.breaker import series
+from burnguard.breaker.charges import source_for_history
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
     Charge,
@@ -63,7 +64,7 @@ def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
     for name, charge in call.items():
         state.drop(Charge, id, name)
         if charge.counted:
-            at, source = charge.at - charge.at % QUARTER, "transcript" if transcribed else charge.source
+            at, source = charge.at - charge.at % QUARTER, source_for_history(charge, call.values())
             total = state.edit(Total, id, f"{at} {source} {charge.nanos is None} {charge.host} {charge.model}")
             total.at, total.source, total.host, total.model = at, source, charge.host, charge.model
             total.tokens += charge.tokens

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from burnguard.breaker.charges import id_in, source_for_history
 from burnguard.breaker.pieces import Charge, Session, Total
 from burnguard.breaker.state import State
 from burnguard.gateway import Gateway
@@ -21,8 +22,8 @@ def spend(state: State, sessions: Collection[str] | None = None) -> list[Journal
     ]
     for (id, key), c in charges.items():
         if c.counted:
-            source = "transcript" if any(charges[id, twin].source == "transcript" for twin in c.twins) else c.source
-            ids = tuple(each.partition(":")[2] for each in (c.other_keys if c.source == "proxy" else [key]))
+            source = source_for_history(c, (charges[id, twin] for twin in c.twins))
+            ids = tuple(map(id_in, c.other_keys if c.source == "proxy" else [key]))
             rows.append(JournalRow(id, projects[id], c.host, c.model, source, c.at, c.tokens, c.estimate, c.nanos, ids))
     return rows
 
