@@ -199,3 +199,19 @@ def test_requests_to_the_worker(home):
     assert error_log.entries(home) == []
     assert worker.running(home) == before
     assert_sound(Gateway(home))
+
+
+def test_usage_counts_even_if_the_request_beside_it_is_null(home):
+    hooks = hooking.Hooks("gemini", home)
+    response = {"candidates": [{"finishReason": "STOP"}], "usageMetadata": {"promptTokenCount": 7}}
+    hooks.event("AfterModel", llm_request=None, llm_response=response)
+    assert (hooks.status().tokens, error_log.entries(home)) == (7, [])
+
+
+def test_a_transcript_counts_even_if_its_session_id_can_name_no_folder(home):
+    source, place = TRANSCRIPTS["gemini"]
+    shutil.copytree(CAPTURES / source, home.parent / place)
+    path = max((home.parent / place).glob("chats/session-*.jsonl"), key=lambda each: each.stat().st_size)
+    header, rest = path.read_text().split("\n", 1)
+    path.write_text(json.dumps(json.loads(header) | {"sessionId": "\0"}) + "\n" + rest)
+    assert any(isinstance(event, e.Usage) for event in hook_events(home, "gemini", "s", path))

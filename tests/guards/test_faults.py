@@ -14,6 +14,7 @@ from burnguard.guards.action import Patch, Write
 from burnguard.guards.faults import SOURCE, Faults
 from burnguard.guards.shell import command_line, inline_scripts, limits, syntax
 from burnguard.guards.source import other_languages
+from tests.hooking import Hooks, refused
 
 GUARDS = str(Path(guards.__file__).parent)
 
@@ -163,3 +164,12 @@ def test_wherever_a_command_fails_it_costs_at_most_one_denial(world):
         assert judged.faults, failed
         assert len(denials - rules(judged)) <= 1, failed
     assert number > 300
+
+
+@pytest.mark.parametrize("mode", ["open", "closed"])
+def test_a_hook_keeps_the_denial_and_shows_the_fault(home, monkeypatch, mode):
+    monkeypatch.setitem(command_line._PROGRAMS, "broken", failing(IndexError))
+    hooks = Hooks("claude", home, failureMode=mode)
+    denied, harmless = hooks.call("broken; git push -f"), hooks.call("broken; ls")
+    assert refused(denied) and b"git.push.force" in denied
+    assert refused(harmless) == (mode == "closed") and b"a guard failed on one command (IndexError)" in harmless

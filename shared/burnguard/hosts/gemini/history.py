@@ -8,10 +8,10 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from glob import escape, iglob
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple
 
 from burnguard.usage.content import call_step, is_list
@@ -29,7 +29,7 @@ _API_NAMES = [
 
 
 class _Header(Struct, rename="camel"):
-    session_id: str
+    session_id: Annotated[str, Meta(pattern=r"^[^\x00]*$")]  # It is used as the name of a folder.
     project_hash: str
 
 

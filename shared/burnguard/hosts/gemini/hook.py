@@ -138,6 +138,7 @@ def _usage(payload: dict[str, Any]) -> e.Usage | None:
 
     match payload:
         case {"llm_response": {"candidates": [{"finishReason": str()}, *_], "usageMetadata": dict(used)}}:
-            tokens, model = tokens_of(used), str(payload.get("llm_request", {}).get("model") or "")
+            asked = payload.get("llm_request")
+            tokens, model = tokens_of(used), str(asked.get("model") or "") if isinstance(asked, dict) else ""
             return contract.reported_usage(tokens, model) if tokens else None
     return None
