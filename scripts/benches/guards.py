@@ -49,7 +49,7 @@ def run() -> Iterator[Row]:
     yield Row("Shell verdict, 1 MB here-document", ten, "ms", "100 kB", one, at_most=12)
     hostile = ("a|" * 2990, "a=(" * 2990, "a;" * 60_000, "for a in 1 2 3 4 5 6; do " * 4800)
     worst = max(medians(*(verdict(Shell(text)) for text in hostile), rounds=1))
-    yield Row("Shell verdict, slowest hostile input, judged apart", worst, "ms", at_most=2000)
+    yield Row("Shell verdict, slowest hostile input, judged in a child process", worst, "ms", at_most=2000)
 
     bump = Edit("package.json", (Replacement("1.0.0", "1.0.1"),))
     for what, action in (("Read", Read("src/app.ts")), ("Edit", Edit("README.md")), ("Manifest edit", bump)):

@@ -1,6 +1,5 @@
 """Keep a failure of the guards within the part that failed, so that the rest of the action is still judged."""
 
-from pathlib import Path
 from types import TracebackType
 
 # The parts of an action that can fail by themselves, as a fault's description names them.
@@ -29,6 +28,15 @@ class Faults:
         return _Containment(self, part)
 
     def add(self, part: str, error: BaseException) -> None:
+        """Note a failure, or raise the error again if it is none.
+
+        Code that runs for every word or command calls this from `except BaseException`, which costs nothing until an
+        error comes.
+        """
+        # The parsers are written in Rust. Their PanicException is no Exception, and no module exports it.
+        is_error = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+        if not is_error or isinstance(error, Interruption):
+            raise error
         description = f"a guard failed on {part} ({type(error).__name__})"  # Its message could quote the action.
         if description not in self.descriptions:
             self.descriptions.append(description)
@@ -37,13 +45,15 @@ class Faults:
     def log(self) -> None:
         """Write the error log. This waits until the end, since a RecursionError leaves no stack for it."""
         while self._errors:
+            from pathlib import Path
+
             from burnguard.store import error_log
 
             error_log.record(Path(self.state), self._errors.pop(), "the guards")
 
 
 class _Containment:
-    """A class, because each command enters several of these and `contextmanager` takes four times as long."""
+    """A class, because `contextmanager` takes four times as long."""
 
     __slots__ = ("_faults", "_part")
 
@@ -54,13 +64,6 @@ class _Containment:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
-        if error is None or not _is_failure(error):
-            return False
-        self._faults.add(self._part, error)
+        if error is not None:
+            self._faults.add(self._part, error)
         return True
-
-
-def _is_failure(error: BaseException) -> bool:
-    # The parsers are written in Rust. Their PanicException is no Exception, and no module exports it.
-    is_error = isinstance(error, Exception) or type(error).__name__ == "PanicException"
-    return is_error and not isinstance(error, Interruption)

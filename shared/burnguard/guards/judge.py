@@ -20,14 +20,15 @@ def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
     """Whatever fails on the way is named in the judgement's `faults`, and all other parts are still judged."""
     review = Review(context, settings_for(policy.guards))
     _examine(review, action)
-    review.faults.log()
+    faults = tuple(review.faults.descriptions)
+    if faults:
+        review.faults.log()
     rulings = []
     for ruling in review.rulings.values():
         protects_burn = ruling.rule.startswith("self.") and anything_enforced(policy)
         if review.settings.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
             rulings.append(replace(ruling, enforced=protects_burn or policy.guards.mode == "enforce"))
     rulings.sort(key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
-    faults = tuple(review.faults.descriptions)
     return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect, faults)
 
 

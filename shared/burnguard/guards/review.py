@@ -58,8 +58,10 @@ def contained[**P](part: str) -> Callable[[_Check[P]], _Check[P]]:
     def decorate(check: _Check[P]) -> _Check[P]:
         @wraps(check)
         def run(review: Review, /, *args: P.args, **options: P.kwargs) -> None:
-            with review.faults.contain(part):
+            try:
                 check(review, *args, **options)
+            except BaseException as error:
+                review.faults.add(part, error)
 
         return run
 

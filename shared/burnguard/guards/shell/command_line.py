@@ -1,7 +1,6 @@
 """Judge a whole command line."""
 
 import re
-from contextlib import suppress
 from functools import partial
 
 from burnguard.guards import own_files, rulebooks
@@ -66,13 +65,13 @@ def _examine_in_child_process(
 def _examine(command: str, review: Review, meter: WorkMeter) -> None:
     _match_patterns(command, review)
     walker = ScriptWalker(review, meter, partial(_judge_call, rulebooks.active(review)))
-    finished = False
-    with suppress(TooComplex), review.faults.contain(ACTION):
+    try:
         workspace = review.workspace
         inherited = {**_DEFAULT_VARIABLES, **workspace.context.env, "HOME": workspace.home}
         walker.run_text(command, Scope(workspace.cwd, inherited, meter))
-        finished = True
-    if not finished:
+    except BaseException as error:
+        if not isinstance(error, TooComplex):
+            review.faults.add(ACTION, error)
         walker.unparsed.append(command)
     if walker.unparsed:
         _refuse_unparsed(" ".join(walker.unparsed), review)
@@ -85,10 +84,13 @@ def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> 
     review = call.review
     if review.settings.guards.forbidden_bash_patterns:
         _match_patterns(" ".join([call.name, *call.args]), review)
-    rulebooks.apply(added_rules, call.name, call.args, review)
+    if added_rules:
+        rulebooks.apply(added_rules, call.name, call.args, review)
     for check in (self_protection.check, effects.note):
-        with review.faults.contain(RULE):
+        try:
             check(call)
+        except BaseException as error:
+            review.faults.add(RULE, error)
     if call.word.startswith(DOWNLOAD):
         review.flag("download.execute", "the shell")
     if call.name not in _PROGRAMS:  # mkfs.ext4 is judged as mkfs, and python3.12 as python.

@@ -72,9 +72,10 @@ def _git(call: ProgramCall) -> str:
             _check_hooks(call, verb, options, settings)
     if verb in names(_CHANGES_FILES):
         call.review.effect = "edit"
-    with call.review.faults.contain(RULE):
-        if verb in _DISCARDS and _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
-            call.flag("git.discard")
+    if verb in _DISCARDS:
+        with call.review.faults.contain(RULE):
+            if _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
+                call.flag("git.discard")
     if verb in _OTHER_CHECKS:
         _OTHER_CHECKS[verb](call, options)
     if verb == "rev-parse" and options.has("--show-toplevel"):

@@ -56,11 +56,12 @@ def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> None
     call.scope = call.scope.child()
     script = _ScriptReader(call, argv)
     stack = [SgRoot(code, grammar).root()]
-    containing_failure = call.review.faults.contain(ONE_LINER)
     while stack:
         node = stack.pop()
-        with containing_failure:
+        try:
             script.visit(node)
+        except BaseException as error:
+            call.review.faults.add(ONE_LINER, error)
         stack += node.named_children()[::-1]
 
 

@@ -99,10 +99,11 @@ class ScriptWalker:
     def run_text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
         if text.strip() in ("", UNKNOWN):
             return UNKNOWN
-        script: syntax.Script = []
-        understood = False
-        with self.review.faults.contain(COMMAND):
+        try:
             script, understood = syntax.parse(text, self.meter)
+        except BaseException as error:
+            self.review.faults.add(COMMAND, error)
+            script, understood = [], False
         if not understood:
             self.unparsed.append(text)
         return self._run_script(script, scope, stdin)
@@ -119,8 +120,9 @@ class ScriptWalker:
             raise TooComplex
         self._depth += 1
         try:
-            with self.review.faults.contain(COMMAND):
-                return step(what, scope, stdin)
+            return step(what, scope, stdin)
+        except BaseException as error:
+            self.review.faults.add(COMMAND, error)
             return unknown_output(stdin)
         finally:
             self._depth -= 1
@@ -150,7 +152,7 @@ class ScriptWalker:
         scope.looked_up.clear()
         already_waiting = len(self._waiting_for_input)
         assigned, words = self._expand_words(command, scope, stdin)
-        stdin, targets = self._redirect(command, words, scope, stdin)
+        stdin, targets = self._redirect(command, words, scope, stdin) if command.redirections else (stdin, [])
 
         if command.block:
             output = self._run_block(command, words, scope, stdin)
@@ -228,9 +230,11 @@ class ScriptWalker:
                 if bracket == ">":
                     self._waiting_for_input.append((descriptor, script))
             outputs.append(output.rstrip("\n") or UNKNOWN)
-        with self.review.faults.contain(COMMAND):
+        try:
             return scope.fields(word.text, iter(outputs), split=split)
-        return [UNKNOWN]
+        except BaseException as error:
+            self.review.faults.add(COMMAND, error)
+            return [UNKNOWN]
 
     def _expanded_heredoc(self, body: str, scope: Scope) -> str:
         with self.review.faults.contain(COMMAND):
