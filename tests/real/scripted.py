@@ -59,6 +59,7 @@ class Model:
     tokens: Callable = lambda number: Tokens(100 + number, 0, 2000, 30)  # Of each response.
     headers: dict = field(default_factory=dict)  # Sent with each response.
     call_id: str = ""  # If set, every tool call gets this id, as from some local model servers.
+    response_id: str = ""  # If set, every response gets this id, as from some relays.
     url: str = ""
     exchanges: list[Exchange] = field(default_factory=list)
     _steps: Counter = field(default_factory=Counter)
@@ -105,6 +106,8 @@ def serving(model):
             text, kind = _reply(list(events), streamed=json.loads(body).get("stream"))
             if model.call_id:
                 text = re.sub(rb"(?:toolu|call)_[0-9a-f]{32}", model.call_id.encode(), text)
+            if model.response_id:
+                text = re.sub(rb"(?:msg|resp|chatcmpl)_[0-9a-f]{32}", model.response_id.encode(), text)
             self.send_response(200)
             for header in {"content-type": kind, "content-length": len(text), **model.headers}.items():
                 self.send_header(*header)
