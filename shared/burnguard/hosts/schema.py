@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 Cover = Literal["authoritative", "estimated", "missing"]
+Effect = Literal["other", "edit", "act", "wait", "poll"]  # As `events.Effect` explains.
 ALL_EXACT: tuple[Cover, Cover, Cover] = ("authoritative", "authoritative", "authoritative")
 
 
@@ -113,6 +114,7 @@ class Manifest(NamedTuple):
 
     project_variable: str = ""  # In this, the host tells a hook where the session began.
     automatic_prompts: tuple[str, ...] = ()  # How the prompts start that the host sends with no person typing.
+    tool_effects: Mapping[str, Effect] = {}  # What its own tools mean to the loop detector, by name.
     borrowed_hooks: BorrowedHooks | None = None
     has_status_line: bool = False
     history: History | None = None
@@ -124,6 +126,9 @@ class Manifest(NamedTuple):
     def folder(self, env: Mapping[str, str]) -> str:
         """The absolute path of the user's settings folder."""
         return self.folders[0].locate(env)
+
+    def effect_of(self, tool: str) -> Effect:
+        return self.tool_effects.get(tool, "other")
 
     def switched_off_by(self, env: Mapping[str, object]) -> list[str]:
         """Those of its `off_variables` that are true."""

@@ -32,11 +32,6 @@ GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
 _SPAWNS = ("Agent", "Task")
-_EFFECTS: dict[str, Effect] = {
-    **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
-    **dict.fromkeys(("TaskOutput", "Monitor", "Sleep", "ScheduleWakeup", "AskUserQuestion"), "wait"),
-    **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
-}
 _ASKING_MODES = ("default", "acceptEdits", "plan")
 
 sender = borrowing_host
@@ -119,7 +114,7 @@ def _is_sub_agent(given: _Payload) -> bool:
 
 
 def effect_of(name: str) -> Effect:
-    return _EFFECTS.get(name, "other")
+    return MANIFEST.effect_of(name)
 
 
 def _typed(given: _Payload, request: Request) -> bool:

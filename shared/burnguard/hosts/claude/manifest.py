@@ -45,6 +45,11 @@ MANIFEST = Manifest(
         agent=("x-claude-code-agent-id",),
         parent=("x-claude-code-parent-agent-id",),
     ),
+    tool_effects={
+        **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),
+        **dict.fromkeys(("TaskOutput", "Monitor", "Sleep", "ScheduleWakeup", "AskUserQuestion"), "wait"),
+        **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
+    },
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -28,7 +28,7 @@ EVENTS = (
 GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
-_WAITS = ("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input")
+_WAITS = tuple(name for name, effect in MANIFEST.tool_effects.items() if effect == "wait")
 
 sender = contract.itself
 event = contract.hook_event_name
@@ -105,9 +105,7 @@ def _input(given: _Payload) -> object:
 
 
 def effect_of(name: str) -> Effect:
-    if name == "apply_patch":
-        return "edit"
-    return "wait" if name.endswith(_WAITS) else "other"
+    return "wait" if name.endswith(_WAITS) else MANIFEST.effect_of(name)
 
 
 def _actions(given: _Payload) -> list[Action]:

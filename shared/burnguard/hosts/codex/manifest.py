@@ -51,6 +51,10 @@ MANIFEST = Manifest(
     ),
     # This is the only 429 whose words Codex shows.
     refusal=Refusal(error_type="usage_limit_reached", message_header="x-codex-promo-message"),
+    tool_effects={
+        "apply_patch": "edit",
+        **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input"), "wait"),
+    },
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

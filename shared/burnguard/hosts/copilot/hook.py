@@ -33,10 +33,6 @@ EVENTS = (
 GATES = ("preToolUse",)
 
 _TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
-_EFFECTS: dict[str, Effect] = {
-    **dict.fromkeys(("create", "edit", "apply_patch"), "edit"),
-    **dict.fromkeys(("read_bash", "read_powershell", "list_bash", "read_agent", "list_agents", "ask_user"), "wait"),
-}
 
 
 class _Payload(Struct, rename="camel"):
@@ -120,7 +116,7 @@ def reply(event: str, answer: Answer) -> Reply:
 
 
 def effect_of(name: str) -> Effect:
-    return _EFFECTS.get(name, "other")
+    return MANIFEST.effect_of(name)
 
 
 def _root(given: _Payload, request: Request) -> str:

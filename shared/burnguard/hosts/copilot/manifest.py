@@ -27,6 +27,10 @@ MANIFEST = Manifest(
     # After a tool's result, the root sends no header of its own but `x-initiator`.
     requests=Requests(signs=({"x-initiator": ""},), sub_agent_if=("x-interaction-type", "conversation-subagent")),
     refusal=Refusal(status=402),  # It retries any 429, whatever the headers say.
+    tool_effects={
+        **dict.fromkeys(("create", "edit", "apply_patch"), "edit"),
+        **dict.fromkeys(("read_bash", "read_powershell", "list_bash", "read_agent", "list_agents", "ask_user"), "wait"),
+    },
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

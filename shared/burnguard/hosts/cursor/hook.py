@@ -6,7 +6,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Effect
+from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
 from burnguard.hosts.cursor.manifest import MANIFEST
@@ -36,7 +36,6 @@ GATES = (
 )
 
 _TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
-_EFFECTS: dict[str, Effect] = {"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"}
 # The names that events have in the common format, in case Cursor passes them on when it runs another host's hooks.
 _ALIASES = {"UserPromptSubmit": "beforeSubmitPrompt"}
 
@@ -80,7 +79,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         project=project,
         id=given.tool_use_id or "",
     )
-    effect = _EFFECTS.get(name, "other")
+    effect = MANIFEST.effect_of(name)
     match event:
         case "preToolUse" if name == "Task":
             return replace(hook, events=[e.Spawn()])

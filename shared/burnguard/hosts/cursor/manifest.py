@@ -9,6 +9,7 @@ MANIFEST = Manifest(
     commands=("cursor-agent",),
     project_variable="CURSOR_PROJECT_DIR",
     borrowed_hooks=BorrowedHooks(keys=("cursor_version",), handled=True),
+    tool_effects={"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"},
     profile=Profile(
         kind="best-effort callback",
         coverage=("authoritative", "estimated", "missing"),

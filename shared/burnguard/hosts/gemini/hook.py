@@ -6,7 +6,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Effect
+from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
 from burnguard.hosts._shared.double_wiring import left_to_user_hook
@@ -30,10 +30,6 @@ GATES = ("BeforeTool", "BeforeModel", "BeforeAgent")
 
 _TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
 _SPAWN = "invoke_agent"
-_EFFECTS: dict[str, Effect] = {
-    **dict.fromkeys(("write_file", "replace"), "edit"),
-    **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
-}
 
 event = contract.hook_event_name
 
@@ -71,7 +67,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         compactions_on_disk=True,
         hidden_from_agent=event not in _TAKES_CONTEXT,
     )
-    use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"), exact=False)
+    use = ToolUse(name, arguments, effect=MANIFEST.effect_of(name), exact=False)
     match event:
         case "BeforeTool" if name == _SPAWN:
             return replace(hook, events=[e.Spawn(depth=1)])  # A sub-agent is not offered this tool.

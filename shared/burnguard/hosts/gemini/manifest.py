@@ -17,6 +17,10 @@ MANIFEST = Manifest(
     commands=("gemini", "gemini-cli"),
     history=History(_FOLDER, "GEMINI_SESSION_ID"),
     requests=Requests(signs=({"user-agent": "GeminiCLI"},)),
+    tool_effects={
+        **dict.fromkeys(("write_file", "replace"), "edit"),
+        **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
+    },
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

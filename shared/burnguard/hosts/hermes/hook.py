@@ -8,7 +8,7 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Effect
+from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse
 from burnguard.hosts.hermes.manifest import MANIFEST
@@ -20,7 +20,6 @@ EVENTS = ("pre_llm_call", "pre_tool_call", "post_tool_call", "post_api_request",
 GATES = ("pre_tool_call",)
 
 _SPAWN = "delegate_task"
-_EFFECTS: dict[str, Effect] = {"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"}
 _LOOP_NOTE = "\n\n[Tool loop "  # Hermes adds this, with a count that goes up, to a result that it has seen before.
 # Its patches are spelled more loosely than others', and have a line of their own for a move.
 _HEADER = re.compile(r"(?m)^\*\*\*[ \t]*+(Add|Update|Delete|Move)[ \t]++File:(.*)")
@@ -71,7 +70,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         id=f"{extra.api_request_id} {extra.tool_call_id}" if extra.api_request_id and extra.tool_call_id else "",
         hidden_from_agent=event != "pre_llm_call",
     )
-    use = ToolUse(name, arguments, effect=_EFFECTS.get(name, "other"))
+    use = ToolUse(name, arguments, effect=MANIFEST.effect_of(name))
     match event:
         case "pre_tool_call" if name == _SPAWN:
             return replace(hook, events=[e.Spawn(id=id, expires=True) for id in _tasks(arguments, hook, request)])

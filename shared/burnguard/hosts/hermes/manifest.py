@@ -23,6 +23,7 @@ MANIFEST = Manifest(
         "[Cron delivery",
         "Review the conversation above",
     ),
+    tool_effects={"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"},
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -6,7 +6,7 @@ from msgspec import Struct, convert, field
 from msgspec.structs import astuple, replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Effect
+from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Hook, Request, ToolUse, shim_reply
 from burnguard.hosts.openclaw.manifest import MANIFEST
@@ -29,10 +29,6 @@ EVENTS = (
 
 _SPAWN = "sessions_spawn"
 _JUDGED = ("exec", "bash", "read", "grep", "write", "edit", "apply_patch")
-_EFFECTS: dict[str, Effect] = {
-    **dict.fromkeys(("write", "edit", "apply_patch"), "edit"),
-    **dict.fromkeys(("process", "wait", "sessions_yield", "subagents", "agents_wait"), "wait"),
-}
 
 sender = contract.itself
 event = contract.hook_event_name
@@ -114,7 +110,7 @@ reply = shim_reply
 
 
 def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
-    name, effect = what.tool_name, _EFFECTS.get(what.tool_name, "other")
+    name, effect = what.tool_name, MANIFEST.effect_of(what.tool_name)
     name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # `__` marks an MCP tool.
     result = what.result if isinstance(what.result, dict) else {}
     if name == _SPAWN:

@@ -29,6 +29,10 @@ MANIFEST = Manifest(
     ),
     path_variables=("OPENCLAW_CONFIG_PATH",),
     commands=("openclaw",),
+    tool_effects={
+        **dict.fromkeys(("write", "edit", "apply_patch"), "edit"),
+        **dict.fromkeys(("process", "wait", "sessions_yield", "subagents", "agents_wait"), "wait"),
+    },
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -32,11 +32,8 @@ EVENTS = (
 GATES = ("tool.execute.before", "chat.params")
 
 _STARTS = ("session.created", "session.resumed", "session.compacted")
-_EFFECTS: dict[str, Effect] = {
-    **dict.fromkeys(("write", "edit", "multiedit", "apply_patch", "patch"), "edit"),
-    **dict.fromkeys(("question", "task_status"), "wait"),
-}
-_BUILT_IN = (*_EFFECTS, "plan_enter", "plan_exit")  # Any other name with an underscore joins an MCP server and tool.
+# Any other name with an underscore joins an MCP server and tool.
+_BUILT_IN = (*MANIFEST.tool_effects, "plan_enter", "plan_exit")
 
 sender = contract.itself
 event = contract.hook_event_name
@@ -131,7 +128,7 @@ def reply(event: str, answer: Answer) -> Reply:
 
 
 def effect_of(name: str) -> Effect:
-    return _EFFECTS.get(name, "other")
+    return MANIFEST.effect_of(name)
 
 
 def _typed(given: _Payload, hook: Hook, request: Request) -> bool:

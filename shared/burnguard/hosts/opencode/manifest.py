@@ -30,6 +30,10 @@ MANIFEST = Manifest(
     ),
     # It retries any 429, whatever the headers say, and any error that has such a status even inside a longer number.
     refusal=Refusal(status=402, retried_text="429|50[0234]|524"),
+    tool_effects={
+        **dict.fromkeys(("write", "edit", "multiedit", "apply_patch", "patch"), "edit"),
+        **dict.fromkeys(("question", "task_status"), "wait"),
+    },
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
