@@ -109,6 +109,9 @@ class Decision(Value, frozen=True):
     id: str = ""  # The short id of a STOP, for `burn resume`.
     news: bool = False  # A limit has reached this level for the first time.
     end_turn: bool = False  # Where the host can, end the turn too.
+    paused: bool = (
+        False  # The hook must wait. A PausePoint that is only `blocked` passes, so that the agent can report.
+    )
     used: tuple[str, ...] = ()  # The ids of the one-time overrides that this decision used up.
     fault: str = ""  # Why nothing was recorded.
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
@@ -159,6 +162,19 @@ class SessionEnd(Event, frozen=True):
 
 class Prompt(Event, frozen=True):
     person: bool = True  # False for a task notification, a scheduled prompt or a sub-agent's prompt.
+    answer: bool = False  # A person answered the agent's question, or approved its plan. It asks for nothing.
+
+
+class PausePoint(Event, frozen=True):
+    """`agent` is about to make a model request, which its host cannot be refused. But the host waits for this hook."""
+
+    step: str = ""  # The request's name, since several hooks may lead up to one.
+
+
+class TurnEnd(Event, frozen=True):
+    """`agent` has ended its turn. A loop that calls no tool meets its limits here."""
+
+    interrupted: bool = False  # A person ended it.
 
 
 class Spawn(Event, frozen=True):
@@ -300,6 +316,8 @@ AnyEvent = (
     | SessionStart
     | SessionEnd
     | Prompt
+    | PausePoint
+    | TurnEnd
     | Spawn
     | SpawnRefused
     | AgentStart

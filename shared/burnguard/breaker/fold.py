@@ -9,7 +9,7 @@
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import announcements, charges, deliveries, overrides, spawns
+from burnguard.breaker import announcements, charges, deliveries, overrides, pauses, spawns
 from burnguard.breaker.gauges import AT_START
 from burnguard.breaker.limits import AFTER_DECISION, LIMITS, OBSERVERS, RESET_BY_PROMPT, compaction, plan, repeat
 from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
@@ -177,6 +177,8 @@ def apply(state: State, record: e.Record) -> None:
         case e.Override():
             overrides.grant(state, session, event, now)
         case _ if session:
+            if session.pauses or (decision and decision.blocked):
+                pauses.note(state, session, record)
             if decision:
                 _remember_decision(state, session, record, decision)
                 if decision.blocked and isinstance(event, e.Spawn | e.Tool | e.Call):
@@ -253,7 +255,7 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
     if decision.blocked:
         session.last_refusal = decision.id
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
-        if session.job and any(f.refuses for f in found.values()):
+        if session.job and any(f.refuses for f in found.values()) and not isinstance(event, e.TurnEnd):
             state.edit(Job, "", session.job).refusals += 1
     elif found and any(f.lifted and f.subject == AT_START for f in found.values()):
         state.edit(Agent, event.session, event.agent).started_past = ()  # A person has let this agent run after all.

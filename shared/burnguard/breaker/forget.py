@@ -1,6 +1,6 @@
 """What pruning drops from the state. Nothing that a total or a limit depends on is lost."""
 
-from burnguard.breaker import series
+from burnguard.breaker import pauses, series
 from burnguard.breaker.charges import source_for_history
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
@@ -28,7 +28,8 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
     kinds: tuple[type[Seen | Deliveries | Refusal | Unpaired], ...] = (Seen, Deliveries, Refusal, Unpaired)
     for kind in kinds:
         for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:
-            state.drop(kind, id, name)
+            if not (kind is Refusal and _is_for_a_pause(state, name)):
+                state.drop(kind, id, name)
     for id, name in [(id, name) for id, name, piece in state.all(Reservation) if piece.at < before]:
         session = state.get(Session, id) or Session()
         if name not in session.awaiting_start and name not in session.unmatched:
@@ -40,6 +41,12 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         call = _records(state, id, name)
         if all(charge.seen_at < before and charge.stage != "reserved" for charge in call.values()):
             _roll_up(state, id, call)
+
+
+def _is_for_a_pause(state: State, refusal: str) -> bool:
+    """The `burn resume` line that was printed must work for as long as the pause lasts."""
+    session = (state.get(Refusal, "", refusal) or Refusal()).session
+    return bool(pauses.paused_agents(state.get(Session, session) or Session()))
 
 
 def _records(state: State, id: str, name: str) -> dict[str, Charge]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from burnguard.breaker import spawns
+from burnguard.breaker import pauses, spawns
 from burnguard.breaker.context import NO_ATTEMPT, Attempt, SessionContext
 from burnguard.breaker.limits import JUDGED_BY, LIMITS, depth
 from burnguard.breaker.limits.schema import Gauge
 from burnguard.breaker.pieces import Agent
-from burnguard.events import AgentStart, Call, Event, SessionStart, Spawn, Tool
+from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd
 
 AT_START = "when this agent started"  # The subject of a finding. It is stored, so it never changes.
 
@@ -15,7 +15,7 @@ AT_START = "when this agent started"  # The subject of a finding. It is stored, 
 def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
     """None if the event asks for nothing."""
     match event:
-        case Tool():
+        case Tool() | PausePoint():
             attempt = Attempt(event)
         case Call():
             attempt = Attempt(event, event.estimate, event.nanos or 0)
@@ -23,13 +23,15 @@ def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
             attempt = Attempt(event, spawns=1, depth=spawns.depth_of(context.state, event))
         case AgentStart():
             return _for_agent_start(context, event)
-        case SessionStart(fresh=False):
+        case SessionStart(fresh=False) | Prompt(answer=True) | TurnEnd(interrupted=True):
             return None
         case _:
             return _read(context, event, Attempt(event)) if type(event) in JUDGED_BY else None
     gauges = _read(context, event, attempt)
     if event.agent and (agent := context.state.get(Agent, context.id, event.agent)) and agent.started_past:
         gauges += _passed_at_start(context, agent)
+    if context.session.pauses and isinstance(event, PausePoint):
+        return pauses.with_earlier_figures(context, gauges, event.agent)
     return gauges
 
 

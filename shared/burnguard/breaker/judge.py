@@ -5,11 +5,11 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from burnguard.breaker import announcements
+from burnguard.breaker import announcements, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import LIMITS
-from burnguard.events import Decision, Event, Finding, Override, Spawn, Tool, ToolResult
+from burnguard.events import Decision, Event, Finding, Override, PausePoint, Spawn, Tool, ToolResult, TurnEnd
 
 OK = Decision()
 # Letters only: some clients retry an error whose text holds digits such as 500.
@@ -29,15 +29,21 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
     if gauges is None and not rulings:
         return None
     found = [finding for gauge in gauges or () if (finding := gauge.finding(context.policy))]
+    if isinstance(event, PausePoint) and not any(finding.refuses for finding in found):
+        return None  # Nobody would hear a warning here, so it is left to the next tool call or the end of the turn.
     if not found and not rulings:
         return OK
-    findings, used = apply_overrides(context, [*rulings, *found], once=once)
+    would_hold = isinstance(event, PausePoint) and not pauses.may_report(context.session, event)
+    # A one-time override is kept for a request that needs it.
+    needs_pass = would_hold or not isinstance(event, (PausePoint, TurnEnd))
+    findings, used = apply_overrides(context, [*rulings, *found], once=once and needs_pass)
     decision = conclude(findings)
     return replace(
         decision,
         id=_short_id(context, event) if decision.verdict == "STOP" else "",
         news=any(announcements.is_news(context, event, finding) for finding in findings),
         end_turn=any(_ends_turn(context, event, finding) for finding in findings if finding.refuses),
+        paused=would_hold and decision.blocked,
         used=used,
     )
 

@@ -1,6 +1,6 @@
 """What a person can do about a limit: pass it once, suspend it, or reset its count."""
 
-from burnguard.breaker import announcements
+from burnguard.breaker import announcements, pauses
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import Limit
 from burnguard.breaker.pieces import Machine, Session
@@ -32,5 +32,6 @@ def reset(state: State, id: str, session: Session, limit: Limit, now: int) -> No
     """Start a limit's count again. The totals stay."""
     session.tripped.pop(limit.name, None)
     announcements.forget(session, limit)
+    pauses.release(session, limit.name)
     if limit.reset:
         limit.reset(state, id, session, now)

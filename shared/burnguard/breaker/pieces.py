@@ -23,6 +23,18 @@ class HostCoverage(Piece):
     counted_elsewhere: bool = field(default=False, name="aside")  # As its latest `Joined` said.
 
 
+class Pause(Piece):
+    """An agent that has been stopped, and that its host cannot make stop. See `pauses`."""
+
+    steps: list[str] = []  # The requests that it has made since.
+    held: bool = False
+    findings: tuple[Finding, ...] = ()  # What stops it, until a person lifts that.
+    # The time of those findings, the start of that day, and the machine's floors then.
+    at: int = 0
+    midnight: int = 0
+    floors: dict[str, int] = {}
+
+
 class Session(Piece):
     """A root session, together with all its sub-agents."""
 
@@ -67,6 +79,7 @@ class Session(Piece):
     # The highest level that has been announced for each limit. See `announcements`.
     announced: dict[str, int] = field(default_factory=dict, name="spoken")
     tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
+    pauses: dict[str, Pause] = {}  # By agent.
     last_refusal: str = field(default="", name="refusal")  # The id of the last refusal, until it is lifted.
     denials: int = 0  # How many calls the guards have denied.
     # A host reports tool results, and which agent made each call.

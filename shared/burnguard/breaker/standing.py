@@ -5,6 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
+from burnguard.breaker import pauses
 from burnguard.breaker.context import NO_ATTEMPT, SessionContext
 from burnguard.breaker.fold import best_coverage
 from burnguard.breaker.gauges import gauges_for
@@ -74,7 +75,8 @@ def limits_in_force(policy: Policy) -> list[str]:
 
 def standing(context: SessionContext) -> Decision:
     """The figures as they are, and each limit that tripped for as long as the same request would trip it again."""
-    found = [finding for gauge in _standing_gauges(context) if (finding := gauge.finding(context.policy))]
+    gauges = pauses.with_earlier_figures(context, list(_standing_gauges(context)))
+    found = [finding for gauge in gauges if (finding := gauge.finding(context.policy))]
     return conclude(apply_overrides(context, found, once=False)[0])
 
 

@@ -21,8 +21,8 @@ BUDGET_WARNS_AT = 0.8
 Scope = Literal["spawns", "work", "tools", "request"]
 EVENTS_IN_SCOPE: dict[Scope, tuple[type[e.Event], ...]] = {
     "spawns": (e.Spawn, e.AgentStart),
-    "work": (e.Spawn, e.Tool, e.Call, e.Prompt),
-    "tools": (e.Spawn, e.Tool),
+    "work": (e.Spawn, e.Tool, e.Call, e.Prompt, e.PausePoint, e.TurnEnd),
+    "tools": (e.Spawn, e.Tool, e.PausePoint, e.TurnEnd),
     "request": (e.Tool, e.Call),
 }
 
