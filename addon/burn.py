@@ -1,4 +1,4 @@
-"""burn as a mitmproxy addon: mitmdump -s addon/burn.py --mode reverse:http://127.0.0.1:11434"""
+"""burn as a mitmproxy addon: mitmdump -s addon/burn.py --mode reverse:http://127.0.0.1:11434 -p 18080"""
 
 import logging
 import sys

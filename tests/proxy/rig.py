@@ -63,6 +63,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        while "transfer-encoding" in self.headers and (
+            part := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]
+        ):
+            body += part
+        self.body = body
         self.server.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
         with suppress(OSError):
             for part in self.server.script(self):
@@ -71,10 +76,14 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 @contextmanager
 def upstream(script=lambda _: [answer(usage())], tls=None):
     """`script(handler)` gives the raw bytes of each answer."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
         server.script, server.requests = script, deque(maxlen=1000)
         server.url = f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}"
         if tls:
@@ -91,7 +100,8 @@ class Proxy:
         self.process, self._log = process, log
         wait_until(lambda: "Limits:" in self.said or process.poll() is not None)
         assert process.poll() is None, self.said
-        self.port = int(re.search(r"listening on http://\S+:(\d+)", self.said)[1])
+        self.ports = [int(port) for port in re.findall(r"listening on http://\S+:(\d+)", self.said)]
+        self.port = self.ports[0]
         self.url = f"http://127.0.0.1:{self.port}"
 
     @property
@@ -137,14 +147,14 @@ ADDON = ROOT / "addon" / "burn.py"
 
 
 @contextmanager
-def proxy(url, *options, script=None, **env):
-    """`burn proxy`, or with a script the bare mitmdump command."""
+def proxy(url, *options, script=None, cwd=None, before=(), **env):
+    """`burn proxy`, or with a script the bare mitmdump command. `before` is a command that starts it."""
     with (
         tempfile.NamedTemporaryFile() as log,
         running(
-            command(url, *options, script=script),
+            [*before, *command(url, *options, script=script)],
             env=box_env(PYTHONUNBUFFERED="1", **env),
-            cwd=os.environ["HOME"],
+            cwd=cwd or os.environ["HOME"],
             stdout=log,
             stderr=subprocess.STDOUT,
         ) as process,

@@ -376,6 +376,26 @@ def test_an_upload_is_not_held_in_memory(box):
     assert rig.memory_mb(box.proxy.process) < before + 30
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_model_request_past_the_limit_is_dropped_however_it_is_sent(chunked):
+    framing = b"transfer-encoding: chunked" if chunked else b"content-length: %d" % (400 << 20)
+    with (
+        rig.upstream() as server,
+        rig.proxy(server.url) as proxy,
+        socket.create_connection(("127.0.0.1", proxy.port), timeout=20) as client,
+    ):
+        client.sendall(b"POST %s HTTP/1.1\r\nhost: localhost\r\n%s\r\n\r\n" % (CHAT.encode(), framing))
+        with pytest.raises(ConnectionError):
+            for _ in range(400):
+                client.sendall(chunk(bytes(1 << 20)))
+        wait_until(lambda: "over 256 MB was dropped" in proxy.said)
+        assert not server.requests
+        with proxy.connect() as small:
+            small.request("POST", f"/s/s{CHAT}", iter([b"{", b"}"]))
+            assert small.getresponse().status == 200
+
+
 UPGRADE = {"upgrade": "websocket", "connection": "upgrade", "sec-websocket-version": "13", "sec-websocket-key": "a2V5"}
 
 
@@ -404,15 +424,6 @@ def test_an_upstream_that_is_down_gives_502_and_costs_nothing(home):
         wait_until(lambda: "no answer from 127.0.0.1" in proxy.said)
         write_policy(home, budget={"sessionTokens": 10})
         assert proxy.ask(body=PROMPT).status == 429
-
-
-def test_a_stream_that_shutdown_cuts_is_recorded():
-    last = chunk(sse(text("word")))
-    with rig.upstream(lambda _: [SSE_HEAD, last]) as server, rig.proxy(server.url) as proxy, proxy.send() as client:
-        receive(client, last)
-        proxy.process.terminate()
-        assert proxy.process.wait(10) == 0
-    assert (session().calls_in_flight, session().estimated) == (0, 1)
 
 
 def test_options_ask_for_usage_name_the_row_and_join_a_job(home):

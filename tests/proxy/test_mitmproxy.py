@@ -1,4 +1,4 @@
-"""What `proxy/script.py` and `proxy/server.py` assume about mitmproxy beyond its documented addon interface.
+"""What `proxy/internals.py`, `script.py` and `server.py` assume about mitmproxy beyond its documented addon interface.
 
 When one of these fails after an upgrade, the code that its name describes must change.
 """
@@ -18,7 +18,7 @@ from mitmproxy.master import Master
 from mitmproxy.proxy.layers.http import _http1
 from mitmproxy.tools.dump import DumpMaster
 
-from burnguard.proxy import script
+from burnguard.proxy import internals, script
 from burnguard.proxy.server import UpstreamTlsConfig
 from tests.helpers import ROOT, listening
 
@@ -66,11 +66,11 @@ def test_every_option_that_burn_sets_exists_and_takes_its_value(tmp_path):
 
 def test_a_chunked_body_is_read_by_the_class_that_burn_replaces(monkeypatch):
     assert issubclass(_http1.ChunkedReader, ChunkedReader)
-    monkeypatch.setattr(_http1, "ChunkedReader", script._WithoutTrailers)
-    assert type(_http1.make_body_reader(None)) is script._WithoutTrailers
+    monkeypatch.setattr(_http1, "ChunkedReader", internals.WithoutTrailers)
+    assert type(_http1.make_body_reader(None)) is internals.WithoutTrailers
 
 
-@pytest.mark.parametrize(("reader", "trailers"), [(ChunkedReader, 1), (script._WithoutTrailers, 0)])
+@pytest.mark.parametrize(("reader", "trailers"), [(ChunkedReader, 1), (internals.WithoutTrailers, 0)])
 def test_trailers_arrive_in_the_last_event_and_burns_reader_drops_only_them(reader, trailers):
     read, buffer = reader(), ReceiveBuffer()
     buffer += WITH_TRAILERS + b"next"
@@ -79,7 +79,7 @@ def test_trailers_arrive_in_the_last_event_and_burns_reader_drops_only_them(read
 
 
 def test_mitmproxy_still_cannot_read_trailers_itself():
-    """When it can, delete `_WithoutTrailers`."""
+    """When it can, delete `WithoutTrailers`."""
     client, flow = _http1.Http1Client.__new__(_http1.Http1Client), http.Request.make("GET", "http://localhost")
     client.stream_id, client.request, client.body_reader, client.buf = 1, flow, ChunkedReader(), ReceiveBuffer()
     client.buf += WITH_TRAILERS

@@ -6,7 +6,9 @@ import shutil
 import socket
 import ssl
 import subprocess
+import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -19,9 +21,10 @@ from burnguard.gateway import Gateway
 from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.script import Listener
-from tests.helpers import box_env, burn, wait_until, write_policy
+from burnguard.proxy.server import _port_for_each
+from tests.helpers import box_env, burn, free_port, wait_until, write_policy
 from tests.proxy import rig
-from tests.proxy.rig import ADDON, CHAT, answer, session, usage
+from tests.proxy.rig import ADDON, CHAT, END, SSE_HEAD, answer, chunk, receive, session, sse, usage
 
 pytestmark = pytest.mark.slow
 
@@ -81,10 +84,59 @@ def test_start_up_errors_name_their_cause():
         for options, cause in (
             (["http://localhost:1/v1"], "no path"),
             (["localhost:1", "--port", taken.getsockname()[1]], "already in use"),
+            (["localhost:1", "--port", 1, "--port", 2], "more ports than upstreams"),
+            (["localhost:1", "--upstream", "localhost:2", "--port", 3, "--port", 3], "a --port of its own"),
             (["localhost:1", "--listen", "0.0.0.0"], "BURN_PROXY_TOKEN"),
         ):
             done = burn("proxy", "--upstream", *options, check=False)
             assert (done.returncode, done.stderr.count("\n")) == (1, 1) and cause in done.stderr
+
+
+@pytest.mark.parametrize("script", [None, ADDON])
+def test_two_upstreams_are_both_served_and_counted(script):
+    with rig.upstream() as one, rig.upstream() as other:
+        second = ("--mode", f"reverse:{other.url}@{free_port()}") if script else ("--upstream", other.url)
+        with rig.proxy(one.url, *second, script=script) as proxy:
+            for port, server in zip(proxy.ports, (one, other), strict=True):
+                proxy.port = port
+                assert addresses(proxy.port) == ["0100007F"]
+                assert f":{proxy.port}, in front of {server.url}" in proxy.said
+                assert (proxy.ask().status, len(server.requests)) == (200, 1)
+    assert session().tokens == 220
+
+
+@pytest.mark.parametrize(("given", "ports"), [([18080], [18080, 18081, 18082]), ([9, 5], [9, 5, 6])])
+def test_an_upstream_with_no_port_takes_the_next(given, ports):
+    assert _port_for_each(["a", "b", "c"], given) == ports
+
+
+@pytest.mark.parametrize("script", [None, ADDON])
+def test_the_policy_of_the_project_that_it_starts_in_applies(script, tmp_path):
+    project = tmp_path / "project"
+    write_policy(project, budget={"sessionTokens": 100})
+    subprocess.run(["git", "init", "-q", project], env=box_env(), check=True)
+    (project / "src").mkdir()
+    with rig.upstream() as server, rig.proxy(server.url, script=script, cwd=project / "src") as proxy:
+        assert f"policy applies too: {project}/burn-policy.json" in proxy.said and "stops at 100 tokens" in proxy.said
+        assert [proxy.ask().status for _ in range(2)] == [200, 429]
+        write_policy(project, budget={"sessionTokens": 1000})
+        assert proxy.ask().status == 200
+
+
+def test_150_streams_pass_under_the_descriptor_limit_of_macos():
+    release = threading.Event()
+
+    def stream(_):
+        yield SSE_HEAD
+        release.wait(60)
+        yield chunk(sse(usage())) + END
+
+    limited = ("sh", "-c", 'ulimit -Sn 256 && exec "$@"', "sh")
+    with rig.upstream(stream) as server, rig.proxy(server.url, before=limited) as proxy, ExitStack() as stack:
+        clients = [stack.enter_context(proxy.send()) for _ in range(150)]
+        assert {receive(client, SSE_HEAD) for client in clients} == {SSE_HEAD}
+        release.set()
+        assert rig.settled().tokens == 150 * 110
 
 
 def test_with_a_token_every_client_needs_it_and_the_upstream_never_sees_it():

@@ -2,8 +2,24 @@ import click
 
 
 @click.command()
-@click.option("--upstream", required=True, metavar="URL", help="The model server, such as http://127.0.0.1:11434.")
-@click.option("--port", type=click.IntRange(0, 65535), default=18080, show_default=True, metavar="PORT")
+@click.option(
+    "--upstream",
+    "upstreams",
+    required=True,
+    multiple=True,
+    metavar="URL",
+    help="The model server, such as http://127.0.0.1:11434. Give it again for each further server.",
+)
+@click.option(
+    "--port",
+    "ports",
+    type=click.IntRange(0, 65535),
+    multiple=True,
+    default=[18080],
+    show_default=True,
+    metavar="PORT",
+    help="The port for an upstream, in the same order. Those with none take the next ports up.",
+)
 @click.option("--host", default="proxy", metavar="NAME", help="This server's name in the coverage table.")
 @click.option("--request-usage", is_flag=True, help="Change streamed requests so that they ask for usage.")
 @click.option("--allow-remote", is_flag=True, help="Allow an upstream that is not this machine.")
@@ -14,7 +30,9 @@ import click
     metavar="ADDRESS",
     help="Any address beyond loopback needs a token for clients, in $BURN_PROXY_TOKEN.",
 )
-def command(upstream: str, port: int, host: str, request_usage: bool, allow_remote: bool, listen: str) -> None:
+def command(
+    upstreams: tuple[str, ...], ports: tuple[int, ...], host: str, request_usage: bool, allow_remote: bool, listen: str
+) -> None:
     """Count and limit the calls to a model server.
 
     Point your client's base URL at the proxy. To name a session, end the address with /s/NAME, as in
@@ -22,4 +40,4 @@ def command(upstream: str, port: int, host: str, request_usage: bool, allow_remo
     """
     from burnguard.proxy.server import serve
 
-    serve(upstream, listen, port, burn_host=host, burn_request_usage=request_usage, burn_allow_remote=allow_remote)
+    serve(upstreams, listen, ports, burn_host=host, burn_request_usage=request_usage, burn_allow_remote=allow_remote)

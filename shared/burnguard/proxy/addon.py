@@ -17,6 +17,7 @@ from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
 from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
 from burnguard.proxy.exchange import Exchange, plan_usage, price_or_none, storable
+from burnguard.proxy.internals import MAX_REQUEST, TOO_LARGE, drop
 from burnguard.proxy.prompts import read_request
 from burnguard.proxy.recorder import Recorder
 from burnguard.proxy.routes import Route, route, split_prefixes
@@ -24,7 +25,6 @@ from burnguard.proxy.unattributed import Unattributed
 from burnguard.store import error_log
 from burnguard.text import plain
 
-MAX_REQUEST = 256 << 20
 _LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
 _OWN_HEADERS = ("x-burn-session", "x-burn-call", "x-burn-run", "x-burn-token", "x-agentguard-session")
 _USAGE = e.Coverage(usage="authoritative")
@@ -32,14 +32,24 @@ _TREE = e.Coverage("authoritative", "authoritative", "authoritative")
 
 
 class Burn:
-    def __init__(self, gateway: Gateway, notices: Notices) -> None:
-        self._gateway, self._notices = gateway, notices
-        self._recorder = Recorder(gateway, notices.report)
+    def __init__(self, gateway: Gateway, notices: Notices, root: str = "") -> None:
+        """`root` is the project whose policy applies."""
+        self._gateway, self._notices, self._root = gateway, notices, root
+        self._recorder = Recorder(gateway, notices.report, root)
         self._log_error = partial(error_log.record, gateway.home, where="the proxy")
         self._callers = Callers()
         self._open: dict[http.HTTPFlow, Exchange] = {}
         self._unattributed = Unattributed(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
         self._job = storable(os.environ.get("BURN_RUN", ""))
+        self._being_judged = 0
+        self._stopping = False
+
+    @property
+    def calls_in_progress(self) -> int:
+        return len(self._open) + self._being_judged
+
+    def stop_taking_calls(self) -> None:
+        self._stopping = True
 
     def load(self, loader: Loader) -> None:
         loader.add_option("burn_host", str, "proxy", "The name of this server's row in burn's coverage table.")
@@ -58,15 +68,14 @@ class Burn:
             if small:
                 flow.response = denial
             else:  # mitmproxy would hold all of a stranger's upload before it answers.
-                flow.kill()
+                drop(flow)
             return
         for name in _OWN_HEADERS:
             if name in headers:
                 request.headers.pop(name, None)
         if found.api and request.method == "POST" and not small and _too_large(headers):
-            text = f"burn: a model request over {MAX_REQUEST >> 20} MB was dropped"
-            self._notices.say(text, text)
-            flow.kill()  # It would be held whole before any answer.
+            flow.metadata[TOO_LARGE] = True
+            drop(flow)  # It would be held whole before any answer.
         elif found.api and request.method == "POST":
             flow.metadata["burn"] = found, headers, session
         elif found.api and headers.get("upgrade", "").lower() == "websocket":  # A client then posts instead.
@@ -79,15 +88,22 @@ class Burn:
         if asked is None or flow.response or flow.error:
             return
         found, headers, session = asked
+        if self._stopping:
+            flow.response = refusals.error(503, found.api, "the proxy is stopping")
+            return
         caller = self._callers.identify(headers, session)
+        self._being_judged += 1
         try:
             await self._admit(flow, found, headers, caller)
         except Exception as error:  # mitmproxy would let it through in silence. The message might quote the prompt.
             self._log_error(error)
-            decision = fault_rule.apply(e.Decision(), self._gateway.policy(), f"{type(error).__name__} in the proxy")
+            policy = self._gateway.policy(self._root)
+            decision = fault_rule.apply(e.Decision(), policy, f"{type(error).__name__} in the proxy")
             self._notices.report(caller.session, decision)
             if decision.blocked:
                 flow.response = refusals.refusal(decision, found.api, caller)
+        finally:
+            self._being_judged -= 1
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         response = flow.response
@@ -104,6 +120,8 @@ class Burn:
         self._end(flow, whole=True)
 
     def error(self, flow: http.HTTPFlow) -> None:
+        if TOO_LARGE in flow.metadata:
+            self._notices.say(f"burn: a model request over {MAX_REQUEST >> 20} MB was dropped", TOO_LARGE)
         left = not flow.client_conn.state & connection.ConnectionState.CAN_READ
         if flow in self._open and not (left or flow.response) and flow.error:
             upstream = hostport(flow.request.scheme, flow.request.host, flow.request.port)
@@ -157,7 +175,8 @@ class Burn:
         if asked.unloads:
             return
 
-        now, policy, model = gateway.clock(), gateway.policy(), storable(asked.model)
+        now, policies, model = gateway.clock(), gateway.policies(self._root), storable(asked.model)
+        policy = policies.project
         self._recorder.record([event for other in self._open.values() for event in other.end_if_complete(now)])
         upstream, own_server = _upstream(request.host, request.port)
         session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0])
@@ -178,7 +197,7 @@ class Burn:
         counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(
             flow.client_conn.peername[0]
         )
-        decision = await self._recorder.decide([*_introductions(call, caller, job, counted_elsewhere), call])
+        decision = await self._recorder.decide([*_introductions(call, caller, job, counted_elsewhere), call], policies)
         if decision.blocked:
             flow.response = refusals.refusal(decision, found.api, caller)
             return

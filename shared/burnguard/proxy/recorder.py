@@ -5,21 +5,23 @@ import time
 from collections.abc import Callable, Sequence
 
 from burnguard.events import AnyEvent, Decision
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, Policies
 from burnguard.store.lock import PATIENCE
 
 
 class Recorder:
-    def __init__(self, gateway: Gateway, report: Callable[[str, Decision], None]) -> None:
-        """`report` gets each decision, with its session."""
-        self._gateway, self._report = gateway, report
+    def __init__(self, gateway: Gateway, report: Callable[[str, Decision], None], root: str = "") -> None:
+        """`report` gets each decision, with its session. `root` is the project whose policy applies."""
+        self._gateway, self._report, self._root = gateway, report, root
         self._flushing: asyncio.Task[None] | None = None
 
-    async def decide(self, events: Sequence[AnyEvent]) -> Decision:
+    async def decide(self, events: Sequence[AnyEvent], policies: Policies | None = None) -> Decision:
+        """A caller that has just read the `policies` can pass them."""
         start = time.monotonic()
-        while (decision := self._gateway.try_submit(events)) is None:
+        while (decision := self._gateway.try_submit(events, self._root, policies)) is None:
+            policies = None
             if (waited := time.monotonic() - start) >= PATIENCE:
-                decision = self._gateway.submit(events, patience=0)
+                decision = self._gateway.submit(events, self._root, patience=0)
                 self._flush_in_background()
                 break
             await asyncio.sleep(min(0.002 + waited / 20, 0.05))

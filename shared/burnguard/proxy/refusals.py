@@ -20,7 +20,9 @@ _KINDS = {
     403: ("permission_error", "PERMISSION_DENIED"),
     426: ("invalid_request_error", "FAILED_PRECONDITION"),
     429: ("rate_limit_error", "RESOURCE_EXHAUSTED"),
+    503: ("api_error", "UNAVAILABLE"),
 }
+_RETRY = {"x-should-retry": "true", "retry-after": "1"}
 
 
 def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
@@ -31,7 +33,7 @@ def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
     form = hosts.manifest(caller.client).refusal if caller.client else Refusal()
     headers = {"x-burn-verdict": "STOP"}
     if retry:
-        headers |= {"x-should-retry": "true", "retry-after": "1"}
+        headers |= _RETRY
     else:
         text = break_matches(text, form.retried_text)
     status = 429 if retry else form.status
@@ -47,7 +49,7 @@ def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
 
 
 def error(status: int, api: Api | None, text: str) -> http.Response:
-    return _response(status, _body(api, status, f"burn: {text}", "burn_error"), {})
+    return _response(status, _body(api, status, f"burn: {text}", "burn_error"), _RETRY if status == 503 else {})
 
 
 def _body(api: Api | None, status: int, text: str, code: str) -> dict[str, Any]:

@@ -6,21 +6,23 @@ Parts of this file rely on mitmproxy's internals. tests/proxy/test_mitmproxy.py 
 import asyncio
 import logging
 import os
+import sys
+from contextlib import suppress
 from typing import Any
 
-import h11
-from h11._readers import ChunkedReader
 from mitmproxy import connection, ctx
 from mitmproxy.net.http.url import hostport
-from mitmproxy.proxy.layers.http import _http1
 
 from burnguard.breaker.standing import limits_in_force
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.gateway.upkeep import tidy
+from burnguard.guards.project import checkout
 from burnguard.notices import Notices
 from burnguard.proxy import exposure
 from burnguard.proxy.addon import Burn
+from burnguard.proxy.internals import patch_mitmproxy
+from burnguard.proxy.shutdown import GracefulShutdown
 from burnguard.store import error_log
 from burnguard.text import plain
 from burnguard.usage.price_table import table
@@ -36,6 +38,7 @@ _REQUIRED_OPTIONS = {
 # mitmdump prints each URL, and one of the Gemini API may hold a key.
 _QUIET_OPTIONS = {"flow_detail": 0, "termlog_verbosity": "warn"}
 _TIDY_SECONDS = 3600
+_DESCRIPTOR_LIMITS = (65_536, 10_240)  # Older releases of macOS allow only the second.
 
 
 def load(loader: object) -> None:
@@ -52,20 +55,22 @@ def install(**settings: object) -> None:
         return
     gateway, notices = Gateway(), Notices()
     error_log.watch_logger(gateway.home, "mitmproxy", "the proxy")
-    listener = Listener(gateway, notices)
-    master.addons.add(Burn(gateway, notices), listener)
+    root = checkout(os.getcwd())
+    addon, listener = Burn(gateway, notices, root), Listener(gateway, notices, root)
+    master.addons.add(addon, GracefulShutdown(addon, notices), listener)
     quiet = {name: value for name, value in _QUIET_OPTIONS.items() if name in options and not options.has_changed(name)}
     options.update(**_REQUIRED_OPTIONS, **quiet, **settings)
     options.update(burn_token=options.burn_token or os.environ.get(exposure.TOKEN_VARIABLE, ""))
-    _http1.ChunkedReader = _WithoutTrailers  # type: ignore[attr-defined]
+    patch_mitmproxy()
+    _raise_descriptor_limit()
     listener.confine()
 
 
 class Listener:
     """Keeps the proxy on loopback, announces it, and does the housekeeping."""
 
-    def __init__(self, gateway: Gateway, notices: Notices) -> None:
-        self._gateway, self._notices = gateway, notices
+    def __init__(self, gateway: Gateway, notices: Notices, root: str = "") -> None:
+        self._gateway, self._notices, self._root = gateway, notices, root
         self._allowed_modes: list[str] = []
         self._tasks: list[asyncio.Task[Any]] = []
 
@@ -107,7 +112,9 @@ class Listener:
             task.cancel()
 
     def _banner(self, servers: list[Any]) -> str:
-        policy, warning = self._gateway.user_policy()
+        user, warning = self._gateway.user_policy()
+        team = self._gateway.team(self._root, user)
+        policy = team.policy
         lines = []
         for server in servers:
             host, port, *_ = server.listen_addrs[0]
@@ -115,10 +122,13 @@ class Listener:
             lines.append(f"burn is listening on http://{address}, in front of {plain(server.mode.data)}")
         if ctx.options.burn_token:
             lines.append("Clients must send the token.")
+        if team.file and not team.errors:
+            lines.append(f"This project's policy applies too: {plain(team.file)}")
+        lines += [f"burn: {plain(problem)}" for problem in (warning, *team.problems) if problem]
         shadow = "shadow (thresholds refuse nothing until `burn enforce`; budgets do)"
         lines.append(f"Mode: {shadow if policy.mode == 'shadow' else policy.mode}")
         lines += ["Limits:", *(f"  {line}" for line in limits_in_force(policy))]
-        return "\n".join([*lines, f"burn: {plain(warning)}"] if warning else lines)
+        return "\n".join(lines)
 
     async def _run_housekeeping(self) -> None:
         with error_log.contained(self._gateway.home, "the proxy"):
@@ -129,9 +139,16 @@ class Listener:
             await asyncio.sleep(_TIDY_SECONDS)
 
 
-class _WithoutTrailers(ChunkedReader):
-    """mitmproxy hangs on a body that ends with HTTP/1.1 trailers, so they are dropped."""
+def _raise_descriptor_limit() -> None:
+    """Each stream takes two descriptors, and macOS gives a process only 256 until it asks for more."""
+    if sys.platform == "win32":
+        return
+    import resource
 
-    def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
-        event = super().__call__(buf)
-        return h11.EndOfMessage() if type(event) is h11.EndOfMessage else event
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (*_DESCRIPTOR_LIMITS, hard):
+        if not 0 <= soft < wanted:
+            return
+        with suppress(ValueError, OSError):  # It is more than the system allows.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return

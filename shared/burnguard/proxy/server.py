@@ -4,7 +4,9 @@ import asyncio
 import logging
 import os
 import signal
-from contextlib import suppress
+import socket
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 from mitmproxy import options, tls
 from mitmproxy.addons import core, disable_h2c, next_layer, proxyserver, tlsconfig
@@ -13,6 +15,8 @@ from mitmproxy.net import server_spec
 
 from burnguard.errors import BurnError
 from burnguard.proxy.script import install
+
+_LAST_PORT = 65535
 
 
 class UpstreamTlsConfig(tlsconfig.TlsConfig):
@@ -28,36 +32,56 @@ class UpstreamTlsConfig(tlsconfig.TlsConfig):
         pass
 
 
-def serve(upstream: str, listen: str, port: int, **settings: object) -> None:
-    """Run until interrupted. `settings` are the addon's options."""
-    origin = upstream if "://" in upstream else f"http://{upstream}"
-    try:
-        if server_spec.parse(origin, "http")[0] not in ("http", "https"):
-            raise ValueError
-    except ValueError:
-        raise BurnError(
-            "--upstream takes a server's address with no path, such as http://127.0.0.1:11434."
-            " A path such as /v1 belongs in the client's base URL"
-        ) from None
+def serve(upstreams: Sequence[str], listen: str, ports: Sequence[int], **settings: object) -> None:
+    """Run until interrupted, with a port for each upstream. `settings` are the addon's options."""
+    origins = [_origin(upstream) for upstream in upstreams]
     with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(origin, listen, port, settings))
+        asyncio.run(_serve(dict(zip(_port_for_each(origins, ports), origins, strict=True)), listen, settings))
 
 
-async def _serve(origin: str, listen: str, port: int, settings: dict[str, object]) -> None:
-    master = Master(options.Options(mode=[f"reverse:{origin}"], listen_host=listen, listen_port=port))
+def _origin(upstream: str) -> str:
+    origin = upstream if "://" in upstream else f"http://{upstream}"
+    with suppress(ValueError):
+        if server_spec.parse(origin, "http")[0] in ("http", "https"):
+            return origin
+    raise BurnError(
+        "--upstream takes a server's address with no path, such as http://127.0.0.1:11434."
+        " A path such as /v1 belongs in the client's base URL"
+    )
+
+
+def _port_for_each(origins: list[str], given: Sequence[int]) -> list[int]:
+    """An upstream that was given no port takes the one after the last. Port 0 stands for any free one."""
+    if len(given) > len(origins):
+        raise BurnError("there are more ports than upstreams. Give --port at most once for each --upstream")
+    ports = list(given)
+    while len(ports) < len(origins):
+        ports.append(ports[-1] and ports[-1] + 1)
+    with ExitStack() as held:  # mitmproxy takes two listeners on port 0 for a clash, so the others are chosen here.
+        for place in [place for place, port in enumerate(ports) if port == 0][1:]:
+            ports[place] = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+    if len(set(ports)) < len(ports) or max(ports) > _LAST_PORT:
+        raise BurnError("each --upstream needs a --port of its own")
+    return ports
+
+
+async def _serve(origins: dict[int, str], listen: str, settings: dict[str, object]) -> None:
+    modes = [f"reverse:{origin}@{port}" for port, origin in origins.items()]
+    master = Master(options.Options(mode=modes, listen_host=listen))
     server = proxyserver.Proxyserver()
     master.addons.add(core.Core(), disable_h2c.DisableH2C(), server, next_layer.NextLayer(), UpstreamTlsConfig())
     install(**settings, ssl_verify_upstream_trusted_ca=os.environ.get("SSL_CERT_FILE"))
     # mitmproxy's own error for a port in use names options that `burn proxy` does not have, so it is silenced.
     logging.disable(logging.ERROR)
     if not await server.setup_servers():
-        failure = next(instance.last_exception for instance in server.servers)
-        reason = os.strerror(code) if (code := getattr(failure, "errno", 0) or 0) > 0 else "no such address"
-        raise BurnError(f"cannot listen on {listen} port {port}: {reason}. See --port and --listen")
+        failed = next(instance for instance in server.servers if instance.last_exception)
+        code = getattr(failed.last_exception, "errno", 0) or 0
+        reason = os.strerror(code) if code > 0 else "no such address"
+        raise BurnError(
+            f"cannot listen on {listen} port {failed.mode.listen_port()}: {reason}. See --port and --listen"
+        )
     logging.disable(logging.INFO)
     logging.basicConfig(format="burn: %(message)s", force=True)
     with suppress(NotImplementedError):  # Windows
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, master.shutdown)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, master.shutdown)
     await master.run()
-    logging.disable()  # Early releases of Python 3.12 log a traceback for each connection that the exit cancels.

@@ -1,0 +1,53 @@
+"""What burn needs of mitmproxy beyond its interface for addons. tests/proxy/test_mitmproxy.py checks it."""
+
+from asyncio import StreamWriter
+from typing import Any
+
+import h11
+from h11._readers import ChunkedReader
+from mitmproxy import ctx, http
+from mitmproxy.proxy.layer import CommandGenerator
+from mitmproxy.proxy.layers.http import HttpStream, _http1
+
+MAX_REQUEST = 256 << 20
+TOO_LARGE = "burn_too_large"  # The key in a flow's metadata that says why it was dropped.
+
+
+def patch_mitmproxy() -> None:
+    _http1.ChunkedReader = WithoutTrailers  # type: ignore[attr-defined]
+    HttpStream.check_body_size = drop_if_too_large  # type: ignore[assignment,method-assign]
+
+
+class WithoutTrailers(ChunkedReader):
+    """mitmproxy hangs on a body that ends with HTTP/1.1 trailers, so they are dropped."""
+
+    def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
+        event = super().__call__(buf)
+        return h11.EndOfMessage() if type(event) is h11.EndOfMessage else event
+
+
+def drop_if_too_large(stream: HttpStream, request: bool) -> CommandGenerator[bool]:
+    """Cap the part of a request that is held in memory. mitmproxy's own limit would also cut what it streams."""
+    if len(stream.request_body_buf) <= MAX_REQUEST:
+        return False
+    stream.request_body_buf.clear()
+    stream.flow.metadata[TOO_LARGE] = True
+    drop(stream.flow)
+    return (yield from stream.check_killed(True))
+
+
+def drop(flow: http.HTTPFlow) -> None:
+    """End a request with no answer. `kill` alone can leave the socket open if the client is still sending."""
+    flow.kill()
+    if writer := _client_writers().get(flow.client_conn.id):
+        writer.transport.abort()
+
+
+def has_unsent_bytes() -> bool:
+    """Whether a slow client has yet to receive the end of a response."""
+    return any(writer.transport.get_write_buffer_size() for writer in _client_writers().values())
+
+
+def _client_writers() -> dict[str, StreamWriter]:
+    handlers = ctx.master.addons.get("proxyserver").connections
+    return {id: io.writer for id, each in handlers.items() if (io := each.transports.get(each.client)) and io.writer}
