@@ -70,16 +70,20 @@ def test_a_flipped_bit_in_any_row_of_the_index_changes_no_answer(run, home):
 
     path, right = index_path(home), run.gateway.read(ask)
     clean = path.read_bytes()
-    keys_and_figures = [*places(clean, b"Sessionsession-3"), *places(clean, b"\xa6tokens\xcd\x0b\xc1")]
+    keys_and_figures = [*places(clean, b"Session\xfesession-3"), *places(clean, b"\xa6tokens\xcd\x0b\xc1")]
     assert len(keys_and_figures) >= 26
-    for place in [*keys_and_figures, *places(clean, b"Seensession-5Spawn spawn 1"), *places(clean, b"CREATE TABLE st")]:
+    for place in [
+        *keys_and_figures,
+        *places(clean, b"session-5\xfeSpawn spawn 1"),
+        *places(clean, b"TABLE pieces"),
+    ]:
         path.write_bytes(flipped(clean, place))
         assert Gateway(home).read(ask) == right, place
 
 
 def test_a_writer_replaces_an_index_with_a_flipped_key(run, home):
     path = index_path(home)
-    path.write_bytes(path.read_bytes().replace(b"Sessionsession-3", b"Sessionsession-#"))
+    path.write_bytes(path.read_bytes().replace(b"Session\xfesession-3", b"Session\xfesession-#"))
     run.other("session-3").use(1)
     assert (tokens(run.gateway)[3], b"session-#" in path.read_bytes()) == (3010, False)
 

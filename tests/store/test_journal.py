@@ -38,7 +38,7 @@ def test_any_msgpack_reader_can_walk_a_segment(tmp_path):
     _, path, _ = written(tmp_path)
     pairs = list(msgpack.Unpacker(io.BytesIO(path.read_bytes())))
     assert all(checksum == crc32(payload) for checksum, payload in pairs)
-    assert msgpack.unpackb(pairs[0][1])["format"] == 1
+    assert msgpack.unpackb(pairs[0][1])["format"] == 2
     assert msgpack.unpackb(pairs[1][1]) == {"at": 1, "event": {"kind": "Tool", "session": "s", "id": "call 1"}}
 
 
@@ -83,6 +83,6 @@ def test_segments_roll_and_a_missing_one_is_reported(tmp_path, monkeypatch):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     journal, path, _ = written(tmp_path)
-    path.write_bytes(frame(msgpack.packb({"format": 2, "store": "x", "created": 0})))
-    with pytest.raises(BurnError, match=r"format 2.*upgrade burn"):
+    path.write_bytes(frame(msgpack.packb({"format": 3, "store": "x", "created": 0})))
+    with pytest.raises(BurnError, match=r"format 3.*restart this program.*upgrade burn"):
         list(journal.items())

@@ -16,10 +16,10 @@ from burnguard.authorize import budgets, wire_intents
 from burnguard.authorize.answers import Authorization
 from burnguard.authorize.check import check, refuse
 from burnguard.authorize.wire_intents import WireRequest
-from burnguard.gateway.batch import pack
 from burnguard.gateway.intake import MAX_NAME
 from burnguard.guards.intents import InvalidIntent
 from burnguard.policy import Policy
+from burnguard.policy.stored import pack
 from burnguard.tool_calls.call import Caller
 from burnguard.tool_calls.faults import noting
 

@@ -7,8 +7,8 @@ from burnguard.commands._common import duration, json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.events import PolicySet, Record
 from burnguard.gateway import Gateway
-from burnguard.gateway.batch import unpack
 from burnguard.gateway.prune import prune as prune_journal
+from burnguard.policy.stored import unpack_as_it_applied
 from burnguard.store.journal import Damage
 
 
@@ -68,5 +68,5 @@ def _readable(record: Record) -> dict[str, object]:
     if record.receipt:
         shown["receipt"] = msgspec.json.decode(record.receipt)
     if isinstance(record.event, PolicySet):
-        shown["event"]["policy"] = msgspec.to_builtins(unpack(record.event.policy))
+        shown["event"]["policy"] = msgspec.to_builtins(unpack_as_it_applied(record.event.policy))
     return dict(shown)

@@ -53,7 +53,7 @@ class Gateway:
         last_recorded = partial(read_copy, self.journal, index_path(self.home), recorded_user_policy)
         self._policies = PolicyCache(self.home, last_recorded)
         self.policy_file = self._policies.file
-        self._view = LockedView(self.home, self.journal)
+        self._view = LockedView(self.home, self.journal, clock)
         self._owners = Owners(self.home)
         self._retries = RetryQueue()
         self._sign = partial(signing.sign, self.home)

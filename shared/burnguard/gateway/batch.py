@@ -2,11 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterable
-from functools import lru_cache
-from hashlib import sha256
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from burnguard import events as e
@@ -17,29 +14,14 @@ from burnguard.breaker.limits import day_budget
 from burnguard.breaker.pieces import Chain, Machine, Seen, Session, StoredPolicy
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
+from burnguard.policy.stored import pack, unpack
 
 Signer = Callable[[str, bytes, dict[str, Any]], bytes]
-_packed: dict[int, tuple[Policy, str, bytes]] = {}
 
 
-def pack(policy: Policy) -> tuple[str, bytes]:
-    """A policy's digest, and its bytes for the journal."""
-    if (found := _packed.get(id(policy))) is None:
-        if len(_packed) > 64:
-            _packed.clear()
-        data = msgspec.msgpack.encode(policy)
-        found = _packed[id(policy)] = policy, sha256(data).hexdigest()[:16], data
-    return found[1:]
-
-
-@lru_cache(maxsize=16)
-def unpack(data: bytes) -> Policy:
-    return msgspec.msgpack.decode(data, type=Policy)
-
-
-def stored_policy(state: State, digest: str) -> Policy:
+def stored_policy(state: State, digest: str, read: Callable[[bytes], Policy] = unpack) -> Policy:
     stored = state.get(StoredPolicy, "", digest)
-    return unpack(stored.policy) if stored else Policy()
+    return read(stored.policy) if stored else Policy()
 
 
 def recorded_user_policy(state: State) -> Policy:

@@ -3,7 +3,7 @@
 import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,8 @@ from burnguard.store.lock import LONGEST_WAIT, Busy, last_progress, locked, show
 class LockedView:
     """This process's writable view, which only the holder of the lock can reach."""
 
-    def __init__(self, home: Path, journal: Journal) -> None:
+    def __init__(self, home: Path, journal: Journal, clock: Callable[[], int]) -> None:
+        self._clock = clock
         self.mutex = threading.RLock()
         self._lock_path = home / "lock"
         self._view = View(journal, index_path(home), writable=True)
@@ -31,6 +32,7 @@ class LockedView:
         try:
             with locked(self._lock_path, left):
                 try:
+                    self._upgrade_if_needed()
                     self._view.catch_up()
                     yield self._view
                 except BAD_INDEX:
@@ -46,6 +48,13 @@ class LockedView:
         """After a fork, drop the parent's mutex and its connection to the index."""
         self.mutex = threading.RLock()
         self._view.close()
+
+    def _upgrade_if_needed(self) -> None:
+        if not self._view.is_loaded and self._view.journal.needs_upgrade():
+            from burnguard.store.upgrade import upgrade
+
+            self._view.close()
+            upgrade(self._view.journal, self._clock())
 
     def _wait_for_threads(self, patience: float) -> float:
         """Wait for the mutex for as long as its holder shows progress. Return the patience that is left."""

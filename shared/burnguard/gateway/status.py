@@ -1,6 +1,7 @@
 """How sessions stand, as data. `burn status` and `Guard.status` both show this."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -10,10 +11,13 @@ from burnguard.breaker import fold, spawns, standing
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
+from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Verdict
 from burnguard.gateway import Gateway
-from burnguard.gateway.batch import local_midnight, pack, stored_policy
+from burnguard.gateway.batch import local_midnight, stored_policy
+from burnguard.gateway.view import BAD_INDEX
 from burnguard.policy import Policy
+from burnguard.policy.stored import pack
 from burnguard.report_base import Report
 from burnguard.store.index import index_path
 
@@ -53,14 +57,21 @@ def timestamp(at: int) -> str:
 def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
     unindexed = gateway.journal.folder.exists() and not index_path(gateway.home).exists()
-    if unindexed or gateway.read(lambda state: (state.get(Machine) or Machine()).flights):
-        gateway.try_submit([])  # This rebuilds a deleted index, and ends the calls of processes that have died.
+    if unindexed or gateway.journal.needs_upgrade():
+        with suppress(BurnError, OSError, *BAD_INDEX), gateway.exclusive(0):
+            pass  # Taking the lock upgrades the journal, and rebuilds a deleted index.
+    if gateway.read(_has_calls_in_flight):
+        gateway.try_submit([])  # This ends the calls of processes that have died.
 
     def ask_now(state: State) -> T:
         fold.expire_leases(state, gateway.clock())
         return ask(state)
 
     return gateway.read(ask_now)
+
+
+def _has_calls_in_flight(state: State) -> bool:
+    return bool((state.get(Machine) or Machine()).flights)
 
 
 def current_context(state: State, id: str, user: Policy, now: int) -> SessionContext:

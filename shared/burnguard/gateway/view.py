@@ -42,6 +42,10 @@ class View:
         self._unsaved = 0
         self._loaded = False
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded and not (self.index and self.index.replaced())
+
     def close(self) -> None:
         """Forget what is in memory. The next `catch_up` starts from the disk."""
         if self.index:
@@ -62,6 +66,8 @@ class View:
             return
         for record in self.tail(last):
             fold(self.state, record)
+        if self._unsaved >= SAVE_EVERY:
+            self.save()
 
     def tail(self, last: int | None = None) -> Iterator[Record]:
         """The records that the state lacks. The caller folds each one in."""
@@ -99,7 +105,7 @@ class View:
             return
         try:
             self.journal.sync(self.position)  # After a power cut, the index must not be ahead of the journal.
-            self.index.save(self.state.changes(), self.position)
+            self.index.save(self.state.changes(), self.position, self._newest_segment())
         except (*INDEX_ERRORS, OSError) as error:
             if required or not is_temporary(error):
                 raise
@@ -107,9 +113,7 @@ class View:
         self.state = State(self.index)
 
     def _load(self) -> None:
-        if self.index is None and self._path:
-            with suppress(OSError):
-                self.index = Index(self._path, writable=self._writable)
+        self._open_index()
         saved = self.index.position() if self.index else None
         self._unsaved, self._loaded = 0, True
         if saved and self.journal.contains(saved):
@@ -117,17 +121,28 @@ class View:
             return
         damage: list[Damage] = []
         rows, self.position = self._checkpoint_rows(damage), Position()
+        if self.index and self._writable and not self.index.is_empty():
+            self.discard_index()
+            self._open_index()
         if self.index and self._writable:
-            self.index.clear()
             for batch in batched(rows, _REBUILD_STEP):
-                self.index.save(batch, None)
+                self.index.save(batch, None, self._newest_segment())
                 self.on_progress()
             self.state = State(self.index)
         else:
             self.close()  # An index that is held open keeps a writer from filling it.
-            self.state, self._loaded = State(_Rows(rows)), True
+            self.state = State(_Rows(rows))
+        self._loaded = True
         for each in damage:
             self._note_damage(each)
+
+    def _open_index(self) -> None:
+        if self.index is None and self._path:
+            with suppress(OSError):
+                self.index = Index(self._path, writable=self._writable)
+
+    def _newest_segment(self) -> int:
+        return max(self.journal.numbers(), default=0)
 
     def _checkpoint_rows(self, damage: list[Damage]) -> Iterator[tuple[Key, bytes]]:
         for item in self.journal.checkpoint():

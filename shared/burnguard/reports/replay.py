@@ -20,6 +20,7 @@ from burnguard.gateway.batch import Batch, stored_policy
 from burnguard.gateway.status import timestamp
 from burnguard.gateway.view import View
 from burnguard.policy import Policy
+from burnguard.policy.stored import unpack_as_it_applied
 from burnguard.report_base import Report
 from burnguard.store.journal import Journal
 
@@ -84,7 +85,7 @@ def replay(journal: Journal) -> Replay:
         for record in view.tail():
             state, event = view.state, record.event
             session = fold.advance(state, event, record.at)
-            policy = stored_policy(state, record.policy)
+            policy = stored_policy(state, record.policy, unpack_as_it_applied)
             decision = None
             if session:
                 decision = judge(

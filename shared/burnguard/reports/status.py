@@ -12,6 +12,7 @@ from burnguard.gateway.status import SessionStatus, current_context, describe, r
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.store import keys
+from burnguard.store.upgrade import older_processes
 
 
 class ActiveOverride(Report):
@@ -73,6 +74,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
             overrides=[_describe_override(override) for override in overrides if now < override.until],
             team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,
             warnings=[text for text in (warning, *team.problems, _key_problem(gateway)) if text]
+            + [f"{problem}. {fix}" for problem, fix in older_processes(gateway.home)]
             + [f"journal/{damage}; see `burn journal verify`" for damage in machine.damage],
         )
 

@@ -1,7 +1,8 @@
 """The folded state at one position of the journal, by key. A cache: deleting it changes no answer.
 
 SQLite's rollback mode holds no lock between statements and leaves one file, so it survives forks and deletion.
-SQLite does not notice a flipped bit, so each value has a checksum that covers its key too.
+SQLite notices neither a flipped bit nor rows that a damaged page header hides. So each row has a checksum, and names
+the key of the row after it. A key counts as absent only if a sound row says that the next key lies beyond it.
 """
 
 import os
@@ -9,11 +10,12 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 
-from burnguard.store.frames import seal, unseal
+from burnguard.store.frames import seal
 from burnguard.store.home import make_dir, open_private
 from burnguard.store.journal import Position, Row
 
@@ -21,15 +23,26 @@ Key = tuple[str, str, str]
 INDEX_ERRORS = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
 
 _WAIT_MS = 1000
-_POSITION: Key = ("", "", "position")
-_SCHEMA = """CREATE TABLE IF NOT EXISTS state (kind TEXT, session TEXT, name TEXT, value BLOB,
-             PRIMARY KEY (kind, session, name)) WITHOUT ROWID"""
-_KEY = "kind = ? AND session = ? AND name = ?"
-_BETWEEN = "SELECT * FROM state WHERE (kind, session) >= (?, ?) AND (kind, session) < (?, ?)"
-# A row whose key is damaged would look absent. The search for it ends next to it, so both neighbours are checked too.
-_AROUND = """SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) >= (?, ?, ?) ORDER BY 1, 2, 3 LIMIT 1)
-             UNION ALL SELECT * FROM (SELECT * FROM state WHERE (kind, session, name) < (?, ?, ?)
-                                      ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT 1)"""
+_SEPARATOR = b"\xfe"  # UTF-8 has no such byte, so it cannot be part of a name.
+_FIRST = b""  # The key of the row that holds the position. It is always there.
+_END = b"\xff"  # It sorts after every key.
+_SCHEMA = "CREATE TABLE pieces (key BLOB PRIMARY KEY, next BLOB, value BLOB, checksum INTEGER) WITHOUT ROWID"
+_AT_OR_BEFORE = "SELECT * FROM pieces WHERE key <= ? ORDER BY key DESC LIMIT 1"
+_BEFORE = "SELECT * FROM pieces WHERE key < ? ORDER BY key DESC LIMIT 1"
+_BETWEEN = "SELECT * FROM pieces WHERE key > ? AND key < ? ORDER BY key"
+_FORMAT_1_SCHEMA = """CREATE TABLE IF NOT EXISTS state (kind TEXT, session TEXT, name TEXT, value BLOB,
+                      PRIMARY KEY (kind, session, name)) WITHOUT ROWID"""
+
+
+class DamagedIndex(sqlite3.DatabaseError):
+    def __init__(self) -> None:
+        super().__init__("the index is damaged")
+
+
+class _Link(NamedTuple):
+    key: bytes
+    next: bytes
+    value: bytes
 
 
 def index_path(home: Path) -> Path:
@@ -37,9 +50,9 @@ def index_path(home: Path) -> Path:
 
 
 def delete_index(path: Path) -> None:
-    for name in (f"{path}-journal", path):
+    for suffix in ("-journal", "-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            os.unlink(name)
+            os.unlink(f"{path}{suffix}")
 
 
 class Index:
@@ -59,7 +72,9 @@ class Index:
         )
         try:
             self._db.execute("PRAGMA synchronous = NORMAL")
-            self._db.execute(_SCHEMA if writable else "BEGIN")
+            # Otherwise a damaged page header could bring back an old version of a row, with a checksum that matches.
+            self._db.execute("PRAGMA secure_delete = ON" if writable else "BEGIN")
+            self._has_table = self._look_for_table()
         except INDEX_ERRORS:
             self.close()
             raise
@@ -74,46 +89,102 @@ class Index:
             return True
 
     def position(self) -> Position | None:
-        value = self.load(_POSITION)
-        return None if value is None else msgspec.msgpack.decode(value, type=Position)
+        """None if the index is empty, or its rebuild did not get past the checkpoint."""
+        self._has_table = self._has_table or self._look_for_table()
+        value = self._has_table and self._link_at(_FIRST).value
+        return msgspec.msgpack.decode(value, type=Position) if value else None
 
     def load(self, key: Key) -> bytes | None:
-        found = None
-        for row in self._db.execute(_AROUND, key * 2).fetchall():
-            value = _value(row)
-            if row[:3] == key:
-                found = value
-        return found
+        if not self._has_table:
+            return None
+        link = self._link_at(wanted := _joined(key))
+        return link.value if link.key == wanted else None
 
     def scan(self, kind: str, sessions: Iterable[str] | None) -> Iterator[tuple[Key, bytes]]:
-        spans = (
-            [((kind, ""), (f"{kind}\0", ""))] if sessions is None else [((kind, s), (kind, f"{s}\0")) for s in sessions]
-        )
-        for start, end in spans:
-            for edge in (start, end):
-                self.load((*edge, ""))
-            for row in self._db.execute(_BETWEEN, (*start, *end)):
-                yield row[:3], _value(row)
+        for start in [(kind, "")] if sessions is None else [(kind, session, "") for session in sessions]:
+            prefix = _joined(start)
+            yield from self._between(prefix, prefix + _END)
 
     def rows(self) -> Iterator[Row]:
-        return (
-            Row(row[0], row[1], row[2], _value(row)) for row in self._db.execute("SELECT * FROM state WHERE kind != ''")
-        )
+        return (Row(*key, value) for key, value in self._between(b"\0", _END))
 
-    def save(self, changes: Iterable[tuple[Key, bytes | None]], position: Position | None) -> None:
+    def save(self, changes: Iterable[tuple[Key, bytes | None]], position: Position | None, newest_segment: int) -> None:
         """Write all of it or none. A value of None deletes; a position of None marks an unfinished rebuild."""
-        rows = [*changes, (_POSITION, position and msgspec.msgpack.encode(position))]
+        values = {_joined(key): value for key, value in changes}
+        values[_FIRST] = msgspec.msgpack.encode(position) if position else b""
         # A rebuild must succeed. Any other save does not wait for readers: it is tried again later.
         self._db.execute(f"PRAGMA busy_timeout = {20 if position else _WAIT_MS}")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            sealed = [(*key, seal(value, "\0".join(key))) for key, value in rows if value is not None]
-            self._db.executemany("REPLACE INTO state VALUES (?, ?, ?, ?)", sealed)
-            self._db.executemany(f"DELETE FROM state WHERE {_KEY}", [k for k, v in rows if v is None])
+            if not self._look_for_table():
+                self._db.execute(_SCHEMA)
+                self._write([_Link(_FIRST, _END, b"")])
+            for key in [key for key, value in values.items() if value is None]:
+                self._delete(key)
+            self._put(sorted((key, value) for key, value in values.items() if value is not None))
+            self._turn_away_format_1(newest_segment)
+        self._has_table = True
 
-    def clear(self) -> None:
-        if self._db.execute("SELECT 1 FROM state LIMIT 1").fetchall():  # Even deleting nothing waits for readers.
+    def is_empty(self) -> bool:
+        return not self._has_table
+
+    def _look_for_table(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM sqlite_schema WHERE name = 'pieces'").fetchall())
+
+    def _link_at(self, key: bytes) -> _Link:
+        """The row with this key, or else the row that shows that there is none."""
+        link = _checked(self._db.execute(_AT_OR_BEFORE, (key,)).fetchall())
+        if not link.key <= key < link.next:
+            raise DamagedIndex
+        return link
+
+    def _between(self, start: bytes, end: bytes) -> Iterator[tuple[Key, bytes]]:
+        if not self._has_table:
+            return
+        link = self._link_at(start)
+        if link.key == start:
+            yield _split(link.key), link.value
+        for row in self._db.execute(_BETWEEN, (start, end)):
+            expected, link = link.next, _checked([row])
+            if link.key != expected:
+                raise DamagedIndex
+            yield _split(link.key), link.value
+        if link.next < end:
+            raise DamagedIndex
+
+    def _put(self, sorted_values: list[tuple[bytes, bytes]]) -> None:
+        changed: dict[bytes, _Link] = {}
+        link = None
+        for key, value in sorted_values:
+            if link is None or key >= link.next:
+                link = self._link_at(key)
+            if link.key != key:
+                changed[link.key] = _Link(link.key, key, link.value)
+            link = changed[key] = _Link(key, link.next, value)
+        self._write(changed.values())
+
+    def _delete(self, key: bytes) -> None:
+        if (link := self._link_at(key)).key == key:
+            before = _checked(self._db.execute(_BEFORE, (key,)).fetchall())
+            if before.next != key:
+                raise DamagedIndex
+            self._db.execute("DELETE FROM pieces WHERE key = ?", (key,))
+            self._write([before._replace(next=link.next)])
+
+    def _write(self, links: Iterable[_Link]) -> None:
+        self._db.executemany("REPLACE INTO pieces VALUES (?, ?, ?, ?)", [(*link, _checksum(*link)) for link in links])
+
+    def _turn_away_format_1(self, newest_segment: int) -> None:
+        """Keep a process that still runs the release of format 1 from rebuilding this file while it holds the lock.
+
+        Such a process looks for its position in the table `state`. The one that it finds there leads it straight to
+        a header of the present format, where it stops with an error.
+        """
+        position = seal(msgspec.msgpack.encode(Position(newest_segment)), "\0\0position")
+        self._db.execute(_FORMAT_1_SCHEMA)
+        if self._db.execute("SELECT value FROM state LIMIT 2").fetchall() != [(position,)]:
             self._db.execute("DELETE FROM state")
+            self._db.execute("INSERT INTO state VALUES ('', '', 'position', ?)", (position,))
 
 
 def is_temporary(error: Exception) -> bool:
@@ -122,5 +193,25 @@ def is_temporary(error: Exception) -> bool:
     return isinstance(error, OSError) or code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
-def _value(row: tuple[Any, ...]) -> bytes:
-    return unseal(row[-1], "\0".join(map(str, row[:-1])))
+def _joined(names: Iterable[str]) -> bytes:
+    return _SEPARATOR.join(map(str.encode, names))
+
+
+def _split(key: bytes) -> Key:
+    kind, session, name = key.split(_SEPARATOR)
+    return kind.decode(), session.decode(), name.decode()
+
+
+def _checksum(key: bytes, next: bytes, value: bytes) -> int:
+    return crc32(value, crc32(key + _END + next + _END))
+
+
+def _checked(rows: list[Any]) -> _Link:
+    """The one row that a query has to give."""
+    try:
+        ((key, next, value, checksum),) = rows
+        if _checksum(key, next, value) == checksum:
+            return _Link(key, next, value)
+    except (TypeError, ValueError):  # Damage can change the type of a column, and their number.
+        pass
+    raise DamagedIndex

@@ -18,7 +18,7 @@ from burnguard.events import DAY, Record, new_id
 from burnguard.store.frames import HEAD_SIZE, frame, frames
 from burnguard.store.home import open_private, write_atomic
 
-FORMAT = 1
+FORMAT = 2
 SEGMENT_BYTES = 8 << 20
 
 
@@ -95,6 +95,12 @@ class Journal:
         with open(self.path(number), "rb") as file:
             first = next(frames(file.read(256)), None)
         return _header(first.payload, file.name) if first and first.payload else None
+
+    def needs_upgrade(self) -> bool:
+        """Whether the journal has files, and no open segment that is known to have the present format."""
+        checkpoint, numbers = self.layout()
+        header = self.header(numbers[-1]) if numbers else None
+        return bool(checkpoint or numbers) and (header is None or header.format < FORMAT)
 
     def has_closed_before(self, cutoff: int) -> bool:
         """Whether a segment was closed before a time, which is when the next one began."""
@@ -292,8 +298,11 @@ def _header(payload: bytes, path: str) -> Header | None:
         header = _decode_header(payload)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
-    if header.format != FORMAT:
-        raise BurnError(f"{path} has format {header.format}, and this burn reads format {FORMAT}; upgrade burn")
+    if not 1 <= header.format <= FORMAT:
+        raise BurnError(
+            f"{path} has format {header.format}, and this burn reads formats up to {FORMAT}."
+            " If you have upgraded burn, restart this program; if not, upgrade burn"
+        )
     return header
 
 

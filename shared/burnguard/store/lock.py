@@ -17,6 +17,7 @@ from burnguard.store.home import make_dir, open_private
 
 PATIENCE = 3.0  # Seconds to wait for one holder.
 LONGEST_WAIT = 20.0  # Seconds to wait in a queue that moves. Hosts give a hook 30.
+FORMAT_SUFFIX = "-2"  # It ends the name of a `Presence`, which tells it from one of an older release.
 
 
 class Busy(BurnError):
@@ -95,7 +96,7 @@ class Presence:
     def __init__(self, home: Path) -> None:
         from filelock import lock_descriptor
 
-        self.name = new_id()
+        self.name = f"{new_id()}{FORMAT_SUFFIX}"
         self._path = make_dir(home / "owners") / self.name
         self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
         lock_descriptor(self._fd)
@@ -110,11 +111,21 @@ class Presence:
 def is_alive(home: Path, owner: str) -> bool:
     """Whether a Presence is still held; if not, delete it. Like making one, this needs the state's lock."""
     path = home / "owners" / owner
-    try:
-        with locked(path, patience=0):
-            pass
-    except Busy:
+    if is_held(path):
         return True
     with suppress(OSError):
         path.unlink()
     return False
+
+
+def is_held(path: Path) -> bool:
+    try:
+        fd = open_private(path, os.O_RDWR)
+    except OSError:
+        return False
+    try:
+        if is_free := _try_lock(fd):
+            _unlock(fd)
+        return not is_free
+    finally:
+        os.close(fd)

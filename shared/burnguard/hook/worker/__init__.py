@@ -10,7 +10,7 @@ from pathlib import Path
 
 def running(home: Path) -> list[int]:
     """The process ids of the workers of a state directory: one for each installed copy of burn that is in use."""
-    return [int(lock.read_bytes() or 0) for lock in _held(home)]
+    return [int(lock.read_bytes().partition(b" ")[0] or 0) for lock in _held(home)]
 
 
 def stop(home: Path, patience: float = 5.0) -> bool:

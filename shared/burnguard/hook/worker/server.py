@@ -25,7 +25,7 @@ def serve(listener: int, lock: int, path: str) -> None:
         os.set_inheritable(descriptor, False)  # An `onStop` command may outlive this process.
     with suppress(OSError):
         os.ftruncate(lock, 0)
-        os.write(lock, b"%d" % os.getpid())
+        os.write(lock, b"%d format 2" % os.getpid())
     os.environ["BURN_HOME"] = str(Path(path).parent.parent)  # The hook's may have been relative to its directory.
     sys.setswitchinterval(0.0002)  # A hook waits this long after each system call while another thread computes.
     Worker(socket.socket(fileno=listener), Path(path)).run()

@@ -18,6 +18,7 @@ from burnguard.setup.wiring.contract import Check, Scope, short_path
 from burnguard.store import error_log, keys
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import Busy, locked
+from burnguard.store.upgrade import older_processes, upgraded_at
 from burnguard.text import duration
 
 _RECENT_ERROR_DAYS = 7
@@ -44,7 +45,10 @@ def store(gateway: Gateway) -> Iterator[Check]:
             (home / "doctor.tmp").unlink()
         if os.name == "posix" and home.stat().st_mode & 0o077:
             yield Check("warn", f"other users can enter {short_path(home)}", f"chmod 700 {name}")
+        if gateway.journal.needs_upgrade():
+            gateway.record()
         records, damage = gateway.journal.verify()
+        yield from _upgrade(gateway)
     except Busy as error:
         yield Check("fail", str(error), f"End the process that `fuser {name}/lock` names.")
     except (BurnError, OSError) as error:
@@ -55,6 +59,14 @@ def store(gateway: Gateway) -> Iterator[Check]:
             yield Check("fail", text, f"See `burn journal verify`. To start afresh, move {name}/journal away.")
         else:
             yield Check("ok", f"{short_path(home)} is writable, and the journal is intact ({records:,} records)")
+
+
+def _upgrade(gateway: Gateway) -> Iterator[Check]:
+    running = older_processes(gateway.home)
+    yield from (Check("fail", problem, fix) for problem, fix in running)
+    if not running and (at := upgraded_at(gateway.journal)):  # A proxy that has had no call yet leaves no trace.
+        age = duration(max(0, gateway.clock() - at))
+        yield Check("ok", f"the journal was upgraded {age} ago; restart any proxy that was started before that")
 
 
 def key(gateway: Gateway) -> Check:
