@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from mitmproxy import http
 
 from burnguard import cards
 from burnguard.events import Decision, Finding
@@ -10,6 +11,7 @@ from burnguard.proxy.refusals import refusal
 STOP = Decision("STOP", True, (Finding("sessionTokens", "STOP", 1500, 1429, enforced=True),), "bcd")
 BUSY = Finding("concurrent", "STOP", 2, 2, enforced=True)
 CARD = cards.card(STOP)
+REQUEST = http.Request.make("POST", "http://localhost")
 
 
 @pytest.mark.parametrize(
@@ -21,23 +23,23 @@ CARD = cards.card(STOP)
     ],
 )
 def test_each_api_gets_its_own_shape(api, body):
-    response = refusal(STOP, api, Caller())
+    response = refusal(STOP, api, Caller(), REQUEST)
     assert (response.status_code, response.json(), response.headers["x-should-retry"]) == (429, body, "false")
 
 
 def test_gemini_is_told_to_wait_longer_than_it_will():
-    error = refusal(STOP, "gemini", Caller("gemini")).json()["error"]
+    error = refusal(STOP, "gemini", Caller("gemini"), REQUEST).json()["error"]
     assert (error["code"], error["message"], error["details"][0]["retryDelay"]) == (429, CARD, "3600s")
 
 
 def test_codex_gets_the_card_on_one_header_line():
-    response = refusal(STOP, "openai", Caller("codex"))
+    response = refusal(STOP, "openai", Caller("codex"), REQUEST)
     assert response.json()["error"]["type"] == "usage_limit_reached"
     assert response.headers["x-codex-promo-message"] == CARD.replace("\n", " ")
 
 
 def test_opencode_finds_no_status_code_in_the_figures():
-    response = refusal(STOP, "openai", Caller("opencode"))
+    response = refusal(STOP, "openai", Caller("opencode"), REQUEST)
     assert not re.search("429|50[0234]|524|rate.limit", response.text)
     assert response.json()["error"]["message"].replace("\u2060", "") == CARD
 
@@ -46,5 +48,19 @@ def test_opencode_finds_no_status_code_in_the_figures():
     ("findings", "status", "retry"), [((BUSY,), 429, "true"), ((BUSY, *STOP.findings), 402, "false")]
 )
 def test_a_retry_is_invited_only_if_it_could_pass(findings, status, retry):
-    response = refusal(Decision("STOP", True, findings), "openai", Caller("copilot"))
+    response = refusal(Decision("STOP", True, findings), "openai", Caller("copilot"), REQUEST)
     assert (response.status_code, response.headers["x-should-retry"]) == (status, retry)
+
+
+@pytest.mark.parametrize(
+    ("headers", "prompt", "status"),
+    [
+        ({"user-agent": "litellm/1.81.10"}, "Act as an expert software developer.", 400),
+        ({"x-stainless-raw-response": "true"}, "Act as an expert code analyst.", 400),
+        ({"user-agent": "litellm/1.81.10"}, "You are a helpful assistant.", 429),
+        ({"user-agent": "OpenAI/Python 3.77.0"}, "Act as an expert software developer.", 429),
+    ],
+)
+def test_only_aider_gets_a_bad_request(headers, prompt, status):
+    request = http.Request.make("POST", "http://localhost", prompt, headers)
+    assert refusal(STOP, "openai", Caller(), request).status_code == status

@@ -101,7 +101,7 @@ class Burn:
             decision = fault_rule.apply(e.Decision(), policy, f"{type(error).__name__} in the proxy")
             self._notices.report(caller.session, decision)
             if decision.blocked:
-                flow.response = refusals.refusal(decision, found.api, caller)
+                flow.response = refusals.refusal(decision, found.api, caller, flow.request)
         finally:
             self._being_judged -= 1
 
@@ -199,7 +199,7 @@ class Burn:
         )
         decision = await self._recorder.decide([*_introductions(call, caller, job, counted_elsewhere), call], policies)
         if decision.blocked:
-            flow.response = refusals.refusal(decision, found.api, caller)
+            flow.response = refusals.refusal(decision, found.api, caller, flow.request)
             return
         self._open[flow] = Exchange(
             call,

@@ -9,6 +9,7 @@ from burnguard import cards, hosts
 from burnguard.breaker.limits import LIMITS
 from burnguard.events import Decision
 from burnguard.hosts.schema import Refusal
+from burnguard.proxy import aider
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.routes import Api
 from burnguard.text import break_matches
@@ -25,12 +26,14 @@ _KINDS = {
 _RETRY = {"x-should-retry": "true", "retry-after": "1"}
 
 
-def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
+def refusal(decision: Decision, api: Api, caller: Caller, request: http.Request) -> http.Response:
     """The answer to a STOP. The client is told to retry only if the cause is too many calls at once."""
     text = cards.for_model(decision) if caller.relayed else cards.card(decision)
     limits = [LIMITS.get(finding.limit) for finding in decision.findings if finding.refuses]
     retry = bool(limits) and all(limit and limit.worth_retrying for limit in limits)
-    form = hosts.manifest(caller.client).refusal if caller.client else Refusal()
+    form = _form(caller, request)
+    if form is aider.REFUSAL:  # It shows the body as it came, where a line break is an escape.
+        text = text.replace("\n", " ")
     headers = {"x-burn-verdict": "STOP"}
     if retry:
         headers |= _RETRY
@@ -41,6 +44,8 @@ def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
     if api == "gemini":  # A client of this API gives up on a delay over five minutes.
         delay = "1s" if retry else "3600s"
         body["error"]["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+    elif api == "ollama" and form is aider.REFUSAL and not retry:
+        body |= aider.OLLAMA_FIELDS
     elif api == "openai" and not retry:
         body["error"]["type"] = form.error_type or body["error"]["type"]
         if form.message_header:
@@ -50,6 +55,12 @@ def refusal(decision: Decision, api: Api, caller: Caller) -> http.Response:
 
 def error(status: int, api: Api | None, text: str) -> http.Response:
     return _response(status, _body(api, status, f"burn: {text}", "burn_error"), _RETRY if status == 503 else {})
+
+
+def _form(caller: Caller, request: http.Request) -> Refusal:
+    if caller.client:
+        return hosts.manifest(caller.client).refusal
+    return aider.REFUSAL if aider.sent(request) else Refusal()
 
 
 def _body(api: Api | None, status: int, text: str, code: str) -> dict[str, Any]:
