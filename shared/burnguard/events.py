@@ -101,6 +101,11 @@ class Finding(Value, frozen=True):
     def refuses(self) -> bool:
         return self.verdict == "STOP" and self.enforced and not self.lifted
 
+    @property
+    def level(self) -> int:
+        """1 for a WARN, 2 for a STOP that refuses nothing, and 3 for one that does."""
+        return SEVERITY[self.verdict] + self.refuses
+
 
 class Decision(Value, frozen=True):
     verdict: Verdict = "OK"
@@ -163,6 +168,8 @@ class SessionEnd(Event, frozen=True):
 class Prompt(Event, frozen=True):
     person: bool = True  # False for a task notification, a scheduled prompt or a sub-agent's prompt.
     answer: bool = False  # A person answered the agent's question, or approved its plan. It asks for nothing.
+    project: str = ""  # The digest of the project's path.
+    headless: str = ""  # The digest of its text, if the host runs with no person at it. See `breaker.chains`.
 
 
 class PausePoint(Event, frozen=True):

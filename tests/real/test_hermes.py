@@ -27,9 +27,12 @@ class Hermes(Agent):
         (self.home / ".hermes").mkdir()
         (self.home / ".hermes/config.yaml").write_text(CONFIG.format(url))
 
-    def run(self, prompt):
+    def start(self, prompt):
         hermes = pip("hermes-agent==0.19.0") / "hermes"
-        done = self._run(hermes, "chat", "--yolo", "-t", "terminal,file,delegation", "-q", prompt)
+        return self._run(hermes, "chat", "--yolo", "-t", "terminal,file,delegation", "-q", prompt)
+
+    def run(self, prompt):
+        done = self.start(prompt)
         assert done.returncode == 0, done.stdout
         (session,) = burn_json("status")["sessions"]
         return session

@@ -7,18 +7,13 @@ from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE, Limit
 from burnguard.breaker.pieces import Session
 
 
-def level(finding: e.Finding) -> int:
-    """1 for a WARN, 2 for a STOP that refuses nothing, and 3 for one that does."""
-    return e.SEVERITY[finding.verdict] + finding.refuses
-
-
 def is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool:
     limit = LIMITS.get(finding.limit)
     if limit is None:
         return not finding.lifted  # A guard's rulings are each about a different action.
     if limit.is_news and (news := limit.is_news(context, event, finding)) is not None:
         return news
-    return level(finding) > context.session.announced.get(_key(event, finding), 0)
+    return finding.level > context.session.announced.get(_key(event, finding), 0)
 
 
 def note(session: Session, event: e.Event, decision: e.Decision) -> None:
@@ -38,7 +33,7 @@ def note(session: Session, event: e.Event, decision: e.Decision) -> None:
             continue  # The proxy cannot tell the agent, so this is still news at the next hook.
         # When an override ends, the refusal that follows is announced as a new STOP.
         before = 0 if finding.lifted else session.announced.get(key, 0)
-        session.announced[key] = max(level(finding), before)
+        session.announced[key] = max(finding.level, before)
 
 
 def forget(session: Session, limit: Limit) -> None:

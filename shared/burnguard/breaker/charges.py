@@ -9,7 +9,7 @@ that has exactly the same number of tokens.
 from collections.abc import Iterable
 from typing import get_args
 
-from burnguard.breaker import series, totals
+from burnguard.breaker import chains, series, totals
 from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Session, Unpaired, Upstream
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
@@ -216,6 +216,7 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
         session.unpriced += tokens
     if charge.person_turn == session.person_turn:
         session.unattended_nanos += nanos
+        chains.add_spend(state, session, nanos, charge.at)
     host = session.hosts.setdefault(charge.host, HostCoverage())
     host.measured += sign * (charge.stage == "measured")
     host.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))

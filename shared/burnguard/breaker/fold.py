@@ -9,7 +9,7 @@
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import announcements, charges, deliveries, overrides, pauses, spawns
+from burnguard.breaker import announcements, chains, charges, deliveries, overrides, pauses, spawns
 from burnguard.breaker.gauges import AT_START
 from burnguard.breaker.limits import AFTER_DECISION, LIMITS, OBSERVERS, RESET_BY_PROMPT, compaction, plan, repeat
 from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
@@ -130,6 +130,8 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
         case _:
             run_clock(session, now)
     spawns.expire(state, event.session, session, now)
+    if isinstance(event, e.Prompt):
+        chains.note_prompt(state, session, event, now)
     if isinstance(event, e.Prompt) and event.person:  # Even if it is then refused, a person is there.
         for limit in RESET_BY_PROMPT:
             overrides.reset(state, event.session, session, limit, now)

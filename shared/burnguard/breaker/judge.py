@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from burnguard.breaker import announcements, pauses
+from burnguard.breaker import announcements, overrides, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import LIMITS
@@ -49,7 +49,7 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
 
 
 def conclude(findings: Iterable[Finding]) -> Decision:
-    ordered = tuple(sorted(findings, key=announcements.level, reverse=True))
+    ordered = tuple(sorted(findings, key=lambda finding: finding.level, reverse=True))
     return Decision(ordered[0].verdict, ordered[0].refuses, ordered) if ordered else OK
 
 
@@ -57,7 +57,7 @@ def apply_overrides(
     context: SessionContext, findings: list[Finding], *, once: bool
 ) -> tuple[list[Finding], tuple[str, ...]]:
     """Also return the ids of the one-time overrides that it uses, which it does only if the request then passes."""
-    active = [o for o in (*context.session.overrides, *context.machine.overrides) if context.now < o.until]
+    active = overrides.active(context)
     findings = [_lifted(f) if f.refuses and not f.firm and _covering(active, "for", f) else f for f in findings]
     passes = [_covering(active, "once", finding) for finding in findings if finding.refuses]
     if not (once and passes and all(passes)):
@@ -65,8 +65,8 @@ def apply_overrides(
     return [_lifted(f) if f.refuses else f for f in findings], tuple(sorted({o.id for o in passes if o}))
 
 
-def _covering(overrides: list[Override], how: str, finding: Finding) -> Override | None:
-    for override in overrides:
+def _covering(active: list[Override], how: str, finding: Finding) -> Override | None:
+    for override in active:
         named = not override.limits or finding.limit in override.limits
         if override.how == how and named and (how != "once" or finding.digest in ("", override.digest)):
             return override

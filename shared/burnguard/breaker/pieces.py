@@ -35,6 +35,17 @@ class Pause(Piece):
     floors: dict[str, int] = {}
 
 
+class ChainLink(Piece):
+    """A headless session's place in a `HeadlessChain`."""
+
+    project: str = ""
+    prompt: str = ""
+    generation: int = 0  # The chain's, when this session last worked in it.
+    counted: bool = False  # It is among the chain's `sessions`.
+    refused: bool = False  # Its last request was.
+    ended: bool = False
+
+
 class Session(Piece):
     """A root session, together with all its sub-agents."""
 
@@ -73,6 +84,7 @@ class Session(Piece):
     person_turn: int = field(default=0, name="attention")  # Goes up each time a person types.
     attended_at: int = 0  # When a person last typed, or the session started.
     unattended_nanos: int = 0  # Spent since a person last typed.
+    chain: ChainLink | None = None
 
     floors: dict[str, int] = {}  # For each limit that was reset, the figure from which it counts again.
     overrides: list[Override] = []
@@ -191,6 +203,27 @@ class PlanWindows(Piece):
     """One host's plan."""
 
     windows: dict[str, PlanWindow] = {}
+
+
+class HeadlessChain(Piece):
+    """The headless sessions of one project that were given one prompt."""
+
+    nanos: int = 0
+    sessions: int = 0
+    active_at: int = 0
+    last_session: str = ""
+    announced: int = 0  # The highest level of `unattended` that one of them has announced.
+    overrides: list[Override] = []
+    generation: int = 0  # Goes up when it starts again after a lapse.
+    # Its counts before that. They come back if one of those sessions turns out to be still running.
+    lapsed_nanos: int = 0
+    lapsed_sessions: int = 0
+
+
+class HeadlessChains(Piece):
+    """One project's chains."""
+
+    by_prompt: dict[str, HeadlessChain] = {}
 
 
 class Job(Piece):

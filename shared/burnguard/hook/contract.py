@@ -32,6 +32,7 @@ class Request(Struct, frozen=True):
     id: str  # Of this run. A retry has the same one.
     via: str = ""  # A short name for the wiring, since a host may be wired twice and deliver each event twice.
     later: Later | None = None  # None without a worker, since nothing else outlives the reply.
+    pid: int = 0  # Of the process that the host started for the hook, or 0 if there is none.
 
     @classmethod
     def of(
@@ -45,6 +46,7 @@ class Request(Struct, frozen=True):
         id: str = "",
         via: str = "",
         later: Later | None = None,
+        pid: int = 0,
     ) -> "Request":
         """`via` names the program that the host ran."""
         if gateway is None:
@@ -55,7 +57,7 @@ class Request(Struct, frozen=True):
         # A plugin may run the same program as a settings file, but only a plugin's hook is told the plugin's folder.
         plugins = sorted(value for name, value in env.items() if name.endswith("_PLUGIN_ROOT"))
         wiring = f"{crc32(ascii((via, *args, *plugins)).encode()):x}"
-        return cls(payload, env, cwd, args, gateway, id or new_id(), wiring, later)
+        return cls(payload, env, cwd, args, gateway, id or new_id(), wiring, later, pid)
 
     def folder(self, *steps: object) -> str:
         """The directory reached by changing to each of these in turn. An empty one is skipped."""
@@ -93,6 +95,10 @@ class Hook(Struct, frozen=True):
     coverage: Coverage | None = None  # None for the host's usual one.
     hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.
     compactions_on_disk: bool = False  # The host has no event for a compaction, but its transcript shows one.
+    prompt: str | None = None  # The text of the prompt among `events`.
+    # Whether the host runs with no person at it. Where this gives no answer, the host's command line does.
+    headless: Callable[[], bool | None] | None = None
+    is_last: bool = False  # The host is about to exit, and prints `Answer.last_words`.
 
 
 def itself(payload: dict[str, Any], request: Request) -> str | None:
@@ -128,6 +134,7 @@ class Answer(Struct, frozen=True):
     end_turn: bool = False
     person: str = ""  # The message for the person.
     model: str = ""  # The reason for a refusal, or else context for the agent.
+    last_words: str = ""  # A refusal that burn could not write to a headless host's log by itself.
 
 
 def shim_reply(event: str, answer: Answer) -> Reply:

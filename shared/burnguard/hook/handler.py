@@ -16,6 +16,7 @@ from burnguard.guards.project import checkout, project_name
 from burnguard.hook.answers import answer_for, lines, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
+from burnguard.store import error_log
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import payloads, pipeline
 from burnguard.tool_calls.call import Caller
@@ -105,6 +106,11 @@ class _HookRun:
             transcript.mark_recorded(new_usage)
         if new_usage and not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd)):
             answer = replace(answer, person=lines(answer.person, transcript.advisor.take()))
+        if answer.person or hook.is_last:
+            with error_log.contained(home, "writing to the host's log"):
+                from burnguard.hook import headless
+
+                answer = headless.report(answer, hook, caller, self._request)
         return with_pending(answer, f"{home} {caller.session}", hook)
 
     def _decide(self, events: list[e.AnyEvent], refusable: bool) -> pipeline.Outcome:
@@ -125,6 +131,10 @@ class _HookRun:
         """An event with what a host's module leaves out: its session and host, its id, and a price for its usage."""
         caller, id = self._caller, event.id or self._hook.id
         event = replace(event, session=caller.session, host=caller.host, id=id or self._request.id)
+        if isinstance(event, e.Prompt) and not event.agent:
+            from burnguard.hook import headless
+
+            event = headless.identified(event, self._hook, caller, self._request)
         if isinstance(event, deliveries.KINDS):
             return replace(event, id="", delivery=self._delivery(id, payloads.request_text(self._payload)))
         if isinstance(event, e.Usage):

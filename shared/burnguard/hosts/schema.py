@@ -85,6 +85,14 @@ class BorrowedHooks(NamedTuple):
     handled: bool = False
 
 
+class Headless(NamedTuple):
+    """How the host runs one task with no person at it."""
+
+    arguments: tuple[str, ...] = ()  # Any of these on its command line means that it does.
+    silent: bool = False  # It then does not show what a hook says to the person.
+    prints_refused_prompts: bool = False  # But it prints why a prompt was refused, as its output.
+
+
 class Profile(NamedTuple):
     """A row of `burn hosts`."""
 
@@ -115,6 +123,7 @@ class Manifest(NamedTuple):
     project_variable: str = ""  # In this, the host tells a hook where the session began.
     automatic_prompts: tuple[str, ...] = ()  # How the prompts start that the host sends with no person typing.
     tool_effects: Mapping[str, Effect] = {}  # What its own tools mean to the loop detector, by name.
+    headless: Headless = Headless()
     borrowed_hooks: BorrowedHooks | None = None
     has_status_line: bool = False
     history: History | None = None

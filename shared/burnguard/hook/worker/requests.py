@@ -1,5 +1,6 @@
 """One request from the relay, served alike in the worker and in the hook's own process."""
 
+import os
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -19,7 +20,9 @@ def respond(
     argv: Sequence[str],
     id: str,
     later: Later | None = None,
+    pid: int | None = None,
 ) -> tuple[bytes, bytes, int]:
-    request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{name} {argv[0]}", later=later)
+    pid = os.getpid() if pid is None else pid
+    request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{name} {argv[0]}", later=later, pid=pid)
     reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
     return reply.stdout, reply.stderr, reply.code

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from burnguard.posix import processes
 from burnguard.store import error_log
 
 PROTOCOL = 1
@@ -95,7 +96,8 @@ class Worker:
                     from burnguard.hook.worker.requests import respond
 
                     env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
-                    answer = marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later), 4)
+                    pid = processes.at_other_end(call)
+                    answer = marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later, pid), 4)
                 call.sendall(answer)
         except (OSError, EOFError, ValueError, TypeError):  # The caller has left, or is not a hook.
             pass

@@ -91,10 +91,15 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         hidden_from_user=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
         remind=event == "SessionStart",
         settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
+        prompt=given.prompt if event == "UserPromptSubmit" else None,
+        headless=lambda: _is_print_mode(request) or None,  # A script that an agent started inherits its entry point.
+        is_last=event == "SessionEnd",
     )
 
 
 def reply(event: str, answer: Answer) -> Reply:
+    if answer.last_words:  # Of a hook's words, `claude -p` prints only the errors of a SessionEnd hook that fails.
+        return Reply(stderr=f"\n{answer.last_words}".encode(), code=1)
     if answer.refuse and event == "UserPromptSubmit":
         return Reply.of({"decision": "block", "reason": answer.person})
     specific = specific_output(event, answer, _TAKES_CONTEXT)
@@ -120,9 +125,12 @@ def effect_of(name: str) -> Effect:
 def _typed(given: _Payload, request: Request) -> bool:
     if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
         return False
-    headless = request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
     prompts = Prompts(request.gateway, given.session_id or "")
-    return prompts.typed(given.prompt, given.prompt_id or request.id, headless=headless)
+    return prompts.typed(given.prompt, given.prompt_id or request.id, headless=_is_print_mode(request))
+
+
+def _is_print_mode(request: Request) -> bool:
+    return request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
 
 
 def _note_schedule(event: str, given: _Payload, request: Request) -> None:

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Requests
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests
 
 _FOLDER = Folder(".claude", ("settings.json", "settings.local.json", "hooks", "plugins"), ("$CLAUDE_CONFIG_DIR",))
 _SDK = Profile(
@@ -50,6 +50,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("TaskOutput", "Monitor", "Sleep", "ScheduleWakeup", "AskUserQuestion"), "wait"),
         **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
     },
+    headless=Headless(("-p", "--print"), silent=True, prints_refused_prompts=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -79,6 +79,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         coverage=with_transcript(COVERAGE, given.transcript_path),
         remind=event == "SessionStart",
         settles=event in ("Stop", "SubagentStop", "SessionEnd"),
+        prompt=given.prompt if event == "UserPromptSubmit" else None,
+        headless=lambda: _began_with_exec(given),
     )
 
 
@@ -90,13 +92,18 @@ def reply(event: str, answer: Answer) -> Reply:
 
 
 def _typed(given: _Payload, request: Request) -> bool:
-    from burnguard.hosts.codex.rollouts import meta
-
     if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
         return False
-    began = meta(given.transcript_path) if given.transcript_path else None
     prompts = Prompts(request.gateway, given.session_id or "")
-    return prompts.typed(given.prompt, given.turn_id or request.id, headless=bool(began and began.source == "exec"))
+    return prompts.typed(given.prompt, given.turn_id or request.id, headless=bool(_began_with_exec(given)))
+
+
+def _began_with_exec(given: _Payload) -> bool | None:
+    """None if the rollout does not say: a sub-agent's does not, and an ephemeral session has none."""
+    from burnguard.hosts.codex.rollouts import meta
+
+    began = meta(given.transcript_path) if given.transcript_path and not given.agent_id else None
+    return began.source == "exec" if began else None
 
 
 def _input(given: _Payload) -> object:

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Refusal, Requests
 
 _FOLDER = Folder(
     ".codex",
@@ -55,6 +55,7 @@ MANIFEST = Manifest(
         "apply_patch": "edit",
         **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input"), "wait"),
     },
+    headless=Headless(("exec", "e"), silent=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

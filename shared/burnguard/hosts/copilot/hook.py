@@ -93,7 +93,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[e.AgentStop(agent=agent)])
         case "userPromptSubmitted":
             typed = not agent and not given.prompt.lstrip().startswith(MANIFEST.automatic_prompts)
-            return replace(hook, events=[e.Prompt(typed, agent=agent)])
+            return replace(hook, events=[e.Prompt(typed, agent=agent)], prompt=given.prompt)
         case "sessionStart" if not agent:
             return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
         case "preCompact":

@@ -1,4 +1,14 @@
-from burnguard.hosts.schema import ALL_EXACT, BorrowedHooks, Folder, History, Manifest, Profile, Refusal, Requests
+from burnguard.hosts.schema import (
+    ALL_EXACT,
+    BorrowedHooks,
+    Folder,
+    Headless,
+    History,
+    Manifest,
+    Profile,
+    Refusal,
+    Requests,
+)
 
 _FOLDER = Folder(
     ".copilot",
@@ -31,6 +41,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("create", "edit", "apply_patch"), "edit"),
         **dict.fromkeys(("read_bash", "read_powershell", "list_bash", "read_agent", "list_agents", "ask_user"), "wait"),
     },
+    headless=Headless(("-p", "--prompt")),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -103,7 +103,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             server = str(payload.get("mcp_server_name") or "")
             return replace(hook, tool=ToolUse(name, None, mcp=(server, name, arguments)))
         case "beforeSubmitPrompt":
-            return replace(hook, events=[e.Prompt()])
+            return replace(hook, events=[e.Prompt()], prompt=str(payload.get("prompt")))
         case "sessionStart":
             return replace(hook, events=[e.SessionStart(id="start")], remind=True)
         case "sessionEnd":

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import BorrowedHooks, Folder, Manifest, Profile
+from burnguard.hosts.schema import BorrowedHooks, Folder, Headless, Manifest, Profile
 
 MANIFEST = Manifest(
     name="cursor",
@@ -10,6 +10,7 @@ MANIFEST = Manifest(
     project_variable="CURSOR_PROJECT_DIR",
     borrowed_hooks=BorrowedHooks(keys=("cursor_version",), handled=True),
     tool_effects={"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"},
+    headless=Headless(("-p", "--print")),
     profile=Profile(
         kind="best-effort callback",
         coverage=("authoritative", "estimated", "missing"),

@@ -30,6 +30,7 @@ GATES = ("BeforeTool", "BeforeModel", "BeforeAgent")
 
 _TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
 _SPAWN = "invoke_agent"
+_END_OF_CONTEXT = "</hook_context>"  # What hooks add at the start of a session comes ahead of its first prompt.
 
 event = contract.hook_event_name
 
@@ -44,6 +45,7 @@ class _Payload(Struct):
     transcript_path: str | None = None
     cwd: str | None = None
     source: str | None = None
+    prompt: str = ""
     tool_name: str = ""
     tool_input: dict[str, Any] | None = None
     tool_response: dict[str, Any] | None = None
@@ -85,7 +87,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "AfterModel" if usage := _usage(payload):
             return replace(hook, events=[replace(usage, takes_over=True)], transcript="", coverage=COVERAGE)
         case "BeforeAgent":
-            return replace(hook, events=[e.Prompt()])
+            return replace(hook, events=[e.Prompt()], prompt=given.prompt.rpartition(_END_OF_CONTEXT)[2])
         case "SessionStart":
             return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
         case "AfterAgent":

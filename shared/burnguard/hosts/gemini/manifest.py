@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Requests
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests
 
 _FOLDER = Folder(
     ".gemini",
@@ -21,6 +21,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("write_file", "replace"), "edit"),
         **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
     },
+    headless=Headless(("-p", "--prompt")),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -98,6 +98,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             automatic = str(extra.user_message).startswith(MANIFEST.automatic_prompts)
             person = extra.platform not in ("subagent", "cron") and not automatic
             prompt = e.Prompt(id=extra.turn_id or "", person=person)
+            hook = replace(hook, prompt=str(extra.user_message), headless=lambda: extra.platform == "cron" or None)
             return replace(hook, events=[prompt], remind=extra.is_first_turn)
     return None
 

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, Manifest, Profile
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, Manifest, Profile
 
 MANIFEST = Manifest(
     name="hermes",
@@ -24,6 +24,7 @@ MANIFEST = Manifest(
         "Review the conversation above",
     ),
     tool_effects={"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"},
+    headless=Headless(("-q", "--query", "-z", "--oneshot"), silent=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

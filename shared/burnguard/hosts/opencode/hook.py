@@ -107,7 +107,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             if made:
                 return replace(hook, events=[contract.reported_usage(made.tokens, made.model, id=made.id, agent=agent)])
         case "chat.message":
-            return replace(hook, events=[e.Prompt(not agent and _typed(given, hook, request), agent=agent)])
+            prompt = e.Prompt(not agent and _typed(given, hook, request), agent=agent)
+            return replace(hook, events=[prompt], prompt=_text(given), headless=lambda: given.headless)
         case "session.created" | "session.resumed":
             fresh = event == "session.created"
             return replace(hook, events=start or [e.SessionStart(fresh, id="start" * fresh)])
@@ -135,8 +136,11 @@ def _typed(given: _Payload, hook: Hook, request: Request) -> bool:
     parts = given.output.parts
     if parts and all(part.synthetic for part in parts):
         return False
-    text = "\n".join(part.text for part in parts if not part.synthetic)
-    return Prompts(request.gateway, hook.session).typed(text, hook.id or request.id, headless=given.headless)
+    return Prompts(request.gateway, hook.session).typed(_text(given), hook.id or request.id, headless=given.headless)
+
+
+def _text(given: _Payload) -> str:
+    return "\n".join(part.text for part in given.output.parts if not part.synthetic)
 
 
 def _use(name: str, arguments: object) -> ToolUse:

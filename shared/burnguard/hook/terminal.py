@@ -1,0 +1,53 @@
+"""The host's own process: how it was started, and the terminal or log to which it writes.
+
+A hook has no terminal, and a host that runs headless may show nothing of what a hook replies.
+"""
+
+import os
+import re
+
+from burnguard import hosts
+from burnguard.hook.contract import Request
+from burnguard.posix import processes
+
+_MOST_WRAPPERS = 3
+# What may stand between a host and its hook: a shell, or a plugin's relay that has started `burn hook`.
+_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|da|z|k|a|fi)?sh .*burn|.* -S -E .*/hooks/\w+\.py(?: |$)", re.DOTALL)
+# A program's file may have an ending, or lie in a folder that has the program's name.
+_AFTER_NAME = r"(?:\.\w+|/versions/[^/]+|/(?:dist/|bundle/)?\w+\.[cm]?js)?"
+_INTERPRETER = re.compile(r"(?i)node|bun|python[\d.]*")
+
+
+def tell(host: str, request: Request, text: str) -> None:
+    """Write to the host's standard error, if the host can be found. It works from the worker too."""
+    if found := host_process(host, request):
+        from burnguard.posix import streams
+
+        streams.write_errors(found[0], f"{text}\n".encode(errors="replace"))
+
+
+def started_headless(host: str, request: Request) -> bool:
+    """Whether the host's command line has one of the words that make it run one task, with no person at it."""
+    found, words = host_process(host, request), hosts.manifest(host).headless.arguments
+    return found is not None and any(argument.partition("=")[0] in words for argument in found[1])
+
+
+def host_process(host: str, request: Request) -> tuple[int, list[str]] | None:
+    """The id and the arguments of the host that ran this hook. None if another program did, such as a test."""
+    hook, commands = processes.find(request.pid) if request.pid else None, hosts.manifest(host).commands
+    for _ in range(_MOST_WRAPPERS + 1):
+        if hook is None:
+            break
+        words = processes.arguments(hook.parent)
+        if (arguments := arguments_of(words, commands)) is not None:
+            return hook.parent, arguments
+        hook = processes.find(hook.parent) if _WRAPPER.match(" ".join(words)) else None
+    return None
+
+
+def arguments_of(words: list[str], commands: tuple[str, ...]) -> list[str] | None:
+    """What follows the program's name on a command line, if the program is one of these."""
+    if words and _INTERPRETER.fullmatch(os.path.basename(words[0])):
+        words = words[next((place for place, word in enumerate(words) if place and word[:1] != "-"), len(words)) :]
+    named = words and any(re.search(rf"(?:^|/){command}{_AFTER_NAME}$", words[0]) for command in commands)
+    return words[1:] if named else None
