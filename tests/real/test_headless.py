@@ -42,7 +42,7 @@ def test_a_shell_loop_of_claude_stops_at_50_dollars_and_the_printed_line_lets_it
     write_policy(home, mode="enforce")
     claude = Claude(model.url)
     claude.wire()
-    model.tokens = lambda number: Tokens(0, 0, 0, 100_000)
+    model.tokens = lambda number: Tokens(0, 0, 0, 150_000)
     model.script = {"main": two_commands(claude, model)}
     in_script(claude, 'for i in $(seq 12); do "$@"; done')
     printed = claude.run("@@main@@", *PLAIN).stdout

@@ -43,7 +43,7 @@ def report(answer: Answer, hook: Hook, caller: Caller, request: Request) -> Answ
 
 def _is_headless(hook: Hook, caller: Caller, request: Request) -> bool:
     said = hook.headless() if hook.headless else None
-    return terminal.started_headless(caller.host, request) if said is None else said
+    return bool(terminal.started_headless(caller.host, request)) if said is None else said
 
 
 def _last_refusal(state: State, session: str) -> str:

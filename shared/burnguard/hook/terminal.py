@@ -26,10 +26,10 @@ def tell(host: str, request: Request, text: str) -> None:
         streams.write_errors(found[0], f"{text}\n".encode(errors="replace"))
 
 
-def started_headless(host: str, request: Request) -> bool:
-    """Whether the host's command line has one of the words that make it run one task, with no person at it."""
+def started_headless(host: str, request: Request) -> bool | None:
+    """Whether the host's command line makes it run one task, with no person at it. None if the host is not found."""
     found, words = host_process(host, request), hosts.manifest(host).headless.arguments
-    return found is not None and any(argument.partition("=")[0] in words for argument in found[1])
+    return any(argument.partition("=")[0] in words for argument in found[1]) if found else None
 
 
 def host_process(host: str, request: Request) -> tuple[int, list[str]] | None:

@@ -80,7 +80,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         remind=event == "SessionStart",
         settles=event in ("Stop", "SubagentStop", "SessionEnd"),
         prompt=given.prompt if event == "UserPromptSubmit" else None,
-        headless=lambda: _began_with_exec(given),
+        headless=lambda: _is_exec(given, request),
     )
 
 
@@ -95,15 +95,18 @@ def _typed(given: _Payload, request: Request) -> bool:
     if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
         return False
     prompts = Prompts(request.gateway, given.session_id or "")
-    return prompts.typed(given.prompt, given.turn_id or request.id, headless=bool(_began_with_exec(given)))
+    return prompts.typed(given.prompt, given.turn_id or request.id, headless=_is_exec(given, request))
 
 
-def _began_with_exec(given: _Payload) -> bool | None:
-    """None if the rollout does not say: a sub-agent's does not, and an ephemeral session has none."""
+def _is_exec(given: _Payload, request: Request) -> bool:
+    """The command line comes first: a rollout tells only how its session began, and an ephemeral one has none."""
+    from burnguard.hook.terminal import started_headless
     from burnguard.hosts.codex.rollouts import meta
 
-    began = meta(given.transcript_path) if given.transcript_path and not given.agent_id else None
-    return began.source == "exec" if began else None
+    if (started := started_headless(NAME, request)) is not None:
+        return started
+    began = meta(given.transcript_path) if given.transcript_path else None
+    return bool(began and began.source == "exec")
 
 
 def _input(given: _Payload) -> object:

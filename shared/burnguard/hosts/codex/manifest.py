@@ -55,7 +55,7 @@ MANIFEST = Manifest(
         "apply_patch": "edit",
         **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input"), "wait"),
     },
-    headless=Headless(("exec", "e"), silent=True),
+    headless=Headless(("exec", "e", "review"), silent=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

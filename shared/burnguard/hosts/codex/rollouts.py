@@ -164,7 +164,7 @@ def _meta(path: str, _size: int, _changed: int) -> Meta | None:
     with suppress(LookupError, TypeError, ValueError):
         spawn = msgspec.convert(own.source["subagent"]["thread_spawn"], _Spawn)
         own.parent_thread_id, own.depth, own.agent_role = spawn.parent_thread_id, spawn.depth, spawn.agent_role
-    own.source = None
+    own.source = own.source if isinstance(own.source, str) else None
     return own
 
 
