@@ -61,7 +61,10 @@ def way_out(decision: Decision) -> str:
     """The `burn resume` line that fits a refusal."""
     if is_held(decision):
         return f"burn holds approve {decision.id}"
-    options = {_option(finding) for finding in decision.findings if finding.refuses}
+    refusals = [finding for finding in decision.findings if finding.refuses]
+    options = {_option(finding) for finding in refusals}
+    if {_option(finding) for finding in refusals if finding.limit in LIMITS} == {"--reset"}:
+        options = {"--reset"}  # To end a loop of denied calls, nobody should have to suspend the guard.
     return f"burn resume {shlex.quote(decision.id)} {options.pop() if len(options) == 1 else '--for 30m'}"
 
 

@@ -220,6 +220,7 @@ class Tool(Event, frozen=True):
     effect: Effect = "other"
     exact: bool = False  # The door reports results, and which agent made each call, so a loop may be stopped.
     rulings: tuple[Finding, ...] = ()  # What the guards found. Replay takes these as they were recorded.
+    denied: bool = False  # The guards deny it outright. That is its result, so trying again and again is a loop.
 
 
 class ToolResult(Event, frozen=True):

@@ -52,6 +52,7 @@ def random_event(rng, era, now):
             e.Tool(**base, agent=agent, digest="d", exact=True),
             e.ToolResult(**base, agent=agent, digest="d", result="r"),
             rng.choice([e.Prompt, e.SessionStart, e.SessionEnd, e.Compaction])(**base),
+            rng.choice([e.PausePoint, e.TurnEnd])(**base, agent=agent),
             e.Override(
                 **base, id=name("o"), how=rng.choice(["once", "for", "reset"]), limits=("spawnRate",), until=now + 9000
             ),

@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from burnguard.gateway.status import session_status
 from burnguard.guards.reminder import reminder
 from burnguard.policy import Policy
+from burnguard.reports.replay import replay
 from burnguard.setup.conformance import doors
 from burnguard.setup.conformance.stage import MODEL, throwaway
 from burnguard.store.last_call import last_called
 from burnguard.store.lock import locked
 from burnguard.store.team import trust
-from tests.helpers import CAPTURES
+from tests.helpers import CAPTURES, burn
 from tests.hooking import Hooks, payload, refused, shell, spawn
 
 each_host = pytest.mark.parametrize("host", ["claude", "codex", "cursor"])
@@ -260,3 +261,23 @@ def test_usage_that_a_host_reports_has_a_trusted_teams_prices(host):
         client.begin()
         client.call(2000)
         assert session_status(stage.gateway, client.session).usd == 2
+
+
+@pytest.mark.parametrize("command", ["touch denied", "sleep 1; touch denied"])
+def test_retrying_what_a_guard_denies_is_a_loop(home, command):
+    hooks = Hooks("claude", home, mode="enforce", guards={"forbiddenBashPatterns": ["touch denied"]})
+    replies = [json.loads(hooks.call(command)) for _ in range(12)]
+    assert ["repeated call" in reply["systemMessage"] for reply in replies] == [False] * 9 + [True] * 3
+    assert [reply.get("continue") for reply in replies] == [None] * 11 + [False]
+
+    *_, id, option = replies[-1]["systemMessage"].split()
+    assert option == "--reset"
+    burn("resume", id, option)
+    again = hooks.call(command)
+    assert refused(again) and b"repeated call" not in again
+    assert replay(hooks.gateway.journal).differences == []
+
+
+def test_different_denials_are_no_loop(home):
+    hooks = Hooks("claude", home, mode="enforce", guards={"forbiddenBashPatterns": ["touch denied"]})
+    assert not any(b"repeated call" in hooks.call(f"touch denied{number}") for number in range(12))

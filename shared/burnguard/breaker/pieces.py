@@ -196,6 +196,7 @@ class Compactions(Piece):
 
 class PlanWindow(Piece):
     readings: list[tuple[int, float]] = []  # Time and percent, over the last ten minutes.
+    samples: list[tuple[int, float]] = []  # One reading in ten seconds, over a longer time.
     resets_at: int | None = None
 
 

@@ -38,6 +38,8 @@ def command(name: str, once: bool, span: int | None, reset: bool, everything: bo
     how: Literal["once", "for", "reset"] = "reset" if reset else "once" if span is None else "for"
     stop = Stop("", "", ()) if everything else _the_stop(gateway, name)
     limits = tuple(dict.fromkeys(finding.limit for finding in stop.findings))
+    if reset:  # A guard's denial stands.
+        limits = tuple(limit for limit in limits if limit in LIMITS) or limits
     if reset and (stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].reset)]):
         raise BurnError(f"{stuck[0]} has no count to restart; use --once or --for 30m")
     if span and (firm := [finding.limit for finding in stop.findings if finding.firm]):

@@ -66,6 +66,7 @@ class Sessions(Section, frozen=True):
 class Plan(Section, frozen=True):
     warn_percent: Percent | None = 80
     stop_percent: Percent | None = None
+    stop_rise_points: Percent | None = 50
 
 
 class Thresholds(Section, frozen=True):

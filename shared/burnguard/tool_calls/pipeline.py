@@ -176,15 +176,17 @@ def _call_event(judged: Judged) -> e.Tool:
         from burnguard.gateway import holds
 
         findings.append(holds.finding(ruled, digest))
+    denied = any(finding.refuses and not (finding.held or finding.question) for finding in findings)
     return e.Tool(
         session=caller.session,
         host=caller.host,
         agent=caller.agent,
         name=use.name[:200],
         digest=_loop_digest(judged),
-        effect=judged.effect,
+        effect="other" if denied else judged.effect,  # A call that does not run neither edits nor waits.
         exact=use.exact and judged.options.detect_loops,
         rulings=tuple(findings),
+        denied=denied,
     )
 
 

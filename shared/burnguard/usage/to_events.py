@@ -9,7 +9,7 @@ from burnguard.usage.follower import NewUsage
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
-_PLAN_READINGS_MS = 10 * MINUTE  # Older readings of a plan's window add nothing to a forecast.
+_PLAN_READINGS_MS = 15 * MINUTE  # No limit or forecast looks at older readings of a plan's window.
 
 
 def usage_event(response: Response, host: str, session: str, policy: Policy, at: int | None) -> Usage:

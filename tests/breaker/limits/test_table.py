@@ -53,6 +53,12 @@ def fill_plan(run):
     return run.tool()
 
 
+def drain_plan(run):
+    run.send(e.PlanUsage, window="five_hour", percent=run.clock() // 1000 % 100)
+    run.wait(1)
+    return run.tool()
+
+
 # For each limit: its keys in the policy, or its allowance, and a request that trips it when it is repeated.
 TRIPS = {
     "runSpawns": ({"spawns": 2}, spawn),
@@ -73,6 +79,7 @@ TRIPS = {
     "concurrent": ({"stopConcurrent": 3}, call),
     "occupied": ({"stopOccupiedMs": 10_000}, call),
     "plan": ({"stopPercent": 95}, fill_plan),
+    "planUnattended": ({"stopRisePoints": 3}, drain_plan),
 }
 CAN_STOP = [name for name in LIMITS if name != plan.RISE.name]
 

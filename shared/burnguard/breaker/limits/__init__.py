@@ -37,6 +37,7 @@ _TABLE = (
     local_compute.OCCUPIED,
     plan.PERCENT,
     plan.RISE,
+    plan.UNATTENDED_RISE,
 )
 
 LIMITS = {limit.name: limit for limit in _TABLE}

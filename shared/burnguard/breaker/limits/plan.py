@@ -24,9 +24,11 @@ from burnguard.policy.merging import LOWER_WINS
 
 RISE_POINTS = 20
 RISE_MS = 10 * e.MINUTE
+UNATTENDED_RISE_MS = 15 * e.MINUTE
 SAME_RESET_MS = e.MINUTE  # Hosts work the reset time out anew for each response.
 _STALE_MS = 5 * e.HOUR  # For a figure that came with no reset time.
 _MAX_READINGS = 200
+_SAMPLE_MS = 10_000
 
 
 def is_new_reading(state: State, event: e.PlanUsage, now: int) -> bool:
@@ -45,7 +47,10 @@ def _note(state: State, session: Session, event: e.PlanUsage, now: int) -> None:
     window = state.edit(PlanWindows, "", event.host).windows.setdefault(event.window, PlanWindow())
     at = _time(event, now)
     if abs((event.resets_at or 0) - (window.resets_at or 0)) > SAME_RESET_MS:
-        window.readings = []
+        window.readings, window.samples = [], []
+    if not window.samples or abs(at - window.samples[-1][0]) >= _SAMPLE_MS:
+        samples = (sample for sample in window.samples if 0 <= at - sample[0] <= UNATTENDED_RISE_MS)
+        window.samples = [*samples, (at, event.percent)]
     recent = [reading for reading in window.readings[-_MAX_READINGS:] if reading[0] >= at - RISE_MS]
     window.readings, window.resets_at = [*recent, (at, event.percent)], event.resets_at
 
@@ -80,10 +85,29 @@ def _percent(context: SessionContext, name: str, window: PlanWindow) -> Gauge:
 
 
 def _rise(context: SessionContext, name: str, window: PlanWindow) -> Gauge:
-    percent = window.readings[-1][1]
-    lowest = min((earlier for at, earlier in window.readings if at >= context.now - RISE_MS), default=percent)
     warn = IN_PERCENT.whole(context.policy.thresholds.plan.warn_percent and RISE_POINTS)  # Off with the other warning.
-    return Gauge(RISE.name, round((percent - lowest) * IN_PERCENT.scale), warn, None, subject=name)
+    return Gauge(RISE.name, _risen_since(window.readings, context.now - RISE_MS), warn, None, subject=name)
+
+
+def _unattended_rise(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    session, stop = context.session, IN_PERCENT.whole(context.policy.thresholds.plan.stop_rise_points)
+    # Without hooks, a person may be typing where burn cannot see it. A job with its own dollars is meant to run alone.
+    if stop is None or not (windows := _open_windows(context)) or not is_hooked(session) or context.allowance.nanos:
+        return ()
+    name = UNATTENDED_RISE.name
+    start = max(context.now - UNATTENDED_RISE_MS, session.attended_at, session.floors.get(name, 0))
+    rise, fastest = max((_risen_since([*each.samples, *each.readings], start), key) for key, each in windows)
+    return (Gauge(name, rise, None, stop, subject=fastest),)
+
+
+def _risen_since(readings: list[tuple[int, float]], start: int) -> int:
+    percent = readings[-1][1]
+    lowest = min((earlier for at, earlier in readings if at >= start), default=percent)
+    return round((percent - lowest) * IN_PERCENT.scale)
+
+
+def _count_from_now(state: State, id: str, session: Session, now: int) -> None:
+    session.floors[UNATTENDED_RISE.name] = now
 
 
 def _window_name(event: e.Event, finding: e.Finding) -> str:
@@ -119,4 +143,17 @@ RISE: Limit = Limit(
     judges=PERCENT.judges,
     resume_option="--for 30m",
     announced_for_each=_window_name,
+)
+UNATTENDED_RISE: Limit = Limit(
+    name="planUnattended",
+    title="plan window",
+    unit=IN_PERCENT,
+    after_figure="of the plan used in 15 minutes with no person typing",
+    gauges=_unattended_rise,
+    stops="work",
+    reset=_count_from_now,
+    reset_by_prompt=True,
+    resume_option="--reset",
+    section=PERCENT.section,
+    keys={"stopRisePoints": LOWER_WINS},
 )

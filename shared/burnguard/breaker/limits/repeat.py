@@ -23,6 +23,7 @@ LAST_CALLS = 40
 REFUSALS_TO_END_TURN = 3
 PAUSE_MS = 2 * e.MINUTE
 _MAX_ANCESTORS = 8
+_DENIED = "denied"  # In place of the digest of a result.
 
 
 def note_pause(state: State, session: Session, event: e.Prompt | e.SessionStart, now: int) -> None:
@@ -125,6 +126,10 @@ def _note_refusal(state: State, session: Session, record: e.Record, finding: e.F
         recent = _recent_calls(state, session, record.event)
         recent.refusals, recent.since_refusal = recent.refusals + 1, 0
         state.put(recent, record.event.session, _key(record.event))
+    elif isinstance(call := record.event, e.Tool) and call.denied and record.decision and record.decision.blocked:
+        _note_call(state, session, call, record.at)
+        denial = e.ToolResult(call.digest, _DENIED, session=call.session, agent=call.agent)
+        _note_result(state, session, denial, record.at)
 
 
 def _is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool:
