@@ -1,6 +1,7 @@
 """Gemini CLI, OpenCode and Copilot CLI in a box."""
 
 import json
+import shutil
 from itertools import count
 
 from tests.real.agents import Agent
@@ -77,6 +78,8 @@ class OpenCode(Agent):
         settings |= {"enabled_providers": ["fake"], "provider": {"fake": provider}, "subagent_depth": 5}
         settings |= {"agent": {"general": {"permission": {"task": "allow"}}}, "permission": {"doom_loop": "allow"}}
         _write(self.home / ".config/opencode/opencode.json", settings)
+        # A short run can exit while it holds the lock on its own npm install. The next would wait a minute for that.
+        shutil.rmtree(self.home / ".local/state/opencode/locks", ignore_errors=True)
         off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
         return self._run(
             npm("opencode-ai@1.19.5") / "opencode",

@@ -112,7 +112,7 @@ def _refuse_unparsed(text: str, review: Review) -> None:
     words = set(re.findall(r"[\w.-]+", re.sub(r"""['"\\]""", "", text)))
     words |= {word.partition(".")[0] for word in words if word.startswith("mkfs.")}
     words |= {".env" for word in words if word.startswith(".env.")}
-    protected = (review.settings.files.match(word) for word in words if len(words) < 20_000)
+    protected = (review.settings.files.match(word) for word in (sorted(words) if len(words) < 20_000 else ()))
     if name := next((name for name in guarded if name in words), None) or next(filter(None, protected), None):
         review.flag("shell.unparsed", name)
 
