@@ -1,4 +1,5 @@
 import os
+from itertools import count
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,6 +11,8 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+_home_numbers = count()
 
 HOST_VARIABLES = ("BURN_", "XDG_", *(name.upper() for name in hosts.HOSTS))
 
@@ -53,7 +56,9 @@ def share_of_the_machine(request, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def home(share_of_the_machine, tmp_path_factory, monkeypatch):
     """A scratch HOME, which is also the working directory. Returns BURN_HOME, which is in it and not yet made."""
-    user = tmp_path_factory.mktemp("home")
+    # `mktemp` lists all earlier folders to find a number, which adds up over thousands of tests.
+    user = tmp_path_factory.getbasetemp() / "home" / str(next(_home_numbers))
+    user.mkdir(0o700, parents=True)
     for name in list(os.environ):
         if name.startswith(HOST_VARIABLES):
             monkeypatch.delenv(name)

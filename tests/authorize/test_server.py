@@ -97,6 +97,7 @@ def test_a_stuck_lock_answers_every_client_before_it_gives_up(home):
     assert [reply.get("error_code") for reply in replies] == ["SIGIL_LIMIT_STORE_UNAVAILABLE", None, None] * 5
 
 
+@pytest.mark.slow
 def test_a_log_that_nobody_reads_stalls_nothing(home):
     write_policy(home, guards={"actions": [{"action": "bash", "id": "x" * 64, "decision": "deny"}]})
     with serving() as server:

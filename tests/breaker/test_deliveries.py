@@ -48,6 +48,7 @@ class Wired(Hooks):
 @pytest.mark.parametrize(
     ("host", "wirings"), [*((host, 1) for host in hosts.HOSTS), ("claude", 2), ("codex", 2), ("cursor", 2)]
 )
+@pytest.mark.slow
 def test_the_runaways_stop_at_the_same_steps_when_every_call_has_one_id(monkeypatch, host, wirings):
     def deliver(stage, host, event, given, args):
         given, folder = _CALL_IDS.sub(rb'\1"call_0"', given), str(stage.folder)

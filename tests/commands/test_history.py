@@ -32,6 +32,7 @@ def session():
         *(f"usage --by {by}" for by in ("day", "session", "model", "project")),
     ],
 )
+@pytest.mark.slow
 def test_reports_fit_and_show_no_content(session, command):
     text = burn(*command.split()).stdout
     assert "list prices" in " ".join(text.split())

@@ -25,6 +25,7 @@ def verify(tmp_path):
     return verify
 
 
+@pytest.mark.slow
 def test_an_export_verifies_elsewhere_and_every_alteration_is_named(verify):
     assert verify(lambda ls: ["\ufeff" + ls[0], *(f"{line}\r" for line in ls[1:])]).stdout == "6 receipts verified.\n"
     for alter, cause in [

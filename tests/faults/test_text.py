@@ -59,6 +59,7 @@ def call_tool(name, arguments, result, *options):
     return burn("mcp", *options, "--", *server, input=json.dumps(asked) + "\n")
 
 
+@pytest.mark.slow
 def test_no_secret_is_kept_or_logged(home, caplog):
     write_policy(home, mode="enforce", guards={"actions": RULES[:1]}, onStop=f"cat >> {home}/on-stop.log")
     logs, transcript = [], Claude("s")

@@ -66,6 +66,7 @@ def test_a_hook_that_has_gone_or_crashes_blocks_only_on_purpose(closed, script, 
     assert (json.loads(done.stdout or "{}").get("decision") == "block", "fail_closed" in hook) == (blocks, closed)
 
 
+@pytest.mark.slow
 def test_doctor_fails_once_an_approval_is_gone(home):
     burn("init", "hermes", "--write")
     assert burn("doctor", "hermes").stdout.count("would-be denial") == 1

@@ -158,6 +158,7 @@ def test_a_broken_install_blocks_only_when_closed(tmp_path, host, closed):
         ("copilot", ".copilot/settings.json", {"disableAllHooks": True}),
     ],
 )
+@pytest.mark.slow
 def test_doctor_fails_when_hooks_are_off_and_uninstall_gives_the_file_back(host, file, settings):
     (path := Path.home() / file).parent.mkdir()
     path.write_text(before := f"// Mine.\n{json.dumps(settings, indent=4)}\n")

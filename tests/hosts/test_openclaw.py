@@ -82,6 +82,7 @@ def test_init_keeps_json5_and_other_plugins(text, allowed, home):
     assert (config.read_text(), list(config.parent.iterdir())) == (text, [config])
 
 
+@pytest.mark.slow
 def test_doctor_sees_the_plugin_switched_off(home):
     burn("init", "openclaw", "--write")
     burn("doctor", "openclaw")

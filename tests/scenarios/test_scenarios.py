@@ -19,6 +19,7 @@ def test_an_incident_stops_before_half_its_cost_or_duration(name):
 
 
 @pytest.mark.parametrize("script", healthy.HEALTHY)
+@pytest.mark.slow
 def test_a_healthy_session_is_counted_and_never_stopped(script):
     world = play(script)
     assert "STOP" not in world.first

@@ -92,6 +92,7 @@ def test_what_cannot_be_edited_is_named(text, cause, file, home):
 
 
 @given(st.integers(2, 6), st.booleans(), st.integers(20, 200), st.sampled_from([None, False, True]))
+@pytest.mark.slow
 def test_a_file_that_hermes_has_saved_again_is_repaired_and_unwired(file, home, indent, indented, width, flow):
     yaml, out = YAML(typ="safe", pure=True), io.StringIO()
     yaml.indent(mapping=indent, sequence=2 + 2 * indented, offset=2 * indented)
