@@ -10,7 +10,7 @@ Nothing here holds content: a `digest` is a keyed hash (`Gateway.digest`).
 
 import os
 import time
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -21,6 +21,8 @@ Source = Literal["api", "host", "transcript", "proxy"]
 # What a tool call means to the loop detector. An "act" may change something that burn cannot see, such as a page or a
 # database. A "wait" lets time pass, and a "poll" looks at something that changes by itself.
 Effect = Literal["other", "edit", "act", "wait", "poll"]
+# What a call's dollars rest on. Empty for a known price above zero. A spent dollar cap lets the last two pass.
+Basis = Literal["", "assumed", "free", "unpriced"]
 
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
@@ -70,6 +72,34 @@ class Tokens(Value, frozen=True):
             max(self.output, other.output),
             max(self.cache_write_1h, other.cache_write_1h),
         )
+
+
+class Terms(Value, frozen=True):
+    """All that sets a call's price, besides its model, its tokens and its time."""
+
+    provider: str = ""  # As the host names it, or the host name of a remote upstream.
+    tier: str = ""  # Such as "fast", "priority" or "flex".
+    us_only: bool = False
+    context: int = 0  # The longest request, if the tokens are the sum of several.
+    searches: int = 0
+    # The parts of the fresh input and of the output that are not text.
+    audio_input: int = 0
+    audio_output: int = 0
+    image_input: int = 0
+    image_output: int = 0
+    reported: int | None = None  # The nanodollars that the server or the caller stated. No other price applies then.
+
+
+class Cost(NamedTuple):
+    """The price of one call. A `Call` or a `Usage` takes both fields."""
+
+    nanos: int | None  # None if the model has no price.
+    basis: Basis = ""
+
+    @property
+    def assumed(self) -> int:
+        """The nanodollars, if they rest on an assumed price."""
+        return (self.nanos or 0) if self.basis == "assumed" else 0
 
 
 class Coverage(Value, frozen=True):
@@ -236,6 +266,8 @@ class Call(Event, frozen=True):
     estimate: int = 0
     nanos: int | None = None  # The estimate's price; None for an unpriced model.
     model: str = ""
+    basis: Basis = ""
+    terms: Terms | None = None
     upstream: str = ""  # The local server that it occupies.
     pair: str = ""  # Proxy only: the id that another door gave to this call.
     digest: str = ""  # Of the request.
@@ -265,6 +297,8 @@ class Usage(Event, frozen=True):
     estimate: int = 0  # Output that was seen in a stream which was cut off before it reported its usage.
     running: Running | None = None  # The client's total, of which this usage is the new part.
     takes_over: bool = False  # From now on the host reports all usage itself, so its transcript is ignored.
+    basis: Basis = ""
+    terms: Terms | None = None
 
 
 class CallEnd(Event, frozen=True):

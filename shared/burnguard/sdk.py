@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
@@ -23,6 +24,7 @@ from burnguard.guards.project import checkout, project_name
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
 from burnguard.tool_calls.call import Caller
+from burnguard.usage.responses import SideCall, side_events
 
 HOST = "api"
 _SPAWNS = e.Coverage(spawns="authoritative", depth="authoritative")
@@ -86,8 +88,8 @@ class Guard(api.Intents):
         estimate = _whole("estimated_tokens", estimated_tokens)
         id = e.new_id() if call_id is None else _name("call_id", call_id)
         caller = self.caller().with_policies()
-        nanos = _price(caller, model, e.Tokens(estimate))
-        call = e.Call(session=self.session_id, host=self.host, id=id, estimate=estimate, nanos=nanos, model=model)
+        nanos, basis = _price(caller, model, e.Tokens(estimate))
+        call = e.Call("api", estimate, nanos, model, basis=basis, session=self.session_id, host=self.host, id=id)
         return CallLease(self, id, _submit(caller, caller.joined(_USAGE), call), model)
 
     async def abefore_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
@@ -198,11 +200,16 @@ class CallLease(Lease):
     def report(self, parts: e.Tokens, *, model: str = "", usd: float | None = None) -> None:
         if usd is not None and not (math.isfinite(usd) and 0 <= usd <= 10**6):
             raise ValueError(f"usd must be from 0 to 1,000,000, not {usd!r}")
+        self.record(parts, model, None if usd is None else e.Terms(reported=round(usd * e.NANOS_PER_USD)))
+
+    def record(self, parts: e.Tokens, model: str, terms: e.Terms | None, side: Sequence[SideCall] = ()) -> None:
+        """For the integrations, which have the server's whole account of the call."""
         caller, model = self._guard.caller().with_policies(), model or self._model
-        nanos = _price(caller, model, parts) if usd is None else round(usd * e.NANOS_PER_USD)
+        nanos, basis = _price(caller, model, parts, terms)
+        usage = e.Usage(**self._key, tokens=parts, nanos=nanos, model=model, basis=basis, terms=terms)
         self._ended = True
         # This counts even if the lease was refused and the caller went ahead.
-        _submit(caller, e.Usage(**self._key, tokens=parts, nanos=nanos, model=model))
+        _submit(caller, *side_events(usage, side, caller.price), usage)
 
     def fail(self) -> None:
         """The call used nothing, so its estimate is released."""
@@ -229,8 +236,8 @@ def _submit(caller: Caller, *events: e.AnyEvent) -> e.Decision:
     return decision
 
 
-def _price(caller: Caller, model: str, tokens: e.Tokens) -> int | None:
-    return caller.price(_name("model", model), tokens) if model else None
+def _price(caller: Caller, model: str, tokens: e.Tokens, terms: e.Terms | None = None) -> e.Cost:
+    return caller.price(model and _name("model", model), tokens, terms)
 
 
 def _name(what: str, value: object) -> str:

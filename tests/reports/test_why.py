@@ -16,7 +16,7 @@ def explain(log):
     report, turns = why(session, Policy(), [])
     for turn in turns:
         assert sum(turn.tokens) == turn.response.tokens.total
-        assert sum(turn.nanos) == (price_of(turn.response, Policy()) or 0)
+        assert sum(turn.nanos) == (price_of(turn.response, Policy()).nanos or 0)
         assert min(turn.tokens) >= 0
     assert sum(bucket.tokens for bucket in report.buckets) == sum(r.tokens.total for r in session.responses)
     return report, {bucket.name: bucket.tokens for bucket in report.buckets}

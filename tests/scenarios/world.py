@@ -28,7 +28,7 @@ class Moment(NamedTuple):
 
 
 def usd_of(model, tokens):
-    return price(model, tokens, START, Policy()) / NANOS_PER_USD
+    return price(model, tokens, START, Policy()).nanos / NANOS_PER_USD
 
 
 class World:

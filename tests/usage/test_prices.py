@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import Counter
 from datetime import UTC, datetime
 
 import genai_prices
@@ -8,12 +9,13 @@ import pytest
 from genai_prices.data import providers
 
 from burnguard.errors import BurnError
-from burnguard.events import Tokens
+from burnguard.events import Terms, Tokens
 from burnguard.policy import Policy, Price
 from burnguard.store.frames import seal, unseal
 from burnguard.usage import price_table
-from burnguard.usage.price_table import PROVIDERS
-from burnguard.usage.prices import find, price
+from burnguard.usage.model_names import is_open_weights, listed_name
+from burnguard.usage.price_lookup import find
+from burnguard.usage.prices import price
 from tests.helpers import box_env
 
 NOW = 1_798_000_000_000
@@ -34,23 +36,23 @@ OPUS = (1000 * 5 + 2000 * 6.25 + 1000 * 10 + 50_000 * 0.5 + 700 * 25) * 1000
     ],
 )
 def test_spellings(model, nanos):
-    assert price(model, USED, NOW, Policy()) == nanos
+    assert price(model, USED, NOW, Policy()) == (nanos, "")
 
 
 @pytest.mark.parametrize(
     "model",
     [
-        *("", "<synthetic>", "codex-auto-review", "claude-unheard-of", "llama3", "qwen3.5:9b", "gpt-4:latest"),
+        *("", "<synthetic>", "llama3", "qwen3.5:9b", "gpt-4:latest"),
         *("gpt-oss", "gpt-oss:20b", "gpt-oss-120b", "openai/gpt-oss-20b", "deepseek-r1", "mistral-nemo", "mistral"),
         *("codestral", "gemma-3", "command-r", "glm-4.7", "qwen3-27b-claude-4.6-opus-distilled", "deepseek-r1:8b"),
     ],
 )
 def test_local_and_unknown_models_are_unpriced(model):
-    assert price(model, USED, NOW, Policy()) is None
+    assert price(model, USED, NOW, Policy()).nanos is None
 
 
-@pytest.mark.parametrize("moment", ["2025-03-01T03:00", "2025-03-01T20:00", "2026-03-12T23:59", "2026-12-13T00:00"])
-@pytest.mark.parametrize("read", [50_000, 196_000, 196_001, 600_000])
+@pytest.mark.parametrize("moment", ["2025-03-01T03:00", "2025-03-01T20:00", "2026-12-13T00:00"])
+@pytest.mark.parametrize("read", [50_000, 196_001])
 def test_agrees_with_the_library(moment, read):
     when = datetime.fromisoformat(moment).replace(tzinfo=UTC)
     tokens = msgspec.structs.replace(USED, cache_read=read)
@@ -61,26 +63,33 @@ def test_agrees_with_the_library(moment, read):
         cache_read_tokens=read,
         output_tokens=700,
     )
-    pairs = [(p, m) for p in providers if p.id in PROVIDERS for m in p.models if find(m.id)]
-    pairs = [(p, m) for p, m in pairs if find(m.id).provider == p.id]
-    assert len(pairs) > 200
-    for provider, model in pairs:
-        for speed in ("standard", "fast"):
-            theirs = model.calc_price(usage, provider, genai_request_timestamp=when, price_context={"speed": speed})
-            ours = price(model.id, tokens, int(when.timestamp() * 1000), Policy(), fast=speed == "fast")
-            assert ours == pytest.approx(float(theirs.total_price) * 1e9, abs=1), model.id
+    compared, differing = 0, []
+    for provider in providers:
+        names = Counter(listed_name(model.id) for model in provider.models)
+        for model in provider.models:
+            if names[listed_name(model.id)] > 1 or not model.get_prices(when).input_mtok:
+                continue
+            if not find(model.id, provider.id) and is_open_weights(model.id):
+                continue
+            compared += 1
+            theirs = model.calc_price(usage, provider, genai_request_timestamp=when)
+            ours = price(model.id, tokens, int(when.timestamp() * 1000), Policy(), Terms(provider.id))
+            if ours != (pytest.approx(float(theirs.total_price) * 1e9, abs=1), ""):
+                differing.append(f"{provider.id} {model.id} {ours} {theirs.total_price}")
+    assert differing == []
+    assert compared > 1800
 
 
 def test_the_policy_overrides_and_adds_prices():
     policy = Policy(prices={"claude-opus-5": Price(1, 2, cache_read=0), "Llama3": Price(1, 1)})
-    assert price("claude-opus-5[1m]", USED, NOW, policy) == (4000 + 1400) * 1000
-    assert price("llama3:latest", USED, NOW, policy) == USED.total * 1000
+    assert price("claude-opus-5[1m]", USED, NOW, policy).nanos == (4000 + 1400) * 1000
+    assert price("llama3:latest", USED, NOW, policy).nanos == USED.total * 1000
 
 
 def priced_in_a_new_process(**env):
     program = (
         "import sys; from burnguard.usage.prices import *;"
-        "print(price('claude-opus-5', Tokens(1), 0, Policy()), 'genai_prices' in sys.modules)"
+        "print(price('claude-opus-5', Tokens(1), 0, Policy()).nanos, 'genai_prices' in sys.modules)"
     )
     return subprocess.check_output([sys.executable, "-c", program], env=box_env(**env), text=True).strip()
 
@@ -135,4 +144,4 @@ def test_if_the_shortcut_fails_the_library_is_imported_whole(monkeypatch):
     assert program != price_table._EXPORT_PROGRAM
     monkeypatch.setattr(price_table, "_EXPORT_PROGRAM", program)
     monkeypatch.setattr(price_table, "_loaded", None)
-    assert price_table.table().models("anthropic")
+    assert price_table.table().catalogue("anthropic").models

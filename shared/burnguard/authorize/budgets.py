@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.breaker.limits import session_budget
@@ -56,8 +57,7 @@ class Figures(Struct, frozen=True):
 
 def one_call(caller: Caller, figures: Figures) -> list[e.AnyEvent]:
     tokens = e.Tokens(figures.total - figures.output, output=figures.output)
-    nanos = caller.price(figures.model, tokens) if figures.nanos is None else figures.nanos
-    return _events(caller, e.new_id(), tokens, nanos, figures.model, None)
+    return _events(caller, _usage(caller, e.new_id(), tokens, figures.nanos, figures.model))
 
 
 @contextmanager
@@ -79,11 +79,13 @@ def running_total(caller: Caller, figures: Figures) -> Iterator[list[e.AnyEvent]
         risen = figures.total - last.tokens
         output = min(risen, max(0, figures.output - last.output))
         tokens = e.Tokens(risen - output, output=output)
-        nanos = caller.price(figures.model, tokens) if figures.nanos is None else max(0, figures.nanos - last.nanos)
-        spent = last.nanos + (nanos or 0) if figures.nanos is None else figures.nanos
-        running = e.Running(number, figures.total, figures.output, spent, stated)
-        events = _events(caller, f"running {number}", tokens, nanos, figures.model, running)
-        yield events if risen or nanos or restarted else []
+        stated_rise = None if figures.nanos is None else max(0, figures.nanos - last.nanos)
+        usage = _usage(caller, f"running {number}", tokens, stated_rise, figures.model)
+        spent = last.nanos + (usage.nanos or 0) if figures.nanos is None else figures.nanos
+        events = _events(
+            caller, replace(usage, running=e.Running(number, figures.total, figures.output, spent, stated))
+        )
+        yield events if risen or usage.nanos or restarted else []
     finally:
         if ordered:
             _reporting.release()
@@ -106,12 +108,15 @@ def clear(caller: Caller) -> None:
     caller.gateway.record(e.Override(session=caller.session, host=caller.host, how="reset", limits=limits))
 
 
-def _events(
-    caller: Caller, id: str, tokens: e.Tokens, nanos: int | None, model: str, running: e.Running | None
-) -> list[e.AnyEvent]:
-    usage = e.Usage(
-        session=caller.session, host=caller.host, id=id, tokens=tokens, nanos=nanos, model=model, running=running
+def _usage(caller: Caller, id: str, tokens: e.Tokens, stated: int | None, model: str) -> e.Usage:
+    terms = None if stated is None else e.Terms(reported=stated)
+    nanos, basis = caller.price(model, tokens, terms)
+    return e.Usage(
+        "api", tokens, nanos, model, basis=basis, terms=terms, session=caller.session, host=caller.host, id=id
     )
+
+
+def _events(caller: Caller, usage: e.Usage) -> list[e.AnyEvent]:
     return [caller.joined(COVERAGE), usage]
 
 

@@ -92,6 +92,6 @@ class Advisor:
 def _costly_rewrites(responses: list[Response], policy: Policy) -> dict[str, tuple[int, int, Cause]]:
     least_usd, costly = policy.advisories.rewrite_usd, {}
     for response in filter(is_rewrite, responses):
-        if least_usd and (nanos := write_price(response, policy) or 0) >= least_usd * NANOS_PER_USD:
+        if least_usd and (nanos := write_price(response, policy).nanos or 0) >= least_usd * NANOS_PER_USD:
             costly[response.id] = nanos, response.cache_write, cause(response, first=not response.idle)
     return costly

@@ -139,7 +139,8 @@ class _HookRun:
             return replace(event, id="", delivery=self._delivery(id, payloads.request_text(self._payload)))
         if isinstance(event, e.Usage):
             with noting(caller.gateway.home, self._faults, "the usage could not be priced"):
-                return replace(event, nanos=caller.price(event.model, event.tokens))
+                nanos, basis = caller.price(event.model, event.tokens, event.terms)
+                return replace(event, nanos=nanos, basis=basis)
         return event
 
     def _delivery(self, call: str, content: object) -> e.Delivery:

@@ -89,7 +89,7 @@ def figures(request: Request, name: str = "") -> Figures:
         session=id,
         per_minute=None if seen.more else paced.per_minute,
         context_tokens=given.context_tokens or (seen.last.context if seen.last and not seen.more else None),
-        rewrites_today_usd=usd(write_price(response, policy) for response in rewritten),
+        rewrites_today_usd=usd(write_price(response, policy).nanos for response in rewritten),
         rewrites_complete=complete,
         watched=watched,
         nearest_limit=nearest,
@@ -123,7 +123,7 @@ def _standing(
         # The line is drawn before a hook has recorded the turn's last response.
         since_typed = (each for each in seen.responses[-_UNRECORDED:] if each.at >= session.attended_at)
         unrecorded = sum(
-            price_of(r, policy) or 0 for r in since_typed if not state.get(Charge, id, key_of("transcript", r.id))
+            price_of(r, policy).nanos or 0 for r in since_typed if not state.get(Charge, id, key_of("transcript", r.id))
         )
         session.nanos, session.unattended_nanos = session.nanos + unrecorded, session.unattended_nanos + unrecorded
         context = SessionContext(state, id, session, policy, now, local_midnight(now))

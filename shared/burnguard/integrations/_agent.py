@@ -22,6 +22,7 @@ from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
 from burnguard.tool_calls import pipeline, shapes
 from burnguard.tool_calls.call import ToolUse
 from burnguard.tool_calls.faults import noting
+from burnguard.usage.responses import Figures, side_calls, terms_of, tokens_of
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
 _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
@@ -169,11 +170,14 @@ def refused(stop: BurnStop) -> str:
     return stop.for_model
 
 
-def complete(lease: CallLease, tokens: e.Tokens | None, model: str = "", usd: float | None = None) -> None:
-    if tokens is None:
-        lease.finished()
+def complete(lease: CallLease, usage: Figures, model: str = "", tier: object = None, searches: int = 0) -> None:
+    """End a call with the usage object of its response."""
+    terms = terms_of(usage, tier=tier, searches=searches)
+    tokens, side = tokens_of(usage), side_calls(usage, terms)
+    if tokens or side:
+        lease.record(tokens or e.Tokens(), model, terms, side)
     else:
-        lease.report(tokens, model=model, usd=usd)
+        lease.finished()
 
 
 def with_note(output: Any, note: str) -> Any:

@@ -7,7 +7,6 @@ from burnguard.integrations import needs
 from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, with_note
 from burnguard.sdk import CallLease
 from burnguard.threads import in_thread
-from burnguard.usage.responses import tokens_of
 
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -93,7 +92,7 @@ def _count(lease: CallLease, response: ModelResponse[Any]) -> None:
                 "cache_creation_input_tokens": written,
                 "cache_creation": {"ephemeral_1h_input_tokens": hour},
             }
-            complete(lease, tokens_of(figures), message.response_metadata.get("model_name") or "")
+            complete(lease, figures, message.response_metadata.get("model_name") or "")
             return
 
 

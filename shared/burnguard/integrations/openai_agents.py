@@ -17,7 +17,6 @@ from burnguard.integrations._agent import Agent, Options, Setup, complete, runni
 from burnguard.sdk import CallLease
 from burnguard.threads import in_thread
 from burnguard.tool_calls.payloads import nested
-from burnguard.usage.responses import tokens_of
 
 with needs("openai-agents"):
     import agents
@@ -69,7 +68,7 @@ class _Hooks(agents.AgentHooks[Any]):
         request, run.request = run.request, None
         figures = {**vars(usage), "input_tokens_details": usage.input_tokens_details.model_dump()}
         if request:
-            await in_thread(complete, request, tokens_of(figures))
+            await in_thread(complete, request, figures)
         await self.theirs.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:

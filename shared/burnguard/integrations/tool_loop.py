@@ -9,7 +9,6 @@ from burnguard.errors import BurnError
 from burnguard.integrations._agent import Options, Setup, ToolCall, complete, with_note
 from burnguard.threads import in_thread
 from burnguard.tool_calls.payloads import nested
-from burnguard.usage.responses import tokens_of
 
 Message = dict[str, Any]
 
@@ -73,7 +72,8 @@ class ToolLoop:
             raise BurnError(f"expected a model's whole response, not {type(response).__name__}; collect a stream first")
         usage, model = body.get("usage") or {}, body.get("model") or ""
         lease = self._agent.guard.before_call(0, model=model)
-        complete(lease, tokens_of(usage), usd=usage.get("cost") or None)  # OpenRouter says what it charged.
+        searches = sum(item.get("type") == "web_search_call" for item in body.get("output") or ())
+        complete(lease, usage, tier=body.get("service_tier"), searches=searches)
         lease.raise_if_blocked()
         return list(_calls(body))
 

@@ -16,7 +16,7 @@ from burnguard.gateway.intake import MAX_NAME
 from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
 from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
-from burnguard.proxy.exchange import Exchange, plan_usage, price_or_none, storable
+from burnguard.proxy.exchange import Exchange, cost_at, plan_usage, storable
 from burnguard.proxy.internals import MAX_REQUEST, TOO_LARGE, drop
 from burnguard.proxy.prompts import read_request
 from burnguard.proxy.recorder import Recorder
@@ -181,6 +181,8 @@ class Burn:
         upstream, own_server = _upstream(request.host, request.port)
         session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0])
         host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
+        terms = None if own_server else e.Terms(provider=request.host)
+        nanos, basis = cost_at(now, policy, model, e.Tokens(asked.estimate), terms)
         call = e.Call(
             session=session,
             host=host,
@@ -188,7 +190,9 @@ class Burn:
             id=e.new_id(),
             source="proxy",
             estimate=asked.estimate,
-            nanos=price_or_none(model, e.Tokens(asked.estimate), now, policy),
+            nanos=nanos,
+            basis=basis,
+            terms=terms,
             model=model,
             upstream=upstream if own_server else "",
             pair=pair,

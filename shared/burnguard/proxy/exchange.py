@@ -1,6 +1,7 @@
 """One model call that the proxy has admitted: read its response as it passes, and report how the call ended."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal
 
 from mitmproxy import http
@@ -11,9 +12,10 @@ from burnguard.errors import BurnError
 from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
 from burnguard.proxy.decoding import decoder
-from burnguard.usage.prices import price
+from burnguard.usage.prices import name_to_price, price
 from burnguard.usage.records import PLAN_WINDOWS
 from burnguard.usage.response_reader import ResponseReader
+from burnguard.usage.responses import side_events
 
 _BATCH_BYTES = 64 << 10  # Reading many events at once costs a fraction of reading each.
 _PLAN_HEADERS = [each for host in hosts.manifests() if host.requests for each in host.requests.plan_headers.items()]
@@ -35,7 +37,7 @@ class Exchange:
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
         self._readable = True
-        self._reported: e.Usage | e.CallEnd | None = None
+        self._reported: list[e.AnyEvent] = []
 
     def watch(self, response: http.Response) -> None:
         self._reader = ResponseReader(response.headers.get("content-type", ""), several_prompts=self._several_prompts)
@@ -81,24 +83,22 @@ class Exchange:
             self._on_error(error)
             self._readable = False
 
-    def _ending(self, reader: ResponseReader, now: int, *, whole: bool) -> e.Usage | e.CallEnd:
+    def _ending(self, reader: ResponseReader, now: int, *, whole: bool) -> list[e.AnyEvent]:
         call, tally = self.call, reader.tally
         tokens, pair = tally.tokens(), storable(tally.id)
+        terms = tally.terms(call.terms.provider if call.terms else "")
+        if side := tally.side_calls(terms):
+            tokens = tokens or e.Tokens()  # A response may end right after a compaction.
         if tokens is None or tokens.total > MAX_TOKENS:
             if tally.only_loaded_model:
                 return self._no_usage("released")
             return self._no_usage("ran", reader.output_seen(), pair)
         cut = tally.has_only_opening_figures or not (tally.ended or (whole and self._readable))
         unreported = max(0, reader.output_seen() - tokens.output) if cut else 0
-        # The server's name for the model is the exact one, but the policy may price the name that was asked for.
-        model, charged = storable(tally.model) or call.model, tokens + e.Tokens(output=unreported)
-        nanos = price_or_none(model, charged, now, self._policy, fast=tally.fast)
-        if (
-            nanos is None
-            and (nanos := price_or_none(call.model, charged, now, self._policy, fast=tally.fast)) is not None
-        ):
-            model = call.model
-        return e.Usage(
+        model = name_to_price(call.model, storable(tally.model), self._policy, terms)
+        cost_of = partial(cost_at, now, self._policy)
+        nanos, basis = cost_of(model, tokens + e.Tokens(output=unreported), terms)
+        usage = e.Usage(
             **self._call_fields(),
             tokens=tokens,
             nanos=nanos,
@@ -106,18 +106,21 @@ class Exchange:
             pair=pair,
             by_size=self._known_host,
             estimate=unreported,
+            basis=basis,
+            terms=terms,
         )
+        return [*side_events(usage, side, cost_of), usage]
 
-    def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> e.CallEnd:
-        return e.CallEnd(**self._call_fields(), outcome=outcome, estimate=seen, pair=pair)
+    def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> list[e.AnyEvent]:
+        return [e.CallEnd(**self._call_fields(), outcome=outcome, estimate=seen, pair=pair)]
 
     def _call_fields(self) -> dict[str, Any]:
         return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}
 
-    def _unless_reported(self, ending: e.Usage | e.CallEnd) -> list[e.AnyEvent]:
+    def _unless_reported(self, ending: list[e.AnyEvent]) -> list[e.AnyEvent]:
         """An end can be found twice: at the last event, and when the body closes."""
         reported, self._reported = self._reported, ending
-        return [] if ending == reported else [ending]
+        return [] if ending == reported else ending
 
 
 def storable(name: str) -> str:
@@ -125,12 +128,12 @@ def storable(name: str) -> str:
     return name[:MAX_NAME].encode(errors="replace").decode()
 
 
-def price_or_none(model: str, tokens: e.Tokens, now: int, policy: Policy, *, fast: bool = False) -> int | None:
+def cost_at(now: int, policy: Policy, model: str, tokens: e.Tokens, terms: e.Terms | None) -> e.Cost:
     try:
-        nanos = price(model, tokens, now, policy, fast=fast)
+        nanos, basis = price(model, tokens, now, policy, terms)
     except BurnError:  # Without a price table the tokens still count.
-        return None
-    return nanos and min(nanos, MAX_NANOS)
+        return e.Cost(None)
+    return e.Cost(nanos and min(nanos, MAX_NANOS), basis)
 
 
 def plan_usage(headers: http.Headers, call: e.Call) -> list[e.AnyEvent]:

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from burnguard.policy import Policy
 from burnguard.usage.price_table import Rates
-from burnguard.usage.prices import cost, rates_for
+from burnguard.usage.prices import price_of, quote
 from burnguard.usage.records import Response, Step
 from burnguard.usage.rewrites import is_rewrite
 
@@ -149,7 +149,8 @@ class ContextTracker:
             self._previous_output = 0
             self._charge_resending()
         parts = self._parts(response)
-        rates = rates_for(response.model, context, response.at, self._policy, response.fast) or _UNPRICED
+        found = quote(response.model, context, response.at, self._policy, response.all_terms)
+        rates = found.rates if found else _UNPRICED
         extra = (rates.cache_write_1h - rates.cache_write) * response.cache_write_1h / (response.cache_write or 1)
         written = 0 if parts.cache_lost else response.cache_write
         prices = _RequestPrices(response.cache_read, written, rates, rates.cache_write + extra)
@@ -163,7 +164,9 @@ class ContextTracker:
         tokens[rest] = context - parts.prefix - parts.history - parts.explained
         tokens[OUTPUT], nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
         # The remaining price includes the rounding errors, so it must go to a bucket that has tokens.
-        nanos[rest if tokens[rest] else tokens.index(max(tokens))] += cost(rates, response) - sum(nanos)
+        nanos[rest if tokens[rest] else tokens.index(max(tokens))] += (
+            price_of(response, self._policy).nanos or 0
+        ) - sum(nanos)
 
         self._new_bytes.clear()
         self._is_first_turn, self._previous_context, self._previous_output = False, context, response.output

@@ -134,7 +134,7 @@ def _spawn_costs(session: WholeSession, policy: Policy) -> SpawnCosts:
     agents: dict[str, _AgentUsage] = {thread.agent: [] for thread, _ in session.threads if thread.agent}
     for response in session.responses:
         if response.agent:
-            agents.setdefault(response.agent, []).append((response.tokens.total, price_of(response, policy)))
+            agents.setdefault(response.agent, []).append((response.tokens.total, price_of(response, policy).nanos))
     forked = {thread.agent for thread, _ in session.threads if thread.fork}
     forks = [usage for agent, usage in agents.items() if agent in forked]
     fresh = [usage for agent, usage in agents.items() if agent not in forked]

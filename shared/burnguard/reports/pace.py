@@ -59,8 +59,8 @@ def pace(session: str, responses: Iterable[Response], plans: Iterable[PlanUsage]
     recent = [(response, price_of(response, policy)) for response in past if response.at > now - WINDOW]
     cached = sum(response.cache_read for response, _ in recent)
     tokens = sum(response.tokens.total for response, _ in recent)
-    unpriced = sum(response.tokens.total for response, nanos in recent if nanos is None)
-    cost = usd(nanos for _, nanos in recent)
+    unpriced = sum(response.tokens.total for response, cost in recent if cost.nanos is None)
+    cost = usd(cost.nanos for _, cost in recent)
 
     def rate_over(span: int) -> Rate:
         cached_part, uncached_part, whole = (n * span / WINDOW for n in (cached, tokens - cached, tokens))

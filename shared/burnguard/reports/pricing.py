@@ -7,8 +7,12 @@ from msgspec import field
 from burnguard.events import DAY
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.usage.price_table import PROVIDERS, PricedModel, Rates, table
-from burnguard.usage.prices import find, override, period_at
+from burnguard.usage.model_names import maker_of
+from burnguard.usage.price_lookup import find
+from burnguard.usage.price_table import PricedModel, Rates, table
+from burnguard.usage.prices import override, period_at
+
+_MAKERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral")
 
 
 class PriceRow(Report):
@@ -48,15 +52,18 @@ def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricin
     """One model with its past rates, or the rates in force for every model that has a price."""
     prices = table()
     source = f"genai-prices {prices.version}"
-    listed = [each.id for provider in PROVIDERS if provider != "aws" for each in prices.models(provider)]
-    names = [model] if model else dict.fromkeys([*policy.prices, *filter(find, listed)])
+    catalogues = [prices.catalogue(maker) for maker in _MAKERS]
+    listed = [each.model(place).id for each in catalogues for place in range(len(each.models))]
+    names = [model] if model else dict.fromkeys([*policy.prices, *filter(maker_of, listed)])
     models = []
     for name in names:
         if own := override(name, policy):
             models.append(ModelPrices(name, True, source="policy", rates=[_rate(own)]))
-        elif found := find(name):
+        elif (match := find(name)) and (found := match.model).id and not match.assumed:
             rates = [rate for rate in _rates(found, now) if model or rate.current]
-            models.append(ModelPrices(name, True, found.id, found.provider, source, prices.urls[found.provider], rates))
+            models.append(
+                ModelPrices(name, True, found.id, found.provider, source, prices.providers[found.provider].url, rates)
+            )
         else:
             models.append(ModelPrices(name, False))
     unit = "US dollars per million tokens, at list price"
@@ -66,7 +73,7 @@ def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricin
 def _rates(model: PricedModel, now: int) -> list[PriceRow]:
     rates, current = [], period_at(model, now)
     for period in model.periods:
-        for fast, tiers in ((False, period.tiers), (True, period.fast)):
+        for fast, tiers in ((False, period.standard), (True, period.service_tiers.get("fast", ()))):
             for tier in tiers:
                 rates.append(rate := _rate(tier))
                 rate.fast, rate.current = fast, period is current

@@ -44,7 +44,7 @@ def rewrites(
 ) -> Rewrites:
     """`sessions` gives each session's id and its own responses, oldest first."""
     priced = [
-        (id, response, its_cause, write_price(response, policy))
+        (id, response, its_cause, write_price(response, policy).nanos)
         for id, responses in sessions
         for response, its_cause in classify(responses)
     ]

@@ -74,14 +74,14 @@ class Caller(Struct, frozen=True):
         job = self.env.get("BURN_RUN", "")[:100]
         return e.Joined(session=self.session, host=self.host, coverage=coverage, project=self.project, job=job)
 
-    def price(self, model: str, tokens: e.Tokens) -> int | None:
-        """In nanodollars, at the prices that are in force in this project. None if the model has no price."""
+    def price(self, model: str, tokens: e.Tokens, terms: e.Terms | None = None) -> e.Cost:
+        """At the prices that are in force in this project."""
         if not model:
-            return None
+            return e.Cost(terms.reported if terms else None)
         from burnguard.usage import price_table, prices
 
         with price_table.cached_in(self.gateway.home):
-            return prices.price(model, tokens, self.gateway.clock(), self.policy)
+            return prices.price(model, tokens, self.gateway.clock(), self.policy, terms)
 
     def submit(self, events: Sequence[e.AnyEvent]) -> e.Decision:
         if not self.hurried:

@@ -51,6 +51,7 @@ def merge_sighting(kept: Response, other: Response) -> None:
     if other.cache_write_1h > kept.cache_write_1h:
         kept.cache_write_1h = other.cache_write_1h
     kept.fast |= other.fast
+    kept.terms = other.terms or kept.terms  # The end of a stream says the most.
 
 
 def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
@@ -61,7 +62,9 @@ def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
             merge_sighting(last, response)
             return
         # An earlier read gave its first lines. It is given again, with the figures so far.
+        terms = response.terms
         merge_sighting(response, last)
+        response.terms = terms or response.terms
         response.at, response.idle, response.compacted = last.at, last.idle, last.compacted
     else:
         response.idle = response.at - last.at if last and response.at > last.at else 0

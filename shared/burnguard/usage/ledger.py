@@ -50,6 +50,7 @@ class QuarterTotal(Struct, array_like=True, gc=False):
     cache_read: int = 0
     output: int = 0
     responses: int = 0
+    assumed: int = 0  # The part of `nanos` that rests on an assumed price.
 
 
 class LedgerSession(Struct):
@@ -187,9 +188,9 @@ def _totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:
         groups[response.at // QUARTER, response.model].append(response)
     totals = []
     for (quarter, model), group in groups.items():
-        used, nanos = price_all(group, policy)
+        used, nanos, assumed = price_all(group, policy)
         figures = used.input, used.cache_write, used.cache_read, used.output
-        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, len(group)))
+        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, len(group), assumed))
     return totals
 
 

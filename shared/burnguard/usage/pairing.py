@@ -156,6 +156,6 @@ def _subtract(row: JournalRow, response: Response, policy: Policy) -> JournalRow
     )
     if min(figures) < 0:
         return None
-    nanos = row.nanos and max(0, row.nanos - (price_of(response, policy) or 0))
+    nanos = row.nanos and max(0, row.nanos - (price_of(response, policy).nanos or 0))
     one_hour_writes = max(0, row.tokens.cache_write_1h - response.cache_write_1h)
     return replace(row, tokens=Tokens(*figures, one_hour_writes), nanos=nanos, calls=row.calls - 1)

@@ -2,84 +2,125 @@
 
 import os
 import sys
-from datetime import UTC, datetime, time
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time
 from importlib.metadata import version
 
 import genai_prices
 import msgspec
 from genai_prices import types
 from genai_prices.data import providers
+from msgspec.structs import replace
 
-from burnguard.usage.price_table import PROVIDERS, NameRule, PricedModel, PricePeriod, PriceTable, Rates, stamp
+from burnguard.usage.model_names import listed_name
+from burnguard.usage.price_table import (
+    SEARCH_FEE,
+    Catalogue,
+    PricedModel,
+    PricePeriod,
+    PriceTable,
+    Provider,
+    Rates,
+    stamp,
+)
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_TIER_KEYS = ("speed", "service_tier", "processing")  # The library's names for a request's tier.
 
 
 def main() -> None:
-    chosen = [provider for provider in providers if provider.id in PROVIDERS]
-    models = {p.id: [model for info in p.models if (model := _model(p.id, info))] for p in chosen}
-    urls = {p.id: p.pricing_urls[0] if p.pricing_urls else "" for p in chosen}
-    packed = {name: msgspec.Raw(msgspec.msgpack.encode(models.get(name, []))) for name in PROVIDERS}
+    exported = {
+        each.id: Provider(each.pricing_urls[0] if each.pricing_urls else "", each.api_pattern, _raw(_catalogue(each)))
+        for each in providers
+    }
     installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
-    sys.stdout.buffer.write(
-        msgspec.msgpack.encode(PriceTable(stamp(), version("genai-prices"), installed, urls, packed))
-    )
+    sys.stdout.buffer.write(msgspec.msgpack.encode(PriceTable(stamp(), version("genai-prices"), installed, exported)))
     sys.stdout.flush()
     os._exit(0)  # Someone is waiting for this process, and freeing the library's objects takes a while.
 
 
-def _model(provider: str, info: types.ModelInfo) -> PricedModel | None:
-    """Ask the library for its price at each moment at which that can change."""
+def _raw(value: object) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.msgpack.encode(value))
+
+
+def _catalogue(provider: types.Provider) -> Catalogue:
+    listed = Catalogue({}, [])
+    # OpenRouter lists old models with and without their `maker/`. The id with it is the one that is kept up to date.
+    for info in sorted(provider.models, key=lambda info: "/" not in info.id):
+        if periods := _periods(info):
+            for spelling in dict.fromkeys((info.id, *_spellings(info.match))):
+                listed.spellings.setdefault(listed_name(spelling).strip("-@"), len(listed.models))
+            listed.models.append(_raw(PricedModel(info.id.lower(), provider.id, periods)))
+    return listed
+
+
+def _spellings(clause: object) -> Iterator[str]:
+    """The names that the library's rule for a model spells out."""
+    ((kind, value),) = vars(clause).items()
+    if not isinstance(value, str):
+        for part in value:
+            yield from _spellings(part)
+    elif kind != "regex":
+        yield value
+
+
+def _periods(info: types.ModelInfo) -> tuple[PricePeriod, ...]:
+    """Ask the library for a model's prices at each moment at which they can change."""
+    if not (isinstance(info.prices, list) or info.price_variants):
+        return (PricePeriod(0, 0, standard),) if (standard := _rates(info.prices)) else ()
+    contexts = [each.when for each in info.price_variants or ()]
+    tiers = {str(when[key]): when for when in contexts for key in _TIER_KEYS if when.keys() == {key}}
+    tiers.pop("default", None)
+    periods: list[PricePeriod] = []
+    for midnight, offset in _moments(info):
+        moment = datetime.fromtimestamp(midnight + offset, UTC)
+        if not (standard := _rates(info.get_prices(moment))):
+            return ()
+        by_tier = {tier: _rates(info.get_prices(moment, when)) for tier, when in tiers.items()}
+        by_tier = {tier: rates for tier, rates in by_tier.items() if rates != standard}
+        period, last = PricePeriod(midnight * 1000, offset * 1000, standard, by_tier), periods[-1] if periods else None
+        if not last or last.standard != standard or (last.daily_from and not offset):
+            periods.append(period)
+        elif last.service_tiers.items() <= by_tier.items():
+            # The library dates a tier from the day on which it first checked the price, but the tier is older.
+            periods[-1] = replace(last, service_tiers=by_tier)
+        else:
+            periods.append(period)
+    return tuple(periods)
+
+
+def _moments(info: types.ModelInfo) -> Iterator[tuple[int, int]]:
+    """Each as a UTC midnight and the time since then, in seconds. The oldest comes first."""
     dated = info.prices if isinstance(info.prices, list) else []
-    constraints = [each.constraint for each in dated] + [each.constraint for each in info.price_variants or ()]
-    days, times = {datetime.fromtimestamp(0, UTC).date()}, {time(tzinfo=UTC)}
-    for constraint in constraints:
+    days: set[date] = {_EPOCH.date()}
+    times = {time(tzinfo=UTC)}
+    for constraint in [each.constraint for each in dated] + [each.constraint for each in info.price_variants or ()]:
         if isinstance(constraint, types.StartDateConstraint):
             days.add(constraint.start_date)
         elif isinstance(constraint, types.TimeOfDateConstraint):
             times |= {edge.replace(tzinfo=edge.tzinfo or UTC) for edge in (constraint.start_time, constraint.end_time)}
-    periods: list[PricePeriod] = []
     for day in sorted(days):
         midnight = datetime.combine(day, time(), UTC)
         for offset in sorted({(datetime.combine(day, edge) - midnight).seconds for edge in times}):
-            moment = datetime.fromtimestamp(midnight.timestamp() + offset, UTC)
-            tiers = _tiers(info.get_prices(moment))
-            fast = _tiers(info.get_prices(moment, {"speed": "fast"})) if info.price_variants else tiers
-            if not tiers:
-                return None
-            period = PricePeriod(int(midnight.timestamp()) * 1000, offset * 1000, tiers, () if fast == tiers else fast)
-            last = periods[-1] if periods else None
-            if not last or (last.tiers, last.fast) != (period.tiers, period.fast) or (last.daily_from and not offset):
-                periods.append(period)
-    return PricedModel(info.id.lower(), provider, _name_rule(info.match), tuple(periods))
+            yield int(midnight.timestamp()), offset
 
 
-def _tiers(prices: types.ModelPrice) -> tuple[Rates, ...]:
+def _rates(prices: types.ModelPrice) -> tuple[Rates, ...]:
     """The rates for each size of context. Empty for a model that is not priced by the token."""
     given = {key: value for key, value in vars(prices).items() if value is not None}
-    if "input_mtok" not in given:
+    if given and "input_mtok" not in given:
         return ()
-
-    def rate(over: int, *keys: str) -> float:
-        value = next((given[f"{key}_mtok"] for key in keys if f"{key}_mtok" in given), 0)
-        if isinstance(value, types.TieredPrices):
-            value = next((tier.price for tier in reversed(value.tiers) if tier.start <= over), value.base)
-        return float(value)
-
-    starts = {tier.start for value in given.values() if isinstance(value, types.TieredPrices) for tier in value.tiers}
-    return tuple(
-        Rates(
-            over,
-            rate(over, "input"),
-            rate(over, "output"),
-            rate(over, "cache_read", "input"),
-            rate(over, "cache_write", "input"),
-            rate(over, "cache_write_1h", "cache_write", "input"),
-        )
-        for over in sorted({0, *starts})
-    )
-
-
-def _name_rule(clause: object) -> NameRule:
-    ((kind, value),) = vars(clause).items()
-    if isinstance(value, str):
-        return NameRule(kind, value if kind == "regex" else value.lower())
-    return NameRule(kind, parts=tuple(map(_name_rule, value)))
+    tiered = {key: value for key, value in given.items() if isinstance(value, types.TieredPrices)}
+    rates = []
+    for over in sorted({0, *(tier.start for value in tiered.values() for tier in value.tiers)}) if tiered else (0,):
+        for key, value in tiered.items():
+            given[key] = next((tier.price for tier in reversed(value.tiers) if tier.start <= over), value.base)
+        rate = {key: float(value) for key, value in given.items()}.get
+        fresh = rate("input_mtok", 0.0)
+        write = rate("cache_write_mtok", fresh)
+        text = fresh, rate("output_mtok", 0.0), rate("cache_read_mtok", fresh), write
+        audio = rate("input_audio_mtok", 0.0), rate("output_audio_mtok", 0.0)
+        images = rate("input_image_mtok", 0.0), rate("output_image_mtok", 0.0)
+        fees = rate("web_searches_kcount", SEARCH_FEE), rate("requests_kcount", 0.0)
+        rates.append(Rates(over, *text, rate("cache_write_1h_mtok", write), *audio, *images, *fees))
+    return tuple(rates)

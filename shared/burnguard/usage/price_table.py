@@ -5,12 +5,11 @@ once (`price_export`), and again whenever the installed library changes.
 """
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,8 +24,8 @@ from burnguard.store.home import state_dir
 if TYPE_CHECKING:
     from subprocess import Popen
 
-PROVIDERS = ("anthropic", "openai", "google", "x-ai", "cursor", "deepseek", "mistral", "aws")
-_FORMAT = 2
+SEARCH_FEE = 10.0  # Dollars for a thousand web searches, where the table gives no fee. Most providers charge this.
+_FORMAT = 3
 _home: ContextVar[Path | None] = ContextVar("burn_price_home", default=None)
 # The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
 _EXPORT_PROGRAM = """
@@ -50,57 +49,71 @@ class Rates(Struct, frozen=True, array_like=True):
     cache_read: float
     cache_write: float
     cache_write_1h: float
+    # Zero where audio or images cost the same as text.
+    audio_input: float = 0
+    audio_output: float = 0
+    image_input: float = 0
+    image_output: float = 0
+    # Dollars for a thousand.
+    searches: float = SEARCH_FEE
+    requests: float = 0
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.input or self.output or self.cache_read or self.cache_write or self.requests)
 
 
 class PricePeriod(Struct, frozen=True, array_like=True):
-    """A model's rates from one day on."""
+    """A model's rates from one day on, for each size of context."""
 
     since: int
     daily_from: int  # Milliseconds into the UTC day, for off-peak prices.
-    tiers: tuple[Rates, ...]
-    fast: tuple[Rates, ...]  # Empty if the model has no fast mode.
-
-
-class NameRule(Struct, frozen=True, array_like=True):
-    """The library's test of whether a name means a model."""
-
-    kind: str
-    text: str = ""
-    parts: tuple["NameRule", ...] = ()
-
-    def __call__(self, name: str) -> bool:
-        match self.kind:
-            case "or_":
-                return any(part(name) for part in self.parts)
-            case "and_":
-                return all(part(name) for part in self.parts)
-            case "regex":
-                return re.search(self.text, name) is not None
-            case "starts_with":
-                return name.startswith(self.text)
-            case "ends_with":
-                return name.endswith(self.text)
-            case "contains":
-                return self.text in name
-        return name == self.text
+    standard: tuple[Rates, ...]
+    service_tiers: dict[str, tuple[Rates, ...]] = {}  # Such as "fast" and "flex".
 
 
 class PricedModel(Struct, frozen=True, array_like=True):
     id: str
     provider: str
-    match: NameRule
     periods: tuple[PricePeriod, ...]  # Oldest first.
 
+    @property
+    def is_free(self) -> bool:
+        return self.periods[-1].standard[0].is_free
 
-class PriceTable(Struct, frozen=True):
+
+class Catalogue(Struct, frozen=True, array_like=True):
+    """One provider's models."""
+
+    spellings: dict[str, int]  # For each name, its place in `models`.
+    models: list[Raw]
+
+    def model(self, place: int) -> PricedModel:
+        return msgspec.msgpack.decode(self.models[place], type=PricedModel)
+
+
+class Provider(Struct, frozen=True, array_like=True):
+    url: str  # Its page of prices.
+    address: str  # A pattern for the URL of its API.
+    catalogue: Raw
+
+
+class PriceTable(Struct, frozen=True, dict=True):
+    """Only what is needed is decoded, since a hook prices one or two of some thousands of models."""
+
     stamp: str
     version: str
     installed: int  # When the library came to this machine.
-    urls: dict[str, str]  # Each provider's page of prices.
-    providers: dict[str, Raw]  # Each provider's models, decoded only when one of them is needed.
+    providers: dict[str, Provider]
 
-    def models(self, provider: str) -> list[PricedModel]:
-        return msgspec.msgpack.decode(self.providers[provider], type=list[PricedModel])
+    @cached_property
+    def _decoded(self) -> dict[str, Catalogue]:
+        return {}
+
+    def catalogue(self, provider: str) -> Catalogue:
+        if provider not in self._decoded and provider in self.providers:
+            self._decoded[provider] = msgspec.msgpack.decode(self.providers[provider].catalogue, type=Catalogue)
+        return self._decoded.get(provider) or Catalogue({}, [])
 
 
 _loaded: PriceTable | None = None

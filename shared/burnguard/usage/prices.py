@@ -1,79 +1,93 @@
-"""List prices for model names, as hosts and servers spell them."""
+"""What a model call costs: at the figure that its server reported, at the user's price, or at the table's."""
 
-import re
 from functools import lru_cache
+from typing import NamedTuple
 
-from burnguard.events import DAY, Tokens
+from msgspec.structs import astuple, replace
+
+from burnguard.errors import BurnError
+from burnguard.events import DAY, Basis, Cost, Terms, Tokens
 from burnguard.policy import Policy, Price
-from burnguard.usage.price_table import PricedModel, PricePeriod, Rates, table
+from burnguard.usage import model_names
+from burnguard.usage.price_lookup import find
+from burnguard.usage.price_table import PricedModel, PricePeriod, Rates
 from burnguard.usage.records import Response
 
-# Each provider's pattern matches only names that no local server can be serving. An open-weight name, such as llama3
-# or gpt-oss, does not say who ran the model, and a tag after a colon is Ollama's.
-_VENDORS = re.compile(
-    r"(?P<aws>([a-z-]+\.)?(anthropic|amazon|meta|openai|mistral|cohere|deepseek|qwen)\.[a-z].*)"
-    r"|(?P<anthropic>claude-[^:]*)"
-    r"|(?P<openai>ft:.*|(gpt-(?!oss)|o\d|chatgpt-|codex-|computer-use|text-embedding-)[^:]*)"
-    r"|(?P<google>gemini-[^:]*)"
-    r"|(?P<x_ai>grok-[^:]*)"
-    r"|(?P<cursor>composer-[^:]*)"
-    r"|(?P<deepseek>deepseek-(chat|reasoner))"
-    r"|(?P<mistral>[a-z]+(stral|xtral)[^:]*-latest)"
-)
-_LONGEST_NAME = 512
+_STANDARD = Terms()
+_US_ONLY_FACTOR = 1.1  # Anthropic's surcharge, which genai-prices does not have.
+_FAST_FACTOR = 2  # Assumed for a model that ran in fast mode, and has no listed price for it.
 
 
-def price(model: str, tokens: Tokens, at: int, policy: Policy, *, fast: bool = False) -> int | None:
-    """One response's list price in nanodollars, or None for a local or unknown model."""
-    rates = rates_for(model, tokens.input + tokens.cache_write + tokens.cache_read, at, policy, fast)
-    return None if rates is None else cost(rates, tokens)
+class Quote(NamedTuple):
+    """The rates that apply to one call."""
+
+    rates: Rates
+    basis: Basis = ""
 
 
-def price_of(response: Response, policy: Policy) -> int | None:
-    rates = rates_for(response.model, response.context, response.at, policy, response.fast)
-    return None if rates is None else cost(rates, response)
+def price(model: str, tokens: Tokens | Response, at: int, policy: Policy, terms: Terms | None = None) -> Cost:
+    if terms and terms.reported is not None:
+        return Cost(terms.reported)
+    found = quote(model, tokens.input + tokens.cache_write + tokens.cache_read, at, policy, terms)
+    if found is None:
+        return Cost(None, "unpriced" if model else "")
+    return Cost(cost(found.rates, tokens, terms), found.basis)
 
 
-def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | None]:
-    """The tokens and the price of one model's responses, which must be close in time and oldest first.
+def price_of(response: Response, policy: Policy) -> Cost:
+    return price(response.model, response, response.at, policy, response.all_terms)
 
-    Usually they all have the same rates, and then their sum is priced once.
+
+def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | None, int]:
+    """The tokens, the price and its assumed part, for responses of one model that are close in time and oldest first.
+
+    Usually they all have the same rates, and then their sum is priced once. The price is None if none has one.
     """
-    fresh = written = read = output = hour = longest = fast = 0
+    fresh = written = read = output = hour = longest = 0
+    first, last = responses[0], responses[-1]
+    terms, fast = first.terms, first.fast
+    alike = terms is None or terms == Terms(terms.provider, terms.tier, terms.us_only)
     for each in responses:
         fresh += each.input
         written += each.cache_write
         read += each.cache_read
         output += each.output
         hour += each.cache_write_1h
-        fast |= each.fast
+        if each.terms != terms or each.fast != fast:
+            alike = False
         if (context := each.input + each.cache_write + each.cache_read) > longest:
             longest = context
-    tokens, model = Tokens(fresh, written, read, output, hour), responses[0].model
-    rates = rates_for(model, 0, responses[0].at, policy, False)
-    if rates is None:
-        return tokens, None
-    if rates is rates_for(model, longest, responses[-1].at, policy, bool(fast)):
-        return tokens, cost(rates, tokens)
-    return tokens, sum(price_of(each, policy) or 0 for each in responses)
+    tokens, model, terms = Tokens(fresh, written, read, output, hour), first.model, first.all_terms
+    if alike and (found := quote(model, 0, first.at, policy, terms)) == quote(model, longest, last.at, policy, terms):
+        nanos = cost(found.rates, tokens) if found else None
+        return tokens, nanos, (nanos or 0) if found and found.basis == "assumed" else 0
+    costs = [price_of(each, policy) for each in responses]
+    priced = [each.nanos for each in costs if each.nanos is not None]
+    return tokens, sum(priced) if priced else None, sum(each.assumed for each in costs)
 
 
-def rates_for(model: str, context: int, at: int, policy: Policy, fast: bool) -> Rates | None:
+def quote(model: str, context: int, at: int, policy: Policy, terms: Terms | None = None) -> Quote | None:
     """The rates for a request with this much context at this time, or None if the model has no price."""
     if policy.prices and (own := override(model, policy)):
-        return own
-    listed = find(model)
-    if listed is None:
+        return Quote(own, "free" if own.is_free else "")
+    terms = terms or _STANDARD
+    match = find(model, terms.provider)
+    if match is None:
         return None
-    period = period_at(listed, at)
-    tiers = (fast and period.fast) or period.tiers
-    for tier in reversed(tiers):
-        if context > tier.over:
-            return tier
-    return tiers[0]
+    period, tier, assumed = period_at(match.model, at), terms.tier or match.tier, match.assumed
+    by_context = period.service_tiers.get(tier) or period.standard
+    rates = by_context[0]
+    for longer in by_context[1:]:
+        if (terms.context or context) > longer.over:
+            rates = longer
+    if tier == "fast" and tier not in period.service_tiers:
+        rates, assumed = _scaled(rates, _FAST_FACTOR), True
+    if terms.us_only:
+        rates = _scaled(rates, _US_ONLY_FACTOR)
+    return Quote(rates, "assumed" if assumed else "free" if rates.is_free else "")
 
 
-def cost(rates: Rates, tokens: Tokens | Response) -> int:
+def cost(rates: Rates, tokens: Tokens | Response, terms: Terms | None = None) -> int:
     """In nanodollars."""
     hour = min(tokens.cache_write_1h, tokens.cache_write)
     micros = (
@@ -83,7 +97,30 @@ def cost(rates: Rates, tokens: Tokens | Response) -> int:
         + (tokens.cache_write - hour) * rates.cache_write
         + hour * rates.cache_write_1h
     )
-    return round(micros * 1000)
+    if rates.is_free:
+        return round(micros * 1000)
+    return round((micros + 1000 * rates.requests + (_extras(rates, tokens, terms) if terms else 0)) * 1000)
+
+
+def _extras(rates: Rates, tokens: Tokens | Response, terms: Terms) -> float:
+    """What searches cost, and what audio and images cost beyond the price of text, in microdollars."""
+    micros = 1000 * rates.searches * terms.searches
+    for count, most, rate, text_rate in (
+        (terms.audio_input, tokens.input, rates.audio_input, rates.input),
+        (terms.audio_output, tokens.output, rates.audio_output, rates.output),
+        (terms.image_input, tokens.input, rates.image_input, rates.input),
+        (terms.image_output, tokens.output, rates.image_output, rates.output),
+    ):
+        if count and rate:
+            micros += min(count, most) * (rate - text_rate)
+    return micros
+
+
+@lru_cache(256)
+def _scaled(rates: Rates, factor: float) -> Rates:
+    """The same rates, with every price for tokens multiplied."""
+    over, *for_tokens = astuple(rates)[:10]
+    return replace(Rates(over, *(rate * factor for rate in for_tokens)), searches=rates.searches)
 
 
 def period_at(model: PricedModel, at: int) -> PricePeriod:
@@ -100,7 +137,8 @@ def override(model: str, policy: Policy) -> Rates | None:
 
 @lru_cache(256)
 def _own_rates(model: str, prices: tuple[tuple[str, Price], ...]) -> Rates | None:
-    own = dict(prices).get(model) or {name.lower(): own for name, own in prices}.get(_bare_name(model))
+    by_name, bare = {name.lower(): own for name, own in prices}, model_names.bare_name(model).removesuffix(":latest")
+    own = dict(prices).get(model) or by_name.get(bare) or by_name.get(model_names.undated(bare))
     if own is None:
         return None
     read = own.input if own.cache_read is None else own.cache_read
@@ -108,17 +146,23 @@ def _own_rates(model: str, prices: tuple[tuple[str, Price], ...]) -> Rates | Non
     return Rates(0, own.input, own.output, read, write, write if own.cache_write1h is None else own.cache_write1h)
 
 
-def _bare_name(model: str) -> str:
-    """Without a suffix such as `[1m]`, a router's `vendor/` or an ARN's account."""
-    return model.lower().partition("[")[0].rpartition("/")[2].strip().removesuffix(":latest")
+def name_to_price(asked: str, answered: str, policy: Policy, terms: Terms | None = None) -> str:
+    """Which of a call's two names to price: the one in its request, or the one in its response.
 
+    The response's is the exact one, unless the request's says more, as in a Bedrock id, or has the surer price.
+    """
+    if not (asked and answered) or asked == answered:
+        return answered or asked
 
-@lru_cache(1024)
-def find(model: str) -> PricedModel | None:
-    name = _bare_name(model[:_LONGEST_NAME])
-    vendor = None if model.endswith(":latest") else _VENDORS.fullmatch(name)
-    if vendor is None or vendor.lastgroup is None:
-        return None
-    models = table().models(vendor.lastgroup.replace("_", "-"))
-    # Ids are compared first, so that a new process seldom has to compile the models' patterns.
-    return next((m for m in models if m.id == name), None) or next((m for m in models if m.match(name)), None)
+    def sureness(model: str) -> int:
+        if policy.prices and override(model, policy):
+            return 3
+        try:
+            match = find(model, terms.provider if terms else "")
+        except BurnError:  # There is no price table. Pricing the call says so.
+            return 0
+        return 0 if match is None else 1 if match.assumed else 2
+
+    if sureness(asked) == sureness(answered) == 2 and model_names.undated(answered) in model_names.undated(asked):
+        return answered if model_names.undated(answered) == model_names.undated(asked) else asked
+    return asked if sureness(asked) > sureness(answered) else answered

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct, field
+from msgspec.structs import replace
 
-from burnguard.events import PlanUsage, Tokens
+from burnguard.events import PlanUsage, Terms, Tokens
 
 Count = Annotated[int, Meta(ge=0, le=10**13)]
 Stamp = tuple[int, int, int]  # A transcript's inode, its size, and when it last changed, in nanoseconds.
@@ -29,6 +30,9 @@ class Response(Struct, array_like=True, gc=False):
     compacted: bool = False  # It is the first response after a compaction.
     fast: bool = False  # It was made in fast mode, which has its own prices.
     origin: str = ""  # If the host marked it as a copy, the session that made it.
+    terms: Terms | None = None
+    # The server made this call on the side, to ask an advisor or to compact. Its context is not the thread's.
+    side: bool = False
 
     @classmethod
     def of(cls, id: str, at: int, model: str, used: Tokens, agent: str) -> "Response":
@@ -37,6 +41,10 @@ class Response(Struct, array_like=True, gc=False):
     @property
     def tokens(self) -> Tokens:
         return Tokens(self.input, self.cache_write, self.cache_read, self.output, self.cache_write_1h)
+
+    @property
+    def all_terms(self) -> Terms | None:
+        return replace(self.terms or Terms(), tier="fast") if self.fast else self.terms
 
     @property
     def context(self) -> int:

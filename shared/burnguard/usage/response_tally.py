@@ -11,10 +11,10 @@ from itertools import zip_longest
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from burnguard.events import Tokens
-from burnguard.usage.responses import tokens_of
+from burnguard.events import Terms, Tokens
+from burnguard.usage.responses import SideCall, side_calls, terms_of, tokens_of
 
 _MAX_RESULTS = 4096
 _TOP_LEVEL = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count", "tokens_evaluated", "tokens_predicted")
@@ -27,6 +27,10 @@ class _Choice(Struct, gc=False):
     finishReason: Any = None
 
 
+class _Item(Struct, gc=False):
+    type: Any = None
+
+
 class _Value(Struct, gc=False):
     """The fields that bear on usage. The decoder skips the rest, so content is never built."""
 
@@ -35,6 +39,8 @@ class _Value(Struct, gc=False):
     responseId: Any = None
     model: Any = None
     modelVersion: Any = None
+    service_tier: Any = None
+    output: Raw = Raw()
     index: int | None = None
     choices: list[_Choice] | None = None
     candidates: list[_Choice] | None = None
@@ -57,7 +63,8 @@ class _Value(Struct, gc=False):
 
 
 _decoder = msgspec.json.Decoder(_Value | list[_Value])
-_NAMES = ("id", "model", "type")
+_items_decoder = msgspec.json.Decoder(list[_Item])
+_NAMES = ("id", "model", "type", "service_tier")
 _FIGURES = ("usage", "usageMetadata", "meta_info", "stats", "timings", "done", *_TOP_LEVEL)
 _FIELD = re.compile(rf'"({"|".join(_NAMES + _FIGURES)})"\s*:\s*')
 
@@ -69,6 +76,8 @@ class UsageTally:
         self.has_only_opening_figures = False  # They were sent before any output.
         self.only_loaded_model = False  # Ollama loaded or unloaded a model, and ran nothing.
         self._several_prompts = several_prompts
+        self._tier: object = None
+        self._searches = 0
         self._usage: dict[object, dict[str, Any]] = {}
         self._timings: dict[object, dict[str, Any]] = {}
 
@@ -104,10 +113,11 @@ class UsageTally:
                     setattr(value, field[1], getattr(msgspec.convert({field[1]: found}, _Value), field[1]))
         self._merge(value, None)
 
-    @property
-    def fast(self) -> bool:
-        """Anthropic's fast mode, which has its own prices."""
-        return self._usage.get(None, {}).get("speed") == "fast"
+    def terms(self, provider: str) -> Terms | None:
+        return terms_of(self._usage.get(None, {}), provider, self._tier, self._searches)
+
+    def side_calls(self, terms: Terms | None) -> list[SideCall]:
+        return side_calls(self._usage.get(None, {}), terms)
 
     def tokens(self) -> Tokens | None:
         for results in (self._usage, self._timings):  # The timings repeat the usage, so never add the two.
@@ -126,6 +136,10 @@ class UsageTally:
             self.id = name
         if isinstance(name := value.model or value.modelVersion, str):
             self.model = name
+        self._tier = value.service_tier or self._tier
+        if value.output and value.usage:  # The Responses API shows its web searches only as items of the output.
+            with suppress(ValueError):
+                self._searches = sum(item.type == "web_search_call" for item in _items_decoder.decode(value.output))
         self.only_loaded_model |= value.done_reason in ("load", "unload")
 
         usage = value.usage or value.usageMetadata or value.meta_info or value.stats

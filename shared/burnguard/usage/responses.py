@@ -1,12 +1,26 @@
 """What the usage figures of each model API mean, in burn's four kinds of token."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
-from burnguard.events import Tokens
+from msgspec.structs import replace
+
+from burnguard.events import NANOS_PER_USD, Cost, Terms, Tokens, Usage
 
 Figures = Mapping[str, Any]
 _LARGEST_COUNT = 10**12  # No call is larger, so such a figure is damage.
+_LARGEST_USD = 10**6
+_PRICED_TIERS = ("fast", "ultrafast", "priority", "flex", "batch")
+_TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}  # Vertex AI's names for them.
+_STANDARD = Terms()
+
+
+class SideCall(NamedTuple):
+    """A call that the server made while it answered, and left out of the response's own figures."""
+
+    model: str  # Empty if it is the response's.
+    tokens: Tokens
+    terms: Terms | None
 
 
 def tokens_of(usage: Figures) -> Tokens | None:
@@ -20,6 +34,105 @@ def tokens_of(usage: Figures) -> Tokens | None:
             tokens = rule(usage)
             return tokens if tokens.total else None  # Servers send zeros where they did not count.
     return None
+
+
+def terms_of(usage: Figures, provider: str = "", tier: object = None, searches: int = 0) -> Terms | None:
+    """What sets a call's price besides its model and its tokens, or None if nothing does.
+
+    OpenAI gives the `tier` beside the usage, and shows its `searches` only as items of the output.
+    """
+    if usage.get("speed") == "fast":
+        tier = "fast"
+    asked = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or usage.get("input_token_details")
+    made = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+    contexts = [tokens.total - tokens.output for each, tokens in _iterations(usage) if each.get("type") == "message"]
+    terms = Terms(
+        provider=provider,
+        tier=priced_tier(tier or usage.get("serviceTier") or _TRAFFIC_TIERS.get(str(usage.get("trafficType")))),
+        us_only=usage.get("inference_geo") == "us",
+        context=max(contexts) if len(contexts) > 1 else 0,
+        searches=_figure(usage.get("server_tool_use"), "web_search_requests") or searches,
+        audio_input=_figure(asked, "audio_tokens") or _fresh_of_modality(usage, "AUDIO"),
+        audio_output=_figure(made, "audio_tokens") or _of_modality(usage.get("candidatesTokensDetails"), "AUDIO"),
+        image_input=_figure(asked, "image_tokens") or _fresh_of_modality(usage, "IMAGE"),
+        image_output=_figure(made, "image_tokens") or _of_modality(usage.get("candidatesTokensDetails"), "IMAGE"),
+        reported=_reported_nanos(usage),
+    )
+    return None if terms == _STANDARD else terms
+
+
+def priced_tier(tier: object) -> str:
+    """The tier's name if it can have prices of its own. Empty for "default", "auto" and the like."""
+    return name if (name := str(tier).lower()) in _PRICED_TIERS else ""
+
+
+def side_calls(usage: Figures, terms: Terms | None) -> list[SideCall]:
+    """The advisor's calls and the compactions in Anthropic's `iterations`. `terms` are the response's."""
+    calls = []
+    for each, tokens in _iterations(usage):
+        if each.get("type") in ("advisor_message", "compaction"):
+            model = name if isinstance(name := each.get("model"), str) else ""
+            shared = terms and Terms(
+                terms.provider,
+                terms.tier if each["type"] == "compaction" else "",  # Fast mode does not reach the advisor.
+                terms.us_only,
+                reported=None if terms.reported is None else 0,  # The server's figure is for the whole request.
+            )
+            calls.append(SideCall(model, tokens, None if shared == _STANDARD else shared))
+    return calls
+
+
+def side_id(response: str, number: int) -> str:
+    """Every door gives a side call the same id, so that their records of it pair."""
+    return f"{response}+{number}"
+
+
+def side_events(
+    response: Usage, calls: Iterable[SideCall], price: Callable[[str, Tokens, Terms | None], Cost]
+) -> list[Usage]:
+    """An event for each side call of a response. Send them before the response's own."""
+    events = []
+    for number, call in enumerate(calls, 1):
+        model = call.model or response.model
+        nanos, basis = price(model, call.tokens, call.terms)
+        ids = {"id": side_id(response.id, number), "pair": response.pair and side_id(response.pair, number)}
+        used = {"model": model, "tokens": call.tokens, "terms": call.terms, "estimate": 0}
+        events.append(replace(response, **ids, **used, nanos=nanos, basis=basis))
+    return events
+
+
+def _iterations(usage: Figures) -> list[tuple[Figures, Tokens]]:
+    listed = usage.get("iterations")
+    if not isinstance(listed, list):
+        return []
+    return [(each, tokens) for each in listed if isinstance(each, Mapping) and (tokens := tokens_of(each))]
+
+
+def _reported_nanos(usage: Figures) -> int | None:
+    """A cost of zero is no report: gateways give that for a model whose price they do not know."""
+    usd = _amount(usage, "cost") or _amount(usage.get("cost"), "total_cost") or _amount(usage, "estimated_cost")
+    if usage.get("is_byok") is True:  # OpenRouter's own charge is then only its fee.
+        upstream = _amount(usage.get("cost_details"), "upstream_inference_cost")
+        usd = upstream and usd + upstream
+    return round(usd * NANOS_PER_USD) or _figure(usage, "cost_in_usd_ticks") // 10 or None
+
+
+def _amount(figures: object, name: str) -> float:
+    value = figures.get(name) if isinstance(figures, Mapping) else None
+    return value if isinstance(value, int | float) and value is not True and 0 < value <= _LARGEST_USD else 0
+
+
+def _fresh_of_modality(usage: Figures, modality: str) -> int:
+    cached = _of_modality(usage.get("cacheTokensDetails"), modality)
+    return max(0, _of_modality(usage.get("promptTokensDetails"), modality) - cached)
+
+
+def _of_modality(details: object, modality: str) -> int:
+    if not isinstance(details, list):
+        return 0
+    return sum(
+        _figure(each, "tokenCount") for each in details if isinstance(each, Mapping) and modality in each.values()
+    )
 
 
 def _figure(figures: object, *names: str) -> int:

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from burnguard.events import HOUR, MINUTE, Tokens
+from burnguard.events import HOUR, MINUTE, Cost, Tokens
 from burnguard.policy import Policy
-from burnguard.usage.prices import cost, rates_for
+from burnguard.usage.prices import cost, quote
 from burnguard.usage.records import Response
 
 Cause = Literal["idle", "compaction", "subagentStart", "prefixChange"]
@@ -31,8 +31,8 @@ def cause(response: Response, *, first: bool) -> Cause:
     return "idle" if response.idle > lifetime else "prefixChange"
 
 
-def write_price(response: Response, policy: Policy) -> int | None:
-    """What a response's cache write cost, in nanodollars."""
-    rates = rates_for(response.model, response.context, response.at, policy, response.fast)
+def write_price(response: Response, policy: Policy) -> Cost:
+    """What a response's cache write cost."""
+    found = quote(response.model, response.context, response.at, policy, response.all_terms)
     written = Tokens(cache_write=response.cache_write, cache_write_1h=response.cache_write_1h)
-    return None if rates is None else cost(rates, written)
+    return Cost(cost(found.rates, written), found.basis) if found else Cost(None, "unpriced")

@@ -14,10 +14,13 @@ _PLAN_READINGS_MS = 15 * MINUTE  # No limit or forecast looks at older readings 
 
 def usage_event(response: Response, host: str, session: str, policy: Policy, at: int | None) -> Usage:
     """`at` is the response's time, or None if the event is judged at that very time, as in a replay."""
+    cost = price_of(response, policy)
     return Usage(
         source="transcript",
         tokens=response.tokens,
-        nanos=price_of(response, policy),
+        nanos=cost.nanos,
+        basis=cost.basis,
+        terms=response.all_terms,
         model=response.model,
         at=at,
         by_size=lacks_server_id(response),
