@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Sequence
 from typing import Protocol
 
-from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits import LIMITS, brake
 from burnguard.events import Decision, Finding
 from burnguard.text import count, plain
+
+RESUME_ALL = "burn resume --all"
 
 
 class Explained(Protocol):
@@ -37,6 +39,8 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     if limit is None:
         words = next((f"{r.reason.rstrip('.')}. {r.way_forward}" for r in rulings if r.rule == finding.limit), "")
         return f"rule {plain(finding.limit)}{f': {plain(words).strip().rstrip(".")}' if words else subject}"
+    if limit.words:
+        return limit.words(finding)
     value, stop = limit.unit.show(finding.value), limit.unit.show(finding.threshold)
     if limit.unit.show is count and value == stop and finding.value < finding.threshold:
         value, stop = f"{finding.value:,}", f"{finding.threshold:,}"  # Rounded, they would look equal.
@@ -62,6 +66,8 @@ def way_out(decision: Decision) -> str:
     if is_held(decision):
         return f"burn holds approve {decision.id}"
     refusals = [finding for finding in decision.findings if finding.refuses]
+    if [(finding.limit, finding.subject) for finding in refusals] == [(brake.NAME, brake.EVERY_SESSION)]:
+        return RESUME_ALL
     options = {_option(finding) for finding in refusals}
     if {_option(finding) for finding in refusals if finding.limit in LIMITS} == {"--reset"}:
         options = {"--reset"}  # To end a loop of denied calls, nobody should have to suspend the guard.

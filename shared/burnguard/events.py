@@ -330,11 +330,13 @@ class PlanUsage(Event, frozen=True):
 class Override(Event, frozen=True):
     """A person lifts `limits` for `session`. No limits means all of them, and no session means every session."""
 
-    how: Literal["once", "for", "reset", "reject"] = "once"  # "reject" lifts nothing: it ends a hold.
+    # Two of these lift nothing: "reject" ends a hold, and "stop" pulls the brake.
+    how: Literal["once", "for", "reset", "reject", "stop"] = "once"
     limits: tuple[str, ...] = ()
     until: int = 0
     digest: str = ""
     reason: str = ""
+    brakes_pulled: int = 0  # The machine's count when this was granted. The fold fills it in.
 
 
 class Allowance(Event, frozen=True):

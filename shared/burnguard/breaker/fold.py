@@ -258,7 +258,8 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
         session.last_refusal = decision.id
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()) and not isinstance(event, e.TurnEnd):
-            state.edit(Job, "", session.job).refusals += 1
+            job = state.edit(Job, "", session.job)
+            job.refusals, job.last_refusal = job.refusals + 1, decision.id
     elif found and any(f.lifted and f.subject == AT_START for f in found.values()):
         state.edit(Agent, event.session, event.agent).started_past = ()  # A person has let this agent run after all.
 

@@ -57,16 +57,18 @@ def apply_overrides(
     context: SessionContext, findings: list[Finding], *, once: bool
 ) -> tuple[list[Finding], tuple[str, ...]]:
     """Also return the ids of the one-time overrides that it uses, which it does only if the request then passes."""
-    active = overrides.active(context)
-    findings = [_lifted(f) if f.refuses and not f.firm and _covering(active, "for", f) else f for f in findings]
-    passes = [_covering(active, "once", finding) for finding in findings if finding.refuses]
+    findings = [_lifted(f) if f.refuses and not f.firm and _covering(context, "for", f) else f for f in findings]
+    passes = [_covering(context, "once", finding) for finding in findings if finding.refuses]
     if not (once and passes and all(passes)):
         return findings, ()
     return [_lifted(f) if f.refuses else f for f in findings], tuple(sorted({o.id for o in passes if o}))
 
 
-def _covering(active: list[Override], how: str, finding: Finding) -> Override | None:
-    for override in active:
+def _covering(context: SessionContext, how: str, finding: Finding) -> Override | None:
+    limit = LIMITS.get(finding.limit)
+    for override in overrides.active(context):
+        if limit and limit.ignores and limit.ignores(context, override):
+            continue
         named = not override.limits or finding.limit in override.limits
         if override.how == how and named and (how != "once" or finding.digest in ("", override.digest)):
             return override

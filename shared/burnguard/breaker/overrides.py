@@ -1,5 +1,7 @@
 """What a person can do about a limit: pass it once, suspend it, or reset its count."""
 
+from msgspec.structs import replace
+
 from burnguard.breaker import announcements, chains, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits import LIMITS
@@ -17,7 +19,10 @@ def active(context: SessionContext) -> list[Override]:
 
 
 def grant(state: State, session: Session | None, override: Override, now: int) -> None:
+    if override.how == "stop":
+        return  # The brake's own module observes it.
     if override.how != "reset":
+        override = replace(override, brakes_pulled=(state.get(Machine) or Machine()).brakes_pulled)
         _keep(session or state.edit(Machine), override, now)
         # A refused headless session is over, so the way out must work for the next run of its prompt.
         if session and not override.digest and (chain := chains.edit_chain_of(state, session)):

@@ -227,6 +227,17 @@ class HeadlessChains(Piece):
     by_prompt: dict[str, HeadlessChain] = {}
 
 
+class Overrun(Piece):
+    """What a job has done since its dollars or tokens were spent. See `overruns`."""
+
+    since: int = 0
+    refused_at: int = 0  # The first time.
+    refusals: int = 0
+    responses: int = 0
+    cause: Literal["", "asking", "spending", "paused"] = ""  # Why the job is to be ended, if it is.
+    ends_at: int = 0
+
+
 class Job(Piece):
     """One `burn run`."""
 
@@ -235,6 +246,9 @@ class Job(Piece):
     spent: dict[str, int] = {}  # See `totals` for the keys.
     floors: dict[str, int] = {}  # What had been spent at the last reset.
     refusals: int = 0
+    last_refusal: str = ""  # Its id.
+    attended: bool = False  # A person has typed a prompt in one of its sessions.
+    overrun: Overrun | None = None
 
 
 class Flight(Piece):
@@ -267,6 +281,8 @@ class Machine(Piece):
     overrides: list[Override] = []
     damage: list[str] = []  # What was skipped in the journal.
     storm_warned_at: int | None = None
+    brakes: dict[str, int] = {}  # The number of the brake on each session that has one. "" stands for all sessions.
+    brakes_pulled: int = 0
 
 
 class RecentSessions(Piece):

@@ -43,6 +43,7 @@ GROUPS = {
     "Control": {
         "enforce": "refuse at the thresholds",
         "shadow": "only record them",
+        "stop": "stop a session by hand",
         "resume": "lift a STOP",
         "budget": "cap dollars or tokens",
         "policy": "show or check the policy",

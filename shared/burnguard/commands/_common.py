@@ -18,6 +18,16 @@ COLOURS = {"OK": "green", "WARN": "yellow", "STOP": "bold red"}
 _UNITS = {"s": 1000, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d+)?)([smhdw])")
 
+_MAX_REASON = 500
+
+
+def _reason(text: str) -> str:
+    if len(text) > _MAX_REASON:
+        raise ValueError(f"it may have at most {_MAX_REASON} characters")
+    return text
+
+
+reason_option = click.option("--reason", type=_reason, default="", metavar="TEXT", help="A note for the journal.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -1,5 +1,6 @@
 """`burn status`, laid out for 80 columns."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -24,6 +25,9 @@ def view(status: Status, mode: str, *, detail: bool) -> Iterator[RenderableType]
     yield mode
     for warning in status.warnings:
         yield Text(f"Warning: {plain(warning)}", COLOURS["WARN"])
+    for id in status.stopped_by_hand:
+        yield Text(plain(f"Stopped by hand: {f'session {id}' if id else 'every session'}"), COLOURS["STOP"])
+        yield plain(f"  To go on: burn resume {shlex.quote(id) if id else '--all'}")
     for lifted in status.overrides:
         what = f"{', '.join(lifted.limits) or 'everything'} for {lifted.session or 'every session'}"
         yield plain(f"Lifted{' once' if lifted.how == 'once' else ''} until {lifted.until}: {what}")

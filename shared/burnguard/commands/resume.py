@@ -4,15 +4,14 @@ from typing import Literal
 import click
 
 from burnguard import cards, text
-from burnguard.breaker.limits import LIMITS
-from burnguard.commands._common import duration
+from burnguard.breaker.limits import LIMITS, brake
+from burnguard.commands._common import duration, reason_option
 from burnguard.errors import BurnError
 from burnguard.events import DAY, Override
 from burnguard.gateway import Gateway
-from burnguard.reports.stops import Stop, stops
+from burnguard.reports.stops import Stop, braked, stops
 
 ONCE_LASTS_MS = DAY
-MAX_REASON = 500
 
 
 @click.command()
@@ -20,24 +19,33 @@ MAX_REASON = 500
 @click.option("--once", is_flag=True, help="Let exactly one refused request pass. The default.")
 @click.option("--for", "span", type=duration, metavar="TIME", help="Suspend the limit for a time, such as 30m.")
 @click.option("--reset", is_flag=True, help="Restart the limit's count, and keep the totals.")
-@click.option("--all", "everything", is_flag=True, help="With --for: suspend everything, in every session.")
-@click.option("--reason", default="", metavar="TEXT", help="A note for the journal.")
+@click.option("--all", "everything", is_flag=True, help="Undo every `burn stop`. With --for: suspend everything.")
+@reason_option
 def command(name: str, once: bool, span: int | None, reset: bool, everything: bool, reason: str) -> None:
     """Lift the limit that tripped.
 
     ID is the short id in a refusal, and SESSION an id or a unique prefix. With neither, it takes the one session
-    that is stopped. `--for 0s` ends a suspension early.
+    that is stopped. `--for 0s` ends a suspension early. With no option, it undoes a `burn stop` for good.
     """
     if once + (span is not None) + reset > 1:
         raise click.UsageError("choose one of --once, --for and --reset")
-    if everything and (name or span is None):
-        raise click.UsageError("--all takes --for TIME, and no session")
-    if len(reason) > MAX_REASON:
-        raise click.UsageError(f"--reason may have at most {MAX_REASON} characters")
     gateway = Gateway()
+    brakes = braked(gateway)
+    if brakes and not (name or once) and span is None and (everything or "" in brakes):
+        gateway.record(Override(host="cli", how="reset", limits=(brake.NAME,), reason=reason))
+        click.echo("No session is stopped by hand any more.")
+        return
+    if everything and (name or span is None):
+        raise click.UsageError("--all takes no session, and needs --for TIME unless `burn stop` was used")
     how: Literal["once", "for", "reset"] = "reset" if reset else "once" if span is None else "for"
     stop = Stop("", "", ()) if everything else _the_stop(gateway, name)
     limits = tuple(dict.fromkeys(finding.limit for finding in stop.findings))
+    if brake.NAME in limits and not once and span is None and (limits == (brake.NAME,) or not reset):
+        gateway.record(Override(session=stop.session, host="cli", how="reset", limits=(brake.NAME,), reason=reason))
+        click.echo(text.plain(f"Session {stop.session} is no longer stopped by hand."))
+        if "" in brakes:
+            click.echo("The others still are. To let them go on: burn resume --all")
+        return
     if reset:  # A guard's denial stands.
         limits = tuple(limit for limit in limits if limit in LIMITS) or limits
     if reset and (stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].reset)]):

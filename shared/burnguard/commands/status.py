@@ -13,6 +13,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout
 from burnguard.reports.status import status, what_blocks
 from burnguard.store.holds import Holds
+from burnguard.text import plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -24,12 +25,18 @@ REFRESH_SECONDS = 1
 @click.argument("session", default="")
 @click.option("--all", "everything", is_flag=True, help=f"Show every session, not the latest {RECENT_SESSIONS}.")
 @click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
+@click.option("--check", is_flag=True, help="For scripts: exit 1, with the reason, if work here would be refused.")
 @json_option
-def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
+def command(session: str, everything: bool, watch: bool, check: bool, as_json: bool) -> None:
     """Show the mode, the sessions against their limits, and what burn can see of each host.
 
-    SESSION is an id or a unique prefix. It shows that session with every limit.
+    SESSION is an id or a unique prefix. It shows that session with every limit. `--check` asks about that session,
+    or else about a new one in this folder.
     """
+    if check:
+        if everything or watch:
+            raise click.UsageError("--check goes with neither --all nor --watch")
+        raise SystemExit(_check(Gateway(), session, as_json))
     if watch and (as_json or not sys.stdout.isatty()):
         raise BurnError("--watch draws on a terminal; from a program, call `burn status --json` again and again")
     gateway = Gateway()
@@ -47,6 +54,19 @@ def command(session: str, everything: bool, watch: bool, as_json: bool) -> None:
 
 def show(gateway: Gateway, everything: bool = False, only: str = "") -> None:
     console().print(_picture(gateway, everything, only))
+
+
+def _check(gateway: Gateway, session: str, as_json: bool) -> int:
+    from burnguard.reports.admission import check
+
+    found = check(gateway, checkout(os.getcwd()), session, os.environ.get("BURN_RUN", ""))
+    if as_json:
+        print_json(found)
+    elif found.refused:
+        for reason in found.reasons:
+            click.echo(f"burn {reason}.", err=True)
+        click.echo(plain(f"To go on, run this yourself: {found.resume}"), err=True)
+    return int(found.refused)
 
 
 def _watch(gateway: Gateway, everything: bool, only: str) -> None:

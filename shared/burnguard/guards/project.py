@@ -42,6 +42,11 @@ def project_root(directory: str) -> str:
     return top if own and common == os.path.realpath(own) else common
 
 
+def project_path(directory: str) -> bytes:
+    """What tells a project from every other, even from one of the same name."""
+    return os.fsencode(project_root(directory))
+
+
 def project_name(directory: str) -> str:
     """The name of the project's folder, as valid Unicode so that the journal can store it."""
     return os.fsencode(os.path.basename(project_root(directory))).decode(errors="replace")

@@ -1,14 +1,12 @@
 """What the handler does for a host that runs with no person at it, as in a script."""
 
-import os
-
 from msgspec.structs import replace
 
 from burnguard import cards, hosts
 from burnguard import events as e
 from burnguard.breaker.pieces import Refusal, Session
 from burnguard.breaker.state import State
-from burnguard.guards.project import project_root
+from burnguard.guards.project import project_path
 from burnguard.hook import terminal
 from burnguard.hook.contract import Answer, Hook, Request
 from burnguard.tool_calls.call import Caller
@@ -17,7 +15,7 @@ from burnguard.tool_calls.call import Caller
 def identified(prompt: e.Prompt, hook: Hook, caller: Caller, request: Request) -> e.Prompt:
     """A prompt with the digests by which `breaker.chains` knows its project and, if it is headless, its text."""
     digest = caller.gateway.digest
-    project = digest(os.fsencode(project_root(caller.root)))
+    project = digest(project_path(caller.root))
     if not _is_headless(hook, caller, request):
         return replace(prompt, project=project)
     if hook.prompt is None:  # A program has answered the agent's question.

@@ -37,6 +37,7 @@ class Status(Report):
     coverage: dict[str, dict[str, str]]  # For each host, its coverage of spawns, depth and usage.
     not_in_machine_totals: list[str]  # Doors whose calls another door counts.
     overrides: list[ActiveOverride]
+    stopped_by_hand: list[str | None]  # The sessions that `burn stop` has stopped. None stands for every session.
     team_policy: TeamPolicy | None  # Of the project that the command runs in.
     warnings: list[str]
 
@@ -72,6 +73,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
                 host for host in sorted(by_host) if any(seen.counted_elsewhere for seen in by_host[host])
             ],
             overrides=[_describe_override(override) for override in overrides if now < override.until],
+            stopped_by_hand=[id or None for id in machine.brakes],
             team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,
             warnings=[text for text in (warning, *team.problems, _key_problem(gateway)) if text]
             + [f"{problem}. {fix}" for problem, fix in older_processes(gateway.home)]

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from burnguard.breaker import chains
 from burnguard.breaker.limits import LIMITS
-from burnguard.breaker.pieces import Refusal, Session
+from burnguard.breaker.pieces import Machine, Refusal, Session
 from burnguard.breaker.standing import standing
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
@@ -17,6 +18,21 @@ class Stop(NamedTuple):
     session: str
     project: str
     findings: tuple[Finding, ...]
+
+
+def session_named(gateway: Gateway, name: str) -> str:
+    """The id of the session that has this id or prefix. The ellipsis of a shortened id may be left on."""
+
+    def ask(state: State) -> str:
+        ids = [name] if state.get(Session, name) else [id for id, _, _ in state.all(Session)]
+        return find_session(ids, name if name in ids else name.removesuffix("…"))
+
+    return read_current(gateway, ask)
+
+
+def braked(gateway: Gateway) -> list[str]:
+    """The sessions that were stopped by hand. An empty name stands for all."""
+    return gateway.read(lambda state: list((state.get(Machine) or Machine()).brakes))
 
 
 def stops(gateway: Gateway, name: str = "") -> list[Stop]:
@@ -37,10 +53,21 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
             if not (findings := tuple(finding for finding in refusal.findings if not finding.held)):
                 raise BurnError("that action was held for your approval; see `burn holds`")
             return [Stop(refusal.session, state.edit(Session, refusal.session).project, findings)]
-        ids = [id for id, _, session in state.all(Session) if name or now - session.last_at < DAY]
+        ids = [id for id, _, _ in state.all(Session)] if name else _recently_active(state, now)
         if name and not any(id.startswith(name) for id in ids):
             raise BurnError(f"{name!r} is neither a refusal's id nor a session; `burn status` lists the sessions")
         found = (of_session(state, id) for id in ([find_session(ids, name)] if name else ids))
         return [stop for stop in found if stop.findings]
 
     return read_current(gateway, ask)
+
+
+def _recently_active(state: State, now: int) -> list[str]:
+    """The last day's sessions, and those with a brake. A chain's latest session stands for all that have ended."""
+    brakes, ids = (state.get(Machine) or Machine()).brakes, []
+    for id, _, session in list(state.all(Session)):
+        chain = chains.chain_of(state, session)
+        is_replaced = chain and session.chain and session.chain.ended and chain.last_session != id
+        if id in brakes or (now - session.last_at < DAY and not is_replaced):
+            ids.append(id)
+    return ids

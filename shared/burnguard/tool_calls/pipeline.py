@@ -4,6 +4,7 @@ Hooks load this for every call, so the guards, the rules and the holds are impor
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
@@ -11,8 +12,9 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard import fault_rule
+from burnguard.breaker.pieces import Machine
+from burnguard.errors import BurnError
 from burnguard.guards.action import Action, ActionContext, Effect, Judgement, Ruling
-from burnguard.policy import Policy
 from burnguard.tool_calls import intents, payloads, shapes
 from burnguard.tool_calls.call import Caller, DoorOptions, ToolUse, WouldWait
 from burnguard.tool_calls.faults import noting
@@ -106,10 +108,8 @@ def _is_denied(event: e.Tool | e.ToolResult) -> bool:
 
 
 def _ask_guards(judged: Judged, context: ActionContext) -> None:
-    use, policy = judged.use, judged.caller.policy
-    if judged.options.always_protect_burn and policy.guards.mode != "enforce":
-        policy = replace(policy, mode="enforce")  # The guards protect burn while anything is enforced.
-    for judgement in _judge_each(judged, use.actions, context, policy):
+    use = judged.use
+    for judgement in _judge_each(judged, use.actions, context):
         judged.rulings += judgement.rulings
         judged.capabilities += judgement.capabilities
         if judged.effect == "other":
@@ -117,20 +117,34 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
     if not use.actions and (use.unfamiliar or intents.is_mcp(use)):
         # What such a tool does with an argument is a guess, which is good enough only to keep it away from burn.
         guesses = shapes.possible_actions(use.mcp[2] if use.mcp else use.input)
-        for judgement in _judge_each(judged, guesses, context, policy):
+        for judgement in _judge_each(judged, guesses, context):
             judged.rulings += filter(_is_about_burn, judgement.rulings)
     if judged.effect == "other" and judged.options.detect_loops:
         judged.effect = shapes.mcp_effect(f"mcp__{use.mcp[1]}" if use.mcp else use.name)
 
 
-def _judge_each(judged: Judged, actions: Sequence[Action], context: ActionContext, policy: Policy) -> list[Judgement]:
+def _judge_each(judged: Judged, actions: Sequence[Action], context: ActionContext) -> list[Judgement]:
     if not actions:
         return []
     from burnguard.guards import judge as guards
+    from burnguard.guards.settings import anything_enforced
 
-    judgements = [guards.judge(action, context, policy) for action in actions]
+    policy = judged.caller.policy
+    # The guards protect burn while anything is enforced. A brake is not in the policy, and costs time to look up.
+    is_protected = anything_enforced(policy)
+    protecting = policy if is_protected else replace(policy, mode="enforce")
+    judgements = [guards.judge(action, context, protecting) for action in actions]
+    touches_burn = any(ruling.rule.startswith("self.") for judgement in judgements for ruling in judgement.rulings)
+    if touches_burn and not (is_protected or judged.options.always_protect_burn or _has_brake(judged.caller)):
+        judgements = [guards.judge(action, context, policy) for action in actions]
     judged.faults += (fault for judgement in judgements for fault in judgement.faults)
     return judgements
+
+
+def _has_brake(caller: Caller) -> bool:
+    with suppress(BurnError, OSError):  # If the journal cannot be read, the decision says so.
+        return caller.gateway.read(lambda state: bool((state.get(Machine) or Machine()).brakes))
+    return False
 
 
 def _is_about_burn(ruling: Ruling) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from burnguard import cards
 from burnguard import events as e
-from burnguard.breaker.limits import LIMITS, plan
+from burnguard.breaker.limits import LIMITS, brake, plan
 from burnguard.breaker.pieces import Session
 from burnguard.reports.replay import replay
 from tests.driver import USD, Driver
@@ -59,8 +59,15 @@ def drain_plan(run):
     return run.tool()
 
 
+def pull_brake(run):
+    if not run.status().hosts:
+        run.gateway.record(brake.pull(run.session))
+    return run.tool()
+
+
 # For each limit: its keys in the policy, or its allowance, and a request that trips it when it is repeated.
 TRIPS = {
+    "brake": ({}, pull_brake),
     "runSpawns": ({"spawns": 2}, spawn),
     "spawnRate": ({"stop": 3}, spawn),
     "fanout": ({"stop": 3}, spawn),

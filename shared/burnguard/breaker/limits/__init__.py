@@ -1,6 +1,7 @@
 """The limits. Each is described in full by its own module; `schema.Limit` says what a description holds."""
 
 from burnguard.breaker.limits import (
+    brake,
     compaction,
     day_budget,
     depth,
@@ -18,6 +19,7 @@ from burnguard.breaker.limits import (
 
 # Findings that are equally severe are listed in this order.
 _TABLE = (
+    brake.LIMIT,
     run_allowance.SPAWNS,
     spawn_rate.LIMIT,
     fanout.LIMIT,

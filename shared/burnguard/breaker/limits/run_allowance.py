@@ -6,7 +6,7 @@ Each part that is given replaces a threshold, whose module stands down when it f
 from collections.abc import Iterable
 
 from burnguard import events as e
-from burnguard.breaker import totals
+from burnguard.breaker import overruns, totals
 from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
@@ -99,4 +99,7 @@ USD: Limit = Limit(
     blind_spot=shared.needs_prices,
     reset=_reset(totals.JOB_NANOS),
     resume_option="--for 30m",
+    # These serve the allowance in tokens too.
+    observers={e.Usage: overruns.note_usage, e.Override: overruns.note_override, e.Prompt: overruns.note_prompt},
+    after_decision=overruns.note_decision,
 )

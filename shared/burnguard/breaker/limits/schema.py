@@ -101,6 +101,7 @@ class Limit(Struct, frozen=True, kw_only=True):
     title: str
     unit: Unit
     after_figure: str
+    words: Callable[[e.Finding], str] | None = None  # In place of all that, for a limit with no figure to show.
 
     # What it measures, and what it refuses.
     gauges: ReadGauges  # It changes nothing, and gives no gauge where the limit does not apply.
@@ -117,6 +118,7 @@ class Limit(Struct, frozen=True, kw_only=True):
     reset: Reset | None = None
     reset_by_prompt: bool = False  # A person's prompt resets it, as `burn resume --reset` does.
     resume_option: Literal["--once", "--reset", "--for 30m"]  # The one that a refusal suggests.
+    ignores: Callable[[SessionContext, e.Override], bool] | None = None  # Whether an override does not lift it.
     # For a limit on spawns: whether a reset has freed an agent that started past it.
     was_reset_since: Callable[[SessionContext, Agent, e.Finding], bool] = _session_count_was_reset
 
