@@ -16,9 +16,10 @@ and `pairing.py` pairs the journal with the ledger.
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from burnguard.usage.records import Cursor, Extract, Response
+from burnguard.usage.responses import SideCall, side_id
 
 LOCAL_ID = "~"  # A reader starts an id with this if the id is not the one that the model server sent.
 # Providers' ids are at least this long. Local servers use shorter ones, and use them again.
@@ -73,6 +74,20 @@ def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
     extract.responses.append(response)
     if extract.steps is not None:
         extract.steps.append(response)
+
+
+def add_side_calls(calls: list[SideCall], extract: Extract) -> None:
+    """Add the calls that the server made on the side of the last response. That response stays the last."""
+    response = extract.responses[-1]
+    for number, call in enumerate(calls, 1):
+        side = replace(response, **asdict(call.tokens), id=side_id(response.id, number), terms=call.terms, side=True)
+        side.model, side.fast, side.compacted = call.model or response.model, False, False
+        if earlier := next((each for each in extract.responses[-1 - len(calls) :] if each.id == side.id), None):
+            merge_sighting(earlier, side)
+            continue
+        extract.responses.insert(-1, side)
+        if extract.steps is not None:
+            extract.steps.insert(len(extract.steps) - (extract.steps[-1:] == [response]), side)
 
 
 def distinct(threads: Iterable[list[Response]], known: Iterable[Response] = ()) -> list[Response]:

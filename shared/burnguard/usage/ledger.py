@@ -28,6 +28,9 @@ from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
 
 FILE = "history.sqlite"
 FORMAT = 1
+# Raise this whenever a reader changes what it takes from a transcript. The transcripts that still exist are then read
+# again, once, and their responses replace those with the same ids. All other responses stay as they are.
+COUNTING_VERSION = 1
 _LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
 _SCHEMA = (
     "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
@@ -115,9 +118,13 @@ class Ledger:
         cursors, jobs = dict(self._db.execute("SELECT path, cursor FROM files")), []
         for transcript in transcripts:
             sealed = cursors.pop(os.fsencode(transcript.path), None)
-            cursor = _unpack_cursor(unseal(sealed)) if sealed else Cursor()
+            cursor, corrects = _unpack_cursor(unseal(sealed)) if sealed else None, False
+            if cursor is None or cursor.counting_version < COUNTING_VERSION:
+                # A transcript that has been cut may have only a response's first figures, so it corrects nothing.
+                corrects = cursor is not None and (transcript.unread_size(None) or 0) >= cursor.offset
+                cursor = Cursor(counting_version=COUNTING_VERSION)
             if (size := transcript.unread_size(cursor)) is not None:
-                jobs.append(ScanJob(transcript, cursor, size))
+                jobs.append(ScanJob(transcript, cursor, size, corrects))
         return jobs, list(cursors)
 
     def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
@@ -146,7 +153,7 @@ class Ledger:
             (id, host, project, any(part.gaps for part in parts)),
         )
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
-        known = self._responses(number)
+        known = _corrected(self._responses(number), [part for part in parts if part.corrects])
         new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
         responses = sorted(known + without_copies(new, self._claim(number, new)), key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
@@ -180,6 +187,13 @@ class Ledger:
         sealed = seal(_pack(_totals(responses, self._policy)), f"{id} {host} {project} {last}")
         update = "UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?"
         self._db.execute(update, (last, self._prices, sealed, number))
+
+
+def _corrected(known: list[Response], read_again: list[SessionPart]) -> list[Response]:
+    if not (known and read_again):
+        return known
+    fresh = {(each.id, each.agent): each for each in distinct(_unpack_responses(part.responses) for part in read_again)}
+    return [fresh.get((response.id, response.agent), response) for response in known]
 
 
 def _totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:

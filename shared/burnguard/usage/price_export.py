@@ -71,6 +71,8 @@ def _periods(info: types.ModelInfo) -> tuple[PricePeriod, ...]:
     contexts = [each.when for each in info.price_variants or ()]
     tiers = {str(when[key]): when for when in contexts for key in _TIER_KEYS if when.keys() == {key}}
     tiers.pop("default", None)
+    if "service_tier" in (fast := tiers.get("fast") or tiers.get("priority") or {}):  # OpenAI renamed this tier.
+        tiers = {"fast": fast, "priority": fast} | tiers
     periods: list[PricePeriod] = []
     for midnight, offset in _moments(info):
         moment = datetime.fromtimestamp(midnight + offset, UTC)

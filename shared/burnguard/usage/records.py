@@ -91,6 +91,7 @@ class Cursor(Struct, array_like=True):
     last: Response | None = None
     compacted: bool = False  # There has been a compaction since the last response.
     notes: bytes = b""  # Anything else that one host's reader must remember, as msgpack.
+    counting_version: int = 0  # The ledger's `COUNTING_VERSION` when it began to read the transcript.
 
 
 class Extract(Struct):

@@ -24,6 +24,7 @@ class ScanJob(Struct, array_like=True):
     transcript: Transcript
     cursor: Cursor
     size: int  # How many bytes are new.
+    corrects: bool = False  # The ledger has these responses already, but counted by older rules.
 
 
 class SessionPart(Struct, array_like=True):
@@ -34,6 +35,7 @@ class SessionPart(Struct, array_like=True):
     claim_order: ClaimOrder
     gaps: bool
     responses: bytes  # As msgpack, which takes a third of the memory.
+    corrects: bool = False
 
 
 class ScanResult(Struct, array_like=True):
@@ -111,8 +113,9 @@ def _read(job: ScanJob) -> ScanResult:
     if extract.gaps:
         sessions.setdefault(own_session, [])
     changed_at = job.cursor.stamp[2] if job.cursor.stamp else 0
+    pack = msgspec.msgpack.encode
     parts = [
-        SessionPart(id, extract.project, claim_order(own, changed_at), bool(extract.gaps), msgspec.msgpack.encode(own))
+        SessionPart(id, extract.project, claim_order(own, changed_at), bool(extract.gaps), pack(own), job.corrects)
         for id, own in sessions.items()
     ]
     return ScanResult(job, parts)

@@ -9,14 +9,16 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from glob import escape, iglob
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.usage.content import file_read, is_list, size_of
-from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.counting import LOCAL_ID, add_side_calls, add_sighting
 from burnguard.usage.lines import changed_at, decode, first_line, new_lines, read_small_file, walk
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
+from burnguard.usage.responses import side_calls, terms_of
 
 _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
@@ -30,6 +32,10 @@ class _CacheWrites(Struct, gc=False):
     ephemeral_1h_input_tokens: Count | None = None
 
 
+class _ServerTools(Struct, gc=False):
+    web_search_requests: object = None
+
+
 class _Usage(Struct, gc=False):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
@@ -37,6 +43,19 @@ class _Usage(Struct, gc=False):
     cache_read_input_tokens: Count | None = None
     cache_creation: _CacheWrites | None = None
     speed: str | None = None
+    # These are rarely anything but empty or standard. If one is, the usage is read again as `_WholeUsage`.
+    inference_geo: object = None
+    server_tool_use: _ServerTools | None = None
+    iterations: list[Raw] | None = None
+    cost: object = None
+
+
+class _WholeUsage(Struct):
+    usage: dict[str, Any]
+
+
+class _LineWithWholeUsage(Struct):
+    message: _WholeUsage
 
 
 class _Message(Struct, gc=False):
@@ -115,6 +134,7 @@ class _AgentMeta(Struct, rename="camel"):
 
 
 _LINE = msgspec.json.Decoder(_Line)
+_LINE_WITH_WHOLE_USAGE = msgspec.json.Decoder(_LineWithWholeUsage)
 _LINE_TYPE = msgspec.json.Decoder(_LineType)
 _IDS = msgspec.json.Decoder(_Ids)
 _BLOCKS = msgspec.json.Decoder(list[_Block])
@@ -191,7 +211,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             try:
                 line = _LINE.decode(text)
             except (ValueError, RecursionError):
-                line = _recover_line(text, extract)
+                line, text = _recover_line(text, extract)
             try:
                 if line.type == "assistant":
                     _add_response(line, text, agent, cursor, extract, path)
@@ -213,19 +233,19 @@ def _agent_of(path: str) -> str:
     return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
 
 
-def _recover_line(text: bytes, extract: Extract) -> _Line:
-    """Try harder to decode a line. If it may have held usage that is now lost, count a gap."""
+def _recover_line(text: bytes, extract: Extract) -> tuple[_Line, bytes]:
+    """Try harder to decode a line, and give its text too. If it may have held usage that is now lost, count a gap."""
     with suppress(ValueError):
         try:
-            return decode(text, _LINE)
+            return decode(text, _LINE), text
         except msgspec.ValidationError:
             extract.gaps += decode(text, _LINE_TYPE).type == "assistant"
-            return _Line()
+            return _Line(), text
     extract.gaps += 1
     if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
         with suppress(ValueError):
-            return decode(text[start:], _LINE)
-    return _Line()
+            return decode(text[start:], _LINE), text[start:]
+    return _Line(), text
 
 
 def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, path: str) -> None:
@@ -258,8 +278,22 @@ def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract:
         response.origin = line.request_session_id
     if not extract.project:
         extract.project = line.cwd or ""
-    if fresh or written or cached or output:
+    used, tools, side = fresh or written or cached or output, usage.server_tool_use, None
+    routed = "/" in response.model and id.startswith("gen-")  # OpenRouter's ids start so.
+    if (
+        (usage.iterations and (len(usage.iterations) > 1 or not used))
+        or usage.inference_geo == "us"
+        or (tools and tools.web_search_requests)
+        or usage.cost
+        or routed
+    ):
+        whole = decode(text, _LINE_WITH_WHOLE_USAGE).message.usage
+        response.terms = terms_of(whole, "openrouter" if routed else "")
+        side = side_calls(whole, response.terms)
+    if used or side:
         add_sighting(response, cursor, extract)
+    if side:
+        add_side_calls(side, extract)
 
 
 def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:

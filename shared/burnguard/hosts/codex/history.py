@@ -15,7 +15,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from burnguard.events import PlanUsage
+from burnguard.events import PlanUsage, Terms
 from burnguard.hosts.codex.rollouts import (
     Meta,
     find,
@@ -33,6 +33,7 @@ from burnguard.usage.content import file_read, size_of
 from burnguard.usage.counting import LOCAL_ID, add_sighting
 from burnguard.usage.lines import decode, new_lines
 from burnguard.usage.records import PLAN_WINDOWS, Count, Cursor, Extract, Recognition, Response, Step, instant
+from burnguard.usage.responses import priced_tier
 
 __all__ = [
     "find_agent",
@@ -123,6 +124,15 @@ class _TurnContext(Struct, gc=False):
     model: str | None = None
 
 
+class _Settings(Struct, gc=False):
+    model_provider_id: object = None
+    service_tier: object = None
+
+
+class _SettingsApplied(Struct, gc=False):
+    thread_settings: _Settings
+
+
 class _Item(Struct, gc=False):
     type: str = ""
     role: str = ""
@@ -142,6 +152,9 @@ class _ReaderNotes(Struct, array_like=True):
     total: _Figures | None = None
     total_at: int = 0
     past_replay: bool = False  # The totals that were copied from the parent are over.
+    provider: str = ""
+    tier: str = ""
+    searches: int = 0  # Since the last response.
 
 
 _LINE = msgspec.json.Decoder(_Line)
@@ -149,6 +162,7 @@ _USAGE_RECORD = msgspec.json.Decoder(_UsageRecord)
 _TOKEN_COUNT = msgspec.json.Decoder(_TokenCount)
 _EVENT_TYPE = msgspec.json.Decoder(_EventType)
 _TURN_CONTEXT = msgspec.json.Decoder(_TurnContext)
+_SETTINGS_APPLIED = msgspec.json.Decoder(_SettingsApplied)
 _ITEM = msgspec.json.Decoder(_Item)
 _LIMITS: msgspec.json.Decoder[_Limits | None] = msgspec.json.Decoder(_Limits | None)
 
@@ -162,25 +176,33 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
         own, own_thread = meta(path) or Meta(name(path)), thread(path)
         notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
         extract.project = extract.project or own.cwd or ""
+        notes.provider = notes.provider or str(own.model_provider or "")
         for text in lines:
             response = None
             try:
                 line = decode(text, _LINE)
+                event = _EVENT_TYPE.decode(line.payload).type if line.type == "event_msg" else ""
                 if line.type == "token_usage_record":
                     notes.has_records = True
                     response = _response_from_record(line, own, notes)
-                elif count := _token_count(line):
+                elif event == "token_count":
+                    count = _TOKEN_COUNT.decode(line.payload)
                     extract.plans += _plans(count, line)
                     if count.info and not notes.has_records:
                         response = _response_from_totals(count.info, instant(line.timestamp), path, own, notes)
                 elif line.type == "turn_context":
                     notes.model = _TURN_CONTEXT.decode(line.payload).model or notes.model
+                elif event == "thread_settings_applied":
+                    _note_settings(_SETTINGS_APPLIED.decode(line.payload).thread_settings, notes)
+                elif event == "web_search_end":
+                    notes.searches += 1
                 elif line.type == "compacted":
                     cursor.compacted = True
             except ValueError:
                 extract.gaps += 1
                 continue
             if response and (response.context or response.output):
+                response.terms, notes.searches = _terms(notes.provider, notes.tier, notes.searches), 0
                 response.agent = own_thread.agent if own_thread else ""
                 if own_thread and response.origin == own_thread.session:
                     response.origin = ""
@@ -191,6 +213,17 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 with suppress(ValueError, RecursionError):  # `burn why` shows its tokens as unattributed.
                     extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies))
         cursor.notes = msgspec.msgpack.encode(notes)
+
+
+def _note_settings(settings: _Settings, notes: _ReaderNotes) -> None:
+    """The rollout has the tier that the user chose. A model that lacks that tier is served at its standard price."""
+    notes.provider = str(settings.model_provider_id or notes.provider)
+    notes.tier = "priority" if settings.service_tier == "fast" else priced_tier(settings.service_tier)
+
+
+@lru_cache(16)
+def _terms(provider: str, tier: str, searches: int) -> Terms | None:
+    return Terms(provider, tier, searches=searches) if provider or tier or searches else None
 
 
 def _response(id: str, at: int, model: str, figures: _Figures) -> Response:

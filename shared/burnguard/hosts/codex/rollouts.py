@@ -33,6 +33,7 @@ class Meta(Struct):
     depth: int | None = None
     agent_role: str | None = None
     created: int = 0
+    model_provider: object = None
 
 
 class _FirstLine(Struct):

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw, Struct, field
 
-from burnguard.events import Tokens
+from burnguard.events import Terms, Tokens
 from burnguard.usage.content import call_step
 from burnguard.usage.counting import LOCAL_ID, add_sighting
 from burnguard.usage.lines import decode, file_stamp
@@ -48,6 +48,8 @@ class Message(Struct, gc=False):
     role: str = ""
     agent: str = ""
     model: str = field(default="", name="modelID")
+    provider: str = field(default="", name="providerID")
+    cost: object = None
     time: _Time = field(default_factory=_Time)
     tokens: _Tokens | None = None
     summary: Any = None  # True for the response that compacts.
@@ -176,7 +178,13 @@ def response_of(id: str, message: Message, session_created: int, agent: str) -> 
     if not (used := message.tokens) or message.time.created < session_created:
         return None
     tokens = Tokens(used.input, used.cache.write, used.cache.read, used.output + used.reasoning)
-    return Response.of(LOCAL_ID + id, message.time.created, message.model, tokens, agent) if tokens.total else None
+    if not tokens.total:
+        return None
+    response = Response.of(LOCAL_ID + id, message.time.created, message.model, tokens, agent)
+    # OpenCode's own service has free models beside paid ones, and only the cost that it records tells them apart.
+    if message.provider and not (message.provider == "opencode" and message.cost == 0):
+        response.terms = Terms(message.provider)
+    return response
 
 
 def _steps(part: _Part, role: str, bodies: bool) -> Iterator[Step]:
