@@ -10,7 +10,7 @@ from burnguard import events as e
 from burnguard.breaker import deliveries, fold, standing
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.judge import OK, judge
-from burnguard.breaker.limits import day_budget
+from burnguard.breaker.limits import period_budget
 from burnguard.breaker.pieces import Chain, Machine, Seen, Session, StoredPolicy
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
@@ -40,7 +40,7 @@ class Batch:
         self.state, self.policy, self.now, self._sign = state, policy, now, sign
         self.records: list[e.Record] = []
         self._digest = pack(policy)[0]
-        self._midnight = local_midnight(now) if day_budget.is_set(policy) else 0
+        self._midnight = local_midnight(now) if period_budget.is_set(policy) else 0
 
     @property
     def needs_sync(self) -> bool:
