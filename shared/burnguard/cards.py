@@ -46,7 +46,9 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
         value, stop = f"{finding.value:,}", f"{finding.threshold:,}"  # Rounded, they would look equal.
     with_this = " with this one" if finding.asked else ""
     stops_at = f"; stops at {stop}" if finding.threshold else ""
-    return f"{limit.title}{subject}: {value} {limit.after_figure}{with_this}{stops_at}"
+    hosts = ", ".join(f"{plain(host)} {limit.unit.show(amount)}" for host, amount in finding.by_host)
+    spenders = f"; by host: {hosts}" if hosts else ""
+    return f"{limit.title}{subject}: {value} {limit.after_figure}{with_this}{stops_at}{spenders}"
 
 
 def headline(finding: Finding, rulings: Sequence[Explained] = ()) -> str:

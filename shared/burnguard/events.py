@@ -102,6 +102,31 @@ class Cost(NamedTuple):
         return (self.nanos or 0) if self.basis == "assumed" else 0
 
 
+class Amount(Value, frozen=True, array_like=True):
+    tokens: int = 0
+    nanos: int = 0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(self.tokens + other.tokens, self.nanos + other.nanos)
+
+
+class Share(Value, frozen=True, array_like=True):
+    """One part of the machine's spending."""
+
+    project: str = ""  # Its folder. Empty if it is not known.
+    host: str = ""
+    model: str = ""
+    estimated: bool = False  # No usage was reported for it, or none has been yet.
+
+
+class Starts(NamedTuple):
+    """When the local day, week and month began."""
+
+    day: int = 0
+    week: int = 0
+    month: int = 0
+
+
 class Coverage(Value, frozen=True):
     """How well a door can see each of the things that limits measure."""
 
@@ -126,6 +151,7 @@ class Finding(Value, frozen=True):
     question: bool = False  # Guards only: the host put the refusal to a person, who may have let it run.
     firm: bool = False  # Guards only: no suspension lifts it, only a one-time override for this very action.
     held: bool = False  # Guards only: the refusal waits in `burn holds` for a person's answer.
+    by_host: tuple[tuple[str, int], ...] = ()  # For a spent budget: what each host has spent, the most first.
 
     @property
     def refuses(self) -> bool:
@@ -183,6 +209,7 @@ class Joined(Event, frozen=True):
     job: str = ""  # The allowance of the `burn run` that it started under.
     # Another door counts this door's next calls toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
+    folder: str = ""  # The project's. It is the same for all worktrees of a repository.
 
 
 class SessionStart(Event, frozen=True):
@@ -355,6 +382,21 @@ class PolicySet(Event, frozen=True):
     user: bool = True  # False if a project's team policy has been applied to it.
 
 
+class Tracked(Event, frozen=True):
+    """The policy has budgets for these folders, so keep their totals ready. An empty one is the whole machine."""
+
+    folders: tuple[str, ...] = ()
+
+
+class Imported(Event, frozen=True):
+    """What `burn usage` counts for one session, less what the journal has for it so far. It may be negative."""
+
+    of_session: str = ""
+    standing: tuple[int, ...] = ()  # The session's figures from which this was worked out.
+    changes: tuple[tuple[int, Share, Amount], ...] = ()  # Each with the start of its quarter of an hour.
+    folder: str = ""  # The session's project, if its doors have not said.
+
+
 AnyEvent = (
     Joined
     | SessionStart
@@ -377,6 +419,8 @@ AnyEvent = (
     | Override
     | Allowance
     | PolicySet
+    | Tracked
+    | Imported
 )
 
 
@@ -387,5 +431,12 @@ class Record(Value, frozen=True):
     event: AnyEvent
     decision: Decision | None = None  # None for an event that asks nothing.
     policy: str = ""
-    midnight: int = 0  # The start of the local day, while a day budget is set.
+    # The starts of the local day, week and month, while a budget for any of them is set.
+    midnight: int = 0
+    week: int = 0
+    month: int = 0
     receipt: bytes = b""  # One signed line of JSON.
+
+    @property
+    def starts(self) -> Starts:
+        return Starts(self.midnight, self.week, self.month)

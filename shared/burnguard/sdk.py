@@ -20,7 +20,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway, shared
 from burnguard.gateway.intake import MAX_NAME, MAX_TOKENS
 from burnguard.gateway.status import session_status
-from burnguard.guards.project import checkout, project_name
+from burnguard.guards.project import checkout, project_folder
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
 from burnguard.tool_calls.call import Caller
@@ -61,7 +61,7 @@ class Guard(api.Intents):
         """Say where the agent works, which decides the project and its team policy."""
         self.cwd = cwd
         self.root = checkout(cwd)
-        self._project = project_name(cwd)
+        self._project = project_folder(cwd)
 
     @property
     def gateway(self) -> Gateway:

@@ -117,7 +117,7 @@ def test_budget_sets_and_removes_caps():
     burn("budget", "--day", "40", "--session", "15", "--session-tokens", "2K")
     assert Guard("s").before_call(2000).blocked
     caps = burn_json("budget", "--session-tokens", "off")
-    assert caps == {"sessionUsd": 15, "sessionTokens": None, "dayUsd": 40, "dayTokens": None}
+    assert [caps[key] for key in ("sessionUsd", "sessionTokens", "dayUsd", "dayTokens")] == [15, None, 40, None]
 
 
 @pytest.mark.parametrize(

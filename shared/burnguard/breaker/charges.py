@@ -9,7 +9,7 @@ that has exactly the same number of tokens.
 from collections.abc import Iterable
 from typing import get_args
 
-from burnguard.breaker import chains, series, totals
+from burnguard.breaker import chains, imports, series, totals
 from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Session, Unpaired, Upstream
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
@@ -75,7 +75,8 @@ def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
 def measure(state: State, session: Session, usage: Usage, now: int) -> None:
     key = key_of(usage.source, usage.id)
     charge = state.edit(Charge, usage.session, key)
-    first = charge.stage != "measured"
+    first, tokens_before = charge.stage != "measured", session.tokens
+    reserved_at = charge.at if charge.stage == "reserved" else None
     _end_flight(state, usage.session, session, key, charge, now)
     _uncount(state, usage.session, session, charge)
     if charge.stage == "measured" and charge.source == usage.source == "transcript":
@@ -93,6 +94,7 @@ def measure(state: State, session: Session, usage: Usage, now: int) -> None:
     _pair_and_count(state, usage.session, session, key, charge, usage.pair)
     if first and usage.by_size:
         _pair_by_size(state, session, usage, key, now)
+    imports.give_way(state, usage.session, charge, reserved_at or charge.at, session.tokens - tokens_before)
 
 
 def end(state: State, session: Session, event: CallEnd, now: int) -> None:
@@ -206,6 +208,8 @@ def _uncount(state: State, id: str, session: Session, charge: Charge) -> None:
 
 def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -> None:
     charge.counted = sign > 0
+    if charge.counted:
+        charge.folder = session.folder
     measured = sign * charge.tokens.total
     tokens, nanos = measured + sign * charge.estimate, sign * (charge.nanos or 0)
     session.tokens += measured

@@ -5,16 +5,16 @@ from msgspec import Struct
 from burnguard.breaker import series
 from burnguard.breaker.pieces import Job, Machine, Session
 from burnguard.breaker.state import State
-from burnguard.events import MINUTE, Allowance, Event
+from burnguard.events import MINUTE, Allowance, Event, Starts
 from burnguard.policy import Policy
 
 _NO_ALLOWANCE = Allowance()
 
 
 class SessionContext:
-    def __init__(self, state: State, id: str, session: Session, policy: Policy, now: int, midnight: int) -> None:
+    def __init__(self, state: State, id: str, session: Session, policy: Policy, now: int, starts: Starts) -> None:
         self.state, self.id, self.session = state, id, session
-        self.policy, self.now, self.midnight = policy, now, midnight
+        self.policy, self.now, self.starts = policy, now, starts
         self.machine = state.get(Machine) or Machine()
         self.job = running_job(state, session, now)
         self.allowance = self.job.allowance if self.job else _NO_ALLOWANCE

@@ -9,7 +9,7 @@
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import announcements, chains, charges, deliveries, overrides, pauses, spawns
+from burnguard.breaker import announcements, chains, charges, deliveries, imports, overrides, pauses, spawns, spending
 from burnguard.breaker.gauges import AT_START
 from burnguard.breaker.limits import AFTER_DECISION, LIMITS, OBSERVERS, RESET_BY_PROMPT, compaction, plan, repeat
 from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
@@ -75,7 +75,10 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
                 return True
             if best_coverage(host.coverage, event.coverage) != host.coverage:
                 return True
-            return bool(event.project and not session.project) or _joins_job(state, session, event)
+            names_project = (event.project and not session.project) or (event.folder and not session.folder)
+            return bool(names_project) or _joins_job(state, session, event)
+        case e.Imported():
+            return imports.is_current(state, event)
         case e.Usage():
             return charges.is_new_usage(state, session, event)
         case e.AgentStart():
@@ -104,7 +107,7 @@ def best_coverage(one: e.Coverage, other: e.Coverage) -> e.Coverage:
 
 def advance(state: State, event: e.Event, now: int) -> Session | None:
     """Move time on to an event, and return its session if it has one."""
-    expire_leases(state, now)
+    bring_up_to_date(state, now)
     if not event.session:
         return None
     session = state.edit(Session, event.session)
@@ -138,12 +141,20 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
     return session
 
 
-def expire_leases(state: State, now: int) -> None:
-    """Release the reservations of the calls whose end was never reported."""
+def bring_up_to_date(state: State, now: int) -> None:
+    """Do what must come before any event is judged or any figure is read."""
     machine = state.get(Machine)
-    if machine and machine.leases and next(iter(machine.leases.values())).since > now:  # The clock was set back.
+    if machine is None or not machine.has_quarters:
+        spending.fill_from_first_release(state)
+    if machine and machine.leases:
+        _expire_leases(state, machine, now)
+
+
+def _expire_leases(state: State, machine: Machine, now: int) -> None:
+    """Release the reservations of the calls whose end was never reported."""
+    if next(iter(machine.leases.values())).since > now:  # The clock was set back.
         state.edit(Machine).leases = {name: replace(f, since=min(f.since, now)) for name, f in machine.leases.items()}
-    while machine and (lease := charges.expired_lease(machine, now)):
+    while lease := charges.expired_lease(machine, now):
         session = state.edit(Session, lease.session)
         deadline = min(now, lease.since + charges.LEASE_MS)
         run_clock(session, max(deadline, session.clock_at or 0))
@@ -174,6 +185,10 @@ def apply(state: State, record: e.Record) -> None:
             state.put(StoredPolicy(event.policy), "", event.id)
             if event.user:
                 state.edit(Machine).policy = event.id
+        case e.Tracked():
+            spending.track(state, event.folders)
+        case e.Imported():
+            imports.apply(state, event, now)
         case e.Allowance():
             state.edit(Job, "", event.id).allowance = event
         case e.Override():
@@ -226,7 +241,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
     host = session.hosts.setdefault(event.host, HostCoverage())
     host.coverage, host.counted_elsewhere = best_coverage(host.coverage, event.coverage), event.counted_elsewhere
-    session.project = session.project or event.project
+    session.project, session.folder = session.project or event.project, session.folder or event.folder
     session.unattributed |= event.unattributed
     if _joins_job(state, session, event):
         session.job, session.job_at = event.job, now

@@ -1,6 +1,6 @@
 """What pruning drops from the state. Nothing that a total or a limit depends on is lost."""
 
-from burnguard.breaker import chains, pauses, series
+from burnguard.breaker import chains, imports, pauses, series, spending
 from burnguard.breaker.charges import source_for_history
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
@@ -15,7 +15,7 @@ from burnguard.breaker.pieces import (
     Unpaired,
 )
 from burnguard.breaker.state import State
-from burnguard.events import DAY, QUARTER
+from burnguard.events import QUARTER
 
 
 def forget(state: State, before: int, quiet: set[str]) -> None:
@@ -37,7 +37,9 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
             state.drop(Reservation, id, name)
     # Only the machine's series are trimmed. A session's run on its active clock, so an old point may still count.
     for name in [name for id, name, _ in state.all(series.Series) if not id]:
-        series.trim(state, "", name, before - DAY)
+        series.trim(state, "", name, before - spending.KEPT_MS)
+    spending.forget(state, before)
+    imports.forget(state, before)
     for id, name in [(id, name) for id, name, charge in state.all(Charge) if charge.seen_at < before]:
         call = _records(state, id, name)
         if all(charge.seen_at < before and charge.stage != "reserved" for charge in call.values()):
@@ -73,7 +75,9 @@ def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
         state.drop(Charge, id, name)
         if charge.counted:
             at, source = charge.at - charge.at % QUARTER, source_for_history(charge, call.values())
-            total = state.edit(Total, id, f"{at} {source} {charge.nanos is None} {charge.host} {charge.model}")
+            kind = f"{source} {charge.nanos is None} {not charge.tokens.total} {charge.folder == session.folder}"
+            total = state.edit(Total, id, f"{at} {kind} {charge.host} {charge.model}")
+            total.folder = charge.folder
             total.at, total.source, total.host, total.model = at, source, charge.host, charge.model
             total.tokens += charge.tokens
             total.estimate += charge.estimate

@@ -49,8 +49,10 @@ def _at_todays_level(context: SessionContext, pause: Pause, finding: e.Finding) 
     limit = LIMITS.get(finding.limit)
     if limit is None or context.machine.floors.get(limit.name) != pause.floors.get(limit.name):
         return []
-    then = SessionContext(context.state, context.id, context.session, context.policy, pause.at, pause.midnight)
+    then = SessionContext(context.state, context.id, context.session, context.policy, pause.at, pause.starts)
     found = limit.standing(then, finding) if limit.standing else limit.gauges(then, NO_ATTEMPT)
+    if limit.announced_for_each:  # It may have a gauge for each of several projects or windows.
+        found = [gauge for gauge in found if gauge.subject == finding.subject]
     return [replace(gauge, value=finding.value, asked=0, subject=finding.subject) for gauge in found][:1]
 
 
@@ -98,7 +100,7 @@ def _keep(state: State, session: Session, record: e.Record) -> Pause:
     # An agent that started past a limit on spawns is judged by that figure already.
     pause.findings = tuple(finding for finding in refusals if LIMITS[finding.limit].stops != "spawns")
     if not pause.held:
-        pause.at, pause.midnight = record.at, record.midnight
+        pause.at, pause.starts = record.at, record.starts
     pause.floors = dict((state.get(Machine) or Machine()).floors)
     return pause
 

@@ -8,7 +8,19 @@ from typing import Literal
 from msgspec import field
 
 from burnguard.breaker.state import Piece
-from burnguard.events import Allowance, Coverage, Decision, Finding, Override, Running, Source, Tokens
+from burnguard.events import (
+    Allowance,
+    Amount,
+    Coverage,
+    Decision,
+    Finding,
+    Override,
+    Running,
+    Share,
+    Source,
+    Starts,
+    Tokens,
+)
 
 
 class HostCoverage(Piece):
@@ -31,7 +43,7 @@ class Pause(Piece):
     findings: tuple[Finding, ...] = ()  # What stops it, until a person lifts that.
     # The time of those findings, the start of that day, and the machine's floors then.
     at: int = 0
-    midnight: int = 0
+    starts: Starts = Starts()
     floors: dict[str, int] = {}
 
 
@@ -52,6 +64,7 @@ class Session(Piece):
     first_at: int = 0
     last_at: int = 0
     project: str = ""
+    folder: str = ""  # The project's.
     unattributed: bool = False
     hosts: dict[str, HostCoverage] = field(default_factory=dict, name="doors")
     admission: Literal["unseen", "waiting", "admitted"] = "unseen"  # By the machine's limit on new sessions.
@@ -77,6 +90,7 @@ class Session(Piece):
     estimated: int = 0  # Tokens that are reserved or estimated. They are not in `tokens`.
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
+    moved_calls: int = 0  # The proxy's calls that count toward the machine's totals in another session.
     # Transcript usage up to here was pruned into totals, and is not read again.
     pruned_until: int = field(default=0, name="horizon")
     reported_from: int | None = None  # Transcript usage from here on has come from the host itself.
@@ -149,6 +163,7 @@ class Charge(Piece):
     counted: bool = False  # It is in the session's totals.
     # Another session has this call too, and that one counts toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
+    folder: str = ""  # The session's project when this was counted.
 
 
 class Unpaired(Piece):
@@ -169,6 +184,21 @@ class Total(Piece):
     estimate: int = 0
     nanos: int | None = None
     calls: int = 0
+    folder: str = ""
+
+
+class QuarterSpend(Piece):
+    """What the machine spent in one quarter of an hour. Its name is the time at which that began."""
+
+    shares: dict[Share, Amount] = {}
+
+
+class Imports(Piece):
+    """What has been imported for one session, and that no door has counted since."""
+
+    number: int = 0  # Goes up with each import.
+    at: int = 0  # When the last one was recorded.
+    quarters: dict[int, dict[Share, Amount]] = {}
 
 
 class RecentCalls(Piece):
@@ -283,6 +313,9 @@ class Machine(Piece):
     storm_warned_at: int | None = None
     brakes: dict[str, int] = {}  # The number of the brake on each session that has one. "" stands for all sessions.
     brakes_pulled: int = 0
+    has_quarters: bool = False  # `QuarterSpend` is complete. It is not in a checkpoint of the first release.
+    tracked: dict[str, list[str]] = {}  # The folders that have a budget, each with the hosts that have spent there.
+    folder_floors: dict[str, dict[str, int]] = {}  # Like `floors`, for the budgets of projects and hosts.
 
 
 class RecentSessions(Piece):

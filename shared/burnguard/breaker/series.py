@@ -59,6 +59,8 @@ def since(state: State, session: str, name: str, after: int | None, floor: int |
     if after is not None and (place := bisect_right(series.starts, after)):
         chunk = state.get(Chunk, session, f"{name}#{series.chunks[place - 1]}") or Chunk()
         amount = sum(chunk.amounts[bisect_right(chunk.times, after) :]) + sum(series.sums[place:])
+    elif after is not None:
+        amount = sum(series.sums)  # The total also has the chunks that were trimmed.
     return amount if floor is None else max(0, min(amount, series.total - floor))
 
 
@@ -69,6 +71,18 @@ def trim(state: State, session: str, name: str, before: int) -> None:
     for number in series.chunks[:old]:
         state.drop(Chunk, session, f"{name}#{number}")
     del series.starts[:old], series.sums[:old], series.chunks[:old]
+
+
+def restore(state: State, session: str, name: str, at: int, amount: int) -> None:
+    """Put back an amount that was trimmed. The total still has it."""
+    add(state, session, name, at, amount)
+    state.edit(Series, session, name).total -= amount
+
+
+def drop(state: State, session: str, name: str) -> None:
+    for number in (state.get(Series, session, name) or Series()).chunks:
+        state.drop(Chunk, session, f"{name}#{number}")
+    state.drop(Series, session, name)
 
 
 def _insert(state: State, session: str, name: str, series: Series, place: int, chunk: Chunk) -> None:

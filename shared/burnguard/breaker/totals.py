@@ -1,19 +1,15 @@
-"""The running totals that limits read: of a session, of the machine, and of a `burn run` job.
+"""The running totals that limits read: of a session, and of a `burn run` job. `spending` has the machine's.
 
 The strings here are stored in checkpoints, so they never change.
 """
 
-from burnguard.breaker import series
+from burnguard.breaker import series, spending
 from burnguard.breaker.pieces import Charge, Job, Reservation
 from burnguard.breaker.state import State
-from burnguard.events import MINUTE
 
 # A session's series, by its active clock.
 SESSION_SPAWNS = "spawns"
 SESSION_TOKENS = "tokens"
-# The machine's series, by the minute of wall time.
-MACHINE_TOKENS = "dayTokens"
-MACHINE_NANOS = "dayUsd"
 # The keys of `Job.spent`.
 JOB_SPAWNS = "runSpawns"
 JOB_TOKENS = "runTokens"
@@ -25,9 +21,7 @@ def add_spend(state: State, session: str, charge: Charge, tokens: int, nanos: in
     series.add(state, session, SESSION_TOKENS, charge.clock, tokens)
     if charge.counted_elsewhere:
         return
-    minute = charge.at - charge.at % MINUTE
-    series.add(state, "", MACHINE_TOKENS, minute, tokens)
-    series.add(state, "", MACHINE_NANOS, minute, nanos)
+    spending.add(state, charge.at, spending.share_of(charge), tokens, nanos)
     if charge.job:
         _add_to_job(state, charge.job, JOB_TOKENS, tokens)
         _add_to_job(state, charge.job, JOB_NANOS, nanos)

@@ -17,6 +17,7 @@ from burnguard.policy import Policy
 from burnguard.policy.stored import pack, unpack
 
 Signer = Callable[[str, bytes, dict[str, Any]], bytes]
+_NO_STARTS = e.Starts()
 
 
 def stored_policy(state: State, digest: str, read: Callable[[bytes], Policy] = unpack) -> Policy:
@@ -29,8 +30,11 @@ def recorded_user_policy(state: State) -> Policy:
     return stored_policy(state, (state.get(Machine) or Machine()).policy)
 
 
-def local_midnight(now: int) -> int:
-    return int(time.mktime((*time.localtime(now / 1000)[:3], 0, 0, 0, 0, 0, -1))) * 1000
+def local_starts(now: int) -> e.Starts:
+    """A week begins on Monday, as it does in `burn usage`."""
+    today = time.localtime(now / 1000)
+    days = today.tm_mday, today.tm_mday - today.tm_wday, 1  # `mktime` takes a day before the first for last month's.
+    return e.Starts(*(int(time.mktime((today.tm_year, today.tm_mon, day, 0, 0, 0, 0, 0, -1))) * 1000 for day in days))
 
 
 class Batch:
@@ -40,7 +44,8 @@ class Batch:
         self.state, self.policy, self.now, self._sign = state, policy, now, sign
         self.records: list[e.Record] = []
         self._digest = pack(policy)[0]
-        self._midnight = local_midnight(now) if period_budget.is_set(policy) else 0
+        self.capped_folders = period_budget.folders_to_track(policy)
+        self._starts = local_starts(now) if self.capped_folders else _NO_STARTS
 
     @property
     def needs_sync(self) -> bool:
@@ -60,9 +65,13 @@ class Batch:
         )
         if not known:
             self._add(e.PolicySet(id=digest, policy=data, user=user))
+            if user and not self.capped_folders and (self.state.get(Machine) or Machine()).tracked:
+                self._add(e.Tracked())
 
     def run(self, events: Iterable[e.AnyEvent]) -> e.Decision:
         """Return the most severe decision. The events after a refused request are dropped, since it will not run."""
+        if self.capped_folders and (self.state.get(Machine) or Machine()).tracked.keys() != set(self.capped_folders):
+            self._add(e.Tracked(self.capped_folders))
         result = OK
         for event in events:
             decision = self._add(event)
@@ -92,7 +101,7 @@ class Batch:
         state, now = self.state, self.now
         if first := deliveries.first_delivery(state, event, now):
             session = state.get(Session, event.session) or Session()
-            context = SessionContext(state, event.session, session, self.policy, now, self._midnight)
+            context = SessionContext(state, event.session, session, self.policy, now, self._starts)
             was_refused = bool(first.decision and first.decision.blocked)  # Only then can an approval be news.
             if deliveries.verdict_still_holds(first.decision, judge(context, event, once=was_refused)):
                 if again := deliveries.second_delivery(event, first):
@@ -107,9 +116,9 @@ class Batch:
         session = fold.advance(state, event, self.now)
         decision = None
         if session:
-            context = SessionContext(state, event.session, session, self.policy, self.now, self._midnight)
+            context = SessionContext(state, event.session, session, self.policy, self.now, self._starts)
             decision = judge(context, event, once=self._sign is not None)
-        record = e.Record(self.now, event, decision, *((self._digest, self._midnight) if decision else ()))
+        record = e.Record(self.now, event, decision, *((self._digest, *self._starts) if decision else ()))
         fold.apply(state, record)
         if self._sign and _needs_receipt(record):
             chain = state.edit(Chain, event.session)

@@ -14,7 +14,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Verdict
 from burnguard.gateway import Gateway
-from burnguard.gateway.batch import local_midnight, stored_policy
+from burnguard.gateway.batch import local_starts, stored_policy
 from burnguard.gateway.view import BAD_INDEX
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
@@ -64,7 +64,7 @@ def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
         gateway.try_submit([])  # This ends the calls of processes that have died.
 
     def ask_now(state: State) -> T:
-        fold.expire_leases(state, gateway.clock())
+        fold.bring_up_to_date(state, gateway.clock())
         return ask(state)
 
     return gateway.read(ask_now)
@@ -82,7 +82,7 @@ def current_context(state: State, id: str, user: Policy, now: int) -> SessionCon
     # The team policy of the session's last decision applies, unless the user's own policy has changed since.
     user_digest, team_digest = session.team_policy or ("", "")
     policy = stored_policy(state, team_digest) if user_digest == pack(user)[0] else user
-    return SessionContext(state, id, session, policy, now, local_midnight(now))
+    return SessionContext(state, id, session, policy, now, local_starts(now))
 
 
 def session_status(gateway: Gateway, id: str) -> SessionStatus:

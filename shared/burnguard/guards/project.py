@@ -47,9 +47,9 @@ def project_path(directory: str) -> bytes:
     return os.fsencode(project_root(directory))
 
 
-def project_name(directory: str) -> str:
-    """The name of the project's folder, as valid Unicode so that the journal can store it."""
-    return os.fsencode(os.path.basename(project_root(directory))).decode(errors="replace")
+def project_folder(directory: str) -> str:
+    """The project's root, as valid Unicode so that the journal can store it."""
+    return os.fsencode(project_root(directory)).decode(errors="replace")
 
 
 def worktrees(top: str) -> list[str]:

@@ -12,7 +12,7 @@ from burnguard.breaker import deliveries
 from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.guards.project import checkout, project_name
+from burnguard.guards.project import checkout, project_folder
 from burnguard.hook.answers import answer_for, lines, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
@@ -75,7 +75,7 @@ class _HookRun:
         cwd = os.path.join(request.cwd, hook.cwd) if _is_path(hook.cwd) else request.cwd
         root = checkout(hook.project if _is_path(hook.project) else cwd)
         gateway, session = request.gateway, hook.session or f"{host.NAME}-unattributed"
-        project, env = project_name(root), dict(request.env)
+        project, env = project_folder(root), dict(request.env)
         self._caller = Caller(gateway, session, host.NAME, cwd, root, project, env, hook.agent, gateway.policies(root))
         self._joined = replace(self._caller.joined(hook.coverage or host.COVERAGE), unattributed=not hook.session)
         self._hook, self._request, self._payload, self._faults = hook, request, payload, faults

@@ -17,7 +17,7 @@ from burnguard.breaker.pieces import Charge, PlanWindow, PlanWindows, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import PlanUsage, new_id
-from burnguard.gateway.batch import local_midnight
+from burnguard.gateway.batch import local_starts
 from burnguard.guards.project import checkout
 from burnguard.hook.contract import Reply, Request
 from burnguard.policy import Policy
@@ -75,7 +75,7 @@ def figures(request: Request, name: str = "") -> Figures:
         root = Transcript(host, "") if given.session else find_session(name, request.env)
     id = given.session or root.name()
     policy = gateway.policy(checkout(given.project or request.cwd))
-    recent, midnight = recent_usage(gateway.home), local_midnight(now)
+    recent, midnight = recent_usage(gateway.home), local_starts(now).day
     seen = recent.activity(root, now, deadline, request.later) if root.path else RecentActivity([], [], None, False)
     complete = recent.sweep_if_due(request.env, midnight, now, deadline, request.later) and not seen.more
     windows, watched, nearest = _standing(request, root.host, id, seen, policy, now)
@@ -126,7 +126,7 @@ def _standing(
             price_of(r, policy).nanos or 0 for r in since_typed if not state.get(Charge, id, key_of("transcript", r.id))
         )
         session.nanos, session.unattended_nanos = session.nanos + unrecorded, session.unattended_nanos + unrecorded
-        context = SessionContext(state, id, session, policy, now, local_midnight(now))
+        context = SessionContext(state, id, session, policy, now, local_starts(now))
         return windows, bool(session.hosts), nearest_limit(context) if session.hosts else None
 
     if not has_journal(request.gateway.home):

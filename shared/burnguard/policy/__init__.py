@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from burnguard.hosts import HOSTS
 from burnguard.policy.guards import Guards
 from burnguard.policy.section import Section
 
@@ -82,11 +83,30 @@ class Thresholds(Section, frozen=True):
     plan: Plan = Plan()
 
 
-class Budget(Section, frozen=True):
+class Caps(Section, frozen=True):
     session_usd: Amount | None = None
     session_tokens: Count | None = None
     day_usd: Amount | None = None
     day_tokens: Count | None = None
+    week_usd: Amount | None = None
+    week_tokens: Count | None = None
+    month_usd: Amount | None = None
+    month_tokens: Count | None = None
+
+
+class Budget(Caps, frozen=True):
+    """The caps for the whole machine, and those for single projects and hosts."""
+
+    projects: dict[str, Caps] = {}  # By folder.
+    hosts: dict[str, Caps] = {}
+
+    def __post_init__(self) -> None:
+        for folder in self.projects:
+            if not (folder.startswith(("/", "\\", "~")) or folder[1:2] == ":") or "\0" in folder:
+                raise ValueError(f"projects: {folder!r} is not a full path, such as ~/work/app")
+        for host in self.hosts:
+            if host not in HOSTS:
+                raise ValueError(f"hosts: {host!r} is not a host; the hosts are {', '.join(HOSTS)}")
 
 
 class Price(Section, frozen=True):

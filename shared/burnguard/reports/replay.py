@@ -88,9 +88,7 @@ def replay(journal: Journal) -> Replay:
             policy = stored_policy(state, record.policy, unpack_as_it_applied)
             decision = None
             if session:
-                decision = judge(
-                    SessionContext(state, event.session, session, policy, record.at, record.midnight), event
-                )
+                decision = judge(SessionContext(state, event.session, session, policy, record.at, record.starts), event)
             if not _is_same(decision, record.decision):
                 where = timestamp(record.at), event.session, type(event).__name__
                 result.differences.append(Difference(*where, record.decision, decision))

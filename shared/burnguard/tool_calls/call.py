@@ -11,7 +11,7 @@ from burnguard import events as e
 from burnguard.gateway import Gateway, Policies
 from burnguard.guards.action import Action, Effect
 from burnguard.guards.intents import Intent
-from burnguard.guards.project import checkout, project_name
+from burnguard.guards.project import checkout, project_folder
 from burnguard.policy import Policy
 
 
@@ -51,7 +51,7 @@ class Caller(Struct, frozen=True):
     host: str
     cwd: str
     root: str  # The checkout whose team policy applies.
-    project: str
+    project: str  # Its folder, which all worktrees of a repository share.
     env: dict[str, str]  # A copy, since reading the real one costs more than most decisions.
     agent: str = ""
     policies: Policies | None = None  # Set by `with_policies`.
@@ -60,7 +60,7 @@ class Caller(Struct, frozen=True):
     @classmethod
     def here(cls, gateway: Gateway, session: str, host: str) -> Self:
         cwd = os.getcwd()
-        return cls(gateway, session, host, cwd, checkout(cwd), project_name(cwd), dict(os.environ))
+        return cls(gateway, session, host, cwd, checkout(cwd), project_folder(cwd), dict(os.environ))
 
     def with_policies(self) -> Self:
         """A caller for one request, all of whose steps then share one reading of the policy files."""
@@ -72,7 +72,8 @@ class Caller(Struct, frozen=True):
 
     def joined(self, coverage: e.Coverage = e.Coverage()) -> e.Joined:  # noqa: B008 (it is frozen)
         job = self.env.get("BURN_RUN", "")[:100]
-        return e.Joined(session=self.session, host=self.host, coverage=coverage, project=self.project, job=job)
+        name = os.path.basename(self.project)
+        return e.Joined(coverage, name, job=job, folder=self.project, session=self.session, host=self.host)
 
     def price(self, model: str, tokens: e.Tokens, terms: e.Terms | None = None) -> e.Cost:
         """At the prices that are in force in this project."""

@@ -25,6 +25,14 @@ def spend(run):
     return decision
 
 
+def spend_in_project(run):
+    run.send(e.Joined, host="codex", folder="/app")
+    decision = run.tool()
+    if not decision.blocked:
+        run.use(1, nanos=USD, host="codex")
+    return decision
+
+
 def call(run):
     decision = run.send(e.Call, id=e.new_id(), source="proxy", upstream="u")
     run.wait(1)
@@ -80,6 +88,11 @@ TRIPS = {
     "sessionUsd": ({"sessionUsd": 3}, spend),
     "dayTokens": ({"dayTokens": 3}, spend),
     "dayUsd": ({"dayUsd": 3}, spend),
+    **{name: ({name: 3}, spend) for name in ("weekTokens", "weekUsd", "monthTokens", "monthUsd")},
+    "projectTokens": ({"projects": {"/app": {"dayTokens": 3}}}, spend_in_project),
+    "projectUsd": ({"projects": {"/app": {"weekUsd": 3}}}, spend_in_project),
+    "hostTokens": ({"hosts": {"codex": {"monthTokens": 3}}}, spend_in_project),
+    "hostUsd": ({"hosts": {"codex": {"dayUsd": 3}}}, spend_in_project),
     "repeat": ({"stop": 3}, repeat),
     "compaction": ({"stop": 3}, compact),
     "sessions": ({"stop": 3}, start),
@@ -135,4 +148,8 @@ def test_no_other_module_spells_out_a_limits_name():
         for path in (ROOT / "shared").rglob("*.py")
         if path.parent.name != "limits" and re.search(rf"""["']({names})["']""", path.read_text())
     }
-    assert spelling == {"breaker/totals.py", "commands/budget.py"}  # Stored names of totals, and keys of the policy.
+    assert spelling == {
+        "breaker/totals.py",
+        "breaker/spending.py",
+        "commands/budget.py",
+    }  # Stored names of totals, and keys of the policy.

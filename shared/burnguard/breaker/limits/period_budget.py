@@ -1,75 +1,190 @@
-"""The user's caps on the whole machine since local midnight, in tokens and in dollars."""
+"""The user's caps for a day, a week and a month, in tokens and in dollars: on the machine, a project or a host."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import PurePath
+from typing import NamedTuple
 
 from burnguard import events as e
-from burnguard.breaker import series, totals
+from burnguard.breaker import spending
 from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
-from burnguard.breaker.limits.schema import (
-    IN_DOLLARS,
-    IN_TOKENS,
-    Gauge,
-    Limit,
-    budget_gauge,
-)
-from burnguard.policy import Policy
-from burnguard.policy.merging import LOWER_WINS
-
-_TOKENS_NAME, _USD_NAME = "dayTokens", "dayUsd"
-_LONGEST_DAY_MS = 25 * e.HOUR
+from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS, Gauge, Limit, Unit, budget_gauge
+from burnguard.breaker.pieces import Machine, Session
+from burnguard.breaker.spending import EVERYWHERE, Measure
+from burnguard.breaker.state import State
+from burnguard.policy import Caps, Policy
+from burnguard.policy.merging import LOWER_WINS, MergeRule
 
 
-def is_set(policy: Policy) -> bool:
-    return bool(policy.budget.day_tokens or policy.budget.day_usd)
+class Period(NamedTuple):
+    name: str
+    so_far: str
+    longest: int  # With the hour that the end of summer time adds.
+
+    def span(self, starts: e.Starts) -> tuple[int, int]:
+        start: int = getattr(starts, self.name)
+        return start, start + self.longest
 
 
-def _token_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
-    if (cap := context.policy.budget.day_tokens) is None:
+DAY = Period("day", "today", e.DAY + e.HOUR)
+WEEK = Period("week", "this week", 7 * e.DAY + e.HOUR)
+MONTH = Period("month", "this month", 31 * e.DAY + e.HOUR)
+PERIODS = (DAY, WEEK, MONTH)
+
+_UNITS: dict[Measure, Unit] = {"tokens": IN_TOKENS, "nanos": IN_DOLLARS}
+_SUFFIXES: dict[Measure, str] = {"tokens": "Tokens", "nanos": "Usd"}  # Of the policy's keys and the limits' names.
+_AFTER_FIGURE: dict[Measure, str] = {"tokens": "tokens", "nanos": "at list prices"}
+_PRIVATE = MergeRule(lambda user, _: user, "only your own policy can name a project or a host", lambda user, _: user)
+
+
+def cap_of(caps: Caps, period: Period, measure: Measure) -> int | None:
+    return _UNITS[measure].whole(getattr(caps, f"{period.name}_{_SUFFIXES[measure].lower()}"))
+
+
+def folders_to_track(policy: Policy) -> tuple[str, ...]:
+    """The folders whose spending the policy's caps read. There are none unless some period has a cap."""
+    budget = policy.budget
+    if not (budget.projects or budget.hosts):
+        return (EVERYWHERE,) if _caps_a_period(budget) else ()
+    folders = [folder for folder, caps in budget.projects.items() if _caps_a_period(caps)]
+    return (EVERYWHERE, *folders) if folders or any(map(_caps_a_period, (budget, *budget.hosts.values()))) else ()
+
+
+def _caps_a_period(caps: Caps) -> bool:
+    return bool(
+        caps.day_usd or caps.day_tokens or caps.week_usd or caps.week_tokens or caps.month_usd or caps.month_tokens
+    )
+
+
+def spent(
+    state: State, starts: e.Starts, period: Period, measure: Measure, folder: str = EVERYWHERE, host: str = ""
+) -> int:
+    """What counts against a cap on the machine, a folder or a host, since the period began or the count was reset."""
+    machine = state.get(Machine) or Machine()
+    if not (folder or host):
+        return _on_machine(state, machine, period.name + _SUFFIXES[measure], measure, *period.span(starts))
+    amount = sum(spending.in_folder(state, folder, host, measure, *period.span(starts)).values())
+    if (floor := machine.folder_floors.get(folder, {}).get(f"{measure} {host}")) is None:
+        return amount
+    return max(0, min(amount, spending.running_total(state, folder, host, measure) - floor))
+
+
+def _on_machine(state: State, machine: Machine, limit: str, measure: Measure, start: int, end: int) -> int:
+    return spending.on_machine(state, measure, start, end, machine.floors.get(limit))
+
+
+def _with_hosts(gauge: Gauge, context: SessionContext, period: Period, measure: Measure, folder: str) -> Gauge:
+    """A STOP says which hosts spent it. The first release's did not, and its records have no start of the week."""
+    if gauge.stop is not None and gauge.value + gauge.asked >= gauge.stop and context.starts.week:
+        hosts = spending.in_folder(context.state, folder, "", measure, *period.span(context.starts))
+        spenders = ((host or "unknown", amount) for host, amount in hosts.items() if amount > 0)
+        gauge.by_host = tuple(sorted(spenders, key=lambda each: (-each[1], each[0])))
+    return gauge
+
+
+def _machine_limit(period: Period, measure: Measure) -> Limit:
+    name, unit = period.name + _SUFFIXES[measure], _UNITS[measure]
+    key = f"{period.name}_{_SUFFIXES[measure].lower()}"
+
+    def gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+        if (level := getattr(context.policy.budget, key)) is None:
+            return ()
+        value = _on_machine(context.state, context.machine, name, measure, *period.span(context.starts))
+        gauge = budget_gauge(name, value, round(level * unit.scale), getattr(attempt, measure))
+        return (_with_hosts(gauge, context, period, measure, EVERYWHERE),)
+
+    return Limit(
+        name=name,
+        title=f"{period.name} budget",
+        unit=unit,
+        after_figure=f"{_AFTER_FIGURE[measure]} {period.so_far}",
+        gauges=gauges,
+        stops="work",
+        opt_in=True,
+        blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
+        reset=shared.reset_machine_count(name, spending.MACHINE_SERIES[measure]),
+        resume_option="--for 30m",
+        section="budget",
+        keys={name: LOWER_WINS},
+    )
+
+
+def _project_gauges(measure: Measure, context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    if not (projects := context.policy.budget.projects):
         return ()
-    return (budget_gauge(_TOKENS_NAME, _today(context, totals.MACHINE_TOKENS, _TOKENS_NAME), cap, attempt.tokens),)
+    return [
+        _with_hosts(gauge, context, period, measure, folder)
+        for folder, caps in projects.items()
+        if spending.is_within(context.session.folder, folder)
+        for period, gauge in _gauges_of(caps, context, attempt, measure, folder, "")
+    ]
 
 
-def _dollar_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
-    if (cap := IN_DOLLARS.whole(context.policy.budget.day_usd)) is None:
+def _host_gauges(measure: Measure, context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    if not (hosts := context.policy.budget.hosts):
         return ()
-    return (budget_gauge(_USD_NAME, _today(context, totals.MACHINE_NANOS, _USD_NAME), cap, attempt.nanos),)
+    return [
+        gauge
+        for host in spending.hosts_of(context.session)
+        if host in hosts
+        for _, gauge in _gauges_of(hosts[host], context, attempt, measure, EVERYWHERE, host)
+    ]
 
 
-def _today(context: SessionContext, total: str, limit: str) -> int:
-    state, midnight = context.state, context.midnight
-    today = series.since(state, "", total, midnight - 1, context.machine.floors.get(limit))
-    # What lies on a later day was recorded while the clock was ahead.
-    if later := series.since(state, "", total, midnight + _LONGEST_DAY_MS):
-        return min(today, series.since(state, "", total, midnight - 1) - later)
-    return today
+def _gauges_of(
+    caps: Caps, context: SessionContext, attempt: Attempt, measure: Measure, folder: str, host: str
+) -> Iterator[tuple[Period, Gauge]]:
+    for period in PERIODS:
+        if (cap := cap_of(caps, period, measure)) is not None:
+            value = spent(context.state, context.starts, period, measure, folder, host)
+            gauge = budget_gauge(_narrow_name(host, measure), value, cap, getattr(attempt, measure))
+            gauge.subject = f"{host or PurePath(folder).name or folder}, {period.so_far}"
+            yield period, gauge
 
 
-TOKENS = Limit(
-    name=_TOKENS_NAME,
-    title="day budget",
-    unit=IN_TOKENS,
-    after_figure="tokens today",
-    gauges=_token_gauges,
-    stops="work",
-    opt_in=True,
-    blind_spot=shared.needs_usage,
-    reset=shared.reset_machine_count(_TOKENS_NAME, totals.MACHINE_TOKENS),
-    resume_option="--for 30m",
-    section="budget",
-    keys={"dayTokens": LOWER_WINS},
-)
-USD = Limit(
-    name=_USD_NAME,
-    title="day budget",
-    unit=IN_DOLLARS,
-    after_figure="at list prices today",
-    gauges=_dollar_gauges,
-    stops="work",
-    opt_in=True,
-    blind_spot=shared.needs_prices,
-    reset=shared.reset_machine_count(_USD_NAME, totals.MACHINE_NANOS),
-    resume_option="--for 30m",
-    section="budget",
-    keys={"dayUsd": LOWER_WINS},
+def _narrow_name(host: str, measure: Measure) -> str:
+    return ("host" if host else "project") + _SUFFIXES[measure]
+
+
+def _reset_projects(measure: Measure, state: State, id: str, session: Session, now: int) -> None:
+    for folder in state.edit(Machine).tracked:
+        if folder and spending.is_within(session.folder, folder):
+            _count_from_now(state, measure, folder, "", now)
+
+
+def _reset_hosts(measure: Measure, state: State, id: str, session: Session, now: int) -> None:
+    for host in spending.hosts_of(session):
+        _count_from_now(state, measure, EVERYWHERE, host, now)
+
+
+def _count_from_now(state: State, measure: Measure, folder: str, host: str, now: int) -> None:
+    machine = state.edit(Machine)
+    total = spending.running_total(state, folder, host, measure)
+    machine.folder_floors.setdefault(folder, {})[f"{measure} {host}"] = total
+    machine.floors[_narrow_name(host, measure)] = now  # By this, the paused agents of other sessions notice the reset.
+
+
+def _narrow_limit(kind: str, measure: Measure) -> Limit:
+    gauges, reset = (_host_gauges, _reset_hosts) if kind == "host" else (_project_gauges, _reset_projects)
+    return Limit(
+        name=kind + _SUFFIXES[measure],
+        title=f"{kind} budget",
+        unit=_UNITS[measure],
+        after_figure=_AFTER_FIGURE[measure],
+        gauges=partial(gauges, measure),
+        stops="work",
+        opt_in=True,
+        blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
+        reset=partial(reset, measure),
+        resume_option="--for 30m",
+        section="budget",
+        keys={f"{kind}s": _PRIVATE},
+        announced_for_each=lambda _, finding: finding.subject,
+    )
+
+
+LIMITS = (
+    *(_machine_limit(period, measure) for period in PERIODS for measure in spending.MEASURES),
+    *(_narrow_limit(kind, measure) for kind in ("project", "host") for measure in spending.MEASURES),
 )

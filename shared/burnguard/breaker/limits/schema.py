@@ -54,12 +54,14 @@ class Gauge(Struct, gc=False):
     always_enforced: bool = False  # The user set it, so it holds in shadow mode too.
     subject: str = ""
     earlier: int = 0  # What has left the window. It still counts toward the warning.
+    by_host: tuple[tuple[str, int], ...] = ()  # What each host has added to the value, for a STOP to show.
 
     def finding(self, policy: Policy) -> e.Finding | None:
         value = self.value + self.asked
         if self.stop is not None and value >= self.stop:
             enforced = self.always_enforced or policy.mode == "enforce"
-            return e.Finding(self.limit, "STOP", value, self.stop, self.asked, enforced, subject=self.subject)
+            figures = value, self.stop, self.asked
+            return e.Finding(self.limit, "STOP", *figures, enforced, subject=self.subject, by_host=self.by_host)
         if self.warn is not None and value + self.earlier >= self.warn:
             subject = f"{value + self.earlier} in all" if self.earlier else self.subject
             return e.Finding(self.limit, "WARN", value, self.stop or 0, self.asked, subject=subject)

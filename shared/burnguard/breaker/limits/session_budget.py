@@ -1,8 +1,9 @@
 """The user's caps on one session, in tokens and in dollars."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from burnguard.breaker import series, totals
+from burnguard.breaker import series, spending, totals
 from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
@@ -35,15 +36,27 @@ def nanos_used(session: Session) -> int:
 
 
 def _token_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
-    if (cap := context.policy.budget.session_tokens) is None:
+    budget = context.policy.budget
+    cap = _lowest(context, "session_tokens") if budget.projects or budget.hosts else budget.session_tokens
+    if cap is None:
         return ()
     return (budget_gauge(TOKENS.name, tokens_used(context.state, context.id, context.session), cap, attempt.tokens),)
 
 
 def _dollar_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
-    if (cap := IN_DOLLARS.whole(context.policy.budget.session_usd)) is None:
+    budget = context.policy.budget
+    usd = _lowest(context, "session_usd") if budget.projects or budget.hosts else budget.session_usd
+    if (cap := IN_DOLLARS.whole(usd)) is None:
         return ()
     return (budget_gauge(USD.name, nanos_used(context.session), cap, attempt.nanos),)
+
+
+def _lowest(context: SessionContext, key: str) -> Any:
+    """The lowest cap among those for every session, for this session's project, and for its host."""
+    budget, session = context.policy.budget, context.session
+    projects = (caps for folder, caps in budget.projects.items() if spending.is_within(session.folder, folder))
+    hosts = (budget.hosts[host] for host in spending.hosts_of(session) if host in budget.hosts)
+    return min(filter(None, (getattr(caps, key) for caps in (budget, *projects, *hosts))), default=None)
 
 
 def _reset_tokens(state: State, id: str, session: Session, now: int) -> None:
