@@ -192,6 +192,31 @@ class Delivery(Value, frozen=True):
     run: str = ""  # The run of the hook. A retry has the same one.
 
 
+class Step(Value, frozen=True):
+    """An action and its result, as the proxy reads them in a conversation."""
+
+    name: str = ""  # The tool's.
+    digest: str = ""
+    result: str = ""
+    effect: Effect = "other"
+    size: int = 0  # Of the result, in characters.
+    may_be_prompt: bool = False  # The result is a plain message, which a person may have written.
+
+
+class Turn(Value, frozen=True):
+    """What a model request adds to its conversation. See `breaker.conversations`."""
+
+    conversation: str = ""
+    thread: str = ""  # A person's message begins a new one.
+    number: int = 0  # Within the thread. A request that is sent again keeps its number.
+    steps: tuple[Step, ...] = ()  # The calls of the latest response.
+    earlier: tuple[Step, ...] = ()  # Steps before those, which no request has brought yet.
+    attended: bool = False  # A person has written the latest message, or may have.
+    prompt_size: int = 0
+    is_ongoing: bool = False  # It carries tools or an earlier response, unlike a sample or a health check.
+    has_hooks: bool = False  # The client's hooks stop its loops, under another session.
+
+
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="kind", tag=True):
     session: str = ""  # The root session. Empty for an event that concerns the whole machine.
     host: str = ""  # The door's row in the coverage table.
@@ -299,6 +324,7 @@ class Call(Event, frozen=True):
     pair: str = ""  # Proxy only: the id that another door gave to this call.
     digest: str = ""  # Of the request.
     owner: str = ""  # The process that waits for it. The gateway fills this in.
+    turn: Turn | None = None  # Proxy only.
 
 
 class Running(Value, frozen=True):
@@ -324,6 +350,7 @@ class Usage(Event, frozen=True):
     estimate: int = 0  # Output that was seen in a stream which was cut off before it reported its usage.
     running: Running | None = None  # The client's total, of which this usage is the new part.
     takes_over: bool = False  # From now on the host reports all usage itself, so its transcript is ignored.
+    answer: str = ""  # Proxy only: the digest of the answer, if the same request has been seen before.
     basis: Basis = ""
     terms: Terms | None = None
 
@@ -334,6 +361,7 @@ class CallEnd(Event, frozen=True):
     source: Source = "api"
     outcome: Literal["ran", "released", "lost"] = "ran"
     estimate: int = 0  # The output seen, added to the reservation.
+    answer: str = ""  # As in `Usage`.
     pair: str = ""
 
 

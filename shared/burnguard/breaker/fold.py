@@ -9,9 +9,29 @@
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import announcements, chains, charges, deliveries, imports, overrides, pauses, spawns, spending
+from burnguard.breaker import (
+    announcements,
+    chains,
+    charges,
+    conversations,
+    deliveries,
+    imports,
+    overrides,
+    pauses,
+    spawns,
+    spending,
+)
 from burnguard.breaker.gauges import AT_START
-from burnguard.breaker.limits import AFTER_DECISION, LIMITS, OBSERVERS, RESET_BY_PROMPT, compaction, plan, repeat
+from burnguard.breaker.limits import (
+    AFTER_DECISION,
+    BEFORE_TURN,
+    LIMITS,
+    OBSERVERS,
+    RESET_BY_PROMPT,
+    compaction,
+    plan,
+    repeat,
+)
 from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
 from burnguard.breaker.pieces import (
     Agent,
@@ -133,6 +153,10 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
         case _:
             run_clock(session, now)
     spawns.expire(state, event.session, session, now)
+    if isinstance(event, e.Call) and event.turn:
+        for before_turn in BEFORE_TURN:
+            before_turn(state, session, event, event.turn, now)
+        conversations.note_request(state, session, event, event.turn, now)
     if isinstance(event, e.Prompt):
         chains.note_prompt(state, session, event, now)
     if isinstance(event, e.Prompt) and event.person:  # Even if it is then refused, a person is there.
@@ -262,6 +286,8 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
     announcements.note(session, event, decision)
     if found or session.tripped:
         _note_tripped(machine, session, event, found)
+    if isinstance(event, e.Call):
+        conversations.note_verdicts(state, session, event, found, record.at)
     for name, after_decision in AFTER_DECISION:
         after_decision(state, session, record, found.get(name))
     if decision.id:

@@ -1,6 +1,6 @@
 """What pruning drops from the state. Nothing that a total or a limit depends on is lost."""
 
-from burnguard.breaker import chains, imports, pauses, series, spending
+from burnguard.breaker import chains, conversations, imports, pauses, series, spending
 from burnguard.breaker.charges import source_for_history
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
@@ -22,6 +22,7 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
     """Drop the ids and details of what happened before a time, and what limits remember of `quiet` sessions."""
     state.edit(Machine).damage = []  # The damaged files leave the journal now.
     chains.forget(state, before)
+    conversations.forget(state, before)
     for memory in [kind for limit in LIMITS.values() for kind in limit.forgettable]:
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:

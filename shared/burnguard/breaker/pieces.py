@@ -110,6 +110,7 @@ class Session(Piece):
     denials: int = 0  # How many calls the guards have denied.
     # A host reports tool results, and which agent made each call.
     can_confirm_loops: bool = field(default=False, name="exact_loops")
+    shows_results: bool = False  # The proxy has told a tool's result from a person's message.
     # If a team policy applies: the digests of the user's policy, and of the two combined.
     team_policy: tuple[str, str] | None = None
 

@@ -14,7 +14,7 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import Gauge
 from burnguard.breaker.pieces import HostCoverage, Session
 from burnguard.breaker.state import State
-from burnguard.events import Call, Coverage, Decision, Finding, Starts, Value
+from burnguard.events import Call, Coverage, Decision, Finding, Starts, Step, Turn, Value
 from burnguard.policy import Policy
 
 
@@ -69,7 +69,8 @@ def blind_spots(context: SessionContext, covered: Coverage) -> dict[str, str]:
 def limits_in_force(policy: Policy) -> list[str]:
     """One line for each limit that is on, for a session that no hook sees."""
     context = SessionContext(State(), "", Session(), policy, 0, Starts())
-    gauges = {gauge.limit: gauge for gauge in [*figures(context), *(gauges_for(context, Call(upstream="any")) or ())]}
+    call = Call(upstream="any", digest="any", turn=Turn(steps=(Step(),), is_ongoing=True))
+    gauges = {gauge.limit: gauge for gauge in [*figures(context), *(gauges_for(context, call) or ())]}
     return [_levels_in_words(gauge) for gauge in gauges.values() if gauge.warn or gauge.stop]
 
 

@@ -47,6 +47,8 @@ class LocalCompute(Section, frozen=True):
 class Unattended(Section, frozen=True):
     warn_usd: Amount | None = 25
     stop_usd: Amount | None = 50
+    warn_minutes: Amount | None = 120
+    stop_minutes: Amount | None = 240
 
 
 class Repeat(Section, frozen=True):

@@ -16,6 +16,7 @@ from burnguard.gateway.intake import MAX_NAME
 from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
 from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
+from burnguard.proxy.conversation.turns import TurnReader
 from burnguard.proxy.exchange import Exchange, cost_at, plan_usage, storable
 from burnguard.proxy.internals import MAX_REQUEST, TOO_LARGE, drop
 from burnguard.proxy.prompts import read_request
@@ -38,6 +39,7 @@ class Burn:
         self._recorder = Recorder(gateway, notices.report, root)
         self._log_error = partial(error_log.record, gateway.home, where="the proxy")
         self._callers = Callers()
+        self._turns = TurnReader(gateway)
         self._open: dict[http.HTTPFlow, Exchange] = {}
         self._unattributed = Unattributed(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
         self._job = storable(os.environ.get("BURN_RUN", ""))
@@ -183,6 +185,11 @@ class Burn:
         host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
         terms = None if own_server else e.Terms(provider=request.host)
         nanos, basis = cost_at(now, policy, model, e.Tokens(asked.estimate), terms)
+        counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(
+            flow.client_conn.peername[0]
+        )
+        digest = gateway.digest(asked.fingerprint)
+        turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=counted_elsewhere)
         call = e.Call(
             session=session,
             host=host,
@@ -196,10 +203,8 @@ class Burn:
             model=model,
             upstream=upstream if own_server else "",
             pair=pair,
-            digest=gateway.digest(found.endpoint.encode(errors="replace") + body),
-        )
-        counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(
-            flow.client_conn.peername[0]
+            digest=digest,
+            turn=turn,
         )
         decision = await self._recorder.decide([*_introductions(call, caller, job, counted_elsewhere), call], policies)
         if decision.blocked:
@@ -211,6 +216,7 @@ class Burn:
             several_prompts=asked.several_prompts,
             known_host=bool(caller.client),
             on_error=self._log_error,
+            read_answer=read_answer,
         )
         if asked.with_usage:
             request.headers.pop("content-encoding", None)

@@ -11,6 +11,7 @@ from burnguard import hosts
 from burnguard.errors import BurnError
 from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
+from burnguard.proxy.conversation.turns import ReadAnswer
 from burnguard.proxy.decoding import decoder
 from burnguard.usage.prices import name_to_price, price
 from burnguard.usage.records import PLAN_WINDOWS
@@ -30,10 +31,12 @@ class Exchange:
         several_prompts: bool,
         on_error: Callable[[Exception], object],
         known_host: bool = False,
+        read_answer: ReadAnswer | None = None,
     ) -> None:
         """`known_host` says that the client keeps a transcript, which may pair with this call by size."""
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
         self._on_error, self._known_host = on_error, known_host
+        self._read_answer, self._answer = read_answer, ""
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
         self._readable = True
@@ -85,6 +88,7 @@ class Exchange:
 
     def _ending(self, reader: ResponseReader, now: int, *, whole: bool) -> list[e.AnyEvent]:
         call, tally = self.call, reader.tally
+        self._note_answer(reader)
         tokens, pair = tally.tokens(), storable(tally.id)
         terms = tally.terms(call.terms.provider if call.terms else "")
         if side := tally.side_calls(terms):
@@ -106,13 +110,21 @@ class Exchange:
             pair=pair,
             by_size=self._known_host,
             estimate=unreported,
+            answer=self._answer,
             basis=basis,
             terms=terms,
         )
         return [*side_events(usage, side, cost_of), usage]
 
+    def _note_answer(self, reader: ResponseReader) -> None:
+        read, self._read_answer = self._read_answer, None  # Only once, since the end can be found twice.
+        try:
+            self._answer = read(reader.start_of_body) if read else self._answer
+        except Exception as error:  # The usage must still be recorded.
+            self._on_error(error)
+
     def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> list[e.AnyEvent]:
-        return [e.CallEnd(**self._call_fields(), outcome=outcome, estimate=seen, pair=pair)]
+        return [e.CallEnd(**self._call_fields(), outcome=outcome, estimate=seen, pair=pair, answer=self._answer)]
 
     def _call_fields(self) -> dict[str, Any]:
         return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}

@@ -1,10 +1,14 @@
-"""Read a model request before it runs: its model, and an estimate of its size. None of its content is kept."""
+"""Read a model request before it runs: its model, an estimate of its size, and its conversation."""
 
 import json
+import zlib
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Raw
 
+from burnguard.proxy.conversation.history import History, history_of
+from burnguard.proxy.conversation.messages import decoded, parse
 from burnguard.proxy.decoding import decoder
 from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
@@ -16,42 +20,63 @@ _NOT_TEXT_FIELDS = frozenset(
     model role type metadata client_metadata""".split()  # noqa: SIM905
 )
 _OPAQUE_TYPES = ("base64", "redacted_thinking", "image_generation_call", "image")
+# These lists are most of a long request, so their items are decoded only where they are needed.
+_LONG_LISTS = ("messages", "contents", "input", "tools")
+_SAMPLED_ITEMS = 8
+_LARGE_ITEM = 8 << 10  # It may hold a picture, so it is always measured.
+_decode_fields = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Any] | str | int | float | bool | None]).decode
+_ANSWERS_NOTHING = ("embed", "rerank", "score", "classify", "pooling", "encode")
 
 
 class RequestSummary(NamedTuple):
     model: str
     estimate: int  # In tokens.
+    fingerprint: bytes  # The same for two requests only if they are the same.
+    history: History | None = None
     several_prompts: bool = False
     unloads: bool = False  # It only unloads a model, as `ollama stop` does. That must work during a STOP.
     with_usage: bytes = b""  # The body changed to ask for usage, if the server would otherwise report none.
 
 
 def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> RequestSummary:
+    # A checksum takes a fifth of the time of a hash, and nobody gains by making two requests look alike.
+    fingerprint = b"%d %d %s" % (len(body), zlib.crc32(body), route.endpoint.encode(errors="replace"))
     try:
         body = b"".join(decoder(content_encoding)(body)) if content_encoding else body
         fields = _parse(body)
-        model, prompt = fields.get("model"), fields.get("prompt")
+        size = _text_bytes([fields])
+        is_answered = not any(
+            word in route.endpoint.rpartition("/")[2].rpartition(":")[2].lower() for word in _ANSWERS_NOTHING
+        )
+        history = history_of(fields) if is_answered else None
     except Exception:  # The server will refuse it too, or else it knows a format that burn does not.
-        return RequestSummary(route.model, len(body) // BYTES_PER_TOKEN)
+        return RequestSummary(route.model, len(body) // BYTES_PER_TOKEN, fingerprint)
+    model, prompt = fields.get("model"), fields.get("prompt")
     has_no_input = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
     return RequestSummary(
         model if isinstance(model, str) else route.model,
-        -(-_text_bytes(fields) // BYTES_PER_TOKEN),
+        -(-size // BYTES_PER_TOKEN),
+        fingerprint,
+        history,
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
         unloads=has_no_input and fields.get("keep_alive") in (0, "0", "0s"),
-        with_usage=_with_usage(fields) if ask_for_usage and route.endpoint.endswith("/completions") else b"",
+        with_usage=_with_usage(fields, body) if ask_for_usage and route.endpoint.endswith("/completions") else b"",
     )
 
 
-def _parse(body: bytes) -> Any:
+def _parse(body: bytes) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(body)
+        fields: dict[str, Any] = _decode_fields(body)
     except ValueError:  # JavaScript clients send half a character where they have cut a text.
-        return json.loads(body)
+        return {**json.loads(body)}
+    for name, value in fields.items():
+        if type(value) is list and value and (name not in _LONG_LISTS or type(decoded(value[-1])) is int):
+            fields[name] = parse(b"[%s]" % b",".join(value))
+    return fields
 
 
-def _text_bytes(fields: dict[str, Any]) -> int:
-    size, pending = 0, list[Any]([fields])
+def _text_bytes(pending: list[Any]) -> int:
+    size = 0
     for value in pending:  # The list grows during the loop.
         kind = type(value)
         if kind is str:
@@ -62,13 +87,24 @@ def _text_bytes(fields: dict[str, Any]) -> int:
         elif kind is list and value:
             if type(value[0]) is int:  # Token ids.
                 size += len(value) * BYTES_PER_TOKEN
+            elif type(value[0]) is Raw:
+                size += _text_bytes_by_sample(value)
             else:
                 pending += value
     return size
 
 
-def _with_usage(fields: dict[str, Any]) -> bytes:
+def _text_bytes_by_sample(items: list[Raw]) -> int:
+    """The small items that come before the last few are taken to have the same share of text as those."""
+    large = [item for item in items if len(item) >= _LARGE_ITEM]
+    small = [item for item in items if len(item) < _LARGE_ITEM] if large else items
+    sample = small[-_SAMPLED_ITEMS:]
+    of_small = _text_bytes([*map(parse, sample)]) * sum(map(len, small)) // (sum(map(len, sample)) or 1)
+    return of_small + _text_bytes([*map(parse, large)])
+
+
+def _with_usage(fields: dict[str, Any], body: bytes) -> bytes:
     options = fields.get("stream_options") or {}
     if fields.get("stream") is not True or not isinstance(options, dict) or options.get("include_usage"):
         return b""
-    return json.dumps(fields | {"stream_options": options | {"include_usage": True}}).encode()
+    return json.dumps(parse(body) | {"stream_options": options | {"include_usage": True}}).encode()

@@ -16,7 +16,7 @@ _SESSION = re.compile(rb'"(?:conversation_id|session_id|sessionId|trajectory_id)
 # What the model says about a call, and what a host measures around it, differ each time the same call is made.
 _REMARKS = frozenset({"description", "explanation", "justification", "summary", "reason", "activeForm"})
 _PER_CALL = re.compile(r"(?i)duration|elapsed|wall_?time|execution_?time|chunk_?id|persistedOutput|backgroundTaskId")
-_TIMING = re.compile(
+TIMING = re.compile(
     rb"(?:Chunk ID|PGID|shellId): \w{1,40}|Start at {1,9}[\d:]{8}"
     rb"|(?: in|ime:?|uration:?| took|\\t| \() {0,9}\d[\d.]{0,15} ?(?:ms|s|secs?|seconds)\b"
 )
@@ -78,12 +78,12 @@ def call_key(name: str, given: object) -> bytes:
     return _encode((name, given))
 
 
-def result_key(output: object) -> bytes:
+def result_key(output: object, timing: re.Pattern[bytes] = TIMING) -> bytes:
     """Bytes that are equal for results that differ only in their timings."""
     if isinstance(output, dict):
         output = {key: value for key, value in output.items() if not _PER_CALL.search(str(key))}
     key = _encode(output)
-    return _TIMING.sub(b"", key) if len(key) <= _LONGEST_TIMED else key
+    return timing.sub(b"", key) if len(key) <= _LONGEST_TIMED else key
 
 
 def texts(output: object) -> Iterator[str]:

@@ -76,6 +76,11 @@ class ResponseReader:
         elif rest:
             self.tally.add(rest)
 
+    @property
+    def start_of_body(self) -> bytes:
+        """Its first megabyte."""
+        return bytes(self._sample)
+
     def output_seen(self) -> int:
         """An estimate of the output tokens so far. Each streamed piece of text counts as at least one."""
         # The Responses API repeats its deltas' text in later events.

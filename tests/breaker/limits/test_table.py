@@ -39,6 +39,14 @@ def call(run):
     return decision
 
 
+def keep_busy(run):
+    id = e.new_id()
+    decision = run.send(e.Call, id=id, source="proxy", upstream="u", turn=e.Turn("conversation"))
+    run.wait(60)
+    run.send(e.CallEnd, id=id, source="proxy")
+    return decision
+
+
 def repeat(run):
     decision = run.tool(digest="d", exact=True)
     run.send(e.ToolResult, digest="d", result="r")
@@ -84,6 +92,7 @@ TRIPS = {
     "sustained": ({"stopTokens": 3}, spend),
     "runUsd": ({"nanos": 3 * USD}, spend),
     "unattended": ({"stopUsd": 3}, spend),
+    "unattendedTime": ({"stopMinutes": 3}, keep_busy),
     "sessionTokens": ({"sessionTokens": 3}, spend),
     "sessionUsd": ({"sessionUsd": 3}, spend),
     "dayTokens": ({"dayTokens": 3}, spend),

@@ -15,6 +15,7 @@ from burnguard.breaker.limits import (
     spawn_rate,
     sustained,
     unattended,
+    unattended_time,
 )
 
 # Findings that are equally severe are listed in this order.
@@ -28,6 +29,7 @@ _TABLE = (
     sustained.LIMIT,
     run_allowance.USD,
     unattended.LIMIT,
+    unattended_time.LIMIT,
     session_budget.TOKENS,
     session_budget.USD,
     *period_budget.LIMITS,
@@ -53,5 +55,6 @@ OBSERVERS = {
     kind: [limit.observers[kind] for limit in _TABLE if kind in limit.observers]
     for kind in {kind for limit in _TABLE for kind in limit.observers}
 }
+BEFORE_TURN = [limit.before_turn for limit in _TABLE if limit.before_turn]
 AFTER_DECISION = [(limit.name, limit.after_decision) for limit in _TABLE if limit.after_decision]
 RESET_BY_PROMPT = [limit for limit in _TABLE if limit.reset_by_prompt]

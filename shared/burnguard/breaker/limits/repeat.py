@@ -1,9 +1,13 @@
-"""A loop: one agent makes the same call and gets the same result, with no change in between."""
+"""A loop: one agent makes the same call and gets the same result, with no change in between.
+
+Hooks report calls one by one, and the proxy reads them in a conversation. `recent_calls` has the rules for both.
+"""
 
 from collections.abc import Iterable
 
 from burnguard import events as e
-from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker import conversations, recent_calls
+from burnguard.breaker.context import Attempt, SessionContext, is_hooked
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
     IN_NUMBER,
@@ -16,12 +20,16 @@ from burnguard.breaker.pieces import (
     RecentCalls,
     Session,
 )
+from burnguard.breaker.recent_calls import LAST_CALLS, PAUSE_MS
 from burnguard.breaker.state import State
 
 NAME = "repeat"
-LAST_CALLS = 40
 REFUSALS_TO_END_TURN = 3
-PAUSE_MS = 2 * e.MINUTE
+SAME_REQUESTS = 50  # A request is refused if it would be the one that gets the same answer so many times.
+# The proxy refuses a whole conversation, and not one call. So the last repeats must have had nothing new between them.
+_UNBROKEN_REPEATS = 4
+_SAME_REQUEST = "the same request, with the same answer"
+_SAME_RESULT = ", with the same result"
 _MAX_ANCESTORS = 8
 _DENIED = "denied"  # In place of the digest of a result.
 
@@ -37,21 +45,38 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     if not isinstance(event, (e.Tool, e.Call)) or not event.digest:
         return ()
     tool = event if isinstance(event, e.Tool) else None
-    if tool and tool.effect in ("wait", "poll"):
+    if tool and tool.effect in recent_calls.NEVER_A_LOOP:
         return ()
-    levels, count = context.policy.thresholds.repeat, _repeats(context.state, context.session, event)
+    levels, exact = context.policy.thresholds.repeat, bool(tool and tool.exact)
+    # A call that has not returned proves nothing.
+    count = recent_calls.repeats(
+        _recent_calls(context.state, context.session, event), event.digest, returned_only=exact
+    )
     gauge = Gauge(NAME, count, levels.warn, levels.stop, 1, subject=tool.name if tool else "model request")
-    return (gauge if tool and tool.exact else gauge.warning_only(),)
+    if isinstance(event, e.Call) and event.turn:
+        return shared.first_to_fire(context, _in_conversation(context, event, event.turn), gauge.warning_only())
+    return (gauge if exact else gauge.warning_only(),)
 
 
-def _repeats(state: State, session: Session, event: e.Tool | e.Call) -> int:
-    """How many times in a row this call has given the same result since the last change."""
-    recent = _recent_calls(state, session, event)
-    calls = recent.calls[len(recent.calls) - recent.since_change :]
-    results = [result for digest, result in calls if digest == event.digest]
-    if isinstance(event, e.Tool) and event.exact:
-        results = [result for result in results if result]  # A call that has not returned proves nothing.
-    return next((count for count, result in enumerate(reversed(results)) if result != results[-1]), len(results))
+def _in_conversation(context: SessionContext, call: e.Call, turn: e.Turn) -> Gauge | None:
+    levels, session = context.policy.thresholds.repeat, context.session
+    same_answers = conversations.of_call(context.state, call).same_answers
+    if turn.is_ongoing and levels.stop and same_answers + 1 >= SAME_REQUESTS:
+        return Gauge(NAME, same_answers, None, SAME_REQUESTS, 1, subject=_SAME_REQUEST)
+    if not turn.steps or turn.has_hooks or is_hooked(session) or session.can_confirm_loops:
+        return None  # Hooks see the same calls, and can refuse just the one that repeats.
+    thread = conversations.thread_of(context.state, call)
+    gauge = Gauge(NAME, thread.count, levels.warn, levels.stop, subject=thread.tool + _SAME_RESULT)
+    if levels.stop and thread.count >= levels.stop and thread.unbroken < min(levels.stop, _UNBROKEN_REPEATS):
+        return gauge.warning_only()
+    return gauge
+
+
+def _note_turn(state: State, session: Session, call: e.Call, turn: e.Turn, now: int) -> None:
+    was_reset = conversations.was_reset(conversations.of_call(state, call), session, NAME)
+    if was_reset:
+        state.edit(conversations.Conversation, call.session, turn.conversation).same_answers = 0
+    conversations.note_steps(state, call, turn, session.floors.get(NAME, 0), now, with_earlier=not was_reset)
 
 
 def _key(event: e.Event) -> str:
@@ -68,39 +93,22 @@ def _recent_calls(state: State, session: Session, event: e.Event) -> RecentCalls
 
 
 def _note_call(state: State, session: Session, event: e.Tool | e.Call, now: int) -> None:
-    effect = "other"
+    effect: e.Effect = "other"
     if isinstance(event, e.Tool):
         effect = event.effect
         session.can_confirm_loops |= event.exact
     if not event.digest:
         return
     recent = _recent_calls(state, session, event)
-    if effect in ("edit", "act") and all(digest != event.digest for digest, _ in recent.calls):
-        _start_over(recent)
+    if recent_calls.add_call(recent, event.digest, effect):
         _note_change_for_ancestors(state, event)
-    elif effect == "wait":  # Whatever is asked again after a wait is being polled.
-        _start_over(recent)
-    recent.has_acted |= effect == "act"
-    recent.since_refusal += 1
-    if recent.since_refusal >= LAST_CALLS:
-        recent.refusals = 0
-    recent.calls.append((event.digest, ""))
-    del recent.calls[: 1 - LAST_CALLS]  # This leaves room for the call that is being judged.
-    recent.since_change = min(recent.since_change + 1, len(recent.calls))
     state.put(recent, event.session, _key(event))
 
 
 def _note_result(state: State, session: Session, event: e.ToolResult, now: int) -> None:
     recent = _recent_calls(state, session, event)
-    for place in reversed(range(len(recent.calls))):
-        if recent.calls[place] == (event.digest, ""):
-            earlier = {result for digest, result in recent.calls if digest == event.digest and result}
-            # Clicking Next on page after page is not a loop, because each page differs.
-            if recent.has_acted and earlier and event.result not in earlier:
-                _start_over(recent)
-            recent.calls[place] = (event.digest, event.result)
-            state.put(recent, event.session, _key(event))
-            return
+    if recent_calls.add_result(recent, event.digest, event.result):
+        state.put(recent, event.session, _key(event))
 
 
 def _note_change_for_ancestors(state: State, event: e.Event) -> None:
@@ -114,11 +122,7 @@ def _note_change_for_ancestors(state: State, event: e.Event) -> None:
 
 def _note_outside_change(state: State, session: str, agent: str) -> None:
     if (recent := state.get(RecentCalls, session, _tools_key(agent))) and recent.since_change:
-        _start_over(state.edit(RecentCalls, session, _tools_key(agent)))
-
-
-def _start_over(recent: RecentCalls) -> None:
-    recent.since_change, recent.refusals, recent.has_acted = 0, 0, False
+        recent_calls.start_over(state.edit(RecentCalls, session, _tools_key(agent)))
 
 
 def _note_refusal(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:
@@ -134,6 +138,8 @@ def _note_refusal(state: State, session: Session, record: e.Record, finding: e.F
 
 def _is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool:
     """Each loop is announced, not only a session's first."""
+    if isinstance(event, e.Call) and finding.verdict == "STOP":
+        return conversations.is_news(context.state, event, finding)
     if finding.refuses:
         return not _recent_calls(context.state, context.session, event).refusals
     levels = context.policy.thresholds.repeat
@@ -145,11 +151,14 @@ def _ends_turn(context: SessionContext, event: e.Event) -> bool:
 
 
 def _standing(context: SessionContext, last: e.Finding | None) -> Iterable[Gauge]:
-    return shared.as_last_stopped(last, context.policy.thresholds.repeat.stop)
+    last = last or conversations.latest_stop(context.state, context.id, context.session, NAME, context.now)
+    stop = context.policy.thresholds.repeat.stop
+    return shared.as_last_stopped(last, SAME_REQUESTS if stop and last and last.subject == _SAME_REQUEST else stop)
 
 
 def _blind_spot(context: SessionContext, coverage: e.Coverage) -> str:
-    return "" if context.session.can_confirm_loops else "loops only warn until a host reports each agent's tool results"
+    sees_results = context.session.can_confirm_loops or (context.session.shows_results and not coverage.prompts)
+    return "" if sees_results else "loops only warn until burn sees each agent's tool results"
 
 
 LIMIT = Limit(
@@ -170,6 +179,7 @@ LIMIT = Limit(
     is_news=_is_news,
     ends_turn=_ends_turn,
     observers={e.Tool: _note_call, e.Call: _note_call, e.ToolResult: _note_result},
+    before_turn=_note_turn,
     after_decision=_note_refusal,
     forgettable=(RecentCalls,),
 )

@@ -138,6 +138,8 @@ class Limit(Struct, frozen=True, kw_only=True):
     # What it remembers beyond `totals`. These run in the fold, so they must not read the policy or a clock.
     # An observer gets each event of its class, other than a spawn, tool call or model request that was refused.
     observers: Mapping[type[e.Event], Callable[[State, Session, Any, int], None]] = {}
+    # It gets each model request whose conversation the proxy has read, before that request is judged.
+    before_turn: Callable[[State, Session, e.Call, e.Turn, int], None] | None = None
     after_decision: Callable[[State, Session, e.Record, e.Finding | None], None] | None = None  # With its own finding.
     forgettable: tuple[type[Piece], ...] = ()  # Pieces that pruning may drop once their session has gone quiet.
 

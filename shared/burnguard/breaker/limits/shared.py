@@ -41,6 +41,12 @@ def as_last_stopped(last: Finding | None, stop: int | None) -> list[Gauge]:
     return [Gauge(last.limit, last.value, None, stop, subject=last.subject)] if last else []
 
 
+def first_to_fire(context: SessionContext, *gauges: Gauge | None) -> list[Gauge]:
+    """For a limit that can be read in several ways, and should speak with one voice. If none fires, the first."""
+    given = [gauge for gauge in gauges if gauge]
+    return [gauge for gauge in given if gauge.finding(context.policy)][:1] or given[:1]
+
+
 def needs_spawns(context: SessionContext, coverage: Coverage) -> str:
     return "sub-agents are not reported" if coverage.spawns == "missing" else ""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from burnguard import events as e
-from burnguard.breaker import chains
+from burnguard.breaker import chains, conversations
 from burnguard.breaker.context import Attempt, SessionContext, is_hooked
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
@@ -19,6 +19,7 @@ from burnguard.breaker.state import State
 from burnguard.policy.merging import LOWER_WINS
 
 NAME = "unattended"
+_CONVERSATION = "one conversation"
 
 
 def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
@@ -31,11 +32,40 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
         nanos, sessions = chains.shared_spend(context.state, session, context.now)
         if nanos > gauge.value:
             gauge.value, gauge.subject = nanos, f"{sessions:,} headless run{'s' * (sessions != 1)} of one prompt"
-    # Without hooks, a person may be typing where burn cannot see it.
-    return (gauge if is_hooked(session) else gauge.warning_only(),)
+    if is_hooked(session):
+        return (gauge,)
+    # Outside a conversation that the proxy can read, a person may be typing where burn cannot see it.
+    return shared.first_to_fire(context, _of_conversation(context, attempt, warn, stop), gauge.warning_only())
+
+
+def _of_conversation(context: SessionContext, attempt: Attempt, warn: int | None, stop: int | None) -> Gauge | None:
+    call = attempt.event
+    if call is None:
+        last = conversations.latest_stop(context.state, context.id, context.session, NAME, context.now)
+        return Gauge(NAME, last.value - last.asked, warn, stop, last.asked, subject=last.subject) if last else None
+    if not (isinstance(call, e.Call) and call.turn and call.turn.is_ongoing):
+        return None
+    if (host := context.session.hosts.get(call.host)) and host.counted_elsewhere:
+        return None  # Its hooks count these dollars, under a session of their own.
+    nanos = conversations.of_call(context.state, call).nanos
+    return Gauge(NAME, nanos, warn, stop, attempt.nanos, subject=_CONVERSATION)
+
+
+def _note_turn(state: State, session: Session, call: e.Call, turn: e.Turn, now: int) -> None:
+    conversation = conversations.of_call(state, call)
+    if conversation.nanos and (turn.attended or conversations.was_reset(conversation, session, NAME)):
+        state.edit(conversations.Conversation, call.session, turn.conversation).nanos = 0
+    # A first message may be one of a batch, but a further one shows that someone is there.
+    if turn.attended and turn.number > 1 and not is_hooked(session):
+        _restart_count(session, now)
 
 
 def _reset(state: State, id: str, session: Session, now: int) -> None:
+    _restart_count(session, now)
+    shared.start_new_epoch(NAME)(state, id, session, now)
+
+
+def _restart_count(session: Session, now: int) -> None:
     session.person_turn += 1
     session.attended_at, session.unattended_nanos = now, 0
 
@@ -46,14 +76,17 @@ def _reset_chain(state: State, session: Session, override: e.Override, now: int)
         chains.clear(chain)
 
 
-def _is_news_to_chain(context: SessionContext, event: e.Event, finding: e.Finding) -> bool | None:
-    """A chain hears of each level once, and not once in each of its sessions."""
+def _is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool | None:
+    """Each conversation hears of each level once. So does a chain, and not once in each of its sessions."""
+    if isinstance(event, e.Call) and finding.subject == _CONVERSATION:
+        return conversations.is_news(context.state, event, finding)
     chain = chains.chain_of(context.state, context.session)
     return finding.level > chain.announced if chain and chains.is_shared(chain, context.session) else None
 
 
 def _blind_spot(context: SessionContext, coverage: e.Coverage) -> str:
-    without_prompts = "" if coverage.prompts else "burn cannot see when a person types, so it only warns"
+    sees_people = coverage.prompts or context.session.shows_results
+    without_prompts = "" if sees_people else "burn cannot see when a person types, so it only warns"
     return shared.needs_prices(context, coverage) or without_prompts
 
 
@@ -73,7 +106,8 @@ LIMIT = Limit(
     calibration=CalibrationRule(
         lowest_stop=15, smallest_figure=1 / e.NANOS_PER_USD, warn_key="warnUsd", stop_key="stopUsd"
     ),
-    is_news=_is_news_to_chain,
+    is_news=_is_news,
+    before_turn=_note_turn,
     observers={e.SessionEnd: chains.note_end, e.Override: _reset_chain},
     after_decision=chains.note_decision,
 )

@@ -16,7 +16,7 @@ MANIFEST = Manifest(
     secrets=(".gemini/oauth_creds.json",),
     commands=("gemini", "gemini-cli"),
     history=History(_FOLDER, "GEMINI_SESSION_ID"),
-    requests=Requests(signs=({"user-agent": "GeminiCLI"},)),
+    requests=Requests(signs=({"user-agent": "GeminiCLI"},), hooks_stop_loops=False),
     tool_effects={
         **dict.fromkeys(("write_file", "replace"), "edit"),
         **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),

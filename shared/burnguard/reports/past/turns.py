@@ -10,11 +10,10 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard import hosts
-from burnguard.breaker.limits.repeat import LAST_CALLS
-from burnguard.guards.action import ActionContext, Effect, Shell
-from burnguard.policy import Policy
+from burnguard.breaker.recent_calls import LAST_CALLS
+from burnguard.guards.action import Effect
 from burnguard.store.home import state_dir
-from burnguard.tool_calls import payloads
+from burnguard.tool_calls import effects, payloads
 from burnguard.tool_calls.shapes import mcp_effect
 from burnguard.usage.records import Cursor, Extract, Response, Step, Thread
 from burnguard.usage.transcripts import Transcript
@@ -150,7 +149,4 @@ def _digest(tool: str, given: Raw) -> int:
 
 @lru_cache(1024)
 def _shell_effect(command: str, project: str) -> Effect:
-    from burnguard.guards.judge import judge
-
-    context = ActionContext(project or "/", str(state_dir()))
-    return judge(Shell(command[:_LONGEST_COMMAND]), context, Policy()).effect
+    return effects.of_command(command[:_LONGEST_COMMAND], project or "/", state_dir())

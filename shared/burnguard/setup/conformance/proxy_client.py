@@ -28,16 +28,16 @@ class _CollectedNotices(Notices):
 
 class Client(DoorClient):
     SEES = ("spawns", "depth", "usage", "repeats")
-    ONLY_WARNS = ("dollars", "repeat")  # It sees no prompts and no tool calls.
 
     def __init__(self, stage: Stage, session: str = "") -> None:
         super().__init__(stage, session)
         self._addon = Burn(stage.gateway, _CollectedNotices(self.show))
+        self._history: list[dict[str, str]] = [{"role": "user", "content": "Make the build pass."}]
         self._loop = stage.closing.enter_context(asyncio.Runner())
         self._loop.run(self._load())
 
     def work(self, command: str = "") -> DoorAnswer:
-        return self._loop.run(self._exchange(prompt=command))
+        return self._loop.run(self._exchange(command=command))
 
     def spawn(self, parent: str = "") -> DoorAnswer:
         child = self.stage.new_id()
@@ -50,10 +50,16 @@ class Client(DoorClient):
     async def _load(self) -> None:
         self.stage.closing.enter_context(taddons.context(self._addon))
 
-    async def _exchange(self, tokens: int = 1000, prompt: str = "", asking: Any = ()) -> DoorAnswer:
+    async def _exchange(self, tokens: int = 1000, command: str = "", asking: Any = ()) -> DoorAnswer:
         addon, id = self._addon, self.stage.new_id("resp_")
         headers: Any = {"host": "127.0.0.1", _HEADERS.session[0]: self.session, **dict(asking)}
-        body = json.dumps({"model": MODEL, "input": prompt or id, "stream": True})
+        if not asking:  # The request brings the step that the agent has just taken.
+            arguments = json.dumps({"command": command or f"cat {id}"})
+            self._history += [
+                {"type": "function_call", "call_id": id, "name": "shell", "arguments": arguments},
+                {"type": "function_call_output", "call_id": id, "output": "exit code 1"},
+            ]
+        body = json.dumps({"model": MODEL, "input": id if asking else self._history, "stream": True})
         flow = tflow.tflow(req=http.Request.make("POST", _URL, body, headers))
         addon.requestheaders(flow)
         await addon.request(flow)

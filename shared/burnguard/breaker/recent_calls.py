@@ -1,0 +1,48 @@
+"""The rules on what is a loop. They are the same for a hook's calls and for those in a conversation."""
+
+from burnguard.breaker.pieces import RecentCalls
+from burnguard.events import MINUTE, Effect
+
+LAST_CALLS = 40
+PAUSE_MS = 2 * MINUTE  # What is asked again after so long a quiet is a check on a schedule, and so a poll.
+NEVER_A_LOOP: tuple[Effect, ...] = ("wait", "poll")
+
+
+def repeats(recent: RecentCalls, digest: str, *, returned_only: bool) -> int:
+    """How many times in a row this call has given the same result since the last change."""
+    calls = recent.calls[len(recent.calls) - recent.since_change :]
+    results = [result for each, result in calls if each == digest and (result or not returned_only)]
+    return next((count for count, result in enumerate(reversed(results)) if result != results[-1]), len(results))
+
+
+def add_call(recent: RecentCalls, digest: str, effect: Effect) -> bool:
+    """Return whether the call is a new change, such as an edit that was not made before."""
+    is_change = effect in ("edit", "act") and all(each != digest for each, _ in recent.calls)
+    if is_change or effect == "wait":  # Whatever is asked again after a wait is being polled.
+        start_over(recent)
+    recent.has_acted |= effect == "act"
+    recent.since_refusal += 1
+    if recent.since_refusal >= LAST_CALLS:
+        recent.refusals = 0
+    recent.calls.append((digest, ""))
+    del recent.calls[: 1 - LAST_CALLS]  # This leaves room for the call that is being judged.
+    recent.since_change = min(recent.since_change + 1, len(recent.calls))
+    return is_change
+
+
+def add_result(recent: RecentCalls, digest: str, result: str) -> bool:
+    """Return whether a call was waiting for this result."""
+    for place in reversed(range(len(recent.calls))):
+        if recent.calls[place] == (digest, ""):
+            # Clicking Next on page after page is not a loop, because each page differs.
+            if recent.has_acted:
+                earlier = {other for each, other in recent.calls if each == digest and other}
+                if earlier and result not in earlier:
+                    start_over(recent)
+            recent.calls[place] = (digest, result)
+            return True
+    return False
+
+
+def start_over(recent: RecentCalls) -> None:
+    recent.since_change, recent.refusals, recent.has_acted = 0, 0, False
