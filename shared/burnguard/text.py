@@ -24,9 +24,10 @@ def count(number: float) -> str:
     return f"{rounded / size:g}{suffix}"
 
 
-def dollars(nanos: float) -> str:
+def dollars(nanos: float, *, assumed: bool = False) -> str:
+    """`assumed` marks a figure of which some part rests on an assumed price."""
     usd = nanos / NANOS_PER_USD
-    return f"${usd:.2g}" if 0.0001 <= usd < 0.01 else f"${usd:,.2f}"
+    return "~" * assumed + (f"${usd:.2g}" if 0.0001 <= usd < 0.01 else f"${usd:,.2f}")
 
 
 def duration(ms: float) -> str:

@@ -32,5 +32,11 @@ def test_rewrites_and_their_evidence(name):
         *((1, "idle"), (2, "prefixChange"), (3, "idle")),
         *((4, "compaction"), (5, "subagentStart"), (6, "prefixChange")),
     ]
-    assert report["groups"][1] == {"cause": "idle", "count": 2, "tokens": 400_004, "usd": pytest.approx(3.25003625)}
+    assert report["groups"][1] == {
+        "cause": "idle",
+        "assumedUsd": 0,
+        "count": 2,
+        "tokens": 400_004,
+        "usd": pytest.approx(3.25003625),
+    }
     assert report["total"]["usd"] == pytest.approx((400_005 * 10 + 800_016 * 6.25) / 1e6)

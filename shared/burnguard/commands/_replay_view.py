@@ -9,7 +9,7 @@ from burnguard.commands.enforce import set_mode
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
-from burnguard.reports.common import LIST_PRICES, money
+from burnguard.reports.common import LIST_PRICES, Dollars, money
 from burnguard.reports.past.events import read_history
 from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, replay_history, spent_after_stop
 from burnguard.reports.replay import Timeline
@@ -38,7 +38,7 @@ def show_past(past: HistoryReplay) -> None:
     click.echo(f"and {len(marked) - SHOWN:,} more, in --json\n" if marked[SHOWN:] else "", nl=bool(marked))
     click.echo(_tally(past.session_count, past.stopped, past.warned))
     if past.stopped:
-        say(f"After those STOPs: {_spent(past.after_stop)}, of {money(past.usd)} in all. {LIST_PRICES}")
+        say(f"After those STOPs: {_spent(past.after_stop)}, of {money(Dollars(past.usd))} in all. {LIST_PRICES}")
     show_limits(past.not_replayed)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from burnguard.reports.attribution import BUCKETS, AttributedTurn
-from burnguard.reports.common import has_journal, local_time, money, short_time
+from burnguard.reports.common import ASSUMED_PRICES, has_journal, local_time, money, short_time
 from burnguard.reports.why import WhyReport
 from burnguard.text import count, plain
 from burnguard.usage.rewrites import is_rewrite
@@ -62,23 +62,22 @@ def page(report: WhyReport, turns: list[AttributedTurn], stops: list[StopMark]) 
     legend = [f"<span>{swatch}</span>" for swatch in swatches]
     legend += [f'<span class="{kind}">{sign} {label}</span>' for kind, (sign, label) in _MARKS.items()]
     buckets = (
-        (swatch, f"{b.tokens:,}", money(b.usd), f"{b.share:.1%}", f"{b.last_turn_share:.1%}")
+        (swatch, f"{b.tokens:,}", money(b), f"{b.share:.1%}", f"{b.last_turn_share:.1%}")
         for swatch, b in zip(swatches, report.buckets, strict=True)
     )
     agents = (
         (
             f'<span style="margin-left: {min(a.depth, 12) * 20 - 20}px">{"└ " * (a.depth > 1)}{_text(a.id)}</span>',
-            *(_text(a.type or ("fork" if a.fork else "")), f"{a.turns:,}", f"{a.tokens:,}", money(a.usd)),
+            *(_text(a.type or ("fork" if a.fork else "")), f"{a.turns:,}", f"{a.tokens:,}", money(a)),
         )
         for a in report.agents
     )
-    tools = (
-        (_text(t.name), f"{t.calls:,}", f"{t.tokens:,}", f"{t.resent_tokens:,}", money(t.usd)) for t in report.tools
-    )
-    cost = "unpriced" if report.total.usd is None else f"{money(report.total.usd)} at list prices"
+    tools = ((_text(t.name), f"{t.calls:,}", f"{t.tokens:,}", f"{t.resent_tokens:,}", money(t)) for t in report.tools)
+    cost = money(report.total) + " at list prices" * (money(report.total) != "unpriced")
     partly = f" {count(report.unpriced_tokens)} tokens have no price." * (
         0 < report.unpriced_tokens < report.total.tokens
     )
+    partly += f" {_text(ASSUMED_PRICES)}" * (report.total.assumed_usd > 0)
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

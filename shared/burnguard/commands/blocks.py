@@ -6,7 +6,7 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.reports.blocks import Block, SessionBlocks, blocks
-from burnguard.reports.common import LIST_PRICES, money, policy_in_force, short_time
+from burnguard.reports.common import money, policy_in_force, price_note, short_time
 from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
 from burnguard.text import count, plain
@@ -35,8 +35,8 @@ def command(session: str, as_json: bool) -> None:
         _show(each)
     if not report.sessions:
         click.echo("No STOP or WARN is recorded.")
-    elif any(each.spawns and each.spawns.count for each in report.sessions):
-        click.echo(f"\n{LIST_PRICES}")
+    elif spawns := [each.spawns for each in report.sessions if each.spawns and each.spawns.count]:
+        click.echo(f"\n{price_note(*spawns)}")
     warn(report.warnings)
 
 
@@ -54,7 +54,7 @@ def _show(session: SessionBlocks) -> None:
         return
     headers = ["Sub-agents", "Count", "Median", "Largest", "Tokens", "USD"]
     rows = (
-        [kind, *(count(n or 0) for n in (c.count, c.median_tokens, c.largest_tokens, c.tokens)), money(c.usd)]
+        [kind, *(count(n or 0) for n in (c.count, c.median_tokens, c.largest_tokens, c.tokens)), money(c)]
         for kind, c in {"Fresh": spawns.fresh, "Forks": spawns.forks, "All": spawns}.items()
         if c and c.count
     )

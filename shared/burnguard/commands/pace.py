@@ -5,7 +5,7 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.events import MINUTE
-from burnguard.reports.common import LIST_PRICES, gap_warning, money, policy_in_force, short_time
+from burnguard.reports.common import gap_warning, money, policy_in_force, price_note, short_time
 from burnguard.reports.pace import Pace, journal_plans, pace
 from burnguard.store.home import state_dir
 from burnguard.text import count, duration, plain
@@ -46,12 +46,13 @@ def _show(report: Pace) -> None:
             "The next hour": report.next_hour,
         }
         rows = (
-            [label, count(rate.cached_tokens), count(rate.uncached_tokens), count(rate.tokens), money(rate.usd)]
+            [label, count(rate.cached_tokens), count(rate.uncached_tokens), count(rate.tokens), money(rate)]
             for label, rate in rates.items()
         )
         out.print("", table(headers, rows, right=headers[1:]), "")
-        unpriced = report.unpriced_tokens and report.per_minute.usd is not None
-        out.print(f"{LIST_PRICES} Some of these tokens have no price." if unpriced else LIST_PRICES)
+        out.print(price_note(report.per_minute))
+        if report.unpriced_tokens and money(report.per_minute) != "unpriced":
+            out.print("Some of these tokens have no price.")
     else:
         last = f" The last was at {short_time(report.last_response_at)}." if report.last_response_at else ""
         out.print(f"No response in the last {report.window_minutes} minutes.{last}")

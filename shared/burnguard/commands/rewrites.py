@@ -2,7 +2,7 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
-from burnguard.reports.common import LIST_PRICES, gap_warning, money, policy_in_force, short_time
+from burnguard.reports.common import gap_warning, money, policy_in_force, price_note, short_time, whole_usd
 from burnguard.reports.rewrites import Rewrites, rewrites
 from burnguard.store.home import state_dir
 from burnguard.text import count, duration, plain
@@ -47,7 +47,7 @@ def _show(report: Rewrites) -> None:
         return
     headers = ["Evidence", "Turns", "Written", "USD"]
     tallies = [*((CAUSES[group.cause], group) for group in report.groups), ("Total", total)]
-    grid = table(headers, ([n, count(t.count), count(t.tokens), money(t.usd)] for n, t in tallies), right=headers[1:])
+    grid = table(headers, ([n, count(t.count), count(t.tokens), money(t)] for n, t in tallies), right=headers[1:])
     grid.rows[-1].style = "bold"
     out.print("", grid)
     headers = ["When", "Session", "Evidence", "Written", "Context", "USD"]
@@ -56,11 +56,11 @@ def _show(report: Rewrites) -> None:
             short_time(each.at),
             each.session[:13],
             f"idle {duration(each.idle_seconds * 1000)}" if each.cause == "idle" else CAUSES[each.cause],
-            *(count(each.tokens), count(each.context_tokens), money(each.usd)),
+            *(count(each.tokens), count(each.context_tokens), money(each)),
         ]
-        for each in sorted(report.rewrites, key=lambda each: (each.usd or 0, each.tokens), reverse=True)[:SHOWN]
+        for each in sorted(report.rewrites, key=lambda each: (whole_usd(each), each.tokens), reverse=True)[:SHOWN]
     )
     out.print("", table(headers, rows, right=headers[3:]))
     if total.count > SHOWN:
         out.print(f"and {total.count - SHOWN:,} cheaper, in --json")
-    out.print(f"\nUSD is the price of the write alone. {LIST_PRICES}")
+    out.print(f"\nUSD is the price of the write alone. {price_note(total)}")

@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+import time
 from datetime import date, timedelta
 from typing import get_args
 
@@ -70,13 +71,20 @@ def _show(report: UsageReport) -> None:
     if total.unpriced_tokens:
         models = f"model{'s' * (len(report.unpriced_models) > 1)}: {', '.join(report.unpriced_models)}"
         out.print(plain(f"{count(total.unpriced_tokens)} tokens have no price ({models})."))
+    if report.assumed_models:
+        from burnguard.usage.price_notes import about_assumed
+
+        providers = {each.model: each.provider or "" for each in report.assumed_models}
+        *words, line = about_assumed(providers, time.time_ns() // 10**6)
+        out.print("\n".join(words))
+        out.print(line, soft_wrap=True)
     if total.estimated_tokens:
         out.print(f"Calls that reported no usage add an estimated {count(total.estimated_tokens)} tokens.")
     out.print(LIST_PRICES if report.by == "session" else f"Write and Read are the prompt cache's. {LIST_PRICES}")
 
 
 def _row(row: UsageRow, by: Grouping) -> list[str]:
-    figures = [count(row.tokens), money(row.usd) + "+" * (0 < row.unpriced_tokens < row.tokens)]
+    figures = [count(row.tokens), money(row) + "+" * (0 < row.unpriced_tokens < row.tokens)]
     if isinstance(row, SessionRow):
         return [row.key, os.path.basename(row.project)[:11], row.last_day, *figures]
     if by == "session":

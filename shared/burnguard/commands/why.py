@@ -6,7 +6,7 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
 from burnguard.errors import BurnError
-from burnguard.reports.common import money, policy_in_force
+from burnguard.reports.common import ASSUMED_PRICES, money, policy_in_force
 from burnguard.reports.why import WhyReport, why
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
@@ -55,15 +55,15 @@ def _show(report: WhyReport) -> None:
         plain(f"{report.turns:,} turn{'s' * (report.turns != 1)} in {report.project or 'an unknown project'}") + "\n"
     )
     headers = ["Bucket", "Tokens", "USD", "Session", "Last turn"]
-    rows = [
-        [b.label, f"{b.tokens:,}", money(b.usd), f"{b.share:.1%}", f"{b.last_turn_share:.1%}"] for b in report.buckets
-    ]
-    rows.append(["Total", f"{total.tokens:,}", money(total.usd), "", count(report.last_turn_tokens)])
+    rows = [[b.label, f"{b.tokens:,}", money(b), f"{b.share:.1%}", f"{b.last_turn_share:.1%}"] for b in report.buckets]
+    rows.append(["Total", f"{total.tokens:,}", money(total), "", count(report.last_turn_tokens)])
     grid = table(headers, rows, right=headers[1:])
     grid.rows[-1].style = "bold"
     out.print(grid)
     if 0 < report.unpriced_tokens < total.tokens:
         out.print(f"{count(report.unpriced_tokens)} tokens have no price.")
+    if total.assumed_usd:
+        out.print(ASSUMED_PRICES)
     if report.agents:
         headers = ["Sub-agent", "Type", "Turns", "Tokens", "USD"]
         rows = [
@@ -72,7 +72,7 @@ def _show(report: WhyReport) -> None:
                 a.type or "fork" * a.fork,
                 count(a.turns),
                 count(a.tokens),
-                money(a.usd),
+                money(a),
             ]
             for a in report.agents[:AGENTS_SHOWN]
         ]
@@ -82,7 +82,7 @@ def _show(report: WhyReport) -> None:
     if report.tools:
         headers = ["Costliest tools", "Calls", "First sent", "Re-sent", "USD"]
         rows = [
-            [t.name, count(t.calls), count(t.tokens - t.resent_tokens), count(t.resent_tokens), money(t.usd)]
+            [t.name, count(t.calls), count(t.tokens - t.resent_tokens), count(t.resent_tokens), money(t)]
             for t in report.tools[:TOOLS_SHOWN]
         ]
         out.print("", table(headers, rows, right=headers[1:]))

@@ -28,6 +28,7 @@ class _Advice(Struct, frozen=True):
     # What has yet to be shown to the person, since not every hook's reply reaches them.
     context: int = 0
     costs: tuple[tuple[int, int, Cause], ...] = ()  # Of each rewrite: nanodollars, tokens and the likely cause.
+    assumed: bool = False  # One of those costs rests on an assumed price.
 
 
 class Advisor:
@@ -48,6 +49,8 @@ class Advisor:
             new = {id: cost for id, cost in costly.items() if id not in advice.rewrites}
             rewrites, costs = (*advice.rewrites, *new), (*advice.costs, *new.values())
             advice = replace(advice, rewrites=rewrites[-_MOST_REWRITES:], costs=costs[-_MOST_REWRITES:])
+            if any(each.id in new and write_price(each, policy).assumed for each in recent):
+                advice = replace(advice, assumed=True)
             if last and context_limit and (large := last.context > context_limit) != advice.large:
                 return replace(advice, large=large, context=last.context if large else 0)
             return advice
@@ -56,7 +59,7 @@ class Advisor:
 
     def take(self) -> str:
         """The advice that has not been shown yet. After this, it counts as shown."""
-        waiting = self._change(lambda old: replace(old, context=0, costs=()))
+        waiting = self._change(lambda old: replace(old, context=0, costs=(), assumed=False))
         lines = []
         if waiting.context:
             lines.append(
@@ -67,8 +70,9 @@ class Advisor:
             nanos, tokens, causes = zip(*waiting.costs, strict=True)
             turns = "a turn" if len(nanos) == 1 else f"{len(nanos)} turns"
             why = ", ".join(CAUSES[each] for each in dict.fromkeys(causes))
+            cost = dollars(sum(nanos), assumed=waiting.assumed)
             lines.append(
-                f"burn: {turns} rewrote {count(sum(tokens))} tokens of the prompt cache, {dollars(sum(nanos))} at list"
+                f"burn: {turns} rewrote {count(sum(tokens))} tokens of the prompt cache, {cost} at list"
                 f" prices ({why}). See `burn rewrites`."
             )
         return "\n".join(lines)

@@ -21,7 +21,7 @@ from burnguard.gateway.batch import local_starts
 from burnguard.guards.project import checkout
 from burnguard.hook.contract import Reply, Request
 from burnguard.policy import Policy
-from burnguard.reports.common import has_journal, usd
+from burnguard.reports.common import add_up, has_journal
 from burnguard.reports.pace import pace, readings
 from burnguard.reports.statusline import Figures, Nearest, line, nearest_limit
 from burnguard.store.lock import Busy
@@ -84,12 +84,13 @@ def figures(request: Request, name: str = "") -> Figures:
     if news and gateway.try_submit(news):
         windows, watched, nearest = _standing(request, root.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
-    rewritten = recent.rewrites(midnight)
+    rewritten = add_up(write_price(response, policy) for response in recent.rewrites(midnight))
     return Figures(
         session=id,
         per_minute=None if seen.more else paced.per_minute,
         context_tokens=given.context_tokens or (seen.last.context if seen.last and not seen.more else None),
-        rewrites_today_usd=usd(write_price(response, policy).nanos for response in rewritten),
+        rewrites_today_usd=rewritten.usd,
+        rewrites_today_assumed_usd=rewritten.assumed_usd,
         rewrites_complete=complete,
         watched=watched,
         nearest_limit=nearest,

@@ -15,9 +15,10 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from burnguard.events import Cost
 from burnguard.policy import Policy
 from burnguard.usage.price_table import Rates
-from burnguard.usage.prices import price_of, quote
+from burnguard.usage.prices import rates_paid
 from burnguard.usage.records import Response, Step
 from burnguard.usage.rewrites import is_rewrite
 
@@ -39,7 +40,6 @@ _FEWEST_BYTES_PER_TOKEN = 2
 _FRAMING_BYTES = 60  # What a host and a model put around each message.
 _CACHE_HELD_SHARE = 0.9  # The cache held if a turn read at least this much of the previous context from it.
 _words = lru_cache(4096)(re.compile(r"""[^\s/\\"']+""").findall)
-_UNPRICED = Rates(0, 0, 0, 0, 0, 0)
 
 
 class AttributedTurn(Struct, gc=False):
@@ -47,6 +47,11 @@ class AttributedTurn(Struct, gc=False):
     tokens: list[int]  # By bucket. They add up to the response's tokens.
     nanos: list[int]  # By bucket. All are zero if the model has no price.
     priced: bool
+    assumed: bool = False
+
+    @property
+    def cost(self) -> Cost:
+        return Cost(sum(self.nanos) if self.priced else None, "assumed" if self.assumed else "")
 
 
 class ToolCost(Struct):
@@ -83,6 +88,10 @@ class _RequestPrices(Struct, gc=False):
         return read * rates.cache_read + written * self.write_rate + (tokens - read - written) * rates.input
 
 
+def _empty_turn(response: Response, cost: Cost) -> AttributedTurn:
+    return AttributedTurn(response, [0] * len(BUCKETS), [0] * len(BUCKETS), cost.nanos is not None, cost.assumed > 0)
+
+
 class ContextTracker:
     """Follows what is in one thread's context, step by step. It adds each tool's costs to `tools`."""
 
@@ -112,7 +121,7 @@ class ContextTracker:
             elif step.id not in seen:
                 seen.add(step.id)
                 self._is_own_turn = id(step) in own
-                turn = self._attribute(step)
+                turn = self._attribute_side_call(step) if step.side else self._attribute(step)
                 if self._is_own_turn:
                     yield turn
         self._charge_resending()
@@ -149,13 +158,12 @@ class ContextTracker:
             self._previous_output = 0
             self._charge_resending()
         parts = self._parts(response)
-        found = quote(response.model, context, response.at, self._policy, response.all_terms)
-        rates = found.rates if found else _UNPRICED
+        cost, rates = rates_paid(response, self._policy)
         extra = (rates.cache_write_1h - rates.cache_write) * response.cache_write_1h / (response.cache_write or 1)
         written = 0 if parts.cache_lost else response.cache_write
         prices = _RequestPrices(response.cache_read, written, rates, rates.cache_write + extra)
 
-        turn = AttributedTurn(response, [0] * len(BUCKETS), [0] * len(BUCKETS), priced=rates is not _UNPRICED)
+        turn = _empty_turn(response, cost)
         self._add_prefix_and_history(turn, parts, prices)
         if parts.explained:
             self._add_new_content(turn, parts, prices)
@@ -164,12 +172,18 @@ class ContextTracker:
         tokens[rest] = context - parts.prefix - parts.history - parts.explained
         tokens[OUTPUT], nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
         # The remaining price includes the rounding errors, so it must go to a bucket that has tokens.
-        nanos[rest if tokens[rest] else tokens.index(max(tokens))] += (
-            price_of(response, self._policy).nanos or 0
-        ) - sum(nanos)
+        nanos[rest if tokens[rest] else tokens.index(max(tokens))] += (cost.nanos or 0) - sum(nanos)
 
         self._new_bytes.clear()
         self._is_first_turn, self._previous_context, self._previous_output = False, context, response.output
+        return turn
+
+    def _attribute_side_call(self, response: Response) -> AttributedTurn:
+        """An advisor or a compaction reads the conversation once more, and changes nothing in the thread's context."""
+        cost, rates = rates_paid(response, self._policy)
+        turn = _empty_turn(response, cost)
+        turn.tokens[OUTPUT], turn.nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
+        turn.tokens[HISTORY], turn.nanos[HISTORY] = response.context, (cost.nanos or 0) - turn.nanos[OUTPUT]
         return turn
 
     def _parts(self, response: Response) -> _RequestParts:

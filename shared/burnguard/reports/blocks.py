@@ -8,18 +8,18 @@ from statistics import median
 
 from burnguard import cards
 from burnguard.errors import BurnError
-from burnguard.events import Record, Usage, Verdict
+from burnguard.events import Cost, Record, Usage, Verdict
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.audit import Outcome, outcome_of
-from burnguard.reports.common import gap_warning, local_time, usd
+from burnguard.reports.common import add_up, gap_warning, local_time
 from burnguard.reports.status import find_session as find_id
 from burnguard.store.journal import Damage, Journal
 from burnguard.usage.prices import price_of
 from burnguard.usage.sessions import WholeSession, find_session, read_session
 from burnguard.usage.transcripts import Progress, all_transcripts
 
-_AgentUsage = list[tuple[int, int | None]]  # The tokens and the nanodollars of each of one agent's responses.
+_AgentUsage = list[tuple[int, Cost]]  # The tokens and the cost of each of one agent's responses.
 
 
 class Block(Report):
@@ -38,6 +38,7 @@ class AgentCosts(Report):
     largest_tokens: int | None
     tokens: int
     usd: float | None
+    assumed_usd: float
 
 
 class SpawnCosts(AgentCosts):
@@ -108,7 +109,7 @@ class _JournalSummary:
             return None
         agents: dict[str, _AgentUsage] = defaultdict(list)
         for usage in max(self._sub_agent_usage[session].values(), key=len).values():
-            agents[usage.agent].append((usage.tokens.total, usage.nanos))
+            agents[usage.agent].append((usage.tokens.total, Cost(usage.nanos, usage.basis)))
         return SpawnCosts(*_figures(list(agents.values())), forks=None, fresh=None)
 
     def _add(self, record: Record) -> None:
@@ -134,16 +135,16 @@ def _spawn_costs(session: WholeSession, policy: Policy) -> SpawnCosts:
     agents: dict[str, _AgentUsage] = {thread.agent: [] for thread, _ in session.threads if thread.agent}
     for response in session.responses:
         if response.agent:
-            agents.setdefault(response.agent, []).append((response.tokens.total, price_of(response, policy).nanos))
+            agents.setdefault(response.agent, []).append((response.tokens.total, price_of(response, policy)))
     forked = {thread.agent for thread, _ in session.threads if thread.fork}
     forks = [usage for agent, usage in agents.items() if agent in forked]
     fresh = [usage for agent, usage in agents.items() if agent not in forked]
     return SpawnCosts(*_figures(forks + fresh), AgentCosts(*_figures(forks)), AgentCosts(*_figures(fresh)))
 
 
-def _figures(agents: list[_AgentUsage]) -> tuple[int, int | None, int | None, int, float | None]:
+def _figures(agents: list[_AgentUsage]) -> tuple[int, int | None, int | None, int, float | None, float]:
     """The fields of `AgentCosts`."""
     sizes = [sum(tokens for tokens, _ in usage) for usage in agents]
     middle = round(median(sizes)) if sizes else None
-    dollars = usd(nanos for usage in agents for _, nanos in usage)
-    return len(sizes), middle, max(sizes, default=None), sum(sizes), dollars
+    dollars = add_up(cost for usage in agents for _, cost in usage)
+    return len(sizes), middle, max(sizes, default=None), sum(sizes), *dollars

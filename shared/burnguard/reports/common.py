@@ -3,12 +3,28 @@
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
-from burnguard.events import NANOS_PER_USD
+from burnguard.events import NANOS_PER_USD, Cost
 from burnguard.policy import Policy
 from burnguard.text import dollars
 
 LIST_PRICES = "Dollars are list prices, not a bill."
+ASSUMED_PRICES = "~ marks dollars at an assumed price. `burn doctor` shows how to correct it."
+
+
+class Spent(Protocol):
+    """Every report keeps the dollars at known prices apart from those at assumed ones."""
+
+    @property
+    def usd(self) -> float | None: ...
+    @property
+    def assumed_usd(self) -> float: ...
+
+
+class Dollars(NamedTuple):
+    usd: float | None  # None if something was used, and none of it has a known price.
+    assumed_usd: float = 0
 
 
 def policy_in_force(home: Path) -> tuple[Policy, list[str]]:
@@ -25,11 +41,16 @@ def has_journal(home: Path) -> bool:
     return (home / "journal").is_dir()
 
 
-def usd(prices: Iterable[int | None]) -> float | None:
-    """The sum of the known prices, in dollars. None if there are prices, and all of them are unknown."""
-    listed = list(prices)
-    known = [nanos for nanos in listed if nanos is not None]
-    return sum(known) / NANOS_PER_USD if known or not listed else None
+def add_up(costs: Iterable[Cost]) -> Dollars:
+    listed = list(costs)
+    known = [cost.nanos for cost in listed if cost.nanos is not None and cost.basis != "assumed"]
+    assumed = sum(cost.assumed for cost in listed)
+    return Dollars(sum(known) / NANOS_PER_USD if known or not listed else None, assumed / NANOS_PER_USD)
+
+
+def whole_usd(spent: Spent) -> float:
+    """The dollars that limits count."""
+    return (spent.usd or 0) + spent.assumed_usd
 
 
 def local_time(at: int) -> str:
@@ -41,8 +62,15 @@ def short_time(time: str) -> str:
     return time[:16].replace("T", " ")
 
 
-def money(usd: float | None) -> str:
-    return "unpriced" if usd is None else dollars(usd * NANOS_PER_USD)
+def money(spent: Spent) -> str:
+    if spent.usd is None and not spent.assumed_usd:
+        return "unpriced"
+    return dollars(whole_usd(spent) * NANOS_PER_USD, assumed=spent.assumed_usd > 0)
+
+
+def price_note(*shown: Spent) -> str:
+    """The footnote for a screen that shows these figures."""
+    return f"{LIST_PRICES}\n{ASSUMED_PRICES}" if any(each.assumed_usd for each in shown) else LIST_PRICES
 
 
 def gap_warning(gaps: int, where: str) -> list[str]:

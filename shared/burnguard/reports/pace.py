@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from burnguard.events import HOUR, MINUTE, PlanUsage
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.common import has_journal, local_time, usd
+from burnguard.reports.common import add_up, has_journal, local_time
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
@@ -26,6 +26,7 @@ class Rate(Report):
     uncached_tokens: float  # Input, cache writes and output.
     tokens: float
     usd: float | None
+    assumed_usd: float
 
 
 class Forecast(Report):
@@ -60,11 +61,11 @@ def pace(session: str, responses: Iterable[Response], plans: Iterable[PlanUsage]
     cached = sum(response.cache_read for response, _ in recent)
     tokens = sum(response.tokens.total for response, _ in recent)
     unpriced = sum(response.tokens.total for response, cost in recent if cost.nanos is None)
-    cost = usd(cost.nanos for _, cost in recent)
+    usd, assumed_usd = add_up(cost for _, cost in recent)
 
     def rate_over(span: int) -> Rate:
         cached_part, uncached_part, whole = (n * span / WINDOW for n in (cached, tokens - cached, tokens))
-        return Rate(cached_part, uncached_part, whole, cost and cost * span / WINDOW)
+        return Rate(cached_part, uncached_part, whole, usd and usd * span / WINDOW, assumed_usd * span / WINDOW)
 
     last = local_time(max(response.at for response in past)) if past else None
     windows = forecasts(plans, now)

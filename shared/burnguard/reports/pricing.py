@@ -28,6 +28,7 @@ class PriceRow(Report):
     since: str | None = None  # The UTC day from which it applies. None if the source gives no start.
     daily_from: str | None = None  # UTC, for off-peak prices.
     current: bool = True
+    tier: str | None = None  # Such as "fast" or "flex". None for the standard price.
 
 
 class ModelPrices(Report):
@@ -38,6 +39,7 @@ class ModelPrices(Report):
     source: str | None = None
     url: str | None = None
     rates: list[PriceRow] = []
+    assumed: bool = False  # The table lacks the model, so these rates are another model's, or burn's default.
 
 
 class Pricing(Report):
@@ -48,7 +50,7 @@ class Pricing(Report):
     warnings: list[str]
 
 
-def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricing:
+def pricing(model: str, policy: Policy, now: int, warnings: list[str], provider: str = "") -> Pricing:
     """One model with its past rates, or the rates in force for every model that has a price."""
     prices = table()
     source = f"genai-prices {prices.version}"
@@ -59,11 +61,13 @@ def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricin
     for name in names:
         if own := override(name, policy):
             models.append(ModelPrices(name, True, source="policy", rates=[_rate(own)]))
-        elif (match := find(name)) and (found := match.model).id and not match.assumed:
-            rates = [rate for rate in _rates(found, now) if model or rate.current]
-            models.append(
-                ModelPrices(name, True, found.id, found.provider, source, prices.providers[found.provider].url, rates)
-            )
+        elif match := find(name, provider):
+            found = match.model
+            rates = [rate for rate in _rates(found, now) if model or (rate.current and rate.tier in (None, "fast"))]
+            models.append(row := ModelPrices(name, True, rates=rates, assumed=match.assumed))
+            if found.id:
+                row.listed_as, row.provider = found.id, found.provider
+                row.source, row.url = source, prices.providers[found.provider].url
         else:
             models.append(ModelPrices(name, False))
     unit = "US dollars per million tokens, at list price"
@@ -73,10 +77,10 @@ def pricing(model: str, policy: Policy, now: int, warnings: list[str]) -> Pricin
 def _rates(model: PricedModel, now: int) -> list[PriceRow]:
     rates, current = [], period_at(model, now)
     for period in model.periods:
-        for fast, tiers in ((False, period.standard), (True, period.service_tiers.get("fast", ()))):
-            for tier in tiers:
-                rates.append(rate := _rate(tier))
-                rate.fast, rate.current = fast, period is current
+        for tier, by_context in {"": period.standard, **period.service_tiers}.items():
+            for each in by_context:
+                rates.append(rate := _rate(each))
+                rate.tier, rate.fast, rate.current = tier or None, tier == "fast", period is current
                 rate.since = _utc(period.since, "%F") if period.since else None
                 rate.daily_from = _utc(DAY + period.daily_from, "%H:%M") if period.daily_from else None
     return rates

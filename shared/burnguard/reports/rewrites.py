@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.common import local_time, usd
+from burnguard.reports.common import add_up, local_time, whole_usd
 from burnguard.usage.records import Response
 from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
 
@@ -19,12 +19,14 @@ class Rewrite(Report):
     tokens: int  # Written to the cache.
     context_tokens: int
     usd: float | None  # The price of that write.
+    assumed_usd: float
 
 
 class RewriteTotal(Report):
     count: int
     tokens: int
     usd: float | None
+    assumed_usd: float
 
 
 class CauseTotal(RewriteTotal):
@@ -44,23 +46,21 @@ def rewrites(
 ) -> Rewrites:
     """`sessions` gives each session's id and its own responses, oldest first."""
     priced = [
-        (id, response, its_cause, write_price(response, policy).nanos)
+        (id, response, its_cause, write_price(response, policy))
         for id, responses in sessions
         for response, its_cause in classify(responses)
     ]
     priced.sort(key=lambda each: each[1].at)
 
-    def total_of(*causes: Cause) -> tuple[int, int, float | None]:
-        chosen = [(response.cache_write, nanos) for _, response, its_cause, nanos in priced if its_cause in causes]
-        return len(chosen), sum(tokens for tokens, _ in chosen), usd(nanos for _, nanos in chosen)
+    def total_of(*causes: Cause) -> tuple[int, int, float | None, float]:
+        chosen = [(response.cache_write, cost) for _, response, its_cause, cost in priced if its_cause in causes]
+        return len(chosen), sum(tokens for tokens, _ in chosen), *add_up(cost for _, cost in chosen)
 
     groups = [CauseTotal(*figures, its_cause) for its_cause in CAUSES if (figures := total_of(its_cause))[0]]
-    groups.sort(key=lambda group: (group.usd or 0, group.tokens), reverse=True)
+    groups.sort(key=lambda group: (whole_usd(group), group.tokens), reverse=True)
     rows = [
-        Rewrite(
-            id, r.agent, local_time(r.at), r.model, its_cause, r.idle // 1000, r.cache_write, r.context, usd([nanos])
-        )
-        for id, r, its_cause, nanos in priced
+        Rewrite(id, r.agent, local_time(r.at), r.model, why, r.idle // 1000, r.cache_write, r.context, *add_up([cost]))
+        for id, r, why, cost in priced
     ]
     return Rewrites(name, RewriteTotal(*total_of(*CAUSES)), groups, rows, warnings)
 

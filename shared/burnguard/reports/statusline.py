@@ -5,7 +5,7 @@ from burnguard.breaker import standing
 from burnguard.breaker.context import SessionContext
 from burnguard.events import MINUTE, Verdict
 from burnguard.report_base import Report
-from burnguard.reports.common import money
+from burnguard.reports.common import Dollars, money
 from burnguard.reports.pace import Forecast, Rate
 from burnguard.text import count, duration, plain
 
@@ -26,6 +26,7 @@ class Figures(Report):
     per_minute: Rate | None  # None while a long transcript is still being read.
     context_tokens: int | None
     rewrites_today_usd: float | None  # Of every session.
+    rewrites_today_assumed_usd: float
     rewrites_complete: bool
     watched: bool  # A hook or the proxy sees this session.
     nearest_limit: Nearest | None
@@ -41,7 +42,8 @@ def nearest_limit(context: SessionContext) -> Nearest | None:
 
 
 def line(found: Figures, *, colour: bool) -> str:
-    rewrites = money(found.rewrites_today_usd) + "+" * (not found.rewrites_complete)
+    rewrites = money(Dollars(found.rewrites_today_usd, found.rewrites_today_assumed_usd))
+    rewrites += "+" * (not found.rewrites_complete)
     parts = [
         f"burn {count(found.per_minute.tokens)}/min" if found.per_minute else "burn reading…",
         found.context_tokens and f"ctx {count(found.context_tokens)}",

@@ -1,6 +1,7 @@
 """Tokens and dollars over all history, grouped."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from functools import cache
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.common import gap_warning, has_journal, policy_in_force
+from burnguard.reports.common import gap_warning, has_journal, policy_in_force, whole_usd
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger
 from burnguard.usage.prices import cost, override
 from burnguard.usage.transcripts import Progress
@@ -24,7 +25,8 @@ Grouping = Literal["day", "week", "month", "session", "model", "project", "host"
 class UsageRow(Report):
     key: str
     tokens: int = 0
-    usd: float | None = 0  # None if none of the tokens has a price.
+    usd: float | None = 0  # At known prices. None if none of the tokens has one.
+    assumed_usd: float = 0
     input: int = 0
     cache_write: int = 0
     cache_read: int = 0
@@ -40,6 +42,11 @@ class SessionRow(UsageRow):
     last_day: str = ""
 
 
+class AssumedModel(Report):
+    model: str
+    provider: str | None
+
+
 class UsageReport(Report):
     total: UsageRow
     by: Grouping
@@ -47,6 +54,7 @@ class UsageReport(Report):
     until: date | None
     rows: list[UsageRow]
     unpriced_models: list[str]
+    assumed_models: list[AssumedModel]
     warnings: list[str]
 
 
@@ -80,7 +88,8 @@ def usage(
     """`since` and `until` are local days, and both are included."""
     everything, warnings = _all_spending(home, env, progress)
     grand_total, rows, unpriced_models = UsageRow("total"), dict[str, UsageRow](), set()
-    nanos_by_key: dict[str, int] = {}
+    known: dict[str, int] = {}  # Nanodollars, for each row that has any usage at a known price.
+    assumed, providers = Counter[str](), dict[str, str]()
     day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER / 1000).date())
     for spent in everything:
         used, day = spent.used, day_of(spent.used.at // QUARTER)
@@ -94,7 +103,11 @@ def usage(
         tokens = used.input + used.cache_write + used.cache_read + used.output
         if tokens and used.nanos is None:
             unpriced_models.add(used.model or "unknown")
-        nanos_by_key[key] = nanos_by_key.get(key, 0) + (used.nanos or 0)
+        if used.assumed:
+            assumed[key] += used.assumed
+            providers[used.model] = used.provider
+        if used.nanos is not None and (used.nanos > used.assumed or (tokens and not used.assumed)):
+            known[key] = known.get(key, 0) + used.nanos - used.assumed
         for each in (row, grand_total):
             each.tokens += tokens
             each.input += used.input
@@ -104,18 +117,19 @@ def usage(
             each.responses += used.responses
             each.estimated_tokens += spent.estimate
             each.unpriced_tokens += tokens if used.nanos is None else 0
-    _set_price(grand_total, sum(nanos_by_key.values()))
-    for key, nanos in nanos_by_key.items():
-        _set_price(rows[key], nanos)
+    _set_price(grand_total, sum(known.values()) if known else None, assumed.total())
+    for key, row in rows.items():
+        _set_price(row, known.get(key), assumed[key])
     ordered = sorted(rows.values(), key=lambda row: row.key)
     if by not in ("day", "week", "month"):
-        ordered.sort(key=lambda row: (row.usd or 0, row.tokens), reverse=True)
-    return UsageReport(grand_total, by, since, until, ordered, sorted(unpriced_models), warnings)
+        ordered.sort(key=lambda row: (whole_usd(row), row.tokens), reverse=True)
+    assumed_models = [AssumedModel(model, provider or None) for model, provider in sorted(providers.items())]
+    return UsageReport(grand_total, by, since, until, ordered, sorted(unpriced_models), assumed_models, warnings)
 
 
-def _set_price(row: UsageRow, nanos: int) -> None:
-    has_usage = row.tokens or row.estimated_tokens
-    row.usd = None if has_usage and row.tokens == row.unpriced_tokens else nanos / NANOS_PER_USD
+def _set_price(row: UsageRow, known: int | None, assumed: int) -> None:
+    row.usd = None if known is None and (row.tokens or row.estimated_tokens) else (known or 0) / NANOS_PER_USD
+    row.assumed_usd = assumed / NANOS_PER_USD
 
 
 def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None) -> tuple[list[_Spending], list[str]]:

@@ -8,7 +8,7 @@ from burnguard.events import NANOS_PER_USD
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.attribution import BUCKETS, FANOUT, AttributedTurn, ContextTracker, ToolCost
-from burnguard.reports.common import LIST_PRICES, gap_warning, usd
+from burnguard.reports.common import LIST_PRICES, Dollars, add_up, gap_warning, whole_usd
 from burnguard.reports.rewrites import classify
 from burnguard.text import count
 from burnguard.usage.records import Step, Thread
@@ -27,6 +27,7 @@ METHOD = (
 class Amount(Report):
     tokens: int
     usd: float | None
+    assumed_usd: float
 
 
 class Bucket(Amount):
@@ -92,11 +93,10 @@ def why(session: WholeSession, policy: Policy, warnings: list[str]) -> tuple[Why
                 figures[FANOUT] = whole
 
     buckets, last = _buckets(turns)
-    priced = not turns or any(turn.priced for turn in turns)
-    total = Amount(sum(bucket.tokens for bucket in buckets), _usd(turns))
+    total = Amount(sum(bucket.tokens for bucket in buckets), *_dollars(turns))
     unpriced = sum(sum(turn.tokens) for turn in turns if not turn.priced)
-    tools = [_tool(name, cost, priced=priced) for name, cost in costs.items() if cost.tokens]
-    tools.sort(key=lambda tool: (tool.usd or 0, tool.tokens), reverse=True)
+    tools = [_tool(name, cost, total) for name, cost in costs.items() if cost.tokens]
+    tools.sort(key=lambda tool: (whole_usd(tool), tool.tokens), reverse=True)
     agents = list(_tree(session, turns))
     warnings = warnings + gap_warning(session.gaps, "this session")
     head = session.id, session.host, session.project
@@ -105,26 +105,30 @@ def why(session: WholeSession, policy: Policy, warnings: list[str]) -> tuple[Why
     return report, turns
 
 
-def _usd(turns: list[AttributedTurn]) -> float | None:
-    return usd(sum(turn.nanos) if turn.priced else None for turn in turns)
+def _dollars(turns: list[AttributedTurn]) -> Dollars:
+    return add_up(turn.cost for turn in turns)
 
 
-def _tool(name: str, cost: ToolCost, *, priced: bool) -> ToolRow:
-    price = (cost.nanos + cost.resent_nanos) / NANOS_PER_USD if priced else None
-    return ToolRow(round(cost.tokens + cost.resent), price, name, cost.calls, cost.rereads, round(cost.resent))
+def _tool(name: str, cost: ToolCost, total: Amount) -> ToolRow:
+    """Many turns send a tool's results again, so the same share of its cost is assumed as of the session's."""
+    whole = (cost.nanos + cost.resent_nanos) / NANOS_PER_USD
+    assumed = whole * total.assumed_usd / (whole_usd(total) or 1)
+    known = None if total.usd is None else whole - assumed
+    return ToolRow(round(cost.tokens + cost.resent), known, assumed, name, cost.calls, cost.rereads, round(cost.resent))
 
 
 def _buckets(turns: list[AttributedTurn]) -> tuple[list[Bucket], int]:
     """The buckets, and the tokens of the root agent's last turn."""
     nothing = [0] * len(BUCKETS)
     tokens, nanos = _bucket_sums(turn.tokens for turn in turns), _bucket_sums(turn.nanos for turn in turns)
-    unpriced = _bucket_sums(turn.tokens for turn in turns if not turn.priced)
-    last = next((turn.tokens for turn in reversed(turns) if not turn.response.agent), nothing)
+    unknown = _bucket_sums(turn.tokens for turn in turns if turn.assumed or not turn.priced)
+    assumed = _bucket_sums(turn.nanos for turn in turns if turn.assumed)
+    last = next((turn.tokens for turn in reversed(turns) if not (turn.response.agent or turn.response.side)), nothing)
     buckets = []
     for index, (name, label) in enumerate(BUCKETS.items()):
-        cost = None if tokens[index] == unpriced[index] > 0 else nanos[index] / NANOS_PER_USD
+        known = None if tokens[index] == unknown[index] > 0 else (nanos[index] - assumed[index]) / NANOS_PER_USD
         shares = tokens[index] / (sum(tokens) or 1), last[index] / (sum(last) or 1)
-        buckets.append(Bucket(tokens[index], cost, name, label, *shares))
+        buckets.append(Bucket(tokens[index], known, assumed[index] / NANOS_PER_USD, name, label, *shares))
     return buckets, sum(last)
 
 
@@ -154,10 +158,10 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
         parent = thread.parent or ("" if thread.depth == 1 else parents.get(agent, ""))
         children[parent if parent in threads else ""].append(agent)
     tokens = {agent: sum(turn.tokens[FANOUT] for turn in turns_of[agent]) for agent in threads}
-    costs = {agent: _usd(turns_of[agent]) for agent in threads}
+    costs = {agent: _dollars(turns_of[agent]) for agent in threads}
 
     def cheapest_first(agents: list[str]) -> list[str]:
-        return sorted(agents, key=lambda agent: (costs[agent] or 0, tokens[agent]))
+        return sorted(agents, key=lambda agent: (whole_usd(costs[agent]), tokens[agent]))
 
     # Agents that name each other as parents are at the bottom of the stack, so none is left out.
     stack = [(agent, "", 1) for agent in [*threads, *cheapest_first(children[""])]]
@@ -166,7 +170,7 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
         if (thread_of_agent := threads.pop(agent, None)) is not None:
             yield AgentRow(
                 tokens[agent],
-                costs[agent],
+                *costs[agent],
                 agent,
                 parent or None,
                 depth,
@@ -180,9 +184,9 @@ def _tree(session: WholeSession, turns: list[AttributedTurn]) -> Iterator[AgentR
 def _next_step(report: WhyReport, session: WholeSession, resent: dict[str, float]) -> str:
     if not report.total.tokens:
         return "Nothing to change: this session has recorded no usage yet."
-    by_dollars = bool(report.total.usd) and not report.unpriced_tokens
-    top = max(report.buckets, key=lambda bucket: (bucket.usd or 0) if by_dollars else bucket.tokens)
-    share = (top.usd or 0) / (report.total.usd or 1) if by_dollars else top.share
+    by_dollars = bool(whole_usd(report.total)) and not report.unpriced_tokens
+    top = max(report.buckets, key=lambda bucket: whole_usd(bucket) if by_dollars else bucket.tokens)
+    share = whole_usd(top) / whole_usd(report.total) if by_dollars else top.share
     whole = "cost" if by_dollars else "tokens"
     return f"{top.label} is {share:.0%} of the {whole}. {_advice(top, report, session, resent)}"
 

@@ -54,6 +54,7 @@ class QuarterTotal(Struct, array_like=True, gc=False):
     output: int = 0
     responses: int = 0
     assumed: int = 0  # The part of `nanos` that rests on an assumed price.
+    provider: str = ""  # Only beside an assumed price, to tell the person what was assumed.
 
 
 class LedgerSession(Struct):
@@ -204,7 +205,8 @@ def _totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:
     for (quarter, model), group in groups.items():
         used, nanos, assumed = price_all(group, policy)
         figures = used.input, used.cache_write, used.cache_read, used.output
-        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, len(group), assumed))
+        provider = terms.provider if assumed and (terms := group[0].terms) else ""
+        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, len(group), assumed, provider))
     return totals
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 SEARCH_FEE = 10.0  # Dollars for a thousand web searches, where the table gives no fee. Most providers charge this.
-_FORMAT = 4
+_FORMAT = 5  # Raise it when the table or the way of pricing changes, so that saved totals are priced again.
 _home: ContextVar[Path | None] = ContextVar("burn_price_home", default=None)
 # The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
 _EXPORT_PROGRAM = """

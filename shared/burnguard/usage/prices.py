@@ -9,7 +9,7 @@ from burnguard.errors import BurnError
 from burnguard.events import DAY, Basis, Cost, Terms, Tokens
 from burnguard.policy import Policy, Price
 from burnguard.usage import model_names
-from burnguard.usage.price_lookup import find
+from burnguard.usage.price_lookup import DEFAULT_RATES, find
 from burnguard.usage.price_table import PricedModel, PricePeriod, Rates
 from burnguard.usage.records import Response
 
@@ -36,6 +36,18 @@ def price(model: str, tokens: Tokens | Response, at: int, policy: Policy, terms:
 
 def price_of(response: Response, policy: Policy) -> Cost:
     return price(response.model, response, response.at, policy, response.all_terms)
+
+
+def rates_paid(response: Response, policy: Policy) -> tuple[Cost, Rates]:
+    """A response's cost, and rates by which to split it among its tokens. They are zero if it has no price."""
+    terms = response.all_terms
+    found = quote(response.model, response.context, response.at, policy, terms)
+    if terms and terms.reported is not None:
+        rates = found.rates if found and not found.rates.is_free else DEFAULT_RATES
+        return Cost(terms.reported), _scaled(rates, terms.reported / (cost(rates, response) or 1))
+    if found is None:
+        return Cost(None, "unpriced"), _scaled(DEFAULT_RATES, 0)
+    return Cost(cost(found.rates, response, terms), found.basis), found.rates
 
 
 def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | None, int]:

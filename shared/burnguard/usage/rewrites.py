@@ -4,7 +4,7 @@ from typing import Literal
 
 from burnguard.events import HOUR, MINUTE, Cost, Tokens
 from burnguard.policy import Policy
-from burnguard.usage.prices import cost, quote
+from burnguard.usage.prices import cost, rates_paid
 from burnguard.usage.records import Response
 
 Cause = Literal["idle", "compaction", "subagentStart", "prefixChange"]
@@ -33,6 +33,6 @@ def cause(response: Response, *, first: bool) -> Cause:
 
 def write_price(response: Response, policy: Policy) -> Cost:
     """What a response's cache write cost."""
-    found = quote(response.model, response.context, response.at, policy, response.all_terms)
+    whole, rates = rates_paid(response, policy)
     written = Tokens(cache_write=response.cache_write, cache_write_1h=response.cache_write_1h)
-    return Cost(cost(found.rates, written), found.basis) if found else Cost(None, "unpriced")
+    return whole if whole.nanos is None else Cost(cost(rates, written), whole.basis)

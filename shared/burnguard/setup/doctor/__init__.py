@@ -8,6 +8,7 @@ from burnguard.report_base import Report
 from burnguard.setup import wiring
 from burnguard.setup.doctor import state
 from burnguard.setup.doctor.host import HostChecks
+from burnguard.setup.doctor.prices import prices
 from burnguard.setup.wiring.contract import Check, Scope
 
 
@@ -28,6 +29,7 @@ def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require
     found = [
         *(("policy", check) for check in state.policy(gateway, scope, require_enforce)),
         *(("store", check) for check in state.store(gateway)),
+        *(("prices", check) for check in prices(gateway)),
         ("key", state.key(gateway)),
         ("worker", state.workers(gateway)),
         *_hosts(gateway, scope, names),
