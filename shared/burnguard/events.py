@@ -176,6 +176,7 @@ class Decision(Value, frozen=True):
     used: tuple[str, ...] = ()  # The ids of the one-time overrides that this decision used up.
     fault: str = ""  # Why nothing was recorded.
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
+    waiting_in: str = ""  # The call has not been judged, since it must wait in this line. Never recorded.
 
     @property
     def speak(self) -> bool:
@@ -325,6 +326,16 @@ class Call(Event, frozen=True):
     digest: str = ""  # Of the request.
     owner: str = ""  # The process that waits for it. The gateway fills this in.
     turn: Turn | None = None  # Proxy only.
+    max_output: int = 0  # Proxy only: the output that it may use. It is reserved, but not counted.
+    max_output_nanos: int = 0
+
+
+class Waiting(Event, frozen=True):
+    """The call with this id joins a line, and is not yet judged. See `breaker.waiting`."""
+
+    line: str = ""
+    until: int = 0
+    owner: str = ""
 
 
 class Running(Value, frozen=True):
@@ -363,6 +374,20 @@ class CallEnd(Event, frozen=True):
     estimate: int = 0  # The output seen, added to the reservation.
     answer: str = ""  # As in `Usage`.
     pair: str = ""
+    nanos: int | None = None  # The price of the whole estimate, output included. None leaves the reservation's.
+    basis: Basis = ""
+    model: str = ""  # The one that was priced.
+    uncounted: str = ""  # What kind of paid call it was, such as "image", if its cost cannot even be estimated.
+
+
+class Deferred(Event, frozen=True):
+    """The call with this id has its usage in a result that is fetched later. See `breaker.deferred`."""
+
+    result: str = ""  # The digest of the upstream and of its id for the result.
+    model: str = ""
+    max_output: int = 0  # What stays reserved, if the call goes on in the background.
+    max_output_nanos: int = 0
+    fetched: bool = False  # The final result has come.
 
 
 class Gap(Event, frozen=True):
@@ -439,8 +464,10 @@ AnyEvent = (
     | Tool
     | ToolResult
     | Call
+    | Waiting
     | Usage
     | CallEnd
+    | Deferred
     | Gap
     | Compaction
     | PlanUsage

@@ -38,6 +38,11 @@ def flight_name(session: str, key: str) -> str:
     return f"{session}\0{key}"
 
 
+def flight_of(call: Call, session: Session, now: int) -> Flight:
+    amounts = call.estimate, call.nanos or 0, call.max_output, call.max_output_nanos
+    return Flight(call.session, call.id, call.source, call.upstream, now, session.job, *amounts)
+
+
 def reserve(state: State, session: Session, call: Call, now: int) -> None:
     key = key_of(call.source, call.id)
     charge = state.edit(Charge, call.session, key)
@@ -50,7 +55,7 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
     _pair_and_count(state, call.session, session, key, charge, call.pair)
 
     machine = state.edit(Machine)
-    flight, name = Flight(call.session, call.id, call.source, call.upstream, now), flight_name(call.session, key)
+    flight, name = flight_of(call, session, now), flight_name(call.session, key)
     machine.flights.setdefault(call.owner, {})[name] = flight
     session.calls_in_flight += 1
     if call.upstream:
@@ -110,6 +115,9 @@ def end(state: State, session: Session, event: CallEnd, now: int) -> None:
     _uncount(state, event.session, session, charge)
     charge.stage = "none" if event.outcome == "released" else "ran"
     charge.estimate += event.estimate
+    charge.uncounted = event.uncounted
+    if event.nanos is not None:
+        charge.nanos, charge.model = event.nanos, event.model or charge.model
     _pair_and_count(state, event.session, session, key, charge, event.pair)
 
 
@@ -221,6 +229,8 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     if charge.person_turn == session.person_turn:
         session.unattended_nanos += nanos
         chains.add_spend(state, session, nanos, charge.at)
+    if charge.uncounted and charge.stage == "ran":
+        session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
     host = session.hosts.setdefault(charge.host, HostCoverage())
     host.measured += sign * (charge.stage == "measured")
     host.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))

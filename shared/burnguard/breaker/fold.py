@@ -14,12 +14,14 @@ from burnguard.breaker import (
     chains,
     charges,
     conversations,
+    deferred,
     deliveries,
     imports,
     overrides,
     pauses,
     spawns,
     spending,
+    waiting,
 )
 from burnguard.breaker.gauges import AT_START
 from burnguard.breaker.limits import (
@@ -101,6 +103,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             return imports.is_current(state, event)
         case e.Usage():
             return charges.is_new_usage(state, session, event)
+        case e.Waiting():
+            return waiting.is_new(state, event)
         case e.AgentStart():
             return spawns.is_new_start(state, session, event)
         case e.AgentStop():
@@ -202,6 +206,8 @@ def apply(state: State, record: e.Record) -> None:
         state.put(Seen(now, decision), event.session, name)
     if session and event.delivery:
         deliveries.note(state, session, record)
+    if isinstance(event, (e.Call, e.CallEnd)):
+        waiting.leave(state, event.id)
     if record.receipt:
         state.edit(Chain, event.session).head = record.receipt
     match event:
@@ -252,10 +258,14 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
             spawns.start(state, session, event, decision, now)
         case e.AgentStop():
             spawns.stop(state, session, event)
+        case e.Waiting():
+            waiting.join(state, event, now)
         case e.Call():
             charges.reserve(state, session, event, now)
         case e.Usage():
             charges.measure(state, session, event, now)
+        case e.Deferred():
+            deferred.note(state, session, event, now)
         case e.CallEnd():
             charges.end(state, session, event, now)
         case e.Gap():

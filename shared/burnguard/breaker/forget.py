@@ -5,6 +5,7 @@ from burnguard.breaker.charges import source_for_history
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
     Charge,
+    DeferredCall,
     Deliveries,
     Machine,
     Refusal,
@@ -17,6 +18,14 @@ from burnguard.breaker.pieces import (
 from burnguard.breaker.state import State
 from burnguard.events import QUARTER
 
+_DATED: tuple[type[Seen | Deliveries | Refusal | Unpaired | DeferredCall], ...] = (
+    Seen,
+    Deliveries,
+    Refusal,
+    Unpaired,
+    DeferredCall,
+)
+
 
 def forget(state: State, before: int, quiet: set[str]) -> None:
     """Drop the ids and details of what happened before a time, and what limits remember of `quiet` sessions."""
@@ -27,8 +36,7 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:
                 state.drop(memory, id, name)
-    kinds: tuple[type[Seen | Deliveries | Refusal | Unpaired], ...] = (Seen, Deliveries, Refusal, Unpaired)
-    for kind in kinds:
+    for kind in _DATED:
         for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:
             if not (kind is Refusal and _is_for_a_pause(state, name)):
                 state.drop(kind, id, name)

@@ -13,6 +13,7 @@ from burnguard.events import (
     Amount,
     Coverage,
     Decision,
+    Deferred,
     Finding,
     Override,
     Running,
@@ -90,6 +91,7 @@ class Session(Piece):
     estimated: int = 0  # Tokens that are reserved or estimated. They are not in `tokens`.
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
+    uncounted: dict[str, int] = {}  # Paid calls whose cost is unknown, by their kind.
     moved_calls: int = 0  # The proxy's calls that count toward the machine's totals in another session.
     # Transcript usage up to here was pruned into totals, and is not read again.
     pruned_until: int = field(default=0, name="horizon")
@@ -165,6 +167,7 @@ class Charge(Piece):
     # Another session has this call too, and that one counts toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
     folder: str = ""  # The session's project when this was counted.
+    uncounted: str = ""  # As in `CallEnd`.
 
 
 class Unpaired(Piece):
@@ -290,6 +293,36 @@ class Flight(Piece):
     source: Source = "api"
     upstream: str = ""
     since: int = 0
+    job: str = ""
+    estimate: int = 0  # This field and the next three are as its `Call` gave them.
+    nanos: int = 0
+    max_output: int = 0
+    max_output_nanos: int = 0
+
+
+class Place(Piece):
+    """A model call that waits for its turn."""
+
+    session: str = ""
+    call: str = ""
+    owner: str = ""
+    until: int = 0
+    lines: list[str] = []
+
+
+class WaitingCalls(Piece):
+    places: dict[str, Place] = {}  # By the call's id, in order of arrival.
+
+
+class BackgroundCalls(Piece):
+    flights: dict[str, Flight] = {}  # By the call's id.
+
+
+class DeferredCall(Piece):
+    """A call whose usage is yet to be fetched, under the digest of its result's id."""
+
+    at: int = 0
+    event: Deferred = Deferred()
 
 
 class Upstream(Piece):

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import deliveries, fold, standing
+from burnguard.breaker import deliveries, fold, standing, waiting
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.judge import OK, judge
 from burnguard.breaker.limits import period_budget
@@ -68,12 +68,17 @@ class Batch:
             if user and not self.capped_folders and (self.state.get(Machine) or Machine()).tracked:
                 self._add(e.Tracked())
 
-    def run(self, events: Iterable[e.AnyEvent]) -> e.Decision:
-        """Return the most severe decision. The events after a refused request are dropped, since it will not run."""
+    def run(self, events: Iterable[e.AnyEvent], wait_ms: int | None = None) -> e.Decision:
+        """Return the most severe decision. The events after a refused request are dropped, since it will not run.
+
+        `wait_ms` is how much longer a model request can wait for its turn, if it can wait at all.
+        """
         if self.capped_folders and (self.state.get(Machine) or Machine()).tracked.keys() != set(self.capped_folders):
             self._add(e.Tracked(self.capped_folders))
         result = OK
         for event in events:
+            if wait_ms is not None and isinstance(event, e.Call) and (line := self._put_in_line(event, wait_ms)):
+                return e.Decision(waiting_in=line)
             decision = self._add(event)
             if decision is None or decision.verdict == "OK":
                 continue
@@ -82,6 +87,22 @@ class Batch:
             if decision.blocked and not _cannot_be_prevented(event):
                 break
         return result
+
+    def _put_in_line(self, call: e.Call, wait_ms: int) -> str:
+        """Return the line that a call must wait in, if there is one."""
+        state, now = self.state, self.now
+        if not waiting.is_busy(state):
+            return ""
+        call = fold.moved_to_root(state, call)
+        session = state.get(Session, call.session) or Session()
+        context = SessionContext(state, call.session, session, self.policy, now, self._starts)
+        line = waiting.line_to_wait_in(context, call, last_try=not wait_ms)
+        if line and wait_ms:
+            until = now + wait_ms
+            self._add(
+                e.Waiting(session=call.session, host=call.host, id=call.id, line=line, until=until, owner=call.owner)
+            )
+        return line
 
     def _add(self, event: e.AnyEvent) -> e.Decision | None:
         state = self.state

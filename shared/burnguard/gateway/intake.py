@@ -17,8 +17,13 @@ MAX_NANOS = 10**15
 
 _LATEST = 200_000_000_000_000  # Milliseconds. Much later times cannot be shown as dates.
 _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
-    e.Call: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
-    e.CallEnd: (("estimate", MAX_TOKENS),),
+    e.Call: (
+        ("estimate", MAX_TOKENS),
+        ("nanos", MAX_NANOS),
+        ("max_output", MAX_TOKENS),
+        ("max_output_nanos", MAX_NANOS),
+    ),
+    e.CallEnd: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
     e.Usage: (("at", _LATEST),),
     e.Spawn: (("depth", MAX_TOKENS),),
     e.AgentStart: (("depth", MAX_TOKENS),),

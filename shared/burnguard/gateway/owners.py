@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from burnguard.breaker import waiting
 from burnguard.breaker.limits import local_compute
 from burnguard.breaker.pieces import Machine
 from burnguard.events import Call, CallEnd
@@ -35,14 +36,15 @@ class Owners:
 
     def lost_calls(self, batch: Batch) -> list[CallEnd]:
         """The endings of the calls whose process has died."""
+        if not waiting.is_busy(batch.state):
+            return []
         flights = (batch.state.get(Machine) or Machine()).flights
-        others = [owner for owner in flights if not (self._presence and owner == self._presence.name)]
+        places = list(waiting.places(batch.state, batch.now))
+        others = {*flights, *(place.owner for place in places)} - {self._presence and self._presence.name}
         if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not local_compute.can_refuse(batch.policy)):
             return []
         self._swept_at = batch.now
-        return [
-            CallEnd(session=flight.session, id=flight.call, source=flight.source, outcome="lost")
-            for owner in others
-            if not is_alive(self._home, owner)
-            for flight in flights[owner].values()
-        ]
+        dead = [owner for owner in sorted(others) if not is_alive(self._home, owner)]
+        lost = [(each.session, each.call, each.source) for owner in dead for each in flights.get(owner, {}).values()]
+        lost += [(place.session, place.call, "proxy") for place in places if place.owner in dead]
+        return [CallEnd(session=session, id=call, source=source, outcome="lost") for session, call, source in lost]

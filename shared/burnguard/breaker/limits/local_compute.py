@@ -63,6 +63,7 @@ CONCURRENT: Limit = Limit(
     stops="request",
     judges=(e.Call,),
     worth_retrying=True,
+    shared_by=lambda context, flight: (flight.upstream,),
     standing=lambda context, last: _concurrent(context, last.subject if last else ""),
     resume_option="--for 30m",
     section=_SECTION,

@@ -10,7 +10,7 @@ from burnguard.breaker import spending
 from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS, Gauge, Limit, Unit, budget_gauge
-from burnguard.breaker.pieces import Machine, Session
+from burnguard.breaker.pieces import Flight, Machine, Session
 from burnguard.breaker.spending import EVERYWHERE, Measure
 from burnguard.breaker.state import State
 from burnguard.policy import Caps, Policy
@@ -101,6 +101,7 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
         after_figure=f"{_AFTER_FIGURE[measure]} {period.so_far}",
         gauges=gauges,
         stops="work",
+        shared_by=shared.by_all,
         opt_in=True,
         blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
         reset=shared.reset_machine_count(name, spending.MACHINE_SERIES[measure]),
@@ -140,7 +141,17 @@ def _gauges_of(
             value = spent(context.state, context.starts, period, measure, folder, host)
             gauge = budget_gauge(_narrow_name(host, measure), value, cap, getattr(attempt, measure))
             gauge.subject = f"{host or PurePath(folder).name or folder}, {period.so_far}"
+            gauge.group = host or folder
             yield period, gauge
+
+
+def _projects_of_call(context: SessionContext, flight: Flight) -> list[str]:
+    session = context.state.get(Session, flight.session) or Session()
+    return [folder for folder in context.policy.budget.projects if spending.is_within(session.folder, folder)]
+
+
+def _hosts_of_call(context: SessionContext, flight: Flight) -> list[str]:
+    return [*spending.hosts_of(context.state.get(Session, flight.session) or Session())]
 
 
 def _narrow_name(host: str, measure: Measure) -> str:
@@ -174,6 +185,7 @@ def _narrow_limit(kind: str, measure: Measure) -> Limit:
         after_figure=_AFTER_FIGURE[measure],
         gauges=partial(gauges, measure),
         stops="work",
+        shared_by=_hosts_of_call if kind == "host" else _projects_of_call,
         opt_in=True,
         blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
         reset=partial(reset, measure),

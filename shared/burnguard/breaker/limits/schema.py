@@ -1,6 +1,6 @@
 """What describes a limit, and what it gives back when it is read."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard import text
 from burnguard.breaker.context import Attempt, SessionContext
-from burnguard.breaker.pieces import Agent, Session
+from burnguard.breaker.pieces import Agent, Flight, Session
 from burnguard.breaker.state import Piece, State
 from burnguard.policy import Policy
 from burnguard.policy.merging import MergeRule
@@ -55,6 +55,7 @@ class Gauge(Struct, gc=False):
     subject: str = ""
     earlier: int = 0  # What has left the window. It still counts toward the warning.
     by_host: tuple[tuple[str, int], ...] = ()  # What each host has added to the value, for a STOP to show.
+    group: str = ""  # Which of `Limit.shared_by` it measures, where a call can be in several.
 
     def finding(self, policy: Policy) -> e.Finding | None:
         value = self.value + self.asked
@@ -111,6 +112,8 @@ class Limit(Struct, frozen=True, kw_only=True):
     judges: tuple[type[e.Event], ...] = ()  # The events that it is read for, if not those of its scope.
     opt_in: bool = False  # It exists only once the user sets it, so until then its blind spot is not mentioned.
     worth_retrying: bool = False  # A refusal passes by itself within moments.
+    # The groups, such as a session, whose figures a call in flight adds to. A request waits for the calls of its group.
+    shared_by: Callable[[SessionContext, Flight], Sequence[str]] | None = None
     # Why it cannot stop a session with this coverage. Empty if it can.
     blind_spot: Callable[[SessionContext, e.Coverage], str] | None = None
     # How it stands between requests, given the STOP of its last verdict if there is one. By default it is read again.

@@ -3,7 +3,7 @@
 from burnguard.breaker import series
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits.schema import Gauge, Reset
-from burnguard.breaker.pieces import Machine, Session
+from burnguard.breaker.pieces import Flight, Machine, Session
 from burnguard.breaker.state import State
 from burnguard.events import Coverage, Finding
 from burnguard.policy.merging import LOWER_WINS
@@ -45,6 +45,18 @@ def first_to_fire(context: SessionContext, *gauges: Gauge | None) -> list[Gauge]
     """For a limit that can be read in several ways, and should speak with one voice. If none fires, the first."""
     given = [gauge for gauge in gauges if gauge]
     return [gauge for gauge in given if gauge.finding(context.policy)][:1] or given[:1]
+
+
+def by_session(context: SessionContext, flight: Flight) -> tuple[str]:
+    return (flight.session,)
+
+
+def by_job(context: SessionContext, flight: Flight) -> tuple[str]:
+    return (flight.job,)
+
+
+def by_all(context: SessionContext, flight: Flight) -> tuple[str]:
+    return ("",)
 
 
 def needs_spawns(context: SessionContext, coverage: Coverage) -> str:

@@ -31,6 +31,7 @@ LIMIT = Limit(
     after_figure="tokens",
     gauges=_gauges,
     stops="work",
+    shared_by=shared.by_session,
     blind_spot=shared.needs_usage,
     reset=shared.reset_session_count(NAME, totals.SESSION_TOKENS),
     resume_option="--reset",

@@ -97,6 +97,7 @@ LIMIT = Limit(
     after_figure="at list prices since a person typed",
     gauges=_gauges,
     stops="work",
+    shared_by=lambda context, flight: (flight.session,) if is_hooked(context.session) else (),
     blind_spot=_blind_spot,
     reset=_reset,
     reset_by_prompt=True,
