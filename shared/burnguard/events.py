@@ -251,6 +251,7 @@ class SessionEnd(Event, frozen=True):
 class Prompt(Event, frozen=True):
     person: bool = True  # False for a task notification, a scheduled prompt or a sub-agent's prompt.
     answer: bool = False  # A person answered the agent's question, or approved its plan. It asks for nothing.
+    refusable: bool = True  # False on a host that runs it whatever the verdict.
     project: str = ""  # The digest of the project's path.
     headless: str = ""  # The digest of its text, if the host runs with no person at it. See `breaker.chains`.
 

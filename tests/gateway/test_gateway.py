@@ -175,7 +175,7 @@ def test_policy_edits_apply_at_once_and_an_invalid_one_leaves_the_last_valid(hom
     write_policy(home, mode="enforce")
     assert run.spawn(depth=3).blocked
     (home / "burn-policy.json").write_text("")
-    for process in (run, run.other("s")):
+    for process in (run, run.other("t")):
         decision = process.spawn(depth=3)
         assert (decision.blocked, "the file is empty" in decision.warning) == (True, True)
     assert replay(run.gateway.journal).differences == []

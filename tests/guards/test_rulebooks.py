@@ -42,3 +42,13 @@ def test_an_unusable_rulebook_is_told_of_and_the_others_hold(world, name):
         ("terraform.destroy", "deny"),
         ("rulebook.unreadable", "warn"),
     ]
+
+
+def test_a_rulebook_as_people_write_it(world):
+    text = """// Our database
+    {Description: "db", rules: [{
+        "id": "db.drop", "programs": [" DropDB "], "reason": "r", "way_forward": "w", "Answer": "Ask",  # for now
+    },],}"""
+    world.put("../.burn/rulebooks/db.json", text)
+    (ruling,) = world.judge("dropdb x", rulebooks=["db"]).rulings
+    assert (ruling.rule, ruling.answer) == ("db.drop", "ask")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from burnguard.policy import Policy
+from burnguard.policy import Budget, Policy, Price
 from burnguard.policy.parse import PolicyError, parse
 from burnguard.reports.policy import values
 
@@ -21,6 +21,34 @@ def test_files_as_people_save_them(encoding):
     assert parse('{\r\n\t"mode": "Enforce"\r\n}\r\n'.encode(encoding), "f").mode == "enforce"
 
 
+@pytest.mark.parametrize(
+    "written",
+    [
+        '{"budget": {"dayUsd": 5,}, "onStop": "a # b // c",}',
+        '// mine\r\n{"budget": /* a "cap" */ {"dayUsd": 5}, # it\'s low\r\n"onStop": "a # b // c"} // end',
+        '{"Budget": {"dayUSD": 5}, "on_stop": "a # b // c"}',
+        "{BUDGET: {'day-usd': '$5'}, ON_STOP: 'a # b // c'}",
+        '{"budget": {"day usd": 5.}, "onStop": "a # b // c"} // caf\udce9',
+    ],
+)
+def test_a_policy_as_people_write_it(written):
+    policy = parse(written.encode(errors="surrogateescape"), "f")
+    assert policy == Policy(budget=Budget(day_usd=5), on_stop="a # b // c")
+
+
+def test_the_names_of_models_keep_their_spelling():
+    written = b'{"prices": {"A_b": {"Input": 1, "output": 2, "cache_write_1h": 3}, "ab": {"input": 4, "output": 5}}}'
+    assert parse(written, "f").prices == {"A_b": Price(1, 2, cache_write1h=3), "ab": Price(4, 5)}
+
+
+@given(st.text(alphabet="{}[],:\"'/*#\\\n a1", max_size=30))
+def test_any_text_gives_a_policy_or_an_error_that_names_a_line(text):
+    try:
+        parse(f'{{"guards": {text}}}'.encode(), "f")
+    except PolicyError as error:
+        assert str(error).startswith("f: line ")
+
+
 def test_a_section_keeps_the_defaults_of_what_it_leaves_out():
     rate = parse(b'{"thresholds": {"spawnRate": {"warn": null}}}', "f").thresholds.spawn_rate
     assert (rate.warn, rate.stop, rate.window_active_minutes) == (None, 16, 15)
@@ -29,20 +57,27 @@ def test_a_section_keeps_the_defaults_of_what_it_leaves_out():
 @pytest.mark.parametrize(
     ("written", "cause"),
     [
-        ('{"thresholds": {"fanOut": {}}}', "thresholds.fanOut: unknown key; did you mean 'fanout'?"),
-        ('{"budget": {"day_usd": 4}}', "did you mean 'dayUsd'?"),
+        ('{"thresholds": {\n"fanouts": {}}}', "line 2: thresholds.fanouts: unknown key; did you mean 'fanout'?"),
         ('{"zzz": 1}', "use one of mode, failureMode"),
         ('{"mode": "enforcing"}', "did you mean 'enforce'?"),
-        ('{"thresholds": {"depth": {"stop": 0}}}', "thresholds.depth.stop: Expected `int` >= 1"),
-        ('{"thresholds": {"depth": {"stop": true}}}', "thresholds.depth.stop: Expected `int | null`, got `bool`"),
+        ('{"thresholds": {"depth": {"stop": 0}}}', "thresholds.depth.stop: it must be a whole number >= 1"),
+        ('{"thresholds": {"depth": {"stop": true}}}', "stop: it must be a whole number or null, not true or false"),
         ('{"budget": {"dayUsd": "1,5"}}', "budget.dayUsd"),
         ('{"budget": {"dayUsd": NaN}}', "budget.dayUsd"),
-        ('{\n// why\n"mode": "shadow"}', "line 2, column 1: JSON has no comments"),
-        ('{"mode": "shadow",}', "trailing comma"),
-        ('{"mode": "shadow", "mode": "enforce"}', "set twice"),
-        ("[]", "Expected `object`"),
+        ('{"guards": {"mode": "off",\n"rulebooks": ["a", // [\n5]},\n"mode": 1}', "line 3: guards.rulebooks[1]"),
+        ('{"guards": {"mode": "off"},\n# "mode"\n"mode": 1}', "line 3: mode"),
+        ('{\n"mode": "shadow"\n"budget": {}}', "line 3, column 1: '\"' is not expected here; is a comma"),
+        ('{"budget": {"dayUsd": $5}}', "line 1, column 23: '$' is not expected here"),
+        ('{"mode": \u201cshadow\u201d}', "straight quote"),
+        ('{"mode": "shadow,\n}', "line 1, column 18: a closing quote is missing"),
+        ('{"budget": {', "ends too soon"),
+        ('{"mode": "shadow", "Mode": "enforce"}', "set twice"),
+        ('{"prices": {"m": {"input": 1, "input": 2, "output": 3}}}', "prices.m.input: this key is set twice"),
+        ("[]", "must be keys"),
         ("", "empty"),
-        pytest.param("[" * 200_000, "recursion", id="nested"),
+        pytest.param("[" * 200_000, "nested too deeply", id="nested"),
+        pytest.param("//\n" + "[" * 2000, "nested too deeply", id="nested, with a comment"),
+        pytest.param("{} //" + " " * 300_000, "must be plain JSON", id="large, with a comment"),
         pytest.param(" " * 2_000_000, "at most 1,048,576 bytes", id="huge"),
     ],
 )

@@ -6,7 +6,7 @@ from multiprocessing import get_context
 import pytest
 
 from burnguard.errors import BurnError
-from burnguard.policy.parse import number
+from burnguard.policy.spelling import number
 from burnguard.store import error_log
 from burnguard.store.error_log import MAX_ENTRIES
 from tests.helpers import logged_errors
@@ -24,7 +24,7 @@ def test_an_entry_has_the_types_and_frames_and_no_content(home):
         except TypeError as cause:
             raise OSError(errno.EACCES, "hunter2", "/hunter2") from cause
     [text] = logged_errors(home)
-    for expected in ("in a test", "PermissionError (EACCES)", "Caused by TypeError", "burnguard.policy.parse:"):
+    for expected in ("in a test", "PermissionError (EACCES)", "Caused by TypeError", "burnguard.policy.spelling:"):
         assert expected in text
     assert "hunter2" not in text and "/" not in text
     assert {path.stat().st_mode & 0o777 for path in home.rglob("*")} == {0o700, 0o600}

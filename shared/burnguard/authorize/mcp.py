@@ -18,7 +18,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.guards.intents import Intent, InvalidIntent, validate
 from burnguard.notices import say_on_stderr
-from burnguard.policy.parse import unique_keys
+from burnguard.policy.document import unique_keys
 from burnguard.store import error_log
 from burnguard.tool_calls import intents, pipeline
 from burnguard.tool_calls.call import Caller, ToolUse

@@ -7,8 +7,8 @@ import click
 from burnguard import cards
 from burnguard.commands._common import console, duration, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._policy_edit import edit_policy
 from burnguard.gateway import Gateway
-from burnguard.store.policy_file import edit_policy
 
 if TYPE_CHECKING:
     from burnguard.reports.past.calibrate import Calibration, Levels

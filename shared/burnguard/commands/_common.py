@@ -41,7 +41,7 @@ def duration(text: str) -> int:
 
 def amount(text: str) -> float:
     """An option type: a positive number such as `40`, `2B` or `5e9`."""
-    from burnguard.policy.parse import number
+    from burnguard.policy.spelling import number
 
     value = number(text)
     if value is None or value <= 0:

@@ -8,14 +8,13 @@ import click
 from msgspec.structs import replace
 
 from burnguard.commands._common import console, json_option, print_json, table
+from burnguard.commands._policy_edit import edit_policy
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards import rulebooks
 from burnguard.guards.project import checkout
-from burnguard.guards.workspace import read_text
 from burnguard.policy.guards import Preset
 from burnguard.store.home import write_atomic
-from burnguard.store.policy_file import edit_policy
 from burnguard.text import plain
 
 
@@ -81,7 +80,7 @@ def list_command(as_json: bool) -> None:
 def add(name: str) -> None:
     """Switch a rulebook on. A file is checked, and copied into burn's state directory."""
     home = Gateway().home
-    if name.endswith(".json"):
+    if name.lower().endswith((".json", ".jsonc", ".json5")):
         name = _install(name, home)
     book = rulebooks.load(name, str(home))
 
@@ -94,11 +93,11 @@ def add(name: str) -> None:
 
 
 def _install(file: str, home: Path) -> str:
-    name, text = Path(file).stem, read_text(file)
-    if text is None:
+    name, data = Path(file).stem, rulebooks.read_file(file)
+    if data is None:
         raise BurnError(f"{file}: no such file, or not one that can be read")
     if not rulebooks.is_name(name) or os.path.exists(f"{rulebooks.SHIPPED}/{name}.json"):
         raise BurnError(f"{file}: rename it; a name has only letters, digits, _ and -, and is not a shipped rulebook's")
-    rulebooks.parse(text, file)
-    write_atomic(Path(rulebooks.own_folder(str(home)), f"{name}.json"), text.encode())
+    rulebooks.parse(data, file)
+    write_atomic(Path(rulebooks.own_folder(str(home)), f"{name}.json"), data)
     return name

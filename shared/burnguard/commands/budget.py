@@ -3,9 +3,9 @@ from typing import Any
 import click
 
 from burnguard.commands._common import amount, json_option, print_json
+from burnguard.commands._policy_edit import edit_policy
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
-from burnguard.store.policy_file import edit_policy
 from burnguard.text import count, dollars
 
 

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import click
 
+from burnguard.commands._policy_edit import edit_policy
 from burnguard.commands.status import show
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.store.policy_file import edit_policy
 from burnguard.text import count
 
 _TOKENS_A_CALL = 250_000_000

@@ -2,11 +2,11 @@ import click
 
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine
+from burnguard.commands._policy_edit import edit_policy
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
 from burnguard.reports.status import what_blocks
-from burnguard.store.policy_file import edit_policy
 from burnguard.text import duration
 
 TRIAL_MS = 7 * DAY
@@ -18,7 +18,7 @@ TRIAL_DECISIONS = 50
 def command(yes: bool) -> None:
     """Show what shadow mode has recorded, and start refusing at the thresholds."""
     gateway = Gateway()
-    if gateway.policy_file.load().mode == "shadow":
+    if gateway.user_policy()[0].mode == "shadow":
         machine = gateway.read(lambda state: state.get(Machine) or Machine())
         watched = gateway.clock() - machine.first_at if machine.first_at else 0
         click.echo(f"burn has recorded {machine.decisions:,} decisions in {duration(max(watched, 0))}.")

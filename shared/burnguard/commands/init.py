@@ -6,6 +6,7 @@ from typing import Any, get_args
 import click
 
 from burnguard import hosts
+from burnguard.commands._policy_edit import edit_policy
 from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
@@ -14,7 +15,6 @@ from burnguard.reports.status import what_blocks
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
 from burnguard.setup.wiring.contract import OwnFile, Scope, short_path
-from burnguard.store.policy_file import edit_policy
 from burnguard.text import plain
 
 PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])

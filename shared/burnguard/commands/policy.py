@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import click
 import msgspec
@@ -10,7 +11,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout, project_root
 from burnguard.policy import Policy
-from burnguard.policy.parse import parse
+from burnguard.policy.parse import PolicyError, parse
 from burnguard.reports.policy import changes, flatten, values
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 from burnguard.store.team import Team, distrust, trust
@@ -25,12 +26,12 @@ def command(context: click.Context, as_json: bool) -> None:
     if context.invoked_subcommand:
         return
     gateway = Gateway()
-    policy, warning = gateway.user_policy()
+    in_force, warning = gateway.user_policy()
+    policy = msgspec.convert(msgspec.to_builtins(in_force), Policy)  # Without the mark of a `Stopgap`.
     defaults = values(Policy())
-    if warning:
-        sources = {key: "last valid" for key, value in values(policy).items() if defaults.get(key, ...) != value}
-    else:
-        sources = {key: "user" for key, _ in flatten(gateway.policy_file.settings())}
+    sources = {key: "last valid" for key, value in values(policy).items() if defaults.get(key, ...) != value}
+    with suppress(PolicyError):
+        sources |= {key: "user" for key, _ in flatten(gateway.policy_file.read()[1].settings)}
     team = gateway.team(checkout(os.getcwd()), policy)
     sources |= dict.fromkeys(changes(policy, team.policy), "team")
     rows = [(key, value, sources.get(key, "default")) for key, value in values(team.policy).items()]

@@ -4,11 +4,12 @@ from typing import Literal
 import click
 
 from burnguard import cards, text
-from burnguard.breaker.limits import LIMITS, brake
+from burnguard.breaker.limits import LIMITS, brake, unreadable_policy
 from burnguard.commands._common import duration, reason_option
 from burnguard.errors import BurnError
-from burnguard.events import DAY, Override
+from burnguard.events import DAY, HOUR, Override
 from burnguard.gateway import Gateway
+from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.stops import Stop, braked, stops
 
 ONCE_LASTS_MS = DAY
@@ -34,6 +35,11 @@ def command(name: str, once: bool, span: int | None, reset: bool, everything: bo
     if brakes and not (name or once) and span is None and (everything or "" in brakes):
         gateway.record(Override(host="cli", how="reset", limits=(brake.NAME,), reason=reason))
         click.echo("No session is stopped by hand any more.")
+        return
+    if everything and not name and span is None and isinstance(gateway.user_policy()[0], Stopgap):
+        names, until = (unreadable_policy.LIMIT.name,), gateway.clock() + HOUR
+        gateway.record(Override(host="cli", how="for", limits=names, until=until, reason=reason))
+        click.echo("For an hour, new work starts under the last valid policy. Correct the file.")
         return
     if everything and (name or span is None):
         raise click.UsageError("--all takes no session, and needs --for TIME unless `burn stop` was used")

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard import fault_rule
 from burnguard.breaker.judge import conclude, rulings_of
+from burnguard.breaker.limits import unreadable_policy
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway import forks, signing
@@ -144,17 +145,25 @@ class Gateway:
         except Exception as error:
             error_log.record(self.home, error, "the gateway")
             return self._decide_unrecorded(events, root, error)
+
+        self._policies.note_in_force(user)
         if user.on_stop:
             for record in batch.records:
                 if record.decision and record.decision.blocked and record.decision.news:
                     from burnguard.gateway.on_stop import notify
 
                     notify(user.on_stop, record)
-        if warning:
-            session = next((event.session for event in events if isinstance(event, _REQUESTS)), None)
-            if session is not None and self._policies.should_warn(session, warning):
-                return replace(decision, warning=warning)
-        return decision
+        return self._with_warning(decision, events, warning) if warning else decision
+
+    def _with_warning(self, decision: e.Decision, events: Sequence[e.AnyEvent], warning: str) -> e.Decision:
+        """Every prompt says that the policy is invalid. Work that is already running is told once."""
+        request = next((event for event in reversed(events) if isinstance(event, _REQUESTS)), None)
+        if request is None:
+            return decision
+        is_first = self._policies.is_first_warning(request.session, warning)
+        if explained := unreadable_policy.with_cause(decision, warning):
+            return explained
+        return replace(decision, warning=warning) if is_first or isinstance(request, e.Prompt) else decision
 
     def _decide(
         self, events: Sequence[e.AnyEvent], user: Policy, policy: Policy, patience: float

@@ -1,20 +1,20 @@
-"""Which policy is in force: the user's file, the last valid one if that file is broken, and a team's on top."""
+"""Which policy is in force: the user's file, the last valid values where it is invalid, and a team's on top."""
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from burnguard.breaker.limits import MERGE_RULES
 from burnguard.errors import BurnError
+from burnguard.gateway.private_values import PrivateValues
 from burnguard.guards.project import project_root
 from burnguard.policy import Policy
-from burnguard.policy.parse import PolicyError
+from burnguard.policy.parse import Mistake, PolicyError, Reading
+from burnguard.policy.stopgap import Stopgap, mended
+from burnguard.store import caches
 from burnguard.store.policy_file import PolicyFile
 from burnguard.store.team import Team, team_policy
-
-_MAX_WARNINGS_REMEMBERED = 1000
 
 
 class Policies(NamedTuple):
@@ -27,16 +27,18 @@ class PolicyCache:
     def __init__(self, home: Path, last_recorded: Callable[[], Policy]) -> None:
         """`last_recorded` reads the user's last valid policy from the journal."""
         self.file = PolicyFile(home)
+        self._private = PrivateValues(home, self.file.path)
         self._home, self._last_recorded = home, last_recorded
-        self._fallback: tuple[str, Policy] | None = None  # The file's error, and the policy that stands in for it.
-        self._warned: set[tuple[str, str]] = set()
+        self._mended: tuple[object, Policy, str] | None = None  # For one version of an invalid file.
 
     def user(self) -> tuple[Policy, str]:
         try:
-            policy = self.file.load()
+            policy, reading = self.file.read()
         except PolicyError as error:
-            return self._last_valid(str(error)), f"{error} (the last valid policy stays in force)"
-        self._fallback = None
+            return self._with_last_valid(Reading({}, [Mistake(str(error), ())]), is_unreadable=True)
+        if reading.mistakes:
+            return self._with_last_valid(reading, is_unreadable=False)
+        self._mended = None
         return policy, ""
 
     def team(self, root: str, user: Policy) -> Team:
@@ -49,20 +51,43 @@ class PolicyCache:
         team = self.team(root, user)
         return Policies(user, team.policy, warning or team.warning)
 
-    def should_warn(self, session: str, warning: str) -> bool:
-        """True the first time that this is asked about a session and a warning."""
-        if (session, warning) in self._warned:
-            return False
-        if len(self._warned) > _MAX_WARNINGS_REMEMBERED:
-            self._warned.clear()
-        self._warned.add((session, warning))
-        return True
+    def note_in_force(self, user: Policy) -> None:
+        """Call this once a policy has been recorded."""
+        if not isinstance(user, Stopgap):
+            self._private.remember(user)
 
-    def _last_valid(self, error: str) -> Policy:
-        fallback = self._fallback
-        if fallback is None or fallback[0] != error:
-            policy = Policy()
-            with suppress(BurnError, OSError):
-                policy = self._last_recorded()
-            fallback = self._fallback = error, policy
-        return fallback[1]
+    def is_first_warning(self, session: str, warning: str) -> bool:
+        """True the first time that any process asks this about a session and a warning."""
+        return caches.mark(self._home / "cache" / "warned", f"{session} {warning}")
+
+    def _with_last_valid(self, reading: Reading, *, is_unreadable: bool) -> tuple[Policy, str]:
+        version = reading, _changed_at(self.file.path)  # In between, another process may have seen a valid file.
+        if (known := self._mended) and known[0] == version:
+            return known[1:]
+        try:
+            last, is_certain = self._last_recorded(), True
+        except (BurnError, OSError):
+            last, is_certain = Policy(), False
+        private, lost = self._private.recover()
+        policy = mended(reading, last, private, is_unreadable=is_unreadable)
+        warning = _warning(reading.mistakes, is_unreadable, lost if is_unreadable else [])
+        self._mended = (version, policy, warning) if is_certain else None
+        return policy, warning
+
+
+def _warning(mistakes: list[Mistake], is_unreadable: bool, lost: list[str]) -> str:
+    first = next((mistake for mistake in mistakes if mistake.is_in_budget), mistakes[0])
+    if is_unreadable:
+        outcome = "the last valid policy stays in force" + (f", without {' and '.join(lost)}" if lost else "")
+    elif len(mistakes) == 1:
+        outcome = "that key keeps its last valid value" if first.keys else "that key is ignored"
+    else:
+        outcome = f"{len(mistakes)} invalid keys keep their last valid values; `burn policy validate` lists them"
+    return f"{first.text} ({outcome})"
+
+
+def _changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0

@@ -3,19 +3,21 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from burnguard.errors import BurnError
 from burnguard.guards.action import Ruling
 from burnguard.guards.faults import RULE
 from burnguard.guards.review import Review
-from burnguard.guards.workspace import read_text
+from burnguard.policy import document, spelling
+from burnguard.policy.parse import MAX_BYTES
 
 SHIPPED = os.path.join(os.path.dirname(__file__), "packs")
 Words = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=100)]
@@ -30,6 +32,12 @@ class CommandRule(Struct, frozen=True, rename="camel", forbid_unknown_fields=Tru
     with_options: Words = ()
     unless_options: Words = ()
     answer: Literal["deny", "ask"] = "deny"
+
+    def __post_init__(self) -> None:
+        """A stray space or a capital would make a rule that never fires."""
+        force_setattr(self, "programs", tuple(name.strip().lower() for name in self.programs))
+        force_setattr(self, "with_options", tuple(map(str.strip, self.with_options)))
+        force_setattr(self, "unless_options", tuple(map(str.strip, self.unless_options)))
 
     def matches(self, args: Sequence[str]) -> bool:
         return (
@@ -60,17 +68,32 @@ def is_name(name: str) -> bool:
 def load(name: str, state: str) -> Rulebook:
     for folder in (SHIPPED, own_folder(state)) if is_name(name) else ():
         path = os.path.join(folder, name + ".json")
-        if (text := read_text(path)) is not None:
-            return parse(text, path)
+        if (data := read_file(path)) is not None:
+            return parse(data, path)
     raise BurnError(f"there is no rulebook named {name!r}; there are {', '.join(available(state))}")
 
 
+def read_file(path: str) -> bytes | None:
+    """None unless it is a regular file that can be read. Opening a pipe would hang."""
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES) + 1)
+    return None
+
+
 @lru_cache(maxsize=64)
-def parse(text: str, path: str) -> Rulebook:
+def parse(data: bytes, path: str) -> Rulebook:
+    if len(data) > MAX_BYTES:
+        raise BurnError(f"{path}: a rulebook may have at most {MAX_BYTES:,} bytes")
     try:
-        return msgspec.json.decode(text, type=Rulebook)
-    except (msgspec.DecodeError, RecursionError) as error:
+        written = document.load(text := document.decode(data))
+        book: Rulebook = spelling.checked(written, Rulebook, ())[1]
+    except spelling.Invalid as invalid:
+        raise BurnError(f"{path}: {invalid.describe(document.lines(text))}") from None
+    except ValueError as error:
         raise BurnError(f"{path}: {error}") from None
+    return book
 
 
 def active(review: Review) -> list[CommandRule]:
@@ -87,7 +110,7 @@ def active(review: Review) -> list[CommandRule]:
 
 def apply(rules: list[CommandRule], program: str, args: list[str], review: Review) -> None:
     for rule in rules:
-        if program in rule.programs:
+        if program.lower() in rule.programs:
             with review.faults.contain(RULE):
                 if rule.matches(args):
                     review.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))

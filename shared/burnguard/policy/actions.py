@@ -54,15 +54,7 @@ def each(value: str | int | tuple[str | int, ...] | None) -> tuple[str, ...]:
     return () if value is None else tuple(map(str, value)) if isinstance(value, tuple) else (str(value),)
 
 
-def check_rules(rules: tuple[ActionRule, ...]) -> None:
-    if len(rules) > MAX_RULES:
-        raise ValueError(f"guards.actions: at most {MAX_RULES} rules are allowed")
-    for index, rule in enumerate(rules):
-        if problem := _problem(rule):
-            raise ValueError(f"guards.actions[{index}]: {problem}")
-
-
-def _problem(rule: ActionRule) -> str:
+def rule_problem(rule: ActionRule) -> str:
     from difflib import get_close_matches
 
     actions = [action.lower() for action in each(rule.action)]

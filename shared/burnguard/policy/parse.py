@@ -1,133 +1,158 @@
-"""From the bytes of a policy file to a Policy, or to an error that names the field and the reason."""
+"""From the bytes of a policy file to its valid keys, and to a line and a reason for each of the others."""
 
-import json
-import math
-import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_args, get_origin
 
 import msgspec
-from msgspec import inspect as schema
+from msgspec.structs import fields
 
 from burnguard.errors import BurnError
-from burnguard.policy import Policy
-from burnguard.policy.actions import check_rules
+from burnguard.policy import Budget, Policy, document, spelling
+from burnguard.policy.actions import MAX_RULES, rule_problem
+from burnguard.policy.document import REPEATED, Place
 from burnguard.policy.patterns import MAX_PATTERNS, compile_pattern
+from burnguard.policy.section import Section
+from burnguard.policy.spelling import Invalid
 
 MAX_BYTES = 1 << 20
-_NUMBER = re.compile(r"\$?((?:\d{1,3}(?:,\d{3})+|\d[\d_]*)(?:\.\d+)?(?:e[+-]?\d+)?) ?([kmbt]?)")
-_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12}
+_MAX_MISTAKES = 100  # A file with more is hardly a policy.
+
+Keys = tuple[str, ...]
 
 
 class PolicyError(BurnError):
     pass
 
 
-def number(text: str) -> float | None:
-    """Read a number as people write it: 5B, 2.5m, 5e9, 1,000,000 or $40."""
-    match = _NUMBER.fullmatch(text.strip().lower())
-    if match is None:
-        return None
-    value = round(float(re.sub("[,_]", "", match[1])) * _SCALES[match[2]], 6)
-    if not math.isfinite(value):
-        return None
-    return int(value) if value.is_integer() else value
+class Mistake(NamedTuple):
+    text: str
+    keys: Keys  # The key that was probably meant, in its usual spelling. Empty if there is no telling.
+
+    @property
+    def is_in_budget(self) -> bool:
+        return self.keys[:1] == ("budget",)
 
 
-def settings(data: bytes, name: str) -> dict[str, Any]:
-    """Return the keys that the file sets, checked, with numbers and choices in their usual spelling."""
+class Reading(NamedTuple):
+    settings: dict[str, Any]  # The valid keys that the file sets, in their usual spelling.
+    mistakes: list[Mistake]
+
+
+def read(data: bytes, name: str) -> Reading:
+    """Raises PolicyError only if none of the file can be read."""
     if len(data) > MAX_BYTES:
         raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
     try:
-        written = json.loads(data, object_pairs_hook=unique_keys, parse_float=_float_or_text)
-        result: dict[str, Any] = _normalize(written, schema.type_info(Policy), "")
-        policy = msgspec.convert(result, Policy)
-        msgspec.msgpack.encode(policy)
-        _check_patterns(policy)
-        check_rules(policy.guards.actions)
-    except json.JSONDecodeError as error:
-        raise PolicyError(f"{name}: line {error.lineno}, column {error.colno}: {syntax_problem(error)}") from None
-    except msgspec.ValidationError as error:
-        reason, _, field = str(error).partition(" - at `$.")
-        raise PolicyError(f"{name}: {field.rstrip('`') or 'the policy'}: {reason}") from None
-    except (ValueError, RecursionError) as error:
+        written = document.load(text := document.decode(data))
+    except ValueError as error:
         raise PolicyError(f"{name}: {error}") from None
-    return result
+    if not isinstance(written, dict):
+        raise PolicyError(f"{name}: line 1: a policy must be keys in {{ }}")
+    written.pop("$schema", None)
+    valid: dict[str, Any] = {}
+    line_of, mistakes = None, list[Mistake]()
+    for invalid, keys in _read_section(written, Policy, valid, (), ()):
+        line_of = line_of or document.lines(text)
+        mistakes.append(Mistake(f"{name}: {invalid.describe(line_of)}", keys))
+        if len(mistakes) > _MAX_MISTAKES:
+            raise PolicyError(f"{mistakes[0].text}, and over {_MAX_MISTAKES} keys are invalid")
+    return Reading(valid, mistakes)
+
+
+def settings(data: bytes, name: str) -> dict[str, Any]:
+    """The keys that a file sets. Any mistake in it raises PolicyError."""
+    valid, mistakes = read(data, name)
+    if mistakes:
+        raise PolicyError("; ".join(mistake.text for mistake in mistakes[:10]))
+    return valid
 
 
 def parse(data: bytes, name: str) -> Policy:
     return msgspec.convert(settings(data, name), Policy)
 
 
-def _check_patterns(policy: Policy) -> None:
-    for key, patterns in (
-        ("forbiddenBashPatterns", policy.guards.forbidden_bash_patterns),
-        ("injectionPatterns", [each.pattern for each in policy.guards.injection_patterns]),
-    ):
-        if len(patterns) > MAX_PATTERNS:
-            raise ValueError(f"guards.{key}: at most {MAX_PATTERNS} patterns are allowed")
-        for index, pattern in enumerate(patterns):
-            try:
-                compile_pattern(pattern, ignore_case=key == "injectionPatterns")
-            except BurnError as error:
-                raise ValueError(f"guards.{key}[{index}]: {error}") from None
+def _read_section(
+    written: dict[str, Any], kind: Any, valid: dict[str, Any], place: Place, path: Keys
+) -> Iterator[tuple[Invalid, Keys]]:
+    """Put each valid key into `valid`, and yield each invalid one. `kind` is a Section, or a map like `prices`."""
+    is_mapping = get_origin(kind) is dict
+    types = dict.fromkeys(written, get_args(kind)[1]) if is_mapping else {f.encode_name: f.type for f in fields(kind)}
+    seen = set()
+    for spelt, value in written.items():
+        here = (*place, spelt)
+        if (key := spelling.meant_key(spelt, types)) is None:
+            yield _unknown(here, value, path, types)
+            continue
+        try:
+            if key in seen or value is REPEATED:
+                valid.pop(key, None)
+                raise spelling.set_twice(here)
+            seen.add(key)
+            spelling.checked(key, str, here)
+            if isinstance(value, dict) and _is_read_key_by_key(types[key]):
+                _check_in_its_section((*path, key), {}, here)
+                yield from _read_section(value, types[key], valid.setdefault(key, {}), here, (*path, key))
+            else:
+                usual, converted = spelling.checked(value, types[key], here)
+                _check_entries(".".join((*path, key)), converted, here)
+                _check_in_its_section((*path, key), usual, here)
+                valid[key] = usual
+        except Invalid as invalid:
+            yield invalid, (*path, key)
 
 
-def _float_or_text(text: str) -> float | str:
-    """Keep a long number as text, since a float might round it and amounts of money must be exact."""
-    return text if len(text) > 15 else float(text)
+def _is_read_key_by_key(kind: Any) -> bool:
+    """Not so a section that needs certain keys, such as a price. It is valid or invalid as a whole."""
+    if isinstance(kind, type) and issubclass(kind, Section):
+        return len(kind.__struct_defaults__) == len(kind.__struct_fields__)
+    return get_origin(kind) is dict
 
 
-def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in result:
-            raise ValueError(f"the key {key!r} is set twice")
-        result[key] = value
-    return result
+def _check_in_its_section(path: Keys, value: Any, place: Place) -> None:
+    """A section may have checks of its own, in `__post_init__`."""
+    for key in reversed(path):
+        value = {key: value}
+    try:
+        msgspec.convert(value, Policy)
+    except msgspec.ValidationError as error:
+        raise Invalid(place, str(error).partition(" - at `$")[0].removeprefix(f"{path[-2:][0]}: ")) from None
 
 
-def syntax_problem(error: json.JSONDecodeError) -> str:
-    rest = error.doc[error.pos :]
-    if not error.doc.strip():
-        return "the file is empty; write {} for the defaults"
-    if rest.startswith(("//", "/*", "#")):
-        return "JSON has no comments; remove this one"
-    if rest.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
-        return "remove the trailing comma before this bracket"
-    return error.msg
+def _unknown(place: Place, value: Any, path: Keys, known: dict[str, Any]) -> tuple[Invalid, Keys]:
+    """A cap that is misspelt or out of place counts as a mistake in `budget`, since the user relies on it."""
+    spelt, caps = str(place[-1]), [field.encode_name for field in fields(Budget)]
+    close = spelling.closest(spelt, known)
+    if path[:1] == ("budget",):
+        return spelling.unknown_key(place, known), (*path, close) if close else path
+    if cap := spelling.meant_key(spelt.rpartition(".")[2], caps):
+        return Invalid(place, f'it belongs in the budget, as "budget": {{"{cap}": ...}}'), ("budget", cap)
+    holds_a_cap = isinstance(value, dict) and any(spelling.meant_key(key, caps) for key in value)
+    if holds_a_cap or "budget" in spelling.folded(spelt):
+        return Invalid(place, 'unknown key; caps go in "budget", at the top of the file'), ("budget",)
+    return spelling.unknown_key(place, known), (*path, close) if close else ()
 
 
-def _normalize(value: Any, kind: schema.Type, path: str) -> Any:
-    """Put numbers and choices in their usual spelling, and reject unknown keys. msgspec reports any other error."""
-    match kind, value:
-        case schema.UnionType(), _:
-            for member in kind.types:
-                value = _normalize(value, member, path)
-        case schema.StructType(), dict():
-            fields = {field.encode_name: field.type for field in kind.fields}
-            for key in value:
-                if key not in fields and (path, key) != ("", "$schema"):
-                    raise ValueError(f"{path}{key}: unknown key; {_suggestion(key, list(fields))}")
-            return {k: _normalize(v, fields[k], f"{path}{k}.") if k in fields else v for k, v in value.items()}
-        case schema.DictType(), dict():
-            return {key: _normalize(item, kind.value_type, f"{path}{key}.") for key, item in value.items()}
-        case schema.CollectionType(), list():
-            return [_normalize(item, kind.item_type, f"{path[:-1]}[{index}].") for index, item in enumerate(value)]
-        case schema.IntType() | schema.FloatType(), str() if (parsed := number(value)) is not None:
-            return parsed
-        case schema.IntType(), float() if value.is_integer():
-            return int(value)
-        case schema.LiteralType(), str():
-            choices = {str(choice).lower(): choice for choice in kind.values}
-            if value.strip().lower() not in choices:
-                raise ValueError(f"{path[:-1]}: {value!r} is not a choice; {_suggestion(value, list(choices))}")
-            return choices[value.strip().lower()]
-    return value
+def _check_entries(key: str, entries: Any, place: Place) -> None:
+    """What the type of a list cannot say about it."""
+    match key:
+        case "guards.actions":
+            most, problems = MAX_RULES, map(rule_problem, entries)
+        case "guards.forbiddenBashPatterns":
+            most, problems = MAX_PATTERNS, map(_pattern_problem, entries)
+        case "guards.injectionPatterns":
+            most, problems = MAX_PATTERNS, map(lambda each: _pattern_problem(each.pattern, True), entries)  # noqa: C417
+        case _:
+            return
+    if len(entries) > most:
+        raise Invalid(place, f"at most {most} {'rules' if key == 'guards.actions' else 'patterns'} are allowed")
+    for index, problem in enumerate(problems):
+        if problem:
+            raise Invalid((*place, index), problem)
 
 
-def _suggestion(word: str, known: list[str]) -> str:
-    from difflib import get_close_matches
-
-    spellings = {name.lower(): name for name in known}
-    close = get_close_matches(word.lower(), spellings, n=1)
-    return f"did you mean {spellings[close[0]]!r}?" if close else f"use one of {', '.join(known)}"
+def _pattern_problem(pattern: str, ignore_case: bool = False) -> str:
+    try:
+        compile_pattern(pattern, ignore_case=ignore_case)
+    except BurnError as error:
+        return str(error)
+    return ""

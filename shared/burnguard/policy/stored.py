@@ -10,6 +10,7 @@ from msgspec.structs import fields, replace
 
 from burnguard.policy import Policy
 from burnguard.policy.section import Section
+from burnguard.policy.stopgap import Stopgap
 
 # A command or an address often holds a token. These keys are stored nowhere but in the user's own policy file.
 PRIVATE_KEYS = ("onStop", "onWarn", "team.database")
@@ -34,7 +35,7 @@ def unpack(data: bytes) -> Policy:
     """A stored policy, to use today. A key that was added since has its default."""
     keys = msgspec.msgpack.decode(data)
     take_private(keys)
-    return msgspec.convert(keys, Policy)
+    return msgspec.convert(keys, Stopgap if keys.get("unreadable") else Policy)
 
 
 @lru_cache(maxsize=16)

@@ -16,6 +16,7 @@ from mitmproxy.net.http.url import hostport
 from burnguard.breaker.standing import limits_in_force
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
+from burnguard.gateway.readiness import require_ready
 from burnguard.gateway.upkeep import tidy
 from burnguard.guards.project import checkout
 from burnguard.notices import Notices
@@ -64,6 +65,7 @@ def install(**settings: object) -> None:
     patch_mitmproxy()
     _raise_descriptor_limit()
     listener.confine()
+    require_ready(gateway)
 
 
 class Listener:
@@ -122,7 +124,7 @@ class Listener:
             lines.append(f"burn is listening on http://{address}, in front of {plain(server.mode.data)}")
         if ctx.options.burn_token:
             lines.append("Clients must send the token.")
-        if team.file and not team.errors:
+        if team.file and (team.policy != user or not team.errors):
             lines.append(f"This project's policy applies too: {plain(team.file)}")
         lines += [f"burn: {plain(problem)}" for problem in (warning, *team.problems) if problem]
         shadow = "shadow (thresholds refuse nothing until `burn enforce`; budgets do)"

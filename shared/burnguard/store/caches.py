@@ -2,12 +2,13 @@
 
 import time
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
 
 from burnguard.store.frames import seal, unseal
-from burnguard.store.home import write_atomic
+from burnguard.store.home import make_dir, write_atomic
 
 _KEPT_SECONDS = 30 * 86_400
 
@@ -24,6 +25,18 @@ def save(path: Path, value: object) -> None:
     """Write a cache. If that fails, it is simply not written."""
     with suppress(OSError, UnicodeError):
         write_atomic(path, seal(msgspec.msgpack.encode(value)))
+
+
+def mark(folder: Path, name: str) -> bool:
+    """Leave an empty file as a mark, and return whether it is new. One that cannot be left is always new."""
+    path = folder / blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
+    if path.exists():
+        return False
+    forget_old(folder)
+    with suppress(OSError):
+        make_dir(folder)
+        path.touch(0o600)
+    return True
 
 
 def forget_old(folder: Path) -> None:

@@ -50,6 +50,13 @@ def write_atomic(path: Path, data: bytes | Iterable[bytes], *, replace: bool = T
     sync_dir(path.parent)
 
 
+def check_writable(folder: Path) -> None:
+    """Raise OSError unless a file can be written here."""
+    probe = folder / f".probe.{os.urandom(4).hex()}.tmp"
+    write_atomic(probe, os.urandom(4096))  # A file system may keep a smaller file in its directory entry.
+    probe.unlink()
+
+
 def sync_dir(folder: Path) -> None:
     if os.name == "posix":
         fd = os.open(folder, os.O_RDONLY)

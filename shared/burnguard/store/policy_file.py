@@ -2,24 +2,24 @@
 
 import os
 import stat
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from burnguard.policy import Policy
-from burnguard.policy.parse import MAX_BYTES, PolicyError, parse, settings
-from burnguard.store.home import read_start, write_atomic
-from burnguard.store.lock import locked
+from burnguard.policy.parse import MAX_BYTES, PolicyError, Reading, read
+from burnguard.store.home import read_start
 
 POLICY_FILE = "burn-policy.json"
+_SETTINGS_ENDINGS = ("json", "jsonc", "json5", "jsn", "josn", "txt", "yaml", "yml", "toml")
 
 
 def read_policy_bytes(path: str | Path) -> bytes | None:
     """Return None if there is no such file."""
     try:
-        facts = os.stat(path)
+        facts = os.lstat(path)
+        if stat.S_ISLNK(facts.st_mode):
+            facts = _follow_link(path)
         if not stat.S_ISREG(facts.st_mode):
             raise PolicyError(f"{path}: not a regular file")
         return read_start(path, min(facts.st_size, MAX_BYTES) + 1)
@@ -29,19 +29,28 @@ def read_policy_bytes(path: str | Path) -> bytes | None:
         raise PolicyError(f"{path}: {error.strerror}") from None
 
 
+def _follow_link(path: str | Path) -> os.stat_result:
+    try:
+        return os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        raise PolicyError(f"{path}: it is a link to {os.readlink(path)}, which does not exist") from None
+
+
 class PolicyFile:
     """Reads the file on every use, because a time stamp can miss an edit, and parses it when it has changed."""
 
     def __init__(self, home: Path) -> None:
         self.path = str(home / POLICY_FILE)
-        self._parsed: tuple[bytes | None, Policy | str] = (None, Policy())
+        self._parsed: tuple[bytes | None, tuple[Policy, Reading] | str] = (None, (Policy(), Reading({}, [])))
 
-    def load(self) -> Policy:
+    def read(self) -> tuple[Policy, Reading]:
+        """The policy that the valid keys make, and the keys. Raises PolicyError if none of the file can be read."""
         data = read_policy_bytes(self.path)
         seen, result = self._parsed
         if data != seen:
             try:
-                result = Policy() if data is None else parse(data, self.path)
+                reading = Reading({}, []) if data is None else read(data, self.path)
+                result = msgspec.convert(reading.settings, Policy), reading
             except PolicyError as error:
                 result = str(error)
             self._parsed = data, result
@@ -49,18 +58,26 @@ class PolicyFile:
             raise PolicyError(result)
         return result
 
-    def settings(self) -> dict[str, Any]:
-        """Only the keys that the file sets."""
-        data = read_policy_bytes(self.path)
-        return {} if data is None else settings(data, self.path)
+    def load(self) -> Policy:
+        """The policy exactly as it is written. Any mistake raises PolicyError."""
+        policy, reading = self.read()
+        if reading.mistakes:
+            raise PolicyError(reading.mistakes[0].text)
+        return policy
 
 
-def edit_policy(home: Path, change: Callable[[dict[str, Any]], object]) -> None:
-    """Let `change` alter the file's keys in place. An invalid file, before or after, is left as it was."""
-    file = PolicyFile(home)
-    with locked(home / "lock"):
-        written = file.settings()
-        change(written)
-        data = msgspec.json.format(msgspec.json.encode(written)) + b"\n"
-        parse(data, file.path)
-        write_atomic(Path(file.path).resolve(), data)
+def near_misses(folder: Path, *, is_state_dir: bool = False) -> list[Path]:
+    """The files in a folder that were probably meant to be its policy, such as burn_policy.json."""
+    from difflib import SequenceMatcher
+
+    def is_close(path: Path) -> bool:
+        stem, *endings = path.name.lower().lstrip(".").replace("burn.policy", "burn-policy").split(".")
+        is_settings = all(ending in _SETTINGS_ENDINGS for ending in endings)  # Not a backup, and not the schema.
+        like = SequenceMatcher(None, stem, "burn-policy").ratio() >= 0.8 or stem in ("burn", "burnguard")
+        is_named_so = like or (is_state_dir and stem in ("policy", "config", "settings", "budget"))
+        return is_settings and is_named_so and bool(endings or "polic" in stem) and path.is_file()
+
+    try:
+        return sorted(path for path in folder.iterdir() if path.name != POLICY_FILE and is_close(path))
+    except OSError:
+        return []

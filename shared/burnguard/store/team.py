@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from burnguard.errors import BurnError
 from burnguard.policy import Policy
 from burnguard.policy.merging import MergeRule
-from burnguard.policy.parse import PolicyError, settings
+from burnguard.policy.parse import PolicyError, read, settings
 from burnguard.store import keys
 from burnguard.store.committed import Committed, committed
 from burnguard.store.home import write_atomic
@@ -29,6 +29,7 @@ _DRIFTS = {
     "deleted": "is missing, but its committed version still applies",
     "uncommitted": "is not committed",
 }
+_INVALID = f"what is invalid in the project's {POLICY_FILE} is ignored; `burn policy` says why"
 _TRUST = "trusted"
 _MAX_PROJECTS = 64
 
@@ -44,7 +45,7 @@ class Team(NamedTuple):
     @property
     def warning(self) -> str:
         """For hooks. It quotes nothing from the repository, since it may reach the model."""
-        return f"the project's {POLICY_FILE} is invalid and is ignored; `burn policy` says why" if self.errors else ""
+        return _INVALID if self.errors else ""
 
     @property
     def problems(self) -> list[str]:
@@ -116,7 +117,9 @@ def _combine(
             errors.append(data)
         elif data is not None:
             try:
-                policy, not_in_force = merge(policy, settings(data, name), limit_rules, trusted=trusted)
+                valid, mistakes = read(data, name)
+                policy, not_in_force = merge(policy, valid, limit_rules, trusted=trusted)
+                errors += (mistake.text for mistake in mistakes)
                 ignored += [each for each in not_in_force if each not in ignored]
             except PolicyError as error:
                 errors.append(str(error))

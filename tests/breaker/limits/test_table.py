@@ -81,8 +81,14 @@ def pull_brake(run):
     return run.tool()
 
 
+def prompt_with_a_broken_policy(run):
+    (run.home / "burn-policy.json").write_text("{")
+    return run.send(e.Prompt)
+
+
 # For each limit: its keys in the policy, or its allowance, and a request that trips it when it is repeated.
 TRIPS = {
+    "policyFile": ({}, prompt_with_a_broken_policy),
     "brake": ({}, pull_brake),
     "runSpawns": ({"spawns": 2}, spawn),
     "spawnRate": ({"stop": 3}, spawn),

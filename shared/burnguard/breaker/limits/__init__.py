@@ -16,10 +16,12 @@ from burnguard.breaker.limits import (
     sustained,
     unattended,
     unattended_time,
+    unreadable_policy,
 )
 
 # Findings that are equally severe are listed in this order.
 _TABLE = (
+    unreadable_policy.LIMIT,
     brake.LIMIT,
     run_allowance.SPAWNS,
     spawn_rate.LIMIT,

@@ -13,11 +13,13 @@ from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
+from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.status import what_blocks
 from burnguard.setup.wiring.contract import Check, Scope, short_path
 from burnguard.store import error_log, keys
-from burnguard.store.home import write_atomic
+from burnguard.store.home import check_writable
 from burnguard.store.lock import Busy, locked
+from burnguard.store.policy_file import POLICY_FILE, near_misses
 from burnguard.store.upgrade import older_processes, upgraded_at
 from burnguard.text import duration
 
@@ -27,7 +29,10 @@ _RECENT_ERROR_DAYS = 7
 def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Check]:
     user, warning = gateway.user_policy()
     if warning:
-        yield Check("fail", warning, f"Mend {short_path(gateway.policy_file.path)}; `burn policy` shows the result.")
+        refused = "; new prompts are refused" if isinstance(user, Stopgap) else ""
+        fix = f"Correct {short_path(gateway.policy_file.path)}; `burn policy validate` checks it."
+        yield Check("fail", warning + refused, fix)
+    yield from _misnamed_policies(gateway.home, scope.root)
     team = gateway.team(str(scope.root), user)
     for problem in team.problems:
         yield Check("fail", problem, "Mend it and commit it, or `git restore burn-policy.json`.")
@@ -37,12 +42,25 @@ def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Ch
         yield Check("ok", what_blocks(team.policy))
 
 
+def _misnamed_policies(home: Path, root: Path) -> Iterator[Check]:
+    misnamed = dict.fromkeys(near_misses(home, is_state_dir=True), home)
+    for folder, belongs_in in ((root, root), (Path.home(), home)):
+        misnamed |= {path: belongs_in for path in near_misses(folder) if folder != home}
+    if root != Path.home() != home and (stray := Path.home() / POLICY_FILE).is_file():
+        misnamed[stray] = home
+    for path, folder in misnamed.items():
+        right = folder / POLICY_FILE
+        if not right.exists():
+            yield Check("fail", f"{short_path(path)} is not read", f"If it is a policy, rename it {short_path(right)}.")
+        elif not path.samefile(right):
+            yield Check("warn", f"{short_path(path)} is not read", f"Move its keys into {short_path(right)}.")
+
+
 def store(gateway: Gateway) -> Iterator[Check]:
     home, name = gateway.home, _quoted_home(gateway)
     try:
         with locked(home / "lock"):
-            write_atomic(home / "doctor.tmp", b"burn")
-            (home / "doctor.tmp").unlink()
+            check_writable(home)
         if os.name == "posix" and home.stat().st_mode & 0o077:
             yield Check("warn", f"other users can enter {short_path(home)}", f"chmod 700 {name}")
         if gateway.journal.needs_upgrade():

@@ -4,7 +4,7 @@ import json
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from burnguard.policy.parse import syntax_problem, unique_keys
+from burnguard.policy.document import unique_keys
 from burnguard.setup.wiring.contract import Keys, Settings
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class JsonText(NamedTuple):
             bare = _without_comments(text) if self.comments else text
             return json.loads(bare, object_pairs_hook=unique_keys, parse_constant=_no_constant)
         except json.JSONDecodeError as error:
-            raise ValueError(f"line {error.lineno}, column {error.colno}: {syntax_problem(error)}") from None
+            raise ValueError(f"line {error.lineno}, column {error.colno}: {_syntax_problem(error)}") from None
 
     def dump(self, settings: Settings) -> str:
         return json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
@@ -88,6 +88,15 @@ class Json5Text(JsonText):
             return json5.loads(text, allow_duplicate_keys=False)
         except ValueError as error:
             raise ValueError(str(error).replace("<string>:", "line ")) from None
+
+
+def _syntax_problem(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :]
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments; remove this one"
+    if rest.startswith(("}", "]")) and error.doc[: error.pos].rstrip().endswith(","):
+        return "remove the trailing comma before this bracket"
+    return error.msg
 
 
 def _tree(text: str) -> "SgNode":

@@ -1,0 +1,66 @@
+"""Start no new work while the user's budget cannot be read. Work that is running goes on under the last valid one."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker.limits.schema import IN_NUMBER, Gauge, Limit
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import State
+from burnguard.policy.stopgap import Stopgap
+from burnguard.text import plain
+
+_NAME = "policyFile"
+_TRIPPED = Gauge(_NAME, 1, None, 1, always_enforced=True)
+
+
+def with_cause(decision: e.Decision, cause: str) -> e.Decision | None:
+    """Add the cause to a refusal by this limit, or give None. It may quote the file, so the journal does not get it."""
+    if not any(finding.limit == _NAME and finding.refuses for finding in decision.findings):
+        return None
+    return replace(
+        decision, findings=tuple(replace(f, subject=cause) if f.limit == _NAME else f for f in decision.findings)
+    )
+
+
+def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    if isinstance(context.policy, Stopgap) and (_starts_work(attempt.event) or _NAME in context.session.floors):
+        return (_TRIPPED,)
+    return ()
+
+
+def _standing(context: SessionContext, last: e.Finding | None) -> Iterable[Gauge]:
+    return (_TRIPPED,) if last and isinstance(context.policy, Stopgap) else ()
+
+
+def _starts_work(event: e.Event | None) -> bool:
+    """A task notification, a scheduled prompt and a sub-agent's prompt belong to work that is running."""
+    return isinstance(event, e.Prompt) and not event.agent and bool(event.person or event.headless)
+
+
+def _note_unstopped_prompt(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:
+    """Some hosts cannot be refused a prompt. The work that it starts is refused in its place."""
+    if finding is None:
+        if session.floors and isinstance(record.event, LIMIT.judged_events):
+            session.floors.pop(_NAME, None)
+    elif not finding.refuses:
+        session.floors.pop(_NAME, None)
+    elif isinstance(record.event, e.Prompt) and not record.event.refusable:
+        session.floors[_NAME] = 1
+
+
+LIMIT: Limit = Limit(
+    name=_NAME,
+    title="no new work starts until the policy file is corrected",
+    unit=IN_NUMBER,
+    after_figure="",
+    words=lambda finding: LIMIT.title + (f": {plain(finding.subject)}" if finding.subject else ""),
+    gauges=_gauges,
+    stops="work",
+    opt_in=True,
+    standing=_standing,
+    resume_option="--for 30m",
+    after_decision=_note_unstopped_prompt,
+)

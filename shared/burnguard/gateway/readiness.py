@@ -1,0 +1,35 @@
+"""What must hold before a proxy starts. It runs for days, and nobody reads what it prints later."""
+
+import os
+
+from burnguard.breaker.limits import unreadable_policy
+from burnguard.breaker.pieces import Machine
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.policy.stopgap import Stopgap
+from burnguard.store.home import check_writable, open_private
+from burnguard.store.lock import Busy
+
+
+def require_ready(gateway: Gateway) -> None:
+    """Raise BurnError unless the budget can be read and calls can be recorded."""
+    user, warning = gateway.user_policy()
+    if isinstance(user, Stopgap) and not _is_suspended(gateway):
+        raise BurnError(f"the proxy will not start until the policy file is corrected: {warning}")
+    try:
+        for folder in (gateway.home, gateway.home / "owners", gateway.journal.folder):
+            check_writable(folder)
+        with gateway.exclusive() as view:
+            if view.position.segment:
+                os.close(open_private(gateway.journal.path(view.position.segment), os.O_RDWR))
+    except Busy:
+        pass  # That will pass, and until then each call says so.
+    except OSError as error:
+        problem = f"it cannot write in {gateway.home} ({error.strerror}), so it could count nothing"
+        raise BurnError(f"the proxy will not start: {problem}") from None
+
+
+def _is_suspended(gateway: Gateway) -> bool:
+    overrides = gateway.read(lambda state: (state.get(Machine) or Machine()).overrides)
+    covering = (o for o in overrides if not o.limits or unreadable_policy.LIMIT.name in o.limits)
+    return any(override.how == "for" and gateway.clock() < override.until for override in covering)
