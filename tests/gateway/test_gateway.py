@@ -60,7 +60,7 @@ def test_240_processes_race_for_40_spawns_and_20_for_one_override(home):
     assert race(240) == 40
     burn("resume", "--once")
     assert race(20) == 1
-    assert burn_json("receipts", "verify")["receipts"] == 261
+    assert burn_json("receipts", "verify")["receipts"] == 44  # Each run of refusals has one.
     assert burn_json("replay")["differences"] == []
 
 

@@ -19,6 +19,7 @@ from burnguard.breaker import (
     imports,
     overrides,
     pauses,
+    receipt_chain,
     spawns,
     spending,
     waiting,
@@ -38,7 +39,6 @@ from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
 from burnguard.breaker.pieces import (
     Agent,
     Alias,
-    Chain,
     HostCoverage,
     Job,
     Machine,
@@ -208,8 +208,7 @@ def apply(state: State, record: e.Record) -> None:
         deliveries.note(state, session, record)
     if isinstance(event, (e.Call, e.CallEnd)):
         waiting.leave(state, event.id)
-    if record.receipt:
-        state.edit(Chain, event.session).head = record.receipt
+    receipt_chain.note(state, record)
     match event:
         case e.PolicySet():
             state.put(StoredPolicy(event.policy), "", event.id)

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import deliveries, fold, standing, waiting
+from burnguard.breaker import deliveries, fold, receipt_chain, standing, waiting
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.judge import OK, judge
 from burnguard.breaker.limits import period_budget
@@ -140,12 +140,13 @@ class Batch:
             context = SessionContext(state, event.session, session, self.policy, self.now, self._starts)
             decision = judge(context, event, once=self._sign is not None)
         record = e.Record(self.now, event, decision, *((self._digest, *self._starts) if decision else ()))
+        stands_for = receipt_chain.stands_for(state, record) if self._sign else 0
         fold.apply(state, record)
-        if self._sign and _needs_receipt(record):
-            chain = state.edit(Chain, event.session)
-            if receipt := self._sign(event.session, chain.head, self._facts(record, session or Session())):
-                chain.head = receipt
+        if self._sign and stands_for:
+            facts = self._facts(record, session or Session()) | {"standsFor": stands_for}
+            if receipt := self._sign(event.session, (state.get(Chain, event.session) or Chain()).head, facts):
                 record = replace(record, receipt=receipt)
+                receipt_chain.note(state, record)  # It was folded in without one, since it gives the counts afterwards.
         self.records.append(record)
         return decision
 
@@ -178,9 +179,3 @@ def _severity(decision: e.Decision) -> tuple[bool, bool, int]:
 
 def _cannot_be_prevented(event: e.Event) -> bool:
     return isinstance(event, e.SessionStart) or (isinstance(event, e.AgentStart) and not event.refusable)
-
-
-def _needs_receipt(record: e.Record) -> bool:
-    if record.decision is None:
-        return isinstance(record.event, (e.Override, e.Allowance))
-    return record.decision.verdict != "OK" or isinstance(record.event, (e.Spawn, e.AgentStart))

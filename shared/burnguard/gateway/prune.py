@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from burnguard.breaker.forget import forget
+from burnguard.breaker.judge import rulings_of
 from burnguard.breaker.pieces import Chain, Session
 from burnguard.events import DAY, HOUR, Record
 from burnguard.gateway import Gateway
@@ -96,25 +97,28 @@ def _write_checkpoint(
     # Keep an hour more, because the next segment may hold a second delivery, or another door's record of a call.
     following = next(filter(None, (journal.header(n) for n in journal.numbers() if n > last)), None)
     forget(view.state, min(cutoff, (following.created if following else 0) - HOUR), quiet)
-    dropped = 0
-    for record in _with_receipts(journal, last) if receipts else ():
+    dropped = dropped_receipts = 0
+    for record in _lasting_records(journal, last) if receipts else ():
         if record.at > cutoff:
             break  # Only the beginning of a chain may be dropped, even if later receipts have earlier times.
-        view.state.edit(Chain, record.event.session).pruned = record.receipt
+        if record.receipt:
+            view.state.edit(Chain, record.event.session).pruned = record.receipt
+            dropped_receipts += 1
         dropped += 1
     view.save(required=True)
     assert view.index
-    kept = (record for place, record in enumerate(_with_receipts(journal, last)) if place >= dropped)
+    kept = (record for place, record in enumerate(_lasting_records(journal, last)) if place >= dropped)
     journal.write_checkpoint(path, chain(view.index.rows(), kept), now)
-    return dropped
+    return dropped_receipts
 
 
-def _with_receipts(journal: Journal, last: int) -> Iterator[Record]:
+def _lasting_records(journal: Journal, last: int) -> Iterator[Record]:
+    """Those with a receipt, and those on which a guard ruled, since `burn audit` counts each repeat."""
     item: Row | Record | Damage | None
     for item in chain(journal.checkpoint(), (found for _, found in journal.read(Position(), last))):
         if isinstance(item, Damage):
             _keep_damaged(journal, item)
-        elif isinstance(item, Record) and item.receipt:
+        elif isinstance(item, Record) and (item.receipt or rulings_of(item.event)):
             yield item
 
 

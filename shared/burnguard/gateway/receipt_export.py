@@ -3,20 +3,25 @@
 from collections.abc import Iterator
 
 from burnguard.breaker.pieces import Chain
+from burnguard.breaker.receipt_chain import Signed
 from burnguard.breaker.state import State
 from burnguard.gateway import Gateway
 from burnguard.store import keys, receipts
 
 
 def export(gateway: Gateway, session: str | None = None) -> Iterator[bytes]:
-    def chains(state: State) -> dict[str, tuple[bytes, bytes]]:
-        return {id: (c.pruned, c.head) for id, _, c in state.all(Chain) if c.head and session in (None, id)}
+    def chains(state: State) -> dict[str, receipts.Ends]:
+        return {
+            id: receipts.Ends(chain.pruned, chain.head, (state.get(Signed, id) or Signed()).unsigned)
+            for id, _, chain in state.all(Chain)
+            if chain.head and session in (None, id)
+        }
 
     ends = gateway.read(chains)
 
     def up_to_the_heads() -> Iterator[bytes]:
         # Sessions go on while this runs, and the seal names the heads as they were.
-        unfinished = {id: head for id, (pruned, head) in ends.items() if pruned != head}
+        unfinished = {id: head for id, (pruned, head, _) in ends.items() if pruned != head}
         for record in gateway.journal.records():
             if record.receipt and (head := unfinished.get(record.event.session)):
                 yield record.receipt

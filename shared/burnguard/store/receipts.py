@@ -6,7 +6,7 @@ A line is a JSON object. Its Ed25519 `signature` covers the rest, with sorted ke
 import json
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -15,7 +15,7 @@ from burnguard.errors import BurnError
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-FORMAT = 1
+FORMAT = 2
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -30,6 +30,14 @@ class Link(msgspec.Struct, frozen=True):
         return cls(msgspec.json.decode(receipt)["seq"], sha256(receipt).hexdigest()) if receipt else cls()
 
 
+class Ends(NamedTuple):
+    """What the seal says about one session's chain."""
+
+    pruned: bytes  # The last receipt that was dropped.
+    head: bytes
+    unsigned: int  # Verdicts since the newest receipt that got none.
+
+
 def chain_name(session: str) -> str:
     return sha256(session.encode()).hexdigest()
 
@@ -41,18 +49,16 @@ def sign(key: "Ed25519PrivateKey", session: str, previous: bytes, facts: dict[st
     )
 
 
-def export(
-    key: "Ed25519PrivateKey", receipts: Iterable[bytes], chains: dict[str, tuple[bytes, bytes]], now: int
-) -> Iterator[bytes]:
-    """The receipts, then a signed seal, without which a cut tail would look like the end.
-
-    `chains` has each session's last pruned receipt and its newest one.
-    """
+def export(key: "Ed25519PrivateKey", receipts: Iterable[bytes], chains: dict[str, Ends], now: int) -> Iterator[bytes]:
+    """The receipts, then a signed seal, without which a cut tail would look like the end."""
     order = sha256()
     for receipt in receipts:
         order.update(receipt)
         yield receipt
-    ends = {chain_name(s): {"after": Link.of(pruned), "head": Link.of(head)} for s, (pruned, head) in chains.items()}
+    ends = {
+        chain_name(session): {"after": Link.of(pruned), "head": Link.of(head), "repeats": unsigned}
+        for session, (pruned, head, unsigned) in chains.items()
+    }
     yield _signed(key, {"type": "seal", "at": now, "chains": ends, "order": order.hexdigest()})
 
 
@@ -105,7 +111,7 @@ def _checked(key: "Ed25519PublicKey", line: bytes, number: int) -> dict[str, Any
         raise BurnError(f"line {number} was edited, or signed with another key") from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise BurnError(f"line {number} is not a receipt") from None
-    if body.get("format") != FORMAT:
+    if body.get("format") not in (1, FORMAT):
         raise BurnError(f"line {number} has format {body.get('format')}; upgrade burn")
     return body
 
