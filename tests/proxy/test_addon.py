@@ -175,6 +175,13 @@ def test_a_stream_that_the_upstream_drops_keeps_its_estimate_and_the_output_seen
     assert (row["tokens"], row["estimatedTokens"], row["coverage"]["usage"]) == (None, 107, "missing")
 
 
+def test_a_stream_with_no_usage_costs_estimated_dollars_which_count_toward_a_cap(box):
+    write_policy(box.home, budget={"sessionUsd": 1}, prices={"m": {"input": 1000, "output": 1000}})
+    box.server.script = lambda _: [SSE_HEAD, chunk(sse(*[text("word")] * 300, "[DONE]")), END]
+    assert [box.ask(body=PROMPT).status for _ in range(4)] == [200, 200, 200, 429]
+    assert (settled(box.id).estimated, settled(box.id).nanos) == (1200, 1_200_000_000)
+
+
 @pytest.mark.parametrize("how", [socket.SHUT_RDWR, socket.SHUT_WR])
 def test_a_call_that_its_client_leaves_keeps_its_estimate(box, how):
     held(box, [])
@@ -247,18 +254,6 @@ def test_shadow_mode_refuses_nothing(box):
     write_policy(box.home, thresholds={"sustained": {"warnTokens": 10, "stopTokens": 50}})
     assert [box.ask().status for _ in range(3)] == [200] * 3
     wait_until(lambda: "STOP (shadow): sustained" in box.proxy.said)
-
-
-def test_only_too_many_calls_at_once_may_be_retried(box):
-    write_policy(box.home, mode="enforce", thresholds={"localCompute": {"warnConcurrent": None, "stopConcurrent": 2}})
-    held(box, [SSE_HEAD], [END])
-    with box.send() as client:
-        receive(client, SSE_HEAD)
-        refused = box.ask()
-        assert (refused.status, refused.headers["x-should-retry"], refused.headers["retry-after"]) == (429, "true", "1")
-        box.release.set()
-        receive(client, END)
-    assert box.ask().status == 200
 
 
 def test_identical_requests_warn_and_never_stop(box):

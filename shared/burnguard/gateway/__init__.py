@@ -70,10 +70,13 @@ class Gateway:
         return self._submit(events, root, patience, policies) or self._decide_unrecorded(events, root, Busy())
 
     def try_submit(
-        self, events: Sequence[e.AnyEvent], root: str = "", policies: Policies | None = None
+        self, events: Sequence[e.AnyEvent], root: str = "", policies: Policies | None = None, wait_ms: int | None = None
     ) -> e.Decision | None:
-        """Like `submit`, but return None rather than wait for the lock. For event loops."""
-        return self._submit(events, root, 0, policies)
+        """Like `submit`, but return None rather than wait for the lock. For event loops.
+
+        `wait_ms` is how much longer a model request can wait for the calls in flight: see `Decision.waiting_in`.
+        """
+        return self._submit(events, root, 0, policies, wait_ms)
 
     def retry_later(self, events: Sequence[e.AnyEvent]) -> None:
         """Queue what has already happened, such as usage. It is recorded ahead of the next submission."""
@@ -129,7 +132,12 @@ class Gateway:
         self._owners.leave()
 
     def _submit(
-        self, events: Sequence[e.AnyEvent], root: str, patience: float, policies: Policies | None = None
+        self,
+        events: Sequence[e.AnyEvent],
+        root: str,
+        patience: float,
+        policies: Policies | None,
+        wait_ms: int | None = None,
     ) -> e.Decision | None:
         try:
             events = [make_storable(event) for event in events]
@@ -137,9 +145,9 @@ class Gateway:
             if any(isinstance(event, e.Spawn) for event in events):
                 signing.load_key(self.home)
             try:
-                decision, batch = self._decide(events, user, policy, patience)
+                decision, batch = self._decide(events, user, policy, patience, wait_ms)
             except BAD_INDEX:  # The damaged index has been deleted, so this try rebuilds it.
-                decision, batch = self._decide(events, user, policy, patience)
+                decision, batch = self._decide(events, user, policy, patience, wait_ms)
         except Busy:
             return None
         except Exception as error:
@@ -153,7 +161,7 @@ class Gateway:
                     from burnguard.gateway.on_stop import notify
 
                     notify(user.on_stop, record)
-        return self._with_warning(decision, events, warning) if warning else decision
+        return self._with_warning(decision, events, warning) if warning and not decision.waiting_in else decision
 
     def _with_warning(self, decision: e.Decision, events: Sequence[e.AnyEvent], warning: str) -> e.Decision:
         """Every prompt says that the policy is invalid. Work that is already running is told once."""
@@ -166,7 +174,7 @@ class Gateway:
         return replace(decision, warning=warning) if is_first or isinstance(request, e.Prompt) else decision
 
     def _decide(
-        self, events: Sequence[e.AnyEvent], user: Policy, policy: Policy, patience: float
+        self, events: Sequence[e.AnyEvent], user: Policy, policy: Policy, patience: float, wait_ms: int | None
     ) -> tuple[e.Decision, Batch]:
         with self._view.hold(patience) as view:
             batch = Batch(view.state, policy, self.clock(), self._sign)
@@ -174,7 +182,8 @@ class Gateway:
             batch.note_policy(policy, user=False)
             queued = self._retries.peek()
             batch.run([*queued.values(), *self._owners.lost_calls(batch)])
-            decision = batch.run(self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
+            claimed = (self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
+            decision = batch.run(claimed, wait_ms)
             segment = view.position.segment
             if batch.records:
                 view.append(batch.records, sync=batch.needs_sync)

@@ -23,6 +23,7 @@ from burnguard.proxy.prompts import read_request
 from burnguard.proxy.recorder import Recorder
 from burnguard.proxy.routes import Route, route, split_prefixes
 from burnguard.proxy.unattributed import Unattributed
+from burnguard.proxy.waiting_room import WaitingRoom
 from burnguard.store import error_log
 from burnguard.text import plain
 
@@ -37,6 +38,7 @@ class Burn:
         """`root` is the project whose policy applies."""
         self._gateway, self._notices, self._root = gateway, notices, root
         self._recorder = Recorder(gateway, notices.report, root)
+        self._waiting_room = WaitingRoom(self._recorder, notices)
         self._log_error = partial(error_log.record, gateway.home, where="the proxy")
         self._callers = Callers()
         self._turns = TurnReader(gateway)
@@ -52,6 +54,7 @@ class Burn:
 
     def stop_taking_calls(self) -> None:
         self._stopping = True
+        self._waiting_room.dismiss()
 
     def load(self, loader: Loader) -> None:
         loader.add_option("burn_host", str, "proxy", "The name of this server's row in burn's coverage table.")
@@ -131,6 +134,7 @@ class Burn:
         self._end(flow, abandoned=left)
 
     def client_disconnected(self, client: connection.Client) -> None:
+        self._waiting_room.dismiss(client)
         for flow in [flow for flow in self._open if flow.client_conn is client]:
             self._end(flow, abandoned=True)
 
@@ -185,6 +189,9 @@ class Burn:
         host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
         terms = None if own_server else e.Terms(provider=request.host)
         nanos, basis = cost_at(now, policy, model, e.Tokens(asked.estimate), terms)
+        most = nanos is not None and cost_at(
+            now, policy, model, e.Tokens(asked.estimate, output=asked.max_output), terms
+        )
         counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(
             flow.client_conn.peername[0]
         )
@@ -205,8 +212,15 @@ class Burn:
             pair=pair,
             digest=digest,
             turn=turn,
+            max_output=asked.max_output,
+            max_output_nanos=(most.nanos or 0) - (nanos or 0) if most else 0,
         )
-        decision = await self._recorder.decide([*_introductions(call, caller, job, counted_elsewhere), call], policies)
+        introductions = _introductions(call, caller, job, counted_elsewhere)
+        decision = await self._waiting_room.decide(flow.client_conn, introductions, call, policies)
+        if decision.waiting_in:
+            stopping = self._stopping and refusals.error(503, found.api, "the proxy is stopping")
+            flow.response = stopping or refusals.still_reserved(decision.waiting_in, found.api)
+            return
         if decision.blocked:
             flow.response = refusals.refusal(decision, found.api, caller, flow.request)
             return
@@ -226,6 +240,7 @@ class Burn:
         if exchange := self._open.pop(flow, None):  # mitmproxy can end one flow twice.
             sent = flow.server_conn.timestamp_tcp_setup is not None
             self._recorder.record(exchange.end(self._gateway.clock(), whole=whole, abandoned=abandoned and sent))
+            self._waiting_room.wake()
             if flow.response:
                 flow.response.stream = True  # Lets go of the exchange now, not when the flow is collected.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from mitmproxy import http
 
@@ -61,7 +61,7 @@ class Exchange:
     def end(self, now: int, *, whole: bool, abandoned: bool = False) -> list[e.AnyEvent]:
         """`whole` says that the body ended cleanly, and `abandoned` that the client left after the server was asked."""
         if self._reader is None:
-            return self._unless_reported(self._no_usage("ran" if abandoned else "released"))
+            return self._unless_reported(self._estimated(now) if abandoned else self._released())
         self._read(last=True)
         return self._unless_reported(self._ending(self._reader, now, whole=whole))
 
@@ -95,8 +95,8 @@ class Exchange:
             tokens = tokens or e.Tokens()  # A response may end right after a compaction.
         if tokens is None or tokens.total > MAX_TOKENS:
             if tally.only_loaded_model:
-                return self._no_usage("released")
-            return self._no_usage("ran", reader.output_seen(), pair)
+                return self._released()
+            return self._estimated(now, reader.output_seen(), pair, storable(tally.model))
         cut = tally.has_only_opening_figures or not (tally.ended or (whole and self._readable))
         unreported = max(0, reader.output_seen() - tokens.output) if cut else 0
         model = name_to_price(call.model, storable(tally.model), self._policy, terms)
@@ -123,8 +123,16 @@ class Exchange:
         except Exception as error:  # The usage must still be recorded.
             self._on_error(error)
 
-    def _no_usage(self, outcome: Literal["ran", "released"], seen: int = 0, pair: str = "") -> list[e.AnyEvent]:
-        return [e.CallEnd(**self._call_fields(), outcome=outcome, estimate=seen, pair=pair, answer=self._answer)]
+    def _estimated(self, now: int, output: int = 0, pair: str = "", served: str = "") -> list[e.AnyEvent]:
+        """The end of a call that ran and reported no usage. `served` is the server's name for the model."""
+        call = self.call
+        model = name_to_price(call.model, served, self._policy, call.terms)
+        nanos, basis = cost_at(now, self._policy, model, e.Tokens(call.estimate, output=output), call.terms)
+        priced: dict[str, Any] = {"nanos": nanos, "basis": basis, "model": model}
+        return [e.CallEnd(**self._call_fields() | priced, estimate=output, pair=pair, answer=self._answer)]
+
+    def _released(self) -> list[e.AnyEvent]:
+        return [e.CallEnd(**self._call_fields(), outcome="released")]
 
     def _call_fields(self) -> dict[str, Any]:
         return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}

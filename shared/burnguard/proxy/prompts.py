@@ -10,6 +10,7 @@ from msgspec import Raw
 from burnguard.proxy.conversation.history import History, history_of
 from burnguard.proxy.conversation.messages import decoded, parse
 from burnguard.proxy.decoding import decoder
+from burnguard.proxy.output_cap import DEFAULT_OUTPUT_CAP, output_cap
 from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
@@ -33,6 +34,7 @@ class RequestSummary(NamedTuple):
     estimate: int  # In tokens.
     fingerprint: bytes  # The same for two requests only if they are the same.
     history: History | None = None
+    max_output: int = DEFAULT_OUTPUT_CAP
     several_prompts: bool = False
     unloads: bool = False  # It only unloads a model, as `ollama stop` does. That must work during a STOP.
     with_usage: bytes = b""  # The body changed to ask for usage, if the server would otherwise report none.
@@ -58,6 +60,7 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
         -(-size // BYTES_PER_TOKEN),
         fingerprint,
         history,
+        max_output=output_cap(fields) if is_answered else 0,
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
         unloads=has_no_input and fields.get("keep_alive") in (0, "0", "0s"),
         with_usage=_with_usage(fields, body) if ask_for_usage and route.endpoint.endswith("/completions") else b"",

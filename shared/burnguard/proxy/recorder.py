@@ -15,10 +15,12 @@ class Recorder:
         self._gateway, self._report, self._root = gateway, report, root
         self._flushing: asyncio.Task[None] | None = None
 
-    async def decide(self, events: Sequence[AnyEvent], policies: Policies | None = None) -> Decision:
-        """A caller that has just read the `policies` can pass them."""
+    async def decide(
+        self, events: Sequence[AnyEvent], policies: Policies | None = None, wait_ms: int | None = None
+    ) -> Decision:
+        """See `Gateway.try_submit`. This one waits for the lock."""
         start = time.monotonic()
-        while (decision := self._gateway.try_submit(events, self._root, policies)) is None:
+        while (decision := self._gateway.try_submit(events, self._root, policies, wait_ms)) is None:
             policies = None
             if (waited := time.monotonic() - start) >= PATIENCE:
                 decision = self._gateway.submit(events, self._root, patience=0)

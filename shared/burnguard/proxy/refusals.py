@@ -7,11 +7,13 @@ from mitmproxy import http
 
 from burnguard import cards, hosts
 from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.waiting import limit_of
 from burnguard.events import Decision
 from burnguard.hosts.schema import Refusal
 from burnguard.proxy import aider
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.routes import Api
+from burnguard.proxy.waiting_room import WAIT_SECONDS
 from burnguard.text import break_matches
 
 _KINDS = {
@@ -31,7 +33,19 @@ def refusal(decision: Decision, api: Api, caller: Caller, request: http.Request)
     text = cards.for_model(decision) if caller.relayed else cards.card(decision)
     limits = [LIMITS.get(finding.limit) for finding in decision.findings if finding.refuses]
     retry = bool(limits) and all(limit and limit.worth_retrying for limit in limits)
-    form = _form(caller, request)
+    return _stop(text, api, _form(caller, request), retry=retry)
+
+
+def still_reserved(line: str, api: Api) -> http.Response:
+    """The answer to a request whose wait for the calls in flight has run out."""
+    text = (
+        f"burn STOP: calls in flight may still use the rest of the {limit_of(line).title}, and this request has waited"
+        f" {WAIT_SECONDS} seconds for them. Try again. Requests that set a lower output cap reserve less."
+    )
+    return _stop(text, api, Refusal(), retry=True)
+
+
+def _stop(text: str, api: Api, form: Refusal, *, retry: bool) -> http.Response:
     if form is aider.REFUSAL:  # It shows the body as it came, where a line break is an escape.
         text = text.replace("\n", " ")
     headers = {"x-burn-verdict": "STOP"}
