@@ -4,15 +4,17 @@ import json
 import os
 import re
 import subprocess
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.helpers import box_env, burn
+from tests.helpers import box_env, burn, running
 from tests.real.programs import npm
 from tests.real.scripted import Call, Later
 
 
 class Agent:
     wrapper = ()  # A command that starts the agent.
+    _background = None
 
     def __init__(self, url):
         self.url = url
@@ -38,12 +40,25 @@ class Agent:
 
         return [Later(lambda earlier=earlier: logged() >= earlier, turn) for earlier, turn in enumerate(turns)]
 
+    @contextmanager
+    def started(self, *args, **env):
+        """Like `run`, but it yields the process at once. What the agent prints goes to `self.log`."""
+        with ExitStack() as self._background:
+            yield self.run(*args, **env)
+        self._background = None
+
+    @property
+    def log(self):
+        return self.home / "agent.log"
+
     def _run(self, *command, **env):
+        place = {"cwd": self.project, "env": box_env(**env), "stdin": subprocess.DEVNULL}
+        if self._background:
+            with self.log.open("a") as log:
+                return self._background.enter_context(running(command, stdout=log, stderr=log, **place))
         return subprocess.run(
             (*self.wrapper, *command),
-            cwd=self.project,
-            env=box_env(**env),
-            stdin=subprocess.DEVNULL,
+            **place,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -95,7 +110,7 @@ class Codex(Agent):
         self._spawned = 0
         (self.home / ".codex").mkdir()
 
-    def run(self, prompt, *options, resume=None, **env):
+    def command(self, *words):
         provider = f'{{ name = "fake", base_url = "{self.url}/v1", env_key = "FAKE_KEY", wire_api = "responses" }}'
         settings = (
             'model_provider="fake"',
@@ -105,11 +120,12 @@ class Codex(Agent):
             "feedback.enabled=false",
             "agents.max_threads=40",
         )
+        return [npm("@openai/codex@0.177.4") / "codex", *words, *(word for it in settings for word in ("-c", it))]
+
+    def run(self, prompt, *options, resume=None, **env):
         return self._run(
-            npm("@openai/codex@0.177.4") / "codex",
             # Its own sandbox cannot start in every container, and the scripts run nothing but harmless commands.
-            *("exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"),
-            *(word for setting in settings for word in ("-c", setting)),
+            *self.command("exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access"),
             *options,
             *(("resume", resume) if resume else ()),
             prompt,

@@ -33,6 +33,8 @@ class Hermes(Agent):
 
     def run(self, prompt):
         done = self.start(prompt)
+        if self._background:
+            return done
         assert done.returncode == 0, done.stdout
         (session,) = burn_json("status")["sessions"]
         return session

@@ -31,6 +31,8 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
     found = [finding for gauge in gauges or () if (finding := gauge.finding(context.policy))]
     if isinstance(event, PausePoint) and not any(finding.refuses for finding in found):
         return None  # Nobody would hear a warning here, so it is left to the next tool call or the end of the turn.
+    if isinstance(event, TurnEnd) and event.agent and not any(finding.verdict == "STOP" for finding in found):
+        return None  # Nor here, where a sub-agent has finished.
     if not found and not rulings:
         return OK
     would_hold = isinstance(event, PausePoint) and not pauses.may_report(context.session, event)

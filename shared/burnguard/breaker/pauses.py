@@ -11,10 +11,11 @@ from burnguard import events as e
 from burnguard.breaker.context import NO_ATTEMPT, SessionContext
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import Gauge
-from burnguard.breaker.pieces import Machine, Pause, Session
+from burnguard.breaker.pieces import Machine, Pause, RecentSessions, Session
 from burnguard.breaker.state import State
 
 REQUESTS_TO_REPORT = 2
+_MOST_LISTED = 50
 
 
 def paused_agents(session: Session) -> list[str]:
@@ -65,11 +66,13 @@ def note(state: State, session: Session, record: e.Record) -> None:
     match event:
         case e.PausePoint() if decision.paused:
             _keep(state, session, record).held = True
+            listed = state.edit(RecentSessions)
+            listed.paused = list(dict.fromkeys([event.session, *listed.paused]))[:_MOST_LISTED]
         case e.PausePoint() if decision.blocked:
             steps = session.pauses.setdefault(event.agent, Pause()).steps
             if not (event.step and event.step in steps):
                 steps.append(event.step)
-        case e.PausePoint() | e.Tool() | e.Spawn() if decision.used and event.agent in session.pauses:
+        case e.PausePoint() | e.Tool() | e.Spawn() | e.Prompt() if decision.used and event.agent in session.pauses:
             session.pauses[event.agent].held = False  # It passes this once, and has had its chance to report.
         case e.PausePoint() if session.pauses:
             session.pauses.pop(event.agent, None)

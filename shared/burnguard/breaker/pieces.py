@@ -359,6 +359,7 @@ class RecentSessions(Piece):
 
     count: int = 0
     recent: list[str] = []  # The newest first.
+    paused: list[str] = []  # Sessions that have been paused, and may still be. The newest first.
 
 
 class Seen(Piece):

@@ -87,6 +87,8 @@ def _notes(name: str, session: SessionStatus) -> Iterator[RenderableType]:
         notes.append((f"{count(session.estimated_tokens)} tokens estimated, {measured} measured", "dim"))
     if session.unattributed:
         notes.append(("unattributed: no header or URL named this session", "dim"))
+    if session.paused:
+        notes.append(("It is paused until you lift the STOP or interrupt the agent.", COLOURS["STOP"]))
     if session.resume:
         notes.append((f"To go on: {session.resume}", ""))
     if notes:

@@ -11,7 +11,7 @@ from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
 from burnguard.text import count, plain
 
-_OUTCOMES = {"deny": "refused", "hold": "held", "ask": "asked", "warn": "ran"}
+_OUTCOMES = {"deny": "refused", "hold": "held", "ask": "asked", "warn": "ran", "pause": "paused", "end": "turn ended"}
 
 
 @click.command()
@@ -73,7 +73,7 @@ def _rows_of_runs(all_blocks: list[Block]) -> Iterator[list[str]]:
         open_runs[key].append(block)
     for run in runs:
         last = run[-1]
-        words = last.message + (f" [{last.id}]" if last.outcome in ("deny", "hold") and last.id else "")
+        words = last.message + (f" [{last.id}]" if last.outcome in ("deny", "hold", "pause", "end") and last.id else "")
         yield [
             short_time(run[0].at)[5:],
             last.verdict,

@@ -34,7 +34,8 @@ def _row(each: Integration) -> list[str]:
 
 
 def _details(each: Integration) -> dict[str, str]:
-    return {"Sees": each.sees, "Crash or time-out": each.on_fault, "Gets round it": each.gets_round}
+    ignored = {"If the agent ignores a STOP": each.if_ignored} if each.if_ignored else {}
+    return {"Sees": each.sees, **ignored, "Crash or time-out": each.on_fault, "Gets round it": each.gets_round}
 
 
 def _page() -> str:

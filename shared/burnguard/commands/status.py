@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from burnguard import hosts
 from burnguard.breaker.fold import RECENT_SESSIONS
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout
-from burnguard.reports.status import status, what_blocks
+from burnguard.reports.status import Status, status, what_blocks
 from burnguard.store.holds import Holds
 from burnguard.text import plain
 
@@ -47,7 +48,7 @@ def command(session: str, everything: bool, watch: bool, check: bool, as_json: b
     if watch:
         _watch(gateway, everything, session)
     elif as_json:
-        print_json(status(gateway, only=session, root=checkout(os.getcwd())))
+        print_json(_status(gateway, True, session, checkout(os.getcwd())))
     else:
         show(gateway, everything, session)
 
@@ -86,4 +87,15 @@ def _picture(gateway: Gateway, everything: bool, only: str) -> "RenderableType":
     from burnguard.commands._status_view import view
 
     root = checkout(os.getcwd())
-    return view(status(gateway, everything, only, root), what_blocks(gateway.policy(root)), detail=bool(only))
+    return view(_status(gateway, everything, only, root), what_blocks(gateway.policy(root)), detail=bool(only))
+
+
+def _status(gateway: Gateway, everything: bool, only: str, root: str) -> Status:
+    report = status(gateway, everything, only, root)
+    for host in hosts.manifests():
+        if host.asks_for_trust and os.path.isdir(host.folder(os.environ)):
+            from burnguard.setup import wiring
+            from burnguard.setup.wiring.contract import Scope
+
+            report.warnings += wiring.load(host.name).warnings(Scope.here(), gateway.home)
+    return report

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard.breaker import fold, spawns, standing
+from burnguard.breaker import fold, pauses, spawns, standing
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
@@ -19,6 +20,7 @@ from burnguard.gateway.view import BAD_INDEX
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
 from burnguard.report_base import Report
+from burnguard.store import waiters
 from burnguard.store.index import index_path
 
 
@@ -48,6 +50,7 @@ class SessionStatus(Report):
     findings: list[str]
     cannot_fire: dict[str, str]  # Limits, and why they cannot stop this session.
     resume: str | None  # The command that lets a stopped session go on.
+    paused: bool  # A hook is holding one of its agents.
 
 
 def timestamp(at: int) -> str:
@@ -87,10 +90,16 @@ def current_context(state: State, id: str, user: Policy, now: int) -> SessionCon
 
 def session_status(gateway: Gateway, id: str) -> SessionStatus:
     policy = gateway.policy()
-    return read_current(gateway, lambda state: describe(current_context(state, id, policy, gateway.clock())))
+    return read_current(
+        gateway, lambda state: describe(current_context(state, id, policy, gateway.clock()), gateway.home)
+    )
 
 
-def describe(context: SessionContext) -> SessionStatus:
+def is_paused(id: str, session: Session, home: Path) -> bool:
+    return bool(pauses.paused_agents(session)) and not waiters.have_left(home, id)
+
+
+def describe(context: SessionContext, home: Path) -> SessionStatus:
     session = context.session
     covered = standing.coverage(session.hosts.values())
     counts, decision = standing.counts(session, covered), standing.standing(context)
@@ -119,4 +128,5 @@ def describe(context: SessionContext) -> SessionStatus:
         findings=[cards.headline(finding) for finding in decision.findings],
         cannot_fire=blind_spots,
         resume=cards.way_out(replace(decision, id=context.id)) if decision.blocked else None,
+        paused=decision.blocked and is_paused(context.id, session, home),
     )

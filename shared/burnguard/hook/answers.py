@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard.events import Decision
+from burnguard.events import Decision, PausePoint
 from burnguard.guards.action import Ruling
-from burnguard.hook.contract import Answer, Hook
+from burnguard.hook.contract import Answer, Hook, Paused
 from burnguard.text import plain
 
+_IS_PAUSED = "The agent is paused until then, or until you interrupt it."
 _MAX_MESSAGES = 3  # For each session or agent.
 _MAX_RECEIVERS = 100
 _pending_for_user: dict[str, list[str]] = {}  # By session, the messages that the person has not been shown.
@@ -27,6 +28,23 @@ def answer_for(decision: Decision, rulings: Sequence[Ruling], *, refusable: bool
     return Answer(refuse, end_turn=refuse and decision.end_turn, person=cards.card(decision, rulings), model=model)
 
 
+def at_end_of_turn(answer: Answer, decision: Decision, hook: Hook) -> Answer:
+    """The agent has finished, so it is told nothing."""
+    return replace(answer, end_turn=hook.bars_restart and decision.end_turn, model="")
+
+
+def at_pause_point(answer: Answer, decision: Decision, point: PausePoint, root: str) -> Answer:
+    """Add the verdict on the agent's next model request to the answer for the rest of the hook's event."""
+    if not decision.blocked:
+        return answer
+    # If the requests that it makes to report cannot be counted, it makes none.
+    if not (decision.paused or decision.fault):
+        return replace(answer, person=answer.person or cards.card(decision)) if decision.news else answer
+    reason = lines(cards.card(decision), _IS_PAUSED)
+    limits = frozenset(finding.limit for finding in decision.findings if finding.refuses)
+    return Answer(person=reason, paused=Paused(point, root, limits, reason, unrecorded=bool(decision.fault)))
+
+
 def with_pending(answer: Answer, session: str, hook: Hook) -> Answer:
     """Keep the words that this reply cannot deliver, and add those that earlier replies could not.
 
@@ -37,7 +55,7 @@ def with_pending(answer: Answer, session: str, hook: Hook) -> Answer:
         answer = replace(answer, model=lines(*_pending_for_agent.pop(agent, ()), answer.model))
     elif answer.model and not answer.refuse:
         _keep(_pending_for_agent, agent, answer.model)
-    if hook.hidden_from_user and answer.person and not answer.ask:
+    if hook.hidden_from_user and hook.agent and answer.person and not answer.ask and hook.waits_before is None:
         _keep(_pending_for_user, session, answer.person)
     elif hook.settles and not hook.hidden_from_user and (missed := _pending_for_user.pop(session, None)):
         return replace(answer, person=lines(answer.person, "burn said to sub-agents:", *missed))

@@ -10,12 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import hosts
-from burnguard.events import AnyEvent, Call, CallEnd, Coverage, Tokens, Usage, new_id
+from burnguard.events import AnyEvent, Call, CallEnd, Coverage, PausePoint, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
 from burnguard.store.home import state_dir
 from burnguard.tool_calls.call import ToolUse as ToolUse
 
 TIMEOUT = 30  # The seconds that a host gives one run of the hook.
+PAUSE_TIMEOUT = 10 * 365 * 86_400  # For a hook that may wait. At its time-out, the host would let the agent go on.
 
 # Schedules work in the worker, given a name, its steps and a delay in seconds. It replaces waiting work of that name.
 Later = Callable[[str, Iterator[None], float], None]
@@ -66,10 +67,21 @@ class Request(Struct, frozen=True):
         return os.path.normpath(os.path.join(self.cwd, *paths))
 
 
+class Paused(Struct, frozen=True):
+    """What a hook needs in order to wait. See `waiting`."""
+
+    point: PausePoint
+    root: str  # The checkout whose team policy applies.
+    limits: frozenset[str]
+    reason: str  # For the person.
+    unrecorded: bool  # A fault kept the pause out of the journal.
+
+
 class Reply(Struct, frozen=True):
     stdout: bytes = b""
     stderr: bytes = b""
     code: int = 0
+    paused: Paused | None = None  # The hook must not end yet, and `stdout` is what it prints before it waits.
 
     @classmethod
     def of(cls, fields: Mapping[str, Any], silence: bytes = b"") -> "Reply":
@@ -98,6 +110,10 @@ class Hook(Struct, frozen=True):
     prompt: str | None = None  # The text of the prompt among `events`.
     # Whether the host runs with no person at it. Where this gives no answer, the host's command line does.
     headless: Callable[[], bool | None] | None = None
+    # Set if the host will wait here for as long as it takes: the name of the model request that comes next.
+    waits_before: str | None = None
+    bars_restart: bool = False  # At the end of a turn: this reply can keep another hook from starting it again.
+    answered: bool = False  # The tool's result is an answer to the agent's question, or the approval of its plan.
     is_last: bool = False  # The host is about to exit, and prints `Answer.last_words`.
 
 
@@ -131,7 +147,8 @@ class Answer(Struct, frozen=True):
 
     refuse: bool = False  # Only ever on one of the host's GATES.
     ask: bool = False  # Put the refusal to the person as a question.
-    end_turn: bool = False
+    end_turn: bool = False  # With no refusal, the turn has ended already, and nothing should start it again.
+    paused: Paused | None = None  # The reply is then only for a host that shows the reason while the hook waits.
     person: str = ""  # The message for the person.
     model: str = ""  # The reason for a refusal, or else context for the agent.
     last_words: str = ""  # A refusal that burn could not write to a headless host's log by itself.
@@ -139,6 +156,8 @@ class Answer(Struct, frozen=True):
 
 def shim_reply(event: str, answer: Answer) -> Reply:
     """For a plugin that is built on `hosts/_shared/relay.js`."""
+    if answer.paused:
+        return Reply.of({"paused": answer.person})
     flags = {"refuse": answer.refuse or None, "endTurn": answer.end_turn or None}
     return Reply.of({**flags, "person": answer.person, "model": answer.model})
 

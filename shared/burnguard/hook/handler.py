@@ -13,7 +13,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout, project_folder
-from burnguard.hook.answers import answer_for, lines, with_pending
+from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
 from burnguard.store import error_log
@@ -62,7 +62,8 @@ def serve(name: str, request: Request) -> Reply:
     refusable = event in host.GATES
     if hook:
         with noting(home, faults, "the hook failed"):
-            return host.reply(event, _HookRun(host, hook, request, payload, faults).answer(refusable))
+            answer = _HookRun(host, hook, request, payload, faults).answer(refusable)
+            return replace(host.reply(event, answer), paused=answer.paused)
     policy = request.gateway.policy(checkout(request.cwd))
     decision = fault_rule.apply(e.Decision(), policy, faults[0], refusable=refusable)
     return host.reply(event, answer_for(decision, (), refusable=refusable))
@@ -83,6 +84,8 @@ class _HookRun:
     def answer(self, refusable: bool) -> Answer:
         caller, hook, home = self._caller, self._hook, self._caller.gateway.home
         events, new_usage = [self._joined, *map(self._completed, hook.events)], None
+        if hook.answered and not self._is_headless():
+            events.append(self._completed(e.Prompt(answer=True, id=hook.id and f"answer to {hook.id}")))
         if hook.transcript:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 transcript = SessionTranscripts(caller.host, caller.session, caller.root, hook, self._request)
@@ -100,10 +103,18 @@ class _HookRun:
             events[opening:opening] = new_usage.events
         decision, rulings = self._decide(events, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
+        if _has(hook.events, e.TurnEnd):
+            answer = at_end_of_turn(answer, decision, hook)
         if hook.remind or (new_usage and _has(new_usage.events, e.Compaction)):
             answer = replace(answer, model=lines(answer.model, _reminder(caller)))
         if new_usage and not decision.fault:
             transcript.mark_recorded(new_usage)
+        # A call that a person has let through once is not held.
+        if hook.waits_before is not None and not decision.used:
+            point = e.PausePoint(hook.waits_before, session=caller.session, host=caller.host, agent=hook.agent)
+            answer = at_pause_point(answer, fault_rule.apply(caller.submit([point]), caller.policy), point, caller.root)
+            if answer.paused:
+                return answer
         if new_usage and not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd)):
             answer = replace(answer, person=lines(answer.person, transcript.advisor.take()))
         if answer.person or hook.is_last:
@@ -126,6 +137,11 @@ class _HookRun:
             seconds = holds.time_left(caller.gateway, outcome.decision) / 1000 + 1
             self._request.later(f"hold {outcome.decision.id}", _delete_expired_holds(caller.gateway), seconds)
         return outcome
+
+    def _is_headless(self) -> bool:
+        from burnguard.hook import headless
+
+        return headless.is_headless(self._hook, self._caller, self._request)
 
     def _completed(self, event: e.AnyEvent) -> e.AnyEvent:
         """An event with what a host's module leaves out: its session and host, its id, and a price for its usage."""

@@ -16,9 +16,9 @@ def identified(prompt: e.Prompt, hook: Hook, caller: Caller, request: Request) -
     """A prompt with the digests by which `breaker.chains` knows its project and, if it is headless, its text."""
     digest = caller.gateway.digest
     project = digest(project_path(caller.root))
-    if not _is_headless(hook, caller, request):
+    if not is_headless(hook, caller, request):
         return replace(prompt, project=project)
-    if hook.prompt is None:  # A program has answered the agent's question.
+    if hook.prompt is None:
         return prompt
     return replace(prompt, project=project, headless=digest(hook.prompt.strip().encode(errors="backslashreplace")))
 
@@ -26,7 +26,7 @@ def identified(prompt: e.Prompt, hook: Hook, caller: Caller, request: Request) -
 def report(answer: Answer, hook: Hook, caller: Caller, request: Request) -> Answer:
     """Bring burn's words to the terminal or the log of a host that would show none of them."""
     habits = hosts.manifest(caller.host).headless
-    if not (habits.silent and (answer.person or hook.is_last) and _is_headless(hook, caller, request)):
+    if not (habits.silent and (answer.person or hook.is_last) and is_headless(hook, caller, request)):
         return answer
     from burnguard.posix import streams
 
@@ -39,7 +39,7 @@ def report(answer: Answer, hook: Hook, caller: Caller, request: Request) -> Answ
     return answer
 
 
-def _is_headless(hook: Hook, caller: Caller, request: Request) -> bool:
+def is_headless(hook: Hook, caller: Caller, request: Request) -> bool:
     said = hook.headless() if hook.headless else None
     return bool(terminal.started_headless(caller.host, request)) if said is None else said
 

@@ -34,6 +34,10 @@ class Prompts:
         prompts = self._known.prompts | {self._digest(text, _COMPARED): list[str]() for text in texts}
         self._keep(_SeenPrompts(prompts, [max(now, at) for at in due] or self._known.due))
 
+    def expect_continuation(self) -> None:
+        """Another hook keeps restarting the turn that has just ended. The host sends its words as a prompt."""
+        self.schedule((), [self._gateway.clock()])
+
     def typed(self, text: str, id: str, *, headless: bool) -> bool:
         known, now = self._known, self._gateway.clock()
         if known.prompts.get(self._digest(text, _COMPARED)) == []:

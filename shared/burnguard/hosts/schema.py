@@ -103,6 +103,7 @@ class Profile(NamedTuple):
     on_fault: str
     gets_round: str
     verified: str | None = None  # The version on which a real denial was seen.
+    if_ignored: str = ""  # What becomes of an agent that keeps going after a STOP.
 
 
 class Manifest(NamedTuple):
@@ -126,6 +127,7 @@ class Manifest(NamedTuple):
     tool_effects: Mapping[str, Effect] = {}  # What its own tools mean to the loop detector, by name.
     headless: Headless = Headless()
     borrowed_hooks: BorrowedHooks | None = None
+    asks_for_trust: bool = False  # It skips a hook until the user has trusted it, so `burn status` checks that.
     has_status_line: bool = False
     history: History | None = None
     requests: Requests | None = None

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from statistics import median
+from typing import Literal
 
 from burnguard import cards
 from burnguard.errors import BurnError
-from burnguard.events import Cost, Record, Usage, Verdict
+from burnguard.events import Cost, Decision, Event, Finding, PausePoint, Record, TurnEnd, Usage, Verdict
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.audit import Outcome, outcome_of
@@ -25,7 +26,7 @@ _AgentUsage = list[tuple[int, Cost]]  # The tokens and the cost of each of one a
 class Block(Report):
     at: str
     verdict: Verdict
-    outcome: Outcome
+    outcome: Outcome | Literal["pause", "end"]  # "end" is a STOP that was met at the end of a turn.
     limit: str  # Or a guard's rule.
     message: str
     agent: str | None
@@ -95,6 +96,7 @@ class _JournalSummary:
         self.blocks: dict[str, list[Block]] = defaultdict(list)
         self.last_event_at: dict[str, int] = {}
         self.warnings: list[str] = []
+        self._last_pause_point: dict[tuple[str, str], tuple[str, list[str]]] = {}
         # By session, then by source, then by the call's id.
         self._sub_agent_usage: dict[str, dict[str, dict[str, Usage]]] = defaultdict(lambda: defaultdict(dict))
         for item in journal.items():
@@ -112,23 +114,38 @@ class _JournalSummary:
             agents[usage.agent].append((usage.tokens.total, Cost(usage.nanos, usage.basis)))
         return SpawnCosts(*_figures(list(agents.values())), forks=None, fresh=None)
 
+    def _is_new_pause(self, point: PausePoint, decision: Decision | None) -> bool:
+        """A hook that begins to wait may ask twice."""
+        limits = [finding.limit for finding in decision.findings] if decision and decision.paused else []
+        before = self._last_pause_point.get((point.session, point.agent))
+        self._last_pause_point[point.session, point.agent] = point.step, limits
+        return bool(limits) and before != (point.step, limits)
+
     def _add(self, record: Record) -> None:
         event, decision = record.event, record.decision
         self.last_event_at[event.session] = record.at
         if isinstance(event, Usage) and event.agent:
             self._sub_agent_usage[event.session][event.source][event.id] = event
+        if isinstance(event, PausePoint) and not self._is_new_pause(event, decision):
+            return
         for finding in decision.findings if decision else ():
             resume_id = decision.id if decision and finding.verdict == "STOP" else ""
             block = Block(
                 at=local_time(record.at),
                 verdict=finding.verdict,
-                outcome=outcome_of(finding),
+                outcome=_outcome(event, finding),
                 limit=finding.limit,
                 message=cards.describe(finding),
                 agent=event.agent or None,
                 id=resume_id or None,
             )
             self.blocks[event.session].append(block)
+
+
+def _outcome(event: Event, finding: Finding) -> Outcome | Literal["pause", "end"]:
+    if finding.refuses and isinstance(event, PausePoint | TurnEnd):
+        return "pause" if isinstance(event, PausePoint) else "end"
+    return outcome_of(finding)
 
 
 def _spawn_costs(session: WholeSession, policy: Policy) -> SpawnCosts:

@@ -138,6 +138,7 @@ class Integration(Report):
     on_fault: str
     gets_round: str
     verified: str  # The version on which a real denial was seen, or "unverified".
+    if_ignored: str  # What becomes of an agent that keeps going after a STOP. Empty for what is not a host.
 
 
 def integrations() -> list[Integration]:
@@ -151,6 +152,7 @@ def integrations() -> list[Integration]:
             row.on_fault,
             row.gets_round,
             row.verified or "unverified",
+            row.if_ignored,
         )
         for name, (title, row) in _ROWS.items()
     ]

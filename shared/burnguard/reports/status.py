@@ -8,7 +8,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import Override
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import SessionStatus, current_context, describe, read_current, timestamp
+from burnguard.gateway.status import SessionStatus, current_context, describe, is_paused, read_current, timestamp
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.store import keys
@@ -57,7 +57,8 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         elif everything:
             sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
         else:
-            sessions = [(id, state.edit(Session, id)) for id in recent_sessions.recent]
+            paused = (id for id in recent_sessions.paused if is_paused(id, state.edit(Session, id), gateway.home))
+            sessions = [(id, state.edit(Session, id)) for id in dict.fromkeys([*recent_sessions.recent, *paused])]
         by_host: dict[str, list[HostCoverage]] = defaultdict(list)
         for _, session in sessions:
             for host, seen in session.hosts.items():
@@ -66,7 +67,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         return Status(
             mode=team.policy.mode,
             blocking=blocking(team.policy),
-            sessions=[describe(current_context(state, id, policy, now)) for id, _ in sessions],
+            sessions=[describe(current_context(state, id, policy, now), gateway.home) for id, _ in sessions],
             session_count=recent_sessions.count,
             coverage={host: standing.planes(standing.coverage(by_host[host])) for host in sorted(by_host)},
             not_in_machine_totals=[

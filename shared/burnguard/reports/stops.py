@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from burnguard.breaker import chains
+from burnguard.breaker import chains, pauses
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine, Refusal, Session
 from burnguard.breaker.standing import standing
@@ -63,11 +63,11 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
 
 
 def _recently_active(state: State, now: int) -> list[str]:
-    """The last day's sessions, and those with a brake. A chain's latest session stands for all that have ended."""
+    """The last day's sessions, and those braked or paused. A chain's latest session stands for those that ended."""
     brakes, ids = (state.get(Machine) or Machine()).brakes, []
     for id, _, session in list(state.all(Session)):
         chain = chains.chain_of(state, session)
         is_replaced = chain and session.chain and session.chain.ended and chain.last_session != id
-        if id in brakes or (now - session.last_at < DAY and not is_replaced):
+        if id in brakes or pauses.paused_agents(session) or (now - session.last_at < DAY and not is_replaced):
             ids.append(id)
     return ids

@@ -21,8 +21,15 @@ def respond(
     id: str,
     later: Later | None = None,
     pid: int | None = None,
-) -> tuple[bytes, bytes, int]:
+) -> tuple[bytes, bytes, int] | None:
+    """In the worker, it gives None for a hook that must wait. The hook then handles the request itself."""
     pid = os.getpid() if pid is None else pid
     request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{name} {argv[0]}", later=later, pid=pid)
     reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
+    if reply.paused and later:
+        return None
+    if reply.paused:
+        from burnguard.hook import waiting
+
+        reply = waiting.wait(request, reply, lambda: serve(name, request))
     return reply.stdout, reply.stderr, reply.code

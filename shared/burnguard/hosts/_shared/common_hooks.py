@@ -21,6 +21,7 @@ class HookFields(msgspec.Struct):
     source: str | None = None
     trigger: str | None = None
     prompt: str = ""
+    stop_hook_active: bool | None = None
 
 
 def borrowing_host(payload: dict[str, Any], request: Request) -> str | None:
@@ -46,11 +47,11 @@ def lifecycle(event: str, given: HookFields, request: Request) -> list[e.AnyEven
         case "PreCompact":
             return [] if given.trigger == "manual" else [e.Compaction(agent=agent, via=request.via)]
         case "SubagentStop":
-            return [e.AgentStop(agent=agent)]
+            return [e.AgentStop(agent=agent), e.TurnEnd(agent=agent)]
         case "SessionEnd":
             return [e.SessionEnd()]
         case "Stop" | "StopFailure":
-            return []
+            return [e.TurnEnd(agent=agent)]
     return None
 
 

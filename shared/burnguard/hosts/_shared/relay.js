@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 
 // Hand one event to burn's hook. This never throws, and gives { refuse, endTurn, person, model }, each optional.
-function ask(event, payload, cwd) {
+// A hook that pauses the agent first prints the reason, which goes to `onPause`. It then waits, until `signal` aborts.
+function ask(event, payload, cwd, { onPause, signal } = {}) {
   return new Promise((resolve) => {
     let timer;
     const answer = (reply) => {
@@ -18,21 +19,34 @@ function ask(event, payload, cwd) {
       const input = JSON.stringify({ hook_event_name: event, cwd, ...payload });
       const options = { cwd: "/", stdio: ["pipe", "pipe", "ignore"] };
       const hook = spawn("/bin/sh", ["-c", WIRING.commands[event]], options);
-      const chunks = [];
+      let output = "";
+      let paused = false;
+      const abort = () => paused && hook.kill("SIGKILL");
+      signal?.addEventListener("abort", abort);
       timer = setTimeout(() => {
         hook.kill("SIGKILL");
         fail("its hook gave no answer in time");
       }, WIRING.timeoutMs);
       hook.on("error", () => fail("its hook could not start"));
       hook.on("close", (code) => {
+        signal?.removeEventListener("abort", abort);
+        if (code !== 0 && paused) return answer({ refuse: true, model: "burn STOP: stop, and report to the user." });
         if (code !== 0) return fail("its hook failed");
         try {
-          answer({ ...JSON.parse(Buffer.concat(chunks).toString() || "{}") });
+          answer({ ...JSON.parse(output || "{}") });
         } catch {
           fail("its hook's reply was not understood");
         }
       });
-      hook.stdout.on("data", (chunk) => chunks.push(chunk));
+      hook.stdout.setEncoding("utf8").on("data", (text) => {
+        output = (output + text).replace(/^\{"paused":.*\n/gm, (line) => {
+          clearTimeout(timer);
+          paused = true;
+          if (signal?.aborted) abort();
+          onPause?.(JSON.parse(line).paused);
+          return "";
+        });
+      });
       hook.stdin.on("error", () => {}); // A hook that has gone reads nothing, and "close" tells how it ended.
       hook.stdin.end(input);
     } catch {

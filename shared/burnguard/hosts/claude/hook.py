@@ -94,6 +94,9 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         prompt=given.prompt if event == "UserPromptSubmit" else None,
         headless=lambda: _is_print_mode(request) or None,  # A script that an agent started inherits its entry point.
         is_last=event == "SessionEnd",
+        # Barring a restart also drops the agent's last answer, which a program or a parent may be waiting for.
+        bars_restart=bool(given.stop_hook_active) or not (agent or _is_driven(request)),
+        answered=event == "PostToolUse" and _is_answer(given) and not _is_driven(request),
     )
 
 
@@ -133,6 +136,18 @@ def _is_print_mode(request: Request) -> bool:
     return request.env.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"  # `claude -p`
 
 
+def _is_driven(request: Request) -> bool:
+    """Under `-p` or an SDK, a question goes to a program or to nobody."""
+    return request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+
+
+def _is_answer(given: _Payload) -> bool:
+    result = given.tool_response if isinstance(given.tool_response, dict) else {}
+    if given.tool_name == "AskUserQuestion":  # If the person is away, the host answers by itself after a time.
+        return bool(result.get("answers")) and not result.get("afkTimeoutMs")
+    return given.tool_name == "ExitPlanMode" and not given.agent_id  # A teammate's plan goes to its leader.
+
+
 def _note_schedule(event: str, given: _Payload, request: Request) -> None:
     asked = event == "PostToolUse" and given.tool_name in ("CronCreate", "ScheduleWakeup")
     if jobs := [given.tool_input] if asked else given.session_crons:
@@ -147,9 +162,7 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     name = given.tool_name
     if not name:
         raise ValueError("it names no tool")
-    # Under `-p` or an SDK, a question goes to a program or to nobody.
-    driven = request.env.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
-    can_ask = given.permission_mode in _ASKING_MODES and not driven
+    can_ask = given.permission_mode in _ASKING_MODES and not _is_driven(request)
     judged = actions.of_common_tool(name, convert(given.tool_input or {}, dict[str, Any]))
     return ToolUse(name, given.tool_input, judged, effect_of(name), can_ask=can_ask, mcp=_mcp(given))
 

@@ -60,6 +60,7 @@ MANIFEST = Manifest(
         gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
         "agents start unasked; past a limit, their tool calls are refused.",
         verified="2.1.358",
+        if_ignored="Its turn is ended.",
     ),
     relatives=(("claude-agent-sdk", "Claude Agent SDK", _SDK), ("cowork", "Claude Cowork", _COWORK)),
 )

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from burnguard.events import PlanUsage, Terms
+from burnguard.events import PlanUsage, Terms, Tokens
 from burnguard.hosts.codex.rollouts import (
     Meta,
     find,
@@ -231,6 +231,11 @@ def _response(id: str, at: int, model: str, figures: _Figures) -> Response:
     cached = min(cached, whole)
     written = min(written, whole - cached)
     return Response(id, at, model, whole - cached - written, written, cached, output)
+
+
+def tokens_of(usage: object) -> Tokens:
+    """For a hook's payload, which gives usage as a rollout does."""
+    return _response("", 0, "", msgspec.convert(usage, _Usage).figures).tokens
 
 
 def _response_from_record(line: _Line, own: Meta, notes: _ReaderNotes) -> Response:

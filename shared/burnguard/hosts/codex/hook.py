@@ -11,6 +11,8 @@ from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific_output
 from burnguard.hosts.codex.manifest import MANIFEST
+from burnguard.store.last_call import note_call
+from burnguard.tool_calls import payloads
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
@@ -24,10 +26,16 @@ EVENTS = (
     "PreCompact",
     "Stop",
     "SessionEnd",
+    "PreModelRequest",
+    "PostModelRequest",
+    "Interrupt",
 )
 GATES = ("PreToolUse", "UserPromptSubmit")
 
+PAUSE_HOOK = "codex-pause"  # Under this name, `last_call` notes that Codex does run the hook that can pause it.
+
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
+_UNSEEN = ("PreModelRequest", "PostModelRequest", "Interrupt")  # Codex shows nothing of the replies to these.
 _WAITS = tuple(name for name, effect in MANIFEST.tool_effects.items() if effect == "wait")
 
 sender = contract.itself
@@ -38,6 +46,11 @@ class _Payload(HookFields):
     workspace_cwd: str | None = None
     review_only: bool | None = None
     turn_id: str | None = None
+    request_id: str = ""
+    response_id: str | None = None
+    model: str | None = None
+    status: str | None = None
+    token_usage: Any = None
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -47,6 +60,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     spawns = name == "Agent" or (name.endswith("spawn_agent") and not name.startswith("mcp__"))
     events: list[e.AnyEvent] = []
     tool, id = None, given.tool_use_id or ""
+    transcript, coverage = given.transcript_path or "", with_transcript(COVERAGE, given.transcript_path)
     match event:
         case "PreToolUse" if given.review_only:  # The tool will not run, so this takes no spawn and no call id.
             tool, id = ToolUse(name, None, _actions(given), skip_rules=True), ""
@@ -63,6 +77,12 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             events += [e.AgentStart(agent=agent)] if agent else []
         case "UserPromptSubmit":
             events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
+        case "PreModelRequest":
+            note_call(request.gateway.home, PAUSE_HOOK)
+        case "PostModelRequest" if coverage.usage == "missing":  # With `--ephemeral`, there is no rollout to read.
+            events, transcript, coverage = _usage(given), "", COVERAGE
+        case "Interrupt":
+            events.append(e.TurnEnd(interrupted=True, agent=agent))
         case _ if (shared := lifecycle(event, given, request)) is not None:
             events = shared
         case _:
@@ -75,16 +95,21 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         id=id,
         events=events,
         tool=tool,
-        transcript=given.transcript_path or "",
-        coverage=with_transcript(COVERAGE, given.transcript_path),
+        transcript=transcript,
+        coverage=coverage,
         remind=event == "SessionStart",
         settles=event in ("Stop", "SubagentStop", "SessionEnd"),
         prompt=given.prompt if event == "UserPromptSubmit" else None,
         headless=lambda: _is_exec(given, request),
+        hidden_from_user=event in _UNSEEN,
+        waits_before=given.request_id if event == "PreModelRequest" else None,
+        answered=event == "PostToolUse" and name == "request_user_input" and _has_answers(given.tool_response),
     )
 
 
 def reply(event: str, answer: Answer) -> Reply:
+    if event in _UNSEEN:
+        return Reply()
     if answer.refuse and event == "UserPromptSubmit":
         return Reply.of({"decision": "block", "reason": answer.person})
     specific = specific_output(event, answer, _TAKES_CONTEXT)
@@ -107,6 +132,23 @@ def _is_exec(given: _Payload, request: Request) -> bool:
         return started
     began = meta(given.transcript_path) if given.transcript_path else None
     return bool(began and began.source == "exec")
+
+
+def _usage(given: _Payload) -> list[e.AnyEvent]:
+    from burnguard.hosts.codex.history import tokens_of
+
+    if given.token_usage is None:
+        return [e.Gap()] if given.status == "completed" else []
+    tokens, agent = tokens_of(given.token_usage), given.agent_id or ""
+    return [contract.reported_usage(tokens, given.model or "", id=given.response_id or given.request_id, agent=agent)]
+
+
+def _has_answers(response: object) -> bool:
+    """A question that nobody answers in time comes back with none."""
+    match payloads.nested(response):
+        case {"answers": dict(questions)}:
+            return any(isinstance(each, dict) and each.get("answers") for each in questions.values())
+    return False
 
 
 def _input(given: _Payload) -> object:

@@ -27,6 +27,7 @@ MANIFEST = Manifest(
         "<goal_context",
         "<codex_internal_context",
     ),
+    asks_for_trust=True,
     history=History(
         _FOLDER,
         "CODEX_SESSION_ID",
@@ -60,10 +61,11 @@ MANIFEST = Manifest(
         kind="best-effort callback",
         coverage=ALL_EXACT,
         sees="Every tool call, spawn, prompt and compaction. Usage and plan windows come from rollouts, which omit "
-        "title calls. A STOP refuses each tool call but cannot end the turn.",
+        "title calls. With `--ephemeral`, usage comes from a hook after each response.",
         on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
         gets_round="Hooks that are not trusted yet, `features.hooks = false`, and text sent to a running shell with "
-        "`write_stdin`. An `--ephemeral` session has no usage.",
+        "`write_stdin`.",
         verified="0.177.4",
+        if_ignored="It is paused before its third model request, until you lift the STOP or interrupt it.",
     ),
 )

@@ -10,21 +10,42 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from burnguard.hook.contract import PAUSE_TIMEOUT
 from burnguard.hosts._shared.common_wiring import grouped_hooks
-from burnguard.hosts.codex.hook import EVENTS
+from burnguard.hosts.codex.hook import EVENTS, PAUSE_HOOK
 from burnguard.hosts.codex.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import is_burn
-from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, user_folder
+from burnguard.setup.wiring.contract import (
+    Additions,
+    Check,
+    Scope,
+    Settings,
+    SharedFile,
+    Wiring,
+    short_path,
+    user_folder,
+)
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.store.last_call import last_called
 
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
+_CANNOT_PAUSE = "A Codex agent that ignores a STOP cannot be paused"
 _PATIENCE = 15  # Seconds to wait for Codex's list of hooks.
+_OWN_KEYS: dict[str, Settings] = {
+    # Codex's own screen shows this message while a hook is slow to answer.
+    "PreModelRequest": {"timeout": PAUSE_TIMEOUT, "statusMessage": "burn: if this stays, see `burn status`"},
+    "Interrupt": {"timeout": 3},  # The most that Codex allows.
+}
+_ADDITIONS = Additions(
+    ("PreModelRequest", "PostModelRequest", "Interrupt"),
+    "PreModelRequest, PostModelRequest and Interrupt, to pause an agent that ignores a STOP and to count `--ephemeral`",
+)
 
 
 def files(scope: Scope) -> list[SharedFile]:
     path = (scope.root / ".codex" if scope.project else user_folder(MANIFEST)) / "hooks.json"
-    settings = grouped_hooks(MANIFEST.name, scope)
+    settings = grouped_hooks(MANIFEST.name, scope, _OWN_KEYS)
     return [SharedFile(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
 
 
@@ -47,11 +68,50 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             yield _recorded_trust(configs[user_folder(MANIFEST) / "config.toml"], paths)
 
 
+def warnings(scope: Scope, home: Path) -> Iterator[str]:
+    """From the files alone, since asking Codex takes a second."""
+    for wired in (scope._replace(project=project) for project in ((False,) if scope.at_home else (False, True))):
+        (file,) = files(wired)
+        if not is_burn(reading.text_or_empty(file.path), MANIFEST.name):
+            continue
+        if (place := _place_of_pause_hook(file)) is None:
+            fix = f"burn init codex --write{' --project' * wired.project}"
+            yield f"{_CANNOT_PAUSE}, since its hooks are from an earlier burn. To add the new ones: {fix}"
+        elif (
+            not _is_trusted(file.path, place)
+            and (last_called(home, PAUSE_HOOK) or 0) < file.path.stat().st_mtime * 1000
+        ):
+            yield f"Codex has not yet trusted burn's new hooks, so it skips them. {_CANNOT_PAUSE}. {_TRUST}"
+        return
+
+
+def _place_of_pause_hook(file: SharedFile) -> str | None:
+    """Its group and its index there, by which Codex records its trust."""
+    with suppress(LookupError, TypeError, AttributeError):
+        for number, group in enumerate(reading.settings_if_valid(file.path, file.syntax)["hooks"]["PreModelRequest"]):
+            for index, hook in enumerate(group["hooks"]):
+                if is_burn(hook.get("command") or "", MANIFEST.name):
+                    return f"{number}:{index}"
+    return None
+
+
+def _is_trusted(path: Path, place: str) -> bool:
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        config = reading.text_or_empty(user_folder(MANIFEST) / "config.toml").removeprefix(reading.BOM)
+        state = tomllib.loads(config)["hooks"]["state"]
+        records = (state.get(f"{name}:pre_model_request:{place}", {}) for name in (path, path.resolve()))
+        return any("trusted_hash" in record and record.get("enabled", True) for record in records)
+    return False
+
+
 def _trust(hooks: list[dict[str, Any]], warnings: list[str]) -> Check:
     if not hooks:
         return Check("fail", "; ".join(["Codex does not load burn's hooks", *warnings]), _TRUST)
     running = {hook["eventName"] for hook in hooks if hook["enabled"] and hook["trustStatus"] in ("trusted", "managed")}
-    if skipped := {hook["eventName"] for hook in hooks} - running:
+    skipped = {hook["eventName"] for hook in hooks} - running
+    if skipped and all(name[:1].upper() + name[1:] in _ADDITIONS.words for name in skipped):
+        return Check("warn", f"Codex has not yet trusted burn's new hooks. {_CANNOT_PAUSE}", _TRUST)
+    if skipped:
         return Check("fail", f"Codex skips {len(skipped)} of burn's hooks: not trusted, or switched off", _TRUST)
     return Check("ok", "Codex trusts burn's hooks")
 
@@ -61,7 +121,7 @@ def _recorded_trust(config: dict[str, Any], paths: Sequence[Path]) -> Check:
     match config:
         case {"hooks": {"state": dict(state)}}:
             own = [key for key in state if any(key.startswith((f"{p}:", f"{p.resolve()}:")) for p in paths)]
-            if len(own) >= len(EVENTS):
+            if len(own) >= len(EVENTS) - len(_ADDITIONS.words):
                 return Check("warn", "trust is unverified: `codex` could not be asked", "Put `codex` on PATH.")
     return Check("fail", "Codex has not been told to trust burn's hooks", _TRUST)
 
@@ -103,6 +163,8 @@ async def _ask(program: str, root: Path) -> Any:
 WIRING = Wiring(
     files,
     checks,
+    additions=_ADDITIONS,
+    warnings=warnings,
     after_init="Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word.",
     after_uninstall="Hooks that came after burn's have moved up, so Codex will ask you to trust them again.",
 )

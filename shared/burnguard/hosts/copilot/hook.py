@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from burnguard import events as e
@@ -12,6 +12,7 @@ from burnguard.breaker.pieces import Alias
 from burnguard.errors import BurnError
 from burnguard.guards.action import Action, Effect, Patch
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.double_wiring import left_to_user_hook
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads
@@ -30,8 +31,10 @@ EVENTS = (
     "agentStop",
     "sessionEnd",
 )
-GATES = ("preToolUse",)
+GATES = ("preToolUse", "userPromptSubmitted")
+MAY_WAIT = "waits"  # An argument of a hook that has time to wait. At a time-out, Copilot CLI runs the tool.
 
+_AUTOPILOT_ANSWER = "The user is not available to respond"
 _TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
 
 
@@ -48,6 +51,8 @@ class _Payload(Struct, rename="camel"):
     tool_args: Any = None
     tool_result: dict[str, Any] | None = None
     error: Any = None
+    timestamp: int | float | str = ""  # The calls of one response have the same.
+    stop_hook_active: bool | None = field(default=None, name="stop_hook_active")
 
 
 def sender(payload: dict[str, Any], request: Request) -> str | None:
@@ -77,23 +82,25 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         hidden_from_agent=event not in _TAKES_CONTEXT,
         settles=event in ("agentStop", "subagentStop", "sessionEnd"),
     )
+    # No event comes before a model request, but each request follows a tool call or a prompt.
+    waiting = replace(hook, waits_before=str(given.timestamp)) if MAY_WAIT in request.args else hook
     spelled = f"mcp_{name.replace('-', '_')}" if "-" in name else name  # A hyphen joins an MCP server and tool.
     use = ToolUse(spelled, arguments, effect=effect_of(name))
     match event:
         case "preToolUse" if name == "task":
-            return replace(hook, events=[*start, e.Spawn(expires=True, agent=agent)])
+            return replace(waiting, events=[*start, e.Spawn(expires=True, agent=agent)])
         case "preToolUse":
-            return replace(hook, events=start, tool=replace(use, actions=_actions(name, arguments)))
+            return replace(waiting, events=start, tool=replace(use, actions=_actions(name, arguments)))
         case "postToolUse" | "postToolUseFailure" if name != "task":
             output = (given.tool_result or {}).get("textResultForLlm") or given.error
-            return replace(hook, tool=replace(use, done=True, output=output))
+            return replace(hook, tool=replace(use, done=True, output=output), answered=_is_answer(name, str(output)))
         case "subagentStart":
             return replace(hook, events=start)
         case "subagentStop":
             return replace(hook, events=[e.AgentStop(agent=agent)])
         case "userPromptSubmitted":
-            typed = not agent and not given.prompt.lstrip().startswith(MANIFEST.automatic_prompts)
-            return replace(hook, events=[e.Prompt(typed, agent=agent)], prompt=given.prompt)
+            typed = not agent and _typed(given, session, request)
+            return replace(hook if typed else waiting, events=[e.Prompt(typed, agent=agent)], prompt=given.prompt)
         case "sessionStart" if not agent:
             return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
         case "preCompact":
@@ -101,15 +108,21 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=events, remind=True)
         case "sessionEnd" if not agent:
             return replace(hook, events=[e.SessionEnd()])
-        case "agentStop" | "postToolUse" | "postToolUseFailure":
+        case "agentStop":
+            if given.stop_hook_active and not agent:
+                Prompts(request.gateway, session).expect_continuation()
+            return replace(hook, events=[e.TurnEnd(agent=agent)])
+        case "postToolUse" | "postToolUseFailure":
             return hook
     return None
 
 
 def reply(event: str, answer: Answer) -> Reply:
     """A progress line is the only way to tell the person something without telling the model."""
-    fields = {"additionalContext": answer.model if event in _TAKES_CONTEXT else ""}
-    if answer.refuse:
+    fields: dict[str, Any] = {"additionalContext": answer.model if event in _TAKES_CONTEXT else ""}
+    if answer.refuse and event == "userPromptSubmitted":  # The model is not asked, but later finds this in its history.
+        fields = {"handled": True, "responseContent": answer.model}
+    elif answer.refuse:
         fields = {"permissionDecision": "deny", "permissionDecisionReason": answer.model}
     shown = Reply.of({"type": "progress", "message": answer.person} if answer.person else {})
     return Reply(b"\n".join(filter(None, (shown.stdout, Reply.of(fields).stdout))))
@@ -117,6 +130,18 @@ def reply(event: str, answer: Answer) -> Reply:
 
 def effect_of(name: str) -> Effect:
     return MANIFEST.effect_of(name)
+
+
+def _typed(given: _Payload, session: str, request: Request) -> bool:
+    if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
+        return False
+    return Prompts(request.gateway, session).typed(given.prompt, request.id, headless=False)
+
+
+def _is_answer(name: str, result: str) -> bool:
+    if name == "ask_user":
+        return result.startswith(("User selected", "User responded")) and _AUTOPILOT_ANSWER not in result
+    return name == "exit_plan_mode" and result.startswith("Plan approved")
 
 
 def _root(given: _Payload, request: Request) -> str:

@@ -30,7 +30,7 @@ MANIFEST = Manifest(
     commands=("copilot",),
     off_arguments=(r"disableAllHooks\W+true",),
     project_variable="COPILOT_PROJECT_DIR",
-    automatic_prompts=("<system_notification", "[Scheduled prompt"),
+    automatic_prompts=("<system_notification", "[Scheduled prompt", "You have not yet marked the task as complete"),
     # The variable alone proves nothing, since another host that Copilot has started inherits it.
     borrowed_hooks=BorrowedHooks(("timestamp",), ("transcript_path",), ("COPILOT_CLI",), signs_needed=2),
     history=History(_FOLDER, "COPILOT_AGENT_SESSION_ID", has_tool_calls=True),
@@ -51,5 +51,7 @@ MANIFEST = Manifest(
         gets_round="`disableAllHooks` in any settings file, a project's too. A project's hooks run only once its "
         "folder is trusted.",
         verified="1.0.102",
+        if_ignored="It is paused at the tool call of its third response, or at a prompt that no person typed, until "
+        "you lift the STOP or interrupt it.",
     ),
 )

@@ -16,9 +16,7 @@ class Client(DoorClient):
     def begin(self) -> DoorAnswer:
         self._log("session.start", sessionId=self.session)
         self.hook("sessionStart", source="new")
-        self.hook("userPromptSubmitted", prompt="Go")
-        answer = self.answer(False)
-        return answer if "STOP" not in answer.words else self.work()  # Only a tool call can be refused.
+        return self.answer(self.hook("userPromptSubmitted", prompt="Go"))
 
     def work(self, command: str = "", result: str = "done") -> DoorAnswer:
         shell = self.stage.new_id("0")
@@ -56,7 +54,7 @@ class Client(DoorClient):
         caller = {"agentId": agent, "parentAgentId": self._parents[agent]} if agent else {}
         reply = self.send("copilot", event, {**common, **caller, **fields}, event)
         self.show(reply.get("message", ""))
-        return reply.get("permissionDecision") == "deny"
+        return reply.get("permissionDecision") == "deny" or reply.get("handled") is True
 
     def _log(self, kind: str, **data: Any) -> None:
         line = {"type": kind, "data": data, "id": self.stage.new_id(), "timestamp": self.stage.timestamp}

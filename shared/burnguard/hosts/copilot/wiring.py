@@ -4,18 +4,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnguard.hook.contract import PAUSE_TIMEOUT
 from burnguard.hosts.copilot import hook as copilot
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
-from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, user_folder
+from burnguard.setup.wiring.contract import Additions, Check, Scope, SharedFile, Wiring, short_path, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 
 def files(scope: Scope) -> list[SharedFile]:
     def hook(event: str) -> dict[str, Any]:
-        command = command_with_arguments(MANIFEST.name, event, scope)
-        return {"type": "command", "bash": command, "timeoutSec": TIMEOUT}
+        waits = event in copilot.GATES
+        command = command_with_arguments(MANIFEST.name, event, scope, *[copilot.MAY_WAIT] * waits)
+        return {"type": "command", "bash": command, "timeoutSec": PAUSE_TIMEOUT if waits else TIMEOUT}
 
     path = (scope.root / ".github" if scope.project else user_folder(MANIFEST)) / "hooks" / "burn.json"
     hooks = {event: [hook(event)] for event in copilot.EVENTS}
@@ -32,4 +34,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             yield Check("fail", f"disableAllHooks is set in {short_path(path)}", "Remove that key.")
 
 
-WIRING = Wiring(files, checks)
+WIRING = Wiring(
+    files,
+    checks,
+    additions=Additions((copilot.MAY_WAIT,), "hooks that can wait, to pause an agent that ignores a STOP"),
+)

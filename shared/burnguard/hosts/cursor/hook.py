@@ -111,7 +111,9 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "preCompact" if given.trigger != "manual":
             return replace(hook, events=[e.Compaction(via=request.via)])
         case "stop" if given.input_tokens or given.output_tokens:
-            return replace(hook, events=[_usage(given)], coverage=replace(COVERAGE, usage="estimated"))
+            return replace(hook, events=[_usage(given), e.TurnEnd()], coverage=replace(COVERAGE, usage="estimated"))
+        case "stop":
+            return replace(hook, events=[e.TurnEnd()])
     return None
 
 

@@ -18,5 +18,7 @@ MANIFEST = Manifest(
         "a turn has ended.",
         on_fault='A spawn is refused (`failClosed`) and any other call runs. With `failureMode: "closed"`, none does.',
         gets_round="Cloud agents, which get no user-level hooks, and Tab completions.",
+        if_ignored="It cannot be paused, since no hook is known to wait or to end a turn. Each tool call is refused, "
+        "but the model can go on spending.",
     ),
 )

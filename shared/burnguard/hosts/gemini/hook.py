@@ -9,6 +9,7 @@ from burnguard import events as e
 from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
+from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.double_wiring import left_to_user_hook
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.tool_calls import actions
@@ -46,6 +47,7 @@ class _Payload(Struct):
     cwd: str | None = None
     source: str | None = None
     prompt: str = ""
+    stop_hook_active: bool | None = None
     tool_name: str = ""
     tool_input: dict[str, Any] | None = None
     tool_response: dict[str, Any] | None = None
@@ -79,7 +81,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             mcp = (server.server_name, server.tool_name, arguments) if (server := given.mcp_context) else None
             return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp))
         case "AfterTool" if name != _SPAWN:
-            return replace(hook, tool=replace(use, done=True, output=(given.tool_response or {}).get("llmContent")))
+            output = (given.tool_response or {}).get("llmContent")
+            return replace(hook, tool=replace(use, done=True, output=output), answered=_is_answer(name, str(output)))
         case "AfterTool":
             return hook
         case "BeforeModel":
@@ -87,11 +90,15 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "AfterModel" if usage := _usage(payload):
             return replace(hook, events=[replace(usage, takes_over=True)], transcript="", coverage=COVERAGE)
         case "BeforeAgent":
-            return replace(hook, events=[e.Prompt()], prompt=given.prompt.rpartition(_END_OF_CONTEXT)[2])
+            text = given.prompt.rpartition(_END_OF_CONTEXT)[2]
+            typed = Prompts(request.gateway, hook.session).typed(text, request.id, headless=False)
+            return replace(hook, events=[e.Prompt(typed)], prompt=text)
         case "SessionStart":
             return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
         case "AfterAgent":
-            return replace(hook, settles=True)
+            if given.stop_hook_active:
+                Prompts(request.gateway, hook.session).expect_continuation()
+            return replace(hook, events=[e.TurnEnd()], settles=True)
         case "SessionEnd":
             return replace(hook, events=[e.SessionEnd()], settles=True)
     return None
@@ -108,6 +115,15 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.end_turn:  # `stopReason` replaces the reason, so it must be fit for the model to read.
         fields |= {"continue": False, "stopReason": answer.model}
     return Reply.of(fields)
+
+
+def _is_answer(name: str, result: str) -> bool:
+    if name == "ask_user":
+        return '{"answers":{"' in result
+    # With nobody to ask, Gemini CLI approves a plan by itself and switches to YOLO mode.
+    return name == "exit_plan_mode" and (
+        "Plan rejected. User" in result or ("Plan approved" in result and "YOLO" not in result)
+    )
 
 
 def _actions(name: str, given: dict[str, Any]) -> list[Action]:

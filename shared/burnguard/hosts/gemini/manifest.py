@@ -30,5 +30,6 @@ MANIFEST = Manifest(
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
         gets_round="A folder that is not trusted, where no hook runs, and `hooksConfig` in any settings file.",
         verified="0.72.0",
+        if_ignored="Its next model request is refused.",
     ),
 )

@@ -17,8 +17,15 @@ from burnguard.tool_calls import actions, payloads, shapes
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 EVENTS = ("pre_llm_call", "pre_tool_call", "post_tool_call", "post_api_request", "subagent_start", "subagent_stop")
+PLUGIN_EVENTS = ("pre_api_request", "on_session_end")  # These come through `plugin.py`.
 GATES = ("pre_tool_call",)
 
+_AUTOMATIC_ANSWERS = (
+    "The user did not provide a response",
+    "[user did not respond",
+    "[oneshot mode",
+    "[clarify prompt",
+)
 _SPAWN = "delegate_task"
 _LOOP_NOTE = "\n\n[Tool loop "  # Hermes adds this, with a count that goes up, to a result that it has seen before.
 # Its patches are spelled more loosely than others', and have a line of their own for a move.
@@ -81,7 +88,11 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, tool=replace(use, actions=_actions(name, arguments)))
         case "post_tool_call" if extra.status != "blocked":
             output = payloads.nested(str(extra.result).partition(_LOOP_NOTE)[0])
-            return replace(hook, tool=replace(use, done=True, output=output))
+            return replace(hook, tool=replace(use, done=True, output=output), answered=_is_answer(name, output))
+        case "pre_api_request":
+            return replace(hook, waits_before=extra.api_request_id or "")
+        case "on_session_end":  # Despite its name, this fires at the end of each turn.
+            return replace(hook, events=[e.TurnEnd()])
         case "post_api_request" if extra.usage:
             tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
             # A request's id comes again if it is retried, and each try is paid for.
@@ -105,11 +116,18 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 
 def reply(event: str, answer: Answer) -> Reply:
     """Only `block` blocks. Nothing reaches the person's screen, but stderr goes to Hermes's debug log."""
+    if answer.paused:
+        return contract.shim_reply(event, answer)
     if answer.refuse:
         fields = {"decision": "block", "reason": answer.model}
     else:
         fields = {"context": answer.model if event == "pre_llm_call" else ""}
     return replace(Reply.of(fields), stderr=answer.person.encode())
+
+
+def _is_answer(name: str, result: object) -> bool:
+    answer = result.get("user_response") if name == "clarify" and isinstance(result, dict) else None
+    return bool(answer) and not str(answer).startswith(_AUTOMATIC_ANSWERS)
 
 
 def _tasks(arguments: dict[str, Any], hook: Hook, request: Request) -> list[str]:

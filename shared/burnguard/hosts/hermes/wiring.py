@@ -1,19 +1,24 @@
 """Hermes Agent's settings. It skips, without a word, any hook that is not also on its list of approved ones."""
 
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from shlex import quote
 
 from burnguard.hook.contract import Answer
+from burnguard.hook_scripts import MARK
 from burnguard.hosts.hermes import hook as hermes
 from burnguard.hosts.hermes.manifest import MANIFEST
+from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Scope, SharedFile, Wiring, user_folder
+from burnguard.setup.wiring.contract import Additions, Check, OwnFile, Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.yaml_text import YamlText
 
+_ID = "burn"
 _GRANTS = "This approves burn's own hook commands, and no others: Hermes will run them without asking you."
 
 
-def files(scope: Scope) -> list[SharedFile]:
+def files(scope: Scope) -> list[SharedFile | OwnFile]:
     if scope.project:
         return []
     commands = {event: _command(event, scope) for event in hermes.EVENTS}
@@ -24,9 +29,27 @@ def files(scope: Scope) -> list[SharedFile]:
     approvals = [{"event": event, "command": line} for event, line in commands.items()]
     allowlist = user_folder(MANIFEST) / "shell-hooks-allowlist.json"
     return [
-        SharedFile(user_folder(MANIFEST) / "config.yaml", {"hooks": hooks}, YamlText()),
+        SharedFile(user_folder(MANIFEST) / "config.yaml", {"hooks": hooks, "plugins": {"enabled": [_ID]}}, YamlText()),
         SharedFile(allowlist, {"approvals": approvals}, JsonText(), reads_bom=False, grants=_GRANTS),
+        *_plugin(scope),
     ]
+
+
+def _plugin(scope: Scope) -> list[OwnFile]:
+    folder, command = user_folder(MANIFEST) / "plugins" / _ID, hook_command(hermes.NAME, hermes.PLUGIN_EVENTS[0], scope)
+    description = {
+        "name": _ID,
+        "description": f"Pauses an agent that ignores a STOP. Written by `burn init hermes` {MARK}",
+        "provides_hooks": hermes.PLUGIN_EVENTS,
+    }
+    source = Path(__file__).with_name("plugin.py").read_text().replace('COMMAND = ""', f"COMMAND = {command!r}")
+    return [OwnFile(folder / "plugin.yaml", JsonText().dump(description)), OwnFile(folder / "__init__.py", source)]
+
+
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    match reading.settings_if_valid(user_folder(MANIFEST) / "config.yaml", YamlText()):
+        case {"plugins": {"disabled": list(names)}} if _ID in names:
+            yield Check("fail", "burn's plugin is disabled, so no agent can be paused", "hermes plugins enable burn")
 
 
 def _command(event: str, scope: Scope) -> str:
@@ -38,4 +61,9 @@ def _command(event: str, scope: Scope) -> str:
     return f"sh -c {quote(line)}"
 
 
-WIRING = Wiring(files, after_init="Restart Hermes and its gateway.")
+WIRING = Wiring(
+    files,
+    checks,
+    additions=Additions((*hermes.PLUGIN_EVENTS, "plugins"), "a plugin, to pause an agent that ignores a STOP"),
+    after_init="Restart Hermes and its gateway.",
+)

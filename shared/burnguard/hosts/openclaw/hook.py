@@ -69,6 +69,7 @@ class _Payload(Struct):
     trigger: str | None = None
     source: str | None = None
     run: str | None = None
+    may_wait: bool = field(default=False, name="mayWait")  # The plugin lets this hook take as long as it needs.
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -82,16 +83,16 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             workspace = request.folder(session.workspace or "~/.openclaw/workspace")
             cwd = request.folder(workspace, what.params.get("workdir"))
             id = f"{given.run} {session.response} {what.tool_call_id}" if what.tool_call_id else ""
+            # OpenClaw waits for no hook before a model request, but each request within a run follows a tool call.
+            hook = replace(hook, waits_before=session.response if given.may_wait else None)
             return _tool(replace(hook, cwd=cwd, project=workspace, id=id), what, event in GATES)
         case "before_agent_run":
             person = not child and given.trigger in ("user", "manual") and given.source in (None, "external_user")
             return replace(hook, events=[e.Prompt(person=person)])
-        case "before_message_write" | "llm_output" if event != "llm_output" or not session.counted:
-            # A runtime that writes no usage with its messages gives one sum, once the run is over.
-            tokens = e.Tokens(*astuple(what.usage or _Usage()))
-            if tokens.total:
-                id = "" if event == "llm_output" else session.response
-                return replace(hook, events=[contract.reported_usage(tokens, what.model or "", id=id)])
+        case "before_message_write" if usage := _usage(what, session.response):
+            return replace(hook, events=usage)
+        case "llm_output":  # The run is over. A runtime that writes no usage with its messages gives one sum here.
+            return replace(hook, events=[*([] if session.counted else _usage(what, "")), e.TurnEnd()])
         case "subagent_spawned":
             start = e.AgentStart(agent=what.child_session_key, depth=None if child else 1, own_session=True)
             return replace(hook, events=[start])
@@ -109,6 +110,11 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 reply = shim_reply
 
 
+def _usage(what: _Event, id: str) -> list[e.AnyEvent]:
+    tokens = e.Tokens(*astuple(what.usage or _Usage()))
+    return [contract.reported_usage(tokens, what.model or "", id=id)] if tokens.total else []
+
+
 def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
     name, effect = what.tool_name, MANIFEST.effect_of(what.tool_name)
     name = f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name  # `__` marks an MCP tool.
@@ -118,7 +124,10 @@ def _tool(hook: Hook, what: _Event, before: bool) -> Hook:
         return replace(hook, events=[e.Spawn()] if before else [e.SpawnRefused()] if failed else [])
     if not before:
         output = result.get("content") or what.error or what.result
-        return replace(hook, tool=ToolUse(name, what.params, effect=effect, done=True, output=output))
+        answered = name == "ask_user" and (result.get("details") or {}).get("status") == "answered"
+        return replace(
+            hook, tool=ToolUse(name, what.params, effect=effect, done=True, output=output), answered=answered
+        )
     # In code mode, `exec` takes a script, and each tool that the script calls comes here on its own.
     return replace(hook, tool=ToolUse(name, what.params, [] if what.tool_kind else _actions(name, what.params), effect))
 

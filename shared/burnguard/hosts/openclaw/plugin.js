@@ -1,3 +1,4 @@
+const LONGEST_PAUSE_MS = 2 ** 31 - 1; // The most that a timer takes, 24 days. The call is then refused.
 const sessions = new Map(); // By key. Few of OpenClaw's events name the session's id or its workspace.
 let notices = Promise.resolve(); // OpenClaw does not wait for these, but a gate must come after them.
 
@@ -11,7 +12,7 @@ function known(key, ctx = {}) {
   return session;
 }
 
-// In OpenClaw a throw blocks, and so does a gate that takes 15 s.
+// In OpenClaw a throw blocks, and so does a gate that times out, by default after 15 s.
 export default {
   id: "burn",
   name: "burn",
@@ -19,8 +20,9 @@ export default {
     function sender(name, event, ctx = {}) {
       const session = { ...known(ctx.requesterSessionKey ?? ctx.sessionKey, ctx) };
       const payload = { session, event, trigger: ctx.trigger, source: ctx.inputProvenance?.kind, run: ctx.runId };
+      payload.mayWait = name === "before_tool_call";
       return async () => {
-        const reply = await ask(name, payload, "/");
+        const reply = await ask(name, payload, "/", { onPause: (why) => api.logger.warn(why), signal: ctx.abortSignal });
         if (reply.person) api.logger.warn(reply.person);
         return reply;
       };
@@ -33,10 +35,12 @@ export default {
       return send();
     }
 
-    api.on("before_tool_call", async (event, ctx) => {
+    async function beforeToolCall(event, ctx) {
       const reply = await consult("before_tool_call", event, ctx);
       if (reply.refuse) return { block: true, blockReason: reply.model };
-    });
+    }
+
+    api.on("before_tool_call", beforeToolCall, { timeoutMs: LONGEST_PAUSE_MS });
     api.on("before_agent_run", async (_, ctx) => {
       known(ctx.sessionKey).counted = false;
       const reply = await consult("before_agent_run", {}, ctx);

@@ -9,7 +9,16 @@ from burnguard.hook_scripts import MARK
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, Wiring, short_path, user_folder
+from burnguard.setup.wiring.contract import (
+    Additions,
+    Check,
+    OwnFile,
+    Scope,
+    SharedFile,
+    Wiring,
+    short_path,
+    user_folder,
+)
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
 
 _ID = "burn"
@@ -66,6 +75,7 @@ def _plugins(scope: Scope) -> dict[str, Any]:
 WIRING = Wiring(
     files,
     checks,
+    additions=Additions(("onPause",), "a gate that can wait, to pause an agent that ignores a STOP"),
     after_init="Restart its gateway: openclaw gateway restart",
     after_uninstall="Restart its gateway: openclaw gateway restart",
 )

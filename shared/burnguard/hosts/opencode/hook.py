@@ -95,7 +95,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "tool.execute.after" | "tool.error" if name != "task":
             output = given.output.output or given.output.content
             use = replace(_use(name, given.input.args), done=True, output=output)
-            return replace(hook, tool=use)
+            answered = event == "tool.execute.after" and name in ("question", "plan_exit")  # To dismiss is an error.
+            return replace(hook, tool=use, answered=answered, headless=lambda: given.headless)
         case "tool.execute.after":
             return hook
         case "tool.error":
@@ -114,8 +115,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=start or [e.SessionStart(fresh, id="start" * fresh)])
         case "session.compacted":
             return replace(hook, events=[e.Compaction(request.via, agent=agent)])
-        case "session.idle" if agent:
-            return replace(hook, events=[e.AgentStop(agent=agent)])
+        case "session.idle":
+            return replace(hook, events=[*[e.AgentStop(agent=agent)] * bool(agent), e.TurnEnd(agent=agent)])
     return None
 
 

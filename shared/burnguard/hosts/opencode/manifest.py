@@ -42,5 +42,6 @@ MANIFEST = Manifest(
         on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
         gets_round="`--pure`, which loads no plugins.",
         verified="1.19.5",
+        if_ignored="Its next model request is refused.",
     ),
 )

@@ -2,7 +2,7 @@
 
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.opencode.manifest import MANIFEST
-from burnguard.setup.wiring.contract import OwnFile, Scope, Wiring, user_folder
+from burnguard.setup.wiring.contract import Additions, OwnFile, Scope, Wiring, user_folder
 
 
 def files(scope: Scope) -> list[OwnFile]:
@@ -10,4 +10,4 @@ def files(scope: Scope) -> list[OwnFile]:
     return [plugin(MANIFEST.name, scope, base / "plugins" / "burn.js")]
 
 
-WIRING = Wiring(files)
+WIRING = Wiring(files, additions=Additions(("onPause",), "today's version of the plugin, which checks the same things"))

@@ -15,7 +15,7 @@ from burnguard.tool_calls import actions
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
 GATES = ("pre_run_command", "pre_write_code", "pre_read_code", "pre_mcp_tool_use", "pre_user_prompt")
-EVENTS = (*GATES, "post_mcp_tool_use")  # No other event shows a result.
+EVENTS = (*GATES, "post_mcp_tool_use", "post_cascade_response")  # No other tool's event shows a result.
 
 sender = contract.itself
 
@@ -49,6 +49,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     hook = Hook(given.trajectory_id or "", cwd=info.cwd or "", project=request.cwd)
     if event == "pre_user_prompt":
         return replace(hook, events=[e.Prompt()])
+    if event == "post_cascade_response":
+        return replace(hook, events=[e.TurnEnd()])
     if event.endswith("mcp_tool_use"):
         mcp = server, tool, arguments = info.mcp_server_name, info.mcp_tool_name, info.mcp_tool_arguments
         use = ToolUse(f"mcp__{server}__{tool}", arguments, exact=False, mcp=mcp)

@@ -20,5 +20,7 @@ MANIFEST = Manifest(
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it. No time-out is documented.',
         gets_round="Web fetches, Tab completions and agents other than Cascade. The JetBrains plugin reads only the "
         "project's hooks (`--project`).",
+        if_ignored="It cannot be paused, since no hook is known to wait or to end a turn. Each tool call is refused, "
+        "but the model can go on spending.",
     ),
 )

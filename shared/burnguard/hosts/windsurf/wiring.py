@@ -3,7 +3,7 @@
 from burnguard.hosts.windsurf.hook import EVENTS
 from burnguard.hosts.windsurf.manifest import MANIFEST
 from burnguard.setup.wiring.command import command_with_arguments
-from burnguard.setup.wiring.contract import Scope, SharedFile, Wiring, user_folder
+from burnguard.setup.wiring.contract import Additions, Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 
 
@@ -18,4 +18,8 @@ def files(scope: Scope) -> list[SharedFile]:
     return [SharedFile(path, {"hooks": hooks}, JsonText(), reads_bom=False)]
 
 
-WIRING = Wiring(files, after_init="Restart Windsurf. This wiring is unverified: it follows Windsurf's documentation.")
+WIRING = Wiring(
+    files,
+    additions=Additions(("post_cascade_response",), "post_cascade_response, to check the limits at the end of a turn"),
+    after_init="Restart Windsurf. This wiring is unverified: it follows Windsurf's documentation.",
+)

@@ -1,5 +1,6 @@
 """Checks of one host's wiring."""
 
+import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -88,6 +89,9 @@ class HostChecks:
     def _compare(self, file: SharedFile | OwnFile, fix: str) -> tuple[Check, list[str]]:
         name, repair = short_path(file.path), changes.wire(file, self._gateway.home)
         if isinstance(file, OwnFile):
+            text = reading.text_or_empty(file.path)
+            if self._lacks_additions(file) and all(json.dumps(command) in text for command in file.commands):
+                return self._from_earlier_release(name, fix), list(file.commands)
             check = Check("fail", f"{name} is out of date", fix) if repair else Check("ok", f"wired in {name}")
             return check, list(file.commands)
         have = reading.settings_of(file)
@@ -96,13 +100,27 @@ class HostChecks:
         commands = list(dict.fromkeys(text for text in texts if is_burn(text, self.name)))
         if not file.reads_bom and reading.text_or_empty(file.path).startswith(reading.BOM):
             return Check("fail", f"{name} starts with a byte order mark, so the host ignores it", fix), commands
-        edits = merge.to_wire(self._essentials(have), self._essentials(file.settings))
-        if lacking := [edit.keys for edit in edits if edit.verb != "remove"]:
+        edits = list(merge.to_wire(self._essentials(have), self._essentials(file.settings)))
+        if lacking := [edit.keys for edit in edits if edit.verb != "remove" and not self._is_new(edit)]:
             keys = ", ".join(dict.fromkeys([key for key in path if isinstance(key, str)][-1] for path in lacking))
             return Check("fail", f"{name} lacks burn's settings for {keys}, or has changed them", fix), commands
+        if self._lacks_additions(file) or any(map(self._is_new, edits)):
+            return self._from_earlier_release(name, fix), commands
         if repair and any(merge.commands(have)):
             return Check("warn", f"wired in {name}, but not as this copy of burn would", fix), commands
         return Check("ok", f"wired in {name}"), commands
+
+    def _lacks_additions(self, file: SharedFile | OwnFile) -> bool:
+        have = reading.text_or_empty(file.path)
+        want = file.text if isinstance(file, OwnFile) else json.dumps(file.settings)
+        return any(word in want and word not in have for word in self._wiring.additions.words)
+
+    def _is_new(self, edit: merge.Edit) -> bool:
+        return any(word in edit.keys for word in self._wiring.additions.words)
+
+    def _from_earlier_release(self, name: str, fix: str) -> Check:
+        purpose = self._wiring.additions.purpose
+        return Check("warn", f"{name} is as an earlier burn left it. Wiring again would add {purpose}", fix)
 
     def _essentials(self, value: Any) -> Any:
         """The settings without what may differ and still work, such as burn's path and the time-outs."""

@@ -19,7 +19,7 @@ _POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"
 def trial(name: str, commands: list[str]) -> Check:
     host = load_host(name)
     # A command whose arguments name an event handles only that one, so keep those for the tool call's gate.
-    commands = [line for line in commands if set(line.split()[-3:]) & set(host.EVENTS) <= {host.GATES[0]}]
+    commands = [line for line in commands if set(line.split()[-4:]) & set(host.EVENTS) <= {host.GATES[0]}]
     with throwaway(_POLICY) as stage:
         stage.closing.callback(worker.stop, stage.gateway.home)
         for command in sorted(commands, key=len, reverse=True):  # The longer ones can say what is wrong.

@@ -34,10 +34,10 @@ def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
     return f"{MARK} {still_installed(argv)} || {gone}; exec {join([*argv, *args])}"
 
 
-def command_with_arguments(name: str, event: str, scope: Scope) -> str:
+def command_with_arguments(name: str, event: str, scope: Scope, *more: str) -> str:
     """For a host with no call ids or no fail-closed switch. The arguments name the event and say how it is wired."""
     closed = scope.closed and event in load_host(name).GATES
-    return hook_command(name, event, scope, event, *[IN_PROJECT] * scope.project, *["closed"] * closed)
+    return hook_command(name, event, scope, event, *more, *[IN_PROJECT] * scope.project, *["closed"] * closed)
 
 
 def is_burn(command: str, name: str) -> bool:

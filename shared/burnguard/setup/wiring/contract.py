@@ -77,6 +77,13 @@ class Check(NamedTuple):
     fix: str = ""
 
 
+class Additions(NamedTuple):
+    """What burn writes today, and did not in an earlier release. Wiring that lacks only this still guards."""
+
+    words: tuple[str, ...] = ()  # By these the additions are known in a file, such as the names of events.
+    purpose: str = ""  # Completes the sentence "Wiring again would add ...".
+
+
 class Wiring(NamedTuple):
     """The `WIRING` of a host's `wiring` module."""
 
@@ -88,6 +95,9 @@ class Wiring(NamedTuple):
     elsewhere: Callable[[Scope], tuple[str, list[str]] | None] = lambda scope: None
     # Asked once the host's folder or program has been found, for a host that shares those with another.
     is_this_host: Callable[[], bool] = lambda: True
+    additions: Additions = Additions()
+    # Quick checks, for `burn status`, of what would silently weaken a limit. It is given the state directory.
+    warnings: Callable[[Scope, Path], Iterable[str]] = lambda scope, home: ()
     after_init: str = "Restart the sessions that are open."  # What is left for the user to do.
     after_uninstall: str = ""
 
