@@ -10,7 +10,7 @@ _BEDROCK = re.compile(
 # Each group is a provider, and matches only names that no local server can be serving. An open-weight name, such as
 # llama3 or gpt-oss, does not say who ran the model.
 _CLOUD_NAMES = re.compile(
-    r"(?P<anthropic>claude-|(opus|opusplan|sonnet|haiku|fable)(-\d|$))"
+    r"(?P<anthropic>claude-)"
     r"|(?P<openai>ft-(gpt|o\d)|gpt-(?!oss|neo|j\b|2\b)|o\d\b|chatgpt-|codex-|computer-use|text-embedding-(\d|ada)|dall-e|sora\b)"
     r"|(?P<google>gemini-|imagen-|veo-)"
     r"|(?P<x_ai>grok-)"
@@ -22,13 +22,14 @@ _CLOUD_NAMES = re.compile(
     r"|(?P<perplexity>sonar(-pro|-reasoning|-deep|$))"
     r"|(?P<openrouter>qwen[\d.]*(-coder|-vl)?-(max|plus|turbo))"
 )
+_SHORT_FOR_ANTHROPIC = re.compile(r"(opus|sonnet|haiku|fable)(?:plan)?(-\d.*)?")
 # Ollama's tags, a count of parameters and the words of fine-tunes: people give their own copies famous names.
 _OWN_COPY = re.compile(r":(latest$|\d+(\.\d+)?[bm]\b|q\d|fp?16)|(?<!flash)-[ae]?\d+(\.\d+)?b\b|gguf|distill|-mlx\b")
 _OPEN_WEIGHTS = re.compile(r"llama|qwen|qwq|gemma|[sx]tral|deepseek|glm|kimi|minimax|gpt-oss|phi|granite|nemotron|smol")
 # LM Studio and vLLM spell names as `maker/model` too, but with a size, with capitals or with another maker's name.
 _OPENROUTER_ID = re.compile(r"(deepseek|z-ai|moonshotai|minimax|qwen|amazon|cohere|openrouter)/[a-z\d.:-]+(?<!-next)")
 _ROUTER_SUFFIX = re.compile(r"(:(beta|thinking|nitro|floor|online|exacto|extended|free|batch|cloud))+$")
-_DATE = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d|\d\d-20\d\d|[01]\d-[0-3]\d|00\d)(?![\da-z])")
+_DATE = re.compile(r"(?:-v\d@|[-@])(20\d{6}|20\d\d-\d\d-\d\d|\d\d-20\d\d|[01]\d-[0-3]\d|00\d)(?![\da-z])")
 _PARTS = re.compile(r"[ae]?(?:\d+x)?\d+[a-z]+|[a-z]+|\d+")
 # These words name a stage of release or an effort setting, which change no price.
 _SAME_PRICE = frozenset(("latest", "preview", "beta", "exp", "v", "thinking", "low", "high", "xhigh", "default"))
@@ -64,6 +65,8 @@ def bare_name(model: str) -> str:
 def listed_name(model: str) -> str:
     """The bare name, with all of Bedrock's regions and revisions spelt in one way."""
     name = bare_name(model)
+    if short := _SHORT_FOR_ANTHROPIC.fullmatch(name):
+        return f"claude-{short[1]}{short[2] or ''}"
     if name.startswith("ft:"):  # A fine-tuned model's owner and id follow its base model.
         return f"ft-{name.split(':')[1].rstrip('-')}"
     if ".ft-" in name:  # Azure's spelling of the same.

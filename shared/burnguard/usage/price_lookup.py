@@ -58,7 +58,7 @@ def find(model: str, provider: str = "") -> Match | None:
     sellers = [each for each in dict.fromkeys((seller, maker)) if each and each != _UNLISTED]
     if spelt != name and (found := _spelt_so(spelt, _ROUTER)):
         return Match(found)
-    if spelt.endswith(":free") and not maker:
+    if not maker and (spelt.endswith(":free") or "-moderation-" in name):
         return Match(_FREE)
     tier = "batch" if spelt.endswith(":batch") else ""
     for each in sellers:

@@ -118,6 +118,7 @@ class _Limits(Struct):
 
 class _EventType(Struct, gc=False):
     type: str = ""
+    item: "_EventType | None" = None
 
 
 class _TurnContext(Struct, gc=False):
@@ -181,7 +182,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             response = None
             try:
                 line = decode(text, _LINE)
-                event = _EVENT_TYPE.decode(line.payload).type if line.type == "event_msg" else ""
+                event = _event_name(_EVENT_TYPE.decode(line.payload)) if line.type == "event_msg" else ""
                 if line.type == "token_usage_record":
                     notes.has_records = True
                     response = _response_from_record(line, own, notes)
@@ -194,7 +195,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                     notes.model = _TURN_CONTEXT.decode(line.payload).model or notes.model
                 elif event == "thread_settings_applied":
                     _note_settings(_SETTINGS_APPLIED.decode(line.payload).thread_settings, notes)
-                elif event == "web_search_end":
+                elif event in ("WebSearch", "web_search_end"):  # Older versions write the second.
                     notes.searches += 1
                 elif line.type == "compacted":
                     cursor.compacted = True
@@ -213,6 +214,10 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 with suppress(ValueError, RecursionError):  # `burn why` shows its tokens as unattributed.
                     extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies))
         cursor.notes = msgspec.msgpack.encode(notes)
+
+
+def _event_name(event: _EventType) -> str:
+    return event.item.type if event.item and event.type == "item_completed" else event.type
 
 
 def _note_settings(settings: _Settings, notes: _ReaderNotes) -> None:
