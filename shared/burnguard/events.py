@@ -27,6 +27,7 @@ Basis = Literal["", "assumed", "free", "unpriced"]
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
 MINUTE = 60_000
+ANY_SESSION = "*"
 QUARTER = 15 * MINUTE  # Old totals are kept by the quarter hour, since midnight falls on one in every time zone.
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
@@ -53,6 +54,11 @@ class Tokens(Value, frozen=True):
     @property
     def total(self) -> int:
         return self.input + self.cache_write + self.cache_read + self.output
+
+    @property
+    def context(self) -> int:
+        """The size of the request."""
+        return self.input + self.cache_write + self.cache_read
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(
@@ -326,6 +332,7 @@ class Call(Event, frozen=True):
     pair: str = ""  # Proxy only: the id that another door gave to this call.
     digest: str = ""  # Of the request.
     owner: str = ""  # The process that waits for it. The gateway fills this in.
+    other_session: str = ""  # Proxy only: the session in which hooks would count it, or ANY_SESSION if that is unknown.
     turn: Turn | None = None  # Proxy only.
     max_output: int = 0  # Proxy only: the output that it may use. It is reserved, but not counted.
     max_output_nanos: int = 0
@@ -358,10 +365,12 @@ class Usage(Event, frozen=True):
     model: str = ""
     at: int | None = None  # When it was used, if not now.
     pair: str = ""  # Proxy only: the response's id.
-    by_size: bool = False  # The transcript may lack the response's id, so it is paired by its number of tokens.
+    by_size: bool = False  # Where no id pairs the proxy's record with a hook's, the number of tokens may.
     estimate: int = 0  # Output that was seen in a stream which was cut off before it reported its usage.
     running: Running | None = None  # The client's total, of which this usage is the new part.
     takes_over: bool = False  # From now on the host reports all usage itself, so its transcript is ignored.
+    place: str | None = None  # For a response under the server's id, which may be reused: see `places`.
+    other_session: str = ""  # As in `Call`.
     answer: str = ""  # Proxy only: the digest of the answer, if the same request has been seen before.
     basis: Basis = ""
     terms: Terms | None = None

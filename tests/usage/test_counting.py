@@ -10,7 +10,7 @@ from burnguard.events import Tokens, Usage
 from burnguard.policy import Policy
 from burnguard.reports.past.events import read_history
 from burnguard.reports.usage import usage
-from burnguard.usage.counting import by_maker, copy_key, distinct, merge_sighting, without_copies
+from burnguard.usage.counting import ResponseSet, by_maker, distinct, merge_sighting, without_copies
 from burnguard.usage.records import Response
 from burnguard.usage.sessions import find_session, read_session
 from tests.histories import START, Claude
@@ -38,7 +38,7 @@ def test_a_repeated_response_is_the_roots_or_else_the_oldest_sub_agents(threads)
 
 def test_a_short_id_is_the_same_response_in_another_session_only_at_the_same_time():
     long = "msg_" + "0" * 24
-    claimed = {copy_key("chatcmpl-1", 1), copy_key(long, 1)}
+    claimed = ResponseSet([response("chatcmpl-1", 1), response(long, 1)], of_one_session=False)
     responses = [response("chatcmpl-1", 1), response("chatcmpl-1", 2), response(long, 2), response(origin="other")]
     assert without_copies(responses, claimed) == [response("chatcmpl-1", 2)]
 

@@ -2,21 +2,22 @@
 
 Each exchange through the proxy is a charge of its own, since servers reuse response ids. The other doors store their
 charges under a call or response id. A proxy charge is paired, one to one, with the charge under each id that it
-knows, and only the more exact of the two is counted. A response that was saved with no id is paired with an exchange
-that has exactly the same number of tokens.
+knows, and only the more exact of the two is counted. `matching` pairs the records that no id can.
 """
 
 from collections.abc import Iterable
 from typing import get_args
 
-from burnguard.breaker import chains, imports, series, totals
-from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Session, Unpaired, Upstream
+from msgspec.structs import replace
+
+from burnguard import places
+from burnguard.breaker import chains, series, totals
+from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Session, Upstream
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
 
 LEASE_MS = 15 * MINUTE  # How long a reservation holds if the end of its call is never reported.
 MAX_LEASES = 4096
-_MAX_OF_ONE_SIZE = 256
 _QUALITY: dict[Source, int] = {source: place for place, source in enumerate(get_args(Source))}
 
 
@@ -24,9 +25,25 @@ def key_of(source: Source, call: str) -> str:
     return f"p:{call}" if source == "proxy" else f"o:{call}"
 
 
-def id_in(key: str) -> str:
-    """The call or response id that `key_of` was given."""
-    return key.partition(":")[2]
+def key_for(state: State, usage: Usage) -> str:
+    """The first response with an id is kept under that id, and any other under its id and its place."""
+    key = key_of(usage.source, usage.id)
+    if usage.place is None:
+        return key
+    first = state.get(Charge, usage.session, key)
+    if first is None and not (state.get(Session, usage.session) or Session()).pruned_until:
+        return key
+    sighting = places.Sighting(usage.id, usage.place, usage.at or 0, usage.tokens.context)
+    later_key = f"{key}#{places.name_of(sighting)}"
+    if first is None or first.stage != "measured":
+        return later_key if state.get(Charge, usage.session, later_key) else key  # The first may have been pruned.
+    return key if places.is_same(first, sighting, id_is_reused=first.id_is_reused) else later_key
+
+
+def id_in(key: str, charge: Charge | None = None) -> str:
+    """The call or response id in a key. Pass the charge that is kept under it, since the key may end in its place."""
+    id = key.partition(":")[2]
+    return id.removesuffix(f"#{places.name_of(charge)}") if charge else id
 
 
 def source_for_history(counted: Charge, twins: Iterable[Charge]) -> Source:
@@ -65,7 +82,7 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
 
 
 def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
-    charge = state.get(Charge, usage.session, key_of(usage.source, usage.id))
+    charge = state.get(Charge, usage.session, key_for(state, usage))
     if usage.source == "transcript" and session.reported_from and (usage.at or 0) >= session.reported_from:
         return False
     if charge is None or charge.stage != "measured":
@@ -73,17 +90,14 @@ def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     if usage.source != charge.source:
         return _QUALITY[usage.source] > _QUALITY[charge.source]
     if usage.source == "transcript":
-        return usage.tokens.most(charge.tokens) != charge.tokens
+        return usage.tokens.most(charge.tokens) != charge.tokens or bool(usage.place and not charge.place)
     return (usage.tokens, usage.nanos) != (charge.tokens, charge.nanos)
 
 
-def measure(state: State, session: Session, usage: Usage, now: int) -> None:
-    key = key_of(usage.source, usage.id)
+def measure(state: State, session: Session, usage: Usage, key: str, now: int) -> None:
     charge = state.edit(Charge, usage.session, key)
-    first, tokens_before = charge.stage != "measured", session.tokens
-    reserved_at = charge.at if charge.stage == "reserved" else None
     _end_flight(state, usage.session, session, key, charge, now)
-    _uncount(state, usage.session, session, charge)
+    uncount(state, usage.session, session, charge)
     if charge.stage == "measured" and charge.source == usage.source == "transcript":
         # A transcript repeats a response, at times with the figures from the start of its stream.
         charge.tokens = charge.tokens.most(usage.tokens)
@@ -93,13 +107,13 @@ def measure(state: State, session: Session, usage: Usage, now: int) -> None:
         _set_times(session, charge, now if usage.at is None else min(usage.at, now), now)
     charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
     charge.model = usage.model or charge.model
+    if usage.place is not None and not charge.place:
+        # A later response with the same id and no place of its own is named by its time, which must not be clipped.
+        charge.place = usage.place or key.removeprefix(key_of(usage.source, usage.id)).removeprefix("#")
     session.running = usage.running or session.running
     if usage.takes_over and not session.reported_from:
         session.reported_from = now
     _pair_and_count(state, usage.session, session, key, charge, usage.pair)
-    if first and usage.by_size:
-        _pair_by_size(state, session, usage, key, now)
-    imports.give_way(state, usage.session, charge, reserved_at or charge.at, session.tokens - tokens_before)
 
 
 def end(state: State, session: Session, event: CallEnd, now: int) -> None:
@@ -112,7 +126,7 @@ def end(state: State, session: Session, event: CallEnd, now: int) -> None:
     _end_flight(state, event.session, session, key, charge, None if event.outcome == "lost" else now)
     if event.outcome == "lost" and event.source != "proxy":
         return  # Its reservation holds until it expires: another process may complete it.
-    _uncount(state, event.session, session, charge)
+    uncount(state, event.session, session, charge)
     charge.stage = "none" if event.outcome == "released" else "ran"
     charge.estimate += event.estimate
     charge.uncounted = event.uncounted
@@ -179,6 +193,8 @@ def _pair_and_count(state: State, id: str, session: Session, key: str, charge: C
     for name in charge.other_keys:
         other = state.edit(Charge, id, name)
         other.seen_at = max(other.seen_at, charge.seen_at)
+        if other.id_is_reused:
+            continue
         paired_with = state.edit(Charge, id, other.twins[0]) if other.twins else None
         # A retry takes the pairing from an attempt that got less far.
         if paired_with is None or _rank(charge) > _rank(paired_with):
@@ -187,29 +203,48 @@ def _pair_and_count(state: State, id: str, session: Session, key: str, charge: C
             touched += [name, *other.twins]
             other.twins = [key]
             charge.twins.append(name)
-    for name in touched:
+    recount(state, id, session, touched)
+
+
+def recount(state: State, id: str, session: Session, keys: Iterable[str]) -> None:
+    """Count each of these charges, unless it has a twin that is more exact."""
+    for name in keys:
         record = state.edit(Charge, id, name)
         rank = _rank(record)
         if rank < 0 or any(_rank(state.edit(Charge, id, twin)) > rank for twin in record.twins):
-            _uncount(state, id, session, record)
+            uncount(state, id, session, record)
         elif not record.counted:
             _count(state, id, session, record, 1)
 
 
-def _pair_by_size(state: State, session: Session, usage: Usage, key: str, now: int) -> None:
-    size, by_proxy = str(usage.tokens.total), usage.source == "proxy"
-    waiting = (state.get(Unpaired, usage.session, size) or Unpaired()).keys
-    if waiting and waiting[0].startswith("p:") != by_proxy:
-        other = state.edit(Unpaired, usage.session, size).keys.pop(0)
-        proxied, saved = (key, other) if by_proxy else (other, key)
-        if state.get(Charge, usage.session, other):
-            charge = state.edit(Charge, usage.session, proxied)
-            _pair_and_count(state, usage.session, session, proxied, charge, id_in(saved))
-    elif by_proxy or session.calls_in_flight:  # The proxy's record can follow only for a call in flight.
-        state.put(Unpaired(now, [*waiting[-_MAX_OF_ONE_SIZE:], key]), usage.session, size)
+def make_twins(state: State, id: str, proxied: str, reported: str) -> None:
+    """Pair the charges with these keys. One that was paired with the hook's record by a mere id gives that up."""
+    for earlier in list(state.edit(Charge, id, reported).twins):
+        part_twins(state, id, earlier, reported)
+    state.edit(Charge, id, proxied).twins.append(reported)
+    state.edit(Charge, id, reported).twins.append(proxied)
+    recount(state, id, state.edit(Session, id), [proxied, reported])
 
 
-def _uncount(state: State, id: str, session: Session, charge: Charge) -> None:
+def part_twins(state: State, id: str, one: str, other: str) -> None:
+    for key, twin in ((one, other), (other, one)):
+        charge = state.edit(Charge, id, key)
+        charge.twins = [each for each in charge.twins if each != twin]
+    recount(state, id, state.edit(Session, id), [one, other])
+
+
+def copy_into(state: State, id: str, key: str, original: Charge, host: str, now: int) -> Charge:
+    """Count the proxy's record of a call in another session too, under the same key."""
+    session, earlier = state.edit(Session, id), state.get(Charge, id, key) or Charge(host=host)
+    uncount(state, id, session, earlier)
+    charge = replace(original, host=earlier.host, twins=earlier.twins, other_keys=[*original.other_keys], moved_to="")
+    state.put(charge, id, key)
+    _set_times(session, charge, original.at, now)
+    _pair_and_count(state, id, session, key, charge, "")
+    return charge
+
+
+def uncount(state: State, id: str, session: Session, charge: Charge) -> None:
     if charge.counted:
         _count(state, id, session, charge, -1)
 

@@ -17,6 +17,7 @@ from burnguard.breaker import (
     deferred,
     deliveries,
     imports,
+    matching,
     overrides,
     pauses,
     receipt_chain,
@@ -262,7 +263,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Call():
             charges.reserve(state, session, event, now)
         case e.Usage():
-            charges.measure(state, session, event, now)
+            matching.record(state, session, event, now)
         case e.Deferred():
             deferred.note(state, session, event, now)
         case e.CallEnd():

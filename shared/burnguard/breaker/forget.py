@@ -77,12 +77,13 @@ def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
     session = state.edit(Session, id)
     transcribed = [charge.at for charge in call.values() if charge.source == "transcript"]
     keeps_transcripts = any(seen.coverage.spawns != "missing" for seen in session.hosts.values())
-    if keeps_transcripts and not transcribed and any(charge.other_keys for charge in call.values()):
+    is_settled = any(charge.source in ("transcript", "host") or charge.moved_to for charge in call.values())
+    if keeps_transcripts and not is_settled and any(charge.other_keys for charge in call.values()):
         return  # No hook saw this response, so `burn usage` needs its id to find it in the host's transcript.
     session.pruned_until = max([session.pruned_until, *transcribed])
     for name, charge in call.items():
         state.drop(Charge, id, name)
-        if charge.counted:
+        if charge.counted and not charge.moved_to:
             at, source = charge.at - charge.at % QUARTER, source_for_history(charge, call.values())
             kind = f"{source} {charge.nanos is None} {not charge.tokens.total} {charge.folder == session.folder}"
             total = state.edit(Total, id, f"{at} {kind} {charge.host} {charge.model}")

@@ -168,13 +168,32 @@ class Charge(Piece):
     counted_elsewhere: bool = field(default=False, name="aside")
     folder: str = ""  # The session's project when this was counted.
     uncounted: str = ""  # As in `CallEnd`.
+    place: str = ""  # What tells it from other responses with its id. See `places`.
+    id_is_reused: bool = False  # It is the first of several responses with one id.
+    other_session: str = ""  # As its `Usage` said.
+    moved_to: str = ""  # The session whose copy of this record counts toward the machine's totals. See `matching`.
+
+    @property
+    def context(self) -> int:
+        return self.tokens.context
+
+
+class UnpairedCall(Piece):
+    session: str = ""
+    key: str = ""  # Of its charge.
+    response: str = ""  # The server's id for it, if that is known.
+    # Proxy only: when the request was admitted, and which model it named.
+    began_at: int = 0
+    asked_for: str = ""
 
 
 class Unpaired(Piece):
-    """The charges with one number of tokens that wait for another door's record, oldest first."""
+    """The charges with one size of request that wait for another door's record, oldest first."""
 
     at: int = 0
-    keys: list[str] = []
+    proxied: list[UnpairedCall] = []
+    reported: list[UnpairedCall] = []  # By a hook.
+    keys: list[str] = []  # Only in checkpoints of the first release.
 
 
 class Total(Piece):
@@ -347,6 +366,7 @@ class Machine(Piece):
     storm_warned_at: int | None = None
     brakes: dict[str, int] = {}  # The number of the brake on each session that has one. "" stands for all sessions.
     brakes_pulled: int = 0
+    has_proxied: bool = False  # The proxy has recorded a call that a hook may report too.
     has_quarters: bool = False  # `QuarterSpend` is complete. It is not in a checkpoint of the first release.
     tracked: dict[str, list[str]] = {}  # The folders that have a budget, each with the hosts that have spent there.
     folder_floors: dict[str, dict[str, int]] = {}  # Like `floors`, for the budgets of projects and hosts.

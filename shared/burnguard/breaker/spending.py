@@ -31,6 +31,11 @@ def host_of(door: str) -> str:
     return host if host in HOSTS else door
 
 
+def may_be_host(door: str, host: str) -> bool:
+    """Whether a call that the proxy saw can be one of this host's. It can if the proxy did not recognise its client."""
+    return host_of(door) not in HOSTS or host_of(door) == host
+
+
 def hosts_of(session: Session) -> list[str]:
     return sorted({host_of(door) for door in session.hosts})
 
@@ -134,7 +139,7 @@ def fill_from_first_release(state: State) -> None:
 
 def counts_on_machine(session: Session, spent: Charge | Total) -> bool:
     if isinstance(spent, Charge):
-        return not spent.counted_elsewhere
+        return not (spent.counted_elsewhere or spent.moved_to)
     return not ((host := session.hosts.get(spent.host)) and host.counted_elsewhere)
 
 

@@ -12,6 +12,7 @@ from burnguard.policy import Policy
 from burnguard.store.caches import forget_old, load, save
 from burnguard.store.lock import Busy, locked
 from burnguard.text import count, dollars
+from burnguard.usage.counting import place_key
 from burnguard.usage.records import Response
 from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
 
@@ -24,7 +25,7 @@ class _Advice(Struct, frozen=True):
     """One session's advice, as it is saved. The names of the fields are stored."""
 
     large: bool = False  # The context is over the level, and that has been noted.
-    rewrites: tuple[str, ...] = ()  # The ids of the responses whose cache rewrite has been noted.
+    rewrites: tuple[str, ...] = ()  # The keys of the responses whose cache rewrite has been noted.
     # What has yet to be shown to the person, since not every hook's reply reaches them.
     context: int = 0
     costs: tuple[tuple[int, int, Cause], ...] = ()  # Of each rewrite: nanodollars, tokens and the likely cause.
@@ -49,7 +50,7 @@ class Advisor:
             new = {id: cost for id, cost in costly.items() if id not in advice.rewrites}
             rewrites, costs = (*advice.rewrites, *new), (*advice.costs, *new.values())
             advice = replace(advice, rewrites=rewrites[-_MOST_REWRITES:], costs=costs[-_MOST_REWRITES:])
-            if any(each.id in new and write_price(each, policy).assumed for each in recent):
+            if any(place_key(each) in new and write_price(each, policy).assumed for each in recent):
                 advice = replace(advice, assumed=True)
             if last and context_limit and (large := last.context > context_limit) != advice.large:
                 return replace(advice, large=large, context=last.context if large else 0)
@@ -97,5 +98,5 @@ def _costly_rewrites(responses: list[Response], policy: Policy) -> dict[str, tup
     least_usd, costly = policy.advisories.rewrite_usd, {}
     for response in filter(is_rewrite, responses):
         if least_usd and (nanos := write_price(response, policy).nanos or 0) >= least_usd * NANOS_PER_USD:
-            costly[response.id] = nanos, response.cache_write, cause(response, first=not response.idle)
+            costly[place_key(response)] = nanos, response.cache_write, cause(response, first=not response.idle)
     return costly

@@ -9,13 +9,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction
+from burnguard.breaker.charges import is_new_usage
+from burnguard.breaker.pieces import Session
+from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction, Usage
 from burnguard.hook.advisories import Advisor
 from burnguard.hook.contract import Hook, Request
 from burnguard.usage import price_table
+from burnguard.usage.counting import ResponseSet, place_key
 from burnguard.usage.follower import NewUsage, SessionFollower, followers
+from burnguard.usage.records import Response
 from burnguard.usage.to_events import events_of
-from burnguard.usage.transcripts import agent_thread
+from burnguard.usage.transcripts import Transcript, agent_thread, reader
 
 # Seconds between looks at a transcript after a turn's end. A host may write its last usage only as it exits.
 SETTLING = (*[0.1] * 8, 0.2, 0.5, 1, 2, 4)
@@ -59,7 +63,7 @@ class SessionTranscripts:
         if self._hook.compactions_on_disk:
             since = self._gateway.clock() - _RECENT_COMPACTION_MS  # Older ones would all seem to happen now.
             usage.events.extend(
-                Compaction(session=self._session, host=self._host, agent=response.agent, id=response.id)
+                Compaction(session=self._session, host=self._host, agent=response.agent, id=place_key(response))
                 for response in usage.read.responses
                 if response.compacted and response.at > since
             )
@@ -94,10 +98,27 @@ class SessionTranscripts:
     def _read(self, *, thorough: bool) -> UnrecordedUsage:
         gateway, hook, policy = self._gateway, self._hook, self._gateway.policy(self._root)
         follower = followers(gateway.home).of(self._host, self._session, hook.transcript, gateway.store_id)
-        new = follower.read(hook.transcript, hook.agent, thorough=thorough)
+        new = follower.read(hook.transcript, hook.agent, thorough=thorough, originals=self._originals)
         with price_table.cached_in(gateway.home):
             self.advisor.note(new.responses, policy, behind=new.more, resumed=hook.remind)
             return UnrecordedUsage(events_of(new, self._host, self._session, policy), new, follower)
+
+    def _originals(self, root: Transcript, first: Response) -> ResponseSet:
+        """An older host resumes a session under a new id, with copies of its responses that it does not mark."""
+        gateway, now = self._gateway, self._gateway.clock()
+
+        def is_counted(session: str, response: Response) -> bool:
+            usage = Usage("transcript", response.tokens, at=response.at, place=response.place, id=response.id)
+            usage = replace(usage, session=session)
+            return gateway.read(lambda state: not is_new_usage(state, state.get(Session, session) or Session(), usage))
+
+        if reader(self._host).possible_originals(root.path):
+            joined = gateway.read(lambda state: state.get(Session, self._session))
+            if not (joined and joined.first_at <= first.at <= now):  # What was made since it began is no copy.
+                from burnguard.usage.sessions import claimed_by_others
+
+                return claimed_by_others(root, first, is_counted, leeway=MINUTE)
+        return ResponseSet()
 
     def _commit(self, usage: UnrecordedUsage) -> None:
         usage.follower.commit(usage.read, self._gateway.store_id)

@@ -2,46 +2,58 @@
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
-from burnguard.breaker.charges import id_in, source_for_history
+from burnguard.breaker.charges import id_in
 from burnguard.breaker.pieces import Charge, Session, Total
+from burnguard.breaker.spending import counts_on_machine
 from burnguard.breaker.state import State
 from burnguard.gateway import Gateway
+from burnguard.places import Sighting
 from burnguard.policy import Policy
 from burnguard.usage.ledger import Ledger, LedgerSession
-from burnguard.usage.pairing import JournalRow, Pairing
+from burnguard.usage.pairing import Fingerprints, JournalRow, Pairing
 
 
 def spend(state: State, sessions: Collection[str] | None = None) -> list[JournalRow]:
     """One row for each call that counts, and for each pruned total, in these sessions or in all."""
-    projects = {id: session.project for id, _, session in state.all(Session)}
+    known = {id: session for id, _, session in state.all(Session)}
     charges = {(id, key): charge for id, key, charge in state.all(Charge, sessions)}
-    rows = [
-        JournalRow(id, projects[id], t.host, t.model, t.source, t.at, t.tokens, t.estimate, t.nanos, calls=t.calls)
-        for id, _, t in state.all(Total, sessions)
-    ]
-    for (id, key), c in charges.items():
-        if c.counted:
-            source = source_for_history(c, (charges[id, twin] for twin in c.twins))
-            ids = tuple(map(id_in, c.other_keys if c.source == "proxy" else [key]))
-            rows.append(JournalRow(id, projects[id], c.host, c.model, source, c.at, c.tokens, c.estimate, c.nanos, ids))
+    rows = [_row(id, known[id], total, calls=total.calls) for id, _, total in state.all(Total, sessions)]
+    for (id, key), charge in charges.items():
+        if charge.counted and not charge.moved_to:
+            ids = tuple(map(id_in, charge.other_keys)) if charge.source == "proxy" else (id_in(key, charge),)
+            records = ((name, charges[id, name]) for name in (key, *charge.twins))
+            sightings = (_sighting(name, each) for name, each in records if each.source == "transcript")
+            sighting, other_session = next(sightings, None), charge.other_session
+            rows.append(_row(id, known[id], charge, ids=ids, sighting=sighting, other_session=other_session))
     return rows
+
+
+def _row(id: str, session: Session, spent: Charge | Total, **more: Any) -> JournalRow:
+    where = id, session.project, spent.host, spent.model, spent.source, spent.at
+    figures = spent.tokens, spent.estimate, spent.nanos
+    return JournalRow(*where, *figures, folder=spent.folder, on_machine=counts_on_machine(session, spent), **more)
+
+
+def _sighting(key: str, charge: Charge) -> Sighting:
+    return Sighting(id_in(key, charge), charge.place, charge.at, charge.context)
 
 
 def spend_beyond_ledger(
     home: Path, ledger: Ledger, sessions: Mapping[str, LedgerSession], policy: Policy
 ) -> list[JournalRow]:
-    """The calls that are in the journal and in no transcript that the ledger has read."""
+    """The calls that are in the journal and in no transcript that the ledger has read, or there with other figures."""
     pairing = Pairing(home, ledger, sessions, policy)
+    rows = Gateway(home).read(lambda state: spend(state, pairing.sessions_to_read(fingerprints(state))))
+    return pairing.beyond_ledger(rows)
 
-    def read(state: State) -> list[JournalRow]:
-        fingerprints = {id: _fingerprint(session) for id, _, session in state.all(Session)}
-        return spend(state, pairing.sessions_to_read(fingerprints))
 
-    return pairing.unpaired(Gateway(home).read(read))
+def fingerprints(state: State) -> Fingerprints:
+    return {id: _fingerprint(session) for id, _, session in state.all(Session)}
 
 
 def _fingerprint(session: Session) -> tuple[int, ...]:
     calls = sum(host.measured + host.unreported for host in session.hosts.values())
     # Pruning changes no total, but pruned calls pair in another way.
-    return session.tokens, session.estimated, calls, session.pruned_until
+    return session.tokens, session.estimated, session.nanos, calls, session.moved_calls, session.pruned_until

@@ -2,17 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, timedelta
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from msgspec.structs import asdict, replace
+
 from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.common import gap_warning, has_journal, policy_in_force, whole_usd
-from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger
+from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger, quarter_totals
 from burnguard.usage.prices import cost, override
 from burnguard.usage.transcripts import Progress
 
@@ -34,6 +36,7 @@ class UsageRow(Report):
     responses: int = 0
     unpriced_tokens: int = 0
     estimated_tokens: int = 0  # For calls that reported no usage. They are not in `tokens`.
+    estimated_usd: float = 0  # What those tokens would cost. It is in neither `usd` nor `assumed_usd`.
 
 
 class SessionRow(UsageRow):
@@ -58,15 +61,16 @@ class UsageReport(Report):
     warnings: list[str]
 
 
-class _Spending(NamedTuple):
+class Spending(NamedTuple):
     session: str
     host: str
     project: str
     used: QuarterTotal
     estimate: int = 0
+    estimated_nanos: int = 0
 
 
-_KEYS: dict[Grouping, Callable[[_Spending, date], str]] = {
+_KEYS: dict[Grouping, Callable[[Spending, date], str]] = {
     "day": lambda _, day: day.isoformat(),
     "week": lambda _, day: (day - timedelta(days=day.weekday())).isoformat(),
     "month": lambda _, day: day.isoformat()[:7],
@@ -87,7 +91,7 @@ def usage(
 ) -> UsageReport:
     """`since` and `until` are local days, and both are included."""
     everything, warnings = _all_spending(home, env, progress)
-    grand_total, rows, unpriced_models = UsageRow("total"), dict[str, UsageRow](), set()
+    grand_total, rows, unpriced_models = UsageRow("total"), dict[str, UsageRow](), Counter[str]()
     known: dict[str, int] = {}  # Nanodollars, for each row that has any usage at a known price.
     assumed, providers = Counter[str](), dict[str, str]()
     day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER / 1000).date())
@@ -102,11 +106,11 @@ def usage(
             row.last_day = max(row.last_day, day.isoformat())
         tokens = used.input + used.cache_write + used.cache_read + used.output
         if tokens and used.nanos is None:
-            unpriced_models.add(used.model or "unknown")
+            unpriced_models[used.model or "unknown"] += tokens
         if used.assumed:
             assumed[key] += used.assumed
             providers[used.model] = used.provider
-        if used.nanos is not None and (used.nanos > used.assumed or (tokens and not used.assumed)):
+        if used.nanos is not None and (used.nanos != used.assumed or (tokens and not used.assumed)):
             known[key] = known.get(key, 0) + used.nanos - used.assumed
         for each in (row, grand_total):
             each.tokens += tokens
@@ -116,6 +120,7 @@ def usage(
             each.output += used.output
             each.responses += used.responses
             each.estimated_tokens += spent.estimate
+            each.estimated_usd += spent.estimated_nanos / NANOS_PER_USD
             each.unpriced_tokens += tokens if used.nanos is None else 0
     _set_price(grand_total, sum(known.values()) if known else None, assumed.total())
     for key, row in rows.items():
@@ -124,37 +129,47 @@ def usage(
     if by not in ("day", "week", "month"):
         ordered.sort(key=lambda row: (whole_usd(row), row.tokens), reverse=True)
     assumed_models = [AssumedModel(model, provider or None) for model, provider in sorted(providers.items())]
-    return UsageReport(grand_total, by, since, until, ordered, sorted(unpriced_models), assumed_models, warnings)
+    return UsageReport(grand_total, by, since, until, ordered, sorted(+unpriced_models), assumed_models, warnings)
 
 
 def _set_price(row: UsageRow, known: int | None, assumed: int) -> None:
     row.usd = None if known is None and (row.tokens or row.estimated_tokens) else (known or 0) / NANOS_PER_USD
-    row.assumed_usd = assumed / NANOS_PER_USD
+    row.assumed_usd, row.estimated_usd = assumed / NANOS_PER_USD, round(row.estimated_usd, 9)
 
 
-def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None) -> tuple[list[_Spending], list[str]]:
+def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None) -> tuple[list[Spending], list[str]]:
     """All that is in the ledger, all that is only in the journal, and the warnings."""
     policy, warnings = policy_in_force(home)
     with open_ledger(home, policy, env, progress) as ledger:
         sessions = list(ledger.sessions())
-        spending = [_Spending(each.id, each.host, each.project, total) for each in sessions for total in each.totals]
+        spending = [Spending(each.id, each.host, each.project, total) for each in sessions for total in each.totals]
         if has_journal(home):
             from burnguard.reports.spend import spend_beyond_ledger
 
             by_id = {session.id: session for session in sessions}
             rows = spend_beyond_ledger(home, ledger, by_id, policy)
-            spending += (_from_journal(row, by_id.get(row.session), policy) for row in rows)
+            spending += from_journal(rows, by_id, policy)
     gaps = sum(session.gaps for session in sessions)
     return spending, warnings + ledger.warnings + gap_warning(gaps, f"{gaps} session{'s' * (gaps > 1)}")
 
 
-def _from_journal(row: "JournalRow", session: LedgerSession | None, policy: Policy) -> _Spending:
+def from_journal(rows: list["JournalRow"], sessions: Mapping[str, LedgerSession], policy: Policy) -> Iterator[Spending]:
+    for row in rows:
+        yield (spent := _from_row(row, sessions.get(row.session), policy))
+        if row.in_place_of:
+            (used,) = quarter_totals([row.in_place_of], policy)
+            figures = {name: -value for name, value in asdict(used).items() if isinstance(value, int) and name != "at"}
+            yield spent._replace(used=replace(used, **figures), estimate=0, estimated_nanos=0)
+
+
+def _from_row(row: "JournalRow", session: LedgerSession | None, policy: Policy) -> Spending:
     tokens = row.tokens
     if own_rates := override(row.model, policy):  # The user's own prices apply to past usage too.
         nanos: int | None = cost(own_rates, tokens)
     else:
         nanos = row.nanos if tokens.total else 0
+    estimated_nanos = 0 if tokens.total else row.nanos or 0
     figures = tokens.input, tokens.cache_write, tokens.cache_read, tokens.output
     used = QuarterTotal(row.at, row.model, nanos, *figures, row.calls)
     host, project = (session.host, session.project or row.project) if session else (row.host, row.project)
-    return _Spending(row.session, host, project, used, row.estimate)
+    return Spending(row.session, host, project, used, row.estimate, estimated_nanos)

@@ -2,40 +2,86 @@
 
 A host writes one response down several times, and each of those is a sighting.
 
-1. In one transcript, a response can fill several lines in a row. `add_sighting` joins them, and settles the
-   response's id. From there on, two sightings in one session are the same response if their ids are equal.
+1. In one transcript, a response can fill several lines in a row. Its reader gives them one id and one place, and
+   `add_sighting` joins them. From there on, `ResponseSet` says whether two sightings are the same response.
 2. In one session, a sub-agent's transcript can repeat its parent's responses. `distinct` keeps one of each.
 3. A session that resumes or forks another holds copies of that one's responses. Some hosts mark a copy with its
-   `origin`. An unmarked copy has the same `copy_key` as its original, and counts for the session that is first in
-   `claim_order`. `without_copies` drops both kinds.
+   `origin`. An unmarked copy has the id, the place and the time of its original, and counts for the session that is
+   first in `claim_order`. `without_copies` drops both kinds.
 
 The proxy and the Python API can see the same responses. `breaker/charges.py` pairs those records inside the journal,
 and `pairing.py` pairs the journal with the ledger.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import asdict, replace
 
+from burnguard import places
+from burnguard.places import Sighting
 from burnguard.usage.records import Cursor, Extract, Response
 from burnguard.usage.responses import SideCall, side_id
-
-LOCAL_ID = "~"  # A reader starts an id with this if the id is not the one that the model server sent.
-# Providers' ids are at least this long. Local servers use shorter ones, and use them again.
-_SHORTEST_UNIQUE_ID = 20
 
 ClaimOrder = tuple[int, int]
 
 
 def lacks_server_id(response: Response) -> bool:
     """Whether the proxy's record of this response can be recognised only by its size."""
-    return response.id.startswith(LOCAL_ID)
+    return response.id.startswith(places.LOCAL_ID)
 
 
 def copy_key(id: str, at: int) -> str:
     """What all copies of a response share, in any session. A copy keeps its time. The ledger stores these keys."""
-    return id if len(id) >= _SHORTEST_UNIQUE_ID else f"{id}@{at}"
+    return id if places.looks_unique(id) else f"{id}@{at}"
+
+
+def place_key(response: Response | Sighting) -> str:
+    """Like `copy_key`, for a response whose id others have too. The ledger stores these keys as well."""
+    return f"{response.id}#{places.name_of(response)}"
+
+
+class ResponseSet:
+    """Responses, each once. Those of several sessions share a short id only if they also share their time."""
+
+    def __init__(self, responses: Iterable[Response] = (), *, of_one_session: bool = True) -> None:
+        self._of_one_session = of_one_session
+        self._first: dict[str, Response] = {}
+        self._later: dict[str, dict[str, Response]] = {}  # Those that reuse an id, by that id and then by place.
+        for response in responses:
+            self.add(response)
+
+    def __bool__(self) -> bool:
+        return bool(self._first)
+
+    @property
+    def latest(self) -> int:
+        """The time of the newest response, or 0."""
+        groups = self._first, *self._later.values()
+        return max((response.at for group in groups for response in group.values()), default=0)
+
+    def find(self, sighting: Response | Sighting) -> Response | None:
+        key = sighting.id if self._of_one_session else copy_key(sighting.id, sighting.at)
+        if (first := self._first.get(key)) is None:
+            return None
+        later = self._later.get(key, {})
+        if places.is_same(first, sighting, id_is_reused=bool(later)):
+            return first
+        if (found := later.get(places.name_of(sighting))) or sighting.place:
+            return found
+        return next((each for each in (first, *later.values()) if _is_a_line_of(each, sighting)), None)
+
+    def add(self, response: Response) -> Response:
+        """Returns the response that stands for it in the set, which is itself if it is new."""
+        key = response.id if self._of_one_session else copy_key(response.id, response.at)
+        if self._first.setdefault(key, response) is response:
+            return response
+        return self.find(response) or self._later.setdefault(key, {}).setdefault(places.name_of(response), response)
+
+
+def _is_a_line_of(response: Response, sighting: Response | Sighting) -> bool:
+    late_by = sighting.at - response.at
+    return late_by == 0 or (0 < late_by <= response.span and sighting.context == response.context)
 
 
 def merge_sighting(kept: Response, other: Response) -> None:
@@ -51,14 +97,27 @@ def merge_sighting(kept: Response, other: Response) -> None:
         kept.output = other.output
     if other.cache_write_1h > kept.cache_write_1h:
         kept.cache_write_1h = other.cache_write_1h
+    if other.span > kept.span:
+        kept.span = other.span
     kept.fast |= other.fast
     kept.terms = other.terms or kept.terms  # The end of a stream says the most.
+
+
+def place_after(last: Response, response: Response) -> str:
+    """The place of a new response that its host gives no name of its own, given the one before it in its thread."""
+    if last.id != response.id:
+        return ""
+    if last.at != response.at:
+        return f"{places.REPEATED}{response.at}"
+    if last.context == response.context:
+        return last.place  # It was written down twice.
+    return f"{places.REPEATED}{response.at}.{int(last.place.partition('.')[2] or 0) + 1}"
 
 
 def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
     """Every reader hands over each line's response through this, in the order of the transcript."""
     last = cursor.last
-    if last is not None and last.id == response.id:
+    if last is not None and last.id == response.id and last.place == response.place:
         if extract.responses and extract.responses[-1] is last:
             merge_sighting(last, response)
             return
@@ -82,7 +141,8 @@ def add_side_calls(calls: list[SideCall], extract: Extract) -> None:
     for number, call in enumerate(calls, 1):
         side = replace(response, **asdict(call.tokens), id=side_id(response.id, number), terms=call.terms, side=True)
         side.model, side.fast, side.compacted = call.model or response.model, False, False
-        if earlier := next((each for each in extract.responses[-1 - len(calls) :] if each.id == side.id), None):
+        recent = extract.responses[-1 - len(calls) :]
+        if earlier := next((each for each in recent if (each.id, each.place) == (side.id, side.place)), None):
             merge_sighting(earlier, side)
             continue
         extract.responses.insert(-1, side)
@@ -96,12 +156,15 @@ def distinct(threads: Iterable[list[Response]], known: Iterable[Response] = ()) 
     That one is from `known`, else from the root's thread, else from the sub-agent that started first. They come in
     that order too.
     """
-    kept = {response.id: response for response in known}
+    kept = list(known)
+    seen = ResponseSet(kept)
     for thread in sorted(filter(None, threads), key=lambda responses: (bool(responses[0].agent), responses[0].at)):
         for response in thread:
-            if (first := kept.setdefault(response.id, response)) is not response:
+            if (first := seen.add(response)) is response:
+                kept.append(response)
+            else:
                 merge_sighting(first, response)
-    return list(kept.values())
+    return kept
 
 
 def claim_order(responses: list[Response], changed_at: int) -> ClaimOrder:
@@ -113,10 +176,10 @@ def claim_order(responses: list[Response], changed_at: int) -> ClaimOrder:
     return next((response.at for response in reversed(responses) if not response.agent), 0), changed_at
 
 
-def without_copies(responses: Iterable[Response], claimed: Container[str] = ()) -> list[Response]:
-    """The responses that a session made itself. `claimed` has the keys that earlier sessions have claimed."""
+def without_copies(responses: Iterable[Response], claimed: ResponseSet | None = None) -> list[Response]:
+    """The responses that a session made itself. `claimed` has those of the sessions that come earlier."""
     unmarked = [response for response in responses if not response.origin]
-    return [each for each in unmarked if copy_key(each.id, each.at) not in claimed] if claimed else unmarked
+    return [each for each in unmarked if not claimed.find(each)] if claimed else unmarked
 
 
 def by_maker(responses: list[Response], session: str) -> dict[str, list[Response]]:

@@ -11,6 +11,7 @@ the journal ignores the responses that it already has.
 """
 
 import time
+from collections.abc import Callable
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from msgspec import Struct, field
 
 from burnguard.events import PlanUsage
 from burnguard.store.caches import forget_old, load, save
-from burnguard.usage.counting import distinct, without_copies
+from burnguard.usage.counting import ResponseSet, distinct, without_copies
 from burnguard.usage.lines import changed_at
 from burnguard.usage.records import Cursor, Extract, Response
 from burnguard.usage.transcripts import Transcript, reader
@@ -38,6 +39,9 @@ _WATCHED_FOLDERS = 20
 _TIME_RESOLUTION_NS = 20_000_000
 _MOST_SESSIONS_IN_MEMORY = 32
 
+# Given a session's transcript and its first response, this finds the responses that it may have copied from others.
+FindOriginals = Callable[[Transcript, Response], ResponseSet]
+
 
 class SavedState(Struct):
     """What a follower keeps on disk. The names of the fields are stored."""
@@ -49,12 +53,14 @@ class SavedState(Struct):
     # A caller that has no journal keeps its results here, so that they are saved together with the cursors.
     responses: list[Response] = field(default_factory=list)
     plans: list[PlanUsage] = field(default_factory=list)
+    first: Response | None = None  # The root agent's first response, once copies have been looked for.
+    copies_until: int = 0  # No later response can be an unmarked copy.
 
 
 class NewUsage(Struct):
     """One slice of what is new in a session."""
 
-    responses: list[Response] = []  # Each one once, without marked copies.
+    responses: list[Response] = []  # Each one once, without copies.
     plans: list[PlanUsage] = []
     has_gaps: bool = False
     more: bool = False  # The slice was full, and a backlog remains.
@@ -72,21 +78,26 @@ class SessionFollower:
         self._watched_files: list[str] = []
         self._unfinished_files: list[str] = []
         self._file_of_agent: dict[str, str] = {}
+        self._originals: ResponseSet | None = None
         self._had_backlog = False
         self._swept_at = self._saved_at = -SWEEP_SECONDS
 
-    def read(self, path: str, agent: str = "", *, thorough: bool = False) -> NewUsage:
+    def read(
+        self, path: str, agent: str = "", *, thorough: bool = False, originals: FindOriginals | None = None
+    ) -> NewUsage:
         """The next slice. It is given again until it is committed.
 
         `path` is any transcript of the session, and `agent` is the one that is waiting for a verdict. Set `thorough`
-        when a turn or the session ends: every file is then checked, however long it has been quiet.
+        when a turn or the session ends: every file is then checked, however long it has been quiet. Without
+        `originals`, only the copies that the host has marked are left out.
         """
         self._unfinished_files = self._changed_files(path, agent, thorough)
         if not self._unfinished_files:
             return NewUsage()
         cursors, extracts, more = self._read_slice(self._unfinished_files)
+        responses = distinct(extract.responses for extract in extracts)
         return NewUsage(
-            responses=without_copies(distinct(extract.responses for extract in extracts)),
+            responses=without_copies(responses, self._claimed(responses, originals) if originals else None),
             plans=[plan for extract in extracts for plan in extract.plans],
             has_gaps=any(extract.gaps for extract in extracts),
             more=more,
@@ -109,6 +120,19 @@ class SessionFollower:
                 forget_old(self._file.parent)
             self._saved_at = time.monotonic()
             save(self._file, self.state)
+
+    def _claimed(self, responses: list[Response], originals: FindOriginals) -> ResponseSet | None:
+        """Other sessions' responses, for as long as the slices may hold copies of them."""
+        state = self.state
+        if state.first is None:
+            state.first = next((each for each in responses if not (each.agent or each.origin)), None)
+        elif all(response.at > state.copies_until for response in responses):
+            self._originals = None
+            return None
+        if state.first and self._originals is None:
+            self._originals = originals(Transcript(self.host, self.root), state.first)
+            state.copies_until = self._originals.latest
+        return self._originals
 
     def _changed_files(self, path: str, agent: str, thorough: bool) -> list[str]:
         """The files that have something to read. The waiting agent's and the root's come first."""

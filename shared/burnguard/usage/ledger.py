@@ -16,11 +16,12 @@ from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import QUARTER
+from burnguard.places import Sighting
 from burnguard.policy import Policy
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
-from burnguard.usage.counting import copy_key, distinct, without_copies
+from burnguard.usage.counting import ResponseSet, copy_key, distinct, place_key
 from burnguard.usage.prices import price_all
 from burnguard.usage.records import Cursor, Response
 from burnguard.usage.scan import ScanJob, SessionPart, scan
@@ -30,7 +31,8 @@ FILE = "history.sqlite"
 FORMAT = 1
 # Raise this whenever a reader changes what it takes from a transcript. The transcripts that still exist are then read
 # again, once, and their responses replace those with the same ids. All other responses stay as they are.
-COUNTING_VERSION = 1
+COUNTING_VERSION = 2
+_MOST_SETS = 16
 _LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
 _SCHEMA = (
     "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
@@ -76,6 +78,7 @@ class Ledger:
     def __init__(self, db: sqlite3.Connection, policy: Policy) -> None:
         self._db, self._policy = db, policy
         self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices))
+        self._sets: dict[int, ResponseSet] = {}  # Of the sessions whose responses others seem to have copied.
         self.warnings: list[str] = []
 
     def sessions(self) -> Iterator[LedgerSession]:
@@ -88,9 +91,14 @@ class Ledger:
         """The responses that a session made itself, oldest first."""
         return self._responses(session.number)
 
-    def has_response(self, id: str, at: int) -> bool:
+    def first_with_id(self, id: str, at: int) -> int | None:
+        """The number of the first session that had a response with this id, and at this time if the id is short."""
+        return self._owner(copy_key(id, at))
+
+    def has_response(self, sighting: Sighting) -> bool:
         """Whether any session has this response."""
-        return self._owner(copy_key(id, at)) is not None
+        first = self.first_with_id(sighting.id, sighting.at)
+        return first is not None and bool(self._set_of(first).find(sighting) or self._owner(place_key(sighting)))
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
         """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
@@ -156,18 +164,36 @@ class Ledger:
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
         known = _corrected(self._responses(number), [part for part in parts if part.corrects])
         new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
-        responses = sorted(known + without_copies(new, self._claim(number, new)), key=lambda response: response.at)
+        responses = sorted(known + self._claim(number, new), key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
+        self._sets.pop(number, None)
         self._save_totals(number, responses)
 
-    def _claim(self, number: int, responses: list[Response]) -> set[str]:
-        """Make a session the owner of these responses. Returns the keys of those that another session owns already."""
+    def _claim(self, number: int, responses: list[Response]) -> list[Response]:
+        """Make a session the owner of those of these responses that no other owns, and return them."""
         keys = [copy_key(response.id, response.at) for response in responses]
         # One statement with a JSON list is three times as fast as a statement for each key.
         insert = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
         if self._db.execute(insert, (number, msgspec.json.encode(keys).decode())).rowcount == len(keys):
-            return set()
-        return {key for key in keys if self._owner(key) != number}
+            return responses
+        return [each for each, key in zip(responses, keys, strict=True) if self._claim_by_place(number, each, key)]
+
+    def _claim_by_place(self, number: int, response: Response, key: str) -> bool:
+        """The response's id was taken. Either it is a copy, or the id is reused."""
+        first = self._owner(key)
+        if first == number:
+            return self._owner(place_key(response)) in (None, number)
+        if first is not None and self._set_of(first).find(response):
+            return False
+        self._db.execute("INSERT OR IGNORE INTO owners VALUES (?, ?)", (place_key(response), number))
+        return self._owner(place_key(response)) == number
+
+    def _set_of(self, number: int) -> ResponseSet:
+        if number not in self._sets:
+            if len(self._sets) >= _MOST_SETS:
+                self._sets.clear()
+            self._sets[number] = ResponseSet(self._responses(number))
+        return self._sets[number]
 
     def _owner(self, key: str) -> int | None:
         row = self._db.execute("SELECT session FROM owners WHERE key = ?", (key,)).fetchone()
@@ -185,7 +211,7 @@ class Ledger:
         last = responses[-1].at if responses else 0
         query = "SELECT id, host, project FROM sessions WHERE number = ?"
         id, host, project = self._db.execute(query, (number,)).fetchone()
-        sealed = seal(_pack(_totals(responses, self._policy)), f"{id} {host} {project} {last}")
+        sealed = seal(_pack(quarter_totals(responses, self._policy)), f"{id} {host} {project} {last}")
         update = "UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?"
         self._db.execute(update, (last, self._prices, sealed, number))
 
@@ -193,11 +219,11 @@ class Ledger:
 def _corrected(known: list[Response], read_again: list[SessionPart]) -> list[Response]:
     if not (known and read_again):
         return known
-    fresh = {(each.id, each.agent): each for each in distinct(_unpack_responses(part.responses) for part in read_again)}
-    return [fresh.get((response.id, response.agent), response) for response in known]
+    fresh = ResponseSet(distinct(_unpack_responses(part.responses) for part in read_again))
+    return [found if (found := fresh.find(old)) and found.agent == old.agent else old for old in known]
 
 
-def _totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:
+def quarter_totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:
     groups: dict[tuple[int, str], list[Response]] = defaultdict(list)
     for response in responses:
         groups[response.at // QUARTER, response.model].append(response)

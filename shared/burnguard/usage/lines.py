@@ -153,7 +153,9 @@ def _lines(
                 end = status.st_size  # The line is half-written, so there is no more to read until the file changes.
                 break
             offset += size
-        if wanted and not line.isspace():
+        if not wanted:
+            cursor.skipped = True
+        elif not line.isspace():
             yield line
     extract.size += offset - start
     cursor.offset, cursor.checksum = offset, _checksum(file, offset)

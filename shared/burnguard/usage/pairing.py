@@ -1,20 +1,23 @@
 """Pair the calls in the journal with the responses in the ledger, so that a report on both counts each call once.
 
-A call that pairs counts as the ledger has it. Pairing is by id where both sides have one. It is by size where a host
-saves no response's id, and where the journal has pruned its calls into totals.
+A call that pairs counts in the ledger's session, with the ledger's figures. But if the proxy measured others, those
+count, as they do in the journal. Pairing is by id where both sides have one. It is by size where a host saves no
+response's id, and where the journal has pruned its calls into totals.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from burnguard.events import QUARTER, Source, Tokens, Value
+from burnguard.breaker.spending import may_be_host
+from burnguard.events import ANY_SESSION, QUARTER, Source, Tokens, Value
+from burnguard.places import Sighting, looks_unique
 from burnguard.policy import Policy
 from burnguard.store.caches import load, save
-from burnguard.usage.counting import lacks_server_id
+from burnguard.usage.counting import ResponseSet, lacks_server_id
 from burnguard.usage.ledger import Ledger, LedgerSession, QuarterTotal
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
@@ -30,13 +33,48 @@ class JournalRow(Value, frozen=True):
     project: str
     host: str
     model: str
-    source: Source  # It is "transcript" if a hook read this call from a transcript, whoever else saw it too.
+    source: Source  # For a pruned total it is "transcript" if a hook read the calls, whoever else saw them too.
     at: int
     tokens: Tokens  # What was measured.
     estimate: int
     nanos: int | None
     ids: tuple[str, ...] = ()  # Its call id and response id. A pruned total has none.
     calls: int = 1
+    sighting: Sighting | None = None  # The response, if a hook read it from a transcript.
+    other_session: str = ""  # As in `Call`.
+    folder: str = ""  # The project toward whose budget it counts.
+    on_machine: bool = True  # It counts toward the machine's totals.
+    in_place_of: Response | None = None  # The ledger's response, for a row whose figures are more exact.
+
+
+class _Unpaired:
+    """One session's responses that have not been paired with a row yet."""
+
+    def __init__(self, responses: list[Response]) -> None:
+        self.all = ResponseSet(responses)
+        self._left = {id(response): response for response in responses}
+        self._by_id: dict[str, dict[int, list[Response]]] = defaultdict(dict)  # Then by size, the newest first.
+        self._id_counts: dict[str, int] = defaultdict(int)
+        for response in reversed(responses):
+            self._by_id[response.id].setdefault(response.context, []).append(response)
+            self._id_counts[response.id] += 1
+
+    def __iter__(self) -> Iterator[Response]:
+        return iter(self._left.values())
+
+    def remove(self, response: Response) -> bool:
+        return self._left.pop(id(response), None) is not None
+
+    def take(self, row: JournalRow, *, of_any_size: bool) -> Response | None:
+        """The oldest response with one of the row's ids. If the id is reused, the sizes must be equal too."""
+        for response_id in row.ids:
+            sizes = self._by_id.get(response_id, {})
+            is_enough = of_any_size and self._id_counts.get(response_id) == 1
+            candidates = next(iter(sizes.values())) if is_enough else sizes.get(row.tokens.context, [])
+            while candidates:
+                if self.remove(response := candidates.pop()):
+                    return response
+        return None
 
 
 class Pairing:
@@ -47,70 +85,121 @@ class Pairing:
         self._file = home / "cache" / "paired"
         self._fully_paired = load(self._file, Fingerprints) or {}
         self._current: Fingerprints = {}
+        self._more_exact: list[JournalRow] = []
+        # By session, the responses that a row of the proxy's has. A hook's row may have the same ones.
+        self._proxied: dict[str, set[tuple[str, str, int]]] = defaultdict(set)
 
     def sessions_to_read(self, in_journal: Fingerprints) -> set[str]:
-        """The sessions whose rows `unpaired` needs."""
+        """The sessions whose rows `beyond_ledger` needs."""
         self._current = {id: (*figures, self._response_count(id)) for id, figures in in_journal.items()}
         return {id for id, fingerprint in self._current.items() if self._fully_paired.get(id) != fingerprint}
 
-    def unpaired(self, rows: list[JournalRow]) -> list[JournalRow]:
-        """What is left of the rows when everything that the ledger has too is taken out."""
-        left = self._pair_within_sessions(rows)
-        unfinished = {row.session for row in left}
+    def beyond_ledger(self, rows: list[JournalRow]) -> list[JournalRow]:
+        """The rows, without everything that the ledger has too, and with the same figures."""
+        by_session: dict[str, list[JournalRow]] = defaultdict(list)
+        for row in rows:
+            by_session[row.session].append(row)
+        left = [row for id, own_rows in by_session.items() for row in self._pair_within(id, own_rows)]
+        unfinished = {row.session for row in (*left, *self._more_exact)}
         finished = {id: each for id, each in self._current.items() if id in self._sessions and id not in unfinished}
         if finished != self._fully_paired:
             save(self._file, finished)
-        return list(self._pair_across_sessions(left))
+        return [*self._pair_across_sessions(left), *self._more_exact]
 
     def _response_count(self, id: str) -> int:
         return sum(total.responses for total in self._sessions[id].totals) if id in self._sessions else 0
 
-    def _pair_within_sessions(self, rows: list[JournalRow]) -> list[JournalRow]:
-        by_session: dict[str, list[JournalRow]] = defaultdict(list)
+    def _pair_within(self, id: str, rows: list[JournalRow]) -> Iterable[JournalRow]:
+        responses = _Unpaired(self._ledger.responses(self._sessions[id]) if id in self._sessions else [])
+        left = []
         for row in rows:
-            by_session[row.session].append(row)
-        left: list[JournalRow] = []
-        for id, own_rows in by_session.items():
-            saved = self._ledger.responses(self._sessions[id]) if id in self._sessions else []
-            responses = {response.id: response for response in saved}
-            without_match = list(self._pair_by_id(own_rows, responses))
-            left += _pair_by_size(without_match, list(responses.values()), self._policy)
+            if row.sighting and (response := responses.all.find(row.sighting)):
+                responses.remove(response)
+                self._note_pair(id, row, response)
+            elif not (row.sighting and self._ledger.has_response(row.sighting)):  # Else it is a copy of another's.
+                left.append(row)
+        left = self._pair_by_id(id, left, responses)
+        return _pair_by_size(left, list(responses), self._policy)
+
+    def _pair_by_id(self, id: str, rows: list[JournalRow], responses: _Unpaired) -> list[JournalRow]:
+        """Return the rows that find no response. Of two attempts under one id, the host saved the larger."""
+        left = sorted(rows, key=lambda row: -row.tokens.total)
+        for of_any_size in (False, True):
+            rows, left = left, []
+            for row in rows:
+                if not row.sighting and (response := responses.take(row, of_any_size=of_any_size)):
+                    self._note_pair(id, row, response)
+                else:
+                    left.append(row)
         return left
 
-    def _pair_by_id(self, rows: list[JournalRow], responses: dict[str, Response]) -> Iterator[JournalRow]:
-        """Yield the rows that find no response, and remove from `responses` those that were found.
-
-        Within the session, a response pairs with one row. Of two attempts under one id, the host saved the larger.
-        In another session, only a row with the response's own key pairs with it.
-        """
-        for row in sorted(rows, key=lambda row: (row.source != "transcript", -row.tokens.total)):
-            if any(responses.pop(id, None) for id in row.ids):
-                continue
-            if not any(self._ledger.has_response(id, row.at) for id in row.ids):
-                yield row
+    def _note_pair(self, id: str, row: JournalRow, response: Response) -> None:
+        if row.source != "proxy":
+            return
+        self._proxied[id].add((response.id, response.place, response.at))
+        in_ledger = response.tokens.total, 0, price_of(response, self._policy).nanos
+        if row.tokens.total and (row.tokens.total, row.estimate, row.nanos) != in_ledger:
+            self._more_exact.append(replace(row, session=id, at=response.at, in_place_of=response))
 
     def _pair_across_sessions(self, rows: list[JournalRow]) -> Iterator[JournalRow]:
-        # A hook counts an unmarked copy again, in the session that resumed. After pruning, such copies have no ids,
-        # but they add up to one of the original's totals.
+        # The first release's hooks counted an unmarked copy again, in the session that resumed. After pruning, such
+        # copies have no ids, but they add up to one of the original's totals.
         sessions = self._sessions.values()
         totals = {_sums(each.at, each.model, each) for it in sessions for each in it.totals} if rows else set()
-        # The proxy's rows for a host that sends it no session id, by that host. The proxy names them HOST-proxy.
-        unnamed: dict[str, list[JournalRow]] = defaultdict(list)
+        proxied = []
         for row in rows:
-            if row.source == "proxy" and row.session not in self._sessions:
-                unnamed[row.host.partition("-")[0]].append(row)
+            if row.source == "proxy" and not row.sighting and row.other_session != row.session:
+                proxied.append(row)
             elif row.ids or row.source != "transcript" or _sums(row.at, row.model, row.tokens) not in totals:
                 yield row
+        yield from self._pair_proxied(proxied) if proxied and sessions else proxied
+
+    def _pair_proxied(self, rows: list[JournalRow]) -> Iterator[JournalRow]:
+        """Pair the calls that the proxy knew under another session than their host does."""
+        left = dict(enumerate(rows))
+        by_id: dict[str, list[int]] = defaultdict(list)
+        for number, row in left.items():
+            for response_id in row.ids:
+                by_id[response_id].append(number)
+        quarters = {row.at // QUARTER + shift for row in rows for shift in _NEARBY_QUARTERS}
+        named = {row.other_session for row in rows}
+        owners = {self._ledger.first_with_id(id, 0) for id in by_id if looks_unique(id)}
+        without_ids: dict[str, list[Response]] = defaultdict(list)
+        for session in self._sessions.values():
+            is_near = any(total.at // QUARTER in quarters for total in session.totals)
+            if not (is_near or session.number in owners or session.id in named):
+                continue
+            taken = self._proxied[session.id]
+            responses = [it for it in self._ledger.responses(session) if (it.id, it.place, it.at) not in taken]
+            without_ids[session.host] += filter(lacks_server_id, responses)
+            numbers = {number for id in {it.id for it in responses} for number in by_id.get(id, ()) if number in left}
+            unpaired = _Unpaired([response for response in responses if response.id in by_id])
+            for of_any_size, number in product((False, True), sorted(numbers)):
+                if number in left and _may_be_in(row := left[number], session, is_first=session.number in owners):
+                    is_sure = of_any_size and (row.other_session == session.id or any(map(looks_unique, row.ids)))
+                    if response := unpaired.take(row, of_any_size=is_sure and _is_alone(row, by_id)):
+                        self._note_pair(session.id, left.pop(number), response)
+        unnamed: dict[str, list[JournalRow]] = defaultdict(list)
+        for row in left.values():
+            unnamed["" if row.session in self._sessions else row.host.partition("-")[0]].append(row)
         for host, proxied in unnamed.items():
-            quarters = {row.at // QUARTER + shift for row in proxied for shift in _NEARBY_QUARTERS}
-            responses = [
-                response
-                for session in sessions
-                if session.host == host and any(total.at // QUARTER in quarters for total in session.totals)
-                for response in self._ledger.responses(session)
-                if lacks_server_id(response)
-            ]
-            yield from _pair_by_size(proxied, responses, self._policy)
+            yield from _pair_by_size(proxied, without_ids[host], self._policy)
+
+
+def _may_be_in(row: JournalRow, session: LedgerSession, *, is_first: bool) -> bool:
+    """`is_first` says that the session was the first to have one of the rows' ids that look unique."""
+    if row.other_session not in ("", ANY_SESSION):
+        return row.other_session == session.id
+    if row.session == session.id or not may_be_host(row.host, session.host):
+        return False
+    is_unique = any(map(looks_unique, row.ids))
+    is_near = any(total.at // QUARTER - row.at // QUARTER in _NEARBY_QUARTERS for total in session.totals)
+    # The first release did not note whether a client had named its session.
+    return (is_unique and is_first) or (is_near and (is_unique or row.other_session == ANY_SESSION))
+
+
+def _is_alone(row: JournalRow, by_id: Mapping[str, list[int]]) -> bool:
+    return all(len(by_id[id]) == 1 for id in row.ids)
 
 
 def _sums(at: int, model: str, used: Tokens | QuarterTotal) -> tuple[object, ...]:
@@ -137,8 +226,10 @@ def _pair_by_size(rows: list[JournalRow], responses: list[Response], policy: Pol
                     candidates.remove(response)
                     reduced.add(index)
     for index, row in enumerate(left):
-        # What a hook read from a transcript is in the ledger whole, if any of it is.
-        if index not in reduced or (row.calls and row.source != "transcript"):
+        # What a hook read from a transcript is in the ledger whole, if any of it is. But the proxy may have measured
+        # more output than the transcript has.
+        has_more_output = not (row.calls or row.tokens.context) and row.tokens.output
+        if index not in reduced or (row.calls and row.source != "transcript") or has_more_output:
             yield row
 
 

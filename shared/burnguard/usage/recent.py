@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from burnguard.events import DAY, MINUTE, PlanUsage
 from burnguard.store.caches import load, save
-from burnguard.usage.counting import copy_key, distinct
+from burnguard.usage.counting import distinct, place_key
 from burnguard.usage.follower import Followers
 from burnguard.usage.records import Response
 from burnguard.usage.rewrites import is_rewrite
@@ -39,7 +39,7 @@ class RecentActivity(NamedTuple):
 
 class _TodaysRewrites(Struct):
     swept_at: int = 0
-    rewrites: dict[str, Response] = {}  # By `copy_key`, so that a resumed session's copy is not a second one.
+    rewrites: dict[str, Response] = {}  # By `place_key`, so that a resumed session's copy is not a second one.
 
 
 class RecentUsage:
@@ -109,9 +109,7 @@ class RecentUsage:
                 kept.responses = [each for each in distinct([new.responses], kept.responses) if _is_kept(each, now)]
                 kept.plans = [plan for plan in (*kept.plans, *new.plans) if (plan.at or 0) > now - _KEPT_MS]
                 follower.commit(new, _STORE)
-            self._today.rewrites.update(
-                (copy_key(each.id, each.at), each) for each in kept.responses if is_rewrite(each)
-            )
+            self._today.rewrites.update((place_key(each), each) for each in kept.responses if is_rewrite(each))
             cursor = kept.cursors.get(follower.root)
             return RecentActivity(kept.responses, kept.plans, cursor.last if cursor else None, new.more)
 

@@ -32,6 +32,8 @@ class Response(Struct, array_like=True, gc=False):
     origin: str = ""  # If the host marked it as a copy, the session that made it.
     terms: Terms | None = None
     # The server made this call on the side, to ask an advisor or to compact. Its context is not the thread's.
+    place: str = ""  # It tells this response from others that have its id. See `places`.
+    span: int = 0  # Where the id is reused: the milliseconds from its first line to its last.
     side: bool = False
 
     @classmethod
@@ -92,6 +94,7 @@ class Cursor(Struct, array_like=True):
     compacted: bool = False  # There has been a compaction since the last response.
     notes: bytes = b""  # Anything else that one host's reader must remember, as msgpack.
     counting_version: int = 0  # The ledger's `COUNTING_VERSION` when it began to read the transcript.
+    skipped: bool = False  # A line has been passed over unread since the reader last cleared this.
 
 
 class Extract(Struct):

@@ -1,19 +1,21 @@
 """Find one session among the transcripts, and read all of it."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY
-from burnguard.usage.counting import claim_order, copy_key, distinct, without_copies
+from burnguard.usage.counting import ResponseSet, claim_order, distinct, without_copies
 from burnguard.usage.lines import describe_error, first_line
 from burnguard.usage.records import Cursor, Extract, Response, Thread
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts, folder_variables, histories, reader
 
 _FIRST_RESPONSE_BYTES = 64 << 10  # The size of a step, when only a transcript's first response is wanted.
+
+IsCounted = Callable[[str, Response], bool]  # Whether the journal has this response in the session with this id.
 
 
 class WholeSession(Struct):
@@ -65,7 +67,7 @@ def read_session(root: Transcript, *, steps: bool = False, progress: Progress | 
                     progress(done, size)
         threads += [(transcript.thread(), extract), *extract.sub_agents.values()]
     root_thread, root_extract = threads[0]
-    claimed = set(_claimed_by_earlier_sessions(root, root_extract.responses))
+    claimed = claimed_by_others(root, root_extract.responses[0]) if root_extract.responses else None
     own = without_copies(distinct(extract.responses for _, extract in threads), claimed)
     return WholeSession(
         host=root.host,
@@ -100,28 +102,38 @@ def _at_path(path: str) -> Transcript:
     return Transcript(host, path).root()
 
 
-def _claimed_by_earlier_sessions(root: Transcript, responses: list[Response]) -> Iterator[str]:
-    """The keys of the responses that this session may have copied.
+def claimed_by_others(
+    root: Transcript, first: Response, is_counted: IsCounted | None = None, leeway: int = DAY
+) -> ResponseSet:
+    """The responses that a session may have copied, given the first one of its root agent.
 
     The ledger reads every session to know that. Here it is enough to read those that had begun when this one's first
-    response was made, had not ended before it, and come earlier in the order of claims.
+    response was made, had not ended before it, and come earlier in the order of claims. A session that comes later
+    keeps its responses too, if the journal has counted them for it already. `leeway` is how wrong a file's time may be.
     """
-    if not responses:
-        return
-    changed_at, start = root.changed_at(), responses[0].at
-    own_order = claim_order(responses, changed_at)
+    claimed, changed_at = ResponseSet(of_one_session=False), root.changed_at()
+    own_order = claim_order([root.last_response() or first], changed_at)
     for path in reader(root.host).possible_originals(root.path):
         other = Transcript(root.host, path)
-        if other.changed_at() // 10**6 < min(start, changed_at // 10**6) - DAY:
+        if other.changed_at() // 10**6 < min(first.at, changed_at // 10**6) - leeway:
             continue
         last = other.last_response()
-        if not last or last.at < start or claim_order([last], other.changed_at()) >= own_order:
+        if not last or last.at < first.at:
             continue
-        cursor, extract = Cursor(), Extract()
-        with suppress(OSError):
-            for _ in other.follow(cursor, extract, _FIRST_RESPONSE_BYTES):
-                if extract.responses:
-                    break
-            if extract.responses and extract.responses[0].at <= start:
-                other.read_to_end(cursor, extract)
-                yield from (copy_key(response.id, response.at) for response in without_copies(extract.responses))
+        is_earlier = claim_order([last], other.changed_at()) < own_order
+        if is_earlier or (is_counted and is_counted(other.session_id(), first)):
+            for response in _responses_if_begun_by(other, first.at):
+                claimed.add(response)
+    return claimed
+
+
+def _responses_if_begun_by(transcript: Transcript, start: int) -> list[Response]:
+    cursor, extract = Cursor(), Extract()
+    with suppress(OSError):
+        for _ in transcript.follow(cursor, extract, _FIRST_RESPONSE_BYTES):
+            if extract.responses:
+                break
+        if extract.responses and extract.responses[0].at <= start:
+            transcript.read_to_end(cursor, extract)
+            return without_copies(extract.responses)
+    return []

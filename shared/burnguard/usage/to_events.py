@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from burnguard.events import MINUTE, AnyEvent, Gap, Usage, new_id
 from burnguard.policy import Policy
-from burnguard.usage.counting import lacks_server_id
 from burnguard.usage.follower import NewUsage
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
@@ -23,7 +22,8 @@ def usage_event(response: Response, host: str, session: str, policy: Policy, at:
         terms=response.all_terms,
         model=response.model,
         at=at,
-        by_size=lacks_server_id(response),
+        by_size=True,
+        place=response.place,
         session=session,
         host=host,
         agent=response.agent,

@@ -1,6 +1,7 @@
 """Read Claude Code's transcripts: `projects/<project>/<session>.jsonl`, and sub-agents' in `<session>/subagents/`.
 
 A response is written as one line for each content block, all under one message id. Only those lines count.
+Some relays give every response that same id, so this reader also works out where each one ends.
 A sub-agent's result and a `cost-state` line repeat usage that is already there.
 """
 
@@ -14,8 +15,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from burnguard.places import LOCAL_ID, OPENING, REPEATED, looks_unique
 from burnguard.usage.content import file_read, is_list, size_of
-from burnguard.usage.counting import LOCAL_ID, add_side_calls, add_sighting
+from burnguard.usage.counting import add_side_calls, add_sighting, place_after
 from burnguard.usage.lines import changed_at, decode, first_line, new_lines, read_small_file, walk
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 from burnguard.usage.responses import side_calls, terms_of
@@ -24,7 +26,11 @@ _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 # Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
 # The pattern goes to the line's second brace and looks back from there, so that it never has to backtrack.
-_is_user_line = re.compile(rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)').match
+_is_tool_result = re.compile(
+    rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)"role":"user","content":\[\{"(?:tool_|type":"tool_)'
+).match
+_holds_a_result = re.compile(rb'\[[^]]{0,300}"tool_(?:result|use_id)"').match
+_REFERENCE_LENGTH = 13  # This much of a random UUID is enough to tell a user's requests apart.
 
 
 class _CacheWrites(Struct, gc=False):
@@ -62,6 +68,7 @@ class _Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     usage: _Usage | None = None
+    stop_reason: object = None
     content: Raw = Raw()
 
 
@@ -77,12 +84,22 @@ class _Line(_LineType, gc=False):
     session_id: str | None = None
     request_session_id: str | None = None
     is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    request_id: str | None = None
+    request_ref: str | None = None  # Claude Code's own id for the request. Older versions write none.
     rendered: Raw = Raw()
     tool_use_result: Raw = Raw()
 
 
+class _ReaderNotes(Struct, array_like=True):
+    """What this reader keeps in its cursor. The fields are stored by position."""
+
+    request_id: str | None = None  # Of the last response.
+    has_ended: bool = False  # Its last line gave a reason for stopping.
+    prompted: bool = False  # A prompt has come since.
+
+
 class _Ids(Struct, rename="camel"):
-    request_id: str | None = None
     uuid: str | None = None
     agent_id: str | None = None
 
@@ -206,7 +223,8 @@ def possible_originals(root: str) -> list[str]:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     agent, steps = _agent_of(path), extract.steps
-    with new_lines(path, cursor, extract, limit, _is_user_line if steps is None else None) as lines:
+    with new_lines(path, cursor, extract, limit, _is_tool_result if steps is None else None) as lines:
+        notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
         for text in lines:
             try:
                 line = _LINE.decode(text)
@@ -214,7 +232,10 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 line, text = _recover_line(text, extract)
             try:
                 if line.type == "assistant":
-                    _add_response(line, text, agent, cursor, extract, path)
+                    _add_response(line, text, agent, cursor, notes, extract, path)
+                elif line.type == "user" and line.message:
+                    cursor.skipped = True
+                    notes.prompted |= not (line.is_meta or _holds_a_result(line.message.content))
                 elif line.subtype == "compact_boundary":
                     cursor.compacted = True
             except ValueError:
@@ -225,6 +246,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                     _add_steps(line, text, steps, extract.bodies)
                 except (ValueError, RecursionError):
                     continue  # `burn why` shows this line's tokens as unattributed.
+        cursor.notes = msgspec.msgpack.encode(notes)
 
 
 def _agent_of(path: str) -> str:
@@ -248,7 +270,9 @@ def _recover_line(text: bytes, extract: Extract) -> tuple[_Line, bytes]:
     return _Line(), text
 
 
-def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract: Extract, path: str) -> None:
+def _add_response(
+    line: _Line, text: bytes, agent: str, cursor: Cursor, notes: _ReaderNotes, extract: Extract, path: str
+) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
         return
@@ -257,21 +281,24 @@ def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract:
     id, last = message.id, cursor.last
     if not id or (line.is_sidechain and not agent):
         ids = decode(text, _IDS)
-        if not (id or ids.request_id or ids.uuid):
+        if not (id or line.request_id or ids.uuid):
             raise ValueError("a response without an id")
-        id = id or f"{LOCAL_ID}{ids.request_id or ids.uuid}"
+        id = id or f"{LOCAL_ID}{line.request_id or ids.uuid}"
         agent = agent or ((ids.agent_id or "sidechain") if line.is_sidechain else "")
-    if last and (last.id == id or not line.timestamp):
-        at = last.at
-    else:
-        at = instant(line.timestamp) if line.timestamp else changed_at(path) // 10**6
     written, hour = usage.cache_creation_input_tokens or 0, 0
     if writes := usage.cache_creation:
         hour = writes.ephemeral_1h_input_tokens or 0
         written = written or hour + (writes.ephemeral_5m_input_tokens or 0)
         hour = hour if hour < written else written
     fresh, cached, output = usage.input_tokens or 0, usage.cache_read_input_tokens or 0, usage.output_tokens or 0
-    response = Response(id, at, message.model or "", fresh, written, cached, output, hour, agent)
+    response = Response(id, 0, message.model or "", fresh, written, cached, output, hour, agent)
+    if last and last.id == id and _continues(last, response, line, cursor, notes):
+        response.at, response.place = last.at, last.place
+        if line.timestamp and last.place.startswith((OPENING, REPEATED)):
+            response.span = instant(line.timestamp) - last.at
+    else:
+        response.at = instant(line.timestamp) if line.timestamp else last.at if last else changed_at(path) // 10**6
+        response.place = _place(response, line, last, notes)
     if usage.speed == "fast":
         response.fast = True
     if line.request_session_id and line.request_session_id != line.session_id:
@@ -292,8 +319,37 @@ def _add_response(line: _Line, text: bytes, agent: str, cursor: Cursor, extract:
         side = side_calls(whole, response.terms)
     if used or side:
         add_sighting(response, cursor, extract)
+        cursor.skipped = notes.prompted = False
+        notes.request_id, notes.has_ended = line.request_id, bool(message.stop_reason)
     if side:
         add_side_calls(side, extract)
+
+
+def _continues(last: Response, response: Response, line: _Line, cursor: Cursor, notes: _ReaderNotes) -> bool:
+    """Whether a line that has the id of the last response is more of that response."""
+    if line.request_ref:
+        return last.place == line.request_ref[:_REFERENCE_LENGTH]
+    if line.request_id != notes.request_id:
+        return False
+    same_size = response.context == last.context or not last.context
+    if not cursor.skipped:
+        return same_size or not notes.has_ended
+    if not same_size or last.place.startswith(REPEATED):
+        return False
+    # A user's line lies between the two, but a tool can finish while its response is still arriving.
+    signs = bool(line.request_id), looks_unique(last.id)
+    return all(signs) if notes.prompted else any(signs)
+
+
+def _place(response: Response, line: _Line, last: Response | None, notes: _ReaderNotes) -> str:
+    if line.request_ref:
+        return line.request_ref[:_REFERENCE_LENGTH]
+    if last:
+        return place_after(last, response)
+    # A fork's transcript begins with a copy of a part of its parent's response, and no prompt comes before that.
+    opens = notes.prompted or not response.agent
+    is_providers = line.request_id and looks_unique(response.id)
+    return f"{OPENING}{response.at}" if opens and not is_providers else ""
 
 
 def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:

@@ -29,8 +29,9 @@ from burnguard.hosts.codex.rollouts import (
     thread,
     transcripts,
 )
+from burnguard.places import LOCAL_ID
 from burnguard.usage.content import file_read, size_of
-from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.counting import add_sighting, place_after
 from burnguard.usage.lines import decode, new_lines
 from burnguard.usage.records import PLAN_WINDOWS, Count, Cursor, Extract, Recognition, Response, Step, instant
 from burnguard.usage.responses import priced_tier
@@ -49,6 +50,7 @@ __all__ = [
 ]
 
 _REPLAY_PAUSE_MS = 1000  # Replayed lines follow each other faster than this, and real responses do not.
+_ID_ENDING = 12  # The end of a UUID is random, and this much of it is enough to tell turns or threads apart.
 _is_item = re.compile(rb'\{"timestamp":[^{]{0,80}"type":"response_item"').match
 _INNER_TOOL = re.compile(r"\btools\.(\w{1,100})\(")
 _COMMAND = re.compile(
@@ -85,12 +87,18 @@ class _Line(Struct, gc=False):
     payload: Raw = Raw(b"{}")
 
 
+class _TurnUsage(Struct, gc=False):
+    input_tokens: object = None
+
+
 class _UsageRecord(Struct, gc=False):
     usage: _Usage
     response_id: str | None = None
     model: str | None = None
     thread_id: str | None = None
     session_id: str | None = None
+    turn_id: str | None = None
+    turn_token_usage: _TurnUsage | None = None
 
 
 class _TokenInfo(Struct, gc=False):
@@ -185,7 +193,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 event = _event_name(_EVENT_TYPE.decode(line.payload)) if line.type == "event_msg" else ""
                 if line.type == "token_usage_record":
                     notes.has_records = True
-                    response = _response_from_record(line, own, notes)
+                    response = _response_from_record(line, own, notes, cursor.last)
                 elif event == "token_count":
                     count = _TOKEN_COUNT.decode(line.payload)
                     extract.plans += _plans(count, line)
@@ -243,10 +251,15 @@ def tokens_of(usage: object) -> Tokens:
     return _response("", 0, "", msgspec.convert(usage, _Usage).figures).tokens
 
 
-def _response_from_record(line: _Line, own: Meta, notes: _ReaderNotes) -> Response:
+def _response_from_record(line: _Line, own: Meta, notes: _ReaderNotes, last: Response | None) -> Response:
     record, at = _USAGE_RECORD.decode(line.payload), instant(line.timestamp)
     id = record.response_id or f"{LOCAL_ID}{own.id}:{at}:{record.usage.input_tokens}"
     response = _response(id, at, record.model or notes.model, record.usage.figures)
+    if record.turn_id and record.turn_token_usage:  # The input of a turn so far grows with each of its responses.
+        response.place = f"{record.turn_id[-_ID_ENDING:]}:{record.turn_token_usage.input_tokens}"
+    elif record.response_id:
+        in_thread = f"{(record.thread_id or own.id)[-_ID_ENDING:]}:{response.context}"
+        response.place = (last and place_after(last, response)) or in_thread
     if own.forked_from_id and record.thread_id != own.id:
         response.origin = record.session_id or ""
     return response

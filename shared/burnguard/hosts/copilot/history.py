@@ -15,8 +15,9 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.events import Tokens
+from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step
-from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.counting import add_sighting
 from burnguard.usage.lines import decode, new_lines
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 

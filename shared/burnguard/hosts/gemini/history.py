@@ -14,8 +14,9 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple
 
+from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step, is_list
-from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.counting import add_sighting
 from burnguard.usage.lines import decode, first_line, new_lines, read_small_file
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 from burnguard.usage.responses import tokens_of

@@ -17,8 +17,9 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from burnguard.events import Terms, Tokens
+from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step
-from burnguard.usage.counting import LOCAL_ID, add_sighting
+from burnguard.usage.counting import add_sighting
 from burnguard.usage.lines import decode, file_stamp
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Stamp, Step, Thread
 

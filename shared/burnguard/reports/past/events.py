@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.policy import Policy
 from burnguard.reports.past.turns import ThreadTurns, Turn, read_turns
-from burnguard.usage.counting import ClaimOrder, claim_order, copy_key, distinct, without_copies
+from burnguard.usage.counting import ClaimOrder, ResponseSet, claim_order, distinct, without_copies
 from burnguard.usage.records import Thread
 from burnguard.usage.to_events import usage_event
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
@@ -66,7 +66,7 @@ def read_history(
     if gaps := sum(any(parsed.extract.gaps for _, parsed in session.threads) for session in sessions):
         warnings.append(f"lines in {gaps:,} session(s) could not be understood, so their figures are a lower bound")
     events: list[TimedEvent] = []
-    claimed: set[str] = set()
+    claimed = ResponseSet(of_one_session=False)
     sessions.sort(key=lambda session: session.claim_order, reverse=True)
     while sessions:  # Each session's turns are freed as soon as they are events.
         events += _session_events(sessions.pop(), claimed, policy)
@@ -108,14 +108,15 @@ def _parse(session: _ListedSession, advance: Callable[[int], None], warnings: li
     return _ParsedSession(session.host, session.id, threads, order)
 
 
-def _session_events(session: _ParsedSession, claimed: set[str], policy: Policy) -> list[TimedEvent]:
-    """This adds the keys of the session's own responses to `claimed`."""
+def _session_events(session: _ParsedSession, claimed: ResponseSet, policy: Policy) -> list[TimedEvent]:
+    """This adds the session's own responses to `claimed`."""
     host, name, threads, _ = session
     responses = distinct(parsed.extract.responses for _, parsed in threads)
     own = without_copies(responses, claimed)
     if not own:
         return []
-    claimed.update(copy_key(response.id, response.at) for response in own)
+    for response in own:
+        claimed.add(response)
     resumed = sum(not response.agent for response in own) < sum(not response.agent for response in responses)
     # The turn of a copy is left out with it, because its tool calls were not made again either.
     own_objects = set(map(id, own))

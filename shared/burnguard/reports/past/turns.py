@@ -101,7 +101,7 @@ class _TurnCollector:
     def take(self, step: Step | Response) -> None:
         turns = self.parsed.turns
         if isinstance(step, Response):
-            if not turns or turns[-1].response.id != step.id:
+            if not turns or (turns[-1].response.id, turns[-1].response.place) != (step.id, step.place):
                 turns.append(Turn(step, any(self._typed) if self._typed else None, []))
                 self._typed.clear()
         elif step.kind == "prompt":

@@ -1,0 +1,141 @@
+"""Pair the proxy's record of a call with a hook's, where an id and a session are not enough to do that.
+
+That is so if the host saves no response id, if the server reuses its ids, or if the proxy knows the session by
+another name. The two records then have a request of the same size, and either the same id or the same output.
+
+A call that the two doors have in different sessions is moved: the hook's session gets a copy of the proxy's record.
+Both sessions then show the call, so the caps on each of them hold, and the machine counts only the copy.
+"""
+
+from copy import copy
+
+from burnguard import places
+from burnguard.breaker import charges, imports, spending
+from burnguard.breaker.pieces import Alias, Charge, Machine, Session, Unpaired, UnpairedCall
+from burnguard.breaker.state import State
+from burnguard.events import ANY_SESSION, MINUTE, Usage
+
+_MAX_OF_ONE_SIZE = 256
+_REPORTED_WITHIN_MS = 2 * MINUTE  # A host has written a response down, or told its hook, this long after its end.
+
+
+def record(state: State, session: Session, usage: Usage, now: int) -> None:
+    """Count what a call used, once, whichever other doors have seen it."""
+    key = charges.key_for(state, usage)
+    before = copy(state.get(Charge, usage.session, key) or Charge())
+    if key != (first_key := charges.key_of(usage.source, usage.id)):
+        _note_reuse(state, usage.session, first_key, now)
+    charges.measure(state, session, usage, key, now)
+    id, charge = usage.session, state.edit(Charge, usage.session, key)
+    began_at = before.at if before.stage == "reserved" else charge.at
+    if usage.source == "proxy":
+        charge.other_session = root_of(state, usage.other_session)
+        hooked = charge.moved_to or charge.other_session
+        if hooked not in ("", ANY_SESSION, id) and state.get(Session, hooked):
+            id, charge = hooked, _move(state, id, key, hooked, charge.host, now)
+    if usage.by_size and before.stage != "measured":
+        _seek_twin(state, _unpaired_call(id, key, charge, usage, before), charge, now)
+    if not (charge.moved_to or _measured_twins(state, id, charge)):
+        saved_in = id if charge.other_session in ("", ANY_SESSION) else charge.other_session
+        imports.give_way(state, saved_in, charge, began_at, charge.tokens.total - before.tokens.total)
+
+
+def root_of(state: State, session: str) -> str:
+    alias = state.get(Alias, "", session) if session not in ("", ANY_SESSION) else None
+    return alias.root if alias else session
+
+
+def _unpaired_call(id: str, key: str, charge: Charge, usage: Usage, before: Charge) -> UnpairedCall:
+    if usage.source != "proxy":
+        has_servers_id = usage.place is not None and not usage.id.startswith(places.LOCAL_ID)
+        return UnpairedCall(id, key, usage.id if has_servers_id else "")
+    is_reserved = before.stage == "reserved"
+    return UnpairedCall(id, key, usage.pair, before.at if is_reserved else 0, before.model)
+
+
+def _seek_twin(state: State, call: UnpairedCall, charge: Charge, now: int) -> None:
+    """Pair a call with the other door's record, or leave it to wait for that."""
+    machine, is_proxied, size = state.get(Machine) or Machine(), charge.source == "proxy", str(charge.context)
+    if not (is_proxied or machine.has_proxied or machine.flights):
+        return
+    waiting = state.get(Unpaired, "", size) or Unpaired()
+    others = waiting.reported if is_proxied else waiting.proxied
+    if twins := _measured_twins(state, call.session, charge):
+        # It has been paired by its id. If the sizes differ, that id may yet turn out to be reused.
+        if others:
+            others[:] = [other for other in others if (other.session, other.key) not in twins]
+            state.put(waiting, "", size)
+        if not is_proxied or any(twin.context == charge.context for twin in twins.values()):
+            return
+    else:
+        for other in others:
+            proxied, reported = (call, other) if is_proxied else (other, call)
+            if _are_one_call(state, proxied, reported):
+                others.remove(other)
+                state.put(waiting, "", size)
+                _pair(state, proxied, reported, now)
+                return
+    if is_proxied or machine.flights:  # The proxy's record can follow only for a call that is in flight.
+        own = waiting.proxied if is_proxied else waiting.reported
+        own[:], waiting.at = [*own[1 - _MAX_OF_ONE_SIZE :], call], now
+        state.put(waiting, "", size)
+    if is_proxied and not machine.has_proxied:
+        state.edit(Machine).has_proxied = True
+
+
+def _are_one_call(state: State, proxied: UnpairedCall, reported: UnpairedCall) -> bool:
+    seen, saved = (state.get(Charge, call.session, call.key) for call in (proxied, reported))
+    if not (seen and saved) or seen.moved_to or saved.seen_at < proxied.began_at:
+        return False
+    has_ids = bool(proxied.response and reported.response)
+    if proxied.response != reported.response if has_ids else seen.tokens.total != saved.tokens.total:
+        return False
+    if _measured_twins(state, proxied.session, seen) or _measured_twins(state, reported.session, saved):
+        return False
+    if reported.session in (proxied.session, seen.other_session):
+        return True
+    if seen.other_session != ANY_SESSION or not spending.may_be_host(seen.host, saved.host):
+        return False
+    if has_ids and places.looks_unique(reported.response) and reported.key == charges.key_of("api", reported.response):
+        return True
+    is_in_time = (proxied.began_at or seen.at) - MINUTE <= saved.at <= seen.at + _REPORTED_WITHIN_MS
+    models = (seen.model, proxied.asked_for or seen.model)
+    return is_in_time and (has_ids or any(model in saved.model or saved.model in model for model in models))
+
+
+def _pair(state: State, proxied: UnpairedCall, reported: UnpairedCall, now: int) -> None:
+    id = reported.session
+    if proxied.session != id:
+        _move(state, proxied.session, proxied.key, id, state.edit(Charge, id, reported.key).host, now)
+    charges.make_twins(state, id, proxied.key, reported.key)
+
+
+def _move(state: State, id: str, key: str, to: str, host: str, now: int) -> Charge:
+    """Give another session a copy of the proxy's record, or bring its copy up to date. Returns the copy."""
+    session, charge = state.edit(Session, id), state.edit(Charge, id, key)
+    charges.uncount(state, id, session, charge)
+    session.moved_calls += not charge.moved_to
+    moved = charges.copy_into(state, to, key, charge, host, now)
+    charge.moved_to = to
+    if charge.job == moved.job:
+        charge.job = ""
+    charges.recount(state, id, session, [key])
+    return moved
+
+
+def _note_reuse(state: State, id: str, first_key: str, now: int) -> None:
+    """A second response has come under one id. So that id may have paired the first response with the wrong call."""
+    first = state.edit(Charge, id, first_key)
+    if first.id_is_reused:
+        return
+    first.id_is_reused = True
+    for twin in list(first.twins):
+        if state.edit(Charge, id, twin).context != first.context:
+            charges.part_twins(state, id, twin, first_key)
+            _seek_twin(state, UnpairedCall(id, first_key, charges.id_in(first_key)), first, now)
+
+
+def _measured_twins(state: State, id: str, charge: Charge) -> dict[tuple[str, str], Charge]:
+    """The measured records of the same call by the proxy and the hooks, under their sessions and keys."""
+    twins = ((key, state.get(Charge, id, key)) for key in charge.twins)
+    return {(id, key): twin for key, twin in twins if twin and twin.stage == "measured" and twin.source != "api"}
