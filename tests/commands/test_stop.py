@@ -100,6 +100,18 @@ def spend_the_day(home):
     Guard("s").before_call(1).complete(1, usd=2)
 
 
+def spend_a_cap_on(kind, name):
+    def spend(home):
+        write_policy(home, budget={kind: {name or os.getcwd(): {"dayUsd": 1}}})
+        Guard("s").before_call(1).complete(1, usd=2)
+
+    return spend
+
+
+def break_the_policy(home):
+    write_policy(home, budget={"dayUsd": "plenty"})
+
+
 def start_a_storm(home):
     write_policy(home, mode="enforce", thresholds={"sessions": {"stop": 3}})
     Gateway().record(*(e.SessionStart(session=name) for name in "ab"))
@@ -117,6 +129,9 @@ def run_a_loop(home):
     ("cause", "reason"),
     [
         (spend_the_day, "day budget"),
+        (spend_a_cap_on("projects", ""), "project"),
+        (spend_a_cap_on("hosts", "api"), "api"),
+        (break_the_policy, "dayUsd"),
         (start_a_storm, "session storm"),
         (run_a_loop, "3 headless runs"),
         (lambda home: burn("stop", "--all"), "stopped by hand"),

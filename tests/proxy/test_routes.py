@@ -1,6 +1,6 @@
 import pytest
 
-from burnguard.proxy.routes import route, split_prefixes
+from burnguard.proxy.routes import route, split_prefixes, with_job
 
 ROUTES = {
     "openai": """/v1/chat/completions /chat/completions/ //v1//completions /v1/chat/%63ompletions /v1/responses?x=1
@@ -27,14 +27,25 @@ def test_gemini_names_its_model_in_the_path():
 @pytest.mark.parametrize(
     ("path", "parts"),
     [
-        ("/s/a%2Fb/v1/x?q", ("", "a/b", "/v1/x?q")),
-        ("/s/a//api/chat", ("", "a", "/api/chat")),
-        ("/s/a", ("", "a", "/")),
-        ("/s/\udcff/x", ("", "\ufffd", "/x")),
-        ("/t/k/s/a/x", ("k", "a", "/x")),
-        ("/slots/0", ("", "", "/slots/0")),
-        ("/v1/s/a/x", ("", "", "/v1/s/a/x")),
+        ("/s/a%2Fb/v1/x?q", ("", "", "a/b", "/v1/x?q")),
+        ("/s/a//api/chat", ("", "", "a", "/api/chat")),
+        ("/s/a", ("", "", "a", "/")),
+        ("/s/\udcff/x", ("", "", "\ufffd", "/x")),
+        ("/t/k/s/a/x", ("k", "", "a", "/x")),
+        ("/slots/0", ("", "", "", "/slots/0")),
+        ("/v1/s/a/x", ("", "", "", "/v1/s/a/x")),
+        ("/r/job/v1/x", ("", "job", "", "/v1/x")),
+        ("/t/k/r/job/s/a/x", ("k", "job", "a", "/x")),
+        ("/s/a/r/job", ("", "job", "a", "/")),
+        ("/rerank", ("", "", "", "/rerank")),
     ],
 )
 def test_prefixes(path, parts):
     assert split_prefixes(path) == parts
+
+
+@pytest.mark.parametrize(
+    ("path", "joined"), [("", "/r/j"), ("/v1", "/r/j/v1"), ("/t/k/r/old/s/a%2Fb/v1", "/t/k/r/j/s/a%2Fb/v1")]
+)
+def test_a_job_is_put_into_a_base_url(path, joined):
+    assert with_job(path, "j") == joined

@@ -60,7 +60,7 @@ def show(gateway: Gateway, everything: bool = False, only: str = "") -> None:
 def _check(gateway: Gateway, session: str, as_json: bool) -> int:
     from burnguard.reports.admission import check
 
-    found = check(gateway, checkout(os.getcwd()), session, os.environ.get("BURN_RUN", ""))
+    found = check(gateway, session)
     if as_json:
         print_json(found)
     elif found.refused:

@@ -6,6 +6,7 @@
 - `samples` stands in for the host in `burn conformance` and `burn doctor`, for `setup/`.
 - `history` reads its transcripts, for `usage/`, if the manifest has a `history`.
 - `statusline` reads what it sends to a status line, for `hook/`, if the manifest says that it has one.
+- `redirect` points it at the proxy of a `burn run`, for `jobs/`, if the manifest says that it has one.
 """
 
 from functools import cache
@@ -29,7 +30,7 @@ HOSTS = (
     "openclaw",
 )
 
-Part = Literal["manifest", "hook", "wiring", "samples", "history", "statusline"]
+Part = Literal["manifest", "hook", "wiring", "samples", "history", "statusline", "redirect"]
 
 
 def known(name: str) -> str:

@@ -131,6 +131,9 @@ class Manifest(NamedTuple):
     has_status_line: bool = False
     history: History | None = None
     requests: Requests | None = None
+    # For `burn run --proxy`: the variables that name its model server, besides those of the OpenAI and Anthropic SDKs.
+    base_url_variables: tuple[str, ...] = ()
+    has_redirect: bool = False  # Its settings can name that server, which its `redirect` module then handles.
     refusal: Refusal = Refusal()
     # Products that are built on the host and reach burn through its hook: a name, a title and a row of `burn hosts`.
     relatives: tuple[tuple[str, str, Profile], ...] = ()

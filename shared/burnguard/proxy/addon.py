@@ -3,7 +3,7 @@
 import asyncio
 import os
 from functools import lru_cache, partial
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.addonmanager import Loader
@@ -66,7 +66,9 @@ class Burn:
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
         headers = {name.decode("latin-1").lower(): v.decode(errors="replace") for name, v in request.headers.fields}
-        token, session, path = split_prefixes(request.path)
+        token, job, session, path = split_prefixes(request.path)
+        if job:
+            headers.setdefault("x-burn-run", quote(job))
         request.path, found = path, route(path)
         small = "transfer-encoding" not in headers and len(headers.get("content-length", "")) <= 7
         if denial := self._turn_away(request, headers, token, found):
@@ -185,7 +187,7 @@ class Burn:
         policy = policies.project
         self._recorder.record([event for other in self._open.values() for event in other.end_if_complete(now)])
         upstream, own_server = _upstream(request.host, request.port)
-        session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0])
+        session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0], job)
         host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
         terms = None if own_server else e.Terms(provider=request.host)
         nanos, basis = cost_at(now, policy, model, e.Tokens(asked.estimate), terms)

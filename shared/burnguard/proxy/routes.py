@@ -3,11 +3,11 @@
 import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 Api = Literal["openai", "anthropic", "gemini", "ollama"]
 
-_PREFIXES = re.compile(r"(?:/t/([^/?]+))?(?:/s/([^/?]+))?(?=[/?]|$)")
+_PREFIXES = re.compile(r"(?:/t/([^/?]+))?(?:/r/([^/?]+))?(?:/s/([^/?]+))?(?:/r/([^/?]+))?(?=[/?]|$)")
 # An API is known by how the path ends, since gateways mount these APIs under prefixes of their own.
 _ENDINGS: tuple[tuple[Api, re.Pattern[str]], ...] = (
     ("anthropic", re.compile(r"(^|/v1)/messages$|:(streamRaw|raw)Predict$")),
@@ -30,13 +30,23 @@ class Route(NamedTuple):
     model: str  # The Gemini API names it in the path.
 
 
-def split_prefixes(path: str) -> tuple[str, str, str]:
-    """`/t/TOKEN/s/NAME/v1/x` as the token, the session and the upstream's path. Each prefix is optional."""
+def split_prefixes(path: str) -> tuple[str, str, str, str]:
+    """`/t/TOKEN/r/JOB/s/NAME/v1/x` as the token, the job, the session and the upstream's path.
+
+    Each prefix is optional, and the job may also follow the session.
+    """
     found = _PREFIXES.match(path)
     if not (found and found.end()):
-        return "", "", path
-    token, session = (unquote(part.encode(errors="surrogateescape")) for part in found.groups(""))
-    return token, session, "/" + path[found.end() :].lstrip("/")
+        return "", "", "", path
+    token, job, session, later_job = (unquote(part.encode(errors="surrogateescape")) for part in found.groups(""))
+    return token, later_job or job, session, "/" + path[found.end() :].lstrip("/")
+
+
+def with_job(path: str, job: str) -> str:
+    """The path of a base URL, with the prefix that puts its requests under a job."""
+    token, _, session, rest = split_prefixes(path)
+    prefixes = {"t": token, "r": job, "s": session}
+    return "".join(f"/{letter}/{quote(name, safe='')}" for letter, name in prefixes.items() if name) + rest.rstrip("/")
 
 
 def route(path: str) -> Route:

@@ -7,7 +7,7 @@ import asyncio
 import logging
 import os
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from mitmproxy import connection, ctx
@@ -24,7 +24,7 @@ from burnguard.proxy import exposure
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.internals import patch_mitmproxy
 from burnguard.proxy.shutdown import GracefulShutdown
-from burnguard.store import error_log
+from burnguard.store import error_log, proxies
 from burnguard.text import plain
 from burnguard.usage.price_table import table
 
@@ -49,7 +49,7 @@ def load(loader: object) -> None:
         logging.error(f"burn: {plain(str(error))}")  # At start-up, this makes mitmdump exit with 1.
 
 
-def install(**settings: object) -> None:
+def install(*, banner: bool = True, **settings: object) -> None:
     """Add the addons to the master, not to the script: mitmproxy drops a script's addons when its file changes."""
     master, options = ctx.master, ctx.options
     if master.addons.get("burn"):
@@ -57,7 +57,7 @@ def install(**settings: object) -> None:
     gateway, notices = Gateway(), Notices()
     error_log.watch_logger(gateway.home, "mitmproxy", "the proxy")
     root = checkout(os.getcwd())
-    addon, listener = Burn(gateway, notices, root), Listener(gateway, notices, root)
+    addon, listener = Burn(gateway, notices, root), Listener(gateway, notices, root, banner)
     master.addons.add(addon, GracefulShutdown(addon, notices), listener)
     quiet = {name: value for name, value in _QUIET_OPTIONS.items() if name in options and not options.has_changed(name)}
     options.update(**_REQUIRED_OPTIONS, **quiet, **settings)
@@ -71,8 +71,9 @@ def install(**settings: object) -> None:
 class Listener:
     """Keeps the proxy on loopback, announces it, and does the housekeeping."""
 
-    def __init__(self, gateway: Gateway, notices: Notices, root: str = "") -> None:
+    def __init__(self, gateway: Gateway, notices: Notices, root: str = "", banner: bool = True) -> None:
         self._gateway, self._notices, self._root = gateway, notices, root
+        self._shows_banner, self._ports = banner, ExitStack()
         self._allowed_modes: list[str] = []
         self._tasks: list[asyncio.Task[Any]] = []
 
@@ -106,12 +107,17 @@ class Listener:
         await asyncio.gather(*self._tasks)
         servers = list(ctx.master.addons.get("proxyserver").servers)
         if self._allowed_modes and all(server.is_running for server in servers):
-            self._notices.say(self._banner(servers))
+            for server in servers:
+                with suppress(BurnError, OSError):  # Another proxy may have the same port on another address.
+                    self._ports.enter_context(proxies.listening(self._gateway.home, server.listen_addrs[0][1]))
+            if self._shows_banner:
+                self._notices.say(self._banner(servers))
             self._tasks = [asyncio.create_task(self._run_housekeeping())]
 
     def done(self) -> None:
         for task in self._tasks:
             task.cancel()
+        self._ports.close()
 
     def _banner(self, servers: list[Any]) -> str:
         user, warning = self._gateway.user_policy()

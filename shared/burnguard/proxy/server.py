@@ -7,6 +7,7 @@ import signal
 import socket
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from mitmproxy import options, tls
 from mitmproxy.addons import core, disable_h2c, next_layer, proxyserver, tlsconfig
@@ -32,11 +33,13 @@ class UpstreamTlsConfig(tlsconfig.TlsConfig):
         pass
 
 
-def serve(upstreams: Sequence[str], listen: str, ports: Sequence[int], **settings: object) -> None:
+def serve(
+    upstreams: Sequence[str], listen: str, ports: Sequence[int], addons: Sequence[object] = (), **settings: Any
+) -> None:
     """Run until interrupted, with a port for each upstream. `settings` are the addon's options."""
     origins = [_origin(upstream) for upstream in upstreams]
     with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(dict(zip(_port_for_each(origins, ports), origins, strict=True)), listen, settings))
+        asyncio.run(_serve(dict(zip(_port_for_each(origins, ports), origins, strict=True)), listen, addons, settings))
 
 
 def _origin(upstream: str) -> str:
@@ -65,12 +68,13 @@ def _port_for_each(origins: list[str], given: Sequence[int]) -> list[int]:
     return ports
 
 
-async def _serve(origins: dict[int, str], listen: str, settings: dict[str, object]) -> None:
+async def _serve(origins: dict[int, str], listen: str, addons: Sequence[object], settings: dict[str, Any]) -> None:
     modes = [f"reverse:{origin}@{port}" for port, origin in origins.items()]
     master = Master(options.Options(mode=modes, listen_host=listen))
     server = proxyserver.Proxyserver()
     master.addons.add(core.Core(), disable_h2c.DisableH2C(), server, next_layer.NextLayer(), UpstreamTlsConfig())
     install(**settings, ssl_verify_upstream_trusted_ca=os.environ.get("SSL_CERT_FILE"))
+    master.addons.add(*addons)
     # mitmproxy's own error for a port in use names options that `burn proxy` does not have, so it is silenced.
     logging.disable(logging.ERROR)
     if not await server.setup_servers():

@@ -21,7 +21,9 @@ class Unattributed:
         self._gateway, self._in_flight = gateway, in_flight
         self._current: dict[str, tuple[int, int]] = {}  # The session's number, and the time of its last request.
 
-    def session(self, upstream: str, address: str) -> str:
+    def session(self, upstream: str, address: str, job: str = "") -> str:
+        if job:  # A session is under one allowance at a time, so two jobs must not share one.
+            return f"run-{job[-10:]}"
         prefix = upstream if address == "127.0.0.1" else f"{upstream}-from-{address}"
         now = self._gateway.clock()
         number, asked_at = self._current.get(prefix, (0, now - IDLE_MS))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from burnguard import cards
 from burnguard import events as e
 from burnguard.breaker import chains
+from burnguard.breaker.limits import unreadable_policy
 from burnguard.breaker.pieces import HeadlessChains
 from burnguard.breaker.standing import standing
 from burnguard.breaker.state import State
@@ -14,6 +15,7 @@ from burnguard.gateway.status import current_context, read_current
 from burnguard.guards.project import project_path
 from burnguard.report_base import Report
 from burnguard.reports.stops import session_named
+from burnguard.tool_calls.call import Caller
 
 _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 
@@ -24,9 +26,9 @@ class Check(Report):
     resume: str | None  # The command that lets the work go on.
 
 
-def check(gateway: Gateway, root: str, session: str = "", job: str = "") -> Check:
-    """How the session with this name stands or, with no name, how a new one would."""
-    decision = _known_session(gateway, session) if session else _new_session(gateway, root, job)
+def check(gateway: Gateway, session: str = "") -> Check:
+    """How the session with this name stands or, with no name, how a new one would in this folder."""
+    decision = _known_session(gateway, session) if session else _new_session(gateway)
     refusals = [finding for finding in decision.findings if finding.refuses]
     if not decision.blocked:
         return Check(False, [], None)
@@ -42,24 +44,28 @@ def _known_session(gateway: Gateway, name: str) -> e.Decision:
     return replace(decision, id=id)
 
 
-def _new_session(gateway: Gateway, root: str, job: str) -> e.Decision:
-    """The decision on a first prompt in a project. Its text is unknown, so it is tried as that of each running chain.
+def _new_session(gateway: Gateway) -> e.Decision:
+    """The decision on a first prompt here. Its host and its text are unknown, so each that could matter is tried.
 
     The decision's id is one that `burn resume` takes, or empty if there is none.
     """
-    policy, now, id = gateway.policy(root), gateway.clock(), e.new_id()
-    project = gateway.digest(project_path(root)) if gateway.journal.folder.exists() else ""
+    caller = Caller.here(gateway, e.new_id(), "").with_policies()
+    project = gateway.digest(project_path(caller.root)) if gateway.journal.folder.exists() else ""
+    id, now = caller.session, gateway.clock()
 
     def ask(state: State) -> e.Decision:
         # It signs nothing. A batch with no signer would overlook a one-time override.
-        batch = Batch(state, policy, now, lambda *_: b"")
-        batch.run([e.Joined(_COVERAGE, job=job, session=id), e.SessionStart(session=id)])
-        by_prompt = (state.get(HeadlessChains, "", project) or HeadlessChains()).by_prompt
-        running = {prompt: c.last_session for prompt, c in by_prompt.items() if not chains.has_lapsed(c, now)}
-        for prompt, last_session in {"": "", **running}.items():
-            decision = batch.run([e.Prompt(project=project * bool(prompt), headless=prompt, session=id)])
-            if decision.blocked:
-                return replace(decision, id=last_session)
+        batch = Batch(state, caller.policy, now, lambda *_: b"")
+        hosts = ["cli", *caller.policy.budget.hosts]
+        batch.run([*(replace(caller.joined(_COVERAGE), host=host) for host in hosts), e.SessionStart(session=id)])
+        tries = [(e.Prompt(session=id, host=host), "") for host in hosts]
+        for prompt, chain in (state.get(HeadlessChains, "", project) or HeadlessChains()).by_prompt.items():
+            if not chains.has_lapsed(chain, now):
+                tries.append((e.Prompt(project=project, headless=prompt, session=id), chain.last_session))
+        for event, resumable in tries:
+            if (decision := batch.run([event])).blocked:
+                return replace(decision, id=resumable)
         return decision
 
-    return read_current(gateway, ask)
+    decision = read_current(gateway, ask)
+    return unreadable_policy.with_cause(decision, gateway.user_policy()[1]) or decision

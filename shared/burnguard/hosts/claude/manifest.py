@@ -51,6 +51,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
     },
     headless=Headless(("-p", "--print"), silent=True, prints_refused_prompts=True),
+    has_redirect=True,
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -50,7 +50,7 @@ def status_line_command(users: str = "") -> str:
 
 
 def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
-    enabled = {name: on for _, settings in _layers(scope) for name, on in _table(settings, "enabledPlugins").items()}
+    enabled = _merged(scope.root, "enabledPlugins")
     for name, installs in _table(_read(user_folder(MANIFEST) / "plugins/installed_plugins.json"), "plugins").items():
         match installs:
             case [{"installPath": str(root)}, *_] if name.startswith("burn@") and enabled.get(name):
@@ -60,21 +60,29 @@ def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    layers = list(_layers(scope))
+    layers = list(_layers(scope.root))
     switches = [(path, settings["disableAllHooks"]) for path, settings in layers if "disableAllHooks" in settings]
     if switches and switches[-1][1] is True:
         yield Check("fail", f"disableAllHooks is set in {short_path(switches[-1][0])}", "Remove that key.")
     for path, settings in layers:
         if path.parent in _MANAGED and settings.get("allowManagedHooksOnly") is True:
             yield Check("fail", f"{path} allows only managed hooks", "Have the output of `burn init claude` put there.")
-    variables = {name: value for _, settings in layers for name, value in _table(settings, "env").items()}
-    yield from off_variables(MANIFEST, variables)
+    yield from off_variables(MANIFEST, variables(scope.root))
 
 
-def _layers(scope: Scope) -> Iterator[tuple[Path, dict[str, Any]]]:
+def variables(root: Path) -> dict[str, Any]:
+    """The environment variables that its settings set in a project."""
+    return _merged(root, "env")
+
+
+def _merged(root: Path, key: str) -> dict[str, Any]:
+    return {name: value for _, settings in _layers(root) for name, value in _table(settings, key).items()}
+
+
+def _layers(root: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Each settings file that applies here. A later one overrides an earlier one."""
     names = ("settings.json", "settings.local.json")
-    project = [base / ".claude" / name for base in dict.fromkeys((scope.root, Path.cwd())) for name in names]
+    project = [base / ".claude" / name for base in dict.fromkeys((root, Path.cwd())) for name in names]
     for path in (
         user_folder(MANIFEST) / "settings.json",
         *project,

@@ -57,6 +57,8 @@ MANIFEST = Manifest(
         **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input"), "wait"),
     },
     headless=Headless(("exec", "e", "review"), silent=True),
+    base_url_variables=("CODEX_OSS_BASE_URL",),
+    has_redirect=True,
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

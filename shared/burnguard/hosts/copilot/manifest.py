@@ -42,6 +42,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("read_bash", "read_powershell", "list_bash", "read_agent", "list_agents", "ask_user"), "wait"),
     },
     headless=Headless(("-p", "--prompt")),
+    base_url_variables=("COPILOT_PROVIDER_BASE_URL",),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

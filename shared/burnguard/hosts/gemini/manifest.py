@@ -22,6 +22,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("ask_user", "read_background_output", "list_background_processes"), "wait"),
     },
     headless=Headless(("-p", "--prompt")),
+    base_url_variables=("GOOGLE_GEMINI_BASE_URL",),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -1,0 +1,1 @@
+"""What `burn run` does around its command: watch it, end it, and give it a proxy."""
