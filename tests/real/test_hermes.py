@@ -93,6 +93,7 @@ def test_denials_spawns_and_tokens(hermes, model, home):
     assert "last called" in burn("doctor", "hermes").stdout
     burn("uninstall", "hermes")
     assert (hermes.home / ".hermes/config.yaml").read_text() == CONFIG.format(model.url)
+    assert not (hermes.home / ".hermes/plugins/burn").exists()
 
 
 def test_searches_loose_patches_and_typed_text_are_judged(hermes, model, home):

@@ -52,8 +52,11 @@ def _say_why(request: Request, reply: Reply, paused: Paused) -> None:
     with error_log.contained(request.gateway.home, "saying why a session is paused"), suppress(BrokenPipeError):
         if reply.stdout:
             os.write(_STDOUT, reply.stdout + b"\n")
-        else:
-            terminal.tell(paused.point.host, request, paused.reason)
+        elif host := terminal.host_process(paused.point.host, request):
+            from burnguard.posix import streams
+
+            if not streams.draws_on_terminal(host[0]):  # Its own screen shows what earlier hooks have said.
+                terminal.tell(paused.point.host, request, paused.reason)
 
 
 def _wait_for_news(gateway: Gateway, paused: Paused, host: int) -> bool:

@@ -4,6 +4,7 @@ import os
 import select
 import stat
 import subprocess
+import termios
 from contextlib import suppress
 
 from burnguard.posix import processes
@@ -35,6 +36,16 @@ def has_one_output(pid: int) -> bool:
     with suppress(OSError):
         return os.path.samefile(_path(pid, 1), _path(pid, 2))
     return False
+
+
+def draws_on_terminal(pid: int) -> bool:
+    """Whether a process's errors go to a terminal that it has taken over, where other text would spoil its screen."""
+    if (descriptor := _open_errors(pid)) is None:
+        return False
+    try:
+        return os.isatty(descriptor) and not termios.tcgetattr(descriptor)[3] & termios.ICANON
+    finally:
+        os.close(descriptor)
 
 
 def _open_errors(pid: int) -> int | None:

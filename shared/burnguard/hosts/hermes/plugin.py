@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import select
+import shutil
 import subprocess
 import sys
 import time
@@ -18,6 +19,8 @@ TIMEOUT = 30  # Seconds for the hook to answer, or to say that the agent is paus
 
 
 def register(context: Any) -> None:
+    # Otherwise this would be left over when burn is uninstalled.
+    shutil.rmtree(os.path.join(os.path.dirname(__file__), "__pycache__"), ignore_errors=True)
     context.register_hook("pre_api_request", lambda **given: _ask("pre_api_request", given))
     context.register_hook("on_session_end", lambda **given: _ask("on_session_end", given))
 
