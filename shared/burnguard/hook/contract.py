@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import hosts
-from burnguard.events import AnyEvent, Call, CallEnd, Coverage, PausePoint, Tokens, Usage, new_id
+from burnguard.events import AnyEvent, Call, CallEnd, Coverage, PausePoint, Terms, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
 from burnguard.store.home import state_dir
 from burnguard.tool_calls.call import ToolUse as ToolUse
@@ -132,9 +132,9 @@ def model_request(agent: str = "") -> list[AnyEvent]:
     return [Call("host", agent=agent), CallEnd("host", "released", agent=agent)]
 
 
-def reported_usage(tokens: Tokens, model: str, *, id: str = "", agent: str = "") -> Usage:
+def reported_usage(tokens: Tokens, model: str, *, id: str = "", agent: str = "", terms: Terms | None = None) -> Usage:
     """What the host itself reports of a response. The handler prices it, since it knows the project's policy."""
-    return Usage("host", tokens, None, model, id=id, agent=agent)
+    return Usage("host", tokens, None, model, terms=terms, id=id, agent=agent)
 
 
 def with_transcript(coverage: Coverage, path: str | None) -> Coverage:

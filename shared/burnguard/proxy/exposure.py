@@ -2,41 +2,27 @@
 
 import hmac
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from burnguard.errors import BurnError
+from burnguard.usage.addresses import address_of
+from burnguard.usage.addresses import is_own_server as is_own_server
 
 TOKEN_VARIABLE = "BURN_PROXY_TOKEN"
 _TOKEN_HEADERS = ("x-burn-token", "authorization", "x-api-key", "x-goog-api-key")
-_PRIVATE_NAMES = (".local", ".internal", ".lan", ".home.arpa", ".ts.net")
-
-
-def _address(host: str) -> IPv4Address | IPv6Address | None:
-    with suppress(ValueError):
-        address = ip_address(host)
-        return getattr(address, "ipv4_mapped", None) or address
-    return None
 
 
 @lru_cache(256)
 def is_loopback(host: str) -> bool:
-    address = _address(host)
+    address = address_of(host)
     return address.is_loopback if address else host.lower().rstrip(".") == "localhost"
 
 
 def is_this_machine(upstream: str) -> bool:
     return is_loopback(upstream) or upstream == "0.0.0.0"  # People copy that address from OLLAMA_HOST.
-
-
-def is_own_server(host: str) -> bool:
-    """Whether an upstream is the user's own hardware, and not a cloud API."""
-    address = _address(host)
-    return not address.is_global if address else "." not in host or host.lower().endswith(_PRIVATE_NAMES)
 
 
 def names_loopback(host_header: str) -> bool:

@@ -12,7 +12,7 @@ HOW_TO_CORRECT = "To correct it, put the real dollars per million tokens in burn
 
 
 def assumption(model: str, provider: str) -> str:
-    """Such as "claude-opus-9 is not in the price table, so it is priced like claude-opus-5"."""
+    """Such as "gpt-9 is not in the price table, so it is priced like gpt-5"."""
     match, name = find(model, provider), plain(model)
     if match and not match.assumed:
         return f"{name} has no listed price in fast mode, so it is priced at twice the standard rate"

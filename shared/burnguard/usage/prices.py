@@ -70,9 +70,10 @@ def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | 
         if (context := each.input + each.cache_write + each.cache_read) > longest:
             longest = context
     tokens, model, terms = Tokens(fresh, written, read, output, hour), first.model, first.all_terms
-    if alike and (found := quote(model, 0, first.at, policy, terms)) == quote(model, longest, last.at, policy, terms):
-        nanos = cost(found.rates, tokens) if found else None
-        return tokens, nanos, (nanos or 0) if found and found.basis == "assumed" else 0
+    found = quote(model, 0, first.at, policy, terms)
+    if alike and found == quote(model, longest, last.at, policy, terms) and not (found and found.rates.requests):
+        whole = Cost(cost(found.rates, tokens), found.basis) if found else Cost(None)
+        return tokens, whole.nanos, whole.assumed
     costs = [price_of(each, policy) for each in responses]
     priced = [each.nanos for each in costs if each.nanos is not None]
     return tokens, sum(priced) if priced else None, sum(each.assumed for each in costs)

@@ -80,7 +80,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "PreModelRequest":
             note_call(request.gateway.home, PAUSE_HOOK)
         case "PostModelRequest" if coverage.usage == "missing":  # With `--ephemeral`, there is no rollout to read.
-            events, transcript, coverage = _usage(given), "", COVERAGE
+            events, transcript, coverage = _usage(given, request), "", COVERAGE
         case "Interrupt":
             events.append(e.TurnEnd(interrupted=True, agent=agent))
         case _ if (shared := lifecycle(event, given, request)) is not None:
@@ -134,13 +134,15 @@ def _is_exec(given: _Payload, request: Request) -> bool:
     return bool(began and began.source == "exec")
 
 
-def _usage(given: _Payload) -> list[e.AnyEvent]:
+def _usage(given: _Payload, request: Request) -> list[e.AnyEvent]:
     from burnguard.hosts.codex.history import tokens_of
+    from burnguard.hosts.codex.terms import terms_in_settings
 
     if given.token_usage is None:
         return [e.Gap()] if given.status == "completed" else []
     tokens, agent = tokens_of(given.token_usage), given.agent_id or ""
-    return [contract.reported_usage(tokens, given.model or "", id=given.response_id or given.request_id, agent=agent)]
+    id, terms = given.response_id or given.request_id, terms_in_settings(request)
+    return [contract.reported_usage(tokens, given.model or "", id=id, agent=agent, terms=terms)]
 
 
 def _has_answers(response: object) -> bool:

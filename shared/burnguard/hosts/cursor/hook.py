@@ -158,4 +158,4 @@ def _usage(given: _Payload) -> e.Usage:
     if fresh >= read + written:  # Whether input includes the cache is not documented. If it can, take the lower sum.
         fresh -= read + written
     tokens = e.Tokens(fresh, written, read, given.output_tokens or 0)
-    return contract.reported_usage(tokens, given.model or "", id=given.generation_id or "")
+    return contract.reported_usage(tokens, given.model or "", id=given.generation_id or "", terms=e.Terms("cursor"))

@@ -49,6 +49,8 @@ class _Extra(Struct):
     tool_call_id: str | None = None
     platform: str | None = None
     model: str | None = None
+    provider: str | None = None
+    base_url: str | None = None
     usage: _Usage | None = None
     status: str | None = None
     result: Any = None
@@ -64,6 +66,13 @@ class _Payload(Struct):
     tool_name: str | None = None
     tool_input: dict[str, Any] | None = None
     extra: _Extra = field(default_factory=_Extra)
+
+
+def _terms(extra: _Extra) -> e.Terms:
+    """The address comes first, because Hermes calls many providers "custom"."""
+    from burnguard.usage.addresses import provider_at
+
+    return e.Terms(provider_at(extra.base_url or "") or extra.provider or "")
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -97,7 +106,9 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
             # A request's id comes again if it is retried, and each try is paid for.
             id = f"{extra.api_request_id} {payload['extra'].get('ended_at')}" if extra.api_request_id else ""
-            return replace(hook, events=[contract.reported_usage(tokens, extra.model or "", id=id)])
+            return replace(
+                hook, events=[contract.reported_usage(tokens, extra.model or "", id=id, terms=_terms(extra))]
+            )
         case "post_api_request":
             return replace(hook, events=[e.Gap()])
         case "subagent_start":

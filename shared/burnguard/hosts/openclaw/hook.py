@@ -59,6 +59,7 @@ class _Event(Struct, rename="camel"):
     error: Any = None
     usage: _Usage | None = None
     model: str | None = None
+    provider: str | None = None
     child_session_key: str = ""
     target_session_key: str = ""
 
@@ -112,7 +113,8 @@ reply = shim_reply
 
 def _usage(what: _Event, id: str) -> list[e.AnyEvent]:
     tokens = e.Tokens(*astuple(what.usage or _Usage()))
-    return [contract.reported_usage(tokens, what.model or "", id=id)] if tokens.total else []
+    terms = e.Terms(what.provider or "")
+    return [contract.reported_usage(tokens, what.model or "", id=id, terms=terms)] if tokens.total else []
 
 
 def _tool(hook: Hook, what: _Event, before: bool) -> Hook:

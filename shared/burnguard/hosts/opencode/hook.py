@@ -106,7 +106,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "message.updated":
             made = response_of(payload["info"]["id"], convert(payload["info"], Message), lineage[0].created, agent)
             if made:
-                return replace(hook, events=[contract.reported_usage(made.tokens, made.model, id=made.id, agent=agent)])
+                usage = contract.reported_usage(made.tokens, made.model, id=made.id, agent=agent, terms=made.terms)
+                return replace(hook, events=[usage])
         case "chat.message":
             prompt = e.Prompt(not agent and _typed(given, hook, request), agent=agent)
             return replace(hook, events=[prompt], prompt=_text(given), headless=lambda: given.headless)
