@@ -450,7 +450,7 @@ def test_a_fault_in_the_proxy_follows_the_failure_mode_and_is_shown(home, monkey
     assert (flow.response and flow.response.status_code) == status
     assert "ValueError in the proxy" in shown and "SECRET" not in shown
     [entry] = logged_errors(home)
-    assert "ValueError" in entry and "in Burn._admit" in entry and "SECRET" not in entry
+    assert "ValueError" in entry and "in _read" in entry and "SECRET" not in entry
 
 
 def test_an_error_that_mitmproxy_catches_is_logged(home):

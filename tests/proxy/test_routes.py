@@ -20,8 +20,49 @@ def test_route(api, path):
     assert route(path).api == api
 
 
-def test_gemini_names_its_model_in_the_path():
-    assert route("/v1beta/models/gemini-2.5-pro:generateContent?key=k").model == "gemini-2.5-pro"
+WORK = {
+    "model": """/model/arn%3Aaws%3Abedrock%2Fus.anthropic.claude/converse-stream /model/meta.llama3/invoke
+        /v1beta/interactions /v1/projects/p/locations/l/endpoints/openapi/chat/completions /v2/chat /v1/complete""",
+    "embedding": "/model/amazon.titan-embed-text-v2:0/invoke /v1/models/text-embedding-005:predict /v1/rerank",
+    "image": """/v1/images/edits /openai/deployments/d/images/generations /v1/models/imagen-4.0-generate-001:predict
+        /model/amazon.nova-canvas-v1:0/invoke""",
+    "audio": "/v1/audio/speech /v1/audio/translations",
+    "video": "/v1/videos /v1/videos/v/remix /v1beta/models/veo-3:predictLongRunning /async-invoke",
+    "batch": "/v1/batches /v1/messages/batches /v1beta/models/g:batchGenerateContent /v1/batchPredictionJobs",
+    "hosted agent": "/v1/threads/runs /v1/threads/t/runs/r/submit_tool_outputs /v1/sessions/s/events /v1/evals/e/runs",
+    "training": "/v1/fine_tuning/jobs /v1/fine_tuning/jobs/j/resume",
+    "realtime": "/v1/realtime?model=m /ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent",
+    "live session": "/v1/realtime/calls /v1/realtime/client_secrets /v1/live/sessions",
+    "unknown path": "/ /v1/ocr /v1/decisions /v9/anything",
+    None: """/health /v1/models /api/show /api/pull /api/blobs/sha256:0 /tokenize /v1/messages/count_tokens
+        /model/m/count-tokens /v1/models/g:computeTokens /v1/batches/b/cancel /v1beta/batches/b:cancel /v1/files
+        /v1/uploads/u/parts /upload/v1beta/files /v1/models/veo:fetchPredictOperation /v1/moderations /v1/threads
+        /v1/fine_tuning/jobs/j/pause /v1/organization/spend_limit /v1internal:loadCodeAssist /api/event_logging/batch
+        /v1/conversations /v1/realtime/calls/c/hangup""",
+}
+
+
+@pytest.mark.parametrize(("name", "path"), [(name, path) for name in WORK for path in WORK[name].split()])
+def test_work(name, path):
+    work = route(path).work
+    assert (work and work.name) == name
+
+
+def test_mistral_charges_for_a_conversation():
+    assert route("/v1/conversations", "api.mistral.ai").work
+
+
+@pytest.mark.parametrize(
+    ("path", "model", "provider"),
+    [
+        ("/v1beta/models/gemini-2.5-pro:generateContent?key=k", "gemini-2.5-pro", ""),
+        ("/v1/projects/p/locations/l/publishers/anthropic/models/claude@1:rawPredict", "claude@1", "google"),
+        ("/model/arn%3Aaws%2Fus.meta.llama-v1%3A0/invoke-with-response-stream", "arn:aws/us.meta.llama-v1:0", "aws"),
+        ("/openai/deployments/production/chat/completions", "production", "azure"),
+    ],
+)
+def test_some_paths_name_the_model_and_the_provider(path, model, provider):
+    assert (route(path).model, route(path).provider) == (model, provider)
 
 
 @pytest.mark.parametrize(

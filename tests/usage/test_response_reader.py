@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from burnguard.events import Tokens
 from burnguard.usage.response_reader import MAX_VALUE, ResponseReader
+from tests.proxy import vendors
 from tests.proxy.rig import TRUTH, capture, sse, text, usage
 
 SSE, JSON, LINES = "text/event-stream", "application/json", "application/x-ndjson"
@@ -156,3 +157,42 @@ def test_any_body_reads_the_same_however_it_splits(values, step):
     for kind, form in ((SSE, b"data: %s\n\n"), (LINES, b"%s\n"), (JSON, b"%s")):
         body = b"".join(form % value for value in values)
         assert read(kind, body, step).tally.tokens() == read(kind, body).tally.tokens()
+
+
+AWS = "application/vnd.amazon.eventstream"
+AWS_STREAMS = [
+    vendors.CONVERSE_EVENTS,
+    vendors.invoke_events(*vendors.MESSAGE_EVENTS, {"type": "message_stop"} | vendors.METRICS),
+    vendors.invoke_events({"generation": "a"}, {"generation": "b"} | vendors.METRICS),
+]
+
+
+@given(st.sampled_from(AWS_STREAMS), st.integers(1, 500))
+def test_bedrocks_events_are_read_wherever_their_chunks_end(body, step):
+    tally = read(AWS, body, step).tally
+    assert (tally.tokens(), tally.ended) == (RIGHT, True)
+
+
+def test_the_events_before_a_damaged_one_still_count():
+    reader = ResponseReader(AWS)
+    with pytest.raises(Exception, match="Checksum"):
+        reader.feed(vendors.invoke_events(*vendors.MESSAGE_EVENTS) + b"\x00\x00\x01" * 10)
+    assert reader.tally.tokens() == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("figures", "tokens"),
+    [
+        (
+            {"inputTokens": 1, "cacheWriteInputTokens": 20, "cacheReadInputTokens": 300, "outputTokens": 4}
+            | {"cacheDetails": [{"ttl": "1h", "inputTokens": 5}, {"ttl": "5m", "inputTokens": 15}]},
+            Tokens(1, 20, 300, 4, 5),
+        ),
+        (vendors.INTERACTION | {"total_cached_tokens": 60, "total_tool_use_tokens": 7}, Tokens(47, 0, 60, 10)),
+        (vendors.COUNTS | {"input_token_details": {"cached_tokens": 60}}, Tokens(40, 0, 60, 10)),
+        ({"billed_units": vendors.COUNTS}, RIGHT),
+    ],
+    ids=["bedrock", "interaction", "realtime", "cohere"],
+)
+def test_the_clouds_own_names_for_usage(figures, tokens):
+    assert read(JSON, dump({"usage": figures})).tally.tokens() == tokens

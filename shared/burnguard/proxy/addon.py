@@ -1,9 +1,8 @@
 """The mitmproxy addon that counts model calls and refuses them on a STOP."""
 
 import asyncio
-import os
-from functools import lru_cache, partial
-from urllib.parse import quote, unquote
+from functools import partial
+from urllib.parse import quote
 
 from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.addonmanager import Loader
@@ -11,26 +10,27 @@ from mitmproxy.net.http.url import hostport
 
 from burnguard import events as e
 from burnguard import fault_rule
+from burnguard.breaker import deferred
 from burnguard.gateway import Gateway
 from burnguard.gateway.intake import MAX_NAME
 from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
-from burnguard.proxy.callers import Caller, Callers, counted_by_hooks
-from burnguard.proxy.conversation.turns import TurnReader
-from burnguard.proxy.exchange import Exchange, cost_at, plan_usage, storable
+from burnguard.proxy.admission import Admission, terms_for, upstream_of
+from burnguard.proxy.callers import Caller, Callers
+from burnguard.proxy.exchange import Exchange, plan_usage
 from burnguard.proxy.internals import MAX_REQUEST, TOO_LARGE, drop
-from burnguard.proxy.prompts import read_request
+from burnguard.proxy.paid_paths import REALTIME, UNKNOWN, uncounted_notice
+from burnguard.proxy.prompts import RequestSummary, read_request
 from burnguard.proxy.recorder import Recorder
+from burnguard.proxy.results import ResultFetch
 from burnguard.proxy.routes import Route, route, split_prefixes
-from burnguard.proxy.unattributed import Unattributed
+from burnguard.proxy.sockets import Sockets
 from burnguard.proxy.waiting_room import WaitingRoom
 from burnguard.store import error_log
 from burnguard.text import plain
 
 _LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
 _OWN_HEADERS = ("x-burn-session", "x-burn-call", "x-burn-run", "x-burn-token", "x-agentguard-session")
-_USAGE = e.Coverage(usage="authoritative")
-_TREE = e.Coverage("authoritative", "authoritative", "authoritative")
 
 
 class Burn:
@@ -41,16 +41,15 @@ class Burn:
         self._waiting_room = WaitingRoom(self._recorder, notices)
         self._log_error = partial(error_log.record, gateway.home, where="the proxy")
         self._callers = Callers()
-        self._turns = TurnReader(gateway)
+        self._sockets = Sockets(gateway, self._recorder, notices, root)
         self._open: dict[http.HTTPFlow, Exchange] = {}
-        self._unattributed = Unattributed(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
-        self._job = storable(os.environ.get("BURN_RUN", ""))
+        self._admission = Admission(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
         self._being_judged = 0
         self._stopping = False
 
     @property
     def calls_in_progress(self) -> int:
-        return len(self._open) + self._being_judged
+        return len(self._open) + self._being_judged + self._sockets.responding
 
     def stop_taking_calls(self) -> None:
         self._stopping = True
@@ -69,7 +68,7 @@ class Burn:
         token, job, session, path = split_prefixes(request.path)
         if job:
             headers.setdefault("x-burn-run", quote(job))
-        request.path, found = path, route(path)
+        request.path, found = path, route(path, request.host)
         small = "transfer-encoding" not in headers and len(headers.get("content-length", "")) <= 7
         if denial := self._turn_away(request, headers, token, found):
             if small:
@@ -80,21 +79,31 @@ class Burn:
         for name in _OWN_HEADERS:
             if name in headers:
                 request.headers.pop(name, None)
-        if found.api and request.method == "POST" and not small and _too_large(headers):
+        is_post, is_socket = request.method == "POST", headers.get("upgrade", "").lower() == "websocket"
+        work = found.work if is_post or is_socket else None
+        if work is UNKNOWN and not small and upstream_of(request)[1]:  # An upload to the user's own server.
+            work = None
+        if work and not small and _too_large(headers):
             flow.metadata[TOO_LARGE] = True
             drop(flow)  # It would be held whole before any answer.
-        elif found.api and request.method == "POST":
-            flow.metadata["burn"] = found, headers, session
-        elif found.api and headers.get("upgrade", "").lower() == "websocket":  # A client then posts instead.
+        elif work and work.is_text and not is_post:  # A client then posts instead.
             flow.response = refusals.error(426, found.api, "model calls over a WebSocket cannot be counted; use POST")
+        elif work:
+            flow.metadata["burn"] = found, headers, session
         elif not small:  # Never a request that may be refused: mitmproxy would lose the answer.
             request.stream = True
+        elif found.result:
+            flow.metadata["burn_result"] = found
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        asked = flow.metadata.pop("burn", None)
-        if asked is None or flow.response or flow.error:
+        if flow.response or flow.error:
             return
-        found, headers, session = asked
+        if "burn" not in flow.metadata:
+            if fetches := flow.metadata.pop("burn_result", None):
+                with error_log.contained(self._gateway.home, "the proxy"):  # Fetching is free, so it always passes.
+                    await self._watch_for_result(flow, fetches)
+            return
+        found, headers, session = flow.metadata.pop("burn")
         if self._stopping:
             flow.response = refusals.error(503, found.api, "the proxy is stopping")
             return
@@ -143,12 +152,17 @@ class Burn:
     def done(self) -> None:
         for flow in list(self._open):
             self._end(flow, abandoned=True)
+        self._sockets.end_all()
         self._recorder.close()
         self._notices.close()
 
-    def websocket_message(self, flow: http.HTTPFlow) -> None:
+    async def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket
         del flow.websocket.messages[:-1]  # mitmproxy keeps them all.
+        await self._sockets.read(flow, flow.websocket.messages[-1])
+
+    def websocket_end(self, flow: http.HTTPFlow) -> None:
+        self._sockets.end(flow)
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
         del flow.messages[:-1]
@@ -172,111 +186,77 @@ class Burn:
 
     async def _admit(self, flow: http.HTTPFlow, found: Route, headers: dict[str, str], caller: Caller) -> None:
         request, gateway = flow.request, self._gateway
-        assert found.api
-        pair, job = unquote(headers.get("x-burn-call", "")), unquote(headers.get("x-burn-run", "")) or self._job
-        if max(map(len, (caller.session, caller.agent, caller.parent, pair, job))) > MAX_NAME:
+        assert found.work
+        names = caller.session, caller.agent, caller.parent, *self._admission.pair_and_job(headers)
+        if max(map(len, names)) > MAX_NAME:
             flow.response = refusals.error(400, found.api, f"a session or an id may have at most {MAX_NAME} characters")
             return
-        body, encoding = request.raw_content or b"", headers.get("content-encoding", "")
-        read = partial(read_request, body, encoding, found, ask_for_usage=ctx.options.burn_request_usage)
-        asked = await asyncio.to_thread(read) if len(body) > _LARGE else read()
+        asked = await _read(request, found, headers)
         if asked.unloads:
             return
 
-        now, policies, model = gateway.clock(), gateway.policies(self._root), storable(asked.model)
-        policy = policies.project
+        now, policies = gateway.clock(), gateway.policies(self._root)
         self._recorder.record([event for other in self._open.values() for event in other.end_if_complete(now)])
-        upstream, own_server = _upstream(request.host, request.port)
-        session = caller.session or self._unattributed.session(upstream, flow.client_conn.peername[0], job)
-        host = f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host
-        terms = None if own_server else e.Terms(provider=request.host)
-        nanos, basis = cost_at(now, policy, model, e.Tokens(asked.estimate), terms)
-        most = nanos is not None and cost_at(
-            now, policy, model, e.Tokens(asked.estimate, output=asked.max_output), terms
-        )
-        counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(
-            flow.client_conn.peername[0]
-        )
-        digest = gateway.digest(asked.fingerprint)
-        turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=counted_elsewhere)
-        call = e.Call(
-            session=session,
-            host=host,
-            agent=caller.agent,
-            id=e.new_id(),
-            source="proxy",
-            estimate=asked.estimate,
-            nanos=nanos,
-            basis=basis,
-            terms=terms,
-            model=model,
-            upstream=upstream if own_server else "",
-            pair=pair,
-            digest=digest,
-            turn=turn,
-            max_output=asked.max_output,
-            max_output_nanos=(most.nanos or 0) - (nanos or 0) if most else 0,
-        )
-        introductions = _introductions(call, caller, job, counted_elsewhere)
-        decision = await self._waiting_room.decide(flow.client_conn, introductions, call, policies)
+        proposal = self._admission.propose(flow, found, headers, caller, asked, policies.project, now)
+        if proposal is None:
+            return
+        decision = await self._waiting_room.decide(flow.client_conn, proposal.introductions, proposal.call, policies)
         if decision.waiting_in:
             stopping = self._stopping and refusals.error(503, found.api, "the proxy is stopping")
             flow.response = stopping or refusals.still_reserved(decision.waiting_in, found.api)
             return
         if decision.blocked:
-            flow.response = refusals.refusal(decision, found.api, caller, flow.request)
+            flow.response = refusals.refusal(decision, found.api, caller, request)
             return
         self._open[flow] = Exchange(
-            call,
-            policy,
+            proposal.call,
+            policies.project,
+            work=found.work,
             several_prompts=asked.several_prompts,
+            result_key=partial(self._result_key, upstream_of(request)[0]) if found.has_result else None,
             known_host=bool(caller.client),
             on_error=self._log_error,
-            read_answer=read_answer,
+            read_answer=proposal.read_answer,
         )
         if asked.with_usage:
             request.headers.pop("content-encoding", None)
             request.content = asked.with_usage
 
+    async def _watch_for_result(self, flow: http.HTTPFlow, found: Route) -> None:
+        assert found.result
+        id, work = found.result
+        key = self._result_key(upstream_of(flow.request)[0], id)
+        if earlier := await self._recorder.read(lambda state: deferred.call_with_result(state, key)):
+            terms, policy = terms_for(flow.request, found), self._gateway.policy(self._root)
+            self._open[flow] = ResultFetch(earlier, work, terms, policy, self._log_error)
+
+    def _result_key(self, upstream: str, id: str) -> str:
+        return self._gateway.digest(f"{upstream} {id}".encode(errors="replace"))
+
     def _end(self, flow: http.HTTPFlow, *, whole: bool = False, abandoned: bool = False) -> None:
         if exchange := self._open.pop(flow, None):  # mitmproxy can end one flow twice.
-            sent = flow.server_conn.timestamp_tcp_setup is not None
-            self._recorder.record(exchange.end(self._gateway.clock(), whole=whole, abandoned=abandoned and sent))
+            now, sent = self._gateway.clock(), flow.server_conn.timestamp_tcp_setup is not None
+            events = exchange.end(now, whole=whole, abandoned=bool(flow.websocket) or (abandoned and sent))
+            self._recorder.record(events)
             self._waiting_room.wake()
+            self._admission.note_ending(exchange.call, exchange.reported)
+            if flow.websocket:
+                self._sockets.open(flow, exchange.call, exchange.work)
+            for event in events:
+                if isinstance(event, e.CallEnd) and event.uncounted and exchange.work is not REALTIME:
+                    self._notices.say(uncounted_notice(event.uncounted, event.session), event.uncounted)
             if flow.response:
                 flow.response.stream = True  # Lets go of the exchange now, not when the flow is collected.
+
+
+async def _read(request: http.Request, found: Route, headers: dict[str, str]) -> RequestSummary:
+    if request.method != "POST":  # It opens a WebSocket.
+        return RequestSummary(request.query.get("model") or request.query.get("deployment") or found.model, 0, b"")
+    body, encoding = request.raw_content or b"", headers.get("content-encoding", "")
+    read = partial(read_request, body, encoding, found, ask_for_usage=ctx.options.burn_request_usage)
+    return await asyncio.to_thread(read) if len(body) > _LARGE else read()
 
 
 def _too_large(headers: dict[str, str]) -> bool:
     size = headers.get("content-length", "")
     return size.isdecimal() and float(size) > MAX_REQUEST
-
-
-@lru_cache(16)
-def _upstream(host: str, port: int) -> tuple[str, bool]:
-    """One name for a server however it was spelt, and whether calls to it are local compute."""
-    return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
-
-
-def _introductions(call: e.Call, caller: Caller, job: str, counted_elsewhere: bool) -> list[e.AnyEvent]:
-    coverage = _TREE if caller.tree else _USAGE
-    joined = e.Joined(
-        session=call.session,
-        host=call.host,
-        coverage=coverage,
-        unattributed=not caller.session,
-        job=job,
-        counted_elsewhere=counted_elsewhere,
-    )
-    if not caller.spawned:
-        return [joined]
-    start = e.AgentStart(
-        session=call.session,
-        host=call.host,
-        agent=caller.agent,
-        parent=caller.parent,
-        depth=caller.depth,
-        refusable=True,
-        own_session=caller.own_session,
-    )
-    return [joined, start]

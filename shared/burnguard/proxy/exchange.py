@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from mitmproxy import http
+from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard import hosts
@@ -13,12 +14,20 @@ from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
 from burnguard.proxy.conversation.turns import ReadAnswer
 from burnguard.proxy.decoding import decoder
+from burnguard.proxy.paid_paths import BACKGROUND, TEXT, Work
 from burnguard.usage.prices import name_to_price, price
 from burnguard.usage.records import PLAN_WINDOWS
 from burnguard.usage.response_reader import ResponseReader
 from burnguard.usage.responses import side_events
 
 _BATCH_BYTES = 64 << 10  # Reading many events at once costs a fraction of reading each.
+_MEDIA_TYPES = ("audio/", "image/", "video/")
+_BEDROCK_HEADERS = {
+    "inputTokenCount": "x-amzn-bedrock-input-token-count",
+    "outputTokenCount": "x-amzn-bedrock-output-token-count",
+    "cacheReadInputTokenCount": "x-amzn-bedrock-cache-read-input-token-count",
+    "cacheWriteInputTokenCount": "x-amzn-bedrock-cache-write-input-token-count",
+}
 _PLAN_HEADERS = [each for host in hosts.manifests() if host.requests for each in host.requests.plan_headers.items()]
 
 
@@ -28,22 +37,34 @@ class Exchange:
         call: e.Call,
         policy: Policy,
         *,
-        several_prompts: bool,
         on_error: Callable[[Exception], object],
+        work: Work = TEXT,
+        several_prompts: bool = False,
+        result_key: Callable[[str], str] | None = None,
         known_host: bool = False,
         read_answer: ReadAnswer | None = None,
     ) -> None:
-        """`known_host` says that the client keeps a transcript, which may pair with this call by size."""
+        """`known_host` says that the client keeps a transcript, which may pair with this call by size.
+
+        Where a result can be fetched later, `result_key` makes the key for the server's id of it.
+        """
+        self.work, self._result_key = work, result_key
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
         self._on_error, self._known_host = on_error, known_host
         self._read_answer, self._answer = read_answer, ""
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
         self._readable = True
-        self._reported: list[e.AnyEvent] = []
+        self.reported: list[e.AnyEvent] = []
 
     def watch(self, response: http.Response) -> None:
-        self._reader = ResponseReader(response.headers.get("content-type", ""), several_prompts=self._several_prompts)
+        content_type = self._content_type(response)
+        self._reader = ResponseReader(content_type, several_prompts=self._several_prompts)
+        if content_type.startswith(_MEDIA_TYPES):
+            return
+        if provider_of(self.call) and _BEDROCK_HEADERS["inputTokenCount"] in response.headers:
+            counts = {field: _number(response.headers.get(name, "")) for field, name in _BEDROCK_HEADERS.items()}
+            self._reader.tally.add_fallback(counts)
         try:
             self._decode = decoder(response.headers.get("content-encoding", ""))
         except KeyError:
@@ -52,7 +73,7 @@ class Exchange:
 
     def end_if_complete(self, now: int) -> list[e.AnyEvent]:
         """The call's end, if the client has the last event. It may send its next request before this body closes."""
-        if not self._reader or (self._reported and not self._unread):
+        if not self._reader or (self.reported and not self._unread):
             return []
         if self._unread:  # Nothing is unread if the last event filled a batch.
             self._read()
@@ -61,9 +82,15 @@ class Exchange:
     def end(self, now: int, *, whole: bool, abandoned: bool = False) -> list[e.AnyEvent]:
         """`whole` says that the body ended cleanly, and `abandoned` that the client left after the server was asked."""
         if self._reader is None:
-            return self._unless_reported(self._estimated(now) if abandoned else self._released())
+            return self._unless_reported(self._unanswered(now, abandoned=abandoned))
         self._read(last=True)
         return self._unless_reported(self._ending(self._reader, now, whole=whole))
+
+    def _content_type(self, response: http.Response) -> str:
+        return str(response.headers.get("content-type", ""))
+
+    def _unanswered(self, now: int, *, abandoned: bool) -> list[e.AnyEvent]:
+        return self._unreported(now) if abandoned else self._released()
 
     def _pass_on_and_read(self, chunk: bytes) -> Iterator[bytes]:
         # This is a generator so that the reading happens after the chunk is sent. An empty chunk would end the body.
@@ -90,20 +117,24 @@ class Exchange:
         call, tally = self.call, reader.tally
         self._note_answer(reader)
         tokens, pair = tally.tokens(), storable(tally.id)
-        terms = tally.terms(call.terms.provider if call.terms else "")
+        if self._result_key and pair and (tally.is_unfinished or tokens is None):
+            return self._deferring(reader, self._result_key(pair), now, whole=whole)
+        terms = tally.terms(provider_of(call))
+        if self.work.is_batch:  # Its tokens are the sum of many requests, so no price for a long one applies.
+            terms = replace(terms or e.Terms(), tier="batch", context=1)
         if side := tally.side_calls(terms):
             tokens = tokens or e.Tokens()  # A response may end right after a compaction.
         if tokens is None or tokens.total > MAX_TOKENS:
             if tally.only_loaded_model:
                 return self._released()
-            return self._estimated(now, reader.output_seen(), pair, storable(tally.model))
+            return self._unreported(now, reader)
         cut = tally.has_only_opening_figures or not (tally.ended or (whole and self._readable))
         unreported = max(0, reader.output_seen() - tokens.output) if cut else 0
         model = name_to_price(call.model, storable(tally.model), self._policy, terms)
         cost_of = partial(cost_at, now, self._policy)
         nanos, basis = cost_of(model, tokens + e.Tokens(output=unreported), terms)
         usage = e.Usage(
-            **self._call_fields(),
+            **call_fields(self.call),
             tokens=tokens,
             nanos=nanos,
             model=model,
@@ -123,24 +154,53 @@ class Exchange:
         except Exception as error:  # The usage must still be recorded.
             self._on_error(error)
 
-    def _estimated(self, now: int, output: int = 0, pair: str = "", served: str = "") -> list[e.AnyEvent]:
-        """The end of a call that ran and reported no usage. `served` is the server's name for the model."""
+    def _unreported(self, now: int, reader: ResponseReader | None = None, uncounted: str = "") -> list[e.AnyEvent]:
+        """The end of a call that ran and reported no usage: an estimate, if one can be made."""
         call = self.call
+        ending = e.CallEnd(**call_fields(call), pair=storable(reader.tally.id) if reader else "", answer=self._answer)
+        if not self.work.is_text:
+            return [replace(ending, uncounted=self.work.name if is_paid(call) else "")]
+        output, served = (reader.output_seen(), storable(reader.tally.model)) if reader else (0, "")
         model = name_to_price(call.model, served, self._policy, call.terms)
         nanos, basis = cost_at(now, self._policy, model, e.Tokens(call.estimate, output=output), call.terms)
-        priced: dict[str, Any] = {"nanos": nanos, "basis": basis, "model": model}
-        return [e.CallEnd(**self._call_fields() | priced, estimate=output, pair=pair, answer=self._answer)]
+        return [replace(ending, estimate=output, nanos=nanos, basis=basis, model=model, uncounted=uncounted)]
+
+    def _deferring(self, reader: ResponseReader, result: str, now: int, *, whole: bool) -> list[e.AnyEvent]:
+        """The end of a call whose usage may come when its result is fetched."""
+        call, tally = self.call, reader.tally
+        goes_on = tally.is_unfinished and (whole or tally.background)
+        deferred = e.Deferred(
+            session=call.session,
+            host=call.host,
+            agent=call.agent,
+            id=call.id,
+            result=result,
+            model=call.model,
+            max_output=call.max_output if goes_on else 0,
+            max_output_nanos=call.max_output_nanos if goes_on else 0,
+        )
+        return [*self._unreported(now, reader, BACKGROUND if goes_on and self.work.is_text else ""), deferred]
 
     def _released(self) -> list[e.AnyEvent]:
-        return [e.CallEnd(**self._call_fields(), outcome="released")]
-
-    def _call_fields(self) -> dict[str, Any]:
-        return {name: getattr(self.call, name) for name in ("session", "host", "agent", "id", "source")}
+        return [e.CallEnd(**call_fields(self.call), outcome="released")]
 
     def _unless_reported(self, ending: list[e.AnyEvent]) -> list[e.AnyEvent]:
         """An end can be found twice: at the last event, and when the body closes."""
-        reported, self._reported = self._reported, ending
+        reported, self.reported = self.reported, ending
         return [] if ending == reported else ending
+
+
+def call_fields(call: e.Call) -> dict[str, Any]:
+    """What names a call in its later events."""
+    return {"session": call.session, "host": call.host, "agent": call.agent, "id": call.id, "source": "proxy"}
+
+
+def provider_of(call: e.Call) -> str:
+    return call.terms.provider if call.terms else ""
+
+
+def is_paid(call: e.Call) -> bool:
+    return call.basis not in ("free", "unpriced")
 
 
 def storable(name: str) -> str:

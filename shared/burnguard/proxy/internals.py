@@ -8,6 +8,7 @@ from h11._readers import ChunkedReader
 from mitmproxy import ctx, http
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers.http import HttpStream, _http1
+from wsproto.frame_protocol import CloseReason, FrameProtocol
 
 MAX_REQUEST = 256 << 20
 TOO_LARGE = "burn_too_large"  # The key in a flow's metadata that says why it was dropped.
@@ -41,6 +42,14 @@ def drop(flow: http.HTTPFlow) -> None:
     flow.kill()
     if writer := _client_writers().get(flow.client_conn.id):
         writer.transport.abort()
+
+
+def close_websocket(flow: http.HTTPFlow, last_message: str, reason: str) -> None:
+    """Ask the client to close, which an addon has no way to do. mitmproxy passes its answer on to the server."""
+    frames = FrameProtocol(client=False, extensions=[])
+    if writer := _client_writers().get(flow.client_conn.id):
+        writer.write(frames.send_data(last_message) if last_message else b"")
+        writer.write(frames.close(CloseReason.POLICY_VIOLATION, reason))
 
 
 def has_unsent_bytes() -> bool:

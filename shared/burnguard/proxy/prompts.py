@@ -1,6 +1,7 @@
 """Read a model request before it runs: its model, an estimate of its size, and its conversation."""
 
 import json
+import re
 import zlib
 from typing import Any, NamedTuple
 
@@ -11,13 +12,14 @@ from burnguard.proxy.conversation.history import History, history_of
 from burnguard.proxy.conversation.messages import decoded, parse
 from burnguard.proxy.decoding import decoder
 from burnguard.proxy.output_cap import DEFAULT_OUTPUT_CAP, output_cap
+from burnguard.proxy.paid_paths import TEXT
 from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
 # Media, encrypted reasoning and labels are not text that the model reads.
 _NOT_TEXT_FIELDS = frozenset(
     """images image image_url image_data input_audio audio_url audio_data video_url video_data multimodal_data
-    inlineData inline_data file_data data_url encrypted_content signature thoughtSignature thought_signature
+    inlineData inline_data file_data data_url bytes encrypted_content signature thoughtSignature thought_signature
     model role type metadata client_metadata""".split()  # noqa: SIM905
 )
 _OPAQUE_TYPES = ("base64", "redacted_thinking", "image_generation_call", "image")
@@ -26,7 +28,7 @@ _LONG_LISTS = ("messages", "contents", "input", "tools")
 _SAMPLED_ITEMS = 8
 _LARGE_ITEM = 8 << 10  # It may hold a picture, so it is always measured.
 _decode_fields = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Any] | str | int | float | bool | None]).decode
-_ANSWERS_NOTHING = ("embed", "rerank", "score", "classify", "pooling", "encode")
+_FORM_MODEL = re.compile(rb'name="model"\r\n(?:[^\r]{1,200}\r\n){0,4}\r\n([^\r]{1,1024})\r\n')
 
 
 class RequestSummary(NamedTuple):
@@ -34,7 +36,7 @@ class RequestSummary(NamedTuple):
     estimate: int  # In tokens.
     fingerprint: bytes  # The same for two requests only if they are the same.
     history: History | None = None
-    max_output: int = DEFAULT_OUTPUT_CAP
+    max_output: int = 0
     several_prompts: bool = False
     unloads: bool = False  # It only unloads a model, as `ollama stop` does. That must work during a STOP.
     with_usage: bytes = b""  # The body changed to ask for usage, if the server would otherwise report none.
@@ -43,16 +45,20 @@ class RequestSummary(NamedTuple):
 def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> RequestSummary:
     # A checksum takes a fifth of the time of a hash, and nobody gains by making two requests look alike.
     fingerprint = b"%d %d %s" % (len(body), zlib.crc32(body), route.endpoint.encode(errors="replace"))
+    work = route.work or TEXT
+    default_output = DEFAULT_OUTPUT_CAP if work.has_output else 0
     try:
         body = b"".join(decoder(content_encoding)(body)) if content_encoding else body
         fields = _parse(body)
-        size = _text_bytes([fields])
-        is_answered = not any(
-            word in route.endpoint.rpartition("/")[2].rpartition(":")[2].lower() for word in _ANSWERS_NOTHING
+        size = _text_bytes([fields]) if work.is_text else 0
+        history = history_of(fields) if work is TEXT else None
+    except (
+        Exception
+    ):  # It is a form with a file, or the server will refuse it too, or knows a format that burn does not.
+        named = found[1].decode(errors="replace") if (found := _FORM_MODEL.search(body)) else route.model
+        return RequestSummary(
+            named, len(body) // BYTES_PER_TOKEN * work.is_text, fingerprint, max_output=default_output
         )
-        history = history_of(fields) if is_answered else None
-    except Exception:  # The server will refuse it too, or else it knows a format that burn does not.
-        return RequestSummary(route.model, len(body) // BYTES_PER_TOKEN, fingerprint)
     model, prompt = fields.get("model"), fields.get("prompt")
     has_no_input = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
     return RequestSummary(
@@ -60,7 +66,7 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
         -(-size // BYTES_PER_TOKEN),
         fingerprint,
         history,
-        max_output=output_cap(fields) if is_answered else 0,
+        max_output=default_output and output_cap(fields),
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
         unloads=has_no_input and fields.get("keep_alive") in (0, "0", "0s"),
         with_usage=_with_usage(fields, body) if ask_for_usage and route.endpoint.endswith("/completions") else b"",

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 
+from burnguard.breaker.state import State
 from burnguard.events import AnyEvent, Decision
 from burnguard.gateway import Gateway, Policies
 from burnguard.store.lock import PATIENCE
@@ -35,6 +36,12 @@ class Recorder:
         if events and not self._try_to_record(events):
             self._gateway.retry_later(events)
             self._flush_in_background()
+
+    async def read[T](self, ask: Callable[[State], T]) -> T:
+        """Ask the state, once it has what this proxy has seen."""
+        if self._flushing and not self._flushing.done():
+            await asyncio.wait([self._flushing], timeout=PATIENCE)
+        return await asyncio.to_thread(self._gateway.read, ask)
 
     def close(self) -> None:
         if self._flushing and self._flushing.cancel():

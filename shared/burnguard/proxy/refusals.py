@@ -12,7 +12,7 @@ from burnguard.events import Decision
 from burnguard.hosts.schema import Refusal
 from burnguard.proxy import aider
 from burnguard.proxy.callers import Caller
-from burnguard.proxy.routes import Api
+from burnguard.proxy.paid_paths import Api
 from burnguard.proxy.waiting_room import WAIT_SECONDS
 from burnguard.text import break_matches
 
@@ -28,15 +28,25 @@ _KINDS = {
 _RETRY = {"x-should-retry": "true", "retry-after": "1"}
 
 
-def refusal(decision: Decision, api: Api, caller: Caller, request: http.Request) -> http.Response:
+def refusal(decision: Decision, api: Api | None, caller: Caller, request: http.Request) -> http.Response:
     """The answer to a STOP. The client is told to retry only if the cause is too many calls at once."""
-    text = cards.for_model(decision) if caller.relayed else cards.card(decision)
+    text = words(decision, caller)
     limits = [LIMITS.get(finding.limit) for finding in decision.findings if finding.refuses]
     retry = bool(limits) and all(limit and limit.worth_retrying for limit in limits)
     return _stop(text, api, _form(caller, request), retry=retry)
 
 
-def still_reserved(line: str, api: Api) -> http.Response:
+def words(decision: Decision, caller: Caller) -> str:
+    return cards.for_model(decision) if caller.relayed else cards.card(decision)
+
+
+def socket_event(text: str) -> str:
+    """An error event of OpenAI's Realtime API."""
+    event = {"type": "error", "event_id": "burn_stop"} | _body("openai", 429, text, "burn_stop")
+    return msgspec.json.encode(event).decode()
+
+
+def still_reserved(line: str, api: Api | None) -> http.Response:
     """The answer to a request whose wait for the calls in flight has run out."""
     text = (
         f"burn STOP: calls in flight may still use the rest of the {limit_of(line).title}, and this request has waited"
@@ -45,7 +55,7 @@ def still_reserved(line: str, api: Api) -> http.Response:
     return _stop(text, api, Refusal(), retry=True)
 
 
-def _stop(text: str, api: Api, form: Refusal, *, retry: bool) -> http.Response:
+def _stop(text: str, api: Api | None, form: Refusal, *, retry: bool) -> http.Response:
     if form is aider.REFUSAL:  # It shows the body as it came, where a line break is an escape.
         text = text.replace("\n", " ")
     headers = {"x-burn-verdict": "STOP"}
@@ -58,6 +68,8 @@ def _stop(text: str, api: Api, form: Refusal, *, retry: bool) -> http.Response:
     if api == "gemini":  # A client of this API gives up on a delay over five minutes.
         delay = "1s" if retry else "3600s"
         body["error"]["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+    elif api == "bedrock":
+        headers["x-amzn-errortype"] = "ThrottlingException" if retry else "ServiceQuotaExceededException"
     elif api == "ollama" and form is aider.REFUSAL and not retry:
         body |= aider.OLLAMA_FIELDS
     elif api == "openai" and not retry:
@@ -74,6 +86,8 @@ def error(status: int, api: Api | None, text: str) -> http.Response:
 def _form(caller: Caller, request: http.Request) -> Refusal:
     if caller.client:
         return hosts.manifest(caller.client).refusal
+    if "amz-sdk-invocation-id" in request.headers:  # AWS's SDKs retry any 429.
+        return Refusal(status=400)
     return aider.REFUSAL if aider.sent(request) else Refusal()
 
 
@@ -84,6 +98,8 @@ def _body(api: Api | None, status: int, text: str, code: str) -> dict[str, Any]:
             return {"type": "error", "error": {"type": kind, "message": text}}
         case "gemini":
             return {"error": {"code": status, "message": text, "status": google_status}}
+        case "bedrock":
+            return {"message": text}
         case "ollama":
             return {"error": text}
     return {"error": {"message": text, "type": kind, "param": None, "code": code}}

@@ -1,33 +1,33 @@
-"""Which requests run a model, and what burn's own prefixes on a path say."""
+"""What a request's path says: burn's own prefixes, the work that it asks for, and at times its model."""
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-Api = Literal["openai", "anthropic", "gemini", "ollama"]
+from burnguard.proxy.paid_paths import AGENT, BATCH, TEXT, Api, Work, work_at
 
 _PREFIXES = re.compile(r"(?:/t/([^/?]+))?(?:/r/([^/?]+))?(?:/s/([^/?]+))?(?:/r/([^/?]+))?(?=[/?]|$)")
-# An API is known by how the path ends, since gateways mount these APIs under prefixes of their own.
-_ENDINGS: tuple[tuple[Api, re.Pattern[str]], ...] = (
-    ("anthropic", re.compile(r"(^|/v1)/messages$|:(streamRaw|raw)Predict$")),
-    ("gemini", re.compile(r":(generateContent|streamGenerateContent|embedContent|batchEmbedContents)$")),
-    ("ollama", re.compile(r"/api/(chat|generate|embed|embeddings)$")),
-    (
-        "openai",
-        re.compile(
-            r"/(completions?|responses(/compact)?|embeddings?|infill|rerank(ing)?|generate|v1/chat"
-            r"|score|classify|pooling|encode|invocations)$"
-        ),
-    ),
+# The Gemini API, Bedrock and Azure name the model in the path.
+_MODEL = re.compile(r"/models/([^/:]+):\w+$|/model/(.+)/(?:invoke|converse)[\w-]*$|/openai/deployments/([^/]+)/")
+_PROVIDER = re.compile(
+    r"(?P<aws>/model/.+/(invoke|converse)[\w-]*$)|(?P<azure>/openai/deployments/)|(?P<google>/publishers/[^/]+/models/)"
 )
-_MODEL = re.compile(r"/models/([^/:]+):\w+$")
+# The calls whose result, and with it their usage, can be fetched later by its id.
+_HAS_RESULT = re.compile(r"/(responses|interactions|batches|runs|submit_tool_outputs)$")
+_RESULT = re.compile(r"/(responses|interactions|batches|runs)/([^/:]+)(?:/cancel|/results)?$")
+_RESULT_OF = {"responses": TEXT, "interactions": TEXT, "batches": BATCH, "runs": AGENT}
+_LONGEST_ENDING = 1024
 
 
 class Route(NamedTuple):
-    api: Api | None  # None when a POST here runs no model.
+    api: Api | None  # None if the path is of no API that burn knows.
+    work: Work | None  # What a POST or a WebSocket here does. None if it is free.
     endpoint: str
-    model: str  # The Gemini API names it in the path.
+    model: str
+    provider: str  # If the path has the form of one cloud's.
+    has_result: bool
+    result: tuple[str, Work] | None  # If the path fetches a result: its id, and the work that made it.
 
 
 def split_prefixes(path: str) -> tuple[str, str, str, str]:
@@ -49,13 +49,19 @@ def with_job(path: str, job: str) -> str:
     return "".join(f"/{letter}/{quote(name, safe='')}" for letter, name in prefixes.items() if name) + rest.rstrip("/")
 
 
-def route(path: str) -> Route:
-    return _route(path.partition("?")[0])  # The query may hold a key, which must not stay in a cache.
+def route(path: str, upstream: str = "") -> Route:
+    return _route(path.partition("?")[0], upstream)  # The query may hold a key, which must not stay in a cache.
 
 
 @lru_cache(256)
-def _route(path: str) -> Route:
-    endpoint = re.sub("/+", "/", unquote(path)).rstrip("/")
-    api = next((api for api, ending in _ENDINGS if ending.search(endpoint)), None)
-    model = _MODEL.search(endpoint)
-    return Route(None if "count-tokens" in endpoint else api, endpoint, model[1] if model else "")
+def _route(path: str, upstream: str) -> Route:
+    endpoint = re.sub("/+", "/", unquote(path)).rstrip("/")[-_LONGEST_ENDING:]
+    model, provider, result = _MODEL.search(endpoint), _PROVIDER.search(endpoint), _RESULT.search(endpoint)
+    return Route(
+        *work_at(endpoint, upstream),
+        endpoint,
+        model="".join(model.groups("")) if model else "",
+        provider=(provider.lastgroup or "") if provider else "",
+        has_result=bool(_HAS_RESULT.search(endpoint)),
+        result=(result[2], _RESULT_OF[result[1]]) if result else None,
+    )

@@ -22,21 +22,30 @@ _USAGE_WORDS = (
     b'"meta_info"',
     b'"stats"',
     b'"done_reason"',
+    b'-invocationMetrics"',
 )
 _NOT_NULL = rb'(?!":\s?null)'
 _DATA = re.compile(rb"\ndata:(?! *\[DONE\])(.*)")
 _DONE = re.compile(rb"^data: ?\[DONE\]", re.MULTILINE)
 _STRING = rb'":\s?"((?:[^"\\]++|\\.)++)'
 _DELTAS = re.compile(rb'"delta' + _STRING)
-_TEXTS = re.compile(rb'"(?:content|text|response|thinking|reasoning(?:_content)?|arguments|partial_json)' + _STRING)
+_TEXTS = re.compile(
+    rb'"(?:content|text|response|thinking|reasoning(?:_content)?|arguments|partial_json|generation|outputText)'
+    + _STRING
+)
 
 
 class ResponseReader:
-    """Reads server-sent events, JSON Lines or plain JSON, and gives the values to its `tally`."""
+    """Reads server-sent events, Bedrock's events, JSON Lines or plain JSON, and gives the values to its `tally`."""
 
     def __init__(self, content_type: str, *, several_prompts: bool = False) -> None:
         self.tally = UsageTally(several_prompts=several_prompts)
         self._is_json_lines = "ndjson" in content_type or "jsonl" in content_type
+        self._aws_events = None
+        if "amazon.eventstream" in content_type:
+            from burnguard.usage.aws_events import AwsEventDecoder  # Few need botocore, which is slow to import.
+
+            self._aws_events, self._is_json_lines = AwsEventDecoder(), True
         self._is_event_stream: bool | None = None
         self._pending = bytearray()
         self._start_of_huge_value = b""  # Set when the middle of a value has been dropped.
@@ -46,6 +55,17 @@ class ResponseReader:
         self._size = 0
 
     def feed(self, data: bytes) -> None:
+        if self._aws_events is None:
+            self._feed_text(data)
+            return
+        lines = bytearray()
+        try:
+            for line in self._aws_events.json_lines(data):
+                lines += line
+        finally:  # What came before a damaged event still counts.
+            self._feed_text(bytes(lines))
+
+    def _feed_text(self, data: bytes) -> None:
         self._size += len(data)
         self._sample += data[: _SAMPLE_BYTES - len(self._sample)]
         if self._is_event_stream is None:

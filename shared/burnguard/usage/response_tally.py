@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from burnguard.events import Terms, Tokens
 from burnguard.usage.responses import SideCall, side_calls, terms_of, tokens_of
@@ -19,6 +19,7 @@ from burnguard.usage.responses import SideCall, side_calls, terms_of, tokens_of
 _MAX_RESULTS = 4096
 _TOP_LEVEL = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count", "tokens_evaluated", "tokens_predicted")
 _LAST_TYPES = ("message_delta", "response.completed", "response.incomplete", "response.failed", "chat.end")
+_UNFINISHED = ("queued", "in_progress", "validating", "finalizing", "cancelling")
 
 
 class _Choice(Struct, gc=False):
@@ -40,7 +41,12 @@ class _Value(Struct, gc=False):
     model: Any = None
     modelVersion: Any = None
     service_tier: Any = None
+    status: Any = None
+    background: Any = None
+    custom_id: Any = None
+    event_type: Any = None
     output: Raw = Raw()
+    predictions: Raw = Raw()
     index: int | None = None
     choices: list[_Choice] | None = None
     candidates: list[_Choice] | None = None
@@ -52,6 +58,7 @@ class _Value(Struct, gc=False):
     meta_info: dict[str, Any] | None = None
     stats: dict[str, Any] | None = None
     timings: dict[str, Any] | None = None
+    invocation_metrics: dict[str, Any] | None = field(default=None, name="amazon-bedrock-invocationMetrics")
     prompt_eval_count: Any = None
     prompt_eval_cached_count: Any = None
     eval_count: Any = None
@@ -60,18 +67,21 @@ class _Value(Struct, gc=False):
     message: "_Value | str | None" = None
     response: "_Value | str | None" = None
     result: "_Value | str | None" = None
+    interaction: "_Value | str | None" = None
 
 
 _decoder = msgspec.json.Decoder(_Value | list[_Value])
 _items_decoder = msgspec.json.Decoder(list[_Item])
-_NAMES = ("id", "model", "type", "service_tier")
+_NAMES = ("id", "model", "type", "service_tier", "status")
 _FIGURES = ("usage", "usageMetadata", "meta_info", "stats", "timings", "done", *_TOP_LEVEL)
+_TOKEN_COUNTS = re.compile(rb'"token_count"\s*:\s*(\d{1,12})')
 _FIELD = re.compile(rf'"({"|".join(_NAMES + _FIGURES)})"\s*:\s*')
 
 
 class UsageTally:
     def __init__(self, *, several_prompts: bool = False) -> None:
-        self.id = self.model = ""
+        self.id = self.model = self.status = ""
+        self.background = False  # The server goes on with it even if the client leaves.
         self.ended = False  # The value that closes the response has come.
         self.has_only_opening_figures = False  # They were sent before any output.
         self.only_loaded_model = False  # Ollama loaded or unloaded a model, and ran nothing.
@@ -79,7 +89,16 @@ class UsageTally:
         self._tier: object = None
         self._searches = 0
         self._usage: dict[object, dict[str, Any]] = {}
-        self._timings: dict[object, dict[str, Any]] = {}
+        self._timings: dict[object, dict[str, Any]] = {}  # These repeat the usage, so the two are never added.
+        self._batch: Tokens | None = None  # The sum of a batch's results.
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in _UNFINISHED
+
+    def add_fallback(self, figures: dict[str, Any]) -> None:
+        """Figures from outside the body, which count if it has none."""
+        self._timings[None] = figures
 
     def add(self, data: bytes) -> None:
         if not self.add_all(data):
@@ -96,6 +115,8 @@ class UsageTally:
                 for place, item in enumerate(value):
                     # The Gemini API's array is a stream of running totals. Other servers give a result for each prompt.
                     self._merge(item, None if item.usageMetadata or item.response else place)
+            elif value.custom_id is not None:
+                self._add_batch_result(value)
             elif not (self._usage and type(following) is _Value and _is_repeated_by(value, following)):
                 self._merge(value, value.index if value.type is None else None)
         return True
@@ -106,11 +127,12 @@ class UsageTally:
         A quote inside a string is escaped, so the model's text cannot be mistaken for a field.
         """
         text, value = data.decode(errors="replace"), _Value()
-        for field in _FIELD.finditer(text):
-            if field[1] not in _NAMES or getattr(value, field[1]) is None:
+        for match in _FIELD.finditer(text):
+            name = match[1]
+            if name not in _NAMES or getattr(value, name) is None:
                 with suppress(ValueError, RecursionError):
-                    found = json.JSONDecoder().raw_decode(text[field.end() : field.end() + 4096])[0]
-                    setattr(value, field[1], getattr(msgspec.convert({field[1]: found}, _Value), field[1]))
+                    found = json.JSONDecoder().raw_decode(text[match.end() : match.end() + 4096])[0]
+                    setattr(value, name, getattr(msgspec.convert({name: found}, _Value), name))
         self._merge(value, None)
 
     def terms(self, provider: str) -> Terms | None:
@@ -120,22 +142,31 @@ class UsageTally:
         return side_calls(self._usage.get(None, {}), terms)
 
     def tokens(self) -> Tokens | None:
-        for results in (self._usage, self._timings):  # The timings repeat the usage, so never add the two.
+        if self._batch:
+            return self._batch
+        for results in (self._usage, self._timings):
             if parts := [tokens for figures in results.values() if (tokens := tokens_of(figures))]:
                 if self._several_prompts or not any(isinstance(key, tuple) for key in results):
                     return sum(parts[1:], parts[0])
                 return parts[0] + Tokens(output=sum(choice.output for choice in parts[1:]))
         return None
 
+    def _add_batch_result(self, value: _Value) -> None:
+        self._merge(value, "result")
+        if tokens := tokens_of(self._usage.pop("result", {})):
+            self._batch = tokens + (self._batch or Tokens())
+
     def _merge(self, value: _Value, result: object) -> None:
         """`result` names the prompt or the choice that the figures are for, where a response has several."""
-        inner = value.message or value.response or value.result
+        inner = value.message or value.response or value.result or value.interaction
         if isinstance(inner, _Value):
             self._merge(inner, result)
         if not self.id and isinstance(name := value.id or value.responseId, str):
             self.id = name
         if isinstance(name := value.model or value.modelVersion, str):
             self.model = name
+        if isinstance(value.status, str):
+            self.status, self.background = value.status, value.background is True
         self._tier = value.service_tier or self._tier
         if value.output and value.usage:  # The Responses API shows its web searches only as items of the output.
             with suppress(ValueError):
@@ -145,10 +176,13 @@ class UsageTally:
         usage = value.usage or value.usageMetadata or value.meta_info or value.stats
         if not usage and (value.eval_count or value.prompt_eval_count or value.tokens_evaluated):
             usage = {name: getattr(value, name) for name in (*_TOP_LEVEL, "timings")}
+        if value.predictions and (counts := _TOKEN_COUNTS.findall(value.predictions)):  # Vertex AI's embeddings.
+            usage = usage or {"prompt_tokens": sum(map(int, counts))}
+        timings = value.timings or value.invocation_metrics
         choices = value.choices if value.candidates is None else value.candidates
         if value.timings and choices is not None:  # llama.cpp reports each choice separately, some with no index.
             result = ("choice", choices[0].index) if choices else ("event", len(self._usage))
-        for results, figures in ((self._usage, usage), (self._timings, value.timings)):
+        for results, figures in ((self._usage, usage), (self._timings, timings)):
             if figures and len(results) < _MAX_RESULTS:
                 # Gateways fill the fields that an event does not report with nulls or zeros.
                 results.setdefault(result, {}).update(
@@ -178,8 +212,12 @@ def _moved_to_cache(name: str, figures: dict[str, Any]) -> bool:
 
 
 def _is_last(value: _Value, choices: list[_Choice] | None) -> bool:
+    if value.invocation_metrics or value.event_type == "interaction.completed":
+        return True
     if choices:
         return bool(choices[0].finish_reason or choices[0].finishReason)
     if value.meta_info:
         return bool(value.meta_info.get("finish_reason"))
+    if value.usage and "totalTokens" in value.usage:  # Bedrock's Converse API sends it once, at the end.
+        return True
     return value.done is True or value.stop is True or value.type in _LAST_TYPES or bool(choices == [] and value.usage)

@@ -26,8 +26,9 @@ class SideCall(NamedTuple):
 def tokens_of(usage: Figures) -> Tokens | None:
     """One usage object as disjoint parts, or None if it reports nothing.
 
-    It reads `usage` (OpenAI, Anthropic), `usageMetadata` (Gemini API), `timings` (llama.cpp), `meta_info` (SGLang),
-    `stats` (LM Studio), and the native responses of Ollama and llama.cpp, whose counts are at the top level.
+    It reads `usage` (OpenAI, Anthropic, Bedrock, Cohere, Gemini's interactions), `usageMetadata` (Gemini API),
+    `timings` (llama.cpp), `meta_info` (SGLang), `stats` (LM Studio), and the native responses of Ollama and
+    llama.cpp, whose counts are at the top level.
     """
     for fields, rule in _RULES:
         if any(usage.get(field) is not None for field in fields):
@@ -44,7 +45,12 @@ def terms_of(usage: Figures, provider: str = "", tier: object = None, searches: 
     if usage.get("speed") == "fast":
         tier = "fast"
     asked = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or usage.get("input_token_details")
-    made = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+    made = (
+        usage.get("completion_tokens_details")
+        or usage.get("output_tokens_details")
+        or usage.get("output_token_details")
+    )
+    generated = usage.get("candidatesTokensDetails") or usage.get("responseTokensDetails")
     contexts = [tokens.total - tokens.output for each, tokens in _iterations(usage) if each.get("type") == "message"]
     terms = Terms(
         provider=provider,
@@ -53,9 +59,9 @@ def terms_of(usage: Figures, provider: str = "", tier: object = None, searches: 
         context=max(contexts) if len(contexts) > 1 else 0,
         searches=_figure(usage.get("server_tool_use"), "web_search_requests") or searches,
         audio_input=_figure(asked, "audio_tokens") or _fresh_of_modality(usage, "AUDIO"),
-        audio_output=_figure(made, "audio_tokens") or _of_modality(usage.get("candidatesTokensDetails"), "AUDIO"),
+        audio_output=_figure(made, "audio_tokens") or _of_modality(generated, "AUDIO"),
         image_input=_figure(asked, "image_tokens") or _fresh_of_modality(usage, "IMAGE"),
-        image_output=_figure(made, "image_tokens") or _of_modality(usage.get("candidatesTokensDetails"), "IMAGE"),
+        image_output=_figure(made, "image_tokens") or _of_modality(generated, "IMAGE"),
         reported=_reported_nanos(usage),
     )
     return None if terms == _STANDARD else terms
@@ -167,7 +173,7 @@ def _chat(usage: Figures) -> Tokens:
 
 def _messages_or_responses(usage: Figures) -> Tokens:
     prompt, output = _figure(usage, "input_tokens"), _figure(usage, "output_tokens", "total_output_tokens")
-    details = usage.get("input_tokens_details")
+    details = usage.get("input_tokens_details") or usage.get("input_token_details")
     read, written = _figure(details, "cached_tokens"), _figure(details, "cache_write_tokens")
     if read or written:  # OpenAI's input includes its cache figures, and Anthropic's does not.
         return _split(prompt, output, read, written)
@@ -178,12 +184,40 @@ def _messages_or_responses(usage: Figures) -> Tokens:
 
 def _gemini(usage: Figures) -> Tokens:
     prompt = _figure(usage, "promptTokenCount") + _figure(usage, "toolUsePromptTokenCount")
-    output = _figure(usage, "candidatesTokenCount") + _figure(usage, "thoughtsTokenCount")
+    output = _figure(usage, "candidatesTokenCount", "responseTokenCount") + _figure(usage, "thoughtsTokenCount")
     if total := _figure(usage, "totalTokenCount"):
         prompt = prompt or max(0, total - output)
         # The candidates' count includes the thoughts for some models only. The total always does.
         output = max(total - prompt, _figure(usage, "candidatesTokenCount"))
     return _split(prompt, output, _figure(usage, "cachedContentTokenCount"))
+
+
+def _interaction(usage: Figures) -> Tokens:
+    prompt = _figure(usage, "total_input_tokens") + _figure(usage, "total_tool_use_tokens")
+    output = _figure(usage, "total_output_tokens") + _figure(usage, "total_thought_tokens")
+    return _split(prompt, output, _figure(usage, "total_cached_tokens"))
+
+
+def _bedrock(usage: Figures) -> Tokens:
+    """The input leaves out what was read from the cache or written to it."""
+    written = _figure(usage, "cacheWriteInputTokens", "cacheWriteInputTokenCount")
+    details = listed if isinstance(listed := usage.get("cacheDetails"), list) else []
+    hour = sum(
+        _figure(each, "inputTokens") for each in details if isinstance(each, Mapping) and each.get("ttl") == "1h"
+    )
+    return Tokens(
+        _figure(usage, "inputTokens", "inputTokenCount"),
+        written,
+        _figure(usage, "cacheReadInputTokens", "cacheReadInputTokenCount"),
+        _figure(usage, "outputTokens", "outputTokenCount"),
+        min(hour, written),
+    )
+
+
+def _cohere(usage: Figures) -> Tokens:
+    return Tokens(
+        _figure(usage["billed_units"], "input_tokens"), output=_figure(usage["billed_units"], "output_tokens")
+    )
 
 
 def _ollama(body: Figures) -> Tokens:
@@ -208,5 +242,8 @@ _RULES = (
     (("prompt_eval_count", "eval_count"), _ollama),
     (("tokens_evaluated",), _llama),
     (("prompt_n", "predicted_n"), _timings),
+    (("total_input_tokens", "total_output_tokens"), _interaction),
+    (("inputTokens", "outputTokens", "inputTokenCount", "outputTokenCount"), _bedrock),
+    (("billed_units",), _cohere),
     (("total_tokens",), _chat),
 )
