@@ -1,6 +1,8 @@
 """Real Ollama and llama-server behind the bare mitmdump command, called with the OpenAI and Ollama clients."""
 
 import json
+import os
+import shutil
 import subprocess
 import urllib.request
 import warnings
@@ -9,13 +11,22 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import box_env, burn_json, free_port, running, wait_until, write_policy
+from tests.helpers import box_env, burn, burn_json, free_port, running, wait_until, write_policy
 from tests.proxy import rig
+from tests.real import stuck
+from tests.real.more_agents import OpenCode
 from tests.real.programs import conda, installed, pip, run
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CLIENTS = ("openai==3.77.0", "ollama==0.6.5")
+LLAMA = "llama.cpp=9222=cpu*"
 UNREACHABLE = 75
+# Each is past every level. With FULL_SIZE=1 they take some minutes more.
+HEALTHY = (
+    {"work": 200, "sample": 1000, "embed": 200}
+    if os.environ.get("FULL_SIZE")
+    else {"work": 24, "sample": 55, "embed": 55}
+)
 DOWNLOAD = f"""import sys
 from huggingface_hub import errors, snapshot_download
 files = ["*.json", "model.safetensors", "merges.txt"]
@@ -55,25 +66,16 @@ def ollama(models):
         yield f"http://{address}", lambda *words: subprocess.run([program, *words], env=env, check=True)
 
 
+def gguf_in(models):
+    return max((models / "blobs").iterdir(), key=lambda blob: blob.stat().st_size)
+
+
 @contextmanager
-def llama_server(models):
-    gguf, port = max((models / "blobs").iterdir(), key=lambda blob: blob.stat().st_size), free_port()
-    words = [conda("llama.cpp=9222=cpu*") / "llama-server", "-m", gguf, "--alias", "smol", "--host", "127.0.0.1"]
-    words += [
-        "--port",
-        port,
-        "-c",
-        2048,
-        "-np",
-        2,
-        "-t",
-        1,
-        "--offline",
-        "--no-webui",
-        "--embeddings",
-        "--pooling",
-        "mean",
-    ]
+def llama_server(models, *options):
+    gguf, port = gguf_in(models), free_port()
+    words = [conda(LLAMA) / "llama-server", "-m", gguf, "--alias", "smol", "--host", "127.0.0.1"]
+    words += ["--port", port, "-c", 4096, "-np", 2, "-t", 1, "--offline", "--no-webui"]
+    words += ["--embeddings", "--pooling", "mean", *options]
     with serving(words, f"http://127.0.0.1:{port}/health", box_env()):
         yield f"http://127.0.0.1:{port}", None
 
@@ -99,8 +101,8 @@ def models():
     return installed("smollm2-135m-ollama", convert)
 
 
-def clients(*words):
-    script = Path(__file__).with_name("model_clients.py")
+def clients(*words, script="model_clients.py"):
+    script = Path(__file__).with_name(script)
     done = subprocess.run(
         [pip(*CLIENTS) / "python", "-P", script, *words], env=box_env(), capture_output=True, text=True
     )
@@ -136,3 +138,42 @@ def test_totals_equal_what_the_clients_were_told_and_a_stop_refuses(server, mode
         assert refusals.pop("attempts") == 1 and refusals.pop("models") == 1
         assert all(status == 429 and "burn STOP: session budget" in words for status, words in refusals.values())
         assert rig.session("chat").tokens == told["chat"]
+
+
+@contextmanager
+def stuck_ollama(models, scratch):
+    copy = shutil.copytree(models, scratch / "models", copy_function=os.symlink)
+    (scratch / "Modelfile").write_text(stuck.MODELFILE)
+    with ollama(copy) as (url, command):
+        command("create", "m", "-f", scratch / "Modelfile")
+        yield url
+
+
+@contextmanager
+def stuck_llama_server(models, scratch):
+    (scratch / "blobs").mkdir()  # With eight bits it writes several times as fast.
+    subprocess.run(
+        [conda(LLAMA) / "llama-quantize", gguf_in(models), scratch / "blobs/q8", "q8_0"], env=box_env(), check=True
+    )
+    with llama_server(scratch, *stuck.LLAMA_OPTIONS) as (url, _):
+        yield url
+
+
+@pytest.mark.parametrize("server", [stuck_ollama, stuck_llama_server])
+def test_with_only_burn_enforce_loops_are_refused_and_other_work_is_not(server, models, tmp_path):
+    burn("enforce", "--yes")
+    with server(models, tmp_path) as url, rig.proxy(url, script=rig.ADDON) as proxy:
+
+        def answered(task, times):
+            return clients(task, proxy.url, "m", str(times), script="tool_loop.py")
+
+        turns, refusal = answered("loop", 30)
+        assert turns in (10, 11) and "burn STOP: repeated call (bash, with the same result)" in refusal
+
+        done = OpenCode(proxy.url).run("Fix the build.")
+        assert done.returncode == 1 and "burn STOP: repeated call (bash" in done.stdout, done.stdout
+        assert done.stdout.count("cannot access 'build'") in (10, 11)
+
+        for task, times in HEALTHY.items():
+            assert answered(task, times) == [times, ""]
+    assert burn_json("replay")["differences"] == []
