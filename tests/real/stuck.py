@@ -10,7 +10,7 @@ _ROUNDS = 3 * (
 )
 
 MODELFILE = '''FROM smol
-PARAMETER temperature 0
+PARAMETER top_k 1
 PARAMETER num_predict 48
 TEMPLATE """{{ if .Tools }}ROUNDS{{ end }}{{ range .Messages }}{{ if ne .Role "system" }}<|im_start|>{{ .Role }}
 {{ .Content }}{{ if .ToolCalls }}<tool_call>
@@ -26,4 +26,4 @@ _JINJA = """{% if tools %}ROUNDS{% endif %}{% for m in messages if m.role != "sy
 </tool_call>{% endfor %}<|im_end|>
 {% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
 {% endif %}""".replace("ROUNDS", _ROUNDS)
-LLAMA_OPTIONS = ("--jinja", "--chat-template", _JINJA, "--temp", 0, "-n", 48, "--reverse-prompt", "</tool_call>")
+LLAMA_OPTIONS = ("--jinja", "--chat-template", _JINJA, "--top-k", 1, "-n", 48)
