@@ -1,7 +1,7 @@
 """Chat templates that get a real model stuck.
 
 A model this small cannot use tools. After three made-up rounds it does what any stuck model does: the same again.
-The templates leave out the system prompt, which it could not follow either, and which would take a minute to read.
+The templates leave out or cut the system prompt, which it could not follow, and would take a minute to read.
 """
 
 _ROUNDS = 3 * (
@@ -20,7 +20,9 @@ TEMPLATE """{{ if .Tools }}ROUNDS{{ end }}{{ range .Messages }}{{ if ne .Role "s
 """
 '''.replace("ROUNDS", _ROUNDS)
 
-_JINJA = """{% if tools %}ROUNDS{% endif %}{% for m in messages if m.role != "system" %}<|im_start|>{{ m.role }}
+_JINJA = """{% for m in messages if m.role == "system" %}<|im_start|>system
+{{ m.content[:40] }}<|im_end|>
+{% endfor %}{% if tools %}ROUNDS{% endif %}{% for m in messages if m.role != "system" %}<|im_start|>{{ m.role }}
 {{ m.content or "" }}{% for call in m.tool_calls or [] %}<tool_call>
 {"name":"{{ call.function.name }}","arguments":{{ call.function.arguments | tojson }}}
 </tool_call>{% endfor %}<|im_end|>

@@ -170,7 +170,10 @@ def test_with_only_burn_enforce_loops_are_refused_and_other_work_is_not(server, 
         turns, refusal = answered("loop", 30)
         assert turns in (10, 11) and "burn STOP: repeated call (bash, with the same result)" in refusal
 
-        done = OpenCode(proxy.url).run("Fix the build.", OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX="48")
+        agent = OpenCode(proxy.url)
+        only_ls = {"*": "deny", "doom_loop": "allow", "bash": {"*": "deny", "ls build": "allow"}}
+        (agent.project / "opencode.json").write_text(json.dumps({"permission": only_ls}))  # A real model chooses.
+        done = agent.run("Fix the build.", OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX="48")
         assert done.returncode == 1 and "burn STOP: repeated call (bash" in done.stdout, done.stdout
         assert done.stdout.count("cannot access 'build'") in (10, 11)
 

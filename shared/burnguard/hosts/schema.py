@@ -61,6 +61,7 @@ class Requests(NamedTuple):
     agent_path: tuple[str, str] | None = None  # A header of JSON, and its key for a path such as /root/a/b.
     spawned_if: tuple[str, str] | None = None  # A header, and its value. Another value marks a helper of the host's.
     sub_agent_if: tuple[str, str] | None = None  # A header and value that mark a sub-agent without naming it.
+    compaction_prompts: tuple[str, ...] = ()  # How the messages start that ask for a summary, or go on after one.
     hooks_stop_loops: bool = True  # False if its hooks can only warn of a loop, so that the proxy must stop it.
     # By window, how the names of the response headers start that report a subscription's plan.
     plan_headers: Mapping[str, str] = {}

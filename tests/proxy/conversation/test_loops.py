@@ -177,6 +177,20 @@ def test_a_session_that_hooks_watch_is_left_to_them(world):
     assert agent.play(LOOP) == 31 and "unattended spend: $50" in agent.refusal
 
 
+def test_a_host_that_compacts_and_tries_again_for_ever_is_refused(world):
+    """OpenCode does this when its own prompt does not fit into the server's context."""
+    session = {"x-opencode-session-id": "s"}
+    again = {"role": "user", "content": "The previous request exceeded the provider's size limit. Continue."}
+    refusals = []
+    for n in range(12):
+        world.ask({"messages": [{"role": "user", "content": "Summarise this."}]}, headers=session)
+        summary = {"role": "assistant", "content": f"Summary {n // 4}"}
+        for _ in range(3):  # A retry is no new step.
+            refusal = world.ask({"messages": [*QUESTION, summary, again], "tools": TOOLS}, headers=session)
+        refusals.append("repeated call (automatic prompt" in refusal)
+    assert refusals == [False] * 9 + [True] * 3
+
+
 def test_no_content_is_stored(world):
     Chat(world, "A secret task").play([bash("make secret", "a secret result")] * 12)
     Plain(world, "A secret task").play([bash("make secret", "a secret result")] * 12)

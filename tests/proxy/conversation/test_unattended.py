@@ -71,8 +71,11 @@ def test_a_known_hosts_sub_agents_and_helpers_are_no_person(world):
     assert not root.play(WORK[:4])
     assert not world.ask({"messages": QUESTION}, headers=session)
     child = Anthropic(world, "Look around.", tokens=FIVE_DOLLARS, headers=session | {"x-claude-code-agent-id": "a"})
+    root.type("CRITICAL: Respond with TEXT ONLY. Sum up the conversation.")
+    assert not world.ask(root.body(), path=root.path, headers=session)
     assert child.play(WORK) == 7
     assert root.play(WORK[4:]) == 1
+    root.rounds[-1][-1]["content"].pop()
     root.type("Go on")
     assert not root.play(WORK[4:6]) and not child.play(WORK[7:9])
 

@@ -44,6 +44,7 @@ MANIFEST = Manifest(
         session=("x-claude-code-session-id",),
         agent=("x-claude-code-agent-id",),
         parent=("x-claude-code-parent-agent-id",),
+        compaction_prompts=("CRITICAL: Respond with TEXT ONLY",),
     ),
     tool_effects={
         **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "edit"),

@@ -49,6 +49,7 @@ MANIFEST = Manifest(
         agent_path=("x-codex-turn-metadata", "agent_name"),
         spawned_if=("x-openai-subagent", "collab_spawn"),
         plan_headers={"primary": "x-codex-primary-", "secondary": "x-codex-secondary-"},
+        compaction_prompts=("You are performing a CONTEXT CHECKPOINT", "Another language model started to solve"),
     ),
     # This is the only 429 whose words Codex shows.
     refusal=Refusal(error_type="usage_limit_reached", message_header="x-codex-promo-message"),

@@ -35,7 +35,11 @@ MANIFEST = Manifest(
     borrowed_hooks=BorrowedHooks(("timestamp",), ("transcript_path",), ("COPILOT_CLI",), signs_needed=2),
     history=History(_FOLDER, "COPILOT_AGENT_SESSION_ID", has_tool_calls=True),
     # After a tool's result, the root sends no header of its own but `x-initiator`.
-    requests=Requests(signs=({"x-initiator": ""},), sub_agent_if=("x-interaction-type", "conversation-subagent")),
+    requests=Requests(
+        signs=({"x-initiator": ""},),
+        sub_agent_if=("x-interaction-type", "conversation-subagent"),
+        compaction_prompts=("Please create a detailed summary of the conversation so far. The history",),
+    ),
     refusal=Refusal(status=402),  # It retries any 429, whatever the headers say.
     tool_effects={
         **dict.fromkeys(("create", "edit", "apply_patch"), "edit"),

@@ -27,6 +27,7 @@ MANIFEST = Manifest(
         session=("x-opencode-session-id", "x-session-id", "x-session-affinity"),
         parent=("x-opencode-parent-session-id", "x-parent-session-id"),
         child_sessions=True,
+        compaction_prompts=("Continue if you have next steps", "The previous request exceeded the provider's size"),
     ),
     # It retries any 429, whatever the headers say, and any error that has such a status even inside a longer number.
     refusal=Refusal(status=402, retried_text="429|50[0234]|524"),

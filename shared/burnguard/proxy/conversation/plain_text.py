@@ -20,7 +20,11 @@ _ADDED = {
     f"<{tag}>": re.compile(rf"<{tag}>.*?(?:</{tag}>|\Z)", re.DOTALL)
     for tag in ("system-reminder", "environment_details", "environment_context", "current_datetime")
 }
-_AUTOMATIC = tuple(start for host in hosts.manifests() for start in host.automatic_prompts)
+_AUTOMATIC = tuple(
+    start
+    for host in hosts.manifests()
+    for start in (*host.automatic_prompts, *(host.requests.compaction_prompts if host.requests else ()))
+)
 _START = 300  # Who wrote a message shows within so many characters.
 _PERSONS_WORDS = re.compile(r"<(?:user_message|user_query|feedback|answer)>")
 _OUTPUT = re.compile(
@@ -68,7 +72,7 @@ def author_of(reply: str, action: str) -> Author:
     """Who wrote the reply to a response that held an action with this name."""
     if quotes_a_person(reply):
         return "person"
-    if is_automatic(reply) or _OUTPUT.match(reply) or (action != REPLY and _LABEL.match(reply)):
+    if _OUTPUT.match(reply) or (action != REPLY and _LABEL.match(reply)):
         return "program"
     if len(reply) > _START or not _PROSE.fullmatch(reply):
         return "unknown"

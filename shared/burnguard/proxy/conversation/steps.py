@@ -61,11 +61,16 @@ class StepReader:
 
     def of_text(self, action: Action, round: Round, author: plain_text.Author) -> list[e.Step]:
         step = self._step(action, round.reply, round)
-        if author == "program" and not plain_text.is_automatic(round.reply):
+        if author == "program":
             return [step]
         # A prompt that comes between a command's real results must not pass for a new result of that command.
         digest = self._digest(f"{step.digest} {step.result}".encode())
         return [e.Step(step.name, digest, step.result, step.effect, step.size, may_be_prompt=True)]
+
+    def of_automatic_prompt(self, round: Round) -> list[e.Step]:
+        """A host that sends the same prompt again and again, with no work between, loops whatever the model says."""
+        digest = self._digest(payloads.result_key(_content(round.reply), _CHANGING))
+        return [e.Step("automatic prompt", digest, digest, size=len(round.reply), may_be_prompt=True)]
 
     def _step(self, action: Action, output: object, round: Round) -> e.Step:
         content = _content(output)

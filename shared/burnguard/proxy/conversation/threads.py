@@ -71,12 +71,17 @@ class Threads:
                 return Link(thread, back)
         return None
 
+    def newest(self, asker: Hashable, *conversation: str) -> Thread | None:
+        """The thread of the asker's last request, in any conversation or in the one that is named."""
+        return self._find(asker, "newest", *conversation)
+
     def move(self, thread: Thread, history: History, asker: Hashable) -> None:
         """From now on, the thread is found by this request."""
         self._remove(thread)
         self._threads[thread] = None
         if len(self._threads) > MAX_THREADS:
             self._remove(next(iter(self._threads)))
+        self._add(thread, [(asker, "newest"), (asker, "newest", thread.conversation)])
         latest, task = history.latest, hash(history.task)
         if history.kept_under:
             self._add(thread, [(asker, "continued", history.kept_under)])

@@ -13,7 +13,7 @@ from burnguard.proxy.conversation import answers, plain_text
 from burnguard.proxy.conversation.history import History, Round
 from burnguard.proxy.conversation.plain_text import Author
 from burnguard.proxy.conversation.steps import StepReader
-from burnguard.proxy.conversation.threads import MAX_THREADS, ROUNDS_SEARCHED, Thread, Threads, ends_with_twins
+from burnguard.proxy.conversation.threads import MAX_THREADS, ROUNDS_SEARCHED, Link, Thread, Threads, ends_with_twins
 from burnguard.store import error_log
 from burnguard.tool_calls import effects, payloads
 
@@ -52,7 +52,7 @@ class TurnReader:
         self, history: History, request: str, session: str, caller: Caller, has_hooks: bool
     ) -> tuple[e.Turn, ReadAnswer | None]:
         latest, name = history.latest, (session, caller.agent)
-        link = self._threads.link(history, name)
+        link = self._link(history, name, caller)
         thread = link.thread if link else Thread(self._conversation(history, caller))
         is_new = not link or link.new_rounds > 0
         reply = plain_text.without_additions(latest.reply)
@@ -95,9 +95,21 @@ class TurnReader:
             thread.answer = ""
         return turn, partial(self._read_answer, thread, name, wanted) if any(wanted) else None
 
+    def _link(self, history: History, asker: tuple[str, str], caller: Caller) -> Link | None:
+        link = self._threads.link(history, asker)
+        if not _is_hosts_own(history, caller):
+            return link
+        if link is None:  # An agent of a known host has one thread, which a compaction does not end.
+            thread = self._threads.newest(asker, _WHOLE_SESSION)
+            return Link(thread, 1) if thread and not _repeats_an_action(history) else None
+        # A context that is too small makes a host compact, try the same request, and compact again.
+        was_interrupted = self._threads.newest(asker) is not link.thread
+        is_new_try = was_interrupted and not link.new_rounds and plain_text.is_automatic(history.latest.reply)
+        return Link(link.thread, 1) if is_new_try else link
+
     def _conversation(self, history: History, caller: Caller) -> str:
         """It is named by its opening, so a restart of the proxy, or a client that shortens the middle, keeps it."""
-        if caller.client and caller.session and history.offers_tools:  # All of a host's agents work for one person.
+        if _is_hosts_own(history, caller):
             return _WHOLE_SESSION
         opening = (caller.agent, history.instructions(), history.kept_under or history.task)
         return self._digest("\0".join(opening).encode(errors="replace"))
@@ -114,11 +126,13 @@ class TurnReader:
                 return "person", []
             asked = any(effects.asks_a_person(action.name) for action in actions)
             return "unknown" if asked else "program", self._steps.of_tools(actions, round)
+        if plain_text.is_automatic(reply):
+            return "program", self._steps.of_automatic_prompt(round)
         action = kept.said if kept else None
         if round.place >= 0 and not round.calls:
             action = self._steps.action(plain_text.action_in(round.text))
         if action is None:
-            return "program" if plain_text.is_automatic(reply) else "person", []
+            return "person", []
         author = plain_text.author_of(reply, action.name)
         return author, [] if author == "person" else self._steps.of_text(action, round, author)
 
@@ -155,6 +169,11 @@ class TurnReader:
         answer = self._digest(answers.words_in(body).encode(errors="replace"))
         thread.answered_alike, thread.answer = thread.answer in ("", answer), answer
         return answer
+
+
+def _is_hosts_own(history: History, caller: Caller) -> bool:
+    """Whether it is the work of an agent in a session that a known host has named. All those work for one person."""
+    return bool(caller.client and caller.session and history.offers_tools)
 
 
 def _hooks_stop_loops(caller: Caller) -> bool:
