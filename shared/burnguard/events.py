@@ -123,6 +123,7 @@ class Share(Value, frozen=True, array_like=True):
     host: str = ""
     model: str = ""
     estimated: bool = False  # No usage was reported for it, or none has been yet.
+    assumed: bool = False  # Its price is.
 
 
 class Starts(NamedTuple):
@@ -158,6 +159,7 @@ class Finding(Value, frozen=True):
     firm: bool = False  # Guards only: no suspension lifts it, only a one-time override for this very action.
     held: bool = False  # Guards only: the refusal waits in `burn holds` for a person's answer.
     by_host: tuple[tuple[str, int], ...] = ()  # For a spent budget: what each host has spent, the most first.
+    assumed: bool = False  # Some of these dollars rest on an assumed price.
 
     @property
     def refuses(self) -> bool:
@@ -182,12 +184,13 @@ class Decision(Value, frozen=True):
     used: tuple[str, ...] = ()  # The ids of the one-time overrides that this decision used up.
     fault: str = ""  # Why nothing was recorded.
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
+    notes: tuple[str, ...] = ()  # More lines for the person. Never recorded.
     waiting_in: str = ""  # The call has not been judged, since it must wait in this line. Never recorded.
 
     @property
     def speak(self) -> bool:
         """Whether to tell the person. They hear of every refusal and fault, and of anything else once a level."""
-        return self.blocked or self.news or bool(self.fault or self.warning)
+        return self.blocked or self.news or bool(self.fault or self.warning or self.notes)
 
 
 class Delivery(Value, frozen=True):
@@ -242,6 +245,8 @@ class Joined(Event, frozen=True):
     # Another door counts this door's next calls toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
     folder: str = ""  # The project's. It is the same for all worktrees of a repository.
+    model: str = ""  # The one that the root agent uses now, if the host names it.
+    free: bool = False  # That model is priced at 0, or has no price.
 
 
 class SessionStart(Event, frozen=True):
@@ -460,6 +465,24 @@ class Imported(Event, frozen=True):
     folder: str = ""  # The session's project, if its doors have not said.
 
 
+class Repriced(Event, frozen=True):
+    """New prices for calls of one session that are already counted. With no session, what they were worked out from."""
+
+    of_session: str = ""
+    # Each with its name in the state.
+    charges: tuple[tuple[str, int | None, Basis], ...] = ()
+    totals: tuple[tuple[str, int | None, Basis], ...] = ()
+    own_prices: bytes = b""  # The user's, as msgpack.
+    table: tuple[int, ...] = ()  # The version of the price table.
+    now_priced: tuple[str, ...] = ()  # The models that no longer need an assumed price.
+
+
+class PricesTold(Event, frozen=True):
+    """This door has told the person that burn does not know the price of these models."""
+
+    models: tuple[str, ...] = ()
+
+
 AnyEvent = (
     Joined
     | SessionStart
@@ -486,6 +509,8 @@ AnyEvent = (
     | PolicySet
     | Tracked
     | Imported
+    | Repriced
+    | PricesTold
 )
 
 

@@ -11,10 +11,10 @@ from typing import get_args
 from msgspec.structs import replace
 
 from burnguard import places
-from burnguard.breaker import chains, series, totals
+from burnguard.breaker import chains, series, totals, unknown_prices
 from burnguard.breaker.pieces import Charge, Flight, HostCoverage, Machine, Session, Upstream
 from burnguard.breaker.state import State
-from burnguard.events import MINUTE, Call, CallEnd, Source, Usage
+from burnguard.events import MINUTE, Call, CallEnd, Source, Tokens, Usage
 
 LEASE_MS = 15 * MINUTE  # How long a reservation holds if the end of its call is never reported.
 MAX_LEASES = 4096
@@ -67,6 +67,9 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
         return
     charge.stage, charge.source, charge.host, charge.model = "reserved", call.source, call.host, call.model
     charge.estimate, charge.nanos, charge.owner = call.estimate, call.nanos, call.owner
+    charge.basis, charge.terms = call.basis, call.terms
+    if call.basis:
+        unknown_prices.note_call(session, call)
     charge.counted_elsewhere = session.hosts.get(call.host, HostCoverage()).counted_elsewhere
     _set_times(session, charge, now, now)
     _pair_and_count(state, call.session, session, key, charge, call.pair)
@@ -90,12 +93,17 @@ def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     if usage.source != charge.source:
         return _QUALITY[usage.source] > _QUALITY[charge.source]
     if usage.source == "transcript":
-        return usage.tokens.most(charge.tokens) != charge.tokens or bool(usage.place and not charge.place)
+        return (
+            usage.tokens.most(charge.tokens) != charge.tokens
+            or usage.terms not in (None, charge.terms)
+            or bool(usage.place and not charge.place)
+        )
     return (usage.tokens, usage.nanos) != (charge.tokens, charge.nanos)
 
 
 def measure(state: State, session: Session, usage: Usage, key: str, now: int) -> None:
     charge = state.edit(Charge, usage.session, key)
+    unknown_prices.note_usage(state, session, usage, charge, now)
     _end_flight(state, usage.session, session, key, charge, now)
     uncount(state, usage.session, session, charge)
     if charge.stage == "measured" and charge.source == usage.source == "transcript":
@@ -106,7 +114,8 @@ def measure(state: State, session: Session, usage: Usage, key: str, now: int) ->
         charge.tokens, charge.nanos = usage.tokens, usage.nanos
         _set_times(session, charge, now if usage.at is None else min(usage.at, now), now)
     charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
-    charge.model = usage.model or charge.model
+    charge.model, charge.basis, charge.terms = usage.model or charge.model, usage.basis, usage.terms
+    charge.estimated_as = Tokens(output=usage.estimate) if usage.estimate else None
     if usage.place is not None and not charge.place:
         # A later response with the same id and no place of its own is named by its time, which must not be clipped.
         charge.place = usage.place or key.removeprefix(key_of(usage.source, usage.id)).removeprefix("#")
@@ -128,10 +137,13 @@ def end(state: State, session: Session, event: CallEnd, now: int) -> None:
         return  # Its reservation holds until it expires: another process may complete it.
     uncount(state, event.session, session, charge)
     charge.stage = "none" if event.outcome == "released" else "ran"
+    if event.estimate:
+        charge.estimated_as = Tokens(charge.estimate, output=event.estimate)
     charge.estimate += event.estimate
     charge.uncounted = event.uncounted
     if event.nanos is not None:
         charge.nanos, charge.model = event.nanos, event.model or charge.model
+        charge.basis = event.basis
     _pair_and_count(state, event.session, session, key, charge, event.pair)
 
 
@@ -259,6 +271,8 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     session.output += sign * charge.tokens.output
     session.estimated += sign * charge.estimate
     session.nanos += nanos
+    if charge.basis == "assumed":
+        unknown_prices.count_assumed(state, session, charge, nanos)
     if charge.nanos is None:
         session.unpriced += tokens
     if charge.person_turn == session.person_turn:

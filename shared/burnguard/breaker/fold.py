@@ -21,8 +21,10 @@ from burnguard.breaker import (
     overrides,
     pauses,
     receipt_chain,
+    repricing,
     spawns,
     spending,
+    unknown_prices,
     waiting,
 )
 from burnguard.breaker.gauges import AT_START
@@ -99,6 +101,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             if best_coverage(host.coverage, event.coverage) != host.coverage:
                 return True
             names_project = (event.project and not session.project) or (event.folder and not session.folder)
+            if event.model and unknown_prices.names_another_model(session, event):
+                return True
             return bool(names_project) or _joins_job(state, session, event)
         case e.Imported():
             return imports.is_current(state, event)
@@ -153,7 +157,7 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
             run_clock(session, max(min(at, now), session.clock_at or 0))
         case e.CallEnd(outcome="lost"):  # Its process died at some unknown time, so the gap counts as idle.
             run_clock(session, now, idle=True)
-        case e.Joined() | e.Override() | e.PlanUsage() | e.Gap():
+        case e.Joined() | e.Override() | e.PlanUsage() | e.Gap() | e.PricesTold():
             pass  # These are not the session's work.
         case _:
             run_clock(session, now)
@@ -217,6 +221,8 @@ def apply(state: State, record: e.Record) -> None:
                 state.edit(Machine).policy = event.id
         case e.Tracked():
             spending.track(state, event.folders)
+        case e.Repriced():
+            repricing.apply(state, event)
         case e.Imported():
             imports.apply(state, event, now)
         case e.Allowance():
@@ -268,6 +274,8 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
             deferred.note(state, session, event, now)
         case e.CallEnd():
             charges.end(state, session, event, now)
+        case e.PricesTold():
+            unknown_prices.note_told(session, event)
         case e.Gap():
             session.hosts.setdefault(event.host, HostCoverage()).gaps = True
 
@@ -276,6 +284,7 @@ def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
     host = session.hosts.setdefault(event.host, HostCoverage())
     host.coverage, host.counted_elsewhere = best_coverage(host.coverage, event.coverage), event.counted_elsewhere
     session.project, session.folder = session.project or event.project, session.folder or event.folder
+    unknown_prices.note_named(session, event, now)
     session.unattributed |= event.unattributed
     if _joins_job(state, session, event):
         session.job, session.job_at = event.job, now

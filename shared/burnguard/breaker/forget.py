@@ -16,7 +16,7 @@ from burnguard.breaker.pieces import (
     Unpaired,
 )
 from burnguard.breaker.state import State
-from burnguard.events import QUARTER
+from burnguard.events import QUARTER, Terms, Tokens
 
 _DATED: tuple[type[Seen | Deliveries | Refusal | Unpaired | DeferredCall], ...] = (
     Seen,
@@ -49,6 +49,8 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         series.trim(state, "", name, before - spending.KEPT_MS)
     spending.forget(state, before)
     imports.forget(state, before)
+    if prices := state.edit(Machine).prices:
+        prices.assumed = {model: use for model, use in prices.assumed.items() if use.at >= before - spending.KEPT_MS}
     for id, name in [(id, name) for id, name, charge in state.all(Charge) if charge.seen_at < before]:
         call = _records(state, id, name)
         if all(charge.seen_at < before and charge.stage != "reserved" for charge in call.values()):
@@ -59,6 +61,11 @@ def _is_for_a_pause(state: State, refusal: str) -> bool:
     """The `burn resume` line that was printed must work for as long as the pause lasts."""
     session = (state.get(Refusal, "", refusal) or Refusal()).session
     return bool(pauses.paused_agents(state.get(Session, session) or Session()))
+
+
+def _pruned_terms(terms: Terms | None) -> Terms | None:
+    """What the calls in one total must share, so that it can be priced again."""
+    return terms and Terms(terms.provider, terms.tier, terms.us_only, reported=None if terms.reported is None else 0)
 
 
 def _records(state: State, id: str, name: str) -> dict[str, Charge]:
@@ -86,10 +93,16 @@ def _roll_up(state: State, id: str, call: dict[str, Charge]) -> None:
         if charge.counted and not charge.moved_to:
             at, source = charge.at - charge.at % QUARTER, source_for_history(charge, call.values())
             kind = f"{source} {charge.nanos is None} {not charge.tokens.total} {charge.folder == session.folder}"
+            terms = _pruned_terms(charge.terms)
+            kind += f" {charge.basis} {terms}" * bool(charge.basis or terms)
             total = state.edit(Total, id, f"{at} {kind} {charge.host} {charge.model}")
             total.folder = charge.folder
             total.at, total.source, total.host, total.model = at, source, charge.host, charge.model
             total.tokens += charge.tokens
+            if charge.estimated_as or total.estimated_as:
+                estimates = [each.estimated_as or Tokens(each.estimate) for each in (total, charge)]
+                total.estimated_as = estimates[0] + estimates[1]
             total.estimate += charge.estimate
+            total.basis, total.terms = charge.basis, terms
             total.nanos = None if charge.nanos is None else (total.nanos or 0) + charge.nanos
             total.calls += 1

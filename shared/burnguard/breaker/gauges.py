@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from burnguard.breaker import pauses, spawns
+from burnguard.breaker import pauses, spawns, unknown_prices
 from burnguard.breaker.context import NO_ATTEMPT, Attempt, SessionContext
 from burnguard.breaker.limits import JUDGED_BY, LIMITS, depth
-from burnguard.breaker.limits.schema import Gauge
+from burnguard.breaker.limits.schema import IN_DOLLARS, Gauge
 from burnguard.breaker.pieces import Agent
 from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd
 
@@ -31,7 +31,7 @@ def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
     if event.agent and (agent := context.state.get(Agent, context.id, event.agent)) and agent.started_past:
         gauges += _passed_at_start(context, agent)
     if context.session.pauses and isinstance(event, PausePoint):
-        return pauses.with_earlier_figures(context, gauges, event.agent)
+        return that_apply(context, pauses.with_earlier_figures(context, gauges, event.agent), event)
     return gauges
 
 
@@ -39,6 +39,16 @@ def _read(context: SessionContext, event: Event, attempt: Attempt) -> list[Gauge
     gauges: list[Gauge] = []
     for limit in JUDGED_BY[type(event)]:
         gauges += limit.gauges(context, attempt)
+    if isinstance(event, Call) and event.basis == "assumed":
+        for gauge in gauges:
+            gauge.assumed = LIMITS[gauge.limit].unit is IN_DOLLARS
+    return that_apply(context, gauges, event)
+
+
+def that_apply(context: SessionContext, gauges: list[Gauge], event: Event | None = None) -> list[Gauge]:
+    """Limits in dollars do not hold back a model that costs nothing."""
+    if unknown_prices.costs_nothing(context, event):
+        return [gauge for gauge in gauges if LIMITS[gauge.limit].unit is not IN_DOLLARS]
     return gauges
 
 

@@ -11,6 +11,7 @@ from burnguard.breaker.state import Piece
 from burnguard.events import (
     Allowance,
     Amount,
+    Basis,
     Coverage,
     Decision,
     Deferred,
@@ -20,6 +21,7 @@ from burnguard.events import (
     Share,
     Source,
     Starts,
+    Terms,
     Tokens,
 )
 
@@ -59,6 +61,23 @@ class ChainLink(Piece):
     ended: bool = False
 
 
+class SessionPrices(Piece):
+    """Only a session that has used a model whose price is assumed, zero or unknown has this. See `unknown_prices`."""
+
+    assumed_nanos: int = 0  # A part of the session's `nanos`.
+    assumed_at: int = 0  # When the last of them was spent.
+    # Each with its provider.
+    assumed_models: dict[str, str] = {}
+    unpriced_models: dict[str, str] = {}
+    told: dict[str, list[str]] = {}  # For each host, those of them that it has told the person of.
+    # The root agent's model, whether that costs nothing, and when this was learnt.
+    model: str = ""
+    free: bool = False
+    at: int = 0
+    named: tuple[str, bool] | None = None  # The first two of those, as the host last named them.
+    paying_agents: list[str] = []  # Sub-agents that have used a paid model under a free root.
+
+
 class Session(Piece):
     """A root session, together with all its sub-agents."""
 
@@ -91,6 +110,7 @@ class Session(Piece):
     estimated: int = 0  # Tokens that are reserved or estimated. They are not in `tokens`.
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
+    prices: SessionPrices | None = None
     uncounted: dict[str, int] = {}  # Paid calls whose cost is unknown, by their kind.
     moved_calls: int = 0  # The proxy's calls that count toward the machine's totals in another session.
     # Transcript usage up to here was pruned into totals, and is not read again.
@@ -167,6 +187,9 @@ class Charge(Piece):
     # Another session has this call too, and that one counts toward the machine's totals.
     counted_elsewhere: bool = field(default=False, name="aside")
     folder: str = ""  # The session's project when this was counted.
+    basis: Basis = ""
+    terms: Terms | None = None
+    estimated_as: Tokens | None = None  # The kinds of token that `estimate` was priced as, if not all input.
     uncounted: str = ""  # As in `CallEnd`.
     place: str = ""  # What tells it from other responses with its id. See `places`.
     id_is_reused: bool = False  # It is the first of several responses with one id.
@@ -208,6 +231,9 @@ class Total(Piece):
     nanos: int | None = None
     calls: int = 0
     folder: str = ""
+    basis: Basis = ""
+    terms: Terms | None = None
+    estimated_as: Tokens | None = None
 
 
 class QuarterSpend(Piece):
@@ -350,6 +376,19 @@ class Upstream(Piece):
     flights: dict[str, int] = {}  # When each call in flight began.
 
 
+class AssumedUse(Piece):
+    provider: str = ""
+    at: int = 0  # When the model was last used.
+
+
+class MachinePrices(Piece):
+    assumed: dict[str, AssumedUse] = {}  # By model.
+    paid_names: list[str] = []  # Names with no price of their own, under which a paid model answered.
+    # What the counted calls are priced by, as in `Repriced`.
+    own: bytes = b""
+    table: tuple[int, ...] = ()
+
+
 class Machine(Piece):
     """What concerns all sessions."""
 
@@ -370,6 +409,7 @@ class Machine(Piece):
     has_quarters: bool = False  # `QuarterSpend` is complete. It is not in a checkpoint of the first release.
     tracked: dict[str, list[str]] = {}  # The folders that have a budget, each with the hosts that have spent there.
     folder_floors: dict[str, dict[str, int]] = {}  # Like `floors`, for the budgets of projects and hosts.
+    prices: MachinePrices | None = None
 
 
 class RecentSessions(Piece):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
-from burnguard.breaker import series
+from burnguard.breaker import series, unknown_prices
 from burnguard.breaker.pieces import Charge, Machine, QuarterSpend, Session, Total
 from burnguard.breaker.state import State
 from burnguard.events import DAY, MINUTE, QUARTER, Amount, Share
@@ -22,6 +22,7 @@ EVERYWHERE = ""  # The folder that stands for the whole machine.
 KEPT_MS = 32 * DAY  # Pruning leaves this much, which is more than the longest month.
 # The machine's series, by the minute of wall time. These names are stored.
 MACHINE_SERIES: dict[Measure, str] = {"tokens": "dayTokens", "nanos": "dayUsd"}
+_ASSUMED = "assumedUsd"  # The series of the dollars that rest on an assumed price.
 
 
 @lru_cache(64)
@@ -46,7 +47,7 @@ def is_within(project: str, folder: str) -> bool:
 
 
 def share_of(spent: Charge | Total) -> Share:
-    return Share(spent.folder, host_of(spent.host), spent.model, not spent.tokens.total)
+    return Share(spent.folder, host_of(spent.host), spent.model, not spent.tokens.total, spent.basis == "assumed")
 
 
 def add(state: State, at: int, share: Share, tokens: int, nanos: int) -> None:
@@ -56,6 +57,10 @@ def add(state: State, at: int, share: Share, tokens: int, nanos: int) -> None:
     minute = at - at % MINUTE
     series.add(state, "", MACHINE_SERIES["tokens"], minute, tokens)
     series.add(state, "", MACHINE_SERIES["nanos"], minute, nanos)
+    if share.assumed:
+        series.add(state, "", _ASSUMED, minute, nanos)
+        if nanos > 0:
+            unknown_prices.note_on_machine(state, share.model, at)
     _add_to_quarter(state, at, share, tokens, nanos)
     if (machine := state.get(Machine)) and machine.tracked:
         for folder in machine.tracked:
@@ -92,6 +97,35 @@ def in_folder(state: State, folder: str, host: str, measure: Measure, start: int
     return sums
 
 
+def has_assumed(state: State, folder: str, host: str, start: int, end: int) -> bool:
+    """Whether some of the dollars of a folder, or of one host there, rest on an assumed price."""
+    machine = state.get(Machine)
+    if not (machine and machine.prices and machine.prices.assumed) or _in_series(state, _ASSUMED, start, end) <= 0:
+        return False
+    if folder not in machine.tracked:
+        return True
+    hosts = (each for each in machine.tracked[folder] if host in ("", each))
+    return any(_in_series(state, _series_name(_ASSUMED, folder, each), start, end) > 0 for each in hosts)
+
+
+def move_floors(state: State, at: int, share: Share, change: int) -> None:
+    """A call's price is about to change. Where it came before a reset, what is counted since must stay as it is."""
+    machine = state.edit(Machine)
+
+    def came_before(floor: int, *names: str, step: int) -> bool:
+        later = sum(series.since(state, "", name, at - at % step) for name in names)
+        return sum(series.since(state, "", name, None) for name in names) - later <= floor
+
+    for limit in machine.floors.keys() & {"dayUsd", "weekUsd", "monthUsd"}:
+        machine.floors[limit] += change * came_before(machine.floors[limit], MACHINE_SERIES["nanos"], step=MINUTE)
+    for folder, floors in machine.folder_floors.items():
+        for host in {"", share.host} if is_within(share.project, folder) else ():
+            if (key := f"nanos {host}") in floors:
+                hosts = (each for each in machine.tracked.get(folder, ()) if host in ("", each))
+                names = (_series_name("nanos", folder, each) for each in hosts)
+                floors[key] += change * came_before(floors[key], *names, step=QUARTER)
+
+
 def running_total(state: State, folder: str, host: str, measure: Measure) -> int:
     """A sum that goes up with all spending in a tracked folder, from which a reset can count again."""
     hosts = (state.get(Machine) or Machine()).tracked.get(folder, ())
@@ -104,7 +138,7 @@ def track(state: State, folders: tuple[str, ...]) -> None:
     machine = state.edit(Machine)
     for folder in machine.tracked.keys() - set(folders):
         for host in machine.tracked.pop(folder):
-            for measure in MEASURES:
+            for measure in (*MEASURES, _ASSUMED):
                 series.drop(state, "", _series_name(measure, folder, host))
         machine.folder_floors.pop(folder, None)
     new = [folder for folder in folders if folder not in machine.tracked]
@@ -162,9 +196,11 @@ def _add_to_folder(state: State, folder: str, at: int, share: Share, amount: Amo
         state.edit(Machine).tracked[folder].append(share.host)
     for measure in MEASURES:
         series.add(state, "", _series_name(measure, folder, share.host), at - at % QUARTER, getattr(amount, measure))
+    if share.assumed:
+        series.add(state, "", _series_name(_ASSUMED, folder, share.host), at - at % QUARTER, amount.nanos)
 
 
-def _series_name(measure: Measure, folder: str, host: str) -> str:
+def _series_name(measure: str, folder: str, host: str) -> str:
     return f"{measure} of {host} in {folder}"
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from burnguard.breaker import pauses
 from burnguard.breaker.context import NO_ATTEMPT, SessionContext
 from burnguard.breaker.fold import best_coverage
-from burnguard.breaker.gauges import gauges_for
+from burnguard.breaker.gauges import gauges_for, that_apply
 from burnguard.breaker.judge import apply_overrides, conclude
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import Gauge
@@ -76,7 +76,7 @@ def limits_in_force(policy: Policy) -> list[str]:
 
 def standing(context: SessionContext) -> Decision:
     """The figures as they are, and each limit that tripped for as long as the same request would trip it again."""
-    gauges = pauses.with_earlier_figures(context, list(_standing_gauges(context)))
+    gauges = that_apply(context, pauses.with_earlier_figures(context, list(_standing_gauges(context))))
     found = [finding for gauge in gauges if (finding := gauge.finding(context.policy))]
     return conclude(apply_overrides(context, found, once=False)[0])
 
@@ -86,7 +86,7 @@ def nearest(context: SessionContext) -> Finding | None:
     if findings := standing(context).findings:
         return findings[0]
     candidates = [
-        Finding(gauge.limit, "OK", gauge.value, gauge.stop, subject=gauge.subject)
+        Finding(gauge.limit, "OK", gauge.value, gauge.stop, subject=gauge.subject, assumed=gauge.assumed)
         for gauge in figures(context)
         if gauge.stop and not LIMITS[gauge.limit].standing
     ]

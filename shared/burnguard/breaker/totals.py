@@ -14,6 +14,8 @@ SESSION_TOKENS = "tokens"
 JOB_SPAWNS = "runSpawns"
 JOB_TOKENS = "runTokens"
 JOB_NANOS = "runUsd"
+JOB_ASSUMED = "assumedUsd"  # A part of those.
+JOB_RESET_AT = "runUsdAt"  # In `Job.floors`: when the count of dollars was last reset.
 
 
 def add_spend(state: State, session: str, charge: Charge, tokens: int, nanos: int) -> None:
@@ -24,16 +26,18 @@ def add_spend(state: State, session: str, charge: Charge, tokens: int, nanos: in
     if not charge.moved_to:
         spending.add(state, charge.at, spending.share_of(charge), tokens, nanos)
     if charge.job:
-        _add_to_job(state, charge.job, JOB_TOKENS, tokens)
-        _add_to_job(state, charge.job, JOB_NANOS, nanos)
+        add_to_job(state, charge.job, JOB_TOKENS, tokens)
+        add_to_job(state, charge.job, JOB_NANOS, nanos)
+        if charge.basis == "assumed":
+            add_to_job(state, charge.job, JOB_ASSUMED, nanos)
 
 
 def add_spawn(state: State, session: str, reservation: Reservation, sign: int) -> None:
     series.add(state, session, SESSION_SPAWNS, reservation.clock, sign)
     if reservation.job:
-        _add_to_job(state, reservation.job, JOB_SPAWNS, sign)
+        add_to_job(state, reservation.job, JOB_SPAWNS, sign)
 
 
-def _add_to_job(state: State, job: str, key: str, amount: int) -> None:
+def add_to_job(state: State, job: str, key: str, amount: int) -> None:
     spent = state.edit(Job, "", job).spent
     spent[key] = spent.get(key, 0) + amount

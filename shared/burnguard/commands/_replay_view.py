@@ -9,7 +9,7 @@ from burnguard.commands.enforce import set_mode
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
-from burnguard.reports.common import LIST_PRICES, Dollars, money
+from burnguard.reports.common import money, price_note, whole_usd
 from burnguard.reports.past.events import read_history
 from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, replay_history, spent_after_stop
 from burnguard.reports.replay import Timeline
@@ -38,7 +38,7 @@ def show_past(past: HistoryReplay) -> None:
     click.echo(f"and {len(marked) - SHOWN:,} more, in --json\n" if marked[SHOWN:] else "", nl=bool(marked))
     click.echo(_tally(past.session_count, past.stopped, past.warned))
     if past.stopped:
-        say(f"After those STOPs: {_spent(past.after_stop)}, of {money(Dollars(past.usd))} in all. {LIST_PRICES}")
+        say(f"After those STOPs: {_spent(past.after_stop)}, of {money(past)} in all. {price_note(past)}")
     show_limits(past.not_replayed)
 
 
@@ -87,13 +87,12 @@ def _timeline(line: Timeline) -> None:
             click.echo(f"  {verdict} at decision {mark.decision:,} of {line.decisions:,}, {mark.at}")
             say(f"    {mark.message}")
     if line.stop:
-        click.echo(
-            f"  From there on: {_spent(spent_after_stop(line))}{' at list prices' * bool(spent_after_stop(line).usd)}"
-        )
+        rest = spent_after_stop(line)
+        click.echo(f"  From there on: {_spent(rest)}{' at list prices' * bool(whole_usd(rest))}")
 
 
 def _spent(rest: SpentAfterStop) -> str:
-    return f"{count(rest.spawns)} spawns, {count(rest.tokens)} tokens" + (f", ${rest.usd:,.2f}" if rest.usd else "")
+    return f"{count(rest.spawns)} spawns, {count(rest.tokens)} tokens" + (f", {money(rest)}" if whole_usd(rest) else "")
 
 
 def _tally(sessions: int, stopped: int, warned: int) -> str:

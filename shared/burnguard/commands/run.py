@@ -104,7 +104,8 @@ def _announce_end(cause: str) -> None:
 
 def _summary(job: Job) -> str:
     spawns, tokens, nanos = (job.spent.get(key, 0) for key in (totals.JOB_SPAWNS, totals.JOB_TOKENS, totals.JOB_NANOS))
-    cost = text.dollars(nanos) + " at list prices" if nanos else "no priced usage"
+    assumed = job.spent.get(totals.JOB_ASSUMED, 0) > 0
+    cost = text.dollars(nanos, assumed=assumed) + " at list prices" if nanos else "no priced usage"
     return f"{job.sessions:,} session(s), {text.count(spawns)} spawns, {text.count(tokens)} tokens, {cost}"
 
 

@@ -115,6 +115,9 @@ class Hook(Struct, frozen=True):
     bars_restart: bool = False  # At the end of a turn: this reply can keep another hook from starting it again.
     answered: bool = False  # The tool's result is an answer to the agent's question, or the approval of its plan.
     is_last: bool = False  # The host is about to exit, and prints `Answer.last_words`.
+    # The model that `agent` uses now, and who serves it, if the host says. Dollar limits let a free one pass.
+    model: str = ""
+    provider: str = ""
 
 
 def itself(payload: dict[str, Any], request: Request) -> str | None:

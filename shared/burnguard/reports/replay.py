@@ -16,6 +16,7 @@ from burnguard.breaker.judge import judge
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
+from burnguard.breaker.unknown_prices import assumed_nanos
 from burnguard.gateway.batch import Batch, stored_policy
 from burnguard.gateway.status import timestamp
 from burnguard.gateway.view import View
@@ -52,6 +53,7 @@ class FirstVerdict(Report):
     spawns: int
     tokens: int
     usd: float
+    assumed_usd: float
 
 
 class Timeline(Report):
@@ -62,6 +64,7 @@ class Timeline(Report):
     spawns: int = 0
     tokens: int = 0
     usd: float = 0
+    assumed_usd: float = 0
     warn: FirstVerdict | None = None
     stop: FirstVerdict | None = None
     activity: list[int] = []  # Tokens in equal slots of its active time, or spawns if it has no tokens.
@@ -142,9 +145,10 @@ class Trial:
         timeline = self._timelines.get(id) or self._timelines.setdefault(id, Timeline(id))
         if isinstance(record.event, e.Joined):
             timeline.hosts = sorted(session.hosts)
-        before = timeline.spawns, timeline.tokens, timeline.usd
+        before = timeline.spawns, timeline.tokens, timeline.usd, timeline.assumed_usd
         timeline.project, timeline.spawns = session.project, session.spawns
-        timeline.tokens, timeline.usd = session.tokens + session.estimated, session.nanos / e.NANOS_PER_USD
+        timeline.tokens, assumed = session.tokens + session.estimated, assumed_nanos(session)
+        timeline.usd, timeline.assumed_usd = (session.nanos - assumed) / e.NANOS_PER_USD, assumed / e.NANOS_PER_USD
         self._points.setdefault(id, {})[session.clock] = timeline.tokens, timeline.spawns
         if record.decision is None:
             return

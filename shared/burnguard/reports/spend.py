@@ -33,6 +33,7 @@ def spend(state: State, sessions: Collection[str] | None = None) -> list[Journal
 def _row(id: str, session: Session, spent: Charge | Total, **more: Any) -> JournalRow:
     where = id, session.project, spent.host, spent.model, spent.source, spent.at
     figures = spent.tokens, spent.estimate, spent.nanos
+    more |= {"basis": spent.basis, "provider": spent.terms.provider if spent.terms else ""}
     return JournalRow(*where, *figures, folder=spent.folder, on_machine=counts_on_machine(session, spent), **more)
 
 

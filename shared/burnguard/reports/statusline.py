@@ -19,6 +19,7 @@ class Nearest(Report):
     stop: float | None
     verdict: Verdict
     blocked: bool
+    assumed: bool
 
 
 class Figures(Report):
@@ -38,7 +39,9 @@ def nearest_limit(context: SessionContext) -> Nearest | None:
     if found is None:
         return None
     stop = cards.figure(found.limit, found.threshold) if found.threshold else None
-    return Nearest(found.limit, cards.figure(found.limit, found.value), stop, found.verdict, found.refuses)
+    return Nearest(
+        found.limit, cards.figure(found.limit, found.value), stop, found.verdict, found.refuses, found.assumed
+    )
 
 
 def line(found: Figures, *, colour: bool) -> str:
@@ -58,7 +61,7 @@ def line(found: Figures, *, colour: bool) -> str:
 
 def _limit(near: Nearest, colour: bool) -> str:
     shown = (cards.show_figure(near.limit, n).removesuffix(".00") for n in (near.value, near.stop) if n is not None)
-    text = f"{near.limit} {'/'.join(shown)}"
+    text = f"{near.limit} {'~' * near.assumed}{'/'.join(shown)}"
     if near.verdict == "OK":
         return text
     text = f"{near.verdict}{' (not refused)' * (near.verdict == 'STOP' and not near.blocked)} {text}"

@@ -171,5 +171,7 @@ def _from_row(row: "JournalRow", session: LedgerSession | None, policy: Policy) 
     estimated_nanos = 0 if tokens.total else row.nanos or 0
     figures = tokens.input, tokens.cache_write, tokens.cache_read, tokens.output
     used = QuarterTotal(row.at, row.model, nanos, *figures, row.calls)
+    if row.basis == "assumed" and not own_rates:
+        used.assumed, used.provider = nanos or 0, row.provider
     host, project = (session.host, session.project or row.project) if session else (row.host, row.project)
     return Spending(row.session, host, project, used, row.estimate, estimated_nanos)

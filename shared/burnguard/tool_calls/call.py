@@ -84,6 +84,13 @@ class Caller(Struct, frozen=True):
         with price_table.cached_in(self.gateway.home):
             return prices.price(model, tokens, self.gateway.clock(), self.policy, terms)
 
+    def is_free(self, model: str, provider: str) -> bool:
+        """Whether a model is priced at 0, or has no price."""
+        from burnguard.usage import price_table, prices
+
+        with price_table.cached_in(self.gateway.home):
+            return prices.costs_nothing(model, provider, self.policy)
+
     def submit(self, events: Sequence[e.AnyEvent]) -> e.Decision:
         if not self.hurried:
             return self.gateway.submit(events, self.root, policies=self.policies)

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from burnguard.breaker.spending import may_be_host
-from burnguard.events import ANY_SESSION, QUARTER, Source, Tokens, Value
+from burnguard.events import ANY_SESSION, QUARTER, Basis, Source, Tokens, Value
 from burnguard.places import Sighting, looks_unique
 from burnguard.policy import Policy
 from burnguard.store.caches import load, save
@@ -40,6 +40,8 @@ class JournalRow(Value, frozen=True):
     nanos: int | None
     ids: tuple[str, ...] = ()  # Its call id and response id. A pruned total has none.
     calls: int = 1
+    basis: Basis = ""
+    provider: str = ""
     sighting: Sighting | None = None  # The response, if a hook read it from a transcript.
     other_session: str = ""  # As in `Call`.
     folder: str = ""  # The project toward whose budget it counts.

@@ -79,6 +79,21 @@ def price_all(responses: list[Response], policy: Policy) -> tuple[Tokens, int | 
     return tokens, sum(priced) if priced else None, sum(each.assumed for each in costs)
 
 
+def costs_nothing(model: str, provider: str, policy: Policy) -> bool:
+    """Most hooks ask this. It needs no price table for a cloud model, which only the user can make free."""
+    if policy.prices and (own := override(model, policy)):
+        return own.is_free
+    if _is_cloud_name(model):
+        return False
+    match = find(model, provider)
+    return match is None or match.model.is_free
+
+
+@lru_cache(256)
+def _is_cloud_name(model: str) -> bool:
+    return ":" not in model and bool(model_names.maker_of(model_names.listed_name(model)))
+
+
 def quote(model: str, context: int, at: int, policy: Policy, terms: Terms | None = None) -> Quote | None:
     """The rates for a request with this much context at this time, or None if the model has no price."""
     if policy.prices and (own := override(model, policy)):

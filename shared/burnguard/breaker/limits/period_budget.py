@@ -92,6 +92,8 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
             return ()
         value = _on_machine(context.state, context.machine, name, measure, *period.span(context.starts))
         gauge = budget_gauge(name, value, round(level * unit.scale), getattr(attempt, measure))
+        if context.machine.prices and measure == "nanos":
+            gauge.assumed = spending.has_assumed(context.state, EVERYWHERE, "", *period.span(context.starts))
         return (_with_hosts(gauge, context, period, measure, EVERYWHERE),)
 
     return Limit(
@@ -142,6 +144,8 @@ def _gauges_of(
             gauge = budget_gauge(_narrow_name(host, measure), value, cap, getattr(attempt, measure))
             gauge.subject = f"{host or PurePath(folder).name or folder}, {period.so_far}"
             gauge.group = host or folder
+            if context.machine.prices and measure == "nanos":
+                gauge.assumed = spending.has_assumed(context.state, folder, host, *period.span(context.starts))
             yield period, gauge
 
 

@@ -42,7 +42,8 @@ def _token_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
 def _dollar_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     if (cap := context.allowance.nanos) is None:
         return ()
-    return (budget_gauge(USD.name, _spent(context, totals.JOB_NANOS), cap, attempt.nanos),)
+    assumed = _spent(context, totals.JOB_ASSUMED) > 0
+    return (budget_gauge(USD.name, _spent(context, totals.JOB_NANOS), cap, attempt.nanos, assumed),)
 
 
 def _spent(context: SessionContext, total: str) -> int:
@@ -55,6 +56,8 @@ def _reset(total: str) -> Reset:
         if session.job:
             job = state.edit(Job, "", session.job)
             job.floors[total] = job.spent.get(total, 0)
+            if total == totals.JOB_NANOS:
+                job.floors[totals.JOB_RESET_AT] = now
 
     return reset
 

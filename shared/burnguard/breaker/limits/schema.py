@@ -55,6 +55,7 @@ class Gauge(Struct, gc=False):
     subject: str = ""
     earlier: int = 0  # What has left the window. It still counts toward the warning.
     by_host: tuple[tuple[str, int], ...] = ()  # What each host has added to the value, for a STOP to show.
+    assumed: bool = False  # Some of these dollars rest on an assumed price.
     group: str = ""  # Which of `Limit.shared_by` it measures, where a call can be in several.
 
     def finding(self, policy: Policy) -> e.Finding | None:
@@ -62,10 +63,14 @@ class Gauge(Struct, gc=False):
         if self.stop is not None and value >= self.stop:
             enforced = self.always_enforced or policy.mode == "enforce"
             figures = value, self.stop, self.asked
-            return e.Finding(self.limit, "STOP", *figures, enforced, subject=self.subject, by_host=self.by_host)
+            return e.Finding(
+                self.limit, "STOP", *figures, enforced, subject=self.subject, by_host=self.by_host, assumed=self.assumed
+            )
         if self.warn is not None and value + self.earlier >= self.warn:
             subject = f"{value + self.earlier} in all" if self.earlier else self.subject
-            return e.Finding(self.limit, "WARN", value, self.stop or 0, self.asked, subject=subject)
+            return e.Finding(
+                self.limit, "WARN", value, self.stop or 0, self.asked, subject=subject, assumed=self.assumed
+            )
         return None
 
     def warning_only(self) -> "Gauge":
@@ -77,8 +82,8 @@ ReadGauges = Callable[[SessionContext, Attempt], Iterable[Gauge]]
 Reset = Callable[[State, str, Session, int], None]  # Takes the session's id, the session and the time.
 
 
-def budget_gauge(limit: str, value: int, cap: int, asked: int) -> Gauge:
-    return Gauge(limit, value, round(cap * BUDGET_WARNS_AT), cap, asked, always_enforced=True)
+def budget_gauge(limit: str, value: int, cap: int, asked: int, assumed: bool = False) -> Gauge:
+    return Gauge(limit, value, round(cap * BUDGET_WARNS_AT), cap, asked, always_enforced=True, assumed=assumed)
 
 
 class CalibrationRule(Struct, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from burnguard.breaker import series, spending, totals
+from burnguard.breaker import series, spending, totals, unknown_prices
 from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
@@ -20,6 +20,7 @@ from burnguard.breaker.state import State
 from burnguard.policy.merging import LOWER_WINS
 
 _OUTPUT_FLOOR = "sessionOutput"  # Stored in `Session.floors`.
+_RESET_AT = "sessionUsdAt"  # Likewise: when the count of dollars was last reset.
 
 
 def tokens_used(state: State, id: str, session: Session) -> int:
@@ -48,7 +49,9 @@ def _dollar_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]
     usd = _lowest(context, "session_usd") if budget.projects or budget.hosts else budget.session_usd
     if (cap := IN_DOLLARS.whole(usd)) is None:
         return ()
-    return (budget_gauge(USD.name, nanos_used(context.session), cap, attempt.nanos),)
+    session = context.session
+    assumed = unknown_prices.has_assumed_since(session, session.floors.get(_RESET_AT, 0))
+    return (budget_gauge(USD.name, nanos_used(session), cap, attempt.nanos, assumed),)
 
 
 def _lowest(context: SessionContext, key: str) -> Any:
@@ -65,7 +68,13 @@ def _reset_tokens(state: State, id: str, session: Session, now: int) -> None:
 
 
 def _reset_dollars(state: State, id: str, session: Session, now: int) -> None:
-    session.floors[USD.name] = session.nanos
+    session.floors[USD.name], session.floors[_RESET_AT] = session.nanos, now
+
+
+def move_floor(session: Session, at: int, change: int) -> None:
+    """A call's price has changed. If it came before a reset, what is counted since stays as it is."""
+    if at <= session.floors.get(_RESET_AT, -1):
+        session.floors[USD.name] += change
 
 
 TOKENS: Limit = Limit(

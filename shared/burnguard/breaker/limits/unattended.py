@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from burnguard import events as e
-from burnguard.breaker import chains, conversations
+from burnguard.breaker import chains, conversations, unknown_prices
 from burnguard.breaker.context import Attempt, SessionContext, is_hooked
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
@@ -28,6 +28,7 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     levels, session = context.policy.thresholds.unattended, context.session
     warn, stop = IN_DOLLARS.whole(levels.warn_usd), IN_DOLLARS.whole(levels.stop_usd)
     gauge = Gauge(NAME, session.unattended_nanos, warn, stop, attempt.nanos)
+    gauge.assumed = unknown_prices.has_assumed_since(session, 0 if session.chain else session.attended_at)
     if session.chain:
         nanos, sessions = chains.shared_spend(context.state, session, context.now)
         if nanos > gauge.value:

@@ -21,6 +21,12 @@ class HookFields(msgspec.Struct):
     source: str | None = None
     trigger: str | None = None
     prompt: str = ""
+    model: object = None
+
+    @property
+    def model_name(self) -> str:
+        return self.model if isinstance(self.model, str) else ""
+
     stop_hook_active: bool | None = None
 
 

@@ -1,5 +1,6 @@
 """Claude Code, and the Claude Agent SDK, whose hooks have the same shape."""
 
+from itertools import pairwise
 from typing import Any
 
 from msgspec import convert
@@ -31,6 +32,7 @@ EVENTS = (
 GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
+_MODEL_ALIASES = ("default", "best", "opus", "sonnet", "haiku", "fable")
 _SPAWNS = ("Agent", "Task")
 _ASKING_MODES = ("default", "acceptEdits", "plan")
 
@@ -94,6 +96,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         prompt=given.prompt if event == "UserPromptSubmit" else None,
         headless=lambda: _is_print_mode(request) or None,  # A script that an agent started inherits its entry point.
         is_last=event == "SessionEnd",
+        model=given.model_name or (_model_at_start(request) if event == "SessionStart" else ""),
         # Barring a restart also drops the agent's last answer, which a program or a parent may be waiting for.
         bars_restart=bool(given.stop_hook_active) or not (agent or _is_driven(request)),
         answered=event == "PostToolUse" and _is_answer(given) and not _is_driven(request),
@@ -112,6 +115,20 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
         fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
     return Reply.of(fields)
+
+
+def _model_at_start(request: Request) -> str:
+    """No payload names the model before its first response, so this asks the command line and the environment."""
+    from burnguard.hook import terminal
+
+    _, arguments = terminal.host_process(NAME, request) or (0, [])
+    words = [word for argument in arguments for word in argument.split("=", 1)]
+    chosen = next((value for option, value in pairwise(words) if option == "--model"), "")
+    model = chosen or request.env.get("ANTHROPIC_MODEL", "")
+    # These stand for one of Anthropic's models, unless a variable points them elsewhere.
+    if model in _MODEL_ALIASES:
+        return request.env.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL", "")
+    return model
 
 
 def _is_sub_agent(given: _Payload) -> bool:

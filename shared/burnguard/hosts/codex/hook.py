@@ -100,6 +100,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         remind=event == "SessionStart",
         settles=event in ("Stop", "SubagentStop", "SessionEnd"),
         prompt=given.prompt if event == "UserPromptSubmit" else None,
+        model=given.model_name,
         headless=lambda: _is_exec(given, request),
         hidden_from_user=event in _UNSEEN,
         waits_before=given.request_id if event == "PreModelRequest" else None,

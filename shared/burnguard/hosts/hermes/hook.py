@@ -85,6 +85,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         project=project,
         id=f"{extra.api_request_id} {extra.tool_call_id}" if extra.api_request_id and extra.tool_call_id else "",
         hidden_from_agent=event != "pre_llm_call",
+        model=extra.model or "" if event == "pre_llm_call" else "",
     )
     use = ToolUse(name, arguments, effect=MANIFEST.effect_of(name))
     match event:

@@ -89,7 +89,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return _tool(replace(hook, cwd=cwd, project=workspace, id=id), what, event in GATES)
         case "before_agent_run":
             person = not child and given.trigger in ("user", "manual") and given.source in (None, "external_user")
-            return replace(hook, events=[e.Prompt(person=person)])
+            return replace(hook, events=[e.Prompt(person=person)], model=what.model or "", provider=what.provider or "")
         case "before_message_write" if usage := _usage(what, session.response):
             return replace(hook, events=usage)
         case "llm_output":  # The run is over. A runtime that writes no usage with its messages gives one sum here.

@@ -43,7 +43,7 @@ export default {
     api.on("before_tool_call", beforeToolCall, { timeoutMs: LONGEST_PAUSE_MS });
     api.on("before_agent_run", async (_, ctx) => {
       known(ctx.sessionKey).counted = false;
-      const reply = await consult("before_agent_run", {}, ctx);
+      const reply = await consult("before_agent_run", { model: ctx.modelId, provider: ctx.modelProviderId }, ctx);
       return reply.refuse ? { outcome: "block", reason: reply.model, message: reply.model } : { outcome: "pass" };
     });
     api.on("before_prompt_build", async (_, ctx) => {

@@ -69,6 +69,8 @@ class _Payload(Struct):
     id: str = ""
     message: str = ""
     headless: bool = False
+    model: str = ""
+    provider: str = ""
     input: _Input = field(default_factory=_Input)
     output: _Output = field(default_factory=_Output)
 
@@ -102,7 +104,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "tool.error":
             return replace(hook, events=[e.SpawnRefused()])
         case "chat.params":
-            return replace(hook, events=[*start, *model_request(agent)])
+            return replace(hook, events=[*start, *model_request(agent)], model=given.model, provider=given.provider)
         case "message.updated":
             made = response_of(payload["info"]["id"], convert(payload["info"], Message), lineage[0].created, agent)
             if made:

@@ -73,12 +73,12 @@ export const burn = async ({ client, directory }) => {
       const parts = output.parts?.filter((part) => part.type === "text");
       await notify("chat.message", sessionID, { id: output.message?.id, output: { parts } });
     },
-    async "chat.params"({ sessionID, agent }) {
+    async "chat.params"({ sessionID, agent, model }) {
       if (agent === "title") return; // It is stored nowhere, and must not use up a `burn resume --once`.
       const session = known(sessionID);
       const ending = session.ending;
       session.ending = undefined;
-      await gate("chat.params", sessionID, {});
+      await gate("chat.params", sessionID, { model: model?.id, provider: model?.providerID });
       if (ending) throw new Error(ending); // Aborting the session would kill the tools that still run.
     },
     async "chat.headers"({ sessionID, agent }, output) {

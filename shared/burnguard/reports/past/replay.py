@@ -4,6 +4,7 @@ from burnguard.breaker.limits import local_compute, plan, repeat, unattended
 from burnguard.breaker.state import State
 from burnguard.policy import Policy
 from burnguard.report_base import Report
+from burnguard.reports.common import whole_usd
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.reports.replay import Timeline, Trial
 from burnguard.usage.transcripts import Progress, histories
@@ -15,6 +16,7 @@ class SpentAfterStop(Report):
     spawns: int = 0
     tokens: int = 0
     usd: float = 0
+    assumed_usd: float = 0
 
 
 class HistoryReplay(Report):
@@ -22,6 +24,7 @@ class HistoryReplay(Report):
     stopped: int
     warned: int  # Sessions with a WARN and no STOP.
     usd: float
+    assumed_usd: float
     after_stop: SpentAfterStop
     sessions: list[Timeline]  # The stopped ones, by what they spent afterwards; then the warned; then the rest.
     not_replayed: dict[str, str]  # The limits that could not be replayed, each with the reason.
@@ -45,10 +48,12 @@ def replay_history(history: HistoryEvents, policy: Policy, progress: Progress | 
         stopped=len(remainders),
         warned=sum(bool(timeline.warn and not timeline.stop) for timeline in timelines),
         usd=sum(timeline.usd for timeline in timelines),
+        assumed_usd=sum(timeline.assumed_usd for timeline in timelines),
         after_stop=SpentAfterStop(
             spawns=sum(each.spawns for each in remainders),
             tokens=sum(each.tokens for each in remainders),
             usd=sum(each.usd for each in remainders),
+            assumed_usd=sum(each.assumed_usd for each in remainders),
         ),
         sessions=timelines,
         not_replayed=not_replayed(history),
@@ -59,12 +64,13 @@ def replay_history(history: HistoryEvents, policy: Policy, progress: Progress | 
 def spent_after_stop(timeline: Timeline) -> SpentAfterStop:
     if not (stop := timeline.stop):
         return SpentAfterStop()
-    return SpentAfterStop(timeline.spawns - stop.spawns, timeline.tokens - stop.tokens, timeline.usd - stop.usd)
+    dollars = timeline.usd - stop.usd, timeline.assumed_usd - stop.assumed_usd
+    return SpentAfterStop(timeline.spawns - stop.spawns, timeline.tokens - stop.tokens, *dollars)
 
 
 def _importance(timeline: Timeline) -> tuple[float, ...]:
     remainder = spent_after_stop(timeline)
-    return bool(timeline.stop), remainder.usd, remainder.tokens, bool(timeline.warn), timeline.usd
+    return bool(timeline.stop), whole_usd(remainder), remainder.tokens, bool(timeline.warn), whole_usd(timeline)
 
 
 def not_replayed(history: HistoryEvents) -> dict[str, str]:
