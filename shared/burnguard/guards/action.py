@@ -4,6 +4,7 @@ from typing import Literal
 
 from burnguard.events import Effect as Effect
 from burnguard.events import Value
+from burnguard.guards.stakes import Touched
 
 
 class Shell(Value, frozen=True):
@@ -34,13 +35,19 @@ class Delete(Value, frozen=True):
     path: str
 
 
+class RemoveWorktree(Value, frozen=True):
+    """Delete the linked worktree that holds this path, and its branch."""
+
+    path: str
+
+
 class Patch(Value, frozen=True):
     """The text of an `apply_patch` call, which can touch several files."""
 
     text: str
 
 
-Action = Shell | Read | Write | Edit | Delete | Patch
+Action = Shell | Read | Write | Edit | Delete | RemoveWorktree | Patch
 
 
 class ActionContext(Value, frozen=True):
@@ -69,3 +76,4 @@ class Judgement(Value, frozen=True):
     capabilities: tuple[str, ...] = ()
     effect: Effect = "other"  # For the loop detector: does the action change files, or only wait?
     faults: tuple[str, ...] = ()  # What could not be judged, in words that hold no content. The rulings still stand.
+    touched: Touched = Touched()

@@ -9,6 +9,7 @@ from burnguard.guards import own_files, secrets
 from burnguard.guards.faults import FILE, RULE, SOURCE
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN, is_known, replace_placeholders
 from burnguard.guards.review import Review, contained
+from burnguard.guards.stakes import Files, Risk
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text, within
 
 _DISK = r"/dev/(?:[shv]d[^/]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
@@ -55,9 +56,19 @@ def read(review: Review, path: str, *, recursive: bool = False) -> None:
 
 @contained(FILE)
 def write(
-    review: Review, path: str, change: Change, *, append: bool = False, exists: bool = False, moved_from: str = ""
+    review: Review,
+    path: str,
+    change: Change,
+    *,
+    append: bool = False,
+    exists: bool = False,
+    moved_from: str = "",
+    keeps_text: bool = False,
 ) -> None:
-    """Judge a write. An edit in place passes `exists`, since it implies the file even where burn cannot find it."""
+    """Judge a write. An edit in place passes `exists`, since it implies the file even where burn cannot find it.
+
+    With `keeps_text`, what the file holds now is not at stake, or the caller has noted that stake itself.
+    """
     if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
         if is_disk(path):
             review.flag("disk.wipe", review.actor)
@@ -66,6 +77,11 @@ def write(
         return
     names = _names_of(review, path)
     real = names[-1]
+    is_edit = append or exists or (callable(change) and not moved_from)
+    (review.stakes.edited if is_edit else review.stakes.written).append(real)
+    if not keeps_text and (exists or not is_edit):
+        # An edit by `sed -i` or the like nearly always keeps the work in a file, but burn cannot see that it does.
+        note_overwrite(review, real, "unlikely" if is_edit else "certain", as_given=path)
     exists = exists or os.path.isfile(real)
 
     def texts() -> tuple[str, str]:
@@ -82,10 +98,36 @@ def write(
         _check_source(review, names, texts)
 
 
+def is_kept_in(path: str, text: str | None) -> bool:
+    """Whether a file's new text holds all of its present bytes, so that writing it loses nothing."""
+    try:
+        if text is None or not os.path.isfile(path) or os.path.getsize(path) > 4 * len(text):
+            return False
+        with open(path, "rb") as file:
+            return file.read() in text.encode(errors="replace")
+    except OSError:
+        return False
+
+
 @contained(FILE)
-def write_unknown_files(review: Review, folder: str) -> None:
+def note_overwrite(review: Review, path: str, risk: Risk = "certain", *, as_given: str = "") -> None:
+    review.stakes.add_files(Files(path=path, risk=risk, program=review.actor), as_given=as_given)
+
+
+@contained(FILE)
+def note_delete(review: Review, path: str, *, recursive: bool, spared: tuple[str, ...] = ()) -> None:
+    stake = Files(recursive, True, spared=spared, path=review.workspace.entry(path), program=review.actor)
+    review.stakes.add_files(stake, as_given=path)
+
+
+@contained(FILE)
+def write_unknown_files(review: Review, folder: str, *, copied_from: str = "") -> None:
     """Judge the writing of files with unknown names into a folder, as when an archive is unpacked."""
     real = review.workspace.real(folder)
+    copied_from = copied_from if copied_from and os.path.isdir(copied_from) else ""
+    with review.faults.contain(RULE):
+        risk: Risk = "certain" if copied_from else "possible"
+        review.stakes.add_files(Files(True, copied_from=copied_from, path=real, risk=risk, program=review.actor))
     _check_own_files(review, real, tree=own_files.is_host_folder(real))
     _check_change(review, f"{real.rstrip('/')}/{UNKNOWN}", exists=False)
 
@@ -95,6 +137,8 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
     workspace = review.workspace
     entry = workspace.entry(path)
     is_tree = recursive or (moved and not os.path.isfile(entry))
+    if not moved:
+        note_delete(review, path, recursive=recursive)
     with review.faults.contain(RULE):
         rule = delete_rule(review, entry, recursive=is_tree)
         if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):

@@ -5,12 +5,24 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from burnguard.guards import files
-from burnguard.guards.action import Action, ActionContext, Delete, Edit, Judgement, Patch, Read, Shell, Write
+from burnguard.guards import files, project
+from burnguard.guards.action import (
+    Action,
+    ActionContext,
+    Delete,
+    Edit,
+    Judgement,
+    Patch,
+    Read,
+    RemoveWorktree,
+    Shell,
+    Write,
+)
 from burnguard.guards.faults import ACTION
 from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.review import Review, contained
 from burnguard.guards.settings import anything_enforced, settings_for
+from burnguard.guards.stakes import Worktree
 from burnguard.policy import Policy
 
 _ORDER = ("deny", "ask", "warn")
@@ -29,7 +41,7 @@ def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
         if review.settings.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
             rulings.append(replace(ruling, enforced=protects_burn or policy.guards.mode == "enforce"))
     rulings.sort(key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
-    return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect, faults)
+    return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect, faults, review.stakes.touched())
 
 
 @contained(ACTION)
@@ -45,9 +57,8 @@ def _examine(review: Review, action: Action) -> None:
             for path in review.workspace.expand_glob(review.workspace.given_path(action.path)):
                 files.read(review, path, recursive=True)
         case Write():
-            files.write(
-                review, review.workspace.given_path(action.path), UNKNOWN if action.content is None else action.content
-            )
+            path, text = review.workspace.given_path(action.path), action.content
+            files.write(review, path, UNKNOWN if text is None else text, keeps_text=files.is_kept_in(path, text))
         case Edit():
             from burnguard.guards.edits import text_after_edit
 
@@ -55,6 +66,9 @@ def _examine(review: Review, action: Action) -> None:
         case Delete():
             path = review.workspace.given_path(action.path)
             files.remove(review, path, recursive=os.path.isdir(path))
+        case RemoveWorktree():
+            if top := project.worktree(review.workspace.real(review.workspace.given_path(action.path))):
+                review.stakes.add(Worktree(with_branch=True, path=top, program=review.actor))
         case Patch():
             from burnguard.guards.edits import patch
 

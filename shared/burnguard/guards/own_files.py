@@ -14,6 +14,7 @@ from burnguard.guards.workspace import Workspace, within
 from burnguard.hosts.schema import expand, variable_of
 
 STATE = "burn's state directory"
+SAVES_FOLDER = "burn-saves"  # In the git directory of a repository.
 _POLICY_FILE = "burn-policy.json"
 _TICK_SECONDS = 2
 
@@ -48,11 +49,17 @@ def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | Non
             return name
     if workspace.is_scratch(path):
         return None
+    if f"/{SAVES_FOLDER}/" in as_folder or (tree and ".git/" in as_folder and _holds_saves(path)):
+        return "the folder of burn's saves"
     if (name := lowered.rpartition("/")[2]) in _FILE_NAMES:
         return name
     if "/site-packages/burnguard/" in as_folder:
         return "burn's installed code"
     return _in_host_folder(as_folder, tree=tree) or _in_system_folder(lowered)
+
+
+def _holds_saves(tree: str) -> bool:
+    return os.path.lexists(f"{tree.removesuffix('/' + EVERYTHING_BELOW)}/{SAVES_FOLDER}")
 
 
 def is_host_folder(path: str) -> bool:

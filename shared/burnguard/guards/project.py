@@ -1,6 +1,7 @@
 """Find the project of a directory: a repository with all its linked worktrees. Nothing here runs git."""
 
 import os
+import re
 from contextlib import suppress
 
 from burnguard.git_pointers import own_git_directory, pointed_at
@@ -50,6 +51,16 @@ def project_path(directory: str) -> bytes:
 def project_folder(directory: str) -> str:
     """The project's root, as valid Unicode so that the journal can store it."""
     return os.fsencode(project_root(directory)).decode(errors="replace")
+
+
+def submodules(directory: str) -> list[str]:
+    """The folders of the submodules that the directory's checkout declares."""
+    top = worktree(directory)
+    if top is None or not os.path.isfile(f"{top}/.gitmodules"):
+        return []
+    with open(f"{top}/.gitmodules", "rb") as file:
+        declared = re.findall(rb'(?m)^[ \t]*+path[ \t]*+=[ \t]*+"?([^"\r\n]+)', file.read(1 << 20))
+    return [f"{top}/{os.fsdecode(path).strip()}" for path in declared]
 
 
 def worktrees(top: str) -> list[str]:

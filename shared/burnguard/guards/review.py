@@ -10,6 +10,7 @@ from burnguard.guards.action import ActionContext, Effect, Ruling
 from burnguard.guards.faults import Faults
 from burnguard.guards.rules import RULES
 from burnguard.guards.settings import GuardSettings
+from burnguard.guards.stake_list import StakeList
 from burnguard.guards.workspace import Workspace
 
 
@@ -17,6 +18,7 @@ class Review:
     def __init__(self, context: ActionContext, settings: GuardSettings) -> None:
         self.workspace, self.settings = Workspace(context), settings
         self.rulings: dict[tuple[str, str], Ruling] = {}
+        self.stakes = StakeList(self.workspace)
         self.faults = Faults(context.state)
         self.capabilities: set[str] = set()
         self.effect: Effect = "other"

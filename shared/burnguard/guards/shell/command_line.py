@@ -14,6 +14,7 @@ from burnguard.guards.shell.limits import NeedsChildProcess, TooComplex, WorkMet
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walker import ProgramCall, Programs, ScriptWalker, unknown_program
 from burnguard.guards.shell.words import Scope
+from burnguard.guards.stakes import Touched
 from burnguard.policy.guards import Guards
 from burnguard.policy.patterns import compile_pattern
 
@@ -31,6 +32,8 @@ _PROGRAMS: Programs = {
 }
 _PROGRAMS |= dict.fromkeys(names("python pypy py node nodejs deno bun tsx ts-node ruby perl php"), _interpreter)
 
+# Programs that run code which burn does not read, or that change what a glob matches.
+_MAY_MOVE_FILES = "python node bun deno tsx ruby perl php sh bash zsh make just rename shopt setopt"
 _DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
 # Text that cannot be parsed is refused if it holds one of these words.
 _GUARDED_WORDS = (
@@ -48,18 +51,19 @@ def examine(command: str, review: Review) -> None:
 
         check = partial(_examine_in_child_process, command, review.workspace.context, review.settings.guards)
         if found := child_process.run(check, review.faults, ACTION):
-            review.rulings, review.capabilities, review.effect = found
+            review.rulings, review.capabilities, review.effect, touched = found
+            review.stakes.include(touched)
         else:
             _refuse_unparsed(command, review)
 
 
 def _examine_in_child_process(
     command: str, context: ActionContext, guards: Guards, faults: Faults
-) -> tuple[dict[tuple[str, str], Ruling], set[str], Effect]:
+) -> tuple[dict[tuple[str, str], Ruling], set[str], Effect, Touched]:
     review = Review(context, settings_for(guards))
     review.faults = faults
     _examine(command, review, WorkMeter(in_child_process=True))
-    return review.rulings, review.capabilities, review.effect
+    return review.rulings, review.capabilities, review.effect, review.stakes.touched()
 
 
 def _examine(command: str, review: Review, meter: WorkMeter) -> None:
@@ -82,6 +86,7 @@ def _examine(command: str, review: Review, meter: WorkMeter) -> None:
 def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> str:
     """Apply every rule to one program and its arguments. Return what it is known to print."""
     review = call.review
+    review.stakes.enter(call.scope.cwd)
     if review.settings.guards.forbidden_bash_patterns:
         _match_patterns(" ".join([call.name, *call.args]), review)
     if added_rules:
@@ -102,10 +107,13 @@ def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> 
         return _PROGRAMS.get(call.program, unknown_program)(call)
     finally:
         review.actor = outer
+        if "/" in call.word or call.program in names(_MAY_MOVE_FILES):
+            review.stakes.note_tree_change("unlikely")
 
 
 def _refuse_unparsed(text: str, review: Review) -> None:
     """Refuse text that names a guarded program or a protected file, unless a rule already denies the command."""
+    review.stakes.add_everything("the shell", "unlikely", deletes=True)
     if any(each.answer == "deny" and review.settings.is_on(each.rule) for each in review.rulings.values()):
         return
     guarded = (*_GUARDED_WORDS, *(name for rule in rulebooks.active(review) for name in rule.programs))

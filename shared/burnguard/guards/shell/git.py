@@ -7,10 +7,12 @@ from collections.abc import Callable
 from burnguard.guards import project
 from burnguard.guards.faults import RULE
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
+from burnguard.guards.shell import git_stakes
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.writers import apply_diff
-from burnguard.guards.workspace import is_glob, read_text
+from burnguard.guards.stakes import Uncommitted
+from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text
 
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 _MESSAGE = "-m -F --message --file"
@@ -19,9 +21,10 @@ _VALUED = {
     "merge": f"{_MESSAGE} -s -X --strategy --strategy-option",
     "rebase": "-x -s -X --exec --onto",
     "push": "-o --push-option --repo --receive-pack",
-    "checkout": "-b -B --orphan",
-    "switch": "-c -C --create --force-create --orphan",
-    "restore": "-s --source",
+    "checkout": "-b -B --orphan --conflict",
+    "switch": "-c -C --create --force-create --orphan --conflict",
+    "restore": "-s --source --conflict",
+    "update-ref": "-m",
     "init": "-b --initial-branch",
     "clone": "-b --branch --depth",
     "worktree": "-b -B",
@@ -46,7 +49,7 @@ _HOOK_SWITCHES = {
         "(?!0$|false$).+",
     ),
 }
-_LOCATION_VARIABLES = "GIT_DIR GIT_WORK_TREE"
+_MAX_SUBMODULES = 200
 _SHARED_BRANCH = r"(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"
 _IDENTITY = r"(?i)(?:user|author|committer)\.(?:name|email|signingkey)\b"
 
@@ -72,10 +75,8 @@ def _git(call: ProgramCall) -> str:
             _check_hooks(call, verb, options, settings)
     if verb in names(_CHANGES_FILES):
         call.review.effect = "edit"
-    if verb in _DISCARDS:
-        with call.review.faults.contain(RULE):
-            if _DISCARDS[verb](call, options) and not _in_scratch_copy(call, verb, outer, options):
-                call.flag("git.discard")
+    with call.review.faults.contain(RULE):
+        _check_discard(call, verb, outer, options)
     if verb in _OTHER_CHECKS:
         _OTHER_CHECKS[verb](call, options)
     if verb == "rev-parse" and options.has("--show-toplevel"):
@@ -134,12 +135,30 @@ def _config(call: ProgramCall, options: Options) -> None:
         call.flag("git.identity")
 
 
-def _in_scratch_copy(call: ProgramCall, verb: str, outer: Options, options: Options) -> bool:
-    """Whether the command only discards files of a checkout in a temporary folder, which could as well be deleted."""
-    elsewhere = outer.has("--git-dir --work-tree") or not call.scope.variables.keys().isdisjoint(
-        names(_LOCATION_VARIABLES)
-    )
-    if elsewhere or verb not in names("reset checkout switch restore clean worktree"):
+def _check_discard(call: ProgramCall, verb: str, outer: Options, options: Options) -> None:
+    """Flag a discard, and note what is at stake. The flag is withdrawn later, if that is saved or nothing is lost."""
+    discards = verb in _DISCARDS and _DISCARDS[verb](call, options)
+    variables = call.scope.variables
+    git_dir = next(iter(outer.values("--git-dir")), variables.get("GIT_DIR", ""))
+    work_tree = next(iter(outer.values("--work-tree")), variables.get("GIT_WORK_TREE", ""))
+    if discards and not (git_dir or work_tree) and _in_scratch_copy(call, verb, options):
+        return
+    if discards:
+        call.flag("git.discard")
+    if git_dir or work_tree:
+        folder = call.folder(work_tree or ".")
+        if call.folder(git_dir or ".git") != f"{folder}/.git":  # It is not the checkout that burn would look at.
+            if discards:
+                call.review.stakes.add(Uncommitted(path=UNKNOWN_ROOT, guarded=True))
+            return
+        call.scope.cwd = folder
+    git_stakes.note(call, verb, options, guarded=discards)
+
+
+def _in_scratch_copy(call: ProgramCall, verb: str, options: Options) -> bool:
+    """Whether the command only discards work of a checkout in a temporary folder, which could as well be deleted."""
+    is_new = call.scope.cwd in call.review.stakes.new_repositories
+    if not is_new and verb not in names("reset checkout switch restore clean worktree"):
         return False
     folder = call.folder(options.operands[-1] if verb == "worktree" else ".")
     # If `cd` found no such folder, the command would run in the project.
@@ -149,6 +168,19 @@ def _in_scratch_copy(call: ProgramCall, verb: str, outer: Options, options: Opti
 
 def _note_new_checkout(call: ProgramCall, folders: list[str]) -> None:
     call.review.written.update((f"{call.folder(folder)}/.git", UNKNOWN) for folder in folders)
+
+
+def _note_new_repository(call: ProgramCall, folders: list[str]) -> None:
+    _note_new_checkout(call, folders)
+    # In a linked worktree, `git init` changes nothing: the branches and stashes are still the project's.
+    call.review.stakes.new_repositories.update(
+        folder for folder in map(call.folder, folders) if not os.path.lexists(f"{folder}/.git")
+    )
+
+
+def _clone(call: ProgramCall, options: Options) -> None:
+    by_address = [each.rstrip("/").rpartition("/")[2].removesuffix(".git") for each in options.operands[:1]]
+    _note_new_repository(call, options.operands[1:][-1:] or by_address)
 
 
 def _checkout_discards(call: ProgramCall, options: Options) -> bool:
@@ -199,13 +231,20 @@ def _rm(call: ProgramCall, options: Options) -> None:
 
 def _apply(call: ProgramCall, options: Options) -> None:
     if not options.has("--check --stat --numstat --cached"):
-        apply_diff(call, options.operands)
+        apply_diff(call, options.operands, reverse=options.has("-R --reverse"))
 
 
 def _run_nested(call: ProgramCall, options: Options) -> None:
     for verb in ("foreach", "run"):
         if verb in call.args:
-            call.shell(" ".join(Options(call.args[call.args.index(verb) + 1 :], leading=True).operands))
+            command = " ".join(Options(call.args[call.args.index(verb) + 1 :], leading=True).operands)
+            folders = project.submodules(call.scope.cwd) if verb == "foreach" else []
+            for folder in folders if options.has("--recursive") else ():
+                folders += project.submodules(folder) if len(folders) < _MAX_SUBMODULES else []
+            for folder in folders[:_MAX_SUBMODULES] or [call.scope.cwd]:
+                scope = call.scope.child()
+                scope.cwd = folder
+                call.shell(command, scope)
 
 
 # For each subcommand, whether these options make it discard work.
@@ -228,8 +267,8 @@ _DISCARDS: dict[str, Callable[[ProgramCall, Options], bool]] = {
 _OTHER_CHECKS: dict[str, Callable[[ProgramCall, Options], object]] = {
     "push": _push,
     "config": _config,
-    "init": lambda call, options: _note_new_checkout(call, options.operands[-1:] or ["."]),
-    "clone": lambda call, options: _note_new_checkout(call, options.operands[1:][-1:]),
+    "init": lambda call, options: _note_new_repository(call, options.operands[-1:] or ["."]),
+    "clone": _clone,
     "worktree": lambda call, options: _note_new_checkout(
         call, options.operands[1:2] * (options.operands[:1] == ["add"])
     ),

@@ -121,12 +121,13 @@ class _ScriptReader:
         call = self.call
         if name in ("open", "fopen"):
             if perl := re.match(r"(\+?[<>]+)\s*(.*)", "".join(more)):  # open(F, ">", "name")
-                path, rest = perl[2], "'w'" * (perl[1] != "<")
-            name = "write" if re.search(r"""['"](?:[wax][bt+]*|r[bt]?\+b?)['"]""", rest) else "read"
+                path, rest = perl[2], {"<": "", ">>": "'a'"}.get(perl[1], "'w'")
+            mode = re.search(r"""['"]([wax][bt+]*|r[bt]?\+b?)['"]""", rest)
+            name = "read" if not mode else "appendfile" if mode[1][0] in "ax" else "write"
         if name in names(_READS) or name in ("read", "readlines"):
             call.read(path)
         elif name in names(_WRITES) or name == "write":
-            call.write(path)
+            call.write(path, append=name == "appendfile")
         elif name in names(_DELETES_TREE) or name in names(_DELETES) or name == "rmdir":
             call.remove(path, recursive=name in names(_DELETES_TREE) or "recursive" in rest)
         elif name in names(f"{_COPIES} {_MOVES}") and more:

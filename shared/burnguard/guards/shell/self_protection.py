@@ -8,6 +8,7 @@ from burnguard.guards import own_files
 from burnguard.guards.placeholders import UNKNOWN, is_known
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, Programs
+from burnguard.guards.stakes import Restore
 from burnguard.hosts.schema import Manifest
 
 # burn's commands that loosen it, each with the options that make it do so. With none listed, it always does.
@@ -25,6 +26,7 @@ _LOOSENING = {
     "policy calibrate": "--write",
     "policy rulebook add": "",
     "serve": "--print-key",
+    "undo": "--forget",
 }
 # Each command that starts a host, and the hosts that it may be: two major versions can share a name.
 _HOSTS = {
@@ -54,6 +56,10 @@ def _burn(call: ProgramCall) -> str:
         call.flag("self.command")
     for name in options.values("-o --output"):
         call.write(name)
+    if words[:1] == ["undo"] and not options.has("--list --diff --forget"):
+        if not is_known(call.scope.cwd + "".join(words)):  # Nobody can tell which files it would write.
+            call.review.flag("self.command", "burn undo")
+        call.review.stakes.restores.append(Restore(call.scope.cwd, tuple(words[1:])))
     if words[:1] == ["mcp"]:
         call.run(options.after_dashes)
     return UNKNOWN

@@ -8,7 +8,7 @@ from burnguard.guards import files, secrets
 from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walker import ProgramCall, Programs
-from burnguard.guards.workspace import read_text
+from burnguard.guards.workspace import is_glob, read_text
 
 _RSYNC_VALUED = "-e -f --rsh --exclude --include --filter --exclude-from --include-from --files-from --link-dest"
 _COPY_VALUED = {
@@ -38,7 +38,7 @@ def _copy(call: ProgramCall) -> str:
     into = into and not options.has("-T --no-target-directory" + " -n -h" * (call.name == "ln"))
     keeps = options.has("--no-clobber --ignore-existing") or (call.name in ("cp", "mv") and options.has("-n"))
     if call.name == "rsync" and not remote and any(name.startswith("--del") for name, _ in options.given):
-        _rsync_delete(call, target, sources)
+        _rsync_delete(call, target, sources, options)
     for source in sources:
         whole = source.endswith("/.") or source == "." or (call.name == "rsync" and source.endswith("/"))
         for path in call.paths(source):
@@ -48,17 +48,22 @@ def _copy(call: ProgramCall) -> str:
                 _check_copied_secret(call, path, "" if remote else destination)
             if not remote and not (keeps and os.path.lexists(destination)):
                 _write_copy(call, path, destination, tree=call.name != "ln" and (whole or os.path.isdir(path)))
+                if call.name in ("mv", "ln") or options.has("--remove-source-files"):
+                    call.review.stakes.note_move(call.review.workspace.entry(path), destination)
     if call.name == "mv" or options.has("--remove-source-files"):
         call.remove(*sources, recursive=target == "/dev/null", moved=target != "/dev/null")
     return ""
 
 
-def _rsync_delete(call: ProgramCall, target: str, sources: list[str]) -> None:
+def _rsync_delete(call: ProgramCall, target: str, sources: list[str], options: Options) -> None:
+    excluded = [] if options.has("--delete-excluded --include") else options.values("--exclude")
+    spared = tuple(name.rstrip("/") for name in excluded if "/" not in name.rstrip("/"))
     for source in sources:
         folder = target if source.endswith(("/", ".")) else f"{target}/{source.rpartition('/')[2]}"
         entry = call.review.workspace.real(call.path(folder))
         if (rule := files.delete_rule(call.review, entry, recursive=True)) and os.path.isdir(entry):
             call.flag(rule)
+        files.note_delete(call.review, entry, recursive=True, spared=spared)
 
 
 def _check_copied_secret(call: ProgramCall, source: str, destination: str) -> None:
@@ -74,19 +79,30 @@ def _check_copied_secret(call: ProgramCall, source: str, destination: str) -> No
 
 def _write_copy(call: ProgramCall, source: str, destination: str, *, tree: bool) -> None:
     if tree:
-        files.write_unknown_files(call.review, destination)
+        files.write_unknown_files(call.review, destination, copied_from=source)
         if not os.path.isdir(destination):
             return
         below = (os.path.join(folder, name) for folder, _, names in islice(os.walk(source), 20) for name in names)
         for path in islice(below, _MAX_COPIED):
             call.walker.meter.count_words(1)
             if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
-                files.write(call.review, overwritten, UNKNOWN)
+                files.write(call.review, overwritten, UNKNOWN, keeps_text=True)
     else:
         # The text is passed as unknown: a copy adds no new code, and a manifest that is replaced whole is not compared.
-        files.write(call.review, destination, UNKNOWN)
+        files.write(call.review, destination, UNKNOWN, keeps_text=True)
+        _note_replaced(call, source, destination)
         files.change_permissions(call.review, destination, disables=False)  # It may take the place of a host's folder.
         call.review.written[destination] = call.review.written.get(source, UNKNOWN)
+
+
+def _note_replaced(call: ProgramCall, source: str, destination: str) -> None:
+    workspace = call.review.workspace
+    # cp writes through a link, and the others replace it.
+    path = workspace.real(destination) if call.name in ("cp", "scp") else workspace.entry(destination)
+    # A glob's matches are each judged by themselves. Here it stands for what an earlier step may have added.
+    is_pattern = is_glob(source) and not os.path.lexists(source) and is_glob(destination.rpartition("/")[2])
+    is_pattern = is_pattern and source not in call.review.stakes.searches
+    files.note_overwrite(call.review, path, "unlikely" if is_pattern else "certain", as_given=destination)
 
 
 def _tee(call: ProgramCall) -> str:
@@ -99,9 +115,16 @@ def _tee(call: ProgramCall) -> str:
 def _truncate(call: ProgramCall) -> str:
     options = Options(call.args, "-s -r -n --size --reference --iterations")
     call.edit(*options.operands)
+    if call.name in ("truncate", "shred"):
+        _note_overwritten(call, *options.operands)
     if call.name == "shred":
         call.remove(*options.operands)
     return ""
+
+
+def _note_overwritten(call: ProgramCall, *words: str) -> None:
+    for path in call.paths(*words):
+        files.note_overwrite(call.review, call.review.workspace.real(path), as_given=path)
 
 
 def _rename(call: ProgramCall) -> str:
@@ -112,7 +135,7 @@ def _rename(call: ProgramCall) -> str:
 def _touch(call: ProgramCall) -> str:
     for path in call.paths(*Options(call.args, "-d -r -t --date --reference").operands):
         if not os.path.lexists(path):
-            files.write(call.review, path, "")
+            files.write(call.review, path, "", keeps_text=True)
     return ""
 
 
@@ -154,14 +177,17 @@ def _chmod(call: ProgramCall) -> str:
     return ""
 
 
-def apply_diff(call: ProgramCall, patch_files: list[str]) -> None:
+def apply_diff(call: ProgramCall, patch_files: list[str], *, reverse: bool) -> None:
     for name in patch_files or ["-"]:
         text = call.content(name)
         text = text if text != UNKNOWN or name == "-" else read_text(call.path(name)) or ""
         changed = re.findall(r"(?m)^--- (?:[ab]/)?([^\t\r\n]+).*\n\+\+\+ (?:[ab]/)?([^\t\r\n]+)", text)
         call.walker.meter.count_words(len(changed))
         for old, new in changed:
-            call.write(old if new == "/dev/null" else new)
+            for path in call.paths(old if new == "/dev/null" else new):
+                files.write(call.review, path, UNKNOWN, keeps_text=not reverse and new != "/dev/null")
+        if reverse and not changed and call.name == "patch":
+            call.review.stakes.add_everything(call.name, "possible")
     call.review.effect = "edit"
 
 
@@ -169,7 +195,7 @@ def _patch(call: ProgramCall) -> str:
     options = Options(call.args, "-p -i -d -o --input --strip --directory")
     if not options.has("--dry-run"):
         call.edit(*options.operands[:1])
-        apply_diff(call, options.values("-i --input") or options.operands[1:])
+        apply_diff(call, options.values("-i --input") or options.operands[1:], reverse=options.has("-R --reverse"))
     return UNKNOWN
 
 
@@ -189,7 +215,7 @@ def _sqlite(call: ProgramCall) -> str:
 
 
 PROGRAMS: Programs = {
-    "rm unlink rimraf trash trash-put": _rm,
+    "rm unlink rimraf del-cli trash trash-put": _rm,
     "cp mv ln install rsync scp": _copy,
     "tee sponge": _tee,
     "truncate shred dos2unix unix2dos": _truncate,

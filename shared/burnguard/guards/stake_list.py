@@ -1,0 +1,189 @@
+"""Collect an action's stakes, in the order in which its steps would run.
+
+The disk is seen as it is before the first step. So where an earlier step moves work about, or a target is computed,
+the stakes are widened to all uncommitted work.
+"""
+
+import os
+import re
+
+from msgspec.structs import replace
+
+from burnguard.guards.placeholders import UNKNOWN, is_known, replace_placeholders
+from burnguard.guards.stakes import RISKS, Files, Refs, Restore, Risk, Stake, Touched, Uncommitted
+from burnguard.guards.workspace import UNKNOWN_ROOT, Workspace, is_glob, within
+
+_MANY_TARGETS = 16  # A loop or a list is followed only so far, so with this many targets there may be more.
+_MAX_MOVES = 64
+# What `glob` does not read as a shell does: extended globs, classes, ranges in braces, and bytes written as escapes.
+_BEYOND_GLOB = r"[!@+?*]\([^/)]*\)|\[\[:\w+:\]\]|\[\^[^]/]*\]|\{[^{}/]*\}|(?:\\[0-7]{3}|[\x80-\xff])+"
+
+
+def lesser(one: Risk, other: Risk) -> Risk:
+    return max(one, other, key=RISKS.index)
+
+
+class StakeList:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._stakes: dict[Stake, None] = {}
+        self._moves: list[tuple[str, str]] = []
+        self._tree_changed: Risk | None = None
+        self._targets = 0
+        self._folders = [workspace.cwd]  # The working directories so far, the latest last.
+        self.written: list[str] = []
+        self.edited: list[str] = []
+        self.restores: list[Restore] = []
+        self.searches: dict[str, Files] = {}  # By the path that stands for its results, what a search may find.
+        self.exposed: list[Stake] = []  # What an earlier step has left with no other copy, such as a popped stash.
+        self.new_repositories: set[str] = set()
+        self.branch = ""  # The branch that an earlier step has switched to.
+        self.stash_changed = self.remotes_changed = False
+
+    def touched(self) -> Touched:
+        stakes = list(self._stakes)
+        if self.remotes_changed:  # The same command may delete the remote's copy of a branch that it deletes here.
+            stakes = [_with_remote_copies(each) if isinstance(each, Refs) else each for each in stakes]
+        return Touched(tuple(stakes), tuple(self.written), tuple(self.edited), tuple(self.restores))
+
+    def include(self, touched: Touched) -> None:
+        """Take over what another process has collected."""
+        self._stakes.update(dict.fromkeys(touched.stakes))
+        self.written += touched.written
+        self.edited += touched.edited
+        self.restores += touched.restores
+
+    def __len__(self) -> int:
+        return len(self._stakes)
+
+    def enter(self, folder: str) -> None:
+        if folder != self._folders[-1]:
+            self._folders.append(folder)
+
+    def note_move(self, source: str, destination: str) -> None:
+        if len(self._moves) < _MAX_MOVES:
+            self._moves.append((source, self._workspace.entry(destination)))
+        else:
+            self.note_tree_change("possible")
+
+    def note_tree_change(self, risk: Risk) -> None:
+        """An earlier step may bring any uncommitted work into the way of a later one."""
+        self._tree_changed = min(risk, self._tree_changed or risk, key=RISKS.index)
+
+    def add(self, stake: Stake) -> None:
+        self._stakes[stake] = None
+
+    def add_everything(self, program: str, risk: Risk, *, deletes: bool = False) -> None:
+        """The action's targets cannot be known. Most likely they are in the checkout in which it runs."""
+        folder = self.last_real_folder()
+        if not self._workspace.is_scratch(folder):
+            self.add(Uncommitted(deletes, deletes, path=folder, risk=risk, program=program))
+        if folder != self._workspace.cwd:
+            self.add(Uncommitted(deletes, deletes, path=self._workspace.cwd, risk="unlikely", program=program))
+
+    def add_discard(self, stake: Stake, *, follows_changes: bool = True) -> None:
+        """Add what git is told to discard."""
+        self.add(stake)
+        if follows_changes:
+            self._add_earlier_changes(stake, stake.path)
+
+    def add_files(self, stake: Files, *, as_given: str = "") -> None:
+        """Add files that are deleted or overwritten. `as_given` is the path before any link in it was followed."""
+        path = stake.path
+        for source, destination in self._moves:
+            if _may_overlap(path, destination):
+                self._add_place(replace(stake, path=source, tree=True, names=(), spared=(), copied_from=""), source)
+                if stake.deletes and not self._workspace.is_scratch(path):
+                    self.add_everything(stake.program, "unlikely")
+        self._add_place(stake, as_given or path)
+        if self._workspace.is_scratch(path):
+            return
+        if stake.deletes:
+            self._add_earlier_changes(stake, self.last_real_folder())
+        self._targets += 1
+        if self._targets == _MANY_TARGETS:
+            self.add_everything(stake.program, "unlikely")
+        folder = self._folders[-1]
+        if len(self._folders) > 1 and within(path, folder) and folder != (real := self.last_real_folder()):
+            # If `cd` finds no such folder, the next command runs where the shell was before.
+            self._add_place(replace(stake, path=real + path[len(folder) :], risk="unlikely"), "")
+
+    def last_real_folder(self) -> str:
+        """The latest working directory that exists now."""
+        return next((each for each in reversed(self._folders[-8:]) if os.path.isdir(each)), self._workspace.cwd)
+
+    def _add_earlier_changes(self, stake: Stake, folder: str) -> None:
+        for each in self.exposed:
+            self.add(replace(each, program=stake.program))
+        if risk := self._tree_changed:
+            # What git has moved about is still where it was on the disk, so deleting another path cannot harm it.
+            risk = "unlikely" if isinstance(stake, Files) else lesser(risk, stake.risk)
+            self.add(
+                Uncommitted(
+                    path=folder, pattern=stake.pattern * (folder == stake.path), risk=risk, program=stake.program
+                )
+            )
+
+    def _add_place(self, stake: Files, as_given: str) -> None:
+        path = stake.path
+        if self._workspace.is_scratch(path):
+            return
+        if search := self._search_behind(as_given):
+            found = replace(stake, path=search.path, tree=True, names=search.names, spared=search.spared)
+            if search.path:
+                self._add_place(found, "")
+        elif not is_known(path) or "/**" in path:
+            self._add_computed(stake)
+        elif os.path.lexists(path) and not is_glob(path):
+            self.add(stake)
+        elif is_glob(pattern := self.as_glob(path)) or os.path.lexists(path):
+            self.add(replace(stake, pattern=pattern))
+
+    def _search_behind(self, path: str) -> Files | None:
+        """The search whose results the path stands for. The path may go on, as in `find -exec rm {}/cache`."""
+        if path in self.searches:
+            return self.searches[path]
+        return next((search for start, search in self.searches.items() if path.startswith(start + "/")), None)
+
+    def _add_computed(self, stake: Files) -> None:
+        """Of a path that is partly unknown, go by its first folders and its last name."""
+        path = replace_placeholders(stake.path, UNKNOWN).replace("/**", "/" + UNKNOWN)
+        folder = path.partition(UNKNOWN)[0].rpartition("/")[0]
+        name = re.sub(f"[*{UNKNOWN}]+", "*", path.rpartition("/")[2])
+        names = (name,) if name.strip("*.") and not path.endswith("/") else stake.names
+        anywhere = path.startswith(UNKNOWN_ROOT) or os.path.lexists(f"{folder}/.git")
+        # A computed name to write to is nearly always a new one.
+        risk = stake.risk if stake.deletes else lesser(stake.risk, "unlikely" if names else "possible")
+        if anywhere and not names:
+            if not path.startswith(UNKNOWN_ROOT):
+                self.add(Uncommitted(stake.deletes, stake.deletes, path=folder, risk=risk, program=stake.program))
+                return
+            self.add_everything(stake.program, risk, deletes=stake.deletes)
+            return
+        folder = folder or self.last_real_folder()
+        self._add_place(replace(stake, path=folder, tree=True, names=names, risk=risk), "")
+        if stake.deletes:
+            self.add_everything(stake.program, "unlikely")
+
+    def as_glob(self, path: str) -> str:
+        """The path as a glob. The working directory is not part of what the shell expands."""
+        start = max(
+            (each for each in self._folders[-8:] if within(path, each) and os.path.isdir(each)), key=len, default=""
+        )
+        rest = re.sub(_BEYOND_GLOB, "*", path[len(start) :])
+        if not is_glob(rest):
+            return ""
+        return re.sub(r"[*?[]", r"[\g<0>]", start) + rest
+
+
+def _may_overlap(path: str, other: str) -> bool:
+    """Whether one may lie in the other, going by what is known of their starts."""
+    if is_known(path + other) and not is_glob(path + other):
+        return within(path, other) or within(other, path)
+    first, second = (re.split(r"[*?[]", replace_placeholders(each, "*"))[0] for each in (path, other))
+    return first.startswith(second) or second.startswith(first)
+
+
+def _with_remote_copies(stake: Refs) -> Refs:
+    branches = [name.removeprefix("refs/heads/") for name in stake.names if name.startswith("refs/heads/")]
+    return replace(stake, names=(*stake.names, *(f"refs/remotes/*/{name}" for name in branches if name != "*")))
