@@ -146,6 +146,7 @@ def test_lifting_a_refused_session_works_for_the_next_runs(machine, how, passes)
 def test_an_allowance_in_dollars_replaces_the_count(machine):
     machine.gateway.record(e.Allowance(id="job", nanos=500 * USD))
     assert not any(whole_run(machine, job="job").first.blocked for _ in range(8))
+    assert whole_run(machine).first.verdict == "OK"
 
 
 def test_the_state_is_bounded_and_pruned(machine, monkeypatch):

@@ -119,6 +119,7 @@ def test_ps_shows_what_proc_does(monkeypatch):
         ("node --max-old-space-size=1 /usr/lib/node_modules/@anthropic-ai/claude-code/cli.js -p", True),
         ("/usr/bin/python3.12 /opt/bin/claude -p", True),
         ("/home/claude/bin/pytest -p", False),
+        ("python3 -S -E /opt/burn/hooks/claude.py -p", False),
         ("vim claude -p", False),
         ("node", False),
     ],

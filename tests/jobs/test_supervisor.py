@@ -14,7 +14,7 @@ import pytest
 
 from burnguard.hook import worker
 from burnguard.jobs.supervisor import KILL_AFTER_SECONDS
-from tests.helpers import BIN, box_env, burn, has_ended, running, wait_until
+from tests.helpers import BIN, box_env, burn, free_port, has_ended, running, wait_until
 from tests.hooking import payload
 
 pytestmark = pytest.mark.slow
@@ -193,6 +193,17 @@ def test_a_job_in_which_a_person_types_is_spared(command, keys):
         wait_until(has_asked_long_enough_to_be_ended)
         Path("enough").touch()
         assert "ended" not in bash.shows("were refused")
+
+
+def test_the_proxys_notices_wait_while_the_job_has_the_screen():
+    burn("stop", "--all")
+    ask = "import os, urllib.request as web; web.urlopen(os.environ['OLLAMA_HOST'] + '/api/chat', b'{}')"
+    Path("job").write_text(f'stty raw; {sys.executable} -c "{ask}" 2> /dev/null; echo drawn; head -c1; stty sane')
+    with shell() as bash:
+        bash.type(f"burn run --proxy --upstream 127.0.0.1:{free_port()} -- sh job\n")
+        assert "STOP" not in bash.shows("drawn")
+        bash.type("q")
+        bash.shows("burn STOP: stopped by hand")
 
 
 @pytest.mark.parametrize("stops_itself", [False, True])

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -67,6 +68,18 @@ def test_each_hosts_headless_runs_form_a_chain(model, home, kind):
         getattr(agent, "start", agent.run)("say hello")
     (project,) = Gateway(home).read(lambda state: [each for _, _, each in state.all(HeadlessChains)])
     assert [chain.sessions for chain in project.by_prompt.values()] == [2]
+
+
+def test_where_burn_cannot_write_to_its_log_claude_prints_the_refusal_as_it_exits(model, home):
+    write_policy(home, budget={"dayTokens": 1})
+    claude = Claude(model.url)
+    claude.wire()
+    between, settings = claude.home / "between", claude.home / ".claude/settings.json"
+    between.write_text(f"#!{sys.executable}\nimport subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))")
+    between.chmod(0o755)  # burn does not look for the host beyond a program that it does not know.
+    settings.write_text(settings.read_text().replace("; exec /", f"; exec {between} /"))
+    model.script = {"main": two_commands(claude, model)}
+    assert re.search(r"SessionEnd hook .* failed: \nburn STOP: day budget", claude.run("@@main@@", *PLAIN).stdout)
 
 
 @pytest.mark.parametrize("kind", [Claude, Codex])

@@ -5,7 +5,7 @@ that was let through, and the next such session then counts from zero. These fun
 """
 
 from burnguard import events as e
-from burnguard.breaker.pieces import ChainLink, HeadlessChain, HeadlessChains, Session
+from burnguard.breaker.pieces import ChainLink, Charge, HeadlessChain, HeadlessChains, Job, Session
 from burnguard.breaker.state import State
 
 GAP_MS = 10 * e.MINUTE
@@ -60,11 +60,16 @@ def clear(chain: HeadlessChain) -> None:
     chain.nanos = chain.sessions = chain.lapsed_nanos = chain.lapsed_sessions = chain.announced = 0
 
 
-def add_spend(state: State, session: Session, nanos: int, at: int) -> None:
-    if nanos and session.chain and (chain := edit_chain_of(state, session)):
+def add_spend(state: State, session: Session, charge: Charge, nanos: int) -> None:
+    if not (nanos and session.chain):
+        return
+    job = state.get(Job, "", charge.job) if charge.job else None
+    if job and job.allowance.nanos is not None:
+        return  # A person has allowed these dollars, so they must not stop the runs that come after the job.
+    if chain := edit_chain_of(state, session):
         chain.nanos = max(0, chain.nanos + nanos)  # What is taken back may be from before the chain was cleared.
         if not session.chain.refused:
-            chain.active_at = max(chain.active_at, at)
+            chain.active_at = max(chain.active_at, charge.at)
 
 
 def note_decision(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:

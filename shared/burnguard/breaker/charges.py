@@ -277,7 +277,7 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
         session.unpriced += tokens
     if charge.person_turn == session.person_turn:
         session.unattended_nanos += nanos
-        chains.add_spend(state, session, nanos, charge.at)
+        chains.add_spend(state, session, charge, nanos)
     if charge.uncounted and charge.stage == "ran":
         session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
     host = session.hosts.setdefault(charge.host, HostCoverage())

@@ -35,7 +35,7 @@ def _reprice(state: State, session: Session, spent: Charge | Total, new: e.Cost)
         unknown_prices.count_assumed(state, session, spent, new.assumed)
     if isinstance(spent, Charge) and spent.person_turn == session.person_turn:
         session.unattended_nanos += change
-        chains.add_spend(state, session, change, spent.at)
+        chains.add_spend(state, session, spent, change)
     if spending.counts_on_machine(session, spent):
         spending.move_floors(state, spent.at, old_share, change)
         spending.add(state, spent.at, old_share, -tokens, -(old.nanos or 0))

@@ -12,9 +12,9 @@ from burnguard.posix import processes
 
 _MOST_WRAPPERS = 3
 # What may stand between a host and its hook: a shell, or a plugin's relay that has started `burn hook`.
-_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|da|z|k|a|fi)?sh .*burn|.* -S -E .*/hooks/\w+\.py(?: |$)", re.DOTALL)
+_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|da|z|k|a|fi)?sh -l?c |\S*python[\d.]* -S -E .*/hooks/\w+\.py(?: |$)", re.DOTALL)
 # A program's file may have an ending, or lie in a folder that has the program's name.
-_AFTER_NAME = r"(?:\.\w+|/versions/[^/]+|/(?:dist/|bundle/)?\w+\.[cm]?js)?"
+_AFTER_NAME = r"(?:\.exe|\.[cm]?js|/versions/[^/]+|/(?:dist/|bundle/)?\w+\.[cm]?js)?"
 _INTERPRETER = re.compile(r"(?i)node|bun|python[\d.]*")
 
 
@@ -28,7 +28,8 @@ def tell(host: str, request: Request, text: str) -> None:
 
 def started_headless(host: str, request: Request) -> bool | None:
     """Whether the host's command line makes it run one task, with no person at it. None if the host is not found."""
-    found, words = host_process(host, request), hosts.manifest(host).headless.arguments
+    words = hosts.manifest(host).headless.arguments
+    found = host_process(host, request) if words else None
     return any(argument.partition("=")[0] in words for argument in found[1]) if found else None
 
 

@@ -3,16 +3,20 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 from urllib.parse import SplitResult
 
 import msgspec
 
 from burnguard.errors import BurnError
 from burnguard.jobs.clients import Clients
+from burnguard.notices import STDERR
+from burnguard.posix import streams
 from burnguard.posix.job import write_launcher
 from burnguard.proxy.routes import with_job
 from burnguard.store import proxies
@@ -58,18 +62,31 @@ def _running_proxy(origins: list[str], env: Mapping[str, str]) -> Iterator[dict[
     # In a session of its own, Ctrl-C does not cut the job's last requests, nor Ctrl-Z stop it with burn's lock held.
     proxy = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
     assert proxy.stdin and proxy.stdout
+    ports, job_is_over = proxy.stdout.readline(), threading.Event()
+    notices = threading.Thread(target=_show_notices, args=(proxy.stdout, job_is_over), daemon=True)
+    notices.start()
     try:
-        if not (ports := proxy.stdout.readline()):
+        if not ports:
             raise BurnError("the job's proxy could not start, so the job was not run")
         yield msgspec.json.decode(ports, type=dict[str, int])
     finally:
+        job_is_over.set()
         proxy.stdin.close()
-        proxy.stdout.close()
         try:
             proxy.wait(_EXIT_SECONDS)
         except subprocess.TimeoutExpired:
             proxy.kill()
             proxy.wait()
+        notices.join(1)
+
+
+def _show_notices(lines: IO[bytes], job_is_over: threading.Event) -> None:
+    """They wait while the job draws on the terminal, since they would spoil its screen."""
+    with lines, suppress(OSError):
+        for line in lines:
+            while streams.is_taken_over(STDERR) and not job_is_over.wait(0.25):
+                pass
+            os.write(STDERR, line)
 
 
 def _origin(url: SplitResult) -> str:

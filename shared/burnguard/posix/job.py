@@ -28,6 +28,7 @@ class RunningJob:
         self.code: int | None = None  # Negative for a signal.
         self.keyboard = Keyboard()
         self._isolates_children, self._interrupted = isolates_children, False
+        self._to_pass_on: list[int] = []
         self._sessions = {os.getsid(0)}
         # A shell can leave children to the command that replaces it, such as the `tee` of `2> >(tee log)`.
         self._others = {_identity(each) for each in processes.running() if each.parent == os.getpid()}
@@ -37,10 +38,10 @@ class RunningJob:
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        self._child = subprocess.Popen(words, env=env, close_fds=False)  # The job may need those of `<(...)`.
         for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGCONT):
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._on_signal)
+        self._child = subprocess.Popen(words, env=env, close_fds=False)  # The job may need those of `<(...)`.
 
     def wait(self, seconds: float | None) -> bool:
         """Wait up to so long for something to happen, and return whether the command has exited."""
@@ -72,17 +73,19 @@ class RunningJob:
         self._interrupted |= number == signal.SIGINT
         if number == signal.SIGCONT:
             self.keyboard.ignore_so_far()  # It was the `fg` that was typed.
-        if number not in (signal.SIGINT, signal.SIGQUIT) and self.code is None:
-            _send(self._child.pid, number)
+        if number not in (signal.SIGINT, signal.SIGQUIT):
+            self._to_pass_on.append(number)
 
     def _collect(self) -> bool:
         """Collect every child that has exited, adopted ones too."""
+        while self._to_pass_on and self.code is None:
+            _send(self._child.pid, self._to_pass_on.pop(0))
         with suppress(ChildProcessError):
             while (change := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
                 pid, status = change
                 if pid == self._child.pid and not os.WIFSTOPPED(status):
                     self.code = self._child.returncode = os.waitstatus_to_exitcode(status)
-                elif pid == self._child.pid and self.keyboard.is_with_job():
+                elif pid == self._child.pid and self.keyboard.is_with_job() and not self._to_pass_on:
                     # Some programs read Ctrl-Z as a key and stop only themselves. The shell waits for this process.
                     os.killpg(0, signal.SIGTSTP)
         return self.code is not None

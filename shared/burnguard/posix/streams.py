@@ -43,9 +43,16 @@ def draws_on_terminal(pid: int) -> bool:
     if (descriptor := _open_errors(pid)) is None:
         return False
     try:
-        return os.isatty(descriptor) and not termios.tcgetattr(descriptor)[3] & termios.ICANON
+        return is_taken_over(descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_taken_over(descriptor: int) -> bool:
+    """Whether this is a terminal on which some program draws, and reads each key."""
+    with suppress(termios.error):
+        return not termios.tcgetattr(descriptor)[3] & termios.ICANON
+    return False
 
 
 def _open_errors(pid: int) -> int | None:

@@ -1,6 +1,6 @@
 """The proxy of one `burn run --proxy`. Its arguments are the upstreams, and BURN_RUN names the job.
 
-It prints the port for each upstream as one line of JSON, and runs until its input closes.
+It prints the port for each upstream as one line of JSON, then its notices, and runs until its input closes.
 """
 
 import asyncio
@@ -20,14 +20,11 @@ from burnguard.text import plain
 class ForJob:
     def __init__(self, upstreams: list[str]) -> None:
         self._upstreams = upstreams
-        self._ports_go_to = os.dup(1)
-        os.dup2(2, 1)  # Standard output is the job's, so notices go to standard error.
 
     def running(self) -> None:
         servers = ctx.master.addons.get("proxyserver").servers
         ports = {server.mode.data: server.listen_addrs[0][1] for server in servers}
-        with open(self._ports_go_to, "wb") as parent:
-            parent.write(msgspec.json.encode({upstream: ports[upstream] for upstream in self._upstreams}) + b"\n")
+        os.write(1, msgspec.json.encode({upstream: ports[upstream] for upstream in self._upstreams}) + b"\n")
         threading.Thread(target=self._wait_for_end, args=(asyncio.get_running_loop(),), daemon=True).start()
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:

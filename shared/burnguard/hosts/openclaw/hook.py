@@ -62,6 +62,8 @@ class _Event(Struct, rename="camel"):
     provider: str | None = None
     child_session_key: str = ""
     target_session_key: str = ""
+    headless: bool = False  # `openclaw agent --local`. Through its gateway, a script looks like a person.
+    prompt: str | None = None
 
 
 class _Payload(Struct):
@@ -89,6 +91,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return _tool(replace(hook, cwd=cwd, project=workspace, id=id), what, event in GATES)
         case "before_agent_run":
             person = not child and given.trigger in ("user", "manual") and given.source in (None, "external_user")
+            hook = replace(hook, prompt=what.prompt, headless=lambda: what.headless)
             return replace(hook, events=[e.Prompt(person=person)], model=what.model or "", provider=what.provider or "")
         case "before_message_write" if usage := _usage(what, session.response):
             return replace(hook, events=usage)

@@ -41,9 +41,11 @@ export default {
     }
 
     api.on("before_tool_call", beforeToolCall, { timeoutMs: LONGEST_PAUSE_MS });
-    api.on("before_agent_run", async (_, ctx) => {
+    api.on("before_agent_run", async (event, ctx) => {
       known(ctx.sessionKey).counted = false;
-      const reply = await consult("before_agent_run", { model: ctx.modelId, provider: ctx.modelProviderId }, ctx);
+      const headless = process.argv.includes("agent") && process.argv.includes("--local");
+      const about = { model: ctx.modelId, provider: ctx.modelProviderId, headless };
+      const reply = await consult("before_agent_run", headless ? { ...about, prompt: event?.prompt } : about, ctx);
       return reply.refuse ? { outcome: "block", reason: reply.model, message: reply.model } : { outcome: "pass" };
     });
     api.on("before_prompt_build", async (_, ctx) => {
