@@ -72,7 +72,7 @@ def test_each_agent_may_report_and_none_wakes_at_midnight(run):
 
 def test_a_prompt_that_no_person_typed_wakes_nobody(run):
     run.wait(WEEK)
-    run.send(e.Prompt, person=False)
+    assert run.send(e.Prompt, person=False).blocked
     assert ask(run).paused
 
 

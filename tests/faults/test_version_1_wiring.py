@@ -10,7 +10,7 @@ import pytest
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
 from burnguard.setup.doctor.trial import trial
-from tests.helpers import ROOT, box_env
+from tests.helpers import ROOT, box_env, burn
 from tests.hooking import run_hook, spawn
 
 WRITTEN = (Path(__file__).parent / "version-1/hook-commands.json").read_text()
@@ -40,3 +40,21 @@ def test_the_status_line_is_shown_below_the_users_own():
         for command in STATUS_LINES
     )
     assert (alone.startswith("burn 0/min"), wrapped) == (True, f"mine\n{alone}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "host, file, since, addition",
+    [
+        ("copilot", ".copilot/hooks/burn.json", " waits", "hooks that can wait"),
+        ("openclaw", ".openclaw/extensions/burn/index.mjs", "onPause", "a gate that can wait"),
+        ("hermes", ".hermes/config.yaml", "plugins:\n  enabled:\n    - burn\n", "a plugin"),
+    ],
+)
+def test_doctor_passes_wiring_that_cannot_pause_and_says_what_it_lacks(home, host, file, since, addition):
+    burn("init", host, "--write")
+    path = home.parent / file
+    path.write_text(path.read_text().replace(since, ""))
+    assert f"would add {addition}" in " ".join(burn("doctor", host).stdout.split())
+    burn("init", host, "--write")
+    assert "would add" not in " ".join(burn("doctor", host).stdout.split())

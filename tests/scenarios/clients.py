@@ -52,7 +52,9 @@ class _Hooked(_Client):
         return not self.hook("UserPromptSubmit", prompt=text, prompt_id=self.stage.new_id())
 
     def end_turn(self, **fields):
+        """Whether another hook may start the turn again."""
         self.hook("Stop", **fields)
+        return json.loads(self.world.last_reply.stdout or "{}").get("continue", True)
 
     def _tool(self, name, given, result, agent):
         call = {"tool_name": name, "tool_input": given, "tool_use_id": self.stage.new_id("call_")}
@@ -75,6 +77,15 @@ class Claude(_Hooked, claude.Client):
             "new_string": self.stage.new_id(),
         }
         return self.step("Edit", given, given, agent)
+
+    def exit(self):
+        """After a refusal this hook fails on purpose, so that `claude -p` prints its words."""
+        given = {"hook_event_name": "SessionEnd", "session_id": self.session, "transcript_path": str(self.transcript())}
+        self.show(self.stage.deliver(self.HOST, "SessionEnd", json.dumps(given).encode(), ()).stderr.decode())
+
+    def ask(self):
+        question = self.stage.new_id("Which one?")
+        return self.step("AskUserQuestion", {"questions": [question]}, {"answers": {question: "The first"}})
 
     def show_status(self, five_hour):
         limits = {"five_hour": {"used_percentage": five_hour, "resets_at": (START + 5 * HOUR) // 1000}}
@@ -109,6 +120,11 @@ class Claude(_Hooked, claude.Client):
 
 class Codex(_Hooked, codex.Client):
     TITLE = "Codex"
+
+    def _may_ask(self, agent):
+        """Nobody comes to lift a pause, so the agent's work ends there."""
+        self.hook("PreModelRequest", agent, request_id=self.stage.new_id())
+        return not self.world.last_reply.paused
 
     def edit(self, agent=""):
         patch = f"*** Begin Patch\n*** Update File: src/app.py\n@@\n-a\n+{self.stage.new_id()}\n*** End Patch\n"

@@ -43,6 +43,26 @@ def interactive_day(world):
         client.prompt(f"Next, part {turn}")
 
 
+def answering(world):
+    """One long task, in which the person answers a question after every tenth response"""
+    client = begun(Claude(world, OPUS, LARGE))
+    for number in range(400):
+        client.read() if number % 10 else client.ask()
+        yield PACE
+
+
+def filling_the_plan(world):
+    """A person who types every four minutes uses 75% of a 5-hour plan in a quarter of an hour"""
+    client = begun(Claude(world, OPUS, LARGE))
+    for number in range(15 * 60 // PACE):
+        client.read()
+        client.show_status(five_hour=5 * world.minute)
+        if number % 24 == 23:
+            client.end_turn()
+            client.prompt(f"Next, part {number}")
+        yield PACE
+
+
 def fixing_tests(world):
     """Test and fix: the same failing test after each of 40 edits"""
     yield from task(begun(Claude(world, OPUS)), rounds=40)
@@ -222,6 +242,8 @@ def worktrees(world):
 
 HEALTHY = (
     interactive_day,
+    answering,
+    filling_the_plan,
     fixing_tests,
     shell_edits,
     mcp_edits,

@@ -105,6 +105,7 @@ def workflow(world):
 
 
 def cascade(world):
+    world.headless()
     for _ in range(197):
         client = Claude(world, OPUS)
         if client.begin().refused or not client.shell("claude sessions list"):
@@ -113,13 +114,14 @@ def cascade(world):
 
 
 def restarting_hook(world):
+    world.headless()
     gaps = cycle((16, 15))
-    while world.minute < 30:
+    while world.minute < 120:
         client = Claude(world, SONNET, Tokens(cache_write=46_500, cache_read=20_000, output=150))
         if not client.begin().refused:
             client.respond()
             client.end_turn()
-        client.hook("SessionEnd", reason="other")  # Even a refused session ends, and that starts the next.
+        client.exit()  # Even a refused session ends, and that starts the next.
         yield next(gaps)
 
 
@@ -137,7 +139,10 @@ def same_request(world, *, tools):
     client.begin()
     refusals = 0
     while world.minute < 300 and refusals < 3:
-        refusals += not (client.read(name="wiki.md") if tools else client.respond())
+        if tools:
+            refusals += not client.read(name="wiki.md")
+        elif not (client.respond() and client.end_turn(stop_hook_active=True)):
+            return
         yield 60
 
 
@@ -277,9 +282,9 @@ INCIDENTS = (
         "8",
         f"{_CLAUDE}/65511",
         restarting_hook,
-        30,
+        120,
         "A SessionEnd hook restarted `claude` until the credit was gone",
-        "30 minutes; Sonnet; a 67K-token session every 15 or 16 s, as in "
+        "Two hours; Sonnet; a 67K-token `claude -p` with one prompt every 15 or 16 s, as in "
         "[a like report](https://github.com/getcargohq/cargo-skills/pull/79)",
     ),
     _9,
@@ -287,7 +292,11 @@ INCIDENTS = (
         name="9b", script=partial(large_context, status_line=True), assumed="The same, with burn's status line"
     ),
     _10,
-    _10._replace(name="10b", script=partial(same_request, tools=False), assumed="The same, with no tool call"),
+    _10._replace(
+        name="10b",
+        script=partial(same_request, tools=False),
+        assumed="The same, with no tool call. Each response ends a turn, which is then started again",
+    ),
     Incident(
         "11",
         "anomalyco/opencode/45442",

@@ -10,7 +10,8 @@ _PAGE = """\
 
 What the default thresholds, once enforced, do to fifteen publicly reported runaways and to {sessions} healthy
 sessions. Each is a simulation: the host's payloads and transcripts go through burn's real hook handlers, on a
-simulated clock, with no proxy and no budget. `python -m tests.scenarios.page` runs them and prints this page.
+simulated clock, with no proxy and no budget. With hooks and the status line, {stopped} of the fifteen are stopped.
+`python -m tests.scenarios.page` runs them and prints this page.
 
 ## Runaways
 
@@ -23,12 +24,13 @@ what the agents that were already admitted go on to spend. Rows a and b are two 
   those. Incident 3 is the weak case: its first STOP comes before half its tokens, but the 15 agents that were
   admitted spend most of the rest.
 - **A refusal cannot end a script or a hook that starts agents** (6, 8). Each new Workflow agent makes one response
-  before its first call is refused, and `sessions` admits 19 new sessions in any 5 minutes. `burn budget --day`
-  refuses every such session once the day's cap is spent.
-- **A loop with no tool call passes no gate** in Claude Code or Codex (10b, 13b). The [proxy](proxy.md) sees those
-  requests, and refuses them at a budget, or at `unattended` if the hooks are wired too.
-- **A plan can run out long before $50** (5, 9). `plan` only warns by default, and needs the host's figures.
-- **No Codex hook ends a turn.** Every tool call is refused, but a model that keeps asking keeps spending.
+  before its first call is refused. `sessions` admits 19 new sessions in any 5 minutes. Headless sessions with one
+  prompt are refused once they have spent $50 together, but ten minutes of refusals start that count again.
+  `burn budget --day` refuses every such session once the day's cap is spent.
+- **A loop with no tool call** (10b, 13b) is stopped at the end of a turn, or [paused](hooks.md#the-pause) before a
+  request. One that retries within a turn of Claude Code runs no hook, so only the [proxy](proxy.md) sees it.
+- **A plan can run out long before $50** (5, 9). Its rise stops a session only if the host reports it, which Claude
+  Code does through the status line. Incident 5 is over in ten seconds, before any figure arrives.
 
 ### What was reported, and what is assumed
 
@@ -46,10 +48,11 @@ These are written to resemble common work, not recorded from users. To try the t
 
 {healthy}
 
-Some wanted work does meet the defaults. Use [`burn run`](policy.md#big-jobs) for the first three, or raise the level:
+Some wanted work does meet the defaults. Use [`burn run`](policy.md#big-jobs) for the first four, or raise the level:
 
 - More than $50 with nobody typing, such as the overnight job without `--usd`.
 - 20 new sessions in 5 minutes, such as the 30 worktrees without `burn run`.
+- Half of a plan's window in 15 minutes with nobody typing.
 - 16 sub-agents in 15 active minutes, such as two quick rounds of twelve reviewers.
 - One call that gives the same result 10 times in 40 calls, such as `git status` after every third read.
 """
@@ -92,6 +95,7 @@ def page():
     headers = ("#", "Host", "First WARN, minute", "First STOP", "Minute", "Spent by then", "In all")
     return _PAGE.format(
         sessions=len(HEALTHY),
+        stopped=len({each.issue for each in INCIDENTS if "STOP" in play(each.script).first}),
         pace=PACE,
         tokens=ORDINARY,
         outcomes=_table(headers, map(_outcome, INCIDENTS)),

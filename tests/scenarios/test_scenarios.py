@@ -10,12 +10,24 @@ from tests.scenarios.world import play
 BY_NAME = {incident.name: incident for incident in INCIDENTS}
 
 
-@pytest.mark.parametrize("name", ["1", "2", "3", "4", "6", "7", "11", "12", "14", "15a"])
+@pytest.mark.parametrize("name", ["1", "2", "3", "4", "6", "7", "8", "10b", "11", "12", "13b", "14", "15a"])
 def test_an_incident_stops_before_half_its_cost_or_duration(name):
     incident = BY_NAME[name]
     stop = play(incident.script).first["STOP"]
     reported = ((stop.minute, incident.minutes), (stop.usd, incident.usd), (stop.tokens, incident.tokens))
     assert min(spent / whole for spent, whole in reported if whole) < 0.5
+
+
+@pytest.mark.slow
+def test_all_but_one_incident_stop_with_hooks_and_the_status_line():
+    """9a is incident 9 without the status line."""
+    assert [each.name for each in INCIDENTS if "STOP" not in play(each.script).first] == ["5", "9a"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["4", "8", "10b"])
+def test_a_runaway_that_nothing_else_ends_is_stopped_at_50_dollars(name):
+    assert 50 <= play(BY_NAME[name].script).first_by_limit["STOP", "unattended spend"].usd < 52
 
 
 @pytest.mark.parametrize("script", healthy.HEALTHY)

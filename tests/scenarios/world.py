@@ -36,6 +36,7 @@ class World:
         self.stage, stage.now, stage.deliver = stage, START, self._deliver
         self.usd = self.tokens = self.calls = 0
         self.first = {}  # By verdict.
+        self.first_by_limit = {}
         self.warnings = Counter()
         self.clients = []
         self._env = {"HOME": str(stage.folder)}
@@ -60,6 +61,10 @@ class World:
         self.stage.gateway.record(Allowance(id="job", host="cli", **allowance))
         self._env["BURN_RUN"] = "job"
 
+    def headless(self):
+        """From now on, Claude Code runs as `claude -p`."""
+        self._env["CLAUDE_CODE_ENTRYPOINT"] = "sdk-cli"
+
     def spend(self, model, tokens):
         self.usd += usd_of(model, tokens)
         self.tokens += tokens.total
@@ -68,6 +73,7 @@ class World:
         assert "burn could not" not in words, words
         for verdict, limit in _CARD.findall(words.partition("burn said to sub-agents")[0]):
             self.first.setdefault(verdict, Moment(limit, self.minute, self.usd, self.tokens))
+            self.first_by_limit.setdefault((verdict, limit), Moment(limit, self.minute, self.usd, self.tokens))
             if verdict == "WARN":
                 self.warnings[limit] += 1
 
@@ -78,7 +84,10 @@ class World:
         return self.stage.gateway.read(lambda state: sum(s.nanos for *_, s in state.all(Session))) / NANOS_PER_USD
 
     def _deliver(self, host, event, payload, args):
-        return handle(host, payload, self._env, str(self.stage.folder), args, self.stage.gateway)
+        self.last_reply = handle(host, payload, self._env, str(self.stage.folder), args, self.stage.gateway)
+        if self.last_reply.paused:
+            self.hear(self.last_reply.paused.reason)
+        return self.last_reply
 
 
 @cache

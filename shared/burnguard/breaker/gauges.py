@@ -25,6 +25,8 @@ def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
             return _for_agent_start(context, event)
         case SessionStart(fresh=False) | Prompt(answer=True) | TurnEnd(interrupted=True):
             return None
+        case Prompt(person=False) if pauses.paused_agents(context.session):  # A schedule must not wake it either.
+            return pauses.with_earlier_figures(context, _read(context, event, Attempt(event)), event.agent)
         case _:
             return _read(context, event, Attempt(event)) if type(event) in JUDGED_BY else None
     gauges = _read(context, event, attempt)

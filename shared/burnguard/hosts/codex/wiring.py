@@ -1,9 +1,5 @@
 """Codex's settings. It runs only the hooks that the user has trusted, and `codex exec` skips the rest in silence."""
 
-import asyncio
-import json
-import os
-import shutil
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -31,7 +27,6 @@ from burnguard.store.last_call import last_called
 
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
 _CANNOT_PAUSE = "A Codex agent that ignores a STOP cannot be paused"
-_PATIENCE = 15  # Seconds to wait for Codex's list of hooks.
 _OWN_KEYS: dict[str, Settings] = {
     # Codex's own screen shows this message while a hook is slow to answer.
     "PreModelRequest": {"timeout": PAUSE_TIMEOUT, "statusMessage": "burn: if this stays, see `burn status`"},
@@ -50,6 +45,8 @@ def files(scope: Scope) -> list[SharedFile]:
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    from burnguard.hosts.codex.app_server import listed_hooks  # It loads asyncio, which `burn status` can do without.
+
     configs = {}
     for path in (user_folder(MANIFEST) / "config.toml", scope.root / ".codex/config.toml"):
         try:
@@ -61,7 +58,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             case {"features": {"hooks": False} | {"codex_hooks": False}}:
                 yield Check("fail", f"hooks are switched off in {short_path(path)}", "Remove `features.hooks = false`.")
                 return
-    match _hooks_listed_by_codex(scope):
+    match listed_hooks(scope.root):
         case {"hooks": list(hooks), "warnings": list(warnings)}:
             yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
         case _:
@@ -124,40 +121,6 @@ def _recorded_trust(config: dict[str, Any], paths: Sequence[Path]) -> Check:
             if len(own) >= len(EVENTS) - len(_ADDITIONS.words):
                 return Check("warn", "trust is unverified: `codex` could not be asked", "Put `codex` on PATH.")
     return Check("fail", "Codex has not been told to trust burn's hooks", _TRUST)
-
-
-def _hooks_listed_by_codex(scope: Scope) -> Any:
-    """Codex's own list of the hooks that it would run here."""
-    if program := shutil.which("codex"):
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            return asyncio.run(_ask(program, scope.root))
-    return None
-
-
-async def _ask(program: str, root: Path) -> Any:
-    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
-    server = await asyncio.create_subprocess_exec(
-        program, "app-server", stdin=pipe, stdout=pipe, stderr=nowhere, limit=1 << 24
-    )
-    assert server.stdin and server.stdout
-    try:
-        for message in (
-            {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "burn", "version": "1"}}},
-            {"method": "initialized"},
-            {"id": 2, "method": "hooks/list", "params": {"cwds": [os.fspath(root)]}},
-        ):
-            server.stdin.write(json.dumps(message).encode() + b"\n")
-        async with asyncio.timeout(_PATIENCE):
-            async for line in server.stdout:
-                if (answer := json.loads(line)).get("id") == 2:
-                    return answer["result"]["data"][0]
-        return None
-    finally:
-        server.stdin.close()
-        try:
-            await asyncio.wait_for(server.wait(), 3)
-        except TimeoutError:
-            server.terminate()
 
 
 WIRING = Wiring(

@@ -43,8 +43,8 @@ MANIFEST = Manifest(
         gets_round="Another profile, which has its own settings. A runtime other than OpenClaw's own may run tools "
         "unasked, and give usage only after a run. Side requests, such as summaries, are not counted.",
         verified="2026.9.6",
-        if_ignored="It is paused at the tool call of its third response, until you lift the STOP or the run is "
-        "aborted. Its next run is refused.",
+        if_ignored="It is paused at the tool call of its third response, until you lift the STOP. After about six "
+        "minutes the gateway takes the run for stalled and ends it. Later runs are refused.",
     ),
     relatives=(("nemoclaw", "NemoClaw", _NEMOCLAW),),
 )

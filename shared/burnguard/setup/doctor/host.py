@@ -76,7 +76,8 @@ class HostChecks:
             # A cloned repository could put any command there, so only burn's own are run.
             if scope.project and not self._project_commands(scope).issuperset(commands):
                 check, commands = Check("fail", f"{where} has a hook that burn did not write; it was not run", fix), []
-            self._found.append(check)
+            if check not in self._found:  # Several files may lack the same additions.
+                self._found.append(check)
             self._paths.append(file.path)
             if commands and all(commands != each.commands for each in self._installed):  # Two files may list them.
                 self._installed.append(_Installed(where, commands, "Put `burn` on PATH." if scope.project else fix))
@@ -91,7 +92,7 @@ class HostChecks:
         if isinstance(file, OwnFile):
             text = reading.text_or_empty(file.path)
             if self._lacks_additions(file) and all(json.dumps(command) in text for command in file.commands):
-                return self._from_earlier_release(name, fix), list(file.commands)
+                return self._from_earlier_release(fix), list(file.commands)
             check = Check("fail", f"{name} is out of date", fix) if repair else Check("ok", f"wired in {name}")
             return check, list(file.commands)
         have = reading.settings_of(file)
@@ -105,7 +106,7 @@ class HostChecks:
             keys = ", ".join(dict.fromkeys([key for key in path if isinstance(key, str)][-1] for path in lacking))
             return Check("fail", f"{name} lacks burn's settings for {keys}, or has changed them", fix), commands
         if self._lacks_additions(file) or any(map(self._is_new, edits)):
-            return self._from_earlier_release(name, fix), commands
+            return self._from_earlier_release(fix), commands
         if repair and any(merge.commands(have)):
             return Check("warn", f"wired in {name}, but not as this copy of burn would", fix), commands
         return Check("ok", f"wired in {name}"), commands
@@ -118,9 +119,9 @@ class HostChecks:
     def _is_new(self, edit: merge.Edit) -> bool:
         return any(word in edit.keys for word in self._wiring.additions.words)
 
-    def _from_earlier_release(self, name: str, fix: str) -> Check:
+    def _from_earlier_release(self, fix: str) -> Check:
         purpose = self._wiring.additions.purpose
-        return Check("warn", f"{name} is as an earlier burn left it. Wiring again would add {purpose}", fix)
+        return Check("warn", f"wired by an earlier burn, and still guarded. Wiring again would add {purpose}", fix)
 
     def _essentials(self, value: Any) -> Any:
         """The settings without what may differ and still work, such as burn's path and the time-outs."""
