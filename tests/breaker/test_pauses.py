@@ -14,7 +14,7 @@ from tests.driver import USD, Driver
 from tests.helpers import write_policy
 
 WEEK = 7 * 24 * 3600
-STOP_AN_AGENT = [name for name in CAN_STOP if LIMITS[name].stops in ("work", "tools")]
+STOP_AN_AGENT = [name for name in CAN_STOP if e.PausePoint in LIMITS[name].judged_events]
 
 
 def ask(run, agent="", step=""):

@@ -162,8 +162,8 @@ def test_codex_counts_a_response_from_its_hook_only_where_there_is_no_rollout(ho
     usage = {"input_tokens": 2100, "cached_input_tokens": 2000, "output_tokens": 30, "reasoning_output_tokens": 9}
     done = {"hook_event_name": "PostModelRequest", "status": "completed", "model": "gpt-5.5", "token_usage": usage}
     hooks = Hooks("codex", home)
-    for number in (1, 1, 2):  # Two wirings deliver the first.
-        send(hooks, done | {"request_id": f"request{number}", "response_id": f"resp_{number:032}"})
+    for number in (1, 1, 2):  # Two wirings deliver the first, and a relay gives both one id.
+        send(hooks, done | {"request_id": f"request{number}", "response_id": f"resp_{0:032}"})
     send(hooks, done | {"request_id": "request3", "status": "cancelled", "token_usage": None})
     (rollout := tmp_path / "rollout.jsonl").touch()
     send(hooks, done | {"request_id": "request4", "transcript_path": str(rollout)})

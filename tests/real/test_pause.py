@@ -3,7 +3,7 @@
 import json
 import re
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import count
 
 import pytest
@@ -12,9 +12,9 @@ from burnguard.events import Tokens
 from burnguard.posix import processes
 from tests.helpers import box_env, burn, burn_json, running, wait_until, write_policy
 from tests.real import test_hermes, test_openclaw
-from tests.real.agents import Codex
+from tests.real.agents import Claude, Codex
 from tests.real.more_agents import Copilot
-from tests.real.scripted import Model, serving
+from tests.real.scripted import Later, Model, serving
 from tests.real.stateless import Stateless
 from tests.real.test_hooks import proxied, session
 
@@ -134,11 +134,26 @@ def test_a_sub_agent_is_held_too_and_its_hook_leaves_with_codex(codex, model, ho
     assert len(model.requests("child")) == 14 and not is_paused()
 
 
-def test_an_ephemeral_session_counts_once_through_the_proxy(codex, model):
-    model.script = {"main": [codex.shell("echo a")]}
-    with proxied(codex):
+@pytest.mark.parametrize("one_id", ["", f"resp_{0:032}"], ids=["own ids", "one id"])
+@pytest.mark.parametrize("route", [nullcontext, proxied])
+def test_an_ephemeral_session_counts_each_response_once(codex, model, home, route, one_id):
+    write_policy(home)
+    has_ended = Later(lambda: burn_json("status")["sessions"][0]["tokens"] >= 40_000)
+    model.script = {"main": [codex.shell("echo a"), codex.spawn("child"), has_ended], "child": [codex.shell("echo b")]}
+    model.response_id = one_id
+    with route(codex):
         codex.run("@@main@@", "--ephemeral")
-    assert session()["tokens"] == model.served == 20_000
+    assert session()["tokens"] == model.served >= 50_000
+
+
+def test_claude_code_stops_a_loop_that_another_hook_keeps_restarting(model, home):
+    write_policy(home, budget=BUDGET)
+    claude = Claude(model.url)
+    claude.wire()
+    again = {"type": "command", "command": """echo '{"decision": "block", "reason": "Again"}'"""}
+    model.script = {"main": claude.paced(["Not yet."] * 9)}
+    output = claude.run("@@main@@", "--settings", json.dumps({"hooks": {"Stop": [{"hooks": [again]}]}})).stdout
+    assert len(model.exchanges) in (4, 5) and "burn STOP" in output  # Its transcript may be one response behind.
 
 
 def test_new_hooks_leave_the_old_ones_trusted_and_status_says_that_they_are_not(codex):

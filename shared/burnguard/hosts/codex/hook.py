@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import convert
+from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
@@ -47,6 +48,7 @@ class _Payload(HookFields):
     review_only: bool | None = None
     turn_id: str | None = None
     request_id: str = ""
+    attempt_number: int = 1
     response_id: str | None = None
     model: str | None = None
     status: str | None = None
@@ -143,7 +145,9 @@ def _usage(given: _Payload, request: Request) -> list[e.AnyEvent]:
         return [e.Gap()] if given.status == "completed" else []
     tokens, agent = tokens_of(given.token_usage), given.agent_id or ""
     id, terms = given.response_id or given.request_id, terms_in_settings(request)
-    return [contract.reported_usage(tokens, given.model or "", id=id, agent=agent, terms=terms)]
+    usage = contract.reported_usage(tokens, given.model or "", id=id, agent=agent, terms=terms)
+    # A relay may give every response the same id.
+    return [replace(usage, place=f"{given.request_id} {given.attempt_number}", by_size=True)]
 
 
 def _has_answers(response: object) -> bool:
