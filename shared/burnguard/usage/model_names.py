@@ -3,13 +3,14 @@
 import re
 from typing import NamedTuple
 
-_BEDROCK = re.compile(
+# The patterns are compiled when first used, because a hook in a new process seldom needs any.
+_BEDROCK = (
     r"(?:(?P<region>[a-z-]+)\.)?(?P<model>(?:anthropic|amazon|meta|openai|mistral|cohere|deepseek|qwen|moonshotai|xai"
     r"|zai|minimax|google|nvidia|writer|ai21)\.[a-z].*?)(?:-v\d|-v?\d:\d.*)?"
 )
 # Each group is a provider, and matches only names that no local server can be serving. An open-weight name, such as
 # llama3 or gpt-oss, does not say who ran the model.
-_CLOUD_NAMES = re.compile(
+_CLOUD_NAMES = (
     r"(?P<anthropic>claude-)"
     r"|(?P<openai>ft-(gpt|o\d)|gpt-(?!oss|neo|j\b|2\b)|o\d\b|chatgpt-|codex-|computer-use|text-embedding-(\d|ada)|dall-e|sora\b)"
     r"|(?P<google>gemini-|imagen-|veo-)"
@@ -22,17 +23,18 @@ _CLOUD_NAMES = re.compile(
     r"|(?P<perplexity>sonar(-pro|-reasoning|-deep|$))"
     r"|(?P<openrouter>qwen[\d.]*(-coder|-vl)?-(max|plus|turbo))"
 )
-_SHORT_FOR_ANTHROPIC = re.compile(r"(opus|sonnet|haiku|fable)(?:plan)?(-\d.*)?")
+_ANTHROPIC_LINES = ("opus", "sonnet", "haiku", "fable")  # Some hosts leave out the first word.
 # Ollama's tags, a count of parameters and the words of fine-tunes: people give their own copies famous names.
-_OWN_COPY = re.compile(r":(latest$|\d+(\.\d+)?[bm]\b|q\d|fp?16)|(?<!flash)-[ae]?\d+(\.\d+)?b\b|gguf|distill|-mlx\b")
-_OPEN_WEIGHTS = re.compile(r"llama|qwen|qwq|gemma|[sx]tral|deepseek|glm|kimi|minimax|gpt-oss|phi|granite|nemotron|smol")
+_OWN_COPY = r":(latest$|\d+(\.\d+)?[bm]\b|q\d|fp?16)|(?<!flash)-[ae]?\d+(\.\d+)?b\b|gguf|distill|-mlx\b"
+_OPEN_WEIGHTS = r"llama|qwen|qwq|gemma|[sx]tral|deepseek|glm|kimi|minimax|gpt-oss|phi|granite|nemotron|smol"
 # LM Studio and vLLM spell names as `maker/model` too, but with a size, with capitals or with another maker's name.
-_OPENROUTER_ID = re.compile(r"(deepseek|z-ai|moonshotai|minimax|qwen|amazon|cohere|openrouter)/[a-z\d.:-]+(?<!-next)")
-_ROUTER_SUFFIX = re.compile(r"(:(beta|thinking|nitro|floor|online|exacto|extended|free|batch|cloud))+$")
-_DATE = re.compile(r"(?:-v\d@|[-@])(20\d{6}|20\d\d-\d\d-\d\d|\d\d-20\d\d|[01]\d-[0-3]\d|00\d)(?![\da-z])")
-_PARTS = re.compile(r"[ae]?(?:\d+x)?\d+[a-z]+|[a-z]+|\d+")
+_OPENROUTER_ID = r"(deepseek|z-ai|moonshotai|minimax|qwen|amazon|cohere|openrouter)/[a-z\d.:-]+(?<!-next)"
+_ROUTER_SUFFIX = r"(:(beta|thinking|nitro|floor|online|exacto|extended|free|batch|cloud))+$"
+_DATE = r"(?:-v\d@|[-@])(20\d{6}|20\d\d-\d\d-\d\d|\d\d-20\d\d|[01]\d-[0-3]\d|00\d)(?![\da-z])"
+_PARTS = r"[ae]?(?:\d+x)?\d+[a-z]+|[a-z]+|\d+"
 # These words name a stage of release or an effort setting, which change no price.
 _SAME_PRICE = frozenset(("latest", "preview", "beta", "exp", "v", "thinking", "low", "high", "xhigh", "default"))
+_USUAL_MAKERS = {"claude": "anthropic", "gpt": "openai", "gemini": "google"}
 SIZES = frozenset(("pro", "max", "ultra", "large", "medium", "small", "mini", "nano", "lite", "flash", "air"))
 
 
@@ -49,7 +51,7 @@ class Shape(NamedTuple):
 
 
 def shape_of(name: str) -> Shape:
-    parts = _PARTS.findall(undated(name))
+    parts = re.findall(_PARTS, undated(name))
     version = [part for part in parts if part.isdigit()]
     while version[1:] and version[-1] == "0":
         version.pop()
@@ -65,13 +67,13 @@ def bare_name(model: str) -> str:
 def listed_name(model: str) -> str:
     """The bare name, with all of Bedrock's regions and revisions spelt in one way."""
     name = bare_name(model)
-    if short := _SHORT_FOR_ANTHROPIC.fullmatch(name):
+    if name.startswith(_ANTHROPIC_LINES) and (short := re.fullmatch(r"([a-z]+?)(?:plan)?(-\d.*)?", name)):
         return f"claude-{short[1]}{short[2] or ''}"
     if name.startswith("ft:"):  # A fine-tuned model's owner and id follow its base model.
         return f"ft-{name.split(':')[1].rstrip('-')}"
     if ".ft-" in name:  # Azure's spelling of the same.
         return f"ft-{name.partition('.ft-')[0]}"
-    if "." in name and (found := _BEDROCK.fullmatch(name)):
+    if name.partition(".")[2][:1].isalpha() and (found := re.fullmatch(_BEDROCK, name)):
         return f"{'global' if found['region'] == 'global' else 'regional'}.{found['model']}"
     return name
 
@@ -82,26 +84,31 @@ def on_bedrock(name: str) -> str:
 
 
 def undated(name: str) -> str:
-    return _DATE.sub("", name)
+    return re.sub(_DATE, "", name)
 
 
 def without_router_suffix(name: str) -> str:
-    return _ROUTER_SUFFIX.sub("", name) if ":" in name else name
+    return re.sub(_ROUTER_SUFFIX, "", name) if ":" in name else name
+
+
+def usual_maker(name: str) -> str:
+    """A guess by the first word, which is right if that maker lists this very name."""
+    return "" if name.startswith("gpt-oss") else _USUAL_MAKERS.get(name.partition("-")[0], "")
 
 
 def maker_of(name: str) -> str:
     """The provider, if the name is that of a model which runs only in the cloud."""
-    found = None if _OWN_COPY.search(name) else _CLOUD_NAMES.match(name)
+    found = None if re.search(_OWN_COPY, name) else re.match(_CLOUD_NAMES, name)
     return (found.lastgroup or "").replace("_", "-") if found else ""
 
 
 def is_open_weights(name: str) -> bool:
-    return bool(_OWN_COPY.search(name) or _OPEN_WEIGHTS.search(name))
+    return bool(re.search(_OWN_COPY, name) or re.search(_OPEN_WEIGHTS, name))
 
 
 def is_openrouter_id(model: str) -> bool:
     if "/" not in model:
         return False
-    if model.startswith(("openrouter/", "~")) or _ROUTER_SUFFIX.search(model.removesuffix(":cloud")):
+    if model.startswith(("openrouter/", "~")) or re.search(_ROUTER_SUFFIX, model.removesuffix(":cloud")):
         return True
-    return bool(_OPENROUTER_ID.fullmatch(model)) and not _OWN_COPY.search(model)
+    return bool(re.fullmatch(_OPENROUTER_ID, model)) and not re.search(_OWN_COPY, model)

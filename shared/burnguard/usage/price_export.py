@@ -4,7 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
-from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 import genai_prices
 import msgspec
@@ -14,7 +15,6 @@ from msgspec.structs import replace
 
 from burnguard.usage.model_names import listed_name
 from burnguard.usage.price_table import (
-    SEARCH_FEE,
     Catalogue,
     PricedModel,
     PricePeriod,
@@ -26,6 +26,14 @@ from burnguard.usage.price_table import (
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _TIER_KEYS = ("speed", "service_tier", "processing")  # The library's names for a request's tier.
+_OTHER_RATES = {
+    "input_audio_mtok": "audio_input",
+    "output_audio_mtok": "audio_output",
+    "input_image_mtok": "image_input",
+    "output_image_mtok": "image_output",
+    "web_searches_kcount": "searches",
+    "requests_kcount": "requests",
+}
 
 
 def main() -> None:
@@ -34,9 +42,15 @@ def main() -> None:
         for each in providers
     }
     installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
-    sys.stdout.buffer.write(msgspec.msgpack.encode(PriceTable(stamp(), version("genai-prices"), installed, exported)))
+    sys.stdout.buffer.write(msgspec.msgpack.encode(PriceTable(stamp(), _version(), installed, exported)))
     sys.stdout.flush()
     os._exit(0)  # Someone is waiting for this process, and freeing the library's objects takes a while.
+
+
+def _version() -> str:
+    """From the name of its metadata's folder, since importing `importlib.metadata` takes a quarter of the export."""
+    folders = Path(genai_prices.__file__).parents[1].glob("genai_prices-*.dist-info")
+    return next((folder.stem.partition("-")[2] for folder in folders), "")
 
 
 def _raw(value: object) -> msgspec.Raw:
@@ -109,20 +123,27 @@ def _moments(info: types.ModelInfo) -> Iterator[tuple[int, int]]:
 
 def _rates(prices: types.ModelPrice) -> tuple[Rates, ...]:
     """The rates for each size of context. Empty for a model that is not priced by the token."""
-    given = {key: value for key, value in vars(prices).items() if value is not None}
-    if given and "input_mtok" not in given:
+    given = vars(prices)
+    if given.get("input_mtok") is None and any(given.values()):
         return ()
-    tiered = {key: value for key, value in given.items() if isinstance(value, types.TieredPrices)}
-    rates = []
-    for over in sorted({0, *(tier.start for value in tiered.values() for tier in value.tiers)}) if tiered else (0,):
-        for key, value in tiered.items():
-            given[key] = next((tier.price for tier in reversed(value.tiers) if tier.start <= over), value.base)
-        rate = {key: float(value) for key, value in given.items()}.get
-        fresh = rate("input_mtok", 0.0)
-        write = rate("cache_write_mtok", fresh)
-        text = fresh, rate("output_mtok", 0.0), rate("cache_read_mtok", fresh), write
-        audio = rate("input_audio_mtok", 0.0), rate("output_audio_mtok", 0.0)
-        images = rate("input_image_mtok", 0.0), rate("output_image_mtok", 0.0)
-        fees = rate("web_searches_kcount", SEARCH_FEE), rate("requests_kcount", 0.0)
-        rates.append(Rates(over, *text, rate("cache_write_1h_mtok", write), *audio, *images, *fees))
-    return tuple(rates)
+    starts = {tier.start for value in given.values() if type(value) is types.TieredPrices for tier in value.tiers}
+    if not starts:
+        return (_rates_over(0, given),)
+    return tuple(
+        _rates_over(over, {key: _at(over, value) for key, value in given.items()}) for over in sorted({0, *starts})
+    )
+
+
+def _at(over: int, value: object) -> object:
+    if isinstance(value, types.TieredPrices):
+        return next((tier.price for tier in reversed(value.tiers) if tier.start <= over), value.base)
+    return value
+
+
+def _rates_over(over: int, given: dict[str, Any]) -> Rates:
+    rate = {key: float(value) for key, value in given.items() if value is not None}
+    fresh = rate.get("input_mtok", 0.0)
+    write = rate.get("cache_write_mtok", fresh)
+    text = fresh, rate.get("output_mtok", 0.0), rate.get("cache_read_mtok", fresh), write
+    others = {field: rate[key] for key, field in _OTHER_RATES.items() if key in rate}
+    return Rates(over, *text, rate.get("cache_write_1h_mtok", write), **others)

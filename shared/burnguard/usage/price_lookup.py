@@ -48,6 +48,10 @@ class Match(NamedTuple):
 def find(model: str, provider: str = "") -> Match | None:
     """None if neither the name nor the provider says that the model is remote."""
     model = model[:_LONGEST_NAME]
+    if (maker := names.usual_maker(model)) and provider in ("", maker):  # Nearly all names take this quick way.
+        found = _spelt_so(model, maker) or _spelt_so(names.undated(model), maker)
+        if found and not found.is_free:
+            return Match(found)
     spelt = names.listed_name(model)
     name = names.without_router_suffix(spelt)
     makers_name = names.on_bedrock(name)
@@ -58,7 +62,7 @@ def find(model: str, provider: str = "") -> Match | None:
     sellers = [each for each in dict.fromkeys((seller, maker)) if each and each != _UNLISTED]
     if spelt != name and (found := _spelt_so(spelt, _ROUTER)):
         return Match(found)
-    if not maker and (spelt.endswith(":free") or "-moderation-" in name):
+    if not maker and (spelt.endswith(":free") or name.startswith(("omni-moderation", "text-moderation"))):
         return Match(_FREE)
     tier = "batch" if spelt.endswith(":batch") else ""
     for each in sellers:

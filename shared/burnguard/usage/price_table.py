@@ -24,8 +24,8 @@ from burnguard.store.home import state_dir
 if TYPE_CHECKING:
     from subprocess import Popen
 
-SEARCH_FEE = 10.0  # Dollars for a thousand web searches, where the table gives no fee. Most providers charge this.
-_FORMAT = 5  # Raise it when the table or the way of pricing changes, so that saved totals are priced again.
+_SEARCH_FEE = 10.0  # Dollars for a thousand web searches, where the table gives no fee. Most providers charge this.
+_FORMAT = 6  # Raise it when the table or the way of pricing changes, so that saved totals are priced again.
 _home: ContextVar[Path | None] = ContextVar("burn_price_home", default=None)
 # The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
 _EXPORT_PROGRAM = """
@@ -40,7 +40,7 @@ main()
 """
 
 
-class Rates(Struct, frozen=True, array_like=True):
+class Rates(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Dollars per million tokens, for every token of a request whose context is `over` this size."""
 
     over: int
@@ -55,7 +55,7 @@ class Rates(Struct, frozen=True, array_like=True):
     image_input: float = 0
     image_output: float = 0
     # Dollars for a thousand.
-    searches: float = SEARCH_FEE
+    searches: float = _SEARCH_FEE
     requests: float = 0
 
     @property
@@ -63,7 +63,7 @@ class Rates(Struct, frozen=True, array_like=True):
         return not (self.input or self.output or self.cache_read or self.cache_write or self.requests)
 
 
-class PricePeriod(Struct, frozen=True, array_like=True):
+class PricePeriod(Struct, frozen=True, array_like=True, omit_defaults=True):
     """A model's rates from one day on, for each size of context."""
 
     since: int
