@@ -23,7 +23,10 @@ Source = Literal["api", "host", "transcript", "proxy"]
 Effect = Literal["other", "edit", "act", "wait", "poll"]
 # What a call's dollars rest on. Empty for a known price above zero. A spent dollar cap lets the last two pass.
 Basis = Literal["", "assumed", "free", "unpriced"]
+# A step of a conversation. A "request" says that the host will report this turn's usage after all.
+ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "request"]
 
+RATES_ARE_FOR = 1000
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
 MINUTE = 60_000
@@ -108,6 +111,14 @@ class Cost(NamedTuple):
         return (self.nanos or 0) if self.basis == "assumed" else 0
 
 
+class Rates(Value, frozen=True, array_like=True):
+    """The nanodollars that RATES_ARE_FOR tokens of each kind cost."""
+
+    cache_write: int = 0
+    cache_read: int = 0
+    output: int = 0
+
+
 class Amount(Value, frozen=True, array_like=True):
     tokens: int = 0
     nanos: int = 0
@@ -160,6 +171,7 @@ class Finding(Value, frozen=True):
     held: bool = False  # Guards only: the refusal waits in `burn holds` for a person's answer.
     by_host: tuple[tuple[str, int], ...] = ()  # For a spent budget: what each host has spent, the most first.
     assumed: bool = False  # Some of these dollars rest on an assumed price.
+    estimated: bool = False  # The session reports no usage, so its part of the figure is an estimate.
 
     @property
     def refuses(self) -> bool:
@@ -405,6 +417,23 @@ class Deferred(Event, frozen=True):
     fetched: bool = False  # The final result has come.
 
 
+class Activity(Event, frozen=True):
+    """One step of a conversation whose usage nothing reports, from which that is estimated. Sizes are in tokens."""
+
+    step: ActivityStep = "prompt"
+    sent: int = 0  # What it adds to the next request.
+    output: int = 0  # What the model wrote for it.
+    has_no_result: bool = False  # The host will not report this call's result, so `sent` stands for that.
+    opening: int = 0  # The size of the agent's first request.
+    thinking: int = 0  # What a response has besides its calls.
+    window: int = 0  # The largest that a request can be.
+    model: str = ""
+    rates: Rates | None = None  # None if the model has no price.
+    basis: Basis = ""
+    terms: Terms | None = None
+    via: str = ""  # The wiring that reported it.
+
+
 class Gap(Event, frozen=True):
     """The door met usage that it could not understand, so the session's count is a lower bound."""
 
@@ -501,6 +530,7 @@ AnyEvent = (
     | Usage
     | CallEnd
     | Deferred
+    | Activity
     | Gap
     | Compaction
     | PlanUsage

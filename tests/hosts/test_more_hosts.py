@@ -16,7 +16,7 @@ from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
 from burnguard.hook.handler import handle
-from burnguard.proxy.callers import Caller, counted_by_hooks
+from burnguard.proxy.callers import Caller, is_hooked_elsewhere
 from burnguard.setup.conformance.doors import load
 from burnguard.setup.conformance.stage import throwaway
 from tests.helpers import CAPTURES, box_env, burn, write_policy
@@ -171,10 +171,10 @@ def test_doctor_fails_when_hooks_are_off_and_uninstall_gives_the_file_back(host,
 
 def test_the_proxy_stands_aside_only_while_the_hooks_run(home):
     now = round(time.time() * 1000)
-    assert not counted_by_hooks(Caller("gemini"), home, now)
+    assert not is_hooked_elsewhere(Caller("gemini"), home, now)
     send("gemini", captured("gemini", "BeforeModel"))
-    assert [counted_by_hooks(Caller(name), home, now) for name in ("gemini", "copilot", "")] == [True, False, False]
-    assert not counted_by_hooks(Caller("gemini"), home, now + 60_000)
+    assert [is_hooked_elsewhere(Caller(name), home, now) for name in ("gemini", "copilot", "")] == [True, False, False]
+    assert not is_hooked_elsewhere(Caller("gemini"), home, now + 60_000)
 
 
 def test_a_call_stays_in_or_out_of_the_days_total_as_it_began(home):

@@ -10,8 +10,8 @@ CODEX = {"session-id": "root", "thread-id": "child"}
     [
         ({}, "", Caller()),
         ({"x-session-id": "some other program's"}, "", Caller()),
-        ({"x-burn-session": "a%20b", "x-agentguard-session": "b"}, "c", Caller(session="a b")),
-        ({"x-claude-code-session-id": "own"}, "c", Caller("claude", "c", tree=True)),
+        ({"x-burn-session": "a%20b", "x-agentguard-session": "b"}, "c", Caller(session="a b", hosts_session="")),
+        ({"x-claude-code-session-id": "own"}, "c", Caller("claude", "c", tree=True, hosts_session="own")),
         ({"user-agent": "GeminiCLI-tui/0.72.0"}, "", Caller("gemini")),
         ({"x-interaction-type": "conversation-subagent", "x-initiator": "agent"}, "", Caller("copilot", relayed=True)),
         ({"session_id": "old", "originator": "codex_cli_rs"}, "", Caller("codex", "old")),

@@ -84,6 +84,13 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
         machine.leases[name] = flight
 
 
+def add(state: State, id: str, session: Session, key: str, charge: Charge, now: int) -> None:
+    """Count a new charge that no other door can have."""
+    state.put(charge, id, key)
+    _set_times(session, charge, now, now)
+    _count(state, id, session, charge, 1)
+
+
 def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     charge = state.get(Charge, usage.session, key_for(state, usage))
     if usage.source == "transcript" and session.reported_from and (usage.at or 0) >= session.reported_from:
@@ -282,5 +289,6 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
         session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
     host = session.hosts.setdefault(charge.host, HostCoverage())
     host.measured += sign * (charge.stage == "measured")
+    host.guessed += sign * charge.is_guess
     host.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
     totals.add_spend(state, id, charge, tokens, nanos)

@@ -16,6 +16,7 @@ from burnguard.breaker import (
     conversations,
     deferred,
     deliveries,
+    estimates,
     imports,
     matching,
     overrides,
@@ -104,6 +105,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             if event.model and unknown_prices.names_another_model(session, event):
                 return True
             return bool(names_project) or _joins_job(state, session, event)
+        case e.Activity():
+            return estimates.is_new(session, event, now)
         case e.Imported():
             return imports.is_current(state, event)
         case e.Usage():
@@ -267,7 +270,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Waiting():
             waiting.join(state, event, now)
         case e.Call():
-            charges.reserve(state, session, event, now)
+            matching.reserve(state, session, event, now)
         case e.Usage():
             matching.record(state, session, event, now)
         case e.Deferred():
@@ -276,6 +279,10 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
             charges.end(state, session, event, now)
         case e.PricesTold():
             unknown_prices.note_told(session, event)
+        case e.Activity():
+            estimates.apply(state, session, event, now)
+        case e.Prompt(agent=""):
+            estimates.note_prompt(session, now)
         case e.Gap():
             session.hosts.setdefault(event.host, HostCoverage()).gaps = True
 

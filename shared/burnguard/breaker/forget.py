@@ -7,6 +7,7 @@ from burnguard.breaker.pieces import (
     Charge,
     DeferredCall,
     Deliveries,
+    EstimatedContext,
     Machine,
     Refusal,
     Reservation,
@@ -15,7 +16,7 @@ from burnguard.breaker.pieces import (
     Total,
     Unpaired,
 )
-from burnguard.breaker.state import State
+from burnguard.breaker.state import Piece, State
 from burnguard.events import QUARTER, Terms, Tokens
 
 _DATED: tuple[type[Seen | Deliveries | Refusal | Unpaired | DeferredCall], ...] = (
@@ -32,7 +33,8 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
     state.edit(Machine).damage = []  # The damaged files leave the journal now.
     chains.forget(state, before)
     conversations.forget(state, before)
-    for memory in [kind for limit in LIMITS.values() for kind in limit.forgettable]:
+    memories: list[type[Piece]] = [EstimatedContext, *(kind for limit in LIMITS.values() for kind in limit.forgettable)]
+    for memory in memories:
         for id, name in [(id, name) for id, name, _ in state.all(memory) if id in quiet]:
             if (state.get(Session, id) or Session()).last_at < before:
                 state.drop(memory, id, name)

@@ -13,7 +13,8 @@ from burnguard.events import QUARTER, Amount, Imported, Share
 def standing(state: State, id: str) -> tuple[int, ...]:
     """Figures that change whenever a door or an import counts anything for this session."""
     session, imports = state.get(Session, id) or Session(), state.get(Imports, id) or Imports()
-    return session.tokens, session.estimated, session.nanos, session.moved_calls, imports.number
+    moved = sum(host.moved for host in session.hosts.values())
+    return session.tokens, session.estimated, session.nanos, moved, imports.number
 
 
 def is_current(state: State, event: Imported) -> bool:

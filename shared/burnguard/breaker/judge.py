@@ -9,6 +9,7 @@ from burnguard.breaker import announcements, overrides, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
 from burnguard.events import Decision, Event, Finding, Override, PausePoint, Spawn, Tool, ToolResult, TurnEnd
 
 OK = Decision()
@@ -35,6 +36,8 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
         return None  # Nor here, where a sub-agent has finished.
     if not found and not rulings:
         return OK
+    if (estimates := context.session.estimates) and estimates.is_blind:
+        found = [replace(each, estimated=LIMITS[each.limit].unit in (IN_DOLLARS, IN_TOKENS)) for each in found]
     would_hold = isinstance(event, PausePoint) and not pauses.may_report(context.session, event)
     # A one-time override is kept for a request that needs it.
     needs_pass = would_hold or not isinstance(event, (PausePoint, TurnEnd))

@@ -10,10 +10,10 @@ Both sessions then show the call, so the caps on each of them hold, and the mach
 from copy import copy
 
 from burnguard import places
-from burnguard.breaker import charges, imports, spending
-from burnguard.breaker.pieces import Alias, Charge, Machine, Session, Unpaired, UnpairedCall
+from burnguard.breaker import charges, estimates, imports, spending
+from burnguard.breaker.pieces import Alias, Charge, HostCoverage, Machine, Session, Unpaired, UnpairedCall
 from burnguard.breaker.state import State
-from burnguard.events import ANY_SESSION, MINUTE, Usage
+from burnguard.events import ANY_SESSION, MINUTE, Call, Usage
 
 _MAX_OF_ONE_SIZE = 256
 _REPORTED_WITHIN_MS = 2 * MINUTE  # A host has written a response down, or told its hook, this long after its end.
@@ -25,14 +25,16 @@ def record(state: State, session: Session, usage: Usage, now: int) -> None:
     before = copy(state.get(Charge, usage.session, key) or Charge())
     if key != (first_key := charges.key_of(usage.source, usage.id)):
         _note_reuse(state, usage.session, first_key, now)
+    estimates.note_usage(state, session, usage)
     charges.measure(state, session, usage, key, now)
     id, charge = usage.session, state.edit(Charge, usage.session, key)
     began_at = before.at if before.stage == "reserved" else charge.at
     if usage.source == "proxy":
-        charge.other_session = root_of(state, usage.other_session)
+        charge.other_session = _root_of(state, usage.other_session)
         hooked = charge.moved_to or charge.other_session
         if hooked not in ("", ANY_SESSION, id) and state.get(Session, hooked):
             id, charge = hooked, _move(state, id, key, hooked, charge.host, now)
+            estimates.give_way(state, id, state.edit(Session, id), usage)
     if usage.by_size and before.stage != "measured":
         _seek_twin(state, _unpaired_call(id, key, charge, usage, before), charge, now)
     if not (charge.moved_to or _measured_twins(state, id, charge)):
@@ -40,7 +42,16 @@ def record(state: State, session: Session, usage: Usage, now: int) -> None:
         imports.give_way(state, saved_in, charge, began_at, charge.tokens.total - before.tokens.total)
 
 
-def root_of(state: State, session: str) -> str:
+def reserve(state: State, session: Session, call: Call, now: int) -> None:
+    """Admit a call. If it is the proxy's, its usage will be reported, so the hooks need not estimate it."""
+    charges.reserve(state, session, call, now)
+    if call.source == "proxy" and call.other_session not in ("", ANY_SESSION):
+        for id in {call.session, _root_of(state, call.other_session)}:
+            if (state.get(Session, id) or Session()).estimates:
+                estimates.give_way(state, id, state.edit(Session, id), call)
+
+
+def _root_of(state: State, session: str) -> str:
     alias = state.get(Alias, "", session) if session not in ("", ANY_SESSION) else None
     return alias.root if alias else session
 
@@ -114,7 +125,7 @@ def _move(state: State, id: str, key: str, to: str, host: str, now: int) -> Char
     """Give another session a copy of the proxy's record, or bring its copy up to date. Returns the copy."""
     session, charge = state.edit(Session, id), state.edit(Charge, id, key)
     charges.uncount(state, id, session, charge)
-    session.moved_calls += not charge.moved_to
+    session.hosts.setdefault(charge.host, HostCoverage()).moved += not charge.moved_to
     moved = charges.copy_into(state, to, key, charge, host, now)
     charge.moved_to = to
     if charge.job == moved.job:

@@ -34,6 +34,8 @@ class HostCoverage(Piece):
     coverage: Coverage = Coverage()
     measured: int = 0  # Calls with reported usage.
     unreported: int = 0  # Calls that ran and reported none.
+    guessed: int = 0  # The part of those that was estimated from what its hooks saw.
+    moved: int = 0  # Calls that count toward the machine's totals in another session. See `matching`.
     gaps: bool = False  # It met usage that it could not understand.
     counted_elsewhere: bool = field(default=False, name="aside")  # As its latest `Joined` said.
 
@@ -78,6 +80,40 @@ class SessionPrices(Piece):
     paying_agents: list[str] = []  # Sub-agents that have used a paid model under a free root.
 
 
+class LastRequests(Piece):
+    """The sizes of the last two requests, from which a compaction's is estimated."""
+
+    size: int = 0
+    size_before: int = 0
+    model: str = ""
+
+
+class Estimates(Piece):
+    """Only a session for which something has been estimated has this. See `estimates`."""
+
+    has_begun: bool = False  # A hook has seen the root agent's prompt, and no usage beside it.
+    is_reported: bool = False  # Some door reports this turn's usage.
+    is_blind: bool = False  # A response has been estimated, and no usage has come since.
+    model: str = ""
+    turn_at: int = 0
+    made: int = 0  # How many responses are estimated. They are numbered.
+    first_of_turn: int = 0
+    compactions_made: int = 0
+    compactions: list[str] = []  # The keys of the latest ones that the proxy may yet report.
+    wirings: dict[str, tuple[str, int]] = {}  # For each kind of step, the wiring that reported the last one, and when.
+
+
+class EstimatedContext(Piece):
+    """One agent's context, in tokens."""
+
+    cached: int = 0  # What its last request had.
+    fresh: int = 0  # What has been added since.
+    owed: int = 0  # Output of the last response that was seen only after that had been counted.
+    at: int = 0  # The time of the last response.
+    calls: int = 0  # How many calls that made.
+    is_asking: bool = False  # The model has been sent something since.
+
+
 class Session(Piece):
     """A root session, together with all its sub-agents."""
 
@@ -112,7 +148,8 @@ class Session(Piece):
     unpriced: int = 0  # Tokens that have no price.
     prices: SessionPrices | None = None
     uncounted: dict[str, int] = {}  # Paid calls whose cost is unknown, by their kind.
-    moved_calls: int = 0  # The proxy's calls that count toward the machine's totals in another session.
+    estimates: Estimates | None = None
+    last_requests: dict[bool, LastRequests] = {}  # The root agent's under False, and any sub-agent's under True.
     # Transcript usage up to here was pruned into totals, and is not read again.
     pruned_until: int = field(default=0, name="horizon")
     reported_from: int | None = None  # Transcript usage from here on has come from the host itself.
@@ -192,6 +229,7 @@ class Charge(Piece):
     estimated_as: Tokens | None = None  # The kinds of token that `estimate` was priced as, if not all input.
     uncounted: str = ""  # As in `CallEnd`.
     place: str = ""  # What tells it from other responses with its id. See `places`.
+    is_guess: bool = False  # No door saw the call itself. See `estimates`.
     id_is_reused: bool = False  # It is the first of several responses with one id.
     other_session: str = ""  # As its `Usage` said.
     moved_to: str = ""  # The session whose copy of this record counts toward the machine's totals. See `matching`.

@@ -33,7 +33,7 @@ def coverage(hosts: Iterable[HostCoverage]) -> Coverage:
     best = reduce(best_coverage, {host.coverage for host in hosts}, Coverage())
     measured = any(host.measured for host in hosts)
     if any(host.unreported or host.gaps for host in hosts) or (measured and best.usage == "missing"):
-        return replace(best, usage="estimated" if measured else "missing")
+        return replace(best, usage="estimated" if measured or any(host.guessed for host in hosts) else "missing")
     return best
 
 
@@ -43,10 +43,11 @@ def planes(covered: Coverage) -> dict[str, str]:
 
 
 def counts(session: Session, covered: Coverage) -> Counts:
+    is_only_estimated = session.estimates and session.estimates.is_blind and not session.tokens
     return Counts(
         None if covered.spawns == "missing" else session.spawns,
         None if covered.depth == "missing" else max(session.depths, default=0),
-        None if covered.usage == "missing" else session.tokens,
+        None if covered.usage == "missing" or is_only_estimated else session.tokens,
         session.estimated,
     )
 

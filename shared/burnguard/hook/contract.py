@@ -137,7 +137,7 @@ def model_request(agent: str = "") -> list[AnyEvent]:
 
 def reported_usage(tokens: Tokens, model: str, *, id: str = "", agent: str = "", terms: Terms | None = None) -> Usage:
     """What the host itself reports of a response. The handler prices it, since it knows the project's policy."""
-    return Usage("host", tokens, None, model, terms=terms, id=id, agent=agent)
+    return Usage("host", tokens, None, model, by_size=True, terms=terms, id=id, agent=agent)
 
 
 def with_transcript(coverage: Coverage, path: str | None) -> Coverage:

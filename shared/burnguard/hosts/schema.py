@@ -107,6 +107,15 @@ class Profile(NamedTuple):
     if_ignored: str = ""  # What becomes of an agent that keeps going after a STOP.
 
 
+class Unreported(NamedTuple):
+    """For a host whose hooks may run with no usage being reported. burn then estimates it."""
+
+    when: str = "in this session"  # It follows "reports no usage".
+    provider: str = ""  # Who serves its models, unless it is pointed elsewhere. A name or a host name.
+    shows_results: bool = True  # Its hooks show the results of tool calls, and the end of a turn.
+    can_use_proxy: bool = True  # It can be pointed elsewhere.
+
+
 class Manifest(NamedTuple):
     name: str
     title: str
@@ -131,6 +140,10 @@ class Manifest(NamedTuple):
     asks_for_trust: bool = False  # It skips a hook until the user has trusted it, so `burn status` checks that.
     has_status_line: bool = False
     history: History | None = None
+    unreported: Unreported | None = None
+    omits_compactions: bool = (
+        False  # The usage that it reports lacks the request that compacts, so burn estimates that.
+    )
     requests: Requests | None = None
     # For `burn run --proxy`: the variables that name its model server, besides those of the OpenAI and Anthropic SDKs.
     base_url_variables: tuple[str, ...] = ()

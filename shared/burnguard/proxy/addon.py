@@ -214,7 +214,6 @@ class Burn:
             work=found.work,
             several_prompts=asked.several_prompts,
             result_key=partial(self._result_key, upstream_of(request)[0]) if found.has_result else None,
-            known_host=bool(caller.client),
             on_error=self._log_error,
             read_answer=proposal.read_answer,
         )

@@ -13,7 +13,7 @@ from burnguard import events as e
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy
 from burnguard.proxy import exposure
-from burnguard.proxy.callers import Caller, counted_by_hooks
+from burnguard.proxy.callers import Caller, is_hooked_elsewhere
 from burnguard.proxy.conversation.turns import ReadAnswer, TurnReader
 from burnguard.proxy.exchange import cost_at, storable
 from burnguard.proxy.paid_paths import UNKNOWN
@@ -63,9 +63,9 @@ class Admission:
             return None
         pair, job = self.pair_and_job(headers)
         session = caller.session or self._unattributed.session(upstream, address, job)
-        counted_elsewhere = counted_by_hooks(caller, gateway.home, now) and exposure.is_this_machine(address)
+        has_hooks = is_hooked_elsewhere(caller, gateway.home, now) and exposure.is_this_machine(address)
         digest = gateway.digest(asked.fingerprint) if asked.fingerprint else ""
-        turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=counted_elsewhere)
+        turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=has_hooks)
         call = e.Call(
             session=session,
             host=f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host,
@@ -79,12 +79,13 @@ class Admission:
             model=model,
             upstream=upstream if own_server else "",
             pair=pair,
+            other_session=(caller.session if caller.hosts_session is None else caller.hosts_session) or e.ANY_SESSION,
             digest=digest,
             turn=turn,
             max_output=asked.max_output,
             max_output_nanos=most - (cost.nanos or 0),
         )
-        return Proposal(_introductions(call, caller, job, counted_elsewhere), call, read_answer)
+        return Proposal(_introductions(call, caller, job), call, read_answer)
 
     def note_ending(self, call: e.Call, events: list[e.AnyEvent]) -> None:
         """Learn when a gateway's name, such as "smart", stands for a priced model, so that dollar caps hold for it."""
@@ -129,7 +130,7 @@ def _upstream(host: str, port: int) -> tuple[str, bool]:
     return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
 
 
-def _introductions(call: e.Call, caller: Caller, job: str, counted_elsewhere: bool) -> list[e.AnyEvent]:
+def _introductions(call: e.Call, caller: Caller, job: str) -> list[e.AnyEvent]:
     coverage = _TREE if caller.tree else _USAGE
     joined = e.Joined(
         session=call.session,
@@ -137,7 +138,6 @@ def _introductions(call: e.Call, caller: Caller, job: str, counted_elsewhere: bo
         coverage=coverage,
         unattributed=not caller.session,
         job=job,
-        counted_elsewhere=counted_elsewhere,
     )
     if not caller.spawned:
         return [joined]

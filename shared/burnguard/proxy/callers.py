@@ -29,6 +29,7 @@ class Caller(NamedTuple):
     own_session: bool = False  # `session` is its parent's own id, and the breaker knows the root.
     tree: bool = False  # This client's headers show its sub-agents.
     relayed: bool = False  # An error goes to a parent model, not to a person.
+    hosts_session: str | None = None  # If the session has been given another name: the host's own, if it sends one.
 
 
 class Callers:
@@ -41,6 +42,7 @@ class Callers:
         named = unquote(headers.get("x-burn-session") or headers.get("x-agentguard-session", "")) or from_path
         if not named:
             return caller
+        caller = caller._replace(hosts_session=caller.session)
         if not caller.own_session:
             return caller._replace(session=named)
         # The parent's session may be the root's, which is no agent. It is an agent only if it was seen as a child.
@@ -51,8 +53,8 @@ class Callers:
         return caller._replace(session=named, parent=parent, own_session=False)
 
 
-def counted_by_hooks(caller: Caller, home: Path, now: int) -> bool:
-    """Whether the hooks count this request under a session that the proxy cannot know, since no header names it.
+def is_hooked_elsewhere(caller: Caller, home: Path, now: int) -> bool:
+    """Whether hooks see this request under a session that the proxy cannot know, since no header names it.
 
     Such a host runs a hook just before each request. That it is wired proves less, as hooks can be switched off.
     """

@@ -41,16 +41,12 @@ class Exchange:
         work: Work = TEXT,
         several_prompts: bool = False,
         result_key: Callable[[str], str] | None = None,
-        known_host: bool = False,
         read_answer: ReadAnswer | None = None,
     ) -> None:
-        """`known_host` says that the client keeps a transcript, which may pair with this call by size.
-
-        Where a result can be fetched later, `result_key` makes the key for the server's id of it.
-        """
+        """Where a result can be fetched later, `result_key` makes the key for the server's id of it."""
         self.work, self._result_key = work, result_key
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
-        self._on_error, self._known_host = on_error, known_host
+        self._on_error = on_error
         self._read_answer, self._answer = read_answer, ""
         self._reader: ResponseReader | None = None
         self._unread = bytearray()
@@ -139,7 +135,8 @@ class Exchange:
             nanos=nanos,
             model=model,
             pair=pair,
-            by_size=self._known_host,
+            by_size=True,
+            other_session=call.other_session,
             estimate=unreported,
             answer=self._answer,
             basis=basis,

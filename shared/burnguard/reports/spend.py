@@ -25,8 +25,8 @@ def spend(state: State, sessions: Collection[str] | None = None) -> list[Journal
             ids = tuple(map(id_in, charge.other_keys)) if charge.source == "proxy" else (id_in(key, charge),)
             records = ((name, charges[id, name]) for name in (key, *charge.twins))
             sightings = (_sighting(name, each) for name, each in records if each.source == "transcript")
-            sighting, other_session = next(sightings, None), charge.other_session
-            rows.append(_row(id, known[id], charge, ids=ids, sighting=sighting, other_session=other_session))
+            more = {"other_session": charge.other_session, "is_guess": charge.is_guess}
+            rows.append(_row(id, known[id], charge, ids=ids, sighting=next(sightings, None), **more))
     return rows
 
 
@@ -55,6 +55,6 @@ def fingerprints(state: State) -> Fingerprints:
 
 
 def _fingerprint(session: Session) -> tuple[int, ...]:
-    calls = sum(host.measured + host.unreported for host in session.hosts.values())
+    calls = sum(host.measured + host.unreported + host.moved for host in session.hosts.values())
     # Pruning changes no total, but pruned calls pair in another way.
-    return session.tokens, session.estimated, session.nanos, calls, session.moved_calls, session.pruned_until
+    return session.tokens, session.estimated, session.nanos, calls, session.pruned_until

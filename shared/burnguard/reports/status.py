@@ -71,7 +71,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
             session_count=recent_sessions.count,
             coverage={host: standing.planes(standing.coverage(by_host[host])) for host in sorted(by_host)},
             not_in_machine_totals=[
-                host for host in sorted(by_host) if any(seen.counted_elsewhere for seen in by_host[host])
+                host for host in sorted(by_host) if any(seen.counted_elsewhere or seen.moved for seen in by_host[host])
             ],
             overrides=[_describe_override(override) for override in overrides if now < override.until],
             stopped_by_hand=[id or None for id in machine.brakes],

@@ -44,6 +44,7 @@ class JournalRow(Value, frozen=True):
     provider: str = ""
     sighting: Sighting | None = None  # The response, if a hook read it from a transcript.
     other_session: str = ""  # As in `Call`.
+    is_guess: bool = False  # It was estimated from what hooks saw.
     folder: str = ""  # The project toward whose budget it counts.
     on_machine: bool = True  # It counts toward the machine's totals.
     in_place_of: Response | None = None  # The ledger's response, for a row whose figures are more exact.
@@ -113,6 +114,8 @@ class Pairing:
 
     def _pair_within(self, id: str, rows: list[JournalRow]) -> Iterable[JournalRow]:
         responses = _Unpaired(self._ledger.responses(self._sessions[id]) if id in self._sessions else [])
+        if responses.all and all(row.is_guess for row in rows):  # The transcript appeared after the last hook.
+            return []
         left = []
         for row in rows:
             if row.sighting and (response := responses.all.find(row.sighting)):

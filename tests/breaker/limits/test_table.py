@@ -33,6 +33,12 @@ def spend_in_project(run):
     return decision
 
 
+def work_unmeasured(run):
+    for step in ("prompt", "call"):
+        run.send(e.Activity, job="job", step=step, opening=100, window=1000)
+    return run.tool(job="job")
+
+
 def call(run):
     decision = run.send(e.Call, id=e.new_id(), source="proxy", upstream="u")
     run.wait(1)
@@ -108,6 +114,7 @@ TRIPS = {
     "projectUsd": ({"projects": {"/app": {"weekUsd": 3}}}, spend_in_project),
     "hostTokens": ({"hosts": {"codex": {"monthTokens": 3}}}, spend_in_project),
     "hostUsd": ({"hosts": {"codex": {"dayUsd": 3}}}, spend_in_project),
+    "runUnmeasured": ({"nanos": 3 * USD}, work_unmeasured),
     "repeat": ({"stop": 3}, repeat),
     "compaction": ({"stop": 3}, compact),
     "sessions": ({"stop": 3}, start),

@@ -16,6 +16,7 @@ from burnguard.breaker.limits import (
     sustained,
     unattended,
     unattended_time,
+    unmeasured,
     unreadable_policy,
 )
 
@@ -30,6 +31,7 @@ _TABLE = (
     run_allowance.TOKENS,
     sustained.LIMIT,
     run_allowance.USD,
+    unmeasured.LIMIT,
     unattended.LIMIT,
     unattended_time.LIMIT,
     session_budget.TOKENS,

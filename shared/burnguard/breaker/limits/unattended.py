@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from burnguard import events as e
-from burnguard.breaker import chains, conversations, unknown_prices
+from burnguard.breaker import chains, conversations, spending, unknown_prices
 from burnguard.breaker.context import Attempt, SessionContext, is_hooked
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
@@ -16,6 +16,7 @@ from burnguard.breaker.pieces import (
     Session,
 )
 from burnguard.breaker.state import State
+from burnguard.hosts import HOSTS
 from burnguard.policy.merging import LOWER_WINS
 
 NAME = "unattended"
@@ -46,7 +47,7 @@ def _of_conversation(context: SessionContext, attempt: Attempt, warn: int | None
         return Gauge(NAME, last.value - last.asked, warn, stop, last.asked, subject=last.subject) if last else None
     if not (isinstance(call, e.Call) and call.turn and call.turn.is_ongoing):
         return None
-    if (host := context.session.hosts.get(call.host)) and host.counted_elsewhere:
+    if (host := context.session.hosts.get(call.host)) and host.moved and spending.host_of(call.host) in HOSTS:
         return None  # Its hooks count these dollars, under a session of their own.
     nanos = conversations.of_call(context.state, call).nanos
     return Gauge(NAME, nanos, warn, stop, attempt.nanos, subject=_CONVERSATION)

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests, Unreported
 
 _FOLDER = Folder(".claude", ("settings.json", "settings.local.json", "hooks", "plugins"), ("$CLAUDE_CONFIG_DIR",))
 _SDK = Profile(
@@ -53,6 +53,8 @@ MANIFEST = Manifest(
     },
     headless=Headless(("-p", "--print"), silent=True, prints_refused_prompts=True),
     has_redirect=True,
+    unreported=Unreported("when it keeps no transcript", "anthropic"),
+    omits_compactions=True,
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

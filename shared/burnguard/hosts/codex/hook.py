@@ -81,6 +81,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
         case "PreModelRequest":
             note_call(request.gateway.home, PAUSE_HOOK)
+            if coverage.usage == "missing":
+                events.append(e.Activity("request"))
         case "PostModelRequest" if coverage.usage == "missing":  # With `--ephemeral`, there is no rollout to read.
             events, transcript, coverage = _usage(given, request), "", COVERAGE
         case "Interrupt":

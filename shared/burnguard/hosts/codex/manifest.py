@@ -1,4 +1,14 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Refusal, Requests
+from burnguard.hosts.schema import (
+    ALL_EXACT,
+    Folder,
+    Headless,
+    History,
+    Manifest,
+    Profile,
+    Refusal,
+    Requests,
+    Unreported,
+)
 
 _FOLDER = Folder(
     ".codex",
@@ -60,6 +70,7 @@ MANIFEST = Manifest(
     headless=Headless(("exec", "e", "review"), silent=True),
     base_url_variables=("CODEX_OSS_BASE_URL",),
     has_redirect=True,
+    unreported=Unreported("with `--ephemeral` until you run `burn init codex --write` again", "openai"),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

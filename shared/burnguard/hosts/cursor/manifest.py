@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import BorrowedHooks, Folder, Headless, Manifest, Profile
+from burnguard.hosts.schema import BorrowedHooks, Folder, Headless, Manifest, Profile, Unreported
 
 MANIFEST = Manifest(
     name="cursor",
@@ -11,6 +11,7 @@ MANIFEST = Manifest(
     borrowed_hooks=BorrowedHooks(keys=("cursor_version",), handled=True),
     tool_effects={"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"},
     headless=Headless(("-p", "--print")),
+    unreported=Unreported("until a turn has ended", "cursor", can_use_proxy=False),
     profile=Profile(
         kind="best-effort callback",
         coverage=("authoritative", "estimated", "missing"),

@@ -23,6 +23,7 @@ MANIFEST = Manifest(
     },
     headless=Headless(("-p", "--prompt")),
     base_url_variables=("GOOGLE_GEMINI_BASE_URL",),
+    omits_compactions=True,
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -33,6 +33,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("write", "edit", "apply_patch"), "edit"),
         **dict.fromkeys(("process", "wait", "sessions_yield", "subagents", "agents_wait"), "wait"),
     },
+    omits_compactions=True,
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import Folder, Manifest, Profile
+from burnguard.hosts.schema import Folder, Manifest, Profile, Unreported
 
 MANIFEST = Manifest(
     name="windsurf",
@@ -11,6 +11,7 @@ MANIFEST = Manifest(
         Folder(".devin", ("hooks.json", "hooks.v1.json", "config.json", "config.local.json")),
     ),
     system_folders=("/etc/windsurf", "/etc/devin", "/Library/Application Support/Windsurf", "C:/ProgramData/Windsurf"),
+    unreported=Unreported("at all", "windsurf.com", shows_results=False, can_use_proxy=False),
     profile=Profile(
         kind="best-effort callback",
         coverage=("missing", "missing", "missing"),

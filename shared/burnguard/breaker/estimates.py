@@ -1,0 +1,143 @@
+"""Estimate what a session spends while nothing reports its usage, from what its hooks see.
+
+Every response is paid for with its whole context. What the previous request had is read from the prompt cache, and
+what has been added since is written to it. A hook sees no response, but it sees what one leads to: tool calls, or
+the end of a turn. Calls that follow one another with no result between them belong to one response.
+
+An estimate is a charge like any other, so it counts toward every limit. Real usage takes back those of its turn.
+"""
+
+from burnguard import events as e
+from burnguard.breaker import charges
+from burnguard.breaker.pieces import Charge, EstimatedContext, Estimates, LastRequests, Session
+from burnguard.breaker.state import State
+
+# Replaying a journal repeats this arithmetic, so a change here would show as differences. The sizes that may need
+# calibrating are the door's.
+_MOST_CALLS_IN_A_RESPONSE = 4
+_CALLS_WITHIN_MS = 2000
+_SHORT_CACHE_MS, _LONG_CACHE_MS = 5 * e.MINUTE, e.HOUR
+_OTHER_WIRING_MS = 10_000
+
+
+def is_estimating(session: Session) -> bool:
+    """Whether the session's next response would be estimated."""
+    return session.estimates is not None and session.estimates.has_begun and not session.estimates.is_reported
+
+
+def is_new(session: Session, event: e.Activity, now: int) -> bool:
+    estimates = session.estimates or Estimates()
+    via, at = estimates.wirings.get(event.step, (event.via, 0))
+    if via != event.via and abs(now - at) < _OTHER_WIRING_MS:  # The host is wired twice, and one wiring is enough.
+        return False
+    return event.step in ("prompt", "compaction") or is_estimating(session)
+
+
+def note_prompt(session: Session, now: int) -> None:
+    """A turn of the root agent begins. What was estimated for earlier turns stays."""
+    if estimates := session.estimates:
+        estimates.first_of_turn, estimates.turn_at, estimates.is_reported = estimates.made, now, False
+
+
+def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
+    estimates = session.estimates = session.estimates or Estimates(turn_at=now)
+    estimates.wirings[event.step] = event.via, now
+    context = state.get(EstimatedContext, event.session, event.agent)
+    if event.step == "request":
+        estimates.is_reported = True
+    elif event.step == "compaction":
+        _compact(state, session, estimates, event, now)
+    elif context or event.step != "end":
+        estimates.has_begun |= event.step == "prompt" and not event.agent
+        if context is None:
+            earlier = 0 if event.agent else session.last_requests.get(False, LastRequests()).size
+            state.put(EstimatedContext(fresh=max(earlier, event.opening)), event.session, event.agent)
+        _step(state, session, estimates, event, now)
+
+
+def note_usage(state: State, session: Session, usage: e.Usage) -> None:
+    """Call this before the usage is counted."""
+    last = session.last_requests.get(bool(usage.agent), LastRequests())
+    if usage.source in ("transcript", "host") and usage.tokens.context != last.size:
+        session.last_requests[bool(usage.agent)] = LastRequests(usage.tokens.context, last.size, usage.model)
+    if session.estimates:
+        give_way(state, usage.session, session, usage)
+
+
+def give_way(state: State, id: str, session: Session, real: e.Usage | e.Call) -> None:
+    """Take back what a door has now reported, or is about to."""
+    if (estimates := session.estimates) is None:
+        return
+    if real.source == "proxy":  # Only the proxy sees a compaction's own request.
+        _take_back(state, id, session, estimates.compactions)
+        estimates.compactions = []
+    if real.source == "transcript" and not session.tokens:  # A transcript that has just appeared holds every turn.
+        estimates.first_of_turn = 0
+    elif isinstance(real, e.Usage) and real.at is not None and real.at < estimates.turn_at:
+        return
+    _take_back(state, id, session, [_key("response", n) for n in range(estimates.first_of_turn, estimates.made)])
+    estimates.made, estimates.is_reported, estimates.is_blind = estimates.first_of_turn, True, False
+
+
+def _step(state: State, session: Session, estimates: Estimates, event: e.Activity, now: int) -> None:
+    context = state.edit(EstimatedContext, event.session, event.agent)
+    is_soon = now - context.at < _CALLS_WITHIN_MS
+    if event.step == "call" and not context.is_asking and is_soon and 0 < context.calls < _MOST_CALLS_IN_A_RESPONSE:
+        context.calls, context.owed = context.calls + 1, context.owed + event.output
+    elif event.step == "call":
+        _respond(state, session, estimates, context, event, now)
+        context.calls = 1
+    # A host that does not report the end of a turn shows it by its next prompt.
+    elif event.step in ("end", "prompt") and (context.calls or (context.is_asking and event.step == "end")):
+        if event.rates:
+            _respond(state, session, estimates, context, event, now)
+        context.calls = 0
+    context.fresh += event.sent
+    context.is_asking |= event.step in ("prompt", "result") or event.has_no_result
+
+
+def _respond(
+    state: State, session: Session, estimates: Estimates, context: EstimatedContext, event: e.Activity, now: int
+) -> None:
+    if context.cached + context.fresh > event.window:  # The host has compacted it, and said nothing.
+        context.cached, context.fresh = 0, event.opening + event.window // 10
+    idle, whole = now - context.at, context.cached + context.fresh
+    # A cache lasts five minutes or an hour, and a hook cannot tell which.
+    read = context.cached if idle <= _SHORT_CACHE_MS else context.cached // 2 if idle <= _LONG_CACHE_MS else 0
+    tokens = e.Tokens(0, whole - read, read, context.owed + event.output + event.thinking)
+    _charge(state, session, _key("response", estimates.made), tokens, event, now)
+    estimates.made, estimates.is_blind, estimates.model = estimates.made + 1, True, event.model
+    context.cached, context.fresh, context.owed, context.at, context.is_asking = whole, tokens.output, 0, now, False
+
+
+def _compact(state: State, session: Session, estimates: Estimates, event: e.Activity, now: int) -> None:
+    """The host sends the whole context once more, and gets a summary that replaces it."""
+    last = session.last_requests.pop(bool(event.agent), LastRequests())
+    size = max(last.size, last.size_before)  # Some hosts show a compaction only after the response that follows it.
+    if context := state.get(EstimatedContext, event.session, event.agent):
+        size = context.cached + context.fresh if estimates.is_blind else size
+        state.put(EstimatedContext(fresh=event.opening + event.output, is_asking=True), event.session, event.agent)
+    if size:
+        estimates.compactions_made += 1
+        estimates.compactions = [*estimates.compactions[-8:], key := _key("compaction", estimates.compactions_made)]
+        _charge(state, session, key, e.Tokens(cache_read=size, output=event.output), event, now)
+
+
+def _key(kind: str, number: int) -> str:
+    return charges.key_of("host", f"~estimated {kind} {number}")
+
+
+def _charge(state: State, session: Session, key: str, tokens: e.Tokens, event: e.Activity, now: int) -> None:
+    charge = Charge("host", event.host, event.model, "ran", estimate=tokens.total, estimated_as=tokens, is_guess=True)
+    charge.basis, charge.terms = event.basis, event.terms
+    if rates := event.rates:
+        priced = tokens.cache_write * rates.cache_write + tokens.cache_read * rates.cache_read
+        charge.nanos = (priced + tokens.output * rates.output) // e.RATES_ARE_FOR
+    charges.add(state, event.session, session, key, charge, now)
+
+
+def _take_back(state: State, id: str, session: Session, keys: list[str]) -> None:
+    for key in keys:
+        if charge := state.get(Charge, id, key):
+            charges.uncount(state, id, session, charge)
+            state.drop(Charge, id, key)
