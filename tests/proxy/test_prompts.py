@@ -21,12 +21,8 @@ def saying(*parts):
     "body",
     [
         saying(),
-        saying({"type": "image_url", "image_url": {"url": f"data:image/png;base64,{IMAGE}"}}),
-        saying({"type": "image", "source": {"type": "base64", "data": IMAGE}}),
         saying({"type": "document", "source": {"type": "base64", "data": IMAGE}}),
         saying({"type": "reasoning", "encrypted_content": IMAGE}),
-        {"contents": [{"parts": [{"text": TEXT}, {"inlineData": {"data": IMAGE}}]}]},
-        {"prompt": TEXT, "images": [IMAGE]},
         {"prompt": "é" * 200},
         {"prompt": TEXT[1:] + "\ud83d"},
         {"prompt": list(range(100))},
@@ -35,6 +31,26 @@ def saying(*parts):
 )
 def test_the_estimate_is_text_bytes_over_four(body):
     assert read(body).estimate == 100
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        saying({"type": "image_url", "image_url": {"url": f"data:image/png;base64,{IMAGE}"}}),
+        saying({"type": "image", "source": {"type": "base64", "data": IMAGE}}),
+        {"contents": [{"parts": [{"text": TEXT}, {"inlineData": {"data": IMAGE}}]}]},
+        {"prompt": TEXT, "images": [IMAGE]},
+    ],
+    ids=lambda _: "",
+)
+def test_a_picture_adds_a_fixed_amount_whatever_its_size(body):
+    assert read(body).estimate == 900
+
+
+@pytest.mark.parametrize("times", [100, 100_000])
+@pytest.mark.parametrize(("text", "tokens"), [("2027", 3.5), ("今天", 2.75)])
+def test_digits_and_chinese_count_for_more_than_prose(text, tokens, times):
+    assert read({"prompt": text * times}).estimate == pytest.approx(tokens * times, rel=0.01)
 
 
 def test_a_compressed_request_is_read():

@@ -180,3 +180,23 @@ def test_with_only_burn_enforce_loops_are_refused_and_other_work_is_not(server, 
         for task, times in HEALTHY.items():
             assert answered(task, times) == [times, ""]
     assert burn_json("replay")["differences"] == []
+
+
+PROMPTS = {
+    "code": MODELFILE + DOWNLOAD,
+    "log": "".join(
+        f"2027-01-02T08:{n}:07.{n}1Z INFO 10.0.3.{n} GET /api/items/{n}9 200 {n}ms\n" for n in range(10, 16)
+    ),
+    "chinese": "今天天气很好。我们决定去公园散步。孩子们在草地上放风筝。" * 2,
+}
+
+
+def test_the_estimate_for_a_stream_with_no_usage_is_within_twice_the_servers_count(models):
+    with ollama(models) as (url, _), rig.proxy(url) as proxy:
+        for name, prompt in PROMPTS.items():
+            body = {"model": "smol", "stream": True, "max_tokens": 16, "temperature": 0}
+            body["messages"] = [{"role": "user", "content": prompt}]
+            proxy.ask(body=body, session=name)
+            proxy.ask(body=body | {"stream_options": {"include_usage": True}}, session=f"{name} counted")
+            estimated, counted = rig.settled(name).estimated, rig.settled(f"{name} counted").tokens
+            assert counted / 2 < estimated < counted * 2, name

@@ -11,22 +11,14 @@ from msgspec import Raw
 from burnguard.proxy.conversation.history import History, history_of
 from burnguard.proxy.conversation.messages import decoded, parse
 from burnguard.proxy.decoding import decoder
+from burnguard.proxy.input_size import input_tokens
 from burnguard.proxy.output_cap import DEFAULT_OUTPUT_CAP, output_cap
 from burnguard.proxy.paid_paths import TEXT
 from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
-# Media, encrypted reasoning and labels are not text that the model reads.
-_NOT_TEXT_FIELDS = frozenset(
-    """images image image_url image_data input_audio audio_url audio_data video_url video_data multimodal_data
-    inlineData inline_data file_data data_url bytes encrypted_content signature thoughtSignature thought_signature
-    model role type metadata client_metadata""".split()  # noqa: SIM905
-)
-_OPAQUE_TYPES = ("base64", "redacted_thinking", "image_generation_call", "image")
 # These lists are most of a long request, so their items are decoded only where they are needed.
 _LONG_LISTS = ("messages", "contents", "input", "tools")
-_SAMPLED_ITEMS = 8
-_LARGE_ITEM = 8 << 10  # It may hold a picture, so it is always measured.
 _decode_fields = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Any] | str | int | float | bool | None]).decode
 _FORM_MODEL = re.compile(rb'name="model"\r\n(?:[^\r]{1,200}\r\n){0,4}\r\n([^\r]{1,1024})\r\n')
 
@@ -50,20 +42,17 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
     try:
         body = b"".join(decoder(content_encoding)(body)) if content_encoding else body
         fields = _parse(body)
-        size = _text_bytes([fields]) if work.is_text else 0
+        estimate = input_tokens(fields) if work.is_text else 0
         history = history_of(fields) if work is TEXT else None
-    except (
-        Exception
-    ):  # It is a form with a file, or the server will refuse it too, or knows a format that burn does not.
+    except Exception:  # It is a form with a file, or in a format that burn does not know, or damaged.
         named = found[1].decode(errors="replace") if (found := _FORM_MODEL.search(body)) else route.model
-        return RequestSummary(
-            named, len(body) // BYTES_PER_TOKEN * work.is_text, fingerprint, max_output=default_output
-        )
+        estimate = len(body) // BYTES_PER_TOKEN if work.is_text else 0
+        return RequestSummary(named, estimate, fingerprint, max_output=default_output)
     model, prompt = fields.get("model"), fields.get("prompt")
     has_no_input = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
     return RequestSummary(
         model if isinstance(model, str) else route.model,
-        -(-size // BYTES_PER_TOKEN),
+        estimate,
         fingerprint,
         history,
         max_output=default_output and output_cap(fields),
@@ -82,34 +71,6 @@ def _parse(body: bytes) -> dict[str, Any]:
         if type(value) is list and value and (name not in _LONG_LISTS or type(decoded(value[-1])) is int):
             fields[name] = parse(b"[%s]" % b",".join(value))
     return fields
-
-
-def _text_bytes(pending: list[Any]) -> int:
-    size = 0
-    for value in pending:  # The list grows during the loop.
-        kind = type(value)
-        if kind is str:
-            size += len(value) if value.isascii() else len(value.encode(errors="replace"))
-        elif kind is dict:
-            if value.get("type") not in _OPAQUE_TYPES:
-                pending += [item for name, item in value.items() if name not in _NOT_TEXT_FIELDS]
-        elif kind is list and value:
-            if type(value[0]) is int:  # Token ids.
-                size += len(value) * BYTES_PER_TOKEN
-            elif type(value[0]) is Raw:
-                size += _text_bytes_by_sample(value)
-            else:
-                pending += value
-    return size
-
-
-def _text_bytes_by_sample(items: list[Raw]) -> int:
-    """The small items that come before the last few are taken to have the same share of text as those."""
-    large = [item for item in items if len(item) >= _LARGE_ITEM]
-    small = [item for item in items if len(item) < _LARGE_ITEM] if large else items
-    sample = small[-_SAMPLED_ITEMS:]
-    of_small = _text_bytes([*map(parse, sample)]) * sum(map(len, small)) // (sum(map(len, sample)) or 1)
-    return of_small + _text_bytes([*map(parse, large)])
 
 
 def _with_usage(fields: dict[str, Any], body: bytes) -> bytes:
