@@ -11,6 +11,7 @@ from http.client import HTTPConnection
 from itertools import count
 from pathlib import Path
 
+from burnguard import events
 from scripts.benches.measure import Row
 from tests.helpers import BIN, box_env, free_port, listening, running, wait_until
 from tests.proxy import rig
@@ -34,7 +35,8 @@ REPLIES = {
     "totals": [SSE_HEAD, chunk(sse(rig.usage() | WORD)) * CHUNKS, COUNTED, END],
     "gigabyte": [SSE_HEAD, *[chunk(sse(WORD) * (10**6 // len(sse(WORD)) + 1))] * 1000, COUNTED, END],
 }
-_turns = count()
+SOURCE = Path(events.__file__).read_text()
+_turns, _rounds = count(), count()
 
 
 class Server:
@@ -49,13 +51,44 @@ class Server:
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
 
-def ask(port: int, times: int, prompt: int = 40) -> float:
+def short_prompt() -> list[dict]:
+    return [{"role": "user", "content": f"Say a word for the number {next(_turns)}."}]
+
+
+def long_prompt() -> list[dict]:
+    return [{"role": "user", "content": f"{next(_turns)} {'x' * 1000}"[:1000]}] * 200
+
+
+def round_of(number: int) -> list[dict]:
+    """A command and 1.8 KB of its output, both new."""
+    function = {"name": "bash", "arguments": json.dumps({"command": f"grep -n Step src/part{number}.py | head -40"})}
+    call, start = {"id": f"call_{number}", "type": "function", "function": function}, number * 997 % 9000
+    return [
+        {"role": "assistant", "content": "Let me look at the next part.", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": f"{number}: {SOURCE[start : start + 1700]}"},
+    ]
+
+
+def conversation(task: int, last: int) -> list[dict]:
+    """200 KB: a task, and the 100 rounds up to this one."""
+    rounds = (message for number in range(last - 99, last + 1) for message in round_of(number))
+    return [{"role": "user", "content": f"Fix bug {task}."}, *rounds]
+
+
+def continued() -> list[dict]:
+    return conversation(0, next(_rounds))
+
+
+def never_seen() -> list[dict]:
+    return conversation(number := next(_turns), number * 200)
+
+
+def ask(port: int, times: int, prompt: Callable[[], list[dict]] = short_prompt) -> float:
     """Return the median seconds to the first event."""
     waits = []
     with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as client:
         for _ in range(times):
-            messages = [{"role": "user", "content": f"{next(_turns)} {'x' * 1000}"[:prompt]}] * (prompt // 1000 or 1)
-            body = json.dumps({"model": "m", "stream": True, "messages": messages}).encode()
+            body = json.dumps({"model": "m", "stream": True, "messages": prompt()}).encode()
             start = time.perf_counter()
             client.request("POST", rig.CHAT, body, HEADERS)
             response = client.getresponse()
@@ -71,7 +104,7 @@ def in_turns[T](servers: list[T], measure: Callable[[T], float], rounds: int = 9
     return [statistics.median(column) for column in zip(*results, strict=True)]
 
 
-def cpu_of(times: int, prompt: int = 40) -> Callable[[Server], float]:
+def cpu_of(times: int, prompt: Callable[[], list[dict]] = short_prompt) -> Callable[[Server], float]:
     def measure(server: Server) -> float:
         before = server.cpu()
         ask(server.port, times, prompt)
@@ -99,10 +132,15 @@ def run() -> Iterator[Row]:
         ours = ("addon", "burn proxy")
 
         reply("short")
-        for what, times, prompt in (("request", 100, 40), ("request of 200 KB", 20, 200_000)):
+        for what, times, prompt, bounds in (
+            ("request", 100, short_prompt, (2, 2)),
+            ("prompt of 200 KB", 20, long_prompt, (1.8, 1.5)),
+            ("turn of a 200 KB conversation", 40, continued, (1.8, 1.5)),
+            ("200 KB conversation not seen before", 20, never_seen, (1.8, 1.5)),
+        ):
             floor, *costs = in_turns([bare, addon, own], cpu_of(times, prompt))
-            for name, cost in zip(ours, costs, strict=True):
-                yield Row(f"CPU per {what}, {name}", cost * 1e3, "ms", BARE, floor * 1e3, at_most=2)
+            for name, cost, bound in zip(ours, costs, bounds, strict=True):
+                yield Row(f"CPU per {what}, {name}", cost * 1e3, "ms", BARE, floor * 1e3, at_most=bound)
         direct, floor, *waits = in_turns(
             [upstream.server_port, bare.port, addon.port, own.port], lambda port: ask(port, 30)
         )

@@ -168,7 +168,7 @@ def test_with_only_burn_enforce_loops_are_refused_and_other_work_is_not(server, 
             return clients(task, proxy.url, "m", str(times), script="tool_loop.py")
 
         turns, refusal = answered("loop", 30)
-        assert turns in (10, 11) and "burn STOP: repeated call (bash, with the same result)" in refusal
+        assert turns in (10, 11) and "burn STOP: repeated call (bash, same result)" in refusal
 
         agent = OpenCode(proxy.url)
         only_ls = {"*": "deny", "doom_loop": "allow", "bash": {"*": "deny", "ls build": "allow"}}

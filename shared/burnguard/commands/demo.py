@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import textwrap
 import threading
 import time
 from collections.abc import Iterator
@@ -12,28 +13,44 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import click
 
 from burnguard.commands._policy_edit import edit_policy
 from burnguard.commands.status import show
 from burnguard.errors import BurnError
+from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
-from burnguard.text import count
+from burnguard.text import count, dollars
 
-_TOKENS_A_CALL = 250_000_000
-_MOST_CALLS = 40
+_BUDGET_USD = 1
+_PRICE = {"input": 3, "output": 15}  # For a million tokens, as at a hosted model.
+_OUTPUT_TOKENS = 400
+_MOST_STEPS = 40
+_LOOP, _FAILURE = "npm test", "Error: Cannot find module './config'"
+_FILES = ("app", "routes", "users", "orders", "billing", "search", "mail", "admin", "reports", "cache", "jobs")
+_FILE_TOKENS = 9000
 
 
 class _Model(BaseHTTPRequestHandler):
+    """The model "local" always runs the tests again. The model "hosted" reads one large file after another."""
+
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
-        usage = {"prompt_tokens": _TOKENS_A_CALL - 1000, "completion_tokens": 1000}
-        events = ({"choices": [{"delta": {"content": "Trying again."}}]}, {"choices": [], "usage": usage})
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        step = len(request["messages"]) // 2
+        is_stuck = request["model"] == "local"
+        command = _LOOP if is_stuck else f"cat src/{_FILES[step % len(_FILES)]}.js"
+        call = {"id": f"call_{step}", "function": {"name": "bash", "arguments": json.dumps({"command": command})}}
+        context = 4000 + step * (450 if is_stuck else _FILE_TOKENS)
+        answer = {
+            "choices": [{"message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": "tool_calls"}],
+            "usage": {"prompt_tokens": context, "completion_tokens": _OUTPUT_TOKENS},
+        }
         self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
+        self.send_header("content-type", "application/json")
         self.end_headers()
-        self.wfile.write("".join(f"data: {data}\n\n" for data in (*map(json.dumps, events), "[DONE]")).encode())
+        self.wfile.write(json.dumps(answer).encode())
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -41,31 +58,31 @@ class _Model(BaseHTTPRequestHandler):
 
 @click.command()
 def command() -> None:
-    """Watch a runaway get stopped.
+    """Watch a looping agent get stopped, and then a budget hold.
 
     It runs mitmdump with burn's addon in front of a scripted model, and leaves your own state alone.
     """
-    click.echo(f"A scripted agent loops at {count(_TOKENS_A_CALL)} tokens a call. The default limits are enforced.\n")
+    click.echo("Two scripted agents work through burn's proxy.")
     with (
         tempfile.TemporaryDirectory(prefix="burn-demo-") as scratch,
         ThreadingHTTPServer(("127.0.0.1", 0), _Model) as model,
     ):
         home = Path(scratch)
-        edit_policy(home, lambda policy: policy.update(mode="enforce"))
         threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True).start()
         try:
             with _mitmdump(home, model.server_port) as port:
-                _run_away(port)
+                _show_a_loop(home, port)
+                _show_a_budget(home, port)
         finally:
             model.shutdown()
-        click.echo("\n$ burn status")
+        click.secho("\n$ burn status", bold=True, color=_colour())
         show(Gateway(home))
     click.echo("\nFor your own model server: burn proxy --upstream http://127.0.0.1:11434")
 
 
 @contextmanager
 def _mitmdump(home: Path, upstream: int) -> Iterator[int]:
-    """Yield its port, and pass on what it says after its banner."""
+    """Yield its port, and pass on its warnings."""
     words = [sys.executable, "-P", "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"]
     words += ["-s", str(files("burnguard.proxy") / "script.py"), "--mode", f"reverse:http://127.0.0.1:{upstream}"]
     words += ["--listen-host", "127.0.0.1", "--listen-port", "0", "--set", f"confdir={home / 'mitmproxy'}"]
@@ -75,8 +92,8 @@ def _mitmdump(home: Path, upstream: int) -> Iterator[int]:
 
         def relay() -> None:
             for line in lines:
-                if line.startswith(("burn ", "To go on")):
-                    click.secho(line, nl=False, fg="yellow" if "WARN" in line else "red", color=_colour())
+                if line.startswith("burn WARN"):
+                    _say(line, "yellow")
 
         relaying = threading.Thread(target=relay)
         try:
@@ -97,16 +114,45 @@ def _colour() -> bool | None:
     return False if os.environ.get("NO_COLOR") else None
 
 
-def _run_away(port: int) -> None:
-    for call in range(1, _MOST_CALLS):
-        body = {"model": "demo", "stream": True, "messages": [{"role": "user", "content": f"Attempt {call}"}]}
+def _say(text: str, colour: str) -> None:
+    lines = (textwrap.fill(line, 80, subsequent_indent="  ") for line in text.splitlines())
+    click.secho("\n".join(lines), fg=colour, color=_colour())
+
+
+def _show_a_loop(home: Path, port: int) -> None:
+    click.secho("\n$ burn enforce", bold=True, color=_colour())
+    edit_policy(home, lambda policy: policy.update(mode="enforce", prices={"hosted": _PRICE}))
+    click.echo("The first agent, on a local model, is stuck.")
+    for step, (command, _) in enumerate(_work(port, "stuck", "local", _FAILURE), 1):
+        click.echo(f"try {step:>2}  {command}  {_FAILURE}")
+
+
+def _show_a_budget(home: Path, port: int) -> None:
+    click.secho(f"\n$ burn budget --session {_BUDGET_USD}", bold=True, color=_colour())
+    edit_policy(home, lambda policy: policy.update(budget={"sessionUsd": _BUDGET_USD}))
+    click.echo("The second, on a paid model, never repeats itself. But each step costs more.")
+    spent = 0.0
+    for step, (command, tokens) in enumerate(_work(port, "costly", "hosted", "code" * _FILE_TOKENS), 1):
+        spent += (tokens * _PRICE["input"] + _OUTPUT_TOKENS * _PRICE["output"]) / 1e6
+        click.echo(
+            f"step {step}  {command:<18}  {count(tokens):>5} tokens sent  {dollars(spent * NANOS_PER_USD)} so far"
+        )
+
+
+def _work(port: int, session: str, model: str, result: str) -> Iterator[tuple[str, int]]:
+    """An agent's loop, until it is refused. Yield each command that it pretends to run, and the tokens sent for it."""
+    messages: list[dict[str, Any]] = [{"role": "user", "content": "Make the tests pass."}]
+    for _ in range(_MOST_STEPS):
+        body = json.dumps({"model": model, "messages": messages, "max_tokens": _OUTPUT_TOKENS})
         with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as client:
-            client.request("POST", "/s/runaway/v1/chat/completions", json.dumps(body))
-            response = client.getresponse()
-            response.read()
-        time.sleep(0.05)  # Slow enough to watch.
-        if response.status != 200:
-            click.echo(f"call {call:>2}  {response.status}  refused; the model never saw it")
+            client.request("POST", f"/s/{session}/v1/chat/completions", body)
+            answer = json.load(client.getresponse())
+        time.sleep(0.1)  # Slow enough to watch.
+        if "error" in answer:
+            _say(answer["error"]["message"], "red")
             return
-        click.echo(f"call {call:>2}  200  {count(call * _TOKENS_A_CALL)} tokens so far")
-    raise BurnError("the runaway was not stopped")
+        message = answer["choices"][0]["message"]
+        call = message["tool_calls"][0]
+        yield json.loads(call["function"]["arguments"])["command"], answer["usage"]["prompt_tokens"]
+        messages += [message, {"role": "tool", "tool_call_id": call["id"], "content": result}]
+    raise BurnError("the agent was not stopped")

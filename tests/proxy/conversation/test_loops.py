@@ -29,7 +29,7 @@ def follow(refusal, world, monkeypatch):
 def test_a_loop_is_refused_until_a_person_writes(world, kind):
     agent = kind(world)
     assert agent.play(LOOP) == (12 if kind is Generate else 11)  # Its first answer is not read.
-    assert re.match(r"burn STOP: repeated call \((bash|command), with the same result\): 10 ident", agent.refusal)
+    assert re.match(r"burn STOP: repeated call \((bash|command), same result\): 10 ident", agent.refusal)
     assert len(world.warnings()) == 1 and "5 identical calls; stops at 10" in world.warnings()[0]
     assert agent.play(LOOP) == 1
     agent.type("Please continue")
@@ -215,7 +215,7 @@ def test_the_same_request_with_the_same_answer_stops_at_50(world, body, monkeypa
         return None
 
     number, refusal = first_refusal()
-    assert number == 50 and "the same request, with the same answer): 50 identical" in refusal
+    assert number == 50 and "same request and answer): 50 identical" in refusal
     world.clock.wait(600)
     assert first_refusal()[0] == 1
     follow(refusal, world, monkeypatch)

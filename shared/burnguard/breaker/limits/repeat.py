@@ -28,8 +28,8 @@ REFUSALS_TO_END_TURN = 3
 SAME_REQUESTS = 50  # A request is refused if it would be the one that gets the same answer so many times.
 # The proxy refuses a whole conversation, and not one call. So the last repeats must have had nothing new between them.
 _UNBROKEN_REPEATS = 4
-_SAME_REQUEST = "the same request, with the same answer"
-_SAME_RESULT = ", with the same result"
+_SAME_REQUEST = "same request and answer"
+_SAME_RESULT = ", same result"
 _MAX_ANCESTORS = 8
 _DENIED = "denied"  # In place of the digest of a result.
 

@@ -43,6 +43,7 @@ _GO_ON = re.compile(r"(?i)continu|go (?:on|ahead)|keep going|carry on|proceed|ag
 
 _FENCE = re.compile(r"(?ms)^[ \t]{0,8}```+(\w*)[^\n]*\n(.*?)(?:^[ \t]{0,8}```|\Z)")
 _SHELL_FENCE = re.compile(r"(?i)bash|shell|console|terminal|^z?sh$|^cmd$")
+_FILE_BEFORE_FENCE = re.compile(r"(?m)^[\w./-]{1,200}\n```")
 _LAST_TAG = re.compile(r"</([\w-]{1,64})>\s*$")
 _COMMAND_TAG = re.compile(r"(?s)<(?:\w{0,20}command|execute_bash|bash|parameter=command)>([^\0]{0,4000}?)</")
 _ACTION = re.compile(r"(?ms)^Action: *([\w.-]{1,64})\s*^Action Input:(.*)")
@@ -88,7 +89,8 @@ def action_in(response: str) -> ToolCall:
     text = response.rpartition("</think>")[2].strip()
     if blocks := _FENCE.findall(text) if "```" in text else None:
         body = "\n".join(code for _, code in blocks)
-        if all(_SHELL_FENCE.search(label) or (not label and code.count("\n") == 1) for label, code in blocks):
+        is_bare_command = not blocks[0][0] and body.count("\n") == 1 and not _FILE_BEFORE_FENCE.search(text)
+        if is_bare_command or all(_SHELL_FENCE.search(label) for label, _ in blocks):
             return ToolCall("", COMMAND, {"command": body.strip()})
         return _call_in_json(body) or ToolCall("", CODE, body)
     if (tag := _LAST_TAG.search(text[-100:])) and (start := text.rfind(f"<{tag[1]}")) >= 0:
