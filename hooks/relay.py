@@ -17,8 +17,9 @@ except ImportError:  # Windows, which has no worker.
 PROTOCOL = 1
 MAX_INPUT = 64 << 20
 MAX_RELAYED = 2 << 20  # A larger input is handled in this process, which keeps the worker small.
-TAKEN_WITHIN = 3.0  # Seconds for the worker to say that it has the request.
-ANSWERED_WITHIN = 12.0  # Seconds. Hosts give a hook 30, and this process may still have to handle the request.
+SILENCE = 1.0  # Seconds. A worker gives a sign of life four times as often.
+STARTED_WITHIN = 2.5  # Seconds for a new worker to give its first.
+ANSWERED_WITHIN = 22.0  # Seconds in a queue that moves. Hosts give a hook 30.
 TRIES = 3  # How many workers may die on one request.
 
 Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
@@ -34,7 +35,7 @@ def main(name: str, silence: str = "", notice: str = "", failure: int = 1, plugi
     payload = sys.stdin.buffer.read(MAX_INPUT + 1) if sys.stdin else b""
     while len(payload) > MAX_INPUT and sys.stdin.buffer.read(1 << 20):
         pass  # A host may fail on a pipe that was closed early.
-    reply = None
+    reply, began = None, time.monotonic()
     # The id is made once, so that a retry is not counted again. It sorts by time, like every other id.
     id = f"{time.time_ns() // 1000:x}{posix.urandom(5).hex()}" if posix else ""
     if posix and len(payload) <= MAX_RELAYED and posix.environ.get(b"BURN_NO_WORKER", b"") in (b"", b"0"):
@@ -43,7 +44,8 @@ def main(name: str, silence: str = "", notice: str = "", failure: int = 1, plugi
     if reply is None:
         import relay_cold
 
-        reply = relay_cold.serve(name, payload, id, plugin[0]) or relay_cold.apology(silence, notice, failure, *plugin)
+        reply = relay_cold.serve(name, payload, id, plugin[0], waited=time.monotonic() - began)
+        reply = reply or relay_cold.apology(silence, notice, failure, *plugin)
     for stream, data in ((sys.stdout, reply[0]), (sys.stderr, reply[1])):
         if data:
             stream.buffer.write(data)
@@ -65,7 +67,7 @@ def through_worker(path: str, request: bytes, plugin_variable: str) -> "Reply | 
     except TimeoutError:
         import relay_cold
 
-        relay_cold.abandon_worker(path, older_than=2 * TAKEN_WITHIN)
+        relay_cold.abandon_worker(path, older_than=2 * STARTED_WITHIN)
     except (OSError, EOFError, ValueError):
         pass
     return None
@@ -74,7 +76,7 @@ def through_worker(path: str, request: bytes, plugin_variable: str) -> "Reply | 
 def ask_new_worker(path: str, request: bytes, plugin_variable: str) -> Reply:
     import relay_cold
 
-    deadline, tries = time.monotonic() + TAKEN_WITHIN, TRIES
+    deadline, tries = time.monotonic() + STARTED_WITHIN, TRIES
     while True:
         relay_cold.start_worker(path, reach, plugin_variable)
         try:
@@ -97,7 +99,7 @@ def directory() -> str:
 
 
 def socket_path(env: "dict[bytes, bytes]") -> str:
-    """Each user and each installed copy of burn has its own worker."""
+    """Each user has a worker for each installed copy of burn, and for each world that its hooks run in."""
     home = (env.get(b"BURN_HOME") or b"~/.burn").decode(sys.getfilesystemencoding(), "surrogateescape")
     if home.startswith("~/") and env.get(b"HOME"):
         home = env[b"HOME"].decode(sys.getfilesystemencoding(), "surrogateescape") + home[1:]
@@ -105,8 +107,25 @@ def socket_path(env: "dict[bytes, bytes]") -> str:
         import os
 
         home = os.path.abspath(os.path.expanduser(home))
-    copy = int.from_bytes(ascii(__file__).encode(), "big") % 0xFFFFFFFFFFC5
+    copy = int.from_bytes(ascii((__file__, world(env))).encode(), "big") % 0xFFFFFFFFFFC5
     return f"{home}/workers/{posix.getuid()}-{copy:x}.sock"
+
+
+def world(env: "dict[bytes, bytes]") -> "list[object]":
+    """What a process inherits, and cannot be sent with a request: its view of the files, its sandbox, its time zone."""
+    root = posix.stat("/")
+    found: list[object] = [root.st_dev, root.st_ino, posix.getgid(), sys.getfilesystemencoding()]
+    found += env.get(b"HOME"), env.get(b"TZ"), sorted(name for name in env if b"SANDBOX" in name)
+    try:
+        for kind in ("mnt", "pid", "net", "user"):
+            found.append(posix.readlink(f"/proc/self/ns/{kind}"))
+        status = posix.open("/proc/self/status", posix.O_RDONLY)
+        # These two lines show a sandbox that needs no namespace, such as Landlock.
+        found.append(posix.read(status, 8192).partition(b"NoNewPrivs:")[2].split(b"\n", 2)[:2])
+        posix.close(status)
+    except OSError:  # Only Linux has them.
+        pass
+    return found
 
 
 def reach(method: "object", path: str) -> None:
@@ -126,18 +145,30 @@ def reach(method: "object", path: str) -> None:
 def ask(path: str, request: bytes) -> Reply:
     connection = _socket.socket(_socket.AF_UNIX)
     try:
-        connection.settimeout(TAKEN_WITHIN)
+        connection.settimeout(SILENCE)
         reach(connection.connect, path)
         connection.sendall(request)
         connection.shutdown(_socket.SHUT_WR)
-        connection.recv(1)
-        connection.settimeout(ANSWERED_WITHIN)
-        answer = b""
-        while more := connection.recv(65536):
-            answer += more
+        answer, deadline = b"", time.monotonic() + ANSWERED_WITHIN
+        while more := receive(connection, path):
+            answer = answer + more if answer else more.lstrip(b"+")  # Each + is a sign of life.
+            if time.monotonic() > deadline:
+                raise TimeoutError
     except _socket.timeout:  # Its own class in Python 3.9.
         raise TimeoutError from None
     finally:
         connection.close()
     reply: Reply = marshal.loads(answer)  # A worker that died or is leaving gives EOFError.
     return reply
+
+
+def receive(connection: _socket.socket, path: str) -> bytes:
+    try:
+        return connection.recv(65536)
+    except _socket.timeout:
+        import relay_cold
+
+        connection.settimeout(relay_cold.further_wait(path, STARTED_WITHIN))
+        more = connection.recv(65536)
+        connection.settimeout(SILENCE)
+        return more

@@ -12,14 +12,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 MISSING = "burn is not installed, so nothing is checked. Its README says how to install it."
+MOST_WORKERS = 8  # A host may give every hook a sandbox of its own. Further hooks do without a worker.
 
 Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
 
 
-def serve(name: str, payload: bytes, id: str, plugin_variable: str) -> "Reply | None":
+def serve(name: str, payload: bytes, id: str, plugin_variable: str, waited: float) -> "Reply | None":
     """Handle a request with no worker. It gives None if burn is missing or broken."""
     try:
-        return _without_worker(name, payload, id, plugin_variable)
+        return _without_worker(name, payload, id, plugin_variable, waited)
     except Exception as error:  # A broken install must not end in an exit code that a host reads as a denial.
         print(f"burn: {error!r}", file=sys.stderr)
         _log(error)
@@ -59,12 +60,14 @@ def start_worker(path: str, reach: "Callable[[object, str], None]", plugin_varia
     import fcntl
     import posix
 
-    name = path.removesuffix("sock") + "lock"
+    name, folder = path.removesuffix("sock") + "lock", path.rpartition("/")[0]
     try:
-        lock = posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
+        lock = posix.open(name, posix.O_RDWR)
     except FileNotFoundError:
         _launcher(plugin_variable)  # This raises if burn is missing, before any folder is made.
-        _make_folder(path.rpartition("/")[0])
+        _make_folder(folder)
+        if _count_workers(folder) >= MOST_WORKERS:
+            raise PermissionError("there are too many workers") from None
         lock = posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
     listener = _socket.socket(_socket.AF_UNIX)
     try:
@@ -93,6 +96,20 @@ def start_worker(path: str, reach: "Callable[[object, str], None]", plugin_varia
         posix.close(lock)
 
 
+def further_wait(path: str, started_within: float) -> float:
+    """The seconds that a silent worker still gets. It may be starting, or waiting for the processor."""
+    import posix
+
+    until = time.process_time() + 0.02  # By the time that this process has had so much of it, so has the worker.
+    while time.process_time() < until:
+        pass
+    try:
+        age = abs(time.time() - posix.stat(path.removesuffix("sock") + "lock").st_mtime)
+    except OSError:
+        age = started_within
+    return max(0.01, started_within - age)
+
+
 def abandon_worker(path: str, older_than: float) -> None:
     """Let the next hook start a new worker in place of a hung one, which leaves if it ever wakes."""
     import os
@@ -106,7 +123,7 @@ def abandon_worker(path: str, older_than: float) -> None:
         pass
 
 
-def _without_worker(name: str, payload: bytes, id: str, plugin_variable: str) -> "Reply | None":
+def _without_worker(name: str, payload: bytes, id: str, plugin_variable: str, waited: float) -> "Reply | None":
     import os
 
     if _importable():
@@ -119,7 +136,7 @@ def _without_worker(name: str, payload: bytes, id: str, plugin_variable: str) ->
             directory = os.getcwd()
         except OSError:
             directory = "/"
-        return respond(name, payload, dict(os.environ), directory, sys.argv, id)
+        return respond(name, payload, dict(os.environ), directory, sys.argv, id, waited=waited)
     if command := _command(plugin_variable):
         import subprocess
 
@@ -160,6 +177,21 @@ def _command(plugin_variable: str) -> "str | None":
     own = [f"{checkout}/.venv/bin"] if in_checkout else []
     folders = [*own, *os.get_exec_path(), os.path.expanduser("~/.local/bin")]
     return shutil.which("burn", path=os.pathsep.join(filter(os.path.isabs, folders)))
+
+
+def _count_workers(folder: str) -> int:
+    import fcntl
+    import os
+
+    count = 0
+    for name in os.listdir(folder):
+        if name.endswith(".sock"):
+            try:
+                with open(f"{folder}/{name.removesuffix('sock')}lock", "rb") as lock:
+                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except OSError as error:
+                count += isinstance(error, BlockingIOError)
+    return count
 
 
 def _make_folder(folder: str) -> None:

@@ -93,6 +93,8 @@ def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
             f"burn could not {'record this' if decision.findings else 'decide'}{outcome}: {plain(decision.fault)}."
         )
         lines.append("To find out why: burn doctor")
+        if any(finding.refuses and finding.limit in LIMITS for finding in decision.findings):
+            lines.append(f"To go on, run this yourself: {RESUME_ALL} --for 30m")  # An unrecorded STOP has no id.
     elif is_held(decision):
         lines.append(f"`burn holds` shows what is asked. To allow it, run this yourself: {way_out(decision)}")
     elif decision.blocked:

@@ -201,7 +201,7 @@ def test_a_spawn_waits_out_a_rebuild_that_takes_longer_than_its_patience(run, ho
         fold(*args)
 
     monkeypatch.setattr(view, "fold", slow)
-    monkeypatch.setattr(view, "_REBUILD_STEP", 3)
+    monkeypatch.setattr(view, "_PROGRESS_STEP", 3)
     with ThreadPoolExecutor() as pool:
         rebuild = pool.submit(run.gateway.record)
         begun.wait()

@@ -1,6 +1,5 @@
-"""A full disk, a stopped process and an upgrade, under real hooks and a real proxy."""
+"""A stopped process and an upgrade, under real hooks and a real proxy."""
 
-import json
 import os
 import re
 import shutil
@@ -23,60 +22,12 @@ from tests.proxy import rig
 
 pytestmark = pytest.mark.slow
 POLICY = {"mode": "enforce", "budget": {"sessionTokens": 200}}
-OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
 def assert_clean():
     burn("journal", "verify")
     burn("receipts", "verify")
     assert burn_json("replay")["differences"] == []
-
-
-def test_a_full_disk(home, request):
-    """It runs itself again in a mount namespace, with the state directory on a small file system."""
-    if not os.environ.get("OWN_MOUNTS"):
-        if not shutil.which("unshare") or subprocess.run([*OWN_MOUNTS, "true"]).returncode:
-            pytest.skip("no mount namespace can be made here")
-        again = [*OWN_MOUNTS, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", request.node.nodeid]
-        done = subprocess.run(again, env=os.environ | {"OWN_MOUNTS": "1"}, cwd=ROOT, capture_output=True, text=True)
-        assert "1 passed" in done.stdout, done.stdout
-        return
-    home.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m,mode=700", "tmpfs", home], check=True)
-    try:
-        _fill_and_free(home)
-    finally:
-        worker.stop(home)
-        subprocess.run(["umount", "--lazy", home], check=True)
-
-
-def _fill_and_free(home):
-    write_policy(home, **POLICY)
-    with rig.upstream() as upstream, rig.proxy(upstream.url) as proxy:
-        assert [proxy.ask(session="spent").status for _ in range(3)] == [200, 200, 429]
-        assert run_hook("claude", spawn("claude")) == b""
-        with pytest.raises(OSError, match="No space"), open(home / "filler", "wb", buffering=0) as filler:
-            while True:
-                filler.write(bytes(4096))
-        # The journal's last page has some room left, so one record is cut by the full disk.
-        replies = [run_hook("claude", shell("claude", f"ls {number}")) for number in range(30)]
-        assert b"No space left" in replies[-1] and not any(map(refused, replies))
-        for alone in "01":
-            assert refused(run_hook("claude", shell("claude", "git push --force"), BURN_NO_WORKER=alone))
-            assert refused(run_hook("claude", shell("claude", "ls", session="spent"), BURN_NO_WORKER=alone))
-        assert [proxy.ask(session="new").status for _ in range(3)] == [200, 200, 429]
-        wait_until(lambda: "No space left" in proxy.said)
-        assert {s["id"] for s in burn_json("status")["sessions"]} >= {"s", "spent"}
-        for words in (["shadow"], ["resume", "spent", "--reset"], ["journal", "prune", "--older-than", "0s"]):
-            done = burn(*words, check=False)
-            assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
-        assert json.loads((home / "burn-policy.json").read_text()) == POLICY
-
-        (home / "filler").unlink()
-        assert proxy.ask(session="new").status == 429
-        assert run_hook("claude", spawn("claude")) == b""
-    assert (rig.session("new").tokens, rig.session("spent").tokens, rig.session().spawns) == (220, 220, 2)
-    assert_clean()
 
 
 _HOLDER = """

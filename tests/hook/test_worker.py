@@ -22,7 +22,7 @@ def worker(home, monkeypatch):
     thread = threading.Thread(target=server.Worker(listener, home / "workers/w.sock").run)
     thread.start()
     yield thread
-    (home / "workers/w.sock").unlink()
+    (home / "workers/w.sock").unlink(missing_ok=True)
     # Its background thread must end too, or it would meet the next test's patches.
     wait_until(lambda: set(threading.enumerate()) <= threads_before)
 
@@ -32,7 +32,7 @@ def ask(name, payload, protocol=server.PROTOCOL):
         line.connect("w.sock")
         line.sendall(marshal.dumps((protocol, name, payload, {b"HOME": b"/nowhere"}, "/", ["script"], "id")))
         line.shutdown(socket.SHUT_WR)
-        answer = b"".join(iter(lambda: line.recv(4096), b""))[1:]
+        answer = b"".join(iter(lambda: line.recv(4096), b"")).lstrip(b"+")
     return answer and marshal.loads(answer)
 
 

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from burnguard.policy import Policy, document
 from burnguard.policy.parse import Keys, PolicyError, Reading, read
 from burnguard.policy.spelling import meant_key
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.store import reserve
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import locked
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
@@ -44,7 +46,8 @@ def edit_policy(home: Path, change: Callable[[dict[str, Any]], object]) -> None:
         known = {mistake.keys for mistake in before.mistakes}
         if added := [mistake.text for mistake in after.mistakes if mistake.keys not in known]:
             raise PolicyError(added[0])
-        write_atomic(path.resolve(), data, mode=stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600)
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
+        reserve.drawing_on(home, partial(write_atomic, path.resolve(), data, mode=mode))
     for mistake in after.mistakes:
         click.echo(plain(f"Warning: {mistake.text}"), err=True)
 

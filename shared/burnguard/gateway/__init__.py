@@ -2,12 +2,12 @@
 
 import atexit
 import os
-import sys
 import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway import forks, signing
 from burnguard.gateway.batch import Batch, recorded_user_policy
-from burnguard.gateway.intake import make_storable
+from burnguard.gateway.intake import REQUESTS, make_storable, storable_ones
 from burnguard.gateway.locking import LockedView
 from burnguard.gateway.owners import Owners
 from burnguard.gateway.policies import Policies as Policies
@@ -28,15 +28,15 @@ from burnguard.gateway.policies import PolicyCache
 from burnguard.gateway.retries import RetryQueue
 from burnguard.gateway.view import BAD_INDEX, View, read_copy
 from burnguard.policy import Policy
-from burnguard.store import error_log
+from burnguard.store import caches, error_log, hurry, unrecorded
 from burnguard.store.home import state_dir
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
-from burnguard.store.lock import PATIENCE, Busy
+from burnguard.store.lock import PATIENCE, Busy, Rebuilding
 from burnguard.store.team import Team
 
 KEEP_MS = 7 * e.DAY  # Older records are pruned.
-_REQUESTS = (e.Spawn, e.Call, e.Tool, e.Prompt)  # The events that ask for permission.
+_DISK_IS_FULL = "No space left on the disk. Limits hold for now, in the space that burn has set aside; free some"
 _with_retries: "weakref.WeakSet[Gateway]" = weakref.WeakSet()  # These try again when the process exits.
 
 
@@ -51,8 +51,7 @@ class Gateway:
         self.home = state_dir(home)
         self.clock = clock
         self.journal = Journal(self.home)
-        last_recorded = partial(read_copy, self.journal, index_path(self.home), recorded_user_policy)
-        self._policies = PolicyCache(self.home, last_recorded)
+        self._policies = PolicyCache(self.home, self._last_recorded_policy)
         self.policy_file = self._policies.file
         self._view = LockedView(self.home, self.journal, clock)
         self._owners = Owners(self.home)
@@ -67,7 +66,12 @@ class Gateway:
 
         `root` is the project whose team policy applies. A caller that has just read its `policies` can pass them.
         """
-        return self._submit(events, root, patience, policies) or self._decide_unrecorded(events, root, Busy())
+        if _is_denied(events):
+            hurry.shorten_to(0)  # Whatever the journal says, a guard's denial is unlikely to change.
+        try:
+            return self._submit(events, root, patience, policies)
+        except Exception as error:
+            return self._decide_unrecorded(events, root, error)
 
     def try_submit(
         self, events: Sequence[e.AnyEvent], root: str = "", policies: Policies | None = None, wait_ms: int | None = None
@@ -76,18 +80,38 @@ class Gateway:
 
         `wait_ms` is how much longer a model request can wait for the calls in flight: see `Decision.waiting_in`.
         """
-        return self._submit(events, root, 0, policies, wait_ms)
+        try:
+            return self._submit(events, root, 0, policies, wait_ms)
+        except Busy:
+            return None
+        except Exception as error:
+            return self._decide_unrecorded(events, root, error)
 
     def retry_later(self, events: Sequence[e.AnyEvent]) -> None:
         """Queue what has already happened, such as usage. It is recorded ahead of the next submission."""
-        self._retries.add(_valid(events), self.clock())
+        self._retries.add(storable_ones(events), self.clock())
         if self._retries:
             _with_retries.add(self)
 
+    def hand_over_retries(self) -> None:
+        """Leave what is queued on the disk, where every process counts it. For a process that may end soon."""
+        queued = self._retries.peek()
+        is_worth_a_file = any(not isinstance(event, e.Joined) for event in queued.values())
+        if is_worth_a_file and unrecorded.save(self.home, list(queued.values())):
+            self._retries.remove(queued)
+
     def record(self, *events: e.AnyEvent) -> None:
-        """For commands, where a fault is an error. With no events it records a changed policy."""
-        if fault := self.submit(events).fault:
-            raise BurnError(f"nothing was recorded: {fault}")
+        """For commands, where a fault is an error. With no events it records a changed policy, if it can.
+
+        An override that meets a stuck lock or a full disk is kept aside, and holds all the same.
+        """
+        try:
+            self._submit(events, "", PATIENCE, None)
+        except Exception as error:
+            is_kept = isinstance(error, Busy | OSError) and all(map(self._keep_override, events))
+            if not is_kept:
+                error_log.record(self.home, error, "the gateway")
+                raise BurnError(f"nothing was recorded: {_describe(error)}") from None
 
     def user_policy(self) -> tuple[Policy, str]:
         """The user's policy in force, and a warning if that is not what the file says."""
@@ -113,8 +137,22 @@ class Gateway:
         return self.journal.store_id()
 
     def read[T](self, ask: Callable[[State], T]) -> T:
-        """Answer a question from a private copy of the state. It takes no lock, and changes to it are not kept."""
-        return read_copy(self.journal, index_path(self.home), ask)
+        """Answer a question from a private copy of the state. Changes to it are not kept.
+
+        It takes no lock, unless a hook finds that the index must be rebuilt. It may then raise Busy.
+        """
+
+        def with_unrecorded(state: State) -> T:
+            if waiting := unrecorded.load(self.home):
+                Batch(state, Policy(), self.clock(), None).run(chain(*waiting.values()))
+            return ask(state)
+
+        try:
+            return read_copy(self.journal, index_path(self.home), with_unrecorded)
+        except Rebuilding:
+            with self.exclusive():  # The time that the hook has left is better spent on the index.
+                pass
+            return read_copy(self.journal, index_path(self.home), with_unrecorded)
 
     def exclusive(self, patience: float = PATIENCE) -> AbstractContextManager[View]:
         """Hold the lock, with the state caught up."""
@@ -138,34 +176,27 @@ class Gateway:
         patience: float,
         policies: Policies | None,
         wait_ms: int | None = None,
-    ) -> e.Decision | None:
+    ) -> e.Decision:
+        events = [make_storable(event) for event in events]
+        user, policy, warning = policies or self.policies(root)
+        if any(isinstance(event, e.Spawn) for event in events):
+            signing.load_key(self.home)
         try:
-            events = [make_storable(event) for event in events]
-            user, policy, warning = policies or self.policies(root)
-            if any(isinstance(event, e.Spawn) for event in events):
-                signing.load_key(self.home)
-            try:
-                decision, batch = self._decide(events, user, policy, patience, wait_ms)
-            except BAD_INDEX:  # The damaged index has been deleted, so this try rebuilds it.
-                decision, batch = self._decide(events, user, policy, patience, wait_ms)
-        except Busy:
-            return None
-        except Exception as error:
-            error_log.record(self.home, error, "the gateway")
-            return self._decide_unrecorded(events, root, error)
-
-        self._policies.note_in_force(user)
-        if user.on_stop:
-            for record in batch.records:
+            decision, batch = self._decide(events, user, policy, patience, wait_ms)
+        except BAD_INDEX:  # The damaged index has been deleted, so this try rebuilds it.
+            decision, batch = self._decide(events, user, policy, patience, wait_ms)
+        with error_log.contained(self.home, "the gateway"):  # It has been recorded, so no fault may undo it now.
+            self._policies.note_in_force(user)
+            for record in batch.records if user.on_stop else ():
                 if record.decision and record.decision.blocked and record.decision.news:
-                    from burnguard.gateway.on_stop import notify
-
-                    notify(user.on_stop, record)
-        return self._with_warning(decision, events, warning) if warning and not decision.waiting_in else decision
+                    _notify(user, record)
+            if (warning := warning or batch.warning) and not decision.waiting_in:
+                return self._with_warning(decision, events, warning)
+        return decision
 
     def _with_warning(self, decision: e.Decision, events: Sequence[e.AnyEvent], warning: str) -> e.Decision:
-        """Every prompt says that the policy is invalid. Work that is already running is told once."""
-        request = next((event for event in reversed(events) if isinstance(event, _REQUESTS)), None)
+        """Every prompt gets the warning. Work that is already running is told once."""
+        request = next((event for event in reversed(events) if isinstance(event, REQUESTS)), None)
         if request is None:
             return decision
         is_first = self._policies.is_first_warning(request.session, warning)
@@ -180,15 +211,17 @@ class Gateway:
             batch = Batch(view.state, policy, self.clock(), self._sign)
             batch.note_policy(user, user=True)
             batch.note_policy(policy, user=False)
-            queued = self._retries.peek()
-            batch.run([*queued.values(), *self._owners.lost_calls(batch)])
+            waiting, queued = unrecorded.load(self.home), self._retries.peek()
+            batch.run([*chain(*waiting.values()), *queued.values(), *self._owners.lost_calls(batch)])
             claimed = (self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
             decision = batch.run(claimed, wait_ms)
             segment = view.position.segment
             if batch.records:
                 view.append(batch.records, sync=batch.needs_sync)
-            if queued:
+                batch.warning = _DISK_IS_FULL if view.met_full_disk else ""
+            if queued or waiting:
                 self._retries.remove(queued)
+                unrecorded.remove(self.home, waiting)
             closed_a_segment = segment != view.position.segment
         if closed_a_segment:
             self._start_upkeep()
@@ -196,28 +229,55 @@ class Gateway:
 
     def _start_upkeep(self) -> None:
         """Prune old segments in another process, which delays no caller and outlives a hook."""
-        is_python = os.path.basename(sys.executable or "").lower().startswith("python")  # Not so if it is embedded.
         with suppress(BurnError, OSError):
-            if self.clock is wall_clock and is_python and self.journal.has_closed_before(self.clock() - KEEP_MS):
-                from burnguard.gateway.detached import start
+            if self.clock is wall_clock and self.journal.has_closed_before(self.clock() - KEEP_MS):
+                from burnguard.gateway.detached import start_module
 
-                start([sys.executable, "-P", "-m", "burnguard.gateway.upkeep", str(self.home)])
+                start_module("burnguard.gateway.upkeep", self.home)
 
     def _decide_unrecorded(self, asked: Sequence[e.AnyEvent], root: str, error: Exception) -> e.Decision:
         """Decide without the lock or a record. A denial never turns into a pass."""
-        now, policy, events = self.clock(), Policy(), _valid(asked)
+        from burnguard.gateway.fallback import Unrecorded
+
+        error_log.record(self.home, error, "the gateway")
+        now, policy, events, limits_spawns = self.clock(), Policy(), storable_ones(asked), False
         decision = conclude(ruling for event in asked for ruling in rulings_of(event))
         with error_log.contained(self.home, "the gateway"):
-            policy = self.policy(root)
-            queued = self._retries.peek().values()
-            decision = self.read(lambda state: Batch(state, policy, now, None).run([*queued, *events]))
+            user, policy, warning = self.policies(root)
+            attempt = Unrecorded(self.journal, policy, now, list(self._retries.peek().values()), events)
+            limits_spawns = attempt.limits_spawns
+            decision = attempt.decide(is_denied=_is_denied(asked))
+            limits_spawns = attempt.limits_spawns
+            self._notify_once(user, events, decision)
+            decision = unreadable_policy.with_cause(decision, warning) or decision
         self.retry_later(events)
-        requests = [event for event in asked if isinstance(event, _REQUESTS)]
-        contended = isinstance(error, (Busy, *BAD_INDEX))  # An index that fails twice in a row is being fought over.
-        racing = contended and policy.mode == "enforce" and any(isinstance(event, e.Spawn) for event in requests)
-        fault = str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
-        unrecorded = replace(decision, id="", fault=fault)
-        return fault_rule.apply(unrecorded, policy, refusable=bool(requests), always_refuse=racing)
+        requests = [event for event in asked if isinstance(event, REQUESTS)]
+        # A spawn that is not counted would get past its limits. An index that fails twice is being fought over.
+        is_uncounted = isinstance(error, (Busy, OSError, *BAD_INDEX)) and any(isinstance(r, e.Spawn) for r in requests)
+        decision = replace(decision, id="", fault=_describe(error))
+        return fault_rule.apply(
+            decision, policy, refusable=bool(requests), always_refuse=is_uncounted and limits_spawns
+        )
+
+    def _notify_once(self, user: Policy, events: Sequence[e.AnyEvent], decision: e.Decision) -> None:
+        """The journal cannot remember that an unrecorded STOP has been announced, so an empty file does."""
+        if user.on_stop and decision.blocked and decision.news:
+            first, event, now = decision.findings[0], events[-1], self.clock()
+            name = f"{event.session} {first.limit} {first.digest} {now // e.HOUR}"
+            if caches.mark(self.home / "cache" / "warned", name):
+                _notify(user, e.Record(now, event, replace(decision, id="")))
+
+    def _keep_override(self, event: e.AnyEvent) -> bool:
+        is_override = isinstance(event, e.Override)
+        return is_override and unrecorded.save(self.home, storable_ones([replace(event, id=event.id or e.new_id())]))
+
+    def _last_recorded_policy(self) -> Policy:
+        try:
+            return read_copy(self.journal, index_path(self.home), recorded_user_policy)
+        except Rebuilding:
+            from burnguard.gateway.recent import last_user_policy
+
+            return last_user_policy(self.journal)
 
 
 @cache
@@ -226,13 +286,19 @@ def shared(home: Path) -> Gateway:
     return Gateway(home)
 
 
-def _valid(events: Sequence[e.AnyEvent]) -> list[e.AnyEvent]:
-    """The events as they would be recorded, without those that cannot be."""
-    valid = []
-    for event in events:
-        with suppress(ValueError, TypeError):
-            valid.append(make_storable(event))
-    return valid
+def _is_denied(events: Sequence[e.AnyEvent]) -> bool:
+    return any(finding.refuses and not finding.held for event in events for finding in rulings_of(event))
+
+
+def _describe(error: Exception) -> str:
+    return str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
+
+
+def _notify(user: Policy, record: e.Record) -> None:
+    from burnguard.gateway.on_stop import notify
+
+    assert user.on_stop
+    notify(user.on_stop, record)
 
 
 @atexit.register
@@ -240,3 +306,4 @@ def _flush_retries() -> None:
     for gateway in list(_with_retries):
         if gateway._retries and gateway.home.is_dir():
             gateway.submit([])
+            gateway.hand_over_retries()

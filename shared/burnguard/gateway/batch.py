@@ -40,9 +40,12 @@ def local_starts(now: int) -> e.Starts:
 class Batch:
     """Folds events in as it goes, and collects the records to write. With no signer it only tries them out."""
 
-    def __init__(self, state: State, policy: Policy, now: int, sign: Signer | None) -> None:
+    def __init__(self, state: State, policy: Policy, now: int, sign: Signer | None, *, once: bool = False) -> None:
+        """With no signer, one-time overrides apply only if `once` is set: the caller must then use them up."""
+        self._once = once or sign is not None
         self.state, self.policy, self.now, self._sign = state, policy, now, sign
         self.records: list[e.Record] = []
+        self.warning = ""  # From writing the records.
         self._digest = pack(policy)[0]
         self.capped_folders = period_budget.folders_to_track(policy)
         self._starts = local_starts(now) if self.capped_folders else _NO_STARTS
@@ -138,7 +141,7 @@ class Batch:
         decision = None
         if session:
             context = SessionContext(state, event.session, session, self.policy, self.now, self._starts)
-            decision = judge(context, event, once=self._sign is not None)
+            decision = judge(context, event, once=self._once)
         record = e.Record(self.now, event, decision, *((self._digest, *self._starts) if decision else ()))
         stands_for = receipt_chain.stands_for(state, record) if self._sign else 0
         fold.apply(state, record)

@@ -3,6 +3,8 @@
 Its names and figures come from outside. If an odd one made recording fail, its call would get past the limits.
 """
 
+from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 
@@ -11,6 +13,7 @@ from msgspec.structs import astuple, replace
 
 from burnguard import events as e
 
+REQUESTS = (e.Spawn, e.Call, e.Tool, e.Prompt)  # The events that ask for permission.
 MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
 MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
 MAX_NANOS = 10**15
@@ -51,6 +54,15 @@ def make_storable(event: e.AnyEvent) -> e.AnyEvent:
         data = _encode(_shortened(msgspec.to_builtins(event, builtin_types=(bytes,))))
     storable: e.AnyEvent = _decode(data)
     return storable
+
+
+def storable_ones(events: Iterable[e.AnyEvent]) -> list[e.AnyEvent]:
+    """The events as they would be recorded, without those that cannot be."""
+    valid = []
+    for event in events:
+        with suppress(ValueError, TypeError):
+            valid.append(make_storable(event))
+    return valid
 
 
 def _are_plausible(nanos: int | None, *counts: int) -> bool:

@@ -4,36 +4,39 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from burnguard.gateway.view import BAD_INDEX, View
+from burnguard.store import hurry, reserve
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
-from burnguard.store.lock import LONGEST_WAIT, Busy, last_progress, locked, show_progress
+from burnguard.store.lock import Rebuilding, Wait, locked, note_rebuilding, show_progress
+
+_SHOW_EVERY = 0.1  # Seconds between the signs of progress in a rebuild.
+_LEAST_CATCHING_UP = 0.1  # Processor seconds, which a hook spends on it even if it has used up its time.
 
 
 class LockedView:
     """This process's writable view, which only the holder of the lock can reach."""
 
     def __init__(self, home: Path, journal: Journal, clock: Callable[[], int]) -> None:
-        self._clock = clock
         self.mutex = threading.RLock()
-        self._lock_path = home / "lock"
+        self._home, self._clock, self._lock_path = home, clock, home / "lock"
         self._view = View(journal, index_path(home), writable=True)
-        self._view.on_progress = partial(show_progress, self._lock_path)
         weakref.finalize(self, self._view.close)
 
     @contextmanager
     def hold(self, patience: float) -> Iterator[View]:
-        """Take the lock and catch up with the journal. Raises Busy if a holder stalls for `patience` seconds."""
+        """Take the lock and catch up with the journal.
+
+        Raises Busy if a holder stalls for `patience` seconds, and Rebuilding if a hook has no time to catch up.
+        """
         left = patience if self.mutex.acquire(blocking=False) else self._wait_for_threads(patience)
         try:
             with locked(self._lock_path, left):
                 try:
-                    self._upgrade_if_needed()
-                    self._view.catch_up()
+                    self._catch_up()
                     yield self._view
                 except BAD_INDEX:
                     self._view.discard_index()
@@ -49,21 +52,56 @@ class LockedView:
         self.mutex = threading.RLock()
         self._view.close()
 
-    def _upgrade_if_needed(self) -> None:
-        if not self._view.is_loaded and self._view.journal.needs_upgrade():
-            from burnguard.store.upgrade import upgrade
+    def _catch_up(self) -> None:
+        if self._view.is_current():
+            return
+        progress = self._view.on_progress = _Progress(self._home)
+        was_loaded = self._view.is_loaded
+        try:
+            if not was_loaded and self._view.journal.needs_upgrade():
+                self._upgrade(progress)
+            self._view.catch_up()
+        except Rebuilding:
+            from burnguard.gateway.detached import start_module
 
-            self._view.close()
-            upgrade(self._view.journal, self._clock())
+            with suppress(OSError):
+                start_module("burnguard.gateway.rebuild", self._home)
+            raise
+        finally:
+            hurry.spend(time.monotonic() - progress.began)
+        if not was_loaded or progress.shown_at != progress.began:
+            note_rebuilding(self._home, False)
+
+    def _upgrade(self, progress: "_Progress") -> None:
+        from burnguard.store.upgrade import upgrade
+
+        self._view.close()
+        reserve.drawing_on(self._home, lambda: upgrade(self._view.journal, self._clock(), progress))
 
     def _wait_for_threads(self, patience: float) -> float:
         """Wait for the mutex for as long as its holder shows progress. Return the patience that is left."""
-        began = time.monotonic()
-        while True:
-            start, progress = time.monotonic(), last_progress(self._lock_path)
-            taken = self.mutex.acquire(timeout=patience)
-            moved = patience > 0 and progress != last_progress(self._lock_path)
-            if taken:
-                return patience if moved else patience - (time.monotonic() - start)
-            if not moved or time.monotonic() + patience - began >= LONGEST_WAIT:
-                raise Busy
+        wait = Wait(self._lock_path, patience)
+        try:
+            while not self.mutex.acquire(timeout=min(patience, 0.25)):
+                wait.check()
+        finally:
+            wait.end()
+        return max(0, wait.patience_left())
+
+
+class _Progress:
+    """Called often while catching up. It tells those who wait, and ends the work of a hook that is out of time."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self.began = self.shown_at = time.monotonic()
+        self._cpu_at_start = time.thread_time()
+
+    def __call__(self) -> None:
+        now = time.monotonic()
+        if now - self.shown_at >= _SHOW_EVERY:
+            self.shown_at = now
+            show_progress(self._home / "lock")
+            note_rebuilding(self._home, True)
+            if now - self.began > hurry.left() and time.thread_time() - self._cpu_at_start > _LEAST_CATCHING_UP:
+                raise Rebuilding

@@ -58,7 +58,7 @@ class PolicyCache:
 
     def is_first_warning(self, session: str, warning: str) -> bool:
         """True the first time that any process asks this about a session and a warning."""
-        return caches.mark(self._home / "cache" / "warned", f"{session} {warning}")
+        return caches.mark(self._home / "cache" / "warned", f"{session} {warning}") is not False
 
     def _with_last_valid(self, reading: Reading, *, is_unreadable: bool) -> tuple[Policy, str]:
         version = reading, _changed_at(self.file.path)  # In between, another process may have seen a valid file.

@@ -29,6 +29,8 @@ class RetryQueue:
             if isinstance(event, _RETRIED_EVENTS) and not read_again and len(self._events) < MAX_QUEUED:
                 if isinstance(event, e.Usage | e.PlanUsage):
                     event = replace(event, at=event.at or now)
+                if isinstance(event, e.Usage) and not event.id:  # With an id, it counts once however often it comes.
+                    event = replace(event, id=e.new_id())
                 self._events[_key(event)] = event
 
     def peek(self) -> Queued:

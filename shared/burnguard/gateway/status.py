@@ -22,6 +22,7 @@ from burnguard.policy.stored import pack
 from burnguard.report_base import Report
 from burnguard.store import waiters
 from burnguard.store.index import index_path
+from burnguard.store.lock import PATIENCE, is_rebuilding
 
 
 class Figure(Report):
@@ -59,18 +60,24 @@ def timestamp(at: int) -> str:
 
 def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
-    unindexed = gateway.journal.folder.exists() and not index_path(gateway.home).exists()
-    if unindexed or gateway.journal.needs_upgrade():
-        with suppress(BurnError, OSError, *BAD_INDEX), gateway.exclusive(0):
-            pass  # Taking the lock upgrades the journal, and rebuilds a deleted index.
+    bring_index_up_to_date(gateway)
     if gateway.read(_has_calls_in_flight):
         gateway.try_submit([])  # This ends the calls of processes that have died.
+    bring_index_up_to_date(gateway)  # That read has deleted it if it was damaged.
 
     def ask_now(state: State) -> T:
         fold.bring_up_to_date(state, gateway.clock())
         return ask(state)
 
     return gateway.read(ask_now)
+
+
+def bring_index_up_to_date(gateway: Gateway) -> None:
+    """Taking the lock upgrades the journal and rebuilds a missing index, or waits for the process that is doing so."""
+    unindexed = gateway.journal.folder.exists() and not index_path(gateway.home).exists()
+    if (under_way := is_rebuilding(gateway.home)) or unindexed or gateway.journal.needs_upgrade():
+        with suppress(BurnError, OSError, *BAD_INDEX), gateway.exclusive(PATIENCE if under_way else 0):
+            pass
 
 
 def _has_calls_in_flight(state: State) -> bool:

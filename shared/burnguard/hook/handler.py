@@ -16,7 +16,7 @@ from burnguard.guards.project import checkout, project_folder
 from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
-from burnguard.store import error_log
+from burnguard.store import error_log, hurry
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import payloads, pipeline
 from burnguard.tool_calls.call import Caller
@@ -84,8 +84,13 @@ class _HookRun:
     def answer(self, refusable: bool) -> Answer:
         caller, hook, home = self._caller, self._hook, self._caller.gateway.home
         events, new_usage = [self._joined, *map(self._completed, hook.events)], None
+        if not refusable:
+            events = [replace(each, refusable=False) if isinstance(each, e.Prompt) else each for each in events]
         if hook.answered and not self._is_headless():
             events.append(self._completed(e.Prompt(answer=True, id=hook.id and f"answer to {hook.id}")))
+        judged = pipeline.judge(caller, hook.tool) if hook.tool else None
+        if judged and any(ruling.answer == "deny" and ruling.enforced for ruling in judged.rulings):
+            hurry.shorten_to(0)  # A denial does not wait for the transcripts to be read.
         if hook.transcript:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 transcript = SessionTranscripts(caller.host, caller.session, caller.root, hook, self._request)
@@ -101,7 +106,7 @@ class _HookRun:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 new_usage = transcript.record_backlog(new_usage, events[:opening])
             events[opening:opening] = new_usage.events
-        decision, rulings = self._decide(events, refusable)
+        decision, rulings = self._decide(events, judged, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
         if _has(hook.events, e.TurnEnd):
             answer = at_end_of_turn(answer, decision, hook)
@@ -124,13 +129,14 @@ class _HookRun:
                 answer = headless.report(answer, hook, caller, self._request)
         return with_pending(answer, f"{home} {caller.session}", hook)
 
-    def _decide(self, events: list[e.AnyEvent], refusable: bool) -> pipeline.Outcome:
-        caller, use = self._caller, self._hook.tool
-        if use is None:
+    def _decide(self, events: list[e.AnyEvent], judged: pipeline.Judged | None, refusable: bool) -> pipeline.Outcome:
+        caller = self._caller
+        if judged is None:
             fault = next(iter(self._faults), "")
             return pipeline.Outcome(fault_rule.apply(caller.submit(events), caller.policy, fault, refusable=refusable))
+        use, judged.faults = judged.use, [*self._faults, *judged.faults]
         delivery = self._delivery(self._hook.id, use.mcp or use.actions if use.input is None else None)
-        outcome = pipeline.submit(pipeline.judge(caller, use, faults=self._faults), events, delivery=delivery)
+        outcome = pipeline.submit(judged, events, delivery=delivery)
         if self._request.later and cards.is_held(outcome.decision):
             from burnguard.gateway import holds
 

@@ -1,6 +1,5 @@
 """What a hook learns from its session's transcripts: the new usage, and each sub-agent's place in the tree."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import batched
@@ -14,6 +13,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction, Usage
 from burnguard.hook.advisories import Advisor
 from burnguard.hook.contract import Hook, Request
+from burnguard.store import hurry
 from burnguard.usage import price_table
 from burnguard.usage.counting import ResponseSet, place_key
 from burnguard.usage.follower import NewUsage, SessionFollower, followers
@@ -24,7 +24,7 @@ from burnguard.usage.transcripts import Transcript, agent_thread, reader
 # Seconds between looks at a transcript after a turn's end. A host may write its last usage only as it exits.
 SETTLING = (*[0.1] * 8, 0.2, 0.5, 1, 2, 4)
 WAIT_BYTES = 64 << 20  # A hook waits for a backlog up to this size, so that its verdict rests on all of it.
-WAIT_SECONDS = 4.0
+_MOST_UNRECORDED = 10_000  # Events. Judging them takes about a second.
 # How many events of a backlog are recorded under one hold of the lock. The worker lets other hooks in more often.
 _HOOK_BATCH = 500
 _WORKER_BATCH = 50
@@ -71,14 +71,28 @@ class SessionTranscripts:
 
     def record_backlog(self, usage: UnrecordedUsage, opening: Sequence[AnyEvent]) -> UnrecordedUsage:
         """Record a short backlog now, each batch after the `opening` events, and return its last slice."""
-        deadline = time.monotonic() + WAIT_SECONDS
-        while usage.read.more and usage.read.backlog_bytes <= WAIT_BYTES and time.monotonic() < deadline:
+        while self._has_time_for_more(usage):
             for events in batched(usage.events, _HOOK_BATCH):
-                if self._gateway.submit([*opening, *events], self._root).fault:
-                    return usage
+                with hurry.spending():
+                    fault = self._gateway.submit([*opening, *events], self._root).fault
+                if fault:
+                    return self._with_the_rest(usage)
             self._commit(usage)
-            usage = self._read(thorough=self._hook.settles)
+            with hurry.spending():
+                usage = self._read(thorough=self._hook.settles)
         return usage
+
+    def _has_time_for_more(self, usage: UnrecordedUsage) -> bool:
+        return usage.read.more and usage.read.backlog_bytes <= WAIT_BYTES and hurry.left() > 0
+
+    def _with_the_rest(self, first: UnrecordedUsage) -> UnrecordedUsage:
+        """Nothing can be recorded, so the verdict needs all the slices at once. They will be read again."""
+        usage, events = first, [*first.events]
+        while self._has_time_for_more(usage) and len(events) < _MOST_UNRECORDED:
+            with hurry.spending():
+                usage = self._read(thorough=True, follower=usage.follower.looking_past(usage.read))
+            events += usage.events
+        return first._replace(events=events)
 
     def mark_recorded(self, usage: UnrecordedUsage) -> None:
         """Move past this slice, and leave to the worker the backlog and whatever the host has yet to write."""
@@ -95,9 +109,9 @@ class SessionTranscripts:
         if self._later:
             self._later("prices", _load_prices(self._gateway.home), 0.5)
 
-    def _read(self, *, thorough: bool) -> UnrecordedUsage:
+    def _read(self, *, thorough: bool, follower: SessionFollower | None = None) -> UnrecordedUsage:
         gateway, hook, policy = self._gateway, self._hook, self._gateway.policy(self._root)
-        follower = followers(gateway.home).of(self._host, self._session, hook.transcript, gateway.store_id)
+        follower = follower or followers(gateway.home).of(self._host, self._session, hook.transcript, gateway.store_id)
         new = follower.read(hook.transcript, hook.agent, thorough=thorough, originals=self._originals)
         with price_table.cached_in(gateway.home):
             self.advisor.note(new.responses, policy, behind=new.more, resumed=hook.remind)

@@ -11,7 +11,7 @@ from burnguard.gateway import Gateway
 from burnguard.gateway.status import SessionStatus, current_context, describe, is_paused, read_current, timestamp
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.store import keys
+from burnguard.store import keys, reserve
 from burnguard.store.upgrade import older_processes
 
 
@@ -76,7 +76,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
             overrides=[_describe_override(override) for override in overrides if now < override.until],
             stopped_by_hand=[id or None for id in machine.brakes],
             team_policy=TeamPolicy(team.file, team.trusted, team.drift) if team.file else None,
-            warnings=[text for text in (warning, *team.problems, _key_problem(gateway)) if text]
+            warnings=[text for text in (warning, *team.problems, _key_problem(gateway), _disk_problem(gateway)) if text]
             + [f"{problem}. {fix}" for problem, fix in older_processes(gateway.home)]
             + [f"journal/{damage}; see `burn journal verify`" for damage in machine.damage],
         )
@@ -113,6 +113,14 @@ def _describe_override(override: Override) -> ActiveOverride:
     return ActiveOverride(
         override.session or None, override.how, override.limits, timestamp(override.until), override.reason
     )
+
+
+def _disk_problem(gateway: Gateway) -> str:
+    if not reserve.is_disk_full(gateway.home):
+        return ""
+    if left := reserve.size(gateway.home) >> 10:
+        return f"the disk is full; burn goes on recording in the {left:,} KB that it has set aside"
+    return "the disk is full, so nothing is recorded and the figures here are too low"
 
 
 def _key_problem(gateway: Gateway) -> str:

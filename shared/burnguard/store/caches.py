@@ -27,15 +27,16 @@ def save(path: Path, value: object) -> None:
         write_atomic(path, seal(msgspec.msgpack.encode(value)))
 
 
-def mark(folder: Path, name: str) -> bool:
-    """Leave an empty file as a mark, and return whether it is new. One that cannot be left is always new."""
+def mark(folder: Path, name: str) -> bool | None:
+    """Leave an empty file as a mark. Return whether it is new, or None if it cannot be left."""
     path = folder / blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
-    if path.exists():
-        return False
-    forget_old(folder)
-    with suppress(OSError):
-        make_dir(folder)
+    try:
+        if path.exists():
+            return False
+        forget_old(make_dir(folder))
         path.touch(0o600)
+    except OSError:
+        return None
     return True
 
 

@@ -12,6 +12,7 @@ _HEAD = struct.Struct(">2sIcI")
 _OPEN, _BIN = b"\x92\xce", b"\xc6"
 HEAD_SIZE = _HEAD.size
 MAX_PAYLOAD = 16 << 20
+_NEAR = 128
 
 
 class Frame(NamedTuple):
@@ -57,6 +58,19 @@ def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:
         at = start
     if start < len(data) and not _is_torn(data[start:]):
         yield Frame(start, len(data), None)
+
+
+def frames_with(data: bytes, search: bytes) -> Iterator[tuple[int, bytes]]:
+    """The start and payload of each frame that has these bytes near its beginning, the last frame first."""
+    end = len(data)
+    while (at := data.rfind(search, 0, end)) >= 0:
+        end = start = at
+        while (start := data.rfind(_OPEN, max(0, at - _NEAR), start)) >= 0:
+            if (payload := _payload(data, start)) is not None:
+                if search in payload:
+                    yield start, payload
+                end = start
+                break
 
 
 def _payload(data: bytes | mmap, at: int) -> bytes | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from burnguard.events import Value
+from burnguard.store import reserve
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import PATIENCE, locked
@@ -41,7 +42,8 @@ class Holds:
             return None
 
     def put(self, hold: Hold) -> None:
-        write_atomic(self._folder / hold.digest, seal(msgspec.msgpack.encode(hold)))
+        data = seal(msgspec.msgpack.encode(hold))
+        reserve.drawing_on(self._folder.parent, lambda: write_atomic(self._folder / hold.digest, data))
 
     def drop(self, digest: str) -> None:
         (self._folder / digest).unlink(missing_ok=True)

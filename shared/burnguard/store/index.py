@@ -7,14 +7,16 @@ the key of the row after it. A key counts as absent only if a sound row says tha
 
 import os
 import sqlite3
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
 
+from burnguard.store import hurry
 from burnguard.store.frames import seal
 from burnguard.store.home import make_dir, open_private
 from burnguard.store.journal import Position, Row
@@ -22,7 +24,6 @@ from burnguard.store.journal import Position, Row
 Key = tuple[str, str, str]
 INDEX_ERRORS = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged schema in its message.
 
-_WAIT_MS = 1000
 _SEPARATOR = b"\xfe"  # UTF-8 has no such byte, so it cannot be part of a name.
 _FIRST = b""  # The key of the row that holds the position. It is always there.
 _END = b"\xff"  # It sorts after every key.
@@ -66,7 +67,7 @@ class Index:
         self._db = sqlite3.connect(
             f"{path.absolute().as_uri()}?mode=rw",  # SQLite would re-create a deleted file, readable by all.
             uri=True,
-            timeout=_WAIT_MS / 1000,
+            timeout=_wait_ms() / 1000,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -108,12 +109,18 @@ class Index:
     def rows(self) -> Iterator[Row]:
         return (Row(*key, value) for key, value in self._between(b"\0", _END))
 
-    def save(self, changes: Iterable[tuple[Key, bytes | None]], position: Position | None, newest_segment: int) -> None:
+    def save(
+        self,
+        changes: Iterable[tuple[Key, bytes | None]],
+        position: Position | None,
+        newest_segment: int,
+        *,
+        wait: bool = False,
+    ) -> None:
         """Write all of it or none. A value of None deletes; a position of None marks an unfinished rebuild."""
         values = {_joined(key): value for key, value in changes}
         values[_FIRST] = msgspec.msgpack.encode(position) if position else b""
-        # A rebuild must succeed. Any other save does not wait for readers: it is tried again later.
-        self._db.execute(f"PRAGMA busy_timeout = {20 if position else _WAIT_MS}")
+        self._db.execute(f"PRAGMA busy_timeout = {_wait_ms() if wait else 20}")  # For readers.
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             if not self._look_for_table():
@@ -187,10 +194,31 @@ class Index:
             self._db.execute("INSERT INTO state VALUES ('', '', 'position', ?)", (position,))
 
 
+def delete_if_damaged(path: Path) -> bool:
+    """Read every row. Return whether the index was damaged."""
+    try:
+        with closing(Index(path, writable=False)) as index:
+            index.position()
+            deque(index.rows(), maxlen=0)
+    except (*INDEX_ERRORS, OSError) as error:
+        if not is_temporary(error):
+            delete_index(path)
+            return True
+    return False
+
+
 def is_temporary(error: Exception) -> bool:
     """Whether a write failed because of a reader or a full disk, in which case the index itself is sound."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return isinstance(error, OSError) or code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def is_held_by_reader(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def _wait_ms() -> int:
+    return 250 if hurry.is_on() else 1000
 
 
 def _joined(names: Iterable[str]) -> bytes:

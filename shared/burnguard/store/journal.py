@@ -225,10 +225,7 @@ class Journal:
     def append(self, position: Position, records: list[Record], *, sync: bool) -> Position:
         """Write after `position`, which must be the journal's last frame."""
         framed = [frame(_encode(record)) for record in records]
-        now = records[0].at
-        stale = position.segment and abs(now - self._began(position.segment, now)) >= DAY
-        if stale or not position.segment or position.end >= SEGMENT_BYTES:
-            position = self.begin_segment(position, now)
+        position = self.make_room(position, records[0].at)
         fd = open_private(self.path(position.segment), os.O_RDWR | os.O_APPEND)
         try:
             size = _drop_torn(fd, position.end)
@@ -246,6 +243,13 @@ class Journal:
             os.close(fd)
         end = size + len(data)
         return Position(position.segment, end, end - len(framed[-1]), framed[-1][:HEAD_SIZE])
+
+    def make_room(self, position: Position, now: int) -> Position:
+        """Begin a new segment if the open one is full, or a day old."""
+        stale = position.segment and abs(now - self._began(position.segment, now)) >= DAY
+        if stale or not position.segment or position.end >= SEGMENT_BYTES:
+            return self.begin_segment(position, now)
+        return position
 
     def begin_segment(self, position: Position, now: int) -> Position:
         self.sync(position)

@@ -13,16 +13,26 @@ from pathlib import Path
 
 from burnguard.errors import BurnError
 from burnguard.events import new_id
+from burnguard.store import hurry
 from burnguard.store.home import make_dir, open_private
 
 PATIENCE = 3.0  # Seconds to wait for one holder.
-LONGEST_WAIT = 20.0  # Seconds to wait in a queue that moves. Hosts give a hook 30.
+LONGEST_WAIT = 20.0  # Seconds that a hook waits in a queue that moves. Hosts give it 30.
+_LONGEST_UNHURRIED_WAIT = 300.0
+_LEAST_PATIENCE = 0.5  # For a hook that has used up its time.
+_WORK_UNDER_LOCK = 0.03  # Processor seconds that are enough for any decision.
+_REBUILD_SHOWS_FOR = 5.0  # Seconds after its last sign of progress.
 FORMAT_SUFFIX = "-2"  # It ends the name of a `Presence`, which tells it from one of an older release.
 
 
 class Busy(BurnError):
+    def __init__(self, reason: str = "another process holds burn's lock and does not let go") -> None:
+        super().__init__(reason)
+
+
+class Rebuilding(Busy):
     def __init__(self) -> None:
-        super().__init__("another process holds burn's lock and does not let go")
+        super().__init__("burn is rebuilding its index, and until that ends its limits see only the latest spending")
 
 
 if sys.platform == "win32":
@@ -65,17 +75,63 @@ def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
 
 
 def _wait_for_lock(path: Path, fd: int, patience: float) -> None:
-    start = progress_at = time.monotonic()
-    stamp = os.fstat(fd).st_mtime_ns
-    while not _try_lock(fd):
-        now = time.monotonic()
-        if stamp != (stamp := os.fstat(fd).st_mtime_ns):
-            progress_at = now
-        if now - progress_at >= patience or now - start >= LONGEST_WAIT:
-            raise Busy
-        # Hundreds of waiters that all poll at 2 ms would starve the holder.
-        time.sleep(min(0.002 + (now - start) / 20, 0.05))
+    wait = Wait(path, patience)
+    try:
+        while not _try_lock(fd):
+            # Hundreds of waiters that all poll at 2 ms would starve the holder.
+            time.sleep(min(0.002 + wait.check() / 20, 0.05))
+    finally:
+        wait.end()
     show_progress(path)
+
+
+class Wait:
+    """One wait for a lock. It lasts while holders show progress, and for `patience` seconds after the last sign."""
+
+    def __init__(self, path: Path, patience: float) -> None:
+        self._path, self._patience = path, min(patience, hurry.left(_LEAST_PATIENCE))
+        self._began = self._progress_at = time.monotonic()
+        self._stamp = last_progress(path)
+
+    def check(self) -> float:
+        """Return the seconds waited so far, or raise Busy if it is time to give up."""
+        waited = time.monotonic() - self._began
+        if waited >= hurry.left() and is_rebuilding(self._path.parent):
+            raise Rebuilding
+        if self.patience_left() <= 0 and self._patience >= _LEAST_PATIENCE:
+            _let_the_holder_run()
+        if self.patience_left() <= 0 or waited >= (LONGEST_WAIT if hurry.is_on() else _LONGEST_UNHURRIED_WAIT):
+            raise Busy
+        return waited
+
+    def patience_left(self) -> float:
+        now = time.monotonic()
+        if (stamp := last_progress(self._path)) != self._stamp:
+            self._stamp, self._progress_at = stamp, now
+        return self._patience - (time.monotonic() - self._progress_at)
+
+    def end(self) -> None:
+        hurry.spend(time.monotonic() - self._began)
+
+
+def _let_the_holder_run() -> None:
+    """Among hundreds of busy processes, a holder can wait seconds for the processor, and is not stuck for all that.
+
+    The scheduler is fair, so by the time that this thread has had enough of the processor, the holder has had it too.
+    """
+    until = time.thread_time() + _WORK_UNDER_LOCK
+    while time.thread_time() < until:
+        pass
+
+
+def note_rebuilding(home: Path, is_under_way: bool) -> None:
+    """Tell hooks that the holder of the lock has much to do, so that they do not wait for it."""
+    with suppress(OSError):
+        (home / "rebuilding").touch(0o600) if is_under_way else (home / "rebuilding").unlink()
+
+
+def is_rebuilding(home: Path) -> bool:
+    return abs(time.time() - last_progress(home / "rebuilding") / 1e9) < _REBUILD_SHOWS_FOR
 
 
 def show_progress(path: Path) -> None:

@@ -9,7 +9,7 @@ import mmap
 import os
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from burnguard.store.frames import frame, frames
 from burnguard.store.home import sync_dir, write_atomic
 from burnguard.store.index import delete_index, index_path
 from burnguard.store.journal import FORMAT, Journal, Position, Row
-from burnguard.store.lock import FORMAT_SUFFIX, is_held, show_progress
+from burnguard.store.lock import FORMAT_SUFFIX, is_held
 
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Record | Row).decode
@@ -40,7 +40,8 @@ class _Patch(NamedTuple):
     data: bytes
 
 
-def upgrade(journal: Journal, now: int) -> None:
+def upgrade(journal: Journal, now: int, on_progress: Callable[[], None]) -> None:
+    """`on_progress` may raise, to leave the rest to another process."""
     delete_index(index_path(journal.home))
     shutil.rmtree(journal.home / "pruning", ignore_errors=True)
     for draft in journal.folder.glob(".*.tmp"):
@@ -49,8 +50,8 @@ def upgrade(journal: Journal, now: int) -> None:
         sync_dir(index_path(journal.home).parent)
     for path in sorted(journal.folder.iterdir()):
         if path.suffix in (".segment", ".checkpoint", ".damaged"):
-            _erase_commands(path)
-            show_progress(journal.home / "lock")
+            on_progress()
+            _erase_commands(path, on_progress)
     last = max(journal.numbers(), default=0)
     journal.begin_segment(Position(last, os.path.getsize(journal.path(last)) if last else 0), now)
 
@@ -78,9 +79,9 @@ def older_processes(home: Path) -> list[tuple[str, str]]:
     return found
 
 
-def _erase_commands(path: Path) -> None:
+def _erase_commands(path: Path, on_progress: Callable[[], None]) -> None:
     with _mapped(path) as data:
-        patches = list(_patches(data)) if _may_hold_a_command(data) else []
+        patches = list(_patches(data, on_progress)) if _may_hold_a_command(data) else []
     if patches:
         write_atomic(path, _patched(path, patches))
 
@@ -91,9 +92,11 @@ def _may_hold_a_command(data: Bytes) -> bool:
     return any(_count(data, sign) > harmless for sign in _SIGNS_OF_A_POLICY)
 
 
-def _patches(data: Bytes) -> Iterator[_Patch]:
+def _patches(data: Bytes, on_progress: Callable[[], None]) -> Iterator[_Patch]:
     end = 0
-    for start, end, payload in frames(data):
+    for number, (start, end, payload) in enumerate(frames(data)):
+        if not number % 10_000:
+            on_progress()
         if payload is None:
             if _may_hold_a_command(data[start:end]):  # Nothing shows where a damaged command ends.
                 yield _Patch(start, b"?" * (end - start))

@@ -142,9 +142,9 @@ def _judge_each(judged: Judged, actions: Sequence[Action], context: ActionContex
 
 
 def _has_brake(caller: Caller) -> bool:
-    with suppress(BurnError, OSError):  # If the journal cannot be read, the decision says so.
+    with suppress(BurnError, OSError):  # If the journal cannot be read, there may be one.
         return caller.gateway.read(lambda state: bool((state.get(Machine) or Machine()).brakes))
-    return False
+    return True
 
 
 def _is_about_burn(ruling: Ruling) -> bool:

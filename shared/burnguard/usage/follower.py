@@ -12,7 +12,7 @@ the journal ignores the responses that it already has.
 
 import time
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from functools import lru_cache
 from pathlib import Path
 from zlib import crc32
@@ -104,6 +104,12 @@ class SessionFollower:
             backlog_bytes=self._backlog_bytes(cursors) if more else 0,
             cursors=cursors,
         )
+
+    def looking_past(self, new: NewUsage) -> "SessionFollower":
+        """A copy that reads on after a slice which could not be recorded. Never commit to it."""
+        ahead = deepcopy(self)
+        ahead.state.cursors.update(new.cursors)
+        return ahead
 
     def commit(self, new: NewUsage, store: str) -> None:
         """Move past a slice, once the journal with this id has it."""

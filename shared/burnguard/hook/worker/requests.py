@@ -4,8 +4,12 @@ import os
 from collections.abc import Sequence
 from importlib import import_module
 
+from burnguard.gateway import surroundings
 from burnguard.hook.contract import Later, Reply, Request
 from burnguard.hook.handler import serve
+from burnguard.store import hurry
+
+MOST_WAITING = 2.5  # Seconds. With the work that is left after that, a hook answers within 5.
 
 # Requests that are not a host's hook, by the name that their entry script gives to the relay.
 # Each is a module with `serve(request: Request) -> Reply`.
@@ -21,11 +25,17 @@ def respond(
     id: str,
     later: Later | None = None,
     pid: int | None = None,
+    waited: float = 0,
 ) -> tuple[bytes, bytes, int] | None:
-    """In the worker, it gives None for a hook that must wait. The hook then handles the request itself."""
+    """In the worker, it gives None for a hook that must wait. The hook then handles the request itself.
+
+    `waited` is the seconds that the hook has lost on a worker that did not answer.
+    """
     pid = os.getpid() if pid is None else pid
     request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{name} {argv[0]}", later=later, pid=pid)
-    reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
+    with hurry.within(MOST_WAITING - waited), surroundings.acting_for(env, cwd):
+        reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
+    request.gateway.hand_over_retries()
     if reply.paused and later:
         return None
     if reply.paused:

@@ -18,6 +18,9 @@ PROTOCOL = 1
 TICK = 0.25  # Seconds between checks of whether to leave.
 TIDY_AFTER = 60.0  # Idle seconds before the journal is pruned.
 LEAVE_AFTER = 900.0  # Idle seconds before the worker exits.
+WORKERS_KEPT = 4  # Each sandbox has a worker of its own. Of more than these, the older ones leave when they are idle.
+HUNG_AFTER = 3.4  # Seconds. A hook that then hears nothing for one more handles its request itself.
+CROWDED_OUT_AFTER = 2.0  # Idle seconds.
 
 
 def serve(listener: int, lock: int, path: str) -> None:
@@ -40,6 +43,8 @@ class Worker:
         self._identity = _stamp(path)
         self._loaded, self._new_chore = threading.Event(), threading.Event()
         self._calls: set[socket.socket] = set()
+        self._unanswered: dict[socket.socket, float] = {}  # With the times at which they came.
+        self._signalling = threading.Lock()  # A sign of life must not land inside an answer.
         self._chores: dict[str, tuple[float, Iterator[None]]] = {}
         self._sources: dict[str, tuple[int, int] | None] = {}
         self._called_at = self._checked_at = time.monotonic()
@@ -57,18 +62,49 @@ class Worker:
                 continue
             self._called_at = time.monotonic()
             self._calls.add(call)
+            self._unanswered[call] = self._called_at
             _thread.start_new_thread(self._answer, (call,))  # `Thread.start` would wait for it to run.
         self._listener.close()  # The hooks that are still in its queue start the next worker.
         while self._calls:
             time.sleep(0.005)
+            if self._is_time_to_check():
+                self._show_life()
+        if self._owns_socket():
+            with suppress(OSError):
+                self._path.unlink()
+                if self._is_crowded_out():  # Its sandbox has probably gone for good.
+                    self._path.with_suffix(".lock").unlink()
 
     def _should_stay(self) -> bool:
-        now = time.monotonic()
-        if now - self._checked_at < TICK:
+        if not self._is_time_to_check():
             return True
-        self._checked_at = now
-        idle = now - self._called_at > LEAVE_AFTER and not self._chores
-        return not idle and self._owns_socket() and not self._outdated()
+        self._show_life()
+        time.tzset()  # A laptop's time zone changes as it travels.
+        idle = 0 if self._chores or self._calls else time.monotonic() - self._called_at
+        is_spare = idle > LEAVE_AFTER or (idle > CROWDED_OUT_AFTER and self._is_crowded_out())
+        return not is_spare and self._owns_socket() and not self._outdated()
+
+    def _is_time_to_check(self) -> bool:
+        if is_due := time.monotonic() - self._checked_at >= TICK:
+            self._checked_at = time.monotonic()
+        return is_due
+
+    def _show_life(self) -> None:
+        """Tell each hook to keep waiting, unless its request has hung while the queue for the lock stands still."""
+        if not self._unanswered:
+            return
+        now, lock = time.monotonic(), _stamp(self._home / "lock")
+        queue_moves = lock is not None and abs(time.time() - lock[1] / 1e9) < HUNG_AFTER
+        with self._signalling:
+            for call, came_at in self._unanswered.copy().items():
+                if queue_moves or now - came_at < HUNG_AFTER or not self._loaded.is_set():
+                    with suppress(OSError):
+                        call.send(b"+")
+
+    def _is_crowded_out(self) -> bool:
+        assert self._identity
+        others = filter(None, map(_stamp, self._path.parent.glob("*.sock")))
+        return sum(started > self._identity[1] for _, started in others) >= WORKERS_KEPT
 
     def _owns_socket(self) -> bool:
         return self._identity is not None and _stamp(self._path) == self._identity
@@ -98,12 +134,18 @@ class Worker:
                     env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
                     pid = processes.at_other_end(call)
                     answer = marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later, pid), 4)
+                self._stop_signalling(call)
                 call.sendall(answer)
         except (OSError, EOFError, ValueError, TypeError):  # The caller has left, or is not a hook.
             pass
         finally:
+            self._stop_signalling(call)
             call.close()
             self._calls.discard(call)
+
+    def _stop_signalling(self, call: socket.socket) -> None:
+        with self._signalling:
+            self._unanswered.pop(call, None)
 
     def _background(self) -> None:
         """Load the handler, then use the quiet moments: read transcript backlog, and prune the journal."""

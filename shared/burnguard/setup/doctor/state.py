@@ -12,12 +12,14 @@ from burnguard import hosts
 from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
+from burnguard.gateway.status import bring_index_up_to_date
 from burnguard.hook import worker
 from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.status import what_blocks
 from burnguard.setup.wiring.contract import Check, Scope, short_path
 from burnguard.store import error_log, keys
 from burnguard.store.home import check_writable
+from burnguard.store.index import delete_if_damaged, index_path
 from burnguard.store.lock import Busy, locked
 from burnguard.store.policy_file import POLICY_FILE, near_misses
 from burnguard.store.upgrade import older_processes, upgraded_at
@@ -63,8 +65,9 @@ def store(gateway: Gateway) -> Iterator[Check]:
             check_writable(home)
         if os.name == "posix" and home.stat().st_mode & 0o077:
             yield Check("warn", f"other users can enter {short_path(home)}", f"chmod 700 {name}")
-        if gateway.journal.needs_upgrade():
-            gateway.record()
+        if delete_if_damaged(index_path(home)):
+            yield Check("ok", "the index was damaged, and has been rebuilt from the journal")
+        bring_index_up_to_date(gateway)
         records, damage = gateway.journal.verify()
         yield from _upgrade(gateway)
     except Busy as error:

@@ -1,0 +1,75 @@
+"""Decide when nothing can be recorded: the disk is full, the lock is stuck, or the index is being rebuilt."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+
+from burnguard import events as e
+from burnguard.breaker import overrides
+from burnguard.breaker.context import SessionContext
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import State
+from burnguard.gateway.batch import Batch
+from burnguard.gateway.intake import REQUESTS
+from burnguard.gateway.view import read_copy
+from burnguard.policy import Policy
+from burnguard.store import hurry, unrecorded
+from burnguard.store.index import index_path
+from burnguard.store.journal import Journal
+from burnguard.store.lock import Rebuilding, is_rebuilding
+
+_JUDGED = (*REQUESTS, e.PausePoint)
+_SEARCH_SECONDS = 0.5
+_SEARCH_SECONDS_WHEN_DENIED = 0.05  # Only a suspension could change that verdict.
+
+
+class Unrecorded:
+    """One decision, against a private copy of the state."""
+
+    def __init__(
+        self, journal: Journal, policy: Policy, now: int, queued: Sequence[e.AnyEvent], events: Sequence[e.AnyEvent]
+    ) -> None:
+        self._journal, self._policy, self._now = journal, policy, now
+        self._queued, self._events = queued, events
+        self._waiting = unrecorded.load(journal.home)
+        self.limits_spawns = policy.mode == "enforce"  # Whether a spawn must be refused if it cannot be counted.
+
+    def decide(self, *, is_denied: bool) -> e.Decision:
+        decision = self._decide(is_denied, once=True)
+        if decision.used and not self._use_up(decision.used):
+            return self._decide(is_denied, once=False)
+        return decision
+
+    def _decide(self, is_denied: bool, *, once: bool) -> e.Decision:
+        home = self._journal.home
+        if not (hurry.is_on() and is_rebuilding(home)):
+            with suppress(Rebuilding):
+                return read_copy(self._journal, index_path(home), lambda state: self._judge(state, once))
+        from burnguard.gateway.recent import Recent
+
+        request = next((event for event in reversed(self._events) if isinstance(event, _JUDGED)), None)
+        if request is None:
+            return e.Decision()
+        seconds = _SEARCH_SECONDS_WHEN_DENIED if is_denied else _SEARCH_SECONDS
+        recent = Recent(self._journal, request.session, self._policy, seconds)
+        decision = self._judge(recent.state, once)
+        if decision.blocked or decision.used or self._waiting or not isinstance(request, REQUESTS):
+            return decision
+        return recent.standing_stop(request, self._now) or decision
+
+    def _judge(self, state: State, once: bool) -> e.Decision:
+        batch = Batch(state, self._policy, self._now, None, once=once)
+        batch.run([*chain(*self._waiting.values()), *self._queued])
+        decision = batch.run(self._events)
+        if spawn := next((event for event in self._events if isinstance(event, e.Spawn)), None):
+            session = state.get(Session, spawn.session) or Session()
+            context = SessionContext(state, spawn.session, session, self._policy, self._now, e.Starts())
+            is_suspended = any(each.how == "for" and not each.limits for each in overrides.active(context))
+            is_limited = self.limits_spawns or context.allowance.spawns is not None
+            self.limits_spawns = is_limited and not (is_suspended or decision.used)
+        return decision
+
+    def _use_up(self, ids: tuple[str, ...]) -> bool:
+        """Only a one-time override that is itself unrecorded can be used up now: by deleting its file."""
+        names = [name for name, events in self._waiting.items() if len(events) == 1 and events[0].id in ids]
+        return len(names) == len(ids) and unrecorded.remove(self._journal.home, names)

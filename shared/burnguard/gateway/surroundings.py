@@ -1,0 +1,24 @@
+"""The environment and directory for the programs that burn starts. In the worker, they are those of the hook."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Surroundings = tuple[Mapping[str, str] | None, str | None]  # None stands for this process's own.
+
+_of_caller = ContextVar[Surroundings]("surroundings", default=(None, None))
+
+
+@contextmanager
+def acting_for(env: Mapping[str, str], cwd: str) -> Iterator[None]:
+    token = _of_caller.set((env, cwd))
+    try:
+        yield
+    finally:
+        _of_caller.reset(token)
+
+
+def of_caller() -> Surroundings:
+    env, cwd = _of_caller.get()
+    return env, cwd if cwd and os.access(cwd, os.X_OK) else None

@@ -1,0 +1,50 @@
+"""The time that a hook may still spend on waiting. Its host runs the call if the hook takes too long.
+
+Nothing else is in a hurry: commands, the proxy and the Python API wait for as long as there is progress.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from math import inf
+
+_seconds_left = ContextVar("seconds_left", default=inf)
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """All the waits in this block share that many seconds."""
+    token = _seconds_left.set(seconds)
+    try:
+        yield
+    finally:
+        _seconds_left.reset(token)
+
+
+def is_on() -> bool:
+    return _seconds_left.get() != inf
+
+
+def left(at_least: float = 0) -> float:
+    return max(_seconds_left.get(), at_least)
+
+
+def spend(seconds: float) -> None:
+    if is_on():
+        _seconds_left.set(_seconds_left.get() - seconds)
+
+
+@contextmanager
+def spending() -> Iterator[None]:
+    """Count all the time that this block takes, whatever it counts itself."""
+    before, began = _seconds_left.get(), time.monotonic()
+    try:
+        yield
+    finally:
+        shorten_to(before - (time.monotonic() - began))
+
+
+def shorten_to(seconds: float) -> None:
+    if is_on():
+        _seconds_left.set(min(_seconds_left.get(), seconds))

@@ -1,0 +1,122 @@
+"""A hook that has no time to rebuild the index."""
+
+import shutil
+
+import pytest
+
+from burnguard import events as e
+from burnguard.gateway import Gateway, locking, recent, view
+from burnguard.gateway.detached import start_module
+from burnguard.gateway.prune import prune
+from burnguard.hook.worker.requests import respond
+from burnguard.reports.replay import replay
+from burnguard.store import hurry
+from burnguard.store.lock import is_held, is_rebuilding, locked
+from tests.driver import USD, Driver
+from tests.helpers import box_env, wait_until
+from tests.hooking import refused, shell
+
+DENIAL = (e.Finding("some.rule", "STOP", enforced=True),)
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Every rebuild takes too long. This lists the processes that would have been started to finish one."""
+    for name in ("_SHOW_EVERY", "_LEAST_CATCHING_UP"):
+        monkeypatch.setattr(locking, name, 0)
+    monkeypatch.setattr(view, "_READING_TIME", 0)
+    monkeypatch.setattr(view, "_PROGRESS_STEP", 10)
+    modules = []
+    monkeypatch.setattr("burnguard.gateway.detached.start_module", lambda name, home: modules.append(name))
+    return modules
+
+
+def without_index(run):
+    """Other sessions fill the journal, and then the cache is lost."""
+    run.gateway.record(*(e.Tool(session=f"other {number % 5}") for number in range(300)))
+    shutil.rmtree(run.home / "cache")
+
+
+def ask(run, event):
+    with hurry.within(0):
+        return Gateway(run.home, run.clock).submit([event])
+
+
+def test_caps_and_suspensions_hold_from_the_latest_records_and_each_call_says_so(home, started):
+    run = Driver(home, mode="enforce", budget={"sessionUsd": 5})
+    for run.session in ("spent", "lifted"):
+        run.use(1, nanos=5 * USD)
+    run.lift("for", "sessionUsd")
+    without_index(run)
+    asked = [e.Tool(session=name) for name in ("spent", "lifted", "new")]
+    decisions = [ask(run, event) for event in (*asked, e.Tool(session="new", rulings=DENIAL), e.Spawn(session="new"))]
+    assert [decision.blocked for decision in decisions] == [True, False, False, True, True]
+    assert all("rebuilding its index" in decision.fault for decision in decisions)
+    assert set(started) == {"burnguard.gateway.rebuild"}
+
+
+def test_a_days_cap_holds_for_a_new_session(home, started):
+    run = Driver(home, budget={"dayUsd": 5})
+    for run.session in "abcde":
+        run.use(1, nanos=USD)
+    without_index(run)
+    assert [finding.limit for finding in ask(run, e.Prompt(session="new")).findings] == ["dayUsd"]
+
+
+def test_a_stop_stands_although_what_caused_it_is_too_far_back(home, started, monkeypatch):
+    monkeypatch.setattr(recent, "_RECORDS_A_SECOND", 10)
+    run = Driver(home, budget={"sessionUsd": 5})
+    run.use(1, nanos=5 * USD)
+    assert all(run.tool().blocked for _ in range(10))
+    without_index(run)
+    assert ask(run, e.Tool(session="s")).blocked
+    run.lift("reset", "sessionUsd")
+    without_index(run)
+    assert not ask(run, e.Tool(session="s")).blocked
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_the_last_valid_policy_is_found_without_it(home, started, is_pruned):
+    run = Driver(home, budget={"sessionUsd": 5})
+    without_index(run)
+    if is_pruned:
+        prune(run.gateway, 0)
+        without_index(run)
+    (home / "burn-policy.json").write_text("{")
+    with hurry.within(0):
+        assert Gateway(home).policy().budget.session_usd == 5
+
+
+def test_hooks_alone_finish_it_step_by_step_and_lose_no_usage(home, started):
+    run = Driver(home)
+    run.use(1000)
+    without_index(run)
+    for used in range(1, 100):  # noqa: B007
+        with hurry.within(0):
+            gateway = Gateway(home, run.clock)
+            fault = gateway.submit([e.Usage(session="s", tokens=e.Tokens(1))]).fault
+            gateway.hand_over_retries()
+        if not fault:
+            break
+    assert 10 < used < 99 and not is_rebuilding(home)
+    assert (run.other("s").status().tokens, replay(run.gateway.journal).differences) == (1000 + used, [])
+
+
+def test_another_process_finishes_what_a_hook_began(home, started, monkeypatch):
+    run = Driver(home)
+    run.use(7)
+    without_index(run)
+    monkeypatch.setattr("burnguard.gateway.detached.start_module", start_module)
+    assert refused(respond("claude", shell("claude", "git push --force"), box_env(), str(home.parent), ["hook"], "")[0])
+    wait_until(lambda: (home / "rebuild.lock").exists() and not (is_rebuilding(home) or is_held(home / "rebuild.lock")))
+    assert (ask(run, e.Tool(session="s")), run.status().tokens) == (e.Decision(), 7)
+
+
+def test_an_override_that_meets_a_stuck_lock_holds_at_once(home, monkeypatch):
+    monkeypatch.setattr("burnguard.gateway.PATIENCE", 0)
+    run = Driver(home, budget={"sessionTokens": 1})
+    run.use(1)
+    with locked(home / "lock"):
+        run.lift("for", "sessionTokens")
+        assert not run.other("s").gateway.submit([e.Tool(session="s")], patience=0).blocked
+    assert not run.tool().blocked and replay(run.gateway.journal).differences == []
