@@ -180,6 +180,7 @@ def test_a_stream_with_no_usage_costs_estimated_dollars_which_count_toward_a_cap
     box.server.script = lambda _: [SSE_HEAD, chunk(sse(*[text("word")] * 300, "[DONE]")), END]
     assert [box.ask(body=PROMPT).status for _ in range(4)] == [200, 200, 200, 429]
     assert (settled(box.id).estimated, settled(box.id).nanos) == (1200, 1_200_000_000)
+    assert "~$1.20" in burn("status", box.id).stdout
 
 
 @pytest.mark.parametrize("how", [socket.SHUT_RDWR, socket.SHUT_WR])

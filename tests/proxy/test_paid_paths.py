@@ -15,7 +15,7 @@ from burnguard.breaker.deferred import RESERVED_MS
 from burnguard.gateway import Gateway, wall_clock
 from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
-from tests.helpers import wait_until, write_policy
+from tests.helpers import burn, wait_until, write_policy
 from tests.proxy import rig, vendors
 from tests.proxy.rig import END, SSE_HEAD, answer, chunk, receive, session, settled, sse, usage
 
@@ -117,6 +117,7 @@ def test_a_paid_call_with_no_usage_is_shown_and_then_refused(box, path, model, k
     assert box.ask(path, {"model": model}).status == 200
     assert (settled(box.id).uncounted, session(box.id).estimated) == ({kind: 1}, 0)
     wait_until(lambda: f"a paid call ({kind}) in session {box.id}" in box.proxy.said)
+    assert f"no usage was reported: 1 {kind}" in " ".join(burn("status", box.id).stdout.split())
     box.ask(body={"model": "gpt-4o"})
     assert box.ask(path, {"model": model}).status == 429
 

@@ -14,7 +14,7 @@ from burnguard.breaker.pieces import WaitingCalls
 from burnguard.gateway import Gateway
 from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
-from tests.helpers import wait_until, write_policy
+from tests.helpers import burn, burn_json, wait_until, write_policy
 from tests.proxy import rig
 from tests.proxy.rig import CHAT, answer, usage
 
@@ -66,6 +66,9 @@ def test_forty_calls_at_once_pass_a_dollar_by_one_response(home, cap, admitted):
         asked = [pool.submit(proxy.ask, body={"model": "m", **cap}) for _ in range(40)]
         try:
             wait_until(lambda: waiting() == 40 - admitted)
+            [row], each = burn_json("status")["sessions"], cap.get("max_tokens", 32_000)
+            assert (row["usd"], row["reservedTokens"], row["callsWaiting"]) == (0, admitted * each, 40 - admitted)
+            assert f"(${admitted * each / 100_000:.2f}) reserved by calls in flight" in burn("status").stdout
         finally:
             release.set()
         refused = [each.result() for each in asked if each.result().status != 200]

@@ -71,7 +71,7 @@ def live(client):
             await session.send_client_content(turns={"parts": [{"text": "Hello"}]})
             assert len([message async for message in session.receive()]) == 2
 
-    client._api_client._websocket_base_url = lambda: f"ws{client._api_client._http_options.base_url[4:]}".rstrip("/")
+    client._api_client._websocket_base_url = lambda *_: f"ws{client._api_client._http_options.base_url[4:]}".rstrip("/")
     client._api_client._websocket_ssl_ctx = {}  # The SDK speaks only TLS, and the proxy only plain HTTP.
     asyncio.run(talk())
 
@@ -128,7 +128,7 @@ UNCOUNTED = {
     "whisper": (gpt, lambda c: c.audio.transcriptions.create(model="whisper-1", file=SOUND)),
     "video": (gpt, lambda c: c.videos.create(prompt="A cat")),
     "unfetched-batch": (gpt, batch),
-    "veo": (gemini, lambda c: c.models.generate_videos(model="veo-3.0-generate-001", prompt="A cat")),
+    "veo": (vertex, lambda c: c.models.generate_videos(model="veo-3.0-generate-001", prompt="A cat")),
     "gemini-batch": (gemini, lambda c: c.batches.create(src=[{"contents": "Hello"}], **GEMINI)),
     "async-invoke": (
         bedrock,

@@ -76,7 +76,7 @@ def _row(name: str, session: SessionStatus) -> list[str]:
         against(session.spawns, spawn_rate.LIMIT) if run_allowance.SPAWNS.name not in figures else "-",
         against(session.depth, depth.LIMIT),
         f"~{tokens}" if session.estimated_tokens else tokens,
-        "n/a" if session.usd is None else dollars(session.usd * NANOS_PER_USD),
+        "n/a" if session.usd is None else dollars(session.usd * NANOS_PER_USD, assumed=bool(session.estimated_tokens)),
     ]
 
 
@@ -85,6 +85,14 @@ def _notes(name: str, session: SessionStatus) -> Iterator[RenderableType]:
     if session.estimated_tokens:
         measured = "none" if session.tokens is None else count(session.tokens)
         notes.append((f"{count(session.estimated_tokens)} tokens estimated, {measured} measured", "dim"))
+    if session.reserved_tokens:
+        price = f" ({dollars(session.reserved_usd * NANOS_PER_USD)})" if session.reserved_usd else ""
+        notes.append((f"{count(session.reserved_tokens)} tokens{price} reserved by calls in flight, not spent", "dim"))
+    if session.calls_waiting:
+        notes.append((f"Requests waiting for calls in flight: {count(session.calls_waiting)}", "dim"))
+    if session.uncounted_calls:
+        calls = ", ".join(f"{count(calls)} {kind}" for kind, calls in session.uncounted_calls.items())
+        notes.append((f"Paid calls that are uncounted, since no usage was reported: {calls}", COLOURS["WARN"]))
     if session.unattributed:
         notes.append(("unattributed: no header or URL named this session", "dim"))
     if session.paused:

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard.breaker import fold, pauses, spawns, standing
+from burnguard.breaker import fold, pauses, spawns, standing, waiting
 from burnguard.breaker.context import SessionContext
-from burnguard.breaker.pieces import Machine, Session
+from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Verdict
@@ -46,6 +46,10 @@ class SessionStatus(Report):
     unattributed: bool
     usd: float | None
     calls_in_flight: int
+    calls_waiting: int
+    reserved_tokens: int  # The output that the calls in flight may still use. It is in no other figure.
+    reserved_usd: float
+    uncounted_calls: dict[str, int]  # Paid calls that reported no usage and cannot be estimated, by their kind.
     last_seen: str | None
     limits: list[Figure]
     findings: list[str]
@@ -61,7 +65,7 @@ def timestamp(at: int) -> str:
 def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
     bring_index_up_to_date(gateway)
-    if gateway.read(_has_calls_in_flight):
+    if gateway.read(waiting.is_busy):
         gateway.try_submit([])  # This ends the calls of processes that have died.
     bring_index_up_to_date(gateway)  # That read has deleted it if it was damaged.
 
@@ -78,10 +82,6 @@ def bring_index_up_to_date(gateway: Gateway) -> None:
     if (under_way := is_rebuilding(gateway.home)) or unindexed or gateway.journal.needs_upgrade():
         with suppress(BurnError, OSError, *BAD_INDEX), gateway.exclusive(PATIENCE if under_way else 0):
             pass
-
-
-def _has_calls_in_flight(state: State) -> bool:
-    return bool((state.get(Machine) or Machine()).flights)
 
 
 def current_context(state: State, id: str, user: Policy, now: int) -> SessionContext:
@@ -112,6 +112,7 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
     counts, decision = standing.counts(session, covered), standing.standing(context)
     blind_spots = standing.blind_spots(context, covered)
     unpriced = session.unpriced and not session.nanos
+    flights = [flight for flight in waiting.reserving(context.state, context.now) if flight.session == context.id]
     return SessionStatus(
         id=context.id,
         hosts=sorted(session.hosts),
@@ -126,6 +127,10 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
         unattributed=session.unattributed,
         usd=None if unpriced or (counts.tokens is None and not session.nanos) else session.nanos / NANOS_PER_USD,
         calls_in_flight=session.calls_in_flight,
+        calls_waiting=sum(place.session == context.id for place in waiting.places(context.state, context.now)),
+        reserved_tokens=sum(flight.max_output for flight in flights),
+        reserved_usd=sum(flight.max_output_nanos for flight in flights) / NANOS_PER_USD,
+        uncounted_calls={kind: calls for kind, calls in session.uncounted.items() if calls},
         last_seen=timestamp(session.last_at) if session.last_at else None,
         limits=[
             Figure(g.limit, cards.figure(g.limit, g.value), *(n and cards.figure(g.limit, n) for n in (g.warn, g.stop)))

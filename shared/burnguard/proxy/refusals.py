@@ -86,7 +86,8 @@ def error(status: int, api: Api | None, text: str) -> http.Response:
 def _form(caller: Caller, request: http.Request) -> Refusal:
     if caller.client:
         return hosts.manifest(caller.client).refusal
-    if "amz-sdk-invocation-id" in request.headers:  # AWS's SDKs retry any 429.
+    # AWS's SDKs retry any 429, and so does Google's for interactions.
+    if "amz-sdk-invocation-id" in request.headers or request.path.partition("?")[0].endswith("/interactions"):
         return Refusal(status=400)
     return aider.REFUSAL if aider.sent(request) else Refusal()
 
