@@ -181,6 +181,7 @@ def test_a_stream_with_no_usage_costs_estimated_dollars_which_count_toward_a_cap
     assert [box.ask(body=PROMPT).status for _ in range(4)] == [200, 200, 200, 429]
     assert (settled(box.id).estimated, settled(box.id).nanos) == (1200, 1_200_000_000)
     assert "~$1.20" in burn("status", box.id).stdout
+    assert burn_json("usage")["total"]["estimatedUsd"] >= 1.2 and "tokens (~$" in burn("usage").stdout
 
 
 @pytest.mark.parametrize("how", [socket.SHUT_RDWR, socket.SHUT_WR])

@@ -96,6 +96,14 @@ def test_a_background_stream_that_its_client_leaves_is_counted_when_it_is_fetche
     assert session(box.id).tokens == 110
 
 
+def test_a_streams_last_event_counts_even_if_it_gives_no_status(box):
+    created = {"type": "response.created", "response": {"id": "resp_3", "status": "in_progress"}}
+    done = {"type": "response.completed", "response": {"id": "resp_3", "usage": vendors.COUNTS}}
+    box.server.script = lambda _: [SSE_HEAD, chunk(sse(created, done)), END]
+    box.ask("/v1/responses", {"model": "gpt-5"})
+    assert (settled(box.id).tokens, reserved(box.id)) == (110, 0)
+
+
 def test_fetching_a_response_that_reported_its_usage_adds_nothing(box):
     box.server.script = lambda _: [answer({"id": "resp_2", "status": "completed", "usage": vendors.COUNTS})]
     box.ask("/v1/responses", {"model": "gpt-5"})

@@ -9,10 +9,11 @@ import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import progress_bar, warn
+from burnguard.events import NANOS_PER_USD
 from burnguard.reports.common import LIST_PRICES, money
 from burnguard.reports.usage import Grouping, SessionRow, UsageReport, UsageRow, usage
 from burnguard.store.home import state_dir
-from burnguard.text import count, plain
+from burnguard.text import count, dollars, plain
 from burnguard.usage.transcripts import folder_variables
 
 
@@ -79,7 +80,8 @@ def _show(report: UsageReport) -> None:
         out.print("\n".join(words))
         out.print(line, soft_wrap=True)
     if total.estimated_tokens:
-        out.print(f"Calls that reported no usage add an estimated {count(total.estimated_tokens)} tokens.")
+        price = f" (~{dollars(total.estimated_usd * NANOS_PER_USD)})" if total.estimated_usd else ""
+        out.print(f"Calls that reported no usage add an estimated {count(total.estimated_tokens)} tokens{price}.")
     out.print(LIST_PRICES if report.by == "session" else f"Write and Read are the prompt cache's. {LIST_PRICES}")
 
 

@@ -81,7 +81,7 @@ class Batch:
         result = OK
         for event in events:
             if wait_ms is not None and isinstance(event, e.Call) and (line := self._put_in_line(event, wait_ms)):
-                return e.Decision(waiting_in=line)
+                return replace(result, waiting_in=line)
             decision = self._add(event)
             if decision is None or decision.verdict == "OK":
                 continue

@@ -94,7 +94,7 @@ class UsageTally:
 
     @property
     def is_unfinished(self) -> bool:
-        return self.status in _UNFINISHED
+        return self.status in _UNFINISHED and not self.ended
 
     def add_fallback(self, figures: dict[str, Any]) -> None:
         """Figures from outside the body, which count if it has none."""
