@@ -206,7 +206,9 @@ class CallLease(Lease):
         """For the integrations, which have the server's whole account of the call."""
         caller, model = self._guard.caller().with_policies(), model or self._model
         nanos, basis = _price(caller, model, parts, terms)
-        usage = e.Usage(**self._key, tokens=parts, nanos=nanos, model=model, basis=basis, terms=terms)
+        # Under `burn run --proxy` the proxy sees this call too, and the program knows nothing of that.
+        by_size = bool(caller.env["BURN_RUN"])
+        usage = e.Usage(**self._key, tokens=parts, nanos=nanos, model=model, basis=basis, terms=terms, by_size=by_size)
         self._ended = True
         # This counts even if the lease was refused and the caller went ahead.
         _submit(caller, *side_events(usage, side, caller.price), usage)

@@ -84,6 +84,18 @@ def test_behind_a_proxy_of_burns_nothing_counts_twice(server):
     assert (totals(), [request.path for request in server.requests]) == ([330], [rig.CHAT] * 3)
 
 
+@pytest.mark.parametrize(("headers", "parts"), [("{}", "output=10"), ("lease.headers", "")])
+def test_a_call_that_a_guard_reports_too_counts_once(server, headers, parts):
+    code = f"""if True:
+        import os, urllib.request as web, burnguard
+        for number in range(3):
+            with burnguard.Guard("mine").before_call(1) as lease:
+                web.urlopen(web.Request(os.environ["OPENAI_BASE_URL"] + "/completions", b"{{}}", {headers})).read()
+                lease.complete(110, {parts})"""
+    assert "330 tokens" in burn("run", "--proxy", "--upstream", server.url, sys.executable, "-c", code).stderr
+    assert burn_json("usage")["total"]["tokens"] == 330
+
+
 def test_the_proxy_ends_even_if_burn_is_killed():
     with running(
         [BIN / "burn", "run", "--proxy", "sh", "-c", "echo; cat"], env=box_env(), stdin=PIPE, stdout=PIPE
