@@ -14,7 +14,8 @@ from tests.driver import USD, Driver
 from tests.helpers import write_policy
 
 WEEK = 7 * 24 * 3600
-STOP_AN_AGENT = [name for name in CAN_STOP if e.PausePoint in LIMITS[name].judged_events]
+# A broken policy file lets running work go on.
+STOP_AN_AGENT = [name for name in CAN_STOP if e.PausePoint in LIMITS[name].judged_events and name != "policyFile"]
 
 
 def ask(run, agent="", step=""):

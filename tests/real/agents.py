@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import signal
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.helpers import box_env, burn, running
+from tests.helpers import box_env, burn
 from tests.real.programs import npm
 from tests.real.scripted import Call, Later
 
@@ -52,18 +54,33 @@ class Agent:
         return self.home / "agent.log"
 
     def _run(self, *command, **env):
-        place = {"cwd": self.project, "env": box_env(**env), "stdin": subprocess.DEVNULL}
+        """An agent that burn pauses is interrupted, as a person would. A wrapper must end it by itself."""
+        place = {"cwd": self.project, "env": box_env(**env), "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
         if self._background:
             with self.log.open("a") as log:
-                return self._background.enter_context(running(command, stdout=log, stderr=log, **place))
-        return subprocess.run(
-            (*self.wrapper, *command),
-            **place,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=240,
-        )
+                return self._background.enter_context(_job(command, stdout=log, **place))
+        with _job((*self.wrapper, *command), stdout=subprocess.PIPE, **place) as process:
+            deadline = time.monotonic() + 240
+            while True:
+                try:
+                    output = process.communicate(timeout=0.2)[0].decode(errors="replace")
+                    return subprocess.CompletedProcess(process.args, process.returncode, output)
+                except subprocess.TimeoutExpired as so_far:
+                    if time.monotonic() > deadline:
+                        raise
+                    if b"The agent is paused" in (so_far.output or b"") and not self.wrapper:
+                        os.killpg(process.pid, signal.SIGINT)
+
+
+@contextmanager
+def _job(command, **options):
+    """A host's launcher may not pass a signal on, so a host that still runs at the end is killed with its group."""
+    with subprocess.Popen([str(word) for word in command], process_group=0, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 class Claude(Agent):

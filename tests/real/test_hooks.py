@@ -133,9 +133,8 @@ def test_a_repeated_command_runs_nine_times(agent, model):
     done = agent.run("@@main@@")
     assert len((agent.project / "runs").read_text().split()) == 9
     assert "burn WARN: repeated call" in model.requests("main")[5]
-    if isinstance(agent, Claude):  # No hook of Codex's can end a turn.
-        assert len(model.requests("main")) == 12
-        assert "burn resume" in done.stdout
+    assert len(model.requests("main")) == (12 if isinstance(agent, Claude) else 14)  # Codex gets two to report.
+    assert "burn resume" in done.stdout
 
 
 def test_the_same_test_after_each_edit_is_no_loop(agent, model):
@@ -159,8 +158,7 @@ def test_overspending_stops_within_one_response_until_a_person_types(agent, mode
     agent.run("@@main@@")
     assert len((agent.project / "runs").read_text().split()) in (4, 5)
     assert model.heard("burn WARN: unattended spend")
-    if isinstance(agent, Claude):
-        assert len(model.exchanges) in (5, 6)
+    assert len(model.exchanges) in ((5, 6) if isinstance(agent, Claude) else (7,))
     agent.run("@@again@@", resume=session()["id"])
     assert (agent.project / "again").exists()
 
