@@ -47,6 +47,9 @@ class WaitingRoom:
                 self._give_up_place(call)
             self._waiters.remove(waiter)
             self.wake()
+        if decision.waiting_in and not waiter.dismissed:
+            text = f"burn: a request waited {WAIT_SECONDS} seconds for the calls in flight, and was told to try again"
+            self._notices.say(text, text)
         return decision
 
     def wake(self) -> None:
