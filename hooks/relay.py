@@ -150,8 +150,8 @@ def ask(path: str, request: bytes) -> Reply:
         connection.sendall(request)
         connection.shutdown(_socket.SHUT_WR)
         answer, deadline = b"", time.monotonic() + ANSWERED_WITHIN
-        while more := receive(connection, path):
-            answer = answer + more if answer else more.lstrip(b"+")  # Each + is a sign of life.
+        while (more := receive(connection, path)) != b"":
+            answer = (answer + (more or b"")).lstrip(b"+")  # Each + before the answer is a sign of life.
             if time.monotonic() > deadline:
                 raise TimeoutError
     except _socket.timeout:  # Its own class in Python 3.9.
@@ -162,13 +162,13 @@ def ask(path: str, request: bytes) -> Reply:
     return reply
 
 
-def receive(connection: _socket.socket, path: str) -> bytes:
+def receive(connection: _socket.socket, path: str) -> "bytes | None":
+    """None if the worker is silent, but still worth waiting for."""
     try:
         return connection.recv(65536)
     except _socket.timeout:
         import relay_cold
 
-        connection.settimeout(relay_cold.further_wait(path, STARTED_WITHIN))
-        more = connection.recv(65536)
-        connection.settimeout(SILENCE)
-        return more
+        if relay_cold.is_worth_waiting_for(path, STARTED_WITHIN - SILENCE):
+            return None
+        raise

@@ -96,18 +96,18 @@ def start_worker(path: str, reach: "Callable[[object, str], None]", plugin_varia
         posix.close(lock)
 
 
-def further_wait(path: str, started_within: float) -> float:
-    """The seconds that a silent worker still gets. It may be starting, or waiting for the processor."""
-    import posix
+def is_worth_waiting_for(path: str, started_within: float) -> bool:
+    """Whether a silent worker may be starting, or waiting for the processor, and is not known to hang."""
+    import os
 
-    until = time.process_time() + 0.02  # By the time that this process has had so much of it, so has the worker.
-    while time.process_time() < until:
-        pass
     try:
-        age = abs(time.time() - posix.stat(path.removesuffix("sock") + "lock").st_mtime)
-    except OSError:
-        age = started_within
-    return max(0.01, started_within - age)
+        if abs(time.time() - os.stat(path.removesuffix("sock") + "lock").st_mtime) < started_within:
+            return True
+        with open("/proc/loadavg", "rb") as load:  # How many threads want a processor right now.
+            wanting: float = int(load.read().split()[3].partition(b"/")[0])
+    except (OSError, IndexError, ValueError):
+        wanting = os.getloadavg()[0]
+    return wanting > 12 * (os.cpu_count() or 1)
 
 
 def abandon_worker(path: str, older_than: float) -> None:

@@ -133,7 +133,8 @@ def test_the_proxy_will_not_start_but_one_that_runs_goes_on(home, script):
         words = map(str, rig.command(upstream.url, script=script))
         second = subprocess.run([*words], env=box_env(), capture_output=True, text=True, timeout=60)
         assert second.returncode == 1 and "line 3, column 1" in second.stdout + second.stderr
-        assert [proxy.ask().status for _ in range(2)] == [200, 429]
+        assert proxy.ask().status == 200 and rig.settled().tokens == 220
+        assert proxy.ask().status == 429
 
 
 @pytest.mark.parametrize(

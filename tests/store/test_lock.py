@@ -1,10 +1,11 @@
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock, Timeout
 
-from burnguard.store import hurry
-from burnguard.store.lock import Busy, locked, show_progress
+from burnguard.store import hurry, lock
+from burnguard.store.lock import Busy, locked
 
 
 def test_it_excludes_a_process_that_locks_through_filelock(tmp_path):
@@ -15,24 +16,25 @@ def test_it_excludes_a_process_that_locks_through_filelock(tmp_path):
         pass
 
 
-def test_a_holder_that_gets_no_processor_time_is_not_taken_for_stuck(tmp_path, monkeypatch):
-    """The patience is over long before the holder gets a turn, and this thread gets none until then either."""
-    holder, polls = ExitStack(), iter(range(50))
+@pytest.mark.parametrize("sign", ["the load", "late pauses"])
+def test_a_holder_that_waits_for_the_processor_is_not_taken_for_stuck(tmp_path, monkeypatch, sign):
+    """It lets go after ten seconds, on a clock that only the waiter's pauses move."""
+    holder, clock = ExitStack(), SimpleNamespace(now=0)
     holder.enter_context(locked(tmp_path / "lock"))
 
-    def thread_time():
-        if next(polls, None) is not None:
-            return 0
-        with holder:
-            show_progress(tmp_path / "lock")
-        return 1
+    def sleep(seconds):
+        clock.now += seconds + (sign == "late pauses")
+        if clock.now > 10:
+            holder.close()
 
-    monkeypatch.setattr("burnguard.store.lock.time.thread_time", thread_time)
-    with locked(tmp_path / "lock", patience=0.5):
-        assert next(polls, None) is None
+    monkeypatch.setattr(lock, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
+    monkeypatch.setattr(lock, "_OVERLOAD", 0 if sign == "the load" else 10**6)
+    with locked(tmp_path / "lock"):
+        assert clock.now > 10
 
 
-def test_the_waits_of_one_hook_share_its_time(tmp_path):
+def test_the_waits_of_one_hook_share_its_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "_OVERLOAD", 10**6)
     with locked(tmp_path / "lock"), hurry.within(0.6):
         with pytest.raises(Busy), locked(tmp_path / "lock", patience=600):
             pass

@@ -82,11 +82,11 @@ class LockedView:
         """Wait for the mutex for as long as its holder shows progress. Return the patience that is left."""
         wait = Wait(self._lock_path, patience)
         try:
-            while not self.mutex.acquire(timeout=min(patience, 0.25)):
-                wait.check()
+            while not self.mutex.acquire(timeout=wait.next_pause()):
+                pass
         finally:
             wait.end()
-        return max(0, wait.patience_left())
+        return wait.patience_left
 
 
 class _Progress:

@@ -14,13 +14,13 @@ from pathlib import Path
 from burnguard.errors import BurnError
 from burnguard.events import new_id
 from burnguard.store import hurry
-from burnguard.store.home import make_dir, open_private
+from burnguard.store.home import make_dir, open_private, read_start
 
 PATIENCE = 3.0  # Seconds to wait for one holder.
 LONGEST_WAIT = 20.0  # Seconds that a hook waits in a queue that moves. Hosts give it 30.
 _LONGEST_UNHURRIED_WAIT = 300.0
 _LEAST_PATIENCE = 0.5  # For a hook that has used up its time.
-_WORK_UNDER_LOCK = 0.03  # Processor seconds that are enough for any decision.
+_OVERLOAD = 12  # Threads that want to run, for each processor.
 _REBUILD_SHOWS_FOR = 5.0  # Seconds after its last sign of progress.
 FORMAT_SUFFIX = "-2"  # It ends the name of a `Presence`, which tells it from one of an older release.
 
@@ -78,50 +78,51 @@ def _wait_for_lock(path: Path, fd: int, patience: float) -> None:
     wait = Wait(path, patience)
     try:
         while not _try_lock(fd):
-            # Hundreds of waiters that all poll at 2 ms would starve the holder.
-            time.sleep(min(0.002 + wait.check() / 20, 0.05))
+            time.sleep(wait.next_pause())
     finally:
         wait.end()
     show_progress(path)
 
 
 class Wait:
-    """One wait for a lock. It lasts while holders show progress, and for `patience` seconds after the last sign."""
+    """One wait for a lock. It lasts while holders show progress, and for `patience` seconds after the last sign.
+
+    Among hundreds of busy processes, a holder can wait many seconds for the processor, and is not stuck for all that.
+    So only the pauses that were asked for use up the patience, not the time that they really took, and nobody gives
+    up on a holder while the machine is overloaded.
+    """
 
     def __init__(self, path: Path, patience: float) -> None:
         self._path, self._patience = path, min(patience, hurry.left(_LEAST_PATIENCE))
-        self._began = self._progress_at = time.monotonic()
-        self._stamp = last_progress(path)
+        self._began, self._stamp = time.monotonic(), last_progress(path)
+        self.patience_left = self._patience
 
-    def check(self) -> float:
-        """Return the seconds waited so far, or raise Busy if it is time to give up."""
+    def next_pause(self) -> float:
+        """The seconds until the next try. Raises Busy if it is time to give up."""
         waited = time.monotonic() - self._began
         if waited >= hurry.left() and is_rebuilding(self._path.parent):
             raise Rebuilding
-        if self.patience_left() <= 0 and self._patience >= _LEAST_PATIENCE:
-            _let_the_holder_run()
-        if self.patience_left() <= 0 or waited >= (LONGEST_WAIT if hurry.is_on() else _LONGEST_UNHURRIED_WAIT):
+        stamp, before = last_progress(self._path), self._stamp
+        is_starved = self.patience_left <= 0 and self._patience >= _LEAST_PATIENCE and _is_overloaded()
+        if stamp != before or is_starved:
+            self._stamp, self.patience_left = stamp, self._patience
+        if self.patience_left <= 0 or waited >= (LONGEST_WAIT if hurry.is_on() else _LONGEST_UNHURRIED_WAIT):
             raise Busy
-        return waited
-
-    def patience_left(self) -> float:
-        now = time.monotonic()
-        if (stamp := last_progress(self._path)) != self._stamp:
-            self._stamp, self._progress_at = stamp, now
-        return self._patience - (time.monotonic() - self._progress_at)
+        # Hundreds of waiters that all poll at 2 ms would starve the holder.
+        pause = min(0.002 + waited / 20, 0.25, self.patience_left)
+        self.patience_left -= pause
+        return pause
 
     def end(self) -> None:
         hurry.spend(time.monotonic() - self._began)
 
 
-def _let_the_holder_run() -> None:
-    """Among hundreds of busy processes, a holder can wait seconds for the processor, and is not stuck for all that.
-
-    The scheduler is fair, so by the time that this thread has had enough of the processor, the holder has had it too.
-    """
-    until = time.thread_time() + _WORK_UNDER_LOCK
-    while time.thread_time() < until:
-        pass
+def _is_overloaded() -> bool:
+    try:  # Linux says how many threads want a processor right now. An average takes many seconds to show a storm.
+        wanting: float = int(read_start("/proc/loadavg", 100).split()[3].partition(b"/")[0])
+    except (OSError, IndexError, ValueError):
+        wanting = os.getloadavg()[0] if hasattr(os, "getloadavg") else 0
+    return wanting > _OVERLOAD * (os.cpu_count() or 1)
 
 
 def note_rebuilding(home: Path, is_under_way: bool) -> None:
