@@ -121,7 +121,7 @@ class Claude(Log):
 class Codex(Log):
     """With `old`, a rollout has running totals and nothing else."""
 
-    def __init__(self, id="t1", *, at=START, old=False, parent=None, fork=None, model="gpt-5.2"):
+    def __init__(self, id="t1", *, at=START, old=False, parent=None, fork=None, model="gpt-5.2", project="/work/app"):
         day = datetime.fromtimestamp(at / 1000, UTC)
         name = f"{day:%Y/%m/%d}/rollout-{day:%Y-%m-%dT%H-%M-%S}-{id}.jsonl"
         super().__init__(Path.home() / ".codex" / "sessions" / name, at)
@@ -129,7 +129,7 @@ class Codex(Log):
         self.session, self.depth = (parent.session, parent.depth + 1) if parent else (id, 0)
         self.running = {"input_tokens": 0, "cached_input_tokens": 0, "output_tokens": 0}
         spawn = parent and {"subagent": {"thread_spawn": {"parent_thread_id": parent.id, "depth": self.depth}}}
-        meta = {"id": id, "cwd": "/work/app", "source": spawn or "cli", "forked_from_id": fork and fork.id}
+        meta = {"id": id, "cwd": project, "source": spawn or "cli", "forked_from_id": fork and fork.id}
         self.line("session_meta", meta if old else meta | {"session_id": self.session})
         self.line("turn_context", {"model": model})
 

@@ -48,7 +48,8 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     stops_at = f"; stops at {stop}" if finding.threshold else ""
     hosts = ", ".join(f"{plain(host)} {limit.unit.show(amount)}" for host, amount in finding.by_host)
     spenders = f"; by host: {hosts}" if hosts else ""
-    return f"{limit.title}{subject}: {value} {limit.after_figure}{with_this}{stops_at}{spenders}"
+    estimated = ", by burn's estimate" if finding.estimated else ""
+    return f"{limit.title}{subject}: {value} {limit.after_figure}{estimated}{with_this}{stops_at}{spenders}"
 
 
 def headline(finding: Finding, rulings: Sequence[Explained] = ()) -> str:

@@ -1,12 +1,26 @@
+import os
+import textwrap
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
+import msgspec
 
+from burnguard import hosts
+from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.commands._common import amount, json_option, print_json
+from burnguard.commands._history import progress_bar, warn
 from burnguard.commands._policy_edit import edit_policy
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
-from burnguard.text import count, dollars
+from burnguard.gateway.policies import budgeted_folder
+from burnguard.history_import import import_history
+from burnguard.policy import Budget, Caps
+from burnguard.reports.budget import CapStanding, scopes, standings
+from burnguard.text import count, dollars, plain
+
+_SPANS = ("day", "week", "month", "session")
 
 
 def cap(text: str) -> float:
@@ -15,35 +29,102 @@ def cap(text: str) -> float:
 
 
 @click.command()
-@click.option("--day", type=cap, metavar="USD", help="List dollars a day, over every host on this machine.")
+@click.option("--day", type=cap, metavar="USD", help="List dollars a day, from local midnight.")
+@click.option("--week", type=cap, metavar="USD", help="List dollars a week, from Monday.")
+@click.option("--month", type=cap, metavar="USD", help="List dollars a calendar month.")
 @click.option("--session", type=cap, metavar="USD", help="List dollars a session, with its sub-agents.")
 @click.option("--day-tokens", type=cap, metavar="N", help="Tokens a day, such as 500M.")
+@click.option("--week-tokens", type=cap, metavar="N", help="Tokens a week.")
+@click.option("--month-tokens", type=cap, metavar="N", help="Tokens a month.")
 @click.option("--session-tokens", type=cap, metavar="N", help="Tokens a session.")
+@click.option("--project", metavar="PATH", help="Only for this repository, with its worktrees, or this folder.")
+@click.option("--host", metavar="NAME", help="Only for this host.")
 @json_option
-def command(
-    day: float | None, session: float | None, day_tokens: float | None, session_tokens: float | None, as_json: bool
-) -> None:
-    """Show or set your own caps. `off` removes one.
+def command(project: str | None, host: str | None, as_json: bool, **given: float | None) -> None:
+    """Set your own caps, and show what is spent of each. `off` removes one.
 
-    They warn at 80%, and are enforced even in shadow mode.
+    A cap covers everything on this machine, unless you name a project or a host. A period counts all that
+    `burn usage` shows in it. Caps warn at 80%, and are enforced even in shadow mode.
     """
-    given = {"dayUsd": day, "sessionUsd": session, "dayTokens": day_tokens, "sessionTokens": session_tokens}
-    changes = {key: value or None for key, value in given.items() if value is not None}
+    if project is not None and host is not None:
+        raise click.UsageError("a cap is for one project or for one host, not for both")
+    changes = {_key(option): value for option, value in given.items() if value is not None}
+    if project is not None and any(changes.values()) and not os.path.isdir(os.path.expanduser(project)):
+        raise click.BadParameter(f"{project!r} is not a folder", param_hint="--project")
+    folder = "" if project is None else budgeted_folder(project)
+    host = "" if host is None else hosts.known(host.lower())
     gateway = Gateway()
-
-    def change(keys: dict[str, Any]) -> None:
-        keys["budget"] = {key: value for key, value in {**keys.get("budget", {}), **changes}.items() if value}
-
     if changes:
-        edit_policy(gateway.home, change)
+        edit_policy(gateway.home, partial(_change, changes, folder, host))
         gateway.record()
+    with progress_bar() as progress:
+        warnings = import_history(gateway, progress=progress) if folders_to_track(gateway.policy()) else []
     budget = gateway.policy().budget
+    spent = standings(gateway, budget)
     if as_json:
-        print_json(budget)
+        print_json({**msgspec.to_builtins(budget), "spent": spent, "warnings": warnings})
         return
-    for span, usd, tokens in (
-        ("Day", budget.day_usd, budget.day_tokens),
-        ("Session", budget.session_usd, budget.session_tokens),
-    ):
-        caps = [usd and f"{dollars(usd * NANOS_PER_USD)} at list prices", tokens and f"{count(tokens)} tokens"]
-        click.echo(f"{span}: {', '.join(str(c) for c in caps if c) or 'no cap'}")
+    for line in _lines(budget, spent, folder, host):
+        click.echo(line)
+    warn(warnings)
+
+
+def _key(option: str) -> str:
+    """The policy's key for an option, such as dayUsd for --day."""
+    span, _, tokens = option.partition("_")
+    return span + (tokens.title() or "Usd")
+
+
+def _change(changes: dict[str, float], folder: str, host: str, keys: dict[str, Any]) -> None:
+    budget = keys.get("budget", {})
+    if folder or host:
+        section = "projects" if folder else "hosts"
+        named = budget.get(section, {})
+        # The file may spell the folder in another way, such as with a tilde.
+        names = [name for name in named if name == host or (folder and budgeted_folder(name) == folder)]
+        changed = {name: _with(named.get(name, {}), changes) for name in names or [folder or host]}
+        keys["budget"] = _with(budget, {section: _with(named, changed)})
+    else:
+        keys["budget"] = _with(budget, changes)
+
+
+def _with(keys: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in (keys | changes).items() if value}
+
+
+def _lines(budget: Budget, spent: list[CapStanding], only_folder: str, only_host: str) -> Iterator[str]:
+    """The machine's caps, and then those of each project and host, or only of the one that was named."""
+    narrow = [(folder, host, caps) for folder, host, caps in scopes(budget) if folder or host]
+    if only_folder or only_host:
+        narrow = [(only_folder, only_host, budget.projects.get(only_folder) or budget.hosts.get(only_host) or Caps())]
+    yield from _caps_in_words(
+        budget, [each for each in spent if not (each.project or each.host)], always=("day", "session")
+    )
+    for folder, host, caps in narrow:
+        yield ""
+        yield plain(f"Project {folder}" if folder else f"Host {host}")
+        own = [each for each in spent if (each.project or "", each.host or "") == (folder, host)]
+        yield from (f"  {line}" for line in list(_caps_in_words(caps, own)) or ["No cap"])
+
+
+def _caps_in_words(caps: Caps, spent: list[CapStanding], always: tuple[str, ...] = ()) -> Iterator[str]:
+    for span in _SPANS:
+        usd, tokens = getattr(caps, f"{span}_usd"), getattr(caps, f"{span}_tokens")
+        levels = [usd and f"{dollars(usd * NANOS_PER_USD)} at list prices", tokens and f"{count(tokens)} tokens"]
+        if usd or tokens or span in always:
+            yield f"{span.title()}: {', '.join(filter(None, levels)) or 'no cap'}"
+        for each in spent:
+            if each.period == span:
+                yield from textwrap.wrap(_spent_in_words(each), 78, initial_indent="  ", subsequent_indent="    ")
+
+
+def _spent_in_words(standing: CapStanding) -> str:
+    def show(figure: float) -> str:
+        return dollars(figure * NANOS_PER_USD) if standing.unit == "usd" else count(figure)
+
+    left = f"{show(standing.cap - standing.spent)} left" if standing.spent < standing.cap else "nothing left"
+    unit, share = " tokens" * (standing.unit == "tokens"), int(100 * standing.spent / standing.cap)
+    text = f"{show(standing.spent)}{unit} spent ({share}%), {left}."
+    if standing.by_host and not standing.host:
+        text += f" By host: {', '.join(f'{plain(name)} {show(spent)}' for name, spent in standing.by_host.items())}."
+    return f"{text} Of that, {show(standing.estimated)} is estimated." if standing.estimated > 0 else text

@@ -8,6 +8,7 @@ import click
 
 from burnguard import hosts
 from burnguard.breaker.fold import RECENT_SESSIONS
+from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
@@ -45,6 +46,7 @@ def command(session: str, everything: bool, watch: bool, check: bool, as_json: b
         from burnguard.gateway import holds  # It loads the guards.
 
         holds.tidy(gateway)
+    _import_history(gateway)
     if watch:
         _watch(gateway, everything, session)
     elif as_json:
@@ -57,9 +59,21 @@ def show(gateway: Gateway, everything: bool = False, only: str = "") -> None:
     console().print(_picture(gateway, everything, only))
 
 
+def _import_history(gateway: Gateway) -> None:
+    """The budgets then show what `burn usage` does."""
+    if folders_to_track(gateway.policy(checkout(os.getcwd()))):
+        from burnguard.commands._history import progress_bar, warn
+        from burnguard.history_import import import_history
+
+        with progress_bar() as progress:
+            warnings = import_history(gateway, progress=progress)
+        warn(warnings)
+
+
 def _check(gateway: Gateway, session: str, as_json: bool) -> int:
     from burnguard.reports.admission import check
 
+    _import_history(gateway)
     found = check(gateway, session)
     if as_json:
         print_json(found)

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from burnguard import events as e
 from burnguard import fault_rule
 from burnguard.breaker.judge import conclude, rulings_of
 from burnguard.breaker.limits import unreadable_policy
+from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway import forks, signing
@@ -34,6 +36,9 @@ from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
 from burnguard.store.lock import PATIENCE, Busy, Rebuilding
 from burnguard.store.team import Team
+
+if TYPE_CHECKING:
+    from burnguard.gateway.history import HistoryImports
 
 KEEP_MS = 7 * e.DAY  # Older records are pruned.
 _DISK_IS_FULL = "No space left on the disk. Limits hold for now, in the space that burn has set aside; free some"
@@ -56,6 +61,8 @@ class Gateway:
         self._view = LockedView(self.home, self.journal, clock)
         self._owners = Owners(self.home)
         self._retries = RetryQueue()
+        self._history: HistoryImports | None = None
+        self.stays_alive = False  # The worker and the proxy set this. They import history between requests too.
         self._sign = partial(signing.sign, self.home)
         forks.register(self)
 
@@ -181,6 +188,9 @@ class Gateway:
         user, policy, warning = policies or self.policies(root)
         if any(isinstance(event, e.Spawn) for event in events):
             signing.load_key(self.home)
+        if self.clock is wall_clock and folders_to_track(policy) and not _is_denied(events):
+            failure = self._import_history(events, user, patience)
+            warning = warning or failure
         try:
             decision, batch = self._decide(events, user, policy, patience, wait_ms)
         except BAD_INDEX:  # The damaged index has been deleted, so this try rebuilds it.
@@ -193,6 +203,19 @@ class Gateway:
             if (warning := warning or batch.warning) and not decision.waiting_in:
                 return self._with_warning(decision, events, warning)
         return decision
+
+    def _import_history(self, events: Sequence[e.AnyEvent], user: Policy, patience: float) -> str:
+        """Keep the budgets' totals up with the transcripts, and return a warning if that does not work."""
+        is_request = any(isinstance(event, REQUESTS) for event in events)
+        if not (is_request or any(isinstance(event, e.SessionStart) for event in events)):
+            return ""
+        if self._history is None:
+            from burnguard.gateway.history import HistoryImports
+
+            self._history = HistoryImports(self.home)
+        self._history.goes_on_when_idle = self.stays_alive
+        self._history.keep_up(user, wait=is_request, patience=patience)
+        return self._history.failure
 
     def _with_warning(self, decision: e.Decision, events: Sequence[e.AnyEvent], warning: str) -> e.Decision:
         """Every prompt gets the warning. Work that is already running is told once."""

@@ -5,11 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import astuple, replace
+
 from burnguard.breaker.limits import MERGE_RULES
 from burnguard.errors import BurnError
 from burnguard.gateway.private_values import PrivateValues
-from burnguard.guards.project import project_root
-from burnguard.policy import Policy
+from burnguard.guards.project import project_folder, project_root
+from burnguard.policy import Caps, Policy
+from burnguard.policy.merging import LOWER_WINS
 from burnguard.policy.parse import Mistake, PolicyError, Reading
 from burnguard.policy.stopgap import Stopgap, mended
 from burnguard.store import caches
@@ -30,8 +33,17 @@ class PolicyCache:
         self._private = PrivateValues(home, self.file.path)
         self._home, self._last_recorded = home, last_recorded
         self._mended: tuple[object, Policy, str] | None = None  # For one version of an invalid file.
+        self._resolved: tuple[Policy, Policy] | None = None  # As it is written, and with its projects' real folders.
 
     def user(self) -> tuple[Policy, str]:
+        policy, warning = self._as_written()
+        if not policy.budget.projects:
+            return policy, warning
+        if (resolved := self._resolved) is None or resolved[0] is not policy:
+            resolved = self._resolved = policy, _with_real_folders(policy)
+        return resolved[1], warning
+
+    def _as_written(self) -> tuple[Policy, str]:
         try:
             policy, reading = self.file.read()
         except PolicyError as error:
@@ -73,6 +85,20 @@ class PolicyCache:
         warning = _warning(reading.mistakes, is_unreadable, lost if is_unreadable else [])
         self._mended = (version, policy, warning) if is_certain else None
         return policy, warning
+
+
+def budgeted_folder(path: str) -> str:
+    """The project that a path in the policy stands for. The path may start with a tilde, or name any worktree."""
+    return project_folder(os.path.expanduser(path))
+
+
+def _with_real_folders(policy: Policy) -> Policy:
+    """Where two paths stand for one project, the lower of each cap applies."""
+    projects: dict[str, Caps] = {}
+    for path, caps in policy.budget.projects.items():
+        folder = budgeted_folder(path)
+        projects[folder] = Caps(*map(LOWER_WINS.tighter, astuple(projects.get(folder, caps)), astuple(caps)))
+    return replace(policy, budget=replace(policy.budget, projects=projects))
 
 
 def _warning(mistakes: list[Mistake], is_unreadable: bool, lost: list[str]) -> str:

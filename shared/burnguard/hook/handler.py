@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from burnguard import cards, fault_rule
+from burnguard import cards, fault_rule, hosts
 from burnguard import events as e
 from burnguard.breaker import deliveries
+from burnguard.breaker.limits import unmeasured
 from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
@@ -22,6 +23,10 @@ from burnguard.tool_calls import payloads, pipeline
 from burnguard.tool_calls.call import Caller
 from burnguard.tool_calls.faults import noting
 
+if TYPE_CHECKING:
+    from burnguard.hook.estimating import Estimator
+
+_ESTIMATE_FAULT = "the usage could not be estimated"
 _TRANSCRIPT_FAULT = "the transcript could not be read"
 
 
@@ -91,6 +96,11 @@ class _HookRun:
         judged = pipeline.judge(caller, hook.tool) if hook.tool else None
         if judged and any(ruling.answer == "deny" and ruling.enforced for ruling in judged.rulings):
             hurry.shorten_to(0)  # A denial does not wait for the transcripts to be read.
+        estimator, habits = None, hosts.manifest(caller.host)
+        if habits.unreported and self._joined.coverage.usage == "missing":
+            with noting(home, self._faults, _ESTIMATE_FAULT):
+                estimator = self._estimator()
+                events = estimator.with_activity(events)
         if hook.transcript:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 transcript = SessionTranscripts(caller.host, caller.session, caller.root, hook, self._request)
@@ -106,8 +116,13 @@ class _HookRun:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 new_usage = transcript.record_backlog(new_usage, events[:opening])
             events[opening:opening] = new_usage.events
+        if habits.omits_compactions and (hook.compacts or _has(events, e.Compaction)):
+            with noting(home, self._faults, _ESTIMATE_FAULT):
+                events = self._estimator().with_compaction(events)
         decision, rulings = self._decide(events, judged, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
+        if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
+            answer = replace(answer, person=lines(answer.person, estimator.notice()))
         if _has(hook.events, e.TurnEnd):
             answer = at_end_of_turn(answer, decision, hook)
         if hook.remind or (new_usage and _has(new_usage.events, e.Compaction)):
@@ -143,6 +158,11 @@ class _HookRun:
             seconds = holds.time_left(caller.gateway, outcome.decision) / 1000 + 1
             self._request.later(f"hold {outcome.decision.id}", _delete_expired_holds(caller.gateway), seconds)
         return outcome
+
+    def _estimator(self) -> "Estimator":
+        from burnguard.hook.estimating import Estimator
+
+        return Estimator(self._caller, self._hook, self._payload, self._request.via)
 
     def _is_headless(self) -> bool:
         from burnguard.hook import headless

@@ -37,13 +37,14 @@ class Burn:
     def __init__(self, gateway: Gateway, notices: Notices, root: str = "") -> None:
         """`root` is the project whose policy applies."""
         self._gateway, self._notices, self._root = gateway, notices, root
+        gateway.stays_alive = True
         self._recorder = Recorder(gateway, notices.report, root)
         self._waiting_room = WaitingRoom(self._recorder, notices)
         self._log_error = partial(error_log.record, gateway.home, where="the proxy")
         self._callers = Callers()
         self._sockets = Sockets(gateway, self._recorder, notices, root)
         self._open: dict[http.HTTPFlow, Exchange] = {}
-        self._admission = Admission(gateway, lambda id: any(x.call.session == id for x in self._open.values()))
+        self._admission = Admission(gateway, lambda id: any(x.call.session == id for x in self._open.values()), root)
         self._being_judged = 0
         self._stopping = False
 

@@ -11,6 +11,7 @@ from mitmproxy import ctx, http
 
 from burnguard import events as e
 from burnguard.gateway import Gateway
+from burnguard.guards.project import project_folder, worktree
 from burnguard.policy import Policy
 from burnguard.proxy import exposure
 from burnguard.proxy.callers import Caller, is_hooked_elsewhere
@@ -34,8 +35,10 @@ class Proposal(NamedTuple):
 
 
 class Admission:
-    def __init__(self, gateway: Gateway, has_call_in_flight: Callable[[str], bool]) -> None:
+    def __init__(self, gateway: Gateway, has_call_in_flight: Callable[[str], bool], root: str = "") -> None:
         self._gateway = gateway
+        # A proxy that is started in a repository works for that project, unless a hook or a transcript names another.
+        self._folder = project_folder(root) if root and worktree(root) else ""
         self._turns = TurnReader(gateway)
         self._unattributed = Unattributed(gateway, has_call_in_flight)
         self._job = storable(os.environ.get("BURN_RUN", ""))
@@ -85,7 +88,7 @@ class Admission:
             max_output=asked.max_output,
             max_output_nanos=most - (cost.nanos or 0),
         )
-        return Proposal(_introductions(call, caller, job), call, read_answer)
+        return Proposal(_introductions(call, caller, job, self._folder), call, read_answer)
 
     def note_ending(self, call: e.Call, events: list[e.AnyEvent]) -> None:
         """Learn when a gateway's name, such as "smart", stands for a priced model, so that dollar caps hold for it."""
@@ -130,7 +133,7 @@ def _upstream(host: str, port: int) -> tuple[str, bool]:
     return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
 
 
-def _introductions(call: e.Call, caller: Caller, job: str) -> list[e.AnyEvent]:
+def _introductions(call: e.Call, caller: Caller, job: str, folder: str) -> list[e.AnyEvent]:
     coverage = _TREE if caller.tree else _USAGE
     joined = e.Joined(
         session=call.session,
@@ -138,6 +141,7 @@ def _introductions(call: e.Call, caller: Caller, job: str) -> list[e.AnyEvent]:
         coverage=coverage,
         unattributed=not caller.session,
         job=job,
+        folder=folder,
     )
     if not caller.spawned:
         return [joined]

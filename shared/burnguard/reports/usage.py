@@ -68,6 +68,7 @@ class Spending(NamedTuple):
     used: QuarterTotal
     estimate: int = 0
     estimated_nanos: int = 0
+    is_assumed: bool = False  # The estimate's price is.
 
 
 _KEYS: dict[Grouping, Callable[[Spending, date], str]] = {
@@ -174,4 +175,12 @@ def _from_row(row: "JournalRow", session: LedgerSession | None, policy: Policy) 
     if row.basis == "assumed" and not own_rates:
         used.assumed, used.provider = nanos or 0, row.provider
     host, project = (session.host, session.project or row.project) if session else (row.host, row.project)
-    return Spending(row.session, host, project, used, row.estimate, estimated_nanos)
+    return Spending(
+        row.session,
+        host,
+        project,
+        used,
+        row.estimate,
+        estimated_nanos,
+        bool(estimated_nanos) and row.basis == "assumed",
+    )

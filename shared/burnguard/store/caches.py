@@ -1,5 +1,6 @@
 """Small caches in the state directory, each one checksummed msgpack value."""
 
+import os
 import time
 from contextlib import suppress
 from hashlib import blake2b
@@ -29,7 +30,7 @@ def save(path: Path, value: object) -> None:
 
 def mark(folder: Path, name: str) -> bool | None:
     """Leave an empty file as a mark. Return whether it is new, or None if it cannot be left."""
-    path = folder / blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
+    path = _mark_of(folder, name)
     try:
         if path.exists():
             return False
@@ -38,6 +39,14 @@ def mark(folder: Path, name: str) -> bool | None:
     except OSError:
         return None
     return True
+
+
+def is_marked(folder: Path, name: str) -> bool:
+    return os.path.exists(_mark_of(folder, name))
+
+
+def _mark_of(folder: Path, name: str) -> Path:
+    return folder / blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
 
 
 def forget_old(folder: Path) -> None:

@@ -33,6 +33,7 @@ def respond(
     """
     pid = os.getpid() if pid is None else pid
     request = Request.of(payload, env, cwd, argv[1:], id=id, via=f"{name} {argv[0]}", later=later, pid=pid)
+    request.gateway.stays_alive = later is not None
     with hurry.within(MOST_WAITING - waited), surroundings.acting_for(env, cwd):
         reply: Reply = import_module(SERVICES[name]).serve(request) if name in SERVICES else serve(name, request)
     request.gateway.hand_over_retries()

@@ -12,6 +12,7 @@ from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, borrowing_host, lifecycle, specific_output
 from burnguard.hosts.claude.manifest import MANIFEST
+from burnguard.store import caches
 from burnguard.tool_calls import actions
 from burnguard.usage.transcripts import agent_thread
 
@@ -89,7 +90,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         events=events,
         tool=tool,
         transcript=given.transcript_path or "",
-        coverage=with_transcript(COVERAGE, given.transcript_path),
+        coverage=with_transcript(COVERAGE, None if _is_unsaved(event, given, request) else given.transcript_path),
+        compacts=event == "PreCompact",
         hidden_from_user=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
         remind=event == "SessionStart",
         settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
@@ -129,6 +131,20 @@ def _model_at_start(request: Request) -> str:
     if model in _MODEL_ALIASES:
         return request.env.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL", "")
     return model
+
+
+def _is_unsaved(event: str, given: _Payload, request: Request) -> bool:
+    """Whether this run has resumed a session whose transcript exists, and adds nothing to that."""
+    if not _is_driven(request):
+        return False
+    marks, run = request.gateway.home / "cache" / "unsaved", f"{given.session_id} {request.env.get('CLAUDE_PID')}"
+    if event == "SessionStart" and given.source == "resume":
+        from burnguard.hook import terminal
+
+        _, arguments = terminal.host_process(NAME, request) or (0, [])
+        if "--no-session-persistence" in arguments:
+            caches.mark(marks, run)
+    return caches.is_marked(marks, run)
 
 
 def _is_sub_agent(given: _Payload) -> bool:

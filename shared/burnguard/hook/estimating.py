@@ -1,0 +1,161 @@
+"""Tell the breaker what a hook sees of a conversation whose usage is not reported. `breaker.estimates` adds it up."""
+
+import os
+import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from burnguard import events as e
+from burnguard import hosts
+from burnguard.breaker.estimates import is_estimating
+from burnguard.breaker.pieces import LastRequests, Session
+from burnguard.hook.contract import Hook, ToolUse
+from burnguard.hosts.schema import Unreported
+from burnguard.policy import Budget
+from burnguard.store import caches, hurry
+from burnguard.tool_calls import payloads
+from burnguard.tool_calls.call import Caller
+
+# In tokens. docs/hooks.md says how these were calibrated.
+_BYTES_PER_TOKEN = 4
+_OPENING, _SUB_AGENTS_OPENING = 16_000, 11_000  # The instructions and the tools' descriptions.
+_THINKING = 150  # What a response has besides its calls.
+_CALL = 25
+_EDITS_RESULT = 40  # The payload has the whole change, but the model is only told that it worked.
+_UNSEEN_RESULT = 800
+_LARGEST_RESULT = 25_000  # Hosts cut what is longer.
+_IMAGE = 1500
+_SUMMARY = 3000
+_USUAL_WINDOW = 200_000
+
+_TRANSCRIPT_WITHIN_SECONDS = 0.6  # A host that keeps a transcript has begun it by then.
+
+
+class Estimator:
+    """For one run of a hook."""
+
+    def __init__(self, caller: Caller, hook: Hook, payload: dict[str, Any], via: str) -> None:
+        self._caller, self._hook, self._payload, self._via = caller, hook, payload, via
+        self._habits = hosts.manifest(caller.host).unreported or Unreported()
+        self._marks = caller.gateway.home / "cache" / "estimated"
+        self._is_news = False
+
+    def with_activity(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
+        """A response is counted before what it asks for is judged. A prompt counts only if it is let through."""
+        step = self._activity()
+        if step is None:
+            return events
+        return [*events, step] if step.step == "prompt" else [events[0], step, *events[1:]]
+
+    def with_compaction(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
+        """`events` also has the usage that this hook has just read, which is not in the journal yet."""
+        agent = next((event.agent for event in events if isinstance(event, e.Compaction)), self._hook.agent)
+        session = self._session()
+        models = [
+            session.estimates.model if session.estimates else "",
+            session.last_requests.get(bool(agent), LastRequests()).model,
+            *(event.model for event in events if isinstance(event, e.Usage) and bool(event.agent) == bool(agent)),
+        ]
+        step = replace(self._new("compaction", agent), output=_SUMMARY)
+        return [*events, self._priced(step, next(filter(None, reversed(models)), ""))]
+
+    def notice(self) -> str:
+        """What to tell the person, the first time that an estimate counts toward a cap of theirs."""
+        if not (self._is_news and caches.mark(self._marks, self._caller.session) is not False):
+            return ""
+        advice = " For exact figures, use `burn run --proxy`." if self._habits.can_use_proxy else ""
+        return (
+            f"burn: {hosts.manifest(self._caller.host).title} reports no usage {self._habits.when}, so burn estimates"
+            f" it from the prompts and tool calls. The estimate counts toward your caps.{advice}"
+        )
+
+    def _activity(self) -> e.Activity | None:
+        """The step of the conversation that this hook shows, for a session with no usage so far."""
+        step, hook = self._step(), self._hook
+        model = next((it for key in ("model", "model_name") if isinstance(it := self._payload.get(key), str)), "")
+        if step is None or step.step == "result":
+            return step
+        if step.step == "prompt":  # Where no event shows the end of a turn, the next prompt counts its last response.
+            return step if self._habits.shows_results else self._priced(step, model)
+        if not (model or hook.transcript or not hosts.manifest(self._caller.host).history):
+            return None  # The host itself always names one or the other.
+        if self._has_cap() and not caches.is_marked(self._marks, self._caller.session):
+            with hurry.spending():
+                if not is_estimating(self._session()) or (hook.transcript and self._transcript_appears()):
+                    return None
+            self._is_news = True
+        return self._priced(step, model)
+
+    def _step(self) -> e.Activity | None:
+        hook, use = self._hook, self._hook.tool
+        kinds = {type(event): event for event in hook.events}
+        if use and use.done:
+            return replace(self._new("result"), sent=_size_of_result(use)) if self._habits.shows_results else None
+        if e.Spawn in kinds:
+            return replace(self._new("call"), output=_size(self._payload.get("tool_input")), sent=_UNSEEN_RESULT)
+        if use and use.input is not None:  # A call with no input repeats one that another event has shown.
+            written = use.input if self._habits.shows_results else self._payload
+            call = replace(self._new("call"), output=_CALL + _size(written))
+            return call if self._habits.shows_results else replace(call, sent=_UNSEEN_RESULT, has_no_result=True)
+        if e.Prompt in kinds:
+            return replace(self._new("prompt"), sent=_size(hook.prompt))
+        if e.TurnEnd in kinds:
+            return replace(self._new("end"), output=_size(self._payload.get("last_assistant_message")))
+        if (start := kinds.get(e.AgentStart)) and not use:
+            return self._new("prompt", start.agent) if start.agent == hook.agent else None
+        return None
+
+    def _new(self, step: e.ActivityStep, agent: str | None = None) -> e.Activity:
+        agent = self._hook.agent if agent is None else agent
+        match self._payload:
+            case {"context_window": {"context_window_size": int(window)}} if 0 < window < 10**8:
+                pass
+            case _:
+                window = _USUAL_WINDOW
+        return e.Activity(
+            step,
+            opening=_SUB_AGENTS_OPENING if agent else _OPENING,
+            window=window,
+            thinking=_THINKING,
+            via=self._via,
+            session=self._caller.session,
+            host=self._caller.host,
+            agent=agent,
+        )
+
+    def _priced(self, step: e.Activity, model: str) -> e.Activity:
+        """With no name, the model is taken for a remote one, which has an assumed price."""
+        provider = "" if model and self._habits.can_use_proxy else self._habits.provider
+        model, terms = model.replace(" ", "-") or "unknown", e.Terms(provider) if provider else None
+        parts = ("cache_write", "cache_read", "output")
+        costs = [self._caller.price(model, e.Tokens(**{part: e.RATES_ARE_FOR}), terms) for part in parts]
+        rates = None if costs[0].nanos is None else e.Rates(*(cost.nanos or 0 for cost in costs))
+        return replace(step, model=model, rates=rates, basis=costs[-1].basis, terms=terms)
+
+    def _has_cap(self) -> bool:
+        return self._caller.policy.budget != Budget() or bool(self._caller.env.get("BURN_RUN"))
+
+    def _session(self) -> Session:
+        return self._caller.gateway.read(lambda state: state.get(Session, self._caller.session)) or Session()
+
+    def _transcript_appears(self) -> bool:
+        """A quick model can answer before the host has written anything, which is no reason to tell the person."""
+        if os.path.exists(self._hook.transcript):
+            return False  # It is from an earlier run, and the host has said that this one adds nothing to it.
+        deadline = time.monotonic() + min(_TRANSCRIPT_WITHIN_SECONDS, hurry.left())
+        while not (found := os.path.exists(self._hook.transcript)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return found
+
+
+def _size(content: object) -> int:
+    return sum(map(len, payloads.texts(content))) // _BYTES_PER_TOKEN
+
+
+def _size_of_result(use: ToolUse) -> int:
+    if use.effect == "edit":
+        return _EDITS_RESULT
+    parts = use.output if isinstance(use.output, list) else [use.output]
+    images = sum(isinstance(part, dict) and part.get("type") == "image" for part in parts)
+    return min(_LARGEST_RESULT, _CALL + _size(use.output)) + images * _IMAGE

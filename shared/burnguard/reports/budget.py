@@ -1,0 +1,73 @@
+"""The user's caps, and what has been spent of each."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from burnguard.breaker import spending
+from burnguard.breaker.limits import period_budget
+from burnguard.breaker.limits.period_budget import PERIODS, Period, cap_of
+from burnguard.breaker.spending import Measure
+from burnguard.breaker.state import State
+from burnguard.events import NANOS_PER_USD, Starts
+from burnguard.gateway import Gateway
+from burnguard.gateway.batch import local_starts
+from burnguard.gateway.status import read_current
+from burnguard.policy import Budget, Caps
+from burnguard.report_base import Report
+
+
+class CapStanding(Report):
+    """One cap for a period. The amounts are in its unit."""
+
+    period: str
+    project: str | None
+    host: str | None
+    unit: Literal["usd", "tokens"]
+    cap: float
+    spent: float  # What counts against it. A `burn resume --reset` lowers this, but not the two below.
+    estimated: float  # What no host or server has reported.
+    by_host: dict[str, float]  # The most first.
+
+
+def scopes(budget: Budget) -> Iterator[tuple[str, str, Caps]]:
+    """The caps for the machine, for each project and for each host, after the folder and the host that they are for."""
+    yield "", "", budget
+    yield from ((folder, "", caps) for folder, caps in budget.projects.items())
+    yield from (("", host, caps) for host, caps in budget.hosts.items())
+
+
+def standings(gateway: Gateway, budget: Budget) -> list[CapStanding]:
+    starts = local_starts(gateway.clock())
+    caps = [
+        (folder, host, period, measure, cap)
+        for folder, host, caps in scopes(budget)
+        for period in PERIODS
+        for measure in reversed(spending.MEASURES)
+        if (cap := cap_of(caps, period, measure)) is not None
+    ]
+    return read_current(gateway, lambda state: [_standing(state, starts, *each) for each in caps]) if caps else []
+
+
+def _standing(
+    state: State, starts: Starts, folder: str, host: str, period: Period, measure: Measure, cap: int
+) -> CapStanding:
+    by_host, estimated = Counter[str](), 0
+    for share, amount in spending.by_share(state, *period.span(starts)).items():
+        if spending.is_within(share.project, folder) and host in ("", share.host):
+            by_host[share.host or "unknown"] += getattr(amount, measure)
+            estimated += getattr(amount, measure) if share.estimated else 0
+
+    def in_unit(figure: int) -> float:
+        return figure if measure == "tokens" else figure / NANOS_PER_USD
+
+    return CapStanding(
+        period=period.name,
+        project=folder or None,
+        host=host or None,
+        unit="tokens" if measure == "tokens" else "usd",
+        cap=in_unit(cap),
+        spent=in_unit(period_budget.spent(state, starts, period, measure, folder, host)),
+        estimated=in_unit(estimated),
+        by_host={name: in_unit(amount) for name, amount in (+by_host).most_common()},
+    )
