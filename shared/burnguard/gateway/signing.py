@@ -4,8 +4,9 @@
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,20 @@ def sign(home: Path, session: str, previous: bytes, facts: dict[str, Any]) -> by
 
 
 def digest(home: Path, data: bytes) -> str:
+    return keys.keyed_hash(_secret_or_temporary(home), data)
+
+
+def hasher(home: Path) -> Callable[[bytes], str]:
+    """Like `digest`, for a process that hashes much. It reads the key once, when it is first used."""
+    key = cache(partial(_secret_or_temporary, home))
+    return lambda data: keys.keyed_hash(key(), data)
+
+
+def _secret_or_temporary(home: Path) -> bytes:
     try:
-        return keys.keyed_hash(keys.secret(home), data)
+        return keys.secret(home)
     except (BurnError, OSError):
-        return keys.keyed_hash(_temporary_key(), data)
+        return _temporary_key()
 
 
 @cache

@@ -25,7 +25,7 @@ _STILL_RUNNING = re.compile(
 _LONGEST_STATUS = 500
 
 
-def of_any_tool(name: str, given: object, state: Path) -> Effect:
+def of_any_tool(name: str, given: object, state: Path, *, parse_commands: bool = True) -> Effect:
     """By the hosts' own tables, else by what the guards make of its arguments, else by its name."""
     if effect := _HOSTS_TOOLS.get(name):
         return effect
@@ -38,7 +38,7 @@ def of_any_tool(name: str, given: object, state: Path) -> Effect:
         actions = actions or shapes.actions(name, given)
     match actions:
         case [Shell(command), *_]:
-            return of_command(command[:_COMMAND_START], _UNKNOWN_FOLDER, state)
+            return of_command(command[:_COMMAND_START], _UNKNOWN_FOLDER, state) if parse_commands else "other"
         case [Read(), *_]:
             return "other"
     return "edit" if actions else _by_name(name)

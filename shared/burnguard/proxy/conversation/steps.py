@@ -1,6 +1,7 @@
 """Turn a round into steps: for each action and its result, the keyed hashes and the effect that a hook would give."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import re2  # type: ignore[import-untyped]
 
 from burnguard import events as e
+from burnguard.breaker.recent_calls import LAST_CALLS
 from burnguard.proxy.conversation import plain_text
 from burnguard.proxy.conversation.history import Round
 from burnguard.proxy.conversation.messages import ToolCall, ToolResult
@@ -39,18 +41,36 @@ class Action(NamedTuple):
     effect: e.Effect
 
 
+class RepeatWatch:
+    """Whether a thread has lately repeated any action. Until it does, what its commands do changes no count."""
+
+    def __init__(self) -> None:
+        self._recent: deque[str] = deque(maxlen=LAST_CALLS)
+        self._steps_to_watch = 0
+
+    def alert(self) -> None:
+        self._steps_to_watch = LAST_CALLS
+
+    def add(self, digest: str) -> bool:
+        self._steps_to_watch = LAST_CALLS if digest in self._recent else self._steps_to_watch - 1
+        self._recent.append(digest)
+        return self._steps_to_watch > 0
+
+
 class StepReader:
     def __init__(self, digest: Callable[[bytes], str], home: Path) -> None:
         self._digest, self._home = digest, home
 
-    def action(self, call: ToolCall) -> Action:
+    def action(self, call: ToolCall, watch: RepeatWatch | None) -> Action:
+        """Parsing a shell command takes longer than all the rest, so with a `watch` it is done only if it matters."""
         given = payloads.nested(call.given)
-        if call.name == plain_text.REPLY:
-            effect: e.Effect = "other"
+        digest = self._digest(payloads.call_key(call.name, given))
+        matters = watch is None or watch.add(digest)
+        if call.name in (plain_text.REPLY, plain_text.CODE):
+            effect: e.Effect = "edit" if call.name == plain_text.CODE else "other"
         else:
-            effect = "edit" if call.name == plain_text.CODE else effects.of_any_tool(call.name, given, self._home)
-        name = call.name[:_LONGEST_NAME].encode(errors="replace").decode()
-        return Action(call.id, name, self._digest(payloads.call_key(call.name, given)), effect)
+            effect = effects.of_any_tool(call.name, given, self._home, parse_commands=matters)
+        return Action(call.id, call.name[:_LONGEST_NAME].encode(errors="replace").decode(), digest, effect)
 
     def of_tools(self, actions: Sequence[Action], round: Round) -> list[e.Step]:
         """Parallel twins are one step, since none of them could learn from another's result."""
@@ -75,11 +95,11 @@ class StepReader:
     def _step(self, action: Action, output: object, round: Round) -> e.Step:
         content = _content(output)
         effect = action.effect
-        if effect in ("other", "act") and effects.is_still_running(action.name, str(content)[: _SHORT + 1]):
+        size = len(content) if isinstance(content, str) else sum(map(len, payloads.texts(content)))
+        if size <= _SHORT and effect in ("other", "act") and effects.is_still_running(action.name, str(content)):
             effect = "poll"
         # A screenshot is often sent in a message after the result, since some APIs allow none inside it.
         key = payloads.result_key([content, _content(round.media)] if round.media else content, _CHANGING)
-        size = len(content) if isinstance(content, str) else sum(map(len, payloads.texts(content)))
         return e.Step(action.name, action.digest, self._digest(key), effect, size)
 
     def _as_one(self, steps: list[e.Step]) -> e.Step:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from burnguard.events import new_id
 from burnguard.proxy.conversation.history import History
-from burnguard.proxy.conversation.steps import Action
+from burnguard.proxy.conversation.steps import Action, RepeatWatch
 
 MAX_THREADS = 2048
 ROUNDS_SEARCHED = 4
@@ -23,6 +23,7 @@ class Thread:
         self.id, self.conversation = new_id(), conversation
         self.number = 0  # Goes up with each request that brings something new.
         self.keys: list[Hashable] = []
+        self.watch = RepeatWatch()
         self.reply = 0  # The hash of the latest message beside or in place of a tool's result.
         self.answer = ""  # The digest of the latest answer, if it was read.
         self.answered_alike = False  # The latest request was answered, and no differently from the one before it.

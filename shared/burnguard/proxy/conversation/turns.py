@@ -7,7 +7,7 @@ from typing import NamedTuple
 from burnguard import events as e
 from burnguard import hosts
 from burnguard.breaker.recent_calls import LAST_CALLS
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, signing
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.conversation import answers, plain_text
 from burnguard.proxy.conversation.history import History, Round
@@ -33,8 +33,9 @@ class _Wanted(NamedTuple):
 
 class TurnReader:
     def __init__(self, gateway: Gateway) -> None:
-        self._digest, self._steps = gateway.digest, StepReader(gateway.digest, gateway.home)
         self._home, self._threads = gateway.home, Threads()
+        self._digest = signing.hasher(gateway.home)
+        self._steps = StepReader(self._digest, gateway.home)
         self._requests: dict[str, None] = {}
 
     def read(
@@ -57,6 +58,9 @@ class TurnReader:
         is_new = not link or link.new_rounds > 0
         reply = plain_text.without_additions(latest.reply)
         reply_is_new = thread.reply != hash(reply) if link else _has_new_reply(history, 0)
+        needs_history = not (link or history.is_flat) and _repeats_an_action(history)
+        if needs_history:
+            thread.watch.alert()
 
         author, steps = self._read_round(latest, thread, reply_is_new=reply_is_new)
         if reply_is_new and not (is_new or latest.results or history.kept_under):
@@ -68,7 +72,7 @@ class TurnReader:
             earlier = self._earlier_steps(history, link.new_rounds)
         elif history.is_flat or (thread.conversation != _WHOLE_SESSION and _follows_examples(history)):
             author = "unknown"  # It may be one item of a batch whose prompts all begin alike.
-        if not (link or history.is_flat) and steps and _repeats_an_action(history):
+        if needs_history and steps:
             earlier = self._earlier_steps(history, LAST_CALLS)
 
         thread.number += is_new
@@ -117,9 +121,9 @@ class TurnReader:
     def _read_round(self, round: Round, thread: Thread | None, *, reply_is_new: bool) -> tuple[Author, list[e.Step]]:
         """Who wrote last on the user's side, and the steps. The thread has the response if the request lacks it."""
         reply = plain_text.without_additions(round.reply)
-        kept = thread if round.place < 0 else None
+        kept, watch = thread if round.place < 0 else None, thread.watch if thread else None
         if round.results:
-            actions = kept.awaited if kept else [self._steps.action(call) for call in round.calls]
+            actions = kept.awaited if kept else [self._steps.action(call, watch) for call in round.calls]
             # Some clients add the same words after every result. Only words that are new can be a person's.
             typed = bool(reply and reply_is_new and not (round.media or plain_text.is_automatic(reply)))
             if typed or any(_quotes_a_person(result.output) for result in round.results):
@@ -130,7 +134,7 @@ class TurnReader:
             return "program", self._steps.of_automatic_prompt(round)
         action = kept.said if kept else None
         if round.place >= 0 and not round.calls:
-            action = self._steps.action(plain_text.action_in(round.text))
+            action = self._steps.action(plain_text.action_in(round.text), watch)
         if action is None:
             return "person", []
         author = plain_text.author_of(reply, action.name)
@@ -161,8 +165,8 @@ class TurnReader:
         if wanted.response:
             name, response = answers.stored_response(body)
             names += [name] if name else []
-            thread.awaited = [self._steps.action(call) for call in response.calls]
-            thread.said = self._steps.action(plain_text.action_in(response.text)) if response.text else None
+            thread.awaited = [self._steps.action(call, None) for call in response.calls]
+            thread.said = self._steps.action(plain_text.action_in(response.text), None) if response.text else None
         self._threads.add_answer(thread, names, asker)
         if not wanted.words:
             return ""
@@ -211,5 +215,7 @@ def _repeats_an_action(history: History) -> bool:
         calls = round.calls or [plain_text.action_in(round.text)]
         return [payloads.call_key(call.name, payloads.nested(call.given)) for call in calls]
 
+    if history.latest.place < 0:
+        return False
     latest = set(actions(history.latest))
     return any(not latest.isdisjoint(actions(round)) for round in _recent_rounds(history))
