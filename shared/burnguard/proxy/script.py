@@ -4,6 +4,7 @@ Parts of this file rely on mitmproxy's internals. tests/proxy/test_mitmproxy.py 
 """
 
 import asyncio
+import gc
 import logging
 import os
 import sys
@@ -20,7 +21,7 @@ from burnguard.gateway.readiness import require_ready
 from burnguard.gateway.upkeep import tidy
 from burnguard.guards.project import checkout
 from burnguard.notices import Notices
-from burnguard.proxy import exposure
+from burnguard.proxy import dispatch, exposure
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.internals import patch_mitmproxy
 from burnguard.proxy.shutdown import GracefulShutdown
@@ -39,6 +40,7 @@ _REQUIRED_OPTIONS = {
 # mitmdump prints each URL, and one of the Gemini API may hold a key.
 _QUIET_OPTIONS = {"flow_detail": 0, "termlog_verbosity": "warn"}
 _TIDY_SECONDS = 3600
+_OBJECTS_BETWEEN_COLLECTIONS = 2000
 _DESCRIPTOR_LIMITS = (65_536, 10_240)  # Older releases of macOS allow only the second.
 
 
@@ -63,6 +65,7 @@ def install(*, banner: bool = True, **settings: object) -> None:
     options.update(**_REQUIRED_OPTIONS, **quiet, **settings)
     options.update(burn_token=options.burn_token or os.environ.get(exposure.TOKEN_VARIABLE, ""))
     patch_mitmproxy()
+    dispatch.speed_up(master.addons)
     _raise_descriptor_limit()
     listener.confine()
     require_ready(gateway)
@@ -141,6 +144,9 @@ class Listener:
     async def _run_housekeeping(self) -> None:
         with error_log.contained(self._gateway.home, "the proxy"):
             await asyncio.to_thread(table)  # The first call with a price would otherwise wait for it.
+        # What is loaded by now stays for good, so the collector need not look through it between requests.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         while True:
             with error_log.contained(self._gateway.home, "upkeep"):
                 await asyncio.to_thread(tidy, self._gateway)

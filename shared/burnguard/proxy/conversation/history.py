@@ -13,7 +13,7 @@ CONTEXT_END = 32  # So many tokens at the end of Ollama's `context` tell it from
 # aider puts files and output between the real messages, each with a made-up acknowledgement.
 _ACKNOWLEDGEMENT = re.compile(r"Ok\.|Ok, (?:any changes I|I won't|I will use) .{0,80}")
 _MOST_ACKNOWLEDGEMENTS = 4
-_LONGEST_ROUND = 512  # In messages.
+_MOST_REPLIES = 8  # Messages in one round that are neither the model's nor results.
 _LONGEST_OPENING = 12
 _INSTRUCTIONS = ("system", "instructions", "systemInstruction", "system_instruction")
 
@@ -101,15 +101,15 @@ def _name_on_server(fields: dict[str, Any]) -> str:
 
 def _rounds(items: Sequence[object]) -> Iterator[Round]:
     """Newest first. A last message of the assistant's is the start of the answer that is asked for, and no round."""
-    current, has_reply, acknowledgements, length = Round(), False, 0, 0
+    current, has_reply, acknowledgements, replies = Round(), False, 0, 0
     for place in reversed(range(len(items))):
         message = read_message(items[place])
-        if (length := length + 1) > _LONGEST_ROUND:
-            break
         if message.role == "user":
             if current.place >= 0:
                 yield _marked(current)
-                current, acknowledgements, length = Round(), 0, 0
+                current, acknowledgements, replies = Round(), 0, 0
+            if not message.results and (replies := replies + 1) > _MOST_REPLIES:
+                break
             has_reply = True
             current.results[:0] = message.results
             current.reply = current.reply or message.text
