@@ -42,11 +42,14 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     if limit.words:
         return limit.words(finding)
     value, stop = limit.unit.show(finding.value), limit.unit.show(finding.threshold)
+    value = "~" * finding.assumed + value
     if limit.unit.show is count and value == stop and finding.value < finding.threshold:
         value, stop = f"{finding.value:,}", f"{finding.threshold:,}"  # Rounded, they would look equal.
     with_this = " with this one" if finding.asked else ""
     stops_at = f"; stops at {stop}" if finding.threshold else ""
-    hosts = ", ".join(f"{plain(host)} {limit.unit.show(amount)}" for host, amount in finding.by_host)
+    hosts = ", ".join(
+        f"{plain(host)} {'~' * finding.assumed}{limit.unit.show(amount)}" for host, amount in finding.by_host
+    )
     spenders = f"; by host: {hosts}" if hosts else ""
     estimated = ", by burn's estimate" if finding.estimated else ""
     return f"{limit.title}{subject}: {value} {limit.after_figure}{estimated}{with_this}{stops_at}{spenders}"
@@ -104,7 +107,7 @@ def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
         lines.append("Nothing was refused. To enforce the limits: burn enforce")
     if decision.warning:
         lines.append(f"burn: {plain(decision.warning)}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *decision.notes])
 
 
 def for_model(decision: Decision, rulings: Sequence[Explained] = ()) -> str:

@@ -39,7 +39,10 @@ class Notices:
         if decision.speak:
             levels = [(finding.limit, finding.verdict, finding.refuses) for finding in decision.findings]
             heading = f"{time.strftime('%H:%M:%S')} {f'session {plain(session)}' if session else ''}".rstrip()
-            self.say(f"{heading}\n{cards.card(decision)}", (session, decision.fault, decision.warning, *levels))
+            self.say(
+                f"{heading}\n{cards.card(decision)}",
+                (session, decision.fault, decision.warning, decision.notes, *levels),
+            )
 
     def close(self) -> None:
         """Wait up to a second for what is still to be written."""

@@ -14,6 +14,7 @@ from burnguard.breaker.limits.schema import Limit
 from burnguard.commands._common import COLOURS, table
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway.status import SessionStatus
+from burnguard.reports.common import ASSUMED_PRICES, whole_usd
 from burnguard.reports.status import Status
 from burnguard.text import count, dollars, plain
 
@@ -39,6 +40,8 @@ def view(status: Status, mode: str, *, detail: bool) -> Iterator[RenderableType]
     yield table(_COLUMNS, (_row(names[session.id], session) for session in status.sessions), right=_COLUMNS[3:])
     if (more := status.session_count - len(status.sessions)) and not detail:
         yield f"and {more:,} older: burn status --all"
+    if any(session.assumed_usd for session in status.sessions):
+        yield ASSUMED_PRICES
     if notes := [note for session in status.sessions for note in _notes(names[session.id], session)]:
         yield ""
         yield from notes
@@ -76,8 +79,14 @@ def _row(name: str, session: SessionStatus) -> list[str]:
         against(session.spawns, spawn_rate.LIMIT) if run_allowance.SPAWNS.name not in figures else "-",
         against(session.depth, depth.LIMIT),
         f"~{tokens}" if session.estimated_tokens else tokens,
-        "n/a" if session.usd is None else dollars(session.usd * NANOS_PER_USD, assumed=bool(session.estimated_tokens)),
+        _usd(session),
     ]
+
+
+def _usd(session: SessionStatus) -> str:
+    if session.usd is None and not session.assumed_usd:
+        return "n/a"
+    return dollars(whole_usd(session) * NANOS_PER_USD, assumed=bool(session.estimated_tokens or session.assumed_usd))
 
 
 def _notes(name: str, session: SessionStatus) -> Iterator[RenderableType]:
@@ -105,7 +114,9 @@ def _notes(name: str, session: SessionStatus) -> Iterator[RenderableType]:
 
 
 def _limits(session: SessionStatus) -> RenderableType:
-    rows = ([f.limit, *(cards.show_figure(f.limit, n) for n in (f.value, f.warn, f.stop))] for f in session.limits)
+    rows = [[f.limit, *(cards.show_figure(f.limit, n) for n in (f.value, f.warn, f.stop))] for f in session.limits]
+    for row, figure in zip(rows, session.limits, strict=True):
+        row[1] = "~" * figure.assumed + row[1]
     return table(["Limit", "Now", "Warn", "Stop"], rows, right=["Now", "Warn", "Stop"])
 
 

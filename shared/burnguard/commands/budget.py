@@ -120,11 +120,15 @@ def _caps_in_words(caps: Caps, spent: list[CapStanding], always: tuple[str, ...]
 
 def _spent_in_words(standing: CapStanding) -> str:
     def show(figure: float) -> str:
-        return dollars(figure * NANOS_PER_USD) if standing.unit == "usd" else count(figure)
+        return (
+            dollars(figure * NANOS_PER_USD, assumed=standing.assumed > 0) if standing.unit == "usd" else count(figure)
+        )
 
     left = f"{show(standing.cap - standing.spent)} left" if standing.spent < standing.cap else "nothing left"
     unit, share = " tokens" * (standing.unit == "tokens"), int(100 * standing.spent / standing.cap)
     text = f"{show(standing.spent)}{unit} spent ({share}%), {left}."
     if standing.by_host and not standing.host:
         text += f" By host: {', '.join(f'{plain(name)} {show(spent)}' for name, spent in standing.by_host.items())}."
+    if standing.assumed > 0:
+        text += f" {show(standing.assumed)} is at an assumed price: see `burn doctor`."
     return f"{text} Of that, {show(standing.estimated)} is estimated." if standing.estimated > 0 else text

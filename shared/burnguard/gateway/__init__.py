@@ -20,7 +20,7 @@ from burnguard.breaker.limits import unreadable_policy
 from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.gateway import forks, signing
+from burnguard.gateway import forks, pricing, signing
 from burnguard.gateway.batch import Batch, recorded_user_policy
 from burnguard.gateway.intake import REQUESTS, make_storable, storable_ones
 from burnguard.gateway.locking import LockedView
@@ -232,12 +232,14 @@ class Gateway:
     ) -> tuple[e.Decision, Batch]:
         with self._view.hold(patience) as view:
             batch = Batch(view.state, policy, self.clock(), self._sign)
+            if corrections := pricing.corrections(view.state, user, self.home):
+                batch.run(corrections)
             batch.note_policy(user, user=True)
             batch.note_policy(policy, user=False)
             waiting, queued = unrecorded.load(self.home), self._retries.peek()
             batch.run([*chain(*waiting.values()), *queued.values(), *self._owners.lost_calls(batch)])
             claimed = (self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
-            decision = batch.run(claimed, wait_ms)
+            decision = pricing.with_notes(batch.run(claimed, wait_ms), batch, events, self.home)
             segment = view.position.segment
             if batch.records:
                 view.append(batch.records, sync=batch.needs_sync)

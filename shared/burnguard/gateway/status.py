@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard.breaker import fold, pauses, spawns, standing, waiting
+from burnguard.breaker import fold, pauses, spawns, standing, unknown_prices, waiting
 from burnguard.breaker.context import SessionContext
+from burnguard.breaker.limits.schema import Gauge
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Verdict
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, pricing
 from burnguard.gateway.batch import local_starts, stored_policy
 from burnguard.gateway.view import BAD_INDEX
 from burnguard.policy import Policy
@@ -30,6 +31,7 @@ class Figure(Report):
     value: float
     warn: float | None
     stop: float | None
+    assumed: bool = False  # Some of these dollars rest on an assumed price.
 
 
 class SessionStatus(Report):
@@ -44,7 +46,8 @@ class SessionStatus(Report):
     blocked: bool
     project: str
     unattributed: bool
-    usd: float | None
+    usd: float | None  # At known prices.
+    assumed_usd: float
     calls_in_flight: int
     calls_waiting: int
     reserved_tokens: int  # The output that the calls in flight may still use. It is in no other figure.
@@ -71,6 +74,7 @@ def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
 
     def ask_now(state: State) -> T:
         fold.bring_up_to_date(state, gateway.clock())
+        pricing.catch_up(state, gateway.user_policy()[0], gateway.home)
         return ask(state)
 
     return gateway.read(ask_now)
@@ -106,12 +110,18 @@ def is_paused(id: str, session: Session, home: Path) -> bool:
     return bool(pauses.paused_agents(session)) and not waiters.have_left(home, id)
 
 
+def _figure(gauge: Gauge) -> Figure:
+    warn, stop = (level and cards.figure(gauge.limit, level) for level in (gauge.warn, gauge.stop))
+    return Figure(gauge.limit, cards.figure(gauge.limit, gauge.value), warn, stop, gauge.assumed)
+
+
 def describe(context: SessionContext, home: Path) -> SessionStatus:
     session = context.session
     covered = standing.coverage(session.hosts.values())
     counts, decision = standing.counts(session, covered), standing.standing(context)
     blind_spots = standing.blind_spots(context, covered)
-    unpriced = session.unpriced and not session.nanos
+    assumed = unknown_prices.assumed_nanos(session)
+    known = session.nanos - assumed
     flights = [flight for flight in waiting.reserving(context.state, context.now) if flight.session == context.id]
     return SessionStatus(
         id=context.id,
@@ -125,18 +135,15 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
         blocked=decision.blocked,
         project=session.project,
         unattributed=session.unattributed,
-        usd=None if unpriced or (counts.tokens is None and not session.nanos) else session.nanos / NANOS_PER_USD,
+        usd=None if not known and (assumed or session.unpriced or counts.tokens is None) else known / NANOS_PER_USD,
+        assumed_usd=assumed / NANOS_PER_USD,
         calls_in_flight=session.calls_in_flight,
         calls_waiting=sum(place.session == context.id for place in waiting.places(context.state, context.now)),
         reserved_tokens=sum(flight.max_output for flight in flights),
         reserved_usd=sum(flight.max_output_nanos for flight in flights) / NANOS_PER_USD,
         uncounted_calls={kind: calls for kind, calls in session.uncounted.items() if calls},
         last_seen=timestamp(session.last_at) if session.last_at else None,
-        limits=[
-            Figure(g.limit, cards.figure(g.limit, g.value), *(n and cards.figure(g.limit, n) for n in (g.warn, g.stop)))
-            for g in standing.figures(context)
-            if g.value or g.limit not in blind_spots
-        ],
+        limits=[_figure(gauge) for gauge in standing.figures(context) if gauge.value or gauge.limit not in blind_spots],
         findings=[cards.headline(finding) for finding in decision.findings],
         cannot_fire=blind_spots,
         resume=cards.way_out(replace(decision, id=context.id)) if decision.blocked else None,

@@ -88,6 +88,9 @@ class _HookRun:
 
     def answer(self, refusable: bool) -> Answer:
         caller, hook, home = self._caller, self._hook, self._caller.gateway.home
+        if hook.model and not hook.agent:
+            with noting(home, self._faults, "the model could not be priced"):
+                self._joined = replace(self._joined, model=hook.model, free=caller.is_free(hook.model, hook.provider))
         events, new_usage = [self._joined, *map(self._completed, hook.events)], None
         if not refusable:
             events = [replace(each, refusable=False) if isinstance(each, e.Prompt) else each for each in events]

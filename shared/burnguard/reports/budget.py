@@ -25,8 +25,9 @@ class CapStanding(Report):
     host: str | None
     unit: Literal["usd", "tokens"]
     cap: float
-    spent: float  # What counts against it. A `burn resume --reset` lowers this, but not the two below.
+    spent: float  # What counts against it. A `burn resume --reset` lowers this, but not the three below.
     estimated: float  # What no host or server has reported.
+    assumed: float  # The dollars that rest on an assumed price.
     by_host: dict[str, float]  # The most first.
 
 
@@ -52,11 +53,12 @@ def standings(gateway: Gateway, budget: Budget) -> list[CapStanding]:
 def _standing(
     state: State, starts: Starts, folder: str, host: str, period: Period, measure: Measure, cap: int
 ) -> CapStanding:
-    by_host, estimated = Counter[str](), 0
+    by_host, estimated, assumed = Counter[str](), 0, 0
     for share, amount in spending.by_share(state, *period.span(starts)).items():
         if spending.is_within(share.project, folder) and host in ("", share.host):
             by_host[share.host or "unknown"] += getattr(amount, measure)
             estimated += getattr(amount, measure) if share.estimated else 0
+            assumed += amount.nanos if share.assumed and measure == "nanos" else 0
 
     def in_unit(figure: int) -> float:
         return figure if measure == "tokens" else figure / NANOS_PER_USD
@@ -69,5 +71,6 @@ def _standing(
         cap=in_unit(cap),
         spent=in_unit(period_budget.spent(state, starts, period, measure, folder, host)),
         estimated=in_unit(estimated),
+        assumed=in_unit(assumed),
         by_host={name: in_unit(amount) for name, amount in (+by_host).most_common()},
     )

@@ -8,7 +8,7 @@ from burnguard.breaker.charges import id_in
 from burnguard.breaker.pieces import Charge, Session, Total
 from burnguard.breaker.spending import counts_on_machine
 from burnguard.breaker.state import State
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, pricing
 from burnguard.places import Sighting
 from burnguard.policy import Policy
 from burnguard.usage.ledger import Ledger, LedgerSession
@@ -46,8 +46,12 @@ def spend_beyond_ledger(
 ) -> list[JournalRow]:
     """The calls that are in the journal and in no transcript that the ledger has read, or there with other figures."""
     pairing = Pairing(home, ledger, sessions, policy)
-    rows = Gateway(home).read(lambda state: spend(state, pairing.sessions_to_read(fingerprints(state))))
-    return pairing.beyond_ledger(rows)
+
+    def read(state: State) -> list[JournalRow]:
+        pricing.catch_up(state, policy, home)
+        return spend(state, pairing.sessions_to_read(fingerprints(state)))
+
+    return pairing.beyond_ledger(Gateway(home).read(read))
 
 
 def fingerprints(state: State) -> Fingerprints:

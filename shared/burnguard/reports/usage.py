@@ -15,7 +15,6 @@ from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.common import gap_warning, has_journal, policy_in_force, whole_usd
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger, quarter_totals
-from burnguard.usage.prices import cost, override
 from burnguard.usage.transcripts import Progress
 
 if TYPE_CHECKING:
@@ -156,23 +155,20 @@ def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None)
 
 def from_journal(rows: list["JournalRow"], sessions: Mapping[str, LedgerSession], policy: Policy) -> Iterator[Spending]:
     for row in rows:
-        yield (spent := _from_row(row, sessions.get(row.session), policy))
+        yield (spent := _from_row(row, sessions.get(row.session)))
         if row.in_place_of:
             (used,) = quarter_totals([row.in_place_of], policy)
             figures = {name: -value for name, value in asdict(used).items() if isinstance(value, int) and name != "at"}
             yield spent._replace(used=replace(used, **figures), estimate=0, estimated_nanos=0)
 
 
-def _from_row(row: "JournalRow", session: LedgerSession | None, policy: Policy) -> Spending:
+def _from_row(row: "JournalRow", session: LedgerSession | None) -> Spending:
     tokens = row.tokens
-    if own_rates := override(row.model, policy):  # The user's own prices apply to past usage too.
-        nanos: int | None = cost(own_rates, tokens)
-    else:
-        nanos = row.nanos if tokens.total else 0
+    nanos = row.nanos if tokens.total else 0
     estimated_nanos = 0 if tokens.total else row.nanos or 0
     figures = tokens.input, tokens.cache_write, tokens.cache_read, tokens.output
     used = QuarterTotal(row.at, row.model, nanos, *figures, row.calls)
-    if row.basis == "assumed" and not own_rates:
+    if row.basis == "assumed":
         used.assumed, used.provider = nanos or 0, row.provider
     host, project = (session.host, session.project or row.project) if session else (row.host, row.project)
     return Spending(

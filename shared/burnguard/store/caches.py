@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
@@ -46,6 +45,8 @@ def is_marked(folder: Path, name: str) -> bool:
 
 
 def _mark_of(folder: Path, name: str) -> Path:
+    from hashlib import blake2b  # Loading it would slow every report.
+
     return folder / blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
 
 
