@@ -36,7 +36,7 @@ class Hermes(Agent):
         if self._background:
             return done
         assert done.returncode == 0, done.stdout
-        (session,) = burn_json("status")["sessions"]
+        (session,) = (each for each in burn_json("status")["sessions"] if self.name in each["hosts"])
         return session
 
     def recorded(self):
