@@ -42,7 +42,9 @@ _turns, _rounds = count(), count()
 class Server:
     def __init__(self, stack: ExitStack, port: int, *words: object, **env: str) -> None:
         self.process = stack.enter_context(
-            running(words, env=box_env(**env), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            running(
+                words, env=box_env(**env), cwd=os.environ["HOME"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
         )
         self.port = port
         wait_until(lambda: listening(port) or self.process.poll() is not None, 120)

@@ -3,13 +3,13 @@ import time
 import click
 
 from burnguard.commands._common import console, json_option, print_json, table
-from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._history import warn
+from burnguard.commands._session import load_session
 from burnguard.events import MINUTE
 from burnguard.reports.common import gap_warning, money, policy_in_force, price_note, short_time
 from burnguard.reports.pace import Pace, journal_plans, pace
 from burnguard.store.home import state_dir
 from burnguard.text import count, duration, plain
-from burnguard.usage.sessions import find_session, read_session
 
 
 @click.command()
@@ -22,13 +22,12 @@ def command(session: str, as_json: bool) -> None:
     """
     home = state_dir()
     policy, warnings = policy_in_force(home)
-    with progress_bar() as progress:
-        whole_session = read_session(find_session(session), progress=progress)
+    whole_session, notes = load_session(home, session, steps=False)
     plans = journal_plans(home, whole_session.host) + [
         plan for _, extract in whole_session.threads for plan in extract.plans
     ]
     report = pace(whole_session.id, whole_session.responses, plans, policy, time.time_ns() // 10**6)
-    report.warnings = warnings + gap_warning(whole_session.gaps, "this session")
+    report.warnings = warnings + notes + gap_warning(whole_session.gaps, "this session")
     if as_json:
         print_json(report)
     else:

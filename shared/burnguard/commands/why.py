@@ -4,14 +4,14 @@ from pathlib import Path
 import click
 
 from burnguard.commands._common import console, json_option, print_json, table
-from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._history import warn
+from burnguard.commands._session import load_session
 from burnguard.errors import BurnError
 from burnguard.reports.common import ASSUMED_PRICES, money, policy_in_force
 from burnguard.reports.why import WhyReport, why
 from burnguard.store.home import state_dir
 from burnguard.text import count, plain
 from burnguard.usage import price_table
-from burnguard.usage.sessions import find_session, read_session
 
 AGENTS_SHOWN = 15
 TOOLS_SHOWN = 5
@@ -25,16 +25,16 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
     """Show where a session's tokens went.
 
     SESSION is an id, a unique prefix or a transcript's path. By default it is the session that runs this
-    command, or else the newest.
+    command, or else the newest. A session that only the proxy saw has the id that `burn status` shows.
     """
     if html and html.suffix == ".jsonl":
         raise BurnError(f"--html would overwrite {html}, which looks like a transcript; name the page's file after it")
     gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
     home = state_dir()
-    root = find_session(session)
-    with price_table.preparing(), progress_bar() as progress:
-        whole_session = read_session(root, steps=True, progress=progress)
-    report, turns = why(whole_session, *policy_in_force(home))
+    with price_table.preparing():
+        whole_session, notes = load_session(home, session, steps=True)
+    policy, warnings = policy_in_force(home)
+    report, turns = why(whole_session, policy, warnings + notes)
     if html:
         from burnguard.commands._why_page import journal_stops, page
 
@@ -51,9 +51,8 @@ def command(session: str, html: Path | None, as_json: bool) -> None:
 def _show(report: WhyReport) -> None:
     out, total = console(), report.total
     out.print(plain(f"{report.host} session {report.session}"), style="bold")
-    out.print(
-        plain(f"{report.turns:,} turn{'s' * (report.turns != 1)} in {report.project or 'an unknown project'}") + "\n"
-    )
+    where = f" in {report.project}" if report.project else ""
+    out.print(plain(f"{report.turns:,} turn{'s' * (report.turns != 1)}{where}") + "\n")
     headers = ["Bucket", "Tokens", "USD", "Session", "Last turn"]
     rows = [[b.label, f"{b.tokens:,}", money(b), f"{b.share:.1%}", f"{b.last_turn_share:.1%}"] for b in report.buckets]
     rows.append(["Total", f"{total.tokens:,}", money(total), "", count(report.last_turn_tokens)])

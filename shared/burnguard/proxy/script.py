@@ -63,6 +63,8 @@ def install(*, banner: bool = True, **settings: object) -> None:
     master.addons.add(addon, GracefulShutdown(addon, notices), listener)
     quiet = {name: value for name, value in _QUIET_OPTIONS.items() if name in options and not options.has_changed(name)}
     options.update(**_REQUIRED_OPTIONS, **quiet, **settings)
+    if len(quiet) == len(_QUIET_OPTIONS):  # mitmdump would prepare each connection's log lines, and then drop them.
+        logging.getLogger().setLevel(logging.WARNING)
     options.update(burn_token=options.burn_token or os.environ.get(exposure.TOKEN_VARIABLE, ""))
     patch_mitmproxy()
     dispatch.speed_up(master.addons)

@@ -16,11 +16,11 @@ from burnguard.usage.rewrites import CAUSES
 from burnguard.usage.sessions import WholeSession
 
 METHOD = (
-    "Totals are the usage that the host recorded, with each response counted once. The first turn sets the baseline"
+    "Totals are the usage that was recorded, with each response counted once. The first turn sets the baseline"
     " for instruction stack + system, so that includes the first user content. Context that was sent before is"
     " history. Each turn's new tokens are split by the byte sizes of what arrived since the last turn, which is an"
     " estimate, and what those bytes cannot explain stays unattributed. All that sub-agents used is fan-out."
-    f" Calls that the host does not record are missing. {LIST_PRICES}"
+    f" Calls that were not recorded are missing. {LIST_PRICES}"
 )
 
 
@@ -229,4 +229,4 @@ def _advice(top: Bucket, report: WhyReport, session: WholeSession, resent: dict[
             return f"The main cause is {CAUSES[cause]} ({times:,}x): {fix}."
         case "output":
             return "Lower the reasoning effort, or ask for shorter answers."
-    return "The transcript does not show what those tokens were, so it supports no advice."
+    return "The records do not show what those tokens were, so they support no advice."
