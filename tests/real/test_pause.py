@@ -194,6 +194,18 @@ def test_copilot_is_paused(model, home, calls):
     assert "burn STOP" in copilot.run("Hello").stdout and len(model.exchanges) == in_all
 
 
+def test_a_looping_sub_agent_of_copilot_is_paused(model, home):
+    write_policy(home, mode="enforce")
+    copilot = Copilot(model.url)
+    copilot.wire()
+    model.script = {"main": [copilot.spawn("child")], "child": [copilot.shell("false")] * 16}
+    with copilot.started("@@main@@") as process:
+        line = printed_line(copilot.log)
+        assert len(model.requests("child")) == 9 + 3 + 2
+        burn(*line)
+        assert process.wait(60) == 0
+
+
 def test_hermes_is_paused_and_an_interrupt_sends_nothing(stateless, home):
     write_policy(home, budget=BUDGET)
     hermes = test_hermes.Hermes(stateless.url)

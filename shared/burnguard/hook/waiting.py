@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 
 from burnguard.breaker import fold
 from burnguard.breaker.judge import judge
@@ -25,6 +26,7 @@ from burnguard.store import error_log, waiters
 
 LOOK_EVERY = 0.5  # Seconds.
 SLOWEST_LOOK = 4.0
+LOOKS_BETWEEN_READS = 60  # It then reads the state even if no size has changed, in case the last read failed.
 RETRY_FAULT_AFTER = 5.0
 CPU_SHARE = 0.002  # Where other sessions keep writing, it looks less often in order to stay near this.
 _STDOUT = 1
@@ -48,11 +50,12 @@ def wait(request: Request, reply: Reply, ask_again: Callable[[], Reply]) -> Repl
 
 
 def _say_why(request: Request, reply: Reply, paused: Paused) -> None:
-    """Some hosts read a hook's output while it runs. The others show nothing until it ends."""
+    """Some hosts show a hook's output while it runs, though not a sub-agent's. The others show nothing."""
     with error_log.contained(request.gateway.home, "saying why a session is paused"), suppress(BrokenPipeError):
         if reply.stdout:
             os.write(_STDOUT, reply.stdout + b"\n")
-        elif host := terminal.host_process(paused.point.host, request):
+        is_shown = reply.stdout and not paused.point.agent
+        if not is_shown and (host := terminal.host_process(paused.point.host, request)):
             from burnguard.posix import streams
 
             if not streams.draws_on_terminal(host[0]):  # Its own screen shows what earlier hooks have said.
@@ -63,11 +66,12 @@ def _wait_for_news(gateway: Gateway, paused: Paused, host: int) -> bool:
     """Wait until asking again could give another answer. False if the host has gone by then."""
     if paused.unrecorded:
         return _host_stays(host, RETRY_FAULT_AFTER)
-    seen, interval = None, LOOK_EVERY
+    seen, interval, looks = None, LOOK_EVERY, count()
     while _host_stays(host, interval):
         began = time.process_time()
         with error_log.contained(gateway.home, "a paused hook"):  # What cannot be read wakes nobody.
-            if (now := (_journal_sizes(gateway), gateway.policy(paused.root))) != seen:
+            now = _journal_sizes(gateway), gateway.policy(paused.root), next(looks) // LOOKS_BETWEEN_READS
+            if now != seen:
                 seen = now
                 if not gateway.read(lambda state: _is_unchanged(state, gateway, paused)):
                     return True
