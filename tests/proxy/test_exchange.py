@@ -13,7 +13,7 @@ def watching(on_error=pytest.fail):
         Exchange(Call(id="c", estimate=50), Policy(), several_prompts=False, on_error=on_error),
         http.Response.make(),
     )
-    exchange.watch(response)
+    exchange.watch(response, {})
     return exchange, response.stream
 
 

@@ -123,6 +123,13 @@ def test_the_policy_of_the_project_that_it_starts_in_applies(script, tmp_path):
         assert proxy.ask().status == 200
 
 
+def test_a_policy_that_the_project_gets_later_applies_at_once(tmp_path):
+    with rig.upstream() as server, rig.proxy(server.url, cwd=tmp_path) as proxy:
+        assert proxy.ask().status == 200
+        write_policy(tmp_path, budget={"sessionTokens": 100})
+        assert proxy.ask().status == 429
+
+
 def test_150_streams_pass_under_the_descriptor_limit_of_macos():
     release = threading.Event()
 

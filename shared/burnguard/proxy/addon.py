@@ -1,7 +1,8 @@
 """The mitmproxy addon that counts model calls and refuses them on a STOP."""
 
 import asyncio
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 from urllib.parse import quote
 
 from mitmproxy import connection, ctx, http, tcp
@@ -17,9 +18,10 @@ from burnguard.notices import Notices
 from burnguard.proxy import exposure, refusals
 from burnguard.proxy.admission import Admission, terms_for, upstream_of
 from burnguard.proxy.callers import Caller, Callers
-from burnguard.proxy.exchange import Exchange, plan_usage
+from burnguard.proxy.exchange import Exchange, by_name, plan_usage
 from burnguard.proxy.internals import MAX_REQUEST, TOO_LARGE, drop
 from burnguard.proxy.paid_paths import REALTIME, UNKNOWN, uncounted_notice
+from burnguard.proxy.project_policy import ProjectPolicy
 from burnguard.proxy.prompts import RequestSummary, read_request
 from burnguard.proxy.recorder import Recorder
 from burnguard.proxy.results import ResultFetch
@@ -30,7 +32,13 @@ from burnguard.store import error_log
 from burnguard.text import plain
 
 _LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
-_OWN_HEADERS = ("x-burn-session", "x-burn-call", "x-burn-run", "x-burn-token", "x-agentguard-session")
+_OWN_HEADERS = (b"x-burn-session", b"x-burn-call", b"x-burn-run", b"x-burn-token", b"x-agentguard-session")
+
+
+class _Options(NamedTuple):
+    host: str
+    request_usage: bool
+    token: str
 
 
 class Burn:
@@ -41,6 +49,7 @@ class Burn:
         self._recorder = Recorder(gateway, notices.report, root)
         self._waiting_room = WaitingRoom(self._recorder, notices)
         self._log_error = partial(error_log.record, gateway.home, where="the proxy")
+        self._policy = ProjectPolicy(gateway, root)
         self._callers = Callers()
         self._sockets = Sockets(gateway, self._recorder, notices, root)
         self._open: dict[http.HTTPFlow, Exchange] = {}
@@ -63,9 +72,17 @@ class Burn:
         token = f"What clients must send. A listener beyond loopback needs it. Default: ${exposure.TOKEN_VARIABLE}."
         loader.add_option("burn_token", str, "", token)
 
+    def configure(self, updated: object) -> None:
+        vars(self).pop("_options", None)
+
+    @cached_property
+    def _options(self) -> _Options:
+        """mitmproxy makes a deep copy of an option each time that it is read."""
+        return _Options(ctx.options.burn_host, ctx.options.burn_request_usage, ctx.options.burn_token)
+
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         request = flow.request
-        headers = {name.decode("latin-1").lower(): v.decode(errors="replace") for name, v in request.headers.fields}
+        headers = by_name(request.headers)
         token, job, session, path = split_prefixes(request.path)
         if job:
             headers.setdefault("x-burn-run", quote(job))
@@ -77,9 +94,7 @@ class Burn:
             else:  # mitmproxy would hold all of a stranger's upload before it answers.
                 drop(flow)
             return
-        for name in _OWN_HEADERS:
-            if name in headers:
-                request.headers.pop(name, None)
+        request.headers.fields = tuple([each for each in request.headers.fields if each[0].lower() not in _OWN_HEADERS])
         is_post, is_socket = request.method == "POST", headers.get("upgrade", "").lower() == "websocket"
         work = found.work if is_post or is_socket else None
         if work is UNKNOWN and not small and upstream_of(request)[1]:  # An upload to the user's own server.
@@ -127,9 +142,10 @@ class Burn:
         assert response
         response.stream = True  # First, since a fault below would leave it buffered.
         if exchange := self._open.get(flow):
+            headers = by_name(response.headers)
             if 200 <= response.status_code < 300:
-                exchange.watch(response)
-            if readings := plan_usage(response.headers, exchange.call):
+                exchange.watch(response, headers)
+            if readings := plan_usage(headers, exchange.call):
                 # After the headers have gone on to the client.
                 asyncio.get_running_loop().call_soon(self._recorder.record, readings)
 
@@ -171,7 +187,7 @@ class Burn:
     def _turn_away(
         self, request: http.Request, headers: dict[str, str], in_path: str, found: Route
     ) -> http.Response | None:
-        if token := ctx.options.burn_token:
+        if token := self._options.token:
             carriers = exposure.token_headers(headers, token)
             for name in carriers:
                 del request.headers[name]
@@ -192,13 +208,16 @@ class Burn:
         if max(map(len, names)) > MAX_NAME:
             flow.response = refusals.error(400, found.api, f"a session or an id may have at most {MAX_NAME} characters")
             return
-        asked = await _read(request, found, headers)
+        asked = await _read(request, found, headers, ask_for_usage=self._options.request_usage)
         if asked.unloads:
             return
 
-        now, policies = gateway.clock(), gateway.policies(self._root)
+        now = gateway.clock()
+        policies = self._policy.read(now)
         self._recorder.record([event for other in self._open.values() for event in other.end_if_complete(now)])
-        proposal = self._admission.propose(flow, found, headers, caller, asked, policies.project, now)
+        proposal = self._admission.propose(
+            flow, found, headers, caller, asked, policies.project, now, self._options.host
+        )
         if proposal is None:
             return
         decision = await self._waiting_room.decide(flow.client_conn, proposal.introductions, proposal.call, policies)
@@ -249,11 +268,11 @@ class Burn:
                 flow.response.stream = True  # Lets go of the exchange now, not when the flow is collected.
 
 
-async def _read(request: http.Request, found: Route, headers: dict[str, str]) -> RequestSummary:
+async def _read(request: http.Request, found: Route, headers: dict[str, str], *, ask_for_usage: bool) -> RequestSummary:
     if request.method != "POST":  # It opens a WebSocket.
         return RequestSummary(request.query.get("model") or request.query.get("deployment") or found.model, 0, b"")
     body, encoding = request.raw_content or b"", headers.get("content-encoding", "")
-    read = partial(read_request, body, encoding, found, ask_for_usage=ctx.options.burn_request_usage)
+    read = partial(read_request, body, encoding, found, ask_for_usage=ask_for_usage)
     return await asyncio.to_thread(read) if len(body) > _LARGE else read()
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from mitmproxy import ctx, http
+from mitmproxy import http
 
 from burnguard import events as e
 from burnguard.gateway import Gateway
@@ -56,6 +56,7 @@ class Admission:
         asked: RequestSummary,
         policy: Policy,
         now: int,
+        host: str,
     ) -> Proposal | None:
         """None for an unknown path of the user's own server, unless the request names a model that has a price."""
         request, gateway, address = flow.request, self._gateway, flow.client_conn.peername[0]
@@ -71,7 +72,7 @@ class Admission:
         turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=has_hooks)
         call = e.Call(
             session=session,
-            host=f"{caller.client}-{ctx.options.burn_host}" if caller.client else ctx.options.burn_host,
+            host=f"{caller.client}-{host}" if caller.client else host,
             agent=caller.agent,
             id=e.new_id(),
             source="proxy",

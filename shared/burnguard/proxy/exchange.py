@@ -1,6 +1,6 @@
 """One model call that the proxy has admitted: read its response as it passes, and report how the call ended."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -53,16 +53,16 @@ class Exchange:
         self._readable = True
         self.reported: list[e.AnyEvent] = []
 
-    def watch(self, response: http.Response) -> None:
-        content_type = self._content_type(response)
+    def watch(self, response: http.Response, headers: Mapping[str, str]) -> None:
+        content_type = self._content_type(headers.get("content-type", ""))
         self._reader = ResponseReader(content_type, several_prompts=self._several_prompts)
         if content_type.startswith(_MEDIA_TYPES):
             return
-        if provider_of(self.call) and _BEDROCK_HEADERS["inputTokenCount"] in response.headers:
-            counts = {field: _number(response.headers.get(name, "")) for field, name in _BEDROCK_HEADERS.items()}
+        if _BEDROCK_HEADERS["inputTokenCount"] in headers:
+            counts = {field: _number(headers.get(name, "")) for field, name in _BEDROCK_HEADERS.items()}
             self._reader.tally.add_fallback(counts)
         try:
-            self._decode = decoder(response.headers.get("content-encoding", ""))
+            self._decode = decoder(headers.get("content-encoding", ""))
         except KeyError:
             self._readable = False
         response.stream = self._pass_on_and_read
@@ -82,8 +82,8 @@ class Exchange:
         self._read(last=True)
         return self._unless_reported(self._ending(self._reader, now, whole=whole))
 
-    def _content_type(self, response: http.Response) -> str:
-        return str(response.headers.get("content-type", ""))
+    def _content_type(self, given: str) -> str:
+        return given
 
     def _unanswered(self, now: int, *, abandoned: bool) -> list[e.AnyEvent]:
         return self._unreported(now) if abandoned else self._released()
@@ -187,6 +187,15 @@ class Exchange:
         return [] if ending == reported else ending
 
 
+def by_name(headers: http.Headers) -> dict[str, str]:
+    """By lower-case name, since mitmproxy goes through all the headers for each one that is asked for."""
+    found: dict[str, str] = {}
+    for raw_name, raw_value in headers.fields:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode(errors="replace")
+        found[name] = f"{found[name]}, {value}" if name == "content-encoding" and name in found else value
+    return found
+
+
 def call_fields(call: e.Call) -> dict[str, Any]:
     """What names a call in its later events."""
     return {"session": call.session, "host": call.host, "agent": call.agent, "id": call.id, "source": "proxy"}
@@ -213,7 +222,7 @@ def cost_at(now: int, policy: Policy, model: str, tokens: e.Tokens, terms: e.Ter
     return e.Cost(nanos and min(nanos, MAX_NANOS), basis)
 
 
-def plan_usage(headers: http.Headers, call: e.Call) -> list[e.AnyEvent]:
+def plan_usage(headers: Mapping[str, str], call: e.Call) -> list[e.AnyEvent]:
     """The plan windows that a subscription's backend reports with each response."""
     readings: list[e.AnyEvent] = []
     for name, prefix in _PLAN_HEADERS:

@@ -51,6 +51,8 @@ def _measure(pending: list[Any]) -> tuple[int, int]:
         elif kind is list and value:
             if type(value[0]) is int:  # Token ids.
                 size += len(value) * BYTES_PER_TOKEN
+            elif type(value[0]) is Raw and len(value) <= _SAMPLED_ITEMS:
+                pending += map(parse, value)
             elif type(value[0]) is Raw:
                 sampled_size, sampled_pictures = _measure_by_sample(value)
                 size, pictures = size + sampled_size, pictures + sampled_pictures

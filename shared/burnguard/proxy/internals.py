@@ -1,4 +1,4 @@
-"""What burn needs of mitmproxy beyond its interface for addons. tests/proxy/test_mitmproxy.py checks it."""
+"""What burn needs of mitmproxy beyond its interface for addons. The tests in tests/proxy check it all."""
 
 from asyncio import StreamWriter
 from typing import Any

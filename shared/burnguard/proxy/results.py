@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from mitmproxy import http
 from msgspec.structs import replace
 
 from burnguard import events as e
@@ -28,9 +27,8 @@ class ResultFetch(Exchange):
         super().__init__(e.Call(**names, source="proxy", terms=terms), policy, work=work, on_error=on_error)
         self._deferred = deferred
 
-    def _content_type(self, response: http.Response) -> str:
+    def _content_type(self, given: str) -> str:
         """A batch's results have a line for each request, under a type that does not say so."""
-        given = super()._content_type(response)
         return "application/jsonl" if self.work.is_batch and "application/json" not in given else given
 
     def _ending(self, reader: ResponseReader, now: int, *, whole: bool) -> list[e.AnyEvent]:

@@ -19,6 +19,7 @@ from burnguard.usage.responses import SideCall, side_calls, terms_of, tokens_of
 _MAX_RESULTS = 4096
 _TOP_LEVEL = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count", "tokens_evaluated", "tokens_predicted")
 _LAST_TYPES = ("message_delta", "response.completed", "response.incomplete", "response.failed", "chat.end")
+_PLAIN_COUNTS = {"prompt_tokens", "completion_tokens", "input_tokens", "output_tokens", "total_tokens", *_TOP_LEVEL}
 _UNFINISHED = ("queued", "in_progress", "validating", "finalizing", "cancelling")
 
 
@@ -136,7 +137,10 @@ class UsageTally:
         self._merge(value, None)
 
     def terms(self, provider: str) -> Terms | None:
-        return terms_of(self._usage.get(None, {}), provider, self._tier, self._searches)
+        usage = self._usage.get(None, {})
+        if not (provider or self._tier or self._searches) and usage.keys() <= _PLAIN_COUNTS:
+            return None
+        return terms_of(usage, provider, self._tier, self._searches)
 
     def side_calls(self, terms: Terms | None) -> list[SideCall]:
         return side_calls(self._usage.get(None, {}), terms)
