@@ -30,7 +30,7 @@ def work(world, **options):
     for step in range(5):
         for agent in agents:
             agent.options["tokens"] = 1000 * (step + 1)
-            agent.play([bash(f"cat {step}", "word" * 980)])
+            agent.play([bash(f"cat {step}", "word" * 970)])
 
 
 def test_why_splits_each_conversation_and_agrees_with_status(world, tmp_path):
