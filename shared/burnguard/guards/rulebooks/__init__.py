@@ -19,7 +19,7 @@ from burnguard.guards.review import Review
 from burnguard.policy import document, spelling
 from burnguard.policy.parse import MAX_BYTES
 
-SHIPPED = os.path.join(os.path.dirname(__file__), "packs")
+SHIPPED = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packs")
 Words = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=100)]
 
 
