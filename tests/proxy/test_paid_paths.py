@@ -23,16 +23,6 @@ BACKGROUND = {"model": "gpt-5", "input": "Hello", "background": True, "max_outpu
 SPENT = {"sessionUsd": 0.0001}
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    user = tmp_path_factory.mktemp("paid")
-    with pytest.MonkeyPatch.context() as patch, rig.upstream() as server:
-        patch.setenv("HOME", str(user))
-        patch.setenv("BURN_HOME", str(user / ".burn"))
-        with rig.proxy(server.url) as proxy:
-            yield SimpleNamespace(server=server, proxy=proxy, home=user / ".burn")
-
-
 @pytest.fixture
 def box(shared, home, monkeypatch, request):
     monkeypatch.setenv("BURN_HOME", str(shared.home))
