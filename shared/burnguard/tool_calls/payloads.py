@@ -61,7 +61,7 @@ def named_session(payload: dict[str, Any], raw: bytes) -> str:
 def nested(value: object) -> object:
     """A value that some hosts send as JSON inside a string."""
     if isinstance(value, str):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return msgspec.json.decode(value)
     return value
 

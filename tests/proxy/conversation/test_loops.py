@@ -9,7 +9,18 @@ from burnguard import events as e
 from burnguard.commands import resume
 from burnguard.gateway.status import session_status
 from tests.driver import SEES_ALL
-from tests.proxy.conversation.world import AGENTS, FAILURE, TOOLS, WITH_TOOLS, Chat, Generate, Ollama, Plain, bash
+from tests.proxy.conversation.world import (
+    AGENTS,
+    FAILURE,
+    TOOLS,
+    WITH_TOOLS,
+    Bedrock,
+    Chat,
+    Generate,
+    Ollama,
+    Plain,
+    bash,
+)
 
 LOOP = [bash("make build")] * 60
 SESSION = "127.0.0.1:8000-1"
@@ -45,6 +56,10 @@ def test_a_cycle_is_refused(world, kind):
 @pytest.mark.parametrize("width", [2, 9])
 def test_parallel_calls_that_repeat_are_refused(world, kind, width):
     assert kind(world).play([[bash(f"cat {n}", f"no file {n}") for n in range(width)]] * 30) == 11
+
+
+def test_bedrocks_tool_calls_are_read(world):
+    assert Bedrock(world).play(LOOP) == 11
 
 
 def test_an_edit_that_is_made_and_undone_is_a_cycle(world):
@@ -107,6 +122,12 @@ def test_timings_and_ids_in_a_result_are_ignored(world, result):
 def test_other_ways_to_write_commands_and_results(world, command, output):
     agent = Plain(world)
     agent.command, agent.output = command, output
+    assert agent.play(LOOP) == 11
+
+
+def test_a_model_that_is_stuck_within_its_answer_too(world):
+    agent = Plain(world)
+    agent.command = '{{"a":' * 50_000
     assert agent.play(LOOP) == 11
 
 

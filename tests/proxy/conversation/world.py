@@ -55,7 +55,7 @@ class World:
         await self.addon.request(flow)
         if flow.response:
             assert flow.response.headers["x-burn-verdict"] == "STOP", flow.response.text
-            error = flow.response.json()["error"]
+            error = flow.response.json().get("error") or flow.response.json()
             return error if isinstance(error, str) else error["message"]
         self.clock.wait(seconds)
         if not isinstance(answer, bytes):
@@ -169,6 +169,21 @@ class Anthropic(Chat):
 
     def type(self, text):
         self.rounds[-1][-1]["content"].append({"type": "text", "text": text})
+
+
+class Bedrock(Chat):
+    path, tools = "/model/m/converse", {}
+
+    def says(self, text):
+        return [{"role": "user", "content": [{"text": text}]}]
+
+    def response(self, calls):
+        uses = [{"toolUse": {"toolUseId": id, "name": name, "input": given}} for id, name, given in calls]
+        return [{"role": "assistant", "content": uses}]
+
+    def results(self, results):
+        blocks = [{"toolResult": {"toolUseId": id, "content": [{"text": result}]}} for id, _, result in results]
+        return [{"role": "user", "content": blocks}]
 
 
 class Gemini(Chat):

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from burnguard.gateway.intake import MAX_NAME
 from burnguard.proxy.conversation import flat_prompts
 from burnguard.proxy.conversation.messages import Message, ToolCall, ToolResult, read_message
 
@@ -13,6 +14,7 @@ CONTEXT_END = 32  # So many tokens at the end of Ollama's `context` tell it from
 # aider puts files and output between the real messages, each with a made-up acknowledgement.
 _ACKNOWLEDGEMENT = re.compile(r"Ok\.|Ok, (?:any changes I|I won't|I will use) .{0,80}")
 _MOST_ACKNOWLEDGEMENTS = 4
+_MOST_CALLS = 256  # Of a larger round, only the end is read.
 _MOST_REPLIES = 8  # Messages in one round that are neither the model's nor results.
 _LONGEST_OPENING = 12
 _INSTRUCTIONS = ("system", "instructions", "systemInstruction", "system_instruction")
@@ -93,7 +95,7 @@ def history_of(fields: dict[str, Any]) -> History | None:
 def _name_on_server(fields: dict[str, Any]) -> str:
     match fields:
         case {"previous_response_id": str(name)} | {"conversation": str(name) | {"id": str(name)}}:
-            return name
+            return name[:MAX_NAME]
         case {"context": list(tokens)} if tokens:
             return str(tokens[-CONTEXT_END:])
     return ""
@@ -101,13 +103,15 @@ def _name_on_server(fields: dict[str, Any]) -> str:
 
 def _rounds(items: Sequence[object]) -> Iterator[Round]:
     """Newest first. A last message of the assistant's is the start of the answer that is asked for, and no round."""
-    current, has_reply, acknowledgements, replies = Round(), False, 0, 0
+    current, has_reply, end, acknowledgements, replies = Round(), False, len(items), 0, 0
     for place in reversed(range(len(items))):
+        if end - place > 2 * _MOST_CALLS:
+            break
         message = read_message(items[place])
         if message.role == "user":
             if current.place >= 0:
                 yield _marked(current)
-                current, acknowledgements, replies = Round(), 0, 0
+                current, end, acknowledgements, replies = Round(), place, 0, 0
             if not message.results and (replies := replies + 1) > _MOST_REPLIES:
                 break
             has_reply = True
@@ -125,6 +129,7 @@ def _rounds(items: Sequence[object]) -> Iterator[Round]:
 
 
 def _marked(round: Round) -> Round:
+    del round.calls[:-_MOST_CALLS], round.results[:-_MOST_CALLS]
     text = round.text.rpartition("</think>")[2].strip()  # Clients drop the thinking of earlier responses.
     round.loose_mark = hash(str([(call.name, call.given) for call in round.calls]) if round.calls else text)
     round.mark = hash((round.loose_mark, text, *[call.id for call in round.calls]))

@@ -105,7 +105,11 @@ def _add_part(message: Message, part: object) -> str:
     elif type(result := part.get("functionResponse") or part.get("function_response")) is dict:
         output = [result.get("response"), result["parts"]] if result.get("parts") else result.get("response")
         message.results.append(ToolResult(_text(result.get("id")), output))
-    elif message.role == "user":
+    elif type(call := part.get("toolUse")) is dict:  # Bedrock
+        message.calls.append(ToolCall(_text(call.get("toolUseId")), _text(call.get("name")), call.get("input")))
+    elif type(result := part.get("toolResult")) is dict:
+        message.results.append(ToolResult(_text(result.get("toolUseId")), result.get("content")))
+    elif message.role == "user" and "cachePoint" not in part:
         message.media.append(part)
     return ""
 
