@@ -1,7 +1,8 @@
 import pytest
 
 from burnguard.errors import BurnError
-from burnguard.proxy.exposure import confine, is_own_server, names_loopback
+from burnguard.proxy.exposure import confine, names_loopback
+from burnguard.usage.addresses import is_own_server
 
 LOCAL = "reverse:http://localhost:11434"
 

@@ -6,6 +6,10 @@ from burnguard.breaker.limits import session_budget
 from burnguard.breaker.pieces import Charge, Job, Session, Total
 from burnguard.breaker.state import State
 
+# What changes in the machine's spending, added up because a week can have 100,000 calls. For each minute, old share
+# and new share: the tokens, the old nanodollars and the new ones.
+_Moves = dict[tuple[int, e.Share, e.Share], tuple[int, int, int]]
+
 
 def apply(state: State, event: e.Repriced) -> None:
     if not event.of_session:
@@ -13,14 +17,21 @@ def apply(state: State, event: e.Repriced) -> None:
         prices.own, prices.table = event.own_prices, event.table
         prices.assumed = {model: use for model, use in prices.assumed.items() if model not in event.now_priced}
         return
-    session = state.edit(Session, event.of_session)
+    session, moves = state.edit(Session, event.of_session), _Moves()
     for name, nanos, basis in event.charges:
-        _reprice(state, session, state.edit(Charge, event.of_session, name), e.Cost(nanos, basis))
+        _reprice(state, session, state.edit(Charge, event.of_session, name), e.Cost(nanos, basis), moves)
     for name, nanos, basis in event.totals:
-        _reprice(state, session, state.edit(Total, event.of_session, name), e.Cost(nanos, basis))
+        _reprice(state, session, state.edit(Total, event.of_session, name), e.Cost(nanos, basis), moves)
+    for (minute, old_share, share), (tokens, old_nanos, new_nanos) in moves.items():
+        spending.move_floors(state, minute, share, new_nanos - old_nanos)
+        if share == old_share:
+            spending.add(state, minute, share, 0, new_nanos - old_nanos)
+        else:
+            spending.add(state, minute, old_share, -tokens, -old_nanos)
+            spending.add(state, minute, share, tokens, new_nanos)
 
 
-def _reprice(state: State, session: Session, spent: Charge | Total, new: e.Cost) -> None:
+def _reprice(state: State, session: Session, spent: Charge | Total, new: e.Cost, moves: _Moves) -> None:
     old, old_share = e.Cost(spent.nanos, spent.basis), spending.share_of(spent)
     spent.nanos, spent.basis = new
     _note_model(session, spent)
@@ -37,9 +48,9 @@ def _reprice(state: State, session: Session, spent: Charge | Total, new: e.Cost)
         session.unattended_nanos += change
         chains.add_spend(state, session, spent, change)
     if spending.counts_on_machine(session, spent):
-        spending.move_floors(state, spent.at, old_share, change)
-        spending.add(state, spent.at, old_share, -tokens, -(old.nanos or 0))
-        spending.add(state, spent.at, spending.share_of(spent), tokens, new.nanos or 0)
+        key = spent.at - spent.at % e.MINUTE, old_share, spending.share_of(spent)
+        so_far = moves.get(key, (0, 0, 0))
+        moves[key] = so_far[0] + tokens, so_far[1] + (old.nanos or 0), so_far[2] + (new.nanos or 0)
     if isinstance(spent, Charge) and spent.job and not spent.counted_elsewhere:
         totals.add_to_job(state, spent.job, totals.JOB_NANOS, change)
         totals.add_to_job(state, spent.job, totals.JOB_ASSUMED, new.assumed - old.assumed)

@@ -40,7 +40,7 @@ def repriced(
             found = {model: find(model, use.provider) for model, use in applied.assumed.items()}
             now_priced += [model for model, match in found.items() if match and not match.assumed]
         before = Policy(prices=msgspec.msgpack.decode(applied.own, type=dict[str, Price]) if applied.own else {})
-        events = list(_sessions(state, before, user))
+        events = list(_sessions(state, before, user, all_assumed=bool(now_priced)))
         if events or now_priced or (own, table) != (applied.own, applied.table):
             # It comes first, so that the events after it name again any model that is still assumed in fast mode.
             return [e.Repriced(own_prices=own, table=table, now_priced=tuple(now_priced)), *events]
@@ -52,12 +52,12 @@ def _version(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
-def _sessions(state: State, before: Policy, user: Policy) -> Iterator[e.Repriced]:
+def _sessions(state: State, before: Policy, user: Policy, *, all_assumed: bool) -> Iterator[e.Repriced]:
     is_edited = cache(lambda model: override(model, before) != override(model, user))
     sessions = {
         id: session
         for id, _, session in state.all(Session)
-        if before.prices != user.prices or session.unpriced or assumed_nanos(session)
+        if before.prices != user.prices or session.unpriced or (all_assumed and assumed_nanos(session))
     }
     for id, session in sessions.items():
         changes = partial(_changes, policy=_with_team_prices(state, session, user), is_edited=is_edited)
@@ -86,12 +86,12 @@ def _with_team_prices(state: State, session: Session, user: Policy) -> Policy:
 
 def _new_cost(spent: Charge | Total, policy: Policy) -> e.Cost | None:
     """None if it stays as it is."""
-    terms = spent.terms or e.Terms()
-    if terms.reported is not None:
+    terms = spent.terms
+    if terms and terms.reported is not None:
         return None
-    tokens = spent.tokens + (spent.estimated_as or e.Tokens(spent.estimate))
+    tokens = spent.tokens + (spent.estimated_as or e.Tokens(spent.estimate)) if spent.estimate else spent.tokens
     if isinstance(spent, Total):  # Only the mean size of its requests is left.
-        terms = replace(terms, context=(tokens.total - tokens.output) // max(1, spent.calls))
+        terms = replace(terms or e.Terms(), context=(tokens.total - tokens.output) // max(1, spent.calls))
     nanos, basis = price(spent.model, tokens, spent.at, policy, terms)
     cost = e.Cost(nanos and min(nanos, MAX_NANOS), basis)
     return None if cost == (spent.nanos, spent.basis) or nanos is spent.nanos is None else cost

@@ -21,6 +21,7 @@ from burnguard.proxy.paid_paths import UNKNOWN
 from burnguard.proxy.prompts import RequestSummary
 from burnguard.proxy.routes import Route
 from burnguard.proxy.unattributed import Unattributed
+from burnguard.usage.addresses import is_own_server
 
 _USAGE = e.Coverage(usage="authoritative")
 _TREE = e.Coverage("authoritative", "authoritative", "authoritative")
@@ -131,7 +132,7 @@ def terms_for(request: http.Request, found: Route) -> e.Terms | None:
 
 @lru_cache(16)
 def _upstream(host: str, port: int) -> tuple[str, bool]:
-    return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", exposure.is_own_server(host)
+    return f"{'127.0.0.1' if host in ('localhost', '0.0.0.0') else host}:{port}", is_own_server(host)
 
 
 def _introductions(call: e.Call, caller: Caller, job: str, folder: str) -> list[e.AnyEvent]:

@@ -9,7 +9,6 @@ from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from burnguard.errors import BurnError
 from burnguard.usage.addresses import address_of
-from burnguard.usage.addresses import is_own_server as is_own_server
 
 TOKEN_VARIABLE = "BURN_PROXY_TOKEN"
 _TOKEN_HEADERS = ("x-burn-token", "authorization", "x-api-key", "x-goog-api-key")
