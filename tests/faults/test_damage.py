@@ -20,11 +20,11 @@ from burnguard.gateway.receipt_export import export
 from burnguard.policy import Policy
 from burnguard.reports.replay import replay
 from burnguard.store import caches, keys, receipts
-from burnguard.store.index import index_path
+from burnguard.store.index import delete_if_damaged, index_path
 from burnguard.store.journal import Journal, PrunedWhileReading
 from burnguard.usage.ledger import open_ledger
 from tests.driver import Driver
-from tests.helpers import burn
+from tests.helpers import burn, burn_json
 from tests.histories import Claude
 
 NAMES = [f"session-{n}" for n in range(8)]
@@ -266,3 +266,16 @@ def test_a_report_that_a_prune_overtakes_says_so(run):
     prune(run.gateway, 0)
     with pytest.raises(PrunedWhileReading):
         list(records)
+
+
+@pytest.mark.parametrize("command", ["status", "doctor"])
+def test_rows_that_a_page_header_hides_are_noticed_and_the_index_is_rebuilt(run, home, command):
+    path = index_path(home)
+    data, right = bytearray(path.read_bytes()), burn_json("status", "--all")["sessions"]
+    for page in range(4096, len(data), 4096):
+        if data[page] == 0x0A and data[page + 4] > 1:  # A leaf, and the number of its rows.
+            data[page + 4] = 1
+    path.write_bytes(data)
+    burn(command, check=False)
+    assert path.exists() and not delete_if_damaged(path)
+    assert burn_json("status", "--all")["sessions"] == right

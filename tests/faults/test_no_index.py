@@ -1,5 +1,6 @@
 """A hook that has no time to rebuild the index."""
 
+import asyncio
 import shutil
 
 import pytest
@@ -9,12 +10,14 @@ from burnguard.gateway import Gateway, locking, recent, view
 from burnguard.gateway.detached import start_module
 from burnguard.gateway.prune import prune
 from burnguard.hook.worker.requests import respond
+from burnguard.proxy.recorder import Recorder
 from burnguard.reports.replay import replay
 from burnguard.store import hurry
 from burnguard.store.lock import is_held, is_rebuilding, locked
 from tests.driver import USD, Driver
 from tests.helpers import box_env, wait_until
-from tests.hooking import refused, shell
+from tests.histories import Claude
+from tests.hooking import Hooks, refused, shell
 
 DENIAL = (e.Finding("some.rule", "STOP", enforced=True),)
 
@@ -120,3 +123,22 @@ def test_an_override_that_meets_a_stuck_lock_holds_at_once(home, monkeypatch):
         run.lift("for", "sessionTokens")
         assert not run.other("s").gateway.submit([e.Tool(session="s")], patience=0).blocked
     assert not run.tool().blocked and replay(run.gateway.journal).differences == []
+
+
+def test_the_proxy_holds_a_request_until_the_index_is_whole(home, started, monkeypatch):
+    monkeypatch.setattr("burnguard.proxy.recorder.PATIENCE", 0)
+    run = Driver(home, budget={"sessionTokens": 5})
+    run.use(5)
+    without_index(run)
+    recorder = Recorder(Gateway(home, run.clock), lambda session, decision: None)
+    decision = asyncio.run(recorder.decide([e.Call(session="s", id="c", source="proxy")]))
+    assert (decision.blocked, decision.fault, len(started) > 10) == (True, "", True)
+
+
+def test_a_hook_says_once_that_it_has_not_read_all_of_a_long_history(home, monkeypatch):
+    monkeypatch.setattr("burnguard.hook.transcripts.WAIT_BYTES", 0)
+    hooks, session = Hooks("claude", home, budget={"sessionTokens": 10**15}), Claude("s")
+    for _ in range(4000):
+        session.turn()
+    replies = [hooks.send(shell("claude", f"ls {n}", transcript_path=str(session.path))) for n in range(2)]
+    assert [b"still to be read" in reply for reply in replies] == [True, False]

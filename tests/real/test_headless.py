@@ -100,3 +100,14 @@ def test_the_reason_for_a_stop_reaches_the_terminal_and_the_log(model, home, kin
         printed = agent.run("@@main@@", *options).stdout
         said = re.findall(r"(?m)^burn STOP: day budget.*\s+To go on, run this yourself: burn resume", printed)
         assert len(said) == 1 or (said and script is scripts[0]), (script, printed)
+
+
+def test_claude_spends_nothing_while_the_budget_cannot_be_read_and_prints_the_line(model, home):
+    claude = Claude(model.url)
+    claude.wire()
+    (home / "burn-policy.json").write_text('// Mine\n{"budget": {"dayUSD": "five"},}')
+    assert "line 2: budget.dayUSD" in claude.run("say hello", *PLAIN).stdout
+    assert not model.exchanges and burn("status", "--check", check=False).returncode == 1
+    burn("budget", "--day", 5)
+    claude.run("say hello", *PLAIN)
+    assert model.exchanges

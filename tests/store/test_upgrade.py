@@ -97,8 +97,18 @@ def test_status_and_doctor_point_out_the_processes_of_the_older_release(home):
         held.enter_context(locked(home / "owners/65f0a1b2c3d4e0a1b2c3d4e"))
         held.enter_context(locked(home / "workers/0-abc.lock"))
         (home / "workers/0-abc.lock").write_text("4321")
+        (home / "workers/0-abc.sock").touch()
+        assert "Restart it" in Driver(home).send(e.Prompt).warning
         proxy, worker = burn_json("status")["warnings"]
         assert "Restart it" in proxy and "process 4321" in worker
         checks = burn_json("doctor", check=False)["checks"]
         assert [c["state"] for c in checks if c["subject"] == "store"] == ["fail", "fail", "ok"]
     assert burn_json("status")["warnings"] == []
+
+
+def test_the_upgrade_sends_the_older_worker_away(home):
+    shutil.copytree(SAMPLE, home)
+    with locked(home / "workers/0-abc.lock"):
+        (home / "workers/0-abc.lock").write_text("4321")
+        (home / "workers/0-abc.sock").touch()
+        assert burn_json("status")["warnings"] == [] and not (home / "workers/0-abc.sock").exists()

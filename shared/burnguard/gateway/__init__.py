@@ -88,7 +88,8 @@ class Gateway:
         `wait_ms` is how much longer a model request can wait for the calls in flight: see `Decision.waiting_in`.
         """
         try:
-            return self._submit(events, root, 0, policies, wait_ms)
+            with hurry.within(0):  # A long rebuild is left to another process.
+                return self._submit(events, root, 0, policies, wait_ms)
         except Busy:
             return None
         except Exception as error:
@@ -200,7 +201,7 @@ class Gateway:
             for record in batch.records if user.on_stop else ():
                 if record.decision and record.decision.blocked and record.decision.news:
                     _notify(user, record)
-            if (warning := warning or batch.warning) and not decision.waiting_in:
+            if (warning := warning or batch.warning or self._older_process(events)) and not decision.waiting_in:
                 return self._with_warning(decision, events, warning)
         return decision
 
@@ -216,6 +217,14 @@ class Gateway:
         self._history.goes_on_when_idle = self.stays_alive
         self._history.keep_up(user, wait=is_request, patience=patience)
         return self._history.failure
+
+    def _older_process(self, events: Sequence[e.AnyEvent]) -> str:
+        """Nobody watches an old proxy's terminal, so a prompt says that it needs a restart."""
+        if not (events and isinstance(events[-1], e.Prompt)):
+            return ""
+        from burnguard.store.older_release import older_processes
+
+        return next((f"{problem}. {fix}" for problem, fix in older_processes(self.home)), "")
 
     def _with_warning(self, decision: e.Decision, events: Sequence[e.AnyEvent], warning: str) -> e.Decision:
         """Every prompt gets the warning. Work that is already running is told once."""

@@ -13,7 +13,7 @@ from burnguard.gateway.batch import Batch
 from burnguard.gateway.intake import REQUESTS
 from burnguard.gateway.view import read_copy
 from burnguard.policy import Policy
-from burnguard.store import hurry, unrecorded
+from burnguard.store import unrecorded
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
 from burnguard.store.lock import Rebuilding, is_rebuilding
@@ -42,7 +42,7 @@ class Unrecorded:
 
     def _decide(self, is_denied: bool, *, once: bool) -> e.Decision:
         home = self._journal.home
-        if not (hurry.is_on() and is_rebuilding(home)):
+        if not is_rebuilding(home):
             with suppress(Rebuilding):
                 return read_copy(self._journal, index_path(home), lambda state: self._judge(state, once))
         from burnguard.gateway.recent import Recent

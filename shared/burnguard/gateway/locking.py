@@ -11,7 +11,7 @@ from burnguard.gateway.view import BAD_INDEX, View
 from burnguard.store import hurry, reserve
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
-from burnguard.store.lock import Rebuilding, Wait, locked, note_rebuilding, show_progress
+from burnguard.store.lock import Rebuilding, Wait, is_held, locked, note_rebuilding, show_progress
 
 _SHOW_EVERY = 0.1  # Seconds between the signs of progress in a rebuild.
 _LEAST_CATCHING_UP = 0.1  # Processor seconds, which a hook spends on it even if it has used up its time.
@@ -65,7 +65,8 @@ class LockedView:
             from burnguard.gateway.detached import start_module
 
             with suppress(OSError):
-                start_module("burnguard.gateway.rebuild", self._home)
+                if not is_held(self._home / "rebuild.lock"):
+                    start_module("burnguard.gateway.rebuild", self._home)
             raise
         finally:
             hurry.spend(time.monotonic() - progress.began)

@@ -30,6 +30,8 @@ class _Advice(Struct, frozen=True):
     context: int = 0
     costs: tuple[tuple[int, int, Cause], ...] = ()  # Of each rewrite: nanodollars, tokens and the likely cause.
     assumed: bool = False  # One of those costs rests on an assumed price.
+    unread: int = 0  # Bytes of the transcripts that the limits have not seen.
+    was_behind: bool = False  # That has been noted, and is not noted again.
 
 
 class Advisor:
@@ -58,10 +60,18 @@ class Advisor:
 
         self._change(add_advice)
 
+    def note_backlog(self, unread: int) -> None:
+        self._change(lambda advice: advice if advice.was_behind else replace(advice, unread=unread, was_behind=True))
+
     def take(self) -> str:
         """The advice that has not been shown yet. After this, it counts as shown."""
-        waiting = self._change(lambda old: replace(old, context=0, costs=(), assumed=False))
+        waiting = self._change(lambda old: replace(old, context=0, costs=(), assumed=False, unread=0))
         lines = []
+        if waiting.unread:
+            lines.append(
+                f"burn: {waiting.unread / 1e6:,.0f} MB of this session's history are still to be read."
+                " Until they are, its limits see only part of what it has spent."
+            )
         if waiting.context:
             lines.append(
                 f"burn: the context is at {count(waiting.context)} tokens, and every turn sends it all again."

@@ -13,6 +13,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.events import MINUTE, AgentStart, AnyEvent, Compaction, Usage
 from burnguard.hook.advisories import Advisor
 from burnguard.hook.contract import Hook, Request
+from burnguard.policy import Budget
 from burnguard.store import hurry
 from burnguard.usage import price_table
 from burnguard.usage.counting import ResponseSet, place_key
@@ -71,6 +72,7 @@ class SessionTranscripts:
 
     def record_backlog(self, usage: UnrecordedUsage, opening: Sequence[AnyEvent]) -> UnrecordedUsage:
         """Record a short backlog now, each batch after the `opening` events, and return its last slice."""
+        had_time = hurry.left() > 0
         while self._has_time_for_more(usage):
             for events in batched(usage.events, _HOOK_BATCH):
                 with hurry.spending():
@@ -80,7 +82,13 @@ class SessionTranscripts:
             self._commit(usage)
             with hurry.spending():
                 usage = self._read(thorough=self._hook.settles)
+        if usage.read.more and had_time and self._has_limits():
+            self.advisor.note_backlog(usage.read.backlog_bytes)
         return usage
+
+    def _has_limits(self) -> bool:
+        policy = self._gateway.policy(self._root)
+        return policy.mode == "enforce" or policy.budget != Budget()
 
     def _has_time_for_more(self, usage: UnrecordedUsage) -> bool:
         return usage.read.more and usage.read.backlog_bytes <= WAIT_BYTES and hurry.left() > 0

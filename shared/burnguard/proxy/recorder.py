@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from burnguard.breaker.state import State
 from burnguard.events import AnyEvent, Decision
 from burnguard.gateway import Gateway, Policies
-from burnguard.store.lock import PATIENCE
+from burnguard.store.lock import PATIENCE, is_rebuilding
 
 
 class Recorder:
@@ -19,11 +19,11 @@ class Recorder:
     async def decide(
         self, events: Sequence[AnyEvent], policies: Policies | None = None, wait_ms: int | None = None
     ) -> Decision:
-        """See `Gateway.try_submit`. This one waits for the lock."""
+        """See `Gateway.try_submit`. This one waits for the lock, and for as long as the index is being rebuilt."""
         start = time.monotonic()
         while (decision := self._gateway.try_submit(events, self._root, policies, wait_ms)) is None:
             policies = None
-            if (waited := time.monotonic() - start) >= PATIENCE:
+            if (waited := time.monotonic() - start) >= PATIENCE and not is_rebuilding(self._gateway.home):
                 decision = self._gateway.submit(events, self._root, patience=0)
                 self._flush_in_background()
                 break

@@ -12,7 +12,7 @@ from burnguard.gateway.status import SessionStatus, current_context, describe, i
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.store import keys, reserve
-from burnguard.store.upgrade import older_processes
+from burnguard.store.older_release import older_processes
 
 
 class ActiveOverride(Report):

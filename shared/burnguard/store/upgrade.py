@@ -7,7 +7,6 @@ an interrupted upgrade is simply done again, and from then on the older release 
 
 import mmap
 import os
-import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +21,7 @@ from burnguard.store.frames import frame, frames
 from burnguard.store.home import sync_dir, write_atomic
 from burnguard.store.index import delete_index, index_path
 from burnguard.store.journal import FORMAT, Journal, Position, Row
-from burnguard.store.lock import FORMAT_SUFFIX, is_held
+from burnguard.store.older_release import retire_workers
 
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(Record | Row).decode
@@ -42,6 +41,7 @@ class _Patch(NamedTuple):
 
 def upgrade(journal: Journal, now: int, on_progress: Callable[[], None]) -> None:
     """`on_progress` may raise, to leave the rest to another process."""
+    retire_workers(journal.home)
     delete_index(index_path(journal.home))
     shutil.rmtree(journal.home / "pruning", ignore_errors=True)
     for draft in journal.folder.glob(".*.tmp"):
@@ -62,21 +62,6 @@ def upgraded_at(journal: Journal) -> int | None:
     if not headers or headers[0].format == FORMAT:
         return None
     return next((header.created for header in headers if header.format == FORMAT), None)
-
-
-def older_processes(home: Path) -> list[tuple[str, str]]:
-    """A warning for each process of the older release that is still running, and what to do about it."""
-    found = []
-    for lock in home.glob("owners/*"):
-        if not lock.name.endswith(FORMAT_SUFFIX) and is_held(lock):
-            problem = "a proxy or program from before burn's upgrade is running, and no limit holds for its calls"
-            found.append((problem, f"Restart it. `fuser {shlex.quote(str(lock))}` names it."))
-    for lock in home.glob("workers/*.lock"):
-        with suppress(OSError):
-            if (id := lock.read_bytes()).isdigit() and is_held(lock):  # Today's workers also write their format.
-                problem = f"the hooks of an older burn are still in use (process {int(id)}), and no limit holds there"
-                found.append((problem, "Run `burn init --write`, and restart your agents."))
-    return found
 
 
 def _erase_commands(path: Path, on_progress: Callable[[], None]) -> None:

@@ -21,8 +21,9 @@ from burnguard.store import error_log, keys
 from burnguard.store.home import check_writable
 from burnguard.store.index import delete_if_damaged, index_path
 from burnguard.store.lock import Busy, locked
+from burnguard.store.older_release import older_processes
 from burnguard.store.policy_file import POLICY_FILE, near_misses
-from burnguard.store.upgrade import older_processes, upgraded_at
+from burnguard.store.upgrade import upgraded_at
 from burnguard.text import duration
 
 _RECENT_ERROR_DAYS = 7
