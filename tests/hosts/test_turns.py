@@ -169,3 +169,18 @@ def test_codex_counts_a_response_from_its_hook_only_where_there_is_no_rollout(ho
     send(hooks, done | {"request_id": "request4", "transcript_path": str(rollout)})
     status = hooks.status()
     assert (status.tokens, status.coverage["usage"]) == (2 * 2130, "authoritative") and status.usd
+
+
+def test_an_ephemeral_sessions_first_call_may_come_before_its_usage(home):
+    """Codex runs a response's PostModelRequest and its PreToolUse side by side."""
+    hooks, model = Hooks("codex", home), {"model": "gpt-5.5"}
+    hooks.gateway.record(e.Allowance(id="job", nanos=5 * USD))
+    usage = {"status": "completed", "token_usage": {"input_tokens": 2100, "output_tokens": 30}}
+    for fields in (
+        {"hook_event_name": "UserPromptSubmit", "prompt": "Go"},
+        {"hook_event_name": "PreModelRequest", "request_id": "first"},
+        {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls"}},
+        {"hook_event_name": "PostModelRequest", "request_id": "first", **usage},
+    ):
+        assert send(hooks, fields | model, BURN_RUN="job").stdout == b""
+    assert (hooks.status().tokens, hooks.status().estimated_tokens) == (2130, 0)
