@@ -177,10 +177,11 @@ def test_an_ephemeral_sessions_first_call_may_come_before_its_usage(home):
     hooks.gateway.record(e.Allowance(id="job", nanos=5 * USD))
     usage = {"status": "completed", "token_usage": {"input_tokens": 2100, "output_tokens": 30}}
     for fields in (
+        {"hook_event_name": "SessionStart", "source": "startup"},
         {"hook_event_name": "UserPromptSubmit", "prompt": "Go"},
         {"hook_event_name": "PreModelRequest", "request_id": "first"},
         {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls"}},
         {"hook_event_name": "PostModelRequest", "request_id": "first", **usage},
     ):
-        assert send(hooks, fields | model, BURN_RUN="job").stdout == b""
+        assert b"systemMessage" not in send(hooks, fields | model, BURN_RUN="job").stdout
     assert (hooks.status().tokens, hooks.status().estimated_tokens) == (2130, 0)

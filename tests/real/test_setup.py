@@ -9,8 +9,7 @@ from unittest import mock
 import pytest
 
 from burnguard import hook_scripts
-from burnguard.hosts.codex import wiring as codex
-from burnguard.setup.wiring.contract import Scope
+from burnguard.hosts.codex.app_server import listed_hooks
 from tests.helpers import BIN, ROOT, box_env, burn, write_policy
 from tests.real.agents import Claude, Codex
 from tests.real.programs import npm
@@ -87,20 +86,20 @@ def test_doctor_reads_trust_from_codex_and_a_repair_keeps_the_users():
 
     def listed():
         with mock.patch.dict("os.environ", box_env(PATH=path), clear=True):
-            return codex._hooks_listed_by_codex(Scope(Path.home()))["hooks"]
+            return listed_hooks(Path.home())["hooks"]
 
     burn("init", "codex", "--write")
     settings = json.loads(hooks.read_text().replace(" -S -E ", " -E -S "))  # As another version wrote it.
     settings["hooks"]["Stop"].append({"hooks": [{"type": "command", "command": "true"}]})
     hooks.write_text(json.dumps(settings))
-    assert "FAIL codex Codex skips 9 of burn's hooks" in doctor(path=path)
+    assert "FAIL codex Codex skips 12 of burn's hooks" in doctor(path=path)
     trust = (f'[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n' for hook in listed())
     hooks.with_name("config.toml").write_text("".join(trust))
     assert "ok codex Codex trusts burn's hooks" in doctor(path=path)
     assert "trust is unverified" in doctor(path=f"{BIN}:/usr/bin:/bin")
     burn("init", "codex", "--write")
     assert [hook["command"] for hook in listed() if hook["trustStatus"] == "trusted"] == ["true"]
-    assert "FAIL codex Codex skips 9" in doctor(path=path)
+    assert "FAIL codex Codex skips 12" in doctor(path=path)
 
 
 def test_the_plugin_installs_denies_and_says_once_that_burn_is_missing(model, tmp_path):
