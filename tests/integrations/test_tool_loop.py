@@ -145,3 +145,12 @@ def test_a_rule_that_names_a_tool_holds_whatever_the_tool_is_taken_for(home):
 
 def test_an_amount_and_a_target_that_is_no_recipient_are_not_money():
     assert ToolLoop().check(chat(("convert_currency", {"amount": 5, "from": "USD", "to": "EUR"}))) == {}
+
+
+def test_a_responses_tier_side_calls_and_reported_cost_set_its_price():
+    loop, used = ToolLoop(), {"input_tokens": 100_000, "output_tokens": 0}
+    advisor = used | {"type": "advisor_message", "model": "claude-opus-5"}
+    loop.check({"model": "gpt-5.5", "output": [], "service_tier": "priority", "usage": used})
+    loop.check({"model": "claude-sonnet-5", "content": [], "usage": used | {"iterations": [advisor]}})
+    loop.check({"model": "llama3", "choices": [], "usage": used | {"cost": 2}})
+    assert (session()["tokens"], session()["usd"]) == (400_000, 1.25 + 0.2 + 0.5 + 2)

@@ -8,6 +8,7 @@ from burnguard import Guard
 from burnguard.events import Tokens
 from tests.helpers import burn_json, write_policy
 from tests.real.agents import Claude, Codex
+from tests.real.more_agents import OpenCode
 from tests.real.scripted import Model, serving
 
 ADVISOR = {"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 20_000}
@@ -80,3 +81,13 @@ def test_open_weights_pass_a_spent_cap_and_a_cloud_model_does_not(home, kind):
         model.script = {"main": ["Done."]}
         agent.run("@@main@@", "--model", "qwen3-coder:30b")
     assert model.requests("main")
+
+
+def test_opencode_with_an_unpriced_model_hears_only_that_it_has_no_price(home):
+    with serving(Model()) as model:
+        agent = wired(OpenCode, model, home, dayUsd=5)
+        Guard("earlier").before_call(1).complete(1, usd=6)
+        work(agent, model, 2)
+        output = agent.run("@@main@@").stdout
+    assert (agent.project / "runs").read_text().split() == ["0", "1"]
+    assert (output.count("m has no price"), output.count("burn STOP")) == (1, 0), output

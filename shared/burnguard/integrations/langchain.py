@@ -14,6 +14,8 @@ with needs("langchain"):
     from langchain_core.messages import ToolMessage
     from langgraph.config import get_config
 
+_PRICE_TERMS = ("cost", "cost_details", "is_byok", "speed", "inference_geo", "iterations", "server_tool_use")
+
 
 class _State(AgentState[Any]):
     # Session, agent and depth. It is plain data, since a checkpointer saves it.
@@ -92,7 +94,10 @@ def _count(lease: CallLease, response: ModelResponse[Any]) -> None:
                 "cache_creation_input_tokens": written,
                 "cache_creation": {"ephemeral_1h_input_tokens": hour},
             }
-            complete(lease, figures, message.response_metadata.get("model_name") or "")
+            about = message.response_metadata
+            served = about.get("token_usage") or about.get("usage") or {}  # The server's own usage, if it is kept.
+            figures |= {name: served[name] for name in _PRICE_TERMS if name in served}
+            complete(lease, figures, about.get("model_name") or "", about.get("service_tier"))
             return
 
 

@@ -85,6 +85,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     remind, hidden_from_agent = event in _STARTS, event not in (*_STARTS, "tool.execute.after")
     hook = Hook(lineage[-1].id, given.cwd, given.cwd, agent, id, remind=remind, hidden_from_agent=hidden_from_agent)
     start = [e.AgentStart(parent, depth, own_session=True, agent=agent)] if agent else []
+    # OpenCode's own service has free models too, so its name does not say that a model costs money.
+    hook = replace(hook, model=given.model, provider="" if given.provider == "opencode" else given.provider)
     match event:
         case "tool.execute.before" if name == "task":
             return replace(hook, events=[*start, e.Spawn(depth + 1, expires=True, agent=agent)])
@@ -104,7 +106,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "tool.error":
             return replace(hook, events=[e.SpawnRefused()])
         case "chat.params":
-            return replace(hook, events=[*start, *model_request(agent)], model=given.model, provider=given.provider)
+            return replace(hook, events=[*start, *model_request(agent)])
         case "message.updated":
             made = response_of(payload["info"]["id"], convert(payload["info"], Message), lineage[0].created, agent)
             if made:

@@ -71,7 +71,8 @@ export const burn = async ({ client, directory }) => {
       if (!session.started) notify("session.resumed", sessionID, {});
       Object.assign(session, { started: true, ending: undefined });
       const parts = output.parts?.filter((part) => part.type === "text");
-      await notify("chat.message", sessionID, { id: output.message?.id, output: { parts } });
+      const { modelID: model, providerID: provider } = output.message?.model ?? {};
+      await notify("chat.message", sessionID, { id: output.message?.id, model, provider, output: { parts } });
     },
     async "chat.params"({ sessionID, agent, model }) {
       if (agent === "title") return; // It is stored nowhere, and must not use up a `burn resume --once`.
