@@ -124,7 +124,7 @@ class Pairing:
             elif not (row.sighting and self._ledger.has_response(row.sighting)):  # Else it is a copy of another's.
                 left.append(row)
         left = self._pair_by_id(id, left, responses)
-        return _pair_by_size(left, list(responses), self._policy)
+        return _pair_by_size(_with_totals_joined(left), list(responses), self._policy)
 
     def _pair_by_id(self, id: str, rows: list[JournalRow], responses: _Unpaired) -> list[JournalRow]:
         """Return the rows that find no response. Of two attempts under one id, the host saved the larger."""
@@ -205,6 +205,19 @@ def _may_be_in(row: JournalRow, session: LedgerSession, *, is_first: bool) -> bo
 
 def _is_alone(row: JournalRow, by_id: Mapping[str, list[int]]) -> bool:
     return all(len(by_id[id]) == 1 for id in row.ids)
+
+
+def _with_totals_joined(rows: list[JournalRow]) -> list[JournalRow]:
+    """A quarter's pruned calls may lie in several totals, and a response does not say in which. So join them."""
+    totals: dict[tuple[object, ...], JournalRow] = {}
+    for row in (row for row in rows if not row.ids):
+        kind = row.at, row.source, row.host, row.model, row.basis, row.nanos is None, not row.tokens.total
+        if first := totals.get(kind):
+            nanos = None if row.nanos is None else row.nanos + (first.nanos or 0)
+            tokens, estimate, calls = row.tokens + first.tokens, row.estimate + first.estimate, row.calls + first.calls
+            row = replace(first, tokens=tokens, estimate=estimate, nanos=nanos, calls=calls)
+        totals[kind] = row
+    return [*totals.values(), *(row for row in rows if row.ids)]
 
 
 def _sums(at: int, model: str, used: Tokens | QuarterTotal) -> tuple[object, ...]:
