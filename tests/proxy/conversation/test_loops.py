@@ -96,6 +96,7 @@ def test_a_server_may_give_every_call_one_id(world, keep):
         "TypeError: <Thing object at 0x7f00{n:04x}> is not callable",
         "upstream said no (request id: a{n}b)",
         "failed\n\n[Tool loop warning: count={n}]",
+        "failed\n\n<hook_context>burn WARN: {n} identical calls</hook_context>",
     ],
 )
 def test_timings_and_ids_in_a_result_are_ignored(world, result):

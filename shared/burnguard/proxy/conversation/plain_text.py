@@ -18,7 +18,7 @@ COMMAND, CODE, REPLY = "command", "code", "reply"  # In place of a tool's name.
 # Clients add these to a person's messages and to results alike. They hold the time, or other things that change.
 _ADDED = {
     f"<{tag}>": re.compile(rf"<{tag}>.*?(?:</{tag}>|\Z)", re.DOTALL)
-    for tag in ("system-reminder", "environment_details", "environment_context", "current_datetime")
+    for tag in ("system-reminder", "environment_details", "environment_context", "current_datetime", "hook_context")
 }
 _AUTOMATIC = tuple(
     start
