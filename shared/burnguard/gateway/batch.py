@@ -48,7 +48,7 @@ class Batch:
         self.warning = ""  # From writing the records.
         self._digest = pack(policy)[0]
         self.capped_folders = period_budget.folders_to_track(policy)
-        self._starts = local_starts(now) if self.capped_folders else _NO_STARTS
+        self.starts = local_starts(now) if self.capped_folders else _NO_STARTS
 
     @property
     def needs_sync(self) -> bool:
@@ -98,7 +98,7 @@ class Batch:
             return ""
         call = fold.moved_to_root(state, call)
         session = state.get(Session, call.session) or Session()
-        context = SessionContext(state, call.session, session, self.policy, now, self._starts)
+        context = SessionContext(state, call.session, session, self.policy, now, self.starts)
         line = waiting.line_to_wait_in(context, call, last_try=not wait_ms)
         if line and wait_ms:
             until = now + wait_ms
@@ -125,7 +125,7 @@ class Batch:
         state, now = self.state, self.now
         if first := deliveries.first_delivery(state, event, now):
             session = state.get(Session, event.session) or Session()
-            context = SessionContext(state, event.session, session, self.policy, now, self._starts)
+            context = SessionContext(state, event.session, session, self.policy, now, self.starts)
             was_refused = bool(first.decision and first.decision.blocked)  # Only then can an approval be news.
             if deliveries.verdict_still_holds(first.decision, judge(context, event, once=was_refused)):
                 if again := deliveries.second_delivery(event, first):
@@ -140,9 +140,9 @@ class Batch:
         session = fold.advance(state, event, self.now)
         decision = None
         if session:
-            context = SessionContext(state, event.session, session, self.policy, self.now, self._starts)
+            context = SessionContext(state, event.session, session, self.policy, self.now, self.starts)
             decision = judge(context, event, once=self._once)
-        record = e.Record(self.now, event, decision, *((self._digest, *self._starts) if decision else ()))
+        record = e.Record(self.now, event, decision, *((self._digest, *self.starts) if decision else ()))
         stands_for = receipt_chain.stands_for(state, record) if self._sign else 0
         fold.apply(state, record)
         if self._sign and stands_for:

@@ -16,7 +16,7 @@ from burnguard.breaker.limits.schema import IN_DOLLARS
 from burnguard.breaker.pieces import Machine, MachinePrices, Session, SessionPrices
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.gateway.batch import Batch, local_starts
+from burnguard.gateway.batch import Batch
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
 
@@ -92,7 +92,7 @@ def _is_answered(event: e.Event) -> bool:
 
 
 def _has_dollar_cap(batch: Batch, id: str, session: Session) -> bool:
-    context = SessionContext(batch.state, id, session, batch.policy, batch.now, local_starts(batch.now))
+    context = SessionContext(batch.state, id, session, batch.policy, batch.now, batch.starts)
     return any(any(limit.gauges(context, NO_ATTEMPT)) for limit in _DOLLAR_CAPS)
 
 
