@@ -20,7 +20,7 @@ SOURCES = {
 # A file, the text in it that may hold a host's name, and the reason.
 EXCEPTIONS = [
     ("integrations/claude_agent_sdk.py", r"(?i)claude", "The Claude Agent SDK drives Claude Code, through its hook"),
-    ("usage/model_names.py", r"claude-|codex-|gemini-|<cursor>|github_copilot", "Models' names, and who sells them"),
+    ("usage/model_names.py", r'(claude|codex|gemini)[-"]|<cursor>|github_copilot', "Models' names, and who sells them"),
     ("usage/price_lookup.py", r'gemini-|-codex|"(gemini|opencode|copilot)"|github-copilot', "Models and their sellers"),
     ("reports/pricing.py", r'"cursor"', "A seller of models"),
     ("usage/respons*.py", r"Gemini API|\b_gemini\b", "The Gemini API"),
