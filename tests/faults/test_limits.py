@@ -75,7 +75,7 @@ def test_size_hides_nothing_from_the_guards(given):
     ("policy", "said"),
     [
         (lambda: " " * (10 << 20) + "{}", b"at most 1,048,576 bytes"),
-        (lambda: '{"a":' + "[" * 400_000 + "]" * 400_000 + "}", b"depth"),
+        (lambda: '{"a":' + "[" * 400_000 + "]" * 400_000 + "}", b"nested too deeply"),
         (lambda: json.dumps({"guards": {"actions": [{"action": "a", "decision": "deny"}] * 5000}}), b"at most 500"),
     ],
     ids=["size", "nesting", "rules"],

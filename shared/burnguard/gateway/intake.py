@@ -17,6 +17,7 @@ REQUESTS = (e.Spawn, e.Call, e.Tool, e.Prompt)  # The events that ask for permis
 MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
 MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
 MAX_NANOS = 10**15
+MAX_ESTIMATE = 10**9  # Tokens in one step of a conversation. The breaker multiplies them by a price.
 
 _LATEST = 200_000_000_000_000  # Milliseconds. Much later times cannot be shown as dates.
 _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
@@ -27,6 +28,7 @@ _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
         ("max_output_nanos", MAX_NANOS),
     ),
     e.CallEnd: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
+    e.Activity: tuple((size, MAX_ESTIMATE) for size in ("sent", "output", "opening", "thinking", "window")),
     e.Usage: (("at", _LATEST),),
     e.Spawn: (("depth", MAX_TOKENS),),
     e.AgentStart: (("depth", MAX_TOKENS),),
