@@ -7,7 +7,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from burnguard.breaker.pieces import Session
+from burnguard.breaker.pieces import Charge
 from burnguard.events import NANOS_PER_USD, Allowance, Tokens
 from burnguard.hook.handler import handle
 from burnguard.policy import Policy
@@ -78,10 +78,11 @@ class World:
                 self.warnings[limit] += 1
 
     def settle(self):
-        """End every turn, and return the dollars that burn has counted."""
+        """End every turn, and return the dollars that burn has measured. It only estimates a compaction's."""
         for client in self.clients:
             client.end_turn()
-        return self.stage.gateway.read(lambda state: sum(s.nanos for *_, s in state.all(Session))) / NANOS_PER_USD
+        charges = self.stage.gateway.read(lambda state: [charge for *_, charge in state.all(Charge)])
+        return sum(each.nanos or 0 for each in charges if each.counted and not each.estimate) / NANOS_PER_USD
 
     def _deliver(self, host, event, payload, args):
         self.last_reply = handle(host, payload, self._env, str(self.stage.folder), args, self.stage.gateway)
