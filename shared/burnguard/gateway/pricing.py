@@ -92,6 +92,8 @@ def _is_answered(event: e.Event) -> bool:
 
 
 def _has_dollar_cap(batch: Batch, id: str, session: Session) -> bool:
+    if not (session.job or batch.capped_folders or batch.policy.budget.session_usd):
+        return False  # This is asked for every request to a local model.
     context = SessionContext(batch.state, id, session, batch.policy, batch.now, batch.starts)
     return any(any(limit.gauges(context, NO_ATTEMPT)) for limit in _DOLLAR_CAPS)
 
