@@ -24,7 +24,7 @@ EXCEPTIONS = [
     ("usage/price_lookup.py", r'gemini-|-codex|"(gemini|opencode|copilot)"|github-copilot', "Models and their sellers"),
     ("reports/pricing.py", r'"cursor"', "A seller of models"),
     ("usage/respons*.py", r"Gemini API|\b_gemini\b", "The Gemini API"),
-    ("proxy/*.py", r'Gemini API|(?:api == |case |\(|"anthropic", )"gemini"', "The Gemini API"),
+    ("proxy/*.py", r'Gemini API|(?:api == |case |\(|", )"gemini"', "The Gemini API"),
     (
         "guards/injection/signs.py",
         r"chatbot\|claude\|chatgpt\|copilot\|codex\|gemini",

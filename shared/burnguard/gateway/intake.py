@@ -29,6 +29,8 @@ _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
     ),
     e.CallEnd: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
     e.Activity: tuple((size, MAX_ESTIMATE) for size in ("sent", "output", "opening", "thinking", "window")),
+    e.Waiting: (("until", _LATEST),),
+    e.Deferred: (("max_output", MAX_TOKENS), ("max_output_nanos", MAX_NANOS)),
     e.Usage: (("at", _LATEST),),
     e.Spawn: (("depth", MAX_TOKENS),),
     e.AgentStart: (("depth", MAX_TOKENS),),

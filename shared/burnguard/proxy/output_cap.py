@@ -5,7 +5,7 @@ from typing import Any
 DEFAULT_OUTPUT_CAP = 32_000  # For a request that sets none. It is as much as coding agents commonly ask for.
 _LARGEST = 1_000_000
 
-# Some APIs keep their settings in an object of their own: Ollama, Gemini, Bedrock, Titan and SGLang.
+# Some APIs keep their settings in an object of their own: Ollama, the Gemini API, Bedrock, Titan and SGLang.
 _SECTIONS = frozenset(
     """options generationConfig generation_config inferenceConfig textGenerationConfig sampling_params
     parameters""".split()  # noqa: SIM905

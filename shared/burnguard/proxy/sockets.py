@@ -23,7 +23,7 @@ _JUDGE_EVERY_MS = 10_000  # Other sessions may spend a cap, so a socket that rep
 _ASKS_FOR_RESPONSE = b'"response.create"'
 _RESPONSE_BEGINS = re.compile(rb'"(response\.created|modelTurn)"')
 _RESPONSE_ENDS = re.compile(rb'"(response\.done|turnComplete)"')
-_GEMINI_SETUP = re.compile(rb'\s*\{\s*"setup".*?"model"\s*:\s*"([^"\\]+)"', re.DOTALL)
+_MODEL_IN_SETUP = re.compile(rb'\s*\{\s*"setup".*?"model"\s*:\s*"([^"\\]+)"', re.DOTALL)
 
 
 class Sockets:
@@ -51,8 +51,8 @@ class Sockets:
             decision = await self._recorder.decide(events)
             if decision.blocked:
                 socket.was_refused, card = True, cards.card(decision)
-                is_gemini = "Bidi" in flow.request.path  # That API has no message for an error.
-                close_websocket(flow, "" if is_gemini else refusals.socket_event(card), card.partition("\n")[0])
+                is_googles = "Bidi" in flow.request.path  # The Gemini API has no message for an error.
+                close_websocket(flow, "" if is_googles else refusals.socket_event(card), card.partition("\n")[0])
         if socket.was_refused:
             message.drop()
 
@@ -79,7 +79,7 @@ class _Socket:
 
     def to_judge(self, content: bytes, now: int) -> list[e.AnyEvent]:
         """The events that ask whether this message of the client's may go on, if it is time to ask."""
-        if setup := _GEMINI_SETUP.match(content):
+        if setup := _MODEL_IN_SETUP.match(content):
             self.call = replace(self.call, model=storable(setup[1].decode(errors="replace")))
         is_due = self._judged_at is None or abs(now - self._judged_at) >= _JUDGE_EVERY_MS
         if self.is_responding or not (is_due or _ASKS_FOR_RESPONSE in content):

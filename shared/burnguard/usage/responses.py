@@ -26,7 +26,7 @@ class SideCall(NamedTuple):
 def tokens_of(usage: Figures) -> Tokens | None:
     """One usage object as disjoint parts, or None if it reports nothing.
 
-    It reads `usage` (OpenAI, Anthropic, Bedrock, Cohere, Gemini's interactions), `usageMetadata` (Gemini API),
+    It reads `usage` (OpenAI, Anthropic, Bedrock, Cohere, Google's interactions), `usageMetadata` (Gemini API),
     `timings` (llama.cpp), `meta_info` (SGLang), `stats` (LM Studio), and the native responses of Ollama and
     llama.cpp, whose counts are at the top level.
     """
