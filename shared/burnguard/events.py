@@ -512,6 +512,19 @@ class PricesTold(Event, frozen=True):
     models: tuple[str, ...] = ()
 
 
+class Saved(Event, frozen=True):
+    """burn has saved work in a repository, for `burn undo`."""
+
+    save: str = ""  # Its id.
+    cause: Literal["command", "quiet", "prompt", "undo"] = "command"  # See `undo.record.Kind`.
+    program: str = ""  # Such as "rm" or "git reset". Never an argument.
+    files: int = 0
+    size: int = 0  # The bytes in those files.
+    commits: int = 0
+    stashes: int = 0
+    left_out: int = 0
+
+
 AnyEvent = (
     Joined
     | SessionStart
@@ -541,6 +554,7 @@ AnyEvent = (
     | Imported
     | Repriced
     | PricesTold
+    | Saved
 )
 
 

@@ -34,7 +34,7 @@ class Authorization(Struct, frozen=True):
     rule: str = ""  # The rule or limit that refused.
     hold_id: str | None = None
     fail_open: bool = False  # It is allowed only because burn failed.
-    message: str = ""  # For the person: a refusal with its way out, a warning or a fault.
+    message: str = ""  # For the person: a refusal with its way out, a warning, a fault or a save.
     decision: Decision = Decision()
 
     @property
@@ -45,11 +45,11 @@ class Authorization(Struct, frozen=True):
         return self.allowed
 
 
-def answer(decision: Decision, rulings: Sequence[Ruling]) -> Authorization:
+def answer(decision: Decision, rulings: Sequence[Ruling], notice: str = "") -> Authorization:
     refusals = [finding for finding in decision.findings if finding.refuses]
     if decision.blocked and not refusals:  # Only a fault refuses without a finding.
         return Authorization("DENIED", "UNREACHABLE", _UNREACHABLE, message=cards.card(decision), decision=decision)
-    message = cards.card(decision, rulings) if decision.speak else ""
+    message = "\n".join(filter(None, (cards.card(decision, rulings) if decision.speak else "", notice)))
     if not decision.blocked:
         code = "FAIL_OPEN" if decision.fault else "OK"
         return Authorization("ALLOWED", code, fail_open=bool(decision.fault), message=message, decision=decision)

@@ -148,7 +148,7 @@ class Proxy:
         judged = pipeline.judge(self._caller, ToolUse("mcp", None, done=True, output=found), _OPTIONS)
         if not (judged.rulings or judged.faults):  # A harmless result is not worth the lock.
             return line
-        decision, rulings = pipeline.submit(judged, [])
+        decision, rulings, _ = pipeline.submit(judged, [])
         say_on_stderr(cards.card(decision, rulings))
         if not (warning := cards.for_model(decision, rulings)):
             return line

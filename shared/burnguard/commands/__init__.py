@@ -45,6 +45,7 @@ GROUPS = {
         "shadow": "only record them",
         "stop": "stop a session by hand",
         "resume": "lift a STOP",
+        "undo": "bring back lost work",
         "budget": "cap dollars or tokens",
         "policy": "show or check the policy",
         "check": "ask the guards",

@@ -1,6 +1,7 @@
+import os
 import sys
 import textwrap
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -9,11 +10,16 @@ from burnguard.errors import BurnError
 from burnguard.events import Decision
 from burnguard.gateway import Gateway
 from burnguard.guards.action import Action, Delete, Read, Ruling, Shell, Write
+from burnguard.report_base import Report
 from burnguard.text import plain
 from burnguard.tool_calls import pipeline
 from burnguard.tool_calls.call import Caller, ToolUse
 from burnguard.tool_calls.payloads import MAX_INPUT
 
+if TYPE_CHECKING:
+    from burnguard.undo.loss import Loss
+
+_MAX_NAMED = 10
 # The strictest comes first.
 _HEADINGS = {
     "deny": "DENY: this would be stopped.",
@@ -51,15 +57,19 @@ def command(line: str | None, file: str | None, operation: str | None, content: 
     judged = pipeline.judge(caller, ToolUse("", None, [action]))
     answers = _answers(judged)
     decision = _decision(judged, answers)
+    losses = judged.saving.would_save() if judged.saving and decision != "deny" else []
     if as_json:
         rulings = [_data(answer, ruling) for answer, ruling in answers]
         faults = {"faults": judged.faults} if judged.faults else {}
-        print_json({"decision": decision, "rulings": rulings, "capabilities": judged.capabilities, **faults})
+        saves = {"saves": [_saved_data(loss) for loss in losses]} if losses else {}
+        print_json({"decision": decision, "rulings": rulings, "capabilities": judged.capabilities, **faults, **saves})
     else:
         click.echo(_HEADINGS[decision])
         for _, ruling in answers:
             shadow = "" if ruling.enforced else " (shadow mode: only recorded)"
             _say(f"{ruling.rule}{shadow}: {ruling.reason.rstrip('.')}. {ruling.way_forward}")
+        for saved in map(_saved_data, losses):
+            _say(f"It would first save {_in_words(saved)}.")
         for fault in judged.faults:
             _say(f"Not all of it was checked: {fault}. To find out why: burn doctor")
         if judged.capabilities:
@@ -102,6 +112,27 @@ def _data(answer: str, ruling: Ruling) -> dict[str, object]:
         "reason": ruling.reason,
         "wayForward": ruling.way_forward,
     }
+
+
+class _Saved(Report):
+    project: str
+    files: list[str]
+    commits: int
+    stashes: int
+
+
+def _saved_data(loss: "Loss") -> _Saved:
+    from burnguard.tool_calls.saving import TOLD
+
+    files = [plain(os.path.relpath(path, loss.top)) for path in loss.paths(*TOLD)]
+    return _Saved(plain(loss.top), files, *loss.commits_and_stashes(*TOLD))
+
+
+def _in_words(saved: _Saved) -> str:
+    from burnguard.undo.wording import counted, plural
+
+    more = [plural(len(saved.files) - _MAX_NAMED, "more file")] if len(saved.files) > _MAX_NAMED else []
+    return ", ".join([*saved.files[:_MAX_NAMED], *more, *counted(saved.commits, saved.stashes)])
 
 
 def _say(text: str) -> None:

@@ -29,7 +29,7 @@ def start(command: str | list[str], stdin: bytes = b"") -> None:
         child.stdin.write(stdin)
 
 
-def start_module(name: str, home: Path) -> None:
+def start_module(name: str, home: Path, *args: str) -> None:
     """Run one of burn's modules on a state directory, unless Python is embedded in another program."""
     if os.path.basename(sys.executable or "").lower().startswith("python"):
-        start([sys.executable, "-P", "-m", name, str(home)])
+        start([sys.executable, "-P", "-m", name, str(home), *args])

@@ -13,6 +13,7 @@ from burnguard.gateway import KEEP_MS, Gateway, holds
 from burnguard.gateway.prune import prune
 from burnguard.store import error_log
 from burnguard.store.lock import locked
+from burnguard.undo import retention
 
 _UNUSED_MS = 30 * DAY
 
@@ -24,6 +25,7 @@ def tidy(gateway: Gateway) -> None:
         if gateway.journal.has_closed_before(gateway.clock() - KEEP_MS):
             prune(gateway, KEEP_MS)
     holds.tidy(gateway)
+    retention.tidy(home, gateway.clock())
     for draft in _older_than(home.rglob(".*.????????.tmp"), HOUR):
         with suppress(OSError):
             draft.unlink()

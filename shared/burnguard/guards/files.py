@@ -78,7 +78,10 @@ def write(
     names = _names_of(review, path)
     real = names[-1]
     is_edit = append or exists or (callable(change) and not moved_from)
-    (review.stakes.edited if is_edit else review.stakes.written).append(real)
+    if is_edit:
+        review.stakes.edited.append(real)
+    else:
+        review.stakes.written.append((real, change if isinstance(change, str) and is_known(change) else None))
     if not keeps_text and (exists or not is_edit):
         # An edit by `sed -i` or the like nearly always keeps the work in a file, but burn cannot see that it does.
         note_overwrite(review, real, "unlikely" if is_edit else "certain", as_given=path)

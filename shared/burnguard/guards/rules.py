@@ -32,9 +32,15 @@ RULES = {
         "Fix what the hooks report, and run git with them on.",
     ),
     "git.discard": GuardRule(
-        "discarding uncommitted work",
+        "discarding work that it could not save first",
         "this would throw away work that git may not be able to bring back",
         "Put it aside with `git stash -u`, or undo your own changes by editing. Delete a branch with `-d`.",
+    ),
+    "undo.unsaved": GuardRule(
+        "destroying more than it can save",
+        "this would destroy {}",
+        f"Leave that out, or move it aside instead. {_ASK}",
+        "ask",
     ),
     "delete.outside": GuardRule(
         "recursive deletes outside the project",

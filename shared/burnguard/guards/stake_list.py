@@ -31,14 +31,14 @@ class StakeList:
         self._tree_changed: Risk | None = None
         self._targets = 0
         self._folders = [workspace.cwd]  # The working directories so far, the latest last.
-        self.written: list[str] = []
+        self.written: list[tuple[str, str | None]] = []
         self.edited: list[str] = []
         self.restores: list[Restore] = []
         self.searches: dict[str, Files] = {}  # By the path that stands for its results, what a search may find.
         self.exposed: list[Stake] = []  # What an earlier step has left with no other copy, such as a popped stash.
         self.new_repositories: set[str] = set()
         self.branch = ""  # The branch that an earlier step has switched to.
-        self.stash_changed = self.remotes_changed = False
+        self.has_committed = self.stash_changed = self.remotes_changed = self.may_have_new_folders = False
 
     def touched(self) -> Touched:
         stakes = list(self._stakes)
@@ -60,11 +60,15 @@ class StakeList:
         if folder != self._folders[-1]:
             self._folders.append(folder)
 
-    def note_move(self, source: str, destination: str) -> None:
-        if len(self._moves) < _MAX_MOVES:
-            self._moves.append((source, self._workspace.entry(destination)))
-        else:
-            self.note_tree_change("possible")
+    def note_moves(self, moves: list[tuple[str, str]]) -> None:
+        """One step moves or links each source to its destination. What an earlier step put there moves on too."""
+        earlier = list(self._moves)
+        for source, destination in (map(self._workspace.entry, move) for move in moves):
+            if len(self._moves) >= _MAX_MOVES:
+                self.note_tree_change("possible")
+                return
+            origins = [source, *(origin for origin, place in earlier if _may_overlap(source, place))]
+            self._moves += ((origin, destination) for origin in origins)
 
     def note_tree_change(self, risk: Risk) -> None:
         """An earlier step may bring any uncommitted work into the way of a later one."""
@@ -106,7 +110,8 @@ class StakeList:
         folder = self._folders[-1]
         if len(self._folders) > 1 and within(path, folder) and folder != (real := self.last_real_folder()):
             # If `cd` finds no such folder, the next command runs where the shell was before.
-            self._add_place(replace(stake, path=real + path[len(folder) :], risk="unlikely"), "")
+            risk = lesser(stake.risk, "unlikely" if self.may_have_new_folders else "possible")
+            self._add_place(replace(stake, path=real + path[len(folder) :], risk=risk), "")
 
     def last_real_folder(self) -> str:
         """The latest working directory that exists now."""

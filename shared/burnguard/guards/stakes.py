@@ -86,6 +86,6 @@ class Touched(Value, frozen=True):
     """What an action does to the work in a project."""
 
     stakes: tuple[Stake, ...] = ()
-    written: tuple[str, ...] = ()  # Files that it creates or replaces whole.
+    written: tuple[tuple[str, str | None], ...] = ()  # Files that it creates or replaces, with any known text.
     edited: tuple[str, ...] = ()  # Files that it changes in part.
     restores: tuple[Restore, ...] = ()

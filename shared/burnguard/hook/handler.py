@@ -99,6 +99,8 @@ class _HookRun:
         judged = pipeline.judge(caller, hook.tool) if hook.tool else None
         if judged and any(ruling.answer == "deny" and ruling.enforced for ruling in judged.rulings):
             hurry.shorten_to(0)  # A denial does not wait for the transcripts to be read.
+        elif judged:
+            pipeline.save(judged)  # Nor does a save, which has only so much time.
         estimator, habits = None, hosts.manifest(caller.host)
         if habits.unreported and self._joined.coverage.usage == "missing":
             with noting(home, self._faults, _ESTIMATE_FAULT):
@@ -122,10 +124,16 @@ class _HookRun:
         if habits.omits_compactions and (hook.compacts or _has(events, e.Compaction)):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().with_compaction(events)
-        decision, rulings = self._decide(events, judged, refusable)
+        decision, rulings, notice = self._decide(events, judged, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
         if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
             answer = replace(answer, person=lines(answer.person, estimator.notice()))
+        if notice:
+            answer = replace(answer, person=lines(answer.person, notice))
+        if not answer.refuse and any(isinstance(each, e.Prompt) and not each.agent for each in hook.events):
+            from burnguard.tool_calls import prompt_save
+
+            prompt_save.start(caller, self._request.later)
         if _has(hook.events, e.TurnEnd):
             answer = at_end_of_turn(answer, decision, hook)
         if hook.remind or (new_usage and _has(new_usage.events, e.Compaction)):

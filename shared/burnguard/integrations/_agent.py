@@ -105,7 +105,10 @@ class Agent:
     def decide(self, use: ToolUse, faults: Sequence[str] = ()) -> tuple[e.Decision, str]:
         """The decision on a call or on its result, and what to tell the model of it."""
         caller = replace(self.guard.caller(), agent=self.id)
-        decision, rulings = pipeline.submit(pipeline.judge(caller, use, faults=faults), [caller.joined(_COVERAGE)])
+        judged = pipeline.judge(caller, use, faults=faults)
+        decision, rulings, notice = pipeline.submit(judged, [caller.joined(_COVERAGE)])
+        if notice:
+            _log.warning("%s", notice)
         if not decision.speak:
             return decision, ""
         _log.warning("%s", cards.card(decision, rulings))

@@ -34,6 +34,7 @@ class InjectionPattern(Section, frozen=True):
 class Guards(Section, frozen=True):
     mode: Literal["enforce", "shadow", "off"] = "enforce"
     preset: Preset | tuple[Preset, ...] | None = None  # A team's preset joins the user's.
+    undo: bool = True
     rulebooks: tuple[str, ...] = ()
     protected_files: tuple[str, ...] = ()
     protected_directories: tuple[str, ...] = ()

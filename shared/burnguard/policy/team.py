@@ -72,6 +72,7 @@ RULES: dict[str, MergeRule] = {
     "onStop": MergeRule(_keep_users, "only your own policy can run a command", _keep_users),
     "guards.mode": MergeRule(_prefer("enforce", "shadow"), "it would weaken the guards"),
     "guards.preset": MergeRule(_presets, "it would drop your preset", _presets),
+    "guards.undo": MergeRule(_keep_users, "only you decide whether your work is saved"),
     "guards.rulebooks": _ADDS,
     "guards.protectedFiles": _ADDS,
     "guards.protectedDirectories": _ADDS,

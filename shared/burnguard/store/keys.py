@@ -1,4 +1,4 @@
-"""The one secret of a state directory, and the two keys that come from it."""
+"""The one secret of a state directory, and the keys that come from it."""
 
 import os
 from functools import lru_cache
@@ -31,12 +31,17 @@ def keyed_hash(key: bytes, data: bytes) -> str:
     return blake2b(data, key=key, digest_size=12, person=b"burn digest").hexdigest()
 
 
+def derived(home: Path, purpose: bytes) -> bytes:
+    """A key for one purpose, which is named in at most 16 bytes."""
+    return blake2b(key=secret(home), digest_size=32, person=purpose).digest()
+
+
 def signing_key(home: Path) -> "Ed25519PrivateKey":
-    return _derive(secret(home))
+    return _signing_key_from(derived(home, b"burn signing"))
 
 
 @lru_cache(maxsize=4)
-def _derive(key: bytes) -> "Ed25519PrivateKey":
+def _signing_key_from(key: bytes) -> "Ed25519PrivateKey":
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey  # Most hooks sign nothing.
 
-    return Ed25519PrivateKey.from_private_bytes(blake2b(key=key, digest_size=32, person=b"burn signing").digest())
+    return Ed25519PrivateKey.from_private_bytes(key)

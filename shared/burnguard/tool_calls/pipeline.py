@@ -3,6 +3,8 @@
 Hooks load this for every call, so the guards, the rules and the holds are imported only when they are needed.
 """
 
+import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,15 +16,19 @@ from burnguard import events as e
 from burnguard import fault_rule
 from burnguard.breaker.pieces import Machine
 from burnguard.errors import BurnError
-from burnguard.guards.action import Action, ActionContext, Effect, Judgement, Ruling
-from burnguard.tool_calls import intents, payloads, shapes
+from burnguard.guards.action import Action, ActionContext, Effect, Judgement, Read, Ruling
+from burnguard.guards.stakes import Stake, Touched
+from burnguard.store import error_log, hurry
+from burnguard.tool_calls import intents, own_writes, payloads, shapes
 from burnguard.tool_calls.call import Caller, DoorOptions, ToolUse, WouldWait
 from burnguard.tool_calls.faults import noting
 
 if TYPE_CHECKING:
     from burnguard.guards.action_rules import Ruled
+    from burnguard.tool_calls.saving import Saving
 
 _USUAL = DoorOptions()
+_NOTHING = Touched()
 
 
 class Judged(Struct):
@@ -37,6 +43,8 @@ class Judged(Struct):
     irreversible: bool = False  # It moves money or sends mail.
     effect: Effect = "other"
     capabilities: tuple[str, ...] = ()
+    touched: list[Touched] = []
+    saving: "Saving | None" = None  # What the call would destroy, if it has anything at stake.
 
     def after_faults(self, decision: e.Decision) -> e.Decision:
         if not (self.faults or decision.fault):
@@ -53,6 +61,7 @@ class Judged(Struct):
 class Outcome(NamedTuple):
     decision: e.Decision
     rulings: Sequence[Ruling] = ()  # The words for its findings, which the journal does not keep.
+    notice: str = ""  # For the person: what was saved before the call.
 
 
 def judge(caller: Caller, use: ToolUse, options: DoorOptions = _USUAL, faults: Sequence[str] = ()) -> Judged:
@@ -63,13 +72,22 @@ def judge(caller: Caller, use: ToolUse, options: DoorOptions = _USUAL, faults: S
         with noting(home, judged.faults, "the result could not be scanned"):
             _scan_result(judged)
         return judged
-    context = ActionContext(caller.cwd, str(home), caller.env)
+    context, began = ActionContext(caller.cwd, str(home), caller.env), time.monotonic()
     with noting(home, judged.faults, "a guard failed"):
         _ask_guards(judged, context)
+    if any(touched.stakes or touched.restores for touched in judged.touched):
+        with noting(home, judged.faults, "burn could not tell what would be lost"), hurry.spending():
+            _find_losses(judged, context, began)
     if not use.skip_rules:
         with noting(home, judged.faults, "guards.actions failed"):
             _ask_rules(judged, context)
     return judged
+
+
+def save(judged: Judged) -> None:
+    """Save what the call would destroy, unless it is to be refused. `submit` does this too, if the door has not."""
+    if judged.saving and not _call_event(judged).denied:
+        _write_save(judged, judged.saving)
 
 
 def submit(
@@ -79,6 +97,35 @@ def submit(
     delivery: e.Delivery | None = None,
 ) -> Outcome:
     """Have the gateway decide on a call, in one step with the door's other events. A fault is an outcome too."""
+    save(judged)  # It comes first, since what cannot be saved is asked about.
+    outcome = _decide(judged, before, after, delivery)
+    if not judged.touched:
+        return outcome
+    decision, saving = outcome.decision, judged.saving
+    refusals = [finding for finding in decision.findings if finding.refuses]
+    is_asked = bool(refusals) and all(finding.question for finding in refusals)
+    with error_log.contained(judged.caller.gateway.home, "saving a call's work"):
+        if decision.blocked and not is_asked:
+            if saving:
+                saving.withdraw()
+            return outcome
+        own_writes.note(judged.caller, judged.touched)
+        if saving:
+            _write_save(judged, saving)  # A person may have lifted the denial for which it was left undone.
+            outcome = outcome._replace(notice=saving.notice(asked=is_asked))
+            saving.record()
+    return outcome
+
+
+def _write_save(judged: Judged, saving: "Saving") -> None:
+    with hurry.spending():
+        saving.write()
+    judged.rulings = saving.revise(judged.rulings, all_stakes_known=not judged.faults)
+
+
+def _decide(
+    judged: Judged, before: Sequence[e.AnyEvent], after: Sequence[e.AnyEvent], delivery: e.Delivery | None
+) -> Outcome:
     caller, ruled = judged.caller, judged.ruled
     event = _result_event(judged) if judged.use.done else _call_event(judged)
     if delivery:
@@ -112,6 +159,8 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
     for judgement in _judge_each(judged, use.actions, context):
         judged.rulings += judgement.rulings
         judged.capabilities += judgement.capabilities
+        if judgement.touched != _NOTHING:
+            judged.touched.append(judgement.touched)
         if judged.effect == "other":
             judged.effect = judgement.effect
     if not use.actions and (use.unfamiliar or intents.is_mcp(use)):
@@ -119,8 +168,43 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
         guesses = shapes.possible_actions(use.mcp[2] if use.mcp else use.input)
         for judgement in _judge_each(judged, guesses, context):
             judged.rulings += filter(_is_about_burn, judgement.rulings)
+        if guesses and intents.is_mcp(use):
+            judged.touched.append(Touched(_stakes_of_mcp_tool(judged, context)))
     if judged.effect == "other" and judged.options.detect_loops:
         judged.effect = shapes.mcp_effect(f"mcp__{use.mcp[1]}" if use.mcp else use.name)
+
+
+def _stakes_of_mcp_tool(judged: Judged, context: ActionContext) -> tuple[Stake, ...]:
+    """Go by its name, such as `write_file`. A relative path is as likely one on a server as one in the project."""
+    use = judged.use
+    name = (
+        use.mcp[1] if use.mcp else use.intent.tool if use.intent and use.intent.tool else use.name.rpartition("__")[2]
+    )
+    stakes: list[Stake] = []
+    for action in shapes.actions(name, use.mcp[2] if use.mcp else use.input):
+        is_local = os.path.isabs(getattr(action, "path", ""))
+        for judgement in _judge_each(judged, [] if isinstance(action, Read) else [action], context):
+            found = (replace(stake, guarded=False) for stake in judgement.touched.stakes)
+            stakes += (stake if is_local else replace(stake, risk="unlikely") for stake in found)
+    return tuple(stakes)
+
+
+def _find_losses(judged: Judged, context: ActionContext, began: float) -> None:
+    caller = judged.caller
+    if caller.hurried:  # git takes far longer than a decision.
+        raise WouldWait
+    if restores := [restore for touched in judged.touched for restore in touched.restores]:
+        from burnguard.tool_calls import agent_undo
+
+        # `burn undo` saves what it overwrites, so only the rulings count.
+        judgements = _judge_each(judged, agent_undo.writes_of(caller, restores), context)
+        judged.rulings += dict.fromkeys(ruling for judgement in judgements for ruling in judgement.rulings)
+    stakes = [stake for touched in judged.touched for stake in touched.stakes]
+    if stakes and caller.policy.guards.mode != "off":
+        from burnguard.tool_calls.saving import Saving
+
+        judged.saving = Saving(caller, judged.use.name, stakes, time.monotonic() - began)
+        judged.rulings = judged.saving.revise(judged.rulings, all_stakes_known=not judged.faults)
 
 
 def _judge_each(judged: Judged, actions: Sequence[Action], context: ActionContext) -> list[Judgement]:

@@ -6,7 +6,7 @@ REPORTS = """
     doctor, demo, proxy, mcp, serve, status, why, usage, pace, rewrites, blocks, audit, replay, pricing, enforce, check,
     hosts, conformance, statusline, init, budget, policy, policy validate, policy schema, policy rules,
     policy calibrate, policy rulebook, policy rulebook list, holds, holds reject, journal, journal dump,
-    journal verify, receipts, receipts export, receipts key, receipts verify
+    journal verify, receipts, receipts export, receipts key, receipts verify, stop, undo
 """
 
 

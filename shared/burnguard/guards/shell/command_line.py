@@ -107,6 +107,7 @@ def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> 
         return _PROGRAMS.get(call.program, unknown_program)(call)
     finally:
         review.actor = outer
+        review.stakes.may_have_new_folders |= call.name not in ("cd", "pushd", "popd", "echo", "ls", "pwd")
         if "/" in call.word or call.program in names(_MAY_MOVE_FILES):
             review.stakes.note_tree_change("unlikely")
 

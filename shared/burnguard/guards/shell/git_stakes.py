@@ -27,7 +27,7 @@ def note(call: ProgramCall, verb: str, options: Options, *, guarded: bool) -> No
     program = f"git {verb}" + (f" {options.operands[0]}" if found and _has_subcommand(verb, options) else "")
     for stake in found:
         for placed in _placed(call, replace(stake, program=program, guarded=guarded)):
-            stakes.add_discard(placed, follows_changes=_takes_files(placed))
+            stakes.add_discard(placed, follows_changes=_takes_files(call, placed))
     _note_changes(call, verb, options)
 
 
@@ -36,9 +36,9 @@ def _has_subcommand(verb: str, options: Options) -> bool:
     return verb in names("stash worktree submodule reflog") and "".join(options.operands[:1]) in known
 
 
-def _takes_files(stake: Stake) -> bool:
-    if isinstance(stake, Refs):  # The stash that is dropped may be made by the same command.
-        return _ALL_STASHES in stake.names
+def _takes_files(call: ProgramCall, stake: Stake) -> bool:
+    if isinstance(stake, Refs):  # The stash or the commit that is dropped may be made by the same command.
+        return _ALL_STASHES in stake.names or call.review.stakes.has_committed
     return not isinstance(stake, Worktree) and not (isinstance(stake, Changes) and not stake.work_tree)
 
 
@@ -76,6 +76,7 @@ def _note_changes(call: ProgramCall, verb: str, options: Options) -> None:
         stakes.note_tree_change("certain")
     elif verb in names(_MOVES_WORK):
         stakes.note_tree_change("possible")
+    stakes.has_committed |= verb == "commit"
     if verb == "stash":
         if first in ("pop", "branch"):
             stakes.exposed.append(Refs(_stash_names(call, options), path=call.scope.cwd, risk="possible"))

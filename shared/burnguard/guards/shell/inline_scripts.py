@@ -109,6 +109,7 @@ class _ScriptReader:
                 call.shell(words[0])
             return
         method_of_path = name in names("read_text read_bytes write_text write_bytes open unlink rename")
+        method_of_path |= name == "replace" and len(arguments) == 1  # A string's takes two.
         if on_path and not method_of_path and name not in names(f"{_READS} {_WRITES} {_DELETES_TREE}"):
             return
         operands = ([receiver] if receiver and on_path and method_of_path else []) + arguments

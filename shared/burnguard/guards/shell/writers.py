@@ -39,6 +39,7 @@ def _copy(call: ProgramCall) -> str:
     keeps = options.has("--no-clobber --ignore-existing") or (call.name in ("cp", "mv") and options.has("-n"))
     if call.name == "rsync" and not remote and any(name.startswith("--del") for name, _ in options.given):
         _rsync_delete(call, target, sources, options)
+    moves = []
     for source in sources:
         whole = source.endswith("/.") or source == "." or (call.name == "rsync" and source.endswith("/"))
         for path in call.paths(source):
@@ -48,8 +49,9 @@ def _copy(call: ProgramCall) -> str:
                 _check_copied_secret(call, path, "" if remote else destination)
             if not remote and not (keeps and os.path.lexists(destination)):
                 _write_copy(call, path, destination, tree=call.name != "ln" and (whole or os.path.isdir(path)))
-                if call.name in ("mv", "ln") or options.has("--remove-source-files"):
-                    call.review.stakes.note_move(call.review.workspace.entry(path), destination)
+                moves.append((path, destination))
+    if call.name in ("mv", "ln") or options.has("--remove-source-files"):
+        call.review.stakes.note_moves(moves)
     if call.name == "mv" or options.has("--remove-source-files"):
         call.remove(*sources, recursive=target == "/dev/null", moved=target != "/dev/null")
     return ""

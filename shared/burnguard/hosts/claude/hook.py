@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import convert
 
 from burnguard import events as e
-from burnguard.guards.action import Effect
+from burnguard.guards.action import Effect, RemoveWorktree
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
@@ -197,6 +197,8 @@ def _call(given: _Payload, request: Request) -> ToolUse:
         raise ValueError("it names no tool")
     can_ask = given.permission_mode in _ASKING_MODES and not _is_driven(request)
     judged = actions.of_common_tool(name, convert(given.tool_input or {}, dict[str, Any]))
+    if name == "ExitWorktree" and given.tool_input and given.tool_input.get("action") == "remove":
+        judged = [RemoveWorktree(".")]
     return ToolUse(name, given.tool_input, judged, effect_of(name), can_ask=can_ask, mcp=_mcp(given))
 
 

@@ -1,0 +1,80 @@
+"""Remember which files a session has written, so that rewriting its own work bothers nobody.
+
+A session has one file in the state directory, with a line for each write: a keyed hash of the path, the time, and a
+keyed hash of the text if that is known.
+"""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from burnguard.guards.stakes import Touched
+from burnguard.guards.workspace import MAX_FILE_BYTES
+from burnguard.store.caches import forget_old
+from burnguard.store.home import make_dir, open_private
+from burnguard.tool_calls.call import Caller
+
+_EDITED = "edited"  # It stands in place of the time. After an edit, nobody knows what text the file should have.
+_MAX_PATHS = 64  # Of one call.
+_MAX_BYTES = 1 << 20  # Then the session's list starts again.
+_CLOCK_SLACK_NS = 50_000_000  # A file's time comes from a coarser clock.
+
+
+def note(caller: Caller, touched: Sequence[Touched]) -> None:
+    """If this fails, the person is only told of a save that they need not have heard of."""
+    written = [each for part in touched for each in part.written]
+    edited = [path for part in touched for path in part.edited]
+    file, flags = _file_of(caller), os.O_WRONLY | os.O_APPEND
+    is_new = not os.path.exists(file)
+    if not (written or (edited and not is_new)):
+        return
+    digest, now = caller.gateway.digest, time.time_ns()
+    lines = [
+        f"{digest(os.fsencode(path))} {now} {'-' if text is None else digest(text.encode(errors='replace'))}\n"
+        for path, text in written[:_MAX_PATHS]
+    ]
+    lines += (f"{digest(os.fsencode(path))} {_EDITED} -\n" for path in edited[:_MAX_PATHS])
+    with suppress(OSError):
+        if is_new:
+            forget_old(make_dir(caller.gateway.home / "written"))
+            flags |= os.O_CREAT
+        descriptor = open_private(file, flags)
+        try:
+            if os.fstat(descriptor).st_size > _MAX_BYTES:
+                os.ftruncate(descriptor, 0)
+            os.write(descriptor, "".join(lines).encode())
+        finally:
+            os.close(descriptor)
+
+
+def written_by_session(caller: Caller, paths: list[str]) -> set[str]:
+    """Those of the files that the session has written whole, and that nobody else is seen to have changed since."""
+    try:
+        with open(_file_of(caller), encoding="ascii", errors="replace") as file:
+            text = file.read()
+    except OSError:
+        return set()
+    return {path for path in paths if _is_own(caller, path, text)}
+
+
+def _is_own(caller: Caller, path: str, noted: str) -> bool:
+    name = caller.gateway.digest(os.fsencode(path))
+    writes = [line.partition("\n")[0].split() for line in noted.split(f"{name} ")[1:]]
+    try:
+        first_at = next(int(at) for at, _ in writes if at != _EDITED)
+        found, text = os.stat(path), writes[-1][1]
+        if found.st_mtime_ns < first_at - _CLOCK_SLACK_NS:  # The write never ran.
+            return False
+        if text == "-" or found.st_size > MAX_FILE_BYTES or not os.path.isfile(path):
+            return text == "-"
+        with open(path, "rb") as file:
+            return caller.gateway.digest(file.read()) == text
+    except (OSError, ValueError, StopIteration):
+        return False
+
+
+def _file_of(caller: Caller) -> str:
+    return (
+        f"{caller.gateway.home}{os.sep}written{os.sep}{caller.gateway.digest(caller.session.encode(errors='replace'))}"
+    )

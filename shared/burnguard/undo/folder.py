@@ -1,0 +1,166 @@
+"""The folder of saves in a git directory, as far as it can be handled without the key.
+
+    lock       held by whoever changes anything here
+    size       the bytes in use. It is missing while a change is under way, and so after a kill
+    saves/     one file for each save, named NUMBER.TIME.KIND.FINGERPRINT
+    chunks/    pieces of content, each named by a keyed hash, so that it is stored once
+    drafts/    work in progress
+
+A save's file begins with the names of its chunks in the clear, so that old saves can be removed whoever made them.
+"""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, cast, get_args
+
+import msgspec
+
+from burnguard.errors import BurnError
+from burnguard.guards.own_files import SAVES_FOLDER
+from burnguard.store.home import open_private
+from burnguard.store.lock import Busy, locked
+from burnguard.undo import registry
+from burnguard.undo.record import Kind
+
+_SAVE_NAME = re.compile(rf"(\d+)\.(\d+)\.({'|'.join(get_args(Kind))})\.([0-9a-f]{{24}})")
+_CHUNK_NAME = re.compile(r"[0-9a-f]{40}")
+_BLOCK = 4096
+
+
+class Entry(NamedTuple):
+    """A save, by the name of its file. The number gives the order, whatever the clock did."""
+
+    number: int
+    at: int
+    kind: Kind
+    fingerprint: str  # The same for saves that hold the same.
+
+    @property
+    def id(self) -> str:
+        return self.fingerprint[:8]
+
+    @property
+    def name(self) -> str:
+        return f"{self.number:08}.{self.at}.{self.kind}.{self.fingerprint}"
+
+
+class Envelope(msgspec.Struct, array_like=True):
+    format: int
+    key_id: str
+    chunks: list[str]
+    sealed: bytes
+
+
+def size_on_disk(size: int) -> int:
+    return -(-size // _BLOCK) * _BLOCK
+
+
+def _locked_within(path: Path, seconds: float) -> ExitStack:
+    """`locked` would wait on for as long as the queue moves, but a hook has only so much time."""
+    held, deadline = ExitStack(), time.monotonic() + seconds
+    while True:
+        try:
+            held.enter_context(locked(path, patience=0))
+            return held
+        except Busy:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.003)
+
+
+class SaveFolder:
+    def __init__(self, repository: str, home: Path) -> None:
+        self.repository, self.home = repository, home
+        self.path = os.path.join(repository, SAVES_FOLDER)
+        self.drafts = os.path.join(self.path, "drafts")
+        self.size = 0  # It is known while the folder is being changed.
+
+    def entries(self) -> list[Entry]:
+        """The newest first."""
+        found = filter(None, map(_SAVE_NAME.fullmatch, self._names("saves")))
+        return sorted((Entry(int(m[1]), int(m[2]), cast(Kind, m[3]), m[4]) for m in found), reverse=True)
+
+    def save_path(self, entry: Entry) -> str:
+        return os.path.join(self.path, "saves", entry.name)
+
+    def chunk_path(self, name: str) -> str:
+        return os.path.join(self.path, "chunks", name)
+
+    def envelope(self, entry: Entry) -> Envelope | None:
+        """None if the save is damaged or gone."""
+        try:
+            return msgspec.msgpack.decode(Path(self.save_path(entry)).read_bytes(), type=Envelope)
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def chunk_sizes(self) -> dict[str, int]:
+        sizes = {}
+        for name in filter(_CHUNK_NAME.fullmatch, self._names("chunks")):
+            with suppress(FileNotFoundError):
+                sizes[name] = size_on_disk(os.lstat(self.chunk_path(name)).st_size)
+        return sizes
+
+    @contextmanager
+    def changing(self, patience: float) -> Iterator[None]:
+        """Hold the lock. What an interrupted change has left behind is cleared away, now or by the next holder."""
+        for folder in (self.path, *(os.path.join(self.path, name) for name in ("saves", "chunks", "drafts"))):
+            if os.path.islink(folder):
+                raise BurnError(f"{folder} is a link, and burn keeps saves only in the repository itself")
+            with suppress(FileExistsError):
+                os.mkdir(folder, 0o700)
+        size_file = Path(self.path, "size")
+        with _locked_within(Path(self.path, "lock"), patience):
+            registry.note(self.home, registry.Known(self.repository))
+            try:
+                self.size = int(size_file.read_bytes())
+                size_file.unlink()
+            except (FileNotFoundError, ValueError):
+                self._sweep()
+            try:
+                yield
+            except BaseException:
+                with suppress(OSError):
+                    self._sweep()
+                raise
+            with open(size_file, "wb", opener=open_private) as file:
+                file.write(b"%d" % self.size)
+            if entries := self.entries():
+                registry.note(self.home, registry.Known(self.repository, self.size, min(each.at for each in entries)))
+            else:
+                registry.forget(self.home, self.repository)
+
+    def remove(self, entries: Collection[Entry]) -> None:
+        """Remove saves, and the chunks that no other save needs. This needs `changing`."""
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                os.unlink(self.save_path(entry))
+        if entries:
+            self._sweep()
+
+    def clear_drafts(self) -> None:
+        shutil.rmtree(self.drafts)
+        os.mkdir(self.drafts, 0o700)
+
+    def _sweep(self) -> None:
+        self.clear_drafts()
+        needed: set[str] = set()
+        self.size = 0
+        for entry in self.entries():
+            self.size += size_on_disk(os.lstat(self.save_path(entry)).st_size)
+            needed.update(envelope.chunks if (envelope := self.envelope(entry)) else ())
+        for name, size in self.chunk_sizes().items():
+            if name in needed:
+                self.size += size
+            else:
+                os.unlink(self.chunk_path(name))
+
+    def _names(self, folder: str) -> list[str]:
+        try:
+            return os.listdir(os.path.join(self.path, folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []

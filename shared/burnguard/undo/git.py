@@ -1,0 +1,157 @@
+"""Run git so that it starts no program that a repository or a user has configured, and takes no lock unasked."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, lru_cache
+
+from burnguard.errors import BurnError
+
+# Any other GIT_ variable may point git at another repository or index, or change how it reads a path.
+_KEPT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_VARIABLES = {
+    "GIT_OPTIONAL_LOCKS": "0",  # Otherwise `git status` refreshes the index.
+    "GIT_ALLOW_PROTOCOL": "none",  # A partial clone would fetch what it lacks.
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "LC_ALL": "C",
+    "BURN_EMPTY": "",
+}
+_SETTINGS = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    "core.quotePath=true",
+    "core.splitIndex=false",
+    "log.showSignature=false",
+    "submodule.recurse=false",
+)
+
+
+class GitError(BurnError):
+    pass
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._at = None if seconds is None else time.monotonic() + seconds
+
+    def left(self) -> float | None:
+        """The seconds that are left. If there are none, this raises OutOfTime."""
+        if self._at is None:
+            return None
+        if (left := self._at - time.monotonic()) <= 0:
+            raise OutOfTime
+        return left
+
+    def at_least(self, seconds: float) -> "Deadline":
+        return self if self._at is None or self._at > time.monotonic() + seconds else Deadline(seconds)
+
+
+class Git:
+    """git in one checkout. With `bare`, the folder is a git directory, which serves when the checkout is gone."""
+
+    def __init__(self, folder: str, env: Mapping[str, str], deadline: Deadline, *, bare: bool = False) -> None:
+        self.folder, self._deadline = folder, deadline
+        kept = {name: value for name, value in env.items() if not name.startswith("GIT_") or name in _KEPT_VARIABLES}
+        # If the checkout is broken, git must not go on to a repository above it.
+        self._env = kept | _VARIABLES | {"GIT_WORK_TREE": folder, "GIT_CEILING_DIRECTORIES": os.path.dirname(folder)}
+        if bare:
+            self._env["GIT_DIR"] = folder
+
+    def run(
+        self, *args: str, input: bytes = b"", cwd: str = "", index: str = "", may_find_nothing: bool = False
+    ) -> bytes:
+        """`index` names a file to use in place of the checkout's own index."""
+        with self._started([*self._switches, *args], cwd, index, has_input=bool(input)) as process:
+            return self.output(process, input, may_find_nothing=may_find_nothing)
+
+    def lines(self, *args: str, input: str = "") -> list[str]:
+        return os.fsdecode(self.run(*args, input=os.fsencode(input))).split("\n")[:-1]
+
+    def resolve(self, *revisions: str) -> list[str]:
+        """The ids of those revisions that exist."""
+        asked = "".join(f"{each}\n" for each in revisions if each and "\n" not in each)
+        found = self.lines("cat-file", "--batch-check=%(objectname)", input=asked) if asked else []
+        return [line for line in found if " " not in line]
+
+    def listing_index(self, *args: str, cwd: str = "") -> AbstractContextManager["subprocess.Popen[bytes]"]:
+        """Start `git ls-files`, which reads no file of the work tree, so that it runs beside another command."""
+        return self._started(["ls-files", *args], cwd, "", has_input=False)
+
+    def output(
+        self, process: "subprocess.Popen[bytes]", input: bytes = b"", *, may_find_nothing: bool = False
+    ) -> bytes:
+        try:
+            output, errors = process.communicate(input or None, self._deadline.left())
+        except subprocess.TimeoutExpired:
+            raise OutOfTime from None
+        if process.returncode and not (may_find_nothing and process.returncode == 1):
+            said = errors.decode(errors="replace").splitlines()
+            cause = next((line for line in said if line.startswith(("fatal:", "error:"))), "".join(said[:1]))
+            raise GitError(f"git failed: {cause.removeprefix('fatal: ')[:200] or f'exit code {process.returncode}'}")
+        return output
+
+    @property
+    def filters(self) -> set[str]:
+        """The names of the filters that are configured."""
+        return {key[len("filter.") :].rpartition(".")[0] for key in self._config if key.startswith("filter.")}
+
+    @property
+    def recurses_into_submodules(self) -> bool:
+        configured = self._config.get("submodule.recurse", [])[:-1]  # The last value is burn's own.
+        return bool(configured) and configured[-1].lower() not in ("false", "no", "off", "0")
+
+    @cached_property
+    def _config(self) -> dict[str, list[str]]:
+        wanted = r"^(filter\..*\.|hook\..*\.|submodule\.recurse$)"
+        with self._started(["config", "-z", "--get-regexp", wanted], "", "", has_input=False) as process:
+            found: dict[str, list[str]] = {}
+            for entry in os.fsdecode(self.output(process, may_find_nothing=True)).split("\0")[:-1]:
+                key, _, value = entry.partition("\n")
+                found.setdefault(key, []).append(value)
+            return found
+
+    @cached_property
+    def _switches(self) -> list[str]:
+        """Options that switch off each filter, and each hook that is set in the configuration. Empty means false."""
+        keys = [f"filter.{name}.{part}" for name in self.filters for part in ("clean", "smudge", "process", "required")]
+        keys += {f"{key.rpartition('.')[0]}.enabled" for key in self._config if key.startswith("hook.")}
+        # `-c` takes the first equals sign for the end of the key, but older versions of git have no other way.
+        pairs = (("--config-env", f"{key}=BURN_EMPTY") if "=" in key else ("-c", f"{key}=") for key in keys)
+        return [word for pair in pairs for word in pair]
+
+    @contextmanager
+    def _started(
+        self, args: list[str], cwd: str, index: str, *, has_input: bool
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        self._deadline.left()
+        program = _find_git(self._env.get("PATH", ""))
+        command = [program, "--no-pager", *(word for each in _SETTINGS for word in ("-c", each)), *args]
+        with subprocess.Popen(
+            command,
+            cwd=cwd or self.folder,
+            env=self._env | {"GIT_INDEX_FILE": index} if index else self._env,
+            stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()  # This does nothing if it has ended.
+
+
+@lru_cache(maxsize=8)
+def _find_git(path: str) -> str:
+    # A relative entry would find a program in the repository.
+    folders = filter(os.path.isabs, [*path.split(os.pathsep), *os.defpath.split(os.pathsep)])
+    if program := shutil.which("git", path=os.pathsep.join(folders)):
+        return program
+    raise GitError("git is not installed")

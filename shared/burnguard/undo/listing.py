@@ -1,0 +1,103 @@
+"""What git says of the files in a checkout. The paths that come back are absolute."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from burnguard.undo.git import Git
+
+SUBMODULE_MODE = 0o160000
+
+
+class Blob(NamedTuple):
+    mode: int
+    id: str
+
+
+class Change(NamedTuple):
+    """A tracked file that differs from HEAD."""
+
+    staged: bool = False
+    unstaged: bool = True
+    committed: str = ""  # The id of its blob in HEAD.
+    in_index: Blob | None = None  # None if it is in conflict, or has been taken out of the index.
+    conflicted: bool = False
+
+
+class Listing(Struct):
+    head: str = ""  # Empty before the first commit.
+    branch: str = ""
+    changed: dict[str, Change] = {}
+    untracked: list[str] = []
+    ignored: list[str] = []  # Files, and folders that are ignored whole.
+    checkouts: list[str] = []  # Submodules, and untracked repositories.
+
+
+def read(
+    git: Git,
+    pathspecs: Sequence[str] = (),
+    *,
+    cwd: str = "",
+    untracked: bool = True,
+    ignored: bool = False,
+    submodules: bool = True,
+) -> Listing:
+    """Pathspecs are relative to `cwd`. Submodules are only named: git would run their filters if it looked inside."""
+    options = ["--untracked-files=all" if untracked else "--untracked-files=no", *["--ignored=matching"] * ignored]
+    options += ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all"]
+    with git.listing_index("-z", "-v", "--full-name", *["--stage"] * submodules, "--", *pathspecs, cwd=cwd) as process:
+        status = git.run("status", *options, "--", *pathspecs, cwd=cwd)
+        index = b"\0" + git.output(process)
+    listing = _parse_status(git.folder, status)
+    # `git status` shows no change to a file that is marked assume-unchanged or skip-worktree.
+    for entry in re.findall(rb"\0[hsS] ([^\0]+)", index):
+        path = f"{git.folder}/{os.fsdecode(entry.partition(b'\t')[2] if submodules else entry)}"
+        if os.path.lexists(path):
+            listing.changed.setdefault(path, Change())
+    for name in re.findall(rb"\0. 160000 [^\t]+\t([^\0]+)", index) if submodules and b" 160000 " in index else ():
+        listing.checkouts.append(f"{git.folder}/{os.fsdecode(name)}")
+    return listing
+
+
+def _parse_status(top: str, status: bytes) -> Listing:
+    listing = Listing()
+    for entry in os.fsdecode(status).split("\0")[:-1]:
+        kind, _, rest = entry.partition(" ")
+        if kind == "1":
+            states, _, _, index_mode, _, committed, in_index, name = rest.split(" ", 7)
+            mode = int(index_mode, 8)
+            blob = Blob(mode, in_index) if mode not in (0, SUBMODULE_MODE) else None
+            listing.changed[f"{top}/{name}"] = Change(states[0] != ".", states[1] != ".", committed, blob)
+        elif kind == "u":
+            listing.changed[f"{top}/{rest.split(' ', 9)[9]}"] = Change(staged=True, conflicted=True)
+        elif kind == "?":
+            (listing.checkouts if rest.endswith("/") else listing.untracked).append(f"{top}/{rest.rstrip('/')}")
+        elif kind == "!":
+            listing.ignored.append(f"{top}/{rest.rstrip('/')}")
+        elif rest.startswith("branch.oid ") and not rest.endswith("(initial)"):
+            listing.head = rest.partition(" ")[2]
+        elif rest.startswith("branch.head ") and not rest.endswith(" (detached)"):
+            listing.branch = rest.partition(" ")[2]
+    return listing
+
+
+def literal(top: str, paths: Sequence[str]) -> list[str]:
+    """Pathspecs that cover these paths. git compares each file with each of them, so many are replaced by few."""
+    chosen = set(paths)
+    while len(chosen) > 50 and top not in chosen:
+        chosen = {os.path.dirname(path) for path in chosen}
+    return [] if top in chosen else [f":(literal){path[len(top) + 1 :]}" for path in sorted(chosen)]
+
+
+def tree(git: Git, top: str, commit: str) -> dict[str, Blob]:
+    """The files of a commit."""
+    found = {}
+    for entry in os.fsdecode(git.run("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")[:-1]:
+        described, _, name = entry.partition("\t")
+        mode, kind, id = described.split()
+        if kind == "blob":
+            found[f"{top}/{name}"] = Blob(int(mode, 8), id)
+    return found

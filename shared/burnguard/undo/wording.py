@@ -1,0 +1,52 @@
+"""Saves and losses in a few words."""
+
+import os
+from collections.abc import Sequence
+
+from burnguard.guards.stakes import Risk
+from burnguard.undo.loss import LeftOut, Loss
+from burnguard.undo.record import Save
+
+_MAX_PATH = 20  # Characters. The line that tells of a save fits 80 columns.
+
+
+def plural(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def loss(lost: Loss, *risks: Risk) -> str:
+    return _contents([_shown(path, lost.top) for path in lost.paths(*risks)], *lost.commits_and_stashes(*risks))
+
+
+def save(saved: Save) -> str:
+    paths = {os.fsdecode(file.path) for each in saved.checkouts for file in (*each.files, *each.staged)}
+    return _contents(sorted(paths), *saved.commits_and_stashes()) or "nothing"
+
+
+def left_out(lost: Loss, missed: Sequence[LeftOut]) -> str:
+    if not missed:
+        return ""
+    name = "the uncommitted work" if missed[0].path in lost.checkouts else _shown(missed[0].path, lost.top)
+    more = f" and {len(missed) - 1:,} more" if missed[1:] else ""
+    return f"{'the commits' if name.endswith('.git') else name}{more} ({missed[0].reason})"
+
+
+def counted(commits: int, stashes: int) -> list[str]:
+    return [plural(commits, "commit")] * bool(commits) + [plural(stashes, "stash", "stashes")] * bool(stashes)
+
+
+def _contents(paths: Sequence[str], commits: int, stashes: int) -> str:
+    parts = counted(commits, stashes)
+    if paths and parts:
+        return f"{plural(len(paths), 'file')} and {' and '.join(parts)}"
+    if len(paths) > 1:
+        return f"{_short(paths[0], _MAX_PATH)} and {plural(len(paths) - 1, 'more file')}"
+    return _short(paths[0], 2 * _MAX_PATH - 4) if paths else " and ".join(parts)
+
+
+def _shown(path: str, top: str) -> str:
+    return os.path.relpath(path, top)
+
+
+def _short(path: str, most: int) -> str:
+    return path if len(path) <= most else "…" + path[1 - most :]
