@@ -11,7 +11,7 @@ from burnguard.commands._common import console, table
 from burnguard.guards import secrets
 from burnguard.guards.workspace import MAX_FILE_BYTES
 from burnguard.report_base import Report
-from burnguard.reports.common import local_time
+from burnguard.reports.common import local_time, short_time
 from burnguard.text import plain
 from burnguard.undo import checkouts, choose, wording
 from burnguard.undo.folder import Entry
@@ -89,9 +89,7 @@ def show_saves(saves: Sequence[ListedSave], *, in_full: bool) -> None:
     if not saves:
         click.echo("Nothing has been saved here.")
         return
-    rows = (
-        [each.id, each.at[5:16].replace("T", " "), _occasion(each.cause, each.program), _holds(each)] for each in saves
-    )
+    rows = ([each.id, short_time(each.at)[5:], _occasion(each.cause, each.program), _holds(each)] for each in saves)
     console().print(table(["Id", "When", "Saved", "Holds"], rows))
     for each in saves if in_full else ():
         for line in (

@@ -62,7 +62,7 @@ def _list(rows: Iterable[AuditRow], most: int | None) -> None:
             r.decision,
             r.rule or "-",
             r.subject or r.tool or "-",
-            (r.hash or "-")[:8],
+            ((r.id if r.save else r.hash) or "-")[:8],
         ]
         for _, r in latest
     )
@@ -81,6 +81,8 @@ def _summarise(summary: AuditSummary) -> None:
         out.print(f"Block rate: {summary.block_rate:.2%} ({summary.rated_blocks:,} of {summary.rated_calls:,} calls)")
     if summary.rated_since:
         out.print(f"  It counts from {short_time(summary.rated_since)}: older calls that passed have been pruned.")
+    if summary.saves:
+        out.print(f"Saves before destructive calls: {summary.saves:,}. In a project, see burn undo --list")
     if last := summary.last_intervention:
         what = f"{last.decision} {last.rule}" + (f" ({last.subject})" if last.subject else "")
         out.print(plain(f"Last intervention: {short_time(last.at)}, {what}"))

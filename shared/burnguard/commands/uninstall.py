@@ -1,4 +1,6 @@
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -9,6 +11,10 @@ from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
 from burnguard.setup.wiring.contract import Scope, short_path
 from burnguard.store.home import state_dir
+from burnguard.store.keys import KEY_FILE
+from burnguard.text import plain
+from burnguard.undo import registry
+from burnguard.undo.folder import SaveFolder
 
 
 @click.command()
@@ -18,7 +24,7 @@ from burnguard.store.home import state_dir
 def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
     """Take out what `burn init` added, from every host or from those named.
 
-    Your policy and the journal stay.
+    Your policy, the journal and saved work stay.
     """
     home, scope, chosen = state_dir(), Scope.here(project), named(names or ["all"], hosts.HOSTS)
     plan = Plan(chosen, scope, home, changes.unwire)
@@ -39,4 +45,14 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
     for name in chosen:
         if other := wiring.load(name).elsewhere(scope):
             say(f"{title(name)} still runs burn through {other[0]}. Remove that in {title(name)}.")
+    if not dry_run:
+        _say_where_saves_are(home)
     plan.finish()
+
+
+def _say_where_saves_are(home: Path) -> None:
+    folders = [SaveFolder(known.repository, home).path for known in registry.known(home)]
+    if folders := [folder for folder in folders if os.path.isdir(folder)]:
+        say(f"Saved work stays in these folders, and needs {short_path(home / KEY_FILE)}. Delete them to erase it:")
+        for folder in folders:
+            click.echo(f"  {plain(short_path(Path(folder)))}")

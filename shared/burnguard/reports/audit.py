@@ -5,15 +5,24 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from burnguard.breaker.limits import LIMITS
-from burnguard.events import Finding, Record, Tool, ToolResult
+from burnguard.events import Finding, Record, Saved, Tool, ToolResult
 from burnguard.report_base import Report
 from burnguard.reports.common import local_time
 from burnguard.store.journal import Damage, Journal, Position
 
 # The outcome is "limit" for a call that the guards passed and the breaker refused.
-Outcome = Literal["deny", "hold", "ask", "shadow", "lifted", "warn", "limit", "allow"]
+Outcome = Literal["deny", "hold", "ask", "shadow", "lifted", "warn", "saved", "limit", "allow"]
 PASSED = ("limit", "allow")
 TOP_RULES = 10
+
+
+class SaveFigures(Report):
+    cause: str
+    files: int
+    size: int
+    commits: int
+    stashes: int
+    left_out: int
 
 
 class AuditRow(Report):
@@ -25,7 +34,8 @@ class AuditRow(Report):
     rule: str | None
     subject: str | None  # The program or the protected name.
     hash: str | None  # A keyed hash of the action.
-    id: str | None  # For `burn resume`.
+    id: str | None  # For `burn resume`, or for `burn undo`.
+    save: SaveFigures | None = None
 
 
 class RuleCount(Report):
@@ -43,6 +53,7 @@ class AuditSummary(Report):
     top_rules: list[RuleCount]
     last_intervention: AuditRow | None
     warnings: list[str]
+    saves: int = 0  # Made before destructive calls.
 
 
 class Audit:
@@ -54,17 +65,25 @@ class Audit:
         self.warnings: list[str] = []
 
     def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[AuditRow]:
-        """Oldest first, a row for each ruling. Calls that passed are listed only if `decisions` names them."""
+        """Oldest first, a row for each ruling and save.
+
+        Calls that passed, and saves that the person was not told of, are listed only if `decisions` names them.
+        """
         wanted = set(decisions)
         for record in self._records():
+            if isinstance(record.event, Saved):
+                if not rule and ("saved" in wanted if wanted else record.event.cause == "command"):
+                    yield _row_of_save(record.at, record.event)
+                continue
             for outcome, finding in _rulings(record):
                 if (outcome in wanted if wanted else outcome not in PASSED) and _matches_rule(finding, rule):
                     yield _row(record, outcome, finding)
 
     def summary(self, rule: str = "") -> AuditSummary:
         outcomes, rules = Counter[Outcome](), Counter[str]()
-        calls, rated, last = 0, 0, None
+        calls, rated, saves, last = 0, 0, 0, None
         for record in self._records():
+            saves += isinstance(record.event, Saved) and record.event.cause == "command"
             is_unpruned = self._unpruned_from is not None and isinstance(record.event, Tool)
             calls += is_unpruned
             if found := [(o, f) for o, f in _rulings(record) if f and o not in PASSED and _matches_rule(f, rule)]:
@@ -85,6 +104,7 @@ class Audit:
             top_rules=[RuleCount(*each) for each in rules.most_common(TOP_RULES)],
             last_intervention=last and _row(*last),
             warnings=self.warnings,
+            saves=saves,
         )
 
     def _items(self) -> Iterator[tuple[object, bool]]:
@@ -101,7 +121,7 @@ class Audit:
                 if is_unpruned and self._unpruned_from is None:
                     self._unpruned_from = item.at
                 event = item.event
-                judged = item.decision and isinstance(event, Tool | ToolResult)
+                judged = (item.decision and isinstance(event, Tool | ToolResult)) or isinstance(event, Saved)
                 if judged and item.at >= self._since and event.session.startswith(self._session):
                     yield item
 
@@ -124,6 +144,12 @@ def _rulings(record: Record) -> list[tuple[Outcome, Finding | None]]:
 def _matches_rule(finding: Finding | None, rule: str) -> bool:
     """A family of rules matches too: `git` matches `git.push.force`."""
     return not rule or (finding is not None and f"{finding.limit}.".startswith(f"{rule}."))
+
+
+def _row_of_save(at: int, event: Saved) -> AuditRow:
+    figures = SaveFigures(event.cause, event.files, event.size, event.commits, event.stashes, event.left_out)
+    subject = event.program or "a prompt"
+    return AuditRow(local_time(at), event.session, event.host, "", "saved", None, subject, None, event.save, figures)
 
 
 def _row(record: Record, outcome: Outcome, finding: Finding | None) -> AuditRow:
