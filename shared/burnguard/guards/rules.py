@@ -32,7 +32,7 @@ RULES = {
         "Fix what the hooks report, and run git with them on.",
     ),
     "git.discard": GuardRule(
-        "discarding work that it could not save first",
+        "discarding work that is not saved first",
         "this would throw away work that git may not be able to bring back",
         "Put it aside with `git stash -u`, or undo your own changes by editing. Delete a branch with `-d`.",
     ),
