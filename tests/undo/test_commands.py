@@ -1,4 +1,4 @@
-"""Commands that are run for real in a scratch repository: what they destroy comes back, and the rest pass in silence."""
+"""Commands that really run in a scratch repository: what they destroy comes back, and the rest pass in silence."""
 
 import json
 import shutil

@@ -25,7 +25,7 @@ _STATES = {
     "emptied": "empty now",
     "reverted": "its changes are gone",
     "committed": "replaces a later commit's version",
-    "newer": "OVERWRITES what it holds now",
+    "newer": "OVERWRITES newer work",
 }
 
 

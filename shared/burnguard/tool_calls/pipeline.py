@@ -168,14 +168,14 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
         guesses = shapes.possible_actions(use.mcp[2] if use.mcp else use.input)
         for judgement in _judge_each(judged, guesses, context):
             judged.rulings += filter(_is_about_burn, judgement.rulings)
-        if guesses and intents.is_mcp(use):
-            judged.touched.append(Touched(_stakes_of_mcp_tool(judged, context)))
+        if guesses:
+            judged.touched.append(Touched(_guessed_stakes(judged, context)))
     if judged.effect == "other" and judged.options.detect_loops:
         judged.effect = shapes.mcp_effect(f"mcp__{use.mcp[1]}" if use.mcp else use.name)
 
 
-def _stakes_of_mcp_tool(judged: Judged, context: ActionContext) -> tuple[Stake, ...]:
-    """Go by its name, such as `write_file`. A relative path is as likely one on a server as one in the project."""
+def _guessed_stakes(judged: Judged, context: ActionContext) -> tuple[Stake, ...]:
+    """Go by an MCP tool's name, such as `write_file`. A relative path may as well be one on a server."""
     use = judged.use
     name = (
         use.mcp[1] if use.mcp else use.intent.tool if use.intent and use.intent.tool else use.name.rpartition("__")[2]

@@ -25,6 +25,7 @@ from burnguard.guards.own_files import SAVES_FOLDER
 from burnguard.store.home import open_private
 from burnguard.store.lock import Busy, locked
 from burnguard.undo import registry
+from burnguard.undo.checkouts import is_folder
 from burnguard.undo.record import Kind
 
 _SAVE_NAME = re.compile(rf"(\d+)\.(\d+)\.({'|'.join(get_args(Kind))})\.([0-9a-f]{{24}})")
@@ -58,6 +59,13 @@ class Envelope(msgspec.Struct, array_like=True):
 
 def size_on_disk(size: int) -> int:
     return -(-size // _BLOCK) * _BLOCK
+
+
+def _make_folder(path: str) -> None:
+    with suppress(FileExistsError):
+        os.mkdir(path, 0o700)
+    if not is_folder(path):
+        raise BurnError(f"{path} is {'a link' if os.path.islink(path) else 'a file'}, where burn needs a folder")
 
 
 def _locked_within(path: Path, seconds: float) -> ExitStack:
@@ -108,13 +116,11 @@ class SaveFolder:
     @contextmanager
     def changing(self, patience: float) -> Iterator[None]:
         """Hold the lock. What an interrupted change has left behind is cleared away, now or by the next holder."""
-        for folder in (self.path, *(os.path.join(self.path, name) for name in ("saves", "chunks", "drafts"))):
-            if os.path.islink(folder):
-                raise BurnError(f"{folder} is a link, and burn keeps saves only in the repository itself")
-            with suppress(FileExistsError):
-                os.mkdir(folder, 0o700)
+        _make_folder(self.path)
         size_file = Path(self.path, "size")
         with _locked_within(Path(self.path, "lock"), patience):
+            for name in ("saves", "chunks", "drafts"):
+                _make_folder(os.path.join(self.path, name))
             registry.note(self.home, registry.Known(self.repository))
             try:
                 self.size = int(size_file.read_bytes())

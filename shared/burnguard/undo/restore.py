@@ -38,8 +38,10 @@ def restore(project: Project, plan: Plan, now: int) -> Restored:
             raise BurnError(f"save {plan.entry.id} cannot be read: {error}. Nothing was changed") from None
         except (BurnError, OSError) as error:
             raise BurnError(f"{error}. Nothing was changed") from None
+        for part in plan.checkouts:
+            _restore_refs(part)
         for each in prepared:
-            _restore_git(project, each)
+            _restore_checkout(project, each)
         for each in prepared:
             _move_into_place(each)
         store.clear_drafts()
@@ -145,16 +147,21 @@ def _save_overwritten(project: Project, prepared: list[_Prepared], now: int) -> 
     return written
 
 
-def _restore_git(project: Project, prepared: _Prepared) -> None:
-    part, git = prepared.part, prepared.part.repository
-    if git is None:
+def _restore_refs(part: CheckoutPlan) -> None:
+    if (git := part.repository) is None:
         return
     for step in part.refs:
         if step.name == STASH:
             git.run("update-ref", "--create-reflog", "-m", step.message or "burn undo", step.name, step.commit)
         else:  # The empty old value makes git refuse if the ref exists.
             git.run("update-ref", "-m", "burn undo", step.name, step.commit, "")
-    top = part.now.top
+
+
+def _restore_checkout(project: Project, prepared: _Prepared) -> None:
+    """Tie a removed worktree or submodule to its repository again, and put the staged versions into its index."""
+    part, top = prepared.part, prepared.part.now.top
+    if (git := part.repository) is None:
+        return
     if (prepared.drafts or part.staged) and not os.path.lexists(f"{top}/.git"):
         if part.saved.linked:
             _add_worktree(part, git)

@@ -152,6 +152,8 @@ def _check_discard(call: ProgramCall, verb: str, outer: Options, options: Option
                 call.review.stakes.add(Uncommitted(path=UNKNOWN_ROOT, guarded=True))
             return
         call.scope.cwd = folder
+    if any(re.fullmatch(r"(?i)submodule\.recurse(?:=true|=1)?", each) for each in outer.values("-c")):
+        options.given.append(("--recurse-submodules", ""))
     git_stakes.note(call, verb, options, guarded=discards)
 
 
