@@ -77,3 +77,10 @@ def test_an_unreadable_request_is_estimated_by_its_size(body):
 )
 def test_only_a_stream_that_would_report_nothing_is_changed(body, path, options):
     assert json.loads(read(body, path).with_usage or "null") == (options and body | {"stream_options": options})
+
+
+@pytest.mark.parametrize(
+    ("kinds", "only_stops"), [(["user.interrupt"], True), (["user.interrupt", "user.message"], False), ([], False)]
+)
+def test_interrupting_a_hosted_agent_is_free(kinds, only_stops):
+    assert read({"events": [{"type": kind} for kind in kinds]}, "/v1/sessions/s/events").only_stops == only_stops

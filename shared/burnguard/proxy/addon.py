@@ -209,7 +209,7 @@ class Burn:
             flow.response = refusals.error(400, found.api, f"a session or an id may have at most {MAX_NAME} characters")
             return
         asked = await _read(request, found, headers, ask_for_usage=self._options.request_usage)
-        if asked.unloads:
+        if asked.only_stops:
             return
 
         now = gateway.clock()

@@ -13,7 +13,7 @@ from burnguard.proxy.conversation.messages import decoded, parse
 from burnguard.proxy.decoding import decoder
 from burnguard.proxy.input_size import input_tokens
 from burnguard.proxy.output_cap import DEFAULT_OUTPUT_CAP, output_cap
-from burnguard.proxy.paid_paths import TEXT
+from burnguard.proxy.paid_paths import AGENT, TEXT
 from burnguard.proxy.routes import Route
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
@@ -30,7 +30,7 @@ class RequestSummary(NamedTuple):
     history: History | None = None
     max_output: int = 0
     several_prompts: bool = False
-    unloads: bool = False  # It only unloads a model, as `ollama stop` does. That must work during a STOP.
+    only_stops: bool = False  # It unloads a model or interrupts a hosted agent. That must work during a STOP.
     with_usage: bytes = b""  # The body changed to ask for usage, if the server would otherwise report none.
 
 
@@ -50,6 +50,7 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
         return RequestSummary(named, estimate, fingerprint, max_output=default_output)
     model, prompt = fields.get("model"), fields.get("prompt")
     has_no_input = route.api == "ollama" and not (prompt or fields.get("messages") or fields.get("input"))
+    unloads = has_no_input and fields.get("keep_alive") in (0, "0", "0s")
     return RequestSummary(
         model if isinstance(model, str) else route.model,
         estimate,
@@ -57,7 +58,7 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
         history,
         max_output=default_output and output_cap(fields),
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
-        unloads=has_no_input and fields.get("keep_alive") in (0, "0", "0s"),
+        only_stops=unloads or (work is AGENT and _only_interrupts(fields.get("events"))),
         with_usage=_with_usage(fields, body) if ask_for_usage and route.endpoint.endswith("/completions") else b"",
     )
 
@@ -71,6 +72,11 @@ def _parse(body: bytes) -> dict[str, Any]:
         if type(value) is list and value and (name not in _LONG_LISTS or type(decoded(value[-1])) is int):
             fields[name] = parse(b"[%s]" % b",".join(value))
     return fields
+
+
+def _only_interrupts(events: object) -> bool:
+    kinds = [type(event) is dict and event.get("type") for event in events] if type(events) is list else []
+    return bool(kinds) and all(str(kind).endswith((".interrupt", ".cancel")) for kind in kinds)
 
 
 def _with_usage(fields: dict[str, Any], body: bytes) -> bytes:
