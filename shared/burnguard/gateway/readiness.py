@@ -7,6 +7,7 @@ from burnguard.breaker.pieces import Machine
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.policy.stopgap import Stopgap
+from burnguard.store import reserve
 from burnguard.store.home import check_writable, open_private
 from burnguard.store.lock import Busy
 
@@ -19,6 +20,7 @@ def require_ready(gateway: Gateway) -> None:
     try:
         for folder in (gateway.home, gateway.home / "owners", gateway.journal.folder):
             check_writable(folder)
+        reserve.refill(gateway.home, is_new=True)  # The disk may fill up before the first call.
         with gateway.exclusive() as view:
             if view.position.segment:
                 os.close(open_private(gateway.journal.path(view.position.segment), os.O_RDWR))

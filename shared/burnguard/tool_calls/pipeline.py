@@ -73,7 +73,7 @@ def judge(caller: Caller, use: ToolUse, options: DoorOptions = _USUAL, faults: S
             _scan_result(judged)
         return judged
     context, began = ActionContext(caller.cwd, str(home), caller.env), time.monotonic()
-    with noting(home, judged.faults, "a guard failed"):
+    with noting(home, judged.faults, "a guard failed"), hurry.spending():  # A huge input can take seconds.
         _ask_guards(judged, context)
     if any(touched.stakes or touched.restores for touched in judged.touched):
         with noting(home, judged.faults, "burn could not tell what would be lost"), hurry.spending():
