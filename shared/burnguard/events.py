@@ -23,8 +23,9 @@ Source = Literal["api", "host", "transcript", "proxy"]
 Effect = Literal["other", "edit", "act", "wait", "poll"]
 # What a call's dollars rest on. Empty for a known price above zero. A spent dollar cap lets the last two pass.
 Basis = Literal["", "assumed", "free", "unpriced"]
-# A step of a conversation. A "request" says that the host will report this turn's usage after all.
-ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "request"]
+# A step of a conversation. A "request" says that the host will report this turn's usage after all, and
+# "zeros" that a turn which began with a transcript gets no usage from it.
+ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "request", "zeros"]
 
 RATES_ARE_FOR = 1000
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}

@@ -9,10 +9,11 @@ import pytest
 from burnguard import events
 from burnguard.breaker.state import Piece
 from burnguard.gateway.prune import prune
+from burnguard.reports.budget import standings
 from burnguard.store.holds import Hold
 from burnguard.store.journal import Header
 from tests.driver import Driver
-from tests.helpers import Clock, burn, burn_json
+from tests.helpers import Clock, burn, burn_json, write_policy
 
 SAMPLE = Path(__file__).parent / "version-1"
 FIGURES = [3, 1, 6234, 70, 1.5, "app"]
@@ -49,6 +50,12 @@ def test_every_class_and_field_keeps_its_stored_name():
 
 def test_its_export_verifies_with_its_public_key_alone():
     assert burn_json("receipts", "verify", SAMPLE / "receipts.jsonl", "--key", SAMPLE / "burn.pub")["receipts"] == 16
+
+
+def test_what_it_pruned_counts_toward_a_new_kind_of_budget(run, home):
+    write_policy(home, budget={"monthTokens": 1, "hosts": {"claude": {"weekTokens": 1}}})
+    month, _ = standings(run.gateway, run.gateway.policy().budget)
+    assert month.spent == sum(month.by_host.values()) == 2 * (6234 + 70)
 
 
 def test_work_goes_on_from_it(run):

@@ -192,3 +192,32 @@ def test_codex_with_no_rollout_is_not_estimated_while_it_reports_its_requests(ho
     hooks.event("UserPromptSubmit", prompt="go", model="gpt-5.2")
     hooks.send(payload("codex", "PreModelRequest", request_id="1", model="gpt-5.2"))
     assert (hooks.call("ls", model="gpt-5.2"), hooks.status().estimated_tokens) == (b"", 0)
+
+
+@pytest.mark.parametrize("has_usage", [True, False])
+@pytest.mark.parametrize("proxied", [True, False])
+def test_a_host_that_shows_each_response_is_estimated_only_where_its_server_sends_no_usage(home, has_usage, proxied):
+    hooks = Hooks("hermes", home)
+    hooks.event("pre_llm_call", extra={"user_message": "go"})
+    for number in range(3):
+        hooks.clock.wait(5)
+        if proxied and not has_usage:
+            whose = {"session": "unnamed", "host": "proxy", "id": str(number)}
+            hooks.gateway.record(e.Call("proxy", 7, **whose), e.CallEnd("proxy", **whose))
+        hooks.event("post_api_request", extra={"model": MODEL, "usage": {"input_tokens": 9} if has_usage else None})
+        for event in ("pre_tool_call", "post_tool_call"):
+            hooks.event(event, tool_name="web_search", tool_input={"q": number}, extra={"result": "x" * 40_000})
+    total = usage(home).total
+    assert total.tokens == 27 * has_usage
+    assert total.estimated_tokens == (0 if has_usage else 21 if proxied else pytest.approx(78_000, rel=0.05))
+
+
+def test_a_transcript_of_zeros_is_estimated_until_it_has_figures(home):
+    run = Unsaved(home, budget={"dayUsd": 9}).begin(0)
+    log, zeros = Claude("s", at=run.hooks.clock()), {"input_tokens": 0, "output_tokens": 0}
+    log.line("assistant", message={"id": "1", "model": MODEL, "stop_reason": "tool_use", "usage": zeros})
+    assert "from this model server" in run.call()["systemMessage"]
+    assert run.figures()[1] > 16_000
+    log.turn()
+    run.call()
+    assert run.figures() == (log.total, 0, "authoritative")

@@ -66,6 +66,30 @@ def test_a_host_that_names_no_session_to_the_proxy_counts_once(host, home, proxy
         assert totals(host.name) == (model.served, model.served, turns)
 
 
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_a_transcript_of_zeros_cannot_get_a_host_past_a_cap(host, home):
+    write_policy(home, budget={"sessionTokens": 60_000})
+    with serving(Model(tokens=lambda _: Tokens())) as model:
+        agent = host(model.url)
+        agent.wire()
+        model.script = {"main": agent.paced([agent.shell(f"echo {number} >> runs") for number in range(9)])}
+        said = agent.run("@@main@@").stdout
+    assert len((agent.project / "runs").read_text().split()) in (3, 4, 5)
+    assert "reports no usage from this model server" in said
+
+
+@pytest.mark.parametrize("host", [Hermes, OpenClaw])
+def test_a_server_that_sends_no_usage_cannot_get_a_host_past_a_cap(host, home):
+    write_policy(home, budget={"sessionTokens": 40_000})
+    with serving(Stateless(tokens=lambda _: Tokens())) as model:
+        agent = host(model.url)
+        agent.wire()
+        tool = "terminal" if host is Hermes else "exec"
+        model.script = {"main": [[Call(tool, {"command": f"echo {number} >> runs"})] for number in range(3)]}
+        agent.run("@@main@@") if host is Hermes else agent.run("@@main@@", "--local")
+    assert len((agent.project / "runs").read_text().split()) == 2
+
+
 class Billing(Model):
     """It charges four bytes a token, and reads from the cache what the agent's last request had."""
 

@@ -9,7 +9,7 @@ An estimate is a charge like any other, so it counts toward every limit. Real us
 
 from burnguard import events as e
 from burnguard.breaker import charges
-from burnguard.breaker.pieces import Charge, EstimatedContext, Estimates, LastRequests, Session
+from burnguard.breaker.pieces import Charge, EstimatedContext, Estimates, LastRequests, Machine, Session
 from burnguard.breaker.state import State
 
 # Replaying a journal repeats this arithmetic, so a change here would show as differences. The sizes that may need
@@ -25,11 +25,17 @@ def is_estimating(session: Session) -> bool:
     return session.estimates is not None and session.estimates.has_begun and not session.estimates.is_reported
 
 
-def is_new(session: Session, event: e.Activity, now: int) -> bool:
+def is_new(state: State, session: Session, event: e.Activity, now: int) -> bool:
+    # A server that gave the host no usage gave the proxy none. With no size to pair them by, only the time can.
+    by_proxy = (state.get(Machine) or Machine()).estimated_by_proxy_at
+    if event.has_no_result and not event.sent and abs(now - by_proxy) < _CALLS_WITHIN_MS:
+        return False
     estimates = session.estimates or Estimates()
     via, at = estimates.wirings.get(event.step, (event.via, 0))
     if via != event.via and abs(now - at) < _OTHER_WIRING_MS:  # The host is wired twice, and one wiring is enough.
         return False
+    if event.step == "zeros":
+        return not estimates.has_begun
     return event.step in ("prompt", "compaction") or is_estimating(session)
 
 
@@ -45,6 +51,8 @@ def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
     context = state.get(EstimatedContext, event.session, event.agent)
     if event.step == "request":
         estimates.is_reported = True
+    elif event.step == "zeros":
+        estimates.has_begun = True
     elif event.step == "compaction":
         _compact(state, session, estimates, event, now)
     elif context or event.step != "end":

@@ -106,7 +106,7 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
                 return True
             return bool(names_project) or _joins_job(state, session, event)
         case e.Activity():
-            return estimates.is_new(session, event, now)
+            return estimates.is_new(state, session, event, now)
         case e.Imported():
             return imports.is_current(state, event)
         case e.Usage():
@@ -276,7 +276,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.Deferred():
             deferred.note(state, session, event, now)
         case e.CallEnd():
-            charges.end(state, session, event, now)
+            matching.end(state, session, event, now)
         case e.PricesTold():
             unknown_prices.note_told(session, event)
         case e.Activity():

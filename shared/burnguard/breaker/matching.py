@@ -13,7 +13,7 @@ from burnguard import places
 from burnguard.breaker import charges, estimates, imports, spending
 from burnguard.breaker.pieces import Alias, Charge, HostCoverage, Machine, Session, Unpaired, UnpairedCall
 from burnguard.breaker.state import State
-from burnguard.events import ANY_SESSION, MINUTE, Call, Usage
+from burnguard.events import ANY_SESSION, MINUTE, Call, CallEnd, Usage
 
 _MAX_OF_ONE_SIZE = 256
 _REPORTED_WITHIN_MS = 2 * MINUTE  # A host has written a response down, or told its hook, this long after its end.
@@ -49,6 +49,13 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
         for id in {call.session, _root_of(state, call.other_session)}:
             if (state.get(Session, id) or Session()).estimates:
                 estimates.give_way(state, id, state.edit(Session, id), call)
+
+
+def end(state: State, session: Session, event: CallEnd, now: int) -> None:
+    """End a call that has no usage."""
+    charges.end(state, session, event, now)
+    if event.source == "proxy" and event.outcome == "ran":
+        state.edit(Machine).estimated_by_proxy_at = now
 
 
 def _root_of(state: State, session: str) -> str:

@@ -444,6 +444,7 @@ class Machine(Piece):
     brakes: dict[str, int] = {}  # The number of the brake on each session that has one. "" stands for all sessions.
     brakes_pulled: int = 0
     has_proxied: bool = False  # The proxy has recorded a call that a hook may report too.
+    estimated_by_proxy_at: int = 0  # When a call through the proxy last ended with no usage.
     has_quarters: bool = False  # `QuarterSpend` is complete. It is not in a checkpoint of the first release.
     tracked: dict[str, list[str]] = {}  # The folders that have a budget, each with the hosts that have spent there.
     folder_floors: dict[str, dict[str, int]] = {}  # Like `floors`, for the budgets of projects and hosts.

@@ -63,8 +63,11 @@ def _import_history(gateway: Gateway) -> None:
     """The budgets then show what `burn usage` does."""
     if folders_to_track(gateway.policy(checkout(os.getcwd()))):
         from burnguard.commands._history import progress_bar, warn
+        from burnguard.gateway.history import is_recent_and_costly
         from burnguard.history_import import import_history
 
+        if is_recent_and_costly(gateway.home, gateway.policy()):
+            return
         with progress_bar() as progress:
             warnings = import_history(gateway, progress=progress)
         warn(warnings)

@@ -29,6 +29,7 @@ LONGEST_WAIT = 2.0
 _LOOK_EVERY = 1.0
 _START_AGAIN_AFTER = 60.0  # An import that has not ended by then may have been killed.
 _PAUSE_PER_CPU_SECOND = 30
+_COSTLY_CPU_SECONDS = 1
 
 
 class _Done(Struct):
@@ -38,6 +39,13 @@ class _Done(Struct):
     pause: float = 0
     policy: str = ""
     failure: str = ""
+
+
+def is_recent_and_costly(home: Path, policy: Policy) -> bool:
+    """Whether a command had better use the last import than wait for another."""
+    done = caches.load(_record_of(home, _folders(os.environ)), _Done) or _Done()
+    is_costly = done.pause >= _PAUSE_PER_CPU_SECOND * _COSTLY_CPU_SECONDS
+    return is_costly and done.policy == pack(policy)[0] and 0 <= time.time() - done.at < done.pause
 
 
 def note_done(home: Path, env: Mapping[str, str], policy: Policy, cpu_seconds: float, failure: str) -> None:

@@ -107,6 +107,7 @@ class Hook(Struct, frozen=True):
     coverage: Coverage | None = None  # None for the host's usual one.
     hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.
     compactions_on_disk: bool = False  # The host has no event for a compaction, but its transcript shows one.
+    lacks_usage: bool = False  # A response of `model` has come, and its server has sent no usage.
     compacts: bool = (
         False  # The host is about to compact, even if that is at a person's request and so no `Compaction`.
     )

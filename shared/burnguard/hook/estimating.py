@@ -39,14 +39,15 @@ class Estimator:
         self._caller, self._hook, self._payload, self._via = caller, hook, payload, via
         self._habits = hosts.manifest(caller.host).unreported or Unreported()
         self._marks = caller.gateway.home / "cache" / "estimated"
-        self._is_news = False
+        self._is_news = self._server_sends_none = False
 
-    def with_activity(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
+    def with_activity(self, events: list[e.AnyEvent], *, server_sends_none: bool = False) -> list[e.AnyEvent]:
         """A response is counted before what it asks for is judged. A prompt counts only if it is let through."""
-        step = self._activity()
-        if step is None:
-            return events
-        return [*events, step] if step.step == "prompt" else [events[0], step, *events[1:]]
+        self._server_sends_none = server_sends_none or self._habits.shows_responses
+        step, opening = self._activity(), [events[0], *[self._new("zeros")] * server_sends_none]
+        if step and step.step == "prompt":
+            return [*opening, *events[1:], step]
+        return [*opening, *filter(None, [step]), *events[1:]]
 
     def with_compaction(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
         """`events` also has the usage that this hook has just read, which is not in the journal yet."""
@@ -64,15 +65,19 @@ class Estimator:
         """What to tell the person, the first time that an estimate counts toward a cap of theirs."""
         if not (self._is_news and caches.mark(self._marks, self._caller.session) is not False):
             return ""
-        advice = " For exact figures, use `burn run --proxy`." if self._habits.can_use_proxy else ""
+        when, advice = self._habits.when, " For exact figures, use `burn run --proxy`." * self._habits.can_use_proxy
+        if self._server_sends_none:
+            when, advice = "from this model server", ""
         return (
-            f"burn: {hosts.manifest(self._caller.host).title} reports no usage {self._habits.when}, so burn estimates"
+            f"burn: {hosts.manifest(self._caller.host).title} reports no usage {when}, so burn estimates"
             f" it from the prompts and tool calls. The estimate counts toward your caps.{advice}"
         )
 
     def _activity(self) -> e.Activity | None:
         """The step of the conversation that this hook shows, for a session with no usage so far."""
         step, hook = self._step(), self._hook
+        if self._habits.shows_responses:
+            return self._activity_beside_responses(step)
         model = next((it for key in ("model", "model_name") if isinstance(it := self._payload.get(key), str)), "")
         if step is None or step.step == "result":
             return step
@@ -86,6 +91,16 @@ class Estimator:
                     return None
             self._is_news = True
         return self._priced(step, model)
+
+    def _activity_beside_responses(self, step: e.Activity | None) -> e.Activity | None:
+        """Such a host usually has usage. So nothing is charged until a response comes without it."""
+        if self._hook.lacks_usage:
+            self._is_news = self._has_cap()
+            response = replace(self._new("call"), has_no_result=True)
+            return self._priced(response, self._hook.model, self._hook.provider)
+        if step and step.step == "call":
+            return replace(step, step="result", sent=step.sent + step.output, output=0)
+        return step if step and step.step != "end" else None
 
     def _step(self) -> e.Activity | None:
         hook, use = self._hook, self._hook.tool
@@ -124,9 +139,10 @@ class Estimator:
             agent=agent,
         )
 
-    def _priced(self, step: e.Activity, model: str) -> e.Activity:
+    def _priced(self, step: e.Activity, model: str, provider: str = "") -> e.Activity:
         """With no name, the model is taken for a remote one, which has an assumed price."""
-        provider = "" if model and self._habits.can_use_proxy else self._habits.provider
+        if not (model and self._habits.can_use_proxy):
+            provider = self._habits.provider
         model, terms = model.replace(" ", "-") or "unknown", e.Terms(provider) if provider else None
         parts = ("cache_write", "cache_read", "output")
         costs = [self._caller.price(model, e.Tokens(**{part: e.RATES_ARE_FOR}), terms) for part in parts]

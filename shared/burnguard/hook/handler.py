@@ -102,7 +102,7 @@ class _HookRun:
         elif judged:
             pipeline.save(judged)  # Nor does a save, which has only so much time.
         estimator, habits = None, hosts.manifest(caller.host)
-        if habits.unreported and self._joined.coverage.usage == "missing":
+        if habits.unreported and (habits.unreported.shows_responses or self._joined.coverage.usage == "missing"):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 estimator = self._estimator()
                 events = estimator.with_activity(events)
@@ -121,6 +121,10 @@ class _HookRun:
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 new_usage = transcript.record_backlog(new_usage, events[:opening])
             events[opening:opening] = new_usage.events
+        if new_usage and new_usage.follower.state.lacks_usage and habits.unreported and not estimator:
+            with noting(home, self._faults, _ESTIMATE_FAULT):
+                estimator = self._estimator()
+                events = estimator.with_activity(events, server_sends_none=True)
         if habits.omits_compactions and (hook.compacts or _has(events, e.Compaction)):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().with_compaction(events)

@@ -113,6 +113,7 @@ class Unreported(NamedTuple):
     when: str = "in this session"  # It follows "reports no usage".
     provider: str = ""  # Who serves its models, unless it is pointed elsewhere. A name or a host name.
     shows_results: bool = True  # Its hooks show the results of tool calls, and the end of a turn.
+    shows_responses: bool = False  # A hook runs after each response, with its usage if the server has sent any.
     can_use_proxy: bool = True  # It can be pointed elsewhere.
 
 

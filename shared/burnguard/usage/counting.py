@@ -116,7 +116,7 @@ def place_after(last: Response, response: Response) -> str:
 
 def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
     """Every reader hands over each line's response through this, in the order of the transcript."""
-    last = cursor.last
+    last, extract.lacks_usage = cursor.last, False
     if last is not None and last.id == response.id and last.place == response.place:
         if extract.responses and extract.responses[-1] is last:
             merge_sighting(last, response)

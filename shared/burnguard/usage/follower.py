@@ -55,6 +55,7 @@ class SavedState(Struct):
     plans: list[PlanUsage] = field(default_factory=list)
     first: Response | None = None  # The root agent's first response, once copies have been looked for.
     copies_until: int = 0  # No later response can be an unmarked copy.
+    lacks_usage: bool = False  # The model server has sent no usage with its latest responses.
 
 
 class NewUsage(Struct):
@@ -96,6 +97,7 @@ class SessionFollower:
             return NewUsage()
         cursors, extracts, more = self._read_slice(self._unfinished_files)
         responses = distinct(extract.responses for extract in extracts)
+        self.state.lacks_usage = not responses and (self.state.lacks_usage or any(it.lacks_usage for it in extracts))
         return NewUsage(
             responses=without_copies(responses, self._claimed(responses, originals) if originals else None),
             plans=[plan for extract in extracts for plan in extract.plans],

@@ -106,6 +106,7 @@ class Extract(Struct):
     bodies: bool = False  # A step's body keeps its whole line in memory, so remove the steps after each read.
     project: str = ""
     gaps: int = 0  # How many lines could not be understood.
+    lacks_usage: bool = False  # The last response that was read has only zeros, since its server sent no usage.
     size: int = 0  # How many bytes were read.
     # If steps are wanted, the sub-agents whose threads are in this same transcript, by agent.
     sub_agents: dict[str, tuple[Thread, "Extract"]] = {}

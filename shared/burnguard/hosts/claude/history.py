@@ -321,6 +321,8 @@ def _add_response(
         add_sighting(response, cursor, extract)
         cursor.skipped = notes.prompted = False
         notes.request_id, notes.has_ended = line.request_id, bool(message.stop_reason)
+    elif message.stop_reason:
+        extract.lacks_usage = True
     if side:
         add_side_calls(side, extract)
 

@@ -6,7 +6,7 @@ _SDK = Profile(
     coverage=ALL_EXACT,
     sees="What Claude Code's hooks see, except a session's start and end. Its sessions are listed as Claude Code's.",
     on_fault='The call runs. With `failureMode: "closed"` it is refused (`on_failure`).',
-    gets_round="Options without the hooks. With no transcript on disk, usage is missing.",
+    gets_round="Options without the hooks.",
     verified="0.2.205",
 )
 _COWORK = Profile(
@@ -58,8 +58,8 @@ MANIFEST = Manifest(
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
-        sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit compaction "
-        "and title calls.",
+        sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit title "
+        "calls. It is estimated for compactions, and for a session that is not saved.",
         on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
         gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
         "agents start unasked; past a limit, their tool calls are refused.",

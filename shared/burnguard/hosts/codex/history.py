@@ -218,6 +218,8 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 add_sighting(response, cursor, extract)
                 if extract.steps and not notes.has_records:
                     _put_before_its_results(extract.steps)
+            elif response and line.type == "token_usage_record":
+                extract.lacks_usage = True
             if extract.steps is not None and line.type == "response_item":
                 with suppress(ValueError, RecursionError):  # `burn why` shows its tokens as unattributed.
                     extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies))

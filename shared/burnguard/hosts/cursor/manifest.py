@@ -15,8 +15,8 @@ MANIFEST = Manifest(
     profile=Profile(
         kind="best-effort callback",
         coverage=("authoritative", "estimated", "missing"),
-        sees="Tool calls, spawns, prompts and compactions. Depth is inferred. Usage is missing, or estimated once "
-        "a turn has ended.",
+        sees="Tool calls, spawns, prompts and compactions. Depth is inferred. Usage is estimated, until the "
+        "end of a turn gives its sum.",
         on_fault='A spawn is refused (`failClosed`) and any other call runs. With `failureMode: "closed"`, none does.',
         gets_round="Cloud agents, which get no user-level hooks, and Tab completions.",
         if_ignored="It cannot be paused, since no hook is known to wait or to end a turn. Each tool call is refused, "

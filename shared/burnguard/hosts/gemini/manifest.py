@@ -28,7 +28,7 @@ MANIFEST = Manifest(
         kind="best-effort callback",
         coverage=ALL_EXACT,
         sees="Every tool call, spawn, prompt and model request, but not which agent makes it. It reports the usage "
-        "of each response, but not of a compaction, which only its transcript shows.",
+        "of each response, but a compaction's is estimated.",
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
         gets_round="A folder that is not trusted, where no hook runs, and `hooksConfig` in any settings file.",
         verified="0.72.0",

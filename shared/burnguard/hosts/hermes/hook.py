@@ -103,7 +103,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, waits_before=extra.api_request_id or "")
         case "on_session_end":  # Despite its name, this fires at the end of each turn.
             return replace(hook, events=[e.TurnEnd()])
-        case "post_api_request" if extra.usage:
+        case "post_api_request" if extra.usage and extra.usage != _Usage():
             tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
             # A request's id comes again if it is retried, and each try is paid for.
             id = f"{extra.api_request_id} {payload['extra'].get('ended_at')}" if extra.api_request_id else ""
@@ -111,7 +111,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
                 hook, events=[contract.reported_usage(tokens, extra.model or "", id=id, terms=_terms(extra))]
             )
         case "post_api_request":
-            return replace(hook, events=[e.Gap()])
+            provider = (_terms(extra) or e.Terms()).provider
+            return replace(hook, events=[e.Gap()], lacks_usage=True, model=extra.model or "", provider=provider)
         case "subagent_start":
             start = e.AgentStart(agent=child, depth=None if extra.parent_subagent_id else 1, own_session=True)
             return replace(hook, events=[start])

@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, Manifest, Profile
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, Manifest, Profile, Unreported
 
 MANIFEST = Manifest(
     name="hermes",
@@ -34,6 +34,7 @@ MANIFEST = Manifest(
     ),
     tool_effects={"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"},
     headless=Headless(("-q", "--query", "-z", "--oneshot"), silent=True),
+    unreported=Unreported(shows_responses=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -60,6 +60,7 @@ class _Event(Struct, rename="camel"):
     usage: _Usage | None = None
     model: str | None = None
     provider: str | None = None
+    stop_reason: str | None = None
     child_session_key: str = ""
     target_session_key: str = ""
     headless: bool = False  # `openclaw agent --local`. Through its gateway, a script looks like a person.
@@ -97,6 +98,9 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=usage)
         case "llm_output":  # The run is over. A runtime that writes no usage with its messages gives one sum here.
             return replace(hook, events=[*([] if session.counted else _usage(what, "")), e.TurnEnd()])
+        # OpenClaw also writes messages of its own, which cost nothing. None of those calls a tool.
+        case "before_message_write" if what.stop_reason == "toolUse" and not session.counted:
+            return replace(hook, lacks_usage=True, model=what.model or "", provider=what.provider or "")
         case "subagent_spawned":
             start = e.AgentStart(agent=what.child_session_key, depth=None if child else 1, own_session=True)
             return replace(hook, events=[start])

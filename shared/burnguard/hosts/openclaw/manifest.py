@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, Manifest, Profile
+from burnguard.hosts.schema import ALL_EXACT, Folder, Manifest, Profile, Unreported
 
 _NEMOCLAW = Profile(
     kind="best-effort callback",
@@ -34,6 +34,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("process", "wait", "sessions_yield", "subagents", "agents_wait"), "wait"),
     },
     omits_compactions=True,
+    unreported=Unreported(shows_responses=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
@@ -42,7 +43,7 @@ MANIFEST = Manifest(
         "the gateway's log.",
         on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
         gets_round="Another profile, which has its own settings. A runtime other than OpenClaw's own may run tools "
-        "unasked, and give usage only after a run. Side requests, such as summaries, are not counted.",
+        "unasked, and give usage only after a run. Side requests, such as titles, are not counted.",
         verified="2026.9.6",
         if_ignored="It is paused at the tool call of its third response, until you lift the STOP. After about six "
         "minutes the gateway takes the run for stalled and ends it. Later runs are refused.",

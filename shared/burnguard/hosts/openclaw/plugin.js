@@ -55,11 +55,11 @@ export default {
     // This one must not return a promise.
     api.on("before_message_write", ({ message }, ctx) => {
       if (message?.role !== "assistant") return;
-      const { usage, model, provider, timestamp, responseId } = message;
+      const { usage, model, provider, stopReason, timestamp, responseId } = message;
       const session = known(ctx.sessionKey);
       session.response = `${timestamp} ${responseId}`;
       session.counted ||= usage?.input > 0 || usage?.output > 0;
-      notify("before_message_write", { usage, model, provider }, ctx);
+      notify("before_message_write", { usage, model, provider, stopReason }, ctx);
     });
     api.on("llm_output", ({ usage, model, provider }, ctx) => notify("llm_output", { usage, model, provider }, ctx));
     api.on("subagent_spawned", (event, ctx) => {

@@ -15,8 +15,8 @@ MANIFEST = Manifest(
     profile=Profile(
         kind="best-effort callback",
         coverage=("missing", "missing", "missing"),
-        sees="Cascade's commands, file reads and writes, MCP calls and prompts. No spawns or usage, so those "
-        "limits cannot fire. Only an MCP call shows its result, so loops only warn and only MCP output is "
+        sees="Cascade's commands, file reads and writes, MCP calls and prompts. Usage is estimated. No spawns, "
+        "so their limits cannot fire. Only an MCP call shows its result, so loops only warn and only MCP output is "
         "scanned.",
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it. No time-out is documented.',
         gets_round="Web fetches, Tab completions and agents other than Cascade. The JetBrains plugin reads only the "
