@@ -1,6 +1,7 @@
 """A budget's period counts all that `burn usage` counts in it."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -188,6 +189,19 @@ def test_hooks_import_the_history_of_their_own_environment(home, env, tmp_path):
     prompt = payload("codex", "UserPromptSubmit", prompt="go")
     assert not refused(run_hook("codex", prompt, **env))
     wait_until(lambda: refused(run_hook("codex", prompt, CLAUDE_CONFIG_DIR=str(tmp_path), **env)))
+
+
+def test_a_request_does_not_wait_for_a_long_history(home, monkeypatch):
+    spend(Claude(model="m", at=today()), 1)
+    write_policy(home, budget={"dayUsd": 20})
+    monkeypatch.setattr(history.detached, "start_module", lambda *_: None)
+    monkeypatch.setattr(history, "LONGEST_WAIT", 60)
+    gateway, decisions = Gateway(home), []
+    for size in (history.MOST_BYTES_TO_WAIT_FOR, history.MOST_BYTES_TO_WAIT_FOR + 1):
+        gateway.try_submit([e.SessionStart(session="s")])
+        history.note_size(home, os.environ, size)
+        decisions.append(gateway.try_submit([e.Tool(session="s")]))
+    assert decisions == [None, e.Decision()]
 
 
 def test_a_ledger_that_cannot_be_read_is_a_warning_for_the_person(home):

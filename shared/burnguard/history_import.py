@@ -181,4 +181,4 @@ class _Comparison:
 if __name__ == "__main__":
     if (home := Path(sys.argv[1])).is_dir():
         with error_log.contained(home, "importing history"):
-            import_history(Gateway(home))
+            import_history(Gateway(home), progress=lambda _, size: history.note_size(home, os.environ, size))

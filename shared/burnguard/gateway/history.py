@@ -1,6 +1,7 @@
 """While a budget for a period is set, have the transcripts' usage imported now and then, by another process.
 
 A request waits for that only if the totals may be far off: just after the policy has changed, or after a long pause.
+It does not wait for a long history, which would take more than a moment to read.
 """
 
 import os
@@ -21,7 +22,8 @@ from burnguard.store import caches, hurry
 from burnguard.store.home import make_dir
 from burnguard.store.lock import Busy
 
-# All in seconds.
+MOST_BYTES_TO_WAIT_FOR = 64 << 20
+# These are in seconds.
 SHORTEST_PAUSE = 10.0
 LONGEST_PAUSE = 120.0
 STALE_AFTER = 900.0
@@ -51,6 +53,13 @@ def is_recent_and_costly(home: Path, policy: Policy) -> bool:
 def note_done(home: Path, env: Mapping[str, str], policy: Policy, cpu_seconds: float, failure: str) -> None:
     pause = min(LONGEST_PAUSE, max(SHORTEST_PAUSE, cpu_seconds * _PAUSE_PER_CPU_SECOND))
     caches.save(_record_of(home, _folders(env)), _Done(time.time(), pause, pack(policy)[0], failure))
+
+
+def note_size(home: Path, env: Mapping[str, str], unread_bytes: int) -> None:
+    """If there is much to read, tell the requests that wait to go on. A mark that is not empty says so."""
+    if unread_bytes > MOST_BYTES_TO_WAIT_FOR:
+        with suppress(OSError):
+            os.truncate(_record_of(home, _folders(env)).with_suffix(".started"), 1)
 
 
 class HistoryImports:
@@ -97,9 +106,10 @@ class HistoryImports:
             if not (done.at < started and abs(now - started) < _START_AGAIN_AFTER):
                 make_dir(mark.parent)
                 mark.touch(0o600)
+                os.truncate(mark, 0)
                 os.utime(mark, (started := now, now))  # A file's own time is too coarse to compare with the record's.
                 detached.start_module("burnguard.history_import", self._home)
-            return is_far_off and abs(now - started) < LONGEST_WAIT
+            return is_far_off and abs(now - started) < LONGEST_WAIT and not mark.stat().st_size
         return False
 
     def _look_later(self, caller: surroundings.Surroundings, pause: float) -> None:

@@ -140,6 +140,8 @@ class Ledger:
         """The new responses, by host and session."""
         parts: dict[tuple[str, str], list[SessionPart]] = defaultdict(list)
         done, size = 0, sum(job.size for job in jobs)
+        if progress and size:
+            progress(done, size)
         for result in scan(jobs):
             (host, path), cursor = result.job.transcript, result.job.cursor
             if result.error:
