@@ -26,6 +26,7 @@ def test_it_shows_what_would_come_back_and_asks(scene):
         "  src/app.ts         OVERWRITES newer work\n"
         "  docs/draft.md      missing now\n"
         "  2 committed files  missing now; from git\n"
+        f"To bring back only some files: burn undo {id} PATH...\n"
         "Bring this back? [y/N]: n\nNothing was changed.\n",
     )
     assert f"To go ahead: burn undo --yes {id}" in scene.undo(answer="", check=False).output
@@ -85,6 +86,7 @@ class TestPromptSaves:
         "work",
         [
             "echo more >> src/app.ts",
+            "mv docs/draft.md docs/final.md",
             "echo more >> src/app.ts && git commit -qam done",
             "git add -A && git commit -qm done && git checkout -q main",
         ],
@@ -142,6 +144,13 @@ class TestItStaysInTheProject:
         scene.cwd = Path(shutil.copytree(scene.top, scene.home / "copy", symlinks=True))
         assert "no longer part of this project" in scene.undo(id, check=False).output
         assert not (scene.home / "side/new.txt").exists()
+
+
+@pytest.mark.slow
+def test_from_inside_a_folder_that_the_agent_has_deleted(scene):
+    scene.ask("rm -rf docs")
+    scene.sh("cd docs && rm -rf ../docs && burn undo --yes")
+    assert scene.text("docs/draft.md") == UNCOMMITTED["docs/draft.md"]
 
 
 def test_a_work_tree_on_another_disk(scene, monkeypatch):

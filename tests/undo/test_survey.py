@@ -143,6 +143,19 @@ def test_work_that_is_moved_to_a_temporary_folder_and_deleted_there(scene, tmp_p
     comes_back(scene, f"mv docs {tmp_path}/docs && rm -rf {tmp_path}/docs")
 
 
+@pytest.mark.parametrize("earlier", ["git checkout .", "git stash", "rm .gitignore"])
+def test_a_clean_after_a_step_that_takes_an_ignore_rule_away(scene, earlier):
+    scene.sh("echo results/ >> .gitignore")
+    scene.put("results/large.bin", bytes(loss.MAX_PRECAUTION_FILE_BYTES + 1))
+    comes_back(scene, f"{earlier} && git clean -fd")
+
+
+def test_a_project_that_lies_inside_a_git_folder(scene):
+    scene.sh("git worktree add -q .git/trees/side && echo work > .git/trees/side/new.txt")
+    scene.cwd = scene.top / ".git/trees/side"
+    comes_back(scene, "echo gone > new.txt")
+
+
 def test_computed_targets_cover_ignored_files_too(scene):
     scene.put("list.txt", ".env\ndocs/draft.md\n")
     comes_back(scene, "xargs rm < list.txt")

@@ -136,6 +136,8 @@ def show_plan(project: Project, plan: Plan, now: int) -> None:
         if part.saved.linked and not part.now.exists and (part.files or part.committed):
             rows.append((f"worktree {_shown(project, part.now.top)}", "removed"))
     _show_rows(rows)
+    if 0 < newer < len(steps):
+        click.echo(f"To bring back only some files: burn undo {plan.entry.id} PATH...")
     if plan.blocked:
         click.echo("This cannot come back until you clear the way:")
         _show_rows([(_shown(project, path), reason) for path, reason in plan.blocked])

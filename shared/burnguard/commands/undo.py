@@ -37,7 +37,7 @@ def command(words: Sequence[str], listing: bool, diff: bool, forget: bool, yes: 
     if as_json and not listing:
         raise click.UsageError("--json goes with --list")
     gateway = Gateway()
-    project = Project(os.getcwd(), os.environ, gateway.home)
+    project = Project(_working_directory(), os.environ, gateway.home)
     retention.adopt(project.store, gateway.clock())
     if forget:
         _forget(project, words)
@@ -56,6 +56,13 @@ def command(words: Sequence[str], listing: bool, diff: bool, forget: bool, yes: 
             _confirm(plan, words, yes)
             _restore(gateway, project, plan)
         sys.exit(1 if plan.blocked else 0)
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # It may be the very folder that the agent has deleted.
+        return os.environ.get("PWD", os.sep)
 
 
 def _why_none(project: Project, words: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ import re
 from msgspec.structs import replace
 
 from burnguard.guards.placeholders import UNKNOWN, is_known, replace_placeholders
-from burnguard.guards.stakes import RISKS, Files, Refs, Restore, Risk, Stake, Touched, Uncommitted
+from burnguard.guards.stakes import RISKS, Cleaned, Files, Refs, Restore, Risk, Stake, Touched, Uncommitted
 from burnguard.guards.workspace import UNKNOWN_ROOT, Workspace, is_glob, within
 
 _MANY_TARGETS = 16  # A loop or a list is followed only so far, so with this many targets there may be more.
@@ -29,6 +29,7 @@ class StakeList:
         self._stakes: dict[Stake, None] = {}
         self._moves: list[tuple[str, str]] = []
         self._tree_changed: Risk | None = None
+        self._changes_ignore_rules = False
         self._targets = 0
         self._folders = [workspace.cwd]  # The working directories so far, the latest last.
         self.written: list[tuple[str, str | None]] = []
@@ -87,9 +88,16 @@ class StakeList:
 
     def add_discard(self, stake: Stake, *, follows_changes: bool = True) -> None:
         """Add what git is told to discard."""
+        if isinstance(stake, Cleaned) and self._tree_changed and {"-x", "-X"}.isdisjoint(stake.options):
+            if self._changes_ignore_rules:
+                self.add(replace(stake, options=(*stake.options, "-x")))
+            stake = replace(stake, after_changes=True)
         self.add(stake)
         if follows_changes:
             self._add_earlier_changes(stake, stake.path)
+            for source, destination in self._moves:
+                if not self._workspace.is_scratch(destination):
+                    self._add_place(Files(True, path=source, risk="possible", program=stake.program), source)
 
     def add_files(self, stake: Files, *, as_given: str = "") -> None:
         """Add files that are deleted or overwritten. `as_given` is the path before any link in it was followed."""
@@ -104,6 +112,11 @@ class StakeList:
             return
         if stake.deletes:
             self._add_earlier_changes(stake, self.last_real_folder())
+        else:
+            self._stakes.update((replace(each, risk="unlikely", program=stake.program), None) for each in self.exposed)
+        if path.endswith("/.gitignore") and stake.risk == "certain":
+            self._changes_ignore_rules = True
+            self.note_tree_change("unlikely")
         self._targets += 1
         if self._targets == _MANY_TARGETS:
             self.add_everything(stake.program, "unlikely")
@@ -123,10 +136,9 @@ class StakeList:
         if risk := self._tree_changed:
             # What git has moved about is still where it was on the disk, so deleting another path cannot harm it.
             risk = "unlikely" if isinstance(stake, Files) else lesser(risk, stake.risk)
+            pattern = stake.pattern if folder == stake.path else ""
             self.add(
-                Uncommitted(
-                    path=folder, pattern=stake.pattern * (folder == stake.path), risk=risk, program=stake.program
-                )
+                Uncommitted(isinstance(stake, Cleaned), path=folder, pattern=pattern, risk=risk, program=stake.program)
             )
 
     def _add_place(self, stake: Files, as_given: str) -> None:

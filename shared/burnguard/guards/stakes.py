@@ -49,13 +49,15 @@ class Cleaned(_Stake, frozen=True):
 
     options: tuple[str, ...] = ()  # Those that choose the files: -d, -x, -X, -f and --exclude.
     pathspecs: tuple[str, ...] = ()
+    after_changes: bool = False  # An earlier step may discard uncommitted lines of a .gitignore.
 
 
 class Uncommitted(_Stake, frozen=True):
     """All changed, staged and untracked files of a checkout, and of the repositories inside it."""
 
     ignored: bool = False  # Ignored files too, as an unlikely loss.
-    deletes: bool = False
+    deletes: bool = False  # Committed files may be deleted too.
+    aimed: bool = False  # Even if the loss is unlikely, it is these files that the save is for.
 
 
 class Refs(_Stake, frozen=True):

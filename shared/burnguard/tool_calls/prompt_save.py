@@ -46,7 +46,7 @@ def save_now(gateway: Gateway, session: str, host: str, folders: Sequence[str], 
     from burnguard.undo.store import Store
     from burnguard.undo.survey import survey
 
-    stakes = [Uncommitted(deletes=True, path=folder, risk="unlikely") for folder in folders]
+    stakes = [Uncommitted(deletes=True, aimed=True, path=folder, risk="unlikely") for folder in folders]
     for loss in survey(stakes, env, Deadline(_SECONDS_TO_LOOK))[0]:
         loss.trim()
         if not (loss.has("unlikely") or loss.left_out):

@@ -122,6 +122,12 @@ def _has_lost_file(project: Project, entry: Entry, save: Save, paths: Sequence[s
             if paths and not any(within(path, each) for each in paths):
                 continue
             is_gone = project.state_of(path, file, now) in LOST and not project.is_as_saved(path, file)
-            if is_gone and not history.has(now, file, entry.at):
+            if is_gone and not history.has(now, file, entry.at) and not _was_renamed(project, path, file, now):
                 return True
     return False
+
+
+def _was_renamed(project: Project, path: str, file: SavedFile, now: CheckoutNow) -> bool:
+    """Whether the missing file's content is still there under another name."""
+    candidates = now.uncommitted_by_size.get(file.size, ()) if file.size and not os.path.lexists(path) else ()
+    return any(project.is_as_saved(other, file) for other in candidates)

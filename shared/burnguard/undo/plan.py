@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from hashlib import sha1, sha256
 from pathlib import Path
@@ -50,13 +51,21 @@ class CheckoutNow:
     @cached_property
     def status(self) -> Listing:
         try:
-            return listing.read(self.git, untracked=False, submodules=False) if self.exists else Listing()
+            return listing.read(self.git, submodules=False) if self.exists else Listing()
         except GitError:
             return Listing()
 
     @cached_property
     def tree(self) -> dict[str, Blob]:
         return listing.tree(self.git, self.top, self.status.head) if self.status.head else {}
+
+    @cached_property
+    def uncommitted_by_size(self) -> dict[int, list[str]]:
+        found: dict[int, list[str]] = {}
+        for path in (*self.status.changed, *self.status.untracked):
+            with suppress(OSError):
+                found.setdefault(os.lstat(path).st_size, []).append(path)
+        return found
 
     @cached_property
     def sparse(self) -> set[str]:

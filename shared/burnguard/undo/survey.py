@@ -63,14 +63,14 @@ def _placed(stake: Stake, home: str, deadline: Deadline) -> Iterator[tuple[str, 
             if path != stake.path:
                 path = os.path.normpath(os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)))
             is_tree = checkouts.is_folder(path)
-            if (is_tree and not stake.tree) or "/.git/" in path + "/":
+            if is_tree and not stake.tree:
                 continue
             # A checkout that is deleted whole is part of the one around it, unless its repository lies elsewhere.
             goes_whole = stake.deletes and not stake.names and not checkouts.is_linked_worktree(path)
             folder = path if is_tree and not goes_whole else os.path.dirname(path)
         if folder not in tops:
             tops[folder] = checkouts.checkout_of(folder, home) if os.path.isdir(folder) else None
-        if top := tops[folder]:
+        if (top := tops[folder]) and not (isinstance(stake, Files) and within(path, f"{top}/.git")):
             yield top, replace(stake, path=path, pattern="")
 
 
@@ -150,7 +150,7 @@ class _Survey:
         return found
 
     def _add_uncommitted(self, checkout: LostCheckout, stake: Uncommitted) -> None:
-        top, bystander = checkout.git.folder, stake.risk == "unlikely" and bool(stake.program)
+        top, bystander = checkout.git.folder, stake.risk == "unlikely" and not stake.aimed
         found = self._list(checkout, [top], ignored=stake.ignored, submodules=os.path.exists(f"{top}/.gitmodules"))
         for path, change in found.changed.items():
             self._add_changed(checkout, path, change, stake.risk, bystander=bystander)
@@ -233,10 +233,14 @@ class _Survey:
             self._add_files(checkout, [Files(True, path=path, risk=risk)])
 
     def _cleaned(self, checkout: LostCheckout, stake: Cleaned) -> Iterator[Files]:
-        prefix = "Would remove "
-        for line in os.fsdecode(
-            checkout.git.run("clean", "--dry-run", *stake.options, "--", *stake.pathspecs, cwd=stake.path)
-        ).split("\n"):
+        git, options, prefix = checkout.git, stake.options, "Would remove "
+        if stake.after_changes:
+            found = self._list(checkout, [git.folder], ignored=False)
+            if any(path.endswith("/.gitignore") for path in (*found.changed, *found.untracked)):
+                options += ("-x",)  # What is ignored now may no longer be when git cleans.
+        for line in os.fsdecode(git.run("clean", "--dry-run", *options, "--", *stake.pathspecs, cwd=stake.path)).split(
+            "\n"
+        ):
             if line.startswith(prefix):
                 name = line.removeprefix(prefix)
                 # git quotes an unusual name as C does, which Python reads as a bytes literal.
