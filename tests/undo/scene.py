@@ -71,9 +71,8 @@ class Scene:
         self.top.mkdir(parents=True, exist_ok=True)
         if fill:
             self.put_all(COMMITTED)
-            self.sh(
-                "git init -q --template= && git add -A && git commit -qm start && git branch -M main && git checkout -qb feature/search"
-            )
+            self.sh("git init -q --template= && git add -A && git commit -qm start")
+            self.sh("git branch -M main && git checkout -qb feature/search")
             self.put_all(UNCOMMITTED | BUILT)
 
     def put(self, name, content="work\n", mode=None):

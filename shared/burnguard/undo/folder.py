@@ -90,8 +90,13 @@ class SaveFolder:
 
     def entries(self) -> list[Entry]:
         """The newest first."""
-        found = filter(None, map(_SAVE_NAME.fullmatch, self._names("saves")))
-        return sorted((Entry(int(m[1]), int(m[2]), cast(Kind, m[3]), m[4]) for m in found), reverse=True)
+        return list(self.newest_first())
+
+    def newest_first(self, fingerprint: str = "") -> Iterator[Entry]:
+        """There may be thousands of saves, so a hook reads no more of their names than it needs."""
+        names = sorted((name for name in self._names("saves") if name.endswith(fingerprint)), reverse=True)
+        for found in filter(None, map(_SAVE_NAME.fullmatch, names)):
+            yield Entry(int(found[1]), int(found[2]), cast(Kind, found[3]), found[4])
 
     def save_path(self, entry: Entry) -> str:
         return os.path.join(self.path, "saves", entry.name)
@@ -135,8 +140,8 @@ class SaveFolder:
                 raise
             with open(size_file, "wb", opener=open_private) as file:
                 file.write(b"%d" % self.size)
-            if entries := self.entries():
-                registry.note(self.home, registry.Known(self.repository, self.size, min(each.at for each in entries)))
+            if times := re.findall(r"/\d+\.(\d+)\.", "/".join(["", *self._names("saves")])):
+                registry.note(self.home, registry.Known(self.repository, self.size, min(map(int, times))))
             else:
                 registry.forget(self.home, self.repository)
 

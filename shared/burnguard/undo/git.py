@@ -4,8 +4,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 
 from burnguard.errors import BurnError
@@ -69,8 +68,7 @@ class Git:
         self, *args: str, input: bytes = b"", cwd: str = "", index: str = "", may_find_nothing: bool = False
     ) -> bytes:
         """`index` names a file to use in place of the checkout's own index."""
-        with self._started([*self._switches, *args], cwd, index, has_input=bool(input)) as process:
-            return self.output(process, input, may_find_nothing=may_find_nothing)
+        return self._run([*self._switches, *args], input, cwd, index, may_find_nothing)
 
     def lines(self, *args: str, input: str = "") -> list[str]:
         return os.fsdecode(self.run(*args, input=os.fsencode(input))).split("\n")[:-1]
@@ -80,23 +78,6 @@ class Git:
         asked = "".join(f"{each}\n" for each in revisions if each and "\n" not in each)
         found = self.lines("cat-file", "--batch-check=%(objectname)", input=asked) if asked else []
         return [line for line in found if " " not in line]
-
-    def listing_index(self, *args: str, cwd: str = "") -> AbstractContextManager["subprocess.Popen[bytes]"]:
-        """Start `git ls-files`, which reads no file of the work tree, so that it runs beside another command."""
-        return self._started(["ls-files", *args], cwd, "", has_input=False)
-
-    def output(
-        self, process: "subprocess.Popen[bytes]", input: bytes = b"", *, may_find_nothing: bool = False
-    ) -> bytes:
-        try:
-            output, errors = process.communicate(input or None, self._deadline.left())
-        except subprocess.TimeoutExpired:
-            raise OutOfTime from None
-        if process.returncode and not (may_find_nothing and process.returncode == 1):
-            said = errors.decode(errors="replace").splitlines()
-            cause = next((line for line in said if line.startswith(("fatal:", "error:"))), "".join(said[:1]))
-            raise GitError(f"git failed: {cause.removeprefix('fatal: ')[:200] or f'exit code {process.returncode}'}")
-        return output
 
     @property
     def filters(self) -> set[str]:
@@ -111,12 +92,13 @@ class Git:
     @cached_property
     def _config(self) -> dict[str, list[str]]:
         wanted = r"^(filter\..*\.|hook\..*\.|submodule\.recurse$)"
-        with self._started(["config", "-z", "--get-regexp", wanted], "", "", has_input=False) as process:
-            found: dict[str, list[str]] = {}
-            for entry in os.fsdecode(self.output(process, may_find_nothing=True)).split("\0")[:-1]:
-                key, _, value = entry.partition("\n")
-                found.setdefault(key, []).append(value)
-            return found
+        found: dict[str, list[str]] = {}
+        for entry in os.fsdecode(self._run(["config", "-z", "--get-regexp", wanted], may_find_nothing=True)).split(
+            "\0"
+        )[:-1]:
+            key, _, value = entry.partition("\n")
+            found.setdefault(key, []).append(value)
+        return found
 
     @cached_property
     def _switches(self) -> list[str]:
@@ -127,25 +109,26 @@ class Git:
         pairs = (("--config-env", f"{key}=BURN_EMPTY") if "=" in key else ("-c", f"{key}=") for key in keys)
         return [word for pair in pairs for word in pair]
 
-    @contextmanager
-    def _started(
-        self, args: list[str], cwd: str, index: str, *, has_input: bool
-    ) -> Iterator["subprocess.Popen[bytes]"]:
-        self._deadline.left()
-        program = _find_git(self._env.get("PATH", ""))
-        command = [program, "--no-pager", *(word for each in _SETTINGS for word in ("-c", each)), *args]
-        with subprocess.Popen(
-            command,
-            cwd=cwd or self.folder,
-            env=self._env | {"GIT_INDEX_FILE": index} if index else self._env,
-            stdin=subprocess.PIPE if has_input else subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        ) as process:
-            try:
-                yield process
-            finally:
-                process.kill()  # This does nothing if it has ended.
+    def _run(
+        self, args: list[str], input: bytes = b"", cwd: str = "", index: str = "", may_find_nothing: bool = False
+    ) -> bytes:
+        settings = (word for each in _SETTINGS for word in ("-c", each))
+        try:
+            done = subprocess.run(
+                [_find_git(self._env.get("PATH", "")), "--no-pager", *settings, *args],
+                input=input,
+                cwd=cwd or self.folder,
+                env=self._env | {"GIT_INDEX_FILE": index} if index else self._env,
+                capture_output=True,
+                timeout=self._deadline.left(),
+            )
+        except subprocess.TimeoutExpired:
+            raise OutOfTime from None
+        if done.returncode and not (may_find_nothing and done.returncode == 1):
+            said = done.stderr.decode(errors="replace").splitlines()
+            cause = next((line for line in said if line.startswith(("fatal:", "error:"))), "".join(said[:1]))
+            raise GitError(f"git failed: {cause.removeprefix('fatal: ')[:200] or f'exit code {done.returncode}'}")
+        return done.stdout
 
 
 @lru_cache(maxsize=8)

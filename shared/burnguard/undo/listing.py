@@ -7,9 +7,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from burnguard.git_pointers import own_git_directory
 from burnguard.undo.git import Git
 
 SUBMODULE_MODE = 0o160000
+_REMEMBERED = 16
+# Listing the index takes a fifth as long as `git status`, so a worker does it once for each version of an index.
+_unusual_by_index: dict[object, list[tuple[str, bool]]] = {}
 
 
 class Blob(NamedTuple):
@@ -37,29 +41,40 @@ class Listing(Struct):
 
 
 def read(
-    git: Git,
-    pathspecs: Sequence[str] = (),
-    *,
-    cwd: str = "",
-    untracked: bool = True,
-    ignored: bool = False,
-    submodules: bool = True,
+    git: Git, pathspecs: Sequence[str] = (), *, cwd: str = "", untracked: bool = True, ignored: bool = False
 ) -> Listing:
     """Pathspecs are relative to `cwd`. Submodules are only named: git would run their filters if it looked inside."""
     options = ["--untracked-files=all" if untracked else "--untracked-files=no", *["--ignored=matching"] * ignored]
     options += ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all"]
-    with git.listing_index("-z", "-v", "--full-name", *["--stage"] * submodules, "--", *pathspecs, cwd=cwd) as process:
-        status = git.run("status", *options, "--", *pathspecs, cwd=cwd)
-        index = b"\0" + git.output(process)
-    listing = _parse_status(git.folder, status)
-    # `git status` shows no change to a file that is marked assume-unchanged or skip-worktree.
-    for entry in re.findall(rb"\0[hsS] ([^\0]+)", index):
-        path = f"{git.folder}/{os.fsdecode(entry.partition(b'\t')[2] if submodules else entry)}"
-        if os.path.lexists(path):
+    listing = _parse_status(git.folder, git.run("status", *options, "--", *pathspecs, cwd=cwd))
+    stamp = _index_stamp(git.folder)
+    if (unusual := _unusual_by_index.get(stamp)) is None:
+        if len(_unusual_by_index) >= _REMEMBERED:
+            _unusual_by_index.clear()
+        unusual = _unusual_by_index[stamp] = _unusual_entries(git)
+    if unusual and pathspecs:
+        unusual = _unusual_entries(git, pathspecs, cwd)
+    for name, is_submodule in unusual:
+        if is_submodule:
+            listing.checkouts.append(f"{git.folder}/{name}")
+        elif os.path.lexists(path := f"{git.folder}/{name}"):
             listing.changed.setdefault(path, Change())
-    for name in re.findall(rb"\0. 160000 [^\t]+\t([^\0]+)", index) if submodules and b" 160000 " in index else ():
-        listing.checkouts.append(f"{git.folder}/{os.fsdecode(name)}")
     return listing
+
+
+def _unusual_entries(git: Git, pathspecs: Sequence[str] = (), cwd: str = "") -> list[tuple[str, bool]]:
+    """What `git status` passes over: submodules, and files that are marked assume-unchanged or skip-worktree."""
+    index = b"\0" + git.run("ls-files", "-z", "-v", "--stage", "--full-name", "--", *pathspecs, cwd=cwd)
+    found = re.findall(rb"\0(?:. (160000)|[hsS] \d+) [^\t]+\t([^\0]+)", index)
+    return [(os.fsdecode(name), bool(mode)) for mode, name in found]
+
+
+def _index_stamp(top: str) -> object:
+    try:
+        found = os.stat(f"{own_git_directory(top)}/index")
+    except OSError:
+        return top
+    return top, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def _parse_status(top: str, status: bytes) -> Listing:

@@ -51,7 +51,7 @@ class CheckoutNow:
     @cached_property
     def status(self) -> Listing:
         try:
-            return listing.read(self.git, submodules=False) if self.exists else Listing()
+            return listing.read(self.git) if self.exists else Listing()
         except GitError:
             return Listing()
 

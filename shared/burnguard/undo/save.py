@@ -61,9 +61,8 @@ def write(store: Store, loss: Loss, kind: Kind, origin: str, now: int, deadline:
         [(stored_path(each.path, store.repository), each.reason) for each in left_out[:_MAX_NAMED]],
         len(left_out),
     )
-    entries = store.entries()
-    entry = store.add(save, kind, now, next(iter(entries), None))
-    same = [each for each in entries if each.fingerprint == entry.fingerprint]
+    entry = store.add(save, kind, now)
+    same = [each for each in store.newest_first(entry.fingerprint) if each != entry]
     if kind != "prompt":
         return Written(entry, save, bool(same) and abs(now - same[0].at) < _REPEAT_MS)
     for each in same:  # The new save needs all of their chunks.

@@ -58,9 +58,9 @@ class Store(SaveFolder):
     def get_each(self, names: Iterable[str]) -> Iterator[bytes]:
         return map(self.get, names)
 
-    def add(self, save: Save, kind: Kind, now: int, newest: Entry | None) -> Entry:
+    def add(self, save: Save, kind: Kind, now: int) -> Entry:
         """Write a save whose chunks have been put. This needs `changing`."""
-        data = msgspec.msgpack.encode(save)
+        data, newest = msgspec.msgpack.encode(save), next(self.newest_first(), None)
         entry = Entry(newest.number + 1 if newest else 1, now, kind, self.name_of(kind.encode() + data)[:24])
         envelope = Envelope(FORMAT, self._key_id, save.chunks(), b"")
         envelope.sealed = self._seal(data, _bound_to(entry, envelope))

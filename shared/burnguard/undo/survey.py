@@ -137,12 +137,12 @@ class _Survey:
             self._loss.checkouts[top] = LostCheckout(Git(top, self._env, self._deadline))
         return self._loss.checkouts[top]
 
-    def _list(self, checkout: LostCheckout, paths: Sequence[str], *, ignored: bool, submodules: bool = True) -> Listing:
+    def _list(self, checkout: LostCheckout, paths: Sequence[str], *, ignored: bool) -> Listing:
         git = checkout.git
         has_ignored, found = self._whole.get(git.folder, (False, None))
         if found is None or (ignored and not has_ignored):
             pathspecs = listing.literal(git.folder, paths)
-            found = listing.read(git, pathspecs, ignored=ignored, submodules=submodules)
+            found = listing.read(git, pathspecs, ignored=ignored)
             found.ignored = build_output.without_build_output(git, found.ignored)
             if not pathspecs:
                 self._whole[git.folder] = ignored, found
@@ -151,7 +151,7 @@ class _Survey:
 
     def _add_uncommitted(self, checkout: LostCheckout, stake: Uncommitted) -> None:
         top, bystander = checkout.git.folder, stake.risk == "unlikely" and not stake.aimed
-        found = self._list(checkout, [top], ignored=stake.ignored, submodules=os.path.exists(f"{top}/.gitmodules"))
+        found = self._list(checkout, [top], ignored=stake.ignored)
         for path, change in found.changed.items():
             self._add_changed(checkout, path, change, stake.risk, bystander=bystander)
             self._add_staged(checkout, path, change, stake.risk)
@@ -169,16 +169,15 @@ class _Survey:
 
     def _add_changes(self, checkout: LostCheckout, stake: Changes) -> None:
         git, top = checkout.git, checkout.git.folder
-        has_submodules = os.path.exists(f"{top}/.gitmodules")
         pathspecs, cwd = stake.pathspecs, stake.path if stake.pathspecs else top
         if top in self._whole and not pathspecs:
             found = self._whole[top][1]
         else:
             try:
-                found = listing.read(git, pathspecs, cwd=cwd, untracked=False, submodules=has_submodules)
+                found = listing.read(git, pathspecs, cwd=cwd, untracked=False)
             except GitError:  # git refuses one of the paths. The command may yet act on those before it.
                 pathspecs, cwd = (), top
-                found = listing.read(git, untracked=False, submodules=has_submodules)
+                found = listing.read(git, untracked=False)
         checkout.head, checkout.branch = found.head, found.branch
         for path, change in found.changed.items():
             if stake.work_tree and (change.unstaged or stake.index):
