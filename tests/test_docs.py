@@ -9,8 +9,8 @@ import click
 import msgspec
 import pytest
 
-from burnguard.commands import GROUPS
-from burnguard.commands import burn as cli
+from burnguard.commands._group import GROUPS
+from burnguard.commands._group import burn as cli
 from burnguard.policy import Policy
 from burnguard.policy.parse import parse
 from burnguard.reports.policy import values

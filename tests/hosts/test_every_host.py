@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from burnguard import hook_scripts, hosts
-from burnguard.commands import burn
+from burnguard.commands._group import burn
 from burnguard.hook import worker
 from burnguard.hook.contract import load_host
 from burnguard.hosts.schema import Folder

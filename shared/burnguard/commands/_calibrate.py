@@ -21,7 +21,10 @@ SHOWN = 5
 @click.option("--write", is_flag=True, help="Put the proposed thresholds into your policy.")
 @json_option
 def calibrate(since: int | None, write: bool, as_json: bool) -> None:
-    """Propose thresholds from your own history, and show which past sessions each would have stopped."""
+    """Propose thresholds from your own history.
+
+    It shows which of your past sessions each would have stopped.
+    """
     from burnguard.reports.past import calibrate as calibration
     from burnguard.reports.past.events import read_history
 

@@ -12,12 +12,13 @@ _DOORS_ACROSS = 6  # As many as fit 80 columns.
 
 
 @click.command()
-@click.argument("doors", nargs=-1, metavar="[DOOR]...", type=click.Choice(DOORS, case_sensitive=False))
+@click.argument("doors", nargs=-1, metavar="[NAME]...", type=click.Choice(DOORS, case_sensitive=False))
 @json_option
 def command(doors: Sequence[str], as_json: bool) -> None:
-    """Drive the same runaways through every door, and show the step at which each warned and stopped.
+    """Test that every integration stops the same runaways at the same step.
 
-    It uses the default thresholds, in a throwaway state, and exits 1 on a wrong step.
+    NAME is a host, `proxy` or `api`. By default it tests them all. It uses the default limits, leaves your own state
+    alone, and exits 1 if a warning or a stop comes at the wrong step.
     """
     doors = list(dict.fromkeys(doors or DOORS))
     report = conformance(doors)
@@ -38,12 +39,12 @@ def _show(report: Conformance, doors: list[str]) -> None:
         console().print("", table(["runaway", *across], rows), sep="")
     click.echo()
     console().print(table(["runaway", "what happens"], report.runaways.items()))
-    click.echo("\nn/a: the door cannot see this. A STOP of -: it knows only enough to warn.")
+    click.echo("\nn/a: burn cannot see this there. A STOP of -: it sees only enough to warn.")
     for result in report.results:
         if not result.ok:
             say(f"WRONG: {result.runaway} at {result.door} should be {_steps(result.expected)}. {result.problem}")
     if report.ok:
-        click.echo("Every door warned and stopped at the right step.")
+        click.echo("Every integration warned and stopped at the right step.")
 
 
 def _cell(result: Result) -> str:

@@ -16,12 +16,13 @@ _MARKS = {"ok": ("ok", "green"), "warn": ("warn", "yellow"), "fail": ("FAIL", "b
 
 @click.command()
 @hosts_argument
-@click.option("--require-enforce", is_flag=True, help="Also fail in shadow mode.")
+@click.option("--require-enforce", is_flag=True, help="Also fail if runaways only get a warning (shadow mode).")
 @json_option
 def command(names: Sequence[str], require_enforce: bool, as_json: bool) -> None:
-    """Check that burn would really fire, and exit 1 if not.
+    """Check that burn would really stop your agents, and exit 1 if not.
 
-    It sends a would-be denial through each installed hook, in a throwaway state. A HOST that you name must be wired.
+    It checks the policy and burn's files, and sends a test call that must be refused through each installed hook. A
+    HOST that you name must be wired.
     """
     scope = Scope.here()
     report = doctor(Gateway(), scope, named(names, wiring.installed()), require_enforce=require_enforce)

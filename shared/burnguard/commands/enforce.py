@@ -16,7 +16,11 @@ TRIAL_DECISIONS = 50
 @click.command()
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, even after a short trial.")
 def command(yes: bool) -> None:
-    """Show what shadow mode has recorded, and start refusing at the thresholds."""
+    """Stop runaways from now on, instead of only warning of them.
+
+    burn begins in shadow mode, in which its own limits refuse nothing. This shows what they would have refused so far,
+    and switches them on. `burn shadow` switches back.
+    """
     gateway = Gateway()
     if gateway.user_policy()[0].mode == "shadow":
         machine = gateway.read(lambda state: state.get(Machine) or Machine())

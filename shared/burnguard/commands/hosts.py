@@ -15,7 +15,7 @@ _COVER_WORDS = {"authoritative": "exact", "estimated": "estimated", "missing": "
 @click.option("--markdown", is_flag=True, help="Print the page docs/hosts.md.")
 @json_option
 def command(names: Sequence[str], markdown: bool, as_json: bool) -> None:
-    """Show what burn can enforce through each integration, and what gets round it."""
+    """Show what burn can see and stop in each coding agent and integration."""
     shown = [each for each in integrations() if not names or each.name in names]
     if as_json:
         print_json({"hosts": shown})

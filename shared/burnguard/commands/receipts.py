@@ -27,7 +27,10 @@ def command() -> None:
 @click.argument("session", required=False)
 @click.option("-o", "--output", type=click.File("wb"), default="-", help="Write to a file, not to stdout.")
 def export(session: str | None, output: BinaryIO) -> None:
-    """Print the receipts of one session or all, as JSON lines with a closing seal."""
+    """Print the receipts of one session, or of all.
+
+    They are JSON lines, and the last one seals them.
+    """
     gateway = Gateway()
     if session:
         session = find_session(gateway.read(lambda state: [id for id, _, _ in state.all(Session)]), session)

@@ -17,10 +17,23 @@ _CAUSES = {"asking": "went on asking", "spending": "went on spending", "paused":
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--usd", type=amount, metavar="USD", help="List dollars, in place of the `unattended` threshold.")
-@click.option("--tokens", type=amount, metavar="N", help="Tokens, in place of the `sustained` threshold.")
 @click.option(
-    "--spawns", type=click.IntRange(0, 10**9), metavar="N", help="Spawns, in place of `spawnRate` and `fanout`."
+    "--usd",
+    type=amount,
+    metavar="USD",
+    help="What it may spend, at list prices. This replaces the limit on unattended spending.",
+)
+@click.option(
+    "--tokens",
+    type=amount,
+    metavar="N",
+    help="The tokens that it may use. This replaces the limit on a session's tokens.",
+)
+@click.option(
+    "--spawns",
+    type=click.IntRange(0, 10**9),
+    metavar="N",
+    help="The sub-agents that it may start. This replaces the limits on their number.",
 )
 @click.option("--for", "span", type=duration, metavar="TIME", help="After this long, the usual thresholds return.")
 @click.option("--no-kill", is_flag=True, help="Only refuse the job's requests, and never end it.")

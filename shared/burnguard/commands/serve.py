@@ -11,7 +11,9 @@ _FILE = click.Path(exists=True, dir_okay=False)
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=18090, show_default=True, metavar="PORT")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=18090, show_default=True, metavar="PORT", help="Where to listen."
+)
 @click.option("--cert", type=_FILE, help="Serve HTTPS with this PEM certificate.")
 @click.option("--key", type=_FILE, help="The certificate's private key.")
 @click.option("--print-key", is_flag=True, help="Print the bearer key for clients, and exit.")

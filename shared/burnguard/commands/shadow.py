@@ -6,5 +6,8 @@ from burnguard.gateway import Gateway
 
 @click.command()
 def command() -> None:
-    """Only record what the thresholds would refuse. Budgets and guards go on blocking."""
+    """Only warn of runaways, and record what would have been refused.
+
+    Your own caps and the guards go on blocking. `burn enforce` switches back.
+    """
     set_mode(Gateway(), "shadow")

@@ -1,6 +1,6 @@
 import click
 
-from burnguard.commands import burn
+from burnguard.commands._group import burn
 
 REPORTS = """
     doctor, demo, proxy, mcp, serve, status, why, usage, pace, rewrites, blocks, audit, replay, pricing, enforce, check,

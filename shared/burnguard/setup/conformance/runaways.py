@@ -130,7 +130,7 @@ RUNAWAYS = (
     ),
     Runaway(
         "mixed",
-        "the storm, with 125M tokens a spawn through another door; spawn 41 sees both",
+        "the storm, with 125M tokens a spawn counted elsewhere; spawn 41 sees both",
         needs="spawns",
         limits=(fanout.LIMIT, sustained.LIMIT),
         warn=24,
