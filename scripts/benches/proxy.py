@@ -135,12 +135,12 @@ def run() -> Iterator[Row]:
 
         reply("short")
         for what, times, prompt, bounds in (
-            ("request", 100, short_prompt, (2, 2)),
+            ("request", 40, short_prompt, (2, 2)),
             ("prompt of 200 KB", 20, long_prompt, (1.8, 1.5)),
-            ("turn of a 200 KB conversation", 40, continued, (1.8, 1.5)),
+            ("turn of a 200 KB conversation", 20, continued, (1.8, 1.5)),
             ("200 KB conversation not seen before", 20, never_seen, (1.8, 1.5)),
         ):
-            floor, *costs = in_turns([bare, addon, own], cpu_of(times, prompt))
+            floor, *costs = in_turns([bare, addon, own], cpu_of(times, prompt), 41)
             for name, cost, bound in zip(ours, costs, bounds, strict=True):
                 yield Row(f"CPU per {what}, {name}", cost * 1e3, "ms", BARE, floor * 1e3, at_most=bound)
         direct, floor, *waits = in_turns(

@@ -12,7 +12,7 @@ import h11
 import pytest
 from h11._readers import ChunkedReader
 from h11._receivebuffer import ReceiveBuffer
-from mitmproxy import exceptions, http, options
+from mitmproxy import ctx, exceptions, http, options
 from mitmproxy.addons import core, next_layer, proxyserver, tlsconfig
 from mitmproxy.master import Master
 from mitmproxy.proxy.layers.http import _http1
@@ -159,3 +159,22 @@ def test_a_client_names_its_listeners_mode_and_is_dropped_when_given_an_error():
 def test_the_tls_hooks_that_burn_switches_off_exist():
     overridden = {name for name, value in vars(UpstreamTlsConfig).items() if callable(value)}
     assert overridden and overridden <= set(vars(tlsconfig.TlsConfig))
+
+
+def test_a_clients_reader_can_be_made_to_take_large_pieces():
+    class Watching:
+        def client_connected(self, client):
+            internals.read_in_large_pieces(client)
+            self.reader = ctx.master.addons.get("proxyserver").connections[client.id].transports[client].reader
+            connected.set()
+
+    async def check(master, server):
+        master.addons.add(watching := Watching())
+        await server.setup_servers()
+        with socket.create_connection(server.listen_addrs()[0][:2]):
+            await connected.wait()
+            watching.reader.feed_data(b"x" * 300_000)
+            return len(await watching.reader.read(65535)), watching.reader._paused
+
+    connected = asyncio.Event()
+    assert with_master(check) == (300_000, False)

@@ -69,7 +69,7 @@ class Admission:
         pair, job = self.pair_and_job(headers)
         session = caller.session or self._unattributed.session(upstream, address, job)
         has_hooks = is_hooked_elsewhere(caller, gateway.home, now) and exposure.is_this_machine(address)
-        digest = gateway.digest(asked.fingerprint) if asked.fingerprint else ""
+        digest = self._turns.digest(asked.fingerprint) if asked.fingerprint else ""
         turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=has_hooks)
         call = e.Call(
             session=session,

@@ -22,7 +22,7 @@ _NOT_TEXT_FIELDS = frozenset(
 )
 _PICTURE_FIELDS = frozenset(("images", "image", "image_url", "inlineData", "inline_data"))
 _OPAQUE_TYPES = ("base64", "redacted_thinking", "image_generation_call")
-_SAMPLED_ITEMS = 8
+_SAMPLED_ITEMS = 6
 _LARGE_ITEM = 8 << 10  # It may hold a picture, so it is always measured.
 
 

@@ -1,16 +1,17 @@
 """What burn needs of mitmproxy beyond its interface for addons. The tests in tests/proxy check it all."""
 
-from asyncio import StreamWriter
+from asyncio import StreamReader, StreamWriter
 from typing import Any
 
 import h11
 from h11._readers import ChunkedReader
-from mitmproxy import ctx, http
+from mitmproxy import connection, ctx, http
 from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers.http import HttpStream, _http1
 from wsproto.frame_protocol import CloseReason, FrameProtocol
 
 MAX_REQUEST = 256 << 20
+_READ_BYTES = 512 << 10
 TOO_LARGE = "burn_too_large"  # The key in a flow's metadata that says why it was dropped.
 
 
@@ -50,6 +51,15 @@ def close_websocket(flow: http.HTTPFlow, last_message: str, reason: str) -> None
     if writer := _client_writers().get(flow.client_conn.id):
         writer.write(frames.send_data(last_message) if last_message else b"")
         writer.write(frames.close(CloseReason.POLICY_VIOLATION, reason))
+
+
+def read_in_large_pieces(client: connection.Client) -> None:
+    """mitmproxy reads 64 KB at a time and takes each piece through all its layers. A long conversation is many."""
+    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
+    reader: Any = handler and handler.transports[client].reader
+    if isinstance(reader, StreamReader):
+        read = reader.read
+        vars(reader).update(_limit=_READ_BYTES, read=lambda _: read(_READ_BYTES))
 
 
 def has_unsent_bytes() -> bool:

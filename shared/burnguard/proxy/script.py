@@ -23,7 +23,7 @@ from burnguard.guards.project import checkout
 from burnguard.notices import Notices
 from burnguard.proxy import dispatch, exposure
 from burnguard.proxy.addon import Burn
-from burnguard.proxy.internals import patch_mitmproxy
+from burnguard.proxy.internals import patch_mitmproxy, read_in_large_pieces
 from burnguard.proxy.shutdown import GracefulShutdown
 from burnguard.store import error_log, proxies
 from burnguard.text import plain
@@ -107,6 +107,7 @@ class Listener:
         on_every_interface = client.proxy_mode.full_spec not in self._allowed_modes
         if not self._allowed_modes or (on_every_interface and not exposure.is_loopback(client.peername[0])):
             client.error = "burn is not listening here"
+        read_in_large_pieces(client)
 
     async def running(self) -> None:
         await asyncio.gather(*self._tasks)

@@ -34,8 +34,8 @@ class _Wanted(NamedTuple):
 class TurnReader:
     def __init__(self, gateway: Gateway) -> None:
         self._home, self._threads = gateway.home, Threads()
-        self._digest = signing.hasher(gateway.home)
-        self._steps = StepReader(self._digest, gateway.home)
+        self.digest = signing.hasher(gateway.home)
+        self._steps = StepReader(self.digest, gateway.home)
         self._requests: dict[str, None] = {}
 
     def read(
@@ -116,7 +116,7 @@ class TurnReader:
         if _is_hosts_own(history, caller):
             return _WHOLE_SESSION
         opening = (caller.agent, history.instructions(), history.kept_under or history.task)
-        return self._digest("\0".join(opening).encode(errors="replace"))
+        return self.digest("\0".join(opening).encode(errors="replace"))
 
     def _read_round(self, round: Round, thread: Thread | None, *, reply_is_new: bool) -> tuple[Author, list[e.Step]]:
         """Who wrote last on the user's side, and the steps. The thread has the response if the request lacks it."""
@@ -170,7 +170,7 @@ class TurnReader:
         self._threads.add_answer(thread, names, asker)
         if not wanted.words:
             return ""
-        answer = self._digest(answers.words_in(body).encode(errors="replace"))
+        answer = self.digest(answers.words_in(body).encode(errors="replace"))
         thread.answered_alike, thread.answer = thread.answer in ("", answer), answer
         return answer
 
