@@ -134,6 +134,7 @@ def test_a_projects_cap_is_private_and_covers_its_worktrees(home, path):
         (str(app), "week", 6),
     ]
     assert [burn("status", "--check", cwd=folder, check=False).returncode for folder in (tree, Path.home())] == [1, 0]
+    assert "last valid" not in burn("policy").stdout
     assert not list(app.glob("*.json"))
     assert burn_json("budget", "--project", path, "--week", "off", "--day-tokens", "off")["projects"] == {}
 

@@ -29,7 +29,8 @@ def command(context: click.Context, as_json: bool) -> None:
     in_force, warning = gateway.user_policy()
     policy = msgspec.convert(msgspec.to_builtins(in_force), Policy)  # Without the mark of a `Stopgap`.
     defaults = values(Policy())
-    sources = {key: "last valid" for key, value in values(policy).items() if defaults.get(key, ...) != value}
+    unwritten = "last valid" if warning else "user"  # The file may spell a project's folder in another way.
+    sources = {key: unwritten for key, value in values(policy).items() if defaults.get(key) != value}
     with suppress(PolicyError):
         sources |= {key: "user" for key, _ in flatten(gateway.policy_file.read()[1].settings)}
     team = gateway.team(checkout(os.getcwd()), policy)
