@@ -243,8 +243,13 @@ def _gemini_stream(body, turn, tokens):
         "usageMetadata": usage,
     }
     calls = [] if isinstance(turn, str) else [{"functionCall": {"name": it.name, "args": it.input}} for it in turn]
+    thought = min(1, tokens.output)
     reason = "STOP" if turn else "MALFORMED_FUNCTION_CALL"  # Gemini CLI then tries again.
-    usage |= {"candidatesTokenCount": tokens.output - 1, "thoughtsTokenCount": 1, "totalTokenCount": tokens.total}
+    usage |= {
+        "candidatesTokenCount": tokens.output - thought,
+        "thoughtsTokenCount": thought,
+        "totalTokenCount": tokens.total,
+    }
     last = {"content": {"role": "model", "parts": calls or [{"text": turn}]}, "finishReason": reason}
     yield {"candidates": [last], "usageMetadata": usage}
 

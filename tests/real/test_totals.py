@@ -13,6 +13,7 @@ from tests.helpers import BIN, burn_json, write_policy
 from tests.histories import START
 from tests.proxy.rig import proxy
 from tests.real.agents import Claude, Codex
+from tests.real.more_agents import Gemini, OpenCode
 from tests.real.scripted import Call, Model, serving
 from tests.real.stateless import Stateless
 from tests.real.test_hermes import Hermes
@@ -76,6 +77,17 @@ def test_a_transcript_of_zeros_cannot_get_a_host_past_a_cap(host, home):
         said = agent.run("@@main@@").stdout
     assert len((agent.project / "runs").read_text().split()) in (3, 4, 5)
     assert "reports no usage from this model server" in said
+
+
+@pytest.mark.parametrize("host", [Gemini, OpenCode])
+def test_each_response_without_usage_is_estimated_once(host):
+    with serving(Model(tokens=lambda _: Tokens())) as model:
+        agent = host(model.url)
+        agent.wire()
+        model.script = {"main": [agent.shell(f"echo {number}") for number in range(3)]}
+        agent.run("@@main@@")
+    (session,) = burn_json("status")["sessions"]
+    assert (session["estimatedTokens"] // 16_000, session["coverage"]["usage"]) == (4, "estimated")
 
 
 @pytest.mark.parametrize("host", [Hermes, OpenClaw])

@@ -85,6 +85,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
                 events.append(e.Activity("request"))
         case "PostModelRequest" if coverage.usage == "missing":  # With `--ephemeral`, there is no rollout to read.
             events, transcript, coverage = _usage(given, request), "", COVERAGE
+        case "PostModelRequest" if given.token_usage is None:  # The rollout will lack this response too.
+            events = _usage(given, request)
         case "Interrupt":
             events.append(e.TurnEnd(interrupted=True, agent=agent))
         case _ if (shared := lifecycle(event, given, request)) is not None:

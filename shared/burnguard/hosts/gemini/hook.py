@@ -89,6 +89,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=model_request())
         case "AfterModel" if usage := _usage(payload):
             return replace(hook, events=[replace(usage, takes_over=True)], transcript="", coverage=COVERAGE)
+        case "AfterModel" if _is_last_chunk(payload):
+            return replace(hook, lacks_usage=True, model=_model(payload), transcript="")
         case "BeforeAgent":
             text = given.prompt.rpartition(_END_OF_CONTEXT)[2]
             typed = Prompts(request.gateway, hook.session).typed(text, request.id, headless=False)
@@ -151,8 +153,19 @@ def _usage(payload: dict[str, Any]) -> e.Usage | None:
     from burnguard.usage.responses import tokens_of
 
     match payload:
-        case {"llm_response": {"candidates": [{"finishReason": str()}, *_], "usageMetadata": dict(used)}}:
-            asked = payload.get("llm_request")
-            tokens, model = tokens_of(used), str(asked.get("model") or "") if isinstance(asked, dict) else ""
-            return contract.reported_usage(tokens, model) if tokens else None
+        case {"llm_response": {"usageMetadata": dict(used)}} if _is_last_chunk(payload):
+            tokens = tokens_of(used)
+            return contract.reported_usage(tokens, _model(payload)) if tokens and tokens.total else None
     return None
+
+
+def _is_last_chunk(payload: dict[str, Any]) -> bool:
+    match payload:
+        case {"llm_response": {"candidates": [{"finishReason": str()}, *_]}}:
+            return True
+    return False
+
+
+def _model(payload: dict[str, Any]) -> str:
+    asked = payload.get("llm_request")
+    return str(asked.get("model") or "") if isinstance(asked, dict) else ""

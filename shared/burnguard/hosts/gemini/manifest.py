@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests
+from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests, Unreported
 
 _FOLDER = Folder(
     ".gemini",
@@ -24,6 +24,7 @@ MANIFEST = Manifest(
     headless=Headless(("-p", "--prompt")),
     base_url_variables=("GOOGLE_GEMINI_BASE_URL",),
     omits_compactions=True,
+    unreported=Unreported(shows_responses=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

@@ -108,10 +108,12 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "chat.params":
             return replace(hook, events=[*start, *model_request(agent)])
         case "message.updated":
-            made = response_of(payload["info"]["id"], convert(payload["info"], Message), lineage[0].created, agent)
-            if made:
+            message = convert(payload["info"], Message)
+            if made := response_of(payload["info"]["id"], message, lineage[0].created, agent):
                 usage = contract.reported_usage(made.tokens, made.model, id=made.id, agent=agent, terms=made.terms)
                 return replace(hook, events=[usage])
+            if payload["info"].get("finish") in ("tool-calls", "stop") and message.time.created >= lineage[0].created:
+                return replace(hook, lacks_usage=True, model=message.model, provider=message.provider)
         case "chat.message":
             prompt = e.Prompt(not agent and _typed(given, hook, request), agent=agent)
             return replace(hook, events=[prompt], prompt=_text(given), headless=lambda: given.headless)

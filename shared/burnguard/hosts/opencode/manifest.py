@@ -1,4 +1,4 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests
+from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests, Unreported
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", "config.json", "plugin", "plugins", "plugins/burn.js")
 
@@ -35,6 +35,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("write", "edit", "multiedit", "apply_patch", "patch"), "edit"),
         **dict.fromkeys(("question", "task_status"), "wait"),
     },
+    unreported=Unreported(shows_responses=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
