@@ -109,7 +109,8 @@ def test_the_command_imports_and_shows_what_is_spent(home):
     spend(Claude(model="m", at=today()), 25), spend(Codex(model="m", at=today()), 5)
     assert burn("budget", "--day", "20", "--month-tokens", "1B").stdout.splitlines() == [
         "Day: $20.00 at list prices",
-        "  $30.00 spent (150%), nothing left. By host: claude $25.00, codex $5.00.",
+        "  $30.00 spent (150%), nothing left. Work is refused until midnight. By host:",
+        "    claude $25.00, codex $5.00.",
         "Month: 1B tokens",
         "  30M tokens spent (3%), 970M left. By host: claude 25M, codex 5M.",
         "Session: no cap",

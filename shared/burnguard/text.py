@@ -30,6 +30,11 @@ def dollars(nanos: float, *, assumed: bool = False) -> str:
     return "~" * assumed + (f"${usd:.2g}" if 0.0001 <= usd < 0.01 else f"${usd:,.2f}")
 
 
+def round_dollars(usd: float) -> str:
+    """For a level that a person chose: 40 as $40, and 2.5 as $2.50."""
+    return dollars(usd * NANOS_PER_USD).removesuffix(".00")
+
+
 def duration(ms: float) -> str:
     """90000 as 1.5m."""
     size, suffix = next((u for u in ((86_400_000, "d"), (3_600_000, "h"), (60_000, "m")) if ms >= u[0]), (1000, "s"))

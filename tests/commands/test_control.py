@@ -120,6 +120,12 @@ def test_budget_sets_and_removes_caps():
     assert [caps[key] for key in ("sessionUsd", "sessionTokens", "dayUsd", "dayTokens")] == [15, None, 40, None]
 
 
+@pytest.mark.parametrize("cap", ["--day 0", "--week 1e12", "--month-tokens 2.5", "--session soon"])
+def test_budget_names_the_option_whose_value_is_wrong(home, cap):
+    done = burn("budget", *cap.split(), check=False)
+    assert (done.returncode, cap.split()[0] in done.stderr, home.exists()) == (2, True, False)
+
+
 @pytest.mark.parametrize(
     ("code", "exit_code", "said"),
     [

@@ -2,10 +2,16 @@ import json
 import os
 import pty
 import subprocess
+import time
 
 import pytest
 
-from tests.helpers import BIN, ROOT, box_env, burn, write_policy
+from burnguard.commands import _cap_offer
+from burnguard.events import DAY
+from burnguard.gateway import Gateway
+from burnguard.reports.suggested_cap import suggested_cap
+from tests.helpers import BIN, ROOT, box_env, burn, burn_json, write_policy
+from tests.histories import Claude
 
 BARE = {"PATH": "/nowhere"}  # No host of this machine is found.
 
@@ -63,8 +69,63 @@ def test_nothing_is_written_unless_told(args, user):
 )
 def test_in_a_terminal_it_lets_the_user_pick_and_asks(answers, written, user):
     shown = in_terminal(*answers)
-    assert shown.index("Claude Code") < shown.index("+++ ~/") < shown.index("Make this change?")
+    assert shown.index(": create ~/") < shown.index("From now on burn blocks") < shown.index("Make this change?")
+    assert "PreToolUse" not in shown and len(shown.splitlines()) < 32
     assert files(user) == written
+
+
+def test_the_diff_comes_on_request(user):
+    shown = in_terminal("1", "what", "d", "y")
+    assert shown.index("Make this change?") < shown.index('+    "PreToolUse": [') < shown.rindex("Make this change?")
+    assert files(user) == [".claude/settings.json"]
+
+
+def work_for_days(home, *dollars):
+    """The last of the days is today."""
+    write_policy(home, prices={"m": {"input": 1, "output": 1}})
+    for ago, usd in enumerate(reversed(dollars)):
+        log = Claude(f"s{ago}", model="m", at=time.time_ns() // 10**6 - ago * DAY - 5000)
+        log.turn(input_tokens=round(usd * 1e6), output=0, cache_creation_input_tokens=0)
+
+
+@pytest.mark.parametrize(
+    ("days", "cap", "stopped"),
+    [
+        ((10, 12, 20, 9), 30, 0),
+        ((10, 12, 900, 20, 9), 30, 1),  # A runaway does not raise it.
+        ((2, 2, 2, 60), 100, 0),  # Nor may it stop today's work at once.
+        ((500, *[1] * 30), 5, 0),  # Only the last 30 days count.
+        ((0.2,), 5, 0),
+    ],
+)
+def test_the_cap_that_history_suggests(home, days, cap, stopped):
+    work_for_days(home, *days)
+    suggested = suggested_cap(home)
+    assert (suggested.usd, suggested.days_over) == (cap, stopped)
+
+
+@pytest.mark.parametrize(("answers", "cap"), [(["y"], 30), (["soon", "$12.5"], 12.5), ([""], None), (["\x04"], None)])
+def test_in_a_terminal_it_offers_that_cap(user, home, answers, cap):
+    work_for_days(home, 10, 12, 20, 9)
+    shown = in_terminal("1", "y", *answers, "n")
+    assert "Cap each day at $30?" in shown and "Left to do" in shown
+    assert burn_json("budget")["dayUsd"] == cap
+
+
+def test_without_a_terminal_it_only_names_that_cap_and_only_while_there_is_none(user, home):
+    work_for_days(home, 10, 12, 20, 9)
+    said = burn("init", "claude", "--write", input="y\ny\n").stdout
+    assert ("burn budget --day 30" in said, "?" in said, burn_json("budget")["dayUsd"]) == (True, False, None)
+    assert "burn budget --day 30" in burn("budget").stdout
+    burn("budget", "--week", "70", "--session", "2.5")
+    said = burn("init", "cursor", "--write").stdout
+    assert "--day" not in said and "Spending past your caps: $70 a week, $2.50 a session." in said
+
+
+def test_a_large_history_is_left_to_burn_budget(home, capsys):
+    work_for_days(home, 10, 12)
+    _cap_offer.suggest(Gateway(), most_bytes=100)
+    assert "`burn budget` reads it" in capsys.readouterr().out
 
 
 def test_policy_options_keep_the_other_keys(user, home):

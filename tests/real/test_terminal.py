@@ -111,7 +111,9 @@ def test_init_replays_the_history_and_offers_to_enforce():
     with terminal(BIN / "burn", "init") as screen:
         screen.shows("Make this change?")
         screen.type("y")
-        assert "app: spawn rate, then 5 spawns" in screen.shows("Enforce the thresholds")
+        screen.shows("Cap each day at")
+        screen.type("n")
+        assert "app: spawn rate, then 5 spawns" in screen.shows("Stop runaways from now on?")
         screen.type("y")
         screen.shows("exit 0")
     assert burn_json("status")["mode"] == "enforce"

@@ -1,6 +1,7 @@
 """Trials of a policy in words: for `burn replay`, and the few lines of it in `burn init`."""
 
 import click
+from msgspec.structs import replace
 
 from burnguard.breaker.limits import LIMITS
 from burnguard.commands._history import progress_bar
@@ -9,6 +10,7 @@ from burnguard.commands.enforce import set_mode
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
+from burnguard.policy import Budget
 from burnguard.reports.common import money, price_note, whole_usd
 from burnguard.reports.past.events import read_history
 from burnguard.reports.past.replay import HistoryReplay, SpentAfterStop, replay_history, spent_after_stop
@@ -51,6 +53,7 @@ def show_limits(not_replayed: dict[str, str]) -> None:
 def offer(gateway: Gateway) -> None:
     """The newest sessions only, so that it never holds `init` up."""
     policy, warning = gateway.user_policy()
+    policy = replace(policy, budget=Budget())  # The question is about the thresholds, and caps hold anyway.
     try:
         with progress_bar() as progress:
             since = gateway.clock() - _GLANCE_DAYS * DAY
@@ -61,13 +64,14 @@ def offer(gateway: Gateway) -> None:
     if not past.session_count:
         return
     click.echo()
-    say(f"The thresholds would have stopped {past.stopped:,} of your latest {past.session_count:,} session(s).")
+    latest = f"{past.session_count:,} session{'s' * (past.session_count > 1)}"
+    say(f"The limits on runaways would have stopped {past.stopped or 'none'} of your latest {latest}.")
     for line in past.sessions[:3]:
         if line.stop:
             where = f"{line.stop.at[:10]} {line.project[:20]}"
             say(f"  - {where}: {LIMITS[line.stop.limit].title}, then {_spent(spent_after_stop(line))} more")
     say("`burn replay --history` shows it all; `burn policy calibrate` fits the limits.")
-    if policy.mode == "shadow" and not warning and click.confirm("Enforce the thresholds from now on?", default=False):
+    if policy.mode == "shadow" and not warning and click.confirm("Stop runaways from now on?", default=False):
         set_mode(gateway, "enforce")
 
 

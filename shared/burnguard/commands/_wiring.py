@@ -2,13 +2,13 @@
 
 import os
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
 from burnguard import hosts
+from burnguard.commands._layout import USUAL_WIDTH, terminal_width, wrap
 from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
@@ -29,11 +29,9 @@ def title(name: str) -> str:
     return hosts.manifest(name).title
 
 
-def say(text: str, *, err: bool = False) -> None:
-    """Print a paragraph, wrapped with a hanging indent."""
-    margin = " " * (len(text) - len(text.lstrip(" -")) or 2)
-    lines = textwrap.wrap(plain(text), 80, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False)
-    click.echo("\n".join(lines), err=err)
+def say(text: str, *, err: bool = False, indent: str | None = None) -> None:
+    """Print a paragraph, by default with a hanging indent."""
+    click.echo("\n".join(wrap(text, min(terminal_width(), USUAL_WIDTH), indent)), err=err)
 
 
 def _report(name: str, verb: str, change: Change, scope: str = "") -> None:
@@ -64,26 +62,30 @@ class Plan:
     def __bool__(self) -> bool:
         return any(self.changes.values())
 
-    def show(self) -> None:
+    def show_diff(self) -> None:
         for change in (change for made in self.changes.values() for change in made):
             for line in change.diff():
                 colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[0])
                 click.secho(plain(line.expandtabs(4)), fg=colour, color=False if os.environ.get("NO_COLOR") else None)
         click.echo("\n" * bool(self), nl=False)
-        for name, made in self.changes.items():  # A summary, since the diff is longer than a screen.
+
+    def show_files(self) -> None:
+        """A line for each file that would change."""
+        for name, made in self.changes.items():
             for change in made:
                 verb = "create" if change.before is None else "delete" if change.after is None else "edit"
                 scope = " (only burn's hooks change)" if verb == "edit" and not change.grants else ""
                 _report(name, verb, change, scope)
 
-    def apply(self, done: str) -> list[str]:
-        """Return the hosts whose files were changed."""
+    def apply(self, done: str | None) -> list[str]:
+        """Return the hosts whose files were changed. `done` is the verb for each file's line, if it is to have one."""
         changed = []
         for name, made in self.changes.items():
             try:
                 for change in made:
                     changes.apply(change, self._home, private=not self._scope.project)
-                    _report(name, done, change)
+                    if done:
+                        _report(name, done, change)
                 changed += [name] if made else []
             except BurnError as error:
                 self.problems.append(str(error))

@@ -1,5 +1,4 @@
 import os
-import textwrap
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,42 +8,70 @@ import msgspec
 
 from burnguard import hosts
 from burnguard.breaker.limits.period_budget import folders_to_track
+from burnguard.commands import _cap_offer
 from burnguard.commands._common import amount, json_option, print_json
 from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._layout import USUAL_WIDTH, terminal_width, wrap
 from burnguard.commands._policy_edit import edit_policy
+from burnguard.commands._wiring import say
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
 from burnguard.gateway.policies import budgeted_folder
+from burnguard.guards.project import checkout
 from burnguard.history_import import import_history
 from burnguard.policy import Budget, Caps
-from burnguard.reports.budget import CapStanding, scopes, standings
+from burnguard.reports.budget import RENEWED_AT, CapStanding, scopes, standings
+from burnguard.setup.wiring.contract import short_path
 from burnguard.text import count, dollars, plain
 
 _SPANS = ("day", "week", "month", "session")
+_EXAMPLES = """\b
+Examples:
+  burn budget --day 40 --month 600
+  burn budget --project . --week 100
+  burn budget --day off
+"""
 
 
-def cap(text: str) -> float:
-    """An option type: an amount, or `off` as 0."""
-    return 0 if text.lower() == "off" else amount(text)
+def dollar_cap(text: str) -> float:
+    """An option type: dollars, or `off` as 0."""
+    if (usd := _amount_or_off(text)) > 10**9:
+        raise ValueError("a cap may be at most $1B")
+    return usd
 
 
-@click.command()
-@click.option("--day", type=cap, metavar="USD", help="List dollars a day, from local midnight.")
-@click.option("--week", type=cap, metavar="USD", help="List dollars a week, from Monday.")
-@click.option("--month", type=cap, metavar="USD", help="List dollars a calendar month.")
-@click.option("--session", type=cap, metavar="USD", help="List dollars a session, with its sub-agents.")
-@click.option("--day-tokens", type=cap, metavar="N", help="Tokens a day, such as 500M.")
-@click.option("--week-tokens", type=cap, metavar="N", help="Tokens a week.")
-@click.option("--month-tokens", type=cap, metavar="N", help="Tokens a month.")
-@click.option("--session-tokens", type=cap, metavar="N", help="Tokens a session.")
+def token_cap(text: str) -> float:
+    """An option type: tokens, or `off` as 0."""
+    if (tokens := _amount_or_off(text)) % 1 or tokens > 10**18:
+        raise ValueError(f"{text!r} is not a whole number of tokens, such as 500M")
+    return tokens
+
+
+def _amount_or_off(text: str) -> float:
+    try:
+        return 0 if text.lower() == "off" else amount(text)
+    except ValueError as error:
+        raise ValueError(f"{error}; `off` removes a cap") from None
+
+
+@click.command(epilog=_EXAMPLES)
+@click.option("--day", type=dollar_cap, metavar="USD", help="Dollars a day, from local midnight.")
+@click.option("--week", type=dollar_cap, metavar="USD", help="Dollars a week, from Monday.")
+@click.option("--month", type=dollar_cap, metavar="USD", help="Dollars a calendar month.")
+@click.option("--session", type=dollar_cap, metavar="USD", help="Dollars a session, with its sub-agents.")
+@click.option("--day-tokens", type=token_cap, metavar="N", help="Tokens a day, such as 500M.")
+@click.option("--week-tokens", type=token_cap, metavar="N", help="Tokens a week.")
+@click.option("--month-tokens", type=token_cap, metavar="N", help="Tokens a month.")
+@click.option("--session-tokens", type=token_cap, metavar="N", help="Tokens a session.")
 @click.option("--project", metavar="PATH", help="Only for this repository, with its worktrees, or this folder.")
-@click.option("--host", metavar="NAME", help="Only for this host.")
+@click.option("--host", metavar="NAME", help=f"Only for this coding agent: {', '.join(hosts.HOSTS)}.")
 @json_option
 def command(project: str | None, host: str | None, as_json: bool, **given: float | None) -> None:
     """Set your own caps, and show what is spent of each. `off` removes one.
 
     A cap covers everything on this machine, unless you name a project or a host. A period counts all that
-    `burn usage` shows in it. Caps warn at 80%, and are enforced even in shadow mode.
+    `burn usage` shows in it, at list prices. Caps warn at 80%, and refuse work at 100%, even in shadow mode. They are
+    kept in your own policy, never in a repository.
     """
     if project is not None and host is not None:
         raise click.UsageError("a cap is for one project or for one host, not for both")
@@ -66,7 +93,19 @@ def command(project: str | None, host: str | None, as_json: bool, **given: float
         return
     for line in _lines(budget, spent, folder, host):
         click.echo(line)
+    _mention_caps_of_repository(gateway)
+    if not changes and budget == Budget():
+        click.echo("\nCaps can be for a day, a week, a month or a session: burn budget --help")
+    if not (changes or folder or host) and _cap_offer.lacks_dollar_cap(budget):
+        _cap_offer.suggest(gateway)
     warn(warnings)
+
+
+def _mention_caps_of_repository(gateway: Gateway) -> None:
+    team = gateway.team(checkout(os.getcwd()))
+    if team.file and team.policy.budget != gateway.policy().budget:
+        click.echo()
+        say(f"In this repository, {short_path(team.file)} changes these caps. `burn status` shows them as they apply.")
 
 
 def _key(option: str) -> str:
@@ -102,7 +141,7 @@ def _lines(budget: Budget, spent: list[CapStanding], only_folder: str, only_host
     )
     for folder, host, caps in narrow:
         yield ""
-        yield plain(f"Project {folder}" if folder else f"Host {host}")
+        yield plain(f"Project {short_path(folder)}" if folder else f"Host {host}")
         own = [each for each in spent if (each.project or "", each.host or "") == (folder, host)]
         yield from (f"  {line}" for line in list(_caps_in_words(caps, own)) or ["No cap"])
 
@@ -115,7 +154,7 @@ def _caps_in_words(caps: Caps, spent: list[CapStanding], always: tuple[str, ...]
             yield f"{span.title()}: {', '.join(filter(None, levels)) or 'no cap'}"
         for each in spent:
             if each.period == span:
-                yield from textwrap.wrap(_spent_in_words(each), 78, initial_indent="  ", subsequent_indent="    ")
+                yield from wrap(f"  {_spent_in_words(each)}", min(terminal_width(), USUAL_WIDTH) - 2, "    ")
 
 
 def _spent_in_words(standing: CapStanding) -> str:
@@ -127,6 +166,8 @@ def _spent_in_words(standing: CapStanding) -> str:
     left = f"{show(standing.cap - standing.spent)} left" if standing.spent < standing.cap else "nothing left"
     unit, share = " tokens" * (standing.unit == "tokens"), int(100 * standing.spent / standing.cap)
     text = f"{show(standing.spent)}{unit} spent ({share}%), {left}."
+    if standing.spent >= standing.cap:
+        text += f" Work is refused until {RENEWED_AT[standing.period]}."
     if standing.by_host and not standing.host:
         text += f" By host: {', '.join(f'{plain(name)} {show(spent)}' for name, spent in standing.by_host.items())}."
     if standing.assumed > 0:

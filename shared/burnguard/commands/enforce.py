@@ -2,11 +2,11 @@ import click
 
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Machine
+from burnguard.commands import _what_blocks
 from burnguard.commands._policy_edit import edit_policy
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.gateway import Gateway
-from burnguard.reports.status import what_blocks
 from burnguard.text import duration
 
 TRIAL_MS = 7 * DAY
@@ -39,7 +39,7 @@ def command(yes: bool) -> None:
 def set_mode(gateway: Gateway, mode: str) -> None:
     edit_policy(gateway.home, lambda keys: keys.update(mode=mode))
     gateway.record()
-    click.echo(what_blocks(gateway.policy()))
+    _what_blocks.show(gateway.policy())
 
 
 def _confirm(question: str) -> None:

@@ -1,17 +1,19 @@
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 import click
+from msgspec.structs import replace
 
 from burnguard import hosts
+from burnguard.commands import _cap_offer, _what_blocks
 from burnguard.commands._policy_edit import edit_policy
 from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.policy.guards import Guards
-from burnguard.reports.status import what_blocks
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
 from burnguard.setup.wiring.contract import OwnFile, Scope, short_path
@@ -22,13 +24,18 @@ PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])
 _STATUS_LINE_TITLES = " or ".join(host.title for host in hosts.manifests() if host.has_status_line)
 
 
-@click.command()
+@click.command(epilog=f"HOST is one of {', '.join(hosts.HOSTS)}.")
 @hosts_argument
-@click.option("--write", is_flag=True, help="Merge the hooks into the host's settings.")
-@click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
+@click.option("--write", is_flag=True, help="Make the change, and ask nothing.")
+@click.option("--dry-run", is_flag=True, help="Show the change line by line, and write nothing.")
 @click.option("--project", is_flag=True, help="Use this repository's settings, for the whole team.")
-@click.option("--enforce", is_flag=True, help="Skip shadow mode: refuse at the thresholds from now on.")
-@click.option("--preset", type=click.Choice(PRESETS, case_sensitive=False), help="Guard more files and commands.")
+@click.option("--enforce", is_flag=True, help="Stop runaways from the start, as `burn enforce` does.")
+@click.option(
+    "--preset",
+    type=click.Choice(PRESETS, case_sensitive=False),
+    metavar="NAME",
+    help=f"Guard more files and commands: {', '.join(PRESETS)}.",
+)
 @click.option(
     "--statusline", is_flag=True, help=f"Add burn to {_STATUS_LINE_TITLES}'s status line, below any of your own."
 )
@@ -37,8 +44,9 @@ def command(
 ) -> None:
     """Wire burn into your coding agents.
 
-    Alone, it finds the installed hosts, shows the change and asks. With a HOST, or `all` for those found, it prints
-    their settings, and --write merges them in. Run it again after moving or upgrading burn.
+    Alone, it finds the agents that are installed, lists the files that it would change, and asks. With a HOST, or
+    `all` for those found, it prints their settings, and --write merges them in. Run it again after moving or upgrading
+    burn.
     """
     gateway = Gateway()
     scope = Scope.here(project)._replace(status_line=statusline)
@@ -61,22 +69,19 @@ def command(
     if asking and len(chosen) > 1:
         chosen = _pick(chosen)
     plan = Plan(chosen, scope, gateway.home, changes.wire)
-    if dry_run or asking:
-        plan.show()
+    if dry_run:
+        plan.show_diff()
     if dry_run or not write:
-        for key, value in settings.items():
-            say(f"In {short_path(gateway.policy_file.path)}, {key} becomes {value}.")
+        _preview(plan, settings, scope, gateway)
     if dry_run:
         say("Nothing was written." if plan or settings or plan.problems else "Nothing to change.")
     elif not (write or asking):
-        say(f"Found {', '.join(map(title, chosen)) or 'no coding agent'}. Nothing was written: there is no terminal.")
-        say("Add --dry-run to see the change, or --write to make it.")
-    elif asking and (plan or settings) and not click.confirm("Make this change?", default=True):
+        say("Nothing was written: there is no terminal to ask in.")
+        say("Add --write to make the change, or --dry-run to see it line by line.")
+    elif asking and (plan or settings) and not _is_confirmed(plan):
         say("Nothing was written.")
     else:
-        _write(plan, settings, scope, gateway)
-        if asking:
-            _welcome(gateway)
+        _write(plan, settings, scope, gateway, asking=asking)
     plan.finish()
 
 
@@ -107,12 +112,44 @@ def _pick(found: list[str]) -> list[str]:
     return chosen
 
 
-def _write(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway) -> None:
+def _preview(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway) -> None:
+    _say_unchanged(plan, scope)
+    plan.show_files()
+    for key, value in settings.items():
+        say(f"In {short_path(gateway.policy_file.path)}, {key} becomes {value}.")
+    if plan.changes or settings:
+        policy = gateway.policy()
+        click.echo()
+        _what_blocks.show(replace(policy, mode="enforce") if "mode" in settings else policy)
+        click.echo()
+
+
+def _is_confirmed(plan: Plan) -> bool:
+    def letter(answer: str) -> str:
+        if (answer := answer.strip().lower()) not in ("y", "yes", "n", "no", "d", "diff"):
+            raise click.UsageError("answer y or n, or d to see the change line by line")
+        return answer[0]
+
+    question = "Make this change? [Y/n, or d for the diff]"
+    while (answer := click.prompt(question, default="y", show_default=False, value_proc=letter)) == "d":
+        plan.show_diff()
+    return bool(answer == "y")
+
+
+def _say_unchanged(plan: Plan, scope: Scope) -> None:
     for name, made in plan.changes.items():
         if not made:
             state = "already wired" if wiring.load(name).files(scope) else "has no project settings"
             say(f"{title(name)}: {state}")
-    changed = plan.apply("wired in")
+
+
+def _write(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway, *, asking: bool) -> None:
+    """A person who was asked has just read about each file, and about what will block."""
+    if not asking:
+        _say_unchanged(plan, scope)
+    changed = plan.apply(None if asking else "wired in")
+    if asking and changed:
+        say(f"Wired {', '.join(map(title, changed))}. `burn uninstall` undoes that.")
     if settings:
         edit_policy(gateway.home, lambda keys: _set(keys, settings))
         gateway.record()
@@ -120,14 +157,25 @@ def _write(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gateway)
     if plan.problems and not changed:
         return
     policy, warning = gateway.user_policy()
-    say(what_blocks(policy))
+    if not asking:
+        click.echo()
+        _what_blocks.show(policy)
+    with suppress(click.Abort, KeyboardInterrupt):  # The wiring is done, and what is left to do must still be said.
+        if (asking or changed) and not warning and _cap_offer.lacks_dollar_cap(policy.budget):
+            _cap_offer.suggest(gateway, ask=asking, most_bytes=_cap_offer.QUICK_BYTES)
+        if asking:
+            from burnguard.commands._replay_view import offer
+
+            offer(gateway)
     left = [warning, *(f"{title(name)}: {step}" for name in changed if (step := wiring.load(name).after_init))]
     if changed and scope.project:
         left.append("Commit the settings. Each teammate needs burn installed; one without it is told, not blocked.")
     if changed and gateway.home != Path.home() / ".burn":
         left.append(f"Start your agents with BURN_HOME={gateway.home} too, or their hooks use ~/.burn.")
+    left.append("Run `burn doctor`, which checks that burn would really stop them.")
+    left.append("Then `burn status` shows your sessions, and what today has cost.")
     click.echo("\nLeft to do:")
-    for step in filter(None, [*left, "Run `burn doctor`, which checks that burn would really fire."]):
+    for step in filter(None, left):
         say(f"  - {step}")
 
 
@@ -135,11 +183,3 @@ def _set(keys: dict[str, Any], settings: dict[str, str]) -> None:
     for name, value in settings.items():
         section, _, key = name.rpartition(".")
         (keys.setdefault(section, {}) if section else keys)[key] = value
-
-
-def _welcome(gateway: Gateway) -> None:
-    """The end of an interactive run."""
-    from burnguard.commands._replay_view import offer
-
-    offer(gateway)
-    click.echo("\n`burn status` shows your sessions against their limits.")

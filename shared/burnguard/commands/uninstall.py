@@ -19,7 +19,7 @@ from burnguard.undo.folder import SaveFolder
 
 @click.command()
 @hosts_argument
-@click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
+@click.option("--dry-run", is_flag=True, help="Show the change line by line, and write nothing.")
 @click.option("--project", is_flag=True, help="Use this repository's settings, not your own.")
 def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
     """Take out what `burn init` added, from every host or from those named.
@@ -31,7 +31,8 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
     if not plan and not plan.problems:
         say(f"burn is not in {'the settings of this repository' if project else 'your settings'}.")
     elif dry_run:
-        plan.show()
+        plan.show_diff()
+        plan.show_files()
         say("Nothing was written.")
     elif changed := plan.apply("taken out of"):
         for name in changed:

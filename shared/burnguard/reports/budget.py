@@ -16,6 +16,8 @@ from burnguard.gateway.status import read_current
 from burnguard.policy import Budget, Caps
 from burnguard.report_base import Report
 
+RENEWED_AT = {"day": "midnight", "week": "Monday", "month": "the 1st"}
+
 
 class CapStanding(Report):
     """One cap for a period. The amounts are in its unit."""
