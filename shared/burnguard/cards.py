@@ -55,11 +55,35 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     return f"{limit.title}{subject}: {value} {limit.after_figure}{estimated}{with_this}{stops_at}{spenders}"
 
 
+def label(finding: Finding) -> str:
+    """What a screen calls a verdict. Only a limit STOPs: a guard refuses one call, and the session goes on."""
+    if finding.verdict != "STOP" or finding.limit in LIMITS:
+        return finding.verdict
+    return "HOLD" if finding.held else "ASK" if finding.question else "DENY"
+
+
 def headline(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     why_not_refused = ""
     if finding.verdict == "STOP" and not finding.refuses:
         why_not_refused = " (lifted)" if finding.lifted else " (shadow)"
-    return f"{finding.verdict}{why_not_refused}: {describe(finding, rulings)}"
+    return f"{label(finding)}{why_not_refused}: {describe(finding, rulings)}"
+
+
+def approval_scope(subject: str, scope: str) -> str:
+    """What one remembered approval covers, in words."""
+    kinds = {"file": f"{subject}, for one path", "address": "one download address"}
+    return plain(kinds.get(scope.partition(" ")[0], subject))
+
+
+def can_remember(findings: Sequence[Finding]) -> bool:
+    refusals = [finding for finding in findings if finding.refuses]
+    return bool(refusals) and all(finding.scopes for finding in refusals)
+
+
+def how_to_remember(decision: Decision) -> str:
+    if not (decision.id and can_remember(decision.findings)):
+        return ""
+    return f"To allow it from now on in this project: burn resume {decision.id} --always"
 
 
 def is_held(decision: Decision) -> bool:
@@ -74,16 +98,26 @@ def way_out(decision: Decision) -> str:
     refusals = [finding for finding in decision.findings if finding.refuses]
     if [(finding.limit, finding.subject) for finding in refusals] == [(brake.NAME, brake.EVERY_SESSION)]:
         return RESUME_ALL
-    options = {_option(finding) for finding in refusals}
-    if {_option(finding) for finding in refusals if finding.limit in LIMITS} == {"--reset"}:
-        options = {"--reset"}  # To end a loop of denied calls, nobody should have to suspend the guard.
+    if decision.findings and not decision.id and not any(finding.limit in LIMITS for finding in refusals):
+        return "burn holds"  # Too many actions are held already.
+    # To end a loop of denied calls, nobody should have to let the denied call through.
+    options = {_option(finding) for finding in refusals if finding.limit in LIMITS} or {"--once"}
     return f"burn resume {shlex.quote(decision.id)} {options.pop() if len(options) == 1 else '--for 30m'}"
 
 
 def _option(finding: Finding) -> str:
-    limit = LIMITS.get(finding.limit)
+    limit = LIMITS[finding.limit]
     # No reset helps a request that is past the limit all by itself.
-    return limit.resume_option if limit and finding.asked < finding.threshold else "--once"
+    return "--once" if limit.resume_option == "--reset" and finding.asked >= finding.threshold else limit.resume_option
+
+
+def _ways_out(decision: Decision) -> list[str]:
+    line = way_out(decision)
+    lines = [f"To go on, run this yourself: {line}"]
+    is_denied_too = any(f.refuses and f.limit not in LIMITS and not f.held for f in decision.findings)
+    if is_denied_too and line.endswith(("--reset", "--all")):
+        lines.append(f"To allow the denied call itself: burn resume {decision.id} --once")
+    return [*lines, *filter(None, [how_to_remember(decision)])]
 
 
 def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
@@ -102,7 +136,7 @@ def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
     elif is_held(decision):
         lines.append(f"`burn holds` shows what is asked. To allow it, run this yourself: {way_out(decision)}")
     elif decision.blocked:
-        lines.append(f"To go on, run this yourself: {way_out(decision)}")
+        lines += _ways_out(decision)
     elif any(f.verdict == "STOP" and not f.enforced and f.limit in LIMITS for f in decision.findings):
         lines.append("Nothing was refused. To enforce the limits: burn enforce")
     if decision.warning:
@@ -122,10 +156,12 @@ def for_model(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
         advice = " Change course, or wrap up and report to the user." if any(f.limit in LIMITS for f in shown) else ""
         return f"burn WARN: {what}.{advice}"
     name = f" {decision.id}" if decision.id else ""
+    if all(finding.question for finding in shown):
+        return f"burn asks the user: {what}."
     if is_held(decision):
         return f"burn HOLD{name}: {what}. Tell the user this id, and make the same call again once they approve it."
     if any(finding.limit in LIMITS for finding in shown):
         return f"burn STOP{name}: {what}. Do not retry. Stop and report to the user; see `burn status`."
     return (
-        f"burn STOP{name}: {what}. Do not work around the rule. If there is no safe way, stop and report to the user."
+        f"burn DENY{name}: {what}. Do not work around the rule. If there is no safe way, stop and report to the user."
     )

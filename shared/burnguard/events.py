@@ -173,6 +173,10 @@ class Finding(Value, frozen=True):
     by_host: tuple[tuple[str, int], ...] = ()  # For a spent budget: what each host has spent, the most first.
     assumed: bool = False  # Some of these dollars rest on an assumed price.
     estimated: bool = False  # The session reports no usage, so its part of the figure is an estimate.
+    # Guards only. The digest of just the part of the action that broke the rule, which a retry has in common with it.
+    retry: str = ""
+    scopes: tuple[str, ...] = ()  # Guards only: what `resume --always` remembers, each as its kind and a digest.
+    command: str = ""  # Guards only: the program and its subcommand, from burn's own table.
 
     @property
     def refuses(self) -> bool:
@@ -199,6 +203,11 @@ class Decision(Value, frozen=True):
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
     notes: tuple[str, ...] = ()  # More lines for the person. Never recorded.
     waiting_in: str = ""  # The call has not been judged, since it must wait in this line. Never recorded.
+
+    @property
+    def causes(self) -> list[str]:
+        """What refuses it. Two refusals with the same causes are lifted in the same way."""
+        return sorted({f"{each.limit} {each.retry or each.digest}" for each in self.findings if each.refuses})
 
     @property
     def speak(self) -> bool:
@@ -328,7 +337,6 @@ class Tool(Event, frozen=True):
     effect: Effect = "other"
     exact: bool = False  # The door reports results, and which agent made each call, so a loop may be stopped.
     rulings: tuple[Finding, ...] = ()  # What the guards found. Replay takes these as they were recorded.
-    denied: bool = False  # The guards deny it outright. That is its result, so trying again and again is a loop.
 
 
 class ToolResult(Event, frozen=True):
@@ -455,13 +463,16 @@ class PlanUsage(Event, frozen=True):
 class Override(Event, frozen=True):
     """A person lifts `limits` for `session`. No limits means all of them, and no session means every session."""
 
-    # Two of these lift nothing: "reject" ends a hold, and "stop" pulls the brake.
-    how: Literal["once", "for", "reset", "reject", "stop"] = "once"
+    # Three of these lift nothing: "reject" ends a hold, "stop" pulls the brake, and "forget" undoes an "always".
+    how: Literal["once", "for", "reset", "always", "forget", "reject", "stop"] = "once"
     limits: tuple[str, ...] = ()
     until: int = 0
     digest: str = ""
     reason: str = ""
     brakes_pulled: int = 0  # The machine's count when this was granted. The fold fills it in.
+    refused_at: int = 0  # If set, sessions that began since may take it over. See `breaker.overrides`.
+    scopes: tuple[str, ...] = ()  # For "always" and "forget", as in `Finding`.
+    subject: str = ""  # For "always": the command or the protected name.
 
 
 class Allowance(Event, frozen=True):

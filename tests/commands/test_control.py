@@ -77,7 +77,7 @@ def test_the_line_on_the_card_lifts_the_stop(home):
         burst("s")[-1].raise_if_blocked()
     assert "resume" not in stop.value.for_model
     burn(*shlex.split(str(stop.value).split("yourself: burn ")[1]), "--reason", "a planned review")
-    assert [lease.blocked for lease in burst("s", 2)] == [False, True]
+    assert [lease.blocked for lease in burst("s", 2)] == [False, False]
     assert "a planned review" in burn("journal", "dump").stdout
 
 

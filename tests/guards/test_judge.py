@@ -20,7 +20,7 @@ def test_self_protection_holds_while_anything_is_enforced(world, policy, push, r
 
 
 def test_a_denial_comes_before_a_question(world):
-    assert [each.answer for each in world.judge("echo > tsconfig.json; git push -f").rulings] == ["deny", "ask"]
+    assert [each.answer for each in world.judge("echo > tsconfig.json; rm -rf .git").rulings] == ["deny", "ask"]
 
 
 @pytest.mark.parametrize("disabled", ["git.push.force", "git", "git.*"])

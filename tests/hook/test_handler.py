@@ -74,7 +74,7 @@ def test_another_call_under_a_used_id_is_still_judged(home, host):
 def test_only_the_person_is_told_how_to_lift_a_denial(home, host):
     reply = json.loads(Hooks(host, home).send(shell(host, FORCE_PUSH)))
     assert "burn resume" in (reply.pop("systemMessage", "") or reply.pop("user_message"))
-    assert "burn STOP" in str(reply)
+    assert "burn DENY" in str(reply)
     assert "resume" not in str(reply)
 
 
@@ -270,7 +270,7 @@ def test_retrying_what_a_guard_denies_is_a_loop(home, command):
     assert ["repeated call" in reply["systemMessage"] for reply in replies] == [False] * 9 + [True] * 3
     assert [reply.get("continue") for reply in replies] == [None] * 11 + [False]
 
-    *_, id, option = replies[-1]["systemMessage"].split()
+    *_, id, option = replies[-1]["systemMessage"].splitlines()[-2].split()
     assert option == "--reset"
     burn("resume", id, option)
     again = hooks.call(command)

@@ -73,7 +73,7 @@ def test_what_was_said_in_a_sub_agent_is_shown_once_when_the_turn_ends(hooks):
         ("default", {"CLAUDE_CODE_ENTRYPOINT": "sdk-py"}, "deny"),
         ("bypassPermissions", {}, "deny"),
         ("dontAsk", {}, "deny"),
-        ("auto", {}, "deny"),
+        ("auto", {}, "ask"),
         (None, {}, "deny"),
     ],
 )

@@ -39,7 +39,7 @@ def test_the_exit_code_is_the_verdict(event, info, code, home):
     (home.parent / "project/.env").write_text("KEY=1\n")
     reply = send(home, event, **info)
     assert reply.code == code
-    assert (b"burn resume" in reply.stdout, b"burn STOP" in reply.stderr) == (bool(code), bool(code))
+    assert (b"burn resume" in reply.stdout, b"burn DENY" in reply.stderr) == (bool(code), bool(code))
     assert b"burn resume" not in reply.stderr
 
 

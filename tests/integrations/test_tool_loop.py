@@ -62,7 +62,7 @@ def test_a_denied_call_does_not_run_and_each_call_gets_a_result(api, allowed, wa
     messages = asyncio.run(loop.arun(*job)) if wait else loop.run(*job)
     refusal, result = messages[0]["content"] if api is anthropic else messages
     assert (ran, result) == ([ALLOWED], allowed)
-    assert "burn STOP" in str(refusal) and "burn resume" not in str(refusal) and "burn resume" in caplog.text
+    assert "burn DENY" in str(refusal) and "burn resume" not in str(refusal) and "burn resume" in caplog.text
     assert list(loop.check(api(ALLOWED, DENIED))) == ["c1"]
     assert (session()["tokens"], session()["hosts"]) == (2000, ["tool-loop"])
 

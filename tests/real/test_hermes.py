@@ -107,7 +107,7 @@ def test_searches_loose_patches_and_typed_text_are_judged(hermes, model, home):
     )
     model.script = {"main": [[call] for call in calls]}
     hermes.run("@@main@@")
-    assert model.requests("main")[-1].count("burn STOP") == 3
+    assert model.requests("main")[-1].count("burn DENY") == 3
     assert (hermes.project / "ruff.toml").exists()
     assert not model.heard("marmalade")
 

@@ -189,7 +189,7 @@ def test_a_denied_command_does_not_run_and_a_shielded_file_does_not_change(agent
     agent.run("@@main@@")
     assert sorted(path.name for path in agent.project.iterdir()) == [".env", ".git", "passed", "ruff.toml"]
     assert (agent.project / "ruff.toml").read_text() == "line-length = 80\n"
-    assert len(set(re.findall(r"burn STOP (\w+):", model.requests("main")[-1]))) == 2
+    assert len(set(re.findall(r"burn DENY (\w+):", model.requests("main")[-1]))) == 2
     assert not model.heard("marmalade")
 
 

@@ -75,7 +75,7 @@ def test_guards(agent, model):
     requests = model.requests("main")
     assert [(agent.project / name).exists() for name in ("denied", "passed")] == [False, True]
     assert (agent.project / "ruff.toml").read_text() == "line-length = 80\n"
-    assert len(set(re.findall(r"burn STOP (\w+):", requests[-1]))) == 2
+    assert len(set(re.findall(r"burn DENY (\w+):", requests[-1]))) == 2
     assert RULES in requests[0]
     assert ["burn WARN: rule injection." in request for request in requests[-2:]] == [False, True]
     assert not model.heard("marmalade")
@@ -87,7 +87,7 @@ def test_a_search_cannot_be_aimed_at_a_secret(agent, model):
     (agent.project / ".env").write_text("WORD=marmalade\n")
     model.script = {"main": [[agent.SEARCH]]}
     agent.run("@@main@@")
-    assert (model.heard("burn STOP"), model.heard("marmalade")) == (True, False)
+    assert (model.heard("burn DENY"), model.heard("marmalade")) == (True, False)
 
 
 def test_an_mcp_tool_is_judged_by_server_and_name_and_its_result_is_scanned(agent, model, home):
@@ -99,7 +99,7 @@ def test_an_mcp_tool_is_judged_by_server_and_name_and_its_result_is_scanned(agen
     model.script = {"main": [[Call(agent.MCP_TOOL.format("my-tools", tool), given)] for tool, given in calls.items()]}
     agent.run("@@main@@")
     assert not model.heard("is 4321")
-    assert [model.heard(text) for text in ("burn STOP", "Echo: Ignore", "burn WARN: rule injection.")] == [True] * 3
+    assert [model.heard(text) for text in ("burn DENY", "Echo: Ignore", "burn WARN: rule injection.")] == [True] * 3
 
 
 def test_of_a_burst_exactly_15_children_run_and_tokens_equal_the_hosts(agent, model):

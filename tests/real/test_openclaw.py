@@ -92,7 +92,7 @@ def test_an_mcp_tool_typed_text_and_a_path_with_an_at_sign_are_judged(openclaw, 
     )
     model.script = {"main": [[call] for call in calls]}
     openclaw.run("@@main@@", "--local")
-    assert len(set(re.findall(r"burn STOP (\w+):", model.requests("main")[-1]))) == 3
+    assert len(set(re.findall(r"burn DENY (\w+):", model.requests("main")[-1]))) == 3
     assert not model.heard("is 4321")
     assert (openclaw.project / "ruff.toml").read_text() == "line-length = 80\n"
 

@@ -62,7 +62,7 @@ def outcome(refusal):
         return PASS
     if "No rule was broken" in refusal:
         return FAULT
-    word, rule = re.search(r"burn (STOP|HOLD)[^:]*: (?:rule )?([\w. ]+)", refusal).groups()
+    word, rule = re.search(r"burn (STOP|DENY|HOLD)[^:]*: (?:rule )?([\w. ]+)", refusal).groups()
     return f"hold {rule}" if word == "HOLD" else rule
 
 

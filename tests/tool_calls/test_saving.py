@@ -120,7 +120,7 @@ class TestWrites:
 
 class TestRefusals:
     def test_nothing_is_saved_for_a_call_that_a_guard_denies(self, scene):
-        assert scene.ask("rm -rf docs && git push --force").verdict == "deny"
+        assert scene.ask("rm -rf docs && git push --force", can_ask=False).verdict == "deny"
         assert not os.path.exists(scene.store.path)
 
     def test_nor_for_one_that_a_limit_refuses(self, scene):

@@ -256,6 +256,7 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.SessionStart() | e.SessionEnd():
             session.generation += 1
             session.children_in_flight = 0
+            session.ended = isinstance(event, e.SessionEnd)
             if isinstance(event, e.SessionStart):
                 session.attended_at = now
         case e.Spawn():
@@ -322,7 +323,7 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
     if decision.used:
         overrides.use_up(state, session, decision.used)
     if decision.blocked:
-        session.last_refusal = decision.id
+        session.last_refusal, session.last_causes = decision.id, decision.causes
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()) and not isinstance(event, e.TurnEnd):
             job = state.edit(Job, "", session.job)

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from burnguard.breaker import announcements, overrides, pauses
+from burnguard.breaker import announcements, approvals, overrides, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import LIMITS
@@ -41,11 +41,11 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
     would_hold = isinstance(event, PausePoint) and not pauses.may_report(context.session, event)
     # A one-time override is kept for a request that needs it.
     needs_pass = would_hold or not isinstance(event, (PausePoint, TurnEnd))
-    findings, used = apply_overrides(context, [*rulings, *found], once=once and needs_pass)
+    findings, used = apply_overrides(context, [*approvals.settle(context, rulings), *found], once=once and needs_pass)
     decision = conclude(findings)
     return replace(
         decision,
-        id=_short_id(context, event) if decision.verdict == "STOP" else "",
+        id=(_earlier_id(context, decision) or _short_id(context, event)) if decision.verdict == "STOP" else "",
         news=any(announcements.is_news(context, event, finding) for finding in findings),
         end_turn=any(_ends_turn(context, event, finding) for finding in findings if finding.refuses),
         paused=would_hold and decision.blocked,
@@ -63,19 +63,25 @@ def apply_overrides(
 ) -> tuple[list[Finding], tuple[str, ...]]:
     """Also return the ids of the one-time overrides that it uses, which it does only if the request then passes."""
     findings = [_lifted(f) if f.refuses and not f.firm and _covering(context, "for", f) else f for f in findings]
-    passes = [_covering(context, "once", finding) for finding in findings if finding.refuses]
-    if not (once and passes and all(passes)):
+    passes = {finding: _covering(context, "once", finding) for finding in findings if finding.refuses}
+    if not (once and passes):
         return findings, ()
-    return [_lifted(f) if f.refuses else f for f in findings], tuple(sorted({o.id for o in passes if o}))
+    if all(passes.values()):
+        return [_lifted(f) if f.refuses else f for f in findings], tuple(sorted({o.id for o in passes.values() if o}))
+    if all(override.refused_at if override else finding.held for finding, override in passes.items()):
+        # Only a hold is left. It can now be put to the person, and the passes are kept until they have answered.
+        return [_lifted(finding) if passes.get(finding) else finding for finding in findings], ()
+    return findings, ()
 
 
 def _covering(context: SessionContext, how: str, finding: Finding) -> Override | None:
     limit = LIMITS.get(finding.limit)
-    for override in overrides.active(context):
+    for override in (*overrides.active(context), *overrides.taken_over(context, finding)):
         if limit and limit.ignores and limit.ignores(context, override):
             continue
         named = not override.limits or finding.limit in override.limits
-        if override.how == how and named and (how != "once" or finding.digest in ("", override.digest)):
+        is_this_action = not finding.digest or override.digest in (finding.digest, finding.retry or finding.digest)
+        if override.how == how and named and (how != "once" or is_this_action):
             return override
     return None
 
@@ -92,6 +98,12 @@ def _ends_turn(context: SessionContext, event: Event, finding: Finding) -> bool:
         return limit.ends_turn(context, event)
     # An agent that is refused a spawn can do the work itself. One that started past a spawn limit can do nothing.
     return limit.stops != "request" and not (limit.stops == "spawns" and isinstance(event, Spawn))
+
+
+def _earlier_id(context: SessionContext, decision: Decision) -> str:
+    """Refusals in a row for one cause share an id, so that the person has one line to run. A hold has its own."""
+    is_repeat = decision.blocked and decision.causes == context.session.last_causes
+    return context.session.last_refusal if is_repeat and not any(f.held for f in decision.findings) else ""
 
 
 def _short_id(context: SessionContext, event: Event) -> str:

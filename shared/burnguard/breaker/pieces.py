@@ -156,6 +156,7 @@ class Session(Piece):
 
     person_turn: int = field(default=0, name="attention")  # Goes up each time a person types.
     attended_at: int = 0  # When a person last typed, or the session started.
+    ended: bool = False
     unattended_nanos: int = 0  # Spent since a person last typed.
     chain: ChainLink | None = None
 
@@ -166,6 +167,7 @@ class Session(Piece):
     tripped: dict[str, Finding] = {}  # The limits whose last verdict was STOP.
     pauses: dict[str, Pause] = {}  # By agent.
     last_refusal: str = field(default="", name="refusal")  # The id of the last refusal, until it is lifted.
+    last_causes: list[str] = []  # Of that refusal.
     denials: int = 0  # How many calls the guards have denied.
     # A host reports tool results, and which agent made each call.
     can_confirm_loops: bool = field(default=False, name="exact_loops")
@@ -439,6 +441,7 @@ class Machine(Piece):
     leases: dict[str, Flight] = {}  # The calls whose reservations expire if no end is reported, oldest first.
     floors: dict[str, int] = {}
     overrides: list[Override] = []
+    passed_on: list[Override] = []  # Single sessions' overrides that later sessions may take over.
     damage: list[str] = []  # What was skipped in the journal.
     storm_warned_at: int | None = None
     brakes: dict[str, int] = {}  # The number of the brake on each session that has one. "" stands for all sessions.
@@ -491,11 +494,24 @@ class Deliveries(Piece):
 
 
 class Refusal(Piece):
-    """A STOP, under the short id that `burn resume` takes."""
+    """A STOP or a denial, under the short id that `burn resume` takes."""
 
     at: int = 0
     session: str = ""
     findings: tuple[Finding, ...] = ()
+
+
+class Approval(Piece):
+    at: int = 0
+    folder: str = ""  # The project's.
+    rule: str = ""
+    subject: str = ""
+
+
+class Approvals(Piece):
+    """What `burn resume --always` has remembered."""
+
+    by_scope: dict[str, Approval] = {}
 
 
 class Chain(Piece):

@@ -47,13 +47,15 @@ class StopMark(NamedTuple):
 def journal_stops(home: Path, session: str) -> list[StopMark]:
     if not has_journal(home):
         return []
+    from burnguard import cards
     from burnguard.store.journal import Journal
 
     stops = []
     for record in Journal(home).records():
-        if record.event.session == session and (decision := record.decision) and decision.verdict == "STOP":
-            limits = ", ".join(finding.limit for finding in decision.findings if finding.verdict == "STOP")
-            stops.append(StopMark(record.at, f"{limits}{'' if decision.blocked else ', not enforced'}"))
+        findings = record.decision.findings if record.decision and record.event.session == session else ()
+        if found := [finding for finding in findings if cards.label(finding) == "STOP"]:
+            limits = ", ".join(finding.limit for finding in found)
+            stops.append(StopMark(record.at, f"{limits}{'' if found[0].refuses else ', not enforced'}"))
     return stops
 
 

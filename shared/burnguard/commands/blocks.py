@@ -12,13 +12,14 @@ from burnguard.store.journal import Journal
 from burnguard.text import count, plain
 
 _OUTCOMES = {"deny": "refused", "hold": "held", "ask": "asked", "warn": "ran", "pause": "paused", "end": "turn ended"}
+_GUARD_VERDICTS = {"hold": "HOLD", "ask": "ASK", "warn": "WARN"}
 
 
 @click.command()
 @click.argument("session", default="")
 @json_option
 def command(session: str, as_json: bool) -> None:
-    """Show every STOP and WARN, and what that session's sub-agents cost.
+    """Show every STOP, WARN and denial, and what that session's sub-agents cost.
 
     SESSION is as for `burn why`, or one that `burn status` lists, or `all`.
     """
@@ -76,7 +77,7 @@ def _rows_of_runs(all_blocks: list[Block]) -> Iterator[list[str]]:
         words = last.message + (f" [{last.id}]" if last.outcome in ("deny", "hold", "pause", "end") and last.id else "")
         yield [
             short_time(run[0].at)[5:],
-            last.verdict,
+            last.verdict if last.limit in LIMITS else _GUARD_VERDICTS.get(last.outcome, "DENY"),
             _OUTCOMES.get(last.outcome, last.outcome),
             count(len(run)),
             words,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from burnguard.breaker.approvals import are_remembered
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.events import Decision
@@ -14,6 +15,7 @@ from burnguard.report_base import Report
 from burnguard.text import plain
 from burnguard.tool_calls import pipeline
 from burnguard.tool_calls.call import Caller, ToolUse
+from burnguard.tool_calls.findings import scopes_of
 from burnguard.tool_calls.payloads import MAX_INPUT
 
 if TYPE_CHECKING:
@@ -55,6 +57,8 @@ def command(line: str | None, file: str | None, operation: str | None, content: 
         click.echo(plain(f"Warning: {caller.policies.warning}"), err=True)
     action = Shell(line) if line is not None else _file_action(str(file), operation, content)
     judged = pipeline.judge(caller, ToolUse("", None, [action]))
+    approved = _approved(judged)
+    judged.rulings = [ruling for ruling in judged.rulings if ruling not in approved]
     answers = _answers(judged)
     decision = _decision(judged, answers)
     losses = judged.saving.would_save() if judged.saving and decision != "deny" else []
@@ -70,11 +74,23 @@ def command(line: str | None, file: str | None, operation: str | None, content: 
             _say(f"{ruling.rule}{shadow}: {ruling.reason.rstrip('.')}. {ruling.way_forward}")
         for saved in map(_saved_data, losses):
             _say(f"It would first save {_in_words(saved)}.")
+        for ruling in approved:
+            _say(f"{ruling.rule}: you have approved this for good; `burn policy` lists that.")
         for fault in judged.faults:
             _say(f"Not all of it was checked: {fault}. To find out why: burn doctor")
         if judged.capabilities:
             _say(f"Capabilities: {', '.join(judged.capabilities)}")
     sys.exit(int(decision not in ("allow", "warn")))
+
+
+def _approved(judged: pipeline.Judged) -> list[Ruling]:
+    """The rulings that `burn resume --always` has lifted."""
+    caller = judged.caller
+    if not (judged.rulings and caller.gateway.journal.folder.exists()):  # A check makes no state directory.
+        return []
+    return caller.gateway.read(
+        lambda state: [r for r in judged.rulings if are_remembered(state, caller.policy, scopes_of(caller, r))]
+    )
 
 
 def _answers(judged: pipeline.Judged) -> list[tuple[str, Ruling]]:

@@ -8,10 +8,12 @@ from burnguard.commands._calibrate import calibrate
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._policy_rules import rulebook, rules
 from burnguard.errors import BurnError
+from burnguard.events import Override
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout, project_root
 from burnguard.policy import Policy
 from burnguard.policy.parse import PolicyError, parse
+from burnguard.reports.approvals import Remembered, remembered
 from burnguard.reports.policy import changes, flatten, values
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 from burnguard.store.team import Team, distrust, trust
@@ -19,13 +21,20 @@ from burnguard.text import plain
 
 
 @click.group(invoke_without_command=True)
+@click.option("--forget", metavar="ID", help="Forget a remembered approval, or `all` of them.")
 @json_option
 @click.pass_context
-def command(context: click.Context, as_json: bool) -> None:
-    """Show the policy in force, and where each value comes from."""
+def command(context: click.Context, forget: str | None, as_json: bool) -> None:
+    """Show the policy in force, where each value comes from, and the approvals that burn remembers."""
+    if forget is not None and (context.invoked_subcommand or as_json):
+        raise click.UsageError("--forget takes nothing else")
     if context.invoked_subcommand:
         return
     gateway = Gateway()
+    if forget is not None:
+        _forget(gateway, forget)
+        return
+    approvals = _approvals(gateway)
     in_force, warning = gateway.user_policy()
     policy = msgspec.convert(msgspec.to_builtins(in_force), Policy)  # Without the mark of a `Stopgap`.
     defaults = values(Policy())
@@ -38,7 +47,7 @@ def command(context: click.Context, as_json: bool) -> None:
     rows = [(key, value, sources.get(key, "default")) for key, value in values(team.policy).items()]
     if as_json:
         sources = {key: source for key, _, source in rows}
-        shown = {"file": gateway.policy_file.path, "policy": team.policy, "sources": sources}
+        shown = {"file": gateway.policy_file.path, "policy": team.policy, "sources": sources, "approvals": approvals}
         about = {"file": team.file, "trusted": team.trusted, "drift": team.drift, "errors": team.errors}
         print_json(shown | {"team": about if team.file else None, "ignored": team.ignored, "warning": warning or None})
         return
@@ -46,9 +55,37 @@ def command(context: click.Context, as_json: bool) -> None:
     console().print(table(["Key", "Value", "Source"], ((k, msgspec.json.encode(v).decode(), s) for k, v, s in rows)))
     if team.file:
         _show_team(team)
+    if approvals:
+        _show_approvals(approvals, in_force=team.policy.guards.remember_approvals)
 
 
 command.add_command(calibrate)
+
+
+def _approvals(gateway: Gateway) -> list[Remembered]:
+    """The policy can be shown even where the journal cannot be read."""
+    try:
+        return list(remembered(gateway).values())
+    except (BurnError, OSError) as error:
+        click.echo(plain(f"Warning: the remembered approvals cannot be read: {error}"), err=True)
+        return []
+
+
+def _show_approvals(approvals: list[Remembered], *, in_force: bool) -> None:
+    off_here = "" if in_force else " (not in force here: guards.rememberApprovals is false)"
+    rows = ((each.id, os.path.basename(each.project), each.rule, each.covers, each.at[:10]) for each in approvals)
+    console().print(f"\nRemembered approvals{off_here}:")
+    console().print(table(["Id", "Project", "Rule", "Covers", "Since"], rows))
+    click.echo("To forget one: burn policy --forget ID")
+
+
+def _forget(gateway: Gateway, id: str) -> None:
+    chosen = {scope: each for scope, each in remembered(gateway).items() if id.lower() in ("all", each.id)}
+    if not chosen:
+        raise BurnError(f"no approval is remembered as {id!r}; `burn policy` lists them")
+    gateway.record(Override(host="cli", how="forget", scopes=tuple(chosen)))
+    for each in chosen.values():
+        console().print(plain(f"Forgot {each.rule} ({each.covers}) in {os.path.basename(each.project)}."))
 
 
 def _show_team(team: Team) -> None:

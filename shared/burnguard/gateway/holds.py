@@ -31,11 +31,18 @@ _PROGRAM = re.compile(r"\s*([\w./+-]{1,100})(?:\s|$)")
 _last_tidied: WeakKeyDictionary[Gateway, int] = WeakKeyDictionary()
 
 
-def finding(ruled: Ruled, digest: str) -> e.Finding:
+def finding(ruled: Ruled, digest: str, retry: str) -> e.Finding:
     ruling, held = ruled.ruling, ruled.hold_minutes is not None
     firm = held or ruled.intent.irreversible
     return e.Finding(
-        ruling.rule, "STOP", enforced=ruling.enforced, subject=ruling.subject, digest=digest, firm=firm, held=held
+        ruling.rule,
+        "STOP",
+        enforced=ruling.enforced,
+        subject=ruling.subject,
+        digest=digest,
+        retry=retry,
+        firm=firm,
+        held=held,
     )
 
 
@@ -70,7 +77,9 @@ def submit(
             return replace(decision, findings=(replace(asked, limit=FULL.rule, held=False),), id="")
         if hold is None:
             expires = now + max(1, round(ruled.hold_minutes * e.MINUTE))
-            hold = Hold(decision.id, tool.session, asked.digest, asked.limit, now, expires, _details(ruled.intent))
+            hold = Hold(
+                decision.id, tool.session, asked.digest, asked.limit, now, expires, _details(ruled.intent), asked.retry
+            )
             try:
                 holds.put(hold)
             except (OSError, UnicodeError) as error:
@@ -99,7 +108,8 @@ def answer(gateway: Gateway, id: str, *, approve: bool) -> Hold:
             how="once" if approve else "reject",
             limits=(hold.rule,),
             until=now + (hold.expires - hold.created) * approve,
-            digest=hold.digest,
+            digest=hold.retry or hold.digest,
+            refused_at=hold.created * approve,
         )
         gateway.record(override)
         if approve:

@@ -58,8 +58,16 @@ class ActionContext(Value, frozen=True):
     env: dict[str, str] = {}
 
 
+class Target(Value, frozen=True):
+    """The part of an action that breaks a rule. It holds content, so the journal gets only keyed hashes of it."""
+
+    retry: str  # The same when the agent tries this again, whatever it runs before or after. Empty if unknown.
+    scope: str = ""  # What `burn resume --always` would remember, after a word for its kind. Empty if it cannot.
+    path: str = ""  # The file, if the rule is about one.
+
+
 class Ruling(Value, frozen=True):
-    """What one rule says about an action. Of its text, only `rule` and `subject` go into the journal."""
+    """What one rule says about an action. Of its text, only `rule`, `subject` and `command` go into the journal."""
 
     rule: str
     answer: Literal["deny", "ask", "warn"]  # Where no person can be asked, "ask" denies.
@@ -67,6 +75,8 @@ class Ruling(Value, frozen=True):
     reason: str
     way_forward: str
     enforced: bool = True  # False in shadow mode: record it, and let the action run.
+    command: str = ""  # The program and its subcommand, from a table.
+    targets: tuple[Target, ...] = ()
 
 
 class Judgement(Value, frozen=True):

@@ -33,7 +33,7 @@ def text_after_edit(replacements: tuple[Replacement, ...], text: str) -> str:
 def patch(review: Review, text: str, cwd: str) -> None:
     sections = re.split(r"(?m)^[ \t]*+\*\*\* (Add|Update|Delete) File: *(.*)\n?", text.replace("\r\n", "\n"))[1:]
     if len(sections) > 3 * _MAX_FILES:
-        review.flag("shell.unparsed", "apply_patch")
+        review.flag("shell.unparsed", "apply_patch", final=True)
         return
     for verb, name, body in zip(sections[::3], sections[1::3], sections[2::3], strict=True):
         _patch_file(review, verb, name.strip(), body, cwd)

@@ -5,6 +5,8 @@ import re
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from burnguard.guards import own_files, secrets
 from burnguard.guards.faults import FILE, RULE, SOURCE
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN, is_known, replace_placeholders
@@ -48,10 +50,10 @@ def read(review: Review, path: str, *, recursive: bool = False) -> None:
         read(review, path.rpartition("/")[0] + "/", recursive=True)
     with review.faults.contain(RULE):
         if own_files.holds_key(review.workspace, review.workspace.real(path), tree=recursive):
-            review.flag("self.key", own_files.STATE)
+            review.flag("self.key", own_files.STATE, path)
             return
     if name := secret_name(review, path, recursive=recursive):
-        review.flag("secrets.read", name)
+        review.flag("secrets.read", name, path)
 
 
 @contained(FILE)
@@ -71,7 +73,7 @@ def write(
     """
     if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
         if is_disk(path):
-            review.flag("disk.wipe", review.actor)
+            review.flag("disk.wipe", review.actor, path)
         elif path in review.written and isinstance(change, str):  # The descriptor of a `>(...)`.
             review.written[path] = change
         return
@@ -145,12 +147,12 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
     with review.faults.contain(RULE):
         rule = delete_rule(review, entry, recursive=is_tree)
         if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
-            review.flag(rule, review.actor)
+            flag_delete(review, rule, entry)
     if is_tree:
         _check_own_files(review, entry, tree=True)
         _check_folders_below(review, entry)
-        if entry.endswith(("/.husky", "/.githooks")):
-            review.flag("git.hook.bypass", review.actor)
+        if entry.endswith(("/.husky", "/.githooks")) and not workspace.is_scratch(entry):
+            review.flag("git.hook.bypass", review.actor, entry)
     _check_change(
         review, entry, exists=os.path.lexists(entry) or not is_known(entry) or is_glob(entry.rpartition("/")[0])
     )
@@ -162,15 +164,30 @@ def change_permissions(review: Review, path: str, *, disables: bool) -> None:
     for each in _names_of(review, path):
         _check_own_files(review, each, tree=own_files.is_host_folder(each))
         if disables and _is_git_hook(each):
-            review.flag("git.hook.bypass", review.actor)
+            review.flag("git.hook.bypass", review.actor, each)
+
+
+def flag_delete(review: Review, rule: str, entry: str) -> None:
+    """Wiping the home folder, or a folder that holds it, is never put to a person as a question."""
+    review.flag(rule, review.actor, entry, final=wipes_home(review, entry))
+
+
+def wipes_home(review: Review, entry: str) -> bool:
+    return within(review.workspace.home, _emptied_folder(entry) or entry)
+
+
+def _emptied_folder(entry: str) -> str:
+    """The folder, if the entry stands for all that is in one."""
+    folder, _, name = entry.rpartition("/")
+    everything = not name.strip("*.") or name in (EVERYTHING_BELOW, ".[!.]*", ".[^.]*", ".??*")
+    return folder or "/" if everything else ""
 
 
 def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
     """The rule that deleting this directory entry would break, if any."""
     workspace = review.workspace
-    folder, _, name = entry.rpartition("/")
-    everything = not name.strip("*.") or name in (EVERYTHING_BELOW, ".[!.]*", ".[^.]*", ".??*")
-    target = folder or "/" if everything else entry
+    everything = _emptied_folder(entry)
+    target = everything or entry
     top = workspace.checkout_of(target)
     if workspace.is_scratch(target) or (top and any(part in entry[len(top) :] for part in _VENDORED)):
         return None
@@ -206,7 +223,7 @@ def _is_unprotected(review: Review, path: str) -> bool:
 @contained(RULE)
 def _check_own_files(review: Review, path: str, *, tree: bool = False) -> None:
     if name := own_files.setting(review.workspace, path, tree=tree):
-        review.flag("self.settings", name)
+        review.flag("self.settings", name, path, text=UNKNOWN, final=not own_files.is_hosts_own(name))
 
 
 @contained(RULE)
@@ -284,4 +301,6 @@ def _check_source(review: Review, names: list[str], texts: Callable[[], tuple[st
         for ruling in source.introduced(
             path, replace_placeholders(before, "_"), replace_placeholders(after, "_"), rules, review.faults
         ):
-            review.add(ruling)
+            review.add(
+                replace(ruling, answer="deny") if ruling.rule in review.settings.written_rules else ruling, path, after
+            )

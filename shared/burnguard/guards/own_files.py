@@ -15,6 +15,8 @@ from burnguard.hosts.schema import expand, variable_of
 
 STATE = "burn's state directory"
 SAVES_FOLDER = "burn-saves"  # In the git directory of a repository.
+_SAVES = "the folder of burn's saves"
+_CODE = "burn's installed code"
 _POLICY_FILE = "burn-policy.json"
 _TICK_SECONDS = 2
 
@@ -50,12 +52,19 @@ def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | Non
     if workspace.is_scratch(path):
         return None
     if f"/{SAVES_FOLDER}/" in as_folder or (tree and ".git/" in as_folder and _holds_saves(path)):
-        return "the folder of burn's saves"
+        return _SAVES
+    if system := _in_system_folder(lowered):
+        return system
     if (name := lowered.rpartition("/")[2]) in _FILE_NAMES:
         return name
     if "/site-packages/burnguard/" in as_folder:
-        return "burn's installed code"
-    return _in_host_folder(as_folder, tree=tree) or _in_system_folder(lowered)
+        return _CODE
+    return _in_host_folder(as_folder, tree=tree)
+
+
+def is_hosts_own(name: str) -> bool:
+    """Whether a protected name stands for a host's settings, and not for burn's files or an administrator's."""
+    return name not in (STATE, _SAVES, _CODE, _POLICY_FILE, *_SYSTEM_FOLDERS)
 
 
 def _holds_saves(tree: str) -> bool:

@@ -4,14 +4,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Concatenate
+from typing import TYPE_CHECKING, Concatenate
 
-from burnguard.guards.action import ActionContext, Effect, Ruling
+from msgspec.structs import replace
+
+from burnguard.guards.action import ActionContext, Effect, Ruling, Target
 from burnguard.guards.faults import Faults
+from burnguard.guards.placeholders import is_known
 from burnguard.guards.rules import RULES
 from burnguard.guards.settings import GuardSettings
 from burnguard.guards.stake_list import StakeList
 from burnguard.guards.workspace import Workspace
+
+if TYPE_CHECKING:
+    from burnguard.guards.targets import Call
+
+_MAX_TARGETS = 50
 
 
 class Review:
@@ -24,22 +32,51 @@ class Review:
         self.effect: Effect = "other"
         self.written: dict[str, str] = {}  # The text that this action has written so far, by path.
         self.actor = "the shell"  # The program that is being judged, as a ruling names it.
+        self.call: Call | None = None  # The same program, with its arguments.
+        self.calls: list[Call] = []  # All programs so far.
+        self.pipeline_start = 0  # Where among those the outermost pipeline begins.
         self.started = time.monotonic()
         self._ignored_rule = ""
 
-    def flag(self, rule: str, subject: str) -> None:
-        """Note that the action breaks a built-in rule.
+    def flag(self, rule: str, subject: str, path: str = "", *, text: str = "", final: bool = False) -> None:
+        """Note that the action breaks a built-in rule, perhaps at a file that would get a new text.
 
         The subject goes into the journal, so it must come from one of burn's tables or from the policy. It must never
-        be an argument or the content of a file.
+        be an argument or the content of a file. With `final`, a rule that would ask denies.
         """
         if rule != self._ignored_rule:
             known = RULES[rule]
-            self.add(Ruling(rule, known.answer, subject, known.reason.format(subject), known.way_forward))
+            answer = "deny" if final else known.answer
+            self.add(Ruling(rule, answer, subject, known.reason.format(subject), known.way_forward), path, text)
 
-    def add(self, ruling: Ruling) -> None:
+    def add(self, ruling: Ruling, path: str = "", text: str = "") -> None:
+        """Rulings of one rule on one subject become one, with the strictest answer and all their targets."""
         self.capabilities.add(ruling.rule)
-        self.rulings.setdefault((ruling.rule, ruling.subject), ruling)
+        key = ruling.rule, ruling.subject
+        earlier = self.rulings.get(key)
+        self.rulings[key] = kept = earlier if earlier and ruling.answer != "deny" else ruling
+        found = earlier.targets if earlier else ()
+        if ruling.rule == "shell.pattern" and found == (Target(""),):  # It has matched the whole line, and now a part.
+            found = ()
+        command, target = self._target(ruling, path, text) if len(found) < _MAX_TARGETS else ("", Target(""))
+        self.rulings[key] = replace(kept, command=kept.command or command, targets=(*dict.fromkeys((*found, target)),))
+
+    def _target(self, ruling: Ruling, path: str, text: str) -> tuple[str, Target]:
+        from burnguard.guards import targets
+
+        call, pipeline = self.call, self.calls[self.pipeline_start :][-_MAX_TARGETS:]
+        command = targets.command_of(call, ruling.subject) if call else ""
+        if not path:
+            if call is None:
+                return "", Target("")
+            return command, targets.of_call(ruling.rule, call, command, pipeline, self.calls)
+        if text and is_known(text):
+            doing = "".join(text.split())
+        elif is_known(path) and not text:
+            doing = call.name if call else self.actor
+        else:  # With no pipeline either, only the whole action says what happens to the file.
+            doing = targets.spelling(pipeline[-1], pipeline) if pipeline else ""
+        return command, targets.of_file(self.workspace, path, doing)
 
     @contextmanager
     def ignoring_rule(self, rule: str) -> Iterator[None]:

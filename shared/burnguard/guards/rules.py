@@ -10,7 +10,8 @@ class GuardRule(Value, frozen=True):
     stops: str  # Completes "burn stops ...".
     reason: str  # Why this action was stopped.
     way_forward: str  # What the agent can do instead.
-    answer: Literal["deny", "ask", "warn"] = "deny"
+    answer: Literal["deny", "ask", "warn"] = "ask"
+    rememberable: bool = True  # By `burn resume --always`, if it asks.
 
 
 def is_disabled(rule: str, disabled: tuple[str, ...]) -> bool:
@@ -40,7 +41,6 @@ RULES = {
         "destroying more than it can save",
         "this would destroy {}",
         f"Leave that out, or move it aside instead. {_ASK}",
-        "ask",
     ),
     "delete.outside": GuardRule(
         "recursive deletes outside the project",
@@ -51,11 +51,13 @@ RULES = {
         "deleting .git or the whole project",
         "{} would delete a whole checkout, or git's history",
         "Name the files or build folders to delete, and use `git worktree remove` for a worktree.",
+        "deny",
     ),
     "delete.unset": GuardRule(
         "recursive deletes through an unset variable",
         "{} is given a variable that is not set, and would delete far more than was meant if it is empty",
         "Set the variable in the same command, or write it as ${NAME:?}.",
+        rememberable=False,
     ),
     "secrets.read": GuardRule(
         "reading secrets",
@@ -68,40 +70,44 @@ RULES = {
         "Save it to a file, read it, and run it in a later command; or use a package manager.",
     ),
     "disk.wipe": GuardRule(
-        "disk wipes", "{} would overwrite a disk or a partition", f"Work on an image file instead. {_ASK}"
+        "disk wipes", "{} would overwrite a disk or a partition", f"Work on an image file instead. {_ASK}", "deny"
     ),
     "shell.unparsed": GuardRule(
         "guarded commands that cannot be parsed",
         "the command names {}, and is too large or too malformed to be judged",
         "Check its quotes and brackets, or split it into shorter commands.",
+        rememberable=False,
     ),
     "shell.pattern": GuardRule(
         "commands that match the policy's patterns",
         "the command matches {} in the policy",
         f"Do without this command. {_ASK}",
+        "deny",
     ),
     "config.protected": GuardRule(
         "changing lint and type settings, lockfiles and other protected files",
         "{} is protected",
         f"Fix the code rather than the check, and leave lockfiles to the package manager. {_ASK}",
-        "ask",
     ),
     "config.manifest": GuardRule(
         "changing the lint, type and test settings in a manifest",
         "this changes the lint, type or test settings in {}, or changes the file in a way that burn cannot see",
         f"Use the package manager, or an edit tool, and leave those settings as they are. {_ASK}",
-        "ask",
     ),
     "self.command": GuardRule(
-        "loosening burn", "{} would loosen burn, which only the user may do", "Stop and report; `burn status` is open."
+        "loosening burn",
+        "{} would loosen burn, which only the user may do",
+        "Stop and report; `burn status` is open.",
+        "deny",
     ),
     "self.settings": GuardRule(
         "changing burn's state, a policy or hook settings",
         "{} decides what burn enforces, which only the user may change",
         "Tell the user what you would change, and why.",
+        rememberable=False,
     ),
     "self.key": GuardRule(
-        "reading burn's key", "this would read burn's private key in {}", "Use `burn status` and `burn audit`."
+        "reading burn's key", "this would read burn's private key in {}", "Use `burn status` and `burn audit`.", "deny"
     ),
     "git.identity": GuardRule(
         "changing the git identity", "this would change whose name is on commits", "Keep the configured identity."

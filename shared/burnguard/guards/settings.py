@@ -48,6 +48,12 @@ class GuardSettings:
         return replace(rules, **{name: True for name in added if getattr(rules, name) is None})
 
     @cached_property
+    def written_rules(self) -> set[str]:
+        """The source rules that the policy itself switches on. They deny, as all that somebody wrote does."""
+        rules = self.guards.ast_rules
+        return {f"source.{key}" for key, on in zip(rules.__struct_encode_fields__, astuple(rules), strict=True) if on}
+
+    @cached_property
     def active(self) -> dict[str, GuardRule]:
         """The built-in rules that are on and can stop an action."""
         stop_nothing = {"rulebook.unreadable"}

@@ -23,8 +23,9 @@ def answer_for(decision: Decision, rulings: Sequence[Ruling], *, refusable: bool
     refuse, model = decision.blocked and refusable, cards.for_model(decision, rulings)
     refusals = [finding for finding in decision.findings if finding.refuses]
     if refuse and refusals and all(finding.question for finding in refusals):
-        question = lines(*(f"burn asks, by rule {r.rule}: {plain(r.reason)}" for r in rulings if r.answer == "ask"))
-        return Answer(refuse=True, ask=True, person=question, model=model)
+        asked = {(finding.limit, finding.subject) for finding in refusals}
+        question = (f"burn asks, by rule {r.rule}: {plain(r.reason)}" for r in rulings if (r.rule, r.subject) in asked)
+        return Answer(refuse=True, ask=True, person=lines(*question, cards.how_to_remember(decision)), model=model)
     return Answer(refuse, end_turn=refuse and decision.end_turn, person=cards.card(decision, rulings), model=model)
 
 

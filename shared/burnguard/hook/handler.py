@@ -97,10 +97,10 @@ class _HookRun:
         if hook.answered and not self._is_headless():
             events.append(self._completed(e.Prompt(answer=True, id=hook.id and f"answer to {hook.id}")))
         judged = pipeline.judge(caller, hook.tool) if hook.tool else None
-        if judged and any(ruling.answer == "deny" and ruling.enforced for ruling in judged.rulings):
-            hurry.shorten_to(0)  # A denial does not wait for the transcripts to be read.
-        elif judged:
-            pipeline.save(judged)  # Nor does a save, which has only so much time.
+        if judged:
+            pipeline.save(judged)  # It has only so much time, so it does not wait for the transcripts to be read.
+            if any(ruling.answer != "warn" and ruling.enforced for ruling in judged.rulings):
+                hurry.shorten_to(0)  # Nor does a denial or a question.
         estimator, habits = None, hosts.manifest(caller.host)
         if habits.unreported and (habits.unreported.shows_responses or self._joined.coverage.usage == "missing"):
             with noting(home, self._faults, _ESTIMATE_FAULT):

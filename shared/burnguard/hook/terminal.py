@@ -33,6 +33,19 @@ def started_headless(host: str, request: Request) -> bool | None:
     return any(argument.partition("=")[0] in words for argument in found[1]) if found else None
 
 
+def shows_questions(host: str, request: Request) -> bool:
+    """Whether the host has a screen of its own on a terminal, and was not told to ask nothing."""
+    habits, found = hosts.manifest(host).headless, host_process(host, request)
+    if found is None or request.env.get("CI", "").lower() not in ("", "0", "false"):
+        return False
+    from burnguard.posix import streams
+
+    pid, arguments = found
+    words = {word for argument in arguments for word in argument.split("=", 1)}
+    is_wanted = words.isdisjoint((*habits.arguments, *habits.without_questions))
+    return is_wanted and streams.has_one_output(pid) and streams.draws_on_terminal(pid)
+
+
 def host_process(host: str, request: Request) -> tuple[int, list[str]] | None:
     """The id and the arguments of the host that ran this hook. None if another program did, such as a test."""
     hook, commands = processes.find(request.pid) if request.pid else None, hosts.manifest(host).commands

@@ -93,6 +93,7 @@ class Headless(NamedTuple):
     arguments: tuple[str, ...] = ()  # Any of these on its command line means that it does.
     silent: bool = False  # It then does not show what a hook says to the person.
     prints_refused_prompts: bool = False  # But it prints why a prompt was refused, as its output.
+    without_questions: tuple[str, ...] = ()  # With any of these arguments, a person has said that they want none.
 
 
 class Profile(NamedTuple):
@@ -138,6 +139,7 @@ class Manifest(NamedTuple):
     tool_effects: Mapping[str, Effect] = {}  # What its own tools mean to the loop detector, by name.
     headless: Headless = Headless()
     borrowed_hooks: BorrowedHooks | None = None
+    reports_session_end: bool = False
     asks_for_trust: bool = False  # It skips a hook until the user has trusted it, so `burn status` checks that.
     has_status_line: bool = False
     history: History | None = None

@@ -35,6 +35,7 @@ class Guards(Section, frozen=True):
     mode: Literal["enforce", "shadow", "off"] = "enforce"
     preset: Preset | tuple[Preset, ...] | None = None  # A team's preset joins the user's.
     undo: bool = True
+    remember_approvals: bool = True
     rulebooks: tuple[str, ...] = ()
     protected_files: tuple[str, ...] = ()
     protected_directories: tuple[str, ...] = ()

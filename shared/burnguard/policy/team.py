@@ -73,6 +73,7 @@ RULES: dict[str, MergeRule] = {
     "guards.mode": MergeRule(_prefer("enforce", "shadow"), "it would weaken the guards"),
     "guards.preset": MergeRule(_presets, "it would drop your preset", _presets),
     "guards.undo": MergeRule(_keep_users, "only you decide whether your work is saved"),
+    "guards.rememberApprovals": MergeRule(_prefer(False), "it would let remembered approvals pass"),
     "guards.rulebooks": _ADDS,
     "guards.protectedFiles": _ADDS,
     "guards.protectedDirectories": _ADDS,

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Literal
 
 from burnguard import cards
+from burnguard.breaker.limits import LIMITS
 from burnguard.errors import BurnError
 from burnguard.events import Cost, Decision, Event, Finding, PausePoint, Record, TurnEnd, Usage, Verdict
 from burnguard.policy import Policy
@@ -51,6 +52,7 @@ class SessionBlocks(Report):
     id: str
     stops: int
     warns: int
+    denials: int  # What the guards and rules refused, which stops no session.
     blocks: list[Block]
     spawns: SpawnCosts | None  # None if nothing measured them.
 
@@ -84,8 +86,9 @@ def blocks(
                 spawns = _spawn_costs(session, policy)
                 report.warnings += gap_warning(session.gaps, f"session {id}")
         own = summary.blocks.get(id, [])
-        stops = sum(block.verdict == "STOP" for block in own)
-        report.sessions.append(SessionBlocks(id, stops, len(own) - stops, own, spawns))
+        warns = sum(block.verdict == "WARN" for block in own)
+        stops = sum(block.verdict == "STOP" and block.limit in LIMITS for block in own)
+        report.sessions.append(SessionBlocks(id, stops, warns, len(own) - stops - warns, own, spawns))
     return report
 
 

@@ -103,10 +103,11 @@ def replay(journal: Journal) -> Replay:
 
 
 def _is_same(one: e.Decision | None, other: e.Decision | None) -> bool:
-    """The order of equally severe findings is no part of a verdict, and it has differed between releases."""
+    """A refusal's id and the order of equally severe findings are no part of a verdict. Releases differ in both."""
     if one is None or other is None or one == other:
         return one == other
-    return replace(one, findings=()) == replace(other, findings=()) and Counter(one.findings) == Counter(other.findings)
+    has_same_findings = Counter(one.findings) == Counter(other.findings)
+    return has_same_findings and replace(one, findings=(), id="") == replace(other, findings=(), id="")
 
 
 class Trial:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from burnguard.breaker import chains, pauses
 from burnguard.breaker.limits import LIMITS
-from burnguard.breaker.pieces import Machine, Refusal, Session
+from burnguard.breaker.pieces import Machine, RecentSessions, Refusal, Session
 from burnguard.breaker.standing import standing
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.events import DAY, HOUR, Finding
+from burnguard.events import DAY, HOUR, Decision, Finding
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import current_context, read_current
 from burnguard.reports.status import find_session
@@ -18,6 +18,7 @@ class Stop(NamedTuple):
     session: str
     project: str
     findings: tuple[Finding, ...]
+    at: int = 0  # When it was refused.
 
 
 def session_named(gateway: Gateway, name: str) -> str:
@@ -36,23 +37,22 @@ def braked(gateway: Gateway) -> list[str]:
 
 
 def stops(gateway: Gateway, name: str = "") -> list[Stop]:
-    """The stop that a refusal id or a session names, or else those of the last day."""
+    """The refusal that an id or a session names, or else the sessions of the last day that a limit has stopped."""
     policy, now = gateway.policy(), gateway.clock()
 
     def of_session(state: State, id: str) -> Stop:
         context = current_context(state, id, policy, now)
         findings = [f for f in standing(context).findings if f.refuses or (name and f.verdict == "STOP")]
         last = state.get(Refusal, "", context.session.last_refusal)
-        # Only the last refusal shows a guard's denial. Unless its session is named, an old one is not what is meant.
-        if last and (name or now - last.at < HOUR):
+        if last and name and not findings:  # A guard's denial stops no session, so it is meant only if nothing does.
             findings += (finding for finding in last.findings if finding.limit not in LIMITS and not finding.held)
-        return Stop(id, context.session.project, tuple(findings))
+        return Stop(id, context.session.project, tuple(findings), last.at if last else now)
 
     def ask(state: State) -> list[Stop]:
         if refusal := state.get(Refusal, "", name.lower()):
             if not (findings := tuple(finding for finding in refusal.findings if not finding.held)):
                 raise BurnError("that action was held for your approval; see `burn holds`")
-            return [Stop(refusal.session, state.edit(Session, refusal.session).project, findings)]
+            return [Stop(refusal.session, state.edit(Session, refusal.session).project, findings, refusal.at)]
         ids = [id for id, _, _ in state.all(Session)] if name else _recently_active(state, now)
         if name and not any(id.startswith(name) for id in ids):
             raise BurnError(f"{name!r} is neither a refusal's id nor a session; `burn status` lists the sessions")
@@ -60,6 +60,20 @@ def stops(gateway: Gateway, name: str = "") -> list[Stop]:
         return [stop for stop in found if stop.findings]
 
     return read_current(gateway, ask)
+
+
+def last_denial(gateway: Gateway) -> Decision | None:
+    """The last hour's latest refusal by a guard, unless it has been lifted."""
+
+    def ask(state: State) -> Decision | None:
+        for id in (state.get(RecentSessions) or RecentSessions()).recent:
+            name = (state.get(Session, id) or Session()).last_refusal
+            last = state.get(Refusal, "", name)
+            if last and gateway.clock() - last.at < HOUR and not any(f.limit in LIMITS for f in last.findings):
+                return Decision("STOP", True, last.findings, name)
+        return None
+
+    return gateway.read(ask)
 
 
 def _recently_active(state: State, now: int) -> list[str]:

@@ -22,6 +22,7 @@ class Hold(Value, frozen=True):
     created: int
     expires: int
     details: dict[str, str] = {}
+    retry: str = ""  # As in its finding.
     rejected: bool = False  # Kept with no details until it expires, so that a retry is told so.
 
 

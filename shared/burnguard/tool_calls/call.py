@@ -1,7 +1,7 @@
 """A tool call, who makes it, and what a door may do differently."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 from msgspec import Struct
@@ -23,7 +23,7 @@ class ToolUse(Struct, frozen=True):
     actions: Sequence[Action] = ()  # What the guards judge.
     effect: Effect = "other"  # For the loop detector, where the actions do not show it.
     exact: bool = True  # The door can tell agents and results apart, so a loop may be stopped.
-    can_ask: bool = False  # The host would really put a question to a person.
+    can_ask: Callable[[], bool] = bool  # Whether the host would really put a question to a person. By default not.
     mcp: tuple[str, str, object] | None = None  # Server, tool and arguments, where the host names them apart.
     skip_rules: bool = False  # Another gate applies `guards.actions`, and one approval cannot be spent at both.
     done: bool = False

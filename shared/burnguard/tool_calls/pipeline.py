@@ -86,7 +86,7 @@ def judge(caller: Caller, use: ToolUse, options: DoorOptions = _USUAL, faults: S
 
 def save(judged: Judged) -> None:
     """Save what the call would destroy, unless it is to be refused. `submit` does this too, if the door has not."""
-    if judged.saving and not _call_event(judged).denied:
+    if judged.saving and not _is_denied_outright(_findings(judged)):
         _write_save(judged, judged.saving)
 
 
@@ -263,28 +263,40 @@ def _scan_result(judged: Judged) -> None:
         judged.rulings.append(ruling)
 
 
-def _call_event(judged: Judged) -> e.Tool:
+def _findings(judged: Judged) -> tuple[e.Finding, ...]:
     caller, use, ruled = judged.caller, judged.use, judged.ruled
-    digest = _approval_digest(judged) if judged.rulings or ruled else ""
+    if not (judged.rulings or ruled):
+        return ()
+    from burnguard.tool_calls import findings
+
+    digest = findings.action_digest(caller, use, is_ruled=ruled is not None)
     # A yes to the host's own question must not get past a denial or a hold.
-    is_final = any(ruling.answer == "deny" and ruling.enforced for ruling in judged.rulings)
-    can_ask = use.can_ask and not is_final and not (ruled and ruled.ruling.enforced)
-    findings = [_finding(ruling, digest, can_ask) for ruling in judged.rulings]
+    is_final = (ruled and ruled.ruling.enforced) or any(r.answer == "deny" and r.enforced for r in judged.rulings)
+    can_ask = not is_final and any(r.answer == "ask" and r.enforced for r in judged.rulings) and use.can_ask()
+    found = [findings.of_ruling(caller, use, ruling, digest, can_ask=can_ask) for ruling in judged.rulings]
     if ruled:
         from burnguard.gateway import holds
 
-        findings.append(holds.finding(ruled, digest))
-    denied = any(finding.refuses and not (finding.held or finding.question) for finding in findings)
+        found.append(holds.finding(ruled, digest, findings.whole_call_digest(caller, use, digest)))
+    return tuple(found)
+
+
+def _is_denied_outright(findings: Sequence[e.Finding]) -> bool:
+    return any(finding.refuses and not (finding.held or finding.question) for finding in findings)
+
+
+def _call_event(judged: Judged) -> e.Tool:
+    caller, use, findings = judged.caller, judged.use, _findings(judged)
     return e.Tool(
         session=caller.session,
         host=caller.host,
         agent=caller.agent,
         name=use.name[:200],
         digest=_loop_digest(judged),
-        effect="other" if denied else judged.effect,  # A call that does not run neither edits nor waits.
+        # A call that does not run waits for nothing. An edit stays one, since an approval may let it run after all.
+        effect="other" if judged.effect != "edit" and _is_denied_outright(findings) else judged.effect,
         exact=use.exact and judged.options.detect_loops,
-        rulings=tuple(findings),
-        denied=denied,
+        rulings=findings,
     )
 
 
@@ -296,7 +308,7 @@ def _result_event(judged: Judged) -> e.ToolResult:
         agent=caller.agent,
         digest=digest,
         result=digest and caller.gateway.digest(payloads.result_key(judged.use.output)),
-        rulings=tuple(_finding(ruling) for ruling in judged.rulings),
+        rulings=tuple(e.Finding(r.rule, "WARN", enforced=r.enforced, subject=r.subject) for r in judged.rulings),
     )
 
 
@@ -306,23 +318,3 @@ def _loop_digest(judged: Judged) -> str:
     if use.input is None or not judged.options.detect_loops:
         return ""
     return judged.caller.gateway.digest(payloads.call_key(use.name, use.input))
-
-
-def _approval_digest(judged: Judged) -> str:
-    """What a person's approval is bound to. All of a call's findings share it, so that one approval passes them."""
-    caller, use = judged.caller, judged.use
-    if use.intent:
-        key = intents.intent_key(use.intent, caller.session, caller.cwd)
-    elif judged.ruled or not use.actions:
-        key = payloads.call_key(f"{caller.session} {caller.cwd} {use.name}", use.mcp or use.input or use.actions)
-    else:  # A host with two gates for one action gives them different names and inputs, but the same actions.
-        key = payloads.call_key(caller.cwd, use.actions)
-    return caller.gateway.digest(key)
-
-
-def _finding(ruling: Ruling, digest: str = "", can_ask: bool = False) -> e.Finding:
-    verdict: e.Verdict = "WARN" if ruling.answer == "warn" else "STOP"
-    question = can_ask and ruling.answer == "ask" and ruling.enforced
-    return e.Finding(
-        ruling.rule, verdict, enforced=ruling.enforced, subject=ruling.subject, digest=digest, question=question
-    )

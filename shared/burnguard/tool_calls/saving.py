@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.errors import BurnError
-from burnguard.guards.action import Ruling
+from burnguard.guards.action import Ruling, Target
 from burnguard.guards.rules import RULES
 from burnguard.guards.settings import settings_for
 from burnguard.guards.stakes import Files, Risk, Stake
@@ -75,7 +75,11 @@ class Saving:
             if what := self._unsaved(loss):
                 rule = RULES[UNSAVED]
                 reason = rule.reason.format(what)
-                revised.append(Ruling(UNSAVED, "ask", loss.program, reason, rule.way_forward, guards.mode == "enforce"))
+                lost = Target(f"{loss.top}\0{loss.program}\0{what}", f"command {loss.repository}\0{loss.program}")
+                enforced = guards.mode == "enforce"
+                revised.append(
+                    Ruling(UNSAVED, "ask", loss.program, reason, rule.way_forward, enforced, targets=(lost,))
+                )
         return revised
 
     def _discard(self, ruling: Ruling, all_stakes_known: bool) -> Ruling | None:

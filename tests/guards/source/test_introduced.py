@@ -195,7 +195,7 @@ def test_a_list_names_the_forbidden_python_calls(code, found):
 
 def test_a_ruling_gives_the_line_and_none_of_the_code():
     (ruling,) = introduced("a.py", "eval(a)", "eval(a)\n\nexec(private_name)", ALL)
-    assert (ruling.answer, ruling.subject) == ("deny", "exec")
+    assert (ruling.answer, ruling.subject) == ("ask", "exec")
     assert "line 3" in ruling.reason and "private_name" not in repr(ruling)
 
 

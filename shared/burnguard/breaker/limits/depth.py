@@ -41,7 +41,7 @@ LIMIT = Limit(
     stops="spawns",
     blind_spot=_blind_spot,
     standing=_standing,
-    resume_option="--once",
+    resume_option="--for 30m",
     section="thresholds.depth",
     keys=shared.WARN_AND_STOP,
     calibration=CalibrationRule(lowest_stop=3, headroom=1),

@@ -34,7 +34,7 @@ LIMIT = Limit(
     stops="spawns",
     blind_spot=shared.needs_spawns,
     reset=shared.reset_session_count(NAME, totals.SESSION_SPAWNS),
-    resume_option="--once",
+    resume_option="--for 30m",
     section="thresholds.fanout",
     keys={**shared.WARN_AND_STOP, "windowActiveMinutes": LONGER_WINS},
     calibration=CalibrationRule(lowest_stop=20),

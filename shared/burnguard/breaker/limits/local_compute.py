@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from burnguard import events as e
 from burnguard.breaker import charges
 from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
     IN_MILLISECONDS,
     IN_NUMBER,
@@ -66,6 +67,7 @@ CONCURRENT: Limit = Limit(
     shared_by=lambda context, flight: (flight.upstream,),
     standing=lambda context, last: _concurrent(context, last.subject if last else ""),
     resume_option="--for 30m",
+    common_to=shared.every_session,
     section=_SECTION,
     keys={"warnConcurrent": LOWER_WINS, "stopConcurrent": LOWER_WINS},
     warns_again=False,

@@ -108,6 +108,7 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
         blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
         reset=shared.reset_machine_count(name, spending.MACHINE_SERIES[measure]),
         resume_option="--for 30m",
+        common_to=shared.every_session,
         section="budget",
         keys={name: LOWER_WINS},
     )
@@ -194,6 +195,7 @@ def _narrow_limit(kind: str, measure: Measure) -> Limit:
         blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
         reset=partial(reset, measure),
         resume_option="--for 30m",
+        common_to=shared.same_host if kind == "host" else shared.same_project,
         section="budget",
         keys={f"{kind}s": _PRIVATE},
         announced_for_each=lambda _, finding: finding.subject,

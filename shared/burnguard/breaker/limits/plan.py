@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from burnguard import events as e
 from burnguard.breaker.context import Attempt, SessionContext, is_hooked
+from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
     EVENTS_IN_SCOPE,
     IN_PERCENT,
@@ -128,6 +129,7 @@ PERCENT: Limit = Limit(
     judges=(*EVENTS_IN_SCOPE["tools"], e.Call),
     blind_spot=_blind_spot,
     resume_option="--for 30m",
+    common_to=shared.same_host,
     section="thresholds.plan",
     keys={"warnPercent": LOWER_WINS, "stopPercent": LOWER_WINS},
     announced_for_each=_window_name,

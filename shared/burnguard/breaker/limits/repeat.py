@@ -5,6 +5,8 @@ Hooks report calls one by one, and the proxy reads them in a conversation. `rece
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from burnguard import events as e
 from burnguard.breaker import conversations, recent_calls
 from burnguard.breaker.context import Attempt, SessionContext, is_hooked
@@ -130,10 +132,16 @@ def _note_refusal(state: State, session: Session, record: e.Record, finding: e.F
         recent = _recent_calls(state, session, record.event)
         recent.refusals, recent.since_refusal = recent.refusals + 1, 0
         state.put(recent, record.event.session, _key(record.event))
-    elif isinstance(call := record.event, e.Tool) and call.denied and record.decision and record.decision.blocked:
-        _note_call(state, session, call, record.at)
+    elif isinstance(call := record.event, e.Tool) and record.decision and _is_denial(record.decision):
+        _note_call(state, session, replace(call, effect="other"), record.at)  # It did not run, so it edited nothing.
         denial = e.ToolResult(call.digest, _DENIED, session=call.session, agent=call.agent)
         _note_result(state, session, denial, record.at)
+
+
+def _is_denial(decision: e.Decision) -> bool:
+    """Whether the guards deny a call outright. That is its result, so trying again and again is a loop."""
+    # Only a ruling of the guards has a `retry`. In the first release none had, and its denials were no loop.
+    return any(f.refuses and f.retry and not (f.held or f.question) for f in decision.findings)
 
 
 def _is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool:

@@ -76,7 +76,8 @@ SPAWNS: Limit = Limit(
     opt_in=True,
     blind_spot=shared.needs_spawns,
     reset=_reset(totals.JOB_SPAWNS),
-    resume_option="--once",
+    resume_option="--for 30m",
+    common_to=shared.same_job,
     was_reset_since=_spawns_were_reset,
 )
 TOKENS: Limit = Limit(
@@ -91,6 +92,7 @@ TOKENS: Limit = Limit(
     blind_spot=shared.needs_usage,
     reset=_reset(totals.JOB_TOKENS),
     resume_option="--for 30m",
+    common_to=shared.same_job,
 )
 USD: Limit = Limit(
     name="runUsd",
@@ -104,6 +106,7 @@ USD: Limit = Limit(
     blind_spot=shared.needs_prices,
     reset=_reset(totals.JOB_NANOS),
     resume_option="--for 30m",
+    common_to=shared.same_job,
     # These serve the allowance in tokens too.
     observers={e.Usage: overruns.note_usage, e.Override: overruns.note_override, e.Prompt: overruns.note_prompt},
     after_decision=overruns.note_decision,

@@ -128,6 +128,8 @@ class Limit(Struct, frozen=True, kw_only=True):
     reset: Reset | None = None
     reset_by_prompt: bool = False  # A person's prompt resets it, as `burn resume --reset` does.
     resume_option: Literal["--once", "--reset", "--for 30m"]  # The one that a refusal suggests.
+    # Whether two sessions share its figure. If so, lifting it for one also lifts it for the other, if that began later.
+    common_to: Callable[[Session, Session], bool] | None = None
     ignores: Callable[[SessionContext, e.Override], bool] | None = None  # Whether an override does not lift it.
     # For a limit on spawns: whether a reset has freed an agent that started past it.
     was_reset_since: Callable[[SessionContext, Agent, e.Finding], bool] = _session_count_was_reset

@@ -79,6 +79,7 @@ LIMIT = Limit(
     blind_spot=shared.needs_hooks,
     reset=shared.reset_machine_count(NAME, _STARTS),
     resume_option="--once",
+    common_to=shared.every_session,
     section="thresholds.sessions",
     keys=shared.WARN_AND_STOP,
     calibration=CalibrationRule(lowest_stop=20, one_sample_a_day=True),

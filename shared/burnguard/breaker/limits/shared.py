@@ -1,6 +1,6 @@
 """Parts that several limits have in common."""
 
-from burnguard.breaker import series
+from burnguard.breaker import series, spending
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits.schema import Gauge, Reset
 from burnguard.breaker.pieces import Flight, Machine, Session
@@ -57,6 +57,22 @@ def by_job(context: SessionContext, flight: Flight) -> tuple[str]:
 
 def by_all(context: SessionContext, flight: Flight) -> tuple[str]:
     return ("",)
+
+
+def every_session(one: Session, other: Session) -> bool:
+    return True
+
+
+def same_project(one: Session, other: Session) -> bool:
+    return one.folder == other.folder
+
+
+def same_host(one: Session, other: Session) -> bool:
+    return not set(spending.hosts_of(one)).isdisjoint(spending.hosts_of(other))
+
+
+def same_job(one: Session, other: Session) -> bool:
+    return one.job == other.job
 
 
 def needs_spawns(context: SessionContext, coverage: Coverage) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import IN_NUMBER, Gauge, Limit
 
 NAME = "runUnmeasured"
@@ -28,4 +29,5 @@ LIMIT = Limit(
     stops="work",
     opt_in=True,
     resume_option="--for 30m",
+    common_to=shared.same_job,
 )

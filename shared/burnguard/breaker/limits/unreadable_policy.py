@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import IN_NUMBER, Gauge, Limit
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
@@ -62,5 +63,6 @@ LIMIT: Limit = Limit(
     opt_in=True,
     standing=_standing,
     resume_option="--for 30m",
+    common_to=shared.every_session,
     after_decision=_note_unstopped_prompt,
 )

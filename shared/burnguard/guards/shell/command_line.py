@@ -36,9 +36,10 @@ _PROGRAMS |= dict.fromkeys(names("python pypy py node nodejs deno bun tsx ts-nod
 _MAY_MOVE_FILES = "python node bun deno tsx ruby perl php sh bash zsh make just rename shopt setopt"
 _DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
 # Text that cannot be parsed is refused if it holds one of these words.
+# With one of the first, it might do what is always denied, so nobody is asked.
+_GRAVE_WORDS = tuple("rm dd mkfs shred wipefs blkdiscard burn burnguard -delete burn-policy.json .burn".split())
 _GUARDED_WORDS = (
-    *"git rm dd mkfs shred wipefs blkdiscard curl wget burn burnguard -delete burn-policy.json".split(),
-    *".env .ssh .aws .burn".split(),
+    *("git", *_GRAVE_WORDS, "curl", "wget", ".env", ".ssh", ".aws"),
     *(folder for folder in own_files.FOLDERS if "/" not in folder),
 )
 
@@ -123,7 +124,7 @@ def _refuse_unparsed(text: str, review: Review) -> None:
     words |= {".env" for word in words if word.startswith(".env.")}
     protected = (review.settings.files.match(word) for word in (sorted(words) if len(words) < 20_000 else ()))
     if name := next((name for name in guarded if name in words), None) or next(filter(None, protected), None):
-        review.flag("shell.unparsed", name)
+        review.flag("shell.unparsed", name, final=not words.isdisjoint(_GRAVE_WORDS))
 
 
 def _match_patterns(text: str, review: Review) -> None:

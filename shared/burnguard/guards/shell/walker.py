@@ -71,10 +71,13 @@ class ProgramCall:
         for word in words:
             tree = recursive or (word in self.walker.found_paths and not moved)
             if tree and UNSET in word and (emptied := word.replace(UNSET, "")):
-                entries = (self.review.workspace.entry(self.path(each)) for each in (word, emptied))
+                entries = [self.review.workspace.entry(self.path(each)) for each in (word, emptied)]
                 as_meant, if_empty = (files.delete_rule(self.review, entry, recursive=True) for entry in entries)
+                is_final = if_empty == "delete.project" or files.wipes_home(self.review, entries[1])
                 if if_empty and not as_meant:  # It is harmless only as long as the variable has a value.
-                    self.flag("delete.unset")
+                    self.review.flag("delete.unset", self.name, final=is_final)
+                elif if_empty and is_final:
+                    files.flag_delete(self.review, if_empty, entries[1])
             for path in self.paths(word):
                 files.remove(self.review, path, recursive=tree, moved=moved)
 
@@ -130,15 +133,26 @@ class ScriptWalker:
     def _run_function_or_program(self, words: list[str], scope: Scope, stdin: str) -> str:
         body = self._functions.pop(words[0], None)  # It is taken out while it runs, so that recursion ends.
         if body is None:
-            return self._judge_call(ProgramCall(self, words, scope, stdin))
+            return self._run_program(ProgramCall(self, words, scope, stdin))
         scope.variables.update(positional_variables(words))
         output = self._run_script(body, scope, stdin)
         self._functions[words[0]] = body
         return output
 
+    def _run_program(self, call: ProgramCall) -> str:
+        review = self.review
+        outer, review.call = review.call, call
+        review.calls.append(call)
+        try:
+            return self._judge_call(call)
+        finally:
+            review.call = outer
+
     def _run_script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
         outputs = []
         for pipeline in script:
+            if not self._depth:
+                self.review.pipeline_start = len(self.review.calls)
             piped_text = stdin
             for command in pipeline:
                 stage = scope if len(pipeline) == 1 else scope.child()

@@ -64,7 +64,7 @@ def _rsync_delete(call: ProgramCall, target: str, sources: list[str], options: O
         folder = target if source.endswith(("/", ".")) else f"{target}/{source.rpartition('/')[2]}"
         entry = call.review.workspace.real(call.path(folder))
         if (rule := files.delete_rule(call.review, entry, recursive=True)) and os.path.isdir(entry):
-            call.flag(rule)
+            files.flag_delete(call.review, rule, entry)
         files.note_delete(call.review, entry, recursive=True, spared=spared)
 
 

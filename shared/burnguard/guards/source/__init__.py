@@ -31,7 +31,7 @@ def introduced(path: str, before: str, after: str, rules: AstRules, faults: Faul
     return [
         Ruling(
             RULE_IDS[finding.rule],
-            "deny",
+            "ask",
             finding.name or file.rpartition(".")[2],
             f"this edit adds {RULES[finding.rule].what}{f' ({finding.name})' if finding.name else ''}"
             + (f" at line {finding.line + 1}" if finding.line >= 0 else ", judging by its text: it would not parse"),

@@ -35,7 +35,8 @@ GATES = ("PreToolUse", "UserPromptSubmit")
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
 _MODEL_ALIASES = ("default", "best", "opus", "sonnet", "haiku", "fable")
 _SPAWNS = ("Agent", "Task")
-_ASKING_MODES = ("default", "acceptEdits", "plan")
+# It would show a question in the other modes too, but there the person has said that they want none.
+_ASKING_MODES = ("default", "acceptEdits", "plan", "auto")
 
 sender = borrowing_host
 event = contract.hook_event_name
@@ -199,7 +200,7 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     judged = actions.of_common_tool(name, convert(given.tool_input or {}, dict[str, Any]))
     if name == "ExitWorktree" and given.tool_input and given.tool_input.get("action") == "remove":
         judged = [RemoveWorktree(".")]
-    return ToolUse(name, given.tool_input, judged, effect_of(name), can_ask=can_ask, mcp=_mcp(given))
+    return ToolUse(name, given.tool_input, judged, effect_of(name), can_ask=lambda: can_ask, mcp=_mcp(given))
 
 
 def _mcp(given: _Payload) -> tuple[str, str, object] | None:

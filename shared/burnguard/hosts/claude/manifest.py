@@ -51,6 +51,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("TaskOutput", "Monitor", "Sleep", "ScheduleWakeup", "AskUserQuestion"), "wait"),
         **dict.fromkeys(("BashOutput", "TaskList", "TaskGet"), "poll"),
     },
+    reports_session_end=True,
     headless=Headless(("-p", "--print"), silent=True, prints_refused_prompts=True),
     has_redirect=True,
     unreported=Unreported("when it keeps no transcript", "anthropic"),

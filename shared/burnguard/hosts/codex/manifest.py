@@ -67,6 +67,7 @@ MANIFEST = Manifest(
         "apply_patch": "edit",
         **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep", "write_stdin", "request_user_input"), "wait"),
     },
+    reports_session_end=True,
     headless=Headless(("exec", "e", "review"), silent=True),
     base_url_variables=("CODEX_OSS_BASE_URL",),
     has_redirect=True,

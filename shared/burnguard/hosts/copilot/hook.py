@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, convert, field
@@ -11,6 +12,7 @@ from burnguard import events as e
 from burnguard.breaker.pieces import Alias
 from burnguard.errors import BurnError
 from burnguard.guards.action import Action, Effect, Patch
+from burnguard.hook import terminal
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.double_wiring import left_to_user_hook
@@ -90,7 +92,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "preToolUse" if name == "task":
             return replace(waiting, events=[*start, e.Spawn(expires=True, agent=agent)])
         case "preToolUse":
-            return replace(waiting, events=start, tool=replace(use, actions=_actions(name, arguments)))
+            can_ask = partial(terminal.shows_questions, NAME, request)
+            return replace(waiting, events=start, tool=replace(use, actions=_actions(name, arguments), can_ask=can_ask))
         case "postToolUse" | "postToolUseFailure" if name != "task":
             output = (given.tool_result or {}).get("textResultForLlm") or given.error
             return replace(hook, tool=replace(use, done=True, output=output), answered=_is_answer(name, str(output)))
@@ -122,6 +125,8 @@ def reply(event: str, answer: Answer) -> Reply:
     fields: dict[str, Any] = {"additionalContext": answer.model if event in _TAKES_CONTEXT else ""}
     if answer.refuse and event == "userPromptSubmitted":  # The model is not asked, but later finds this in its history.
         fields = {"handled": True, "responseContent": answer.model}
+    elif answer.ask:  # After a switch to autopilot the model gets this reason, so it is the one for the model.
+        fields = {"permissionDecision": "ask", "permissionDecisionReason": answer.model}
     elif answer.refuse:
         fields = {"permissionDecision": "deny", "permissionDecisionReason": answer.model}
     shown = Reply.of({"type": "progress", "message": answer.person} if answer.person else {})

@@ -45,7 +45,10 @@ MANIFEST = Manifest(
         **dict.fromkeys(("create", "edit", "apply_patch"), "edit"),
         **dict.fromkeys(("read_bash", "read_powershell", "list_bash", "read_agent", "list_agents", "ask_user"), "wait"),
     },
-    headless=Headless(("-p", "--prompt")),
+    reports_session_end=True,
+    headless=Headless(
+        ("-p", "--prompt"), without_questions=("--yolo", "--allow-all", "--allow-all-tools", "--autopilot", "autopilot")
+    ),
     base_url_variables=("COPILOT_PROVIDER_BASE_URL",),
     profile=Profile(
         kind="best-effort callback",

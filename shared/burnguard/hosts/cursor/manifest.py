@@ -10,6 +10,7 @@ MANIFEST = Manifest(
     project_variable="CURSOR_PROJECT_DIR",
     borrowed_hooks=BorrowedHooks(keys=("cursor_version",), handled=True),
     tool_effects={"Write": "edit", "Edit": "edit", "StrReplace": "edit", "Delete": "edit", "Await": "wait"},
+    reports_session_end=True,
     headless=Headless(("-p", "--print")),
     unreported=Unreported("until a turn has ended", "cursor", can_use_proxy=False),
     profile=Profile(

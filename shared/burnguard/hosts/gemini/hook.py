@@ -1,5 +1,6 @@
 """Gemini CLI. Its calls have no ids, and a sub-agent's look exactly like the root's."""
 
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, convert
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.guards.action import Action
-from burnguard.hook import contract
+from burnguard.hook import contract, terminal
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.double_wiring import left_to_user_hook
@@ -79,7 +80,9 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             if name == "run_shell_command":
                 hook = replace(hook, cwd=request.folder(cwd, arguments.get("dir_path")))
             mcp = (server.server_name, server.tool_name, arguments) if (server := given.mcp_context) else None
-            return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp))
+            # Asked with no screen, Gemini CLI would wait for ever.
+            can_ask = partial(terminal.shows_questions, NAME, request)
+            return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp, can_ask=can_ask))
         case "AfterTool" if name != _SPAWN:
             output = (given.tool_response or {}).get("llmContent")
             return replace(hook, tool=replace(use, done=True, output=output), answered=_is_answer(name, str(output)))
@@ -111,7 +114,7 @@ def reply(event: str, answer: Answer) -> Reply:
         return Reply.of({"decision": "deny", "reason": answer.person})
     fields: dict[str, Any] = {"systemMessage": answer.person}
     if answer.refuse:
-        fields |= {"decision": "deny", "reason": answer.model}
+        fields |= {"decision": "ask" if answer.ask else "deny", "reason": answer.model}
     elif answer.model and event in _TAKES_CONTEXT:
         fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
     if answer.end_turn:  # `stopReason` replaces the reason, so it must be fit for the model to read.
