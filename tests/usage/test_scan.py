@@ -17,9 +17,9 @@ PROGRAM = """
 import multiprocessing.synchronize, os, signal, sys, threading
 from burnguard.reports.usage import usage
 from burnguard.store.home import state_dir
-from burnguard.usage import scan
+from burnguard.usage import scan, workers
 
-scan.PARALLEL_BYTES, scan._BATCH_BYTES, os.sched_getaffinity = 0, 500_000, lambda _: {{0, 1}}
+workers.PARALLEL_BYTES, workers._BATCH_BYTES, os.sched_getaffinity = 0, 500_000, lambda _: {{0, 1}}
 read, parent = scan._read, os.getpid()
 
 def read_and_say_where(job):

@@ -1,9 +1,11 @@
 """What the commands that read transcripts share."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -14,6 +16,17 @@ if TYPE_CHECKING:
     from burnguard.usage.transcripts import Progress
 
 _QUIET_SECONDS = 0.4
+
+
+def day(text: str) -> date:
+    """An option type: a date, `today`, `yesterday`, or so many days or weeks ago."""
+    text = {"today": "0d", "yesterday": "1d"}.get(text, text)
+    if ago := re.fullmatch(r"(\d{1,4})([dw])", text):
+        return date.today() - timedelta(days=int(ago[1]) * (7 if ago[2] == "w" else 1))
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a day such as 2026-09-30, today or 7d") from None
 
 
 @contextmanager

@@ -1,31 +1,19 @@
 import gc
 import os
-import re
 import time
-from datetime import date, timedelta
+from datetime import date
 from typing import get_args
 
 import click
 
 from burnguard.commands._common import console, json_option, print_json, table
-from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._history import day, progress_bar, warn
 from burnguard.events import NANOS_PER_USD
 from burnguard.reports.common import LIST_PRICES, money
 from burnguard.reports.usage import Grouping, SessionRow, UsageReport, UsageRow, usage
 from burnguard.store.home import state_dir
 from burnguard.text import count, dollars, plain
 from burnguard.usage.transcripts import folder_variables
-
-
-def day(text: str) -> date:
-    """An option type: a date, `today`, `yesterday`, or so many days or weeks ago."""
-    text = {"today": "0d", "yesterday": "1d"}.get(text, text)
-    if ago := re.fullmatch(r"(\d{1,4})([dw])", text):
-        return date.today() - timedelta(days=int(ago[1]) * (7 if ago[2] == "w" else 1))
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a day such as 2026-09-30, today or 7d") from None
 
 
 @click.command()

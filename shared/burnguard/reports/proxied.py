@@ -79,7 +79,8 @@ def _read(state: State, id: str) -> tuple[WholeSession, list[str]]:
         )
     if old_calls := sum(total.calls for _, total in totals):
         warnings.append(f"{old_calls:,} calls are over a week old, so only their totals are known")
-    return WholeSession(min(session.hosts, default=""), id, session.project, threads, responses, 0), warnings
+    host = min(session.hosts, default="")
+    return WholeSession(host, id, session.project, threads, responses, 0, by_conversation=True), warnings
 
 
 def _response(key: str, spent: Charge | Total, asked: Asked) -> Response:

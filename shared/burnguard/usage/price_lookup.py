@@ -36,6 +36,13 @@ _PROVIDER_NAMES = {
 }
 # Hosts keep these providers' names when they are pointed at a local server that speaks the same protocol.
 _PROTOCOLS = ("openai", "anthropic")
+# By maker, a word of a model's name and the line that is one size below it. The first word that fits decides.
+_SMALLER = {
+    "anthropic": {"sonnet": "claude-haiku", "opus": "claude-sonnet", "fable": "claude-opus"},
+    "openai": dict.fromkeys(("nano", "mini", "luna"), "")
+    | {"terra": "gpt-luna", "sol": "gpt-terra", "astra": "gpt-sol", "gpt": "gpt-mini"},
+    "google": {"lite": "", "flash": "gemini-flash-lite", "pro": "gemini-flash"},
+}
 
 
 class Match(NamedTuple):
@@ -78,6 +85,17 @@ def find(model: str, provider: str = "") -> Match | None:
         if found := _newest_like(name if each == seller else makers_name or name, each):
             return Match(found, assumed=True, tier=tier)
     return Match(_DEFAULT, assumed=True)
+
+
+@lru_cache(256)
+def one_size_smaller(model: str) -> str:
+    """The newest listed model of the maker's next smaller size, such as Sonnet for Opus. Empty if there is none."""
+    name = names.listed_name(model[:_LONGEST_NAME])
+    name = names.on_bedrock(name) or name
+    maker, line = names.maker_of(name), names.shape_of(name).line
+    smaller = next((below for size, below in _SMALLER.get(maker, {}).items() if size in line), "")
+    found = _newest_like(smaller, maker) if smaller else None
+    return found.id if found else ""
 
 
 def _seller(model: str, name: str, provider: str, maker: str) -> str:

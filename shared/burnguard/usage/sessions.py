@@ -1,8 +1,10 @@
 """Find one session among the transcripts, and read all of it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,6 +27,28 @@ class WholeSession(Struct):
     threads: list[tuple[Thread, Extract]]  # The root agent's comes first. These still hold the copies.
     responses: list[Response]  # Each one that the session made itself, once, oldest first.
     gaps: int
+    by_conversation: bool = False  # One agent's threads are unrelated conversations, and not parts of one.
+
+
+class ListedSession(NamedTuple):
+    host: str
+    id: str
+    transcripts: list[Transcript]
+    size: int
+    changed_at: int  # In nanoseconds.
+
+
+def list_sessions(env: Mapping[str, str] = os.environ, since: int = 0) -> list[ListedSession]:
+    """The sessions whose transcripts have changed since a time. The newest comes first."""
+    grouped = defaultdict(list)
+    for transcript in all_transcripts(env):
+        grouped[transcript.host, transcript.session_id()].append(transcript)
+    sessions = []
+    for (host, id), transcripts in grouped.items():
+        if (changed_at := max(map(Transcript.changed_at, transcripts))) // 10**6 >= since:
+            size = sum(transcript.unread_size(None) or 0 for transcript in transcripts)
+            sessions.append(ListedSession(host, id, transcripts, size, changed_at))
+    return sorted(sessions, key=lambda session: -session.changed_at)
 
 
 def find_session(name: str = "", env: Mapping[str, str] = os.environ) -> Transcript:
@@ -56,7 +80,15 @@ def read_session(root: Transcript, *, steps: bool = False, progress: Progress | 
     host = reader(root.host)
     children = sorted(path for path in host.possible_children(root.path)[1] if host.is_child(path, root.path))
     transcripts = [root, *(Transcript(root.host, path) for path in children)]
-    done, size = 0, sum(transcript.unread_size(None) or 0 for transcript in transcripts)
+    return read_transcripts(transcripts, steps=steps, progress=progress)
+
+
+def read_transcripts(
+    transcripts: list[Transcript], *, steps: bool, progress: Progress | None = None, seek_originals: bool = True
+) -> WholeSession:
+    """One session, with its root's transcript first. Without `seek_originals`, unmarked copies count as its own."""
+    root = transcripts[0]
+    done, size = 0, sum(transcript.unread_size(None) or 0 for transcript in transcripts) if progress else 0
     threads = []
     for transcript in transcripts:
         extract = Extract(steps=[] if steps else None)
@@ -67,7 +99,7 @@ def read_session(root: Transcript, *, steps: bool = False, progress: Progress | 
                     progress(done, size)
         threads += [(transcript.thread(), extract), *extract.sub_agents.values()]
     root_thread, root_extract = threads[0]
-    claimed = claimed_by_others(root, root_extract.responses[0]) if root_extract.responses else None
+    claimed = claimed_by_others(root, root_extract.responses[0]) if seek_originals and root_extract.responses else None
     own = without_copies(distinct(extract.responses for _, extract in threads), claimed)
     return WholeSession(
         host=root.host,

@@ -366,6 +366,6 @@ def _steps(item: _Item, bodies: bool) -> Iterator[Step]:
         yield step
     elif item.type.endswith("message") and item.role != "assistant":
         step = Step("instructions" if item.role in ("developer", "system") else "prompt", size_of(item.content))
-        if bodies and item.content:
-            step.typed, step.body = not _ADDED_CONTEXT.search(item.content, 0, 200), item.content
+        if item.content:
+            step.typed, step.body = not _ADDED_CONTEXT.search(item.content, 0, 200), item.content if bodies else None
         yield step

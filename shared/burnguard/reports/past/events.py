@@ -13,8 +13,9 @@ from burnguard.policy import Policy
 from burnguard.reports.past.turns import ThreadTurns, Turn, read_turns
 from burnguard.usage.counting import ClaimOrder, ResponseSet, claim_order, distinct, without_copies
 from burnguard.usage.records import Thread
+from burnguard.usage.sessions import ListedSession, list_sessions
 from burnguard.usage.to_events import usage_event
-from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
+from burnguard.usage.transcripts import Progress
 
 TimedEvent = tuple[int, e.AnyEvent]
 _ROW_BYTES = 20_000  # A transcript in a database gives its size in rows. A row is taken to be this large.
@@ -26,14 +27,6 @@ class HistoryEvents(NamedTuple):
     hosts: list[str]
     left_out: int  # How many older sessions did not fit into `most_bytes`.
     warnings: list[str]
-
-
-class _ListedSession(NamedTuple):
-    host: str
-    id: str
-    transcripts: list[Transcript]
-    size: int
-    changed_at: int
 
 
 class _ParsedSession(NamedTuple):
@@ -52,7 +45,7 @@ def read_history(
     most_bytes: int | None = None,
 ) -> HistoryEvents:
     """Whole sessions that were active after `since`, and of those the newest that fit into `most_bytes`."""
-    active = [session for session in _list_sessions(env) if session.changed_at // 10**6 >= since]
+    active = list_sessions(env, since)
     chosen = active if most_bytes is None else list(_that_fit(active, most_bytes))
     done, size, warnings = 0, sum(session.size for session in chosen), list[str]()
 
@@ -74,19 +67,7 @@ def read_history(
     return HistoryEvents(events, sorted({session.host for session in chosen}), len(active) - len(chosen), warnings)
 
 
-def _list_sessions(env: Mapping[str, str]) -> list[_ListedSession]:
-    """The newest comes first."""
-    grouped = defaultdict(list)
-    for transcript in all_transcripts(env):
-        grouped[transcript.host, transcript.session_id()].append(transcript)
-    sessions = []
-    for (host, id), transcripts in grouped.items():
-        size = sum(transcript.unread_size(None) or 0 for transcript in transcripts)
-        sessions.append(_ListedSession(host, id, transcripts, size, max(map(Transcript.changed_at, transcripts))))
-    return sorted(sessions, key=lambda session: -session.changed_at)
-
-
-def _that_fit(sessions: list[_ListedSession], room: int) -> Iterator[_ListedSession]:
+def _that_fit(sessions: list[ListedSession], room: int) -> Iterator[ListedSession]:
     for session in sessions:
         size = session.size if os.path.isfile(session.transcripts[0].path) else session.size * _ROW_BYTES
         if size <= room:
@@ -94,7 +75,7 @@ def _that_fit(sessions: list[_ListedSession], room: int) -> Iterator[_ListedSess
             yield session
 
 
-def _parse(session: _ListedSession, advance: Callable[[int], None], warnings: list[str]) -> _ParsedSession:
+def _parse(session: ListedSession, advance: Callable[[int], None], warnings: list[str]) -> _ParsedSession:
     threads: list[tuple[Thread, ThreadTurns]] = []
     for transcript in session.transcripts:
         try:
