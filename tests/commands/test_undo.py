@@ -153,6 +153,13 @@ def test_from_inside_a_folder_that_the_agent_has_deleted(scene):
     assert scene.text("docs/draft.md") == UNCOMMITTED["docs/draft.md"]
 
 
+def test_saved_files_come_back_even_if_git_no_longer_works(scene):
+    scene.run("rm -rf docs")
+    scene.put(".git/config", "[broken")
+    ran = scene.undo(check=False)
+    assert (ran.code, "git failed" in ran.output, os.listdir(scene.top / "docs")) == (1, True, ["draft.md"])
+
+
 def test_a_work_tree_on_another_disk(scene, monkeypatch):
     def replace(source, target, real=os.replace):
         if "/drafts/" in str(source) and "/burn-saves/" not in str(target):

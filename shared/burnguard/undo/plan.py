@@ -142,8 +142,11 @@ class Project:
             self._plan_files(plan, part, paths)
             self._plan_staged(plan, part, paths)
             if part.repository:
-                _plan_committed(part, part.repository, paths)
-                part.refs = [] if paths else _plan_refs(saved, part.repository)
+                try:
+                    _plan_committed(part, part.repository, paths)
+                    part.refs = [] if paths else _plan_refs(saved, part.repository)
+                except GitError as error:  # The saved files do not need git.
+                    plan.blocked.append((now.top, f"its commits and committed files ({error})"))
             elif saved.refs and not paths:
                 plan.blocked.append((now.top, "its commits need its repository, which is gone"))
             plan.checkouts.append(part)
