@@ -240,6 +240,7 @@ class TestAnAgentThatRunsIt:
             "mv .git/burn-saves /tmp/x",
             "find . -name burn-saves -exec rm -rf {} +",
             "find .git -name '*.command.*' -delete",
+            "find . -type f -mmin -10 -delete",
             "truncate -s0 .git/burn-saves/chunks/*",
             "chmod -R 000 .git/burn-saves",
             "python3 -c \"import shutil; shutil.rmtree('.git/burn-saves')\"",

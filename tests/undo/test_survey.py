@@ -222,6 +222,10 @@ class TestSubmodules:
         scene.ask("git reset --hard")
         assert saved_files(scene) == ["src/app.ts", "vendor/lib/lib.c"]
 
+    def test_files_in_the_folder_of_one_that_is_not_set_up(self, scene):
+        scene.sh("git submodule -q deinit -f --all && echo work > vendor/lib/notes.txt")
+        comes_back(scene, "rm -rf vendor")
+
     def test_undo_works_from_inside_one(self, scene):
         scene.cwd = scene.top / "vendor/lib"
         comes_back(scene, "git clean -f")
@@ -270,9 +274,10 @@ class TestWorktrees:
 
 
 class TestNestedRepositories:
-    def test_one_with_work_of_its_own_comes_back_with_its_history(self, scene):
+    @pytest.mark.parametrize("command", ["rm -rf tools", "rm -rf tools/x", "find tools/x -delete", "git clean -ffd"])
+    def test_one_with_work_of_its_own_comes_back_with_its_history(self, scene, command):
         scene.sh("git init -q tools/x && cd tools/x && echo 1 > a && git add a && git commit -qm only-here")
-        comes_back(scene, "rm -rf tools")
+        comes_back(scene, command)
         assert scene.sh("cd tools/x && git fsck --strict && git log --format=%s") == "only-here"
 
     def test_a_clean_clone_is_no_loss(self, scene):

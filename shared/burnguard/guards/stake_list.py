@@ -10,17 +10,25 @@ import re
 from msgspec.structs import replace
 
 from burnguard.guards.placeholders import UNKNOWN, is_known, replace_placeholders
-from burnguard.guards.stakes import RISKS, Cleaned, Files, Refs, Restore, Risk, Stake, Touched, Uncommitted
+from burnguard.guards.stakes import (
+    ANY_NAME,
+    Cleaned,
+    Files,
+    Refs,
+    Restore,
+    Risk,
+    Stake,
+    Touched,
+    Uncommitted,
+    greatest,
+    least,
+)
 from burnguard.guards.workspace import UNKNOWN_ROOT, Workspace, is_glob, within
 
 _MANY_TARGETS = 16  # A loop or a list is followed only so far, so with this many targets there may be more.
 _MAX_MOVES = 64
 # What `glob` does not read as a shell does: extended globs, classes, ranges in braces, and bytes written as escapes.
 _BEYOND_GLOB = r"[!@+?*]\([^/)]*\)|\[\[:\w+:\]\]|\[\^[^]/]*\]|\{[^{}/]*\}|(?:\\[0-7]{3}|[\x80-\xff])+"
-
-
-def lesser(one: Risk, other: Risk) -> Risk:
-    return max(one, other, key=RISKS.index)
 
 
 class StakeList:
@@ -73,7 +81,7 @@ class StakeList:
 
     def note_tree_change(self, risk: Risk) -> None:
         """An earlier step may bring any uncommitted work into the way of a later one."""
-        self._tree_changed = min(risk, self._tree_changed or risk, key=RISKS.index)
+        self._tree_changed = greatest(risk, self._tree_changed or risk)
 
     def add(self, stake: Stake) -> None:
         self._stakes[stake] = None
@@ -123,7 +131,7 @@ class StakeList:
         folder = self._folders[-1]
         if len(self._folders) > 1 and within(path, folder) and folder != (real := self.last_real_folder()):
             # If `cd` finds no such folder, the next command runs where the shell was before.
-            risk = lesser(stake.risk, "unlikely" if self.may_have_new_folders else "possible")
+            risk = least(stake.risk, "unlikely" if self.may_have_new_folders else "possible")
             self._add_place(replace(stake, path=real + path[len(folder) :], risk=risk), "")
 
     def last_real_folder(self) -> str:
@@ -135,7 +143,7 @@ class StakeList:
             self.add(replace(each, program=stake.program))
         if risk := self._tree_changed:
             # What git has moved about is still where it was on the disk, so deleting another path cannot harm it.
-            risk = "unlikely" if isinstance(stake, Files) else lesser(risk, stake.risk)
+            risk = "unlikely" if isinstance(stake, Files) else least(risk, stake.risk)
             pattern = stake.pattern if folder == stake.path else ""
             self.add(
                 Uncommitted(isinstance(stake, Cleaned), path=folder, pattern=pattern, risk=risk, program=stake.program)
@@ -146,7 +154,7 @@ class StakeList:
         if self._workspace.is_scratch(path):
             return
         if search := self._search_behind(as_given):
-            found = replace(stake, path=search.path, tree=True, names=search.names, spared=search.spared)
+            found = replace(stake, path=search.path, tree=True, names=search.names or (ANY_NAME,), spared=search.spared)
             if search.path:
                 self._add_place(found, "")
         elif not is_known(path) or "/**" in path:
@@ -170,7 +178,7 @@ class StakeList:
         names = (name,) if name.strip("*.") and not path.endswith("/") else stake.names
         anywhere = path.startswith(UNKNOWN_ROOT) or os.path.lexists(f"{folder}/.git")
         # A computed name to write to is nearly always a new one.
-        risk = stake.risk if stake.deletes else lesser(stake.risk, "unlikely" if names else "possible")
+        risk = stake.risk if stake.deletes else least(stake.risk, "unlikely" if names else "possible")
         if anywhere and not names:
             if not path.startswith(UNKNOWN_ROOT):
                 self.add(Uncommitted(stake.deletes, stake.deletes, path=folder, risk=risk, program=stake.program))

@@ -13,6 +13,15 @@ from burnguard.events import Value
 #   unlikely: it is saved in silence, if that is cheap.
 Risk = Literal["certain", "possible", "unlikely"]
 RISKS: tuple[Risk, ...] = ("certain", "possible", "unlikely")
+ANY_NAME = "*"  # As the only one of a stake's `names`: some of a folder's files go, and nobody can say which.
+
+
+def greatest(*risks: Risk) -> Risk:
+    return min(risks, key=RISKS.index)
+
+
+def least(*risks: Risk) -> Risk:
+    return max(risks, key=RISKS.index)
 
 
 class _Stake(Value, frozen=True, kw_only=True):

@@ -22,7 +22,7 @@ def checkout_of(folder: str, home: str) -> str | None:
 
 
 def is_checkout(top: str) -> bool:
-    own = own_git_directory(top)
+    own = is_folder(top) and own_git_directory(top)
     return bool(own) and os.path.isfile(f"{own}/HEAD") and os.path.isdir(f"{project.git_directory(top)}/objects")
 
 
@@ -41,6 +41,12 @@ def outermost(top: str, home: str) -> str:
 def repository_of(top: str, home: str) -> str:
     """The git directory that keeps a checkout's saves."""
     return project.git_directory(outermost(top, home))
+
+
+def entry_of(path: str) -> str:
+    """The path with the links followed in all but its last name."""
+    folder, name = os.path.split(path)
+    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
 
 
 def is_folder(path: str) -> bool:

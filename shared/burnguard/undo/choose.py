@@ -32,8 +32,7 @@ def split_words(project: Project, words: Sequence[str]) -> tuple[Entry | None, l
     entry = None
     if words and _ID.fullmatch(words[0]):
         entry, words = find(project, words[0]), words[1:]
-    paths = (os.path.normpath(os.path.join(project.folder, word)) for word in words)
-    return entry, [os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in paths]
+    return entry, [checkouts.entry_of(os.path.normpath(os.path.join(project.folder, word))) for word in words]
 
 
 def choose(project: Project, words: Sequence[str], warn: Callable[[str], object]) -> Plan | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from burnguard.guards.stakes import RISKS, Refs
+from burnguard.guards.stakes import Refs, greatest
 from burnguard.undo.git import Git, GitError
 from burnguard.undo.loss import LostCommits, LostRef
 from burnguard.undo.record import STASH
@@ -59,7 +59,7 @@ def find_lost(git: Git, stakes: Sequence[Refs]) -> LostCommits | None:
     count = len(unreached(git, [ref.commit for ref in dropped], kept))
     if not (count or stashes):
         return None
-    return LostCommits(min((stake.risk for stake in stakes), key=RISKS.index), dropped + stashes, kept, count)
+    return LostCommits(greatest(*(stake.risk for stake in stakes)), dropped + stashes, kept, count)
 
 
 def _only_in_reflogs(git: Git, kept: list[str]) -> list[LostRef]:

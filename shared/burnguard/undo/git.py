@@ -70,8 +70,8 @@ class Git:
         """`index` names a file to use in place of the checkout's own index."""
         return self._run([*self._switches, *args], input, cwd, index, may_find_nothing)
 
-    def lines(self, *args: str, input: str = "") -> list[str]:
-        return os.fsdecode(self.run(*args, input=os.fsencode(input))).split("\n")[:-1]
+    def lines(self, *args: str, input: str = "", cwd: str = "", end: str = "\n") -> list[str]:
+        return os.fsdecode(self.run(*args, input=os.fsencode(input), cwd=cwd)).split(end)[:-1]
 
     def resolve(self, *revisions: str) -> list[str]:
         """The ids of those revisions that exist."""

@@ -107,10 +107,18 @@ def literal(top: str, paths: Sequence[str]) -> list[str]:
     return [] if top in chosen else [f":(literal){path[len(top) + 1 :]}" for path in sorted(chosen)]
 
 
+def only_in_revision(git: Git, revision: str, pathspecs: Sequence[str], cwd: str) -> list[str]:
+    """The files that checking out a revision would add to those in the index."""
+    commits = git.resolve("@{-1}" if revision == "-" else revision, f"refs/remotes/origin/{revision}")
+    options = ("--cached", "-z", "--name-only", "--no-renames", "--diff-filter=D", "--ignore-submodules=all")
+    names = git.lines("diff-index", *options, commits[0], "--", *pathspecs, cwd=cwd, end="\0") if commits else []
+    return [f"{git.folder}/{name}" for name in names]
+
+
 def tree(git: Git, top: str, commit: str) -> dict[str, Blob]:
     """The files of a commit."""
     found = {}
-    for entry in os.fsdecode(git.run("ls-tree", "-r", "-z", "--full-tree", commit)).split("\0")[:-1]:
+    for entry in git.lines("ls-tree", "-r", "-z", "--full-tree", commit, end="\0"):
         described, _, name = entry.partition("\t")
         mode, kind, id = described.split()
         if kind == "blob":

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from burnguard.guards.stakes import RISKS, Risk
+from burnguard.guards.stakes import RISKS, Risk, greatest
 from burnguard.guards.workspace import within
 from burnguard.undo.build_output import has_build_name
+from burnguard.undo.checkouts import is_folder, non_folder_above
 from burnguard.undo.git import Git
-from burnguard.undo.listing import Blob
+from burnguard.undo.listing import Blob, Change
 from burnguard.undo.record import STASH
 
 MAX_BYTES = 250_000_000
@@ -100,10 +101,21 @@ class LostCheckout(Struct):
         if stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
             return
         if earlier := self.files.get(path):
-            risk, bystander = greater(risk, earlier.risk), bystander and earlier.bystander
+            risk, bystander = greatest(risk, earlier.risk), bystander and earlier.bystander
             committed = committed or earlier.committed
         size = 0 if stat.S_ISDIR(found.st_mode) else found.st_size
         self.files[path] = LostFile(risk, found.st_mode, size, committed, ignored, bystander)
+
+    def add_changed(self, path: str, change: Change, risk: Risk, *, bystander: bool = False) -> None:
+        if not os.path.lexists(path) or is_folder(path) or non_folder_above(path, self.git.folder):
+            self.absent.add(path)
+        else:
+            self.add_file(path, risk, change.committed, bystander=bystander)
+
+    def add_staged(self, path: str, change: Change, risk: Risk) -> None:
+        if change.staged and change.unstaged and change.in_index:
+            earlier = self.staged[path][0] if path in self.staged else risk
+            self.staged[path] = greatest(risk, earlier), change.in_index
 
 
 class Loss(Struct):
@@ -157,7 +169,3 @@ class Loss(Struct):
                 count, size = count + 1, size + file.size
             else:
                 self.leave_out(checkout, path, TOO_LARGE)
-
-
-def greater(one: Risk, other: Risk) -> Risk:
-    return min(one, other, key=RISKS.index)

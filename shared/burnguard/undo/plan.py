@@ -202,6 +202,9 @@ class Project:
             if not _is_chosen(path, paths):
                 continue
             change = now.status.changed.get(path)
+            has_moved_on = now.status.head != part.saved.head or (change and change.staged)
+            if file.bystander and has_moved_on and not paths:
+                continue
             in_index = change.in_index if change else now.tree.get(path)
             if in_index and in_index == (file.mode, self.blob_id(file, in_index.id)):
                 continue

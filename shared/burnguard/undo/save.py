@@ -133,8 +133,9 @@ def _put_staged(store: Store, loss: Loss, checkout: LostCheckout, saved: SavedCh
         for path in fitting:  # Each content has an empty line before it, and a line end after it.
             content, at = contents[at + 1 : at + 1 + sizes[path]], at + sizes[path] + 2
             checkout.staged[path] = waiting.pop(path)
-            mode = checkout.staged[path][1].mode
-            saved.staged.append(SavedFile(stored_path(path, git.folder), mode, len(content), store.put_all(content)))
+            risk, blob = checkout.staged[path]
+            name, chunks = stored_path(path, git.folder), store.put_all(content)
+            saved.staged.append(SavedFile(name, blob.mode, len(content), chunks, bystander=risk == "unlikely"))
     except OutOfTime:
         reason = TOO_SLOW
     loss.left_out += (LeftOut(path, reason, risk) for path, (risk, _) in waiting.items())

@@ -10,8 +10,7 @@ from burnguard.guards import project
 from burnguard.guards.placeholders import is_known
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall
-from burnguard.guards.stake_list import lesser
-from burnguard.guards.stakes import Changes, Cleaned, Files, Refs, Risk, Stake, Uncommitted, Worktree
+from burnguard.guards.stakes import Changes, Cleaned, Files, Refs, Risk, Stake, Uncommitted, Worktree, least
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob
 
 _ALL_STASHES = "stash@{*}"
@@ -52,7 +51,7 @@ def _placed(call: ProgramCall, stake: Stake) -> list[Stake]:
     if is_known(folder) and (pattern := stakes.as_glob(folder)):
         return [replace(stake, pattern=pattern)]
     # If `cd` finds no such folder, git runs where the shell was before.
-    risk = lesser(stake.risk, "unlikely") if folder in stakes.new_repositories else stake.risk
+    risk = least(stake.risk, "unlikely") if folder in stakes.new_repositories else stake.risk
     here = replace(stake, path=stakes.last_real_folder(), risk=risk)
     if is_known(folder) or folder in stakes.new_repositories:
         return [here]
