@@ -219,7 +219,7 @@ class TestAnAgentThatRunsIt:
         scene.put(".claude/settings.json", '{"disableAllHooks": true}')
         scene.prompt()
         scene.sh("rm -r .claude docs/draft.md")
-        reply = scene.ask(command)
+        reply = scene.ask(command, can_ask=False)
         assert (reply.verdict, "self.settings" in reply.said) == ("deny", True)
         assert scene.ask("burn undo --yes docs") == SILENCE
 

@@ -296,20 +296,20 @@ class TestOutsideAProject:
     def test_the_released_verdicts_stay(self):
         scene = Scene(fill=False)
         scene.put("notes.txt")
-        assert (scene.ask("git reset --hard").verdict, scene.ask("rm notes.txt")) == ("deny", SILENCE)
+        assert (scene.ask("git reset --hard", can_ask=False).verdict, scene.ask("rm notes.txt")) == ("deny", SILENCE)
         assert "no git project" in scene.undo(check=False).output
 
     def test_the_home_folder_is_never_a_project(self):
         scene = Scene(fill=False)
         scene.put("notes.txt")
         scene.sh("git init -q ~")
-        assert (scene.ask("git clean -fd").verdict, scene.ask("rm notes.txt")) == ("deny", SILENCE)
+        assert (scene.ask("git clean -fd", can_ask=False).verdict, scene.ask("rm notes.txt")) == ("deny", SILENCE)
         scene.prompt()
         assert not (scene.home / ".git/burn-saves").exists()
 
     def test_a_folder_that_is_in_none_is_still_denied_from_inside_one(self, scene):
         (scene.home / "plain").mkdir()
-        assert scene.ask("git checkout . && git -C ../plain reset --hard").verdict == "deny"
+        assert scene.ask("git checkout . && git -C ../plain reset --hard", can_ask=False).verdict == "deny"
         assert scene.store.entries() == []
 
     @pytest.mark.parametrize(
