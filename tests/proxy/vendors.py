@@ -26,9 +26,9 @@ METRICS = {"amazon-bedrock-invocationMetrics": {"inputTokenCount": 100, "outputT
 TOKEN_HEADERS = b"x-amzn-bedrock-input-token-count: 100\r\nx-amzn-bedrock-output-token-count: 10\r\n"
 
 
-def aws_event(kind, value):
+def aws_event(kind, value, other_headers=b""):
     fields = ((":event-type", kind), (":message-type", "event"), (":content-type", "application/json"))
-    headers = b"".join(
+    headers = other_headers + b"".join(
         struct.pack(f"!B{len(k)}sBH{len(v)}s", len(k), k.encode(), 7, len(v), v.encode()) for k, v in fields
     )
     payload = json.dumps(value).encode()

@@ -175,7 +175,7 @@ def test_bedrocks_events_are_read_wherever_their_chunks_end(body, step):
 
 def test_the_events_before_a_damaged_one_still_count():
     reader = ResponseReader(AWS)
-    with pytest.raises(Exception, match="Checksum"):
+    with pytest.raises(ValueError, match="damaged"):
         reader.feed(vendors.invoke_events(*vendors.MESSAGE_EVENTS) + b"\x00\x00\x01" * 10)
     assert reader.tally.tokens() == RIGHT
 

@@ -7,6 +7,7 @@ hold one are decoded.
 import re
 from codecs import BOM_UTF8
 
+from burnguard.usage.aws_events import AwsEventDecoder
 from burnguard.usage.response_tally import UsageTally
 
 BYTES_PER_TOKEN = 4
@@ -40,12 +41,8 @@ class ResponseReader:
 
     def __init__(self, content_type: str, *, several_prompts: bool = False) -> None:
         self.tally = UsageTally(several_prompts=several_prompts)
-        self._is_json_lines = "ndjson" in content_type or "jsonl" in content_type
-        self._aws_events = None
-        if "amazon.eventstream" in content_type:
-            from burnguard.usage.aws_events import AwsEventDecoder  # Few need botocore, which is slow to import.
-
-            self._aws_events, self._is_json_lines = AwsEventDecoder(), True
+        self._aws_events = AwsEventDecoder() if "amazon.eventstream" in content_type else None
+        self._is_json_lines = "ndjson" in content_type or "jsonl" in content_type or self._aws_events is not None
         self._is_event_stream: bool | None = None
         self._pending = bytearray()
         self._start_of_huge_value = b""  # Set when the middle of a value has been dropped.
