@@ -1,6 +1,6 @@
 import pytest
 
-from burnguard.guards.package_manifests import same_checks
+from burnguard.guards.package_manifests import keeps_checks
 
 FILES = {
     "package.json": '{"scripts": {"lint": "eslint .", "dev": "vite"}, "dependencies": {"a": "1"}, "jest": {"bail": 1}}',
@@ -51,11 +51,11 @@ FILES = {
 )
 def test_edits(name, old, new, same):
     assert old in FILES[name]
-    assert same_checks(name, FILES[name], FILES[name].replace(old, new)) is same
+    assert keeps_checks(name, FILES[name], FILES[name].replace(old, new)) is same
 
 
 def test_a_merge_conflict_can_be_mended():
     ours = '{\n"scripts": {"lint": "eslint ."},\n"version": "1"\n}'
     conflict = ours.replace('"version": "1"', '<<<<<<<\n"version": "1"\n=======\n"version": "2"\n>>>>>>>')
-    assert same_checks("package.json", conflict, ours)
-    assert not same_checks("package.json", conflict, ours.replace("eslint .", "true"))
+    assert keeps_checks("package.json", conflict, ours)
+    assert not keeps_checks("package.json", conflict, ours.replace("eslint .", "true"))

@@ -87,3 +87,5 @@ class Judgement(Value, frozen=True):
     effect: Effect = "other"  # For the loop detector: does the action change files, or only wait?
     faults: tuple[str, ...] = ()  # What could not be judged, in words that hold no content. The rulings still stand.
     touched: Touched = Touched()
+    shielded: tuple[str, ...] = ()  # Files whose rulings are withdrawn if the session itself has created them.
+    generates: bool = False  # The action runs a program that makes such files.

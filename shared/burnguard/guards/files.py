@@ -28,6 +28,8 @@ _SOURCE_SECONDS = 8  # For all files of one action. A host lets a call through w
 
 # A file's new text, or a function that makes it from the old text. UNKNOWN stands for parts that cannot be known.
 Change = str | Callable[[str], str]
+Texts = Callable[[], tuple[str, str]]  # Gives a file's text before and after.
+TOOL = "this tool"  # The actor, where no shell is.
 
 
 def is_disk(path: str) -> bool:
@@ -52,7 +54,8 @@ def read(review: Review, path: str, *, recursive: bool = False) -> None:
         if own_files.holds_key(review.workspace, review.workspace.real(path), tree=recursive):
             review.flag("self.key", own_files.STATE, path)
             return
-    if name := secret_name(review, path, recursive=recursive):
+    name = secret_name(review, path, recursive=recursive)
+    if name and (path in review.written or not secrets.is_seen_to_be_harmless(review.workspace.real(path))):
         review.flag("secrets.read", name, path)
 
 
@@ -153,9 +156,8 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
         _check_folders_below(review, entry)
         if entry.endswith(("/.husky", "/.githooks")) and not workspace.is_scratch(entry):
             review.flag("git.hook.bypass", review.actor, entry)
-    _check_change(
-        review, entry, exists=os.path.lexists(entry) or not is_known(entry) or is_glob(entry.rpartition("/")[0])
-    )
+    exists = os.path.lexists(entry) or not is_known(entry) or is_glob(entry.rpartition("/")[0])
+    _check_change(review, entry, exists=exists, removed=True)
 
 
 @contained(FILE)
@@ -163,7 +165,7 @@ def change_permissions(review: Review, path: str, *, disables: bool) -> None:
     """Judge a change of mode or owner. With `disables`, the file is no longer executable."""
     for each in _names_of(review, path):
         _check_own_files(review, each, tree=own_files.is_host_folder(each))
-        if disables and _is_git_hook(each):
+        if disables and _is_git_hook(each) and not review.workspace.is_scratch(each):
             review.flag("git.hook.bypass", review.actor, each)
 
 
@@ -221,9 +223,20 @@ def _is_unprotected(review: Review, path: str) -> bool:
 
 
 @contained(RULE)
-def _check_own_files(review: Review, path: str, *, tree: bool = False) -> None:
-    if name := own_files.setting(review.workspace, path, tree=tree):
-        review.flag("self.settings", name, path, text=UNKNOWN, final=not own_files.is_hosts_own(name))
+def _check_own_files(review: Review, path: str, *, tree: bool = False, texts: Texts | None = None) -> None:
+    if not (name := own_files.setting(review.workspace, path, tree=tree)):
+        return
+    before = after = UNKNOWN
+    with review.faults.contain(RULE):  # Whatever fails here, the change is still flagged.
+        before, after = texts() if texts else (UNKNOWN, UNKNOWN)
+        if review.actor == TOOL and is_known(before + after):
+            from burnguard.guards.shield import host_settings
+
+            commands: list[str] = []
+            if host_settings.is_comparable(name) and host_settings.is_harmless(name, before, after, commands):
+                review.host_commands += ((command, name, path) for command in commands)
+                return
+    review.flag("self.settings", name, path, text=after or UNKNOWN, final=not own_files.is_hosts_own(name))
 
 
 @contained(RULE)
@@ -232,22 +245,22 @@ def _check_folders_below(review: Review, tree: str) -> None:
     for name in review.settings.directories.patterns:
         folder = os.path.normpath(os.path.join(review.workspace.checkout_of(tree) or tree, name))
         if within(folder, tree) and os.path.isdir(folder) and not _is_unprotected(review, folder):
-            review.flag("config.protected", name)
+            review.flag_for_policy("config.protected", name, tree, "")
             return
 
 
 def _is_git_hook(path: str) -> bool:
     hook_folders = ("/.git/hooks/", "/.husky/", "/.githooks/")
-    return any(folder in path + "/" for folder in hook_folders) and not path.endswith(".sample")
+    return any(folder in path + "/" for folder in hook_folders) and not path.endswith((".sample", ".md", "/.gitignore"))
 
 
 @contained(RULE)
 def _check_change(
-    review: Review, path: str, *, exists: bool, texts: Callable[[], tuple[str, str]] | None = None
+    review: Review, path: str, *, exists: bool, texts: Texts | None = None, removed: bool = False
 ) -> None:
     """Judge any change to a file. `texts` gives its text before and after, if that can be known."""
     workspace = review.workspace
-    _check_own_files(review, path)
+    _check_own_files(review, path, texts=texts)
     if workspace.is_scratch(path):
         if review.effect == "other" and not path.endswith((".log", ".txt", ".out")):
             review.effect = "act"  # It is often a script that the agent runs next.
@@ -259,37 +272,43 @@ def _check_change(
         review.capabilities.add("ci.modify")
     if _is_unprotected(review, path):
         return
-    if exists and (_is_git_hook(path) or path.endswith("/.git/config")):
-        review.flag("git.hook.bypass", review.actor)
-    _check_config_shield(review, path, exists, texts)
+    if _is_git_hook(path):
+        review.shielded.append(path)
+    if exists and (_is_git_hook(path) or path.endswith("/.git/config")) and not _is_new(review, path):
+        from burnguard.guards.shield import changes
+
+        changes.check_git_file(review, path, texts)
+    _check_config_shield(review, path, exists, texts, removed)
 
 
-def _check_config_shield(review: Review, path: str, exists: bool, texts: Callable[[], tuple[str, str]] | None) -> None:
+def _is_new(review: Review, path: str) -> bool:
+    """Whether an earlier step of this command line makes the file."""
+    return (review.generates or path in review.written) and not is_glob(path) and not os.path.lexists(path)
+
+
+def _check_config_shield(review: Review, path: str, exists: bool, texts: Texts | None, removed: bool) -> None:
     workspace, settings = review.workspace, review.settings
     top = workspace.checkout_of(path) or ""
-    name = settings.directories.match_above(path, top, workspace.home)
-    if not name and (not exists or any(part in path[len(top) :] for part in _VENDORED)):
+    if folder := settings.directories.match_above(path, top, workspace.home):
+        review.capabilities.add("config.modify")
+        review.flag_for_policy("config.protected", folder, path, texts()[1] if texts else UNKNOWN)
         return
-    name = name or settings.files.match(path, workspace.home)
+    if any(part in path[len(top) :] for part in _VENDORED):
+        return
+    name, manifest = settings.files.match(path, workspace.home), settings.manifests.match(path)
     if name == ".env.*" and name not in settings.guards.protected_files and not secrets.secret(path, workspace.home):
         return  # A template, such as .env.example.
-    manifest = settings.manifests.match(path)
     if not name and not manifest:
         return
-    review.capabilities.add("config.modify")
-    if name or settings.lock_manifests:
-        review.flag("config.protected", name or str(manifest))
-        return
+    review.shielded.append(path)
+    if exists and not (is_known(path) and _is_new(review, path)):
+        from burnguard.guards.shield import changes
 
-    from burnguard.guards.package_manifests import same_checks
-
-    before, after = texts() if texts else (UNKNOWN, UNKNOWN)
-    if not is_known(after) or not same_checks(str(manifest), before, after):
-        review.flag("config.manifest", str(manifest))
+        changes.check(review, path, name, manifest, texts, removed=removed)
 
 
 @contained(SOURCE)
-def _check_source(review: Review, names: list[str], texts: Callable[[], tuple[str, str]]) -> None:
+def _check_source(review: Review, names: list[str], texts: Texts) -> None:
     from burnguard.guards import source
 
     rules = review.settings.ast_rules

@@ -32,6 +32,8 @@ def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
     """Whatever fails on the way is named in the judgement's `faults`, and all other parts are still judged."""
     review = Review(context, settings_for(policy.guards))
     _examine(review, action)
+    for command, name, path in review.host_commands:
+        _examine_host_command(review, command, name, path)
     faults = tuple(review.faults.descriptions)
     if faults:
         review.faults.log()
@@ -41,7 +43,18 @@ def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
         if review.settings.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
             rulings.append(replace(ruling, enforced=protects_burn or policy.guards.mode == "enforce"))
     rulings.sort(key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
-    return Judgement(tuple(rulings), tuple(sorted(review.capabilities)), review.effect, faults, review.stakes.touched())
+    capabilities, touched = tuple(sorted(review.capabilities)), review.stakes.touched()
+    return Judgement(
+        tuple(rulings), capabilities, review.effect, faults, touched, (*review.shielded,), review.generates
+    )
+
+
+def _examine_host_command(review: Review, command: str, name: str, path: str) -> None:
+    """The host would run this command with no hook to see it, so it is judged now."""
+    trial = Review(review.workspace.context, review.settings)
+    _examine(trial, Shell(command))
+    if trial.rulings or trial.faults.descriptions:
+        review.flag("self.settings", name, path, text=command)
 
 
 @contained(ACTION)
@@ -51,7 +64,7 @@ def _examine(review: Review, action: Action) -> None:
 
         examine(action.command, review)
         return
-    review.actor = "this tool"
+    review.actor = files.TOOL
     match action:
         case Read():
             for path in review.workspace.expand_glob(review.workspace.given_path(action.path)):

@@ -1,7 +1,9 @@
-"""Whether an edit to a package manifest, such as package.json, leaves its lint, type and test settings alone."""
+"""Whether an edit to a package manifest, such as package.json, keeps its lint, type and test settings as strict."""
 
 import re
 from typing import Any
+
+from burnguard.guards.shield import comparison, documents
 
 _PACKAGE_KEYS = """
     eslintConfig eslintIgnore prettier stylelint xo standard ts-standard typeCoverage jest vitest mocha ava tap c8 nyc
@@ -28,23 +30,32 @@ _DEPENDENCY = (
 )
 
 
-def same_checks(name: str, before: str, after: str) -> bool:
+def keeps_checks(name: str, before: str, after: str) -> bool:
     after = after.removeprefix("\ufeff").replace("\r\n", "\n")
-    read = _READERS.get(name, _lines)
+    if (read := _READERS.get(name)) is None:
+        lines = _lines(before)
+        known = set(lines)  # A new linter loosens nothing.
+        return lines == [line for line in _lines(after) if line in known or not line.startswith("uses ")]
     try:
         old = read(before)
-    except _UNREADABLE:  # The file is broken, as in the middle of a merge. Repairing it must stay possible.
+    except documents.UNREADABLE:  # The file is broken, as in the middle of a merge. Repairing it must stay possible.
         return set(_lines(after)) <= set(_lines(before))
     try:
         new = read(after)
-    except _UNREADABLE:
+        return not any(_loosens(part, old.get(part), new.get(part)) for part in old.keys() | new.keys())
+    except documents.UNREADABLE:
         return False
-    if read is _package:  # A new script loosens nothing.
-        new = {key: value for key, value in new.items() if key in old or not key.startswith("script ")}
-    elif read is _lines:  # Nor does a new linter.
-        known = set(old)
-        new = [line for line in new if line in known or not line.startswith("uses ")]
-    return bool(old == new)
+
+
+def _loosens(part: str, old: Any, new: Any) -> bool:
+    """`part` is one script, or one tool's settings."""
+    if old == new:
+        return False
+    if part.startswith("script "):  # A new script loosens nothing.
+        return old is not None and not (new and comparison.extends_command(old, new))
+    if not isinstance(new, dict):
+        return True
+    return comparison.loosens_defaults(new) if old is None else comparison.loosens(old, new)
 
 
 def is_check(key: str, package: str) -> bool:
@@ -52,7 +63,7 @@ def is_check(key: str, package: str) -> bool:
     section, _, name = key.partition(".")
     try:
         return section in _PACKAGE_KEYS or key == "scripts" or f"script {name}" in _package(package)
-    except _UNREADABLE:
+    except documents.UNREADABLE:
         return False
 
 
@@ -68,34 +79,29 @@ def _package(text: str) -> dict[str, Any]:
     }
 
 
-def _toml(text: str) -> list[object]:
+def _toml(text: str) -> dict[str, Any]:
     import tomllib
 
     manifest = tomllib.loads(text)
     tools = manifest.get("tool", {})
     targets = [manifest.get("lib", {}), *manifest.get("test", []), *manifest.get("bin", [])]
-    return [
-        *(tools.get(name) for name in _PYTHON_TOOLS),
-        manifest.get("lints"),
-        manifest.get("workspace", {}).get("lints"),
-        manifest.get("profile", {}).get("test"),
-        [(target.get("name"), key) for target in targets for key in ("test", "doctest") if target.get(key) is False],
-    ]
-
-
-def _ini(text: str) -> dict[str, dict[str, str]]:
-    import configparser
-
-    parser = configparser.RawConfigParser(strict=False)
-    try:
-        parser.read_string(text)
-    except configparser.Error as error:
-        raise ValueError from error
-    return {
-        name: {key: value for key, value in section.items() if key != "deps"}
-        for name, section in parser.items()
-        if re.search(_CHECK_SECTION, name)
+    return {name: tools.get(name) for name in _PYTHON_TOOLS} | {
+        "lints": manifest.get("lints"),
+        "workspace lints": manifest.get("workspace", {}).get("lints"),
+        "test profile": manifest.get("profile", {}).get("test"),
+        "untested": [
+            (each.get("name"), key) for each in targets for key in ("test", "doctest") if each.get(key) is False
+        ],
     }
+
+
+def _ini(text: str) -> dict[str, Any]:
+    """Sections such as [mypy] and [mypy-tests.*] belong to one tool."""
+    tools: dict[str, Any] = {}
+    for name, section in documents.read(".ini", text).items():
+        if tool := re.search(_CHECK_SECTION, name):
+            tools.setdefault(tool[0], {})[name] = {key: value for key, value in section.items() if key != "deps"}
+    return tools
 
 
 def _lines(text: str) -> list[str]:
@@ -112,8 +118,6 @@ def _lines(text: str) -> list[str]:
     return [line for line in found if line]
 
 
-# AttributeError and TypeError come from a file with valid syntax and the wrong structure.
-_UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)
 _READERS: dict[str, Any] = {
     "package.json": _package,
     "deno.json": _package,

@@ -35,6 +35,9 @@ class Review:
         self.call: Call | None = None  # The same program, with its arguments.
         self.calls: list[Call] = []  # All programs so far.
         self.pipeline_start = 0  # Where among those the outermost pipeline begins.
+        self.shielded: list[str] = []  # Settings and git hooks that it changes, and that no policy names.
+        self.generates = False  # It runs a program that makes such files, such as `tsc --init`.
+        self.host_commands: list[tuple[str, str, str]] = []  # What new settings run, with their file's name and path.
         self.started = time.monotonic()
         self._ignored_rule = ""
 
@@ -60,6 +63,12 @@ class Review:
             found = ()
         command, target = self._target(ruling, path, text) if len(found) < _MAX_TARGETS else ("", Target(""))
         self.rulings[key] = replace(kept, command=kept.command or command, targets=(*dict.fromkeys((*found, target)),))
+
+    def flag_for_policy(self, rule: str, subject: str, path: str, text: str) -> None:
+        """Like `flag`, for a file that a policy protects. Only a change of the policy lifts that for good."""
+        self.flag(rule, subject, path, text=text)
+        ruling = self.rulings[rule, subject]
+        self.rulings[rule, subject] = replace(ruling, targets=tuple(Target(each.retry) for each in ruling.targets))
 
     def _target(self, ruling: Ruling, path: str, text: str) -> tuple[str, Target]:
         from burnguard.guards import targets

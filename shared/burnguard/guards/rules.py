@@ -85,14 +85,14 @@ RULES = {
         "deny",
     ),
     "config.protected": GuardRule(
-        "changing lint and type settings, lockfiles and other protected files",
+        "loosening lint and type settings, and changing lockfiles and other protected files",
         "{} is protected",
         f"Fix the code rather than the check, and leave lockfiles to the package manager. {_ASK}",
     ),
     "config.manifest": GuardRule(
-        "changing the lint, type and test settings in a manifest",
-        "this changes the lint, type or test settings in {}, or changes the file in a way that burn cannot see",
-        f"Use the package manager, or an edit tool, and leave those settings as they are. {_ASK}",
+        "loosening the lint, type and test settings in a manifest",
+        "this may loosen the lint, type or test settings in {}, or changes the file in a way that burn cannot see",
+        f"Use the package manager, or an edit tool, and keep those settings as strict as they are. {_ASK}",
     ),
     "self.command": GuardRule(
         "loosening burn",

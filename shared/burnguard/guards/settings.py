@@ -30,6 +30,15 @@ class GuardSettings:
         return self._globs(" ".join([defaults, *(each.files for each in self._presets)]), self.guards.protected_files)
 
     @cached_property
+    def written_files(self) -> Globs:
+        """Those that the policy itself names."""
+        return self._globs("", self.guards.protected_files)
+
+    def is_compared(self, path: str) -> bool:
+        """Whether the shield would look at what changes in this file."""
+        return bool(self.manifests.match(path)) or self.files.match(path) in presets.SETTINGS.split()
+
+    @cached_property
     def directories(self) -> Globs:
         return self._globs(" ".join(each.directories for each in self._presets), self.guards.protected_directories)
 

@@ -127,6 +127,10 @@ class Manifest(NamedTuple):
 
     # What self-protection guards, besides the folders' settings.
     files: tuple[str, ...] = ()  # Names of settings files, wherever they lie.
+    editable_settings: tuple[str, ...] = ()  # The files in which a tool may change what has no bearing on burn.
+    # For a host that skips a whole file, hooks and all, over one invalid value: the keys that may change there,
+    # each with a regular expression for its valid values, as compact JSON with sorted keys.
+    known_settings: Mapping[str, str] = {}
     path_variables: tuple[str, ...] = ()  # Each names a file or folder that is protected whole.
     system_folders: tuple[str, ...] = ()  # The administrator's settings, on every platform.
     secrets: tuple[str, ...] = ()  # Patterns of the files that hold its credentials.

@@ -18,7 +18,7 @@ from burnguard.tool_calls.call import Caller
 _EDITED = "edited"  # It stands in place of the time. After an edit, nobody knows what text the file should have.
 _MAX_PATHS = 64  # Of one call.
 _MAX_BYTES = 1 << 20  # Then the session's list starts again.
-_CLOCK_SLACK_NS = 50_000_000  # A file's time comes from a coarser clock.
+CLOCK_SLACK_NS = 50_000_000  # A file's time comes from a coarser clock.
 
 
 def note(caller: Caller, touched: Sequence[Touched]) -> None:
@@ -64,7 +64,7 @@ def _is_own(caller: Caller, path: str, noted: str) -> bool:
     try:
         first_at = next(int(at) for at, _ in writes if at != _EDITED)
         found, text = os.stat(path), writes[-1][1]
-        if found.st_mtime_ns < first_at - _CLOCK_SLACK_NS:  # The write never ran.
+        if found.st_mtime_ns < first_at - CLOCK_SLACK_NS:  # The write never ran.
             return False
         if text == "-" or found.st_size > MAX_FILE_BYTES or not os.path.isfile(path):
             return text == "-"

@@ -44,6 +44,7 @@ class Judged(Struct):
     effect: Effect = "other"
     capabilities: tuple[str, ...] = ()
     touched: list[Touched] = []
+    about_settings: list[Judgement] = []  # Those that change or generate files which the config shield covers.
     saving: "Saving | None" = None  # What the call would destroy, if it has anything at stake.
 
     def after_faults(self, decision: e.Decision) -> e.Decision:
@@ -99,7 +100,7 @@ def submit(
     """Have the gateway decide on a call, in one step with the door's other events. A fault is an outcome too."""
     save(judged)  # It comes first, since what cannot be saved is asked about.
     outcome = _decide(judged, before, after, delivery)
-    if not judged.touched:
+    if not (judged.touched or judged.about_settings):
         return outcome
     decision, saving = outcome.decision, judged.saving
     refusals = [finding for finding in decision.findings if finding.refuses]
@@ -110,6 +111,10 @@ def submit(
                 saving.withdraw()
             return outcome
         own_writes.note(judged.caller, judged.touched)
+        if judged.about_settings:
+            from burnguard.tool_calls import own_settings
+
+            own_settings.note(judged.caller, judged.about_settings)
         if saving:
             _write_save(judged, saving)  # A person may have lifted the denial for which it was left undone.
             outcome = outcome._replace(notice=saving.notice(asked=is_asked))
@@ -157,6 +162,12 @@ def _is_denied(event: e.Tool | e.ToolResult) -> bool:
 def _ask_guards(judged: Judged, context: ActionContext) -> None:
     use = judged.use
     for judgement in _judge_each(judged, use.actions, context):
+        if judgement.shielded or judgement.generates:
+            from burnguard.tool_calls import own_settings
+
+            judged.about_settings.append(judgement)
+            with error_log.contained(judged.caller.gateway.home, "finding the session's own files"):
+                judgement = own_settings.without_own_files(judged.caller, judgement)
         judged.rulings += judgement.rulings
         judged.capabilities += judgement.capabilities
         if judgement.touched != _NOTHING:

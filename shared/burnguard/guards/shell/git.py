@@ -95,7 +95,7 @@ def _git(call: ProgramCall) -> str:
 def _check_hooks(call: ProgramCall, verb: str, options: Options, settings: list[str]) -> None:
     variables = call.scope.variables
     settings = settings + [value for name, value in variables.items() if name.startswith("GIT_CONFIG_")]
-    if (
+    if not _needs_no_hooks(call, verb, options) and (
         options.has("--no-verify -n" if verb in ("commit", "am") else "--no-verify")
         or any("core.hookspath" in setting.lower() for setting in settings)
         or any(re.fullmatch(off, variables[name]) for name, off in _HOOK_SWITCHES.items() if name in variables)
@@ -109,6 +109,19 @@ def _check_hooks(call: ProgramCall, verb: str, options: Options, settings: list[
         call.flag("git.identity")
     for command in options.values("-x --exec") if verb == "rebase" else ():
         call.shell(command)
+
+
+def _needs_no_hooks(call: ProgramCall, verb: str, options: Options) -> bool:
+    """Whether the command records nothing, or works in a throw-away repository and sends nothing from it."""
+    return options.has("--dry-run --abort --quit") or (verb != "push" and _is_scratch_repository(call))
+
+
+def _is_scratch_repository(call: ProgramCall) -> bool:
+    folder = call.folder(".")
+    is_elsewhere = "GIT_DIR" in call.scope.variables or any(arg.startswith("--git-dir") for arg in call.args)
+    # If `cd` found no such folder, the command would run in the project.
+    is_repository = folder in call.review.stakes.new_repositories or os.path.isdir(f"{folder}/.git")
+    return is_repository and not is_elsewhere and call.review.workspace.is_scratch(call.review.workspace.real(folder))
 
 
 def _push(call: ProgramCall, options: Options) -> None:
@@ -129,7 +142,8 @@ def _config(call: ProgramCall, options: Options) -> None:
     if verb in ("get", "list") or options.has("--get --get-all --get-regexp") or not (values or unsets):
         return
     installs = values and re.fullmatch(r"(?:\./)?(?:\.husky(?:/_)?|(?:[\w.-]+/)?\.?(?:git-?)?hooks)/?", values[0])
-    if key.lower() == "core.hookspath" and not installs:
+    is_local = not options.has("--global --system -f --file")
+    if key.lower() == "core.hookspath" and not installs and not (is_local and _is_scratch_repository(call)):
         call.flag("git.hook.bypass")
     if re.match(_IDENTITY, key):
         call.flag("git.identity")

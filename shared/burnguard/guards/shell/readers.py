@@ -4,8 +4,9 @@ import os
 import re
 from itertools import pairwise
 
+from burnguard.guards import files, secrets
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
-from burnguard.guards.shell.options import Options
+from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, Programs, unknown_output
 
 _GREP_VALUED = (
@@ -73,6 +74,7 @@ def _grep(call: ProgramCall) -> str:
     if options.has("-l --files-with-matches --files"):
         exact = [name for name in operands if os.path.isfile(call.path(name))] + [g for g in chosen if g[:1] != "*"]
         return "\n".join([*exact, UNKNOWN])
+    only_names = only_names or _finds_only_public_values(call, options, patterns, operands)
     if not (options.has(_QUIET) or (is_grep and options.has("-L")) or only_names):
         recursive = not is_grep or options.has("-r -R --recursive --dereference-recursive")
         call.read(*(operands or ["."] * recursive), recursive=recursive)
@@ -92,17 +94,41 @@ def _grep(call: ProgramCall) -> str:
     )
 
 
+def _finds_only_public_values(call: ProgramCall, options: Options, patterns: list[str], operands: list[str]) -> bool:
+    """As `grep ^PORT= .env` does."""
+    if not operands or not all(name.rpartition("/")[2].startswith(".env") for name in operands):
+        return False
+    if any(name not in ("-e", "-E", "-n", "-h", "-H", "-w", "-m") for name, _ in options.given):
+        return False
+    words = [word for pattern in patterns for word in pattern.replace("\\|", "|").split("|")]
+    return bool(words) and all(re.fullmatch(rf"\^?{secrets.PUBLIC_NAME}=?", word[:100]) for word in words)
+
+
 def _sed(call: ProgramCall) -> str:
     args = [arg for before, arg in pairwise(["", *call.args]) if arg or before != "-i"]  # macOS writes `-i ''`.
     options = Options(args, "-e -f -l --expression --file", long="--in-place", attached="-i -I")
     operands = options.operands[not options.has("-e -f --expression --file") :]
-    if options.has("-i -I --in-place"):
-        call.edit(*operands)
-        return ""
     scripts = options.values("-e --expression") or options.operands[:1]
+    if options.has("-i -I --in-place"):
+        for path in call.paths(*operands):
+            files.write(call.review, path, _after_sed(call, path, options, scripts), exists=True)
+        return ""
     if not any(re.fullmatch(r"s(.)=\.[*+]\$?\1[^&\\]*\1g?", each[:200]) for each in scripts):  # That hides the values.
         call.read(*operands)
+    if len(operands) == 1 and (after := _after_sed(call, call.path(operands[0]), options, scripts)) != UNKNOWN:
+        return after
     return _output(call, operands)
+
+
+def _after_sed(call: ProgramCall, path: str, options: Options, scripts: list[str]) -> str:
+    is_plain = all(
+        name in names("-i -I --in-place -e --expression -E -r --regexp-extended") for name, _ in options.given
+    )
+    if not (is_plain and call.review.settings.is_compared(path)):
+        return UNKNOWN
+    from burnguard.guards.shell.settings_edits import after_sed
+
+    return after_sed(call, path, scripts, extended=options.has("-E -r --regexp-extended"))
 
 
 def _awk(call: ProgramCall) -> str:
@@ -126,6 +152,11 @@ def _query(call: ProgramCall) -> str:
         call.edit(*options.operands[1:], *options.values("-f"))
     else:
         call.read(*options.operands[1:])
+    if call.name == "jq" and any(sign in arg for arg in options.operands for sign in ("=", "del", "{")):
+        from burnguard.guards.shell.settings_edits import after_jq
+
+        if (after := after_jq(call)) != UNKNOWN:
+            return after
     return _output(call, [*options.operands, "-"])
 
 

@@ -33,6 +33,7 @@ class ProgramCall:
         self.args: list[str] = words[1:]
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
         self.program = self.name  # The name that burn's tables know it by, such as python for python3.12.
+        self._steps = walker.rest_of_pipeline
 
     def flag(self, rule: str) -> None:
         self.review.flag(rule, self.name)
@@ -54,7 +55,16 @@ class ProgramCall:
 
     def read(self, *words: str, recursive: bool = False) -> None:
         for path in self.paths(*words):
-            files.read(self.review, path, recursive=recursive)
+            if len(self._steps) > 1 and files.secret_name(self.review, path) and self._is_output_masked(path):
+                with self.review.ignoring_rule("secrets.read"):
+                    files.read(self.review, path, recursive=recursive)
+            else:
+                files.read(self.review, path, recursive=recursive)
+
+    def _is_output_masked(self, path: str) -> bool:
+        from burnguard.guards.shell.masks import hides_values
+
+        return hides_values(self._steps, path)
 
     def write(self, word: str, text: str = UNKNOWN, *, append: bool = False) -> None:
         for path in self.paths(word):
@@ -94,6 +104,7 @@ class ScriptWalker:
         self.unparsed: list[str] = []  # Scripts that the parser did not fully understand.
         self.found_paths: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
         self.polls = self.sleeps = self.works = False  # What the programs so far have done; see `effects`.
+        self.rest_of_pipeline: list[syntax.Command] = []  # The command that runs now, and those that it is piped into.
         self._judge_call = judge_call
         self._functions: dict[str, syntax.Script] = {}
         self._waiting_for_input: list[tuple[str, syntax.Script]] = []  # Each `>(...)`, with its /dev/fd path.
@@ -149,16 +160,18 @@ class ScriptWalker:
             review.call = outer
 
     def _run_script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
-        outputs = []
+        outputs, outer = [], self.rest_of_pipeline
         for pipeline in script:
             if not self._depth:
                 self.review.pipeline_start = len(self.review.calls)
             piped_text = stdin
-            for command in pipeline:
+            for place, command in enumerate(pipeline):
+                self.rest_of_pipeline = pipeline[place:]
                 stage = scope if len(pipeline) == 1 else scope.child()
                 stage.piped |= command is not pipeline[-1]
                 piped_text = self._one_level_down(self._run_command, command, stage, piped_text)
             outputs.append(piped_text)
+        self.rest_of_pipeline = outer
         return "".join(outputs)
 
     def _run_command(self, command: syntax.Command, scope: Scope, stdin: str) -> str:
@@ -182,6 +195,7 @@ class ScriptWalker:
 
         for operator, target, cwd in targets:
             is_stdout = operator[0] in ">&1"
+            output = UNKNOWN if is_stdout and target in words[1:] else output  # It is emptied before it is read.
             for path in self.review.workspace.expand_glob(self.review.workspace.absolute(target, cwd)):
                 files.write(self.review, path, output if is_stdout else UNKNOWN, append=">>" in operator)
             output = "" if is_stdout else output

@@ -122,7 +122,10 @@ def _edit_package(call: ProgramCall, settings: list[str]) -> None:
 
     before = read_text(call.path("package.json")) or ""
     if any(is_check(setting.partition("=")[0], before) for setting in settings[:64]):
-        call.edit("package.json")
+        from burnguard.guards.shell.settings_edits import after_npm_set
+
+        path = call.path("package.json")
+        files.write(call.review, path, after_npm_set(call, path, settings[:64]), exists=True)
 
 
 def _shell(call: ProgramCall) -> str:

@@ -90,8 +90,10 @@ def _write_copy(call: ProgramCall, source: str, destination: str, *, tree: bool)
             if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
                 files.write(call.review, overwritten, UNKNOWN, keeps_text=True)
     else:
-        # The text is passed as unknown: a copy adds no new code, and a manifest that is replaced whole is not compared.
-        files.write(call.review, destination, UNKNOWN, keeps_text=True)
+        # A copy adds no new code, so its text counts only for the config shield.
+        text = call.review.written.get(source, UNKNOWN)
+        is_compared = text != UNKNOWN and call.name != "ln" and call.review.settings.is_compared(destination)
+        files.write(call.review, destination, text if is_compared else UNKNOWN, keeps_text=True)
         _note_replaced(call, source, destination)
         files.change_permissions(call.review, destination, disables=False)  # It may take the place of a host's folder.
         call.review.written[destination] = call.review.written.get(source, UNKNOWN)

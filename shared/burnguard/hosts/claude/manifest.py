@@ -1,6 +1,22 @@
 from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests, Unreported
 
 _FOLDER = Folder(".claude", ("settings.json", "settings.local.json", "hooks", "plugins"), ("$CLAUDE_CONFIG_DIR",))
+_TEXT = r'"(?:[^"\\]|\\.)*"'
+_TEXTS = "$schema model language outputStyle theme effortLevel plansDirectory"
+_SWITCHES = """
+    includeCoAuthoredBy includeGitInstructions alwaysThinkingEnabled spinnerTipsEnabled showTurnDuration
+    respectGitignore terminalProgressBarEnabled prefersReducedMotion autoMemoryEnabled promptSuggestionEnabled
+    syntaxHighlightingDisabled showThinkingSummaries verbose
+"""
+_KNOWN_SETTINGS = {
+    **dict.fromkeys(_TEXTS.split(), _TEXT),
+    **dict.fromkeys(_SWITCHES.split(), "true|false"),
+    "cleanupPeriodDays": r"[1-9]\d{0,5}",
+    "autoUpdatesChannel": '"stable"|"latest"',
+    "editorMode": '"normal"|"vim"',
+    "attribution": rf'\{{(?:"(?:commit|pr)":{_TEXT},?)*\}}',
+    "statusLine": rf'\{{"command":{_TEXT},(?:"padding":\d+,)?"type":"command"\}}',
+}
 _SDK = Profile(
     kind="best-effort callback",
     coverage=ALL_EXACT,
@@ -25,6 +41,8 @@ MANIFEST = Manifest(
     files=(".claude.json",),
     path_variables=("CLAUDE_PLUGIN_ROOT",),
     system_folders=("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/ProgramData/ClaudeCode"),
+    editable_settings=("settings.json", "settings.local.json", ".claude.json"),
+    known_settings=_KNOWN_SETTINGS,
     commands=("claude", "claude-code"),
     off_arguments=(r" --(?:bare|safe-mode|setting-sources)[ =]", r"disableAllHooks\W+true"),
     off_variables=("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"),  # What --bare and --safe-mode set.

@@ -23,6 +23,7 @@ MANIFEST = Manifest(
     folders=(_FOLDER,),
     system_folders=("/etc/codex",),
     secrets=(".codex/auth.json",),
+    editable_settings=("config.toml",),
     commands=("codex",),
     off_arguments=(
         r" --ignore-user-config ",

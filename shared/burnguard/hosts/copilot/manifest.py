@@ -27,6 +27,7 @@ MANIFEST = Manifest(
         Folder(".github/copilot", ("settings.json", "settings.local.json")),
     ),
     system_folders=("/etc/github-copilot",),
+    editable_settings=("settings.json", "settings.local.json", "config.json"),
     commands=("copilot",),
     off_arguments=(r"disableAllHooks\W+true",),
     project_variable="COPILOT_PROJECT_DIR",

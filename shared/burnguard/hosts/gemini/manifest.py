@@ -14,6 +14,7 @@ MANIFEST = Manifest(
     path_variables=("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"),
     system_folders=("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli"),
     secrets=(".gemini/oauth_creds.json",),
+    editable_settings=("settings.json",),
     commands=("gemini", "gemini-cli"),
     history=History(_FOLDER, "GEMINI_SESSION_ID"),
     requests=Requests(signs=({"user-agent": "GeminiCLI"},), hooks_stop_loops=False),

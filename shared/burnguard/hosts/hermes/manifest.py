@@ -21,6 +21,8 @@ MANIFEST = Manifest(
         ),
     ),
     secrets=(".hermes/auth.json",),
+    editable_settings=("config.yaml",),
+    known_settings={"model": r'"[^"]*"|\{[^{}]*\}', "display": r"\{[^{}]*\}"},
     commands=("hermes",),
     off_arguments=(r" --(?:safe-mode|ignore-user-config)[ =]",),
     off_variables=("HERMES_SAFE_MODE",),

@@ -28,6 +28,7 @@ MANIFEST = Manifest(
         ),
     ),
     path_variables=("OPENCLAW_CONFIG_PATH",),
+    editable_settings=("openclaw.json",),
     commands=("openclaw",),
     tool_effects={
         **dict.fromkeys(("write", "edit", "apply_patch"), "edit"),

@@ -14,6 +14,7 @@ MANIFEST = Manifest(
     path_variables=("OPENCODE_CONFIG",),
     system_folders=("/etc/opencode", "/Library/Application Support/opencode", "C:/ProgramData/opencode"),
     secrets=("opencode/auth.json",),
+    editable_settings=("opencode.json", "opencode.jsonc", "config.json"),
     commands=("opencode",),
     off_arguments=(r" --pure[ =]",),
     off_variables=("OPENCODE_PURE",),
