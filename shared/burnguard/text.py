@@ -24,6 +24,10 @@ def count(number: float) -> str:
     return f"{rounded / size:g}{suffix}"
 
 
+def plural(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
 def dollars(nanos: float, *, assumed: bool = False) -> str:
     """`assumed` marks a figure of which some part rests on an assumed price."""
     usd = nanos / NANOS_PER_USD

@@ -17,6 +17,7 @@ def session():
     log.prompt("SECRET")
     log.tool(HOSTILE, "SECRET" * 200_000, file_path="/SECRET")
     log.turn()
+    log.turn(miss=True)
     log.compact()
     log.turn()
     child = log.child("a" * 17, agentType=HOSTILE, description="SECRET")
@@ -28,7 +29,17 @@ def session():
 @pytest.mark.parametrize(
     "command",
     [
-        *("why", "pace", "rewrites", "rewrites all", "pricing", "pricing claude-opus-4-6", "pricing deepseek-chat"),
+        *(
+            "why",
+            "why --method",
+            "why all",
+            "pace",
+            "rewrites",
+            "rewrites all",
+            "pricing",
+            "pricing claude-opus-4-6",
+            "pricing deepseek-chat",
+        ),
         *(f"usage --by {by}" for by in ("day", "session", "model", "project")),
     ],
 )
@@ -46,9 +57,22 @@ def test_the_page(session, home, tmp_path):
     burn("why", "--html", tmp_path / "why.html")
     page = (tmp_path / "why.html").read_text()
     assert set(re.findall(r'class="mark (\w+)"', page)) == {"stop", "rewrite", "compaction"}
-    assert page.count("<g>") == 4
+    assert page.count("<g>") == 5
     assert "a" * 17 in page
     assert not re.search(r"<script|SECRET|\x1b|https?:|src=|href=", page)
+
+
+def test_the_page_of_all_sessions(session, tmp_path):
+    burn("why", "all", "--html", tmp_path / "why.html")
+    page = (tmp_path / "why.html").read_text()
+    assert session.session in page and not re.search(r"<script|SECRET|\x1b|https?:|src=|href=", page)
+
+
+def test_why_has_no_empty_row_and_the_method_only_on_request():
+    Claude().turn()
+    text = burn("why").stdout
+    assert "Output" in text and "Sub-agents" not in text and "counted once" not in text
+    assert "counted once" in burn("why", "--method").stdout
 
 
 def test_the_page_never_replaces_a_transcript(session):
@@ -80,6 +104,7 @@ def test_pricing_names_its_sources(home):
     [
         ("usage", 0, "No usage found"),
         ("rewrites all", 0, "No turn"),
+        ("why all --since 7d", 0, "No transcript has any usage since"),
         ("why", 1, "found no transcripts"),
         ("usage --since soon", 2, "not a day"),
         ("usage --since today --until 2d", 2, "is after"),

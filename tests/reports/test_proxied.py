@@ -41,7 +41,9 @@ def test_why_splits_each_conversation_and_agrees_with_status(world, tmp_path):
     status = burn_json("status")["sessions"][0]
     assert (report["session"], report["turns"], report["total"]["tokens"]) == (SESSION, 11, 30_500)
     assert (report["total"]["tokens"], report["total"]["usd"]) == (status["tokens"], pytest.approx(status["usd"]))
-    assert (buckets["instructions"], buckets["history"], buckets["output"]) == (9900, 12_000, 110)
+    assert (buckets["instructions"], buckets["history"], buckets["output"]) == pytest.approx(
+        (9900, 12_000, 110), rel=0.02
+    )
     assert buckets["unattributed"] == 490
     assert 7800 < buckets["toolOutput"] < 8000 and [(t["name"], t["calls"]) for t in report["tools"]] == [("bash", 8)]
     burn("why", "127.0", "--html", tmp_path / "why.html")

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from burnguard.policy import Policy
+from burnguard.reports.common import whole_usd
 from burnguard.reports.why import why
 from burnguard.usage.prices import price_of
 from burnguard.usage.sessions import find_session, read_session
@@ -19,6 +20,10 @@ def explain(log):
         assert sum(turn.nanos) == (price_of(turn.response, Policy()).nanos or 0)
         assert min(turn.tokens) >= 0
     assert sum(bucket.tokens for bucket in report.buckets) == sum(r.tokens.total for r in session.responses)
+    for whole, parts in [(report.total, report.breakdown), *((g, g.parts) for g in report.breakdown if g.parts)]:
+        assert sum(part.tokens for part in parts) == whole.tokens
+        assert sum(round(1e9 * whole_usd(part)) for part in parts) == round(1e9 * whole_usd(whole))
+        assert all(part.tokens >= 0 and whole_usd(part) >= 0 and (part.tokens or part.usd) for part in parts)
     return report, {bucket.name: bucket.tokens for bucket in report.buckets}
 
 
@@ -83,7 +88,7 @@ def image(log):
         (cats, {"toolOutput": 20_000, "rereads": 20_000, "history": 20_000}),
         (lambda log: log.tool("Bash", TEXT * 10), {"toolOutput": 200_000}),
         (lambda log: log.prompt(TEXT), {"conversation": 20_000}),
-        (lambda log: log.compact(20_000), {"conversation": 20_000}),
+        (lambda log: log.compact(20_000), {"conversation": 20_000, "rewrites": 10_000, "instructions": 10_000}),
         (lost_cache, {"conversation": 200_000, "rewrites": 210_000, "history": 200_000, "instructions": 30_000}),
         (fan_out, {"fanout": 20_100}),
         (unexplained, {"unattributed": 70_000}),
@@ -129,7 +134,51 @@ def test_a_tool_answers_for_its_results_until_compaction():
     log.turn()
     report, _ = explain(log)
     assert (report.tools[0].tokens, report.tools[0].resent_tokens) == pytest.approx((600_000, 580_000), rel=0.01)
-    assert "old Grep results" in report.next_step
+
+
+def test_history_is_divided_by_what_was_sent_again():
+    log = Claude()
+    log.prompt("word" * 3000)
+    log.tool("Read", TEXT, file_path="/a.py")
+    log.tool("Bash", TEXT[:40_000], command="make")
+    log.tool("mcp__db__query", TEXT[:20_000])
+    log.turn(output=7000)
+    for _ in range(11):
+        log.turn(output=0)
+    report, _ = explain(log)
+    (resent,) = (group for group in report.breakdown if group.name == "resent")
+    # Of the 15 turns, each one after the turn that first sent a thing sends it again.
+    expected = {
+        "File reads": 20_000 * 13,
+        "System prompt and tools": 10_000 * 14,
+        "Command output": 10_000 * 12,
+        "The agent's own output": 7000 * 10 + 50 * (13 + 12 + 11),
+        "mcp__db__query results": 5000 * 11,
+        "Prompts": 3000 * 14,
+    }
+    assert [part.label for part in resent.parts] == list(expected)
+    assert {part.label: part.tokens for part in resent.parts} == pytest.approx(expected, rel=0.01)
+    assert [part.usd for part in resent.parts] == pytest.approx([n * 0.5e-6 for n in expected.values()], rel=0.01)
+    assert resent.usd_share == pytest.approx(resent.usd / report.total.usd)
+
+
+def test_a_read_after_a_compaction_is_no_repeat():
+    log = Claude()
+    log.tool("Read", TEXT, file_path="/a.py")
+    log.turn()
+    log.compact()
+    log.turn()
+    log.tool("Read", TEXT, file_path="/a.py")
+    log.turn()
+    assert explain(log)[1]["rereads"] == 0
+
+
+def test_responses_that_share_an_id_all_count():
+    log = Claude()
+    for _ in range(3):
+        log.prompt()
+        log.turn(id="msg_1")
+    assert explain(log)[0].total.tokens == log.total
 
 
 def test_the_tree():
@@ -147,7 +196,7 @@ def test_the_tree():
         *(("y", None, 1), ("x", "y", 2)),
     ]
     assert sum(agent.tokens for agent in report.agents) == buckets["fanout"]
-    assert report.next_step.startswith("Sub-agent fan-out")
+    assert (report.breakdown[0].name, report.breakdown[0].tokens) == ("subAgents", buckets["fanout"])
 
 
 def test_an_unpriced_session_has_no_dollars():
@@ -156,6 +205,7 @@ def test_an_unpriced_session_has_no_dollars():
     log.turn()
     report, _ = explain(log)
     assert {report.total.usd, report.tools[0].usd, *(b.usd for b in report.buckets if b.tokens)} == {None}
+    assert {row.usd for group in report.breakdown for row in (group, *group.parts)} == {None}
 
 
 COUNTS = st.sampled_from([0, 1, 999, 160_000, 400_001])

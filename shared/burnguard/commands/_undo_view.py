@@ -12,7 +12,7 @@ from burnguard.guards import secrets
 from burnguard.guards.workspace import MAX_FILE_BYTES
 from burnguard.report_base import Report
 from burnguard.reports.common import local_time, short_time
-from burnguard.text import plain
+from burnguard.text import plain, plural
 from burnguard.undo import checkouts, choose, wording
 from burnguard.undo.folder import Entry
 from burnguard.undo.plan import FileStep, Plan, Project, RefStep
@@ -123,14 +123,14 @@ def show_plan(project: Project, plan: Plan, now: int) -> None:
     rows = [(_shown(project, step.path), _STATES[step.state]) for step in steps]
     newer = sum(step.state == "newer" for step in steps)
     if hidden := len(rows[max(newer, _MAX_ROWS) :]):  # Whatever would be overwritten is shown.
-        rows[-hidden:] = [(f"and {wording.plural(hidden, 'more file')}", f"see burn undo --list {plan.entry.id}")]
+        rows[-hidden:] = [(f"and {plural(hidden, 'more file')}", f"see burn undo --list {plan.entry.id}")]
     for part in plan.checkouts:
         rows += (
             (_shown(project, step.path), "its staged version" + ", OVER a newer one" * (step.state == "newer"))
             for step in part.staged
         )
         if part.committed:
-            names = _shown(project, part.committed[0]), wording.plural(len(part.committed), "committed file")
+            names = _shown(project, part.committed[0]), plural(len(part.committed), "committed file")
             rows.append((names[len(part.committed) > 1], "missing now; from git"))
         rows += map(_ref_row, part.refs)
         if part.saved.linked and not part.now.exists and (part.files or part.committed):
@@ -209,5 +209,5 @@ def _shown(project: Project, path: str) -> str:
 def _ago(ms: int) -> str:
     for size, unit in ((86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute")):
         if ms >= size:
-            return f"{wording.plural(ms // size, unit)} ago"
+            return f"{plural(ms // size, unit)} ago"
     return "just now"

@@ -1,42 +1,51 @@
 """`burn why --html`: one page, with no script and nothing to fetch."""
 
+import os
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import batched
 from math import ceil, floor, log10
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from burnguard.reports.attribution import BUCKETS, AttributedTurn
+from burnguard.commands._why_view import is_by_dollars, lines, percent, title_of
+from burnguard.events import NANOS_PER_USD
+from burnguard.reports.attribution import COLUMNS, AttributedTurn
+from burnguard.reports.breakdown import GROUPS, group_of
 from burnguard.reports.common import ASSUMED_PRICES, has_journal, local_time, money, short_time
-from burnguard.reports.why import WhyReport
-from burnguard.text import count, plain
-from burnguard.usage.rewrites import is_rewrite
+from burnguard.reports.why import Explanation, WhyReport
+from burnguard.text import count, dollars, plain
 
+if TYPE_CHECKING:
+    from burnguard.reports.why_all import WhyAllReport
+
+_MOST_SESSIONS = 100
 _MOST_BARS = 300
 _WIDTH, _LEFT, _TOP, _HEIGHT = 960, 56, 62, 260
-_MARKS = {"stop": ("■", "STOP"), "rewrite": ("▲", "Rewrite"), "compaction": ("◆", "Compaction")}
+_MARKS = {"stop": ("■", "STOP"), "rewrite": ("▲", "Cache lost"), "compaction": ("◆", "Compaction")}
 _STYLE = """
 :root { color-scheme: light dark; --page: #fff; --ink: #1c1e21; --faint: #5d646d; --line: #e1e4e8; --stop: #c4161c;
-  --b0: #6f6550; --b1: #86b6e2; --b2: #c2559b; --b3: #1f9a83; --b4: #e8a317; --b5: #8a63d2; --b6: #dd5a2c;
-  --b7: #7fb53a; --b8: #9aa0a6 }
+  --resent: #86b6e2; --cacheLost: #dd5a2c; --subAgents: #1f9a83; --new: #e8a317; --output: #8a63d2;
+  --unattributed: #9aa0a6 }
 @media (prefers-color-scheme: dark) { :root { --page: #15171a; --ink: #e7e9ec; --faint: #9ea5ae; --line: #30353b;
-  --stop: #ff6b6b; --b0: #c4b89e; --b1: #3f73a6; --b2: #e07bbd; --b3: #35bda3; --b5: #a988ea; --b8: #747b83 } }
+  --stop: #ff6b6b; --resent: #4f86bd; --subAgents: #35bda3; --output: #a988ea; --unattributed: #747b83 } }
 body { margin: 0 auto; padding: 24px; max-width: 960px; background: var(--page); color: var(--ink);
   font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
 h1 { font-size: 26px; margin: 0 } h2 { font-size: 17px; margin: 32px 0 8px }
-.faint, th { color: var(--faint) } .next { border-left: 3px solid var(--b4); padding: 4px 12px; margin: 20px 0 }
+.faint, th { color: var(--faint) } .part td:first-child { padding-left: 18px } .group { font-weight: 600 }
+.step { display: flex; gap: 16px; margin: 12px 0 } .step > b { flex: 0 0 5.5em; font-size: 18px; text-align: right }
+.step small { display: block; font-weight: 400 } summary { margin-top: 32px }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 5px 0 5px 16px; text-align: right; border-bottom: 1px solid var(--line); white-space: nowrap }
-th { font-weight: 500 } tr > :first-child { text-align: left; padding-left: 0; white-space: normal; min-width: 12em }
+th, td { padding: 5px 0 5px 12px; text-align: right; border-bottom: 1px solid var(--line); white-space: nowrap }
+th { font-weight: 500 } tr > :first-child { text-align: left; padding-left: 0; white-space: normal; min-width: 9em }
 .wide { overflow-x: auto } svg { min-width: 640px; display: block } svg text { fill: var(--faint); font-size: 12px }
 svg line { stroke: var(--line) } svg .mark { fill: var(--ink); text-anchor: middle } .stop { color: var(--stop) }
 svg .mark.stop { fill: var(--stop) } svg line.stop { stroke: var(--stop); stroke-dasharray: 3 3 }
 i { display: inline-block; width: 11px; height: 11px; margin-right: 7px; border-radius: 2px; background: var(--b) }
 rect { fill: var(--b); shape-rendering: crispEdges } g:hover rect { opacity: .7 }
 .key span { white-space: nowrap; margin-right: 14px } .key { font-size: 13px }
-""" + "".join(f".b{index} {{ --b: var(--b{index}) }}" for index in range(len(BUCKETS)))
+""" + "".join(f".{name} {{ --b: var(--{name}) }}" for name in GROUPS)
 
 
 class StopMark(NamedTuple):
@@ -59,42 +68,84 @@ def journal_stops(home: Path, session: str) -> list[StopMark]:
     return stops
 
 
-def page(report: WhyReport, turns: list[AttributedTurn], stops: list[StopMark]) -> str:
-    swatches = [f'<i class="b{index}"></i>{label}' for index, label in enumerate(BUCKETS.values())]
-    legend = [f"<span>{swatch}</span>" for swatch in swatches]
+def session_page(report: WhyReport, turns: list[AttributedTurn], stops: list[StopMark]) -> str:
+    by_dollars = is_by_dollars(report)
+    legend = [f'<span><i class="{group.name}"></i>{group.label}</span>' for group in report.breakdown]
     legend += [f'<span class="{kind}">{sign} {label}</span>' for kind, (sign, label) in _MARKS.items()]
-    buckets = (
-        (swatch, f"{b.tokens:,}", money(b), f"{b.share:.1%}", f"{b.last_turn_share:.1%}")
-        for swatch, b in zip(swatches, report.buckets, strict=True)
-    )
+    chart = f"""<h2>{"Dollars" if by_dollars else "Tokens"} per turn</h2>
+<div class="wide">{"".join(_chart(turns, stops, by_dollars))}</div><p class="key">{" ".join(legend)}</p>"""
     agents = (
         (
             f'<span style="margin-left: {min(a.depth, 12) * 20 - 20}px">{"└ " * (a.depth > 1)}{_text(a.id)}</span>',
-            *(_text(a.type or ("fork" if a.fork else "")), f"{a.turns:,}", f"{a.tokens:,}", money(a)),
+            *(_text(a.type or ("fork" if a.fork else "")), f"{a.turns:,}", count(a.tokens), money(a)),
         )
         for a in report.agents
     )
-    tools = ((_text(t.name), f"{t.calls:,}", f"{t.tokens:,}", f"{t.resent_tokens:,}", money(t)) for t in report.tools)
-    cost = money(report.total) + " at list prices" * (money(report.total) != "unpriced")
-    partly = f" {count(report.unpriced_tokens)} tokens have no price." * (
-        0 < report.unpriced_tokens < report.total.tokens
+    tools = ((_text(t.name), f"{t.calls:,}", count(t.tokens), count(t.resent_tokens), money(t)) for t in report.tools)
+    return _page(
+        report,
+        f"{title_of(report.host)} session {report.session} in {report.project or 'an unknown project'}",
+        chart if turns else "",
+        _table("Tools, in sub-agents too", ("Tool", "Calls", "Tokens", "Of which re-sent", "USD"), tools),
+        _table("Sub-agents", ("Agent", "Type", "Turns", "Tokens", "USD"), agents),
     )
-    partly += f" {_text(ASSUMED_PRICES)}" * (report.total.assumed_usd > 0)
+
+
+def all_sessions_page(report: "WhyAllReport") -> str:
+    sessions = (
+        (
+            *(_text(each.id), _text(os.path.basename(each.project)), each.last_at[:10], money(each)),
+            *((each.next_step.summary, money(each.next_step)) if each.next_step else ("", "")),
+        )
+        for each in report.sessions[:_MOST_SESSIONS]
+    )
+    return _page(
+        report,
+        f"{len(report.sessions):,} sessions with transcripts" + (f" since {report.since[:10]}" if report.since else ""),
+        _table("The costliest sessions", ("Session", "Project", "Last day", "USD", "Best step", "Saves"), sessions),
+    )
+
+
+def _page(report: Explanation, subject: str, *sections: str) -> str:
+    total, notes = report.total, ""
+    cost = f"{money(total)} at list prices, " if is_by_dollars(report) else ""
+    if 0 < report.unpriced_tokens < total.tokens:
+        notes += f" {count(report.unpriced_tokens)} tokens have no price."
+    if total.assumed_usd:
+        notes += f" {_text(ASSUMED_PRICES)}"
+    method = "".join(f'<p class="faint">{_text(paragraph)}</p>' for paragraph in report.method.split("\n\n"))
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>burn why {_text(report.session)}</title><style>{_STYLE}</style>
-<h1>{count(report.total.tokens)} tokens, {cost}</h1>
-<div class="faint">{_text(f"{report.host} session {report.session} in {report.project or 'an unknown project'}")},
-{report.turns:,} turns.{partly}</div>
+<h1>{cost}{count(total.tokens)} tokens</h1>
+<div class="faint">{_text(subject)}, {report.turns:,} turns.{notes}</div>
 {"".join(f'<p class="stop">Warning: {_text(warning)}</p>' for warning in report.warnings)}
-<p class="next">{_text(report.next_step)}</p>
-<h2>Tokens per turn</h2><div class="wide">{"".join(_chart(turns, stops))}</div><p class="key">{" ".join(legend)}</p>
-{_table("Where they went", ("Bucket", "Tokens", "List price", "Session", "Last turn"), buckets)}
-{_table("Sub-agents", ("Agent", "Type", "Turns", "Tokens", "List price"), agents)}
-{_table("Tools", ("Tool", "Calls", "Tokens", "Of which re-sent", "List price"), tools)}
-<h2>Method</h2><p class="faint">{_text(report.method)}</p></html>
+<h2>What would have saved money</h2>{"".join(_steps(report))}
+{_breakdown(report)}
+{"".join(sections)}
+<details><summary>How the figures are worked out</summary>{method}</details></html>
 """
+
+
+def _steps(report: Explanation) -> Iterator[str]:
+    for step in report.next_steps:
+        more = "<br>".join(map(_text, (step.detail, *step.how)))
+        yield f'<div class="step"><b>{money(step)}<small class="faint">{percent(step.usd_share)}</small></b>'
+        yield f'<div>{_text(step.action)}<div class="faint">{more}</div></div></div>'
+    if not report.next_steps:
+        yield f"<p>{_text(report.next_step)}</p>"
+    elif len(report.next_steps) > 1:
+        yield '<p class="faint">The savings overlap, so they do not add up.</p>'
+
+
+def _breakdown(report: Explanation) -> str:
+    rows = ""
+    for line in lines(report, in_full=True):
+        label = ("" if line.is_part else f'<i class="{line.group}"></i>') + _text(line.label)
+        cells = label, count(line.amount.tokens), money(line.amount), percent(line.share)
+        rows += f'<tr class="{"part" if line.is_part else "group"}"><td>{"<td>".join(cells)}'
+    return _framed("What it went on", ("", "Tokens", "USD", "Share"), rows)
 
 
 def _text(text: str) -> str:
@@ -106,38 +157,47 @@ def _when(at: int) -> str:
 
 
 def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    body = "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows)
+    return _framed(title, headers, "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows))
+
+
+def _framed(title: str, headers: Sequence[str], body: str) -> str:
     return body and f'<h2>{title}</h2><div class="wide"><table><tr><th>{"<th>".join(headers)}{body}</table></div>'
 
 
-def _chart(turns: list[AttributedTurn], stops: list[StopMark]) -> Iterator[str]:
+def _bar(turns: Sequence[AttributedTurn], by_dollars: bool) -> dict[str, float]:
+    """The mean of each group over some turns."""
+    bar = dict.fromkeys(GROUPS, 0.0)
+    for turn in turns:
+        for column in COLUMNS:
+            bar[group_of(turn, column)] += (turn.nanos if by_dollars else turn.tokens)[column] / len(turns)
+    return {group: amount for group, amount in bar.items() if amount > 0}
+
+
+def _chart(turns: list[AttributedTurn], stops: list[StopMark], by_dollars: bool) -> Iterator[str]:
     if not turns:
         return
     turns_per_bar = ceil(len(turns) / _MOST_BARS)
-    bars = [
-        [sum(column) / len(group) for column in zip(*(turn.tokens for turn in group), strict=True)]
-        for group in batched(turns, turns_per_bar)
-    ]
-    highest = max(4, *map(sum, bars))
+    bars = [_bar(some, by_dollars) for some in batched(turns, turns_per_bar)]
+    written = dollars if by_dollars else count
+    highest = max(NANOS_PER_USD / 1000 if by_dollars else 4, *(sum(bar.values()) for bar in bars))
     unit = 10 ** floor(log10(highest / 4))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 5 >= highest)
-    lines, bottom = ceil(highest / step), _TOP + _HEIGHT
-    scale, width = _HEIGHT / (lines * step), (_WIDTH - _LEFT) / len(bars)
-    yield f'<svg viewBox="0 0 {_WIDTH} {bottom + 26}" role="img" aria-label="Tokens per turn, stacked by bucket">'
-    for line in range(lines + 1):
+    rules, bottom = ceil(highest / step), _TOP + _HEIGHT
+    scale, width = _HEIGHT / (rules * step), (_WIDTH - _LEFT) / len(bars)
+    yield f'<svg viewBox="0 0 {_WIDTH} {bottom + 26}" role="img" aria-label="Each turn, stacked by what it went on">'
+    for line in range(rules + 1):
         y = bottom - line * step * scale
         yield f'<line x1="{_LEFT}" x2="{_WIDTH}" y1="{y:.1f}" y2="{y:.1f}"/>'
-        yield f'<text x="{_LEFT - 8}" y="{y + 4:.1f}" text-anchor="end">{count(line * step)}</text>'
+        yield f'<text x="{_LEFT - 8}" y="{y + 4:.1f}" text-anchor="end">{written(line * step)}</text>'
     bar_width = min(width * 0.85, 60) if width > 6 else width + 0.05
     for index, bar in enumerate(bars):
-        figures = "".join(f"\n{label}: {n:,.0f}" for label, n in zip(BUCKETS.values(), bar, strict=True) if n)
+        figures = "".join(f"\n{GROUPS[group]}: {written(amount)}" for group, amount in bar.items())
         first_turn = index * turns_per_bar
         yield f"<g><title>Turn {first_turn + 1:,}, {_when(turns[first_turn].response.at)}{figures}</title>"
         x, y = _LEFT + (index + 0.5) * width - bar_width / 2, bottom
-        for bucket, tokens in enumerate(bar):
-            if tokens:
-                y -= (height := tokens * scale)
-                yield f'<rect class="b{bucket}" x="{x:.2f}" y="{y:.2f}" width="{bar_width:.2f}" height="{height:.2f}"/>'
+        for group, amount in bar.items():
+            y -= (height := amount * scale)
+            yield f'<rect class="{group}" x="{x:.2f}" y="{y:.2f}" width="{bar_width:.2f}" height="{height:.2f}"/>'
         yield "</g>"
     for (kind, index), note in _marks(turns, stops, turns_per_bar).items():
         x, y = _LEFT + (index + 0.5) * width, 14 + 18 * list(_MARKS).index(kind)
@@ -159,10 +219,8 @@ def _marks(turns: list[AttributedTurn], stops: list[StopMark], turns_per_bar: in
     for index, turn in enumerate(turns):
         if turn.response.compacted:
             marks["compaction", index // turns_per_bar] = _when(turn.response.at)
-        if is_rewrite(turn.response):
-            marks["rewrite", index // turns_per_bar] = (
-                f"{_when(turn.response.at)}: {count(turn.response.cache_write)} tokens"
-            )
+        elif turn.loss:
+            marks["rewrite", index // turns_per_bar] = f"{_when(turn.response.at)}: {count(turn.loss.tokens)} tokens"
     for stop in stops:
         index = max(0, bisect_right(turns, stop.at, key=lambda turn: turn.response.at) - 1)
         marks.setdefault(("stop", index // turns_per_bar), f"{_when(stop.at)}: {stop.what}")

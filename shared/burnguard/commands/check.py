@@ -12,7 +12,7 @@ from burnguard.events import Decision
 from burnguard.gateway import Gateway
 from burnguard.guards.action import Action, Delete, Read, Ruling, Shell, Write
 from burnguard.report_base import Report
-from burnguard.text import plain
+from burnguard.text import plain, plural
 from burnguard.tool_calls import pipeline
 from burnguard.tool_calls.call import Caller, ToolUse
 from burnguard.tool_calls.findings import scopes_of
@@ -145,7 +145,7 @@ def _saved_data(loss: "Loss") -> _Saved:
 
 
 def _in_words(saved: _Saved) -> str:
-    from burnguard.undo.wording import counted, plural
+    from burnguard.undo.wording import counted
 
     more = [plural(len(saved.files) - _MAX_NAMED, "more file")] if len(saved.files) > _MAX_NAMED else []
     return ", ".join([*saved.files[:_MAX_NAMED], *more, *counted(saved.commits, saved.stashes)])

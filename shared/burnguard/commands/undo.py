@@ -10,9 +10,9 @@ from burnguard.commands import _undo_view as view
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.text import plain
+from burnguard.text import plain, plural
 from burnguard.tool_calls.saving import saved_event
-from burnguard.undo import choose, retention, wording
+from burnguard.undo import choose, retention
 from burnguard.undo.plan import Plan, Project
 from burnguard.undo.restore import restore
 
@@ -93,7 +93,7 @@ def _restore(gateway: Gateway, project: Project, plan: Plan) -> None:
         retention.tidy(gateway.home, gateway.clock(), newest=written.entry)
     if restored.filtered:
         names = [os.path.relpath(path, project.folder) for path in restored.filtered]
-        _say(f"git must write {wording.plural(len(names), 'committed file')} itself, through a filter such as LFS:")
+        _say(f"git must write {plural(len(names), 'committed file')} itself, through a filter such as LFS:")
         click.echo(plain(f"  {shlex.join(['git', 'restore', '--', *names])}"))
 
 
@@ -107,7 +107,7 @@ def _forget(project: Project, words: Sequence[str]) -> None:
         with project.store.changing(_PATIENCE):
             entries = [entry for entry in project.store.entries() if everything or entry.id in ids]
             project.store.remove(entries)
-    click.echo(f"Erased {wording.plural(len(choose.distinct(entries)), 'save')}.")
+    click.echo(f"Erased {plural(len(choose.distinct(entries)), 'save')}.")
 
 
 def _say(text: str, *, err: bool = False) -> None:

@@ -46,6 +46,8 @@ class History(NamedTuple):
     has_plan_windows: bool = False  # They say how much of a subscription's plan is used.
     has_tool_calls: bool = False  # Its reader gives the bodies of calls and results, so that replay can see loops.
     timing_keys: tuple[str, ...] = ()  # Keys inside a tool's result whose values differ on every run.
+    # How to take a step that `burn why` advises, by the step's name. `{}` stands for its size or model.
+    ways_to_save: Mapping[str, str] = {}
 
 
 class Requests(NamedTuple):

@@ -1,8 +1,9 @@
-"""Split each turn's recorded tokens among causes, for `burn why`.
+"""Say what each turn's recorded tokens were, and what they cost.
 
-A request has three parts, in this order: the fixed prefix, the history that was sent before, and what is new. The
-recorded usage gives the size of each. The new part is then shared among the prompts and tool results that arrived since
-the last turn, by their sizes in bytes. What so many bytes cannot explain stays unattributed.
+A request has four parts, in this order: a fixed prefix, the history that the cache supplied, history that the cache had
+lost, and what is new. The recorded usage gives the size of each. The new part is then shared among the prompts and tool
+results that arrived since the last turn, by their sizes in bytes. What so many bytes cannot explain stays unattributed.
+The history of later turns is shared among those same things, by how much of the context each one fills.
 
 A request's first tokens are read from the cache, the next are written to it, and the last are plain input. A part's
 price follows from where in the request it lies.
@@ -10,228 +11,267 @@ price follows from where in the request it lies.
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 
 from burnguard.events import Cost
 from burnguard.policy import Policy
+from burnguard.usage.cache_losses import CacheLoss, write_rate
+from burnguard.usage.content import ResultKind, kind_of_result
 from burnguard.usage.price_table import Rates
 from burnguard.usage.prices import rates_paid
 from burnguard.usage.records import Response, Step
-from burnguard.usage.rewrites import is_rewrite
 
-BUCKETS = {
-    "instructions": "Instruction stack + system",
-    "history": "History re-sent",
-    "rereads": "Re-read files",
-    "fanout": "Sub-agent fan-out",
-    "toolOutput": "Tool output",
-    "conversation": "Conversation",
-    "rewrites": "Full-prefix rewrites",
-    "output": "Output",
-    "unattributed": "Unattributed",
-}
-INSTRUCTIONS, HISTORY, REREADS, FANOUT, TOOL_OUTPUT, CONVERSATION, REWRITES, OUTPUT, UNATTRIBUTED = range(len(BUCKETS))
+# The columns into which a turn is divided. The last five of them hold what the turn sent for the first time.
+COLUMNS = range(9)
+PREFIX, HISTORY, LOST, OUTPUT, UNATTRIBUTED, INSTRUCTIONS, REREADS, TOOL_OUTPUT, CONVERSATION = COLUMNS
+
+Kind = ResultKind | Literal["rereads", "ownOutput", "prompts", "summaries", "instructions", "copied", "sideCalls"]
+Content = tuple[Kind | Literal["unknown"], str]  # A kind of thing in a context, and the tool that returned it.
+
+_COLUMN_OF = {"instructions": INSTRUCTIONS, "rereads": REREADS}
+_COLUMN_OF |= dict.fromkeys(("fileReads", "commandOutput", "toolResults"), TOOL_OUTPUT)
+_COLUMN_OF |= dict.fromkeys(("ownOutput", "prompts", "summaries"), CONVERSATION)
+_OWN_OUTPUT: Content = "ownOutput", ""
+_PROMPTS: Content = "prompts", ""
+_UNKNOWN: Content = "unknown", ""
 
 _USUAL_BYTES_PER_TOKEN = 4
 _FEWEST_BYTES_PER_TOKEN = 2
 _FRAMING_BYTES = 60  # What a host and a model put around each message.
-_CACHE_HELD_SHARE = 0.9  # The cache held if a turn read at least this much of the previous context from it.
 _words = lru_cache(4096)(re.compile(r"""[^\s/\\"']+""").findall)
+_kind_of_result = lru_cache(256)(kind_of_result)
 
 
 class AttributedTurn(Struct, gc=False):
     response: Response
-    tokens: list[int]  # By bucket. They add up to the response's tokens.
-    nanos: list[int]  # By bucket. All are zero if the model has no price.
-    priced: bool
-    assumed: bool = False
-
-    @property
-    def cost(self) -> Cost:
-        return Cost(sum(self.nanos) if self.priced else None, "assumed" if self.assumed else "")
+    tokens: list[int]  # By column. They add up to the response's tokens.
+    nanos: list[int]  # By column. All are zero if the model has no price.
+    cost: Cost
+    rates: Rates
+    prefix: int = 0  # The size of the thread's prefix, whether or not the cache held it.
+    loss: CacheLoss | None = None
 
 
-class ToolCost(Struct):
+class ContentCost(Struct, gc=False):
     calls: int = 0
-    rereads: int = 0
-    tokens: float = 0  # Its results, when they were first sent.
-    resent: float = 0  # Its results, when later turns sent them again.
+    tokens: int = 0  # When it was first sent.
     nanos: float = 0
+    resent: float = 0  # When later turns sent it again.
     resent_nanos: float = 0
 
 
-class _RequestParts(Struct, gc=False):
-    """Sizes in tokens. What they leave of the context is a rewrite, or is unattributed."""
+class _Held(Struct, gc=False):
+    """One kind of content in the context. The last two are what it would have cost before it arrived."""
 
-    prefix: int
-    history: int
-    explained: int  # The new tokens that the prompts and results since the last turn can account for.
-    is_rewrite: bool
-    cache_lost: bool  # The cache write is then the rewrite, and belongs to none of the three parts.
+    tokens: float = 0
+    earlier_resends: float = 0
+    earlier_nanos: float = 0
+
+
+class _History:
+    """What a context holds besides its prefix. Charging a turn takes the same time however many things that is."""
+
+    def __init__(self, costs: dict[Content, ContentCost]) -> None:
+        self._costs = costs
+        self._held: dict[Content, _Held] = defaultdict(_Held)
+        self.size = 0.0
+        # How often a token that was there from the start has been sent again, and at what price.
+        self._resends = self._nanos = 0.0
+
+    def add(self, content: Content, tokens: float) -> None:
+        held = self._held[content]
+        held.tokens += tokens
+        held.earlier_resends += tokens * self._resends
+        held.earlier_nanos += tokens * self._nanos
+        self.size += tokens
+
+    def charge(self, tokens: int, nanos: int) -> None:
+        self._resends += tokens / self.size
+        self._nanos += nanos / self.size
+
+    def shrink_to(self, size: int) -> None:
+        """Enter what each thing has cost so far, and keep an equal share of each."""
+        held, share = self._held, size / (self.size or 1)
+        for content, each in held.items():
+            self._costs[content].resent += max(0, each.tokens * self._resends - each.earlier_resends)
+            self._costs[content].resent_nanos += max(0, each.tokens * self._nanos - each.earlier_nanos)
+        self._held, self.size, self._resends, self._nanos = defaultdict(_Held), 0, 0, 0
+        for content, each in held.items() if size else ():
+            self.add(content, each.tokens * share)
 
 
 class _RequestPrices(Struct, gc=False):
-    read_tokens: int
-    written_tokens: int
+    """Of a request without the tokens that the cache had lost."""
+
+    read: int
+    written: int
     rates: Rates
-    write_rate: float  # The mean over its five-minute and one-hour writes.
+    write_rate: float
 
     def of_first(self, tokens: int) -> float:
-        """The price of the request's first so many tokens, in microdollars."""
-        read, rates = self.read_tokens, self.rates
+        """The price of the request's first so many tokens, in nanodollars."""
+        read, rates = self.read, self.rates
         if tokens <= read:
-            return tokens * rates.cache_read
-        written = min(tokens - read, self.written_tokens)
-        return read * rates.cache_read + written * self.write_rate + (tokens - read - written) * rates.input
-
-
-def _empty_turn(response: Response, cost: Cost) -> AttributedTurn:
-    return AttributedTurn(response, [0] * len(BUCKETS), [0] * len(BUCKETS), cost.nanos is not None, cost.assumed > 0)
+            return 1000 * tokens * rates.cache_read
+        written = min(tokens - read, self.written)
+        return 1000 * (read * rates.cache_read + written * self.write_rate + (tokens - read - written) * rates.input)
 
 
 class ContextTracker:
-    """Follows what is in one thread's context, step by step. It adds each tool's costs to `tools`."""
+    """Follows what is in one thread's context, step by step. It adds what each kind of content costs to `costs`."""
 
-    def __init__(self, policy: Policy, tools: dict[str, ToolCost], *, starts_with_copy: bool) -> None:
+    def __init__(self, policy: Policy, costs: dict[Content, ContentCost], *, starts_with_copy: bool) -> None:
         """A thread that starts with a copy of another's history does not show how large its prefix is."""
-        self._policy, self._tools, self._starts_with_copy = policy, tools, starts_with_copy
+        self._policy, self._costs, self._starts_with_copy = policy, costs, starts_with_copy
+        self._history = _History(costs)
         self._is_first_turn = True
-        self._is_own_turn = True  # False within copied history.
+        self._counts = True  # False within copied history.
         self._prefix = self._previous_context = self._previous_output = 0
-        self._new_bytes: dict[tuple[int, str], int] = defaultdict(int)  # Since the last turn, by bucket and tool.
-        self._open_calls: dict[str, tuple[str, bool]] = {}  # Each one's tool, and whether it repeats a read.
+        self._new_bytes: dict[Content, int] = defaultdict(int)  # Since the last turn.
+        self._open_calls: dict[str, Content] = {}
         # The number of the call that last read a part of a file, and of the one that last edited a file.
         self._call_count = 0
         self._read_at: dict[str, int] = {}
         self._edited_at: dict[str, int] = {}  # By the last word of the path, which a command would hold too.
-        # How often a token that was there from the start has been sent again, and at what price. A result is charged
-        # for what these grow by between its arrival and the next compaction.
-        self._resends_per_token = self._resend_nanos_per_token = 0.0
-        self._results_in_context: list[tuple[ToolCost, float, float, float]] = []
 
-    def turns(self, steps: Iterable[Step | Response], own: Container[int]) -> Iterator[AttributedTurn]:
-        """`own` holds the `id()` of each response that counts. The others are copies, and only add to the context."""
+    def turns(
+        self, steps: Iterable[Step | Response], counted: Container[int], losses: Mapping[int, CacheLoss]
+    ) -> Iterator[AttributedTurn]:
+        """`counted` and `losses` go by the `id()` of a response. Those that do not count only add to the context."""
         seen = set()
         for step in steps:
             if isinstance(step, Step):
                 self._add_step(step)
-            elif step.id not in seen:
-                seen.add(step.id)
-                self._is_own_turn = id(step) in own
-                turn = self._attribute_side_call(step) if step.side else self._attribute(step)
-                if self._is_own_turn:
+            elif (counts := id(step) in counted) or (step.id, step.place) not in seen:
+                seen.add((step.id, step.place))
+                self._counts = counts
+                turn = self._attribute_side_call(step) if step.side else self._attribute(step, losses.get(id(step)))
+                if counts:
                     yield turn
-        self._charge_resending()
+        self._history.shrink_to(0)
 
     def _add_step(self, step: Step) -> None:
         if step.kind == "call":
             self._call_count += 1
-            self._open_calls[step.call] = step.tool, self._repeats_a_read(step)
+            self._open_calls[step.call] = self._note_read(step) if step.reads else _kind_of_result(step.tool), step.tool
             for path in step.edits:
                 if words := _words(path):
                     self._edited_at[words[-1]] = self._call_count
-            if step.reads:
-                self._read_at[step.reads] = self._call_count
         elif step.kind == "result":
-            tool, is_reread = self._open_calls.pop(step.call, ("unknown", False))
-            self._new_bytes[REREADS if is_reread else TOOL_OUTPUT, tool] += step.size + _FRAMING_BYTES
-            if self._is_own_turn:
-                self._tools[tool].calls += 1
-                self._tools[tool].rereads += is_reread
+            content = self._open_calls.pop(step.call, ("toolResults", "unknown"))
+            self._new_bytes[content] += step.size + _FRAMING_BYTES
+            if self._counts:
+                self._costs[content].calls += 1
         else:
-            self._new_bytes[CONVERSATION if step.kind == "prompt" else INSTRUCTIONS, ""] += step.size + _FRAMING_BYTES
+            is_prompt = step.kind == "prompt" and step.typed
+            self._new_bytes[_PROMPTS if is_prompt else ("instructions", "")] += step.size + _FRAMING_BYTES
 
-    def _repeats_a_read(self, call: Step) -> bool:
-        """Whether the same part of a file was read before, with no edit of that file since."""
-        last_read = self._read_at.get(call.reads, 0)
-        return last_read > 0 and all(self._edited_at.get(word, 0) < last_read for word in _words(call.reads))
+    def _note_read(self, call: Step) -> Kind:
+        """A read is repeated if the same part of the file was read before, with no edit of that file since."""
+        last_read, self._read_at[call.reads] = self._read_at.get(call.reads, 0), self._call_count
+        is_repeat = last_read and all(self._edited_at.get(word, 0) < last_read for word in _words(call.reads))
+        return "rereads" if is_repeat else "fileReads"
 
-    def _attribute(self, response: Response) -> AttributedTurn:
-        context = response.context
-        if self._is_first_turn:
-            self._prefix, self._previous_context = 0 if self._starts_with_copy else context, context
-        elif response.compacted:
-            self._prefix = self._previous_context = min(self._prefix, context)
-            self._previous_output = 0
-            self._charge_resending()
-        parts = self._parts(response)
+    def _attribute(self, response: Response, loss: CacheLoss | None) -> AttributedTurn:
+        context, read = response.context, response.cache_read
         cost, rates = rates_paid(response, self._policy)
-        extra = (rates.cache_write_1h - rates.cache_write) * response.cache_write_1h / (response.cache_write or 1)
-        written = 0 if parts.cache_lost else response.cache_write
-        prices = _RequestPrices(response.cache_read, written, rates, rates.cache_write + extra)
+        tokens, nanos = [0] * len(COLUMNS), [0] * len(COLUMNS)
+        if loss:
+            tokens[LOST], nanos[LOST] = loss.tokens, loss.nanos(rates)
+        size = context - tokens[LOST]
+        prices = _RequestPrices(read, max(0, response.cache_write - tokens[LOST]), rates, write_rate(response, rates))
 
-        turn = _empty_turn(response, cost)
-        self._add_prefix_and_history(turn, parts, prices)
-        if parts.explained:
-            self._add_new_content(turn, parts, prices)
-        tokens, nanos = turn.tokens, turn.nanos
-        rest = REWRITES if parts.is_rewrite else UNATTRIBUTED
-        tokens[rest] = context - parts.prefix - parts.history - parts.explained
+        if self._is_first_turn:
+            new = explained = self._begin(context, size - read if loss else size)
+        else:
+            if response.compacted:
+                self._begin_again(context)
+            new_bytes = sum(self._new_bytes.values())
+            # The context can grow by less than what arrived, if the host dropped something older.
+            expected = new_bytes // _USUAL_BYTES_PER_TOKEN + self._previous_output
+            room = size - (read if loss else max(read, min(self._prefix, size)))
+            new = min(room, max(context - self._previous_context, expected))
+            explained = min(new, new_bytes // _FEWEST_BYTES_PER_TOKEN + self._previous_output)
+        old = size - new
+        prefix, column = min(self._prefix, read if loss else old), INSTRUCTIONS if self._is_first_turn else PREFIX
+        prefix_nanos, old_nanos = round(prices.of_first(prefix)), round(prices.of_first(old))
+        tokens[column], nanos[column] = prefix, prefix_nanos
+        tokens[HISTORY], nanos[HISTORY] = old - prefix, old_nanos - prefix_nanos
+        tokens[UNATTRIBUTED] = new - explained
         tokens[OUTPUT], nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
-        # The remaining price includes the rounding errors, so it must go to a bucket that has tokens.
-        nanos[rest if tokens[rest] else tokens.index(max(tokens))] += (cost.nanos or 0) - sum(nanos)
+
+        turn = AttributedTurn(response, tokens, nanos, cost, rates, self._prefix, loss)
+        self._charge_history(turn, max(tokens[HISTORY], context - new - self._prefix))
+        if explained:
+            self._add_new_content(turn, explained, max(0, prices.of_first(old + explained) - old_nanos) / explained)
+        if new > explained:
+            self._history.add(_UNKNOWN, new - explained)
+        # The remaining price includes fees and rounding errors, so it must go to a column that has tokens.
+        rest = UNATTRIBUTED if new > explained else OUTPUT if response.output else tokens.index(max(tokens))
+        nanos[rest] += (cost.nanos or 0) - sum(nanos)
 
         self._new_bytes.clear()
         self._is_first_turn, self._previous_context, self._previous_output = False, context, response.output
         return turn
 
+    def _begin(self, context: int, room: int) -> int:
+        """All that the first turn sent is prefix, apart from the person's prompt. Returns that prompt's tokens."""
+        if self._starts_with_copy:
+            self._history.add(("copied", ""), context)
+            return 0
+        prompt_bytes = self._new_bytes[_PROMPTS]
+        self._new_bytes = defaultdict(int, {_PROMPTS: prompt_bytes})
+        prompt = min(room, prompt_bytes // _USUAL_BYTES_PER_TOKEN)
+        self._prefix = context - prompt
+        return prompt
+
+    def _begin_again(self, context: int) -> None:
+        """After a compaction, only the prefix and a summary are left. So a file has to be read again."""
+        self._prefix = self._previous_context = min(self._prefix, context)
+        self._previous_output = 0
+        self._new_bytes = defaultdict(int, {("summaries", ""): self._new_bytes[_PROMPTS]})
+        self._history.shrink_to(0)
+        self._read_at.clear()
+
     def _attribute_side_call(self, response: Response) -> AttributedTurn:
         """An advisor or a compaction reads the conversation once more, and changes nothing in the thread's context."""
         cost, rates = rates_paid(response, self._policy)
-        turn = _empty_turn(response, cost)
-        turn.tokens[OUTPUT], turn.nanos[OUTPUT] = response.output, round(1000 * response.output * rates.output)
-        turn.tokens[HISTORY], turn.nanos[HISTORY] = response.context, (cost.nanos or 0) - turn.nanos[OUTPUT]
+        turn = AttributedTurn(response, [0] * len(COLUMNS), [0] * len(COLUMNS), cost, rates)
+        turn.tokens[OUTPUT], turn.tokens[HISTORY] = response.output, response.context
+        turn.nanos[OUTPUT] = round(1000 * response.output * rates.output) if response.context else cost.nanos or 0
+        turn.nanos[HISTORY] = (cost.nanos or 0) - turn.nanos[OUTPUT]
+        if self._counts:
+            self._costs["sideCalls", ""].resent += response.context
+            self._costs["sideCalls", ""].resent_nanos += turn.nanos[HISTORY]
         return turn
 
-    def _parts(self, response: Response) -> _RequestParts:
-        context, read, new_bytes = response.context, response.cache_read, sum(self._new_bytes.values())
-        rewrite = not self._is_first_turn and is_rewrite(response)
-        # A large write on top of a cache that held is only a large addition.
-        cache_lost = rewrite and (response.compacted or read < _CACHE_HELD_SHARE * self._previous_context)
-        size = context - response.cache_write if cache_lost else context
-        prefix, new = min(self._prefix, size), 0
-        if not (self._is_first_turn or cache_lost):
-            # The context can grow by less than what arrived, if the host dropped something older.
-            expected = min(context - read, new_bytes // _USUAL_BYTES_PER_TOKEN + self._previous_output)
-            new = min(size - prefix, max(context - self._previous_context, expected))
-        explained = min(new, new_bytes // _FEWEST_BYTES_PER_TOKEN + self._previous_output)
-        return _RequestParts(prefix, size - prefix - new, explained, rewrite, cache_lost)
+    def _charge_history(self, turn: AttributedTurn, size: int) -> None:
+        """`size` is how large the history is now, with what the cache had lost of it."""
+        history = self._history
+        if size > history.size:
+            history.add(_UNKNOWN, size - history.size)
+        elif size < history.size * 0.9:
+            history.shrink_to(size)
+        if self._counts and turn.tokens[HISTORY]:
+            history.charge(turn.tokens[HISTORY], turn.nanos[HISTORY])
 
-    def _add_prefix_and_history(self, turn: AttributedTurn, parts: _RequestParts, prices: _RequestPrices) -> None:
-        prefix_price = prices.of_first(parts.prefix)
-        history_nanos = round(1000 * (prices.of_first(parts.prefix + parts.history) - prefix_price))
-        turn.tokens[INSTRUCTIONS], turn.nanos[INSTRUCTIONS] = parts.prefix, round(1000 * prefix_price)
-        turn.tokens[HISTORY], turn.nanos[HISTORY] = parts.history, history_nanos
-        if self._is_own_turn and (previous_history := self._previous_context - self._prefix) > 0:
-            self._resends_per_token += parts.history / previous_history
-            self._resend_nanos_per_token += history_nanos / previous_history
-
-    def _add_new_content(self, turn: AttributedTurn, parts: _RequestParts, prices: _RequestPrices) -> None:
-        self._new_bytes[CONVERSATION, ""] += self._previous_output * _USUAL_BYTES_PER_TOKEN
-        start = parts.prefix + parts.history
-        nanos_per_token = 1000 * (prices.of_first(start + parts.explained) - prices.of_first(start)) / parts.explained
+    def _add_new_content(self, turn: AttributedTurn, tokens: int, nanos_per_token: float) -> None:
+        self._new_bytes[_OWN_OUTPUT] += self._previous_output * _USUAL_BYTES_PER_TOKEN
         # Rounding the running sum, and not each share, makes the shares add up exactly.
         all_bytes, bytes_so_far, tokens_so_far = sum(self._new_bytes.values()), 0, 0
-        for (bucket, tool), size in self._new_bytes.items():
+        for content, size in self._new_bytes.items():
             bytes_so_far += size
-            share = parts.explained * bytes_so_far // all_bytes - tokens_so_far
+            share = tokens * bytes_so_far // all_bytes - tokens_so_far
             tokens_so_far += share
-            turn.tokens[bucket] += share
-            turn.nanos[bucket] += int(share * nanos_per_token)
-            if tool and self._is_own_turn:
-                self._charge_result(self._tools[tool], share, share * nanos_per_token)
-
-    def _charge_result(self, tool: ToolCost, tokens: int, nanos: float) -> None:
-        tool.tokens += tokens
-        tool.nanos += nanos
-        self._results_in_context.append((tool, tokens, self._resends_per_token, self._resend_nanos_per_token))
-
-    def _charge_resending(self) -> None:
-        """The results leave the context now, so each is charged for every time that it was sent again."""
-        for tool, tokens, resends_at_arrival, nanos_at_arrival in self._results_in_context:
-            tool.resent += tokens * (self._resends_per_token - resends_at_arrival)
-            tool.resent_nanos += tokens * (self._resend_nanos_per_token - nanos_at_arrival)
-        self._results_in_context.clear()
+            column, nanos = _COLUMN_OF[content[0]], int(share * nanos_per_token)
+            turn.tokens[column] += share
+            turn.nanos[column] += nanos
+            self._history.add(content, share)
+            if self._counts:
+                cost = self._costs[content]
+                cost.tokens += share
+                cost.nanos += nanos

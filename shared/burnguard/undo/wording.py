@@ -4,14 +4,11 @@ import os
 from collections.abc import Sequence
 
 from burnguard.guards.stakes import Risk
+from burnguard.text import plural
 from burnguard.undo.loss import LeftOut, Loss
 from burnguard.undo.record import Save
 
 _MAX_PATH = 20  # Characters. The line that tells of a save fits 80 columns.
-
-
-def plural(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
 def loss(lost: Loss, *risks: Risk) -> str:

@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.usage.records import Step
 
+ResultKind = Literal["fileReads", "commandOutput", "toolResults"]
+
 _IMAGE_BYTES = 6000  # An image costs about 1,500 tokens, however long its encoding is.
 _FILE_READ = re.compile(r"\s*(?:cat|head|tail|nl|sed -n)\s[^<>;&]*")
 _READ_TOOLS = ("read_file", "read", "view")
 _EDIT_TOOLS = ("write_file", "replace", "write", "edit", "multiedit", "create")
+_SHELL_TOOLS = (
+    *("bash", "bashoutput", "read_bash", "write_bash", "powershell", "shell", "shell_command", "local_shell_call"),
+    *("run_shell_command", "exec_command", "write_stdin", "terminal"),
+)
 
 
 class _Part(Struct):
@@ -48,6 +54,14 @@ def call_step(id: str, tool: str, arguments: Mapping[str, Any], bodies: bool = F
     if bodies:
         step.body, step.command = Raw(msgspec.json.encode(arguments)), command
     return step
+
+
+def kind_of_result(tool: str) -> ResultKind:
+    """What a tool returns, as far as its name says."""
+    name = tool.lower()
+    if name in _SHELL_TOOLS:
+        return "commandOutput"
+    return "fileReads" if name in (*_READ_TOOLS, "read_many_files") else "toolResults"
 
 
 def file_read(command: str) -> str:

@@ -36,6 +36,13 @@ _PARTS = r"[ae]?(?:\d+x)?\d+[a-z]+|[a-z]+|\d+"
 _SAME_PRICE = frozenset(("latest", "preview", "beta", "exp", "v", "thinking", "low", "high", "xhigh", "default"))
 _USUAL_MAKERS = {"claude": "anthropic", "gpt": "openai", "gemini": "google"}
 SIZES = frozenset(("pro", "max", "ultra", "large", "medium", "small", "mini", "nano", "lite", "flash", "air"))
+# By maker, a word of a model's name and the line that is one size below it. The first word that fits decides.
+SMALLER_LINES = {
+    "anthropic": {"sonnet": "claude-haiku", "opus": "claude-sonnet", "fable": "claude-opus"},
+    "openai": dict.fromkeys(("nano", "mini", "luna"), "")
+    | {"terra": "gpt-luna", "sol": "gpt-terra", "astra": "gpt-sol", "gpt": "gpt-mini"},
+    "google": {"lite": "", "flash": "gemini-flash-lite", "pro": "gemini-flash"},
+}
 
 
 class Shape(NamedTuple):

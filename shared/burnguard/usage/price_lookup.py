@@ -36,13 +36,6 @@ _PROVIDER_NAMES = {
 }
 # Hosts keep these providers' names when they are pointed at a local server that speaks the same protocol.
 _PROTOCOLS = ("openai", "anthropic")
-# By maker, a word of a model's name and the line that is one size below it. The first word that fits decides.
-_SMALLER = {
-    "anthropic": {"sonnet": "claude-haiku", "opus": "claude-sonnet", "fable": "claude-opus"},
-    "openai": dict.fromkeys(("nano", "mini", "luna"), "")
-    | {"terra": "gpt-luna", "sol": "gpt-terra", "astra": "gpt-sol", "gpt": "gpt-mini"},
-    "google": {"lite": "", "flash": "gemini-flash-lite", "pro": "gemini-flash"},
-}
 
 
 class Match(NamedTuple):
@@ -93,7 +86,7 @@ def one_size_smaller(model: str) -> str:
     name = names.listed_name(model[:_LONGEST_NAME])
     name = names.on_bedrock(name) or name
     maker, line = names.maker_of(name), names.shape_of(name).line
-    smaller = next((below for size, below in _SMALLER.get(maker, {}).items() if size in line), "")
+    smaller = next((below for size, below in names.SMALLER_LINES.get(maker, {}).items() if size in line), "")
     found = _newest_like(smaller, maker) if smaller else None
     return found.id if found else ""
 

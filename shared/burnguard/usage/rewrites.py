@@ -1,4 +1,7 @@
-"""A rewrite is a turn that writes most of a large context into the prompt cache. This finds them and their cause."""
+"""Large rewrites of the prompt cache, which the advisory and the status line speak of. One response shows such a one.
+
+The reports count losses of every size, by comparing each turn with the one before. See `cache_losses`.
+"""
 
 from typing import Literal
 
@@ -27,8 +30,11 @@ def cause(response: Response, *, first: bool) -> Cause:
         return "compaction"
     if first and response.agent:
         return "subagentStart"
-    lifetime = HOUR if response.cache_write_1h * 2 > response.cache_write else 5 * MINUTE
-    return "idle" if response.idle > lifetime else "prefixChange"
+    return "idle" if response.idle > cache_lifetime(response) else "prefixChange"
+
+
+def cache_lifetime(response: Response) -> int:
+    return HOUR if response.cache_write_1h * 2 > response.cache_write else 5 * MINUTE
 
 
 def write_price(response: Response, policy: Policy) -> Cost:

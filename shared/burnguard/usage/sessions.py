@@ -37,6 +37,10 @@ class ListedSession(NamedTuple):
     size: int
     changed_at: int  # In nanoseconds.
 
+    def root_first(self) -> list[Transcript]:
+        root = self.transcripts[0].root()
+        return sorted(self.transcripts, key=lambda transcript: (transcript != root, transcript.path))
+
 
 def list_sessions(env: Mapping[str, str] = os.environ, since: int = 0) -> list[ListedSession]:
     """The sessions whose transcripts have changed since a time. The newest comes first."""
