@@ -329,7 +329,7 @@ def _describe(error: Exception) -> str:
 
 
 def _notify(user: Policy, record: e.Record) -> None:
-    from burnguard.gateway.on_stop import notify
+    from burnguard.gateway.alerts import notify
 
     assert user.on_stop
     notify(user.on_stop, record)
