@@ -269,6 +269,8 @@ class Joined(Event, frozen=True):
     folder: str = ""  # The project's. It is the same for all worktrees of a repository.
     model: str = ""  # The one that the root agent uses now, if the host names it.
     free: bool = False  # That model is priced at 0, or has no price.
+    branch: str = ""
+    process: str | None = None  # The host's, as `posix.processes.identify` names it. Empty if it was not found.
 
 
 class SessionStart(Event, frozen=True):
@@ -524,6 +526,15 @@ class PricesTold(Event, frozen=True):
     models: tuple[str, ...] = ()
 
 
+class Alerted(Event, frozen=True):
+    """The user's `onStop` or `onWarn` command has been told of a cause. See `breaker.alerts`."""
+
+    cause: str = ""
+    level: int = 0  # As in `Finding`.
+    until: int = 0  # After this, the same cause counts as a new one.
+    lifted_for: tuple[str, ...] = ()  # The sessions that a person has let past it since.
+
+
 class Saved(Event, frozen=True):
     """burn has saved work in a repository, for `burn undo`."""
 
@@ -566,6 +577,7 @@ AnyEvent = (
     | Imported
     | Repriced
     | PricesTold
+    | Alerted
     | Saved
 )
 

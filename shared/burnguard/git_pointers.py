@@ -16,11 +16,24 @@ def own_git_directory(top: str) -> str | None:
 
 def pointed_at(file: str) -> str | None:
     """The path that one of these files holds. A relative one is taken from the file's folder."""
+    line = _first_line(file)
+    return None if line is None or "\0" in line else os.path.join(os.path.dirname(file), line.removeprefix("gitdir: "))
+
+
+def branch(top: str) -> str:
+    """The branch of a checkout, or the start of its commit's id if it is on none. Empty if that cannot be told."""
+    own = own_git_directory(top)
+    head = _first_line(f"{own}{os.sep}HEAD") if own else None
+    if not head or head.endswith("/.invalid"):  # A repository with reftables has only this stand-in.
+        return ""
+    return head.removeprefix("ref: ").removeprefix("refs/heads/") if head.startswith("ref: ") else head[:7]
+
+
+def _first_line(file: str) -> str | None:
     if not os.path.isfile(file):  # Opening a named pipe would wait for ever.
         return None
     try:
-        with open(file, "rb") as pointer:
-            path = os.fsdecode(pointer.readline(4096)).strip().removeprefix("gitdir: ")
+        with open(file, "rb") as opened:
+            return os.fsdecode(opened.readline(4096)).strip()
     except OSError:
         return None
-    return None if "\0" in path else os.path.join(os.path.dirname(file), path)

@@ -33,11 +33,11 @@ def test_status_fits_80_columns_and_keeps_names_as_text(home):
 
 
 def test_status_shows_the_latest_sessions_and_counts_the_rest():
-    for n in [*range(13), 0]:
+    for n in [*range(18), 0]:
         burst(f"job-{n}.", 1)
     shown = burn("status").stdout
-    assert re.findall(r"job-(\d+)", shown) == ["0", *map(str, range(12, 3, -1))]
-    assert ("and 3 older" in shown, len(re.findall("job-", burn("status", "--all").stdout))) == (True, 13)
+    assert re.findall(r"job-(\d+)", shown) == ["0", *map(str, range(17, 3, -1))]
+    assert ("and 3 older" in shown, len(re.findall("job-", burn("status", "--all").stdout))) == (True, 18)
 
 
 def test_status_json_has_null_for_what_is_unseen():

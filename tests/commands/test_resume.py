@@ -14,7 +14,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.rules import RULES
 from burnguard.reports.replay import replay
 from tests.breaker.limits.test_table import CAN_STOP, tripped
-from tests.helpers import burn_json, wait_until
+from tests.helpers import burn_json
 from tests.person import Work, printed_line, type_in
 
 FILES = {
@@ -227,8 +227,8 @@ def test_a_limit_beside_a_guard_is_suspended_while_the_guard_passes_one_call(hom
     assert [work.ask(each).verdict for each in ("git push -f", "git push -f", "ls")] == ["allow", "deny", "allow"]
 
 
-def test_a_guards_refusal_stops_no_session(home, tmp_path):
-    work = denying(home, onStop=f"cat >> {tmp_path}/told")
+def test_a_guards_refusal_stops_no_session(home):
+    work = denying(home)
     denial = work.ask("git push -f")
     for screen in ("status", "status first", "blocks first", "audit"):
         assert not re.search("STOP|[Ss]topped", type_in(f"burn {screen}")), screen
@@ -241,5 +241,3 @@ def test_a_guards_refusal_stops_no_session(home, tmp_path):
     type_in("burn stop second")
     work.ask("ls")
     assert "Session second is no longer stopped" in type_in("burn resume")
-    told = wait_until(lambda: (tmp_path / "told").exists() and (tmp_path / "told").read_text())
-    assert "brake" in told and "git.push.force" not in told

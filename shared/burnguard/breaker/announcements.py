@@ -29,11 +29,17 @@ def note(session: Session, event: e.Event, decision: e.Decision) -> None:
         if isinstance(event, EVENTS_IN_SCOPE[limit.stops]) or (proxied and not hooked and limit.stops == "tools"):
             del session.announced[key]
     for key, finding in said.items():
-        if proxied and hooked and finding.verdict == "WARN" and LIMITS[finding.limit].stops == "work":
-            continue  # The proxy cannot tell the agent, so this is still news at the next hook.
+        if is_left_to_hook(session, event, finding):
+            continue
         # When an override ends, the refusal that follows is announced as a new STOP.
         before = 0 if finding.lifted else session.announced.get(key, 0)
         session.announced[key] = max(finding.level, before)
+
+
+def is_left_to_hook(session: Session, event: e.Event, finding: e.Finding) -> bool:
+    """The proxy cannot tell the agent of a warning, so that is still news at the next hook."""
+    is_proxied = isinstance(event, e.Call) and event.source == "proxy"
+    return is_proxied and finding.verdict == "WARN" and LIMITS[finding.limit].stops == "work" and is_hooked(session)
 
 
 def forget(session: Session, limit: Limit) -> None:

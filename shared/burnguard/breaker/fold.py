@@ -22,6 +22,7 @@ from burnguard.breaker import (
     overrides,
     pauses,
     receipt_chain,
+    recent_sessions,
     repricing,
     spawns,
     spending,
@@ -42,6 +43,7 @@ from burnguard.breaker.limits import (
 from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
 from burnguard.breaker.pieces import (
     Agent,
+    Alert,
     Alias,
     HostCoverage,
     Job,
@@ -55,7 +57,6 @@ from burnguard.breaker.pieces import (
 from burnguard.breaker.state import State
 
 IDLE_GAP_MS = 60_000  # The most active time that passes between two events while nothing is in flight.
-RECENT_SESSIONS = 10
 _COVERAGE_RANK = {"missing": 0, "estimated": 1, "authoritative": 2}
 # A repeat of one of these is recognised by its id. For the other events, `is_news` looks at what they say.
 _KNOWN_BY_ID = (
@@ -102,6 +103,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             if best_coverage(host.coverage, event.coverage) != host.coverage:
                 return True
             names_project = (event.project and not session.project) or (event.folder and not session.folder)
+            if event.branch not in ("", session.branch) or event.process not in (None, session.process):
+                return True
             if event.model and unknown_prices.names_another_model(session, event):
                 return True
             return bool(names_project) or _joins_job(state, session, event)
@@ -151,8 +154,7 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
             session.attended_at -= back
             session.job_at -= back
         session.last_at = now
-        if (listed := state.edit(RecentSessions)).recent[:1] != [event.session]:
-            listed.recent = [event.session, *(id for id in listed.recent if id != event.session)][:RECENT_SESSIONS]
+        recent_sessions.note(state, session, event)
     if isinstance(event, (e.Prompt, e.SessionStart)):
         repeat.note_pause(state, session, event, now)
     match event:
@@ -228,6 +230,8 @@ def apply(state: State, record: e.Record) -> None:
             repricing.apply(state, event)
         case e.Imported():
             imports.apply(state, event, now)
+        case e.Alerted():
+            state.put(Alert(event.level, event.until, event.lifted_for), "", event.cause)
         case e.Allowance():
             state.edit(Job, "", event.id).allowance = event
         case e.Override():
@@ -256,7 +260,6 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
         case e.SessionStart() | e.SessionEnd():
             session.generation += 1
             session.children_in_flight = 0
-            session.ended = isinstance(event, e.SessionEnd)
             if isinstance(event, e.SessionStart):
                 session.attended_at = now
         case e.Spawn():
@@ -292,6 +295,8 @@ def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
     host = session.hosts.setdefault(event.host, HostCoverage())
     host.coverage, host.counted_elsewhere = best_coverage(host.coverage, event.coverage), event.counted_elsewhere
     session.project, session.folder = session.project or event.project, session.folder or event.folder
+    session.branch = event.branch or session.branch
+    session.process = session.process if event.process is None else event.process
     unknown_prices.note_named(session, event, now)
     session.unattributed |= event.unattributed
     if _joins_job(state, session, event):
@@ -324,6 +329,8 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
         overrides.use_up(state, session, decision.used)
     if decision.blocked:
         session.last_refusal, session.last_causes = decision.id, decision.causes
+        if not event.agent and isinstance(event, e.Tool | e.Spawn | e.Call | e.Prompt):
+            session.shown_refusal = decision.id
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()) and not isinstance(event, e.TurnEnd):
             job = state.edit(Job, "", session.job)

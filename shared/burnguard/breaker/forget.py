@@ -4,6 +4,7 @@ from burnguard.breaker import chains, conversations, imports, pauses, series, sp
 from burnguard.breaker.charges import source_for_history
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import (
+    Alert,
     Charge,
     DeferredCall,
     Deliveries,
@@ -42,6 +43,8 @@ def forget(state: State, before: int, quiet: set[str]) -> None:
         for id, name in [(id, name) for id, name, piece in state.all(kind) if piece.at < before]:
             if not (kind is Refusal and _is_for_a_pause(state, name)):
                 state.drop(kind, id, name)
+    for name in [name for _, name, alert in state.all(Alert) if alert.until < before]:
+        state.drop(Alert, "", name)
     for id, name in [(id, name) for id, name, piece in state.all(Reservation) if piece.at < before]:
         session = state.get(Session, id) or Session()
         if name not in session.awaiting_start and name not in session.unmatched:

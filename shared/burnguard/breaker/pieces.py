@@ -121,6 +121,8 @@ class Session(Piece):
     last_at: int = 0
     project: str = ""
     folder: str = ""  # The project's.
+    branch: str = ""
+    process: str = ""  # The host's, as in `Joined`.
     unattributed: bool = False
     hosts: dict[str, HostCoverage] = field(default_factory=dict, name="doors")
     admission: Literal["unseen", "waiting", "admitted"] = "unseen"  # By the machine's limit on new sessions.
@@ -168,6 +170,7 @@ class Session(Piece):
     pauses: dict[str, Pause] = {}  # By agent.
     last_refusal: str = field(default="", name="refusal")  # The id of the last refusal, until it is lifted.
     last_causes: list[str] = []  # Of that refusal.
+    shown_refusal: str = ""  # The id of the last refusal of a request by the root agent, which its host has shown.
     denials: int = 0  # How many calls the guards have denied.
     # A host reports tool results, and which agent made each call.
     can_confirm_loops: bool = field(default=False, name="exact_loops")
@@ -461,6 +464,7 @@ class RecentSessions(Piece):
 
     count: int = 0
     recent: list[str] = []  # The newest first.
+    open: list[str] = []  # Those that have not ended, so that many short sessions do not push one out. Likewise.
     paused: list[str] = []  # Sessions that have been paused, and may still be. The newest first.
 
 
@@ -512,6 +516,14 @@ class Approvals(Piece):
     """What `burn resume --always` has remembered."""
 
     by_scope: dict[str, Approval] = {}
+
+
+class Alert(Piece):
+    """The latest `Alerted`, under the name of its cause."""
+
+    level: int = 0
+    until: int = 0
+    lifted_for: tuple[str, ...] = ()
 
 
 class Chain(Piece):

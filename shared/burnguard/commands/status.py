@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from burnguard import hosts
-from burnguard.breaker.fold import RECENT_SESSIONS
 from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.commands._common import console, json_option, print_json
 from burnguard.errors import BurnError
@@ -25,7 +24,7 @@ REFRESH_SECONDS = 1
 
 @click.command()
 @click.argument("session", default="")
-@click.option("--all", "everything", is_flag=True, help=f"Show every session, not the latest {RECENT_SESSIONS}.")
+@click.option("--all", "everything", is_flag=True, help="Show every session, however old.")
 @click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
 @click.option("--check", is_flag=True, help="For scripts: exit 1, with the reason, if work here would be refused.")
 @json_option

@@ -30,7 +30,7 @@ from burnguard.gateway.policies import PolicyCache
 from burnguard.gateway.retries import RetryQueue
 from burnguard.gateway.view import BAD_INDEX, View, read_copy
 from burnguard.policy import Policy
-from burnguard.store import caches, error_log, hurry, unrecorded
+from burnguard.store import error_log, hurry, unrecorded
 from burnguard.store.home import state_dir
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
@@ -198,9 +198,10 @@ class Gateway:
             decision, batch = self._decide(events, user, policy, patience, wait_ms)
         with error_log.contained(self.home, "the gateway"):  # It has been recorded, so no fault may undo it now.
             self._policies.note_in_force(user)
-            for record in batch.records if user.on_stop else ():
-                if record.decision and record.decision.blocked and record.decision.news:
-                    _notify(user, record)
+            for record, finding, project in batch.alerts:
+                from burnguard.gateway import alerts
+
+                alerts.run(user, record, finding, project)
             if (warning := warning or batch.warning or self._older_process(events)) and not decision.waiting_in:
                 return self._with_warning(decision, events, warning)
         return decision
@@ -241,6 +242,7 @@ class Gateway:
     ) -> tuple[e.Decision, Batch]:
         with self._view.hold(patience) as view:
             batch = Batch(view.state, policy, self.clock(), self._sign)
+            batch.alerts_for = user if user.on_stop or user.on_warn else None
             if corrections := pricing.corrections(view.state, user, self.home):
                 batch.run(corrections)
             batch.note_policy(user, user=True)
@@ -282,7 +284,10 @@ class Gateway:
             limits_spawns = attempt.limits_spawns
             decision = attempt.decide(is_denied=_is_denied(asked))
             limits_spawns = attempt.limits_spawns
-            self._notify_once(user, events, decision)
+            if decision.news and (user.on_stop or user.on_warn):
+                from burnguard.gateway import alerts
+
+                alerts.run_unrecorded(self.home, user, e.Record(now, events[-1], decision))
             decision = unreadable_policy.with_cause(decision, warning) or decision
         self.retry_later(events)
         requests = [event for event in asked if isinstance(event, REQUESTS)]
@@ -292,14 +297,6 @@ class Gateway:
         return fault_rule.apply(
             decision, policy, refusable=bool(requests), always_refuse=is_uncounted and limits_spawns
         )
-
-    def _notify_once(self, user: Policy, events: Sequence[e.AnyEvent], decision: e.Decision) -> None:
-        """The journal cannot remember that an unrecorded STOP has been announced, so an empty file does."""
-        if user.on_stop and decision.blocked and decision.news:
-            first, event, now = decision.findings[0], events[-1], self.clock()
-            name = f"{event.session} {first.limit} {first.digest} {now // e.HOUR}"
-            if caches.mark(self.home / "cache" / "warned", name):
-                _notify(user, e.Record(now, event, replace(decision, id="")))
 
     def _keep_override(self, event: e.AnyEvent) -> bool:
         is_override = isinstance(event, e.Override)
@@ -326,13 +323,6 @@ def _is_denied(events: Sequence[e.AnyEvent]) -> bool:
 
 def _describe(error: Exception) -> str:
     return str(error) if isinstance(error, BurnError | OSError | ValueError) else repr(error)
-
-
-def _notify(user: Policy, record: e.Record) -> None:
-    from burnguard.gateway.alerts import notify
-
-    assert user.on_stop
-    notify(user.on_stop, record)
 
 
 @atexit.register

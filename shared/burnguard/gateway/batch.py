@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import deliveries, fold, receipt_chain, standing, waiting
+from burnguard.breaker import alerts, deliveries, fold, receipt_chain, standing, waiting
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.judge import OK, judge
 from burnguard.breaker.limits import period_budget
@@ -45,6 +45,8 @@ class Batch:
         self._once = once or sign is not None
         self.state, self.policy, self.now, self._sign = state, policy, now, sign
         self.records: list[e.Record] = []
+        self.alerts_for: Policy | None = None  # The user's policy, if it has an `onStop` or an `onWarn`.
+        self.alerts: list[tuple[e.Record, e.Finding, str]] = []  # What those are to be told of, with the project.
         self.warning = ""  # From writing the records.
         self._digest = pack(policy)[0]
         self.capped_folders = period_budget.folders_to_track(policy)
@@ -138,10 +140,12 @@ class Batch:
     def _record(self, event: e.AnyEvent) -> e.Decision | None:
         state = self.state
         session = fold.advance(state, event, self.now)
-        decision = None
+        decision = due = None
         if session:
             context = SessionContext(state, event.session, session, self.policy, self.now, self.starts)
             decision = judge(context, event, once=self._once)
+            if self.alerts_for and decision and decision.findings:
+                due = _alerts_due(self.alerts_for, context, event, decision)
         record = e.Record(self.now, event, decision, *((self._digest, *self.starts) if decision else ()))
         stands_for = receipt_chain.stands_for(state, record) if self._sign else 0
         fold.apply(state, record)
@@ -151,6 +155,10 @@ class Batch:
                 record = replace(record, receipt=receipt)
                 receipt_chain.note(state, record)  # It was folded in without one, since it gives the counts afterwards.
         self.records.append(record)
+        if due:
+            self.alerts += [(record, finding, context.session.project) for finding in due.findings]
+            for alerted in due.to_record:
+                self._record(alerted)
         return decision
 
     def _facts(self, record: e.Record, session: Session) -> dict[str, Any]:
@@ -174,6 +182,12 @@ class Batch:
         if isinstance(event, e.Override):
             facts["override"] = {"how": event.how, "limits": event.limits, "until": event.until}
         return facts
+
+
+def _alerts_due(user: Policy, context: SessionContext, event: e.Event, decision: e.Decision) -> alerts.Due:
+    return alerts.due(
+        context, event, alerts.candidates(decision, stops=bool(user.on_stop), warnings=bool(user.on_warn))
+    )
 
 
 def _severity(decision: e.Decision) -> tuple[bool, bool, int]:

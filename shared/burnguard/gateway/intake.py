@@ -37,6 +37,7 @@ _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
     e.PlanUsage: (("percent", 10**6), ("at", _LATEST), ("resets_at", _LATEST)),
     e.Override: (("until", _LATEST),),
     e.Allowance: (("until", _LATEST),),
+    e.Alerted: (("level", 3), ("until", _LATEST)),
 }
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from burnguard.git_pointers import own_git_directory, pointed_at
+from burnguard.git_pointers import branch, own_git_directory, pointed_at
 
 
 def worktree(directory: str) -> str | None:
@@ -51,6 +51,13 @@ def project_path(directory: str) -> bytes:
 def project_folder(directory: str) -> str:
     """The project's root, as valid Unicode so that the journal can store it."""
     return os.fsencode(project_root(directory)).decode(errors="replace")
+
+
+def branch_of(directory: str, root: str) -> str:
+    """The branch that an agent works on. It may have moved from its `root` into another worktree of the project."""
+    top = root if directory == root else worktree(directory) or root
+    name = branch(top if top == root or git_directory(top) == git_directory(root) else root)
+    return os.fsencode(name[:200]).decode(errors="replace")
 
 
 def submodules(directory: str) -> list[str]:

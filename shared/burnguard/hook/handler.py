@@ -13,7 +13,7 @@ from burnguard.breaker.limits import unmeasured
 from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.guards.project import checkout, project_folder
+from burnguard.guards.project import branch_of, checkout, project_folder
 from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
@@ -83,7 +83,9 @@ class _HookRun:
         gateway, session = request.gateway, hook.session or f"{host.NAME}-unattributed"
         project, env = project_folder(root), dict(request.env)
         self._caller = Caller(gateway, session, host.NAME, cwd, root, project, env, hook.agent, gateway.policies(root))
-        self._joined = replace(self._caller.joined(hook.coverage or host.COVERAGE), unattributed=not hook.session)
+        branch = "" if hook.agent else branch_of(cwd, root)  # A sub-agent may have a worktree of its own.
+        joined = self._caller.joined(hook.coverage or host.COVERAGE)
+        self._joined = replace(joined, unattributed=not hook.session, branch=branch)
         self._hook, self._request, self._payload, self._faults = hook, request, payload, faults
 
     def answer(self, refusable: bool) -> Answer:
@@ -91,6 +93,9 @@ class _HookRun:
         if hook.model and not hook.agent:
             with noting(home, self._faults, "the model could not be priced"):
                 self._joined = replace(self._joined, model=hook.model, free=caller.is_free(hook.model, hook.provider))
+        if any(isinstance(each, e.SessionStart | e.Prompt) and not each.agent for each in hook.events):
+            with error_log.contained(home, "finding the host's process"):
+                self._joined = replace(self._joined, process=self._host_process())
         events, new_usage = [self._joined, *map(self._completed, hook.events)], None
         if not refusable:
             events = [replace(each, refusable=False) if isinstance(each, e.Prompt) else each for each in events]
@@ -178,6 +183,14 @@ class _HookRun:
         from burnguard.hook.estimating import Estimator
 
         return Estimator(self._caller, self._hook, self._payload, self._request.via)
+
+    def _host_process(self) -> str:
+        """By this, `burn status` notices a host that was killed."""
+        from burnguard.hook import terminal
+        from burnguard.posix import processes
+
+        found = terminal.host_process(self._caller.host, self._request)
+        return processes.identify(found[0]) if found else ""
 
     def _is_headless(self) -> bool:
         from burnguard.hook import headless

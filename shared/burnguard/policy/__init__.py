@@ -135,3 +135,4 @@ class Policy(Section, frozen=True):
     prices: dict[str, Price] = {}
     advisories: Advisories = Advisories()
     on_stop: str | None = None
+    on_warn: str | None = None

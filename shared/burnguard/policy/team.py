@@ -69,7 +69,9 @@ RULES: dict[str, MergeRule] = {
     **{f"advisories.{key}": LOWER_WINS for key in ("contextTokens", "rewriteUsd")},
     # A low price would loosen every dollar limit, and a high one would use up the day's budget of other projects.
     "prices": MergeRule(_keep_users, "prices count toward all your projects", lambda user, team: user | team),
-    "onStop": MergeRule(_keep_users, "only your own policy can run a command", _keep_users),
+    **dict.fromkeys(
+        ("onStop", "onWarn"), MergeRule(_keep_users, "only your own policy can run a command", _keep_users)
+    ),
     "guards.mode": MergeRule(_prefer("enforce", "shadow"), "it would weaken the guards"),
     "guards.preset": MergeRule(_presets, "it would drop your preset", _presets),
     "guards.undo": MergeRule(_keep_users, "only you decide whether your work is saved"),

@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
 if TYPE_CHECKING:
     from socket import socket
@@ -22,6 +23,27 @@ class Process(NamedTuple):
 def find(pid: int) -> Process | None:
     """None if it has ended, or only waits for its parent to collect it."""
     return _from_proc(pid) if HAS_PROC else next(iter(_from_ps("-p", str(pid))), None)
+
+
+def identify(pid: int) -> str:
+    """A name by which `is_running` can find a process later. Empty if it has ended."""
+    process = find(pid)
+    return f"{pid} {process.started} {_place()}" if process else ""
+
+
+def is_running(name: str) -> bool | None:
+    """None if the process is unknown, or belongs to another machine or container."""
+    if not name.endswith(f" {_place()}"):
+        return None
+    return identify(int(name.partition(" ")[0])) == name
+
+
+def _place() -> str:
+    """Where process ids mean what they mean here."""
+    namespace = ""
+    with suppress(OSError):
+        namespace = os.readlink("/proc/self/ns/pid")
+    return f"{crc32(os.fsencode(os.uname().nodename + namespace)):08x}" if sys.platform != "win32" else "windows"
 
 
 def running() -> list[Process]:
@@ -51,8 +73,11 @@ def ps(columns: str, *selection: str) -> str:
     import subprocess
 
     options = [word for column in columns.split() for word in ("-o", column)]
+    env = {**os.environ, "TZ": "UTC", "LC_ALL": "", "LC_TIME": "C"}  # A start time must read alike for every caller.
     with suppress(OSError):
-        return os.fsdecode(subprocess.run(["/bin/ps", "-ww", *options, *selection], capture_output=True).stdout)
+        return os.fsdecode(
+            subprocess.run(["/bin/ps", "-ww", *options, *selection], capture_output=True, env=env).stdout
+        )
     return ""
 
 

@@ -34,7 +34,9 @@ def mark(folder: Path, name: str) -> bool | None:
         if path.exists():
             return False
         forget_old(make_dir(folder))
-        path.touch(0o600)
+        path.touch(0o600, exist_ok=False)
+    except FileExistsError:
+        return False if os.path.isfile(path) else None
     except OSError:
         return None
     return True

@@ -11,7 +11,7 @@ from burnguard import events as e
 from burnguard.gateway import Gateway, Policies
 from burnguard.guards.action import Action, Effect
 from burnguard.guards.intents import Intent
-from burnguard.guards.project import checkout, project_folder
+from burnguard.guards.project import branch_of, checkout, project_folder
 from burnguard.policy import Policy
 
 
@@ -56,11 +56,13 @@ class Caller(Struct, frozen=True):
     agent: str = ""
     policies: Policies | None = None  # Set by `with_policies`.
     hurried: bool = False  # On an event loop: raise WouldWait rather than wait for a lock.
+    branch: str = ""
 
     @classmethod
     def here(cls, gateway: Gateway, session: str, host: str) -> Self:
         cwd = os.getcwd()
-        return cls(gateway, session, host, cwd, checkout(cwd), project_folder(cwd), dict(os.environ))
+        root, project = checkout(cwd), project_folder(cwd)
+        return cls(gateway, session, host, cwd, root, project, dict(os.environ), branch=branch_of(root, root))
 
     def with_policies(self) -> Self:
         """A caller for one request, all of whose steps then share one reading of the policy files."""
@@ -73,7 +75,9 @@ class Caller(Struct, frozen=True):
     def joined(self, coverage: e.Coverage = e.Coverage()) -> e.Joined:  # noqa: B008 (it is frozen)
         job = self.env.get("BURN_RUN", "")[:100]
         name = os.path.basename(self.project)
-        return e.Joined(coverage, name, job=job, folder=self.project, session=self.session, host=self.host)
+        return e.Joined(
+            coverage, name, job=job, folder=self.project, branch=self.branch, session=self.session, host=self.host
+        )
 
     def price(self, model: str, tokens: e.Tokens, terms: e.Terms | None = None) -> e.Cost:
         """At the prices that are in force in this project."""

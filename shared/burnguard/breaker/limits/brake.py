@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from burnguard import events as e
 from burnguard.breaker.context import Attempt, SessionContext
-from burnguard.breaker.limits.schema import IN_NUMBER, Gauge, Limit
+from burnguard.breaker.limits.schema import IN_NUMBER, Cause, Gauge, Limit
 from burnguard.breaker.pieces import Machine, Session
 from burnguard.breaker.state import State
 
@@ -50,6 +50,10 @@ def _release(state: State, id: str, session: Session, now: int) -> None:
     session.floors[NAME] = machine.brakes_pulled
 
 
+def _cause(context: SessionContext, finding: e.Finding) -> Cause | None:
+    return Cause(str(context.machine.brakes.get("")), 30 * e.DAY) if finding.subject == EVERY_SESSION else None
+
+
 def _words(finding: e.Finding) -> str:
     if finding.subject == EVERY_SESSION:
         return "stopped by hand: every session, with `burn stop --all`"
@@ -67,6 +71,7 @@ LIMIT = Limit(
     opt_in=True,
     reset=_release,
     resume_option="--reset",
+    cause=_cause,
     ignores=lambda context, override: override.brakes_pulled < _newest(context),
     observers={e.Override: _note_override},
 )

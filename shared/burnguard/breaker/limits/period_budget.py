@@ -9,7 +9,7 @@ from burnguard import events as e
 from burnguard.breaker import spending
 from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
-from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS, Gauge, Limit, Unit, budget_gauge
+from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS, Cause, Gauge, Limit, Unit, budget_gauge
 from burnguard.breaker.pieces import Flight, Machine, Session
 from burnguard.breaker.spending import EVERYWHERE, Measure
 from burnguard.breaker.state import State
@@ -96,6 +96,9 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
             gauge.assumed = spending.has_assumed(context.state, EVERYWHERE, "", *period.span(context.starts))
         return (_with_hosts(gauge, context, period, measure, EVERYWHERE),)
 
+    def cause(context: SessionContext, finding: e.Finding) -> Cause:
+        return Cause(f"{period.span(context.starts)[0]} {context.machine.floors.get(name)}", period.longest)
+
     return Limit(
         name=name,
         title=f"{period.name} budget",
@@ -109,6 +112,7 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
         reset=shared.reset_machine_count(name, spending.MACHINE_SERIES[measure]),
         resume_option="--for 30m",
         common_to=shared.every_session,
+        cause=cause,
         section="budget",
         keys={name: LOWER_WINS},
     )
@@ -143,11 +147,27 @@ def _gauges_of(
         if (cap := cap_of(caps, period, measure)) is not None:
             value = spent(context.state, context.starts, period, measure, folder, host)
             gauge = budget_gauge(_narrow_name(host, measure), value, cap, getattr(attempt, measure))
-            gauge.subject = f"{host or PurePath(folder).name or folder}, {period.so_far}"
+            gauge.subject = subject_of(folder, host, period)
             gauge.group = host or folder
             if context.machine.prices and measure == "nanos":
                 gauge.assumed = spending.has_assumed(context.state, folder, host, *period.span(context.starts))
             yield period, gauge
+
+
+def subject_of(folder: str, host: str, period: Period) -> str:
+    return f"{host or PurePath(folder).name or folder}, {period.so_far}"
+
+
+def _narrow_cause(kind: str, context: SessionContext, finding: e.Finding) -> Cause:
+    """The subject names the host and the period, but two projects can have one name."""
+    period = next((each for each in PERIODS if finding.subject.endswith(each.so_far)), DAY)
+    covering = (
+        folder for folder in context.policy.budget.projects if spending.is_within(context.session.folder, folder)
+    )
+    named = (folder for folder in covering if subject_of(folder, "", period) == finding.subject)
+    folder = EVERYWHERE if kind == "host" else next(named, EVERYWHERE)
+    resets = sum(context.machine.folder_floors.get(folder, {}).values())
+    return Cause(f"{period.span(context.starts)[0]} {resets} {folder}", period.longest)
 
 
 def _projects_of_call(context: SessionContext, flight: Flight) -> list[str]:
@@ -196,6 +216,7 @@ def _narrow_limit(kind: str, measure: Measure) -> Limit:
         reset=partial(reset, measure),
         resume_option="--for 30m",
         common_to=shared.same_host if kind == "host" else shared.same_project,
+        cause=partial(_narrow_cause, kind),
         section="budget",
         keys={f"{kind}s": _PRIVATE},
         announced_for_each=lambda _, finding: finding.subject,

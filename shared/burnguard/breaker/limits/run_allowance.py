@@ -78,6 +78,7 @@ SPAWNS: Limit = Limit(
     reset=_reset(totals.JOB_SPAWNS),
     resume_option="--for 30m",
     common_to=shared.same_job,
+    cause=shared.cause_in_job,
     was_reset_since=_spawns_were_reset,
 )
 TOKENS: Limit = Limit(
@@ -93,6 +94,7 @@ TOKENS: Limit = Limit(
     reset=_reset(totals.JOB_TOKENS),
     resume_option="--for 30m",
     common_to=shared.same_job,
+    cause=shared.cause_in_job,
 )
 USD: Limit = Limit(
     name="runUsd",
@@ -107,6 +109,7 @@ USD: Limit = Limit(
     reset=_reset(totals.JOB_NANOS),
     resume_option="--for 30m",
     common_to=shared.same_job,
+    cause=shared.cause_in_job,
     # These serve the allowance in tokens too.
     observers={e.Usage: overruns.note_usage, e.Override: overruns.note_override, e.Prompt: overruns.note_prompt},
     after_decision=overruns.note_decision,

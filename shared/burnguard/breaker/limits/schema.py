@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -78,6 +78,14 @@ class Gauge(Struct, gc=False):
         return replace(self, warn=self.warn or self.stop, stop=None)
 
 
+class Cause(NamedTuple):
+    """What several sessions meet together, such as today's budget. Its limit, level and subject belong to it too."""
+
+    name: str = ""  # It changes when the cause is a new one, as on another day or after a reset.
+    lasts: int = e.HOUR  # If no session has met it for this long, it is a new one as well.
+    is_of_job: bool = False  # Only the sessions of one `burn run` share it.
+
+
 ReadGauges = Callable[[SessionContext, Attempt], Iterable[Gauge]]
 Reset = Callable[[State, str, Session, int], None]  # Takes the session's id, the session and the time.
 
@@ -143,6 +151,8 @@ class Limit(Struct, frozen=True, kw_only=True):
     warns_again: bool = True  # After its figure has been back under the level.
     announced_for_each: Callable[[e.Event, e.Finding], str] | None = None  # Such as for each agent.
     is_news: Callable[[SessionContext, e.Event, e.Finding], bool | None] | None = None  # None: the default decides.
+    # Where sessions share the cause of a finding, `burn status` says it once, and `onStop` and `onWarn` run once.
+    cause: Callable[[SessionContext, e.Finding], Cause | None] | None = None
     ends_turn: Callable[[SessionContext, e.Event], bool] | None = None  # By default its scope decides.
 
     # What it remembers beyond `totals`. These run in the fold, so they must not read the policy or a clock.

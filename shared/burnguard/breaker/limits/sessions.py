@@ -80,6 +80,7 @@ LIMIT = Limit(
     reset=shared.reset_machine_count(NAME, _STARTS),
     resume_option="--once",
     common_to=shared.every_session,
+    cause=shared.cause_on_machine,
     section="thresholds.sessions",
     keys=shared.WARN_AND_STOP,
     calibration=CalibrationRule(lowest_stop=20, one_sample_a_day=True),

@@ -2,10 +2,10 @@
 
 from burnguard.breaker import series, spending
 from burnguard.breaker.context import SessionContext
-from burnguard.breaker.limits.schema import Gauge, Reset
+from burnguard.breaker.limits.schema import Cause, Gauge, Reset
 from burnguard.breaker.pieces import Flight, Machine, Session
 from burnguard.breaker.state import State
-from burnguard.events import Coverage, Finding
+from burnguard.events import DAY, Coverage, Finding
 from burnguard.policy.merging import LOWER_WINS
 
 WARN_AND_STOP = {"warn": LOWER_WINS, "stop": LOWER_WINS}
@@ -73,6 +73,19 @@ def same_host(one: Session, other: Session) -> bool:
 
 def same_job(one: Session, other: Session) -> bool:
     return one.job == other.job
+
+
+def cause_on_machine(context: SessionContext, finding: Finding) -> Cause:
+    return Cause(str(context.machine.floors.get(finding.limit, 0)))
+
+
+def cause_on_host(context: SessionContext, finding: Finding) -> Cause:
+    return Cause(" ".join(spending.hosts_of(context.session)))
+
+
+def cause_in_job(context: SessionContext, finding: Finding) -> Cause:
+    floors = context.job.floors if context.job else {}
+    return Cause(f"{context.session.job} {sum(floors.values())}", 30 * DAY, is_of_job=True)
 
 
 def needs_spawns(context: SessionContext, coverage: Coverage) -> str:

@@ -30,4 +30,5 @@ LIMIT = Limit(
     opt_in=True,
     resume_option="--for 30m",
     common_to=shared.same_job,
+    cause=shared.cause_in_job,
 )

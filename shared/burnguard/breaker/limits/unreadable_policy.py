@@ -64,5 +64,6 @@ LIMIT: Limit = Limit(
     standing=_standing,
     resume_option="--for 30m",
     common_to=shared.every_session,
+    cause=shared.cause_on_machine,
     after_decision=_note_unstopped_prompt,
 )
