@@ -173,5 +173,5 @@ def test_no_other_module_spells_out_a_limits_name():
     assert spelling == {
         "breaker/totals.py",
         "breaker/spending.py",
-        "commands/budget.py",
+        "commands/demo.py",
     }  # Stored names of totals, and keys of the policy.
