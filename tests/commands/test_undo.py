@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from burnguard.tool_calls import agent_undo
 from burnguard.undo import loss
-from tests.helpers import burn
+from tests.helpers import burn, write_policy
 from tests.undo.scene import SILENCE, UNCOMMITTED, Scene, not_back
 
 
@@ -222,6 +223,16 @@ class TestAnAgentThatRunsIt:
         reply = scene.ask(command, can_ask=False)
         assert (reply.verdict, "self.settings" in reply.said) == ("deny", True)
         assert scene.ask("burn undo --yes docs") == SILENCE
+
+    def test_the_users_rules_on_writes_apply_too(self, scene):
+        scene.run("rm -rf docs src")
+        write_policy(scene.state, guards={"actions": [{"action": "file_write", "path": "docs/**", "decision": "deny"}]})
+        assert (scene.ask("burn undo --yes").verdict, scene.ask("burn undo --yes src")) == ("deny", SILENCE)
+
+    def test_more_files_than_can_be_judged(self, scene, monkeypatch):
+        monkeypatch.setattr(agent_undo, "MAX_FILES", 3)
+        scene.run("rm -rf docs src")
+        assert (scene.ask("burn undo --yes").verdict, scene.ask("burn undo --yes src")) == ("ask", SILENCE)
 
     @pytest.mark.parametrize(("change", "verdict"), [('"version": "2"', "allow"), ('"eslintConfig": {}', "ask")])
     def test_a_manifest_is_judged_by_what_changes(self, scene, change, verdict):

@@ -126,6 +126,6 @@ def test_no_work_is_ever_lost(seed):
     restored = scene.files()
     assert [path for path in lost if restored.get(path) != before[path]] == [], command
     assert after.keys() <= restored.keys(), command
-    if "git add" not in command:  # Staging a file again is not taken for a loss.
+    if "git add" not in command and "git stash pop" not in command:  # What these do to the index is no discard.
         in_git = contents_in_git(scene)
         assert [content for content in only_staged if content not in in_git] == [], command

@@ -3,13 +3,26 @@
 from collections.abc import Sequence
 
 from burnguard.errors import BurnError
-from burnguard.guards.action import Write
+from burnguard.guards.action import Ruling, Write
 from burnguard.guards.settings import settings_for
 from burnguard.guards.stakes import Restore
 from burnguard.guards.workspace import MAX_FILE_BYTES
+from burnguard.policy import Policy
 from burnguard.tool_calls.call import Caller
 from burnguard.undo.choose import choose
 from burnguard.undo.plan import Project
+
+MAX_FILES = 3000  # Judging more would take too long for a hook.
+
+
+def too_many(policy: Policy) -> list[Ruling]:
+    """The ruling on the files that were not judged."""
+    rule = "shell.unparsed"
+    if policy.guards.mode == "off" or not settings_for(policy.guards).is_on(rule):
+        return []
+    reason = f"this would restore more than {MAX_FILES:,} files, which are too many to be judged"
+    way_forward = "Name fewer paths, or ask the user to run it."
+    return [Ruling(rule, "ask", "burn undo", reason, way_forward, policy.guards.mode == "enforce")]
 
 
 def writes_of(caller: Caller, restores: Sequence[Restore]) -> list[Write]:

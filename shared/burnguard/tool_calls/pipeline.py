@@ -17,6 +17,7 @@ from burnguard import fault_rule
 from burnguard.breaker.pieces import Machine
 from burnguard.errors import BurnError
 from burnguard.guards.action import Action, ActionContext, Effect, Judgement, Read, Ruling
+from burnguard.guards.intents import Intent
 from burnguard.guards.stakes import Stake, Touched
 from burnguard.store import error_log, hurry
 from burnguard.tool_calls import intents, own_writes, payloads, shapes
@@ -44,6 +45,7 @@ class Judged(Struct):
     effect: Effect = "other"
     capabilities: tuple[str, ...] = ()
     touched: list[Touched] = []
+    restored: tuple[str, ...] = ()  # The files that a `burn undo` in the call would write.
     about_settings: list[Judgement] = []  # Those that change or generate files which the config shield covers.
     saving: "Saving | None" = None  # What the call would destroy, if it has anything at stake.
 
@@ -208,8 +210,12 @@ def _find_losses(judged: Judged, context: ActionContext, began: float) -> None:
         from burnguard.tool_calls import agent_undo
 
         # `burn undo` saves what it overwrites, so only the rulings count.
-        judgements = _judge_each(judged, agent_undo.writes_of(caller, restores), context)
+        writes = agent_undo.writes_of(caller, restores)
+        judged.restored = tuple(write.path for write in writes[: agent_undo.MAX_FILES])
+        judgements = _judge_each(judged, writes[: agent_undo.MAX_FILES], context)
         judged.rulings += dict.fromkeys(ruling for judgement in judgements for ruling in judgement.rulings)
+        if len(writes) > agent_undo.MAX_FILES:
+            judged.rulings += agent_undo.too_many(caller.policy)
     stakes = [stake for touched in judged.touched for stake in touched.stakes]
     if stakes and caller.policy.guards.mode != "off":
         from burnguard.tool_calls.saving import Saving
@@ -250,6 +256,8 @@ def _is_about_burn(ruling: Ruling) -> bool:
 
 def _ask_rules(judged: Judged, context: ActionContext) -> None:
     guards, asked = judged.caller.policy.guards, intents.intents_of(judged.use)
+    if judged.restored:
+        asked = [*asked, Intent("file_write", paths=judged.restored)]
     judged.irreversible = any(intent.irreversible for intent in asked)
     if not (guards.actions or judged.irreversible):  # Money and mail are held even where there is no rule.
         return

@@ -99,6 +99,7 @@ class _History:
 
     def __init__(self, project: Project) -> None:
         self._project = project
+        self.not_lost: set[tuple[str, ...]] = set()  # A month of prompts saves the same files again and again.
         self._objects: dict[tuple[str, int], set[str]] = {}
 
     def has(self, now: CheckoutNow, file: SavedFile, since: int) -> bool:
@@ -120,9 +121,12 @@ def _has_lost_file(project: Project, entry: Entry, save: Save, paths: Sequence[s
             path = full_path(file.path, now.top)
             if paths and not any(within(path, each) for each in paths):
                 continue
+            if (version := (path, file.committed, *file.chunks)) in history.not_lost:
+                continue
             is_gone = project.state_of(path, file, now) in LOST and not project.is_as_saved(path, file)
             if is_gone and not history.has(now, file, entry.at) and not _was_renamed(project, path, file, now):
                 return True
+            history.not_lost.add(version)
     return False
 
 

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import stat
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from burnguard.errors import BurnError
@@ -30,8 +31,9 @@ class _Prepared(NamedTuple):
 
 def restore(project: Project, plan: Plan, now: int) -> Restored:
     store, filtered = project.store, list[str]()
-    with store.changing(_PATIENCE):
+    with ExitStack() as held:
         try:
+            held.enter_context(store.changing(_PATIENCE))
             prepared = [_prepare(store, part, f"{store.drafts}/{n}", filtered) for n, part in enumerate(plan.checkouts)]
             overwritten = _save_overwritten(project, prepared, now)
         except Unreadable as error:

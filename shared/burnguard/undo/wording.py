@@ -17,7 +17,10 @@ def loss(lost: Loss, *risks: Risk) -> str:
 
 def save(saved: Save) -> str:
     paths = {os.fsdecode(file.path) for each in saved.checkouts for file in (*each.files, *each.staged)}
-    return _contents(sorted(paths), *saved.commits_and_stashes()) or "nothing"
+    refs = (os.fsdecode(ref.name) for each in saved.checkouts for ref in each.refs)
+    branches = [name.removeprefix("refs/heads/") for name in refs if name.startswith("refs/heads/")]
+    of_branch = f" of {_short(branches[0], _MAX_PATH)}" if len(branches) == 1 else ""
+    return (_contents(sorted(paths), *saved.commits_and_stashes()) or "nothing") + of_branch
 
 
 def left_out(lost: Loss, missed: Sequence[LeftOut]) -> str:

@@ -4,7 +4,6 @@ import re
 from itertools import takewhile
 
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
-from burnguard.guards.shell import find_stakes
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.wrappers import run_each
@@ -16,6 +15,8 @@ _MAX_FOUND = 24
 
 
 def _find(call: ProgramCall) -> str:
+    from burnguard.guards.shell import find_stakes
+
     args = [arg for arg in call.args if arg not in ("-L", "-H", "-P", "-E", "-x")]
     first = next((at for at, arg in enumerate(args) if arg.startswith(("-", "(", "!"))), len(args))
     patterns: list[str] = []
@@ -65,6 +66,8 @@ def _runs_elsewhere(args: list[str], commands: list[list[str]]) -> bool:
 
 
 def _fd(call: ProgramCall) -> str:
+    from burnguard.guards.shell import find_stakes
+
     cut = next((at for at, arg in enumerate(call.args) if arg in names("-x -X --exec --exec-batch")), len(call.args))
     options = Options(call.args[:cut], "-e -t -d -E --extension --type --max-depth --exclude")
     pattern, *roots = options.operands or ["."]

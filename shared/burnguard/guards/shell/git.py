@@ -7,7 +7,6 @@ from collections.abc import Callable
 from burnguard.guards import project
 from burnguard.guards.faults import RULE
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
-from burnguard.guards.shell import git_stakes
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.writers import apply_diff
@@ -38,6 +37,7 @@ _VALUED = {
 _LONG = (
     "--force --force-with-lease --no-verify --hard --mirror --delete --dry-run --staged --worktree --discard-changes"
 )
+_ONLY_READS = "status diff log show blame grep ls-files rev-parse"
 _RUNS_HOOKS = "commit push merge rebase pull am cherry-pick revert"
 _CHANGES_FILES = "am apply checkout cherry-pick merge mv pull rebase reset restore revert rm switch"
 # Variables that switch a hook manager off, and the values that do so.
@@ -75,8 +75,9 @@ def _git(call: ProgramCall) -> str:
             _check_hooks(call, verb, options, settings)
     if verb in names(_CHANGES_FILES):
         call.review.effect = "edit"
-    with call.review.faults.contain(RULE):
-        _check_discard(call, verb, outer, options)
+    if verb not in names(_ONLY_READS):
+        with call.review.faults.contain(RULE):
+            _check_discard(call, verb, outer, options)
     if verb in _OTHER_CHECKS:
         _OTHER_CHECKS[verb](call, options)
     if verb == "rev-parse" and options.has("--show-toplevel"):
@@ -151,6 +152,8 @@ def _config(call: ProgramCall, options: Options) -> None:
 
 def _check_discard(call: ProgramCall, verb: str, outer: Options, options: Options) -> None:
     """Flag a discard, and note what is at stake. The flag is withdrawn later, if that is saved or nothing is lost."""
+    from burnguard.guards.shell import git_stakes
+
     discards = verb in _DISCARDS and _DISCARDS[verb](call, options)
     variables = call.scope.variables
     git_dir = next(iter(outer.values("--git-dir")), variables.get("GIT_DIR", ""))
