@@ -4,6 +4,7 @@ from burnguard.events import DAY
 from burnguard.gateway.prune import prune
 from tests.helpers import burn, burn_json
 from tests.hooking import Hooks
+from tests.person import Work, type_in
 
 FORCE = "git push --force origin private-branch"
 
@@ -59,3 +60,23 @@ def test_the_block_rate_leaves_out_the_time_whose_passed_calls_were_pruned(home)
 
 def test_with_no_journal(home):
     assert "n/a" in burn("audit", "--summary").stdout and not home.exists()
+
+
+def test_a_row_names_its_project_and_subcommand_also_after_pruning(home):
+    work = Work(home)
+    work.sh("echo more >> README.md && git stash -q")
+    for command in ("git -C . -c a=push stash drop", "git push -f marmalade", "git marmalade -n; git show HEAD:.env"):
+        work.ask(command)
+    shown = [line.split(None, 2)[2].split() for line in type_in("burn audit").splitlines()[1:]]
+    assert [(row[0], row[2], " ".join(row[-3:])) for row in shown] == [
+        ("app", "saved", "git stash drop"),
+        ("app", "ask", "git.push.force git push"),
+        ("app", "ask", "git show .env"),
+    ]
+    work.hooks.clock.wait(10 * 86_400)
+    prune(work.hooks.gateway, 7 * DAY)
+    rows = burn_json("audit", "--decision", "ask")["decisions"]
+    assert [(row["project"], row["subject"], row["command"]) for row in rows] == [
+        ("app", "git", "git push"),
+        ("app", ".env", "git show"),
+    ]

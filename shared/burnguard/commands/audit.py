@@ -14,6 +14,7 @@ from burnguard.store.journal import Journal
 from burnguard.text import plain
 
 SHOWN = 50
+_PROJECT_WIDTH = 16
 _DECISION_ALIASES = {"block": ("deny", "hold"), "pass": ("allow",)}
 
 
@@ -37,7 +38,7 @@ def command(
 ) -> None:
     """List what the guards decided. Calls that passed are listed with `--decision allow`.
 
-    A row has the rule, the program or protected name, and a keyed hash. burn never keeps the command line.
+    A row has the project, the rule, and the subcommand or protected name. burn never keeps the command line.
     """
     if summary and decisions:
         raise click.UsageError("--summary counts every kind of decision, so it takes no --decision")
@@ -58,17 +59,21 @@ def _list(rows: Iterable[AuditRow], most: int | None) -> None:
     cells = (
         [
             short_time(r.at)[5:],
+            _shortened(r.project or "-"),
             r.session[:8],
             r.decision,
-            r.rule or "-",
-            r.subject or r.tool or "-",
-            ((r.id if r.save else r.hash) or "-")[:8],
+            f"undo {r.id}" if r.save else r.rule or "-",
+            r.what or r.tool or "-",
         ]
         for _, r in latest
     )
-    out.print(table(["When", "Session", "Decision", "Rule", "Subject", "Hash"], cells))
+    out.print(table(["When", "Project", "Session", "Decision", "Rule", "What"], cells))
     if older := latest[-1][0] - len(latest):
         out.print(f"and {older:,} older: add --all")
+
+
+def _shortened(project: str) -> str:
+    return project if len(project) <= _PROJECT_WIDTH else f"{project[: _PROJECT_WIDTH - 1]}…"
 
 
 def _summarise(summary: AuditSummary) -> None:
@@ -84,7 +89,8 @@ def _summarise(summary: AuditSummary) -> None:
     if summary.saves:
         out.print(f"Saves before destructive calls: {summary.saves:,}. In a project, see burn undo --list")
     if last := summary.last_intervention:
-        what = f"{last.decision} {last.rule}" + (f" ({last.subject})" if last.subject else "")
-        out.print(plain(f"Last intervention: {short_time(last.at)}, {what}"))
+        what = f"{last.decision} {last.rule}" + (f" ({last.what})" if last.what else "")
+        where = f" in {last.project}" if last.project else ""
+        out.print(plain(f"Last intervention: {short_time(last.at)}, {what}{where}"))
         rows = ([each.rule, f"{each.count:,}"] for each in summary.top_rules)
         out.print("", table(["Top rules", "Times"], rows, right=["Times"]))

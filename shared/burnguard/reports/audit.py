@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from burnguard.breaker.limits import LIMITS
-from burnguard.events import Finding, Record, Saved, Tool, ToolResult
+from burnguard.breaker.pieces import Session
+from burnguard.breaker.state import decode
+from burnguard.events import Finding, Joined, Record, Saved, Tool, ToolResult
 from burnguard.report_base import Report
 from burnguard.reports.common import local_time
-from burnguard.store.journal import Damage, Journal, Position
+from burnguard.store.journal import Damage, Journal, Position, Row
 
 # The outcome is "limit" for a call that the guards passed and the breaker refused.
 Outcome = Literal["deny", "hold", "ask", "shadow", "lifted", "warn", "saved", "limit", "allow"]
@@ -36,6 +38,15 @@ class AuditRow(Report):
     hash: str | None  # A keyed hash of the action.
     id: str | None  # For `burn resume`, or for `burn undo`.
     save: SaveFigures | None = None
+    project: str | None = None
+    command: str | None = None  # The program and its subcommand, from burn's own table.
+
+    @property
+    def what(self) -> str:
+        """Such as "git stash drop", ".env" or "git show .env"."""
+        if self.command and self.subject and not self.command.startswith(self.subject):
+            return f"{self.command} {self.subject}"
+        return self.command or self.subject or ""
 
 
 class RuleCount(Report):
@@ -62,6 +73,7 @@ class Audit:
     def __init__(self, journal: Journal, since: int = 0, session: str = "") -> None:
         self._journal, self._since, self._session = journal, since, session
         self._unpruned_from: int | None = None  # The time of the first record that has not been through pruning.
+        self._projects: dict[str, str] = {}  # By session.
         self.warnings: list[str] = []
 
     def rows(self, decisions: Iterable[str] = (), rule: str = "") -> Iterator[AuditRow]:
@@ -73,11 +85,11 @@ class Audit:
         for record in self._records():
             if isinstance(record.event, Saved):
                 if not rule and ("saved" in wanted if wanted else record.event.cause == "command"):
-                    yield _row_of_save(record.at, record.event)
+                    yield self._with_project(_row_of_save(record.at, record.event))
                 continue
             for outcome, finding in _rulings(record):
                 if (outcome in wanted if wanted else outcome not in PASSED) and _matches_rule(finding, rule):
-                    yield _row(record, outcome, finding)
+                    yield self._with_project(_row(record, outcome, finding))
 
     def summary(self, rule: str = "") -> AuditSummary:
         outcomes, rules = Counter[Outcome](), Counter[str]()
@@ -102,10 +114,14 @@ class Audit:
             rated_calls=calls,
             rated_since=local_time(pruned_to) if checkpoint and pruned_to and pruned_to > self._since else None,
             top_rules=[RuleCount(*each) for each in rules.most_common(TOP_RULES)],
-            last_intervention=last and _row(*last),
+            last_intervention=last and self._with_project(_row(*last)),
             warnings=self.warnings,
             saves=saves,
         )
+
+    def _with_project(self, row: AuditRow) -> AuditRow:
+        row.project = self._projects.get(row.session) or None
+        return row
 
     def _items(self) -> Iterator[tuple[object, bool]]:
         """Everything in the journal, each with whether it comes after the checkpoint."""
@@ -117,7 +133,11 @@ class Audit:
         for item, is_unpruned in self._items():
             if isinstance(item, Damage):
                 self.warnings.append(f"journal/{item}, so decisions may be missing")
+            elif isinstance(item, Row) and item.kind == Session.KIND:  # Pruning has dropped the session's `Joined`.
+                self._projects[item.session] = decode(Session, item.value).project
             elif isinstance(item, Record):
+                if isinstance(item.event, Joined) and not self._projects.get(item.event.session):
+                    self._projects[item.event.session] = item.event.project
                 if is_unpruned and self._unpruned_from is None:
                     self._unpruned_from = item.at
                 event = item.event
@@ -149,7 +169,9 @@ def _matches_rule(finding: Finding | None, rule: str) -> bool:
 def _row_of_save(at: int, event: Saved) -> AuditRow:
     figures = SaveFigures(event.cause, event.files, event.size, event.commits, event.stashes, event.left_out)
     subject = event.program or "a prompt"
-    return AuditRow(local_time(at), event.session, event.host, "", "saved", None, subject, None, event.save, figures)
+    row = AuditRow(local_time(at), event.session, event.host, "", "saved", None, subject, None, event.save, figures)
+    row.command = event.program or None
+    return row
 
 
 def _row(record: Record, outcome: Outcome, finding: Finding | None) -> AuditRow:
@@ -165,4 +187,5 @@ def _row(record: Record, outcome: Outcome, finding: Finding | None) -> AuditRow:
         finding.subject or None,
         finding.digest or event.digest or None,
         record.decision.id or None,
+        command=finding.command or None,
     )
