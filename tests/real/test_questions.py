@@ -65,9 +65,9 @@ def test_the_host_asks_and_a_yes_lets_the_call_run(model, host):
     model.script["go"] = [agent.shell(GUARDED), "All done."]
     with on_screen(agent, *options) as screen:
         shown = screen.shows(prompt)
-        print(shown)
-        assert "rule secrets.read" in shown and "--always" in shown and not (agent.project / "ran").exists()
+        assert "rule secrets.read" in shown and not (agent.project / "ran").exists()
         wait_until(lambda: screen.tmux("send-keys", "Enter") or (agent.project / "ran").exists())
+        assert "--always" in shown or screen.shows("--always")  # Copilot CLI shows that line after the answer.
     assert [row["decision"] for row in burn_json("audit")["decisions"]] == ["ask"]
     assert not model.heard("burn resume")
 

@@ -82,6 +82,7 @@ def write(
         return
     names = _names_of(review, path)
     real = names[-1]
+    exists = exists or (isinstance(change, str) and review.made_from.get(change) == path)
     is_edit = append or exists or (callable(change) and not moved_from)
     if is_edit:
         review.stakes.edited.append(real)

@@ -31,6 +31,7 @@ class Review:
         self.capabilities: set[str] = set()
         self.effect: Effect = "other"
         self.written: dict[str, str] = {}  # The text that this action has written so far, by path.
+        self.made_from: dict[str, str] = {}  # Each text that `sed` or `jq` has made from a file, with that file.
         self.actor = "the shell"  # The program that is being judged, as a ruling names it.
         self.call: Call | None = None  # The same program, with its arguments.
         self.calls: list[Call] = []  # All programs so far.

@@ -23,7 +23,7 @@ def after_sed(call: ProgramCall, path: str, scripts: list[str], *, extended: boo
     after = None if before is None else sed_script.result(script, before, extended=extended)
     # A script that matches nothing here was written for another text than the one that burn sees.
     is_idle = after == before and not re.fullmatch(_SETS_VERSION, script[:500])
-    return UNKNOWN if after is None or is_idle else after
+    return UNKNOWN if after is None or is_idle else _noted(call, path, after)
 
 
 def after_jq(call: ProgramCall) -> str:
@@ -47,7 +47,7 @@ def after_jq(call: ProgramCall) -> str:
     before = before.strip() or "{}"
     after = jq_filter.result(words[0], before, variables)
     is_idle = after == jq_filter.result(".", before, {}) and not re.fullmatch(r" *\.version *=[^|]*", words[0])
-    return UNKNOWN if after is None or is_idle else after
+    return UNKNOWN if after is None or is_idle else _noted(call, path, after)
 
 
 def after_npm_set(call: ProgramCall, path: str, settings: list[str]) -> str:
@@ -60,6 +60,11 @@ def after_npm_set(call: ProgramCall, path: str, settings: list[str]) -> str:
     except (ValueError, TypeError, AttributeError, RecursionError):
         return UNKNOWN
     return json.dumps(package, indent=2)
+
+
+def _noted(call: ProgramCall, path: str, after: str) -> str:
+    call.review.made_from[after] = path
+    return after
 
 
 def _present_text(call: ProgramCall, path: str) -> str | None:

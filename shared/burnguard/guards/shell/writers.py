@@ -92,9 +92,11 @@ def _write_copy(call: ProgramCall, source: str, destination: str, *, tree: bool)
     else:
         # A copy adds no new code, so its text counts only for the config shield.
         text = call.review.written.get(source, UNKNOWN)
+        is_replaced = call.name == "ln" or call.review.made_from.get(text) != destination  # If not, it is only edited.
         is_compared = text != UNKNOWN and call.name != "ln" and call.review.settings.is_compared(destination)
-        files.write(call.review, destination, text if is_compared else UNKNOWN, keeps_text=True)
-        _note_replaced(call, source, destination)
+        files.write(call.review, destination, text if is_compared else UNKNOWN, keeps_text=is_replaced)
+        if is_replaced:
+            _note_replaced(call, source, destination)
         files.change_permissions(call.review, destination, disables=False)  # It may take the place of a host's folder.
         call.review.written[destination] = call.review.written.get(source, UNKNOWN)
 
