@@ -1,4 +1,5 @@
 import os
+import signal
 from itertools import count
 
 import pytest
@@ -15,6 +16,13 @@ settings.load_profile("quick")
 _home_numbers = count()
 
 HOST_VARIABLES = ("BURN_", "XDG_", *(name.upper() for name in hosts.HOSTS))
+
+
+def pytest_configure():
+    """Under nohup or `&` these are ignored, and so they would be in every process that a test starts and signals."""
+    for name in ("SIGINT", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda *_: None)
 
 
 def pytest_addoption(parser):

@@ -13,12 +13,14 @@ from tests.helpers import ROOT, box_env
 from tests.histories import Claude
 
 PROXY = """
+from mitmproxy.http import Request
 from burnguard.events import Decision
 from burnguard.proxy.callers import Callers
 from burnguard.proxy.refusals import refusal
 
 caller = Callers().identify({"user-agent": "acme/2.0", "x-acme-session": "s"}, "")
-print(caller.client, caller.session, refusal(Decision("STOP", True, fault="a test"), "openai", caller).status_code)
+answer = refusal(Decision("STOP", True, fault="a test"), "openai", caller, Request.make("POST", "http://localhost"))
+print(caller.client, caller.session, answer.status_code)
 """
 
 

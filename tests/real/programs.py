@@ -11,7 +11,7 @@ from filelock import FileLock
 from tests.helpers import ROOT
 from tests.real.network import for_installing
 
-FOLDER = Path(os.environ.get("REAL_PROGRAMS", ROOT / ".real"))
+FOLDER = Path(os.environ.get("REAL_PROGRAMS", ROOT / ".real")).resolve()  # Scripts record their full path.
 # Installers need the machine's proxy and certificate settings, which the tests' own environment drops.
 INSTALL_ENV = dict(os.environ)
 

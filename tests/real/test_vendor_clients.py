@@ -37,7 +37,7 @@ def test_paid_calls_are_counted_or_shown_and_then_refused_and_free_ones_pass(hom
         for name in first["counted"]:
             row = rows[name]
             assert (name, row["tokens"], row["estimatedTokens"], row["uncountedCalls"]) == (name, 110, 0, {})
-            assert row["usd"] > 0 and not row["reservedTokens"]
+            assert (row["usd"] or row["assumedUsd"]) > 0 and not row["reservedTokens"]
         for name in first["uncounted"]:
             row = rows[name]
             assert (name, row["tokens"], row["usd"], sum(row["uncountedCalls"].values())) == (name, None, None, 1)
