@@ -58,9 +58,11 @@ def test_a_retry_is_invited_only_if_it_could_pass(findings, status, retry):
         ({"user-agent": "litellm/1.81.10"}, "Act as an expert software developer.", 400),
         ({"x-stainless-raw-response": "true"}, "Act as an expert code analyst.", 400),
         ({"user-agent": "litellm/1.81.10"}, "You are a helpful assistant.", 429),
+        ({"user-agent": "litellm/1.81.10"}, "You are a helpful assistant that can interact with a computer.", 404),
+        ({"user-agent": "litellm/1"}, "Act as an expert code analyst: echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", 400),
         ({"user-agent": "OpenAI/Python 3.77.0"}, "Act as an expert software developer.", 429),
     ],
 )
-def test_only_aider_gets_a_bad_request(headers, prompt, status):
+def test_only_agents_that_would_retry_a_429_get_another_status(headers, prompt, status):
     request = http.Request.make("POST", "http://localhost", prompt, headers)
     assert refusal(STOP, "openai", Caller(), request).status_code == status

@@ -1,5 +1,6 @@
-"""Real aider, which calls models through LiteLLM, is refused by the proxy."""
+"""Real aider and mini-swe-agent, which call models through LiteLLM, are refused by the proxy."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -32,4 +33,26 @@ def test_aider_gives_up_at_once_and_shows_the_reason(model, variable, path, home
             timeout=120,
         ).stdout
     assert shown.count("burn STOP: session budget") == 1 and "burn resume" in shown and "Retrying" not in shown
+    assert Gateway().read(lambda state: state.get(Machine).decisions) == 1
+
+
+@pytest.mark.parametrize("model", ["openai/m", "ollama_chat/m"])
+def test_mini_swe_agent_gives_up_at_once_and_shows_the_reason(model, home, tmp_path):
+    mini = pip("mini-swe-agent==2.4.6") / "mini"
+    # It takes a path with "=" in it for a setting, so its own configuration is copied out of its folder.
+    config = shutil.copy(next(mini.parents[1].glob("lib/*/site-packages/minisweagent/config/mini.yaml")), tmp_path)
+    write_policy(home, budget={"sessionTokens": 429})
+    with rig.upstream() as server, rig.proxy(server.url) as proxy:
+        env = {"OPENAI_API_BASE": f"{proxy.url}/v1", "ANTHROPIC_API_BASE": proxy.url, "OLLAMA_API_BASE": proxy.url}
+        env |= {"OPENAI_API_KEY": "dummy", "ANTHROPIC_API_KEY": "dummy", "MSWEA_CONFIGURED": "true"}
+        done = subprocess.run(
+            [mini, "-c", config, "--model", model, "--yolo", "--exit-immediately", "--task", "Say hello."],
+            env=box_env(LITELLM_LOCAL_MODEL_COST_MAP="True", COLUMNS="1000", **env),
+            cwd=tmp_path,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+    assert done.returncode and "burn STOP: session budget" in done.stdout + done.stderr
     assert Gateway().read(lambda state: state.get(Machine).decisions) == 1

@@ -10,7 +10,7 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.waiting import limit_of
 from burnguard.events import Decision
 from burnguard.hosts.schema import Refusal
-from burnguard.proxy import aider
+from burnguard.proxy import litellm_agents
 from burnguard.proxy.callers import Caller
 from burnguard.proxy.paid_paths import Api
 from burnguard.proxy.waiting_room import WAIT_SECONDS
@@ -21,6 +21,7 @@ _KINDS = {
     401: ("authentication_error", "UNAUTHENTICATED"),
     402: ("billing_error", "FAILED_PRECONDITION"),
     403: ("permission_error", "PERMISSION_DENIED"),
+    404: ("not_found_error", "NOT_FOUND"),
     426: ("invalid_request_error", "FAILED_PRECONDITION"),
     429: ("rate_limit_error", "RESOURCE_EXHAUSTED"),
     503: ("api_error", "UNAVAILABLE"),
@@ -56,7 +57,7 @@ def still_reserved(line: str, api: Api | None) -> http.Response:
 
 
 def _stop(text: str, api: Api | None, form: Refusal, *, retry: bool) -> http.Response:
-    if form is aider.REFUSAL:  # It shows the body as it came, where a line break is an escape.
+    if form in (litellm_agents.AIDER, litellm_agents.MINI_SWE_AGENT):  # They show the body as it came, escapes too.
         text = text.replace("\n", " ")
     headers = {"x-burn-verdict": "STOP"}
     if retry:
@@ -70,8 +71,8 @@ def _stop(text: str, api: Api | None, form: Refusal, *, retry: bool) -> http.Res
         body["error"]["details"] = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
     elif api == "bedrock":
         headers["x-amzn-errortype"] = "ThrottlingException" if retry else "ServiceQuotaExceededException"
-    elif api == "ollama" and form is aider.REFUSAL and not retry:
-        body |= aider.OLLAMA_FIELDS
+    elif api == "ollama" and form is litellm_agents.AIDER and not retry:
+        body |= litellm_agents.AIDERS_OLLAMA_FIELDS
     elif api == "openai" and not retry:
         body["error"]["type"] = form.error_type or body["error"]["type"]
         if form.message_header:
@@ -89,7 +90,7 @@ def _form(caller: Caller, request: http.Request) -> Refusal:
     # AWS's SDKs retry any 429, and so does Google's for interactions.
     if "amz-sdk-invocation-id" in request.headers or request.path.partition("?")[0].endswith("/interactions"):
         return Refusal(status=400)
-    return aider.REFUSAL if aider.sent(request) else Refusal()
+    return litellm_agents.refusal_for(request) or Refusal()
 
 
 def _body(api: Api | None, status: int, text: str, code: str) -> dict[str, Any]:
