@@ -173,6 +173,7 @@ class Finding(Value, frozen=True):
     by_host: tuple[tuple[str, int], ...] = ()  # For a spent budget: what each host has spent, the most first.
     assumed: bool = False  # Some of these dollars rest on an assumed price.
     estimated: bool = False  # The session reports no usage, so its part of the figure is an estimate.
+    conversation: str = ""  # Set if it concerns only one of the conversations that the proxy reads in the session.
     # Guards only. The digest of just the part of the action that broke the rule, which a retry has in common with it.
     retry: str = ""
     scopes: tuple[str, ...] = ()  # Guards only: what `resume --always` remembers, each as its kind and a digest.
@@ -207,7 +208,8 @@ class Decision(Value, frozen=True):
     @property
     def causes(self) -> list[str]:
         """What refuses it. Two refusals with the same causes are lifted in the same way."""
-        return sorted({f"{each.limit} {each.retry or each.digest}" for each in self.findings if each.refuses})
+        refusing = (each for each in self.findings if each.refuses)
+        return sorted({f"{each.limit} {each.retry or each.digest or each.conversation}" for each in refusing})
 
     @property
     def speak(self) -> bool:
@@ -415,6 +417,7 @@ class CallEnd(Event, frozen=True):
     nanos: int | None = None  # The price of the whole estimate, output included. None leaves the reservation's.
     basis: Basis = ""
     model: str = ""  # The one that was priced.
+    estimated_as: Tokens | None = None  # The kinds of token that it was priced as.
     uncounted: str = ""  # What kind of paid call it was, such as "image", if its cost cannot even be estimated.
 
 
@@ -475,6 +478,7 @@ class Override(Event, frozen=True):
     refused_at: int = 0  # If set, sessions that began since may take it over. See `breaker.overrides`.
     scopes: tuple[str, ...] = ()  # For "always" and "forget", as in `Finding`.
     subject: str = ""  # For "always": the command or the protected name.
+    conversation: str = ""  # If set, it lifts nothing for the session's other conversations.
 
 
 class Allowance(Event, frozen=True):

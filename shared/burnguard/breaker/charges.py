@@ -144,8 +144,9 @@ def end(state: State, session: Session, event: CallEnd, now: int) -> None:
         return  # Its reservation holds until it expires: another process may complete it.
     uncount(state, event.session, session, charge)
     charge.stage = "none" if event.outcome == "released" else "ran"
-    if event.estimate:
-        charge.estimated_as = Tokens(charge.estimate, output=event.estimate)
+    if event.estimated_as or event.estimate:
+        charge.estimated_as = event.estimated_as or Tokens(charge.estimate, output=event.estimate)
+        session.has_priced_estimates |= event.estimated_as is not None
     charge.estimate += event.estimate
     charge.uncounted = event.uncounted
     if event.nanos is not None:

@@ -17,7 +17,9 @@ _STOP_SHOWN_MS = e.DAY
 
 class Conversation(Piece):
     at: int = 0
-    epochs: dict[str, int] = {}  # The session's `floors` at its last request. One that has moved since was reset.
+    floors: dict[str, int] = {}  # The session's at its last request. One that has moved since was reset.
+    resets: dict[str, int] = {}  # By limit, how often it was reset for this conversation alone.
+    just_reset: list[str] = []  # Those of the limits that were reset so since its last request.
     announced: dict[str, int] = {}  # By limit, the level of its last verdict.
     answered_at: int = 0
     busy_ms: int = 0  # The time in which a local model worked on any of its requests.
@@ -40,6 +42,7 @@ class Thread(Piece):
     tool: str = ""
     count: int = 0
     unbroken: int = 0
+    is_long_cycle: bool = False  # The count takes in calls from before the last ones.
 
 
 class Asked(Piece):
@@ -76,7 +79,25 @@ def thread_of(state: State, call: e.Call) -> Thread:
 
 
 def was_reset(conversation: Conversation, session: Session, limit: str) -> bool:
-    return bool(conversation.at) and conversation.epochs.get(limit, 0) != session.floors.get(limit, 0)
+    """Whether a limit's count was restarted since the conversation's last request."""
+    in_whole_session = bool(conversation.at) and conversation.floors.get(limit, 0) != session.floors.get(limit, 0)
+    return in_whole_session or limit in conversation.just_reset
+
+
+def epoch_of(conversation: Conversation, session: Session, limit: str) -> int:
+    """A number that goes up each time that the limit's count is restarted for this conversation."""
+    return session.floors.get(limit, 0) + conversation.resets.get(limit, 0)
+
+
+def reset(state: State, session: Session, override: e.Override) -> None:
+    """Restart the counts of one conversation. Each limit does so when the next request comes."""
+    conversation = state.edit(Conversation, override.session, override.conversation)
+    for limit in override.limits:
+        conversation.resets[limit] = conversation.resets.get(limit, 0) + 1
+        conversation.just_reset.append(limit)
+        conversation.announced.pop(limit, None)
+        state.edit(Stops, override.session).latest.pop(f"{limit} {override.conversation}", None)
+        session.tripped.pop(limit, None)
 
 
 def note_steps(state: State, call: e.Call, turn: e.Turn, epoch: int, now: int, *, with_earlier: bool) -> None:
@@ -96,7 +117,10 @@ def note_steps(state: State, call: e.Call, turn: e.Turn, epoch: int, now: int, *
     counted = [(_count_step(thread, recent, step), step.name, step.digest) for step in turn.steps]
     count, thread.tool, digest = max(counted)
     thread.count = count if recent.since_change else 0
-    thread.unbroken = sum(each == digest for each, _ in recent.calls[-thread.since_news :])
+    if count > 1:
+        is_same_call = [each == digest for each, _ in recent.calls]
+        thread.is_long_cycle = count > sum(is_same_call) + 1
+        thread.unbroken = count if thread.since_news > len(is_same_call) else sum(is_same_call[-thread.since_news :])
 
 
 def _count_step(thread: Thread, recent: RecentCalls, step: e.Step) -> int:
@@ -116,9 +140,9 @@ def _count_step(thread: Thread, recent: RecentCalls, step: e.Step) -> int:
 def note_request(state: State, session: Session, call: e.Call, turn: e.Turn, now: int) -> None:
     """Note a request before it is judged. The limits have seen by now whether they were reset."""
     conversation = state.edit(Conversation, call.session, turn.conversation)
-    conversation.at = now
-    if conversation.epochs != session.floors:
-        conversation.epochs = dict(session.floors)
+    conversation.at, conversation.just_reset = now, []
+    if conversation.floors != session.floors:
+        conversation.floors = dict(session.floors)
     session.shows_results |= bool(turn.steps) and not turn.attended
     is_back_to_back = not conversation.open_call and now - conversation.answered_at < recent_calls.PAUSE_MS
     was_refused = any(level > e.SEVERITY["STOP"] for level in conversation.announced.values())

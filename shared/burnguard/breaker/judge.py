@@ -10,6 +10,7 @@ from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
+from burnguard.breaker.pieces import Session
 from burnguard.events import Decision, Event, Finding, Override, PausePoint, Spawn, Tool, ToolResult, TurnEnd
 
 OK = Decision()
@@ -36,7 +37,7 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
         return None  # Nor here, where a sub-agent has finished.
     if not found and not rulings:
         return OK
-    if (estimates := context.session.estimates) and estimates.is_blind:
+    if _rests_on_estimates(context.session):
         found = [replace(each, estimated=LIMITS[each.limit].unit in (IN_DOLLARS, IN_TOKENS)) for each in found]
     would_hold = isinstance(event, PausePoint) and not pauses.may_report(context.session, event)
     # A one-time override is kept for a request that needs it.
@@ -51,6 +52,12 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
         paused=would_hold and decision.blocked,
         used=used,
     )
+
+
+def _rests_on_estimates(session: Session) -> bool:
+    """One stream that was cut does not make a long session's figures an estimate."""
+    by_proxy = session.has_priced_estimates and session.estimated > session.tokens // 10
+    return by_proxy or bool(session.estimates and session.estimates.is_blind)
 
 
 def conclude(findings: Iterable[Finding]) -> Decision:
@@ -78,6 +85,8 @@ def _covering(context: SessionContext, how: str, finding: Finding) -> Override |
     limit = LIMITS.get(finding.limit)
     for override in (*overrides.active(context), *overrides.taken_over(context, finding)):
         if limit and limit.ignores and limit.ignores(context, override):
+            continue
+        if override.conversation not in ("", finding.conversation):
             continue
         named = not override.limits or finding.limit in override.limits
         is_this_action = not finding.digest or override.digest in (finding.digest, finding.retry or finding.digest)

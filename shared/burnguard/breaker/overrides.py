@@ -10,7 +10,7 @@ after the refusal can take the override over:
 from msgspec.structs import replace
 
 from burnguard import hosts
-from burnguard.breaker import announcements, approvals, chains, pauses
+from burnguard.breaker import announcements, approvals, chains, conversations, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import Limit
@@ -66,6 +66,8 @@ def grant(state: State, session: Session | None, override: Override, now: int) -
             chain.overrides = _with_added(chain.overrides, override, now)
         if session and override.refused_at:
             machine.passed_on = _with_added(machine.passed_on, override, now)
+    elif session and override.conversation:
+        conversations.reset(state, session, override)
     elif session:
         for name in override.limits:
             if limit := LIMITS.get(name):
@@ -97,5 +99,6 @@ def reset(state: State, id: str, session: Session, limit: Limit, now: int) -> No
 
 def _with_added(held: list[Override], override: Override, now: int) -> list[Override]:
     # A new suspension replaces an earlier one of the same limits, so that it can also shorten it.
-    scope = ("for", override.limits) if override.how == "for" else None
-    return [*(each for each in held if now < each.until and (each.how, each.limits) != scope), override]
+    scope = ("for", override.limits, override.conversation) if override.how == "for" else None
+    kept = [each for each in held if now < each.until and (each.how, each.limits, each.conversation) != scope]
+    return [*kept, override]

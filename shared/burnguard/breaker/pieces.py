@@ -148,6 +148,7 @@ class Session(Piece):
     estimated: int = 0  # Tokens that are reserved or estimated. They are not in `tokens`.
     nanos: int = 0
     unpriced: int = 0  # Tokens that have no price.
+    has_priced_estimates: bool = False  # The proxy has estimated a call that reported no usage.
     prices: SessionPrices | None = None
     uncounted: dict[str, int] = {}  # Paid calls whose cost is unknown, by their kind.
     estimates: Estimates | None = None
@@ -305,6 +306,9 @@ class RecentCalls(Piece):
     has_acted: bool = field(default=False, name="acted")  # One of those was an "act".
     refusals: int = 0
     since_refusal: int = field(default=0, name="calm")  # Calls admitted since the last refusal.
+    since_new_call: int = 0  # How many calls in a row were already among `calls`.
+    # For the calls that have dropped out of `calls` in that time: the last result, and how often in a row it came.
+    dropped: dict[str, tuple[str, int]] = {}
 
 
 class Compactions(Piece):

@@ -44,7 +44,7 @@ def command(name: str, once: bool, span: int | None, reset: bool, always: bool, 
         _lift_everything(gateway, order, name, span)
     else:
         stop = _the_stop(gateway, name)
-        order = replace(order, session=stop.session)
+        order = replace(order, session=stop.session, conversation=stop.conversation)
         limits = _names(stop.findings)
         if always:
             _remember(gateway, order, stop)
@@ -75,7 +75,7 @@ def _reset(gateway: Gateway, order: Override, limits: tuple[str, ...]) -> None:
     if stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].reset)]:
         raise BurnError(f"{stuck[0]} has no count to restart; use --once or --for 30m")
     gateway.record(replace(order, how="reset", limits=limits))
-    _say(f"Restarted the count of {' and '.join(limits)} in session {order.session}. The totals stay.")
+    _say(f"Restarted the count of {' and '.join(limits)} in {_place(order)}. The totals stay.")
 
 
 def _lift(gateway: Gateway, order: Override, stop: Stop, span: int | None) -> None:
@@ -93,10 +93,10 @@ def _lift(gateway: Gateway, order: Override, stop: Stop, span: int | None) -> No
         orders.append(replace(once, how=how, limits=_names(lifted), until=once.until if span is None else now + span))
     gateway.record(*orders)
     if span is None:
-        _say(f"One refused request will pass {' and '.join(_names(stop.findings))} in session {stop.session}.")
+        _say(f"One refused request will pass {' and '.join(_names(stop.findings))} in {_place(order)}.")
         return
     is_common = any(LIMITS[finding.limit].common_to for finding in limits)
-    where = f"in session {stop.session}" + ", and in sessions that begin after it," * bool(is_common and span)
+    where = f"in {_place(order)}" + ", and in sessions that begin after it," * bool(is_common and span)
     _say_suspended(f"{' and '.join(_names(lifted))} {where}", span)
     if passed:
         _say(f"The refused call will also pass {' and '.join(_names(passed))}, once.")
@@ -123,6 +123,10 @@ def _remember(gateway: Gateway, order: Override, stop: Stop) -> None:
 
 def _subject(finding: Finding) -> str:
     return finding.subject if finding.scopes[0].startswith("file") else finding.command or finding.subject
+
+
+def _place(order: Override) -> str:
+    return f"{'that conversation of ' * bool(order.conversation)}session {order.session}"
 
 
 def _names(findings: tuple[Finding, ...]) -> tuple[str, ...]:

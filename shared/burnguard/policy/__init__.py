@@ -54,6 +54,7 @@ class Unattended(Section, frozen=True):
 class Repeat(Section, frozen=True):
     warn: Annotated[int, Meta(ge=2, le=40)] | None = 5
     stop: Annotated[int, Meta(ge=2, le=40)] | None = 10
+    long_cycles: bool = True
 
 
 class Compactions(Section, frozen=True):

@@ -236,6 +236,7 @@ class Burn:
             result_key=partial(self._result_key, upstream_of(request)[0]) if found.has_result else None,
             on_error=self._log_error,
             read_answer=proposal.read_answer,
+            estimate_input=partial(self._admission.prompt_cache.input_of, proposal.call, asked.body, now),
         )
         if asked.with_usage:
             request.headers.pop("content-encoding", None)

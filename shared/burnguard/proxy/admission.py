@@ -18,6 +18,7 @@ from burnguard.proxy.callers import Caller, is_hooked_elsewhere
 from burnguard.proxy.conversation.turns import ReadAnswer, TurnReader
 from burnguard.proxy.exchange import cost_at, storable
 from burnguard.proxy.paid_paths import UNKNOWN
+from burnguard.proxy.prompt_cache import PromptCache
 from burnguard.proxy.prompts import RequestSummary
 from burnguard.proxy.routes import Route
 from burnguard.proxy.unattributed import Unattributed
@@ -41,6 +42,7 @@ class Admission:
         # A proxy that is started in a repository works for that project, unless a hook or a transcript names another.
         self._folder = project_folder(root) if root and worktree(root) else ""
         self._turns = TurnReader(gateway)
+        self.prompt_cache = PromptCache()
         self._unattributed = Unattributed(gateway, has_call_in_flight)
         self._job = storable(os.environ.get("BURN_RUN", ""))
         self._aliases: dict[tuple[str, str], str] = {}  # By upstream and name, the priced model that answered.
@@ -63,7 +65,8 @@ class Admission:
         request, gateway, address = flow.request, self._gateway, flow.client_conn.peername[0]
         upstream, own_server = upstream_of(request)
         model, terms = storable(asked.model), terms_for(request, found)
-        cost, most = self._costs(found, asked, self._aliases.get((upstream, model), model), terms, policy, now)
+        priced_as = self._aliases.get((upstream, model), model)
+        cost, most = self._costs(found, asked, priced_as, terms, policy, now)
         if found.work is UNKNOWN and own_server and not most:
             return None
         pair, job = self.pair_and_job(headers)
@@ -71,6 +74,11 @@ class Admission:
         has_hooks = is_hooked_elsewhere(caller, gateway.home, now) and exposure.is_this_machine(address)
         digest = self._turns.digest(asked.fingerprint) if asked.fingerprint else ""
         turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=has_hooks)
+        if cost.nanos and turn and turn.number > 1:
+            # Most of it is probably in the provider's cache, and it must not be refused for what it might cost.
+            cost = cost_at(now, policy, priced_as, e.Tokens(cache_read=asked.estimate), terms)._replace(
+                basis=cost.basis
+            )
         call = e.Call(
             session=session,
             host=f"{caller.client}-{host}" if caller.client else host,
@@ -95,6 +103,8 @@ class Admission:
     def note_ending(self, call: e.Call, events: list[e.AnyEvent]) -> None:
         """Learn when a gateway's name, such as "smart", stands for a priced model, so that dollar caps hold for it."""
         name, ending = (call.upstream, call.model), events[-1] if events else None
+        if isinstance(ending, e.Usage):
+            self.prompt_cache.note_usage(call, ending.tokens)
         if (
             isinstance(ending, e.Usage | e.CallEnd)
             and ending.model

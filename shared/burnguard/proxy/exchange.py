@@ -1,7 +1,7 @@
 """One model call that the proxy has admitted: read its response as it passes, and report how the call ended."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from mitmproxy import http
@@ -42,8 +42,13 @@ class Exchange:
         several_prompts: bool = False,
         result_key: Callable[[str], str] | None = None,
         read_answer: ReadAnswer | None = None,
+        estimate_input: Callable[[], e.Tokens] | None = None,
     ) -> None:
-        """Where a result can be fetched later, `result_key` makes the key for the server's id of it."""
+        """Where a result can be fetched later, `result_key` makes the key for the server's id of it.
+
+        `estimate_input` tells the cached part of the input from the rest. It is asked only if no usage comes.
+        """
+        self._estimate_input = estimate_input
         self.work, self._result_key = work, result_key
         self.call, self._policy, self._several_prompts = call, policy, several_prompts
         self._on_error = on_error
@@ -159,8 +164,15 @@ class Exchange:
             return [replace(ending, uncounted=self.work.name if is_paid(call) else "")]
         output, served = (reader.output_seen(), storable(reader.tally.model)) if reader else (0, "")
         model = name_to_price(call.model, served, self._policy, call.terms)
-        nanos, basis = cost_at(now, self._policy, model, e.Tokens(call.estimate, output=output), call.terms)
-        return [replace(ending, estimate=output, nanos=nanos, basis=basis, model=model, uncounted=uncounted)]
+        tokens = replace(self._estimated_input, output=output)
+        nanos, basis = cost_at(now, self._policy, model, tokens, call.terms)
+        ending = replace(ending, estimate=output, estimated_as=tokens, nanos=nanos, basis=basis, model=model)
+        return [replace(ending, uncounted=uncounted)]
+
+    @cached_property
+    def _estimated_input(self) -> e.Tokens:
+        """Asking twice would find the request in the cache that it has just filled."""
+        return self._estimate_input() if self._estimate_input and is_paid(self.call) else e.Tokens(self.call.estimate)
 
     def _deferring(self, reader: ResponseReader, result: str, now: int, *, whole: bool) -> list[e.AnyEvent]:
         """The end of a call whose usage may come when its result is fetched."""

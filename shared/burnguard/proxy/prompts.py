@@ -32,6 +32,7 @@ class RequestSummary(NamedTuple):
     several_prompts: bool = False
     only_stops: bool = False  # It unloads a model or interrupts a hosted agent. That must work during a STOP.
     with_usage: bytes = b""  # The body changed to ask for usage, if the server would otherwise report none.
+    body: bytes = b""  # With its compression undone.
 
 
 def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_usage: bool) -> RequestSummary:
@@ -60,6 +61,7 @@ def read_request(body: bytes, content_encoding: str, route: Route, *, ask_for_us
         several_prompts=isinstance(prompt, list) and len(prompt) > 1 and not isinstance(prompt[0], int),
         only_stops=unloads or (work is AGENT and _only_interrupts(fields.get("events"))),
         with_usage=_with_usage(fields, body) if ask_for_usage and route.endpoint.endswith("/completions") else b"",
+        body=body,
     )
 
 

@@ -20,6 +20,12 @@ class Stop(NamedTuple):
     findings: tuple[Finding, ...]
     at: int = 0  # When it was refused.
 
+    @property
+    def conversation(self) -> str:
+        """The one conversation that all of its findings concern, if there is one."""
+        named = {finding.conversation for finding in self.findings}
+        return named.pop() if len(named) == 1 else ""
+
 
 def session_named(gateway: Gateway, name: str) -> str:
     """The id of the session that has this id or prefix. The ellipsis of a shortened id may be left on."""

@@ -21,6 +21,12 @@ def play(run, calls, agent="", exact=True):
     [
         (["a"] * 12, (5, 10)),
         (["a", "b", "c"] * 12, (13, 28)),
+        (list("abcde") * 12, (21, 46)),
+        ([str(n) for n in range(12)] * 12, (49, 109)),
+        ([str(n) for n in range(38)] * 10, (153, 343)),
+        ([call for n in range(12) for call in (*"abcde", f"clock={n}")], (25, 55)),
+        ([*"abcde", "~sleep"] * 30, (None, None)),
+        ([f"{name}={n // 4}" for n in range(30) for name in "abcdefg"], (29, None)),
         (["!flip", "test", "!flop", "test"] * 9, (12, 22)),
         ([f"a={n}" for n in range(30)], (None, None)),
         (["~wait"] * 30, (None, None)),

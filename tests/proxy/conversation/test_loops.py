@@ -52,6 +52,11 @@ def test_a_cycle_is_refused(world, kind):
     assert kind(world).play([bash("make build"), bash("cat Makefile", "all:")] * 30) in (20, 21)
 
 
+@pytest.mark.parametrize(("kind", "length"), [(Chat, 5), (Ollama, 7), (Plain, 6), (Chat, 15)])
+def test_a_long_cycle_is_refused_in_its_tenth_round(world, kind, length):
+    assert kind(world).play([bash(f"cat {n}", f"no file {n}") for n in range(length)] * 12) == 9 * length + 2
+
+
 @pytest.mark.parametrize("kind", WITH_TOOLS)
 @pytest.mark.parametrize("width", [2, 9])
 def test_parallel_calls_that_repeat_are_refused(world, kind, width):
@@ -242,3 +247,22 @@ def test_the_same_request_with_the_same_answer_stops_at_50(world, body, monkeypa
     assert first_refusal()[0] == 1
     follow(refusal, world, monkeypatch)
     assert first_refusal()[0] == 50
+
+
+@pytest.mark.parametrize(("how", "next_refusal"), [("--reset", 11), ("--once", 2), ("--for 1h", None)])
+def test_the_id_of_a_refusal_lifts_only_its_own_conversation(world, monkeypatch, how, next_refusal):
+    first, second = Chat(world, "One task."), Chat(world, "Another task.")
+    assert (first.play(LOOP), second.play(LOOP)) == (11, 11)
+    run_resume(world, monkeypatch, re.search(r"burn resume (\w+)", first.refusal)[1], *how.split())
+    assert (second.play(LOOP), first.play(LOOP), second.play(LOOP)) == (1, next_refusal, 1)
+    run_resume(world, monkeypatch, SESSION, "--reset")
+    assert second.play(LOOP) == 11
+
+
+@pytest.mark.parametrize("kind", WITH_TOOLS)
+def test_a_persons_message_clears_only_its_own_conversation(world, kind):
+    first, second = kind(world, "One task."), kind(world, "Another task.")
+    assert (first.play(LOOP), second.play(LOOP)) == (11, 11)
+    first.type("Try once more")
+    assert (first.play(LOOP[:5]), second.play(LOOP), first.play(LOOP)) == (None, 1, 6)
+    assert session_status(world.gateway, SESSION).verdict == "STOP"

@@ -4,6 +4,7 @@ Hooks report calls one by one, and the proxy reads them in a conversation. `rece
 """
 
 from collections.abc import Iterable
+from operator import or_
 
 from msgspec.structs import replace
 
@@ -24,6 +25,7 @@ from burnguard.breaker.pieces import (
 )
 from burnguard.breaker.recent_calls import LAST_CALLS, PAUSE_MS
 from burnguard.breaker.state import State
+from burnguard.policy.merging import MergeRule
 
 NAME = "repeat"
 REFUSALS_TO_END_TURN = 3
@@ -50,10 +52,9 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     if tool and tool.effect in recent_calls.NEVER_A_LOOP:
         return ()
     levels, exact = context.policy.thresholds.repeat, bool(tool and tool.exact)
+    recent = _recent_calls(context.state, context.session, event)
     # A call that has not returned proves nothing.
-    count = recent_calls.repeats(
-        _recent_calls(context.state, context.session, event), event.digest, returned_only=exact
-    )
+    count = recent_calls.repeats(recent, event.digest, returned_only=exact, long_cycles=levels.long_cycles)
     gauge = Gauge(NAME, count, levels.warn, levels.stop, 1, subject=tool.name if tool else "model request")
     if isinstance(event, e.Call) and event.turn:
         return shared.first_to_fire(context, _in_conversation(context, event, event.turn), gauge.warning_only())
@@ -64,21 +65,26 @@ def _in_conversation(context: SessionContext, call: e.Call, turn: e.Turn) -> Gau
     levels, session = context.policy.thresholds.repeat, context.session
     same_answers = conversations.of_call(context.state, call).same_answers
     if turn.is_ongoing and levels.stop and same_answers + 1 >= SAME_REQUESTS:
-        return Gauge(NAME, same_answers, None, SAME_REQUESTS, 1, subject=_SAME_REQUEST)
+        return Gauge(NAME, same_answers, None, SAME_REQUESTS, 1, subject=_SAME_REQUEST, conversation=turn.conversation)
     if not turn.steps or turn.has_hooks or is_hooked(session) or session.can_confirm_loops:
         return None  # Hooks see the same calls, and can refuse just the one that repeats.
     thread = conversations.thread_of(context.state, call)
-    gauge = Gauge(NAME, thread.count, levels.warn, levels.stop, subject=thread.tool + _SAME_RESULT)
+    subject = thread.tool + _SAME_RESULT
+    gauge = Gauge(NAME, thread.count, levels.warn, levels.stop, subject=subject, conversation=turn.conversation)
+    if thread.is_long_cycle and not levels.long_cycles:
+        return gauge.warning_only()
     if levels.stop and thread.count >= levels.stop and thread.unbroken < min(levels.stop, _UNBROKEN_REPEATS):
         return gauge.warning_only()
     return gauge
 
 
 def _note_turn(state: State, session: Session, call: e.Call, turn: e.Turn, now: int) -> None:
-    was_reset = conversations.was_reset(conversations.of_call(state, call), session, NAME)
+    conversation = conversations.of_call(state, call)
+    was_reset = conversations.was_reset(conversation, session, NAME)
     if was_reset:
         state.edit(conversations.Conversation, call.session, turn.conversation).same_answers = 0
-    conversations.note_steps(state, call, turn, session.floors.get(NAME, 0), now, with_earlier=not was_reset)
+    epoch = conversations.epoch_of(conversation, session, NAME)
+    conversations.note_steps(state, call, turn, epoch, now, with_earlier=not was_reset)
 
 
 def _key(event: e.Event) -> str:
@@ -182,7 +188,7 @@ LIMIT = Limit(
     reset_by_prompt=True,
     resume_option="--reset",
     section="thresholds.repeat",
-    keys=shared.WARN_AND_STOP,
+    keys={**shared.WARN_AND_STOP, "longCycles": MergeRule(or_, "it would let more loops go on")},
     calibration=CalibrationRule(lowest_stop=10, highest_stop=LAST_CALLS, smallest_figure=2),
     is_news=_is_news,
     ends_turn=_ends_turn,

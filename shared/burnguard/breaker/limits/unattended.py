@@ -50,7 +50,7 @@ def _of_conversation(context: SessionContext, attempt: Attempt, warn: int | None
     if (host := context.session.hosts.get(call.host)) and host.moved and spending.host_of(call.host) in HOSTS:
         return None  # Its hooks count these dollars, under a session of their own.
     nanos = conversations.of_call(context.state, call).nanos
-    return Gauge(NAME, nanos, warn, stop, attempt.nanos, subject=_CONVERSATION)
+    return Gauge(NAME, nanos, warn, stop, attempt.nanos, subject=_CONVERSATION, conversation=call.turn.conversation)
 
 
 def _note_turn(state: State, session: Session, call: e.Call, turn: e.Turn, now: int) -> None:

@@ -21,7 +21,7 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     call = attempt.event
     if not (isinstance(call, e.Call) and call.turn and call.upstream):
         return ()
-    return _gauge(context, conversations.of_call(context.state, call).busy_ms)
+    return _gauge(context, conversations.of_call(context.state, call).busy_ms, call.turn.conversation)
 
 
 def _standing(context: SessionContext, last: e.Finding | None) -> Iterable[Gauge]:
@@ -29,14 +29,14 @@ def _standing(context: SessionContext, last: e.Finding | None) -> Iterable[Gauge
     return _gauge(context, stop.value) if stop else ()
 
 
-def _gauge(context: SessionContext, busy_ms: int) -> Iterable[Gauge]:
+def _gauge(context: SessionContext, busy_ms: int, conversation: str = "") -> Iterable[Gauge]:
     if context.allowance.until is not None:  # With `burn run --for`, the user has said how long the job may take.
         return ()
     levels = context.policy.thresholds.unattended
     warn, stop = (
         minutes and max(1, round(minutes * e.MINUTE)) for minutes in (levels.warn_minutes, levels.stop_minutes)
     )
-    return (Gauge(NAME, busy_ms, warn or None, stop or None),)
+    return (Gauge(NAME, busy_ms, warn or None, stop or None, conversation=conversation),)
 
 
 def _note_turn(state: State, session: Session, call: e.Call, turn: e.Turn, now: int) -> None:
