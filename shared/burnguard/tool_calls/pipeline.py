@@ -277,8 +277,13 @@ def _scan_result(judged: Judged) -> None:
         return
     from burnguard.guards.injection import scan
 
+    def without_committed(text: str) -> str:
+        from burnguard.tool_calls import committed_text
+
+        return committed_text.without_committed(text, judged.caller, judged.use)
+
     texts = dict.fromkeys(payloads.texts(judged.use.output))  # An MCP result often holds each text twice.
-    if ruling := scan("\n".join(texts), judged.caller.policy.guards):
+    if ruling := scan("\n".join(texts), judged.caller.policy.guards, without_committed):
         judged.rulings.append(ruling)
 
 
