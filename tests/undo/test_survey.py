@@ -1,10 +1,12 @@
 """What counts as a loss, in repositories of many shapes."""
 
+import glob
 import os
+import time
 
 import pytest
 
-from burnguard.undo import loss
+from burnguard.undo import git, loss, survey
 from tests.undo.scene import SILENCE, Scene, not_back
 
 ODD_NAMES = [
@@ -154,6 +156,26 @@ def test_a_project_that_lies_inside_a_git_folder(scene):
     scene.sh("git worktree add -q .git/trees/side && echo work > .git/trees/side/new.txt")
     scene.cwd = scene.top / ".git/trees/side"
     comes_back(scene, "echo gone > new.txt")
+
+
+def test_a_glob_that_takes_too_long_to_expand_puts_its_whole_folder_at_stake(scene, monkeypatch):
+    monkeypatch.setattr(survey, "_GLOB_SECONDS", 0.05)
+
+    def slow_glob(pattern, root_dir, real=glob.glob):
+        monkeypatch.setattr(git.time, "monotonic", lambda now=time.monotonic: now() + 0.06)
+        return real(pattern, root_dir=root_dir)
+
+    monkeypatch.setattr(glob, "glob", slow_glob)
+    scene.put("docs/a/b/notes.txt")
+    scene.ask("rm docs/*/*/*.txt")
+    assert "docs/a/b/notes.txt" in saved_files(scene)
+
+
+@pytest.mark.parametrize(
+    "command", ["git reset --hard @{u}", "git checkout -f HEAD:README.md", "git restore 'a\0b' ':(odd)c'"]
+)
+def test_arguments_that_git_refuses_cause_no_question(scene, command):
+    assert scene.ask(command).said.startswith("burn saved src/app.ts.")
 
 
 def test_computed_targets_cover_ignored_files_too(scene):

@@ -53,7 +53,7 @@ def find_lost(git: Git, stakes: Sequence[Refs]) -> LostCommits | None:
         return None
     # A stash does not count as keeping the commit that it was made on: nobody would look for a branch there.
     kept = [ref.commit for name, ref in refs.items() if name not in going and name != STASH]
-    kept += git.resolve(*(revision for stake in stakes for revision in stake.kept))
+    kept += git.commits(*(revision for stake in stakes for revision in stake.kept))
     if reflogs:
         dropped += _only_in_reflogs(git, [*kept, *(ref.commit for ref in dropped + stashes)])
     count = len(unreached(git, [ref.commit for ref in dropped], kept))

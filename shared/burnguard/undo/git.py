@@ -76,8 +76,16 @@ class Git:
     def resolve(self, *revisions: str) -> list[str]:
         """The ids of those revisions that exist."""
         asked = "".join(f"{each}\n" for each in revisions if each and "\n" not in each)
-        found = self.lines("cat-file", "--batch-check=%(objectname)", input=asked) if asked else []
+        try:
+            found = self.lines("cat-file", "--batch-check=%(objectname)", input=asked) if asked else []
+        except GitError:  # For some that do not exist, such as a missing upstream, git gives up on them all.
+            if not any("@{" in each for each in revisions):
+                raise
+            return [commit for each in revisions for commit in self.resolve(each)] if revisions[1:] else []
         return [line for line in found if " " not in line]
+
+    def commits(self, *revisions: str) -> list[str]:
+        return self.resolve(*(f"{each}^{{commit}}" for each in revisions))
 
     @property
     def filters(self) -> set[str]:
@@ -124,6 +132,8 @@ class Git:
             )
         except subprocess.TimeoutExpired:
             raise OutOfTime from None
+        except ValueError:  # An argument holds a character that no program can be given.
+            raise GitError("git cannot be given that argument") from None
         if done.returncode and not (may_find_nothing and done.returncode == 1):
             said = done.stderr.decode(errors="replace").splitlines()
             cause = next((line for line in said if line.startswith(("fatal:", "error:"))), "".join(said[:1]))

@@ -109,7 +109,7 @@ def literal(top: str, paths: Sequence[str]) -> list[str]:
 
 def only_in_revision(git: Git, revision: str, pathspecs: Sequence[str], cwd: str) -> list[str]:
     """The files that checking out a revision would add to those in the index."""
-    commits = git.resolve("@{-1}" if revision == "-" else revision, f"refs/remotes/origin/{revision}")
+    commits = git.commits("@{-1}" if revision == "-" else revision, f"refs/remotes/origin/{revision}")
     options = ("--cached", "-z", "--name-only", "--no-renames", "--diff-filter=D", "--ignore-submodules=all")
     names = git.lines("diff-index", *options, commits[0], "--", *pathspecs, cwd=cwd, end="\0") if commits else []
     return [f"{git.folder}/{name}" for name in names]

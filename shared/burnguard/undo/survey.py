@@ -15,6 +15,7 @@ from burnguard.undo.git import Deadline, GitError, OutOfTime
 from burnguard.undo.listing import Change
 from burnguard.undo.loss import TOO_SLOW, LeftOut, Loss, LostCheckout, Scope
 
+_GLOB_SECONDS = 0.5  # For all globs of an action. One such as /*/*/*/*/* would take minutes.
 _WOULD_REMOVE = "Would remove "
 
 
@@ -22,9 +23,9 @@ def survey(stakes: Sequence[Stake], env: Mapping[str, str], deadline: Deadline) 
     """What would be lost in each repository, and the stakes that lie in none. This changes nothing."""
     home = checkouts.home_of(env)
     by_checkout: dict[str, list[Stake]] = {}
-    elsewhere = []
+    elsewhere, glob_deadline = [], Deadline(_GLOB_SECONDS)
     for stake in sorted(stakes, key=lambda stake: RISKS.index(stake.risk)):
-        placed = list(targets.placed(stake, home, deadline))
+        placed = list(targets.placed(stake, home, glob_deadline))
         for top, each in placed:
             by_checkout.setdefault(top, []).append(each)
         if not placed:

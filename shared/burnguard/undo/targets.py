@@ -3,25 +3,25 @@
 import glob
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
 
 from burnguard.guards.stakes import ANY_NAME, Files, Stake
-from burnguard.guards.workspace import within
+from burnguard.guards.workspace import is_glob, within
 from burnguard.undo import checkouts
 from burnguard.undo.git import Deadline, OutOfTime
 
 
-def placed(stake: Stake, home: str, deadline: Deadline) -> Iterator[tuple[str, Stake]]:
+def placed(given: Stake, home: str, deadline: Deadline) -> Iterator[tuple[str, Stake]]:
     """The stake at each path that it may mean, with the top of the checkout that holds that path."""
 
     @cache
     def top_of(folder: str) -> str | None:
         return checkouts.checkout_of(folder, home) if os.path.isdir(folder) else None
 
-    for path in _matches(stake, deadline):
+    for stake in _expanded(given, deadline):
+        path = stake.path
         if not isinstance(stake, Files):
             path = os.path.realpath(path)
             top = top_of(path)
@@ -38,13 +38,24 @@ def placed(stake: Stake, home: str, deadline: Deadline) -> Iterator[tuple[str, S
             yield top, replace(stake, path=path, pattern="")
 
 
-def _matches(stake: Stake, deadline: Deadline) -> list[str]:
-    """The guards cannot tell a glob from a quoted name, so a path counts as both. So do brackets within a glob."""
-    found = {stake.path: None} if os.path.lexists(stake.path) else {}
-    patterns = {stake.pattern, stake.pattern.replace("[[]", "[").replace("[", "[[]")} if stake.pattern else ()
-    with suppress(OutOfTime):  # The next step runs out of time too, and reports it.
-        for pattern in sorted(patterns):
-            for path in glob.iglob(pattern):
-                found[path] = None
+def _expanded(stake: Stake, deadline: Deadline) -> Iterator[Stake]:
+    """The guards cannot tell a glob from a quoted name, so each part of a path counts as both."""
+    if os.path.lexists(stake.path):
+        yield stake
+    if not stake.pattern:
+        return
+    first, *parts = stake.pattern.split("/")
+    found = [first + "/"]
+    try:
+        for part in filter(None, parts):
+            below: list[str] = []
+            for folder in found:
                 deadline.left()
-    return list(found)
+                names = glob.glob(part, root_dir=folder) if is_glob(part) else []
+                below += (os.path.join(folder, name) for name in dict.fromkeys([part, *names]))
+            found = [path for path in below if os.path.lexists(path)]
+    except OutOfTime:  # Then all that lies below the folders reached so far is at stake.
+        above = os.path.commonpath(found)
+        yield replace(stake, path=above, tree=True, names=(ANY_NAME,)) if isinstance(stake, Files) else stake
+        return
+    yield from (replace(stake, path=path) for path in found if path != stake.path)
