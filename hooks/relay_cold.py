@@ -100,14 +100,31 @@ def is_worth_waiting_for(path: str, started_within: float) -> bool:
     """Whether a silent worker may be starting, or waiting for the processor, and is not known to hang."""
     import os
 
+    lock = path.removesuffix("sock") + "lock"
     try:
-        if abs(time.time() - os.stat(path.removesuffix("sock") + "lock").st_mtime) < started_within:
+        if abs(time.time() - os.stat(lock).st_mtime) < started_within:
             return True
         with open("/proc/loadavg", "rb") as load:  # How many threads want a processor right now.
             wanting: float = int(load.read().split()[3].partition(b"/")[0])
     except (OSError, IndexError, ValueError):
         wanting = os.getloadavg()[0]
-    return wanting > 12 * (os.cpu_count() or 1)
+    return wanting > 12 * (os.cpu_count() or 1) and _may_want_a_processor(lock)
+
+
+def _may_want_a_processor(lock: str) -> bool:
+    """False if Linux says that the worker which holds this lock is stopped, or that all its threads sleep."""
+    import os
+
+    try:
+        with open(lock, "rb") as file:
+            threads = f"/proc/{int(file.read().partition(b' ')[0])}/task"
+        for thread in os.listdir(threads):
+            with open(f"{threads}/{thread}/stat", "rb") as file:
+                if file.read().rpartition(b")")[2].split()[0] == b"R":
+                    return True
+    except (OSError, IndexError, ValueError):
+        return True
+    return False
 
 
 def abandon_worker(path: str, older_than: float) -> None:

@@ -141,3 +141,11 @@ def test_a_call_reads_the_policy_once(home, monkeypatch, call):
     monkeypatch.setattr(gateway, "policies", lambda root: reads.append(root) or policies(root))
     call(guard, lease)
     assert len(reads) == 1
+
+
+@pytest.mark.parametrize(("budget", "times_told"), [({"dayUsd": 5}, 1), ({"dayTokens": 10**6}, 0)])
+def test_a_dollar_cap_says_once_that_it_cannot_count_a_call_with_no_model(home, caplog, budget, times_told):
+    write_policy(home, budget=budget)
+    for _ in range(3):
+        Guard("s").before_call(10).complete(100)
+    assert caplog.text.count("named neither its model nor its cost") == times_told

@@ -488,6 +488,7 @@ class Allowance(Event, frozen=True):
     tokens: int | None = None
     spawns: int | None = None
     until: int | None = None
+    has_proxy: bool = False  # The job's clients are pointed at a proxy.
 
 
 class PolicySet(Event, frozen=True):

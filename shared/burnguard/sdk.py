@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -29,6 +30,11 @@ from burnguard.usage.responses import SideCall, side_events
 HOST = "api"
 _SPAWNS = e.Coverage(spawns="authoritative", depth="authoritative")
 _USAGE = e.Coverage(usage="authoritative")
+_ESTIMATED = (
+    "a response has no usage, so burn estimates it from the text that it sees. The estimate counts toward your caps."
+    " For exact figures, ask the server for usage."
+)
+_warned: set[tuple[Path, str]] = set()
 _log = logging.getLogger("burnguard")
 
 
@@ -90,7 +96,7 @@ class Guard(api.Intents):
         caller = self.caller().with_policies()
         nanos, basis = _price(caller, model, e.Tokens(estimate))
         call = e.Call("api", estimate, nanos, model, basis=basis, session=self.session_id, host=self.host, id=id)
-        return CallLease(self, id, _submit(caller, caller.joined(_USAGE), call), model)
+        return CallLease(self, id, _submit(caller, caller.joined(_USAGE), call), model, estimate)
 
     async def abefore_spawn(self, parent_depth: int, spawn_id: str | None = None) -> "SpawnLease":
         return await in_thread(self.before_spawn, parent_depth, spawn_id)
@@ -172,9 +178,9 @@ class SpawnLease(Lease):
 
 
 class CallLease(Lease):
-    def __init__(self, guard: Guard, id: str, decision: e.Decision, model: str) -> None:
+    def __init__(self, guard: Guard, id: str, decision: e.Decision, model: str, estimate: int = 0) -> None:
         super().__init__(guard, id, decision)
-        self._model = model
+        self._model, self._estimate = model, estimate
         self._ended = False
 
     @property
@@ -213,6 +219,15 @@ class CallLease(Lease):
         # This counts even if the lease was refused and the caller went ahead.
         _submit(caller, *side_events(usage, side, caller.price), usage)
 
+    def record_estimate(self, sent: int, written: int, model: str = "") -> None:
+        """For the integrations, when a response has no usage. They give the tokens of its request and its own."""
+        caller, model = self._guard.caller().with_policies(), model or self._model
+        parts = e.Tokens(max(sent, self._estimate), output=written)
+        warn_if_capped(self._guard, _ESTIMATED)
+        nanos, basis = _price(caller, model, parts)
+        added = parts.total - self._estimate
+        self._end(e.CallEnd(**self._key, estimate=added, estimated_as=parts, nanos=nanos, basis=basis, model=model))
+
     def fail(self) -> None:
         """The call used nothing, so its estimate is released."""
         self._end(e.CallEnd(**self._key, outcome="released"))
@@ -229,6 +244,13 @@ class CallLease(Lease):
         if not self._ended:
             self._ended = True
             self._report(event)
+
+
+def warn_if_capped(guard: Guard, text: str) -> None:
+    """Say once in a process why a cap may not be exact, if the user has set one."""
+    if (guard.home, text) not in _warned and guard.caller().with_policies().has_cap:
+        _warned.add((guard.home, text))
+        _log.warning("burn: %s", text)
 
 
 def _submit(caller: Caller, *events: e.AnyEvent) -> e.Decision:

@@ -17,7 +17,7 @@ from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
 from burnguard.hook import worker
-from tests.helpers import BIN, ROOT, box_env, has_ended, wait_until, write_policy
+from tests.helpers import BIN, ROOT, box_env, has_ended, running, wait_until, write_policy
 from tests.histories import Claude
 from tests.hooking import CAP_OF_40, payload, refused, run_hook, shell, spawn, storm
 
@@ -207,3 +207,17 @@ def test_a_storm_with_the_worker_killed_admits_exactly_the_cap(home):
     run_hook("claude", spawn("claude", session="other"))
     replies, _ = storm("claude", 60, lambda: os.kill(*worker.running(home), signal.SIGKILL))
     assert sum(not refused(reply) for reply in replies) == status(home).spawns == 40
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whether a process wants a processor")
+def test_a_stopped_worker_is_not_taken_for_one_that_waits_for_a_processor(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "hooks")
+    import relay_cold
+
+    monkeypatch.setattr(os, "cpu_count", lambda: -1)  # Any load is then an overload.
+    with running([sys.executable, "-c", "while True: pass"]) as busy:
+        (tmp_path / "w.lock").write_text(f"{busy.pid} format 2")
+        wait_until(lambda: relay_cold.is_worth_waiting_for(f"{tmp_path}/w.sock", 0))
+        busy.send_signal(signal.SIGSTOP)
+        wait_until(lambda: not relay_cold.is_worth_waiting_for(f"{tmp_path}/w.sock", 0))
+        busy.kill()

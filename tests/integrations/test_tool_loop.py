@@ -154,3 +154,15 @@ def test_a_responses_tier_side_calls_and_reported_cost_set_its_price():
     loop.check({"model": "claude-sonnet-5", "content": [], "usage": used | {"iterations": [advisor]}})
     loop.check({"model": "llama3", "choices": [], "usage": used | {"cost": 2}})
     assert (session()["tokens"], session()["usd"]) == (400_000, 1.25 + 0.2 + 0.5 + 2)
+
+
+def test_responses_with_no_usage_are_estimated_and_reach_a_dollar_cap(home, caplog):
+    write_policy(home, budget={"sessionUsd": 1}, prices={"m": {"input": 10, "output": 10}})
+    loop, sent, context = ToolLoop(), 0, 0
+    with pytest.raises(BurnStop, match="by burn's estimate"):
+        for number in range(99):
+            sent += context
+            loop.run(chat(("read", {"page": number})) | {"usage": None, "model": "m"}, lambda *_: "word " * 1600)
+            context += 2000
+    assert 1 <= sent * 10 / 1e6 * 1.25 < 1.6
+    assert caplog.text.count("has no usage") == 1

@@ -124,6 +124,18 @@ def native_tools():
     agents.Runner.run_sync(agents.Agent("free", model=model, tools=tools), TASK)
 
 
+def run_config():
+    import agents
+    from openai import AsyncOpenAI
+
+    from burnguard.integrations.openai_agents import protect
+
+    agents.set_tracing_disabled(True)
+    config = agents.RunConfig(agents.OpenAIChatCompletionsModel("dear", AsyncOpenAI(**OPENAI)))
+    agent = agents.Agent("worker", model="cheap", tools=[agents.function_tool(bash)])
+    agents.Runner.run_sync(protect(agent), TASK, run_config=config)
+
+
 def mcp_tools():
     import agents
     from agents.mcp import MCPServerStdio

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from burnguard.events import Tokens
 from tests.helpers import BIN, ROOT, box_env, burn_json, write_policy
 from tests.real.agents import Claude
 from tests.real.programs import INSTALL_ENV, npm, pip
@@ -84,6 +85,23 @@ def test_the_agents_sdks_shell_and_patch_tools(home, tmp_path):
     write_policy(home, **POLICY)
     play("native_tools", Model(), tmp_path)
     assert made(tmp_path) == {"allowed", "allowed.py", "denied-but-unguarded"}
+
+
+def test_the_model_of_a_run_config_prices_the_whole_run(home, tmp_path):
+    write_policy(home, prices={"cheap": {"input": 1, "output": 1}, "dear": {"input": 100, "output": 100}})
+    with serving(Stateless({"main": [bash("true"), bash("echo")]})) as model:
+        _, session = play("run_config", model, tmp_path)
+    assert session["usd"] == pytest.approx(model.served * 100 / 1e6)
+
+
+@pytest.mark.parametrize("scene", ["langchain", "openai_agents"])
+def test_a_server_that_sends_no_usage_cannot_get_a_framework_past_a_cap(scene, home, tmp_path):
+    write_policy(home, budget={"sessionTokens": 10_000})
+    steps = [bash(f"echo {step} {'word ' * 800}") for step in range(8)]
+    with serving(Stateless({"main": steps}, tokens=lambda _: Tokens())) as model:
+        stop, session = play(scene, model, tmp_path)
+    assert "burn resume" in stop
+    assert 0.5 < session["estimatedTokens"] / sum(len(each.body) / 4 for each in model.exchanges) < 2
 
 
 def test_the_agents_sdks_mcp_tools(home, tmp_path):

@@ -1,11 +1,16 @@
+import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock, Timeout
 
+from burnguard import events as e
+from burnguard.gateway import Gateway
+from burnguard.hook.worker.requests import MOST_WAITING
 from burnguard.store import hurry, lock
 from burnguard.store.lock import Busy, locked
+from tests.helpers import write_policy
 
 
 def test_it_excludes_a_process_that_locks_through_filelock(tmp_path):
@@ -39,3 +44,24 @@ def test_the_waits_of_one_hook_share_its_time(tmp_path, monkeypatch):
         with pytest.raises(Busy), locked(tmp_path / "lock", patience=600):
             pass
         assert hurry.left() == 0
+
+
+@pytest.mark.parametrize(
+    ("event", "failure_mode", "seconds"),
+    [(e.Tool, "open", 3.5), (e.Prompt, "open", 3.5), (e.Spawn, "open", 20), (e.Tool, "closed", 20)],
+)
+def test_on_an_overloaded_machine_only_what_would_be_refused_waits_long(
+    home, monkeypatch, event, failure_mode, seconds
+):
+    write_policy(home, mode="enforce", failureMode=failure_mode)
+    clock = SimpleNamespace(now=0)
+
+    def sleep(pause):
+        clock.now += pause
+
+    monkeypatch.setattr(lock, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep, time=time.time))
+    monkeypatch.setattr(lock, "_OVERLOAD", 0)
+    with locked(home / "lock"), hurry.within(MOST_WAITING):
+        decision = Gateway(home).submit([event(session="s", host="claude")])
+    assert (decision.blocked, bool(decision.fault)) == (seconds == 20, True)
+    assert clock.now == pytest.approx(seconds, abs=0.3)

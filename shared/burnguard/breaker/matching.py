@@ -9,9 +9,11 @@ Both sessions then show the call, so the caps on each of them hold, and the mach
 
 from copy import copy
 
+from msgspec.structs import replace
+
 from burnguard import places
 from burnguard.breaker import charges, estimates, imports, spending
-from burnguard.breaker.pieces import Alias, Charge, HostCoverage, Machine, Session, Unpaired, UnpairedCall
+from burnguard.breaker.pieces import Alias, Charge, HostCoverage, Job, Machine, Session, Unpaired, UnpairedCall
 from burnguard.breaker.state import State
 from burnguard.events import ANY_SESSION, MINUTE, Call, CallEnd, Usage
 
@@ -37,6 +39,8 @@ def record(state: State, session: Session, usage: Usage, now: int) -> None:
             estimates.give_way(state, id, state.edit(Session, id), usage)
     if usage.by_size and before.stage != "measured":
         _seek_twin(state, _unpaired_call(id, key, charge, usage, before), charge, now)
+    if before.stage == "reserved" and id == usage.session:
+        _pair_in_job(state, UnpairedCall(id, key, began_at=began_at), now)
     if not (charge.moved_to or _measured_twins(state, id, charge)):
         saved_in = id if charge.other_session in ("", ANY_SESSION) else charge.other_session
         imports.give_way(state, saved_in, charge, began_at, charge.tokens.total - before.tokens.total)
@@ -53,9 +57,55 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
 
 def end(state: State, session: Session, event: CallEnd, now: int) -> None:
     """End a call that has no usage."""
+    key = charges.key_of(event.source, event.id)
+    before = copy(state.get(Charge, event.session, key) or Charge())
     charges.end(state, session, event, now)
     if event.source == "proxy" and event.outcome == "ran":
         state.edit(Machine).estimated_by_proxy_at = now
+    if event.outcome == "ran" and before.stage == "reserved":
+        _pair_in_job(state, UnpairedCall(event.session, key, began_at=before.at), now)
+
+
+def _pair_in_job(state: State, call: UnpairedCall, now: int) -> None:
+    """Pair a lease of the Python API with the request that its job's own proxy saw while the lease was open.
+
+    The program knows nothing of that proxy, so it sends no id, and it may report only a total, or nothing.
+    """
+    charge = state.edit(Charge, call.session, call.key)
+    job = state.get(Job, "", charge.job) if charge.job else None
+    if not (job and job.allowance.has_proxy) or charge.source not in ("api", "proxy"):
+        return
+    if charge.twins or charge.moved_to:
+        return
+    is_proxied, name = charge.source == "proxy", f"job {charge.job}"
+    waiting = state.get(Unpaired, "", name) or Unpaired()
+    own, others = (waiting.proxied, waiting.reported) if is_proxied else (waiting.reported, waiting.proxied)
+    flights = (flight for each in state.edit(Machine).flights.values() for flight in each.values())
+    may_follow = any(each.job == charge.job and (each.source == "proxy") != is_proxied for each in flights)
+    pairs = (((call, other) if is_proxied else (other, call)) for other in others)
+    if found := next((pair for pair in pairs if _is_request_of_lease(state, *pair)), None):
+        others.remove(found[is_proxied])
+        _pair(state, *found, now)
+    elif may_follow:
+        own[:], waiting.at = [*own[1 - _MAX_OF_ONE_SIZE :], replace(call, ended_at=now)], now
+    else:
+        return
+    state.put(waiting, "", name)
+
+
+def _is_request_of_lease(state: State, proxied: UnpairedCall, leased: UnpairedCall) -> bool:
+    seen, reported = (state.get(Charge, call.session, call.key) for call in (proxied, leased))
+    if not (seen and reported) or seen.moved_to or seen.twins or reported.twins:
+        return False
+    if not leased.began_at <= proxied.began_at <= (leased.ended_at or proxied.began_at):
+        return False
+    if seen.stage == reported.stage == "measured":  # A program may leave out the cached input.
+        return reported.tokens.total in (seen.tokens.total, seen.tokens.input + seen.tokens.output)
+    return _may_be_one_model(reported.model, seen.model, proxied.asked_for)
+
+
+def _may_be_one_model(reported: str, *seen: str) -> bool:
+    return any(model in reported or reported in model for model in seen if model) or not any(seen)
 
 
 def _root_of(state: State, session: str) -> str:
@@ -68,7 +118,7 @@ def _unpaired_call(id: str, key: str, charge: Charge, usage: Usage, before: Char
         has_servers_id = usage.place is not None and not usage.id.startswith(places.LOCAL_ID)
         return UnpairedCall(id, key, usage.id if has_servers_id else "")
     is_reserved = before.stage == "reserved"
-    return UnpairedCall(id, key, usage.pair, before.at if is_reserved else 0, before.model)
+    return UnpairedCall(id, key, usage.pair, before.at if is_reserved else 0, asked_for=before.model)
 
 
 def _seek_twin(state: State, call: UnpairedCall, charge: Charge, now: int) -> None:
@@ -117,8 +167,7 @@ def _are_one_call(state: State, proxied: UnpairedCall, reported: UnpairedCall) -
     if has_ids and places.looks_unique(reported.response) and reported.key == charges.key_of("api", reported.response):
         return True
     is_in_time = (proxied.began_at or seen.at) - MINUTE <= saved.at <= seen.at + _REPORTED_WITHIN_MS
-    models = (seen.model, proxied.asked_for or seen.model)
-    return is_in_time and (has_ids or any(model in saved.model or saved.model in model for model in models))
+    return is_in_time and (has_ids or _may_be_one_model(saved.model, seen.model, proxied.asked_for))
 
 
 def _pair(state: State, proxied: UnpairedCall, reported: UnpairedCall, now: int) -> None:

@@ -249,13 +249,13 @@ class UnpairedCall(Piece):
     session: str = ""
     key: str = ""  # Of its charge.
     response: str = ""  # The server's id for it, if that is known.
-    # Proxy only: when the request was admitted, and which model it named.
-    began_at: int = 0
-    asked_for: str = ""
+    began_at: int = 0  # When it was admitted.
+    ended_at: int = 0
+    asked_for: str = ""  # Proxy only: the model that the request named.
 
 
 class Unpaired(Piece):
-    """The charges with one size of request that wait for another door's record, oldest first."""
+    """The charges with one size of request, or of one job, that wait for another door's record, oldest first."""
 
     at: int = 0
     proxied: list[UnpairedCall] = []

@@ -71,6 +71,7 @@ def command(
             tokens=None if tokens is None else int(tokens),
             spawns=spawns,
             until=None if span is None else began + span,
+            has_proxy=proxy,
         )
         gateway.record(allowance)
         policy = gateway.policy()

@@ -76,6 +76,9 @@ class Gateway:
         if _is_denied(events):
             hurry.shorten_to(0)  # Whatever the journal says, a guard's denial is unlikely to change.
         try:
+            if hurry.is_on() and self._needs_a_record(events, root, policies):
+                with hurry.overstaying():
+                    return self._submit(events, root, patience, policies)
             return self._submit(events, root, patience, policies)
         except Exception as error:
             return self._decide_unrecorded(events, root, error)
@@ -205,6 +208,11 @@ class Gateway:
             if (warning := warning or batch.warning or self._older_process(events)) and not decision.waiting_in:
                 return self._with_warning(decision, events, warning)
         return decision
+
+    def _needs_a_record(self, events: Sequence[e.AnyEvent], root: str, policies: Policies | None) -> bool:
+        """Whether a request that would pass can be refused merely because it was not recorded."""
+        kinds = REQUESTS if (policies or self.policies(root)).project.failure_mode == "closed" else e.Spawn
+        return any(isinstance(event, kinds) for event in events) and not _is_denied(events)
 
     def _import_history(self, events: Sequence[e.AnyEvent], user: Policy, patience: float) -> str:
         """Keep the budgets' totals up with the transcripts, and return a warning if that does not work."""

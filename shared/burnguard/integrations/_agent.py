@@ -19,9 +19,10 @@ from burnguard import events as e
 from burnguard.breaker.limits import LIMITS
 from burnguard.guards.action import Action, Effect
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
-from burnguard.tool_calls import pipeline, shapes
+from burnguard.tool_calls import payloads, pipeline, shapes
 from burnguard.tool_calls.call import ToolUse
 from burnguard.tool_calls.faults import noting
+from burnguard.usage.response_reader import BYTES_PER_TOKEN
 from burnguard.usage.responses import Figures, side_calls, terms_of, tokens_of
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
@@ -71,7 +72,7 @@ class Agent:
     def before_model(self, model: str, prompt: object = "") -> CallLease:
         """Reserve a request, or raise BurnStop."""
         self.raise_if_ended()
-        lease = self.guard.before_call(len(str(prompt)) // 4, model=model)
+        lease = self.guard.before_call(len(str(prompt)) // BYTES_PER_TOKEN, model=model)
         lease.raise_if_blocked()
         return lease
 
@@ -173,14 +174,18 @@ def refused(stop: BurnStop) -> str:
     return stop.for_model
 
 
-def complete(lease: CallLease, usage: Figures, model: str = "", tier: object = None, searches: int = 0) -> None:
-    """End a call with the usage object of its response."""
+def complete(lease: CallLease, usage: Figures, model: str = "", tier: object = None, searches: int = 0) -> bool:
+    """End a call with the usage object of its response. If that reports nothing, return False and leave it open."""
     terms = terms_of(usage, tier=tier, searches=searches)
     tokens, side = tokens_of(usage), side_calls(usage, terms)
     if tokens or side:
         lease.record(tokens or e.Tokens(), model, terms, side)
-    else:
-        lease.finished()
+    return bool(tokens or side)
+
+
+def tokens_in(*contents: object) -> int:
+    """An estimate for messages in any form."""
+    return sum(len(text) for content in contents for text in payloads.texts(content)) // BYTES_PER_TOKEN
 
 
 def with_note(output: Any, note: str) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, NotRequired, Unpack
 
 from burnguard.integrations import needs
-from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, with_note
+from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, tokens_in, with_note
 from burnguard.sdk import CallLease
 from burnguard.threads import in_thread
 
@@ -97,8 +97,10 @@ def _count(lease: CallLease, response: ModelResponse[Any]) -> None:
             about = message.response_metadata
             served = about.get("token_usage") or about.get("usage") or {}  # The server's own usage, if it is kept.
             figures |= {name: served[name] for name in _PRICE_TERMS if name in served}
-            complete(lease, figures, about.get("model_name") or "", about.get("service_tier"))
-            return
+            if complete(lease, figures, about.get("model_name") or "", about.get("service_tier")):
+                return
+    written = [(message.content, getattr(message, "tool_calls", None)) for message in response.result]
+    lease.record_estimate(0, tokens_in(*map(list, written)))
 
 
 def _answer(call: ToolCall, request: ToolCallRequest, result: Any) -> Any:

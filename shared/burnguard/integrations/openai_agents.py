@@ -13,15 +13,20 @@ from functools import partial
 from typing import Any, Unpack
 
 from burnguard.integrations import needs
-from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, with_note
-from burnguard.sdk import CallLease
+from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, tokens_in, with_note
+from burnguard.sdk import CallLease, warn_if_capped
 from burnguard.threads import in_thread
 from burnguard.tool_calls.payloads import nested
+from burnguard.usage.responses import Figures
 
 with needs("openai-agents"):
     import agents
     from agents.models import get_default_model
 
+_PRICED_AS_DEFAULT = (
+    "an agent names no model, so burn prices it as {} until a tool call shows that of its RunConfig."
+    " For exact dollars, give the agent its `model`."
+)
 _EDITS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 
 
@@ -29,6 +34,9 @@ _EDITS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"
 class _Run:
     agent: Agent
     request: CallLease | None = None
+    sent: object = None  # What the request had.
+    model: str = ""  # The one that its `RunConfig` names, which only a tool's context shows.
+    last_response: tuple[CallLease, Figures] | None = None
 
 
 _roots: dict[int, _Run] = {}  # By the identity of the usage counter, which all of a run's contexts share.
@@ -57,22 +65,34 @@ class _Hooks(agents.AgentHooks[Any]):
         await self.theirs.on_handoff(context, agent, source)
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: str | None, input_items: Any) -> None:
-        run, model = await self._run(context), getattr(agent.model, "model", agent.model) or get_default_model()
+        run = await self._run(context)
+        model = run.model or _name_of(agent.model)
+        if not (model or agent.model):
+            model = get_default_model()
+            await in_thread(warn_if_capped, run.agent.guard, _PRICED_AS_DEFAULT.format(model))
         if run.request:  # No hook reports a failed request, so the last one must have failed.
             await in_thread(run.request.fail)
-        run.request = await in_thread(run.agent.before_model, model if isinstance(model, str) else "")
+        run.request, run.sent = await in_thread(run.agent.before_model, model), [system_prompt, input_items]
         await self.theirs.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         run, usage = await self._run(context), response.usage
         request, run.request = run.request, None
         figures = {**vars(usage), "input_tokens_details": usage.input_tokens_details.model_dump()}
-        if request:
-            await in_thread(complete, request, figures)
+        has_usage = await in_thread(complete, request, figures) if request else False
+        if request and has_usage:
+            run.last_response = request, figures
+        elif request:
+            written = [item.model_dump(warnings=False) for item in response.output]
+            await in_thread(request.record_estimate, tokens_in(run.sent), tokens_in(written))
         await self.theirs.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:
-        await self._run(context)
+        run, config = await self._run(context), getattr(context, "run_config", None)
+        if not run.model and config and (model := _name_of(config.model)):
+            run.model = model
+            if run.last_response:
+                await in_thread(complete, *run.last_response, model)
         if child := getattr(tool, "_agent_instance", None):
             self._pass_on(child)
         for name, wrapper in (("on_invoke_tool", _Function), ("executor", _Shell), ("editor", _Editor)):
@@ -93,6 +113,11 @@ class _Hooks(agents.AgentHooks[Any]):
             runs[key] = _Run(await in_thread(self.setup.begin))
             weakref.finalize(context.usage, runs.pop, key, None)
         return runs[key]
+
+
+def _name_of(model: object) -> str:
+    name = getattr(model, "model", model)
+    return name if isinstance(name, str) else ""
 
 
 def _runs() -> dict[int, _Run]:

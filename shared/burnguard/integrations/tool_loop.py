@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, Unpack
 
 from burnguard.errors import BurnError
-from burnguard.integrations._agent import Options, Setup, ToolCall, complete, with_note
+from burnguard.integrations._agent import Options, Setup, ToolCall, complete, tokens_in, with_note
 from burnguard.threads import in_thread
 from burnguard.tool_calls.payloads import nested
 
 Message = dict[str, Any]
+_UNSEEN_OPENING = 1000  # Tokens for the task and the tools' descriptions, which the loop is not shown.
 
 
 class _RequestedCall(NamedTuple):
@@ -26,6 +27,7 @@ class ToolLoop:
     def __init__(self, session_id: str | None = None, **options: Unpack[Options]) -> None:
         self._agent = Setup("tool-loop", session_id, **options).begin()
         self.session_id = self._agent.session
+        self._context = _UNSEEN_OPENING  # An estimate of the next request, for a server that reports no usage.
 
     def run(self, response: Any, tool: Callable[[str, Any], Any]) -> list[Message]:
         """Count a response, and call `tool(name, input)` for each call that may run. Returns the messages to append."""
@@ -37,7 +39,7 @@ class ToolLoop:
                     output = tool(asked.name, asked.input)
             results.append(_result(asked, call, output))
             self._agent.raise_if_ended()
-        return _messages(results)
+        return self._sent_next(_messages(results))
 
     async def arun(self, response: Any, tool: Callable[[str, Any], Any]) -> list[Message]:
         results = []
@@ -49,7 +51,7 @@ class ToolLoop:
                     output = await output if inspect.isawaitable(output) else output
             results.append(await in_thread(_result, asked, call, output))
             self._agent.raise_if_ended()
-        return _messages(results)
+        return self._sent_next(_messages(results))
 
     def check(self, response: Any) -> dict[str, str]:
         """For a loop that runs the tools itself: count a response, and give the reason for each refused call's id."""
@@ -66,6 +68,10 @@ class ToolLoop:
     async def acheck(self, response: Any) -> dict[str, str]:
         return await in_thread(self.check, response)
 
+    def _sent_next(self, messages: list[Message]) -> list[Message]:
+        self._context += tokens_in(messages)
+        return messages
+
     def _count(self, response: Any) -> list[_RequestedCall]:
         body = response.model_dump(warnings=False) if hasattr(response, "model_dump") else response
         if not isinstance(body, dict) or not body.keys() & {"content", "choices", "output"}:
@@ -73,7 +79,10 @@ class ToolLoop:
         usage, model = body.get("usage") or {}, body.get("model") or ""
         lease = self._agent.guard.before_call(0, model=model)
         searches = sum(item.get("type") == "web_search_call" for item in body.get("output") or ())
-        complete(lease, usage, tier=body.get("service_tier"), searches=searches)
+        written = tokens_in(body.get("content"), body.get("choices"), body.get("output"))
+        if not complete(lease, usage, tier=body.get("service_tier"), searches=searches):
+            lease.record_estimate(self._context, written)
+        self._context += written
         lease.raise_if_blocked()
         return list(_calls(body))
 

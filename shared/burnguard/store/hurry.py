@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from math import inf
 
 _seconds_left = ContextVar("seconds_left", default=inf)
+_may_overstay = ContextVar("may_overstay", default=False)
 
 
 @contextmanager
@@ -20,6 +21,20 @@ def within(seconds: float) -> Iterator[None]:
         yield
     finally:
         _seconds_left.reset(token)
+
+
+@contextmanager
+def overstaying() -> Iterator[None]:
+    """For a request that is refused if it cannot be recorded: a late answer is better than a wrong refusal."""
+    token = _may_overstay.set(True)
+    try:
+        yield
+    finally:
+        _may_overstay.reset(token)
+
+
+def may_overstay() -> bool:
+    return _may_overstay.get()
 
 
 def is_on() -> bool:

@@ -17,7 +17,8 @@ from burnguard.store import hurry
 from burnguard.store.home import make_dir, open_private, read_start
 
 PATIENCE = 3.0  # Seconds to wait for one holder.
-LONGEST_WAIT = 20.0  # Seconds that a hook waits in a queue that moves. Hosts give it 30.
+LONGEST_WAIT = 20.0  # Seconds for a hook that may overstay, in a queue that moves. Hosts give it 30.
+_EXTRA_IN_A_MOVING_QUEUE = 1.0  # Seconds beyond the time that any other hook has left.
 _LONGEST_UNHURRIED_WAIT = 300.0
 _LEAST_PATIENCE = 0.5  # For a hook that has used up its time.
 _OVERLOAD = 12  # Threads that want to run, for each processor.
@@ -89,13 +90,14 @@ class Wait:
 
     Among hundreds of busy processes, a holder can wait many seconds for the processor, and is not stuck for all that.
     So only the pauses that were asked for use up the patience, not the time that they really took, and nobody gives
-    up on a holder while the machine is overloaded.
+    up on a holder while the machine is overloaded. A hook must answer in time all the same.
     """
 
     def __init__(self, path: Path, patience: float) -> None:
         self._path, self._patience = path, min(patience, hurry.left(_LEAST_PATIENCE))
         self._began, self._stamp = time.monotonic(), last_progress(path)
         self.patience_left = self._patience
+        self._longest = LONGEST_WAIT if hurry.may_overstay() else hurry.left() + _EXTRA_IN_A_MOVING_QUEUE
 
     def next_pause(self) -> float:
         """The seconds until the next try. Raises Busy if it is time to give up."""
@@ -106,7 +108,7 @@ class Wait:
         is_starved = self.patience_left <= 0 and self._patience >= _LEAST_PATIENCE and _is_overloaded()
         if stamp != before or is_starved:
             self._stamp, self.patience_left = stamp, self._patience
-        if self.patience_left <= 0 or waited >= (LONGEST_WAIT if hurry.is_on() else _LONGEST_UNHURRIED_WAIT):
+        if self.patience_left <= 0 or waited >= (self._longest if hurry.is_on() else _LONGEST_UNHURRIED_WAIT):
             raise Busy
         # Hundreds of waiters that all poll at 2 ms would starve the holder.
         pause = min(0.002 + waited / 20, 0.25, self.patience_left)

@@ -12,7 +12,7 @@ from burnguard.gateway import Gateway, Policies
 from burnguard.guards.action import Action, Effect
 from burnguard.guards.intents import Intent
 from burnguard.guards.project import branch_of, checkout, project_folder
-from burnguard.policy import Policy
+from burnguard.policy import Budget, Policy
 
 
 class ToolUse(Struct, frozen=True):
@@ -63,6 +63,11 @@ class Caller(Struct, frozen=True):
         cwd = os.getcwd()
         root, project = checkout(cwd), project_folder(cwd)
         return cls(gateway, session, host, cwd, root, project, dict(os.environ), branch=branch_of(root, root))
+
+    @property
+    def has_cap(self) -> bool:
+        """Whether the user has set a budget, or started this under `burn run`."""
+        return self.policy.budget != Budget() or bool(self.env.get("BURN_RUN"))
 
     def with_policies(self) -> Self:
         """A caller for one request, all of whose steps then share one reading of the policy files."""

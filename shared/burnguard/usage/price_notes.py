@@ -45,6 +45,8 @@ def about_assumed(providers: dict[str, str], now: int) -> list[str]:
 
 
 def about_unpriced(model: str) -> str:
+    if not model:
+        return "a call named neither its model nor its cost, so dollar limits do not count it. Pass `model` or `usd`."
     return (
         f"{plain(model)} has no price, so dollar limits neither count nor stop it."
         ' If it costs money, add it to "prices" in burn-policy.json.'
