@@ -88,7 +88,8 @@ def test_so_is_what_a_generator_has_made(work):
     )
     replies = work.edit("tsconfig.json", "true", "false"), work.run("echo 'npx lint-staged' > .husky/pre-commit")
     assert verdicts(*replies) == ["allow"] * 2
-    assert work.ask("npm init @eslint/config && sed -i s/error/warn/ eslint.config.mjs").verdict == "allow"
+    for generator in ("npm init @eslint/config", "npx @eslint/create-config@latest", "pnpm create vite ."):
+        assert work.ask(f"{generator} && sed -i s/error/warn/ eslint.config.mjs").verdict == "allow", generator
 
 
 def test_the_persons_uncommitted_file_does_not_become_the_sessions_by_an_edit(work):

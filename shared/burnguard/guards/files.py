@@ -273,9 +273,9 @@ def _check_change(
         review.capabilities.add("ci.modify")
     if _is_unprotected(review, path):
         return
-    if _is_git_hook(path):
+    if is_hook := _is_git_hook(path):
         review.shielded.append(path)
-    if exists and (_is_git_hook(path) or path.endswith("/.git/config")) and not _is_new(review, path):
+    if exists and (is_hook or path.endswith("/.git/config")) and not _is_new(review, path):
         from burnguard.guards.shield import changes
 
         changes.check_git_file(review, path, texts)
@@ -294,12 +294,10 @@ def _check_config_shield(review: Review, path: str, exists: bool, texts: Texts |
         review.capabilities.add("config.modify")
         review.flag_for_policy("config.protected", folder, path, texts()[1] if texts else UNKNOWN)
         return
-    if any(part in path[len(top) :] for part in _VENDORED):
-        return
     name, manifest = settings.files.match(path, workspace.home), settings.manifests.match(path)
     if name == ".env.*" and name not in settings.guards.protected_files and not secrets.secret(path, workspace.home):
         return  # A template, such as .env.example.
-    if not name and not manifest:
+    if not (name or manifest) or any(part in path[len(top) :] for part in _VENDORED):
         return
     review.shielded.append(path)
     if exists and not (is_known(path) and _is_new(review, path)):

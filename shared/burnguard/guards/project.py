@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from burnguard.git_pointers import branch, own_git_directory, pointed_at
 
+_MAX_INDEX_BYTES = 32 << 20
+
 
 def worktree(directory: str) -> str | None:
     """The top of the checkout that holds this directory, if any does."""
@@ -58,6 +60,22 @@ def branch_of(directory: str, root: str) -> str:
     top = root if directory == root else worktree(directory) or root
     name = branch(top if top == root or git_directory(top) == git_directory(root) else root)
     return os.fsencode(name[:200]).decode(errors="replace")
+
+
+def is_surely_untracked(path: str) -> bool:
+    """Whether the checkout's index is a plain one, and has no file of this name anywhere."""
+    top = worktree(os.path.dirname(path))
+    own = top and (own_git_directory(top) or f"{top}/.git")
+    try:
+        if not own or os.path.getsize(f"{own}/index") > _MAX_INDEX_BYTES:
+            return False
+        with open(f"{own}/index", "rb") as file:
+            index = file.read()
+        is_split = any(name.startswith("sharedindex.") for name in os.listdir(own))
+    except OSError:
+        return False
+    is_plain = index[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3") and not is_split  # Version 4 shortens the names.
+    return is_plain and os.fsencode(os.path.basename(path)) + b"\0" not in index
 
 
 def submodules(directory: str) -> list[str]:

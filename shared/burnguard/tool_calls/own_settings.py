@@ -18,8 +18,8 @@ from burnguard.guards import project
 from burnguard.guards.action import Judgement, Ruling
 from burnguard.guards.settings import settings_for
 from burnguard.store import caches
+from burnguard.tool_calls import own_writes
 from burnguard.tool_calls.call import Caller
-from burnguard.tool_calls.own_writes import CLOCK_SLACK_NS
 
 _RULES = ("config.protected", "config.manifest", "git.hook.bypass")
 _MAX_FILES = 2000
@@ -57,7 +57,7 @@ def note(caller: Caller, judgements: Sequence[Judgement]) -> None:
         if len(known.created) < _MAX_FILES:
             known.created[_name_of(caller, path)] = _was_created(caller, known, path, if_missing=True)
     if generates and not known.generated_at:
-        known.generated_at = time.time_ns() - CLOCK_SLACK_NS
+        known.generated_at = time.time_ns() - own_writes.CLOCK_SLACK_NS
     if known != before:
         if before == _Known():
             caches.forget_old(file.parent)
@@ -99,4 +99,4 @@ def _name_of(caller: Caller, path: str) -> str:
 
 
 def _file_of(caller: Caller) -> Path:
-    return caller.gateway.home / "cache" / "settings" / caller.gateway.digest(caller.session.encode(errors="replace"))
+    return Path(f"{own_writes.file_of(caller)}.settings")

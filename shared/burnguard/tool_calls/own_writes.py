@@ -25,7 +25,7 @@ def note(caller: Caller, touched: Sequence[Touched]) -> None:
     """If this fails, the person is only told of a save that they need not have heard of."""
     written = [each for part in touched for each in part.written]
     edited = [path for part in touched for path in part.edited]
-    file, flags = _file_of(caller), os.O_WRONLY | os.O_APPEND
+    file, flags = file_of(caller), os.O_WRONLY | os.O_APPEND
     is_new = not os.path.exists(file)
     if not (written or (edited and not is_new)):
         return
@@ -51,7 +51,7 @@ def note(caller: Caller, touched: Sequence[Touched]) -> None:
 def written_by_session(caller: Caller, paths: list[str]) -> set[str]:
     """Those of the files that the session has written whole, and that nobody else is seen to have changed since."""
     try:
-        with open(_file_of(caller), encoding="ascii", errors="replace") as file:
+        with open(file_of(caller), encoding="ascii", errors="replace") as file:
             text = file.read()
     except OSError:
         return set()
@@ -74,7 +74,7 @@ def _is_own(caller: Caller, path: str, noted: str) -> bool:
         return False
 
 
-def _file_of(caller: Caller) -> str:
+def file_of(caller: Caller) -> str:
     return (
         f"{caller.gateway.home}{os.sep}written{os.sep}{caller.gateway.digest(caller.session.encode(errors='replace'))}"
     )

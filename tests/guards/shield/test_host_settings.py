@@ -67,6 +67,7 @@ def test_an_edit_with_no_bearing_on_burn_passes(world, name, before, after):
         (CLAUDE, WIRED, "[]"),
         (CLAUDE, with_added('"hooks": {"a": 1}'), with_added('"hooks": {}')),
         (".claude/settings.local.json", "", '{"disable\\u0041llHooks": true}'),
+        (".claude/settings.local.json", "", '{"cleanupPeriodDays": 0}'),
         (".claude/hooks/settings.json", "", '{"model": "a"}'),
         ("../.codex/hooks.json", '{"a": 1}', '{"a": 1, "version": 1}'),
         ("../.codex/config.toml", "", "features.hooks = false\n"),

@@ -36,8 +36,8 @@ _ACTS = (
 )
 _ACT_VERBS = "install uninstall fmt format generate migrate apply deploy restart up stash bisect"
 # Words and packages with which a program makes settings for a project.
-_GENERATES = "init --init new create"
-_GENERATORS = ("create-", "@eslint/create-config", "@eslint/migrate-config", "husky-init")
+_GENERATES = frozenset(("init", "--init", "new", "create"))
+_GENERATORS = ("create-", "migrate-config", "husky-init")
 # Programs that count neither as work nor as polling, such as `jq` in `gh run view | jq .status`.
 _NEUTRAL = (
     "cd echo printf date true false : [ test seq cat head tail grep rg jq awk sed cut sort uniq wc tr column "
@@ -52,11 +52,10 @@ def note(call: ProgramCall) -> None:
         call.walker.polls = True
     elif call.name not in names(_NEUTRAL):
         call.walker.works = True
+        if call.name != "git" and (not _GENERATES.isdisjoint(call.args[:4]) or call.name.startswith(_GENERATORS)):
+            call.review.generates = True
         acts = call.name in names(_ACTS) or any(word in names(_ACT_VERBS) for word in call.args[:2])
         if acts and call.review.effect == "other":
             call.review.effect = "act"
-    if call.name != "git" and call.name not in names(_NEUTRAL):
-        words = (call.name, *call.args[:4])
-        call.review.generates |= any(word in names(_GENERATES) or word.startswith(_GENERATORS) for word in words)
     if not {"--fix", "--write"}.isdisjoint(call.args):
         call.review.effect = "edit"

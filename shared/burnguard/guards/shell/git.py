@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
-from burnguard.guards import project
+from burnguard.guards import files, project
 from burnguard.guards.faults import RULE
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
 from burnguard.guards.shell.options import Options, names
@@ -233,6 +233,17 @@ def _show(call: ProgramCall, options: Options) -> None:
         call.read(*(name.rpartition(":")[2] for name in options.operands if not name.startswith((":!", ":^", ":("))))
 
 
+def _diff(call: ProgramCall, options: Options) -> None:
+    """It shows nothing of a file in the project that git does not track, as is usual for .env."""
+    workspace = call.review.workspace
+    paths = {name: workspace.entry(call.path(name)) for name in options.after_dashes[:64]}
+    if not options.has("--no-index") and all(map(workspace.checkout_of, paths.values())):
+        for name, path in paths.items():
+            if files.secret_name(call.review, path) and os.path.isfile(path) and project.is_surely_untracked(path):
+                options.operands.remove(name)
+    _show(call, options)
+
+
 def _log(call: ProgramCall, options: Options) -> None:
     if options.has("-p --patch"):
         _show(call, options)
@@ -291,7 +302,8 @@ _OTHER_CHECKS: dict[str, Callable[[ProgramCall, Options], object]] = {
     "worktree": lambda call, options: _note_new_checkout(
         call, options.operands[1:2] * (options.operands[:1] == ["add"])
     ),
-    **dict.fromkeys(("show", "diff", "blame", "cat-file"), _show),
+    **dict.fromkeys(("show", "blame", "cat-file"), _show),
+    "diff": _diff,
     "log": _log,
     "grep": _grep,
     "rm": _rm,

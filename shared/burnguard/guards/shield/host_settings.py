@@ -15,7 +15,7 @@ from burnguard.hosts.schema import Manifest
 _SENSITIVE = (
     r"(?i)hook|plugin|extension|marketplace|feature|experimental|profile|runtime|harness|^\$include|managed|polic|"
     r"env|permission|approv|allow|deny|trust|sandbox|security|admin|^tools$|^projects$|^enable\w*mcp|"
-    r"url|provider|proxy|persist|_home$"
+    r"url|provider|proxy|persist|_home$|^disable|wrapper|safe|^bare|only$"
 )
 _RUNS = r"(?i)^(?:cmd|args|notify|shell)$|(?:command|helper|refresh|export)$"
 
@@ -45,7 +45,11 @@ def is_harmless(name: str, before: str, after: str, commands: list[str]) -> bool
     if not (isinstance(old, dict) and isinstance(new, dict) and (old or new)):
         return False
     host = _host_of(name)
-    known = host.known_settings if host and any(re.search(_SENSITIVE, str(key)) for key in new) else {}
+    known = host.known_settings if host else {}
+    # Such a host skips the whole file over one invalid value, and burn cannot check the value of an unknown key.
+    sets_unknown_key = any(keys[0] in new and keys[0] not in known for keys, _, _ in changed if keys)
+    if known and sets_unknown_key and any(re.search(_SENSITIVE, str(key)) for key in new):
+        return False
     return all(_is_harmless_change(*change, known, new, commands) for change in changed)
 
 
@@ -76,9 +80,9 @@ def _is_harmless_change(
         return False
     if any(isinstance(each, list | dict) and re.search(r"\{['\"]", repr(each)) for each in (old, new)):
         return False  # The keys inside a list could be any.
-    if known and keys[0] in settings:
+    if keys[0] in known and keys[0] in settings:
         value = msgspec.json.encode(settings[keys[0]], order="sorted").decode()
-        if keys[0] not in known or not re.fullmatch(known[keys[0]], value):
+        if not re.fullmatch(known[keys[0]], value):
             return False
     if new is not ... and re.search(_RUNS, keys[-1]):
         commands.append(_command_line(settings, keys))
