@@ -230,7 +230,7 @@ def _check_own_files(review: Review, path: str, *, tree: bool = False, texts: Te
     before = after = UNKNOWN
     with review.faults.contain(RULE):  # Whatever fails here, the change is still flagged.
         before, after = texts() if texts else (UNKNOWN, UNKNOWN)
-        if review.actor == TOOL and is_known(before + after):
+        if review.actor == TOOL and is_known(before + after) and review.has_time_to_compare:
             from burnguard.guards.shield import host_settings
 
             commands: list[str] = []

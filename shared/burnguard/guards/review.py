@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from burnguard.guards.targets import Call
 
 _MAX_TARGETS = 50
+_COMPARING_SECONDS = 2
 
 
 class Review:
@@ -64,6 +65,11 @@ class Review:
             found = ()
         command, target = self._target(ruling, path, text) if len(found) < _MAX_TARGETS else ("", Target(""))
         self.rulings[key] = replace(kept, command=kept.command or command, targets=(*dict.fromkeys((*found, target)),))
+
+    @property
+    def has_time_to_compare(self) -> bool:
+        """Settings that there is no time left to compare count as changed in a way that burn cannot see."""
+        return time.monotonic() - self.started < _COMPARING_SECONDS
 
     def flag_for_policy(self, rule: str, subject: str, path: str, text: str) -> None:
         """Like `flag`, for a file that a policy protects. Only a change of the policy lifts that for good."""

@@ -202,6 +202,13 @@ def test_an_edit_of_gits_settings_passes_unless_it_could_switch_hooks_off(world)
     assert [world.rules(edit) for edit in edits] == [[], ["git.hook.bypass"]]
 
 
+def test_settings_too_large_to_compare_are_stopped(world):
+    edit = Edit("tsconfig.json", (Replacement("false", "true"),))
+    for size, expected in ((30_000, []), (40_000, ["config.protected"])):
+        world.put("tsconfig.json", f'// {"a" * size}\n{{"strict": false}}')
+        assert world.rules(edit) == expected
+
+
 KEYS = st.sampled_from(
     "strict rules eqeqeq include exclude skipLibCheck level paths addopts max typeCheckingMode".split()
 )

@@ -9,6 +9,7 @@ import re2  # type: ignore[import-untyped]
 _MAX_CHARACTERS = 256 << 10
 _MAX_COMMANDS = 20
 _MAX_SCRIPT = 4096
+_STEP = 16  # What one search counts as, in characters of the room that a run has.
 _ADDRESS = r"\d+|\$|/(?:[^/\\\n]|\\.)*+/"
 _START = rf"[\s;]*(?:({_ADDRESS})(?:,({_ADDRESS}))?)?\s*"
 _SUBSTITUTE = r"s([^\\\n])((?:(?!\1)[^\\\n]|\\.)*+)\1((?:(?!\1)[^\\\n]|\\.)*+)\1(g?)[ \t]*(?=[;\n]|\Z)"
@@ -76,6 +77,7 @@ class _Run:
     def on(self, text: str) -> str:
         lines, output = text.removesuffix("\n").split("\n") if text else [], list[str]()
         for number, line in enumerate(lines, 1):
+            self._spend(_STEP * len(self._commands))
             before, kept, after = [], [line], []
             for command in self._commands:
                 if not kept or not self._applies(command, kept[0], number, len(lines)):
@@ -120,7 +122,7 @@ class _Run:
                     raise Unsupported
                 return _unescaped(piece)
 
-            self._spend(len(command.text) + 1)
+            self._spend(len(command.text) + _STEP)
             return re.sub(r"(?s)&|\\(.)", part, command.text)
 
         return str(self._compiled(command.pattern).sub(replacement, line, count=0 if command.everywhere else 1))

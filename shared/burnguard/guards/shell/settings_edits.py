@@ -70,4 +70,4 @@ def _noted(call: ProgramCall, path: str, after: str) -> str:
 def _present_text(call: ProgramCall, path: str) -> str | None:
     """As the earlier steps of the command line have left it."""
     text = call.review.written.get(path) or (read_text(path) if os.path.exists(path) else "")
-    return text if text is not None and is_known(text) else None
+    return text if text is not None and is_known(text) and call.review.has_time_to_compare else None

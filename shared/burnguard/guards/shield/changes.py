@@ -22,7 +22,7 @@ def check(
         return
     if removed and name in presets.LOCKFILES.split():  # The package manager makes it again, and git or undo has it.
         return
-    before, after = texts() if texts else (UNKNOWN, UNKNOWN)
+    before, after = texts() if texts and review.has_time_to_compare else (UNKNOWN, UNKNOWN)
     is_visible = is_known(before) and is_known(after)
     if name:
         if not (is_visible and name in presets.SETTINGS.split() and _only_tightens(path, before, after)):

@@ -57,6 +57,7 @@ _STRICTER_OPTIONS = (
     r"-W ?error|-[qv]+|-ra"
 )
 _LONGEST_USUAL_LINE = 120
+_MAX_COVERING = 50
 _NAMING_KEYS = ("id", "repo", "path", "module", "files", "name")
 
 
@@ -241,7 +242,7 @@ def _narrows_default(key: str, items: list[Any]) -> bool:
 
 def _is_covered(removed: str, added: list[Any], key: str) -> bool:
     """Whether something that was added takes in what was removed: "E" does "E4", and a strict preset the usual one."""
-    names = [str(item) for item in added]
+    names = [str(item) for item in added[:_MAX_COVERING]]
     if key.endswith("select"):
         return any(name == "ALL" or re.fullmatch(rf"{re.escape(name)}\d+", removed) for name in names)
     wider = (removed.replace("recommended", "strict"), f"{removed}-type-checked", f"{removed.rstrip('/')}/**/*")

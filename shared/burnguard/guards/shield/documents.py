@@ -1,9 +1,11 @@
 """Read a settings file as plain values: dictionaries, lists, strings, numbers and switches."""
 
+import json
 import re
 from typing import Any
 
-MAX_CHARACTERS = 256 << 10
+MAX_CHARACTERS = 128 << 10
+_MAX_SLOW = 32 << 10  # For YAML, and for JSON with comments. Their parsers are far slower.
 # AttributeError and TypeError come from a file with valid syntax and the wrong structure.
 UNREADABLE = (ValueError, AttributeError, TypeError, RecursionError)
 
@@ -16,7 +18,7 @@ def read(name: str, text: str) -> Any:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     if not text.strip():
         return {}
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > (_MAX_SLOW if name.endswith((".yaml", ".yml")) else MAX_CHARACTERS):
         raise ValueError("it is too large")
     if name.endswith(".toml"):
         import tomllib
@@ -30,6 +32,8 @@ def read(name: str, text: str) -> Any:
         return _yaml(text)
     from burnguard.policy import document
 
+    if len(text) > _MAX_SLOW:
+        json.loads(text)  # It must be plain JSON.
     value = document.load(text)
     if repr(document.REPEATED) in repr(value):
         raise ValueError("it sets a key twice")
