@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -72,6 +72,16 @@ def wrap(text: str, width: int, indent: str | None = None) -> list[str]:
 
 def column_widths(rows: Sequence[Sequence[Cell]]) -> list[int]:
     return [max(width_of(text) for text, _ in column) for column in zip(*rows, strict=True)]
+
+
+def table_lines(headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = ()) -> list[str]:
+    """A table of short cells, under bold headers. If it is too wide, its widest column is shortened."""
+    cells: list[list[Cell]] = [[(text, "bold") for text in headers]]
+    cells += ([(plain(text), "") for text in row] for row in rows)
+    widths = column_widths(cells)
+    while sum(widths) + 2 * (len(widths) - 1) > terminal_width() and max(widths) > _NARROWEST // 2:
+        widths[widths.index(max(widths))] -= 1
+    return [align(row, widths, right=right) for row in cells]
 
 
 def align(row: Sequence[Cell], widths: Sequence[int], *, right: Collection[int] = (), gap: int = 2) -> str:

@@ -1,14 +1,13 @@
 """`burn why` in a terminal."""
 
 import os
-import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from burnguard import hosts
-from burnguard.commands._common import console, table
+from burnguard.commands._layout import USUAL_WIDTH, Cell, Style, align, paint, table_lines, terminal_width, wrap
 from burnguard.reports.breakdown import Amount, Part, Row
 from burnguard.reports.common import money, price_note, whole_usd
 from burnguard.reports.why import Explanation, WhyReport
@@ -17,13 +16,14 @@ from burnguard.text import count, plain, plural
 if TYPE_CHECKING:
     from burnguard.reports.why_all import WhyAllReport
 
-_WIDTH = 79
+_COLUMN_WIDTHS = 36, 6, 10, 5
 _AGENTS_SHOWN = 5
 _SESSIONS_SHOWN = 5
 # On a terminal, the parts with less than these shares go on one line. New input repeats the kinds of re-sent history.
 _SMALLEST_PART, _SMALLEST_NEW_PART = 0.02, 0.1
 _MANY_TOKENS = 0.2  # A part with this share of the tokens is shown even if it has no price.
-_BAR_WIDTH = 16
+_BAR_WIDTH = 14
+_NARROWEST = 20
 
 
 class Line(NamedTuple):
@@ -37,7 +37,7 @@ class Line(NamedTuple):
 
 
 def show(report: WhyReport) -> None:
-    click.secho(plain(f"{title_of(report.host)} session {report.session}"), bold=True)
+    _say(f"{title_of(report.host)} session {report.session}", style="bold")
     _show_costs(report, f" in {_shortened(report.project)}" if report.project else "")
     if report.agents:
         headers = ["Sub-agent", "Type", "Turns", "Tokens", "USD"]
@@ -46,7 +46,7 @@ def show(report: WhyReport) -> None:
             [each.id[:36], each.type[:16] or "fork" * each.fork, count(each.turns), count(each.tokens), money(each)]
             for each in costliest[:_AGENTS_SHOWN]
         )
-        console().print("", table(headers, rows, right=headers[2:]))
+        click.echo("\n".join(["", *table_lines(headers, rows, right=(2, 3, 4))]))
         if more := costliest[_AGENTS_SHOWN:]:
             click.echo(f"and {len(more):,} more. --html and --json have the whole tree.")
     _show_steps(report)
@@ -57,7 +57,7 @@ def show_all(report: "WhyAllReport") -> None:
     if not report.sessions:
         click.echo(f"No transcript has any usage{since}.")
         return
-    click.secho(f"{plural(len(report.sessions), 'session')} with transcripts{since}", bold=True)
+    _say(f"{plural(len(report.sessions), 'session')} with transcripts{since}", style="bold")
     _show_costs(report, "")
     headers = ["Costliest", "Project", "Last day", "USD", "Best step", "Saves"]
     rows = (
@@ -67,13 +67,14 @@ def show_all(report: "WhyAllReport") -> None:
         ]
         for each in report.sessions[:_SESSIONS_SHOWN]
     )
-    console().print("", table(headers, rows, right=["USD", "Saves"]))
+    click.echo("\n".join(["", *table_lines(headers, rows, right=(3, 5))]))
     _show_steps(report)
 
 
 def show_method(report: Explanation) -> None:
     for paragraph in report.method.split("\n\n"):
-        click.echo(f"\n{textwrap.fill(paragraph, _WIDTH)}")
+        click.echo()
+        _say(paragraph)
 
 
 def title_of(host: str) -> str:
@@ -112,13 +113,13 @@ def _show_costs(report: Explanation, where: str) -> None:
     if not report.breakdown:
         return
     by_dollars = is_by_dollars(report)
-    click.secho(f"\n{_columns(('What it went on', 'Tokens', 'USD', 'Share'))}", bold=True)
+    click.echo("\n" + _columns(("What it went on", "Tokens", "USD", "Share"), "bold"))
     for line in lines(report, in_full=False):
         share = "" if by_dollars and money(line.amount) == "unpriced" else percent(line.share)
         cells = "  " * line.is_part + plain(line.label), count(line.amount.tokens), money(line.amount), share
         bar = "" if line.is_part else "█" * round(line.share * _BAR_WIDTH)
-        click.echo(f"{_columns(cells)}  {bar}".rstrip())
-    click.secho(_columns(("Total", count(report.total.tokens), money(report.total), "")).rstrip(), bold=True)
+        click.echo(f"{_columns(cells, '')}  {bar}".rstrip())
+    click.echo(_columns(("Total", count(report.total.tokens), money(report.total), ""), "bold"))
     if 0 < report.unpriced_tokens < report.total.tokens:
         click.echo(f"{count(report.unpriced_tokens)} tokens have no price.")
 
@@ -128,26 +129,28 @@ def _show_steps(report: Explanation) -> None:
     if not report.next_steps:
         _say(report.next_step)
     else:
-        click.secho("What would have saved money (the savings overlap)", bold=True)
+        _say("What would have saved money" + " (the savings overlap)" * (len(report.next_steps) > 1), style="bold")
     for step in report.next_steps:
         figures = f"{money(step):>10} {percent(step.usd_share):>4}  "
         _say(step.action, figures)
         for text in (step.detail, *step.how):
-            _say(text, " " * len(figures), dim=True)
+            _say(text, " " * len(figures), style="dim")
     click.echo()
-    click.secho(price_note(report.total), dim=True)
-    click.secho("--method says how the figures are worked out.", dim=True)
+    for note in f"{price_note(report.total)} --method explains the figures.".splitlines():
+        _say(note, style="dim")
 
 
-def _columns(cells: Sequence[str]) -> str:
-    label, tokens, usd, share = cells
-    label = label if len(label) <= 37 else f"{label[:18]}…{label[-18:]}"
-    return f"{label:<37}{tokens:>7}{usd:>11}{share:>6}"
+def _columns(texts: Sequence[str], style: Style) -> str:
+    cells: list[Cell] = [(text, style) for text in texts]
+    return align(cells, _COLUMN_WIDTHS, right=(1, 2, 3))
 
 
-def _say(text: str, start: str = "", *, dim: bool = False) -> None:
-    indent = " " * len(start)
-    click.secho(textwrap.fill(plain(text), _WIDTH, initial_indent=start, subsequent_indent=indent), dim=dim or None)
+def _say(text: str, start: str = "", *, style: Style = "") -> None:
+    """Wrap a paragraph. Its first line comes after `start`, and the others are indented as far."""
+    width = max(_NARROWEST, min(terminal_width(), USUAL_WIDTH) - len(start))
+    for line in wrap(text, width, ""):
+        click.echo(start + paint(line, style))
+        start = " " * len(start)
 
 
 def _with_times(label: str, times: int | None) -> str:

@@ -1,15 +1,14 @@
+import gc
+
 import click
 
 from burnguard.commands._common import duration, json_option, print_json
 from burnguard.commands._history import progress_bar, warn
-from burnguard.commands._replay_view import show, show_past
-from burnguard.commands.policy import load
 from burnguard.errors import BurnError
 from burnguard.events import Decision
 from burnguard.gateway import wall_clock
+from burnguard.policy import Policy
 from burnguard.reports.common import policy_in_force
-from burnguard.reports.past.events import read_history
-from burnguard.reports.past.replay import replay_history
 from burnguard.reports.replay import replay, trial
 from burnguard.store.home import state_dir
 from burnguard.store.journal import Journal
@@ -26,8 +25,9 @@ _SHOWN = 20
 def command(policy_file: str | None, history: bool, since: int | None, as_json: bool) -> None:
     """Recompute every breaker verdict from the journal, and report any that differ.
 
-    With --history, it shows where burn would have stopped your past sessions, and what was spent after that.
+    With --history, it shows where burn would have stopped your past sessions, and what that would have saved.
     """
+    gc.disable()  # Nothing here makes reference cycles, and looking for them takes a tenth of the time.
     if history:
         _history(policy_file, since, as_json)
         return
@@ -35,10 +35,14 @@ def command(policy_file: str | None, history: bool, since: int | None, as_json: 
         raise click.UsageError("--since goes with --history")
     journal = Journal(state_dir())
     if policy_file:
-        timelines = trial(journal, load(policy_file))
+        from burnguard.commands._replay_view import show
+
+        with progress_bar("Replaying") as progress:
+            timelines = trial(journal, _load(policy_file), progress)
         print_json({"sessions": timelines}) if as_json else show(timelines)
         return
-    result = replay(journal)
+    with progress_bar("Replaying") as progress:
+        result = replay(journal, progress)
     if as_json:
         print_json(result)
     else:
@@ -52,17 +56,29 @@ def command(policy_file: str | None, history: bool, since: int | None, as_json: 
 
 
 def _history(policy_file: str | None, since: int | None, as_json: bool) -> None:
-    policy, warnings = (load(policy_file), []) if policy_file else policy_in_force(state_dir())
+    from burnguard.commands._protection import wired_protection
+    from burnguard.reports.past.events import read_history
+    from burnguard.reports.past.replay import replay_history
+
+    policy, warnings = (_load(policy_file), []) if policy_file else policy_in_force(state_dir())
     with progress_bar() as progress:
         history = read_history(policy, progress=progress, since=wall_clock() - since if since else 0)
     with progress_bar("Replaying") as progress:
-        past = replay_history(history, policy, progress)
+        past = replay_history(history, policy, wired_protection(history), progress)
     past.warnings += warnings
     if as_json:
         print_json(past)
     else:
+        from burnguard.commands._replay_view import show_past
+
         show_past(past)
         warn(past.warnings)
+
+
+def _load(policy_file: str) -> Policy:
+    from burnguard.commands.policy import load
+
+    return load(policy_file)
 
 
 def _brief(decision: Decision | None) -> str:

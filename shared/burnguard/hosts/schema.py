@@ -46,6 +46,10 @@ class History(NamedTuple):
     has_plan_windows: bool = False  # They say how much of a subscription's plan is used.
     has_tool_calls: bool = False  # Its reader gives the bodies of calls and results, so that replay can see loops.
     timing_keys: tuple[str, ...] = ()  # Keys inside a tool's result whose values differ on every run.
+    questions: tuple[str, ...] = ()  # The tools whose result is a person's answer.
+    unasked_agents: tuple[str, ...] = ()  # The types of sub-agent that start with no hook asked, and cannot be refused.
+    # If burn can only pause the host: how many responses an agent that ignores a STOP gets before that.
+    responses_after_stop: int = 0
     # How to take a step that `burn why` advises, by the step's name. `{}` stands for its size or model.
     ways_to_save: Mapping[str, str] = {}
 

@@ -1,5 +1,6 @@
 """The data that every host's transcript reader gives back."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -79,6 +80,9 @@ class Step(Struct, gc=False):
     typed: bool = True  # False for a prompt that the host marks as not typed by a person.
     body: Raw | None = None  # The JSON of a prompt, a call's input or a result, if `Extract.bodies` is set.
     command: str = ""  # What a call runs in a shell, if `Extract.bodies` is set.
+    headless: bool = False  # For a prompt, if `Extract.bodies` is set: the host ran with no person at it.
+    # Few results are ever compared. So a reader may leave out a result's body, and give this to decode it when needed.
+    decode_body: Callable[[], Raw | None] | None = None
 
 
 class Cursor(Struct, array_like=True):

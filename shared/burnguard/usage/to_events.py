@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from burnguard.events import MINUTE, AnyEvent, Gap, Usage, new_id
+from burnguard.events import MINUTE, AnyEvent, Cost, Gap, Usage, new_id
 from burnguard.policy import Policy
 from burnguard.usage.follower import NewUsage
 from burnguard.usage.prices import price_of
@@ -11,9 +11,8 @@ from burnguard.usage.records import Response
 _PLAN_READINGS_MS = 15 * MINUTE  # No limit or forecast looks at older readings of a plan's window.
 
 
-def usage_event(response: Response, host: str, session: str, policy: Policy, at: int | None) -> Usage:
+def usage_event(response: Response, host: str, session: str, cost: Cost, at: int | None) -> Usage:
     """`at` is the response's time, or None if the event is judged at that very time, as in a replay."""
-    cost = price_of(response, policy)
     return Usage(
         source="transcript",
         tokens=response.tokens,
@@ -33,7 +32,7 @@ def usage_event(response: Response, host: str, session: str, policy: Policy, at:
 
 def events_of(new: NewUsage, host: str, session: str, policy: Policy) -> list[AnyEvent]:
     responses = sorted(new.responses, key=lambda response: response.at)
-    events: list[AnyEvent] = [usage_event(response, host, session, policy, response.at) for response in responses]
+    events: list[AnyEvent] = [usage_event(each, host, session, price_of(each, policy), each.at) for each in responses]
     plans = sorted(new.plans, key=lambda plan: plan.at or 0)
     recent = [plan for plan in plans if (plan.at or 0) >= (plans[-1].at or 0) - _PLAN_READINGS_MS]
     for plan in {(plan.window, plan.percent): plan for plan in recent}.values():

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from glob import escape, iglob
 from typing import Any
 
@@ -24,10 +25,15 @@ from burnguard.usage.responses import side_calls, terms_of
 
 _SUBAGENTS = f"{os.sep}subagents{os.sep}"
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
+_SPAWNERS = ("Agent", "Task")
 # Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
 # The pattern goes to the line's second brace and looks back from there, so that it never has to backtrack.
 _is_tool_result = re.compile(
     rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)"role":"user","content":\[\{"(?:tool_|type":"tool_)'
+).match
+_start_of_result = re.compile(
+    rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)"role":"user","content":\[\{'
+    rb'(?:"type":"tool_result",)?"tool_use_id":"([\w-]{1,200})"'
 ).match
 _holds_a_result = re.compile(rb'\[[^]]{0,300}"tool_(?:result|use_id)"').match
 _REFERENCE_LENGTH = 13  # This much of a random UUID is enough to tell a user's requests apart.
@@ -121,6 +127,7 @@ class _PromptSource(Struct, rename="camel"):
     is_compact_summary: bool | None = None
     repeats_compact_summary: bool | None = None
     prompt_source: str | None = None
+    entrypoint: str | None = None
     origin: _Origin | None = None
     attachment: _QueuedPrompt | None = None
 
@@ -223,9 +230,16 @@ def possible_originals(root: str) -> list[str]:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     agent, steps = _agent_of(path), extract.steps
+    plain_calls: set[str] = set()  # Where bodies are wanted, the open calls whose results need not be decoded at once.
     with new_lines(path, cursor, extract, limit, _is_tool_result if steps is None else None) as lines:
         notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
         for text in lines:
+            if plain_calls and (found := _start_of_result(text)) and (call := found[1].decode()) in plain_calls:
+                cursor.skipped = True
+                plain_calls.remove(call)
+                if steps is not None:
+                    steps.append(Step("result", len(text), call, decode_body=partial(_result_in, text)))
+                continue
             try:
                 line = _LINE.decode(text)
             except (ValueError, RecursionError):
@@ -243,7 +257,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 continue
             if steps is not None:
                 try:
-                    _add_steps(line, text, steps, extract.bodies)
+                    _add_steps(line, text, steps, extract.bodies, plain_calls)
                 except (ValueError, RecursionError):
                     continue  # `burn why` shows this line's tokens as unattributed.
         cursor.notes = msgspec.msgpack.encode(notes)
@@ -354,7 +368,7 @@ def _place(response: Response, line: _Line, last: Response | None, notes: _Reade
     return f"{OPENING}{response.at}" if opens and not is_providers else ""
 
 
-def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool) -> None:
+def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool, plain_calls: set[str]) -> None:
     """Raises ValueError."""
     if bodies and line.type == "attachment":  # What a person types during a turn is saved as an attachment.
         queued = decode(text, _PROMPT_SOURCE).attachment
@@ -368,7 +382,10 @@ def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: b
     for block in _BLOCKS.decode(content) if is_list(content) else ():
         if block.type == "tool_use":
             steps.append(step := Step("call", 0, block.id, block.name))
-            step.body = block.input if bodies else None
+            if bodies:
+                step.body = block.input
+                if block.name not in _SPAWNERS:
+                    plain_calls.add(block.id)
             _note_files(step, block.input, bodies)
         elif block.type == "tool_result":
             steps.append(step := Step("result", size_of(block.content), block.tool_use_id))
@@ -381,6 +398,13 @@ def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: b
             source = decode(text, _PROMPT_SOURCE)
             generated = source.is_compact_summary or source.repeats_compact_summary or source.prompt_source == "system"
             step.typed, step.body = _from_person(source) and not generated, content
+            step.headless = source.entrypoint == "sdk-cli"  # `claude -p`
+
+
+def _result_in(text: bytes) -> Raw | None:
+    with suppress(ValueError, IndexError, RecursionError):
+        return _BLOCKS.decode((decode(text, _LINE).message or _Message()).content)[0].content
+    return None
 
 
 def _from_person(sent: _PromptSource | _QueuedPrompt) -> bool:

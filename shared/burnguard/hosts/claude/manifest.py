@@ -56,7 +56,18 @@ MANIFEST = Manifest(
         "<channel ",
     ),
     has_status_line=True,
-    history=History(_FOLDER, "CLAUDE_CODE_SESSION_ID", has_tool_calls=True),
+    history=History(
+        _FOLDER,
+        "CLAUDE_CODE_SESSION_ID",
+        has_tool_calls=True,
+        questions=("AskUserQuestion", "ExitPlanMode"),
+        unasked_agents=("workflow-subagent",),
+        ways_to_save={
+            "compact": "type /compact",
+            "hourCache": "set ENABLE_PROMPT_CACHING_1H=1",
+            "smallerSubAgents": "set CLAUDE_CODE_SUBAGENT_MODEL={}",
+        },
+    ),
     requests=Requests(
         signs=({"x-claude-code-session-id": ""},),
         session=("x-claude-code-session-id",),

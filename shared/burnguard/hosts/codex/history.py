@@ -222,7 +222,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 extract.lacks_usage = True
             if extract.steps is not None and line.type == "response_item":
                 with suppress(ValueError, RecursionError):  # `burn why` shows its tokens as unattributed.
-                    extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies))
+                    extract.steps.extend(_steps(_ITEM.decode(line.payload), extract.bodies, own.source == "exec"))
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
@@ -351,7 +351,7 @@ def _put_before_its_results(steps: list[Step | Response]) -> None:
     steps[place:] = sorted(steps[place:], key=lambda s: 1 if isinstance(s, Response) else 2 * (s.kind != "call"))
 
 
-def _steps(item: _Item, bodies: bool) -> Iterator[Step]:
+def _steps(item: _Item, bodies: bool, headless: bool) -> Iterator[Step]:
     if item.type.endswith("_output"):
         yield Step("result", size_of(item.output), item.call_id or "", body=item.output if bodies else None)
     elif item.type.endswith("_call"):
@@ -366,6 +366,7 @@ def _steps(item: _Item, bodies: bool) -> Iterator[Step]:
         yield step
     elif item.type.endswith("message") and item.role != "assistant":
         step = Step("instructions" if item.role in ("developer", "system") else "prompt", size_of(item.content))
+        step.headless = headless
         if item.content:
             step.typed, step.body = not _ADDED_CONTEXT.search(item.content, 0, 200), item.content if bodies else None
         yield step

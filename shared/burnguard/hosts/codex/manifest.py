@@ -45,6 +45,9 @@ MANIFEST = Manifest(
         has_plan_windows=True,
         has_tool_calls=True,
         timing_keys=("chunk_id", "wall_time_seconds"),
+        questions=("request_user_input",),
+        responses_after_stop=2,
+        ways_to_save={"compact": "model_auto_compact_token_limit = {} in config.toml"},
     ),
     requests=Requests(
         signs=(

@@ -58,7 +58,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             case {"features": {"hooks": False} | {"codex_hooks": False}}:
                 yield Check("fail", f"hooks are switched off in {short_path(path)}", "Remove `features.hooks = false`.")
                 return
-    match listed_hooks(scope.root):
+    match None if scope.files_only else listed_hooks(scope.root):
         case {"hooks": list(hooks), "warnings": list(warnings)}:
             yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
         case _:

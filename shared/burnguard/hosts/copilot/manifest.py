@@ -34,7 +34,13 @@ MANIFEST = Manifest(
     automatic_prompts=("<system_notification", "[Scheduled prompt", "You have not yet marked the task as complete"),
     # The variable alone proves nothing, since another host that Copilot has started inherits it.
     borrowed_hooks=BorrowedHooks(("timestamp",), ("transcript_path",), ("COPILOT_CLI",), signs_needed=2),
-    history=History(_FOLDER, "COPILOT_AGENT_SESSION_ID", has_tool_calls=True),
+    history=History(
+        _FOLDER,
+        "COPILOT_AGENT_SESSION_ID",
+        has_tool_calls=True,
+        questions=("ask_user", "exit_plan_mode"),
+        responses_after_stop=3,
+    ),
     # After a tool's result, the root sends no header of its own but `x-initiator`.
     requests=Requests(
         signs=({"x-initiator": ""},),

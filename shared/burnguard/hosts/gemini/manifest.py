@@ -16,7 +16,7 @@ MANIFEST = Manifest(
     secrets=(".gemini/oauth_creds.json",),
     editable_settings=("settings.json",),
     commands=("gemini", "gemini-cli"),
-    history=History(_FOLDER, "GEMINI_SESSION_ID"),
+    history=History(_FOLDER, "GEMINI_SESSION_ID", questions=("ask_user", "exit_plan_mode")),
     requests=Requests(signs=({"user-agent": "GeminiCLI"},), hooks_stop_loops=False),
     tool_effects={
         **dict.fromkeys(("write_file", "replace"), "edit"),

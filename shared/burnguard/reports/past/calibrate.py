@@ -5,14 +5,16 @@ from collections import defaultdict
 import msgspec
 
 from burnguard import cards
+from burnguard.breaker.judge import OK
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import CalibrationRule, Limit
-from burnguard.events import DAY
+from burnguard.events import DAY, AnyEvent, Joined
 from burnguard.policy import Policy, Thresholds
 from burnguard.report_base import Report
 from burnguard.reports.common import local_time
 from burnguard.reports.past.events import HistoryEvents
-from burnguard.reports.past.replay import not_replayed, run_history
+from burnguard.reports.past.feeding import PastBreaker, Stretch, in_stretches
+from burnguard.reports.past.replay import not_replayed
 from burnguard.usage.transcripts import Progress
 
 ENOUGH = 5  # A limit's levels stay as they are unless this many sessions show its figure.
@@ -53,12 +55,12 @@ class Calibration(Report):
 def calibrate(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Calibration:
     rules = [(limit, limit.calibration) for limit in LIMITS.values() if limit.calibration]
     levels = msgspec.to_builtins(policy.thresholds)
-    trial = run_history(history, _warning_of_everything(policy, rules), progress)
-    projects = {line.id: line.project for line in trial.timelines()}
-    began = {event.session: at for at, event in reversed(history.events)}
+    all_peaks = _peaks(history, _warning_of_everything(policy, rules), progress)
+    joined = [(at, event) for at, event in history.events if type(event) is Joined]
+    projects, began = {event.session: event.project for _, event in joined}, {event.session: at for at, event in joined}
     report = Calibration(len(projects), [], {}, not_replayed(history), history.warnings)
     for limit, rule in rules:
-        peaks = {id: cards.figure(limit.name, peak) for id, peak in trial.peaks.get(limit.name, {}).items()}
+        peaks = {id: cards.figure(limit.name, peak) for id, peak in all_peaks[limit.name].items()}
         samples: dict[object, float] = defaultdict(float)
         for id, peak in peaks.items():
             sample = began[id] // DAY if rule.one_sample_a_day else id
@@ -78,8 +80,29 @@ def calibrate(history: HistoryEvents, policy: Policy, progress: Progress | None 
     return report
 
 
+def _peaks(history: HistoryEvents, policy: Policy, progress: Progress | None) -> dict[str, dict[str, int]]:
+    """By limit and session, the highest figure that got a verdict. Within a stretch, that is the last call's."""
+    breaker, peaks = PastBreaker(policy), defaultdict[str, dict[str, int]](dict)
+
+    def submit(at: int, event: AnyEvent) -> None:
+        for finding in (breaker.submit(at, event) or OK).findings:
+            peaks[finding.limit][event.session] = max(finding.value, peaks[finding.limit].get(event.session, 0))
+
+    for item in in_stretches(history.events, policy, progress):
+        if not isinstance(item, Stretch):
+            submit(*item)
+            continue
+        for id, part in item.sessions.items():
+            breaker.begin_stretch(id, part)
+            breaker.submit_together(part.last_call_at, part.usages[: part.usages_before_last_call])
+            for call in part.calls.values():
+                submit(part.last_call_at, call)
+            breaker.submit_together(part.last_at, part.usages[part.usages_before_last_call :])
+    return peaks
+
+
 def _warning_of_everything(policy: Policy, rules: list[tuple[Limit, CalibrationRule]]) -> Policy:
-    """A trial notes a figure only when it gets a verdict, so this policy warns at the smallest figure of each limit."""
+    """A figure shows only when it gets a verdict, so this policy warns at the smallest figure of each limit."""
     levels = msgspec.to_builtins(policy.thresholds)
     for limit, rule in rules:
         levels[limit.threshold] |= {rule.warn_key: rule.smallest_figure, rule.stop_key: None}

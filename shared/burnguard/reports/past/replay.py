@@ -1,76 +1,61 @@
-"""Where a policy would have stopped the sessions in the user's history, and what was spent after that."""
+"""Where a policy would have stopped the sessions in the user's history, and what that would have prevented."""
 
 from burnguard.breaker.limits import local_compute, plan, repeat, unattended
-from burnguard.breaker.state import State
 from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.common import whole_usd
+from burnguard.reports.past.enforcing import PastSession, Prevented, Protection, ProtectionOf, enforce
 from burnguard.reports.past.events import HistoryEvents
-from burnguard.reports.replay import Timeline, Trial
 from burnguard.usage.transcripts import Progress, histories
-
-_EVENTS_PER_PROGRESS_REPORT = 2000
-
-
-class SpentAfterStop(Report):
-    spawns: int = 0
-    tokens: int = 0
-    usd: float = 0
-    assumed_usd: float = 0
 
 
 class HistoryReplay(Report):
     session_count: int
-    stopped: int
+    stopped: int  # Sessions with a STOP.
+    halted: int  # Those of them in which an agent would have been halted. In the others it could go on.
     warned: int  # Sessions with a WARN and no STOP.
+    unprotected: int  # Sessions that burn's hooks would not have seen.
     usd: float
     assumed_usd: float
-    after_stop: SpentAfterStop
-    sessions: list[Timeline]  # The stopped ones, by what they spent afterwards; then the warned; then the rest.
+    after_stop: Prevented
+    sessions: list[PastSession]  # The stopped ones, by what that would have prevented; then the warned; then the rest.
     not_replayed: dict[str, str]  # The limits that could not be replayed, each with the reason.
+    mode: str  # The policy's. The replay enforces, whatever it is.
+    assumes_wiring: bool
     warnings: list[str]
 
 
-def run_history(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> Trial:
-    trial, state = Trial(policy), State()
-    for number, (at, event) in enumerate(history.events):
-        trial.feed(state, at, (event,))
-        if progress and not number % _EVENTS_PER_PROGRESS_REPORT:
-            progress(number, len(history.events))
-    return trial
-
-
-def replay_history(history: HistoryEvents, policy: Policy, progress: Progress | None = None) -> HistoryReplay:
-    timelines = sorted(run_history(history, policy, progress).timelines(), key=_importance, reverse=True)
-    remainders = [spent_after_stop(timeline) for timeline in timelines if timeline.stop]
+def replay_history(
+    history: HistoryEvents, policy: Policy, protection_of: ProtectionOf | None = None, progress: Progress | None = None
+) -> HistoryReplay:
+    """Without `protection_of`, every host is taken to be wired as `burn init` would wire it today."""
+    sessions = enforce(history, policy, protection_of or (lambda host, folder: Protection()), progress)
+    prevented = [session.after_stop for session in sessions if session.after_stop]
     return HistoryReplay(
-        session_count=len(timelines),
-        stopped=len(remainders),
-        warned=sum(bool(timeline.warn and not timeline.stop) for timeline in timelines),
-        usd=sum(timeline.usd for timeline in timelines),
-        assumed_usd=sum(timeline.assumed_usd for timeline in timelines),
-        after_stop=SpentAfterStop(
-            spawns=sum(each.spawns for each in remainders),
-            tokens=sum(each.tokens for each in remainders),
-            usd=sum(each.usd for each in remainders),
-            assumed_usd=sum(each.assumed_usd for each in remainders),
+        session_count=len(sessions),
+        stopped=len(prevented),
+        halted=sum(session.effect == "halted" for session in sessions),
+        warned=sum(bool(session.warn and not session.stop) for session in sessions),
+        unprotected=sum(bool(session.unprotected) for session in sessions),
+        usd=sum(session.usd for session in sessions),
+        assumed_usd=sum(session.assumed_usd for session in sessions),
+        after_stop=Prevented(
+            spawns=sum(each.spawns for each in prevented),
+            tokens=sum(each.tokens for each in prevented),
+            usd=sum(each.usd for each in prevented),
+            assumed_usd=sum(each.assumed_usd for each in prevented),
         ),
-        sessions=timelines,
+        sessions=sorted(sessions, key=_importance, reverse=True),
         not_replayed=not_replayed(history),
+        mode=policy.mode,
+        assumes_wiring=protection_of is None,
         warnings=history.warnings,
     )
 
 
-def spent_after_stop(timeline: Timeline) -> SpentAfterStop:
-    if not (stop := timeline.stop):
-        return SpentAfterStop()
-    dollars = timeline.usd - stop.usd, timeline.assumed_usd - stop.assumed_usd
-    return SpentAfterStop(timeline.spawns - stop.spawns, timeline.tokens - stop.tokens, *dollars)
-
-
-def _importance(timeline: Timeline) -> tuple[float, ...]:
-    remainder = spent_after_stop(timeline)
-    return bool(timeline.stop), whole_usd(remainder), remainder.tokens, bool(timeline.warn), whole_usd(timeline)
+def _importance(session: PastSession) -> tuple[float, ...]:
+    prevented = session.after_stop or Prevented()
+    return bool(session.stop), whole_usd(prevented), prevented.tokens, bool(session.warn), whole_usd(session)
 
 
 def not_replayed(history: HistoryEvents) -> dict[str, str]:

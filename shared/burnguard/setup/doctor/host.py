@@ -35,6 +35,7 @@ class HostChecks:
         self._found: list[Check] = []
         self._paths: list[Path] = []
         self._installed: list[_Installed] = []
+        self.is_from_earlier_release = False
         for project in (False,) if scope.at_home else (False, True):
             policy = gateway.policy(str(scope.root) if project else "")
             self._inspect(scope._replace(project=project, closed=policy.failure_mode == "closed"))
@@ -46,12 +47,16 @@ class HostChecks:
     def is_wired(self) -> bool:
         return bool(self._found)
 
-    def checks(self) -> Iterator[Check]:
+    def checks_of_settings(self) -> Iterator[Check]:
         yield from self._found
+        if self._installed:
+            yield from self._wiring.checks(self._scope, self._paths)
+            yield from off_variables(hosts.manifest(self.name), os.environ)
+
+    def checks(self) -> Iterator[Check]:
+        yield from self.checks_of_settings()
         if not self._installed:
             return
-        yield from self._wiring.checks(self._scope, self._paths)
-        yield from off_variables(hosts.manifest(self.name), os.environ)
         for where, commands, fix in self._installed:
             check = trial(self.name, commands)
             where = f" ({where})" if len(self._installed) > 1 else ""
@@ -120,6 +125,7 @@ class HostChecks:
         return any(word in edit.keys for word in self._wiring.additions.words)
 
     def _from_earlier_release(self, fix: str) -> Check:
+        self.is_from_earlier_release = True
         purpose = self._wiring.additions.purpose
         return Check("warn", f"wired by an earlier burn, and still guarded. Wiring again would add {purpose}", fix)
 

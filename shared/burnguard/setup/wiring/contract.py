@@ -20,6 +20,7 @@ class Scope(NamedTuple):
     project: bool = False  # In the repository's settings, not the user's.
     closed: bool = False  # The policy's failureMode is "closed".
     status_line: bool = False  # Wire the status line too. One that is already wired stays, whatever this says.
+    files_only: bool = False  # Checks are to go by the settings alone, and start no host.
 
     @classmethod
     def here(cls, project: bool = False, closed: bool = False) -> "Scope":
