@@ -1,6 +1,7 @@
 import os
 import signal
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -44,25 +45,30 @@ def _is_slow(item):
     return any(mark.name in ("slow", "exclusive") for mark in item.iter_markers())
 
 
-@pytest.fixture(autouse=True)
-def share_of_the_machine(request, tmp_path_factory):
-    """In a parallel run, a test marked `exclusive` runs alone: its processes would starve the others."""
-    if not hasattr(request.config, "workerinput"):
-        yield
-        return
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item):
+    """In a parallel run, a test marked `exclusive` runs alone: its processes would starve the others.
+
+    This comes first, so that the wait does not count toward the test's time limit.
+    """
+    if not hasattr(item.config, "workerinput"):
+        return (yield)
     import fcntl
 
-    run_folder = tmp_path_factory.getbasetemp().parent
+    run_folder = Path(item.config.option.basetemp).parent
     with (run_folder / "machine.lock").open("w") as machine:
         # Waiting inside a second lock keeps later tests from overtaking an exclusive one.
         with (run_folder / "queue.lock").open("w") as queue:
             fcntl.flock(queue, fcntl.LOCK_EX)
-            fcntl.flock(machine, fcntl.LOCK_EX if request.node.get_closest_marker("exclusive") else fcntl.LOCK_SH)
-        yield
+            fcntl.flock(machine, fcntl.LOCK_EX if item.get_closest_marker("exclusive") else fcntl.LOCK_SH)
+        try:
+            return (yield)
+        finally:
+            fcntl.flock(machine, fcntl.LOCK_UN)  # A forked child may still hold the file open.
 
 
 @pytest.fixture(autouse=True)
-def home(share_of_the_machine, tmp_path_factory, monkeypatch):
+def home(tmp_path_factory, monkeypatch):
     """A scratch HOME, which is also the working directory. Returns BURN_HOME, which is in it and not yet made."""
     # `mktemp` lists all earlier folders to find a number, which adds up over thousands of tests.
     user = tmp_path_factory.getbasetemp() / "home" / str(next(_home_numbers))

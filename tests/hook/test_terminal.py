@@ -2,10 +2,12 @@
 
 import os
 import pty
+import resource
 import shlex
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -83,11 +85,17 @@ def test_where_a_log_cannot_be_shared_the_text_outlasts_the_hosts_last_lines(mon
     assert Path("log").read_text().split() == ["last", "reason"]
 
 
-def test_a_socket_gets_the_text_where_the_system_allows_it():
+@pytest.mark.parametrize("open_files", [0, 1100])
+def test_a_socket_gets_the_text_where_the_system_allows_it(open_files):
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 2 * open_files:
+        pytest.skip("this process may not open so many files")
     ours, theirs = socket.socketpair()
-    with ours, theirs, running(WRITER, stdin=subprocess.PIPE, stderr=theirs) as host:
+    ours.settimeout(10)
+    with ours, theirs, running(WRITER, stdin=subprocess.PIPE, stderr=theirs) as host, ExitStack() as files:
         if not streams.can_share_errors(host.pid):
             pytest.skip("this system lets no process copy another's descriptor")
+        for _ in range(open_files):
+            files.callback(os.close, os.open(os.devnull, os.O_RDONLY))
         streams.write_errors(host.pid, b"reason\n")
         assert ours.recv(100) == b"reason\n"
 

@@ -103,7 +103,14 @@ def _open(path: str) -> int | None:
 def _write(descriptor: int | None, text: bytes) -> None:
     if descriptor is None:
         return
-    with suppress(OSError, ValueError), open(descriptor, "wb", buffering=0) as stream:
-        if select.select([], [stream], [], 0)[1]:
+    with suppress(OSError), open(descriptor, "wb", buffering=0) as stream:
+        if not os.get_blocking(descriptor) or _has_room(descriptor):
             # A program that draws on a terminal turns off the carriage return that the terminal would add.
             stream.write(text.replace(b"\n", b"\r\n") if stream.isatty() else text)
+
+
+def _has_room(descriptor: int) -> bool:
+    """`select` would do, but it refuses the high descriptors that a busy worker gets."""
+    poll = select.poll()
+    poll.register(descriptor, select.POLLOUT)
+    return bool(poll.poll(0))
