@@ -127,6 +127,13 @@ class Advisories(Section, frozen=True):
     rewrite_usd: Amount | None = 1
 
 
+class TeamBudget(Section, frozen=True):
+    """How this machine shares a budget with others. The caps themselves are in the database."""
+
+    database: str | None = None
+    offline_usd: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None is $5, or nothing under CI.
+
+
 class Policy(Section, frozen=True):
     mode: Literal["shadow", "enforce"] = "shadow"
     failure_mode: Literal["open", "closed"] = "open"
@@ -135,5 +142,6 @@ class Policy(Section, frozen=True):
     guards: Guards = Guards()
     prices: dict[str, Price] = {}
     advisories: Advisories = Advisories()
+    team: TeamBudget = TeamBudget()
     on_stop: str | None = None
     on_warn: str | None = None

@@ -72,6 +72,10 @@ RULES: dict[str, MergeRule] = {
     **dict.fromkeys(
         ("onStop", "onWarn"), MergeRule(_keep_users, "only your own policy can run a command", _keep_users)
     ),
+    **dict.fromkeys(
+        ("team.database", "team.offlineUsd"),
+        MergeRule(_keep_users, "a repository has no say in the budget that machines share", _keep_users),
+    ),
     "guards.mode": MergeRule(_prefer("enforce", "shadow"), "it would weaken the guards"),
     "guards.preset": MergeRule(_presets, "it would drop your preset", _presets),
     "guards.undo": MergeRule(_keep_users, "only you decide whether your work is saved"),
