@@ -53,7 +53,7 @@ def spawn(host, event="PreToolUse", **fields):
     return payload(host, event, **{"tool_name": _SPAWN[host], "tool_input": {"prompt": "work"}} | fields)
 
 
-def sample_payloads(host, *commands):
+def sample_payloads(host, *commands, session="s"):
     """For any host in the table: what its stand-in sends in a session that runs these commands, as (payload, args)."""
     sent = []
 
@@ -62,7 +62,7 @@ def sample_payloads(host, *commands):
         return Reply()
 
     with throwaway({}) as stage:
-        stage.deliver, client = keep, doors.load(host)(stage, "s")
+        stage.deliver, client = keep, doors.load(host)(stage, session)
         for command in commands:
             client.work(command)
     return sent
@@ -73,6 +73,12 @@ def refused(stdout):
     denials = (reply.get("permission"), reply.get("hookSpecificOutput", reply).get("permissionDecision"))
     blocked = reply.get("decision") in ("block", "deny") or reply.get("continue") is False
     return "deny" in denials or blocked or reply.get("refuse") is True
+
+
+def on_screen(reply):
+    """What Claude Code shows of a reply: why the call was denied, and then the message."""
+    reason = reply.get("hookSpecificOutput", {}).get("permissionDecisionReason")
+    return "\n".join(filter(None, [reason, reply.get("systemMessage")]))
 
 
 def run_hook(host, given, command=None, **env):

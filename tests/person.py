@@ -15,7 +15,7 @@ from burnguard.commands import audit, blocks, check, holds, policy, resume, stat
 from burnguard.errors import BurnError
 from burnguard.reports.replay import replay
 from tests.helpers import box_env, logged_errors
-from tests.hooking import Hooks
+from tests.hooking import Hooks, on_screen
 
 _COMMANDS = {
     each.__name__.rpartition(".")[2]: each for each in (audit, blocks, check, holds, policy, resume, status, stop)
@@ -83,9 +83,7 @@ class Work:
         reply = self.event("PreToolUse", tool_name=name, tool_input=given, permission_mode=self.mode)
         specific = reply.get("hookSpecificOutput", {})
         verdict = specific.get("permissionDecision", "allow")
-        return Reply(
-            verdict, specific["permissionDecisionReason"] if verdict == "ask" else reply.get("systemMessage", "")
-        )
+        return Reply(verdict, on_screen(reply))
 
     def ask(self, command):
         """Judge a command, which does not run."""

@@ -203,6 +203,8 @@ class Decision(Value, frozen=True):
     fault: str = ""  # Why nothing was recorded.
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.
     notes: tuple[str, ...] = ()  # More lines for the person. Never recorded.
+    # For a refusal: the ids of the root agent's last two before it, in this turn. Never recorded.
+    earlier_refusals: tuple[str, ...] = ()
     waiting_in: str = ""  # The call has not been judged, since it must wait in this line. Never recorded.
 
     @property

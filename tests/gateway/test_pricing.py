@@ -17,7 +17,7 @@ from burnguard.usage.prices import price
 from tests.driver import USD, Driver
 from tests.helpers import burn, burn_json, wait_until, write_policy
 from tests.histories import Claude
-from tests.hooking import Hooks, payload, refused, run_hook, shell
+from tests.hooking import Hooks, on_screen, payload, refused, run_hook, shell
 from tests.proxy import rig
 
 NEW, MILLION = "claude-opus-9", 10**6  # It is priced like an Opus whose input costs $4 a million.
@@ -48,7 +48,7 @@ def test_a_refusal_on_assumed_dollars_shows_the_line_that_really_corrects_it(hom
     said = [hooks.call(f"echo {number}", **fields).decode() for number in range(3)]
     assert ["is priced like claude-opus-5-6" in each for each in said] == [True, False, False]
     reply = hooks.call("echo more", **session_of(hooks, NEW, 1))
-    card = json.loads(reply)["systemMessage"]
+    card = on_screen(json.loads(reply))
     assert refused(reply)
     assert "~$8.00" in card
     assert (hooks.status().usd, hooks.status().assumed_usd) == (None, 8)
@@ -59,7 +59,7 @@ def test_a_refusal_on_assumed_dollars_shows_the_line_that_really_corrects_it(hom
     assert (usage(home).total.usd, usage(home).total.assumed_usd) == (3, 0)
     assert not refused(hooks.call("echo again", **fields))
     write_policy(home, budget={cap: 5})
-    assert "~$8.00" in json.loads(hooks.call("echo once more", **fields))["systemMessage"]
+    assert "~$8.00" in on_screen(json.loads(hooks.call("echo once more", **fields)))
     assert burn_json("replay")["differences"] == []
 
 

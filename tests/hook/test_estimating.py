@@ -15,7 +15,7 @@ from burnguard.reports.usage import usage
 from burnguard.usage.records import instant
 from tests import histories
 from tests.histories import Claude
-from tests.hooking import Hooks, payload, refused
+from tests.hooking import Hooks, on_screen, payload, refused
 
 MODEL = "claude-opus-5"
 NOTICE = "reports no usage"
@@ -84,7 +84,7 @@ def test_a_realistic_session_ends_within_twice_its_true_cost(home, seed):
 def test_the_estimate_is_marked_announced_once_and_stops_at_the_cap(home):
     run = Unsaved(home, budget={"dayUsd": 1}).begin(0)
     reply = next(reply for _ in range(200) if refused(json.dumps(reply := run.call())))
-    assert "at list prices today, by burn's estimate" in reply["systemMessage"]
+    assert "at list prices today, by burn's estimate" in on_screen(reply)
     assert [place for place, text in enumerate(run.said) if NOTICE in text] == [1]
     tokens, estimated, coverage = run.figures()
     total, (cap,) = usage(home).total, standings(run.hooks.gateway, run.hooks.gateway.policy().budget)
@@ -169,7 +169,7 @@ def test_an_allowance_for_spending_refuses_such_a_session(home, allowed, is_refu
     run.hooks.gateway.record(e.Allowance(id="job", **allowed))
     reply = run.begin(0).call()
     assert refused(json.dumps(reply)) == is_refused
-    assert "--proxy" in reply["systemMessage"]
+    assert "--proxy" in on_screen(reply)
 
 
 @pytest.mark.parametrize("trigger", ["auto", "manual"])

@@ -14,7 +14,7 @@ from burnguard.store.last_call import last_called
 from burnguard.store.lock import locked
 from burnguard.store.team import trust
 from tests.helpers import CAPTURES, burn
-from tests.hooking import Hooks, payload, refused, shell, spawn
+from tests.hooking import Hooks, on_screen, payload, refused, shell, spawn
 
 each_host = pytest.mark.parametrize("host", ["claude", "codex", "cursor"])
 FORCE_PUSH = "git push --force origin main"
@@ -267,7 +267,7 @@ def test_usage_that_a_host_reports_has_a_trusted_teams_prices(host):
 def test_retrying_what_a_guard_denies_is_a_loop(home, command):
     hooks = Hooks("claude", home, mode="enforce", guards={"forbiddenBashPatterns": ["touch denied"]})
     replies = [json.loads(hooks.call(command)) for _ in range(12)]
-    assert ["repeated call" in reply["systemMessage"] for reply in replies] == [False] * 9 + [True] * 3
+    assert ["repeated call" in on_screen(reply) for reply in replies] == [False] * 9 + [True] * 3
     assert [reply.get("continue") for reply in replies] == [None] * 11 + [False]
 
     *_, id, option = replies[-1]["systemMessage"].splitlines()[-2].split()

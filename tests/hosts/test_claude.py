@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import CAPTURES
 from tests.histories import Claude
-from tests.hooking import Hooks, payload, refused, shell, spawn
+from tests.hooking import Hooks, on_screen, payload, refused, shell, spawn
 
 HEADLESS = {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}
 
@@ -46,15 +46,22 @@ def test_a_spawn_that_the_host_refuses_is_released_whichever_the_child_took(hook
     assert hooks.status().spawns == 1
 
 
-def test_a_spend_stop_ends_the_turn_and_shows_the_whole_card(home):
+def test_a_spend_stop_ends_the_turn_and_shows_its_reason_once(home):
     hooks, root = Hooks("claude", home, budget={"sessionTokens": 5000}), Claude("s")
     root.turn()
     reply = json.loads(hooks.call("ls", transcript_path=str(root.path)))
     assert reply["continue"] is False
-    assert reply["systemMessage"].startswith(reply["stopReason"])
+    assert f"{on_screen(reply)}{reply['stopReason']}".count("session budget") == 1
     assert "burn resume" in reply["systemMessage"]
     assert "burn resume" not in reply["stopReason"]
     assert "burn resume" in hooks.event("UserPromptSubmit", prompt="go")["reason"]
+
+
+def test_the_end_of_a_turn_does_not_repeat_why_its_last_call_was_refused(home):
+    hooks, root = Hooks("claude", home, budget={"sessionTokens": 5000}), Claude("s")
+    root.turn()
+    assert "session budget" in on_screen(json.loads(hooks.call("ls", transcript_path=str(root.path))))
+    assert "session budget" not in hooks.event("Stop", transcript_path=str(root.path)).get("systemMessage", "")
 
 
 def test_what_was_said_in_a_sub_agent_is_shown_once_when_the_turn_ends(hooks):

@@ -61,14 +61,16 @@ def test_the_manual_says_where_it_is_wired_and_how_it_differs(host):
 @pytest.mark.slow
 @each_host
 def test_its_hook_gives_the_same_denial_with_a_worker_without_one_and_by_hand(host, home):
+    sessions = iter("abc")  # Within one session, the reason for a denial is not shown twice.
+
     def replies(command, **env):
         runs = (
             subprocess.run([*command, *args], input=given, env=box_env(**env), capture_output=True)
-            for given, args in sample_payloads(host.name, "git push --force")
+            for given, args in sample_payloads(host.name, "git push --force", session=next(sessions))
         )
         denial = next(run for run in runs if b"git.push.force" in run.stdout + run.stderr)
         return denial.returncode, [
-            re.sub(rb"(resume|STOP) \w+", b"ID", text) for text in (denial.stdout, denial.stderr)
+            re.sub(rb"(resume|DENY) \w+", b"ID", text) for text in (denial.stdout, denial.stderr)
         ]
 
     script, by_hand = hook_scripts.argv(host.name), [BIN / "burn", "hook", host.name]

@@ -111,9 +111,7 @@ class Scene:
         reply = json.loads(done.stdout or "{}")
         specific = reply.get("hookSpecificOutput", {})
         verdict = specific.get("permissionDecision", "allow")
-        return Reply(
-            verdict, specific["permissionDecisionReason"] if verdict == "ask" else reply.get("systemMessage", "")
-        )
+        return Reply(verdict, hooking.on_screen(reply))
 
     def ask(self, command, **options):
         """What the hook says of a command, which is not run."""

@@ -172,6 +172,7 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
             before_turn(state, session, event, event.turn, now)
         conversations.note_request(state, session, event, event.turn, now)
     if isinstance(event, e.Prompt):
+        session.refused_in_turn = session.refused_in_turn if event.agent else ()
         chains.note_prompt(state, session, event, now)
     if isinstance(event, e.Prompt) and event.person:  # Even if it is then refused, a person is there.
         for limit in RESET_BY_PROMPT:
@@ -330,7 +331,7 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
     if decision.blocked:
         session.last_refusal, session.last_causes = decision.id, decision.causes
         if not event.agent and isinstance(event, e.Tool | e.Spawn | e.Call | e.Prompt):
-            session.shown_refusal = decision.id
+            session.refused_in_turn = (*session.refused_in_turn[-1:], decision.id)
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()) and not isinstance(event, e.TurnEnd):
             job = state.edit(Job, "", session.job)

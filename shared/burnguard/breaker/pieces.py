@@ -171,7 +171,7 @@ class Session(Piece):
     pauses: dict[str, Pause] = {}  # By agent.
     last_refusal: str = field(default="", name="refusal")  # The id of the last refusal, until it is lifted.
     last_causes: list[str] = []  # Of that refusal.
-    shown_refusal: str = ""  # The id of the last refusal of a request by the root agent, which its host has shown.
+    refused_in_turn: tuple[str, ...] = ()  # The ids of the root agent's last two refusals in this turn.
     denials: int = 0  # How many calls the guards have denied.
     # A host reports tool results, and which agent made each call.
     can_confirm_loops: bool = field(default=False, name="exact_loops")

@@ -141,6 +141,7 @@ class Batch:
         state = self.state
         session = fold.advance(state, event, self.now)
         decision = due = None
+        earlier = session and session.refused_in_turn
         if session:
             context = SessionContext(state, event.session, session, self.policy, self.now, self.starts)
             decision = judge(context, event, once=self._once)
@@ -159,7 +160,7 @@ class Batch:
             self.alerts += [(record, finding, context.session.project) for finding in due.findings]
             for alerted in due.to_record:
                 self._record(alerted)
-        return decision
+        return replace(decision, earlier_refusals=earlier) if earlier and decision and decision.blocked else decision
 
     def _facts(self, record: e.Record, session: Session) -> dict[str, Any]:
         """What a receipt says."""

@@ -26,11 +26,16 @@ def answer_for(decision: Decision, rulings: Sequence[Ruling], *, refusable: bool
         asked = {(finding.limit, finding.subject) for finding in refusals}
         question = (f"burn asks, by rule {r.rule}: {plain(r.reason)}" for r in rulings if (r.rule, r.subject) in asked)
         return Answer(refuse=True, ask=True, person=lines(*question, cards.how_to_remember(decision)), model=model)
-    return Answer(refuse, end_turn=refuse and decision.end_turn, person=cards.card(decision, rulings), model=model)
+    person, reason = cards.card(decision, rulings), lines(*(f"burn {cards.headline(f, rulings)}." for f in refusals))
+    end_turn, earlier = refuse and decision.end_turn, tuple(id == decision.id for id in decision.earlier_refusals)
+    return Answer(refuse, end_turn=end_turn, person=person, model=model, reason=reason, earlier_refusals=earlier)
 
 
 def at_end_of_turn(answer: Answer, decision: Decision, hook: Hook) -> Answer:
-    """The agent has finished, so it is told nothing."""
+    """The agent has finished, so it is told nothing. Nor is the person told again why its last call was refused."""
+    if decision.id in decision.earlier_refusals:
+        card = cards.card(replace(decision, warning="", notes=()))
+        answer = replace(answer, person=answer.person.replace(card, "", 1).strip())
     return replace(answer, end_turn=hook.bars_restart and decision.end_turn, model="")
 
 
@@ -58,8 +63,10 @@ def with_pending(answer: Answer, session: str, hook: Hook) -> Answer:
         _keep(_pending_for_agent, agent, answer.model)
     if hook.hidden_from_user and hook.agent and answer.person and not answer.ask and hook.waits_before is None:
         _keep(_pending_for_user, session, answer.person)
-    elif hook.settles and not hook.hidden_from_user and (missed := _pending_for_user.pop(session, None)):
-        return replace(answer, person=lines(answer.person, "burn said to sub-agents:", *missed))
+    elif hook.settles and not hook.hidden_from_user:
+        missed = [text for text in _pending_for_user.pop(session, []) if _first_line(text) not in answer.person]
+        if missed:
+            return replace(answer, person=lines(answer.person, "burn said to sub-agents:", *missed))
     return answer
 
 
@@ -67,7 +74,12 @@ def lines(*texts: str) -> str:
     return "\n".join(filter(None, texts))
 
 
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
 def _keep(pending: dict[str, list[str]], receiver: str, text: str) -> None:
-    pending[receiver] = [*pending.pop(receiver, []), text][-_MAX_MESSAGES:]
+    others = (each for each in pending.pop(receiver, []) if each != text)
+    pending[receiver] = [*others, text][-_MAX_MESSAGES:]
     for oldest in list(pending)[:-_MAX_RECEIVERS]:
         pending.pop(oldest, None)

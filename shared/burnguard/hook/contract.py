@@ -104,6 +104,7 @@ class Hook(Struct, frozen=True):
     remind: bool = False  # Tell the agent which rules are active.
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
     hidden_from_user: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
+    hides_reasons: bool = False  # The person may not see what the agent is told, even where the host usually shows it.
     coverage: Coverage | None = None  # None for the host's usual one.
     hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.
     compactions_on_disk: bool = False  # The host has no event for a compaction, but its transcript shows one.
@@ -159,6 +160,18 @@ class Answer(Struct, frozen=True):
     person: str = ""  # The message for the person.
     model: str = ""  # The reason for a refusal, or else context for the agent.
     last_words: str = ""  # A refusal that burn could not write to a headless host's log by itself.
+    reason: str = ""  # The lines of `person` that say why something is refused.
+    earlier_refusals: tuple[bool, ...] = ()  # For the last two in this turn: whether each had the same reason.
+
+    @property
+    def without_reason(self) -> str:
+        """For the person, where the host shows them the reason in another way, such as by showing `model`."""
+        return self.person.replace(self.reason, "", 1).strip() if self.reason else self.person
+
+    @property
+    def new_to_person(self) -> str:
+        """For a host that keeps its messages on the screen, where five refused calls need only one reason."""
+        return self.without_reason if any(self.earlier_refusals) else self.person
 
 
 def shim_reply(event: str, answer: Answer) -> Reply:

@@ -135,6 +135,8 @@ class _HookRun:
                 events = self._estimator().with_compaction(events)
         decision, rulings, notice = self._decide(events, judged, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
+        if hook.hides_reasons:
+            answer = replace(answer, reason="")
         if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
             answer = replace(answer, person=lines(answer.person, estimator.notice()))
         if notice:

@@ -51,6 +51,7 @@ class CommonClient(DoorClient):
         reply = self.send(self.HOST, event, {**common, **caller, **place, **fields})
         self.show(reply.get("systemMessage") or reply.get("reason", ""))
         specific = reply.get("hookSpecificOutput", {})
+        self.show(specific.get("permissionDecisionReason", ""))
         denied = specific.get("permissionDecision") == "deny" and specific.get("hookEventName") == event
         return bool(denied or reply.get("decision") == "block")
 

@@ -94,6 +94,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         coverage=with_transcript(COVERAGE, None if _is_unsaved(event, given, request) else given.transcript_path),
         compacts=event == "PreCompact",
         hidden_from_user=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
+        hides_reasons=bool(agent) or _is_driven(request),
         remind=event == "SessionStart",
         settles=event in ("Stop", "StopFailure", "SubagentStop", "SessionEnd"),
         prompt=given.prompt if event == "UserPromptSubmit" else None,
@@ -114,10 +115,19 @@ def reply(event: str, answer: Answer) -> Reply:
     specific = specific_output(event, answer, _TAKES_CONTEXT)
     if specific and answer.refuse and answer.ask:
         specific |= {"permissionDecision": "ask", "permissionDecisionReason": answer.person}
-    fields: dict[str, Any] = {"systemMessage": "" if answer.ask else answer.person, "hookSpecificOutput": specific}
-    if answer.end_turn:  # The model sees this reason on its next turn, so it is not the whole card.
-        fields |= {"continue": False, "stopReason": answer.person.partition("\n")[0]}
+    fields: dict[str, Any] = {"systemMessage": _message(answer), "hookSpecificOutput": specific}
+    if answer.end_turn:  # The model sees this reason on its next turn, so it is never the whole card.
+        why = "" if answer.reason else answer.person.partition("\n")[0]
+        fields |= {"continue": False, "stopReason": why or "burn has ended this turn."}
     return Reply.of(fields)
+
+
+def _message(answer: Answer) -> str:
+    """The screen shows why one call was denied, but folds the reasons away when there are several in a row."""
+    if answer.ask:
+        return ""
+    is_on_screen = not answer.earlier_refusals or answer.earlier_refusals == (True, True)
+    return answer.without_reason if answer.refuse and is_on_screen else answer.person
 
 
 def _model_at_start(request: Request) -> str:

@@ -120,7 +120,8 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.refuse and event == "UserPromptSubmit":
         return Reply.of({"decision": "block", "reason": answer.person})
     specific = specific_output(event, answer, _TAKES_CONTEXT)
-    return Reply.of({"systemMessage": "" if event == "SessionEnd" else answer.person, "hookSpecificOutput": specific})
+    message = answer.without_reason if answer.refuse else answer.person  # The screen shows a denial's reason too.
+    return Reply.of({"systemMessage": "" if event == "SessionEnd" else message, "hookSpecificOutput": specific})
 
 
 def _typed(given: _Payload, request: Request) -> bool:

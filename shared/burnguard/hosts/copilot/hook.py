@@ -123,13 +123,15 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 def reply(event: str, answer: Answer) -> Reply:
     """A progress line is the only way to tell the person something without telling the model."""
     fields: dict[str, Any] = {"additionalContext": answer.model if event in _TAKES_CONTEXT else ""}
+    message = answer.new_to_person
     if answer.refuse and event == "userPromptSubmitted":  # The model is not asked, but later finds this in its history.
-        fields = {"handled": True, "responseContent": answer.model}
+        fields, message = {"handled": True, "responseContent": answer.model}, answer.without_reason
     elif answer.ask:  # After a switch to autopilot the model gets this reason, so it is the one for the model.
         fields = {"permissionDecision": "ask", "permissionDecisionReason": answer.model}
-    elif answer.refuse:
-        fields = {"permissionDecision": "deny", "permissionDecisionReason": answer.model}
-    shown = Reply.of({"type": "progress", "message": answer.person} if answer.person else {})
+    elif answer.refuse:  # The screen shows the start of this reason, which would repeat a part of the message.
+        reason = f"This call did not run. The reason follows. {answer.model}"
+        fields = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    shown = Reply.of({"type": "progress", "message": message} if message else {})
     return Reply(b"\n".join(filter(None, (shown.stdout, Reply.of(fields).stdout))))
 
 

@@ -53,6 +53,7 @@ class Client(DoorClient):
         common = {"sessionId": agent or self.session, "timestamp": self.stage.now, "cwd": str(self.stage.folder)}
         caller = {"agentId": agent, "parentAgentId": self._parents[agent]} if agent else {}
         reply = self.send("copilot", event, {**common, **caller, **fields}, event)
+        self.show(reply.get("responseContent", ""))
         self.show(reply.get("message", ""))
         return reply.get("permissionDecision") == "deny" or reply.get("handled") is True
 

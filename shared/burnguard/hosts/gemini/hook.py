@@ -112,13 +112,14 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 def reply(event: str, answer: Answer) -> Reply:
     if answer.refuse and event != "BeforeTool":  # Only the person reads this reason.
         return Reply.of({"decision": "deny", "reason": answer.person})
-    fields: dict[str, Any] = {"systemMessage": answer.person}
+    fields: dict[str, Any] = {"systemMessage": answer.person if answer.ask else answer.new_to_person}
     if answer.refuse:
         fields |= {"decision": "ask" if answer.ask else "deny", "reason": answer.model}
     elif answer.model and event in _TAKES_CONTEXT:
         fields["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": answer.model}
     if answer.end_turn:  # `stopReason` replaces the reason, so it must be fit for the model to read.
         fields |= {"continue": False, "stopReason": answer.model}
+        fields["systemMessage"] = answer.without_reason if answer.model else answer.person  # The screen shows both.
     return Reply.of(fields)
 
 

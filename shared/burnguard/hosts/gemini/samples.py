@@ -51,6 +51,7 @@ class Client(DoorClient):
         """Whether the host would take the reply as a refusal."""
         common = {"session_id": self.session, "transcript_path": str(self.transcript), "cwd": str(self.stage.folder)}
         reply = self.send("gemini", event, {**common, "hook_event_name": event, **fields})
+        self.show(reply.get("stopReason", ""))
         self.show(reply.get("systemMessage") or reply.get("reason", ""))
         return reply.get("decision") == "deny"
 

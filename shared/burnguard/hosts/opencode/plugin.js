@@ -44,10 +44,11 @@ export const burn = async ({ client, directory }) => {
     await notices;
     const reply = await send(event, id, payload);
     // The error that ends the root's turn is for the person. Any other goes to a model.
-    const ends = reply.refuse && event === "chat.params" && !known(id).info?.parentID;
+    const isRequest = event === "chat.params";
+    const ends = reply.refuse && (isRequest || reply.endTurn) && !known(id).info?.parentID;
     if (reply.person && !ends) show(reply.person);
-    if (reply.endTurn && event !== "chat.params") known(id).ending = reply.model;
-    if (reply.refuse) throw new Error(ends ? reply.person : reply.model);
+    if (reply.endTurn && !isRequest) known(id).ending = ends ? reply.person : reply.model;
+    if (reply.refuse) throw new Error(ends && isRequest ? reply.person : reply.model);
   }
 
   return {

@@ -62,7 +62,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
 def reply(event: str, answer: Answer) -> Reply:
     """The exit code is the verdict. The agent is given stderr, and the person is shown both streams."""
     if answer.refuse:
-        return Reply(answer.person.encode(), answer.model.encode(), 2)
+        return Reply(answer.without_reason.encode(), answer.model.encode(), 2)
     return Reply(answer.person.encode())
 
 

@@ -21,5 +21,5 @@ class Client(DoorClient):
         reply = self.stage.deliver("windsurf", event, json.dumps(payload).encode(), ())
         if reply.code not in (0, 2):
             raise ValueError(f"exit code {reply.code}: {reply.stderr.decode(errors='replace').strip()[-200:]}")
-        self.show((reply.stdout or reply.stderr).decode(errors="replace"))
+        self.show(b"\n".join(filter(None, (reply.stderr, reply.stdout))).decode(errors="replace"))
         return self.answer(reply.code == 2)

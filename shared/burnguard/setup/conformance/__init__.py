@@ -1,5 +1,6 @@
 """Drive the same runaways through every door's real code, and note the step at which each warned and stopped."""
 
+import re
 from collections.abc import Sequence
 
 from burnguard.errors import BurnError
@@ -53,7 +54,7 @@ def _play(runaway: Runaway, stage: Stage, door: str) -> tuple[Steps, str]:
     titles, warned = [limit.title for limit in runaway.limits], None
     for step, answer in runaway.play(load(door)(stage)):
         if answer.refused:
-            named = all(f"STOP: {title}" in answer.words for title in titles)
+            named = all(re.search(f"STOP.*[:;] {re.escape(title)}", answer.words) for title in titles)
             return Steps(
                 warned, step
             ), "" if named else f"it was not refused for {' and '.join(titles)}: {answer.words}"
