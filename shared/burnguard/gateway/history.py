@@ -129,7 +129,7 @@ class HistoryImports:
 
 
 def _folders(env: Mapping[str, str]) -> list[str]:
-    return [host.history.folder.locate(env) for host in hosts.manifests() if host.history]
+    return [folder for host in hosts.manifests() if host.history for folder in host.history.folders(env)]
 
 
 def _record_of(home: Path, folders: list[str]) -> Path:

@@ -24,8 +24,19 @@ class Folder(NamedTuple):
 
     def locate(self, env: Mapping[str, str]) -> str:
         """The absolute path of the user's own folder."""
-        moved = (path for location in self.moved_to if (path := expand(location, env)))
-        return os.path.abspath(os.path.expanduser(next(moved, "") or f"{env.get('HOME') or '~'}/{self.path}"))
+        return _absolute(self.moved(env) or _in_home(self.path, env))
+
+    def moved(self, env: Mapping[str, str]) -> str:
+        """Where a variable puts it, as written there. Empty if none does."""
+        return next((path for location in self.moved_to if (path := expand(location, env))), "")
+
+
+def _in_home(path: str, env: Mapping[str, str]) -> str:
+    return f"{env.get('HOME') or '~'}/{path}"
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def variable_of(location: str) -> str:
@@ -52,6 +63,23 @@ class History(NamedTuple):
     responses_after_stop: int = 0
     # How to take a step that `burn why` advises, by the step's name. `{}` stands for its size or model.
     ways_to_save: Mapping[str, str] = {}
+    # More folders that its reader takes, in the home folder or under a variable.
+    older_folders: tuple[str, ...] = ()  # Like the usual one, these are left out if a variable names another.
+    other_folders: tuple[str, ...] = ()  # Those of products that are built on the host.
+
+    def folders(self, env: Mapping[str, str]) -> list[str]:
+        """Every folder that may hold transcripts."""
+        more = (*(() if self.folder.moved(env) else self.older_folders), *self.other_folders)
+        paths = (expand(place, env) if place.startswith("$") else _in_home(place, env) for place in more)
+        return [self.folder.locate(env), *self.listed_folders(env), *map(_absolute, filter(None, paths))]
+
+    def listed_folders(self, env: Mapping[str, str]) -> list[str]:
+        """A variable may name several folders, with commas between them, as it may for ccusage."""
+        for location in self.folder.moved_to:
+            if value := env.get(variable := variable_of(location)):
+                parts = filter(None, map(str.strip, value.split(","))) if "," in value else ()
+                return [_absolute(expand(location, {variable: part})) for part in parts]
+        return []
 
 
 class Requests(NamedTuple):

@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from burnguard.events import NANOS_PER_USD, QUARTER
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.common import gap_warning, has_journal, policy_in_force, whole_usd
+from burnguard.reports.common import has_journal, policy_in_force, whole_usd
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger, quarter_totals
 from burnguard.usage.transcripts import Progress
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from burnguard.usage.pairing import JournalRow
 
 Grouping = Literal["day", "week", "month", "session", "model", "project", "host"]
+
+_FIGURES = ("nanos", "input", "cache_write", "cache_read", "output", "responses", "assumed")
 
 
 class UsageRow(Report):
@@ -149,8 +151,7 @@ def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None)
             by_id = {session.id: session for session in sessions}
             rows = spend_beyond_ledger(home, ledger, by_id, policy)
             spending += from_journal(rows, by_id, policy)
-    gaps = sum(session.gaps for session in sessions)
-    return spending, warnings + ledger.warnings + gap_warning(gaps, f"{gaps} session{'s' * (gaps > 1)}")
+        return spending, warnings + ledger.warnings
 
 
 def from_journal(rows: list["JournalRow"], sessions: Mapping[str, LedgerSession], policy: Policy) -> Iterator[Spending]:
@@ -158,7 +159,7 @@ def from_journal(rows: list["JournalRow"], sessions: Mapping[str, LedgerSession]
         yield (spent := _from_row(row, sessions.get(row.session)))
         if row.in_place_of:
             (used,) = quarter_totals([row.in_place_of], policy)
-            figures = {name: -value for name, value in asdict(used).items() if isinstance(value, int) and name != "at"}
+            figures = {name: -value for name in _FIGURES if (value := getattr(used, name))}
             yield spent._replace(used=replace(used, **figures), estimate=0, estimated_nanos=0)
 
 

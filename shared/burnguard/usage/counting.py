@@ -100,6 +100,7 @@ def merge_sighting(kept: Response, other: Response) -> None:
     if other.span > kept.span:
         kept.span = other.span
     kept.fast |= other.fast
+    kept.branch = kept.branch or other.branch
     kept.terms = other.terms or kept.terms  # The end of a stream says the most.
 
 
@@ -128,7 +129,7 @@ def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
         response.at, response.idle, response.compacted = last.at, last.idle, last.compacted
     else:
         response.idle = response.at - last.at if last and response.at > last.at else 0
-        response.compacted, cursor.compacted = cursor.compacted, False
+        response.compacted, cursor.compacted, cursor.unknown_lines = cursor.compacted, False, 0
     cursor.last = response
     extract.responses.append(response)
     if extract.steps is not None:
@@ -153,17 +154,26 @@ def add_side_calls(calls: list[SideCall], extract: Extract) -> None:
 def distinct(threads: Iterable[list[Response]], known: Iterable[Response] = ()) -> list[Response]:
     """One session's responses, each once, with its other sightings merged into the one that is kept.
 
-    That one is from `known`, else from the root's thread, else from the sub-agent that started first. They come in
-    that order too.
+    That one is from `known`, else from the root's thread, else from the sub-agent that started first, and else it is
+    one that was relayed. They come in that order too.
     """
-    kept = list(known)
+    kept, relayed = list(known), []
     seen = ResponseSet(kept)
     for thread in sorted(filter(None, threads), key=lambda responses: (bool(responses[0].agent), responses[0].at)):
         for response in thread:
-            if (first := seen.add(response)) is response:
+            if response.relayed:
+                relayed.append(response)
+            elif (first := seen.add(response)) is response:
                 kept.append(response)
             else:
                 merge_sighting(first, response)
+    # Only some lines of a response are relayed, so their time and place may differ from those in its own transcript.
+    by_request = {(each.id, each.agent, each.context): each for each in kept if relayed and not each.relayed}
+    for response in relayed:
+        if (first := by_request.get((response.id, response.agent, response.context)) or seen.add(response)) is response:
+            kept.append(response)
+        else:
+            merge_sighting(first, response)
     return kept
 
 

@@ -101,7 +101,7 @@ class SessionFollower:
         return NewUsage(
             responses=without_copies(responses, self._claimed(responses, originals) if originals else None),
             plans=[plan for extract in extracts for plan in extract.plans],
-            has_gaps=any(extract.gaps for extract in extracts),
+            has_gaps=any(extract.gaps for extract in extracts) or any(cursor.problem for cursor in cursors.values()),
             more=more,
             backlog_bytes=self._backlog_bytes(cursors) if more else 0,
             cursors=cursors,

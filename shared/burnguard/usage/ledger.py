@@ -1,14 +1,15 @@
 """Every response that burn has seen in a transcript. This is the user's data, because hosts delete their own.
 
 The ledger is one SQLite file of msgpack values, so an update is all or nothing and concurrent runs take turns.
-It holds ids, times, model names, project folders and counts.
+It holds ids, times, model names, project folders, branch names and counts.
 """
 
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -22,16 +23,19 @@ from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
 from burnguard.usage.counting import ResponseSet, copy_key, distinct, place_key
+from burnguard.usage.lines import on_disk
 from burnguard.usage.prices import price_all
+from burnguard.usage.projects import Origin, locate
 from burnguard.usage.records import Cursor, Response
 from burnguard.usage.scan import ScanJob, SessionPart, scan
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
+from burnguard.usage.unread import GAPS, Unread, warnings_about, what_is_missing
 
 FILE = "history.sqlite"
 FORMAT = 1
 # Raise this whenever a reader changes what it takes from a transcript. The transcripts that still exist are then read
 # again, once, and their responses replace those with the same ids. All other responses stay as they are.
-COUNTING_VERSION = 2
+COUNTING_VERSION = 3
 _MOST_SETS = 16
 _LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
 _SCHEMA = (
@@ -42,10 +46,12 @@ _SCHEMA = (
     "CREATE TABLE owners (key TEXT PRIMARY KEY, session INTEGER) WITHOUT ROWID",
     f"PRAGMA user_version = {FORMAT}",
 )
+# The first release's ledgers lack this table.
+_ORIGINS = "CREATE TABLE IF NOT EXISTS origins (session INTEGER PRIMARY KEY, checkout TEXT, root TEXT, repository)"
 
 
 class QuarterTotal(Struct, array_like=True, gc=False):
-    """One model's usage in a quarter of an hour. These fields are stored by position."""
+    """One model's usage on one branch in a quarter of an hour. These fields are stored by position."""
 
     at: int
     model: str
@@ -57,15 +63,18 @@ class QuarterTotal(Struct, array_like=True, gc=False):
     responses: int = 0
     assumed: int = 0  # The part of `nanos` that rests on an assumed price.
     provider: str = ""  # Only beside an assumed price, to tell the person what was assumed.
+    branch: str = ""
+    delay: int = 0  # Milliseconds from `at` to the first of its responses.
 
 
 class LedgerSession(Struct):
     number: int  # Its row in the ledger.
     id: str
     host: str
-    project: str
+    project: str  # The folder in which it ran.
     gaps: bool  # Some lines of its transcripts could not be understood.
     totals: list[QuarterTotal]
+    origin: Origin
 
 
 _pack = msgspec.msgpack.Encoder().encode
@@ -77,15 +86,36 @@ _unpack_responses = msgspec.msgpack.Decoder(list[Response]).decode
 class Ledger:
     def __init__(self, db: sqlite3.Connection, policy: Policy) -> None:
         self._db, self._policy = db, policy
-        self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices))
+        self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices, COUNTING_VERSION))
         self._sets: dict[int, ResponseSet] = {}  # Of the sessions whose responses others seem to have copied.
-        self.warnings: list[str] = []
+        self._locate = cache(locate)
+        self.unread: list[Unread] = []
+        self.failure = ""  # Why the ledger could not be saved.
+        self._with_gaps: list[Transcript] = []
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.warnings_since(0)
+
+    def warnings_since(self, at: int, is_wanted: Callable[[str], bool] = lambda host: True) -> list[str]:
+        """About what may be missing from the usage of some hosts since a time."""
+        unread = [it for it in self.unread if is_wanted(it.host) and not 0 < it.changed_at // 10**6 < at]
+        named = {(transcript.host, transcript.session_id()) for transcript in self._with_gaps}
+        query = "SELECT host, id FROM sessions WHERE gaps AND (last >= ? OR NOT last)"
+        for host, id in self._db.execute(query, (at,)):
+            if is_wanted(host) and (host, id) not in named:  # Its transcript is gone.
+                unread.append(Unread(f"session {id}", GAPS))
+        return [*warnings_about(unread), *filter(None, [self.failure])]
 
     def sessions(self) -> Iterator[LedgerSession]:
-        query = "SELECT number, id, host, project, gaps, last, totals FROM sessions"
-        for number, id, host, project, gaps, last, sealed in self._db.execute(query):
+        query = (
+            "SELECT number, id, host, project, gaps, last, totals, checkout, root, repository"
+            " FROM sessions LEFT JOIN origins ON session = number"
+        )
+        for number, id, host, project, gaps, last, sealed, *origin in self._db.execute(query):
             totals = _unpack_totals(unseal(sealed, f"{id} {host} {project} {last}"))
-            yield LedgerSession(number, id, host, project, bool(gaps), totals)
+            found = Origin() if origin[0] is None else Origin(*origin)
+            yield LedgerSession(number, id, host, project, bool(gaps), totals, found)
 
     def responses(self, session: LedgerSession) -> list[Response]:
         """The responses that a session made itself, oldest first."""
@@ -102,39 +132,55 @@ class Ledger:
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
         """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
-        transcripts, version = all_transcripts(env), self._data_version()
-        jobs, unlisted = self._compare(transcripts)
+        not_listed: list[Unread] = []
+        transcripts, version = all_transcripts(env, not_listed), self._data_version()
+        jobs, unlisted = self._compare(transcripts, not_listed)
         if not jobs and not self._priced_otherwise():
             return
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             if self._data_version() != version:  # Another run has updated the ledger in the meantime.
-                jobs, unlisted = self._compare(transcripts)
+                jobs, unlisted = self._compare(transcripts, not_listed)
             with price_table.preparing():
                 parts = self._read(jobs, progress)
             for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
                 self._add(host, id, parts.pop((host, id)))
             for number in self._priced_otherwise():
                 self._save_totals(number, self._responses(number))
-            deleted = [(path,) for path in unlisted if not os.path.exists(path)]
+            deleted = [(path,) for path in unlisted if _is_gone(os.fsdecode(path))]
             self._db.executemany("DELETE FROM files WHERE path = ?", deleted)
 
     def _data_version(self) -> object:
         return self._db.execute("PRAGMA data_version").fetchone()
 
-    def _compare(self, transcripts: list[Transcript]) -> tuple[list[ScanJob], list[bytes]]:
+    def _compare(self, transcripts: list[Transcript], not_listed: list[Unread]) -> tuple[list[ScanJob], list[bytes]]:
         """A job for each transcript that has changed, and the paths that have a cursor but are not in the list."""
-        cursors, jobs = dict(self._db.execute("SELECT path, cursor FROM files")), []
+        saved = self._db.execute("SELECT path, cursor FROM files")
+        cursors, jobs = {path: _unpack_cursor(unseal(sealed)) for path, sealed in saved}, []
+        # These go by the file's name alone, since a transcript may have been archived or moved since.
+        read_by_older_rules = {
+            os.path.basename(path): cursor.offset
+            for path, cursor in cursors.items()
+            if cursor.counting_version < COUNTING_VERSION
+        }
+        self.unread, self._with_gaps = list(not_listed), []
         for transcript in transcripts:
-            sealed = cursors.pop(os.fsencode(transcript.path), None)
-            cursor, corrects = _unpack_cursor(unseal(sealed)) if sealed else None, False
+            cursor, counted_before = cursors.pop(path := os.fsencode(transcript.path), None), None
             if cursor is None or cursor.counting_version < COUNTING_VERSION:
-                # A transcript that has been cut may have only a response's first figures, so it corrects nothing.
-                corrects = cursor is not None and (transcript.unread_size(None) or 0) >= cursor.offset
+                counted_before = cursor.offset if cursor else read_by_older_rules.get(os.path.basename(path))
                 cursor = Cursor(counting_version=COUNTING_VERSION)
             if (size := transcript.unread_size(cursor)) is not None:
-                jobs.append(ScanJob(transcript, cursor, size, corrects))
+                jobs.append(ScanJob(transcript, cursor, size, counted_before))
+            elif not cursor.stamp:  # It cannot even be looked at. Reading it says why.
+                jobs.append(ScanJob(transcript, cursor, 0, counted_before))
+            else:
+                self._note_what_is_missing(transcript, cursor)
         return jobs, list(cursors)
+
+    def _note_what_is_missing(self, transcript: Transcript, cursor: Cursor) -> None:
+        if reason := what_is_missing(cursor):
+            self.unread.append(Unread(on_disk(transcript.path), reason, transcript.host, transcript.changed_at()))
+            self._with_gaps.append(transcript)
 
     def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
         """The new responses, by host and session."""
@@ -145,8 +191,9 @@ class Ledger:
         for result in scan(jobs):
             (host, path), cursor = result.job.transcript, result.job.cursor
             if result.error:
-                self.warnings.append(f"not counted: {result.error}")
+                self.unread.append(result.error._replace(host=host, changed_at=result.job.transcript.changed_at()))
             else:
+                self._note_what_is_missing(result.job.transcript, cursor)
                 self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(path), seal(_pack(cursor))))
             for part in result.parts:
                 parts[host, part.session].append(part)
@@ -158,18 +205,19 @@ class Ledger:
     def _add(self, host: str, id: str, parts: list[SessionPart]) -> None:
         # A sub-agent may work in another folder, so the root agent's is preferred.
         project = max(parts, key=lambda part: (bool(part.project), part.claim_order[0])).project
+        is_read_again = any(part.corrects == "" for part in parts)  # What was not understood before may be so now.
         self._db.execute(
             "INSERT INTO sessions (id, host, project, gaps) VALUES (?, ?, ?, ?) ON CONFLICT (id, host) DO UPDATE"
-            " SET gaps = gaps OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project)",
-            (id, host, project, any(part.gaps for part in parts)),
+            " SET gaps = (gaps AND ?) OR excluded.gaps, project = coalesce(nullif(project, ''), excluded.project)",
+            (id, host, project, any(part.gaps for part in parts), not is_read_again),
         )
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
-        known = _corrected(self._responses(number), [part for part in parts if part.corrects])
+        known = _corrected(self._responses(number), [part for part in parts if part.corrects is not None])
         new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
         responses = sorted(known + self._claim(number, new), key=lambda response: response.at)
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
         self._sets.pop(number, None)
-        self._save_totals(number, responses)
+        self._save_totals(number, responses, max(part.repository for part in parts))
 
     def _claim(self, number: int, responses: list[Response]) -> list[Response]:
         """Make a session the owner of those of these responses that no other owns, and return them."""
@@ -209,32 +257,43 @@ class Ledger:
         """The sessions whose totals were worked out with other prices than today's."""
         return [row[0] for row in self._db.execute("SELECT number FROM sessions WHERE prices != ?", (self._prices,))]
 
-    def _save_totals(self, number: int, responses: list[Response]) -> None:
+    def _save_totals(self, number: int, responses: list[Response], repository: int = 0) -> None:
         last = responses[-1].at if responses else 0
         query = "SELECT id, host, project FROM sessions WHERE number = ?"
         id, host, project = self._db.execute(query, (number,)).fetchone()
         sealed = seal(_pack(quarter_totals(responses, self._policy)), f"{id} {host} {project} {last}")
         update = "UPDATE sessions SET last = ?, prices = ?, totals = ? WHERE number = ?"
         self._db.execute(update, (last, self._prices, sealed, number))
+        self._db.execute(
+            "INSERT INTO origins VALUES (?, ?, ?, ?) ON CONFLICT (session) DO UPDATE"
+            " SET checkout = excluded.checkout, root = excluded.root WHERE root = ''",
+            (number, *self._locate(project)._replace(repository=repository)),
+        )
+
+
+def _is_gone(path: str) -> bool:
+    """A transcript that is no file lies in a database, and keeps its place for as long as that exists."""
+    return not (os.path.exists(on_disk(path)) or os.path.isfile(os.path.dirname(path)))
 
 
 def _corrected(known: list[Response], read_again: list[SessionPart]) -> list[Response]:
     if not (known and read_again):
         return known
-    fresh = ResponseSet(distinct(_unpack_responses(part.responses) for part in read_again))
+    threads = ([it for it in _unpack_responses(part.responses) if it.agent == part.corrects] for part in read_again)
+    fresh = ResponseSet(distinct(threads))
     return [found if (found := fresh.find(old)) and found.agent == old.agent else old for old in known]
 
 
 def quarter_totals(responses: list[Response], policy: Policy) -> list[QuarterTotal]:
-    groups: dict[tuple[int, str], list[Response]] = defaultdict(list)
+    groups: dict[tuple[int, str, str], list[Response]] = defaultdict(list)
     for response in responses:
-        groups[response.at // QUARTER, response.model].append(response)
+        groups[response.at // QUARTER, response.model, response.branch].append(response)
     totals = []
-    for (quarter, model), group in groups.items():
+    for (quarter, model, branch), group in groups.items():
         used, nanos, assumed = price_all(group, policy)
-        figures = used.input, used.cache_write, used.cache_read, used.output
         provider = terms.provider if assumed and (terms := group[0].terms) else ""
-        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, len(group), assumed, provider))
+        figures = used.input, used.cache_write, used.cache_read, used.output, len(group), assumed
+        totals.append(QuarterTotal(quarter * QUARTER, model, nanos, *figures, provider, branch, group[0].at % QUARTER))
     return totals
 
 
@@ -257,7 +316,7 @@ def open_ledger(
                 if path.is_file():
                     stack.enter_context(_connect(path)).backup(in_memory)
                 ledger = _updated(in_memory, path, policy, env, progress)
-                ledger.warnings.append(f"new usage was not saved in {path}: {getattr(error, 'strerror', error)}")
+                ledger.failure = f"new usage was not saved in {path}: {getattr(error, 'strerror', error)}"
             yield ledger
     except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BurnError(
@@ -280,6 +339,7 @@ def _updated(
                     db.execute(statement)
     if _format(db) != FORMAT:
         raise BurnError(f"{path} has format {_format(db)}, and this burn reads format {FORMAT}; upgrade burn")
+    db.execute(_ORIGINS)
     ledger = Ledger(db, policy)
     ledger.update(env, progress)
     return ledger

@@ -1,10 +1,15 @@
-"""Read JSON Lines files that another program is still writing. No host's reader opens a transcript in another way."""
+"""Read JSON Lines files that another program is still writing. No host's reader opens a transcript in another way.
+
+A host may replace `NAME.jsonl` by `NAME.jsonl.zst`, and back. The transcript keeps its plain name in burn, and the
+plain file is read if there are both.
+"""
 
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader, FileIO
+from io import BufferedIOBase, BufferedReader, FileIO
 from zlib import crc32
 
 import msgspec
@@ -14,15 +19,25 @@ from burnguard.usage.records import Cursor, Extract, Stamp
 type _File = BufferedReader[FileIO]
 type _Skip = Callable[[bytes], object] | None
 
+COMPRESSED = ".zst"
 LONGEST_LINE = 256 << 20
 _PIECE_BYTES = 1 << 20  # A longer line is read whole only if it is wanted.
 _CHECKSUM_BYTES = 1024
+_DAMAGED = "its compressed data is damaged"
 _NEWLINE = ord("\n")
 _ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
 
 
 def file_stamp(path: str) -> Stamp:
-    return _stamp(os.stat(path))
+    try:
+        return _stamp(os.stat(path))
+    except FileNotFoundError:
+        return _stamp(os.stat(path + COMPRESSED))
+
+
+def on_disk(path: str) -> str:
+    """The file that holds a transcript."""
+    return path + COMPRESSED if not os.path.lexists(path) and os.path.lexists(path + COMPRESSED) else path
 
 
 def changed_at(path: str) -> int:
@@ -38,12 +53,23 @@ def describe_error(path: str, error: OSError) -> str:
 
 def first_line(path: str, limit: int = _PIECE_BYTES) -> bytes:
     with _open(path) as file:
-        return file.readline(limit)
+        if not _is_compressed(file):
+            return file.readline(limit)
+        with _unpacked(file) as text:
+            return text.readline(limit)
 
 
-def read_small_file(path: str) -> bytes:
+def read_document(path: str) -> bytes:
+    """A transcript that is one JSON value."""
     with _open(path) as file:
-        return file.read(_PIECE_BYTES)
+        if os.fstat(file.fileno()).st_size > LONGEST_LINE:
+            raise OSError(f"{path}: it is larger than {LONGEST_LINE >> 20} MB")
+        return file.read()
+
+
+def read_small_file(path: str, limit: int = _PIECE_BYTES) -> bytes:
+    with _open(path) as file:
+        return file.read(limit)
 
 
 @contextmanager
@@ -55,8 +81,15 @@ def new_lines(path: str, cursor: Cursor, extract: Extract, limit: int, skip: _Sk
     """
     with _open(path) as file:
         status = os.fstat(file.fileno())
+        if _is_compressed(file):
+            # Such a file never grows, so its stamp takes the place of a checksum of its content.
+            if cursor.checksum != (checksum := crc32(repr(_stamp(status)).encode())):
+                cursor.start_again()
+            cursor.checksum = checksum
+            yield _compressed_lines(file, status, cursor, extract, limit, skip)
+            return
         if cursor.offset and _was_rewritten(file, _stamp(status), cursor):
-            cursor.offset, cursor.last, cursor.compacted, cursor.notes = 0, None, False, b""
+            cursor.start_again()
         yield _lines(file, status, cursor, extract, limit, skip)
 
 
@@ -64,7 +97,7 @@ def cursor_near_end(path: str, look_back: int) -> Cursor:
     """A cursor at the first line that starts within a file's last `look_back` bytes."""
     with _open(path) as file:
         offset = os.fstat(file.fileno()).st_size - look_back
-        if offset <= 0:
+        if offset <= 0 or _is_compressed(file):
             return Cursor()
         file.seek(offset)
         _skip_rest_of_line(file)
@@ -88,33 +121,38 @@ def decode[T](line: bytes, decoder: msgspec.json.Decoder[T]) -> T:
         raise ValueError("nested too deeply") from None
 
 
-def walk(top: str, enter: Callable[[str], bool] | None = None) -> tuple[list[str], list[str]]:
-    """A folder and the folders below it, and the JSON Lines files in them. A linked folder is entered only once."""
-    folders, files, link_targets = [top], [], set()
-    for folder in folders:
-        try:
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if entry.name.endswith(".jsonl"):
-                        files.append(entry.path)
-                    elif entry.is_dir() and (enter is None or enter(entry.path)):
-                        if entry.is_symlink():
-                            if (target := os.path.realpath(entry.path)) in link_targets:
-                                continue
-                            link_targets.add(target)
-                        folders.append(entry.path)
-        except OSError:
-            continue
-    return folders, files
-
-
 def _open(path: str) -> _File:
     """This refuses a pipe or a device, which could block or never end."""
-    fd = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+    flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+    try:
+        fd = os.open(path, flags)
+    except FileNotFoundError:
+        fd = os.open(path := on_disk(path), flags)
     if not stat.S_ISREG(os.fstat(fd).st_mode):
         os.close(fd)
         raise OSError(f"{path} is not a regular file")
-    return BufferedReader(FileIO(fd), 256 << 10)
+    raw = FileIO(fd)
+    raw.name = path
+    return BufferedReader(raw, 256 << 10)
+
+
+def _is_compressed(file: _File) -> bool:
+    return str(file.name).endswith(COMPRESSED)
+
+
+@contextmanager
+def _unpacked(file: _File) -> Iterator[BufferedIOBase]:
+    """The text in a compressed file. Damage raises an OSError that has no error number."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    try:
+        with zstd.ZstdFile(file) as text:
+            yield text
+    except (zstd.ZstdError, EOFError):
+        raise OSError(f"{file.name}: {_DAMAGED}") from None
 
 
 def _stamp(status: os.stat_result) -> Stamp:
@@ -162,6 +200,34 @@ def _lines(
     cursor.stamp = _stamp(status) if max(offset, end) >= status.st_size else None
 
 
+def _compressed_lines(
+    file: _File, status: os.stat_result, cursor: Cursor, extract: Extract, limit: int, skip: _Skip
+) -> Iterator[bytes]:
+    # Each step must unpack all that comes before it. Steps that double in size keep that to twice the file in all.
+    end, has_ended = cursor.offset + max(limit, cursor.offset), False
+    try:
+        with _unpacked(file) as text:
+            text.seek(cursor.offset)
+            while cursor.offset < end and not has_ended:
+                line = text.readline(_PIECE_BYTES)
+                wanted, has_ended = not (skip and skip(line)), not line
+                if len(line) == _PIECE_BYTES and line[-1] != _NEWLINE:
+                    line += text.readline(LONGEST_LINE) if wanted else b""
+                    if line[-1] != _NEWLINE and _skip_rest_of_line(text) and wanted:
+                        wanted, extract.gaps = False, extract.gaps + 1
+                cursor.offset = text.tell()
+                if not wanted:
+                    cursor.skipped = True
+                elif line and not line.isspace():
+                    yield line
+    except OSError as error:
+        if error.errno or not cursor.offset:
+            raise
+        extract.gaps, has_ended = extract.gaps + 1, True  # What came before the damage still counts.
+    cursor.stamp = _stamp(status) if has_ended else None
+    extract.size += status.st_size if has_ended else 0  # Callers measure progress against the size on disk.
+
+
 def _is_whole_object(line: bytes) -> bool:
     """Whether a file's last line lacks nothing but its newline."""
     try:
@@ -170,7 +236,7 @@ def _is_whole_object(line: bytes) -> bool:
         return False
 
 
-def _skip_rest_of_line(file: _File) -> bool:
+def _skip_rest_of_line(file: BufferedIOBase) -> bool:
     """Returns False if the file ends before the line does."""
     while piece := file.readline(_PIECE_BYTES):
         if piece.endswith(b"\n"):

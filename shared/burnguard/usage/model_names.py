@@ -119,3 +119,8 @@ def is_openrouter_id(model: str) -> bool:
     if model.startswith(("openrouter/", "~")) or re.search(_ROUTER_SUFFIX, model.removesuffix(":cloud")):
         return True
     return bool(re.fullmatch(_OPENROUTER_ID, model)) and not re.search(_OWN_COPY, model)
+
+
+def reports_reasoning_apart(model: str) -> bool:
+    """Whether the model's own server leaves reasoning tokens out of the output that it reports."""
+    return "gemini-" in model or "grok-" in model

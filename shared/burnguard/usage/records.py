@@ -32,10 +32,13 @@ class Response(Struct, array_like=True, gc=False):
     fast: bool = False  # It was made in fast mode, which has its own prices.
     origin: str = ""  # If the host marked it as a copy, the session that made it.
     terms: Terms | None = None
-    # The server made this call on the side, to ask an advisor or to compact. Its context is not the thread's.
     place: str = ""  # It tells this response from others that have its id. See `places`.
     span: int = 0  # Where the id is reused: the milliseconds from its first line to its last.
-    side: bool = False
+    side: bool = False  # Its context is not the thread's, as when the server asks an advisor on the side.
+    branch: str = ""  # The git branch that the agent was on, if the host records it.
+    relayed: bool = False  # Its parent's transcript passed it on. The agent's own transcript may have more of it.
+    # If the host gave only a total for several responses, when the first began. This is an equal share of that total.
+    pooled_since: int = 0
 
     @classmethod
     def of(cls, id: str, at: int, model: str, used: Tokens, agent: str) -> "Response":
@@ -99,6 +102,14 @@ class Cursor(Struct, array_like=True):
     notes: bytes = b""  # Anything else that one host's reader must remember, as msgpack.
     counting_version: int = 0  # The ledger's `COUNTING_VERSION` when it began to read the transcript.
     skipped: bool = False  # A line has been passed over unread since the reader last cleared this.
+    # These three say what could not be counted. See `unread`.
+    has_gaps: bool = False
+    unknown_lines: int = 0  # Since the last response.
+    problem: str = ""
+
+    def start_again(self) -> None:
+        self.offset, self.last, self.compacted, self.notes = 0, None, False, b""
+        self.has_gaps, self.unknown_lines, self.problem = False, 0, ""
 
 
 class Extract(Struct):
@@ -109,6 +120,7 @@ class Extract(Struct):
     steps: list[Step | Response] | None = None  # Start it as a list to get the steps and the responses, in order.
     bodies: bool = False  # A step's body keeps its whole line in memory, so remove the steps after each read.
     project: str = ""
+    repository: str = ""  # Any name that the host has for the project's repository, such as its remote's address.
     gaps: int = 0  # How many lines could not be understood.
     lacks_usage: bool = False  # The last response that was read has only zeros, since its server sent no usage.
     size: int = 0  # How many bytes were read.

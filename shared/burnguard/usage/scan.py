@@ -1,14 +1,16 @@
 """Read many transcripts for the ledger."""
 
 from collections.abc import Iterator
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
 from burnguard.usage.counting import ClaimOrder, by_maker, claim_order
-from burnguard.usage.lines import describe_error
+from burnguard.usage.lines import on_disk
 from burnguard.usage.records import Cursor, Extract
 from burnguard.usage.transcripts import Transcript
+from burnguard.usage.unread import Unread
 from burnguard.usage.workers import in_parallel
 
 
@@ -16,7 +18,7 @@ class ScanJob(Struct, array_like=True):
     transcript: Transcript
     cursor: Cursor
     size: int  # How many bytes are new.
-    corrects: bool = False  # The ledger has these responses already, but counted by older rules.
+    counted_before: int | None = None  # How far the ledger has read the transcript by older rules, if it has.
 
 
 class SessionPart(Struct, array_like=True):
@@ -27,13 +29,14 @@ class SessionPart(Struct, array_like=True):
     claim_order: ClaimOrder
     gaps: bool
     responses: bytes  # As msgpack, which takes a third of the memory.
-    corrects: bool = False
+    repository: int  # As in `projects.Origin`.
+    corrects: str | None  # The agent whose responses these replace, because the ledger has them by older rules.
 
 
 class ScanResult(Struct, array_like=True):
     job: ScanJob  # Its cursor has moved to the end.
     parts: list[SessionPart]
-    error: str = ""
+    error: Unread | None = None
 
 
 def scan(jobs: list[ScanJob]) -> Iterator[ScanResult]:
@@ -48,15 +51,18 @@ def _read(job: ScanJob) -> ScanResult:
     except FileNotFoundError:
         return ScanResult(job, [])
     except OSError as error:
-        return ScanResult(job, [], describe_error(job.transcript.path, error))
+        return ScanResult(job, [], Unread.because_of(error, on_disk(job.transcript.path)))
     own_session = job.transcript.session_id()
     sessions = by_maker(extract.responses, own_session)
     if extract.gaps:
         sessions.setdefault(own_session, [])
     changed_at = job.cursor.stamp[2] if job.cursor.stamp else 0
     pack = msgspec.msgpack.encode
+    # A transcript that has been cut may have only a response's first figures, and so may a copy of another agent's.
+    is_whole = job.counted_before is not None and job.cursor.offset >= job.counted_before
+    more = crc32(extract.repository.encode(errors="replace")), job.transcript.thread().agent if is_whole else None
     parts = [
-        SessionPart(id, extract.project, claim_order(own, changed_at), bool(extract.gaps), pack(own), job.corrects)
+        SessionPart(id, extract.project, claim_order(own, changed_at), bool(extract.gaps), pack(own), *more)
         for id, own in sessions.items()
     ]
     return ScanResult(job, parts)

@@ -1,5 +1,6 @@
 """Find and read the transcripts of any host. What is particular to a host is in its `history` module."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
@@ -9,6 +10,7 @@ from burnguard import hosts
 from burnguard.hosts.schema import History, variable_of
 from burnguard.usage.lines import cursor_near_end, file_stamp
 from burnguard.usage.records import Cursor, Extract, Recognition, Response, Stamp, Thread
+from burnguard.usage.unread import Unread
 
 Progress = Callable[[int, int], None]  # It is told how much is done, and how much there is in all.
 
@@ -20,8 +22,8 @@ _LONGEST_LOOK_BACK = 64 << 20
 class Reader(Protocol):
     """What a host's `history` module defines. If its transcripts are not files, it defines `stamp(path)` too."""
 
-    def transcripts(self, folder: str, env: Mapping[str, str], /) -> list[str]:
-        """The path of every transcript in the folder that the host's manifest names."""
+    def transcripts(self, folder: str, env: Mapping[str, str], unread: list[Unread], /) -> list[str]:
+        """The path of every transcript in one of the host's folders. What it cannot list goes into `unread`."""
 
     def recognises(self, path: str, first_line: bytes, /) -> Recognition:
         """Whether a file is a transcript of this host."""
@@ -106,9 +108,10 @@ class Transcript(NamedTuple):
         The caller may stop after any step, keep the cursor, and go on from it later, in another process too.
         """
         while True:
-            before = extract.size
+            size, gaps = extract.size, extract.gaps
             reader(self.host).read(self.path, cursor, extract, step)
-            yield extract.size - before
+            cursor.has_gaps |= extract.gaps > gaps
+            yield extract.size - size
             if cursor.stamp:
                 return
 
@@ -128,7 +131,8 @@ class Transcript(NamedTuple):
             except (OSError, ValueError):
                 return None
             # The first response in view may be cut off, and it does not show the pause before it.
-            if len(extract.responses) > 1 or is_whole or look_back >= _LONGEST_LOOK_BACK:
+            in_view = [each for each in extract.responses if not each.relayed]
+            if len(in_view) > 1 or is_whole or look_back >= _LONGEST_LOOK_BACK:
                 return cursor.last
             look_back *= 8
 
@@ -138,12 +142,30 @@ def histories() -> dict[str, History]:
     return {host.name: host.history for host in hosts.manifests() if host.history}
 
 
-def transcripts_of(host: str, env: Mapping[str, str]) -> list[Transcript]:
-    return [Transcript(host, path) for path in reader(host).transcripts(histories()[host].folder.locate(env), env)]
+def transcripts_of(host: str, env: Mapping[str, str], unread: list[Unread] | None = None) -> list[Transcript]:
+    """What cannot be listed goes into `unread`. A folder that is reached in several ways is listed once."""
+    history, paths, problems, listed = histories()[host], list[str](), list[Unread](), set[tuple[int, int]]()
+    for folder in history.folders(env):
+        try:
+            status = os.stat(folder)
+        except (FileNotFoundError, NotADirectoryError) as error:
+            if folder in history.listed_folders(env) and not os.path.isdir(history.folder.locate(env)):
+                problems.append(Unread.because_of(error, folder))
+            elif folder == history.folder.locate(env):  # A variable may name a transcript that lies elsewhere.
+                paths += reader(host).transcripts(folder, env, problems)
+        except OSError as error:
+            problems.append(Unread.because_of(error, folder))
+        else:
+            if (status.st_dev, status.st_ino) not in listed or not status.st_ino:
+                paths += reader(host).transcripts(folder, env, problems)
+            listed.add((status.st_dev, status.st_ino))
+    if unread is not None:
+        unread += (each._replace(host=host) for each in problems)
+    return [Transcript(host, path) for path in dict.fromkeys(paths)]
 
 
-def all_transcripts(env: Mapping[str, str]) -> list[Transcript]:
-    return [transcript for host in histories() for transcript in transcripts_of(host, env)]
+def all_transcripts(env: Mapping[str, str], unread: list[Unread] | None = None) -> list[Transcript]:
+    return [transcript for host in histories() for transcript in transcripts_of(host, env, unread)]
 
 
 def folder_variables() -> str:

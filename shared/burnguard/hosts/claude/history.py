@@ -2,28 +2,52 @@
 
 A response is written as one line for each content block, all under one message id. Only those lines count.
 Some relays give every response that same id, so this reader also works out where each one ends.
-A sub-agent's result and a `cost-state` line repeat usage that is already there.
+A sub-agent's result and a `cost-state` line repeat usage that is already there. Some versions also relay a
+sub-agent's lines in its parent's transcript, as `progress` lines, which count if the sub-agent's own file lacks them.
 """
 
-import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
-from glob import escape, iglob
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
+from burnguard.hosts.claude.sessions import (
+    agent_of,
+    find_agent,
+    is_child,
+    name,
+    possible_children,
+    possible_originals,
+    root,
+    thread,
+    transcripts,
+)
 from burnguard.places import LOCAL_ID, OPENING, REPEATED, looks_unique
 from burnguard.usage.content import file_read, is_list, size_of
 from burnguard.usage.counting import add_side_calls, add_sighting, place_after
-from burnguard.usage.lines import changed_at, decode, first_line, new_lines, read_small_file, walk
+from burnguard.usage.lines import changed_at, decode, new_lines
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 from burnguard.usage.responses import side_calls, terms_of
+from burnguard.usage.unread import note_unknown_line
 
-_SUBAGENTS = f"{os.sep}subagents{os.sep}"
+__all__ = [
+    "find_agent",
+    "is_child",
+    "name",
+    "possible_children",
+    "possible_originals",
+    "read",
+    "recognises",
+    "root",
+    "thread",
+    "transcripts",
+]
+
+# Lines of these kinds hold no response. A line of any other kind is looked at, in case the format has changed.
+_OTHER_KINDS = {"attachment", "system", "summary", "cost-state", "file-history-snapshot", "fork-context-ref"}
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 _SPAWNERS = ("Agent", "Task")
 # Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
@@ -36,6 +60,7 @@ _start_of_result = re.compile(
     rb'(?:"type":"tool_result",)?"tool_use_id":"([\w-]{1,200})"'
 ).match
 _holds_a_result = re.compile(rb'\[[^]]{0,300}"tool_(?:result|use_id)"').match
+_MOST_RELAYED_AGENTS = 64
 _REFERENCE_LENGTH = 13  # This much of a random UUID is enough to tell a user's requests apart.
 
 
@@ -87,6 +112,7 @@ class _Line(_LineType, gc=False):
     message: _Message | None = None
     timestamp: str | None = None
     cwd: str | None = None
+    git_branch: object = None
     session_id: str | None = None
     request_session_id: str | None = None
     is_sidechain: bool | None = None
@@ -95,6 +121,13 @@ class _Line(_LineType, gc=False):
     request_ref: str | None = None  # Claude Code's own id for the request. Older versions write none.
     rendered: Raw = Raw()
     tool_use_result: Raw = Raw()
+    data: Raw = Raw()
+
+
+class _Progress(Struct, rename="camel", gc=False):
+    type: object = None
+    agent_id: str | None = None
+    message: Raw = Raw()
 
 
 class _ReaderNotes(Struct, array_like=True):
@@ -103,6 +136,7 @@ class _ReaderNotes(Struct, array_like=True):
     request_id: str | None = None  # Of the last response.
     has_ended: bool = False  # Its last line gave a reason for stopping.
     prompted: bool = False  # A prompt has come since.
+    relayed: dict[str, tuple[Cursor, "_ReaderNotes"]] = {}  # The same for the latest agents in `progress` lines.
 
 
 class _Ids(Struct, rename="camel"):
@@ -149,30 +183,14 @@ class _ToolInput(Struct, gc=False):
     pages: object = None
 
 
-class _AgentMeta(Struct, rename="camel"):
-    spawn_depth: Count | None = None
-    parent_agent_id: str | None = None
-    agent_type: str | None = None
-    tool_use_id: str | None = None
-    is_fork: bool = False
-
-
 _LINE = msgspec.json.Decoder(_Line)
 _LINE_WITH_WHOLE_USAGE = msgspec.json.Decoder(_LineWithWholeUsage)
 _LINE_TYPE = msgspec.json.Decoder(_LineType)
 _IDS = msgspec.json.Decoder(_Ids)
 _BLOCKS = msgspec.json.Decoder(list[_Block])
 _TOOL_INPUT = msgspec.json.Decoder(_ToolInput)
-_AGENT_META = msgspec.json.Decoder(_AgentMeta)
+_PROGRESS = msgspec.json.Decoder(_Progress)
 _PROMPT_SOURCE = msgspec.json.Decoder(_PromptSource)
-
-
-def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
-    return [path for path in walk(os.path.join(folder, "projects"))[1] if _agent_of(path) or name(path)]
-
-
-def name(path: str) -> str:
-    return "" if _agent_of(path) or root(path) != path else os.path.basename(path).removesuffix(".jsonl")
 
 
 def recognises(path: str, start: bytes) -> Recognition:
@@ -180,56 +198,8 @@ def recognises(path: str, start: bytes) -> Recognition:
     return "maybe" if path.endswith(".jsonl") or b'"type"' in start else "no"
 
 
-def root(path: str) -> str:
-    session, _, below = path.rpartition(_SUBAGENTS)
-    # A folder above the projects may happen to have that name too.
-    inside = session and (os.sep not in below or below.startswith(f"workflows{os.sep}"))
-    if inside:
-        return f"{session}.jsonl"
-    if _agent_of(path):  # Older versions kept sub-agents beside their root.
-        with suppress(OSError, ValueError):
-            if session := decode(first_line(path), _LINE).session_id or "":
-                return os.path.join(os.path.dirname(path), f"{os.path.basename(session)}.jsonl")
-    return path
-
-
-def thread(path: str) -> Thread:
-    session, agent = os.path.basename(root(path)).removesuffix(".jsonl"), _agent_of(path)
-    if not agent:
-        return Thread(session)
-    try:
-        meta = decode(read_small_file(f"{path.removesuffix('.jsonl')}.meta.json"), _AGENT_META)
-    except (OSError, ValueError):
-        meta = _AgentMeta()
-    parent, kind, spawn = meta.parent_agent_id or "", meta.agent_type or "", meta.tool_use_id or ""
-    return Thread(session, agent, parent, meta.spawn_depth, kind, meta.is_fork, spawn)
-
-
-def possible_children(root: str) -> tuple[list[str], list[str]]:
-    folders, files = walk(os.path.join(root.removesuffix(".jsonl"), "subagents"))
-    beside = iglob(os.path.join(escape(os.path.dirname(root)), "agent-*.jsonl"))
-    return folders, [*filter(_agent_of, files), *beside]
-
-
-def is_child(path: str, root_path: str) -> bool:
-    return root(path) == root_path
-
-
-def find_agent(path: str, agent: str) -> Thread | None:
-    folder, file = os.path.join(root(path).removesuffix(".jsonl"), "subagents"), f"agent-{agent}.meta.json"
-    meta: str | None = os.path.join(folder, file)
-    if meta and not os.path.exists(meta):
-        meta = next(iglob(os.path.join(escape(folder), "workflows", "*", escape(file))), None)
-    return thread(f"{meta.removesuffix('.meta.json')}.jsonl") if meta else None
-
-
-def possible_originals(root: str) -> list[str]:
-    beside = iglob(os.path.join(escape(os.path.dirname(root)), "*.jsonl"))
-    return [path for path in beside if path != root and not _agent_of(path)]
-
-
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
-    agent, steps = _agent_of(path), extract.steps
+    agent, steps = agent_of(path), extract.steps
     plain_calls: set[str] = set()  # Where bodies are wanted, the open calls whose results need not be decoded at once.
     with new_lines(path, cursor, extract, limit, _is_tool_result if steps is None else None) as lines:
         notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
@@ -252,6 +222,12 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                     notes.prompted |= not (line.is_meta or _holds_a_result(line.message.content))
                 elif line.subtype == "compact_boundary":
                     cursor.compacted = True
+                elif line.type == "progress":
+                    _add_relayed(line, line, notes, extract, path)
+                elif line.type not in _OTHER_KINDS and text != b"{}":
+                    if line.message and line.message.usage:
+                        raise ValueError("usage in an unknown kind of line")
+                    note_unknown_line(text, cursor, is_foreign=not line.session_id)
             except ValueError:
                 extract.gaps += 1
                 continue
@@ -263,25 +239,51 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
-def _agent_of(path: str) -> str:
-    """Empty for a root agent's transcript."""
-    file = path[path.rfind(os.sep) + 1 :]
-    return file[6:].removesuffix(".jsonl") if file.startswith("agent-") else ""
-
-
 def _recover_line(text: bytes, extract: Extract) -> tuple[_Line, bytes]:
     """Try harder to decode a line, and give its text too. If it may have held usage that is now lost, count a gap."""
     with suppress(ValueError):
         try:
             return decode(text, _LINE), text
         except msgspec.ValidationError:
-            extract.gaps += decode(text, _LINE_TYPE).type == "assistant"
-            return _Line(), text
+            kind = decode(text, _LINE_TYPE).type
+            extract.gaps += kind == "assistant"
+            return _Line("system" if kind else None), text
     extract.gaps += 1
     if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
         with suppress(ValueError):
             return decode(text[start:], _LINE), text[start:]
-    return _Line(), text
+    return _Line("system"), text
+
+
+def _add_relayed(outer: _Line, progress: _Line, notes: _ReaderNotes, extract: Extract, path: str) -> None:
+    """Count the sub-agent's line that a `progress` line holds, if it holds one. Raises ValueError."""
+    data = decode(bytes(progress.data) or b"{}", _PROGRESS)
+    if data.type not in ("agent_progress", "skill_progress") or not data.message:
+        return
+    line, agent = decode(text := bytes(data.message), _LINE), data.agent_id or "sidechain"
+    if line.type == "progress":  # It comes from a sub-agent's sub-agent.
+        _add_relayed(outer, line, notes, extract, path)
+        return
+    cursor, own_notes = notes.relayed[agent] = notes.relayed.pop(agent, (Cursor(), _ReaderNotes()))
+    if len(notes.relayed) > _MOST_RELAYED_AGENTS:
+        del notes.relayed[next(iter(notes.relayed))]
+    if line.type != "assistant":
+        cursor.skipped = True
+        return
+    line.timestamp, line.git_branch = line.timestamp or outer.timestamp, line.git_branch or outer.git_branch
+    line.session_id, line.request_session_id = outer.session_id, line.request_session_id or outer.request_session_id
+    extract.project, own = extract.project or outer.cwd or "", Extract()
+    _add_response(line, text, agent, cursor, own_notes, own, path)
+    for response in own.responses:
+        response.relayed = True
+    if extract.steps is not None:
+        if agent not in extract.sub_agents:
+            place = find_agent(path, agent) or Thread(thread(path).session, agent, depth=None)
+            extract.sub_agents[agent] = place, Extract(steps=[])
+        extract = extract.sub_agents[agent][1]
+    extract.responses += own.responses
+    if extract.steps is not None:
+        extract.steps += own.responses
 
 
 def _add_response(
@@ -313,6 +315,8 @@ def _add_response(
     else:
         response.at = instant(line.timestamp) if line.timestamp else last.at if last else changed_at(path) // 10**6
         response.place = _place(response, line, last, notes)
+    if isinstance(line.git_branch, str) and line.git_branch != "HEAD":  # That is written when there is no branch.
+        response.branch = line.git_branch
     if usage.speed == "fast":
         response.fast = True
     if line.request_session_id and line.request_session_id != line.session_id:

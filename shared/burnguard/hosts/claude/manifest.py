@@ -1,6 +1,8 @@
 from burnguard.hosts.schema import ALL_EXACT, Folder, Headless, History, Manifest, Profile, Requests, Unreported
 
 _FOLDER = Folder(".claude", ("settings.json", "settings.local.json", "hooks", "plugins"), ("$CLAUDE_CONFIG_DIR",))
+# Where Claude Desktop keeps its data on macOS, on Linux and on Windows. Cowork's transcripts lie there.
+_APP_DATA = ("Library/Application Support", ".config", "$XDG_CONFIG_HOME", "AppData/Roaming", "$APPDATA")
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _TEXTS = "$schema model language outputStyle theme effortLevel plansDirectory"
 _SWITCHES = """
@@ -62,6 +64,8 @@ MANIFEST = Manifest(
         has_tool_calls=True,
         questions=("AskUserQuestion", "ExitPlanMode"),
         unasked_agents=("workflow-subagent",),
+        older_folders=(".config/claude", "$XDG_CONFIG_HOME/claude"),
+        other_folders=tuple(f"{folder}/Claude/local-agent-mode-sessions" for folder in _APP_DATA),
         ways_to_save={
             "compact": "type /compact",
             "hourCache": "set ENABLE_PROMPT_CACHING_1H=1",

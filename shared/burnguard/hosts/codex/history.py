@@ -5,7 +5,6 @@ only those totals, so there a response is the step from one total to the next. A
 replaying its parent's totals, which must not count again.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,9 +31,10 @@ from burnguard.hosts.codex.rollouts import (
 from burnguard.places import LOCAL_ID
 from burnguard.usage.content import file_read, size_of
 from burnguard.usage.counting import add_sighting, place_after
-from burnguard.usage.lines import decode, new_lines
+from burnguard.usage.lines import decode, file_stamp, new_lines
 from burnguard.usage.records import PLAN_WINDOWS, Count, Cursor, Extract, Recognition, Response, Step, instant
 from burnguard.usage.responses import priced_tier
+from burnguard.usage.unread import note_unknown_line
 
 __all__ = [
     "find_agent",
@@ -49,6 +49,7 @@ __all__ = [
     "transcripts",
 ]
 
+_OTHER_KINDS = {"session_meta", "event_msg", "response_item"}  # Those that are known to hold no response.
 _REPLAY_PAUSE_MS = 1000  # Replayed lines follow each other faster than this, and real responses do not.
 _ID_ENDING = 12  # The end of a UUID is random, and this much of it is enough to tell turns or threads apart.
 _is_item = re.compile(rb'\{"timestamp":[^{]{0,80}"type":"response_item"').match
@@ -185,6 +186,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
         own, own_thread = meta(path) or Meta(name(path)), thread(path)
         notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
         extract.project = extract.project or own.cwd or ""
+        extract.repository, branch = own.from_git("repository_url"), own.from_git("branch")
         notes.provider = notes.provider or str(own.model_provider or "")
         for text in lines:
             response = None
@@ -207,12 +209,14 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                     notes.searches += 1
                 elif line.type == "compacted":
                     cursor.compacted = True
+                elif line.type not in _OTHER_KINDS and text != b"{}":
+                    note_unknown_line(text, cursor, is_foreign=own_thread is None)
             except ValueError:
                 extract.gaps += 1
                 continue
             if response and (response.context or response.output):
                 response.terms, notes.searches = _terms(notes.provider, notes.tier, notes.searches), 0
-                response.agent = own_thread.agent if own_thread else ""
+                response.agent, response.branch = own_thread.agent if own_thread else "", branch
                 if own_thread and response.origin == own_thread.session:
                     response.origin = ""
                 add_sighting(response, cursor, extract)
@@ -307,15 +311,15 @@ def _parent_totals(parent: str, near: str) -> dict[_Figures, int] | None:
     """Each running total in a thread's rollout, with the time at which it was first reached."""
     path = find(parent, near)
     try:
-        return _totals(path, os.stat(path).st_size) if path else None
+        return _totals(path, file_stamp(path)[1]) if path else None
     except OSError:
         return None
 
 
 @lru_cache(4)
-def _totals(path: str, size: int) -> dict[_Figures, int]:
+def _totals(path: str, _size: int) -> dict[_Figures, int]:
     totals: dict[_Figures, int] = {}
-    with new_lines(path, Cursor(), Extract(), size, _is_item) as lines:
+    with new_lines(path, Cursor(), Extract(), 1 << 40, _is_item) as lines:
         for text in lines:
             with suppress(ValueError):
                 line = decode(text, _LINE)

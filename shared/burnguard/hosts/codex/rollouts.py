@@ -12,13 +12,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from burnguard.usage.lines import decode, first_line, walk
+from burnguard.usage.lines import decode, file_stamp, first_line
+from burnguard.usage.listing import walk
 from burnguard.usage.records import Thread, instant
+from burnguard.usage.unread import Unread
 
 _FOLDERS = ("sessions", "archived_sessions")
 _LONGEST_FIRST_LINE = 16 << 20  # It holds the model's instructions.
 _HISTORY_FOLDER = re.compile(r"(.*)[/\\](?:archived_sessions|sessions(?:[/\\](\d{4})[/\\](\d\d)[/\\](\d\d))?)")
-_NAME = re.compile(r"(?:rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?)?(.*?)(?:\.jsonl)?", re.DOTALL)
+_NAME = re.compile(r"(?:rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?)?(.*?)(?:\.jsonl(?:\.zst)?)?", re.DOTALL)
 
 
 class Meta(Struct):
@@ -34,6 +36,11 @@ class Meta(Struct):
     agent_role: str | None = None
     created: int = 0
     model_provider: object = None
+    git: Any = None
+
+    def from_git(self, key: str) -> str:
+        value = self.git.get(key) if isinstance(self.git, dict) else None
+        return value if isinstance(value, str) else ""
 
 
 class _FirstLine(Struct):
@@ -51,8 +58,8 @@ class _Spawn(Struct):
 _FIRST_LINE = msgspec.json.Decoder(_FirstLine)
 
 
-def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
-    return _rollouts(folder)
+def transcripts(folder: str, env: Mapping[str, str], unread: list[Unread]) -> list[str]:
+    return _rollouts(folder, unread)
 
 
 def name(path: str) -> str:
@@ -63,10 +70,9 @@ def name(path: str) -> str:
 def meta(path: str) -> Meta | None:
     """None if the rollout is gone, or does not have its first line yet."""
     try:
-        status = os.stat(path)
+        return _meta(path, *file_stamp(path)[1:])
     except OSError:
         return None
-    return _meta(path, status.st_size, status.st_mtime_ns)
 
 
 def thread(path: str) -> Thread | None:
@@ -126,7 +132,7 @@ def find(id: str, near: str) -> str | None:
     match = _HISTORY_FOLDER.fullmatch(folder)
     history = (match[1], True) if match else (folder, False)
     path = _index(*history).get(id)
-    if not (path and os.path.exists(path)):
+    if not (path and meta(path)):
         path = _find_in_fresh_index(history, id, int(time.monotonic()))
     return path
 
@@ -147,8 +153,8 @@ def _index(folder: str, is_home: bool) -> dict[str, str]:
     return {own.id: path for path in walk(folder, lambda _: False)[1] if (own := meta(path))}
 
 
-def _rollouts(home: str) -> list[str]:
-    return [path for store in _FOLDERS for path in walk(os.path.join(home, store))[1]]
+def _rollouts(home: str, unread: list[Unread] | None = None) -> list[str]:
+    return [path for store in _FOLDERS for path in walk(os.path.join(home, store), unread=unread)[1]]
 
 
 @lru_cache(2048)

@@ -1,32 +1,31 @@
-"""Read OpenCode's sessions, which share one SQLite file. Each is a transcript with the path `<file>/<session>`.
+"""Read OpenCode's sessions. Each is a transcript with the path `<store>/<session>`. See `stores`.
 
-The same figures are in three tables, and only `message` is read. A fork copies messages under new ids, but the
-copies keep their times, which lie before the new session's start.
+The same figures are in a session, its messages and their parts, and only the messages are read. A fork copies messages
+under new ids, but the copies keep their times, which lie before the new session's start.
 """
 
 import os
-import sqlite3
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
-from glob import escape, iglob
-from pathlib import Path
-from typing import Any, NamedTuple
+from contextlib import suppress
+from fnmatch import fnmatch
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 from burnguard.events import Terms, Tokens
+from burnguard.hosts.opencode import stores
 from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step
 from burnguard.usage.counting import add_sighting
-from burnguard.usage.lines import decode, file_stamp
+from burnguard.usage.lines import changed_at, decode, file_stamp
+from burnguard.usage.listing import entries
+from burnguard.usage.model_names import reports_reasoning_apart
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Stamp, Step, Thread
+from burnguard.usage.unread import UNKNOWN_FORMAT, Unread
 
-_SESSIONS = """SELECT s.id, coalesce(s.parent_id, ''), s.directory, s.time_created, count(m.id),
-    coalesce(max(m.time_updated), 0) FROM session s LEFT JOIN message m ON m.session_id = s.id GROUP BY s.id"""
-_MESSAGES = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
-_PARTS = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
+_OLD_VERSION = re.compile(r"0\.|1\.[012]\.")  # These leave the reasoning tokens in the output, as the server sent it.
 
 
 class _Cache(Struct, gc=False):
@@ -35,14 +34,11 @@ class _Cache(Struct, gc=False):
 
 
 class _Tokens(Struct, gc=False):
-    input: Count = 0
-    output: Count = 0
+    input: Count
+    output: Count
     reasoning: Count = 0
+    total: Count | None = None
     cache: _Cache = field(default_factory=_Cache)
-
-
-class _Time(Struct, gc=False):
-    created: Count = 0
 
 
 class Message(Struct, gc=False):
@@ -51,7 +47,7 @@ class Message(Struct, gc=False):
     model: str = field(default="", name="modelID")
     provider: str = field(default="", name="providerID")
     cost: object = None
-    time: _Time = field(default_factory=_Time)
+    time: stores.Time = field(default_factory=stores.Time)
     tokens: _Tokens | None = None
     summary: Any = None  # True for the response that compacts.
 
@@ -71,36 +67,36 @@ class _Part(Struct, gc=False):
     state: _State | None = None
 
 
-class _Session(NamedTuple):
-    parent: str = ""
-    directory: str = ""
-    created: int = 0
-    messages: int = 0
-    updated: int = 0
-
-
 _MESSAGE, _PART = msgspec.json.Decoder(Message), msgspec.json.Decoder(_Part)
 
 
-def transcripts(folder: str, env: Mapping[str, str]) -> list[str]:
-    named = [os.path.join(folder, env["OPENCODE_DB"])] if env.get("OPENCODE_DB") else []
-    paths = []
-    for file in dict.fromkeys(map(os.path.abspath, (*named, *iglob(os.path.join(escape(folder), "opencode*.db"))))):
+def transcripts(folder: str, env: Mapping[str, str], unread: list[Unread]) -> list[str]:
+    found = {entry.name: entry.path for entry in entries(folder, unread)}
+    named = [os.path.abspath(os.path.join(folder, env["OPENCODE_DB"]))] if env.get("OPENCODE_DB") else []
+    paths, updated = [], dict[str, int]()
+    for file in dict.fromkeys((*named, *(path for name, path in found.items() if fnmatch(name, "opencode*.db")))):
         try:
-            paths += [os.path.join(file, id) for id in _sessions(file)]
+            if os.path.exists(file) and stores.has_later_format(file):
+                unread.append(Unread(file, "it has sessions of OpenCode 2, which burn cannot read"))
+            for id, session in stores.sessions(file).items():
+                paths.append(os.path.join(file, id))
+                updated[id] = max(updated.get(id, 0), session.updated * 10**6)
         except FileNotFoundError:
             continue
-        except OSError:
-            paths.append(file)  # Reading it gives the error, which the report shows.
+        except OSError as error:
+            if not (unread and unread[-1].path == file):
+                unread.append(Unread.because_of(error, file))
+    # An upgrade copies the files into the database, and leaves them.
+    for entry in entries(os.path.join(folder, stores.FILES, "message"), unread):
+        if entry.name not in updated or changed_at(entry.path) > updated[entry.name]:
+            paths.append(os.path.join(folder, stores.FILES, entry.name))
+    if "project" in found and stores.FILES not in found and not paths:  # Versions before 0.6 kept their files there.
+        unread.append(Unread(found["project"], UNKNOWN_FORMAT))
     return paths
 
 
 def stamp(path: str) -> Stamp:
-    """A session has no inode, and its size is the number of its messages."""
-    if os.path.isfile(path):
-        return file_stamp(path)
-    session = _session(path)
-    return 0, session.messages, session.updated * 10**6
+    return file_stamp(path) if os.path.isfile(path) else stores.stamp(*os.path.split(path))
 
 
 def name(path: str) -> str:
@@ -122,7 +118,7 @@ def root(path: str) -> str:
     """Given the database file itself, this is the root of its newest session."""
     if os.path.isfile(path):
         with suppress(OSError, ValueError):
-            sessions = _sessions(path)
+            sessions = stores.sessions(path)
             return root(os.path.join(path, max(sessions, key=lambda id: sessions[id].updated)))
         return path
     return _lineage(path)[-1]
@@ -131,7 +127,7 @@ def root(path: str) -> str:
 def possible_children(root: str) -> tuple[list[str], list[str]]:
     file = os.path.dirname(root)
     with suppress(OSError):
-        return [file], [os.path.join(file, id) for id, session in _sessions(file).items() if session.parent]
+        return [file], [os.path.join(file, id) for id, session in stores.sessions(file).items() if session.parent]
     return [file], []
 
 
@@ -150,35 +146,37 @@ def possible_originals(root: str) -> list[str]:
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     """This reads the whole session each time, because OpenCode changes its rows in place."""
     if os.path.isfile(path):
-        _sessions(path)  # The file is listed as a transcript only if it is damaged, and this raises the error.
-    stamp_before_reading, session, (file, id) = stamp(path), _session(path), os.path.split(path)
-    agent, cursor.last, cursor.compacted = thread(path).agent, None, False
-    with _open(file) as db:
-        for message_id, data in db.execute(_MESSAGES, (id,)):
-            try:
-                message = decode(data or b"", _MESSAGE)
-            except ValueError:
-                extract.gaps += 1
-                continue
-            if response := response_of(message_id, message, session.created, agent):
-                add_sighting(response, cursor, extract)
-                cursor.compacted = message.summary is True
-            if extract.steps is not None:
-                for (part,) in db.execute(_PARTS, (message_id,)):
-                    with suppress(ValueError):  # `burn why` shows this part's tokens as unattributed.
-                        extract.steps += _steps(decode(part or b"", _PART), message.role, extract.bodies)
-    extract.project, extract.size, cursor.stamp = (
-        session.directory,
-        extract.size + session.messages,
-        stamp_before_reading,
-    )
+        stores.sessions(path)  # The file itself is asked for only if it has no session or is damaged, and this says so.
+    stamp_before_reading, session, agent = stamp(path), _session(path), thread(path).agent
+    cursor.start_again()
+    is_old = bool(_OLD_VERSION.match(str(session.version)))
+    for stored in stores.messages(*os.path.split(path)):
+        try:
+            message = decode(stored.data, _MESSAGE)
+        except ValueError:
+            extract.gaps += 1
+            continue
+        if response := response_of(stored.id, message, session.created, agent, is_old=is_old):
+            add_sighting(response, cursor, extract)
+            cursor.compacted = message.summary is True
+        elif message.role != "user" and not message.tokens:
+            extract.gaps += 1
+        if extract.steps is not None:
+            for part in stored.parts():
+                with suppress(ValueError):  # `burn why` shows this part's tokens as unattributed.
+                    extract.steps += _steps(decode(part, _PART), message.role, extract.bodies)
+    extract.project, cursor.stamp = session.directory, stamp_before_reading
+    extract.size += stamp_before_reading[1]
 
 
-def response_of(id: str, message: Message, session_created: int, agent: str) -> Response | None:
+def response_of(
+    id: str, message: Message, session_created: int, agent: str, *, is_old: bool = False
+) -> Response | None:
     """None for a fork's copy, and for a message that used nothing."""
     if not (used := message.tokens) or message.time.created < session_created:
         return None
-    tokens = Tokens(used.input, used.cache.write, used.cache.read, used.output + used.reasoning)
+    reasoning = 0 if _has_reasoning_in_output(used, message.model, is_old=is_old) else used.reasoning
+    tokens = Tokens(used.input, used.cache.write, used.cache.read, used.output + reasoning)
     if not tokens.total:
         return None
     response = Response.of(LOCAL_ID + id, message.time.created, message.model, tokens, agent)
@@ -186,6 +184,14 @@ def response_of(id: str, message: Message, session_created: int, agent: str) -> 
     if message.provider and not (message.provider == "opencode" and message.cost == 0):
         response.terms = Terms(message.provider)
     return response
+
+
+def _has_reasoning_in_output(used: _Tokens, model: str, *, is_old: bool) -> bool:
+    """The total shows it, for each message, since a session can outlive an upgrade. Versions before 1.2 have none."""
+    without_reasoning = used.input + used.cache.write + used.cache.read + used.output
+    if used.total in (without_reasoning, without_reasoning + used.reasoning):
+        return used.total == without_reasoning
+    return is_old and used.reasoning <= used.output and not reports_reasoning_apart(model)
 
 
 def _steps(part: _Part, role: str, bodies: bool) -> Iterator[Step]:
@@ -207,33 +213,5 @@ def _lineage(path: str) -> list[str]:
     return paths
 
 
-def _session(path: str) -> _Session:
-    file, id = os.path.split(path)
-    with suppress(OSError):
-        return _sessions(file).get(id) or _Session()
-    return _Session()
-
-
-def _sessions(file: str) -> dict[str, _Session]:
-    try:
-        log = file_stamp(f"{file}-wal")
-    except OSError:
-        log = (0, 0, 0)
-    return _read_sessions(file, file_stamp(file), log if log[1] else None)  # Reading creates an empty log.
-
-
-@lru_cache(4)
-def _read_sessions(file: str, *stamps: object) -> dict[str, _Session]:
-    with _open(file) as db:
-        return {id: _Session(*rest) for id, *rest in db.execute(_SESSIONS)}
-
-
-@contextmanager
-def _open(file: str) -> Iterator[sqlite3.Connection]:
-    if not os.path.isfile(file):
-        raise OSError(f"{file} is not a regular file")
-    try:
-        with closing(sqlite3.connect(f"{Path(file).as_uri()}?mode=ro", uri=True)) as db:
-            yield db
-    except sqlite3.Error as error:
-        raise OSError(f"{file}: {error}") from None
+def _session(path: str) -> stores.Session:
+    return stores.session(*os.path.split(path))
