@@ -35,3 +35,25 @@ def test_a_session_that_only_the_journal_knows(home):
     spawns = burn_json("blocks", "ap")["sessions"][0]["spawns"]
     assert (spawns["tokens"], spawns["usd"], spawns["forks"]) == (70, None, None)
     assert burn("blocks", "nope", check=False).returncode == 1
+
+
+def test_damage_among_records_with_no_verdict_is_told(home):
+    hooks = Hooks("claude", home)
+    hooks.call("ls", session="calm")
+    hooks.call("git push --force", session="api")
+    assert burn_json("blocks", "calm")["sessions"][0]["blocks"] == []
+    segment = home / "journal" / "00000001.segment"
+    segment.write_bytes(segment.read_bytes().replace(b"calm", b"balm", 1))
+    report = burn_json("blocks", "all")
+    assert [each["id"] for each in report["sessions"]] == ["api"] and "damaged" in report["warnings"][0]
+
+
+def test_each_session_has_its_own_sub_agents(home):
+    hooks = Hooks("claude", home)
+    for size in (1000, 3000):
+        root = Claude(f"s{size}")
+        root.turn()
+        root.child("a").turn(cache_creation_input_tokens=size, output=0)
+        hooks.call("git push --force", session=root.session)
+    found = {each["id"]: each["spawns"]["tokens"] for each in burn_json("blocks", "all")["sessions"]}
+    assert found == {"s1000": 1000, "s3000": 3000}

@@ -16,3 +16,13 @@ def test_replay_compares_the_findings_but_not_their_order(home, monkeypatch, cha
     run = Driver(home, thresholds={"spawnRate": {"stop": 1}, "fanout": {"stop": 1}})
     run.spawn()
     assert len(replay(run.gateway.journal).differences) == differences
+
+
+def test_a_journal_that_is_too_long_for_memory_replays_alike_and_reports_progress(home, monkeypatch):
+    run, told = Driver(home), []
+    for _ in range(300):
+        run.spawn()
+    whole = replay(run.gateway.journal, lambda done, size: told.append(done / size))
+    monkeypatch.setattr("burnguard.reports.replay._RECORDS_IN_MEMORY", 7)
+    assert replay(run.gateway.journal) == whole and (whole.decisions, whole.differences) == (300, [])
+    assert told and all(0 < share <= 1 for share in told)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from burnguard import events as e
 from burnguard.errors import BurnError
 from burnguard.store import journal as module
-from burnguard.store.frames import frame, frames
+from burnguard.store.frames import frame, frames, frames_holding
 from burnguard.store.journal import Damage, Journal, Position
 
 RECORDS = [e.Record(n, e.Tool(session="s", id=f"call {n}")) for n in range(1, 7)]
@@ -86,3 +86,13 @@ def test_a_newer_format_is_refused_by_name(tmp_path):
     path.write_bytes(frame(msgpack.packb({"format": 3, "store": "x", "created": 0})))
     with pytest.raises(BurnError, match=r"format 3.*restart this program.*upgrade burn"):
         list(journal.items())
+
+
+@given(st.lists(st.sampled_from([b"", b"a", b"one key", b"key key", b"ke"])), st.integers(0, 99), st.binary(max_size=3))
+def test_a_search_misses_no_frame_that_holds_it_and_no_damage(payloads, place, junk):
+    whole = b"".join(map(frame, payloads))
+    for data in (whole, whole[:place], whole[:place] + junk + whole[place + 1 :]):
+        every, found = list(frames(data)), list(frames_holding(data, [b"key"]))
+        needed = [each for each in every if not each.start or each.payload is None or b"key" in each.payload]
+        assert [each for each in every if each in found] == found
+        assert found == needed if data == whole else set(needed) <= set(found)

@@ -1,10 +1,12 @@
+import gc
 from collections.abc import Iterator
 
 import click
 
 from burnguard.breaker.limits import LIMITS
-from burnguard.commands._common import console, json_option, print_json, table
+from burnguard.commands._common import json_option, print_json
 from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._layout import Cell, Style, align, column_widths, paint, table_lines, terminal_width, wrap
 from burnguard.reports.blocks import Block, SessionBlocks, blocks
 from burnguard.reports.common import money, policy_in_force, price_note, short_time
 from burnguard.store.home import state_dir
@@ -13,6 +15,8 @@ from burnguard.text import count, plain
 
 _OUTCOMES = {"deny": "refused", "hold": "held", "ask": "asked", "warn": "ran", "pause": "paused", "end": "turn ended"}
 _GUARD_VERDICTS = {"hold": "HOLD", "ask": "ASK", "warn": "WARN"}
+_STYLES: dict[str, Style] = {"WARN": "yellow", "STOP": "red"}
+_NARROWEST_MESSAGE = 20
 
 
 @click.command()
@@ -23,6 +27,7 @@ def command(session: str, as_json: bool) -> None:
 
     SESSION is as for `burn why`, or one that `burn status` lists, or `all`.
     """
+    gc.disable()  # Nothing here makes reference cycles.
     home = state_dir()
     policy, warnings = policy_in_force(home)
     with progress_bar() as progress:
@@ -31,27 +36,21 @@ def command(session: str, as_json: bool) -> None:
     if as_json:
         print_json(report)
         return
-    for number, each in enumerate(report.sessions):
-        click.echo("\n" * bool(number), nl=False)
-        _show(each)
-    if not report.sessions:
-        click.echo("No STOP or WARN is recorded.")
-    elif spawns := [each.spawns for each in report.sessions if each.spawns and each.spawns.count]:
+    click.echo("\n\n".join("\n".join(_lines(each)) for each in report.sessions) or "No STOP or WARN is recorded.")
+    if spawns := [each.spawns for each in report.sessions if each.spawns and each.spawns.count]:
         click.echo(f"\n{price_note(*spawns)}")
     warn(report.warnings)
 
 
-def _show(session: SessionBlocks) -> None:
-    out, spawns = console(), session.spawns
-    out.print(plain(f"Session {session.id}"), style="bold")
+def _lines(session: SessionBlocks) -> Iterator[str]:
+    spawns = session.spawns
+    yield paint(plain(f"Session {session.id}"), "bold")
     if session.blocks:
-        out.print(
-            table(["From", "Verdict", "Outcome", "Times", "Last"], _rows_of_runs(session.blocks), right=["Times"])
-        )
+        yield from _table_of(session.blocks)
     else:
-        out.print("No STOP or WARN is recorded. For the other sessions: burn blocks all")
+        yield "No STOP or WARN is recorded. For the other sessions: burn blocks all"
     if not (spawns and spawns.count):
-        out.print("It had no sub-agents." if spawns else "No sub-agent's usage was measured.")
+        yield "It had no sub-agents." if spawns else "No sub-agent's usage was measured."
         return
     headers = ["Sub-agents", "Count", "Median", "Largest", "Tokens", "USD"]
     rows = (
@@ -59,7 +58,19 @@ def _show(session: SessionBlocks) -> None:
         for kind, c in {"Fresh": spawns.fresh, "Forks": spawns.forks, "All": spawns}.items()
         if c and c.count
     )
-    out.print("", table(headers, rows, right=headers[1:]))
+    yield from ("", *table_lines(headers, rows, right=range(1, len(headers))))
+
+
+def _table_of(all_blocks: list[Block]) -> Iterator[str]:
+    """The last column is wrapped to fit."""
+    rows: list[list[Cell]] = [[(text, "bold") for text in ("From", "Verdict", "Outcome", "Times", "Last")]]
+    rows += ([(text, _STYLES.get(text, "")) for text in row] for row in _rows_of_runs(all_blocks))
+    widths = column_widths([row[:-1] for row in rows])
+    indent = sum(widths) + 2 * len(widths)
+    for *cells, (message, style) in rows:
+        first, *rest = wrap(message, max(_NARROWEST_MESSAGE, terminal_width() - indent), "")
+        yield f"{align(cells, widths, right=(3,))}  {paint(first, style)}"
+        yield from (" " * indent + line for line in rest)
 
 
 def _rows_of_runs(all_blocks: list[Block]) -> Iterator[list[str]]:

@@ -44,6 +44,7 @@ class View:
         self.state = State()
         self.position = Position()
         self.on_progress: Callable[[], None] = lambda: None  # Called often in a rebuild. It may raise to end it.
+        self.rebuild_step = _REBUILD_STEP
         self._unsaved = 0
         self._loaded = self._has_refilled = False
         self.met_full_disk = False  # The last records were written into the reserve.
@@ -90,7 +91,7 @@ class View:
                 self._unsaved += 1
                 if not self._unsaved % _PROGRESS_STEP:
                     self._report_progress()
-                if self._unsaved >= _REBUILD_STEP:
+                if self._unsaved >= self.rebuild_step:
                     self.save(wait=True)
             elif item is not None:
                 self._note_damage(item)

@@ -4,8 +4,10 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from statistics import median
+from functools import lru_cache, partial
 from typing import Literal
+
+import msgspec
 
 from burnguard import cards
 from burnguard.breaker.limits import LIMITS
@@ -15,13 +17,14 @@ from burnguard.policy import Policy
 from burnguard.report_base import Report
 from burnguard.reports.audit import Outcome, outcome_of
 from burnguard.reports.common import add_up, gap_warning, local_time
-from burnguard.reports.status import find_session as find_id
 from burnguard.store.journal import Damage, Journal
-from burnguard.usage.prices import price_of
 from burnguard.usage.sessions import WholeSession, find_session, read_session
-from burnguard.usage.transcripts import Progress, all_transcripts
+from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
+from burnguard.usage.workers import in_parallel
 
 _AgentUsage = list[tuple[int, Cost]]  # The tokens and the cost of each of one agent's responses.
+# A stored record leaves out its empty fields. So one with none of these names tells nothing of verdicts or sub-agents.
+_NAMES_THAT_MATTER = tuple(map(msgspec.msgpack.encode, ("findings", "agent", PausePoint.__name__)))
 
 
 class Block(Report):
@@ -66,11 +69,16 @@ def blocks(
     journal: Journal, name: str, policy: Policy, progress: Progress | None = None, env: Mapping[str, str] = os.environ
 ) -> Blocks:
     """`name` is a session in the journal or in the transcripts, or "all" for every session with a STOP or a WARN."""
-    summary = _JournalSummary(journal)
     transcripts = {transcript.name(): transcript for transcript in all_transcripts(env)}
+    if name in ("all", ""):  # With no name and no transcript, every record tells which session is the latest.
+        summary = _JournalSummary(journal, _NAMES_THAT_MATTER if name or transcripts else ())
+    else:
+        summary = _JournalSummary(journal, (*_NAMES_THAT_MATTER, name.encode(errors="replace")))
     if name == "all":
         ids = list(summary.blocks)
     elif name and any(id.startswith(name) for id in summary.last_event_at):
+        from burnguard.reports.status import find_session as find_id
+
         ids = [find_id(list(summary.last_event_at), name)]
     elif name or transcripts or not summary.last_event_at:
         root = find_session(name, env)
@@ -78,13 +86,10 @@ def blocks(
     else:
         ids = [max(summary.last_event_at, key=summary.last_event_at.__getitem__)]
     report = Blocks([], summary.warnings)
+    measured = _from_transcripts([(id, transcripts[id]) for id in ids if id in transcripts], policy, progress)
     for id in ids:
-        spawns = summary.spawn_costs(id)
-        with suppress(OSError, BurnError):
-            if transcript := transcripts.get(id):
-                session = read_session(transcript.root(), progress=progress)
-                spawns = _spawn_costs(session, policy)
-                report.warnings += gap_warning(session.gaps, f"session {id}")
+        spawns, gaps = measured.get(id) or (summary.spawn_costs(id), 0)
+        report.warnings += gap_warning(gaps, f"session {id}")
         own = summary.blocks.get(id, [])
         warns = sum(block.verdict == "WARN" for block in own)
         stops = sum(block.verdict == "STOP" and block.limit in LIMITS for block in own)
@@ -92,17 +97,42 @@ def blocks(
     return report
 
 
+def _from_transcripts(
+    sessions: list[tuple[str, Transcript]], policy: Policy, progress: Progress | None
+) -> dict[str, tuple[SpawnCosts, int] | None]:
+    """For each session, its sub-agents' costs and how many gaps it has. None if it cannot be read."""
+    if len(sessions) == 1:
+        return {sessions[0][0]: _read_costs(policy, progress, sessions[0])}
+    found = {}
+    work = partial(_read_costs, policy, None)
+    for (id, _), costs in in_parallel(work, sessions, lambda session: session[1].unread_size(None) or 0):
+        found[id] = costs
+        if progress:
+            progress(len(found), len(sessions))
+    return found
+
+
+def _read_costs(
+    policy: Policy, progress: Progress | None, session: tuple[str, Transcript]
+) -> tuple[SpawnCosts, int] | None:
+    with suppress(OSError, BurnError):
+        whole = read_session(session[1].root(), progress=progress)
+        return _spawn_costs(whole, policy), whole.gaps
+    return None
+
+
 class _JournalSummary:
     """What one pass over the journal tells about each session."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, holding: tuple[bytes, ...]) -> None:
         self.blocks: dict[str, list[Block]] = defaultdict(list)
         self.last_event_at: dict[str, int] = {}
         self.warnings: list[str] = []
+        self._describe = lru_cache(4096)(cards.describe)
         self._last_pause_point: dict[tuple[str, str], tuple[str, list[str]]] = {}
         # By session, then by source, then by the call's id.
         self._sub_agent_usage: dict[str, dict[str, dict[str, Usage]]] = defaultdict(lambda: defaultdict(dict))
-        for item in journal.items():
+        for item in journal.items(holding):
             if isinstance(item, Damage):
                 self.warnings.append(f"journal/{item}, so verdicts may be missing")
             elif item.event.session:
@@ -138,7 +168,7 @@ class _JournalSummary:
                 verdict=finding.verdict,
                 outcome=_outcome(event, finding),
                 limit=finding.limit,
-                message=cards.describe(finding),
+                message=self._describe(finding),
                 agent=event.agent or None,
                 id=resume_id or None,
             )
@@ -152,6 +182,8 @@ def _outcome(event: Event, finding: Finding) -> Outcome | Literal["pause", "end"
 
 
 def _spawn_costs(session: WholeSession, policy: Policy) -> SpawnCosts:
+    from burnguard.usage.prices import price_of
+
     agents: dict[str, _AgentUsage] = {thread.agent: [] for thread, _ in session.threads if thread.agent}
     for response in session.responses:
         if response.agent:
@@ -164,6 +196,8 @@ def _spawn_costs(session: WholeSession, policy: Policy) -> SpawnCosts:
 
 def _figures(agents: list[_AgentUsage]) -> tuple[int, int | None, int | None, int, float | None, float]:
     """The fields of `AgentCosts`."""
+    from statistics import median
+
     sizes = [sum(tokens for tokens, _ in usage) for usage in agents]
     middle = round(median(sizes)) if sizes else None
     dollars = add_up(cost for usage in agents for _, cost in usage)

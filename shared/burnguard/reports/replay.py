@@ -26,6 +26,8 @@ from burnguard.reports.timelines import Figures, Timeline, TimelineMaker
 from burnguard.store.journal import Journal
 from burnguard.usage.transcripts import Progress
 
+_RECORDS_IN_MEMORY = 150_000  # Their state takes about 100 MB. Saving it more often would add half to the time.
+
 
 class Difference(Report):
     at: str
@@ -44,12 +46,13 @@ class Replay(Report):
 
 @contextmanager
 def _scratch_view(journal: Journal, progress: Progress | None) -> Iterator[View]:
-    """A view with an index of its own, so that the usual cache cannot affect the result and memory stays small."""
+    """A view with an index of its own, so that the usual cache cannot affect the result and memory is bounded."""
     with (
         TemporaryDirectory(prefix="burn-") as folder,
         closing(View(journal, Path(folder, "index"), writable=True)) as view,
         journal.unpruned(),
     ):
+        view.rebuild_step = _RECORDS_IN_MEMORY
         if progress:
             sizes = {number: os.path.getsize(journal.path(number)) for number in journal.layout()[1]}
             starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))

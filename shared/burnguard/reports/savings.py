@@ -249,7 +249,7 @@ def _words(change: Change, subject: str, saving: Saving, by_size: dict[int, floa
         case "avoidPauses":
             return (
                 "Avoid pauses that outlast the cache",
-                f"After {many('pause')}, the context was paid for again."
+                f"The main agent paid for its context again after {many('pause')}."
                 " Finish the task first, or start a new session after a break.",
             )
         case "hourCache":

@@ -1,7 +1,9 @@
 """Checksummed frames. Each is the msgpack array [crc32, payload], so any msgpack reader can walk a file."""
 
+import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from mmap import mmap
 from typing import NamedTuple
 from zlib import crc32
@@ -58,6 +60,25 @@ def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:
         at = start
     if start < len(data) and not _is_torn(data[start:]):
         yield Frame(start, len(data), None)
+
+
+def frames_holding(data: bytes | mmap, searches: Iterable[bytes]) -> Iterator[Frame]:
+    """Like `frames`, but it may leave out any frame after the first that holds none of these bytes. All are checked."""
+    places = {found.start() for search in searches for found in re.finditer(re.escape(search), data)}
+    at, unpack = 0, _HEAD.unpack_from
+    with suppress(struct.error):
+        for place in sorted({0, *places, len(data)}):
+            while at <= place:
+                opening, checksum, kind, size = unpack(data, at)
+                end = at + HEAD_SIZE + size
+                payload = data[at + HEAD_SIZE : end]
+                if crc32(payload) != checksum or opening != _OPEN or kind != _BIN or len(payload) != size:
+                    yield from frames(data, at)
+                    return
+                if end > place:
+                    yield Frame(at, end, payload)
+                at = end
+    yield from frames(data, at)
 
 
 def frames_with(data: bytes, search: bytes) -> Iterator[tuple[int, bytes]]:

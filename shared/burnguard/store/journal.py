@@ -15,7 +15,7 @@ import msgspec
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY, Record, new_id
-from burnguard.store.frames import HEAD_SIZE, frame, frames
+from burnguard.store.frames import HEAD_SIZE, frame, frames, frames_holding
 from burnguard.store.home import open_private, write_atomic
 
 FORMAT = 2
@@ -145,7 +145,7 @@ class Journal:
         return size == position.end and not os.access(self.path(position.segment + 1), os.F_OK)
 
     def read(
-        self, after: Position, last: int | None = None, *, may_have_gaps: bool = False
+        self, after: Position, last: int | None = None, *, may_have_gaps: bool = False, holding: tuple[bytes, ...] = ()
     ) -> Iterator[tuple[Position, Record | Damage | None]]:
         """Yield each item after a position, with the position after it. A header is None; damage keeps the position.
 
@@ -176,7 +176,7 @@ class Journal:
                 data = file.read()
             if not base:
                 position = Position(number)
-            for start, end, item in _items(data, base, path):
+            for start, end, item in _items(data, base, path, holding):
                 if not isinstance(item, Damage):
                     position = Position(number, base + end, base + start, data[start : start + HEAD_SIZE])
                 if isinstance(item, Header) and number > first and (cut := self._cut(number - 1, item.after)):
@@ -203,11 +203,14 @@ class Journal:
             if not whole:
                 yield Damage(os.path.basename(file.name), size)
 
-    def items(self) -> Iterator[Record | Damage]:
-        """Every record that is still stored, oldest first, and all damage."""
+    def items(self, holding: tuple[bytes, ...] = ()) -> Iterator[Record | Damage]:
+        """Every record that is still stored, oldest first, and all damage.
+
+        With `holding`, it saves time by leaving out most records whose stored form holds none of those bytes.
+        """
         with self.unpruned():
             yield from (item for item in self.checkpoint() if not isinstance(item, Row))
-            yield from (item for _, item in self.read(Position()) if item is not None)
+            yield from (item for _, item in self.read(Position(), holding=holding) if item is not None)
 
     def verify(self) -> tuple[int, list[str]]:
         """How many records are intact, and each place that is not."""
@@ -310,8 +313,10 @@ def _header(payload: bytes, path: str) -> Header | None:
     return header
 
 
-def _items(data: bytes | mmap, base: int, path: str) -> Iterator[tuple[int, int, Header | Record | Row | Damage]]:
-    for start, end, payload in frames(data):
+def _items(
+    data: bytes | mmap, base: int, path: str, holding: tuple[bytes, ...] = ()
+) -> Iterator[tuple[int, int, Header | Record | Row | Damage]]:
+    for start, end, payload in frames_holding(data, holding) if holding else frames(data):
         item: Header | Record | Row | None = None
         if payload is not None:
             try:
