@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from burnguard import hosts
 from burnguard.hook import worker
+from burnguard.store import policy_file
+from tests.helpers import write_policy
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -81,3 +83,18 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(user)
     yield user / ".burn"
     assert worker.stop(user / ".burn"), "a hook's worker would not leave"
+
+
+@pytest.fixture
+def system(tmp_path, monkeypatch):
+    """Returns a function that writes the administrator's policy, from keys or from text, for this process alone."""
+    monkeypatch.setattr(policy_file, "SYSTEM_FOLDER", folder := tmp_path / "etc-burn")
+
+    def write(text=None, **policy):
+        write_policy(folder, **policy)
+        path = folder / policy_file.POLICY_FILE
+        if text is not None:
+            path.write_text(text)
+        return path
+
+    return write

@@ -34,6 +34,20 @@ def show_figure(limit: str, figure: float | None) -> str:
 
 def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
     """Such as "fan-out: 41 spawns with this one; stops at 41"."""
+    words = _in_words(finding, rulings)
+    return f"{words}. {whom_to_ask(finding)}" if finding.fixed_by else words
+
+
+def whom_to_ask(finding: Finding) -> str:
+    return f"The administrator's policy decides this: ask {plain(finding.fixed_by)}"
+
+
+def is_fixed(decision: Decision) -> bool:
+    """Whether it is refused by something that the user cannot lift."""
+    return any(finding.refuses and finding.fixed_by for finding in decision.findings)
+
+
+def _in_words(finding: Finding, rulings: Sequence[Explained]) -> str:
     subject = f" ({plain(finding.subject)})" if finding.subject else ""
     limit = LIMITS.get(finding.limit)
     if limit is None:
@@ -112,6 +126,8 @@ def _option(finding: Finding) -> str:
 
 
 def _ways_out(decision: Decision) -> list[str]:
+    if is_fixed(decision):
+        return ["`burn resume` cannot lift this."]
     line = way_out(decision)
     lines = [f"To go on, run this yourself: {line}"]
     is_denied_too = any(f.refuses and f.limit not in LIMITS and not f.held for f in decision.findings)
@@ -131,7 +147,7 @@ def card(decision: Decision, rulings: Sequence[Explained] = ()) -> str:
             f"burn could not {'record this' if decision.findings else 'decide'}{outcome}: {plain(decision.fault)}."
         )
         lines.append("To find out why: burn doctor")
-        if any(finding.refuses and finding.limit in LIMITS for finding in decision.findings):
+        if any(each.refuses and each.limit in LIMITS for each in decision.findings) and not is_fixed(decision):
             lines.append(f"To go on, run this yourself: {RESUME_ALL} --for 30m")  # An unrecorded STOP has no id.
     elif is_held(decision):
         lines.append(f"`burn holds` shows what is asked. To allow it, run this yourself: {way_out(decision)}")

@@ -178,6 +178,7 @@ class Finding(Value, frozen=True):
     retry: str = ""
     scopes: tuple[str, ...] = ()  # Guards only: what `resume --always` remembers, each as its kind and a digest.
     command: str = ""  # Guards only: the program and its subcommand, from burn's own table.
+    fixed_by: str = ""  # Set if the administrator's policy forbids lifting it. It says whom to ask.
 
     @property
     def refuses(self) -> bool:

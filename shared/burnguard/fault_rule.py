@@ -4,6 +4,7 @@ A fault never turns a refusal into a pass. Any other request goes through, and t
 `failureMode` is `closed`.
 """
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from burnguard.events import Decision
@@ -29,6 +30,11 @@ def apply(
     if refusable and (always_refuse or policy.failure_mode == "closed"):
         return refusal(fault)
     return replace(decision, fault=fault)
+
+
+def needs_state(policy: Policy) -> bool:
+    """Whether to refuse what cannot be recorded. If not, an unusable BURN_HOME would lift the system's policy."""
+    return policy.system is not UNSET and policy.system.written.get("failureMode") != "open"
 
 
 def refusal(fault: str) -> Decision:

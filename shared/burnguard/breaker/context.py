@@ -1,12 +1,15 @@
 """What a limit may look at: one session at one moment, and what a request would add to it."""
 
+from copy import copy
+from typing import Self
+
 from msgspec import Struct
 
 from burnguard.breaker import series
 from burnguard.breaker.pieces import Job, Machine, Session
 from burnguard.breaker.state import State
 from burnguard.events import MINUTE, Allowance, Event, Starts
-from burnguard.policy import Policy
+from burnguard.policy import Policy, System
 
 _NO_ALLOWANCE = Allowance()
 
@@ -18,6 +21,22 @@ class SessionContext:
         self.machine = state.get(Machine) or Machine()
         self.job = running_job(state, session, now)
         self.allowance = self.job.allowance if self.job else _NO_ALLOWANCE
+        self.is_administrators = False
+
+    def at(self, now: int, starts: Starts) -> Self:
+        """The same session at an earlier time."""
+        then = copy(self)
+        then.now, then.starts = now, starts
+        if not self.is_administrators:
+            then.job = running_job(self.state, self.session, now)
+            then.allowance = then.job.allowance if then.job else _NO_ALLOWANCE
+        return then
+
+    def for_administrator(self, system: System, session: Session, machine: Machine) -> "SessionContext":
+        """The same moment under the administrator's policy alone, and outside any job. See `fixed_limits`."""
+        other = SessionContext(self.state, self.id, session, system.alone, self.now, self.starts)
+        other.machine, other.job, other.allowance, other.is_administrators = machine, None, _NO_ALLOWANCE, True
+        return other
 
     def recent(self, total: str, active_minutes: float | None, limit: str) -> int:
         """The part of a session's total that lies in a window (None: all of it), since a limit was last reset."""

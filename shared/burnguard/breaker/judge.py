@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from burnguard.breaker import announcements, approvals, overrides, pauses
+from burnguard.breaker import announcements, approvals, fixed_limits, overrides, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import LIMITS
@@ -31,6 +31,7 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
     if gauges is None and not rulings:
         return None
     found = [finding for gauge in gauges or () if (finding := gauge.finding(context.policy))]
+    found = fixed_limits.with_findings(context, found, lambda other: gauges_for(other, event))
     if isinstance(event, PausePoint) and not any(finding.refuses for finding in found):
         return None  # Nobody would hear a warning here, so it is left to the next tool call or the end of the turn.
     if isinstance(event, TurnEnd) and event.agent and not any(finding.verdict == "STOP" for finding in found):
@@ -82,6 +83,8 @@ def apply_overrides(
 
 
 def _covering(context: SessionContext, how: str, finding: Finding) -> Override | None:
+    if finding.fixed_by:
+        return None
     limit = LIMITS.get(finding.limit)
     for override in (*overrides.active(context), *overrides.taken_over(context, finding)):
         if limit and limit.ignores and limit.ignores(context, override):

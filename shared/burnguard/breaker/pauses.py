@@ -48,9 +48,11 @@ def _stops(gauge: Gauge) -> bool:
 def _at_todays_level(context: SessionContext, pause: Pause, finding: e.Finding) -> list[Gauge]:
     """Read a limit as of the time of the pause, so that it gives no gauge only if a person has switched it off."""
     limit = LIMITS.get(finding.limit)
-    if limit is None or context.machine.floors.get(limit.name) != pause.floors.get(limit.name):
+    if limit is None or (context.is_administrators and not finding.fixed_by):
         return []
-    then = SessionContext(context.state, context.id, context.session, context.policy, pause.at, pause.starts)
+    if not context.is_administrators and context.machine.floors.get(limit.name) != pause.floors.get(limit.name):
+        return []
+    then = context.at(pause.at, pause.starts)
     found = limit.standing(then, finding) if limit.standing else limit.gauges(then, NO_ATTEMPT)
     if limit.announced_for_each:  # It may have a gauge for each of several projects or windows.
         found = [gauge for gauge in found if gauge.subject == finding.subject]

@@ -5,7 +5,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from burnguard.breaker import pauses
+from burnguard.breaker import fixed_limits, pauses
 from burnguard.breaker.context import NO_ATTEMPT, SessionContext
 from burnguard.breaker.fold import best_coverage
 from burnguard.breaker.gauges import gauges_for, that_apply
@@ -77,8 +77,12 @@ def limits_in_force(policy: Policy) -> list[str]:
 
 def standing(context: SessionContext) -> Decision:
     """The figures as they are, and each limit that tripped for as long as the same request would trip it again."""
-    gauges = that_apply(context, pauses.with_earlier_figures(context, list(_standing_gauges(context))))
-    found = [finding for gauge in gauges if (finding := gauge.finding(context.policy))]
+
+    def read(each: SessionContext) -> list[Gauge]:
+        return that_apply(each, pauses.with_earlier_figures(each, list(_standing_gauges(each))))
+
+    found = [finding for gauge in read(context) if (finding := gauge.finding(context.policy))]
+    found = fixed_limits.with_findings(context, found, read)
     return conclude(apply_overrides(context, found, once=False)[0])
 
 

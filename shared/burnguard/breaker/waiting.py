@@ -14,7 +14,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.breaker import charges, deferred
+from burnguard.breaker import charges, deferred, fixed_limits
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.judge import OK, apply_overrides, judge
@@ -43,7 +43,8 @@ def line_to_wait_in(context: SessionContext, call: e.Call, *, last_try: bool) ->
     flights, own = reserving(context.state, context.now), charges.flight_of(call, context.session, context.now)
     ahead = [] if last_try else list(takewhile(lambda place: place.call != call.id, places(context.state, context.now)))
     lines = {}
-    for gauge in gauges_for(context, call) or ():
+    fixed = fixed_limits.gauges(context, lambda other: gauges_for(other, call))
+    for gauge in (*(gauges_for(context, call) or ()), *fixed):
         limit = LIMITS[gauge.limit]
         shared_by = limit.shared_by
         if not (gauge.stop and shared_by and (groups := shared_by(context, own)) and _can_refuse(context, gauge)):

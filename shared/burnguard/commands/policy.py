@@ -12,9 +12,10 @@ from burnguard.events import Override
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout, project_root
 from burnguard.policy import Policy
+from burnguard.policy.merging import flatten
 from burnguard.policy.parse import PolicyError, parse
 from burnguard.reports.approvals import Remembered, remembered
-from burnguard.reports.policy import changes, flatten, values
+from burnguard.reports.policy import changes, values
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 from burnguard.store.team import Team, distrust, trust
 from burnguard.text import plain
@@ -132,6 +133,7 @@ def validate(file: str | None) -> None:
 def schema() -> None:
     """Print the policy's JSON Schema, for editors."""
     described = msgspec.json.schema(Policy)
+    del described["$defs"]["Policy"]["properties"]["system"], described["$defs"]["System"]
     for section in described["$defs"].values():
         section["additionalProperties"] = False
     described["$defs"]["Policy"]["properties"]["$schema"] = {"type": "string"}

@@ -43,7 +43,7 @@ def command(name: str, once: bool, span: int | None, reset: bool, always: bool, 
     elif everything:
         _lift_everything(gateway, order, name, span)
     else:
-        stop = _the_stop(gateway, name)
+        stop = _liftable_part(gateway, _the_stop(gateway, name))
         order = replace(order, session=stop.session, conversation=stop.conversation)
         limits = _names(stop.findings)
         if always:
@@ -59,7 +59,18 @@ def command(name: str, once: bool, span: int | None, reset: bool, always: bool, 
             _lift(gateway, replace(order, refused_at=stop.at), stop, span)
 
 
+def _liftable_part(gateway: Gateway, stop: Stop) -> Stop:
+    fixed = [finding for finding in stop.findings if finding.fixed_by and gateway.policy().system]
+    if not fixed:
+        return stop
+    if not (others := tuple(finding for finding in stop.findings if finding not in fixed)):
+        raise BurnError(f"this cannot be lifted: {cards.describe(fixed[0])}.")
+    _say(f"This still holds: {cards.describe(fixed[0])}.")
+    return stop._replace(findings=others)
+
+
 def _lift_everything(gateway: Gateway, order: Override, name: str, span: int | None) -> None:
+    system = gateway.policy().system
     if not name and span is None and isinstance(gateway.user_policy()[0], Stopgap):
         gateway.record(replace(order, how="for", limits=(unreadable_policy.LIMIT.name,), until=gateway.clock() + HOUR))
         _say("For an hour, new work starts under the last valid policy. Correct the file.")
@@ -67,7 +78,11 @@ def _lift_everything(gateway: Gateway, order: Override, name: str, span: int | N
         raise click.UsageError("--all takes no session, and needs --for TIME unless `burn stop` was used")
     else:
         gateway.record(replace(order, how="for", until=gateway.clock() + span))
-        _say_suspended("everything", span)
+        if system and span and (system.fixed_limits or system.fixed_guards or system.invalid_since):
+            _say_suspended("your own limits and rules", span)
+            _say(f"What the administrator's policy sets still holds. To change that, ask {system.contact}.")
+        else:
+            _say_suspended("everything", span)
 
 
 def _reset(gateway: Gateway, order: Override, limits: tuple[str, ...]) -> None:
@@ -145,6 +160,8 @@ def _the_stop(gateway: Gateway, name: str) -> Stop:
     found = stops(gateway, name)
     if not (found or name) and (denial := last_denial(gateway)):
         rule = text.plain(denial.findings[0].limit)
+        if cards.is_fixed(denial):
+            raise BurnError(f"no session is stopped, and the last refusal of a call ({rule}) cannot be lifted")
         raise BurnError(f"no session is stopped. The last call that was refused ({rule}): {cards.way_out(denial)}")
     if not found:
         raise BurnError(f"session {name} is not stopped" if name else "no session is stopped")

@@ -77,6 +77,8 @@ def command(
         policy = gateway.policy()
         if usd is None and policy.mode == "enforce" and (stop := policy.thresholds.unattended.stop_usd):
             _say(f"with no --usd, unattended spend still stops at {text.dollars(stop * NANOS_PER_USD)}.")
+        if policy.system and policy.system.fixed_limits:
+            _say("the limits in the administrator's policy hold for this job too.")
         try:
             running, cause = supervisor.start(*launch), ""
             if no_kill or (usd is None and tokens is None):

@@ -57,7 +57,7 @@ class Gateway:
         self.clock = clock
         self.journal = Journal(self.home)
         self._policies = PolicyCache(self.home, self._last_recorded_policy)
-        self.policy_file = self._policies.file
+        self.policy_file, self.system_file = self._policies.file, self._policies.system.file
         self._view = LockedView(self.home, self.journal, clock)
         self._owners = Owners(self.home)
         self._retries = RetryQueue()
@@ -142,6 +142,14 @@ class Gateway:
     def digest(self, data: bytes) -> str:
         """A keyed hash, to compare content without storing it."""
         return signing.digest(self.home, data)
+
+    def has_key(self) -> bool:
+        """False where the state directory cannot be used at all."""
+        try:
+            self.digest(b"")
+        except (BurnError, OSError):
+            return False
+        return True
 
     @property
     def store_id(self) -> str:
@@ -302,9 +310,9 @@ class Gateway:
         # A spawn that is not counted would get past its limits. An index that fails twice is being fought over.
         is_uncounted = isinstance(error, (Busy, OSError, *BAD_INDEX)) and any(isinstance(r, e.Spawn) for r in requests)
         decision = replace(decision, id="", fault=_describe(error))
-        return fault_rule.apply(
-            decision, policy, refusable=bool(requests), always_refuse=is_uncounted and limits_spawns
-        )
+        lacks_state = isinstance(error, BurnError | OSError) and not isinstance(error, Busy)
+        must_refuse = (is_uncounted and limits_spawns) or (lacks_state and fault_rule.needs_state(policy))
+        return fault_rule.apply(decision, policy, refusable=bool(requests), always_refuse=must_refuse)
 
     def _keep_override(self, event: e.AnyEvent) -> bool:
         is_override = isinstance(event, e.Override)

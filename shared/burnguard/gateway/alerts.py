@@ -31,9 +31,10 @@ def run(user: Policy, record: e.Record, finding: e.Finding, project: str = "") -
         "value": cards.figure(finding.limit, finding.value),
         "threshold": cards.figure(finding.limit, finding.threshold),
         "message": cards.describe(finding),
-        "resume": _way_out(record.decision) if finding.refuses else None,
+        "resume": _way_out(record.decision) if finding.refuses and not cards.is_fixed(record.decision) else None,
     }
-    if command := user.on_stop if finding.refuses else user.on_warn:
+    owners = (user, user.system) if user.system else (user,)
+    for command in filter(None, dict.fromkeys(each.on_stop if finding.refuses else each.on_warn for each in owners)):
         with suppress(OSError, ValueError):
             start(command, msgspec.json.encode(facts) + b"\n")
 

@@ -23,9 +23,9 @@ _MAX_VALUES = 5000
 
 
 class PrivateValues:
-    def __init__(self, home: Path, policy_path: str) -> None:
+    def __init__(self, home: Path, policy_path: str, name: str = "private") -> None:
         self._home, self._policy_path = home, policy_path
-        self._file = home / "cache" / "private"
+        self._file = home / "cache" / name
         self._remembered: Policy | None = None
 
     def remember(self, policy: Policy) -> None:

@@ -146,6 +146,8 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
         limits=[_figure(gauge) for gauge in standing.figures(context) if gauge.value or gauge.limit not in blind_spots],
         findings=[cards.headline(finding) for finding in decision.findings],
         cannot_fire=blind_spots,
-        resume=cards.way_out(replace(decision, id=context.id)) if decision.blocked else None,
+        resume=cards.way_out(replace(decision, id=context.id))
+        if decision.blocked and not cards.is_fixed(decision)
+        else None,
         paused=decision.blocked and is_paused(context.id, session, home),
     )

@@ -77,6 +77,7 @@ class Ruling(Value, frozen=True):
     enforced: bool = True  # False in shadow mode: record it, and let the action run.
     command: str = ""  # The program and its subcommand, from a table.
     targets: tuple[Target, ...] = ()
+    fixed: bool = False  # The administrator has set it, and nobody can lift it.
 
 
 class Judgement(Value, frozen=True):

@@ -1,4 +1,7 @@
-"""Judge an intent by `guards.actions`. In each list, the user's and the team's, the first rule that matches decides."""
+"""Judge an intent by `guards.actions`.
+
+In each list (the user's, the team's and the administrator's) the first rule that matches decides.
+"""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -12,6 +15,7 @@ from burnguard.guards.workspace import Workspace
 from burnguard.policy.actions import FIELDS, HOLD_MINUTES, ActionRule, each
 from burnguard.policy.guards import Guards
 
+ADMINISTRATORS = "actions.system."  # How the names of the administrator's rules begin.
 _STRICTNESS = {"allow": 0, "hold": 1, "deny": 2}
 
 
@@ -21,6 +25,12 @@ class Ruled(NamedTuple):
     intent: Intent
     ruling: Ruling
     hold_minutes: float | None  # None for a denial.
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool]:
+        """The lowest counts: what is enforced, then a denial before a hold, then the administrator's rule."""
+        is_administrators = self.ruling.rule.startswith(ADMINISTRATORS)
+        return not self.ruling.enforced, self.hold_minutes is not None, not is_administrators
 
 
 class _Answer(NamedTuple):
@@ -36,7 +46,7 @@ _MONEY = _Answer("hold", "actions.money", "an action that moves money needs the 
 _MAIL = _Answer("hold", "actions.mail", "an action that sends mail needs the user's approval.")
 # The key has the id of the list of rules, since hashing the list would cost more than the decision.
 # Each entry holds its list, so that no other list can get that id.
-_compiled_rules: dict[tuple[int, str, str], tuple[object, _Compiled, _Compiled]] = {}
+_compiled_rules: dict[tuple[int, str, str], tuple[object, list[_Compiled]]] = {}
 
 
 def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: str = "") -> Ruled | None:
@@ -45,16 +55,17 @@ def rule_on(intent: Intent, context: ActionContext, guards: Guards, tool_name: s
     if not irreversible and (not guards.actions or guards.mode == "off"):
         return None
     default = _MONEY if intent.moves_money else _MAIL if irreversible else _ALLOW
-    own, team = _rules_for(guards.actions, kind, tool_name.lower())
-    if not (own or team or irreversible):
+    own, team, system = _rules_for(guards.actions, kind, tool_name.lower())
+    if not (own or team or system or irreversible):
         return None
     answers = [] if own else [default]
-    for reading in readings(intent, Workspace(context)) if own or team else ():
+    for reading in readings(intent, Workspace(context)) if own or team or system else ():
         answers += (
             *_matching_answers(own, reading, default, irreversible),
             *_matching_answers(team, reading, _ALLOW, irreversible),
+            *_matching_answers(system, reading, _ALLOW, irreversible),
         )
-    answer = max(answers, key=lambda answer: _STRICTNESS[answer.decision])
+    answer = max(answers, key=lambda answer: (_STRICTNESS[answer.decision], answer.rule.startswith(ADMINISTRATORS)))
     if answer.decision == "allow":
         return None
     held = answer.decision == "hold"
@@ -83,35 +94,36 @@ def _matching_answers(rules: _Compiled, reading: Reading, default: _Answer, irre
     yield default
 
 
-def _rules_for(rules: tuple[ActionRule, ...], kind: str, tool_name: str) -> tuple[_Compiled, _Compiled]:
-    """The user's rules and the team's that are about this kind of action."""
+def _rules_for(rules: tuple[ActionRule, ...], kind: str, tool_name: str) -> list[_Compiled]:
+    """The user's rules, the team's and the administrator's that are about this kind of action."""
     key = id(rules), kind, tool_name
     if (found := _compiled_rules.get(key)) is None:
         if len(_compiled_rules) > 256:
             _compiled_rules.clear()
-        found = _compiled_rules[key] = (
-            rules,
-            _compile(rules, kind, tool_name, False),
-            _compile(rules, kind, tool_name, True),
-        )
-    return found[1:]
+        lists = [_compile(rules, kind, tool_name, prefix) for prefix in ("actions.", "actions.team.", ADMINISTRATORS)]
+        found = _compiled_rules[key] = rules, lists
+    return found[1]
 
 
-def _compile(rules: tuple[ActionRule, ...], kind: str, tool_name: str, team: bool) -> _Compiled:
+def _compile(rules: tuple[ActionRule, ...], kind: str, tool_name: str, prefix: str) -> _Compiled:
     reasons = {"allow": "", "hold": "this action needs the user's approval.", "deny": "the policy denies this action."}
     return [
         (
             _Answer(
                 rule.decision,
-                f"actions.{'team.' * team}{rule.id or number}",
+                f"{prefix}{rule.id or number}",
                 reasons[rule.decision],
                 rule.hold_minutes,
             ),
             list(conditions(rule, kind)),
         )
-        for number, rule in enumerate((rule for rule in rules if rule.team == team), 1)
+        for number, rule in enumerate((rule for rule in rules if _prefix_of(rule) == prefix), 1)
         if _is_about(rule, kind, tool_name)
     ]
+
+
+def _prefix_of(rule: ActionRule) -> str:
+    return ADMINISTRATORS if rule.system else "actions.team." if rule.team else "actions."
 
 
 def _is_about(rule: ActionRule, kind: str, tool_name: str) -> bool:

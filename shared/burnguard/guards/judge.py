@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from burnguard.guards import files, project
+from burnguard.guards import files, fixed_rules, own_files, project
 from burnguard.guards.action import (
     Action,
     ActionContext,
@@ -30,6 +30,16 @@ _ORDER = ("deny", "ask", "warn")
 
 def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
     """Whatever fails on the way is named in the judgement's `faults`, and all other parts are still judged."""
+    judgement = _judge(action, context, policy)
+    if policy.system:
+        judgement = fixed_rules.add(judgement, policy.guards, policy.system, partial(_judge, action, context))
+    if len(judgement.rulings) < 2:
+        return judgement
+    worst_first = sorted(judgement.rulings, key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
+    return replace(judgement, rulings=tuple(worst_first))
+
+
+def _judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
     review = Review(context, settings_for(policy.guards))
     _examine(review, action)
     for command, name, path in review.host_commands:
@@ -40,9 +50,10 @@ def judge(action: Action, context: ActionContext, policy: Policy) -> Judgement:
     rulings = []
     for ruling in review.rulings.values():
         protects_burn = ruling.rule.startswith("self.") and anything_enforced(policy)
-        if review.settings.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
+        if policy.system and ruling.rule == "self.settings" and own_files.is_administrators(ruling.subject):
+            rulings.append(fixed_rules.fixed(ruling))
+        elif review.settings.is_on(ruling.rule) and (protects_burn or policy.guards.mode != "off"):
             rulings.append(replace(ruling, enforced=protects_burn or policy.guards.mode == "enforce"))
-    rulings.sort(key=lambda ruling: (not ruling.enforced, _ORDER.index(ruling.answer)))
     capabilities, touched = tuple(sorted(review.capabilities)), review.stakes.touched()
     return Judgement(
         tuple(rulings), capabilities, review.effect, faults, touched, (*review.shielded,), review.generates

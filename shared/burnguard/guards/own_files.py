@@ -18,6 +18,7 @@ SAVES_FOLDER = "burn-saves"  # In the git directory of a repository.
 _SAVES = "the folder of burn's saves"
 _CODE = "burn's installed code"
 _POLICY_FILE = "burn-policy.json"
+_OWN_SYSTEM_FOLDERS = ("/etc/burn", "C:/ProgramData/burn")
 _TICK_SECONDS = 2
 
 _HOST_FOLDERS = [folder for host in hosts.manifests() for folder in host.folders]
@@ -35,7 +36,10 @@ _OTHER_LOCATIONS = [
 _PATH_VARIABLES = [variable for host in hosts.manifests() for variable in host.path_variables]
 _FILE_NAMES = {_POLICY_FILE, *(name.lower() for host in hosts.manifests() for name in host.files)}
 # In the form that a workspace gives its paths, which start with a slash on Windows too.
-_SYSTEM_FOLDERS = tuple("/" + path.lower().lstrip("/") for host in hosts.manifests() for path in host.system_folders)
+_SYSTEM_FOLDERS = tuple(
+    "/" + path.lower().lstrip("/")
+    for path in (*_OWN_SYSTEM_FOLDERS, *(path for host in hosts.manifests() for path in host.system_folders))
+)
 
 # With any of these changed, a host or burn reads other settings.
 VARIABLES = frozenset({"BURN_HOME", *_PATH_VARIABLES, *(variable for variable, _, _ in _OTHER_LOCATIONS)})
@@ -65,6 +69,10 @@ def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | Non
 def is_hosts_own(name: str) -> bool:
     """Whether a protected name stands for a host's settings, and not for burn's files or an administrator's."""
     return name not in (STATE, _SAVES, _CODE, _POLICY_FILE, *_SYSTEM_FOLDERS)
+
+
+def is_administrators(name: str) -> bool:
+    return name in _SYSTEM_FOLDERS
 
 
 def _holds_saves(tree: str) -> bool:

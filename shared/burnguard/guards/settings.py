@@ -13,7 +13,7 @@ from burnguard.policy.guards import AstRules, Guards
 
 def anything_enforced(policy: Policy) -> bool:
     """Whether the guards, the thresholds or a budget are enforced. If so, self-protection is enforced too."""
-    return "enforce" in (policy.mode, policy.guards.mode) or any(astuple(policy.budget))
+    return "enforce" in (policy.mode, policy.guards.mode) or any(astuple(policy.budget)) or bool(policy.system)
 
 
 class GuardSettings:

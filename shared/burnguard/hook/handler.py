@@ -70,7 +70,8 @@ def serve(name: str, request: Request) -> Reply:
             answer = _HookRun(host, hook, request, payload, faults).answer(refusable)
             return replace(host.reply(event, answer), paused=answer.paused)
     policy = request.gateway.policy(checkout(request.cwd))
-    decision = fault_rule.apply(e.Decision(), policy, faults[0], refusable=refusable)
+    must_refuse = fault_rule.needs_state(policy) and not request.gateway.has_key()
+    decision = fault_rule.apply(e.Decision(), policy, faults[0], refusable=refusable, always_refuse=must_refuse)
     return host.reply(event, answer_for(decision, (), refusable=refusable))
 
 

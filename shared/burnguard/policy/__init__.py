@@ -1,8 +1,8 @@
 """The validated policy. Its JSON keys are the camelCase forms of these fields; a level of None is off."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import UNSET, Meta, UnsetType, field
 
 from burnguard.hosts import HOSTS
 from burnguard.policy.guards import Guards
@@ -145,3 +145,33 @@ class Policy(Section, frozen=True):
     team: TeamBudget = TeamBudget()
     on_stop: str | None = None
     on_warn: str | None = None
+    system: "System | UnsetType" = UNSET  # No file has this key. It is set where an administrator's policy applies.
+
+
+class Administrator(Section, frozen=True):
+    contact: Annotated[str, Meta(max_length=200)] = ""  # Whom a refusal tells the user to ask.
+    may_lift: tuple[str, ...] | bool = False  # Sections, keys and guard rules that a user may lift all the same.
+
+
+class SystemFile(Policy, frozen=True):
+    """The keys of the administrator's file."""
+
+    administrator: Administrator = Administrator()
+
+
+class System(Section, frozen=True):
+    """What the administrator has set. It is recorded with each policy that it is part of, so replay knows it too."""
+
+    written: dict[str, Any]  # The file's valid keys, without those that may hold a credential.
+    alone: Policy  # The policy that those keys make by themselves.
+    administrator: Administrator = Administrator()
+    fixed_limits: tuple[str, ...] = ()  # Nobody can lift these past their levels in `alone`.
+    fixed_guards: Literal["", "written", "all"] = ""  # "written" is what the file adds to the built-in rules.
+    names_database: bool = False  # `team.database` is the administrator's, so no variable replaces it.
+    invalid_since: int = 0  # When the file was last changed, if it has a mistake.
+    on_stop: str | None = None
+    on_warn: str | None = None
+
+    @property
+    def contact(self) -> str:
+        return self.administrator.contact or "your administrator"

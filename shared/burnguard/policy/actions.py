@@ -48,6 +48,7 @@ class ActionRule(Section, frozen=True, omit_defaults=True):
     tool: Words | None = None
     hold_minutes: Annotated[float, Meta(gt=0, le=7 * 24 * 60)] = HOLD_MINUTES
     team: bool = False  # Set by the merge: a team's rules are matched separately, and the stricter answer wins.
+    system: bool = False  # The same for the administrator's rules.
 
 
 def each(value: str | int | tuple[str | int, ...] | None) -> tuple[str, ...]:
@@ -75,4 +76,6 @@ def rule_problem(rule: ActionRule) -> str:
         return 'an amount is a decimal of 0 or more, such as "0.25"'
     if amounts != sorted(amounts):
         return "minAmount is above maxAmount, so this rule could never match"
-    return "team is set by burn, not in a file" if rule.team else ""
+    if rule.team or rule.system:
+        return f"{'team' if rule.team else 'system'} is set by burn, not in a file"
+    return ""

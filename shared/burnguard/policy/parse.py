@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     mistakes: list[Mistake]
 
 
-def read(data: bytes, name: str) -> Reading:
+def read(data: bytes, name: str, kind: type[Policy] = Policy) -> Reading:
     """Raises PolicyError only if none of the file can be read."""
     if len(data) > MAX_BYTES:
         raise PolicyError(f"{name}: a policy may have at most {MAX_BYTES:,} bytes")
@@ -51,7 +51,7 @@ def read(data: bytes, name: str) -> Reading:
     written.pop("$schema", None)
     valid: dict[str, Any] = {}
     line_of, mistakes = None, list[Mistake]()
-    for invalid, keys in _read_section(written, Policy, valid, (), ()):
+    for invalid, keys in _read_section(written, kind, valid, (), ()):
         line_of = line_of or document.lines(text)
         mistakes.append(Mistake(f"{name}: {invalid.describe(line_of)}", keys))
         if len(mistakes) > _MAX_MISTAKES:
@@ -59,9 +59,9 @@ def read(data: bytes, name: str) -> Reading:
     return Reading(valid, mistakes)
 
 
-def settings(data: bytes, name: str) -> dict[str, Any]:
+def settings(data: bytes, name: str, kind: type[Policy] = Policy) -> dict[str, Any]:
     """The keys that a file sets. Any mistake in it raises PolicyError."""
-    valid, mistakes = read(data, name)
+    valid, mistakes = read(data, name, kind)
     if mistakes:
         raise PolicyError("; ".join(mistake.text for mistake in mistakes[:10]))
     return valid
@@ -77,6 +77,8 @@ def _read_section(
     """Put each valid key into `valid`, and yield each invalid one. `kind` is a Section, or a map like `prices`."""
     is_mapping = get_origin(kind) is dict
     types = dict.fromkeys(written, get_args(kind)[1]) if is_mapping else {f.encode_name: f.type for f in fields(kind)}
+    if not path:
+        del types["system"]  # burn sets it.
     seen = set()
     for spelt, value in written.items():
         here = (*place, spelt)
@@ -122,6 +124,8 @@ def _unknown(place: Place, value: Any, path: Keys, known: dict[str, Any]) -> tup
     """A cap that is misspelt or out of place counts as a mistake in `budget`, since the user relies on it."""
     spelt, caps = str(place[-1]), [field.encode_name for field in fields(Budget)]
     close = spelling.closest(spelt, known)
+    if not path and spelt == "administrator":
+        return Invalid(place, "only the administrator's policy has this key"), ()
     if path[:1] == ("budget",):
         return spelling.unknown_key(place, known), (*path, close) if close else path
     if cap := spelling.meant_key(spelt.rpartition(".")[2], caps):
@@ -141,13 +145,25 @@ def _check_entries(key: str, entries: Any, place: Place) -> None:
             most, problems = MAX_PATTERNS, map(_pattern_problem, entries)
         case "guards.injectionPatterns":
             most, problems = MAX_PATTERNS, map(lambda each: _pattern_problem(each.pattern, True), entries)  # noqa: C417
+        case "administrator.mayLift" if isinstance(entries, tuple):
+            most, problems = MAX_RULES, map(_liftable_problem, entries)
         case _:
             return
     if len(entries) > most:
-        raise Invalid(place, f"at most {most} {'rules' if key == 'guards.actions' else 'patterns'} are allowed")
+        raise Invalid(place, f"at most {most} {'patterns' if key.endswith('Patterns') else 'rules'} are allowed")
     for index, problem in enumerate(problems):
         if problem:
             raise Invalid((*place, index), problem)
+
+
+def _liftable_problem(name: str) -> str:
+    """A name outside the limits is a guard's rule. Those can come from rulebooks, so any is accepted."""
+    defaults = msgspec.to_builtins(Policy())
+    known = ["budget", "thresholds", *(f"{part}.{key}" for part in ("budget", "thresholds") for key in defaults[part])]
+    if name in known or not name.startswith(("budget", "threshold")):
+        return ""
+    close = spelling.closest(name, known)
+    return f"{name!r} is not a cap or a threshold" + (f"; did you mean {close!r}?" if close else "")
 
 
 def _pattern_problem(pattern: str, ignore_case: bool = False) -> str:

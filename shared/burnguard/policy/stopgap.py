@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from burnguard.policy import Policy
 from burnguard.policy.parse import Keys, Reading
@@ -23,15 +24,29 @@ def mended(reading: Reading, last: Policy, private: dict[str, str], *, is_unread
     """
     before = msgspec.to_builtins(last)
     before.pop("unreadable", None)
+    lacks_budget = is_unreadable or any(mistake.is_in_budget for mistake in reading.mistakes)
+    keys = mended_keys(reading, before, private, is_unreadable=is_unreadable)
+    return msgspec.convert(keys, Stopgap if lacks_budget else Policy)
+
+
+def mended_keys(
+    reading: Reading, last: dict[str, Any], private: dict[str, str], *, is_unreadable: bool
+) -> dict[str, Any]:
+    before = msgspec.to_builtins(last)  # A copy.
     for name, value in private.items():
         *section, key = name.split(".")
         _holder(before, tuple(section))[key] = value
-    keys = before if is_unreadable else msgspec.to_builtins(reading.settings)  # A copy.
+    keys: dict[str, Any] = before if is_unreadable else msgspec.to_builtins(reading.settings)  # A copy.
     for path in (mistake.keys for mistake in reading.mistakes if mistake.keys):
         if (value := _holder(before, path[:-1]).get(path[-1], _MISSING)) is not _MISSING:
             _fill_in(_holder(keys, path[:-1]), {path[-1]: value})
-    lacks_budget = is_unreadable or any(mistake.is_in_budget for mistake in reading.mistakes)
-    return msgspec.convert(keys, Stopgap if lacks_budget else Policy)
+    return keys
+
+
+def without_system(policy: Policy) -> Policy:
+    """A recorded policy without the marks of the administrator's. The values that it gave stay."""
+    own_rules = tuple(rule for rule in policy.guards.actions if not rule.system)
+    return replace(policy, system=msgspec.UNSET, guards=replace(policy.guards, actions=own_rules))
 
 
 def _holder(keys: dict[str, Any], path: Keys) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from burnguard.policy import Policy
 from burnguard.policy.section import Section
 from burnguard.policy.stopgap import Stopgap
 
-# A command or an address often holds a token. These keys are stored nowhere but in the user's own policy file.
-PRIVATE_KEYS = ("onStop", "onWarn", "team.database")
+# A command or an address often holds a token. These keys are stored nowhere but in the policy file itself.
+PRIVATE_KEYS = ("onStop", "onWarn", "team.database", "system.onStop", "system.onWarn")
 
 _packed: dict[int, tuple[Policy, str, bytes]] = {}
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
 from burnguard.policy import Policy
 from burnguard.policy.guards import PYTHON_CALLS
-from burnguard.policy.merging import LOWER_WINS, MergeRule
+from burnguard.policy.merging import LOWER_WINS, MergeRule, overlay
 from burnguard.policy.section import Section
 
 
@@ -112,22 +112,14 @@ def merge(
     team = msgspec.convert(written, Policy)
     ignored: list[Ignored] = []
 
-    def overlay[S: Section](ours: S, theirs: S, keys: dict[str, Any], path: str) -> S:
-        changes = {}
-        for field in fields(ours):
-            if field.encode_name not in keys:
-                continue
-            key, mine, wanted = path + field.encode_name, getattr(ours, field.name), getattr(theirs, field.name)
-            if isinstance(mine, Section):
-                changes[field.name] = overlay(mine, wanted, keys[field.encode_name], f"{key}.")
-                continue
-            rule = RULES.get(key) or limit_rules.get(key, _UNKNOWN)
-            changes[field.name] = result = (rule.trusted if trusted else rule.tighter)(mine, wanted)
-            if rule.reason:
-                ignored.extend(Ignored(key, value, rule.reason) for value in _not_in_force(key, wanted, result))
-        return replace(ours, **changes)
+    def combine(key: str, mine: Any, wanted: Any) -> Any:
+        rule = RULES.get(key) or limit_rules.get(key, _UNKNOWN)
+        result = (rule.trusted if trusted else rule.tighter)(mine, wanted)
+        if rule.reason:
+            ignored.extend(Ignored(key, value, rule.reason) for value in _not_in_force(key, wanted, result))
+        return result
 
-    policy = overlay(user, team, written, "")
+    policy = overlay(user, team, written, combine)
     # If the team protects a name, the user's exception for that same name no longer applies.
     protected = team.guards.protected_files + team.guards.protected_directories
     unprotect = tuple(name for name in policy.guards.unprotect if name not in protected)

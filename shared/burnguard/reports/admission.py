@@ -35,7 +35,7 @@ def check(gateway: Gateway, session: str = "") -> Check:
     line = cards.way_out(decision)
     if not decision.id and line != cards.RESUME_ALL:
         line = "burn resume --all --for 30m"  # There is no session yet for which a limit could be lifted.
-    return Check(True, [cards.headline(finding) for finding in refusals], line)
+    return Check(True, [cards.headline(finding) for finding in refusals], None if cards.is_fixed(decision) else line)
 
 
 def _known_session(gateway: Gateway, name: str) -> e.Decision:

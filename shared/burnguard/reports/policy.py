@@ -1,23 +1,16 @@
 """The policy in force, key by key."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from burnguard.policy import Policy
-
-
-def flatten(keys: dict[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in keys.items():
-        if isinstance(value, dict) and value:
-            yield from flatten(value, f"{path}{key}.")
-        else:
-            yield f"{path}{key}", value
+from burnguard.policy.merging import flatten
 
 
 def values(policy: Policy) -> dict[str, Any]:
-    return dict(flatten(msgspec.to_builtins(policy)))
+    return dict(flatten(msgspec.to_builtins(replace(policy, system=msgspec.UNSET))))
 
 
 def changes(old: Policy, new: Policy) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""The user's policy file."""
+"""The user's policy file, and the administrator's."""
 
 import os
 import stat
+import sys
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,20 @@ from burnguard.store.home import read_start
 
 POLICY_FILE = "burn-policy.json"
 _SETTINGS_ENDINGS = ("json", "jsonc", "json5", "jsn", "josn", "txt", "yaml", "yml", "toml")
+
+
+def _system_folder() -> str:
+    """No variable of the environment moves it, not even %ProgramData%: any user could set that."""
+    if sys.platform == "win32":
+        import winreg
+
+        folders = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Explorer\Shell Folders"
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, folders) as key:
+            return os.path.join(winreg.QueryValueEx(key, "Common AppData")[0], "burn")
+    return "/etc/burn"
+
+
+SYSTEM_FOLDER = Path(_system_folder())
 
 
 def read_policy_bytes(path: str | Path) -> bytes | None:
@@ -29,6 +44,14 @@ def read_policy_bytes(path: str | Path) -> bytes | None:
         raise PolicyError(f"{path}: {error.strerror}") from None
 
 
+def changed_at(path: str) -> int:
+    """In nanoseconds, or 0 if that cannot be found out."""
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0
+
+
 def _follow_link(path: str | Path) -> os.stat_result:
     try:
         return os.stat(path)
@@ -39,8 +62,8 @@ def _follow_link(path: str | Path) -> os.stat_result:
 class PolicyFile:
     """Reads the file on every use, because a time stamp can miss an edit, and parses it when it has changed."""
 
-    def __init__(self, home: Path) -> None:
-        self.path = str(home / POLICY_FILE)
+    def __init__(self, folder: Path, kind: type[Policy] = Policy) -> None:
+        self.path, self._kind = str(folder / POLICY_FILE), kind
         self._parsed: tuple[bytes | None, tuple[Policy, Reading] | str] = (None, (Policy(), Reading({}, [])))
 
     def read(self) -> tuple[Policy, Reading]:
@@ -49,7 +72,7 @@ class PolicyFile:
         seen, result = self._parsed
         if data != seen:
             try:
-                reading = Reading({}, []) if data is None else read(data, self.path)
+                reading = Reading({}, []) if data is None else read(data, self.path, self._kind)
                 result = msgspec.convert(reading.settings, Policy), reading
             except PolicyError as error:
                 result = str(error)

@@ -4,6 +4,7 @@ import re
 import shlex
 
 from burnguard import events as e
+from burnguard.guards import fixed_rules
 from burnguard.guards.action import Ruling, Shell
 from burnguard.guards.rules import RULES
 from burnguard.tool_calls import intents, payloads
@@ -26,7 +27,17 @@ def of_ruling(caller: Caller, use: ToolUse, ruling: Ruling, action: str, *, can_
         retry=_digest(caller, *parts) if parts and all(parts) else whole_call_digest(caller, use, action),
         scopes=scopes_of(caller, ruling),
         command=ruling.command,
+        fixed_by=fixed_by(caller, ruling),
     )
+
+
+def fixed_by(caller: Caller, ruling: Ruling) -> str:
+    """Whom to ask, if the administrator does not let the user lift a ruling."""
+    system = caller.policy.system
+    if not system:
+        return ""
+    is_theirs = ruling.rule.startswith("actions.system.") and system.fixed_guards
+    return system.contact if ruling.fixed or (is_theirs and not fixed_rules.may_be_lifted(ruling.rule, system)) else ""
 
 
 def scopes_of(caller: Caller, ruling: Ruling) -> tuple[str, ...]:

@@ -268,8 +268,7 @@ def _ask_rules(judged: Judged, context: ActionContext) -> None:
         with noting(judged.caller.gateway.home, judged.faults, "guards.actions failed"):
             if ruled := rule_on(intent, context, guards, name):
                 found.append(ruled)
-    # What is enforced comes before what is only recorded, and a denial before a hold.
-    judged.ruled = min(found, key=lambda each: (not each.ruling.enforced, each.hold_minutes is not None), default=None)
+    judged.ruled = min(found, key=lambda each: each.rank, default=None)
 
 
 def _scan_result(judged: Judged) -> None:
@@ -301,7 +300,8 @@ def _findings(judged: Judged) -> tuple[e.Finding, ...]:
     if ruled:
         from burnguard.gateway import holds
 
-        found.append(holds.finding(ruled, digest, findings.whole_call_digest(caller, use, digest)))
+        finding = holds.finding(ruled, digest, findings.whole_call_digest(caller, use, digest))
+        found.append(finding if finding.held else replace(finding, fixed_by=findings.fixed_by(caller, ruled.ruling)))
     return tuple(found)
 
 

@@ -61,7 +61,12 @@ def spent(
     state: State, starts: e.Starts, period: Period, measure: Measure, folder: str = EVERYWHERE, host: str = ""
 ) -> int:
     """What counts against a cap on the machine, a folder or a host, since the period began or the count was reset."""
-    machine = state.get(Machine) or Machine()
+    return _spent(state, state.get(Machine) or Machine(), starts, period, measure, folder, host)
+
+
+def _spent(
+    state: State, machine: Machine, starts: e.Starts, period: Period, measure: Measure, folder: str, host: str
+) -> int:
     if not (folder or host):
         return _on_machine(state, machine, period.name + _SUFFIXES[measure], measure, *period.span(starts))
     amount = sum(spending.in_folder(state, folder, host, measure, *period.span(starts)).values())
@@ -145,7 +150,7 @@ def _gauges_of(
 ) -> Iterator[tuple[Period, Gauge]]:
     for period in PERIODS:
         if (cap := cap_of(caps, period, measure)) is not None:
-            value = spent(context.state, context.starts, period, measure, folder, host)
+            value = _spent(context.state, context.machine, context.starts, period, measure, folder, host)
             gauge = budget_gauge(_narrow_name(host, measure), value, cap, getattr(attempt, measure))
             gauge.subject = subject_of(folder, host, period)
             gauge.group = host or folder

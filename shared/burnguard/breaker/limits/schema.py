@@ -58,13 +58,16 @@ class Gauge(Struct, gc=False):
     assumed: bool = False  # Some of these dollars rest on an assumed price.
     group: str = ""  # Which of `Limit.shared_by` it measures, where a call can be in several.
     conversation: str = ""  # As in `Finding`.
+    fixed_by: str = ""  # Likewise.
 
     def finding(self, policy: Policy) -> e.Finding | None:
         value = self.value + self.asked
         if self.stop is not None and value >= self.stop:
             enforced = self.always_enforced or policy.mode == "enforce"
             stop = e.Finding(self.limit, "STOP", value, self.stop, self.asked, enforced, subject=self.subject)
-            return replace(stop, by_host=self.by_host, assumed=self.assumed, conversation=self.conversation)
+            return replace(
+                stop, by_host=self.by_host, assumed=self.assumed, conversation=self.conversation, fixed_by=self.fixed_by
+            )
         if self.warn is not None and value + self.earlier >= self.warn:
             subject = f"{value + self.earlier} in all" if self.earlier else self.subject
             return e.Finding(

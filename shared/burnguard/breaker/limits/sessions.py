@@ -22,6 +22,7 @@ from burnguard.breaker.state import State
 NAME = "sessions"
 WINDOW_MS = 5 * e.MINUTE
 _STARTS = "sessions"  # The stored name of the machine's series of admitted sessions.
+_STARTS_IN_JOBS = "sessionsInJobs"  # Those under `burn run` count only toward the administrator's level.
 
 
 def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
@@ -31,6 +32,9 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     count = series.since(state, "", _STARTS, now - WINDOW_MS, context.machine.floors.get(NAME))
     # What lies in the future was recorded before the clock was set back.
     count = max(0, count - series.since(state, "", _STARTS, now + e.MINUTE))
+    if context.is_administrators:
+        in_jobs = series.since(state, "", _STARTS_IN_JOBS, now - WINDOW_MS)
+        count += in_jobs - series.since(state, "", _STARTS_IN_JOBS, now + e.MINUTE)
     return (Gauge(NAME, count, levels.warn, levels.stop, 1),)
 
 
@@ -51,8 +55,8 @@ def _admit(state: State, session: Session, record: e.Record, storm: e.Finding | 
     if session.admission == "waiting" and not isinstance(event, EVENTS_IN_SCOPE["work"]):
         return
     session.admission = "waiting" if storm and storm.refuses else "admitted"
-    if session.admission == "admitted" and not running_job(state, session, record.at):
-        series.add(state, "", _STARTS, record.at, 1)
+    if session.admission == "admitted":
+        series.add(state, "", _STARTS_IN_JOBS if running_job(state, session, record.at) else _STARTS, record.at, 1)
 
 
 def _note_start(state: State, session: Session, event: e.SessionStart, now: int) -> None:

@@ -1,4 +1,7 @@
-"""Start no new work while the user's budget cannot be read. Work that is running goes on under the last valid one."""
+"""Start no new work while the user's budget cannot be read. Work that is running goes on under the last valid one.
+
+While the administrator's policy has any mistake, no new session starts, and nobody can lift that.
+"""
 
 from collections.abc import Iterable
 
@@ -27,13 +30,26 @@ def with_cause(decision: e.Decision, cause: str) -> e.Decision | None:
 
 
 def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
+    if attempt.event and (refused := _while_system_is_invalid(context)):
+        return refused
     if isinstance(context.policy, Stopgap) and (_starts_work(attempt.event) or _NAME in context.session.floors):
         return (_TRIPPED,)
     return ()
 
 
 def _standing(context: SessionContext, last: e.Finding | None) -> Iterable[Gauge]:
-    return (_TRIPPED,) if last and isinstance(context.policy, Stopgap) else ()
+    if not last:
+        return ()
+    return _while_system_is_invalid(context) or ((_TRIPPED,) if isinstance(context.policy, Stopgap) else ())
+
+
+def _while_system_is_invalid(context: SessionContext) -> tuple[Gauge, ...]:
+    system, session = context.policy.system, context.session
+    if not (system and system.invalid_since):
+        return ()
+    # A further edit of the file moves its time on, so a session that was refused before stays refused.
+    is_new = session.first_at >= min(system.invalid_since, context.now) or _NAME in session.tripped
+    return (replace(_TRIPPED, fixed_by=system.contact),) if is_new else ()
 
 
 def _starts_work(event: e.Event | None) -> bool:
