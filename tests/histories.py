@@ -69,7 +69,7 @@ class Claude(Log):
         folder = Path(folder or Path.home() / ".claude")
         super().__init__(path or folder / "projects" / project.replace("/", "-") / f"{session}.jsonl", at)
         self.session, self.model, self.project, self.agent = session, model, project, ""
-        self.cached, self.added = 0, 10_000
+        self.cached, self.added, self.branch = 0, 10_000, ""
 
     def child(self, agent, **meta):
         folder = self.path.parent if self.agent else self.path.with_suffix("") / "subagents"
@@ -82,6 +82,7 @@ class Claude(Log):
 
     def line(self, kind, **fields):
         head = {"parentUuid": "0" * 36, "isSidechain": bool(self.agent), "type": kind}
+        fields |= {"gitBranch": self.branch} if self.branch else {}
         self.write(head | fields | {"timestamp": iso(self.at), "cwd": self.project, "sessionId": self.session})
 
     def prompt(self, text="go on"):
@@ -121,7 +122,9 @@ class Claude(Log):
 class Codex(Log):
     """With `old`, a rollout has running totals and nothing else."""
 
-    def __init__(self, id="t1", *, at=START, old=False, parent=None, fork=None, model="gpt-5.2", project="/work/app"):
+    def __init__(
+        self, id="t1", *, at=START, old=False, parent=None, fork=None, model="gpt-5.2", project="/work/app", branch=""
+    ):
         day = datetime.fromtimestamp(at / 1000, UTC)
         name = f"{day:%Y/%m/%d}/rollout-{day:%Y-%m-%dT%H-%M-%S}-{id}.jsonl"
         super().__init__(Path.home() / ".codex" / "sessions" / name, at)
@@ -130,6 +133,7 @@ class Codex(Log):
         self.running = {"input_tokens": 0, "cached_input_tokens": 0, "output_tokens": 0}
         spawn = parent and {"subagent": {"thread_spawn": {"parent_thread_id": parent.id, "depth": self.depth}}}
         meta = {"id": id, "cwd": project, "source": spawn or "cli", "forked_from_id": fork and fork.id}
+        meta |= {"git": {"branch": branch}} if branch else {}
         self.line("session_meta", meta if old else meta | {"session_id": self.session})
         self.line("turn_context", {"model": model})
 

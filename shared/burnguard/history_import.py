@@ -8,7 +8,6 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import cache
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
@@ -25,14 +24,14 @@ from burnguard.errors import BurnError
 from burnguard.events import QUARTER, Amount, Imported, Share
 from burnguard.gateway import Gateway, history
 from burnguard.gateway.batch import local_starts, stored_policy
-from burnguard.guards.project import project_folder
 from burnguard.policy import Policy
 from burnguard.reports import spend
-from burnguard.reports.usage import Spending, from_journal
+from burnguard.reports.all_usage import Spending, from_journal, project_of
 from burnguard.store import caches, error_log
 from burnguard.usage import price_table
 from burnguard.usage.ledger import Ledger, LedgerSession, open_ledger
 from burnguard.usage.pairing import JournalRow, Pairing
+from burnguard.usage.projects import Projects
 from burnguard.usage.transcripts import Progress
 
 Quarters = dict[tuple[int, Share], Amount]
@@ -91,7 +90,7 @@ class _Comparison:
             self._saved[session.id].append(session)
         self._by_id = {id: sessions[-1] for id, sessions in self._saved.items()}
         self._pairing = Pairing(gateway.home, ledger, self._by_id, policy)
-        self._folder_of = cache(lambda path: project_folder(path) if os.path.isabs(path) and "\0" not in path else "")
+        self._projects = Projects(each.origin for saved in self._saved.values() for each in saved)
 
     def differences(self) -> list[Imported]:
         sessions, compared, rows = self._gateway.read(self._read)
@@ -146,7 +145,7 @@ class _Comparison:
         if not has_rows and session.first_at:  # Another session's call has paired with it. Next time it is read.
             return None
         # Hooks know a session's project best. The proxy knows only where it was started itself.
-        in_ledger = "" if session.folder and is_hooked(session) else saved and self._folder_of(saved[0].project)
+        in_ledger = "" if session.folder and is_hooked(session) else saved and project_of(saved[0], self._projects)
         folder = in_ledger or session.folder
         change: Quarters = defaultdict(Amount)
         for spent in (*self._ledger_spending(saved), *beyond):

@@ -14,6 +14,7 @@ HOSTILE = "<script>\x1b[31m[bold]"
 @pytest.fixture
 def session():
     log = Claude("0f8fad5b-d9cb-469f-a165-70867728950e", at=time.time_ns() // 10**6 - 60_000, project=f"/{HOSTILE}")
+    log.branch = HOSTILE * 9
     log.prompt("SECRET")
     log.tool(HOSTILE, "SECRET" * 200_000, file_path="/SECRET")
     log.turn()
@@ -40,7 +41,7 @@ def session():
             "pricing claude-opus-4-6",
             "pricing deepseek-chat",
         ),
-        *(f"usage --by {by}" for by in ("day", "session", "model", "project")),
+        *(f"usage --by {by}" for by in ("day", "session", "model", "project", "branch", "window")),
     ],
 )
 @pytest.mark.slow

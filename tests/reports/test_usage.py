@@ -3,11 +3,13 @@ from datetime import date
 
 import pytest
 
-from burnguard.events import DAY, Call, CallEnd, Tokens, Usage
+from burnguard.events import DAY, HOUR, MINUTE, Call, CallEnd, Tokens, Usage
 from burnguard.gateway import Gateway
 from burnguard.gateway.prune import prune
 from burnguard.reports import spend
-from burnguard.reports.usage import usage
+from burnguard.reports.all_usage import all_usage
+from burnguard.reports.selection import Selection
+from burnguard.reports.usage import summarise, usage
 from burnguard.usage.pairing import JournalRow
 from tests.helpers import Clock
 from tests.histories import START, Claude, Codex, hook_events
@@ -57,10 +59,46 @@ def test_both_end_days_are_included(home, zone):
     for _ in range(4):
         log.turn()
         log.wait(86_400)
-    assert [row.key for row in usage(home, "day", date(2026, 9, 22), date(2026, 9, 23)).rows] == [
-        "2026-09-22",
-        "2026-09-23",
+    days = Selection(date(2026, 9, 22), date(2026, 9, 23))
+    assert [row.key for row in usage(home, "day", days).rows] == ["2026-09-22", "2026-09-23"]
+
+
+def test_a_window_begins_on_the_hour_of_the_first_use_after_the_last_one(home, zone):
+    zone("UTC")
+    for number, minutes in enumerate([0, 286, 287, 500, 2000]):  # From 14:13:25.
+        Claude(f"s{number}", at=START + minutes * MINUTE, project=f"/work/{number}").turn()
+    report = usage(home, "window")
+    assert [(row.key[5:16], row.ends_at[11:16], row.responses, row.current) for row in report.rows] == [
+        ("09-21T14:00", "19:00", 2, False),
+        ("09-21T19:00", "00:00", 2, False),
+        ("09-22T23:00", "04:00", 1, False),
     ]
+    assert report.pace is None
+    # The work on other projects began the window.
+    assert [row.key[5:16] for row in usage(home, "window", Selection(projects=("3",))).rows] == ["09-21T19:00"]
+
+
+def test_the_current_window_has_a_pace(home):
+    log = Claude()
+    log.turn()
+    report = summarise(*all_usage(home), "window", Selection(), now=log.at + HOUR // 2)
+    left = 5 * HOUR - log.at % HOUR - HOUR // 2
+    assert [row.current for row in report.rows] == [True]
+    assert (report.pace.minutes_left, report.pace.tokens_per_hour, report.pace.usd_per_hour) == (257, 20_100, 0.1275)
+    assert report.pace.projected_usd == pytest.approx(0.06375 + 0.1275 * left / HOUR, abs=1e-6)
+
+
+def test_each_response_counts_for_the_branch_that_it_was_on(home):
+    app, site = Claude("app"), Claude("site", project="/work/site")
+    for log, branch in ((app, "main"), (app, "fix"), (app, "fix"), (site, "main"), (site, "HEAD")):
+        log.branch = branch
+        log.turn()
+    Codex(branch="fix", project="/work/app").turn()
+    assert {row.key: (row.responses, row.projects) for row in usage(home, "branch").rows} == {
+        "main": (2, ["/work/app", "/work/site"]),
+        "fix": (3, ["/work/app"]),
+        "unknown": (1, ["/work/site"]),
+    }
 
 
 def test_an_unknown_price_is_not_zero(home):

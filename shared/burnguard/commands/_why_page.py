@@ -2,20 +2,20 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from html import escape
+from collections.abc import Iterator, Sequence
 from itertools import batched
-from math import ceil, floor, log10
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from burnguard.commands._page import as_html, axis, document, framed, html_table, warning_lines
 from burnguard.commands._why_view import is_by_dollars, lines, percent, title_of
 from burnguard.events import NANOS_PER_USD
 from burnguard.reports.attribution import COLUMNS, AttributedTurn
 from burnguard.reports.breakdown import GROUPS, group_of
 from burnguard.reports.common import ASSUMED_PRICES, has_journal, local_time, money, short_time
 from burnguard.reports.why import Explanation, WhyReport
-from burnguard.text import count, dollars, plain
+from burnguard.text import count, dollars
 
 if TYPE_CHECKING:
     from burnguard.reports.why_all import WhyAllReport
@@ -25,24 +25,16 @@ _MOST_BARS = 300
 _WIDTH, _LEFT, _TOP, _HEIGHT = 960, 56, 62, 260
 _MARKS = {"stop": ("■", "STOP"), "rewrite": ("▲", "Cache lost"), "compaction": ("◆", "Compaction")}
 _STYLE = """
-:root { color-scheme: light dark; --page: #fff; --ink: #1c1e21; --faint: #5d646d; --line: #e1e4e8; --stop: #c4161c;
-  --resent: #86b6e2; --cacheLost: #dd5a2c; --subAgents: #1f9a83; --new: #e8a317; --output: #8a63d2;
+:root { --resent: #86b6e2; --cacheLost: #dd5a2c; --subAgents: #1f9a83; --new: #e8a317; --output: #8a63d2;
   --unattributed: #9aa0a6 }
-@media (prefers-color-scheme: dark) { :root { --page: #15171a; --ink: #e7e9ec; --faint: #9ea5ae; --line: #30353b;
-  --stop: #ff6b6b; --resent: #4f86bd; --subAgents: #35bda3; --output: #a988ea; --unattributed: #747b83 } }
-body { margin: 0 auto; padding: 24px; max-width: 960px; background: var(--page); color: var(--ink);
-  font: 15px/1.5 system-ui, sans-serif; overflow-wrap: anywhere }
-h1 { font-size: 26px; margin: 0 } h2 { font-size: 17px; margin: 32px 0 8px }
-.faint, th { color: var(--faint) } .part td:first-child { padding-left: 18px } .group { font-weight: 600 }
+@media (prefers-color-scheme: dark) { :root { --resent: #4f86bd; --subAgents: #35bda3; --output: #a988ea;
+  --unattributed: #747b83 } }
+.part td:first-child { padding-left: 18px } .group { font-weight: 600 }
 .step { display: flex; gap: 16px; margin: 12px 0 } .step > b { flex: 0 0 5.5em; font-size: 18px; text-align: right }
 .step small { display: block; font-weight: 400 } summary { margin-top: 32px }
-table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: 5px 0 5px 12px; text-align: right; border-bottom: 1px solid var(--line); white-space: nowrap }
-th { font-weight: 500 } tr > :first-child { text-align: left; padding-left: 0; white-space: normal; min-width: 9em }
-.wide { overflow-x: auto } svg { min-width: 640px; display: block } svg text { fill: var(--faint); font-size: 12px }
-svg line { stroke: var(--line) } svg .mark { fill: var(--ink); text-anchor: middle } .stop { color: var(--stop) }
+svg { min-width: 640px; display: block } svg text { fill: var(--faint); font-size: 12px }
+svg line { stroke: var(--line) } svg .mark { fill: var(--ink); text-anchor: middle }
 svg .mark.stop { fill: var(--stop) } svg line.stop { stroke: var(--stop); stroke-dasharray: 3 3 }
-i { display: inline-block; width: 11px; height: 11px; margin-right: 7px; border-radius: 2px; background: var(--b) }
 rect { fill: var(--b); shape-rendering: crispEdges } g:hover rect { opacity: .7 }
 .key span { white-space: nowrap; margin-right: 14px } .key { font-size: 13px }
 """ + "".join(f".{name} {{ --b: var(--{name}) }}" for name in GROUPS)
@@ -76,25 +68,25 @@ def session_page(report: WhyReport, turns: list[AttributedTurn], stops: list[Sto
 <div class="wide">{"".join(_chart(turns, stops, by_dollars))}</div><p class="key">{" ".join(legend)}</p>"""
     agents = (
         (
-            f'<span style="margin-left: {min(a.depth, 12) * 20 - 20}px">{"└ " * (a.depth > 1)}{_text(a.id)}</span>',
-            *(_text(a.type or ("fork" if a.fork else "")), f"{a.turns:,}", count(a.tokens), money(a)),
+            f'<span style="margin-left: {min(a.depth, 12) * 20 - 20}px">{"└ " * (a.depth > 1)}{as_html(a.id)}</span>',
+            *(as_html(a.type or ("fork" if a.fork else "")), f"{a.turns:,}", count(a.tokens), money(a)),
         )
         for a in report.agents
     )
-    tools = ((_text(t.name), f"{t.calls:,}", count(t.tokens), count(t.resent_tokens), money(t)) for t in report.tools)
+    tools = ((as_html(t.name), f"{t.calls:,}", count(t.tokens), count(t.resent_tokens), money(t)) for t in report.tools)
     return _page(
         report,
         f"{title_of(report.host)} session {report.session} in {report.project or 'an unknown project'}",
         chart if turns else "",
-        _table("Tools, in sub-agents too", ("Tool", "Calls", "Tokens", "Of which re-sent", "USD"), tools),
-        _table("Sub-agents", ("Agent", "Type", "Turns", "Tokens", "USD"), agents),
+        html_table("Tools, in sub-agents too", ("Tool", "Calls", "Tokens", "Of which re-sent", "USD"), tools),
+        html_table("Sub-agents", ("Agent", "Type", "Turns", "Tokens", "USD"), agents),
     )
 
 
 def all_sessions_page(report: "WhyAllReport") -> str:
     sessions = (
         (
-            *(_text(each.id), _text(os.path.basename(each.project)), each.last_at[:10], money(each)),
+            *(as_html(each.id), as_html(os.path.basename(each.project)), each.last_at[:10], money(each)),
             *((each.next_step.summary, money(each.next_step)) if each.next_step else ("", "")),
         )
         for each in report.sessions[:_MOST_SESSIONS]
@@ -102,7 +94,7 @@ def all_sessions_page(report: "WhyAllReport") -> str:
     return _page(
         report,
         f"{len(report.sessions):,} sessions with transcripts" + (f" since {report.since[:10]}" if report.since else ""),
-        _table("The costliest sessions", ("Session", "Project", "Last day", "USD", "Best step", "Saves"), sessions),
+        html_table("The costliest sessions", ("Session", "Project", "Last day", "USD", "Best step", "Saves"), sessions),
     )
 
 
@@ -112,29 +104,25 @@ def _page(report: Explanation, subject: str, *sections: str) -> str:
     if 0 < report.unpriced_tokens < total.tokens:
         notes += f" {count(report.unpriced_tokens)} tokens have no price."
     if total.assumed_usd:
-        notes += f" {_text(ASSUMED_PRICES)}"
-    method = "".join(f'<p class="faint">{_text(paragraph)}</p>' for paragraph in report.method.split("\n\n"))
-    return f"""<!doctype html>
-<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>burn why {_text(report.session)}</title><style>{_STYLE}</style>
-<h1>{cost}{count(total.tokens)} tokens</h1>
-<div class="faint">{_text(subject)}, {report.turns:,} turns.{notes}</div>
-{"".join(f'<p class="stop">Warning: {_text(warning)}</p>' for warning in report.warnings)}
+        notes += f" {as_html(ASSUMED_PRICES)}"
+    method = "".join(f'<p class="faint">{as_html(paragraph)}</p>' for paragraph in report.method.split("\n\n"))
+    body = f"""<h1>{cost}{count(total.tokens)} tokens</h1>
+<div class="faint">{as_html(subject)}, {report.turns:,} turns.{notes}</div>
+{warning_lines(report.warnings)}
 <h2>What would have saved money</h2>{"".join(_steps(report))}
 {_breakdown(report)}
 {"".join(sections)}
-<details><summary>How the figures are worked out</summary>{method}</details></html>
-"""
+<details><summary>How the figures are worked out</summary>{method}</details>"""
+    return document(f"burn why {report.session}", _STYLE, body)
 
 
 def _steps(report: Explanation) -> Iterator[str]:
     for step in report.next_steps:
-        more = "<br>".join(map(_text, (step.detail, *step.how)))
+        more = "<br>".join(map(as_html, (step.detail, *step.how)))
         yield f'<div class="step"><b>{money(step)}<small class="faint">{percent(step.usd_share)}</small></b>'
-        yield f'<div>{_text(step.action)}<div class="faint">{more}</div></div></div>'
+        yield f'<div>{as_html(step.action)}<div class="faint">{more}</div></div></div>'
     if not report.next_steps:
-        yield f"<p>{_text(report.next_step)}</p>"
+        yield f"<p>{as_html(report.next_step)}</p>"
     elif len(report.next_steps) > 1:
         yield '<p class="faint">The savings overlap, so they do not add up.</p>'
 
@@ -142,26 +130,14 @@ def _steps(report: Explanation) -> Iterator[str]:
 def _breakdown(report: Explanation) -> str:
     rows = ""
     for line in lines(report, in_full=True):
-        label = ("" if line.is_part else f'<i class="{line.group}"></i>') + _text(line.label)
+        label = ("" if line.is_part else f'<i class="{line.group}"></i>') + as_html(line.label)
         cells = label, count(line.amount.tokens), money(line.amount), percent(line.share)
         rows += f'<tr class="{"part" if line.is_part else "group"}"><td>{"<td>".join(cells)}'
-    return _framed("What it went on", ("", "Tokens", "USD", "Share"), rows)
-
-
-def _text(text: str) -> str:
-    return escape(plain(text))
+    return framed("What it went on", ("", "Tokens", "USD", "Share"), rows)
 
 
 def _when(at: int) -> str:
     return short_time(local_time(at))
-
-
-def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return _framed(title, headers, "".join(f"<tr><td>{'<td>'.join(row)}" for row in rows))
-
-
-def _framed(title: str, headers: Sequence[str], body: str) -> str:
-    return body and f'<h2>{title}</h2><div class="wide"><table><tr><th>{"<th>".join(headers)}{body}</table></div>'
 
 
 def _bar(turns: Sequence[AttributedTurn], by_dollars: bool) -> dict[str, float]:
@@ -180,9 +156,7 @@ def _chart(turns: list[AttributedTurn], stops: list[StopMark], by_dollars: bool)
     bars = [_bar(some, by_dollars) for some in batched(turns, turns_per_bar)]
     written = dollars if by_dollars else count
     highest = max(NANOS_PER_USD / 1000 if by_dollars else 4, *(sum(bar.values()) for bar in bars))
-    unit = 10 ** floor(log10(highest / 4))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 5 >= highest)
-    rules, bottom = ceil(highest / step), _TOP + _HEIGHT
+    (step, rules), bottom = axis(highest), _TOP + _HEIGHT
     scale, width = _HEIGHT / (rules * step), (_WIDTH - _LEFT) / len(bars)
     yield f'<svg viewBox="0 0 {_WIDTH} {bottom + 26}" role="img" aria-label="Each turn, stacked by what it went on">'
     for line in range(rules + 1):
@@ -205,7 +179,7 @@ def _chart(turns: list[AttributedTurn], stops: list[StopMark], by_dollars: bool)
             yield f'<line class="stop" x1="{x:.1f}" x2="{x:.1f}" y1="{y}" y2="{bottom}"/>'
         sign, label = _MARKS[kind]
         yield f'<text class="mark {kind}" x="{min(x, _WIDTH - 6):.1f}" y="{y}">{sign}'
-        yield f"<title>{label}, {_text(note)}</title></text>"
+        yield f"<title>{label}, {as_html(note)}</title></text>"
     middle = f"Each bar is the mean of {turns_per_bar:,} turns" if turns_per_bar > 1 else "Each bar is one turn"
     labels = _when(turns[0].response.at), middle, _when(turns[-1].response.at)
     for x, anchor, label in zip((_LEFT, (_LEFT + _WIDTH) / 2, _WIDTH), ("start", "middle", "end"), labels, strict=True):

@@ -1,14 +1,13 @@
 import gc
-from datetime import date, datetime, time
+from datetime import date
 from pathlib import Path
 
 import click
 
 from burnguard.commands import _why_view
 from burnguard.commands._common import json_option, print_json
-from burnguard.commands._history import day, progress_bar, warn
+from burnguard.commands._history import day, html_option, progress_bar, warn
 from burnguard.commands._session import load_session
-from burnguard.errors import BurnError
 from burnguard.reports.common import policy_in_force
 from burnguard.reports.why import Explanation, why
 from burnguard.store.home import state_dir
@@ -19,7 +18,7 @@ from burnguard.usage import price_table
 @click.command()
 @click.argument("session", default="")
 @click.option("--since", type=day, metavar="DAY", help="With `all`, the first day: 2026-09-30, today, 7d or 2w.")
-@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a page with a chart to this file.")
+@html_option
 @click.option("--method", is_flag=True, help="Also say how the figures are worked out.")
 @json_option
 def command(session: str, since: date | None, html: Path | None, method: bool, as_json: bool) -> None:
@@ -28,8 +27,6 @@ def command(session: str, since: date | None, html: Path | None, method: bool, a
     SESSION is an id, a unique prefix or a transcript's path, or `all`. By default it is the session that runs this
     command, or else the newest. A session that only the proxy saw has the id that `burn status` shows.
     """
-    if html and html.suffix == ".jsonl":
-        raise BurnError(f"--html would overwrite {html}, which looks like a transcript; name the page's file after it")
     if since and session != "all":
         raise click.UsageError("--since goes with `burn why all`")
     gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
@@ -61,11 +58,11 @@ def _one(name: str, html: Path | None, on_screen: bool) -> Explanation:
 
 
 def _all(since: date | None, html: Path | None, on_screen: bool) -> Explanation:
+    from burnguard.reports.selection import Selection
     from burnguard.reports.why_all import why_all
 
-    start = round(datetime.combine(max(since, date(1971, 1, 1)), time()).timestamp() * 1000) if since else 0
     with progress_bar() as progress:
-        report = why_all(*policy_in_force(state_dir()), start, progress)
+        report = why_all(*policy_in_force(state_dir()), Selection(since).start, progress)
     if html:
         from burnguard.commands._why_page import all_sessions_page
 

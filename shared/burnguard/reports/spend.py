@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.breaker.charges import id_in
+from burnguard.breaker.context import is_hooked
 from burnguard.breaker.pieces import Charge, Session, Total
 from burnguard.breaker.spending import counts_on_machine
 from burnguard.breaker.state import State
@@ -13,6 +14,7 @@ from burnguard.places import Sighting
 from burnguard.policy import Policy
 from burnguard.usage.ledger import Ledger, LedgerSession
 from burnguard.usage.pairing import Fingerprints, JournalRow, Pairing
+from burnguard.usage.projects import Workplace
 
 
 def spend(state: State, sessions: Collection[str] | None = None) -> list[JournalRow]:
@@ -43,15 +45,17 @@ def _sighting(key: str, charge: Charge) -> Sighting:
 
 def spend_beyond_ledger(
     home: Path, ledger: Ledger, sessions: Mapping[str, LedgerSession], policy: Policy
-) -> list[JournalRow]:
-    """The calls that are in the journal and in no transcript that the ledger has read, or there with other figures."""
+) -> tuple[list[JournalRow], dict[str, Workplace]]:
+    """The calls that the ledger lacks, or has with other figures, and where each session with hooks worked."""
     pairing = Pairing(home, ledger, sessions, policy)
 
-    def read(state: State) -> list[JournalRow]:
+    def read(state: State) -> tuple[list[JournalRow], dict[str, Workplace]]:
         pricing.catch_up(state, policy, home)
-        return spend(state, pairing.sessions_to_read(fingerprints(state)))
+        hooked = {id: Workplace(it.folder, it.branch) for id, _, it in state.all(Session) if is_hooked(it)}
+        return spend(state, pairing.sessions_to_read(fingerprints(state))), hooked
 
-    return pairing.beyond_ledger(Gateway(home).read(read))
+    rows, workplaces = Gateway(home).read(read)
+    return pairing.beyond_ledger(rows), workplaces
 
 
 def fingerprints(state: State) -> Fingerprints:

@@ -1,28 +1,26 @@
 """Tokens and dollars over all history, grouped."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal
 
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
-from burnguard.events import NANOS_PER_USD, QUARTER
-from burnguard.policy import Policy
+from burnguard.events import HOUR, MINUTE, NANOS_PER_USD
 from burnguard.report_base import Report
-from burnguard.reports.common import has_journal, policy_in_force, whole_usd
-from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger, quarter_totals
+from burnguard.reports.all_usage import Spending, all_usage
+from burnguard.reports.common import local_time, whole_usd
+from burnguard.reports.selection import EVERYTHING, Selection
 from burnguard.usage.transcripts import Progress
 
-if TYPE_CHECKING:
-    from burnguard.usage.pairing import JournalRow
-
-Grouping = Literal["day", "week", "month", "session", "model", "project", "host"]
-
-_FIGURES = ("nanos", "input", "cache_write", "cache_read", "output", "responses", "assumed")
+Grouping = Literal["day", "week", "month", "window", "session", "model", "project", "branch", "host"]
+BY_TIME = ("day", "week", "month", "window")
+WINDOW = 5 * HOUR
+_SHORTEST_PACE = 10 * MINUTE  # The first few responses of a window say little about its pace.
 
 
 class UsageRow(Report):
@@ -46,6 +44,27 @@ class SessionRow(UsageRow):
     last_day: str = ""
 
 
+class BranchRow(UsageRow):
+    projects: list[str] = []  # Those that have a branch of this name.
+
+
+class WindowRow(UsageRow):
+    """Its key is the time at which it began."""
+
+    ends_at: str = ""
+    current: bool = False
+
+
+class WindowPace(Report):
+    """Of the current window, since its first response. Assumed dollars are included."""
+
+    minutes_left: int
+    tokens_per_hour: int
+    usd_per_hour: float | None
+    projected_tokens: int  # The window's total at its end, if this pace holds.
+    projected_usd: float | None
+
+
 class AssumedModel(Report):
     model: str
     provider: str | None
@@ -60,124 +79,134 @@ class UsageReport(Report):
     unpriced_models: list[str]
     assumed_models: list[AssumedModel]
     warnings: list[str]
-
-
-class Spending(NamedTuple):
-    session: str
-    host: str
-    project: str
-    used: QuarterTotal
-    estimate: int = 0
-    estimated_nanos: int = 0
-    is_assumed: bool = False  # The estimate's price is.
-
-
-_KEYS: dict[Grouping, Callable[[Spending, date], str]] = {
-    "day": lambda _, day: day.isoformat(),
-    "week": lambda _, day: (day - timedelta(days=day.weekday())).isoformat(),
-    "month": lambda _, day: day.isoformat()[:7],
-    "session": lambda spent, _: spent.session,
-    "model": lambda spent, _: spent.used.model,
-    "project": lambda spent, _: spent.project,
-    "host": lambda spent, _: spent.host,
-}
+    filters: dict[str, list[str]] = {}  # The projects, hosts and models that the filters matched.
+    pace: WindowPace | None = None
 
 
 def usage(
     home: Path,
     by: Grouping = "day",
-    since: date | None = None,
-    until: date | None = None,
+    selection: Selection = EVERYTHING,
     env: Mapping[str, str] = os.environ,
     progress: Progress | None = None,
 ) -> UsageReport:
-    """`since` and `until` are local days, and both are included."""
-    everything, warnings = _all_spending(home, env, progress)
-    grand_total, rows, unpriced_models = UsageRow("total"), dict[str, UsageRow](), Counter[str]()
-    known: dict[str, int] = {}  # Nanodollars, for each row that has any usage at a known price.
-    assumed, providers = Counter[str](), dict[str, str]()
-    day_of = cache(lambda quarter: datetime.fromtimestamp(quarter * QUARTER / 1000).date())
-    for spent in everything:
-        used, day = spent.used, day_of(spent.used.at // QUARTER)
-        if (since and day < since) or (until and day > until):
-            continue
-        key = _KEYS[by](spent, day) or "unknown"
-        row = rows.get(key) or rows.setdefault(key, SessionRow(key) if by == "session" else UsageRow(key))
-        if isinstance(row, SessionRow):
-            row.project, row.host = row.project or spent.project, row.host or spent.host
-            row.last_day = max(row.last_day, day.isoformat())
-        tokens = used.input + used.cache_write + used.cache_read + used.output
-        if tokens and used.nanos is None:
-            unpriced_models[used.model or "unknown"] += tokens
-        if used.assumed:
-            assumed[key] += used.assumed
-            providers[used.model] = used.provider
-        if used.nanos is not None and (used.nanos != used.assumed or (tokens and not used.assumed)):
-            known[key] = known.get(key, 0) + used.nanos - used.assumed
-        for each in (row, grand_total):
-            each.tokens += tokens
-            each.input += used.input
-            each.cache_write += used.cache_write
-            each.cache_read += used.cache_read
-            each.output += used.output
-            each.responses += used.responses
-            each.estimated_tokens += spent.estimate
-            each.estimated_usd += spent.estimated_nanos / NANOS_PER_USD
-            each.unpriced_tokens += tokens if used.nanos is None else 0
-    _set_price(grand_total, sum(known.values()) if known else None, assumed.total())
-    for key, row in rows.items():
-        _set_price(row, known.get(key), assumed[key])
-    ordered = sorted(rows.values(), key=lambda row: row.key)
-    if by not in ("day", "week", "month"):
-        ordered.sort(key=lambda row: (whole_usd(row), row.tokens), reverse=True)
-    assumed_models = [AssumedModel(model, provider or None) for model, provider in sorted(providers.items())]
-    return UsageReport(grand_total, by, since, until, ordered, sorted(+unpriced_models), assumed_models, warnings)
+    return summarise(*all_usage(home, env, progress, selection.start), by, selection)
 
 
-def _set_price(row: UsageRow, known: int | None, assumed: int) -> None:
-    row.usd = None if known is None and (row.tokens or row.estimated_tokens) else (known or 0) / NANOS_PER_USD
-    row.assumed_usd, row.estimated_usd = assumed / NANOS_PER_USD, round(row.estimated_usd, 9)
+def summarise(
+    everything: list[Spending], warnings: list[str], by: Grouping, selection: Selection, now: int = 0
+) -> UsageReport:
+    """The report on spending from any source."""
+    chosen = selection.choose(everything)
+    pace, spending = None, chosen.spending
+    if by == "window":
+        rows, pace = _by_window(spending, _window_starts(chosen.of_hosts), now or time.time_ns() // 10**6)
+    else:
+        rows = [_row(by, key, some) for key, some in group(spending, _KEYS[by]).items()]
+        rows.sort(key=lambda row: row.key)
+    if by not in BY_TIME:
+        rows.sort(key=lambda row: (whole_usd(row), row.tokens), reverse=True)
+    without_price = group((spent for spent in spending if spent.used.nanos is None), _KEYS["model"])
+    unpriced = sorted(model for model, some in without_price.items() if add_up(model, some).tokens > 0)
+    providers = {spent.used.model: spent.used.provider for spent in spending if spent.used.assumed}
+    assumed = [AssumedModel(model, provider or None) for model, provider in sorted(providers.items())]
+    total, days, warnings = add_up("total", spending), (selection.since, selection.until), warnings + chosen.warnings
+    return UsageReport(total, by, *days, rows, unpriced, assumed, warnings, chosen.matched, pace)
 
 
-def _all_spending(home: Path, env: Mapping[str, str], progress: Progress | None) -> tuple[list[Spending], list[str]]:
-    """All that is in the ledger, all that is only in the journal, and the warnings."""
-    policy, warnings = policy_in_force(home)
-    with open_ledger(home, policy, env, progress) as ledger:
-        sessions = list(ledger.sessions())
-        spending = [Spending(each.id, each.host, each.project, total) for each in sessions for total in each.totals]
-        if has_journal(home):
-            from burnguard.reports.spend import spend_beyond_ledger
-
-            by_id = {session.id: session for session in sessions}
-            rows = spend_beyond_ledger(home, ledger, by_id, policy)
-            spending += from_journal(rows, by_id, policy)
-        return spending, warnings + ledger.warnings
+def group(spending: Iterable[Spending], key_of: Callable[[Spending], str]) -> dict[str, list[Spending]]:
+    groups = defaultdict(list)
+    for spent in spending:
+        groups[key_of(spent) or "unknown"].append(spent)
+    return groups
 
 
-def from_journal(rows: list["JournalRow"], sessions: Mapping[str, LedgerSession], policy: Policy) -> Iterator[Spending]:
-    for row in rows:
-        yield (spent := _from_row(row, sessions.get(row.session)))
-        if row.in_place_of:
-            (used,) = quarter_totals([row.in_place_of], policy)
-            figures = {name: -value for name in _FIGURES if (value := getattr(used, name))}
-            yield spent._replace(used=replace(used, **figures), estimate=0, estimated_nanos=0)
+def add_up(key: str, spending: Iterable[Spending]) -> UsageRow:
+    row, known, assumed, estimated, has_known_price = UsageRow(key), 0, 0, 0, False
+    for spent in spending:
+        used = spent.used
+        row.tokens += (tokens := used.input + used.cache_write + used.cache_read + used.output)
+        row.input += used.input
+        row.cache_write += used.cache_write
+        row.cache_read += used.cache_read
+        row.output += used.output
+        row.responses += used.responses
+        row.estimated_tokens += spent.estimate
+        estimated += spent.estimated_nanos
+        assumed += used.assumed
+        if used.nanos is None:
+            row.unpriced_tokens += tokens
+        elif used.nanos != used.assumed or (tokens and not used.assumed):
+            known, has_known_price = known + used.nanos - used.assumed, True
+    row.usd = known / NANOS_PER_USD if has_known_price or not (row.tokens or row.estimated_tokens) else None
+    row.assumed_usd, row.estimated_usd = assumed / NANOS_PER_USD, estimated / NANOS_PER_USD
+    return row
 
 
-def _from_row(row: "JournalRow", session: LedgerSession | None) -> Spending:
-    tokens = row.tokens
-    nanos = row.nanos if tokens.total else 0
-    estimated_nanos = 0 if tokens.total else row.nanos or 0
-    figures = tokens.input, tokens.cache_write, tokens.cache_read, tokens.output
-    used = QuarterTotal(row.at, row.model, nanos, *figures, row.calls)
-    if row.basis == "assumed":
-        used.assumed, used.provider = nanos or 0, row.provider
-    host, project = (session.host, session.project or row.project) if session else (row.host, row.project)
-    return Spending(
-        row.session,
-        host,
-        project,
-        used,
-        row.estimate,
-        estimated_nanos,
-        bool(estimated_nanos) and row.basis == "assumed",
+def day_of(spent: Spending) -> date:
+    return datetime.fromtimestamp(spent.used.at // 1000).date()
+
+
+def _week_of(spent: Spending) -> date:
+    day = day_of(spent)
+    return day - timedelta(days=day.weekday())
+
+
+_KEYS: dict[Grouping, Callable[[Spending], str]] = {
+    "day": lambda spent: day_of(spent).isoformat(),
+    "week": lambda spent: _week_of(spent).isoformat(),
+    "month": lambda spent: day_of(spent).isoformat()[:7],
+    "session": lambda spent: spent.session,
+    "model": lambda spent: spent.used.model,
+    "project": lambda spent: spent.project,
+    "branch": lambda spent: spent.used.branch,
+    "host": lambda spent: spent.host,
+}
+
+
+def _row(by: Grouping, key: str, spending: list[Spending]) -> UsageRow:
+    row = add_up(key, spending)
+    if by == "branch":
+        return BranchRow(**asdict(row), projects=sorted({spent.project for spent in spending} - {""}))
+    if by == "session":
+        project = next((spent.project for spent in spending if spent.project), "")
+        host = next((spent.host for spent in spending if spent.host), "")
+        last_day = day_of(max(spending, key=lambda spent: spent.used.at)).isoformat()
+        return SessionRow(**asdict(row), project=project, host=host, last_day=last_day)
+    return row
+
+
+def _window_starts(spending: Iterable[Spending]) -> dict[int, int]:
+    """For each hour with usage, when its window began. A window begins at the first such hour after the last one."""
+    starts, start = {}, -WINDOW
+    for hour in sorted({spent.used.at // HOUR for spent in spending}):
+        if hour * HOUR >= start + WINDOW:
+            start = hour * HOUR
+        starts[hour] = start
+    return starts
+
+
+def _by_window(spending: list[Spending], starts: dict[int, int], now: int) -> tuple[list[UsageRow], WindowPace | None]:
+    windows = defaultdict(list)
+    for spent in spending:
+        windows[starts[spent.used.at // HOUR]].append(spent)
+    rows, pace = list[UsageRow](), None
+    for start, some in sorted(windows.items()):
+        row, end = add_up(local_time(start), some), start + WINDOW
+        rows.append(WindowRow(**asdict(row), ends_at=local_time(end), current=start <= now < end))
+        if start <= now < end:
+            pace = _pace(row, now - min(spent.used.at + spent.used.delay for spent in some), end - now)
+    return rows, pace
+
+
+def _pace(row: UsageRow, elapsed: int, left: int) -> WindowPace:
+    elapsed = max(elapsed, _SHORTEST_PACE)
+    per_hour, at_end = HOUR / elapsed, 1 + left / elapsed
+    usd = None if row.usd is None and not row.assumed_usd else whole_usd(row)
+    return WindowPace(
+        minutes_left=-(-left // MINUTE),
+        tokens_per_hour=round(row.tokens * per_hour),
+        usd_per_hour=usd and round(usd * per_hour, 6),
+        projected_tokens=round(row.tokens * at_end),
+        projected_usd=usd and round(usd * at_end, 6),
     )

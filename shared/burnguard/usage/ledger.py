@@ -7,7 +7,7 @@ It holds ids, times, model names, project folders, branch names and counts.
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -97,13 +97,13 @@ class Ledger:
     def warnings(self) -> list[str]:
         return self.warnings_since(0)
 
-    def warnings_since(self, at: int, is_wanted: Callable[[str], bool] = lambda host: True) -> list[str]:
-        """About what may be missing from the usage of some hosts since a time."""
-        unread = [it for it in self.unread if is_wanted(it.host) and not 0 < it.changed_at // 10**6 < at]
+    def warnings_since(self, at: int) -> list[str]:
+        """About what may be missing from the usage since a time."""
+        unread = [it for it in self.unread if not 0 < it.changed_at // 10**6 < at]
         named = {(transcript.host, transcript.session_id()) for transcript in self._with_gaps}
         query = "SELECT host, id FROM sessions WHERE gaps AND (last >= ? OR NOT last)"
         for host, id in self._db.execute(query, (at,)):
-            if is_wanted(host) and (host, id) not in named:  # Its transcript is gone.
+            if (host, id) not in named:  # Its transcript is gone.
                 unread.append(Unread(f"session {id}", GAPS))
         return [*warnings_about(unread), *filter(None, [self.failure])]
 
@@ -179,7 +179,7 @@ class Ledger:
 
     def _note_what_is_missing(self, transcript: Transcript, cursor: Cursor) -> None:
         if reason := what_is_missing(cursor):
-            self.unread.append(Unread(on_disk(transcript.path), reason, transcript.host, transcript.changed_at()))
+            self.unread.append(Unread(on_disk(transcript.path), reason, transcript.changed_at()))
             self._with_gaps.append(transcript)
 
     def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
@@ -191,7 +191,7 @@ class Ledger:
         for result in scan(jobs):
             (host, path), cursor = result.job.transcript, result.job.cursor
             if result.error:
-                self.unread.append(result.error._replace(host=host, changed_at=result.job.transcript.changed_at()))
+                self.unread.append(result.error._replace(changed_at=result.job.transcript.changed_at()))
             else:
                 self._note_what_is_missing(result.job.transcript, cursor)
                 self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(path), seal(_pack(cursor))))

@@ -7,7 +7,7 @@ the repositories that burn does know are searched for traces of it.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import PurePath
@@ -28,6 +28,13 @@ class Origin(NamedTuple):
     repository: int = 0  # A checksum of the host's name for the repository, or 0.
 
 
+class Workplace(NamedTuple):
+    """Where a session's hooks last saw it."""
+
+    project: str = ""
+    branch: str = ""
+
+
 def locate(folder: str) -> Origin:
     if not (os.path.isabs(folder) and os.path.isdir(folder)):
         return Origin()
@@ -40,7 +47,7 @@ class Projects:
         self._by_folder = cache(self._search_by_folder)
         self._branches_of = cache(_branches)
 
-    def root_of(self, folder: str, origin: Origin, branches: Collection[str] = ()) -> str:
+    def root_of(self, folder: str, origin: Origin, branches: Iterable[str] = ()) -> str:
         """`folder` is where the session ran. It stands for itself if nothing is found."""
         if origin.root or not folder or "\0" in folder:
             return origin.root or folder
@@ -87,7 +94,7 @@ class Projects:
                 return root
         return project_folder(folder) if worktree(str(path)) else ""
 
-    def _search_by_branch(self, folder: str, branches: Collection[str]) -> str:
+    def _search_by_branch(self, folder: str, branches: Iterable[str]) -> str:
         """Removing a worktree leaves its branch. Only a repository that lay beside the folder is considered."""
         own = set(branches) - _COMMON_BRANCHES - {""}
         path = PurePath(os.path.realpath(folder))

@@ -160,7 +160,7 @@ def transcripts_of(host: str, env: Mapping[str, str], unread: list[Unread] | Non
                 paths += reader(host).transcripts(folder, env, problems)
             listed.add((status.st_dev, status.st_ino))
     if unread is not None:
-        unread += (each._replace(host=host) for each in problems)
+        unread += problems
     return [Transcript(host, path) for path in dict.fromkeys(paths)]
 
 

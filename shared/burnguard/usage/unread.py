@@ -21,7 +21,6 @@ class Unread(NamedTuple):
 
     path: str
     reason: str
-    host: str = ""
     changed_at: int = 0  # In nanoseconds. It is 0 if nothing says how recent the missing usage is.
 
     @classmethod

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
+from burnguard.reports.selection import Selection
 from burnguard.reports.usage import usage
 from burnguard.setup.wiring.contract import Check
 from burnguard.text import dollars
@@ -23,7 +24,8 @@ def prices(gateway: Gateway) -> Iterator[Check]:
         yield Check("fail", f"dollar limits cannot count: {error}", "Reinstall burnguard.")
         return
     try:
-        recent = usage(gateway.home, "model", datetime.fromtimestamp(now / 1000).date() - timedelta(_RECENT_DAYS))
+        since = datetime.fromtimestamp(now / 1000).date() - timedelta(_RECENT_DAYS)
+        recent = usage(gateway.home, "model", Selection(since))
     except (BurnError, OSError) as error:
         yield Check("warn", f"the models in use could not be checked: {error}", "burn usage")
         return
