@@ -25,7 +25,7 @@ def test_a_command_that_crashes_names_its_log_entry_and_so_does_doctor(home):
     done = subprocess.run([sys.executable, "-c", code, "status"], env=box_env(), capture_output=True, text=True)
     [entry] = (home / "errors").iterdir()
     assert (done.returncode, "AttributeError" in done.stderr, str(entry) in done.stderr) == (70, True, True)
-    assert "burnguard.commands.status" in logged_errors(home)[0]
+    assert "burnguard.reports.status" in logged_errors(home)[0]
     assert entry.name in burn("doctor", check=False).stdout
     os.utime(entry, (0, 0))
     assert entry.name not in burn("doctor", check=False).stdout

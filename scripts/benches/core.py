@@ -57,8 +57,8 @@ def run() -> Iterator[Row]:
         empty, *full = (time * scale for time in medians(*each, rounds=21))
         for name, time in zip(list(stores)[1:], full, strict=True):
             yield Row(f"{what}, 1M records in {name}", time, unit, "empty store", empty, at_most=1.2)
-    commands = {"`burn --help`": ("--help", homes[0]), "`burn status`": ("status", homes[2])}
-    commands["`burn status`, 10,000 sessions"] = "status", homes[1]
-    each = [process(BIN / "burn", word, BURN_HOME=str(home)) for word, home in commands.values()]
-    for what, time in zip(commands, medians(*each, rounds=15), strict=True):
-        yield Row(what, time, "ms", at_most=150)
+    shown = {"`burn status`": homes[2], "`burn status`, 10,000 sessions": homes[1]}
+    each = [process(BIN / "burn", "status", BURN_HOME=str(home)) for home in shown.values()]
+    floor, *times = medians(process(BIN / "burn", "--help"), *each, rounds=15)
+    for what, time in zip(shown, times, strict=True):
+        yield Row(what, time, "ms", "`burn --help`", floor, at_most=1.8)

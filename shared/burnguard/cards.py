@@ -9,6 +9,7 @@ from burnguard.events import Decision, Finding
 from burnguard.text import count, plain
 
 RESUME_ALL = "burn resume --all"
+COVERAGE_WORDS = {"authoritative": "exact", "estimated": "estimated", "missing": "missing"}
 
 
 class Explained(Protocol):

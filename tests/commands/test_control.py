@@ -1,7 +1,6 @@
 """status, enforce, shadow, resume, budget, run, policy and replay, through the real command."""
 
 import json
-import re
 import shlex
 import sys
 from pathlib import Path
@@ -18,34 +17,6 @@ from tests.helpers import Clock, burn, burn_json, write_policy
 
 def burst(session, spawns=16):
     return [Guard(session).before_spawn(0) for _ in range(spawns)]
-
-
-def test_status_fits_80_columns_and_keeps_names_as_text(home):
-    burst("a-long-session-id-" * 4 + "\x1b[2J")
-    Guard("\x1b]0;title\x07[red]").before_call(4_000_000_000)
-    shown = burn("status").stdout
-    assert max(map(len, shown.splitlines())) <= 80
-    assert "\x1b" not in shown + burn("status", "a-long").stdout
-    assert all(
-        text in shown
-        for text in ("Mode: shadow", "16/16", "n/a", "STOP (shadow): spawn rate", "sub-agents are not reported")
-    )
-
-
-def test_status_shows_the_latest_sessions_and_counts_the_rest():
-    for n in [*range(18), 0]:
-        burst(f"job-{n}.", 1)
-    shown = burn("status").stdout
-    assert re.findall(r"job-(\d+)", shown) == ["0", *map(str, range(17, 3, -1))]
-    assert ("and 3 older" in shown, len(re.findall("job-", burn("status", "--all").stdout))) == (True, 18)
-
-
-def test_status_json_has_null_for_what_is_unseen():
-    burst("s", 2)
-    session = burn_json("status")["sessions"][0]
-    keys = ("id", "hosts", "verdict", "spawns", "depth", "tokens", "estimatedTokens")
-    assert [session[key] for key in keys] == ["s", ["api"], "OK", 2, 1, None, 0]
-    assert session["coverage"] == {"spawns": "authoritative", "depth": "authoritative", "usage": "missing"}
 
 
 def test_enforce_shows_the_shadow_record_and_asks_after_a_short_trial(home):

@@ -33,7 +33,7 @@ def test_one_session_is_stopped_shown_and_resumed():
     assert not any(map(is_refused, ("night shift", "day shift")))
     said = burn("stop", "nig…", "--reason", "it looks wrong").stdout
     assert (is_refused("night shift"), is_refused("day shift")) == (True, False)
-    assert "Stopped by hand: session night shift" in burn("status").stdout
+    assert "night shift: STOP: stopped by hand" in burn("status").stdout
     assert burn_json("status")["stoppedByHand"] == ["night shift"]
     assert burn("status", "--check", "night", check=False).returncode == 1
     assert burn("status", "--check").stdout == ""

@@ -1,6 +1,7 @@
 """What a person sees on a real terminal: Claude Code's status line and advisories, the live view, and `burn init`."""
 
 import json
+import re
 import shlex
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from burnguard.events import Tokens
+from tests.commands import worktrees
 from tests.helpers import BIN, box_env, burn, burn_json, wait_until
 from tests.histories import Claude as Transcript
 from tests.hooking import run_hook, spawn
@@ -98,9 +100,18 @@ def test_the_live_view():
         screen.shows("No sessions yet")
         for _ in range(3):
             run_hook("claude", spawn("claude"))
-        screen.shows("3/41")
+        assert "Pace, last 10 minutes" in screen.shows("spawn rate 18%")
         screen.tmux("send-keys", "C-c")
-        assert "3/41" not in screen.shows("exit 0")
+        assert "spawn rate" not in screen.shows("exit 0")
+
+
+def test_twelve_sessions_can_be_told_apart_at_80_columns(home):
+    ids = worktrees.work(home, budget=worktrees.BUDGET)
+    with terminal(BIN / "burn", "status") as screen:
+        shown = screen.shows("exit 0")
+    assert re.match(r"Today +\$[\d.]+ +of \$60", shown) and "burn why" in shown
+    for id, (host, folder, *_) in zip(ids, worktrees.SESSIONS, strict=True):
+        assert re.search(rf"(?m)^{id[:8]} +shop +\S*{worktrees.BRANCHES[folder][-9:]} +{host} .*\$.*[%t]$", shown)
 
 
 def test_init_replays_the_history_and_offers_to_enforce():

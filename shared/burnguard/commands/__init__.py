@@ -11,9 +11,7 @@ EXIT_UNEXPECTED_ERROR = 70  # EX_SOFTWARE. Not 1, by which commands report what 
 def main() -> None:
     threading.excepthook = _thread_failed
     try:
-        from burnguard.commands._group import burn
-
-        burn(prog_name="burn")
+        _run(sys.argv[1:])
     except (BurnError, OSError) as error:
         from burnguard.text import plain
 
@@ -21,6 +19,17 @@ def main() -> None:
     except Exception as error:
         _report_crash(error)
         sys.exit(EXIT_UNEXPECTED_ERROR)
+
+
+def _run(arguments: list[str]) -> None:
+    if arguments in (["status"], ["status", "--json"]):  # Loading click would add a quarter to their time.
+        from burnguard.commands import _status
+
+        _status.run(as_json="--json" in arguments)
+    else:
+        from burnguard.commands._group import burn
+
+        burn(prog_name="burn")
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:

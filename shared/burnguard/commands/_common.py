@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
 
+from burnguard.commands._output import print_json as print_json
 from burnguard.events import DAY, HOUR, MINUTE
 from burnguard.text import plain
 
@@ -47,16 +47,6 @@ def amount(text: str) -> float:
     if value is None or value <= 0:
         raise ValueError(f"{text!r} is not a positive number such as 40, 500K or 2B")
     return value
-
-
-def print_json(data: object) -> None:
-    text = msgspec.json.format(msgspec.json.encode(data)).decode()
-    if not text.isascii() or "\x7f" in text:
-        import json
-
-        # JSON itself escapes only the first 32 of the characters that a terminal acts on.
-        text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if c != "\n" and not c.isprintable()})
-    click.echo(text.encode())
 
 
 def console() -> "Console":

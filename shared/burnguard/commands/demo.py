@@ -18,7 +18,7 @@ from typing import Any
 import click
 
 from burnguard.commands._policy_edit import edit_policy
-from burnguard.commands.status import show
+from burnguard.commands._status import show
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway

@@ -2,12 +2,12 @@ from collections.abc import Sequence
 
 import click
 
+from burnguard.cards import COVERAGE_WORDS
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._wiring import say
 from burnguard.reports.hosts import KINDS, NAMES, Integration, integrations
 
 _HEADERS = ("kind", "spawns", "depth", "usage", "denial seen on")
-_COVER_WORDS = {"authoritative": "exact", "estimated": "estimated", "missing": "missing"}
 
 
 @click.command()
@@ -30,7 +30,7 @@ def command(names: Sequence[str], markdown: bool, as_json: bool) -> None:
 
 
 def _row(each: Integration) -> list[str]:
-    return [each.kind, *(_COVER_WORDS[cover] for cover in each.coverage.values()), each.verified]
+    return [each.kind, *(COVERAGE_WORDS[cover] for cover in each.coverage.values()), each.verified]
 
 
 def _details(each: Integration) -> dict[str, str]:

@@ -5,11 +5,10 @@ import click
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import warn
 from burnguard.commands._session import load_session
-from burnguard.events import MINUTE
 from burnguard.reports.common import gap_warning, money, policy_in_force, price_note, short_time
-from burnguard.reports.pace import Pace, journal_plans, pace
+from burnguard.reports.pace import Pace, in_words, journal_plans, pace
 from burnguard.store.home import state_dir
-from burnguard.text import count, duration, plain
+from burnguard.text import count, plain
 
 
 @click.command()
@@ -56,9 +55,6 @@ def _show(report: Pace) -> None:
         last = f" The last was at {short_time(report.last_response_at)}." if report.last_response_at else ""
         out.print(f"No response in the last {report.window_minutes} minutes.{last}")
     for plan in report.plan:
-        line = f"Plan, {plan.window.replace('_', ' ')} window: {plan.percent:g}% used"
-        if plan.minutes_to_limit is not None and plan.percent < 100:
-            line += f", full in about {duration(plan.minutes_to_limit * MINUTE)}"
-        out.print(plain(line + (f"; resets {short_time(plan.resets_at)}" if plan.resets_at else "")))
+        out.print(plain(f"Plan, {in_words(plan)}"))
     if not report.plan:
         out.print("No forecast: the host has reported no fresh plan percentages.")

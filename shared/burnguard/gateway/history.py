@@ -43,11 +43,14 @@ class _Done(Struct):
     failure: str = ""
 
 
-def is_recent_and_costly(home: Path, policy: Policy) -> bool:
-    """Whether a command had better use the last import than wait for another."""
-    done = caches.load(_record_of(home, _folders(os.environ)), _Done) or _Done()
+def is_worth_importing(home: Path, policy: Policy) -> bool:
+    """For a command. It is not if there is no history, or if the last import is recent and took long."""
+    folders = _folders(os.environ)
+    if not (any(map(os.path.isdir, folders)) or (home / "history.sqlite").exists()):
+        return False
+    done = caches.load(_record_of(home, folders), _Done) or _Done()
     is_costly = done.pause >= _PAUSE_PER_CPU_SECOND * _COSTLY_CPU_SECONDS
-    return is_costly and done.policy == pack(policy)[0] and 0 <= time.time() - done.at < done.pause
+    return not (is_costly and done.policy == pack(policy)[0] and 0 <= time.time() - done.at < done.pause)
 
 
 def note_done(home: Path, env: Mapping[str, str], policy: Policy, cpu_seconds: float, failure: str) -> None:

@@ -1,29 +1,36 @@
 """How sessions stand, as data. `burn status` and `Guard.status` both show this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
 from burnguard import cards
-from burnguard.breaker import fold, pauses, spawns, standing, unknown_prices, waiting
+from burnguard.breaker import alerts, fold, pauses, spawns, standing, unknown_prices, waiting
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits.schema import Gauge
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.events import NANOS_PER_USD, Verdict
+from burnguard.events import HOUR, MINUTE, NANOS_PER_USD, Finding, Verdict
 from burnguard.gateway import Gateway, pricing
 from burnguard.gateway.batch import local_starts, stored_policy
 from burnguard.gateway.view import BAD_INDEX
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
+from burnguard.posix import processes
 from burnguard.report_base import Report
 from burnguard.store import waiters
 from burnguard.store.index import index_path
 from burnguard.store.lock import PATIENCE, is_rebuilding
+
+Liveness = Literal["live", "idle", "ended"]
+
+_IDLE_AFTER = 30 * MINUTE
+_IDLE_AFTER_IF_HOST_RUNS = 12 * HOUR  # One process of a host can serve many sessions, and never report their ends.
 
 
 class Figure(Report):
@@ -32,6 +39,15 @@ class Figure(Report):
     warn: float | None
     stop: float | None
     assumed: bool = False  # Some of these dollars rest on an assumed price.
+
+
+class NearestLimit(Report):
+    """Of the session's own limits. Those that it shares with the machine would be the same for every session."""
+
+    limit: str
+    verdict: Verdict
+    refuses: bool
+    percent: int | None  # Of the level at which it stops. None if it has no such level.
 
 
 class SessionStatus(Report):
@@ -45,6 +61,9 @@ class SessionStatus(Report):
     coverage: dict[str, str]
     blocked: bool
     project: str
+    branch: str
+    state: Liveness
+    nearest_limit: NearestLimit | None
     unattributed: bool
     usd: float | None  # At known prices.
     assumed_usd: float
@@ -110,6 +129,32 @@ def is_paused(id: str, session: Session, home: Path) -> bool:
     return bool(pauses.paused_agents(session)) and not waiters.have_left(home, id)
 
 
+def liveness(session: Session, now: int) -> Liveness:
+    """A session is idle if it has long been quiet, and nothing has shown that it has ended."""
+    host_runs = None if session.ended else processes.is_running(session.process)
+    if session.ended or host_runs is False:
+        return "ended"
+    is_quiet = now - session.last_at > (_IDLE_AFTER_IF_HOST_RUNS if host_runs else _IDLE_AFTER)
+    return "idle" if is_quiet and not session.calls_in_flight else "live"
+
+
+def shared_cause(context: SessionContext, finding: Finding) -> str:
+    """A name for a cause that unrelated sessions share, such as a spent day budget. Empty for any other."""
+    cause = alerts.cause_of(context, finding)
+    return cause.name if cause and not cause.is_of_job else ""
+
+
+def _nearest_limit(context: SessionContext, findings: Iterable[Finding], gauges: list[Gauge]) -> NearestLimit | None:
+    """A limit whose figure is still 0 is not near."""
+    rising = (Finding(g.limit, "OK", g.value, g.stop, subject=g.subject) for g in gauges if g.stop and g.value)
+    by_share = sorted(rising, key=lambda each: each.value / each.threshold, reverse=True)
+    candidates = [*sorted(findings, key=lambda each: not each.refuses), *by_share]
+    if (found := next((each for each in candidates if not shared_cause(context, each)), None)) is None:
+        return None
+    percent = 100 * found.value // found.threshold if found.threshold else None
+    return NearestLimit(found.limit, found.verdict, found.refuses, percent)
+
+
 def _figure(gauge: Gauge) -> Figure:
     warn, stop = (level and cards.figure(gauge.limit, level) for level in (gauge.warn, gauge.stop))
     return Figure(gauge.limit, cards.figure(gauge.limit, gauge.value), warn, stop, gauge.assumed)
@@ -120,6 +165,7 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
     covered = standing.coverage(session.hosts.values())
     counts, decision = standing.counts(session, covered), standing.standing(context)
     blind_spots = standing.blind_spots(context, covered)
+    gauges = [gauge for gauge in standing.figures(context) if gauge.value or gauge.limit not in blind_spots]
     assumed = unknown_prices.assumed_nanos(session)
     known = session.nanos - assumed
     flights = [flight for flight in waiting.reserving(context.state, context.now) if flight.session == context.id]
@@ -134,6 +180,9 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
         coverage=standing.planes(covered),
         blocked=decision.blocked,
         project=session.project,
+        branch=session.branch,
+        state=liveness(session, context.now),
+        nearest_limit=_nearest_limit(context, decision.findings, gauges),
         unattributed=session.unattributed,
         usd=None if not known and (assumed or session.unpriced or counts.tokens is None) else known / NANOS_PER_USD,
         assumed_usd=assumed / NANOS_PER_USD,
@@ -143,7 +192,7 @@ def describe(context: SessionContext, home: Path) -> SessionStatus:
         reserved_usd=sum(flight.max_output_nanos for flight in flights) / NANOS_PER_USD,
         uncounted_calls={kind: calls for kind, calls in session.uncounted.items() if calls},
         last_seen=timestamp(session.last_at) if session.last_at else None,
-        limits=[_figure(gauge) for gauge in standing.figures(context) if gauge.value or gauge.limit not in blind_spots],
+        limits=[_figure(gauge) for gauge in gauges],
         findings=[cards.headline(finding) for finding in decision.findings],
         cannot_fire=blind_spots,
         resume=cards.way_out(replace(decision, id=context.id))

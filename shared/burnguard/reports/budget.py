@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal
 
 from burnguard.breaker import spending
@@ -9,7 +10,7 @@ from burnguard.breaker.limits import period_budget
 from burnguard.breaker.limits.period_budget import PERIODS, Period, cap_of
 from burnguard.breaker.spending import Measure
 from burnguard.breaker.state import State
-from burnguard.events import NANOS_PER_USD, Starts
+from burnguard.events import NANOS_PER_USD, QUARTER, Amount, Share, Starts
 from burnguard.gateway import Gateway
 from burnguard.gateway.batch import local_starts
 from burnguard.gateway.status import read_current
@@ -41,22 +42,39 @@ def scopes(budget: Budget) -> Iterator[tuple[str, str, Caps]]:
 
 
 def standings(gateway: Gateway, budget: Budget) -> list[CapStanding]:
-    starts = local_starts(gateway.clock())
-    caps = [
-        (folder, host, period, measure, cap)
+    return read_current(gateway, lambda state: standings_in(state, budget, gateway.clock()))
+
+
+def standings_in(state: State, budget: Budget, now: int) -> list[CapStanding]:
+    starts, shares = local_starts(now), cache(lambda period: spent_so_far(state, period, now))
+    return [
+        _standing(state, starts, shares(period), folder, host, period, measure, cap)
         for folder, host, caps in scopes(budget)
         for period in PERIODS
         for measure in reversed(spending.MEASURES)
         if (cap := cap_of(caps, period, measure)) is not None
     ]
-    return read_current(gateway, lambda state: [_standing(state, starts, *each) for each in caps]) if caps else []
+
+
+def spent_so_far(state: State, period: Period, now: int) -> dict[Share, Amount]:
+    start, end = period.span(local_starts(now))
+    # Later quarters are empty, unless the clock has been set back.
+    is_ahead = spending.on_machine(state, "tokens", now + 1, end) > 0
+    return spending.by_share(state, start, end if is_ahead else now - now % QUARTER + QUARTER)
 
 
 def _standing(
-    state: State, starts: Starts, folder: str, host: str, period: Period, measure: Measure, cap: int
+    state: State,
+    starts: Starts,
+    shares: dict[Share, Amount],
+    folder: str,
+    host: str,
+    period: Period,
+    measure: Measure,
+    cap: int,
 ) -> CapStanding:
     by_host, estimated, assumed = Counter[str](), 0, 0
-    for share, amount in spending.by_share(state, *period.span(starts)).items():
+    for share, amount in shares.items():
         if spending.is_within(share.project, folder) and host in ("", share.host):
             by_host[share.host or "unknown"] += getattr(amount, measure)
             estimated += getattr(amount, measure) if share.estimated else 0

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from burnguard.events import HOUR, MINUTE, PlanUsage
 from burnguard.policy import Policy
 from burnguard.report_base import Report
-from burnguard.reports.common import add_up, has_journal, local_time
+from burnguard.reports.common import add_up, has_journal, local_time, short_time
+from burnguard.text import duration
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
@@ -99,6 +100,13 @@ def _forecast(window: str, readings: list[_Reading], now: int) -> Forecast | Non
         full_at = last.at + (100 - last.percent) * (last.at - first.at) / (last.percent - first.percent)
         minutes = None if resets_at and full_at >= resets_at else round(max(0, full_at - now) / MINUTE, 1)
     return Forecast(window, last.percent, local_time(resets_at) if resets_at else None, minutes)
+
+
+def in_words(plan: Forecast) -> str:
+    line = f"{plan.window.replace('_', ' ')} window: {plan.percent:g}% used"
+    if plan.minutes_to_limit is not None and plan.percent < 100:
+        line += f", full in about {duration(plan.minutes_to_limit * MINUTE)}"
+    return line + (f"; resets {short_time(plan.resets_at)}" if plan.resets_at else "")
 
 
 def journal_plans(home: Path, host: str) -> list[PlanUsage]:

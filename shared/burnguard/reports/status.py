@@ -1,16 +1,30 @@
-"""The machine's status: mode, what is blocking, sessions and coverage."""
+"""The machine's status: what has been spent, what is blocking, sessions and coverage."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
+from burnguard import cards
 from burnguard.breaker import standing
+from burnguard.breaker.context import SessionContext
+from burnguard.breaker.limits import period_budget
 from burnguard.breaker.pieces import HostCoverage, Machine, RecentSessions, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.events import Override
+from burnguard.events import NANOS_PER_USD, Decision, Override
 from burnguard.gateway import Gateway
-from burnguard.gateway.status import SessionStatus, current_context, describe, is_paused, read_current, timestamp
+from burnguard.gateway.status import (
+    SessionStatus,
+    current_context,
+    describe,
+    is_paused,
+    liveness,
+    read_current,
+    shared_cause,
+    timestamp,
+)
 from burnguard.policy import Policy
 from burnguard.report_base import Report
+from burnguard.reports.budget import CapStanding, spent_so_far, standings_in
 from burnguard.store import keys, reserve
 from burnguard.store.older_release import older_processes
 
@@ -29,9 +43,30 @@ class TeamPolicy(Report):
     drift: str | None
 
 
+class Today(Report):
+    """What the machine has spent since local midnight, estimates included."""
+
+    usd: float  # At known prices.
+    assumed_usd: float
+    tokens: int
+    estimated_tokens: int  # A part of those.
+
+
+class SharedFinding(Report):
+    """A finding that sessions meet together, such as a spent day budget."""
+
+    limit: str
+    refuses: bool
+    sessions: dict[str, str]  # Their ids, the most recent first, each with the finding in its `findings`.
+    resume: str | None  # The command that lets the first of them go on.
+
+
 class Status(Report):
     mode: str
     blocking: list[str]
+    today: Today
+    caps: list[CapStanding]
+    shared_findings: list[SharedFinding]
     sessions: list[SessionStatus]  # The most recent first.
     session_count: int
     coverage: dict[str, dict[str, str]]  # For each host, its coverage of spawns, depth and usage.
@@ -57,8 +92,13 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         elif everything:
             sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
         else:
+            live = (id for id in recent_sessions.open if liveness(state.get(Session, id) or Session(), now) == "live")
             paused = (id for id in recent_sessions.paused if is_paused(id, state.edit(Session, id), gateway.home))
-            sessions = [(id, state.edit(Session, id)) for id in dict.fromkeys([*recent_sessions.recent, *paused])]
+            sessions = [
+                (id, state.edit(Session, id)) for id in dict.fromkeys([*recent_sessions.recent, *live, *paused])
+            ]
+        contexts = [current_context(state, id, policy, now) for id, _ in sessions]
+        described = [describe(context, gateway.home) for context in contexts]
         by_host: dict[str, list[HostCoverage]] = defaultdict(list)
         for _, session in sessions:
             for host, seen in session.hosts.items():
@@ -67,7 +107,10 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         return Status(
             mode=team.policy.mode,
             blocking=blocking(team.policy),
-            sessions=[describe(current_context(state, id, policy, now), gateway.home) for id, _ in sessions],
+            today=_today(state, now),
+            caps=standings_in(state, team.policy.budget, now),
+            shared_findings=_shared_findings(c for c, each in zip(contexts, described, strict=True) if each.findings),
+            sessions=described,
             session_count=recent_sessions.count,
             coverage={host: standing.planes(standing.coverage(by_host[host])) for host in sorted(by_host)},
             not_in_machine_totals=[
@@ -88,7 +131,7 @@ def find_session(ids: list[str], name: str) -> str:
     """A session by its id, or by a prefix that only it has."""
     matches = [name] if name in ids else [id for id in ids if id.startswith(name)]
     if len(matches) != 1:
-        raise BurnError(f"{name!r} names {len(matches) or 'no'} sessions; `burn status` lists them")
+        raise BurnError(f"{name!r} names {len(matches) or 'no'} sessions; `burn status --all` lists them")
     return matches[0]
 
 
@@ -100,9 +143,30 @@ def blocking(policy: Policy) -> list[str]:
 
 
 def what_blocks(policy: Policy) -> str:
-    parts = blocking(policy)
+    parts = [{"thresholds": "runaways", "budget": "caps"}.get(part, part) for part in blocking(policy)]
     text = f"Mode: {policy.mode}. Blocking: {', '.join(parts) or 'nothing'}."
-    return text if "thresholds" in parts else f"{text} Thresholds only record until `burn enforce`."
+    return text if "runaways" in parts else f"{text} Runaways only warn until `burn enforce`."
+
+
+def _today(state: State, now: int) -> Today:
+    shares = spent_so_far(state, period_budget.DAY, now).items()
+    return Today(
+        usd=sum(amount.nanos for share, amount in shares if not share.assumed) / NANOS_PER_USD,
+        assumed_usd=sum(amount.nanos for share, amount in shares if share.assumed) / NANOS_PER_USD,
+        tokens=sum(amount.tokens for _, amount in shares),
+        estimated_tokens=sum(amount.tokens for share, amount in shares if share.estimated),
+    )
+
+
+def _shared_findings(contexts: Iterable[SessionContext]) -> list[SharedFinding]:
+    found: dict[tuple[str, bool], SharedFinding] = {}
+    for context in contexts:
+        for finding in standing.standing(context).findings:
+            if cause := shared_cause(context, finding):
+                resume = cards.way_out(Decision(findings=(finding,), id=context.id)) if finding.refuses else None
+                shared = SharedFinding(finding.limit, finding.refuses, {}, resume)
+                found.setdefault((cause, finding.refuses), shared).sessions[context.id] = cards.headline(finding)
+    return sorted(found.values(), key=lambda each: not each.refuses)
 
 
 def _most_recent(found: tuple[str, Session]) -> tuple[int, str]:

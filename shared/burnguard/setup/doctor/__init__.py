@@ -8,6 +8,7 @@ from burnguard.report_base import Report
 from burnguard.setup import wiring
 from burnguard.setup.doctor import state
 from burnguard.setup.doctor.host import HostChecks
+from burnguard.setup.doctor.limits import limits
 from burnguard.setup.doctor.prices import prices
 from burnguard.setup.wiring.contract import Check, Scope
 
@@ -33,6 +34,7 @@ def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require
         ("key", state.key(gateway)),
         ("worker", state.workers(gateway)),
         *_hosts(gateway, scope, names),
+        *(("limits", check) for check in limits(gateway)),
         *(("errors", check) for check in state.errors(gateway)),
     ]
     checks = [CheckResult(subject, *check) for subject, check in found]

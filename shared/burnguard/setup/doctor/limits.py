@@ -1,0 +1,27 @@
+"""Which limits cannot stop the recent sessions, because burn sees too little of them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from burnguard.breaker.limits import LIMITS
+from burnguard.errors import BurnError
+from burnguard.gateway import Gateway
+from burnguard.reports.status import status
+from burnguard.setup.wiring.contract import Check
+
+
+def limits(gateway: Gateway) -> Iterator[Check]:
+    try:
+        sessions = status(gateway, everything=False).sessions
+    except (BurnError, OSError):
+        return  # The check of the state directory has said why.
+    titles: dict[tuple[str, str, bool], set[str]] = defaultdict(set)
+    for session in sessions:
+        for name, why in session.cannot_fire.items():
+            titles[", ".join(session.hosts), why, LIMITS[name].opt_in].add(LIMITS[name].title)
+    for (hosts, why, is_cap), found in sorted(titles.items()):
+        text = f"in recent sessions of {hosts}, {why}, so these cannot stop them: {', '.join(sorted(found))}"
+        if is_cap:
+            yield Check("warn", text, "`burn status` names the sessions, and `burn hosts` says what burn can see.")
+        else:
+            yield Check("ok", text)
