@@ -11,12 +11,12 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from burnguard.committed import Committed, committed
 from burnguard.errors import BurnError
 from burnguard.policy import Policy
 from burnguard.policy.merging import MergeRule
 from burnguard.policy.parse import PolicyError, read, settings
 from burnguard.store import keys
-from burnguard.store.committed import Committed, committed
 from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 
