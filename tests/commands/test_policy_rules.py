@@ -43,6 +43,7 @@ def test_an_added_rulebook_is_in_force(home, tmp_path):
     }
     books = json.loads(run(rulebook, "list", "--json"))["rulebooks"]
     assert {each["name"]: each["active"] for each in books} == {
+        **dict.fromkeys(("database", "volume", "cloud", "secrets", "machine"), True),
         "aws": False,
         "db": True,
         "k8s": True,

@@ -56,7 +56,7 @@ def test_if_it_cannot_save_first_it_changes_nothing(scene):
 
 def test_paths_choose_files_and_the_latest_save_that_has_them(scene):
     id = scene.run("rm -rf docs src").id
-    scene.run("rm .env")
+    scene.run("rm .env", approved=True)
     scene.cwd = scene.top / "tests"
     scene.undo("../docs/draft.md")
     scene.undo(id, "../src/util.ts")
@@ -75,7 +75,7 @@ class TestPromptSaves:
         "script", ["rm docs/draft.md", "git checkout -q src", "rm -r src docs", ": > docs/draft.md"]
     )
     def test_one_is_taken_if_a_file_is_missing_or_reverted(self, scene, script):
-        scene.run("rm .env")
+        scene.run("rm .env", approved=True)
         scene.prompt()
         before = scene.files()
         scene.sh(script)
@@ -94,7 +94,7 @@ class TestPromptSaves:
     )
     def test_ordinary_work_does_not_make_one_the_choice(self, scene, work):
         scene.clock.now = int(scene.sh("date +%s000"))
-        scene.run("rm .env")
+        scene.run("rm .env", approved=True)
         scene.prompt()
         scene.sh(work)
         assert "before rm" in scene.undo().output
@@ -186,7 +186,7 @@ def test_the_diff_shows_no_secret_and_nothing_that_acts_on_a_terminal(scene):
 
 
 def test_list_and_forget(scene):
-    first, second = scene.run("rm .env").id, scene.run("git checkout .").id
+    first, second = scene.run("rm .env", approved=True).id, scene.run("git checkout .").id
     scene.prompt()
     lines = scene.undo("--list").output.splitlines()
     assert [line.split()[3:] for line in lines[1:]] == [
@@ -203,7 +203,7 @@ def test_list_and_forget(scene):
 
 class TestAnAgentThatRunsIt:
     def test_it_may_bring_back_ordinary_files_and_look(self, scene):
-        scene.run("rm -rf docs .env")
+        scene.run("rm -rf docs .env", approved=True)
         for command in (
             "burn undo --yes",
             "burn undo --list",

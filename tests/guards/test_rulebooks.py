@@ -30,7 +30,7 @@ BOOKS = ["terraform", "aws", "k8s"]
     ],
 )
 def test_shipped_rulebooks(world, command, rule):
-    assert world.rules(command) == []
+    assert rule not in world.rules(command)
     assert world.rules(command, rulebooks=BOOKS) == [rule] * bool(rule)
 
 

@@ -23,10 +23,10 @@ FILES = """
 """
 
 
-def labelled_commands():
+def labelled_commands(files="shell*.txt"):
     """The commands in cases/, by their heading: a verdict and a rule."""
     groups = {}
-    for file in sorted(Path(__file__).parent.glob("cases/shell*.txt")):
+    for file in sorted(Path(__file__).parent.glob(f"cases/{files}")):
         for section in file.read_text(encoding="utf-8").split("\n## ")[1:]:
             heading, *lines = section.splitlines()
             groups[heading] = [line.replace("⏎", "\n") for line in lines if line]

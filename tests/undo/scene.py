@@ -117,9 +117,11 @@ class Scene:
         """What the hook says of a command, which is not run."""
         return self.hook("Bash", {"command": command}, **options)
 
-    def run(self, command, **options):
+    def run(self, command, *, approved=False, **options):
+        """With `approved`, burn must ask, and the person says yes."""
         reply = self.ask(command, **options)
-        if reply.verdict == "allow":
+        assert reply.verdict == "ask" or not approved
+        if reply.verdict == "allow" or approved:
             self.sh(command, check=False)
         return reply
 

@@ -54,7 +54,7 @@ def test_saves_go_after_30_days_even_from_a_repository_that_is_no_longer_used(sc
 def test_a_chunk_stays_while_a_younger_save_needs_it(scene):
     scene.ask("rm docs/draft.md")
     scene.clock.wait(20 * DAY)
-    scene.run("rm docs/draft.md .env")
+    scene.run("git clean -fx docs/draft.md .env")
     scene.clock.wait(20 * DAY)
     scene.undo()
     assert (kinds(scene), "only copy" in scene.text("docs/draft.md")) == (["command"], True)
@@ -95,7 +95,7 @@ def test_prompts_that_find_the_same_work_share_one_save(scene):
 
 
 def test_the_order_of_saves_does_not_depend_on_the_clock(scene):
-    scene.run("rm .env")
+    scene.run("rm .env", approved=True)
     scene.clock.wait(-DAY)
     scene.run("rm docs/draft.md")
     scene.undo()

@@ -51,7 +51,7 @@ def test_each_content_is_stored_once(scene):
 @pytest.mark.parametrize("folder", ["saves", "chunks"])
 @pytest.mark.parametrize("harm", ["flip", "cut", "swap"])
 def test_a_damaged_save_is_reported_and_none_of_it_is_restored(scene, folder, harm):
-    scene.run("rm .env")
+    scene.run("rm .env", approved=True)
     scene.run("rm -rf docs src")
     store, after = scene.store, scene.files()
     newest, older = store.entries()

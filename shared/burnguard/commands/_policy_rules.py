@@ -61,7 +61,10 @@ def list_command(as_json: bool) -> None:
     """Show the rulebooks that there are, and which are on."""
     gateway = Gateway()
     state, used = str(gateway.home), gateway.policy(checkout(os.getcwd())).guards.rulebooks
-    books = []
+    books: list[dict[str, Any]] = [
+        {"name": name, "active": True, "description": book.description, "rules": book.rules}
+        for name, book in rulebooks.defaults().items()
+    ]
     for name in sorted({*rulebooks.available(state), *used}):
         try:
             book = rulebooks.load(name, state)
@@ -82,6 +85,9 @@ def add(name: str) -> None:
     home = Gateway().home
     if name.lower().endswith((".json", ".jsonc", ".json5")):
         name = _install(name, home)
+    if name in rulebooks.DEFAULTS and name not in rulebooks.available(str(home)):
+        console().print(f"The rulebook {name} is on by default.")
+        return
     book = rulebooks.load(name, str(home))
 
     def switch_on(keys: dict[str, Any]) -> None:

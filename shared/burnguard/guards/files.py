@@ -4,10 +4,11 @@ import os
 import re
 import time
 from collections.abc import Callable
+from typing import Literal
 
 from msgspec.structs import replace
 
-from burnguard.guards import own_files, secrets
+from burnguard.guards import own_files, rulebooks, secrets
 from burnguard.guards.faults import FILE, RULE, SOURCE
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN, is_known, replace_placeholders
 from burnguard.guards.review import Review, contained
@@ -19,7 +20,10 @@ _VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
 # Folders in the home that a build tool fills again by itself. Not all of ~/.cache is: models and logins live there too.
 _TOOL_CACHE = (
     r"/(?:(?:\.cache|Library/Caches)/(?:pip|uv|pre-commit|[Yy]arn|pnpm|node-gyp|typescript|ms-playwright|Cypress|"
-    r"go-build|golangci-lint|s?ccache|CocoaPods|org\.swift\.swiftpm)|\.npm/_(?:npx|cacache|logs)|\.gradle/caches|"
+    r"go-build|golangci-lint|s?ccache|CocoaPods|org\.swift\.swiftpm|ruff|mypy|black|pypoetry|pdm|pipenv|composer|deno|bun|"
+    r"puppeteer|electron|prisma|bazel|Homebrew|virtualenv|zig|node|turbo|nx|pytest|jest|gopls|staticcheck)|"
+    r"\.m2/repository|\.ivy2/cache|\.nuget/packages|\.bun/install/cache|\.yarn/berry/cache|\.pnpm-store|go/pkg/mod|"
+    r"\.pub-cache|\.node-gyp|\.npm/_(?:npx|cacache|logs)|\.gradle/caches|"
     r"\.cargo/registry|Library/Developer/Xcode/DerivedData)/"
 )
 _CI = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/Jenkinsfile", "/azure-pipelines.yml", "/.buildkite/")
@@ -121,6 +125,23 @@ def is_kept_in(path: str, text: str | None) -> bool:
 @contained(FILE)
 def note_overwrite(review: Review, path: str, risk: Risk = "certain", *, as_given: str = "") -> None:
     review.stakes.add_files(Files(path=path, risk=risk, program=review.actor), as_given=as_given)
+    if risk == "certain":
+        apply_rulebooks(review, path, "overwrite")
+
+
+@contained(RULE)
+def apply_rulebooks(
+    review: Review, path: str, change: Literal["delete", "deleteMany", "overwrite", "permissions"]
+) -> None:
+    workspace = review.workspace
+    if review.runs_in or review.is_left_out or path.startswith(UNKNOWN_ROOT) or workspace.is_scratch(path):
+        return
+    secret = secret_name(review, path)
+    # The default rules say nothing about the other files of a project.
+    if secret or rulebooks.chosen(review) or not (workspace.checkout_of(path) or _is_tool_cache(review, path)):
+        from burnguard.guards.rulebooks import changes
+
+        changes.check(review, path, change, secret)
 
 
 @contained(FILE)
@@ -152,6 +173,9 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
         rule = delete_rule(review, entry, recursive=is_tree)
         if rule and (not moved or (rule == "delete.project" and "/.git/" in entry + "/")):
             flag_delete(review, rule, entry)
+        elif not moved:
+            is_many = is_glob(entry) and not os.path.lexists(entry) and not workspace.checkout_of(entry)
+            apply_rulebooks(review, entry, "deleteMany" if is_many else "delete")
     if is_tree:
         _check_own_files(review, entry, tree=True)
         _check_folders_below(review, entry)
@@ -194,17 +218,21 @@ def delete_rule(review: Review, entry: str, *, recursive: bool) -> str | None:
     top = workspace.checkout_of(target)
     if workspace.is_scratch(target) or (top and any(part in entry[len(top) :] for part in _VENDORED)):
         return None
-    _, in_git, below = (target + "/").partition("/.git/")
+    _, in_git, below = re.sub(r"(?i)/\.git/", "/.git/", target + "/").partition("/.git/")  # A Mac ignores case.
     if in_git:
         harmless = below.startswith("hooks/") or re.search(_GIT_LEFTOVER, "/" + below.rstrip("/"))
         return None if harmless else "delete.project"
     if entry.startswith(UNKNOWN_ROOT) or not (recursive or everything):
         return None
     if top is None:
-        is_cache = within(target, workspace.home) and re.match(_TOOL_CACHE, target[len(workspace.home) :] + "/")
-        return None if is_cache else "delete.outside"
+        return None if _is_tool_cache(review, target) else "delete.outside"
     disposable = not os.path.lexists(top + "/.git") and any(within(top, each) for each in workspace.temporary)
     return "delete.project" if target == top and not disposable else None
+
+
+def _is_tool_cache(review: Review, path: str) -> bool:
+    home = review.workspace.home
+    return within(path, home) and re.match(_TOOL_CACHE, path[len(home) :] + "/") is not None
 
 
 def _names_of(review: Review, path: str) -> list[str]:

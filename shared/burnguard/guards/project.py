@@ -1,4 +1,4 @@
-"""Find the project of a directory: a repository with all its linked worktrees. Nothing here runs git."""
+"""Find the project of a directory: a repository with all its linked worktrees. Only `is_committed` runs git."""
 
 import os
 import re
@@ -76,6 +76,19 @@ def is_surely_untracked(path: str) -> bool:
         return False
     is_plain = index[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3") and not is_split  # Version 4 shortens the names.
     return is_plain and os.fsencode(os.path.basename(path)) + b"\0" not in index
+
+
+def is_committed(path: str) -> bool:
+    """Whether a file is just as HEAD has it."""
+    from burnguard.committed import committed
+
+    top = worktree(os.path.dirname(path))
+    content = committed(top, path[len(top) :].lstrip("/")).content if top else None
+    if not isinstance(content, bytes):
+        return False
+    with suppress(OSError), open(path, "rb") as file:
+        return file.read(2 * len(content) + 1).replace(b"\r\n", b"\n") == content
+    return False
 
 
 def submodules(directory: str) -> list[str]:

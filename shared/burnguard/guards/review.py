@@ -1,10 +1,12 @@
 """The state of judging one action: where it happens, which settings apply, and what has been found so far."""
 
 import time
+from collections import UserDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Concatenate
+from posixpath import normpath
+from typing import TYPE_CHECKING, Concatenate, Literal
 
 from msgspec.structs import replace
 
@@ -17,10 +19,24 @@ from burnguard.guards.stake_list import StakeList
 from burnguard.guards.workspace import Workspace
 
 if TYPE_CHECKING:
+    from burnguard.guards.rulebooks.schema import Rule
     from burnguard.guards.targets import Call
 
 _MAX_TARGETS = 50
 _COMPARING_SECONDS = 2
+
+
+class _TextByPath(UserDict[str, str]):
+    """`./install.sh` and `install.sh` are one file."""
+
+    def __contains__(self, path: object) -> bool:
+        return bool(self.data) and normpath(str(path)) in self.data
+
+    def __getitem__(self, path: str) -> str:
+        return self.data[normpath(path)]
+
+    def __setitem__(self, path: str, text: str) -> None:
+        self.data[normpath(path)] = text
 
 
 class Review:
@@ -31,7 +47,7 @@ class Review:
         self.faults = Faults(context.state)
         self.capabilities: set[str] = set()
         self.effect: Effect = "other"
-        self.written: dict[str, str] = {}  # The text that this action has written so far, by path.
+        self.written = _TextByPath()  # The text that this action has written so far, by path.
         self.made_from: dict[str, str] = {}  # Each text that `sed` or `jq` has made from a file, with that file.
         self.actor = "the shell"  # The program that is being judged, as a ruling names it.
         self.call: Call | None = None  # The same program, with its arguments.
@@ -40,6 +56,10 @@ class Review:
         self.shielded: list[str] = []  # Settings and git hooks that it changes, and that no policy names.
         self.generates = False  # It runs a program that makes such files, such as `tsc --init`.
         self.host_commands: list[tuple[str, str, str]] = []  # What new settings run, with their file's name and path.
+        self.chosen_rules: list[Rule] | None = None  # Those of the policy's rulebooks, once they are read.
+        self.runs_in: Literal["", "container", "machine"] = ""  # Where the command runs, if not on this machine.
+        self.copied: set[str] = set()  # Files of which an earlier step has made a copy.
+        self.is_left_out = self.is_chosen = False  # By a test for a file; see `shell.branches`.
         self.started = time.monotonic()
         self._ignored_rule = ""
 

@@ -29,6 +29,7 @@ _SHARED_BRANCH = r"--mirror|--all|\+?(?:.*:)?(?:refs/heads/)?(?:main|master|trun
 class Call(Protocol):
     """One program that a shell runs."""
 
+    word: str
     name: str
     args: list[str]
     stdin: str

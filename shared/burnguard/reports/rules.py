@@ -32,8 +32,9 @@ def compiled_rules(policy: Policy, state: str) -> RuleListing:
     guards = policy.guards
     rules = settings_for(guards)
     listed = [ListedRule(name, rule.answer, rule.stops) for name, rule in rules.active.items()]
-    for book in dict.fromkeys(guards.rulebooks):
-        listed += [ListedRule(rule.id, rule.answer, rule.reason) for rule in rulebooks.load(book, state).rules]
+    chosen = [rulebooks.load(name, state) for name in dict.fromkeys(guards.rulebooks)]
+    for book in (*rulebooks.defaults().values(), *chosen):
+        listed += [ListedRule(rule.id, rule.answer, rule.reason) for rule in book.rules]
     listed += [ListedRule(source.RULE_IDS[name], "deny", SOURCE_RULES[name].what) for name in active(rules.ast_rules)]
     if guards.injection_mode == "scan":
         listed += [ListedRule(name, "warn", what) for name, what in DETECTORS.items()]

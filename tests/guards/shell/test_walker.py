@@ -54,7 +54,7 @@ def walked(script):
     walker = ScriptWalker(
         Review(ActionContext("/", "/state"), settings_for(Guards())), WorkMeter(in_child_process=True), note
     )
-    walker.run_text(script, Scope("/", VARIABLES, walker.meter))
+    walker.run_text(script, Scope("/", VARIABLES, walker.meter, lambda name: ""))
     return sorted(calls), not walker.unparsed
 
 

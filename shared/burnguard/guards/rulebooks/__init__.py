@@ -1,55 +1,30 @@
-"""Rulebooks are JSON files with further rules for commands. They can add rules, but never switch one off."""
+"""Rulebooks are JSON files of rules. Those in packs/default are always on, and a policy names any others.
+
+`schema` is their language. `commands`, `changes` and `variables` each apply one kind of rule, and know nothing of any
+shell's syntax. This module only finds the rules, so that an action which no rule concerns loads nothing else.
+"""
+
+from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from functools import lru_cache
-from itertools import pairwise
-from typing import Annotated, Literal
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Meta, Struct
-from msgspec.structs import force_setattr
+import msgspec
 
 from burnguard.errors import BurnError
-from burnguard.guards.action import Ruling
 from burnguard.guards.faults import RULE
 from burnguard.guards.review import Review
-from burnguard.policy import document, spelling
 from burnguard.policy.parse import MAX_BYTES
 
+if TYPE_CHECKING:
+    from burnguard.guards.rulebooks.schema import Rule, Rulebook
+
 SHIPPED = os.path.join(os.path.dirname(os.path.dirname(__file__)), "packs")
-Words = Annotated[tuple[Annotated[str, Meta(min_length=1, max_length=200)], ...], Meta(max_length=100)]
-
-
-class CommandRule(Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
-    id: str
-    programs: Words
-    reason: str
-    way_forward: str
-    subcommands: Words = ()  # One must match the first words after the program. Its words may be globs.
-    with_options: Words = ()
-    unless_options: Words = ()
-    answer: Literal["deny", "ask"] = "deny"
-
-    def __post_init__(self) -> None:
-        """A stray space or a capital would make a rule that never fires."""
-        force_setattr(self, "programs", tuple(name.strip().lower() for name in self.programs))
-        force_setattr(self, "with_options", tuple(map(str.strip, self.with_options)))
-        force_setattr(self, "unless_options", tuple(map(str.strip, self.unless_options)))
-
-    def matches(self, args: Sequence[str]) -> bool:
-        return (
-            (not self.subcommands or any(_starts_with(each.split(), args) for each in self.subcommands))
-            and (not self.with_options or _has_option(self.with_options, args))
-            and not _has_option((*self.unless_options, "--help"), args)
-        )
-
-
-class Rulebook(Struct, frozen=True, forbid_unknown_fields=True):
-    description: str
-    rules: Annotated[tuple[CommandRule, ...], Meta(max_length=200)]
+DEFAULTS = ("database", "volume", "cloud", "secrets", "machine")
+_Written = dict[str, Any]  # A rule or a case, as its file has it.
 
 
 def own_folder(state: str) -> str:
@@ -84,11 +59,17 @@ def read_file(path: str) -> bytes | None:
 
 @lru_cache(maxsize=64)
 def parse(data: bytes, path: str) -> Rulebook:
+    from burnguard.guards.rulebooks.schema import Rulebook
+    from burnguard.policy import document, spelling
+
     if len(data) > MAX_BYTES:
         raise BurnError(f"{path}: a rulebook may have at most {MAX_BYTES:,} bytes")
     try:
         written = document.load(text := document.decode(data))
         book: Rulebook = spelling.checked(written, Rulebook, ())[1]
+        for index, rule in enumerate(book.rules):
+            if problem := next(filter(None, map(_problem, rule.each_case())), None):
+                raise spelling.Invalid(("rules", index), problem)
     except spelling.Invalid as invalid:
         raise BurnError(f"{path}: {invalid.describe(document.lines(text))}") from None
     except ValueError as error:
@@ -96,37 +77,121 @@ def parse(data: bytes, path: str) -> Rulebook:
     return book
 
 
-def active(review: Review) -> list[CommandRule]:
-    """The rules of the policy's rulebooks. A rulebook that cannot be read is flagged."""
-    rules: list[CommandRule] = []
-    for name in dict.fromkeys(review.settings.guards.rulebooks):
-        with review.faults.contain(RULE):
-            try:
-                rules += load(name, review.workspace.context.state).rules
-            except BurnError:
-                review.flag("rulebook.unreadable", name[:64])
+def _problem(rule: Rule) -> str:
+    """Why the rule could never fire as it is written, if so."""
+    from burnguard.policy.patterns import compile_pattern
+
+    if sum(map(bool, (rule.programs, rule.changes, rule.variables))) != 1:
+        return "it needs exactly one of the keys programs, changes and variables"
+    try:
+        for pattern in (*rule.with_patterns, *rule.with_statements, *rule.unless_statements):
+            compile_pattern(pattern, ignore_case=True)
+    except BurnError as error:
+        return str(error)
+    return ""
+
+
+def chosen(review: Review) -> list[Rule]:
+    """The cases of the rulebooks that the policy names. A rulebook that cannot be read is flagged."""
+    if review.chosen_rules is None:
+        review.chosen_rules = []
+        for name in dict.fromkeys(review.settings.guards.rulebooks):
+            with review.faults.contain(RULE):
+                try:
+                    for rule in load(name, review.workspace.context.state).rules:
+                        review.chosen_rules += rule.each_case()
+                except BurnError:
+                    review.flag("rulebook.unreadable", name[:64])
+    return review.chosen_rules
+
+
+def for_command(review: Review, program: str, args: list[str]) -> list[Rule]:
+    """The cases that may match a command. Those that the policy has chosen come first."""
+    rules = [rule for rule in chosen(review) if program in rule.programs]
+    if cases := _default_cases_of(program[:64]):
+        line = " ".join(args).lower()
+        for place, clues in cases:
+            if any(map(line.__contains__, clues)):
+                rules.append(_default_case(*place))
     return rules
 
 
-def apply(rules: list[CommandRule], program: str, args: list[str], review: Review) -> None:
-    for rule in rules:
-        if program.lower() in rule.programs:
-            with review.faults.contain(RULE):
-                if rule.matches(args):
-                    review.add(Ruling(rule.id, rule.answer, program, rule.reason, rule.way_forward))
+def for_changes(review: Review) -> list[Rule]:
+    return [*(rule for rule in chosen(review) if rule.changes), *_default_cases_with("changes")]
 
 
-def _starts_with(globs: list[str], args: Sequence[str]) -> bool:
-    """A rulebook does not say which options take a value, so a word after an option is tried both ways."""
-    progress = {0}  # How many of the globs have matched so far, under each reading of the arguments.
-    for before, arg in pairwise(["", *args[:64]]):
-        if not arg.startswith("-"):
-            skipping = progress if before.startswith("-") and "=" not in before else set()
-            progress = skipping | {done + 1 for done in progress if done < len(globs) and fnmatchcase(arg, globs[done])}
-            if len(globs) in progress:
-                return True
-    return False
+def for_variables(review: Review) -> list[Rule]:
+    return [*(rule for rule in chosen(review) if rule.variables), *_default_cases_with("variables")]
 
 
-def _has_option(globs: Sequence[str], args: Sequence[str]) -> bool:
-    return any(fnmatchcase(arg, glob) or arg == f"{glob}=true" for arg in args if arg[:1] == "-" for glob in globs)
+def may_concern_variable(review: Review, name: str) -> bool:
+    """A quick look. An address with a password in it is a secret under any name."""
+    value = review.workspace.context.env.get(name, "")
+    return "@" in value or bool(chosen(review)) or any(map(name.lower().__contains__, _variable_clues()))
+
+
+@cache
+def _variable_clues() -> set[str]:
+    return {clue for _, case in _find_default_cases("variables", "variables") for clue in _clues(case)}
+
+
+def defaults() -> dict[str, Rulebook]:
+    return {name: parse(_default_file(name), name) for name in DEFAULTS}
+
+
+@cache
+def _default_file(name: str) -> bytes:
+    with open(f"{SHIPPED}{os.sep}default{os.sep}{name}.json", "rb", buffering=0) as file:
+        return file.read()
+
+
+@cache
+def _default_rules(name: str) -> list[_Written]:
+    rules: list[_Written] = msgspec.json.decode(_default_file(name))["rules"]
+    return rules
+
+
+@cache
+def _default_case(name: str, rule: int, case: int) -> Rule:
+    from burnguard.guards.rulebooks.schema import Rule
+
+    written = _default_rules(name)[rule]
+    return msgspec.convert(written | {"cases": written.get("cases", [])[case : case + 1]}, Rule).each_case()[0]
+
+
+def _find_default_cases(key: str, word: str) -> list[tuple[tuple[str, int, int], _Written]]:
+    """Where the cases are that have the key. Only a file that has the word in quotes is decoded."""
+    quoted = f'"{word}"'.encode(errors="replace")
+    return [
+        ((name, rule_number, case_number), rule | case)
+        for name in DEFAULTS
+        if quoted in _default_file(name)
+        for rule_number, rule in enumerate(_default_rules(name))
+        for case_number, case in enumerate(rule.get("cases", [{}]))
+        if (found := case.get(key) or rule.get(key)) and (word == key or word in found)
+    ]
+
+
+@cache
+def _default_cases_with(key: str) -> list[Rule]:
+    return [_default_case(*place) for place, _ in _find_default_cases(key, key)]
+
+
+@lru_cache(maxsize=512)
+def _default_cases_of(program: str) -> list[tuple[tuple[str, int, int], set[str]]]:
+    return [(place, _clues(case)) for place, case in _find_default_cases("programs", program)]
+
+
+def _clues(case: _Written) -> set[str]:
+    """Pieces of text, of which a command must have one to match the case. The empty one is in any command."""
+
+    def pieces(word: str) -> list[str]:
+        plain = (each.partition("[")[0].partition("<")[0].replace("?", "*") for each in word.lower().split("|"))
+        return [max(each.split("*"), key=len) for each in plain]
+
+    def telling_pieces(entry: str) -> list[str]:
+        return max(map(pieces, entry.replace("...", "*").split()), key=lambda found: min(map(len, found)))
+
+    lists = (case.get(key) for key in ("subcommands", "withArguments", "withOptions", "variables"))
+    choices = [{piece for entry in entries for piece in telling_pieces(entry)} for entries in lists if entries]
+    return max(choices, key=lambda found: min(map(len, found)), default={""})

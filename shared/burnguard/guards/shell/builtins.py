@@ -4,6 +4,7 @@ import os
 import re
 
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, replace_placeholders
+from burnguard.guards.shell.marks import Marked
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, Programs, positional_variables
 from burnguard.guards.shell.words import unescape
@@ -22,14 +23,28 @@ def _declare(call: ProgramCall) -> str:
     for arg in call.args:
         if assignment := ASSIGNMENT.match(arg):
             call.scope.variables[assignment[1]] = arg[assignment.end() :]
-    return _environment(call) if not Options(call.args).operands else ""
+    options = Options(call.args)
+    if options.has("-f -F") or call.name in ("local", "readonly"):
+        return ""
+    if options.has("-p") and options.operands:
+        return _environment(call)
+    return "" if options.operands else _environment(call)
 
 
 def _environment(call: ProgramCall) -> str:
-    """Printing the environment shows the secrets of a file that was sourced."""
+    """Print some variables, or all. That also shows the secrets of a file that was sourced."""
     if call.scope.sourced_secret:
         call.review.flag("secrets.read", call.scope.sourced_secret)
-    return UNKNOWN
+        return UNKNOWN
+    options = Options(call.args)
+    if options.operands or options.has("--help --version"):
+        return UNKNOWN + "".join(call.walker.marks.found_in("".join(map(call.scope.printable, options.operands[:64]))))
+    from burnguard.guards.rulebooks import variables
+
+    if call.name == "set" and not call.scope.piped and not variables.secret_names(call.review):
+        return UNKNOWN  # It is run for the shell's own settings and functions.
+    ruling = variables.ruling_for_all(call.review)
+    return call.walker.marks.output(Marked(ruling, call, is_listing=True)) if ruling else UNKNOWN
 
 
 def _set(call: ProgramCall) -> str:

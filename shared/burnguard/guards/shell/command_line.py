@@ -2,39 +2,46 @@
 
 import re
 from functools import partial
+from importlib import import_module
 
 from burnguard.guards import own_files, rulebooks
 from burnguard.guards.action import ActionContext, Effect, Ruling
 from burnguard.guards.faults import ACTION, RULE, Faults
-from burnguard.guards.placeholders import DOWNLOAD
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.review import Review
 from burnguard.guards.settings import settings_for
 from burnguard.guards.shell import builtins, disks, effects, find, git, readers, self_protection, wrappers, writers
 from burnguard.guards.shell.limits import NeedsChildProcess, TooComplex, WorkMeter
 from burnguard.guards.shell.options import names
+from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ProgramCall, Programs, ScriptWalker, unknown_program
-from burnguard.guards.shell.words import Scope
 from burnguard.guards.stakes import Touched
 from burnguard.policy.guards import Guards
 from burnguard.policy.patterns import compile_pattern
 
+# Few commands start one of these, so the hook imports their module only when one does.
+_RARE_PROGRAMS = {
+    "interpreters": "python pypy py node nodejs deno bun tsx ts-node ruby perl php",
+    "remote": "docker podman nerdctl docker-compose podman-compose kubectl oc ssh heroku fly flyctl sail ddev lando",
+    "sessions": "tmux screen",
+}
 
-def _interpreter(call: ProgramCall) -> str:
-    """Few commands start an interpreter, so the hook imports this code only when one does."""
-    from burnguard.guards.shell.interpreters import run
 
-    return run(call)
+def _run_rare_program(module: str, call: ProgramCall) -> str:
+    output: str = import_module(f"burnguard.guards.shell.{module}").run(call)
+    return output
 
 
 _TABLES = (builtins, wrappers, readers, writers, find, disks, git, self_protection)
 _PROGRAMS: Programs = {
     name: each for table in _TABLES for listed, each in table.PROGRAMS.items() for name in names(listed)
 }
-_PROGRAMS |= dict.fromkeys(names("python pypy py node nodejs deno bun tsx ts-node ruby perl php"), _interpreter)
+_PROGRAMS |= {
+    name: partial(_run_rare_program, module) for module, listed in _RARE_PROGRAMS.items() for name in names(listed)
+}
 
 # Programs that run code which burn does not read, or that change what a glob matches.
 _MAY_MOVE_FILES = "python node bun deno tsx ruby perl php sh bash zsh make just rename shopt setopt"
-_DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
 # Text that cannot be parsed is refused if it holds one of these words.
 # With one of the first, it might do what is always denied, so nobody is asked.
 _GRAVE_WORDS = tuple("rm dd mkfs shred wipefs blkdiscard burn burnguard -delete burn-policy.json .burn".split())
@@ -69,11 +76,9 @@ def _examine_in_child_process(
 
 def _examine(command: str, review: Review, meter: WorkMeter) -> None:
     _match_patterns(command, review)
-    walker = ScriptWalker(review, meter, partial(_judge_call, rulebooks.active(review)))
+    walker = ScriptWalker(review, meter, _judge_call)
     try:
-        workspace = review.workspace
-        inherited = {**_DEFAULT_VARIABLES, **workspace.context.env, "HOME": workspace.home}
-        walker.run_text(command, Scope(workspace.cwd, inherited, meter))
+        walker.run_command_line(command)
     except BaseException as error:
         if not isinstance(error, TooComplex):
             review.faults.add(ACTION, error)
@@ -84,14 +89,17 @@ def _examine(command: str, review: Review, meter: WorkMeter) -> None:
         review.effect = "wait" if walker.sleeps else "poll"
 
 
-def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> str:
+def _judge_call(call: ProgramCall) -> str:
     """Apply every rule to one program and its arguments. Return what it is known to print."""
     review = call.review
     review.stakes.enter(call.scope.cwd)
     if review.settings.guards.forbidden_bash_patterns:
         _match_patterns(" ".join([call.name, *call.args]), review)
-    if added_rules:
-        rulebooks.apply(added_rules, call.name, call.args, review)
+    marks = ""
+    try:
+        marks = apply_rulebooks(call, call.name, call.args)
+    except BaseException as error:
+        review.faults.add(RULE, error)
     for check in (self_protection.check, effects.note):
         try:
             check(call)
@@ -103,9 +111,15 @@ def _judge_call(added_rules: list[rulebooks.CommandRule], call: ProgramCall) -> 
         call.program = re.sub(r"^(mkfs|newfs)[._].*|[\d.]+$", r"\1", call.name[:64])
     outer, review.actor = review.actor, call.name
     try:
-        if "/" in call.word and call.path(call.word) in review.written and call.program not in _PROGRAMS:
-            return wrappers.run_written_program(call)
-        return _PROGRAMS.get(call.program, unknown_program)(call)
+        if "/" in call.word and call.program not in _PROGRAMS:
+            return marks + wrappers.run_file(call)
+        output = _PROGRAMS.get(call.program, unknown_program)(call)
+        if call.walker.marks.made:
+            from burnguard.guards.shell.filters import carry_marks
+
+            call.walker.marks.arrive(" ".join(call.args), call.name)
+            output = carry_marks(call, output)
+        return marks + output.removeprefix(UNKNOWN) if marks else output
     finally:
         review.actor = outer
         review.stakes.may_have_new_folders |= call.name not in ("cd", "pushd", "popd", "echo", "ls", "pwd")
@@ -118,7 +132,7 @@ def _refuse_unparsed(text: str, review: Review) -> None:
     review.stakes.add_everything("the shell", "unlikely", deletes=True)
     if any(each.answer == "deny" and review.settings.is_on(each.rule) for each in review.rulings.values()):
         return
-    guarded = (*_GUARDED_WORDS, *(name for rule in rulebooks.active(review) for name in rule.programs))
+    guarded = (*_GUARDED_WORDS, *(name for rule in rulebooks.chosen(review) for name in rule.programs))
     words = set(re.findall(r"[\w.-]+", re.sub(r"""['"\\]""", "", text)))
     words |= {word.partition(".")[0] for word in words if word.startswith("mkfs.")}
     words |= {".env" for word in words if word.startswith(".env.")}

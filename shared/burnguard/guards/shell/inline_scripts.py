@@ -7,6 +7,7 @@ import re
 
 from ast_grep_py import SgNode, SgRoot
 
+from burnguard.guards import rulebooks
 from burnguard.guards.faults import ONE_LINER
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import names
@@ -29,6 +30,13 @@ _FILE_MODULES = (
     r"os|shutil|fileinput|fs\w*|fse|promises|File|FileUtils|IO|Bun|Deno|io|codecs|require\(.*\)|__import__\(.*\)|"
 )
 _JOINS = "path join resolve expanduser expand_path abspath realpath absolute joinpath str normpath"
+_DATABASE_WORDS = r"(?i)drop|truncate|delete|flush(?:all|db)|force: ?true"
+_SENDS_SQL = "execute executescript exec_driver_sql exec query run sql raw unsafe prepare $executerawunsafe"
+_PRINTS = "print pprint log dir puts p"
+_VARIABLE = (
+    r"""(?:os\.)?(?:environ(?:\.get)?|getenv|ENV(?:\.fetch)?|process\.env)"""
+    r"""(?:[(\[]['"](\w+)['"](?:, ?[^()]*)?[)\]]|\.([A-Z]\w*))(?: ?(?:\|\||\?\?|or) ?['"][^'"]*['"])?"""
+)
 _FETCHES = r"urlopen|requests\.get|httpx\.get|fetch\(|URI\.open|Net::HTTP|file_get_contents\(.http"
 
 _CALLS = ("call", "call_expression", "function_call_expression")
@@ -38,7 +46,8 @@ _LISTS = ("list", "tuple", "array")
 _MAX_DEPTH = 8
 
 
-def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> None:
+def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> str:
+    """Return the marks of what the script prints."""
     if grammar == "python" and re.search(
         r"(?m)(?:^|;)[ \t]*+(?:from|import) burnguard\.?(?:commands|store|gateway)", code
     ):
@@ -49,8 +58,9 @@ def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> None
     dumps = re.search(r"(?:print|log|dir)\((?:dict\()?(?:process\.env|os\.environ)\)", code)
     if "dotenv_values" in words or (dumps and (loads or call.scope.sourced_secret)):
         call.read(".env")
-    if "`" not in code and "%x" not in code and all(words.isdisjoint(names(listed)) for listed in known):
-        return
+    has_work = re.search(r"`|%x|environ\b|getenv|process\.env|ENV\b", code) or re.search(_DATABASE_WORDS, code)
+    if not has_work and all(words.isdisjoint(names(listed)) for listed in known):
+        return ""
     call.walker.meter.count_parse(code, shell=False)
     code = "<?php " * (grammar == "php") + code.encode(errors="replace").decode()
     call.scope = call.scope.child()
@@ -63,12 +73,28 @@ def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> None
         except BaseException as error:
             call.review.faults.add(ONE_LINER, error)
         stack += node.named_children()[::-1]
+    if script.database_calls:
+        _check_database_calls(call, script.database_calls, code)
+    return "".join(call.walker.marks.found_in("".join(script.printed)))
+
+
+def _check_database_calls(call: ProgramCall, texts: list[str], code: str) -> None:
+    from burnguard.guards.shell import rule_matching
+
+    command = rule_matching.invocation(call, call.name, [])
+    command.inputs = lambda: texts
+    # The strings and variables with which it connects tell whether the database is a disposable one.
+    for connection in re.findall(r"(?i)(?:connect|engine|client|database|pool|redis|\bdb)\(([^\n;]{1,200})", code)[:16]:
+        command.hints += re.findall(r"""(?<=['"])[^\s'"()]+(?=['"])|(?<=env\.)\w+""", connection.partition(")")[0])
+    rule_matching.apply(rulebooks.for_command(call.review, "one-liner", []), call, command)
 
 
 class _ScriptReader:
     def __init__(self, call: ProgramCall, argv: list[str]) -> None:
         self.call, self.argv = call, argv
         self.variables: dict[str, list[str]] = {}  # A list's items, which may be none, or else the one value.
+        self.printed: list[str] = []
+        self.database_calls: list[str] = []  # The text of each call that may lose data, and the SQL that it is given.
         self.aliases: dict[str, str] = {}  # The original name of each function that is imported under another.
 
     def visit(self, node: SgNode) -> None:
@@ -95,6 +121,12 @@ class _ScriptReader:
         name = self.aliases.get(name, name) if name or not receiver else "rimraf" * ("rimraf" in receiver.text())
         on_module = re.fullmatch(_FILE_MODULES, receiver.text()[-100:].rpartition(".")[2] if receiver else "")
         on_path = receiver is not None and not on_module
+        if name in names(_PRINTS):
+            self.printed += map(self._printed, arguments[:8])
+        if receiver and name in names(_SENDS_SQL) and arguments:
+            self.database_calls.append(self._value(arguments[0]))
+        elif receiver and re.match(r"drop|truncate|delete|flush|remove|$", name) and len(self.database_calls) < 64:
+            self.database_calls.append(node.text()[-300:])
         if name in ("exec", "eval") and arguments and not receiver:
             fetched = re.search(_FETCHES, arguments[0].text())
             if fetched or (DOWNLOAD in call.stdin and re.search(r"(?i)stdin|\(0\b", arguments[0].text())):
@@ -116,6 +148,17 @@ class _ScriptReader:
         rest = " ".join(each.text()[:200] for each in operands[1:4])
         for path in self._values(operands[0])[:16] if operands else ():
             self._file_call(name, path, [self._value(each) for each in operands[1:3]], rest)
+
+    def _printed(self, node: SgNode) -> str:
+        if re.fullmatch(r"(?:dict\()?(?:process\.env|os\.environ)\)?", node.text()[:40]):
+            return "" if self.call.scope.sourced_secret else self.call.run(["printenv"])
+        return self._value(node)
+
+    def _environment_value(self, text: str) -> str:
+        """Marked text, if the expression gives a secret from the environment."""
+        found = re.fullmatch(_VARIABLE, text[:200])
+        value = self.call.scope.printable(found[1] or found[2]) if found else ""
+        return value if self.call.walker.marks.found_in(value) else ""
 
     def _file_call(self, name: str, path: str, more: list[str], rest: str) -> None:
         """Judge a call on a file. `more` has the values of the next arguments, and `rest` their source text."""
@@ -164,6 +207,8 @@ class _ScriptReader:
             return known[0]
         if len(text) < 60 and re.search(r"(?:\.home(?:dir)?(?:\(\))?|(?:environ|env|ENV)\S{0,6}HOME\W*)$", text):
             return self.call.review.workspace.home
+        if secret := self._environment_value(text):
+            return secret
         if argument := re.fullmatch(r"(?:sys|process)\.argv\[([1-9])\]", text):
             argv = self.argv[self.argv[:1] == ["-"] :]
             return "".join(argv[int(argument[1]) - 1 : int(argument[1])]) or UNKNOWN
@@ -174,7 +219,7 @@ class _ScriptReader:
             return "".join(self._value(child, depth + 1) for child in node.named_children()[:1]) or UNKNOWN
         if kind in _CALLS:
             receiver, name, arguments = _call_parts(node)
-            if name in names(_JOINS):
+            if name in names(_JOINS) or name == "text":
                 own = [receiver] if receiver and (not arguments or name == "joinpath") else []
                 return "/".join(self._value(each, depth + 1) for each in (own + arguments)[:8]) or UNKNOWN
         return UNKNOWN
@@ -192,7 +237,7 @@ class _ScriptReader:
 
     def _first_value(self, variable: str) -> str:
         """A variable that holds an empty list has no value to go by."""
-        return next(iter(self.variables.get(variable, ())), UNKNOWN)
+        return next(iter(self.variables.get(variable, ())), self._environment_value(variable) or UNKNOWN)
 
 
 def _call_parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:

@@ -2,8 +2,9 @@
 
 import re
 
-from burnguard.guards.placeholders import DOWNLOAD
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import Options
+from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ProgramCall, unknown_output
 
 # For each interpreter: its grammar, the options that carry code, and its other options that take a value.
@@ -31,6 +32,9 @@ def run(call: ProgramCall) -> str:
         if verb == "x":
             return call.run(operands)
         code = "".join(operands[:1]) if verb == "eval" else code
+    marks = ""
+    if operands and not code:  # Rulebooks know `python manage.py` as manage.py, and `php artisan` as artisan.
+        marks = apply_rulebooks(call, operands[0].rpartition("/")[2].lower(), operands[1:])
     if name in ("perl", "ruby") and options.has("-i"):
         call.edit(*operands[not code :])
     elif name in ("perl", "ruby") and options.has("-n -p"):
@@ -46,8 +50,10 @@ def run(call: ProgramCall) -> str:
     elif len(code) > 1:
         from burnguard.guards.shell.inline_scripts import examine
 
-        examine(call, code, grammar, operands)
-    return unknown_output(call.stdin)
+        if options.has("-p --print") or "-pe" in call.args:
+            code = f"console.log({code})" if re.fullmatch(r"process\.env[\w.]*", code) else code
+        marks += examine(call, code, grammar, operands)
+    return unknown_output(call.stdin) + marks.replace(UNKNOWN, "")
 
 
 def _module(args: list[str]) -> tuple[str, list[str]] | None:
@@ -66,8 +72,6 @@ def _run_module(call: ProgramCall, module: str, args: list[str]) -> str:
         return call.run(["burn", *args])
     if module in ("json.tool", "base64"):
         return call.run(["base64", *args])
-    return (
-        call.run([module.replace("_", "-"), *args])
-        if module in ("pip", "pipx", "uv", "pre_commit")
-        else unknown_output(call.stdin)
-    )
+    if module in ("pip", "pipx", "uv", "pre_commit"):
+        return call.run([module.replace("_", "-"), *args])
+    return apply_rulebooks(call, module, args) or unknown_output(call.stdin)

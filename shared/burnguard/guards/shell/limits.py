@@ -3,6 +3,9 @@
 The parser's error recovery takes time that is quadratic in the amount of punctuation, and it holds the GIL meanwhile.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from burnguard.guards.faults import Interruption
 
 MAX_CHARACTERS = 128 * 1024  # Linux passes no longer argument to `sh -c`. Here-documents do not count.
@@ -34,6 +37,18 @@ class WorkMeter:
         self._punctuation_left = 2 * MAX_PUNCTUATION
         self._words_left = MAX_WORDS
         self._work_left = MAX_WORK
+
+    def fresh(self) -> "WorkMeter":
+        return WorkMeter(in_child_process=self._in_child_process)
+
+    @contextmanager
+    def charging(self, other: "WorkMeter") -> Iterator[None]:
+        """Inside this block, work is taken from what the other meter has left."""
+        self.__dict__, other.__dict__ = other.__dict__, self.__dict__
+        try:
+            yield
+        finally:
+            self.__dict__, other.__dict__ = other.__dict__, self.__dict__
 
     def count_parse(self, text: str, *, shell: bool = True) -> None:
         punctuation = sum(map(text.count, "|&<>(){}[]`")) // (1 if shell else 2)

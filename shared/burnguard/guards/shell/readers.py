@@ -7,6 +7,7 @@ from itertools import pairwise
 from burnguard.guards import files, secrets
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
 from burnguard.guards.shell.options import Options, names
+from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ProgramCall, Programs, unknown_output
 
 _GREP_VALUED = (
@@ -61,15 +62,28 @@ def _cut(call: ProgramCall) -> str:
     return _output(call, options.operands)
 
 
+def grep_options(call: ProgramCall) -> tuple[Options, list[str]]:
+    """The options, with only files as operands, and the patterns."""
+    options = Options(call.args, _GREP_VALUED if call.name.endswith("grep") else _RG_VALUED)
+    if options.has("-e -f --regexp --file --files"):
+        return options, options.values("-e --regexp")
+    patterns, options.operands = options.operands[:1], options.operands[1:]
+    return options, patterns
+
+
+def shows_only_names(options: Options, patterns: list[str]) -> bool:
+    """Whether a search prints nothing past the equals sign of an assignment."""
+    return options.has("-o --only-matching") and all(
+        re.fullmatch(r"\^(?:\[\^#?=#?\]|\[[\w-]+\]|\w|\\w|\\?[*+])+=?", each) for each in patterns
+    )
+
+
 def _grep(call: ProgramCall) -> str:
     is_grep = call.name.endswith("grep")
-    options = Options(call.args, _GREP_VALUED if is_grep else _RG_VALUED)
-    given = options.has("-e -f --regexp --file --files")
-    operands = options.operands[not given :]
-    patterns = options.values("-e --regexp") if given else options.operands[:1]
-    only_names = options.has("-o --only-matching") and all(
-        re.fullmatch(r"\^(?:\[\^#?=#?\]|\[[\w-]+\]|\\w|\\?[*+])+=?", each) for each in patterns
-    )
+    options, patterns = grep_options(call)
+    operands, only_names = options.operands, shows_only_names(options, patterns)
+    if not operands and not options.has("-v --invert-match") and (marks := _search_processes(call, patterns)):
+        return marks
     chosen = [glob.rpartition("/")[2] for glob in options.values("--include -g --glob --iglob") if glob[:1] != "!"]
     if options.has("-l --files-with-matches --files"):
         exact = [name for name in operands if os.path.isfile(call.path(name))] + [g for g in chosen if g[:1] != "*"]
@@ -92,6 +106,14 @@ def _grep(call: ProgramCall) -> str:
         if UNKNOWN in call.stdin or not options.has("-v --invert-match")
         else unknown_output(listed)
     )
+
+
+def _search_processes(call: ProgramCall, patterns: list[str]) -> str:
+    """`ps aux | grep node` is judged as `pgrep node`."""
+    earlier = [each.name for each in call.review.calls[-3:-1]]
+    if earlier[-1:] != ["ps"] and not (earlier == ["ps", "grep"] and "-v" in call.review.calls[-2].args):
+        return ""
+    return apply_rulebooks(call, "pgrep", [re.sub(r"\[(\w)\]", r"\1", each) for each in patterns])
 
 
 def _finds_only_public_values(call: ProgramCall, options: Options, patterns: list[str], operands: list[str]) -> bool:
@@ -164,6 +186,9 @@ def _openssl(call: ProgramCall) -> str:
     if call.args[:1] in (["base64"], ["enc"], ["rsa"], ["pkey"], ["ec"]) and "-in" in call.args[:-1]:
         quiet = "-pubout" in call.args or ("-noout" in call.args and "-text" not in call.args)
         call.read("" if quiet else call.args[call.args.index("-in") + 1])
+    for option, name in pairwise(call.args):
+        if option in ("-out", "-keyout"):
+            call.write(name)
     return unknown_output(call.stdin)
 
 

@@ -21,9 +21,13 @@ if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 SUBSTITUTION = "\U0010ff11"  # Stands for a `$(...)`, `<(...)`, `>(...)` or backquoted command in a word's text.
+ZSH_QUALIFIERS = r"\((?:#q)?[./@=%*^\w,:+\[\]-]{1,40}+\)"
 
 _PLAIN_WORDS = re.compile(r"[\w./:=,@%+ -]{1,1000}")
 _KEYWORDS = frozenset("if then elif else fi for select while until do done case esac in function coproc".split())
+# What zsh allows after a glob, as in `*.log(.om[1,3])`, and at the start of an expansion, as in `${(f)"$(ls)"}`.
+_ZSH_GLOB = rf"(\*[\w./{{}},-]{{0,100}}+)({ZSH_QUALIFIERS})(?=[\s;&|)]|$)"
+_ZSH_FLAGS = r"""\$\{\((?:[@a-zA-Z]|([:./|])[^()\n]{0,8}?\1){1,8}\)(?:"?(\$\((?:[^()]++|\([^()]*+\))*+\))"?\})?"""
 _MASKED = re.compile(
     r"""\\[^'\n]|\$\{[^{}()'"`\\\n]*+\}|\$[$#]|\$(?![({'])|(?<![^\s;&|(])\[(?=\s)|[^\t\n -~]|(?<=`) (?=`)"""
     r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|\{\}"""
@@ -57,13 +61,14 @@ class Word:
 class Command:
     """A simple command, or a block. The words of a `for` or a function are those of its first line."""
 
-    __slots__ = ("block", "body", "redirections", "words")
+    __slots__ = ("block", "body", "follows", "redirections", "words")
 
     def __init__(self) -> None:
         self.words: list[Word] = []
         self.redirections: list[tuple[str, Word]] = []
         self.block = ""  # The grammar's name for the block, such as "if_statement".
         self.body: Script = []
+        self.follows: frozenset[str] = frozenset()  # The operators and keywords just before it, such as `&&`.
 
 
 Script = list[list[Command]]  # A list of pipelines.
@@ -81,6 +86,8 @@ def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
     false_markers: set[int] = set()
     while True:
         rest, documents = heredocs.extract(meter.count_text(text), false_markers) if "<<" in text else (text, {})
+        if "${(" in rest:
+            rest = re.sub(_ZSH_FLAGS, _without_zsh_flags, rest)
         if "\\\n" in rest:
             rest = re.sub(r"(?m)(^[ \t]*+#.*|\\\\)|\\\n", r"\1", rest)
         if "for" in rest:  # The grammar wants a semicolon in `for name do`.
@@ -88,12 +95,19 @@ def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
         meter.count_parse(rest)
         reader = _TreeReader(rest, documents, meter)
         masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
+        if "(" in masked and "*" in masked:
+            masked = re.sub(_ZSH_GLOB, lambda match: match[1] + "_" * len(match[2]), masked)
         script = reader.script(SgRoot(masked, "bash").root(), 0)
         # The reader removes each here-document that it meets as a redirection. The marker of any other one stood
         # inside a string or a comment, so the text is parsed again with that marker left in place.
         if not documents:
             return script, reader.understood
         false_markers.update(documents)
+
+
+def _without_zsh_flags(match: re.Match[str]) -> str:
+    """The flags split, join or sort a value, which leaves the same words to judge."""
+    return match[2] or "${"
 
 
 def _tokens(parent: SgNode) -> Iterator[tuple[str, SgNode]]:
@@ -119,6 +133,7 @@ class _TreeReader:
         command: Command | None = None
         word: Word | None = None
         piped, operator, descriptor, last = False, "", "", 0
+        separators: list[str] = []
         self.understood &= parent.kind() != "ERROR"
         for kind, node in _tokens(parent):
             if kind in ("ERROR", "heredoc_redirect"):
@@ -139,9 +154,11 @@ class _TreeReader:
             last = end
             if kind in _SEPARATORS or kind in ("|", "|&"):
                 command, word, operator, piped = None, None, "", kind in ("|", "|&") or (piped and command is None)
+                separators.append(kind)
                 continue
             if command is None or (kind in _BLOCKS and (command.words or command.block)):
                 command = Command()
+                command.follows, separators = frozenset(separators), []
                 if piped and script:
                     script[-1].append(command)
                 else:

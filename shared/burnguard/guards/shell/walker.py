@@ -8,12 +8,14 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from burnguard.guards import files
-from burnguard.guards.faults import COMMAND
+from burnguard.guards import files, rulebooks
+from burnguard.guards.faults import COMMAND, RULE
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, is_known
 from burnguard.guards.review import Review
 from burnguard.guards.shell import syntax
+from burnguard.guards.shell.branches import Branches
 from burnguard.guards.shell.limits import MAX_DEPTH, TooComplex, WorkMeter
+from burnguard.guards.shell.marks import Marked, Marks
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.words import Scope
 from burnguard.guards.workspace import UNKNOWN_ROOT
@@ -21,6 +23,11 @@ from burnguard.guards.workspace import UNKNOWN_ROOT
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 _SHOW_NO_CONTENT = "wc cksum md5sum shasum sha1sum sha256sum sha512sum"
 _MAX_ITERATIONS = 32
+_DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
+_FILE_TESTS = ("[", "test", "ls", "stat")
+_SHOWN = ("/dev/stdout", "/dev/stderr", "/dev/tty")
+# Homebrew gives GNU's programs these names.
+_GNU_NAMES = {f"g{name}": name for name in names("rm mv cp ln dd cat tee env xargs chmod chown shred truncate")}
 
 
 class ProgramCall:
@@ -32,6 +39,8 @@ class ProgramCall:
         self.word = words[0]  # The program as it was written, such as /usr/bin/Python3.12.
         self.args: list[str] = words[1:]
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
+        self.name = _GNU_NAMES.get(self.name, self.name)
+        self.wrapper: ProgramCall | None = walker.running  # The program that runs this one, such as sudo.
         self.program = self.name  # The name that burn's tables know it by, such as python for python3.12.
         self._steps = walker.rest_of_pipeline
 
@@ -51,7 +60,11 @@ class ProgramCall:
 
     def content(self, word: str) -> str:
         """The text of a file that this command line has written, or of standard input. Otherwise UNKNOWN."""
-        return self.stdin if word in ("-", "/dev/stdin") else self.review.written.get(self.path(word), UNKNOWN)
+        if word in ("-", "/dev/stdin"):
+            return self.stdin
+        if (path := self.path(word)) not in self.review.written and self.name in ("<", "cat"):
+            self.walker.input_files.append(path)
+        return self.review.written.get(path, UNKNOWN)
 
     def read(self, *words: str, recursive: bool = False) -> None:
         for path in self.paths(*words):
@@ -105,10 +118,60 @@ class ScriptWalker:
         self.found_paths: set[str] = set()  # What `find` has listed. Deleting those one by one still empties a tree.
         self.polls = self.sleeps = self.works = False  # What the programs so far have done; see `effects`.
         self.rest_of_pipeline: list[syntax.Command] = []  # The command that runs now, and those that it is piped into.
+        self.running: ProgramCall | None = None
+        self.marks = Marks(review)
+        self.input_files: list[str] = []  # Files on the disk whose text flows through the pipelines that run now.
+        self.running_scripts: list[str] = []
+        self.traps: list[tuple[str, Scope]] = []
         self._judge_call = judge_call
+        self._lenient_meter: WorkMeter | None = None
+        self._is_lenient = False
         self._functions: dict[str, syntax.Script] = {}
         self._waiting_for_input: list[tuple[str, syntax.Script]] = []  # Each `>(...)`, with its /dev/fd path.
         self._depth = 0
+
+    def nested(self, review: Review) -> "ScriptWalker":
+        """A walker for a command that the running program starts elsewhere, with a review of its own."""
+        walker = ScriptWalker(review, self.meter, self._judge_call)
+        walker.running, walker.marks, walker.input_files = self.running, self.marks, self.input_files
+        walker.rest_of_pipeline, walker._depth = self.rest_of_pipeline, self._depth
+        return walker
+
+    def new_scope(self) -> Scope:
+        workspace = self.review.workspace
+        inherited = {**_DEFAULT_VARIABLES, **workspace.context.env, "HOME": workspace.home}
+        return Scope(workspace.cwd, inherited, self.meter, self._hide_secret)
+
+    def _hide_secret(self, name: str) -> str:
+        with self.review.faults.contain(RULE):
+            if not rulebooks.may_concern_variable(self.review, name):
+                return ""
+            from burnguard.guards.rulebooks.variables import ruling_for
+
+            if ruling := ruling_for(self.review, name):
+                return self.marks.output(Marked(ruling))
+        return ""
+
+    def run_command_line(self, text: str) -> None:
+        self.run_text(text, self.new_scope())
+        for action, scope in self.traps[:_MAX_ITERATIONS]:  # They see the variables as they are at the end.
+            self.run_text(action, scope.child())
+
+    def run_leniently(self, text: str, scope: Scope, stdin: str) -> str:
+        """Judge as much of a text as can be followed. All such texts share limits that are apart from the command's."""
+        if self._is_lenient:
+            return self.run_text(text, scope, stdin)
+        self._lenient_meter = self._lenient_meter or self.meter.fresh()
+        unparsed, pipeline, self._is_lenient = len(self.unparsed), self.rest_of_pipeline, True
+        try:
+            with self.meter.charging(self._lenient_meter):
+                return self.run_text(text, scope, stdin)
+        except TooComplex:
+            self.review.stakes.add_everything("the shell", "unlikely", deletes=True)
+            return UNKNOWN
+        finally:
+            del self.unparsed[unparsed:]
+            self.rest_of_pipeline, self._is_lenient = pipeline, False
 
     def run_text(self, text: str, scope: Scope, stdin: str = UNKNOWN) -> str:
         if text.strip() in ("", UNKNOWN):
@@ -152,24 +215,34 @@ class ScriptWalker:
 
     def _run_program(self, call: ProgramCall) -> str:
         review = self.review
-        outer, review.call = review.call, call
+        outer, review.call, self.running = review.call, call, call
         review.calls.append(call)
         try:
             return self._judge_call(call)
         finally:
-            review.call = outer
+            review.call, self.running = outer, call.wrapper
 
     def _run_script(self, script: syntax.Script, scope: Scope, stdin: str) -> str:
-        outputs, outer = [], self.rest_of_pipeline
+        outputs, outer, input_count = [], self.rest_of_pipeline, len(self.input_files)
+        branches = None
         for pipeline in script:
             if not self._depth:
                 self.review.pipeline_start = len(self.review.calls)
+            if branches or _may_test_for_file(pipeline[0]) or self.review.is_chosen:
+                branches = branches or Branches(self.review, scope)
+                branches.enter(pipeline[0])
             piped_text = stdin
             for place, command in enumerate(pipeline):
                 self.rest_of_pipeline = pipeline[place:]
                 stage = scope if len(pipeline) == 1 else scope.child()
                 stage.piped |= command is not pipeline[-1]
                 piped_text = self._one_level_down(self._run_command, command, stage, piped_text)
+            if branches:
+                with self.review.faults.contain(COMMAND):
+                    branches.leave(pipeline)
+            if self.marks.made and not self._depth:
+                self.marks.arrive(piped_text)
+            del self.input_files[input_count:]
             outputs.append(piped_text)
         self.rest_of_pipeline = outer
         return "".join(outputs)
@@ -198,7 +271,7 @@ class ScriptWalker:
             output = UNKNOWN if is_stdout and target in words[1:] else output  # It is emptied before it is read.
             for path in self.review.workspace.expand_glob(self.review.workspace.absolute(target, cwd)):
                 files.write(self.review, path, output if is_stdout else UNKNOWN, append=">>" in operator)
-            output = "" if is_stdout else output
+            output = "" if is_stdout and target not in _SHOWN else output
         while len(self._waiting_for_input) > already_waiting:
             descriptor, script = self._waiting_for_input.pop()
             self._run_script(script, scope.child(), self.review.written[descriptor])
@@ -288,6 +361,12 @@ class ScriptWalker:
             scope.variables[name] = value
             outputs.append(self._run_script(command.body, scope, stdin))
         return "".join(outputs)
+
+
+def _may_test_for_file(command: syntax.Command) -> bool:
+    if command.block:
+        return command.block in ("test_command", "if_statement")
+    return bool(command.words) and command.words[0].text in _FILE_TESTS
 
 
 def positional_variables(words: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from burnguard.guards.globs import braces
 from burnguard.guards.placeholders import UNKNOWN, UNSET
 from burnguard.guards.shell.limits import WorkMeter
-from burnguard.guards.shell.syntax import SUBSTITUTION
+from burnguard.guards.shell.syntax import SUBSTITUTION, ZSH_QUALIFIERS
 
 _PLAIN = re.compile(r"[\w./:=,@%+*-]*")
 _VARIABLE = r"\$\{(?:[^{}]++|\{[^{}]*+\})*+\}|\$[A-Za-z_]\w*|\$[\d@*#?$!]"
@@ -19,8 +19,10 @@ _FIELD_BREAK = "\U0010ff12"  # Marks where an expanded word splits into two argu
 class Scope:
     """The working directory and the variables of one shell or subshell."""
 
-    def __init__(self, cwd: str, inherited: dict[str, str], meter: WorkMeter) -> None:
+    def __init__(self, cwd: str, inherited: dict[str, str], meter: WorkMeter, hide: Callable[[str], str]) -> None:
         self.cwd, self.inherited, self.meter = cwd, inherited, meter
+        self._hide = hide  # For a variable that holds a secret, it gives marked text to stand for the value.
+        self.has_exited = False
         self.variables: dict[str, str] = {}  # Only those that the command itself has set.
         self.sourced = False  # After `source`, any variable may have a value.
         self.sourced_secret = ""  # The secrets file that was sourced, if one was.
@@ -28,7 +30,7 @@ class Scope:
         self.looked_up: list[str] = []  # The current command's variables that may come from a sourced file.
 
     def child(self) -> "Scope":
-        child = Scope(self.cwd, self.inherited, self.meter)
+        child = Scope(self.cwd, self.inherited, self.meter, self._hide)
         child.variables, child.sourced, child.sourced_secret = dict(self.variables), self.sourced, self.sourced_secret
         self.meter.count_work(4 * len(self.variables))
         return child
@@ -43,10 +45,18 @@ class Scope:
         self.looked_up.append(name)
         return UNKNOWN if self.sourced or not name.isidentifier() or name in ("RANDOM", "UID", "_") else UNSET
 
+    def printable(self, name: str) -> str:
+        """Like `get`, but a secret from the environment is marked. `secrets.read` covers those of a sourced file."""
+        value = self.get(name)
+        is_covered = name in self.variables or (self.sourced_secret and not self.piped)
+        return value if is_covered else self._hide(name) or value
+
     def fields(self, text: str, outputs: Iterator[str], *, split: bool = True) -> list[str]:
         """The arguments that a word becomes. `outputs` has the output of each of its substitutions."""
         if _PLAIN.fullmatch(text):
             return [text]
+        if text.endswith(")") and (glob := re.fullmatch(rf"([^(]*\*[^(*]*){ZSH_QUALIFIERS}", text[:500])):
+            text = glob[1]  # They only narrow what the glob matches.
         if not split:
             return [self._expand(text, outputs).replace(_FIELD_BREAK, " ")]
         if "{" in text and "," in text and SUBSTITUTION not in text:
@@ -97,12 +107,16 @@ class Scope:
     def _variable(self, reference: str, outputs: Iterator[str]) -> str:
         self.meter.count_work(512)
         if reference[1] != "{":
-            return self.meter.count_text(self.get(reference[1:]))
+            return self.meter.count_text(self.printable(reference[1:]))
         inner = [next(outputs, UNKNOWN) for _ in range(reference.count(SUBSTITUTION))]
+        if indirect := re.match(r"\$\{!(\w+)(?=[:}-])", reference):
+            name = self.get(indirect[1])
+            reference = "${" + name + reference[indirect.end() :] if name.isidentifier() else reference
+        reference = reference.replace("BASH_SOURCE[0]", "BASH_SOURCE")
         match = re.fullmatch(r"(?s)\$\{(\w+|[@*])(?:\[[@*]\])?(:?[-=?+]|%|)(.*)\}", reference)
         if match is None:
             return UNKNOWN
-        value, operator, operand = self.meter.count_text(self.get(match[1])), match[2].lstrip(":"), match[3]
+        value, operator, operand = self.meter.count_text(self.printable(match[1])), match[2].lstrip(":"), match[3]
         if operator in ("-", "="):
             return self._expand(operand, iter(inner)) if value in (UNSET, "") else value
         if operator == "+":

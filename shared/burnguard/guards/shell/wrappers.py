@@ -5,7 +5,8 @@ import re
 from burnguard.guards import files
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import Options, names
-from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, Programs, positional_variables
+from burnguard.guards.shell.rule_matching import apply_rulebooks
+from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, Programs, positional_variables, unknown_output
 from burnguard.guards.shell.words import Scope
 from burnguard.guards.workspace import read_text
 
@@ -30,6 +31,8 @@ _PREFIXES = {
     "chrt": ("", 1),
     "xvfb-run": ("-n -s -e -f", 0),
     "dotenv": ("-e -f -v", 0),
+    "env-cmd": ("-e -f --environments --file", 0),
+    "xcrun": ("--sdk --toolchain", 0),
     "sshpass": ("-p -f", 0),
     "systemd-run": ("-p -u --property --unit", 0),
     **dict.fromkeys(names("ssh-agent fakeroot firejail proxychains proxychains4 torsocks arch ltrace rtk"), ("", 0)),
@@ -39,6 +42,7 @@ _PREFIXES = {
 # Tools that run a program through a subcommand, as `uv run` does.
 _RUNNERS = {
     **dict.fromkeys(names("uv poetry pdm pipenv pipx hatch rye pixi conda mamba micromamba op doppler"), "run"),
+    **dict.fromkeys(names("railway infisical dotenvx"), "run"),
     **dict.fromkeys(names("npm pnpm yarn bundle mise asdf direnv"), "exec dlx x"),
 }
 _RUNNER_OPTIONS = (
@@ -57,17 +61,34 @@ def _run_script(call: ProgramCall, text: str, scope: Scope) -> str:
     return call.walker.run_text(text, scope, UNKNOWN if text is call.stdin else call.stdin)
 
 
-def run_written_program(call: ProgramCall) -> str:
-    """Run a file that this command line has written. A downloaded binary passes, since nobody could read it first."""
+def run_file(call: ProgramCall) -> str:
+    """Run a program that is given by its path. A downloaded binary passes, since nobody could read it first."""
     text = call.content(call.word)
     if text == DOWNLOAD and not re.search(r"\.(?:\w*sh|py|pl|rb|js)$|install|setup", call.name):
         return UNKNOWN
-    return _run_script(call, text, call.scope.child())
+    scope = call.scope.child()
+    scope.variables.update(positional_variables([call.word, *call.args]))
+    return _run_script_file(call, call.word, scope, by_shell=False)
+
+
+def _run_script_file(call: ProgramCall, word: str, scope: Scope, *, by_shell: bool = True) -> str:
+    """Run what this command line has written to the file, or else what it holds now."""
+    text = call.content(word)
+    if text.startswith(UNKNOWN) and word not in ("-", "/dev/stdin") and not call.review.runs_in:
+        from burnguard.guards.shell import scripts
+
+        output = scripts.run(call, word, scope, by_shell=by_shell)
+        if text == UNKNOWN:
+            return unknown_output(call.stdin) if output == UNKNOWN else output
+    return _run_script(call, text, scope)
 
 
 def _prefix(call: ProgramCall) -> str:
     valued, skipped = _PREFIXES[call.program]
-    options = Options(call.args, valued, leading=True)
+    args = ["-" + arg if arg in ("-sdk", "-toolchain", "-find") and call.name == "xcrun" else arg for arg in call.args]
+    options = Options(args, valued, leading=True)
+    if call.name == "xcrun" and options.has("-f --find"):
+        return UNKNOWN
     if call.name == "command" and options.has("-v -V"):
         return f"/usr/bin/{options.operands[0]}" if options.operands else UNKNOWN
     words = options.operands[skipped:]
@@ -84,7 +105,7 @@ def _prefix(call: ProgramCall) -> str:
         del words[0]
     if not words and call.name in ("sudo", "doas") and options.has("-s -i --shell --login"):
         words = ["sh"]
-    if not words and call.name == "env":
+    if not words and call.name == "env" and not options.has("-i --help --version"):
         words = ["printenv"]
     return call.run(_without_version(words) if valued == _PACKAGE_OPTIONS else words, scope)
 
@@ -107,6 +128,8 @@ def _runner(call: ProgramCall) -> str:
     if verb == "pkg" and rest[:1] in (["set"], ["delete"]):
         _edit_package(call, rest[1:])
     if verb not in names(_RUNNERS[call.program]):
+        if call.name in ("pnpm", "yarn") and verb != "rimraf":  # They also run a package's program by its name.
+            return apply_rulebooks(call, verb, rest) or UNKNOWN
         return call.run(words) if verb == "rimraf" else UNKNOWN
     if call.name in ("mise", "direnv"):
         rest = rest[rest.index("--") :] if "--" in rest else rest[1:]
@@ -138,20 +161,35 @@ def _shell(call: ProgramCall) -> str:
         scope.variables.update(positional_variables(operands[1:]))
         return _run_script(call, next(iter(operands), ""), scope)
     if options.has("-s") or not operands:
+        if call.stdin == UNKNOWN and call.walker.input_files:
+            return _run_script_file(call, call.walker.input_files.pop(), scope)
         return _run_script(call, call.stdin, scope)
     scope.variables.update(positional_variables(operands))
     if operands[0].endswith("scripts/burn"):
         return call.run(operands)
-    return _run_script(call, call.content(operands[0]), scope)
+    return _run_script_file(call, operands[0], scope)
 
 
 def _source(call: ProgramCall) -> str:
     if not call.args:
         return ""
-    output = _run_script(call, call.content(call.args[0]), call.scope)
+    secret = files.secret_name(call.review, call.path(call.args[0]))
+    if secret:  # burn leaves its values unread.
+        output = _run_script(call, call.content(call.args[0]), call.scope)
+    else:
+        output = _run_script_file(call, call.args[0], call.scope)
     call.scope.sourced = True
-    call.scope.sourced_secret = files.secret_name(call.review, call.path(call.args[0])) or call.scope.sourced_secret
+    call.scope.sourced_secret = secret or call.scope.sourced_secret
     return output
+
+
+def _trap(call: ProgramCall) -> str:
+    """The action may run at any time from now on, so it is judged now and again at the end."""
+    action = next(iter(Options(call.args).operands), "")
+    call.walker.traps.append((action, call.scope))
+    with call.review.ignoring_rule("delete.unset"):
+        call.shell(action)
+    return ""
 
 
 def _su(call: ProgramCall) -> str:
@@ -202,7 +240,7 @@ PROGRAMS: Programs = {
     "sh bash zsh dash ksh ash mksh fish csh tcsh pwsh": _shell,
     "source .": _source,
     "eval": lambda call: _run_script(call, " ".join(call.args), call.scope),
-    "trap": lambda call: call.shell(next(iter(Options(call.args).operands), "")),
+    "trap": _trap,
     "su runuser script": _su,
     "watch": _watch,
     "xargs parallel": _xargs,

@@ -5,8 +5,9 @@ import re
 from itertools import islice
 
 from burnguard.guards import files, secrets
-from burnguard.guards.placeholders import UNKNOWN
+from burnguard.guards.placeholders import UNKNOWN, is_known
 from burnguard.guards.shell.options import Options
+from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.workspace import is_glob, read_text
 
@@ -50,6 +51,8 @@ def _copy(call: ProgramCall) -> str:
             if not remote and not (keeps and os.path.lexists(destination)):
                 _write_copy(call, path, destination, tree=call.name != "ln" and (whole or os.path.isdir(path)))
                 moves.append((path, destination))
+                if call.name != "ln" and not destination.startswith("/dev/"):
+                    call.review.copied.add(call.review.workspace.real(path))
     if call.name in ("mv", "ln") or options.has("--remove-source-files"):
         call.review.stakes.note_moves(moves)
     if call.name == "mv" or options.has("--remove-source-files"):
@@ -178,8 +181,14 @@ def _compress(call: ProgramCall) -> str:
 def _chmod(call: ProgramCall) -> str:
     mode = next((arg for arg in call.args if not re.fullmatch(r"-[Rfv]+|--.*", arg)), "")
     disables = call.name == "chmod" and re.search(r"-[rw]*x|=[rw]*$|^0?[0246][0-7]{2}$", mode) is not None
+    is_recursive = Options(call.args, long="--recursive").has("-R --recursive")
+    # A search is narrower than -R, so it counts only if it starts in the home folder itself or at the system's top.
+    roots = (call.review.workspace.home, "", "/etc", "/usr", "/var")
+    found = {path for path in map(call.path, call.walker.found_paths) if path.rpartition("/")[0] in roots}
     for path in call.paths(*(arg for arg in call.args if arg is not mode and not arg.startswith("-"))):
         files.change_permissions(call.review, path, disables=disables)
+        if is_recursive or path in found:
+            files.apply_rulebooks(call.review, call.review.workspace.real(path), "permissions")
     return ""
 
 
@@ -220,7 +229,26 @@ def _sqlite(call: ProgramCall) -> str:
     return UNKNOWN
 
 
+def _crontab(call: ProgramCall) -> str:
+    """A table that is not made from the present one replaces all of its jobs, as `crontab -r` would."""
+    options = Options(call.args, "-u")
+    if not options.has("-l -e -r -n -T") and is_known(call.content(next(iter(options.operands), "-"))):
+        apply_rulebooks(call, "crontab", ["-r"])
+    return UNKNOWN
+
+
+def _ssh_keygen(call: ProgramCall) -> str:
+    """It overwrites a key only if its question is answered."""
+    options = Options(call.args, "-f -t -b -C -N -P -m -a -E")
+    is_answered = call.stdin.lstrip().startswith("y") or any(each.name == "yes" for each in call.review.calls[-2:])
+    if is_answered and not options.has("-l -y -F -R -p -e -i -c"):
+        call.write("".join(options.values("-f")[:1]))
+    return UNKNOWN
+
+
 PROGRAMS: Programs = {
+    "crontab": _crontab,
+    "ssh-keygen": _ssh_keygen,
     "rm unlink rimraf del-cli trash trash-put": _rm,
     "cp mv ln install rsync scp": _copy,
     "tee sponge": _tee,
@@ -231,7 +259,7 @@ PROGRAMS: Programs = {
     "vi vim nvim ex ed nano emacs": _editor,
     "sd json": _substitute,
     "gzip bzip2 xz": _compress,
-    "chmod chown chattr chflags setfacl": _chmod,
+    "chmod chown chgrp chattr chflags setfacl": _chmod,
     "patch": _patch,
     "apply_patch applypatch": _apply_patch,
     "sqlite3": _sqlite,

@@ -1,0 +1,73 @@
+"""Commands that run in a container or on another machine.
+
+The files there are not the user's, so only the rulebooks' rules on commands and on variables apply.
+"""
+
+from msgspec.structs import replace
+
+from burnguard.guards.placeholders import UNKNOWN
+from burnguard.guards.review import Review
+from burnguard.guards.rules import RULES
+from burnguard.guards.shell.options import Options, names
+from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, unknown_program
+
+_BEFORE_VERB = (
+    "-f -p -H -c --file --project-name --project-directory --env-file --profile --context --host --config --progress"
+)
+_AFTER_VERB = (
+    "-e -u -w -v -p -h -l -m --env --env-file --user --workdir --volume --publish --name --network --net --entrypoint "
+    "--mount --platform --index --link --label --hostname --add-host --memory --cpus --pull --volumes-from --gpus"
+)
+_SSH_VALUED = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
+
+
+def run(call: ProgramCall) -> str:
+    words, variables = _command_of(call)
+    if not words:
+        return unknown_program(call)
+    outer = call.review
+    review = Review(replace(outer.workspace.context, cwd="/", env={}), outer.settings)
+    review.faults, review.chosen_rules = outer.faults, outer.chosen_rules
+    review.runs_in = "machine" if call.name == "ssh" else "container"
+    walker = call.walker.nested(review)
+    scope = walker.new_scope()
+    scope.variables.update(variables)
+    output = walker.run_words(words, scope, call.stdin)
+    for ruling in review.rulings.values():
+        if ruling.rule not in RULES and not ruling.rule.startswith("source."):
+            outer.add(replace(ruling, command="", targets=()))
+    # Paths in the output are not this machine's, so only its marks are kept.
+    return UNKNOWN + "".join(walker.marks.found_in(output))
+
+
+def _command_of(call: ProgramCall) -> tuple[list[str], dict[str, str]]:
+    """The words that the program runs elsewhere, and the variables that it sets for them."""
+    if call.name == "ssh":
+        after_host = Options(call.args, _SSH_VALUED, leading=True).operands[1:]
+        words = Options(after_host, _SSH_VALUED, leading=True).operands
+        return ["sh", "-c", " ".join(words)] if words else ["sh"], {}
+    if call.name in ("kubectl", "oc"):
+        options = Options(call.args)
+        return options.after_dashes if {"exec", "run"} & set(options.operands[:8]) else [], {}
+    if call.name in ("fly", "flyctl"):
+        lines = Options(call.args, "-C --command").values("-C --command")
+        return ["sh", "-c", lines[0]] if lines else [], {}
+    if call.name == "heroku":
+        options = Options(call.args, "-a -r -e -s --app --remote --env --size")
+        is_run = options.operands[:1] in (["run"], ["run:detached"])
+        return ["sh", "-c", " ".join(options.operands[1:])] if is_run else [], {}
+    return _in_container(call)
+
+
+def _in_container(call: ProgramCall) -> tuple[list[str], dict[str, str]]:
+    words = Options(call.args, _BEFORE_VERB, leading=True).operands
+    if words[:1] in (["compose"], ["container"]):
+        words = Options(words[1:], _BEFORE_VERB, leading=True).operands
+    if call.name in ("sail", "ddev", "lando") and words[:1] != ["down"]:
+        return words[words[:1] == ["exec"] :], {}
+    if not words or words[0] not in names("exec run"):
+        return [], {}
+    options = Options(words[1:], _AFTER_VERB, leading=True)
+    assigned = (each.partition("=") for each in options.values("-e --env") if ASSIGNMENT.match(each))
+    command = [*filter(None, options.values("--entrypoint")), *options.operands[1:]]
+    return command, {name: value for name, _, value in assigned}
