@@ -2,13 +2,15 @@ import asyncio
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from burnguard import BurnStop, Guard
 from burnguard.gateway import Gateway
+from burnguard.integrations._agent import Setup
 from tests import histories
-from tests.helpers import box_env, write_policy
+from tests.helpers import box_env, burn, write_policy
 from tests.hooking import shell
 
 
@@ -149,3 +151,14 @@ def test_a_dollar_cap_says_once_that_it_cannot_count_a_call_with_no_model(home, 
     for _ in range(3):
         Guard("s").before_call(10).complete(100)
     assert caplog.text.count("named neither its model nor its cost") == times_told
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:18080", Path("https://burn.internal/x"), "postgresql://db/burn"])
+def test_a_url_is_no_state_directory(url, monkeypatch):
+    with pytest.raises(ValueError, match="home must be a folder on this machine, not a URL"):
+        Guard("s", home=url)
+    with pytest.raises(ValueError, match="not a URL"):
+        Setup("langchain", home=url)
+    monkeypatch.setenv("BURN_HOME", str(url))
+    assert burn("status", check=False).stderr.startswith("burn: BURN_HOME must be a folder")
+    assert list(Path.cwd().iterdir()) == []

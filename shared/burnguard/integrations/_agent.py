@@ -19,6 +19,7 @@ from burnguard import events as e
 from burnguard.breaker.limits import LIMITS
 from burnguard.guards.action import Action, Effect
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
+from burnguard.store.home import state_dir
 from burnguard.tool_calls import payloads, pipeline, shapes
 from burnguard.tool_calls.call import ToolUse
 from burnguard.tool_calls.faults import noting
@@ -52,6 +53,9 @@ class Setup:
     actions: Actions | None = None
     cwd: str | os.PathLike[str] | None = None
     home: str | os.PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        state_dir(self.home)  # A bad one must fail here, and not in the middle of a run.
 
     def begin(self, thread: str | None = None) -> "Agent":
         """A new root, or a child of the running tool call. Raises BurnStop if that spawn is refused."""

@@ -4,9 +4,22 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from burnguard.errors import BurnError
+
+
+class NotAFolder(BurnError, ValueError):
+    """A command shows this as it does any BurnError, and to a caller of the Python API it is a bad argument."""
+
 
 def state_dir(home: str | os.PathLike[str] | None = None, env: Mapping[str, str] = os.environ) -> Path:
-    return Path(home or env.get("BURN_HOME") or "~/.burn").expanduser().absolute()
+    place = os.fspath(home or env.get("BURN_HOME") or "~/.burn")
+    scheme, found, _ = place.partition(":/")  # A `Path` keeps only one of a URL's two slashes.
+    if found and len(scheme) > 1 and scheme.replace("+", "").isalnum():  # One letter is a drive.
+        raise NotAFolder(
+            f"{'home' if home else 'BURN_HOME'} must be a folder on this machine, not a URL ({scheme}://...)."
+            " A proxy's address belongs in your model client's base URL"
+        )
+    return Path(place).expanduser().absolute()
 
 
 def make_dir(folder: Path) -> Path:
