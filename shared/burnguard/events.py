@@ -405,6 +405,9 @@ class Usage(Event, frozen=True):
     place: str | None = None  # For a response under the server's id, which may be reused: see `places`.
     other_session: str = ""  # As in `Call`.
     answer: str = ""  # Proxy only: the digest of the answer, if the same request has been seen before.
+    is_side: bool = (
+        False  # The host asked for itself, as for a summary. It says nothing of an agent's model or context.
+    )
     basis: Basis = ""
     terms: Terms | None = None
 

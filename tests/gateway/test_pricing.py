@@ -213,3 +213,28 @@ def test_after_any_edits_of_the_prices_status_usage_and_the_budget_agree(home, s
     for spent in (sessions, [total]):
         figures = sum(each.usd or 0 for each in spent), sum(each.assumed_usd for each in spent)
         assert figures == pytest.approx((whole - assumed, assumed))
+
+
+@pytest.mark.parametrize(
+    ("user", "project", "is_refused"),
+    [("qwen3:8b", None, False), ("qwen3:8b", "opus[1m]", True), (NEW, "qwen3:8b", False), (None, None, True)],
+)
+def test_the_model_in_claude_codes_settings_decides_whether_a_spent_cap_refuses(home, user, project, is_refused):
+    hooks, env = Hooks("claude", home, budget={"dayUsd": 5}), {"CLAUDE_PROJECT_DIR": str(home.parent / "app")}
+    hooks.call("true", **session_of(hooks, "claude-opus-5", 2, "paid"))
+    for folder, model in ((".claude", user), ("app/.claude", project)):
+        (home.parent / folder).mkdir(parents=True, exist_ok=True)
+        (home.parent / folder / "settings.json").write_text(json.dumps({"model": model}), "utf-8-sig")
+    hooks.event("SessionStart", env=env | {"HOME": str(home.parent)}, source="startup")
+    assert refused(hooks.send(payload("claude", "UserPromptSubmit", prompt="go"))) == is_refused
+
+
+def test_a_model_that_is_chosen_by_command_counts_from_the_next_prompt(home):
+    hooks, path = Hooks("claude", home, budget={"dayUsd": 5}), home.parent / "s.jsonl"
+    hooks.call("true", **session_of(hooks, "claude-opus-5", 2, "paid"))
+    for shown, is_refused in (("llama3:70b", False), ("Opus 5.6", True), ("llama3:70b", False), ("Default", True)):
+        text = f"<local-command-stdout>Set model to `{shown}` and saved as your default</local-command-stdout>"
+        with path.open("a") as file:
+            print(json.dumps({"message": {"role": "user", "content": text}}, separators=(",", ":")), file=file)
+        reply = hooks.send(payload("claude", "UserPromptSubmit", prompt=shown, transcript_path=str(path)))
+        assert refused(reply) == is_refused, shown

@@ -14,6 +14,7 @@ from burnguard.reports.replay import replay
 from burnguard.reports.usage import usage
 from burnguard.usage.records import instant
 from tests import histories
+from tests.helpers import write_policy
 from tests.histories import Claude
 from tests.hooking import Hooks, on_screen, payload, refused
 
@@ -221,3 +222,38 @@ def test_a_transcript_of_zeros_is_estimated_until_it_has_figures(home):
     log.turn()
     run.call()
     assert run.figures() == (log.total, 0, "authoritative")
+
+
+def test_a_compaction_has_the_tier_of_the_request_before_it(home):
+    run = Unsaved(home)
+    Claude("s", at=run.hooks.clock() - 60_000).turn(cache_read_input_tokens=140_000, inference_geo="us")
+    run.send("PreCompact", trigger="auto")
+    assert usage(home).total.estimated_usd == pytest.approx(1.1 * (150_000 * 0.5 + 3000 * 25) / 1e6)
+
+
+@pytest.mark.parametrize("missing", [None, {"input_tokens": 0, "output_tokens": 0}])
+def test_codex_is_estimated_for_just_the_responses_that_lack_usage(home, missing):
+    hooks, real = Hooks("codex", home, budget={"dayUsd": 5}), {"input_tokens": 7, "output_tokens": 2}
+    hooks.event("UserPromptSubmit", prompt="go", model="gpt-5.2")
+    for number, given in enumerate([real, missing, missing, real, missing]):
+        hooks.clock.wait(5)
+        fields = {"request_id": str(number), "model": "gpt-5.2"}
+        hooks.send(payload("codex", "PreModelRequest", **fields))
+        hooks.send(payload("codex", "PostModelRequest", status="completed", token_usage=given, **fields))
+        hooks.call(f"echo {number}", model="gpt-5.2")
+    assert (hooks.status().tokens, hooks.status().estimated_tokens // 16_000) == (18, 3)
+    assert replay(hooks.gateway.journal).differences == []
+
+
+def test_a_side_request_of_hermes_counts_and_leaves_the_estimates_and_the_agents_model_alone(home):
+    hooks = Hooks("hermes", home)
+    hooks.event("pre_llm_call", extra={"user_message": "go", "model": "llama3"})
+    hooks.event("post_api_request", extra={"model": "llama3"})
+    estimated, side = hooks.status().estimated_tokens, {"model": MODEL, "task": "compression"}
+    hooks.event("side_request", extra={**side, "usage": {"input_tokens": 400_000}})
+    status = hooks.status()
+    assert (status.tokens, status.usd, status.estimated_tokens) == (400_000, 2, estimated)
+    hooks.event("side_request", extra=side)
+    assert hooks.status().estimated_tokens > 2 * estimated
+    write_policy(home, budget={"dayUsd": 1})
+    assert not hooks.status().blocked  # Its own model is still a free one.

@@ -8,7 +8,7 @@ from burnguard import Guard
 from burnguard.events import Tokens
 from tests.helpers import burn_json, write_policy
 from tests.real.agents import Claude, Codex
-from tests.real.more_agents import OpenCode
+from tests.real.more_agents import Copilot, OpenCode
 from tests.real.scripted import Model, serving
 
 ADVISOR = {"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 20_000}
@@ -71,7 +71,7 @@ def test_a_new_model_stops_at_the_cap_and_goes_on_once_its_price_is_corrected(ho
     assert (agent.project / "again").exists()
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex])
+@pytest.mark.parametrize("kind", [Claude, Codex, Copilot])
 def test_open_weights_pass_a_spent_cap_and_a_cloud_model_does_not(home, kind):
     with serving(Model()) as model:
         agent = wired(kind, model, home, dayUsd=5)
@@ -81,6 +81,18 @@ def test_open_weights_pass_a_spent_cap_and_a_cloud_model_does_not(home, kind):
         model.script = {"main": ["Done."]}
         agent.run("@@main@@", "--model", "qwen3-coder:30b")
     assert model.requests("main")
+
+
+def test_a_local_model_in_claude_codes_settings_passes_a_spent_cap(home):
+    with serving(Model()) as model:
+        agent = wired(Claude, model, home, dayUsd=5)
+        Guard("earlier").before_call(1).complete(1, usd=6)
+        (agent.project / ".claude").mkdir()
+        (agent.project / ".claude/settings.json").write_text('{"model": "qwen3-coder:30b"}')
+        agent.run("Hello", "--settings", '{"model": "opus"}')
+        assert model.exchanges == []
+        agent.run("Hello")
+    assert json.loads(model.exchanges[0].body)["model"] == "qwen3-coder:30b"
 
 
 def test_opencode_with_an_unpriced_model_hears_only_that_it_has_no_price(home):

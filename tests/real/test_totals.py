@@ -64,7 +64,9 @@ def test_a_host_that_names_no_session_to_the_proxy_counts_once(host, home, proxy
         model.script = {"main": [[Call("terminal" if host is Hermes else "exec", {"command": "echo a"})]] * 2}
         agent.run("@@main@@") if host is Hermes else agent.run("@@main@@", "--local")
         turns = sum(exchange.tokens.total for exchange in model.exchanges if exchange.marker)
-        assert totals(host.name) == (model.served, model.served, turns)
+        in_usage, in_budget, hooked = totals(host.name)
+        assert (in_usage, in_budget) == (model.served, model.served)
+        assert hooked in (turns, model.served)  # Hermes reports its title too, unless it exits first.
 
 
 @pytest.mark.parametrize("host", [Claude, Codex])

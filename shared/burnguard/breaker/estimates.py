@@ -35,14 +35,15 @@ def is_new(state: State, session: Session, event: e.Activity, now: int) -> bool:
     if via != event.via and abs(now - at) < _OTHER_WIRING_MS:  # The host is wired twice, and one wiring is enough.
         return False
     if event.step == "zeros":
-        return not estimates.has_begun
+        return not estimates.server_omits_usage or (estimates.is_reported and not estimates.is_proxied)
     return event.step in ("prompt", "compaction") or is_estimating(session)
 
 
 def note_prompt(session: Session, now: int) -> None:
     """A turn of the root agent begins. What was estimated for earlier turns stays."""
     if estimates := session.estimates:
-        estimates.first_of_turn, estimates.turn_at, estimates.is_reported = estimates.made, now, False
+        estimates.first_of_turn, estimates.turn_at = estimates.made, now
+        estimates.is_reported = estimates.is_proxied = False
 
 
 def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
@@ -52,7 +53,8 @@ def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
     if event.step == "request":
         estimates.is_reported = True
     elif event.step == "zeros":
-        estimates.has_begun = True
+        estimates.has_begun = estimates.server_omits_usage = True
+        estimates.is_reported = estimates.is_proxied
     elif event.step == "compaction":
         _compact(state, session, estimates, event, now)
     elif context or event.step != "end":
@@ -65,9 +67,12 @@ def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
 
 def note_usage(state: State, session: Session, usage: e.Usage) -> None:
     """Call this before the usage is counted."""
+    if usage.is_side:
+        return
     last = session.last_requests.get(bool(usage.agent), LastRequests())
     if usage.source in ("transcript", "host") and usage.tokens.context != last.size:
-        session.last_requests[bool(usage.agent)] = LastRequests(usage.tokens.context, last.size, usage.model)
+        request = LastRequests(usage.tokens.context, last.size, usage.model, usage.terms)
+        session.last_requests[bool(usage.agent)] = request
     if session.estimates:
         give_way(state, usage.session, session, usage)
 
@@ -78,8 +83,11 @@ def give_way(state: State, id: str, session: Session, real: e.Usage | e.Call) ->
         return
     if real.source == "proxy":  # Only the proxy sees a compaction's own request.
         _take_back(state, id, session, estimates.compactions)
-        estimates.compactions = []
-    if real.source == "transcript" and not session.tokens:  # A transcript that has just appeared holds every turn.
+        estimates.compactions, estimates.is_proxied = [], True
+    if estimates.server_omits_usage and real.source != "proxy":
+        # The earlier responses will never have usage. Only the latest may have been estimated before its line came.
+        estimates.first_of_turn = max(estimates.first_of_turn, estimates.made - (real.source == "transcript"))
+    elif real.source == "transcript" and not session.tokens:  # A transcript that has just appeared holds every turn.
         estimates.first_of_turn = 0
     elif isinstance(real, e.Usage) and real.at is not None and real.at < estimates.turn_at:
         return

@@ -314,6 +314,9 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
     event, machine = record.event, state.edit(Machine)
     machine.first_at = machine.first_at or record.at
     machine.decisions += 1
+    if decision.verdict != "OK":
+        outcome = "refused" if decision.blocked else decision.verdict
+        machine.verdicts[outcome] = machine.verdicts.get(outcome, 0) + 1
     session.team_policy = None if record.policy == machine.policy else (machine.policy, record.policy)
     found = {finding.limit: finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
     announcements.note(session, event, decision)

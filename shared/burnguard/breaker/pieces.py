@@ -86,6 +86,7 @@ class LastRequests(Piece):
     size: int = 0
     size_before: int = 0
     model: str = ""
+    terms: Terms | None = None
 
 
 class Estimates(Piece):
@@ -93,6 +94,8 @@ class Estimates(Piece):
 
     has_begun: bool = False  # A hook has seen the root agent's prompt, and no usage beside it.
     is_reported: bool = False  # Some door reports this turn's usage.
+    is_proxied: bool = False  # That door is the proxy.
+    server_omits_usage: bool = False  # Its model server has sent a response with none.
     is_blind: bool = False  # A response has been estimated, and no usage has come since.
     model: str = ""
     turn_at: int = 0
@@ -442,6 +445,7 @@ class Machine(Piece):
     first_at: int = 0
     policy: str = ""  # The digest of the user's last valid policy.
     decisions: int = 0
+    verdicts: dict[str, int] = {}  # How many of those were "refused", or passed with a "WARN" or a "STOP".
     # STOPs that shadow mode let through, by limit.
     shadow_stops: dict[str, int] = field(default_factory=dict, name="shadowed")
     flights: dict[str, dict[str, Flight]] = {}  # By the process that waits for them.

@@ -53,7 +53,7 @@ def note_usage(state: State, session: Session, usage: e.Usage, asked: Charge, no
     note_call(session, usage)
     if asked.stage == "reserved" and asked.basis in COSTS_NOTHING:
         _note_whether_paid(state, asked.model, paid=not free)
-    if not (free or session.prices):
+    if usage.is_side or not (free or session.prices):
         return
     prices = _of(session)
     if usage.agent:

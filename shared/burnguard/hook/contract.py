@@ -109,9 +109,9 @@ class Hook(Struct, frozen=True):
     hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.
     compactions_on_disk: bool = False  # The host has no event for a compaction, but its transcript shows one.
     lacks_usage: bool = False  # A response of `model` has come, and its server has sent no usage.
-    compacts: bool = (
-        False  # The host is about to compact, even if that is at a person's request and so no `Compaction`.
-    )
+    # That has happened in this session, on a host whose manifest does not say that it `shows_responses`.
+    has_lacked_usage: bool = False
+    compacts: bool = False  # The host compacts, even if that is at a person's request and so no `Compaction`.
     prompt: str | None = None  # The text of the prompt among `events`.
     # Whether the host runs with no person at it. Where this gives no answer, the host's command line does.
     headless: Callable[[], bool | None] | None = None

@@ -28,6 +28,7 @@ _LARGEST_RESULT = 25_000  # Hosts cut what is longer.
 _IMAGE = 1500
 _SUMMARY = 3000
 _USUAL_WINDOW = 200_000
+_STANDARD = e.Terms()
 
 _TRANSCRIPT_WITHIN_SECONDS = 0.6  # A host that keeps a transcript has begun it by then.
 
@@ -38,12 +39,25 @@ class Estimator:
     def __init__(self, caller: Caller, hook: Hook, payload: dict[str, Any], via: str) -> None:
         self._caller, self._hook, self._payload, self._via = caller, hook, payload, via
         self._habits = hosts.manifest(caller.host).unreported or Unreported()
+        if hook.has_lacked_usage:
+            self._habits = self._habits._replace(shows_responses=True)
         self._marks = caller.gateway.home / "cache" / "estimated"
-        self._is_news = self._server_sends_none = False
+        self._is_news = False
+        self.server_omits_usage = hook.has_lacked_usage
+        self._model = next((it for key in ("model", "model_name") if isinstance(it := payload.get(key), str)), "")
 
-    def with_activity(self, events: list[e.AnyEvent], *, server_sends_none: bool = False) -> list[e.AnyEvent]:
-        """A response is counted before what it asks for is judged. A prompt counts only if it is let through."""
-        self._server_sends_none = server_sends_none or self._habits.shows_responses
+    def with_activity(
+        self, events: list[e.AnyEvent], *, server_sends_none: bool = False, model: str = ""
+    ) -> list[e.AnyEvent]:
+        """A response is counted before what it asks for is judged. A prompt counts only if it is let through.
+
+        The options say what the transcript shows of the latest response.
+        """
+        if self._habits.always_has_transcript and not server_sends_none:
+            return events
+        server_sends_none |= self._hook.lacks_usage and self._hook.has_lacked_usage
+        self.server_omits_usage |= server_sends_none or self._hook.lacks_usage
+        self._model = self._model or model
         step, opening = self._activity(), [events[0], *[self._new("zeros")] * server_sends_none]
         if step and step.step == "prompt":
             return [*opening, *events[1:], step]
@@ -53,20 +67,22 @@ class Estimator:
         """`events` also has the usage that this hook has just read, which is not in the journal yet."""
         agent = next((event.agent for event in events if isinstance(event, e.Compaction)), self._hook.agent)
         session = self._session()
-        models = [
-            session.estimates.model if session.estimates else "",
-            session.last_requests.get(bool(agent), LastRequests()).model,
-            *(event.model for event in events if isinstance(event, e.Usage) and bool(event.agent) == bool(agent)),
+        requests: list[LastRequests | e.Usage] = [
+            LastRequests(model=session.estimates.model if session.estimates else ""),
+            session.last_requests.get(bool(agent), LastRequests()),
+            *(event for event in events if isinstance(event, e.Usage) and bool(event.agent) == bool(agent)),
         ]
+        last = next((each for each in reversed(requests) if each.model), LastRequests())
         step = replace(self._new("compaction", agent), output=_SUMMARY)
-        return [*events, self._priced(step, next(filter(None, reversed(models)), ""))]
+        terms = last.terms or e.Terms()  # It has the last request's tier, but none of its searches or its cost.
+        return [*events, self._priced(step, last.model, e.Terms(terms.provider, terms.tier, terms.us_only))]
 
     def notice(self) -> str:
         """What to tell the person, the first time that an estimate counts toward a cap of theirs."""
         if not (self._is_news and caches.mark(self._marks, self._caller.session) is not False):
             return ""
         when, advice = self._habits.when, " For exact figures, use `burn run --proxy`." * self._habits.can_use_proxy
-        if self._server_sends_none:
+        if self.server_omits_usage:
             when, advice = "from this model server", ""
         return (
             f"burn: {hosts.manifest(self._caller.host).title} reports no usage {when}, so burn estimates"
@@ -75,10 +91,9 @@ class Estimator:
 
     def _activity(self) -> e.Activity | None:
         """The step of the conversation that this hook shows, for a session with no usage so far."""
-        step, hook = self._step(), self._hook
+        step, hook, model = self._step(), self._hook, self._model
         if self._habits.shows_responses:
             return self._activity_beside_responses(step)
-        model = next((it for key in ("model", "model_name") if isinstance(it := self._payload.get(key), str)), "")
         if step is None or step.step == "result":
             return step
         if step.step == "prompt":  # Where no event shows the end of a turn, the next prompt counts its last response.
@@ -97,7 +112,7 @@ class Estimator:
         if self._hook.lacks_usage:
             self._is_news = self._has_cap()
             response = replace(self._new("call"), has_no_result=True)
-            return self._priced(response, self._hook.model, self._hook.provider)
+            return self._priced(response, self._hook.model, e.Terms(self._hook.provider))
         if step and step.step == "call":
             return replace(step, step="result", sent=step.sent + step.output, output=0)
         return step if step and step.step != "end" else None
@@ -139,15 +154,15 @@ class Estimator:
             agent=agent,
         )
 
-    def _priced(self, step: e.Activity, model: str, provider: str = "") -> e.Activity:
+    def _priced(self, step: e.Activity, model: str, terms: e.Terms = _STANDARD) -> e.Activity:
         """With no name, the model is taken for a remote one, which has an assumed price."""
         if not (model and self._habits.can_use_proxy):
-            provider = self._habits.provider
-        model, terms = model.replace(" ", "-") or "unknown", e.Terms(provider) if provider else None
+            terms = replace(terms, provider=self._habits.provider)
+        model, special = model.replace(" ", "-") or "unknown", None if terms == _STANDARD else terms
         parts = ("cache_write", "cache_read", "output")
-        costs = [self._caller.price(model, e.Tokens(**{part: e.RATES_ARE_FOR}), terms) for part in parts]
+        costs = [self._caller.price(model, e.Tokens(**{part: e.RATES_ARE_FOR}), special) for part in parts]
         rates = None if costs[0].nanos is None else e.Rates(*(cost.nanos or 0 for cost in costs))
-        return replace(step, model=model, rates=rates, basis=costs[-1].basis, terms=terms)
+        return replace(step, model=model, rates=rates, basis=costs[-1].basis, terms=special)
 
     def _has_cap(self) -> bool:
         return self._caller.policy.budget != Budget() or bool(self._caller.env.get("BURN_RUN"))

@@ -108,7 +108,8 @@ class _HookRun:
             if any(ruling.answer != "warn" and ruling.enforced for ruling in judged.rulings):
                 hurry.shorten_to(0)  # Nor does a denial or a question.
         estimator, habits = None, hosts.manifest(caller.host)
-        if habits.unreported and (habits.unreported.shows_responses or self._joined.coverage.usage == "missing"):
+        may_lack_usage = hook.has_lacked_usage or self._joined.coverage.usage == "missing"
+        if habits.unreported and (habits.unreported.shows_responses or may_lack_usage):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 estimator = self._estimator()
                 events = estimator.with_activity(events)
@@ -130,8 +131,10 @@ class _HookRun:
         if new_usage and new_usage.follower.state.lacks_usage and habits.unreported and not estimator:
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 estimator = self._estimator()
-                events = estimator.with_activity(events, server_sends_none=True)
-        if habits.omits_compactions and (hook.compacts or _has(events, e.Compaction)):
+                model = new_usage.follower.state.model_without_usage
+                events = estimator.with_activity(events, server_sends_none=True, model=model)
+        omits_compactions = habits.omits_compactions or (estimator and estimator.server_omits_usage)
+        if omits_compactions and (hook.compacts or _has(events, e.Compaction)):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().with_compaction(events)
         decision, rulings, notice = self._decide(events, judged, refusable)

@@ -5,6 +5,7 @@ A hook has no terminal, and a host that runs headless may show nothing of what a
 
 import os
 import re
+from itertools import pairwise
 
 from burnguard import hosts
 from burnguard.hook.contract import Request
@@ -31,6 +32,12 @@ def started_headless(host: str, request: Request) -> bool | None:
     words = hosts.manifest(host).headless.arguments
     found = host_process(host, request) if words else None
     return any(argument.partition("=")[0] in words for argument in found[1]) if found else None
+
+
+def options(host: str, request: Request) -> dict[str, str]:
+    """For each word on the host's command line, the next one. So this gives each option's value."""
+    _, arguments = host_process(host, request) or (0, [])
+    return dict(pairwise(word for each in arguments for word in (each.split("=", 1) if each[:2] == "--" else [each])))
 
 
 def shows_questions(host: str, request: Request) -> bool:

@@ -150,6 +150,7 @@ class Unreported(NamedTuple):
     shows_results: bool = True  # Its hooks show the results of tool calls, and the end of a turn.
     shows_responses: bool = False  # A hook runs after each response, with its usage if the server has sent any.
     can_use_proxy: bool = True  # It can be pointed elsewhere.
+    always_has_transcript: bool = False  # One that is missing is only late.
 
 
 class Manifest(NamedTuple):

@@ -56,6 +56,7 @@ class SavedState(Struct):
     first: Response | None = None  # The root agent's first response, once copies have been looked for.
     copies_until: int = 0  # No later response can be an unmarked copy.
     lacks_usage: bool = False  # The model server has sent no usage with its latest responses.
+    model_without_usage: str = ""  # As in `Extract`.
 
 
 class NewUsage(Struct):
@@ -98,6 +99,8 @@ class SessionFollower:
         cursors, extracts, more = self._read_slice(self._unfinished_files)
         responses = distinct(extract.responses for extract in extracts)
         self.state.lacks_usage = not responses and (self.state.lacks_usage or any(it.lacks_usage for it in extracts))
+        for extract in extracts:
+            self.state.model_without_usage = extract.model_without_usage or self.state.model_without_usage
         return NewUsage(
             responses=without_copies(responses, self._claimed(responses, originals) if originals else None),
             plans=[plan for extract in extracts for plan in extract.plans],

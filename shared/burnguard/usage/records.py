@@ -123,6 +123,7 @@ class Extract(Struct):
     repository: str = ""  # Any name that the host has for the project's repository, such as its remote's address.
     gaps: int = 0  # How many lines could not be understood.
     lacks_usage: bool = False  # The last response that was read has only zeros, since its server sent no usage.
+    model_without_usage: str = ""  # That response's model, for a host whose hooks name none.
     size: int = 0  # How many bytes were read.
     # If steps are wanted, the sub-agents whose threads are in this same transcript, by agent.
     sub_agents: dict[str, tuple[Thread, "Extract"]] = {}

@@ -1,6 +1,5 @@
 """Claude Code, and the Claude Agent SDK, whose hooks have the same shape."""
 
-from itertools import pairwise
 from typing import Any
 
 from msgspec import convert
@@ -33,7 +32,6 @@ EVENTS = (
 GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
-_MODEL_ALIASES = ("default", "best", "opus", "sonnet", "haiku", "fable")
 _SPAWNS = ("Agent", "Task")
 # It would show a question in the other modes too, but there the person has said that they want none.
 _ASKING_MODES = ("default", "acceptEdits", "plan", "auto")
@@ -100,7 +98,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         prompt=given.prompt if event == "UserPromptSubmit" else None,
         headless=lambda: _is_print_mode(request) or None,  # A script that an agent started inherits its entry point.
         is_last=event == "SessionEnd",
-        model=given.model_name or (_model_at_start(request) if event == "SessionStart" else ""),
+        model=_model(event, given, request),
         # Barring a restart also drops the agent's last answer, which a program or a parent may be waiting for.
         bars_restart=bool(given.stop_hook_active) or not (agent or _is_driven(request)),
         answered=event == "PostToolUse" and _is_answer(given) and not _is_driven(request),
@@ -130,18 +128,14 @@ def _message(answer: Answer) -> str:
     return answer.without_reason if answer.refuse and is_on_screen else answer.person
 
 
-def _model_at_start(request: Request) -> str:
-    """No payload names the model before its first response, so this asks the command line and the environment."""
-    from burnguard.hook import terminal
+def _model(event: str, given: _Payload, request: Request) -> str:
+    if given.model_name or event not in ("SessionStart", "UserPromptSubmit"):
+        return given.model_name
+    from burnguard.hosts.claude import chosen_model
 
-    _, arguments = terminal.host_process(NAME, request) or (0, [])
-    words = [word for argument in arguments for word in argument.split("=", 1)]
-    chosen = next((value for option, value in pairwise(words) if option == "--model"), "")
-    model = chosen or request.env.get("ANTHROPIC_MODEL", "")
-    # These stand for one of Anthropic's models, unless a variable points them elsewhere.
-    if model in _MODEL_ALIASES:
-        return request.env.get(f"ANTHROPIC_DEFAULT_{model.upper()}_MODEL", "")
-    return model
+    if event == "UserPromptSubmit":
+        return chosen_model.since_last_response(given.transcript_path or "")
+    return chosen_model.at_start(request)
 
 
 def _is_unsaved(event: str, given: _Payload, request: Request) -> bool:

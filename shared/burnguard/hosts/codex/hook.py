@@ -12,6 +12,7 @@ from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific_output
 from burnguard.hosts.codex.manifest import MANIFEST
+from burnguard.store import caches
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import payloads
 
@@ -63,6 +64,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     events: list[e.AnyEvent] = []
     tool, id = None, given.tool_use_id or ""
     transcript, coverage = given.transcript_path or "", with_transcript(COVERAGE, given.transcript_path)
+    lacks_usage = event == "PostModelRequest" and given.status == "completed" and not _has_figures(given.token_usage)
+    has_lacked_usage = _has_lacked_usage(given, request, lacks_usage)
     match event:
         case "PreToolUse" if given.review_only:  # The tool will not run, so this takes no spawn and no call id.
             tool, id = ToolUse(name, None, _actions(given), skip_rules=True), ""
@@ -81,12 +84,12 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             events.append(e.Prompt(agent=agent, person=not agent and _typed(given, request)))
         case "PreModelRequest":
             note_call(request.gateway.home, PAUSE_HOOK)
-            if coverage.usage == "missing":
+            if coverage.usage == "missing" and not has_lacked_usage:
                 events.append(e.Activity("request"))
+        case "PostModelRequest" if lacks_usage:  # The rollout will lack it too.
+            events = [e.Gap()]
         case "PostModelRequest" if coverage.usage == "missing":  # With `--ephemeral`, there is no rollout to read.
             events, transcript, coverage = _usage(given, request), "", COVERAGE
-        case "PostModelRequest" if given.token_usage is None:  # The rollout will lack this response too.
-            events = _usage(given, request)
         case "Interrupt":
             events.append(e.TurnEnd(interrupted=True, agent=agent))
         case _ if (shared := lifecycle(event, given, request)) is not None:
@@ -107,6 +110,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         settles=event in ("Stop", "SubagentStop", "SessionEnd"),
         prompt=given.prompt if event == "UserPromptSubmit" else None,
         model=given.model_name,
+        lacks_usage=lacks_usage,
+        has_lacked_usage=has_lacked_usage,
         headless=lambda: _is_exec(given, request),
         hidden_from_user=event in _UNSEEN,
         waits_before=given.request_id if event == "PreModelRequest" else None,
@@ -142,12 +147,24 @@ def _is_exec(given: _Payload, request: Request) -> bool:
     return bool(began and began.source == "exec")
 
 
+def _has_figures(usage: object) -> bool:
+    return any(usage.values()) if isinstance(usage, dict) else usage is not None
+
+
+def _has_lacked_usage(given: _Payload, request: Request, lacks_usage: bool) -> bool:
+    """Only the hook after a response shows it, and the session's other hooks must then report their sizes too."""
+    marks, session = request.gateway.home / "cache" / "no-usage", given.session_id or ""
+    if lacks_usage:
+        caches.mark(marks, session)
+    return lacks_usage or (marks.exists() and caches.is_marked(marks, session))
+
+
 def _usage(given: _Payload, request: Request) -> list[e.AnyEvent]:
     from burnguard.hosts.codex.history import tokens_of
     from burnguard.hosts.codex.terms import terms_in_settings
 
     if given.token_usage is None:
-        return [e.Gap()] if given.status == "completed" else []
+        return []
     tokens, agent = tokens_of(given.token_usage), given.agent_id or ""
     id, terms = given.response_id or given.request_id, terms_in_settings(request)
     usage = contract.reported_usage(tokens, given.model or "", id=id, agent=agent, terms=terms)

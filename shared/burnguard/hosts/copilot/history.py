@@ -199,6 +199,8 @@ def _add_response(line: _Line, cursor: Cursor, notes: _ReaderNotes, extract: Ext
             notes.compactions.append(response)
         else:
             add_sighting(response, cursor, extract)
+    elif not compacts:
+        extract.lacks_usage, extract.model_without_usage = True, used.model or ""
     cursor.compacted |= compacts and data.success is not False
 
 

@@ -103,7 +103,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[e.AgentStop(agent=agent)])
         case "userPromptSubmitted":
             typed = not agent and _typed(given, session, request)
-            return replace(hook if typed else waiting, events=[e.Prompt(typed, agent=agent)], prompt=given.prompt)
+            hook = replace(hook if typed else waiting, model=_model_at_start(request))
+            return replace(hook, events=[e.Prompt(typed, agent=agent)], prompt=given.prompt)
         case "sessionStart" if not agent:
             return replace(hook, events=[e.SessionStart(fresh=given.source != "resume")], remind=True)
         case "preCompact":
@@ -137,6 +138,12 @@ def reply(event: str, answer: Answer) -> Reply:
 
 def effect_of(name: str) -> Effect:
     return MANIFEST.effect_of(name)
+
+
+def _model_at_start(request: Request) -> str:
+    """No payload names the model. One on a server of the user's own must be named when Copilot CLI starts."""
+    model = terminal.options(NAME, request).get("--model") or request.env.get("COPILOT_MODEL", "")
+    return "" if model == "auto" else model
 
 
 def _typed(given: _Payload, session: str, request: Request) -> bool:

@@ -8,6 +8,7 @@ from burnguard.hosts.schema import (
     Profile,
     Refusal,
     Requests,
+    Unreported,
 )
 
 _FOLDER = Folder(
@@ -57,6 +58,7 @@ MANIFEST = Manifest(
         ("-p", "--prompt"), without_questions=("--yolo", "--allow-all", "--allow-all-tools", "--autopilot", "autopilot")
     ),
     base_url_variables=("COPILOT_PROVIDER_BASE_URL",),
+    unreported=Unreported(always_has_transcript=True),
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,

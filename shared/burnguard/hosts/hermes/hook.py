@@ -46,6 +46,7 @@ class _Extra(Struct):
     task_id: str | None = None
     turn_id: str | None = None
     api_request_id: str | None = None
+    task: str | None = None  # What a side request is for.
     tool_call_id: str | None = None
     platform: str | None = None
     model: str | None = None
@@ -103,13 +104,14 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, waits_before=extra.api_request_id or "")
         case "on_session_end":  # Despite its name, this fires at the end of each turn.
             return replace(hook, events=[e.TurnEnd()])
-        case "post_api_request" if extra.usage and extra.usage != _Usage():
+        case "post_api_request" | "side_request" if extra.usage and extra.usage != _Usage():
             tokens = e.Tokens(*msgspec.structs.astuple(extra.usage))
             # A request's id comes again if it is retried, and each try is paid for.
             id = f"{extra.api_request_id} {payload['extra'].get('ended_at')}" if extra.api_request_id else ""
-            return replace(
-                hook, events=[contract.reported_usage(tokens, extra.model or "", id=id, terms=_terms(extra))]
-            )
+            usage = contract.reported_usage(tokens, extra.model or "", id=id, terms=_terms(extra))
+            return replace(hook, events=[replace(usage, is_side=event == "side_request")])
+        case "side_request":  # `plugin.py` sends this event. It is none of Hermes's own.
+            return replace(hook, events=[e.Gap()], compacts=extra.task == "compression")
         case "post_api_request":
             provider = (_terms(extra) or e.Terms()).provider
             return replace(hook, events=[e.Gap()], lacks_usage=True, model=extra.model or "", provider=provider)

@@ -37,15 +37,17 @@ MANIFEST = Manifest(
     tool_effects={"write_file": "edit", "patch": "edit", "process": "wait", "clarify": "wait"},
     headless=Headless(("-q", "--query", "-z", "--oneshot"), silent=True),
     unreported=Unreported(shows_responses=True),
+    omits_compactions=True,  # Only where its server sends no usage.
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
-        sees="Tool calls and results, spawns, prompts and each response's usage, but no compactions. A warning "
-        "reaches the agent with the next prompt, and you in `burn status`.",
+        sees="Tool calls and results, spawns, prompts and each response's usage, also of side requests such as "
+        "compactions and titles. The limit on compactions cannot fire. A warning reaches the agent with the next "
+        "prompt, and you in `burn status`.",
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, and so does a time-out in a Hermes '
         "that has `fail_closed`, which 0.19.0 does not.",
-        gets_round="`HERMES_SAFE_MODE=1`, and another profile, which has its own settings. Side requests, such as "
-        "titles and summaries, are not counted. With `compression.in_place: false`, a compaction begins a new session.",
+        gets_round="`HERMES_SAFE_MODE=1`, and another profile, which has its own settings. With "
+        "`compression.in_place: false`, a compaction begins a new session.",
         verified="0.19.0",
         if_ignored="It is paused before its third model request, until you lift the STOP or interrupt it. A prompt "
         "cannot be refused, so one that arrives during a STOP is paused at once.",

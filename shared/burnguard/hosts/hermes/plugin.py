@@ -1,6 +1,7 @@
 """burn's plugin for Hermes, which runs in Hermes's own Python. `burn init hermes` writes it, and replaces any edit.
 
 A shell hook cannot pause an agent: Hermes waits five minutes for one at most, and cannot interrupt it.
+Nor does any hook see Hermes's side requests, such as the one that compacts a conversation.
 """
 
 import json
@@ -11,11 +12,15 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 COMMAND = ""
 TIMEOUT = 30  # Seconds for the hook to answer, or to say that the agent is paused.
+_FIGURES = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
+_latest: dict[str, Any] = {}  # The session and the model of the latest request of an agent.
 
 
 def register(context: Any) -> None:
@@ -23,10 +28,39 @@ def register(context: Any) -> None:
     shutil.rmtree(os.path.join(os.path.dirname(__file__), "__pycache__"), ignore_errors=True)
     context.register_hook("pre_api_request", lambda **given: _ask("pre_api_request", given))
     context.register_hook("on_session_end", lambda **given: _ask("on_session_end", given))
+    try:
+        _watch_side_requests()
+    except (ImportError, AttributeError):
+        _tell("burn: this version of Hermes does not show its compactions, so no cap counts them. Use `burn proxy`.")
+
+
+def _watch_side_requests() -> None:
+    """Hermes passes each side request's response to one function, which is no public interface."""
+    accounting: Any = import_module("agent.aux_accounting")
+    record, context = accounting.record_aux_usage, accounting.get_accounting_context
+    normalize = import_module("agent.usage_pricing").normalize_usage
+
+    def record_and_report(response: Any, task: str | None, *more: Any, **route: Any) -> Any:
+        if task != "moa_aggregator":  # That response is the agent's own, which a hook reports.
+            with suppress(Exception):
+                usage = normalize(getattr(response, "usage", None), provider=route.get("provider"))
+                given = {
+                    "session_id": (context() or (None, None))[1] or _latest.get("session_id"),
+                    "api_request_id": uuid.uuid4().hex,
+                    "model": getattr(response, "model", None) or _latest.get("model"),
+                    "usage": {name: getattr(usage, name) for name in _FIGURES},
+                }
+                _ask("side_request", {**route, **given, "task": task})
+        return record(response, task, *more, **route)
+
+    accounting.record_aux_usage = record_and_report
 
 
 def _ask(event: str, given: dict[str, Any]) -> None:
-    extra = {key: given.get(key) for key in ("task_id", "api_request_id", "platform")}
+    if event == "pre_api_request":
+        _latest.update(session_id=given.get("session_id"), model=given.get("model"))
+    keys = ("task_id", "api_request_id", "platform", "task", "model", "provider", "base_url", "usage")
+    extra = {key: given.get(key) for key in keys}
     payload = {"hook_event_name": event, "session_id": given.get("session_id"), "cwd": os.getcwd(), "extra": extra}
     while _was_killed_in_a_pause(json.dumps(payload).encode()):
         time.sleep(1)
@@ -49,8 +83,12 @@ def _was_killed_in_a_pause(payload: bytes) -> bool:
                         return hook.wait() != 0 and paused
                     if reason := json.loads(line).get("paused"):
                         paused = True
-                        logging.getLogger("burn").warning(reason)
-                        print(f"\n{reason}", file=sys.stderr, flush=True)
+                        _tell(reason)
             return False
         finally:
             hook.kill()
+
+
+def _tell(text: str) -> None:
+    logging.getLogger("burn").warning(text)
+    print(f"\n{text}", file=sys.stderr, flush=True)

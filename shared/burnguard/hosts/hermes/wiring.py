@@ -39,7 +39,7 @@ def _plugin(scope: Scope) -> list[OwnFile]:
     folder, command = user_folder(MANIFEST) / "plugins" / _ID, hook_command(hermes.NAME, hermes.PLUGIN_EVENTS[0], scope)
     description = {
         "name": _ID,
-        "description": f"Pauses an agent that ignores a STOP. Written by `burn init hermes` {MARK}",
+        "description": f"Counts side requests, and pauses a stopped agent. Written by `burn init hermes` {MARK}",
         "provides_hooks": hermes.PLUGIN_EVENTS,
     }
     source = Path(__file__).with_name("plugin.py").read_text().replace('COMMAND = ""', f"COMMAND = {command!r}")
@@ -49,7 +49,11 @@ def _plugin(scope: Scope) -> list[OwnFile]:
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     match reading.settings_if_valid(user_folder(MANIFEST) / "config.yaml", YamlText()):
         case {"plugins": {"disabled": list(names)}} if _ID in names:
-            yield Check("fail", "burn's plugin is disabled, so no agent can be paused", "hermes plugins enable burn")
+            yield Check(
+                "fail",
+                "burn's plugin is disabled, so no agent can be paused, and compactions are not counted",
+                "hermes plugins enable burn",
+            )
 
 
 def _command(event: str, scope: Scope) -> str:
@@ -64,6 +68,8 @@ def _command(event: str, scope: Scope) -> str:
 WIRING = Wiring(
     files,
     checks,
-    additions=Additions((*hermes.PLUGIN_EVENTS, "plugins"), "a plugin, to pause an agent that ignores a STOP"),
+    additions=Additions(
+        (*hermes.PLUGIN_EVENTS, "plugins"), "a plugin, to count compactions and to pause an agent that ignores a STOP"
+    ),
     after_init="Restart Hermes and its gateway.",
 )
