@@ -111,7 +111,7 @@ class Claude(Agent):
         return "Done."  # Its children run in the foreground.
 
     def paced(self, turns):
-        return self._paced_by_log(turns, ".claude/projects/*/*.jsonl", rb'"id":"(msg_\w+)"')  # Every 100 ms.
+        return self._paced_by_log(turns, ".claude/projects/*/*.jsonl", rb'"requestRef":"([^"]+)"')  # Every 100 ms.
 
     def replace(self, name, old, new):
         path = str(self.project / name)
