@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from burnguard import events as e
-from burnguard.gateway import Gateway, history
+from burnguard.gateway import Gateway, detached, history
 from burnguard.gateway.batch import local_starts
 from burnguard.gateway.prune import prune
 from burnguard.history_import import import_history
@@ -196,7 +196,7 @@ def test_hooks_import_the_history_of_their_own_environment(home, env, tmp_path):
 def test_a_request_does_not_wait_for_a_long_history(home, monkeypatch):
     spend(Claude(model="m", at=today()), 1)
     write_policy(home, budget={"dayUsd": 20})
-    monkeypatch.setattr(history.detached, "start_module", lambda *_: None)
+    monkeypatch.setattr(detached, "start_module", lambda *_: None)
     monkeypatch.setattr(history, "LONGEST_WAIT", 60)
     gateway, decisions = Gateway(home), []
     for size in (history.MOST_BYTES_TO_WAIT_FOR, history.MOST_BYTES_TO_WAIT_FOR + 1):

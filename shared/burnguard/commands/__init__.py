@@ -23,6 +23,7 @@ def main() -> None:
 
 def _run(arguments: list[str]) -> None:
     if arguments in (["status"], ["status", "--json"]):  # Loading click would add a quarter to their time.
+        _import_msgspec_alone()
         from burnguard.commands import _status
 
         _status.run(as_json="--json" in arguments)
@@ -30,6 +31,16 @@ def _run(arguments: list[str]) -> None:
         from burnguard.commands._group import burn
 
         burn(prog_name="burn")
+
+
+def _import_msgspec_alone() -> None:
+    """msgspec does not need typing_extensions, but loads it if it is installed. That is a tenth of `burn status`."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        try:
+            __import__("msgspec")
+        finally:
+            del sys.modules["typing_extensions"]
 
 
 def _thread_failed(failure: threading.ExceptHookArgs) -> None:

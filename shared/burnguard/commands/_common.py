@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from burnguard.commands._output import print_json as print_json
+from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR, MINUTE
 from burnguard.text import plain
 
@@ -29,6 +31,20 @@ def _reason(text: str) -> str:
 
 reason_option = click.option("--reason", type=_reason, default="", metavar="TEXT", help="A note for the journal.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _page_file(context: click.Context, option: click.Parameter, file: Path | None) -> Path | None:
+    if file and file.suffix == ".jsonl":
+        raise BurnError(f"--html would overwrite {file}, which looks like a transcript; name the page's file after it")
+    return file
+
+
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_page_file,
+    help="Write a page with a chart to this file.",
+)
 
 
 def duration(text: str) -> int:

@@ -1,4 +1,4 @@
-"""What the commands that read transcripts share."""
+"""What the commands that read transcripts share. `burn status` uses it too, so it does not load click."""
 
 import re
 import sys
@@ -6,12 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
-from burnguard.errors import BurnError
 from burnguard.text import plain
 
 if TYPE_CHECKING:
@@ -29,20 +25,6 @@ def day(text: str) -> date:
         return date.fromisoformat(text)
     except ValueError:
         raise ValueError(f"{text!r} is not a day such as 2026-09-30, today or 7d") from None
-
-
-def _page_file(context: click.Context, option: click.Parameter, file: Path | None) -> Path | None:
-    if file and file.suffix == ".jsonl":
-        raise BurnError(f"--html would overwrite {file}, which looks like a transcript; name the page's file after it")
-    return file
-
-
-html_option = click.option(
-    "--html",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_page_file,
-    help="Write a page with a chart to this file.",
-)
 
 
 @contextmanager
@@ -72,4 +54,4 @@ def progress_bar(title: str = "Reading transcripts") -> Iterator["Progress | Non
 
 def warn(warnings: list[str]) -> None:
     for warning in warnings:
-        click.echo(f"Warning: {plain(warning)}", err=True)
+        print(f"Warning: {plain(warning)}", file=sys.stderr)

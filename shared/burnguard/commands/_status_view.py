@@ -181,7 +181,9 @@ class Screen:
             steps.append([f"burn status {self._typed(first.id)}", "see it against every limit"])
         if first.state == "live" and not first.blocked:
             steps.append([f"burn stop {self._typed(first.id)}", "stop it by hand"])
-        if not self._status.caps:
+        if any(cap.spent >= cap.cap for cap in self._status.caps):
+            steps.append(["burn budget --help", "raise or remove a cap"])
+        elif not self._status.caps:
             steps.append(["burn budget --day 40", "cap a day's spending, here at $40"])
         yield from self._grid([["What next", ""], *steps]) if steps else ()
 

@@ -42,7 +42,7 @@ def watch(gateway: Gateway, everything: bool, only: str) -> None:
 
 def _picture(gateway: Gateway, everything: bool, only: str) -> Text:
     status, now = _status.gather(gateway, everything, only), gateway.clock()
-    added = read_current(gateway, lambda state: [_pace(state, status, now), *_plans(state, now)])
+    added = read_current(gateway, lambda state: [*_pace(state, status, now), *_plans(state, now)])
     lines = list(Screen(gateway, status, detail=bool(only)).live(added))
     room = max(1, (os.get_terminal_size().lines or 24) - 1)
     hidden = f"  {len(lines) - room} more lines: burn status" if len(lines) > room else ""
@@ -50,23 +50,25 @@ def _picture(gateway: Gateway, everything: bool, only: str) -> Text:
     return Text.from_ansi("\n".join([*lines[:room], footer]))
 
 
-def _pace(state: State, status: Status, now: int) -> str:
+def _pace(state: State, status: Status, now: int) -> Iterator[str]:
     start = now - now % MINUTE - pace.WINDOW  # Spending is kept by the minute.
     tokens, nanos = (spending.on_machine(state, measure, start, now + 1) for measure in spending.MEASURES)
     label = f"Pace, last {pace.WINDOW // MINUTE} minutes:"
     if tokens <= 0:
-        return f"{label} nothing spent."
+        yield f"{label} nothing spent."
+        return
     speeds = {"tokens": tokens / (now - start), "usd": nanos / NANOS_PER_USD / (now - start)}  # In a millisecond.
     is_rough = bool(status.today.assumed_usd or status.today.estimated_tokens)
     hourly = f"{dollars(speeds['usd'] * HOUR * NANOS_PER_USD, assumed=is_rough)} an hour, " if nanos > 0 else ""
-    text = f"{label} {hourly}{count(speeds['tokens'] * MINUTE)} tokens a minute."
+    yield f"{label} {hourly}{count(speeds['tokens'] * MINUTE)} tokens a minute."
     times_left = (
         ((cap.cap - cap.spent) / speeds[cap.unit], cap.period)
         for cap in status.caps
         if not (cap.project or cap.host) and speeds[cap.unit] > 0
     )
     left, period = min(times_left, default=(0, ""))
-    return f"{text} At this pace the {period}'s cap lasts {duration(left)}." if 0 < left < 12 * HOUR else text
+    if 0 < left < 12 * HOUR:
+        yield f"At this pace the {period}'s cap lasts {duration(left)}."
 
 
 def _plans(state: State, now: int) -> Iterator[str]:

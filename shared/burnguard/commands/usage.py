@@ -5,8 +5,8 @@ from typing import get_args
 
 import click
 
-from burnguard.commands._common import json_option, print_json
-from burnguard.commands._history import day, html_option, progress_bar, warn
+from burnguard.commands._common import html_option, json_option, print_json
+from burnguard.commands._history import day, progress_bar, warn
 from burnguard.reports.all_usage import all_usage
 from burnguard.reports.selection import Selection
 from burnguard.reports.usage import Grouping, summarise

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from burnguard.commands import _why_view
-from burnguard.commands._common import json_option, print_json
-from burnguard.commands._history import day, html_option, progress_bar, warn
+from burnguard.commands._common import html_option, json_option, print_json
+from burnguard.commands._history import day, progress_bar, warn
 from burnguard.commands._session import load_session
 from burnguard.reports.common import policy_in_force
 from burnguard.reports.why import Explanation, why

@@ -15,7 +15,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from burnguard import hosts
-from burnguard.gateway import detached, surroundings
+from burnguard.gateway import surroundings
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
 from burnguard.store import caches, hurry
@@ -111,6 +111,8 @@ class HistoryImports:
                 mark.touch(0o600)
                 os.truncate(mark, 0)
                 os.utime(mark, (started := now, now))  # A file's own time is too coarse to compare with the record's.
+                from burnguard.gateway import detached  # It loads subprocess.
+
                 detached.start_module("burnguard.history_import", self._home)
             return is_far_off and abs(now - started) < LONGEST_WAIT and not mark.stat().st_size
         return False

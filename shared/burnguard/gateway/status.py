@@ -86,17 +86,18 @@ def timestamp(at: int) -> str:
 
 def read_current[T](gateway: Gateway, ask: Callable[[State], T]) -> T:
     """Read the state as the next decision would find it."""
-    bring_index_up_to_date(gateway)
-    if gateway.read(waiting.is_busy):
-        gateway.try_submit([])  # This ends the calls of processes that have died.
-    bring_index_up_to_date(gateway)  # That read has deleted it if it was damaged.
 
     def ask_now(state: State) -> T:
         fold.bring_up_to_date(state, gateway.clock())
         pricing.catch_up(state, gateway.user_policy()[0], gateway.home)
         return ask(state)
 
-    return gateway.read(ask_now)
+    bring_index_up_to_date(gateway)
+    answers = gateway.read(lambda state: [] if waiting.is_busy(state) else [ask_now(state)])
+    if not answers:
+        gateway.try_submit([])  # This ends the calls of processes that have died.
+    bring_index_up_to_date(gateway)  # That read has deleted it if it was damaged.
+    return answers[0] if answers else gateway.read(ask_now)
 
 
 def bring_index_up_to_date(gateway: Gateway) -> None:
