@@ -29,8 +29,9 @@ from burnguard.reports import spend
 from burnguard.reports.all_usage import Spending, from_journal, project_of
 from burnguard.store import caches, error_log
 from burnguard.usage import price_table
+from burnguard.usage.journal_rows import JournalRow, PackedRows
 from burnguard.usage.ledger import Ledger, LedgerSession, open_ledger
-from burnguard.usage.pairing import JournalRow, Pairing
+from burnguard.usage.pairing import Pairing
 from burnguard.usage.projects import Projects
 from burnguard.usage.transcripts import Progress
 
@@ -98,7 +99,7 @@ class _Comparison:
         for row in rows:
             counted[row.session].append(row)
         beyond: dict[str, list[Spending]] = defaultdict(list)
-        for spent in from_journal(self._pairing.beyond_ledger(rows), self._by_id, self._policy):
+        for spent in from_journal(self._pairing.beyond_ledger(PackedRows(rows)), self._by_id, self._policy):
             beyond[spent.session].append(spent)
         events, agreeing = [], {}
         for id, found in sessions.items():

@@ -10,7 +10,7 @@ from burnguard.reports import spend
 from burnguard.reports.all_usage import all_usage
 from burnguard.reports.selection import Selection
 from burnguard.reports.usage import summarise, usage
-from burnguard.usage.pairing import JournalRow
+from burnguard.usage.journal_rows import JournalRow
 from tests.helpers import Clock
 from tests.histories import START, Claude, Codex, hook_events
 
@@ -158,7 +158,7 @@ def test_pruned_totals_pair_without_ids(home, monkeypatch, source, title, shift)
     tokens, calls = Tokens(title, 10_050, 10_000, 100), 2 + bool(title)
     pruned = JournalRow("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
     (home / "journal").mkdir(parents=True)
-    monkeypatch.setattr(spend, "spend", lambda *_: [pruned])
+    monkeypatch.setattr(spend, "_rows", lambda *_: [pruned])
     assert usage(home).total.tokens == log.total + title
 
 
@@ -179,8 +179,8 @@ def test_a_session_whose_calls_all_paired_is_read_again_only_when_it_changes(hom
     for each in (log, other):
         each.turn()
         hook_reads(gateway, each)
-    rows_of = spend.spend
-    monkeypatch.setattr(spend, "spend", lambda state, sessions: asked.append(sessions) or rows_of(state, sessions))
+    rows_of = spend._rows
+    monkeypatch.setattr(spend, "_rows", lambda state, sessions: asked.append(sessions) or rows_of(state, sessions))
     assert [usage(home).total.tokens for _ in range(2)] == [log.total + other.total] * 2
     log.turn()
     hook_reads(gateway, log)
@@ -205,3 +205,20 @@ def test_an_unmarked_copy_that_hooks_counted_twice_counts_once_after_pruning(hom
     prune(Gateway(home, Clock(START + 30 * DAY)), DAY)
     assert not any(row.ids for row in gateway.read(spend.spend))
     assert usage(home).total.tokens == old.total + new.total
+
+
+@pytest.mark.parametrize("at_once", [1, 3, 5000])
+def test_the_totals_do_not_depend_on_how_many_rows_are_paired_at_once(home, monkeypatch, at_once):
+    for module in ("journal_rows", "pairing"):
+        monkeypatch.setattr(f"burnguard.usage.{module}.ROWS_AT_ONCE", at_once)
+    gateway, claude, codex = Gateway(home, Clock(START + 60_000)), Claude(), Codex(old=True)
+    codex.turn()
+    claude.turn(id=LONG_ID)
+    # Each response is one of the calls that are like it, and a larger call with the same id must not take its place.
+    calls = [proxied("0", LONG_ID, "unnamed", Tokens(20_000)), proxied("1", LONG_ID, "unnamed")]
+    like_codex = Tokens(1000, output=50)
+    calls += (Usage("proxy", like_codex, 9, "gpt-5.2", session="p", host="codex-proxy", id=f"c{n}") for n in range(4))
+    calls += (Usage("api", Tokens(9), 5, session="mine", host="sdk", id=f"a{n}") for n in range(7))
+    gateway.record(*calls)
+    total = usage(home).total
+    assert (total.tokens, total.responses) == (claude.total + 20_000 + 4 * codex.total + 63, 13)

@@ -61,6 +61,13 @@ class State:
         piece: P | None = self._pieces[key]
         return piece
 
+    def peek[P: Piece](self, kind: type[P], session: str, name: str) -> P | None:
+        """Like `get`, but a saved piece does not stay in memory. This is for reports that read very many."""
+        if (key := (kind.KIND, session, name)) in self._pieces or not self._backing:
+            return self._pieces.get(key)
+        value = self._backing.load(key)
+        return None if value is None else decode(kind, value)
+
     def edit[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P:
         """Get a piece in order to change it, making it if need be."""
         key = (kind.KIND, session, name)

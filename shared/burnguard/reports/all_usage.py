@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from burnguard.events import QUARTER
 from burnguard.policy import Policy
 from burnguard.reports.common import has_journal, policy_in_force
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger, quarter_totals
@@ -15,7 +16,7 @@ from burnguard.usage.projects import Origin, Projects, Workplace
 from burnguard.usage.transcripts import Progress
 
 if TYPE_CHECKING:
-    from burnguard.usage.pairing import JournalRow
+    from burnguard.usage.journal_rows import JournalRow
 
 _FIGURES = ("nanos", "input", "cache_write", "cache_read", "output", "responses", "assumed")
 
@@ -44,7 +45,7 @@ def all_usage(
 
             by_id = {session.id: session for session in sessions}
             rows, workplaces = spend_beyond_ledger(home, ledger, by_id, policy)
-            beyond += from_journal(rows, by_id, policy)
+            beyond = _by_quarter(from_journal(rows, by_id, policy))
         warnings += ledger.warnings_since(since)
     return _in_their_projects(sessions, beyond, workplaces), warnings
 
@@ -66,6 +67,24 @@ def _in_their_projects(
         spent.project = roots.get(spent.session) or projects.root_of(spent.project, Origin())
         spent.used.branch = spent.used.branch or workplaces.get(spent.session, nowhere).branch
     return spending + beyond
+
+
+def _by_quarter(calls: Iterable[Spending]) -> list[Spending]:
+    """Add up the calls that no report tells apart."""
+    totals: dict[tuple[object, ...], Spending] = {}
+    for call in calls:
+        used = call.used
+        place = call.session, call.host, call.project, used.model, used.branch, used.at // QUARTER
+        is_measured = bool(used.input or used.cache_write or used.cache_read or used.output)
+        kind = is_measured, used.responses < 0, used.nanos is None, bool(used.assumed), call.is_assumed
+        if (total := totals.setdefault((*place, *kind), call)) is not call:
+            total.estimate += call.estimate
+            total.estimated_nanos += call.estimated_nanos
+            total.used.at = min(total.used.at, used.at)
+            for name in _FIGURES:
+                if value := getattr(used, name):
+                    setattr(total.used, name, getattr(total.used, name) + value)
+    return list(totals.values())
 
 
 def project_of(session: LedgerSession, projects: Projects) -> str:

@@ -1,6 +1,7 @@
 """The usage that the journal holds."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +11,30 @@ from burnguard.breaker.pieces import Charge, Session, Total
 from burnguard.breaker.spending import counts_on_machine
 from burnguard.breaker.state import State
 from burnguard.gateway import Gateway, pricing
+from burnguard.gateway.status import bring_index_up_to_date
 from burnguard.places import Sighting
 from burnguard.policy import Policy
+from burnguard.usage.journal_rows import JournalRow, PackedRows
 from burnguard.usage.ledger import Ledger, LedgerSession
-from burnguard.usage.pairing import Fingerprints, JournalRow, Pairing
+from burnguard.usage.pairing import Fingerprints, Pairing
 from burnguard.usage.projects import Workplace
 
 
 def spend(state: State, sessions: Collection[str] | None = None) -> list[JournalRow]:
     """One row for each call that counts, and for each pruned total, in these sessions or in all."""
+    return list(_rows(state, sessions))
+
+
+def _rows(state: State, sessions: Collection[str] | None) -> Iterator[JournalRow]:
     known = {id: session for id, _, session in state.all(Session)}
-    charges = {(id, key): charge for id, key, charge in state.all(Charge, sessions)}
-    rows = [_row(id, known[id], total, calls=total.calls) for id, _, total in state.all(Total, sessions)]
-    for (id, key), charge in charges.items():
+    yield from (_row(id, known[id], total, calls=total.calls) for id, _, total in state.all(Total, sessions))
+    for id, key, charge in state.all(Charge, sessions):
         if charge.counted and not charge.moved_to:
             ids = tuple(map(id_in, charge.other_keys)) if charge.source == "proxy" else (id_in(key, charge),)
-            records = ((name, charges[id, name]) for name in (key, *charge.twins))
-            sightings = (_sighting(name, each) for name, each in records if each.source == "transcript")
+            records = chain([(key, charge)], ((name, state.peek(Charge, id, name)) for name in charge.twins))
+            sightings = (_sighting(name, each) for name, each in records if each and each.source == "transcript")
             more = {"other_session": charge.other_session, "is_guess": charge.is_guess}
-            rows.append(_row(id, known[id], charge, ids=ids, sighting=next(sightings, None), **more))
-    return rows
+            yield _row(id, known[id], charge, ids=ids, sighting=next(sightings, None), **more)
 
 
 def _row(id: str, session: Session, spent: Charge | Total, **more: Any) -> JournalRow:
@@ -45,16 +50,18 @@ def _sighting(key: str, charge: Charge) -> Sighting:
 
 def spend_beyond_ledger(
     home: Path, ledger: Ledger, sessions: Mapping[str, LedgerSession], policy: Policy
-) -> tuple[list[JournalRow], dict[str, Workplace]]:
+) -> tuple[Iterator[JournalRow], dict[str, Workplace]]:
     """The calls that the ledger lacks, or has with other figures, and where each session with hooks worked."""
     pairing = Pairing(home, ledger, sessions, policy)
 
-    def read(state: State) -> tuple[list[JournalRow], dict[str, Workplace]]:
+    def read(state: State) -> tuple[PackedRows, dict[str, Workplace]]:
         pricing.catch_up(state, policy, home)
         hooked = {id: Workplace(it.folder, it.branch) for id, _, it in state.all(Session) if is_hooked(it)}
-        return spend(state, pairing.sessions_to_read(fingerprints(state))), hooked
+        return PackedRows(_rows(state, pairing.sessions_to_read(fingerprints(state)))), hooked
 
-    rows, workplaces = Gateway(home).read(read)
+    gateway = Gateway(home)
+    bring_index_up_to_date(gateway)  # Without an index, the whole state would be held in memory.
+    rows, workplaces = gateway.read(read)
     return pairing.beyond_ledger(rows), workplaces
 
 

@@ -6,48 +6,26 @@ response's id, and where the journal has pruned its calls into totals.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import product
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import batched, pairwise, product
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from burnguard.breaker.spending import may_be_host
-from burnguard.events import ANY_SESSION, QUARTER, Basis, Source, Tokens, Value
-from burnguard.places import Sighting, looks_unique
+from burnguard.events import ANY_SESSION, QUARTER, Tokens
+from burnguard.places import looks_unique
 from burnguard.policy import Policy
 from burnguard.store.caches import load, save
 from burnguard.usage.counting import ResponseSet, lacks_server_id
+from burnguard.usage.journal_rows import ROWS_AT_ONCE, JournalRow, PackedRows
 from burnguard.usage.ledger import Ledger, LedgerSession, QuarterTotal
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
 Fingerprints = dict[str, tuple[int, ...]]  # By session, figures that change whenever its usage does.
 _NEARBY_QUARTERS = (0, -1, 1)  # The two records of one call can fall on either side of a quarter's end.
-
-
-class JournalRow(Value, frozen=True):
-    """One call that counts in the journal, or several that were pruned into a total."""
-
-    session: str
-    project: str
-    host: str
-    model: str
-    source: Source  # For a pruned total it is "transcript" if a hook read the calls, whoever else saw them too.
-    at: int
-    tokens: Tokens  # What was measured.
-    estimate: int
-    nanos: int | None
-    ids: tuple[str, ...] = ()  # Its call id and response id. A pruned total has none.
-    calls: int = 1
-    basis: Basis = ""
-    provider: str = ""
-    sighting: Sighting | None = None  # The response, if a hook read it from a transcript.
-    other_session: str = ""  # As in `Call`.
-    is_guess: bool = False  # It was estimated from what hooks saw.
-    folder: str = ""  # The project toward whose budget it counts.
-    on_machine: bool = True  # It counts toward the machine's totals.
-    in_place_of: Response | None = None  # The ledger's response, for a row whose figures are more exact.
 
 
 class _Unpaired:
@@ -89,30 +67,48 @@ class Pairing:
         self._fully_paired = load(self._file, Fingerprints) or {}
         self._current: Fingerprints = {}
         self._more_exact: list[JournalRow] = []
-        # By session, the responses that a row of the proxy's has. A hook's row may have the same ones.
-        self._proxied: dict[str, set[tuple[str, str, int]]] = defaultdict(set)
+        self._by_size: set[int] = (
+            set()
+        )  # The hashes of the responses that paired by size with a row of another session.
+        # By session, the hashes of the responses that a row of the proxy's has. A hook's row may have the same ones.
+        self._proxied: dict[str, set[int]] = defaultdict(set)
 
     def sessions_to_read(self, in_journal: Fingerprints) -> set[str]:
         """The sessions whose rows `beyond_ledger` needs."""
         self._current = {id: (*figures, self._response_count(id)) for id, figures in in_journal.items()}
         return {id for id, fingerprint in self._current.items() if self._fully_paired.get(id) != fingerprint}
 
-    def beyond_ledger(self, rows: list[JournalRow]) -> list[JournalRow]:
+    def beyond_ledger(self, rows: PackedRows) -> Iterator[JournalRow]:
         """The rows, without everything that the ledger has too, and with the same figures."""
-        by_session: dict[str, list[JournalRow]] = defaultdict(list)
-        for row in rows:
-            by_session[row.session].append(row)
-        left = [row for id, own_rows in by_session.items() for row in self._pair_within(id, own_rows)]
-        unfinished = {row.session for row in (*left, *self._more_exact)}
+        unfinished, proxied = set(), PackedRows()
+        for id in rows.sessions:
+            # A session that the ledger lacks has no responses for its rows to compete for.
+            for some in [list(rows.of(id))] if id in self._sessions else batched(rows.of(id), ROWS_AT_ONCE):
+                left = list(self._pair_within(id, some))
+                if left or self._more_exact:
+                    unfinished.add(id)
+                proxied.add(filter(_may_be_in_another_session, left))
+                yield from (row for row in left if not (_may_be_in_another_session(row) or self._is_old_copy(row)))
+                yield from self._take_more_exact()
         finished = {id: each for id, each in self._current.items() if id in self._sessions and id not in unfinished}
         if finished != self._fully_paired:
             save(self._file, finished)
-        return [*self._pair_across_sessions(left), *self._more_exact]
+        if not self._sessions:
+            yield from proxied
+            return
+        shared_ids = _shared_ids(proxied)
+        for some in batched(proxied, ROWS_AT_ONCE):
+            yield from self._pair_proxied(some, shared_ids)
+            yield from self._take_more_exact()
+
+    def _take_more_exact(self) -> list[JournalRow]:
+        rows, self._more_exact = self._more_exact, []
+        return rows
 
     def _response_count(self, id: str) -> int:
         return sum(total.responses for total in self._sessions[id].totals) if id in self._sessions else 0
 
-    def _pair_within(self, id: str, rows: list[JournalRow]) -> Iterable[JournalRow]:
+    def _pair_within(self, id: str, rows: Sequence[JournalRow]) -> Iterable[JournalRow]:
         responses = _Unpaired(self._ledger.responses(self._sessions[id]) if id in self._sessions else [])
         if responses.all and all(row.is_guess for row in rows):  # The transcript appeared after the last hook.
             return []
@@ -124,7 +120,7 @@ class Pairing:
             elif not (row.sighting and self._ledger.has_response(row.sighting)):  # Else it is a copy of another's.
                 left.append(row)
         left = self._pair_by_id(id, left, responses)
-        return _pair_by_size(_with_totals_joined(left), list(responses), self._policy)
+        return _pair_by_size(_with_totals_joined(left), list(responses), self._policy, set())
 
     def _pair_by_id(self, id: str, rows: list[JournalRow], responses: _Unpaired) -> list[JournalRow]:
         """Return the rows that find no response. Of two attempts under one id, the host saved the larger."""
@@ -141,25 +137,21 @@ class Pairing:
     def _note_pair(self, id: str, row: JournalRow, response: Response) -> None:
         if row.source != "proxy":
             return
-        self._proxied[id].add((response.id, response.place, response.at))
+        self._proxied[id].add(_hash_of(response))
         in_ledger = response.tokens.total, 0, price_of(response, self._policy).nanos
         if row.tokens.total and (row.tokens.total, row.estimate, row.nanos) != in_ledger:
             self._more_exact.append(replace(row, session=id, at=response.at, in_place_of=response))
 
-    def _pair_across_sessions(self, rows: list[JournalRow]) -> Iterator[JournalRow]:
+    def _is_old_copy(self, row: JournalRow) -> bool:
         # The first release's hooks counted an unmarked copy again, in the session that resumed. After pruning, such
         # copies have no ids, but they add up to one of the original's totals.
-        sessions = self._sessions.values()
-        totals = {_sums(each.at, each.model, each) for it in sessions for each in it.totals} if rows else set()
-        proxied = []
-        for row in rows:
-            if row.source == "proxy" and not row.sighting and row.other_session != row.session:
-                proxied.append(row)
-            elif row.ids or row.source != "transcript" or _sums(row.at, row.model, row.tokens) not in totals:
-                yield row
-        yield from self._pair_proxied(proxied) if proxied and sessions else proxied
+        return not row.ids and row.source == "transcript" and _sums(row.at, row.model, row.tokens) in self._totals
 
-    def _pair_proxied(self, rows: list[JournalRow]) -> Iterator[JournalRow]:
+    @cached_property
+    def _totals(self) -> set[tuple[object, ...]]:
+        return {_sums(each.at, each.model, each) for session in self._sessions.values() for each in session.totals}
+
+    def _pair_proxied(self, rows: Sequence[JournalRow], shared_ids: set[int]) -> Iterator[JournalRow]:
         """Pair the calls that the proxy knew under another session than their host does."""
         left = dict(enumerate(rows))
         by_id: dict[str, list[int]] = defaultdict(list)
@@ -175,20 +167,24 @@ class Pairing:
             if not (is_near or session.number in owners or session.id in named):
                 continue
             taken = self._proxied[session.id]
-            responses = [it for it in self._ledger.responses(session) if (it.id, it.place, it.at) not in taken]
-            without_ids[session.host] += filter(lacks_server_id, responses)
+            responses = [it for it in self._ledger.responses(session) if _hash_of(it) not in taken]
+            without_ids[session.host] += (
+                it for it in responses if lacks_server_id(it) and _hash_of(it) not in self._by_size
+            )
             numbers = {number for id in {it.id for it in responses} for number in by_id.get(id, ()) if number in left}
             unpaired = _Unpaired([response for response in responses if response.id in by_id])
             for of_any_size, number in product((False, True), sorted(numbers)):
                 if number in left and _may_be_in(row := left[number], session, is_first=session.number in owners):
                     is_sure = of_any_size and (row.other_session == session.id or any(map(looks_unique, row.ids)))
-                    if response := unpaired.take(row, of_any_size=is_sure and _is_alone(row, by_id)):
+                    if response := unpaired.take(
+                        row, of_any_size=is_sure and shared_ids.isdisjoint(map(hash, row.ids))
+                    ):
                         self._note_pair(session.id, left.pop(number), response)
         unnamed: dict[str, list[JournalRow]] = defaultdict(list)
         for row in left.values():
             unnamed["" if row.session in self._sessions else row.host.partition("-")[0]].append(row)
         for host, proxied in unnamed.items():
-            yield from _pair_by_size(proxied, without_ids[host], self._policy)
+            yield from _pair_by_size(proxied, without_ids[host], self._policy, self._by_size)
 
 
 def _may_be_in(row: JournalRow, session: LedgerSession, *, is_first: bool) -> bool:
@@ -203,8 +199,18 @@ def _may_be_in(row: JournalRow, session: LedgerSession, *, is_first: bool) -> bo
     return (is_unique and is_first) or (is_near and (is_unique or row.other_session == ANY_SESSION))
 
 
-def _is_alone(row: JournalRow, by_id: Mapping[str, list[int]]) -> bool:
-    return all(len(by_id[id]) == 1 for id in row.ids)
+def _may_be_in_another_session(row: JournalRow) -> bool:
+    return row.source == "proxy" and not row.sighting and row.other_session != row.session
+
+
+def _hash_of(response: Response) -> int:
+    return hash((response.id, response.place, response.at))
+
+
+def _shared_ids(rows: Iterable[JournalRow]) -> set[int]:
+    """The hashes of the ids that several rows have."""
+    hashes = sorted(hash(id) for row in rows for id in row.ids)
+    return {one for one, other in pairwise(hashes) if one == other}
 
 
 def _with_totals_joined(rows: list[JournalRow]) -> list[JournalRow]:
@@ -224,10 +230,12 @@ def _sums(at: int, model: str, used: Tokens | QuarterTotal) -> tuple[object, ...
     return at // QUARTER, model, used.input, used.cache_write, used.cache_read, used.output
 
 
-def _pair_by_size(rows: list[JournalRow], responses: list[Response], policy: Policy) -> Iterator[JournalRow]:
+def _pair_by_size(
+    rows: list[JournalRow], responses: list[Response], policy: Policy, taken: set[int]
+) -> Iterator[JournalRow]:
     """Take out of each row the responses of its model and time that fit into it, and yield what is left.
 
-    Responses of exactly a row's size go first.
+    Responses of exactly a row's size go first. The hash of each one that is taken out goes into `taken`.
     """
     by_quarter: dict[int, list[Response]] = defaultdict(list)
     for response in responses:
@@ -242,6 +250,7 @@ def _pair_by_size(rows: list[JournalRow], responses: list[Response], policy: Pol
                 if left[index].calls and (smaller := _subtract(left[index], response, policy)):
                     left[index] = smaller
                     candidates.remove(response)
+                    taken.add(_hash_of(response))
                     reduced.add(index)
     for index, row in enumerate(left):
         # What a hook read from a transcript is in the ledger whole, if any of it is. But the proxy may have measured
