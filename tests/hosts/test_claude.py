@@ -57,6 +57,12 @@ def test_a_spend_stop_ends_the_turn_and_shows_its_reason_once(home):
     assert "burn resume" in hooks.event("UserPromptSubmit", prompt="go")["reason"]
 
 
+def test_two_denials_fold_their_reasons_away_so_the_second_message_gives_both(hooks):
+    first, second = (json.loads(hooks.call(line))["systemMessage"] for line in ("git push -f", "git commit -n"))
+    assert "git.push.force" not in first
+    assert (second.count("rule git.push.force"), second.count("rule git.hook.bypass")) == (1, 1)
+
+
 def test_the_end_of_a_turn_does_not_repeat_why_its_last_call_was_refused(home):
     hooks, root = Hooks("claude", home, budget={"sessionTokens": 5000}), Claude("s")
     root.turn()

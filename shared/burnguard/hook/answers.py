@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from burnguard import cards
+from burnguard.breaker.pieces import Refusal
 from burnguard.events import Decision, PausePoint
+from burnguard.gateway import Gateway
 from burnguard.guards.action import Ruling
 from burnguard.hook.contract import Answer, Hook, Paused
 from burnguard.text import plain
@@ -29,6 +31,15 @@ def answer_for(decision: Decision, rulings: Sequence[Ruling], *, refusable: bool
     person, reason = cards.card(decision, rulings), lines(*(f"burn {cards.headline(f, rulings)}." for f in refusals))
     end_turn, earlier = refuse and decision.end_turn, tuple(id == decision.id for id in decision.earlier_refusals)
     return Answer(refuse, end_turn=end_turn, person=person, model=model, reason=reason, earlier_refusals=earlier)
+
+
+def with_first_reason(answer: Answer, decision: Decision, gateway: Gateway) -> Answer:
+    if answer.earlier_refusals != (False,):
+        return answer
+    (id,) = decision.earlier_refusals
+    first = gateway.read(lambda state: state.get(Refusal, "", id)) or Refusal()
+    reasons = (f"The earlier call: burn {cards.label(each)} {id}: {cards.describe(each)}." for each in first.findings)
+    return replace(answer, first_reason=lines(*reasons))
 
 
 def at_end_of_turn(answer: Answer, decision: Decision, hook: Hook) -> Answer:

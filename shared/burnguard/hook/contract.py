@@ -162,6 +162,7 @@ class Answer(Struct, frozen=True):
     last_words: str = ""  # A refusal that burn could not write to a headless host's log by itself.
     reason: str = ""  # The lines of `person` that say why something is refused.
     earlier_refusals: tuple[bool, ...] = ()  # For the last two in this turn: whether each had the same reason.
+    first_reason: str = ""  # With a turn's second refusal: why the first was refused, if that was for another reason.
 
     @property
     def without_reason(self) -> str:

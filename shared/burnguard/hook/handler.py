@@ -14,7 +14,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import branch_of, checkout, project_folder
-from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_pending
+from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_first_reason, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
 from burnguard.store import error_log, hurry
@@ -141,6 +141,9 @@ class _HookRun:
         answer = answer_for(decision, rulings, refusable=refusable)
         if hook.hides_reasons:
             answer = replace(answer, reason="")
+        elif answer.earlier_refusals:
+            with error_log.contained(home, "looking up an earlier refusal"):
+                answer = with_first_reason(answer, decision, caller.gateway)
         if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
             answer = replace(answer, person=lines(answer.person, estimator.notice()))
         if notice:

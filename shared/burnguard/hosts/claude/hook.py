@@ -125,7 +125,9 @@ def _message(answer: Answer) -> str:
     if answer.ask:
         return ""
     is_on_screen = not answer.earlier_refusals or answer.earlier_refusals == (True, True)
-    return answer.without_reason if answer.refuse and is_on_screen else answer.person
+    if answer.refuse and is_on_screen:
+        return answer.without_reason
+    return f"{answer.first_reason}\n{answer.person}" if answer.first_reason else answer.person
 
 
 def _model(event: str, given: _Payload, request: Request) -> str:
