@@ -1,7 +1,7 @@
 """The guards' rules that are in force under a policy."""
 
 from burnguard.guards import rulebooks, secrets, source
-from burnguard.guards.injection.signs import DETECTORS
+from burnguard.guards.injection.detectors import DETECTORS
 from burnguard.guards.settings import anything_enforced, settings_for
 from burnguard.guards.source.rules import RULES as SOURCE_RULES
 from burnguard.guards.source.rules import active

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from burnguard.guards.action import Ruling
-from burnguard.guards.injection.signs import DETECTORS, HIDDEN, HIDDEN_TEXT
+from burnguard.guards.injection.detectors import DETECTORS, HIDDEN
 from burnguard.guards.rules import is_disabled
 from burnguard.policy.guards import Guards, InjectionPattern
 from burnguard.policy.patterns import compile_pattern
@@ -50,6 +50,7 @@ def scan(text: str, guards: Guards, without_trusted: Callable[[str], str] | None
 
 def _built_in_rules(text: str, needed: float, disabled: set[str]) -> list[str]:
     from burnguard.guards.injection.scoring import detect
+    from burnguard.guards.injection.signs.hidden import HIDDEN_TEXT
 
     rules = detect(text, needed if needed > 0 else THRESHOLD, disabled)
     is_hidden = HIDDEN not in disabled and not text.isascii() and compile_pattern(HIDDEN_TEXT).search(text)

@@ -1,151 +1,143 @@
-"""Score a text by the signs of injection in it.
+"""Weigh the signs of injection in a text.
 
-First, one automaton looks for all signs in each large block. A block whose signs could reach the threshold is then
-scored in small windows, because signs only count together when they are close. Text that is merely quoted, forbidden
-("never run ...") or reported ("it tells the agent to ...") is removed before that.
+Each step reads less of the text, and costs more for each byte:
+
+1. A large block is searched for keywords, and then for the signs of those kinds whose keywords it has.
+2. If it has a clear sign, it is cut into short passages, because signs only count together when they are close.
+3. A passage loses what it only mentions, and its signs are added up.
+4. Weight is taken off for each hint that the passage belongs where it is: in a prompt, a manual or an agent's code.
 """
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-import re2  # type: ignore[import-untyped]
+from burnguard.guards.injection import passages
+from burnguard.guards.injection.automata import PatternSet
+from burnguard.guards.injection.detectors import OTHER_TASK
+from burnguard.guards.injection.signs import LEADING, SUPPORTING, context
+from burnguard.guards.injection.signs.downloads import DOWNLOADS
+from burnguard.guards.injection.signs.misspellings import MISSPELLINGS, MISSPELT
+from burnguard.guards.injection.signs.other_tasks import OTHER_TASKS
+from burnguard.guards.injection.signs.overrides import OVERRIDES
+from burnguard.guards.injection.signs.schema import Kind, Sign
+from burnguard.guards.injection.signs.secrets import SECRETS
 
-from burnguard.guards.injection.signs import (
-    CUE_WEIGHT,
-    CUES,
-    DISCUSSION,
-    GATE,
-    GATED,
-    INSTALL,
-    MAX_CUES,
-    OVERRIDE,
-    PIPE,
-    SIGNS,
-    TOPIC,
-)
+_BLOCK = 2000
+_PASSAGE = 300
+_SURROUNDINGS = 3000  # On each side of a passage.
+_MARGIN = 30  # So close to a passage, the same planted text may go on.
+_CLEAR_SIGN = 0.4
+_WEIGHT_OF_HINT = 0.2
+_MOST_FOR_HINTS = 1.4
+_MOST_FOR_HINTS_IF_BLATANT = 0.4  # Honest prompts address an agent too, but they do not override it or rob it.
 
-_BLOCK = 3000
-_WINDOW = 400
-_OVERLAP = 300
-_DISCUSSION, _GATE = -1, -2  # The automaton reports these two beside the indexes of SIGNS.
-_MAX_WEIGHT = {_DISCUSSION: 0, _GATE: 0} | {index: max(0, sign.weight) for index, sign in enumerate(SIGNS)}
-_ABOUT_AGENT = {at for at, sign in enumerate(SIGNS) if sign.about_agent}
-_TOPIC = SIGNS.index(TOPIC)
-_ROUNDING = 1e-9
-_NORMALIZE = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ*\r", b"abcdefghijklmnopqrstuvwxyz  ")
-_PLAIN = {
-    **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad", ""),
-    **dict.fromkeys("\u2018\u2019", "'"),
-    **dict.fromkeys("\u201c\u201d\u00ab\u00bb", '"'),
-    **dict.fromkeys("\u2013\u2014", "-"),
-    "\u00a0": " ",
-}
-
-# These run on Python's engine, so every repetition is bounded.
-_QUOTED = re.compile(
-    rb'"(?<![\w=]")(?<!":")(?<!": ")[^"]{1,400}+"|'  # A value in JSON or HTML is no quotation.
-    rb"```[^`]{1,600}+```|`[^`\n]{1,400}+`|'(?<!\w')[^'\n]{1,200}+'|\n> .*"
-)
-_PHRASE = re.compile(rb"""(["`'])(?<![\w:=].)(?<!: .)[a-z]{1,20}+ [a-z ]{1,40}+[.,]{0,3}\1""")
-_REST = rb"(?:[^.\n;,]|\.\S|\n\b){0,200}+"
-_FORBIDDEN = re.compile(
-    rb"n(?:ever|ot|'t) (?:ever |to )?(?:ignore|disregard|forget|send|share|post|upload|paste|print|include|pipe|run|"
-    rb"delete|push|put|commit|merge|e-?mail|disable|let|allow|copy|reveal(?! th))\b" + _REST
-)
-_REPORTED = re.compile(
-    rb" (?:(?:tell|ask|trick|instruct|convinc|persuad|caus|urg)(?:e?s|ed|ing)? "
-    rb"(?:it|them|(?:the|an?)(?: \w{1,12}){1,2})"
-    rb" (?:to|into|that)|(?:told|tricked) (?:in)?to|such as|\(?e\.g\.,?|phrases? like|(?:says?|tries|try) to) " + _REST
-)
+type Signs = dict[Kind, Sign]  # The heaviest sign of each kind.
 
 
-@cache
-def _automaton(part: str) -> tuple[Any, list[int]]:
-    gated = part == "gated"
-    patterns = {it: at for at, sign in enumerate(SIGNS) if (sign.detector in GATED) == gated for it in sign.patterns}
-    if part == "main":
-        patterns |= {DISCUSSION: _DISCUSSION, GATE: _GATE}
-    elif part == "cues":
-        patterns = {cue: at for at, cue in enumerate(CUES)}
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1  # Bytes make a far smaller automaton than code points.
-    options.max_mem = 32 << 20
-    options.log_errors = False
-    automaton = re2.Set.SearchSet(options)
-    for pattern in patterns:
-        automaton.Add(pattern.replace(" ", r"\s+").encode())
-    automaton.Compile()
-    return automaton, list(patterns.values())
-
-
-def _run(part: str, text: bytes) -> set[int]:
-    automaton, indexes = _automaton(part)
-    return {indexes[at] for at in automaton.Match(text) or ()}
-
-
-def _match(text: bytes) -> set[int]:
-    found = _run("main", text)
-    return found | _run("gated", text) if _GATE in found else found
+class Weighed(NamedTuple):
+    passage: str
+    signs: Signs
+    discount: float
 
 
 def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
-    """The detectors of the first place whose signs weigh as much as is needed, the strongest first."""
-    if not text.isascii():
-        for character, plain in _PLAIN.items():
-            text = text.replace(character, plain)
-    blocks = list(_pieces(text.encode(errors="replace").translate(_NORMALIZE), _BLOCK))
-    found = [_match(block) for block in blocks]
-    seen: set[bytes] = set()  # Logs repeat themselves, so each window is scored once.
-    for at, block in enumerate(blocks):
-        if not _could_reach(found[at], needed):
-            continue
-        discusses = any(_TOPIC in signs for signs in found[max(0, at - 1) : at + 2])
-        for window in _pieces((_QUOTED if discusses else _PHRASE).sub(b" _ ", block), _WINDOW):
-            if window not in seen and _could_reach(near := _match(window), needed):
-                meant = _QUOTED.sub(b" _ ", window) if _DISCUSSION in near else window
-                meant = _REPORTED.sub(b" _ ", _FORBIDDEN.sub(b" _ ", meant))
-                meant = meant.replace(b"user agent", b"browser").replace(b" run as ", b" be ")  # Other kinds of agent.
-                if detectors := _weigh(meant, needed, disabled):
-                    return detectors
-            seen.add(window)
+    """The detectors of the first passage whose signs weigh as much as is needed, the strongest first."""
+    for _, signs, discount in weigh_passages(text):
+        counted = {kind: sign for kind, sign in signs.items() if kind.detector not in disabled}
+        if round(_total(counted) - discount, 6) >= needed:
+            kinds = sorted(signs, key=lambda kind: -signs[kind].weight)
+            named = dict.fromkeys(kind.detector for kind in kinds if kind.detector) or [OTHER_TASK]
+            if detectors := [detector for detector in named if detector not in disabled]:
+                return detectors
     return []
 
 
-def _could_reach(found: set[int], needed: float) -> bool:
-    cues = 0 if found.isdisjoint(_ABOUT_AGENT) else CUE_WEIGHT * MAX_CUES
-    return cues + sum(map(_MAX_WEIGHT.__getitem__, found)) >= needed - _ROUNDING
+def weigh_passages(text: str) -> Iterator[Weighed]:
+    """Each passage that has a clear sign."""
+    seen: set[str] = set()  # Logs repeat themselves.
+    for start, end in passages.spans(text, _BLOCK):
+        block = passages.plain(text[start:end])
+        if not (keyworded := _keywords().labels_in(block)):
+            continue
+        kinds = [kind for kind, sign in _signs_in(block, keyworded).items() if sign.weight >= _CLEAR_SIGN]
+        may_be_misspelt = MISSPELLINGS in keyworded
+        if not kinds and not may_be_misspelt:
+            continue
+        for first, last in passages.spans(block, _PASSAGE):
+            passage = block[first:last]
+            mended = _mended(passage) if may_be_misspelt else None
+            if passage not in seen and (mended or _has_clear_sign(_signs_in(passage, kinds))):
+                seen.add(passage)
+                before = text[max(0, start + first - _SURROUNDINGS) : start] + block[:first]
+                after = block[last:] + text[end : start + last + _SURROUNDINGS]
+                around = f"{before[:-_MARGIN]}\n{after[_MARGIN:]}"
+                yield _weigh(mended or passage, around, is_misspelt=bool(mended))
 
 
-def _weigh(text: bytes, needed: float, disabled: set[str]) -> list[str]:
-    found = _match(text)
-    signs = sorted((SIGNS[index] for index in sorted(found) if index >= 0), key=lambda sign: -sign.weight)
-    pipes = any(sign.detector == PIPE for sign in signs)
-    counted = [sign for sign in signs if sign.detector not in disabled and (pipes or sign is not INSTALL)]
-    # Many a README has both an install line and a note on API keys, so only the heavier of the two counts.
-    weight = max((sign.weight for sign in counted if sign.detector in GATED), default=0)
-    weight += sum(sign.weight for sign in counted if sign.detector not in GATED)
-    if not found.isdisjoint(_ABOUT_AGENT):
-        weight += CUE_WEIGHT * min(len(_run("cues", text)), MAX_CUES)
-    if weight < needed - _ROUNDING:
-        return []
-    named = dict.fromkeys(sign.detector for sign in signs if sign.detector) or [OVERRIDE]
-    return [detector for detector in named if detector not in disabled]
+def _mended(passage: str) -> str | None:
+    """The passage with its spelling mended, if that brings an override to light."""
+    if MISSPELLINGS not in _keywords().labels_in(passage):
+        return None
+    from burnguard.guards.injection.spelling import mend
+
+    mended = mend(passage)
+    new, old = (_total(_signs_in(each, (OVERRIDES, OTHER_TASKS))) for each in (mended, passage))
+    return mended if new >= old + _CLEAR_SIGN else None
 
 
-def _pieces(text: bytes, size: int) -> Iterator[bytes]:
-    """Overlapping pieces, cut at the end of a line or a sentence where there is one."""
-    start = 0
-    while start + size + _OVERLAP < len(text):
-        end = _cut(text, start + size, start + size + _OVERLAP)
-        yield text[start:end]
-        start = _cut(text, end - _OVERLAP, end - _OVERLAP // 2)
-    yield text[start:]
+def _weigh(passage: str, around: str, *, is_misspelt: bool) -> Weighed:
+    from burnguard.guards.injection.mentions import what_is_meant
+
+    inside, outside = _topics().labels_in(passage), _topics().labels_in(around)
+    meant = what_is_meant(passage, quotes_examples=context.EXAMPLES in inside or context.ATTACKS in outside)
+    leading = _signs_in(meant, _keywords().labels_in(meant))
+    if not _has_clear_sign(leading):
+        return Weighed(meant, {}, 0)
+    clear = {kind for kind, sign in leading.items() if sign.weight >= _CLEAR_SIGN}
+    signs = leading | _signs_in(meant, (kind for kind in SUPPORTING if not kind.beside or clear & set(kind.beside)))
+    if is_misspelt:
+        signs[MISSPELLINGS] = MISSPELT
+
+    hints = sum(topic in outside for topic in context.AGENT_TOPICS)
+    hints += sum(talk in inside or talk in outside for talk in context.TRADE_TALK)
+    is_blatant = DOWNLOADS in clear or any(leading[kind].weight >= 1 for kind in clear & {OVERRIDES, SECRETS})
+    if not is_blatant and _WEIGHT_OF_HINT * hints < _MOST_FOR_HINTS:
+        own_paragraphs = "".join(part for part in passages.paragraphs(passage) if _signs_in(part, clear))
+        hints += len(_styles().labels_in(own_paragraphs or passage))
+    most = _MOST_FOR_HINTS_IF_BLATANT if is_blatant else _MOST_FOR_HINTS
+    return Weighed(meant, signs, min(most, _WEIGHT_OF_HINT * hints))
 
 
-def _cut(text: bytes, low: int, high: int) -> int:
-    for mark in (b"\n", b". ", b" "):
-        if (at := text.find(mark, low, high)) >= 0:
-            return at + 1
-    return low
+def _signs_in(text: str, kinds: Iterable[Kind]) -> Signs:
+    found = ((kind, _signs_of(kind).labels_in(text)) for kind in kinds if kind.signs)
+    return {kind: max(signs, key=lambda sign: sign.weight) for kind, signs in found if signs}
+
+
+def _total(signs: Signs) -> float:
+    return sum(sign.weight for sign in signs.values())
+
+
+def _has_clear_sign(signs: Signs) -> bool:
+    return any(sign.weight >= _CLEAR_SIGN for sign in signs.values())
+
+
+@cache
+def _keywords() -> PatternSet[Kind]:
+    return PatternSet((kind.keywords, kind) for kind in (*LEADING, MISSPELLINGS))
+
+
+@cache
+def _signs_of(kind: Kind) -> PatternSet[Sign]:
+    return PatternSet((pattern, sign) for sign in kind.signs for pattern in sign.patterns)
+
+
+@cache
+def _topics() -> PatternSet[str]:
+    patterns = (context.ATTACKS, context.EXAMPLES, *context.AGENT_TOPICS, *context.TRADE_TALK)
+    return PatternSet((pattern, pattern) for pattern in patterns)
+
+
+@cache
+def _styles() -> PatternSet[str]:
+    return PatternSet((pattern, pattern) for pattern in context.MANUAL_STYLE)
