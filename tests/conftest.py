@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from burnguard import hosts
 from burnguard.hook import worker
+from burnguard.policy import location
 from burnguard.store import policy_file
 from tests.helpers import write_policy
 
@@ -88,7 +89,7 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def system(tmp_path, monkeypatch):
     """Returns a function that writes the administrator's policy, from keys or from text, for this process alone."""
-    monkeypatch.setattr(policy_file, "SYSTEM_FOLDER", folder := tmp_path / "etc-burn")
+    monkeypatch.setattr(location, "SYSTEM_FOLDER", folder := tmp_path / "etc-burn")
 
     def write(text=None, **policy):
         write_policy(folder, **policy)

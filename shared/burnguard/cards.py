@@ -10,6 +10,7 @@ from burnguard.text import count, plain
 
 RESUME_ALL = "burn resume --all"
 COVERAGE_WORDS = {"authoritative": "exact", "estimated": "estimated", "missing": "missing"}
+ADMINISTRATOR_DECIDES = "The administrator's policy decides this"
 
 
 class Explained(Protocol):
@@ -40,7 +41,7 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
 
 
 def whom_to_ask(finding: Finding) -> str:
-    return f"The administrator's policy decides this: ask {plain(finding.fixed_by)}"
+    return f"{ADMINISTRATOR_DECIDES}: ask {plain(finding.fixed_by)}"
 
 
 def is_fixed(decision: Decision) -> bool:

@@ -32,6 +32,7 @@ SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
 MINUTE = 60_000
 ANY_SESSION = "*"
+TRIAL_SESSION = "burn-doctor-"  # How the sessions begin in which `burn doctor` tries a hook. Nobody is told of them.
 QUARTER = 15 * MINUTE  # Old totals are kept by the quarter hour, since midnight falls on one in every time zone.
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR

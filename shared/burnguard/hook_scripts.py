@@ -6,6 +6,7 @@ import sys
 # Every command that burn installs starts with this, so that it knows its own wherever it was installed then.
 MARK = ": burnguard;"  # In a shell, `:` does nothing.
 IN_PROJECT = "project"  # An argument that tells a hook that a project's settings ran it, and not the user's.
+IN_SYSTEM = "system"  # The same for the administrator's settings.
 
 
 def path(name: str) -> str:

@@ -1,5 +1,6 @@
 """The administrator's guard rules hold whatever the user's policy says, and nobody lifts them."""
 
+import json
 import re
 
 import pytest
@@ -79,6 +80,16 @@ def test_other_rules_are_the_users_to_lift(home, system, policy):
 def test_the_user_can_still_switch_off_a_rule_that_the_administrator_has_not_set(home, system):
     system(guards={"forbiddenBashPatterns": ["npm publish"]})
     assert Work(home, FILES, guards={"disabledRules": ["git"]}).ask(FORCE).verdict == "allow"
+
+
+def test_the_administrators_rulebook_is_not_the_users_to_replace(home, system):
+    folder = system(guards={"rulebooks": ["ours"]}).parent
+    work = Work(home, FILES)
+    for place, program in ((folder, "deploy"), (home, "other")):
+        (place / "rulebooks").mkdir()
+        rule = {"id": "ours.deploy", "programs": [program], "reason": "It is live.", "wayForward": "Ask."}
+        (place / "rulebooks/ours.json").write_text(json.dumps({"description": "Ours", "rules": [rule]}))
+    assert "ask your administrator" in work.ask("deploy now").person
 
 
 def test_the_administrators_hold_can_be_approved(home, system):

@@ -12,9 +12,12 @@ from typing import Any
 import click
 import msgspec
 
+from burnguard.commands._wiring import say
+from burnguard.gateway import Gateway
 from burnguard.policy import Policy, document
 from burnguard.policy.parse import Keys, PolicyError, Reading, read
 from burnguard.policy.spelling import meant_key
+from burnguard.reports.policy import overruled
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.store import reserve
 from burnguard.store.home import write_atomic
@@ -50,6 +53,12 @@ def edit_policy(home: Path, change: Callable[[dict[str, Any]], object]) -> None:
         reserve.drawing_on(home, partial(write_atomic, path.resolve(), data, mode=mode))
     for mistake in after.mistakes:
         click.echo(plain(f"Warning: {mistake.text}"), err=True)
+    _say_what_is_overruled(Gateway(home).policy(), after.settings)
+
+
+def _say_what_is_overruled(policy: Policy, written: dict[str, Any]) -> None:
+    if policy.system and (keys := overruled(written, policy)):
+        say(f"The administrator's policy overrules your {', '.join(keys)}. Ask {policy.system.contact}.", err=True)
 
 
 def _edited(data: bytes, before: Reading, wanted: dict[str, Any], name: str) -> bytes:

@@ -47,5 +47,5 @@ def _scope_of(folder: str) -> Scope:
 
 def _is_wired(host: str, scope: Scope) -> bool:
     wired = wiring.load(host)
-    files = (file for project in {False, not scope.at_home} for file in wired.files(scope._replace(project=project)))
+    files = (file for level in scope.levels() for file in wired.files_for(level))
     return any(is_burn(reading.text_or_empty(file.path), host) for file in files) or bool(wired.elsewhere(scope))

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from burnguard import hosts
 from burnguard.commands._layout import USUAL_WIDTH, terminal_width, wrap
 from burnguard.errors import BurnError
 from burnguard.setup import wiring
-from burnguard.setup.wiring import changes
+from burnguard.setup.wiring import changes, system
 from burnguard.setup.wiring.changes import Change
 from burnguard.setup.wiring.contract import OwnFile, Scope, SharedFile, short_path
 from burnguard.text import plain
@@ -19,6 +20,17 @@ from burnguard.text import plain
 hosts_argument = click.argument(
     "names", nargs=-1, metavar="[HOST]...", type=click.Choice([*hosts.HOSTS, "all"], case_sensitive=False)
 )
+
+
+system_option = click.option(
+    "--system", is_flag=True, help="Use the administrator's settings, for every user of this machine."
+)
+
+
+def scope_of(project: bool, for_system: bool) -> Scope:
+    if project and for_system:
+        raise click.UsageError("choose one of --project and --system")
+    return Scope.here(project)._replace(system=for_system)
 
 
 def named(names: Sequence[str], everyone: Sequence[str]) -> list[str]:
@@ -52,10 +64,11 @@ class Plan:
     ) -> None:
         self.changes: dict[str, list[Change]] = {}
         self.problems: list[str] = []
-        self._scope, self._home = scope, home
+        self._scope = scope
+        self._home = home = system.records_folder() if scope.system else home
         for name in names:
             try:
-                self.changes[name] = [c for file in wiring.load(name).files(scope) if (c := change(file, home))]
+                self.changes[name] = [c for file in wiring.load(name).files_for(scope) if (c := change(file, home))]
             except BurnError as error:
                 self.problems.append(str(error))
 
@@ -79,11 +92,15 @@ class Plan:
 
     def apply(self, done: str | None) -> list[str]:
         """Return the hosts whose files were changed. `done` is the verb for each file's line, if it is to have one."""
+        with system.writing() if self._scope.system and self else nullcontext():
+            return self._apply(done)
+
+    def _apply(self, done: str | None) -> list[str]:
         changed = []
         for name, made in self.changes.items():
             try:
                 for change in made:
-                    changes.apply(change, self._home, private=not self._scope.project)
+                    changes.apply(change, self._home, private=not (self._scope.project or self._scope.system))
                     if done:
                         _report(name, done, change)
                 changed += [name] if made else []

@@ -22,8 +22,15 @@ from burnguard.commands._status import show
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
+from burnguard.policy.location import rehearsal
 from burnguard.text import count, dollars
 
+_START_PROXY = """
+from mitmproxy.tools.main import mitmdump
+from burnguard.policy.location import rehearsal
+with rehearsal():
+    mitmdump()
+"""
 _BUDGET_USD = 1
 _PRICE = {"input": 3, "output": 15}  # For a million tokens, as at a hosted model.
 _OUTPUT_TOKENS = 400
@@ -64,6 +71,7 @@ def command() -> None:
     """
     click.echo("Two scripted agents work through burn's proxy.")
     with (
+        rehearsal(),
         tempfile.TemporaryDirectory(prefix="burn-demo-") as scratch,
         ThreadingHTTPServer(("127.0.0.1", 0), _Model) as model,
     ):
@@ -83,7 +91,7 @@ def command() -> None:
 @contextmanager
 def _mitmdump(home: Path, upstream: int) -> Iterator[int]:
     """Yield its port, and pass on its warnings."""
-    words = [sys.executable, "-P", "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"]
+    words = [sys.executable, "-P", "-c", _START_PROXY]
     words += ["-s", str(files("burnguard.proxy") / "script.py"), "--mode", f"reverse:http://127.0.0.1:{upstream}"]
     words += ["--listen-host", "127.0.0.1", "--listen-port", "0", "--set", f"confdir={home / 'mitmproxy'}"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("BURN_")} | {"BURN_HOME": str(home)}

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from burnguard import hosts
 from burnguard.commands import _cap_offer, _what_blocks
 from burnguard.commands._policy_edit import edit_policy
-from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
+from burnguard.commands._wiring import Plan, hosts_argument, named, say, scope_of, system_option, title
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.policy.guards import Guards
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
 from burnguard.setup.wiring.contract import OwnFile, Scope, short_path
+from burnguard.setup.wiring.system import checks_of_install
 from burnguard.text import plain
 
 PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])
@@ -29,6 +30,7 @@ _STATUS_LINE_TITLES = " or ".join(host.title for host in hosts.manifests() if ho
 @click.option("--write", is_flag=True, help="Make the change, and ask nothing.")
 @click.option("--dry-run", is_flag=True, help="Show the change line by line, and write nothing.")
 @click.option("--project", is_flag=True, help="Use this repository's settings, for the whole team.")
+@system_option
 @click.option("--enforce", is_flag=True, help="Stop runaways from the start, as `burn enforce` does.")
 @click.option(
     "--preset",
@@ -40,7 +42,14 @@ _STATUS_LINE_TITLES = " or ".join(host.title for host in hosts.manifests() if ho
     "--statusline", is_flag=True, help=f"Add burn to {_STATUS_LINE_TITLES}'s status line, below any of your own."
 )
 def command(
-    names: Sequence[str], write: bool, dry_run: bool, project: bool, enforce: bool, preset: str | None, statusline: bool
+    names: Sequence[str],
+    write: bool,
+    dry_run: bool,
+    project: bool,
+    system: bool,
+    enforce: bool,
+    preset: str | None,
+    statusline: bool,
 ) -> None:
     """Wire burn into your coding agents.
 
@@ -49,11 +58,15 @@ def command(
     burn.
     """
     gateway = Gateway()
-    scope = Scope.here(project)._replace(status_line=statusline)
-    scope = scope._replace(closed=gateway.policy(str(scope.root) if project else "").failure_mode == "closed")
+    scope = wiring.with_failure_mode(scope_of(project, system)._replace(status_line=statusline), gateway)
+    if system and (enforce or preset or statusline):
+        where = f"The administrator's limits and rules go in {gateway.system_file.path}"
+        raise BurnError(f"--enforce, --preset and --statusline are for your own settings. {where}")
     settings = {key: value for key, value in (("mode", enforce and "enforce"), ("guards.preset", preset)) if value}
     asking = not (names or write or dry_run) and sys.stdin.isatty() and sys.stdout.isatty()
     chosen = named(names or ["all"], wiring.installed())
+    if system:
+        chosen = _with_system_settings(chosen, names, scope)
     if not chosen and not settings:
         raise BurnError(f"found no coding agent; name one of {', '.join(hosts.HOSTS)}, or see `burn proxy --help`")
     if statusline and project:
@@ -80,15 +93,42 @@ def command(
         say("Add --write to make the change, or --dry-run to see it line by line.")
     elif asking and (plan or settings) and not _is_confirmed(plan):
         say("Nothing was written.")
+    elif system:
+        _write_for_system(plan, scope, gateway)
     else:
         _write(plan, settings, scope, gateway, asking=asking)
     plan.finish()
 
 
+def _with_system_settings(chosen: list[str], named_by_user: Sequence[str], scope: Scope) -> list[str]:
+    able = [name for name in hosts.HOSTS if wiring.load(name).system_files(scope)]
+    if unable := [name for name in chosen if name in named_by_user and name not in able]:
+        raise BurnError(f"{title(unable[0])} has no administrator's settings; --system is for {', '.join(able)}")
+    return [name for name in chosen if name in able]
+
+
+def _write_for_system(plan: Plan, scope: Scope, gateway: Gateway) -> None:
+    _say_unchanged(plan, scope)
+    changed = plan.apply("wired in")
+    if plan.problems and not changed:
+        return
+    for check in checks_of_install():
+        say(f"Warning: {check.text}. {check.fix}")
+    for name in changed:
+        if gap := wiring.load(name).system_gap:
+            say(f"{title(name)}: {gap}")
+    click.echo("\nLeft to do:")
+    if not gateway.policy().system:
+        example = '{"budget": {"dayUsd": 50}}'
+        say(f"  - Put the limits for every user in {gateway.system_file.path}, such as {example}.")
+    say("  - Restart the sessions that are open.")
+    say("  - Run `burn doctor` as an ordinary user.")
+
+
 def _print(names: list[str], scope: Scope) -> None:
     """Only the settings go to stdout, so that they can be piped."""
     for name in names:
-        for file in wiring.load(name).files(scope):
+        for file in wiring.load(name).files_for(scope):
             click.echo(plain(f"{title(name)}, for {short_path(file.path)}:"), err=True)
             if not isinstance(file, OwnFile) and file.grants:
                 say(file.grants, err=True)
@@ -117,7 +157,7 @@ def _preview(plan: Plan, settings: dict[str, str], scope: Scope, gateway: Gatewa
     plan.show_files()
     for key, value in settings.items():
         say(f"In {short_path(gateway.policy_file.path)}, {key} becomes {value}.")
-    if plan.changes or settings:
+    if (plan.changes or settings) and not scope.system:
         policy = gateway.policy()
         click.echo()
         _what_blocks.show(replace(policy, mode="enforce") if "mode" in settings else policy)
@@ -139,7 +179,7 @@ def _is_confirmed(plan: Plan) -> bool:
 def _say_unchanged(plan: Plan, scope: Scope) -> None:
     for name, made in plan.changes.items():
         if not made:
-            state = "already wired" if wiring.load(name).files(scope) else "has no project settings"
+            state = "already wired" if wiring.load(name).files_for(scope) else "has no project settings"
             say(f"{title(name)}: {state}")
 
 

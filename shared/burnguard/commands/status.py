@@ -45,5 +45,6 @@ def _check(gateway: Gateway, session: str, as_json: bool) -> int:
     elif found.refused:
         for reason in found.reasons:
             click.echo(f"burn {reason}.", err=True)
-        click.echo(plain(f"To go on, run this yourself: {found.resume}"), err=True)
+        if found.resume:
+            click.echo(plain(f"To go on, run this yourself: {found.resume}"), err=True)
     return int(found.refused)

@@ -5,11 +5,13 @@ from pathlib import Path
 import click
 
 from burnguard import hosts
-from burnguard.commands._wiring import Plan, hosts_argument, named, say, title
+from burnguard.commands._wiring import Plan, hosts_argument, named, say, scope_of, system_option, title
 from burnguard.hook import worker
+from burnguard.policy import location
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import Scope, short_path
+from burnguard.setup.wiring.contract import short_path
+from burnguard.store import policy_file
 from burnguard.store.home import state_dir
 from burnguard.store.keys import KEY_FILE
 from burnguard.text import plain
@@ -21,19 +23,25 @@ from burnguard.undo.folder import SaveFolder
 @hosts_argument
 @click.option("--dry-run", is_flag=True, help="Show the change line by line, and write nothing.")
 @click.option("--project", is_flag=True, help="Use this repository's settings, not your own.")
-def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
+@system_option
+def command(names: Sequence[str], dry_run: bool, project: bool, system: bool) -> None:
     """Take out what `burn init` added, from every host or from those named.
 
     Your policy, the journal and saved work stay.
     """
-    home, scope, chosen = state_dir(), Scope.here(project), named(names or ["all"], hosts.HOSTS)
+    home, scope, chosen = state_dir(), scope_of(project, system), named(names or ["all"], hosts.HOSTS)
     plan = Plan(chosen, scope, home, changes.unwire)
     if not plan and not plan.problems:
-        say(f"burn is not in {'the settings of this repository' if project else 'your settings'}.")
+        place = "the settings of this repository" if project else "your settings"
+        say(f"burn is not in {'the settings for every user' if system else place}.")
     elif dry_run:
         plan.show_diff()
         plan.show_files()
         say("Nothing was written.")
+    elif system:
+        plan.apply("taken out of")
+        if (policy := location.SYSTEM_FOLDER / policy_file.POLICY_FILE).exists():
+            say(f"The administrator's policy stays in {policy}, and applies wherever a user runs burn.")
     elif changed := plan.apply("taken out of"):
         for name in changed:
             wired = wiring.load(name)
@@ -41,6 +49,11 @@ def command(names: Sequence[str], dry_run: bool, project: bool) -> None:
                 say(f"{title(name)}: {wired.after_uninstall}")
         worker.stop(home)
         say(f"Your policy and the journal stay in {short_path(home)}.")
+    if system:
+        plan.finish()
+        return
+    if any(Plan(chosen, scope._replace(project=False, system=True), home, changes.unwire).changes.values()):
+        say("The administrator's settings still run burn. To change that: sudo burn uninstall --system")
     if not project and not scope.at_home and Plan(chosen, scope._replace(project=True), home, changes.unwire):
         say("This repository's settings still run burn. To change that: burn uninstall --project")
     for name in chosen:

@@ -18,6 +18,8 @@ from burnguard.store import caches
 def run(user: Policy, record: e.Record, finding: e.Finding, project: str = "") -> None:
     """Start the command for one finding of a decision, and do not wait for it."""
     assert record.decision
+    if record.event.session.startswith(e.TRIAL_SESSION):
+        return
     facts = {
         "kind": "limit" if finding.limit in LIMITS else "guard",
         "verdict": cards.label(finding),

@@ -10,7 +10,7 @@ import msgspec
 from burnguard.breaker.limits import LIMITS, MERGE_RULES
 from burnguard.errors import BurnError
 from burnguard.gateway.private_values import PrivateValues
-from burnguard.policy import Policy, System, SystemFile
+from burnguard.policy import Policy, System, SystemFile, location
 from burnguard.policy.parse import Mistake, PolicyError, Reading
 from burnguard.policy.stopgap import mended_keys
 from burnguard.store import policy_file
@@ -31,7 +31,7 @@ class Fixed(NamedTuple):
 
 class SystemPolicy:
     def __init__(self, home: Path, last_recorded: Callable[[], Policy]) -> None:
-        self.file = policy_file.PolicyFile(policy_file.SYSTEM_FOLDER, SystemFile)
+        self.file = policy_file.PolicyFile(location.SYSTEM_FOLDER, SystemFile)
         self._private = PrivateValues(home, self.file.path, "private-system")
         self._last_recorded = last_recorded
         self._known: tuple[Reading, Fixed] | None = None
@@ -68,7 +68,7 @@ class SystemPolicy:
         written = mended_keys(reading, self._last_valid(), self._private.recover()[0], is_unreadable=is_unreadable)
         # A folder that burn may not look into gives no time, and then every session counts as new.
         since = min(policy_file.changed_at(self.file.path), time.time_ns()) // 1_000_000 or 1
-        warning = f"{reading.mistakes[0].text} (the administrator's policy; new sessions are refused until it is valid)"
+        warning = f"{reading.mistakes[0].text} (new sessions are refused until it is corrected)"
         return Fixed(written, describe(written, stop_keys, since), warning)
 
     def _last_valid(self) -> dict[str, Any]:

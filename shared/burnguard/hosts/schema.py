@@ -201,6 +201,13 @@ class Manifest(NamedTuple):
     def effect_of(self, tool: str) -> Effect:
         return self.tool_effects.get(tool, "other")
 
+    @property
+    def system_folders_here(self) -> list[str]:
+        """Where an administrator's settings may be on this platform, the usual place first."""
+        start = "C:" if os.name == "nt" else "/Library/" if os.uname().sysname == "Darwin" else "/etc/"
+        found = [folder for folder in self.system_folders if folder.startswith(start)]
+        return found or [folder for folder in self.system_folders if folder.startswith("/etc/") and start != "C:"]
+
     def switched_off_by(self, env: Mapping[str, object]) -> list[str]:
         """Those of its `off_variables` that are true."""
         return [name for name in self.off_variables if str(env.get(name)).lower() in ("1", "true", "yes", "on")]

@@ -67,8 +67,8 @@ def settings(data: bytes, name: str, kind: type[Policy] = Policy) -> dict[str, A
     return valid
 
 
-def parse(data: bytes, name: str) -> Policy:
-    return msgspec.convert(settings(data, name), Policy)
+def parse(data: bytes, name: str, kind: type[Policy] = Policy) -> Policy:
+    return msgspec.convert(settings(data, name, kind), Policy)
 
 
 def _read_section(
@@ -125,7 +125,7 @@ def _unknown(place: Place, value: Any, path: Keys, known: dict[str, Any]) -> tup
     spelt, caps = str(place[-1]), [field.encode_name for field in fields(Budget)]
     close = spelling.closest(spelt, known)
     if not path and spelt == "administrator":
-        return Invalid(place, "only the administrator's policy has this key"), ()
+        return Invalid(place, "only the administrator's policy has this key; check that with --system"), ()
     if path[:1] == ("budget",):
         return spelling.unknown_key(place, known), (*path, close) if close else path
     if cap := spelling.meant_key(spelt.rpartition(".")[2], caps):

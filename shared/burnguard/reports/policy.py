@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from burnguard.policy import Policy
 from burnguard.policy.merging import flatten
+from burnguard.policy.system import completed
 
 
 def values(policy: Policy) -> dict[str, Any]:
@@ -17,3 +18,28 @@ def changes(old: Policy, new: Policy) -> dict[str, Any]:
     """The keys that differ, with their new values."""
     before = values(old)
     return {key: value for key, value in values(new).items() if before.get(key, ...) != value}
+
+
+def overruled(written: dict[str, Any], policy: Policy) -> dict[str, Any]:
+    """The keys of the user's file that the administrator's policy keeps from applying, with the user's values."""
+    if not policy.system:
+        return {}
+    in_force, wanted = values(policy), values(msgspec.convert(written, Policy))
+
+    def applies(key: str) -> bool:
+        value, actual = wanted[key], in_force.get(key)
+        if isinstance(value, tuple | list) and isinstance(actual, tuple | list):
+            return all(each in actual for each in value)
+        return bool(value == actual) or key.startswith(("budget.projects.", "guards.preset"))  # Those are respelt.
+
+    return {key: value for key, value in flatten(written) if key in wanted and not applies(key)}
+
+
+def set_by_administrator(written: dict[str, Any], policy: Policy) -> list[str]:
+    """The keys whose value in force is not what the user's file alone would give, or is one that only theirs sets."""
+    if not policy.system:
+        return []
+    own, theirs = dict(flatten(written)), dict(flatten(completed(policy.system.written)))
+    changed = changes(msgspec.convert(written, Policy), policy)
+    is_respelt = {key for key in changed if key.startswith("budget.projects.")} - values(policy.system.alone).keys()
+    return [*(changed.keys() - is_respelt), *(theirs.keys() - own.keys())]

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from pathlib import Path
 
 import msgspec
@@ -13,20 +12,6 @@ from burnguard.store.home import read_start
 
 POLICY_FILE = "burn-policy.json"
 _SETTINGS_ENDINGS = ("json", "jsonc", "json5", "jsn", "josn", "txt", "yaml", "yml", "toml")
-
-
-def _system_folder() -> str:
-    """No variable of the environment moves it, not even %ProgramData%: any user could set that."""
-    if sys.platform == "win32":
-        import winreg
-
-        folders = r"SOFTWARE\Microsoft\Windows\CurrentVersion\Explorer\Shell Folders"
-        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, folders) as key:
-            return os.path.join(winreg.QueryValueEx(key, "Common AppData")[0], "burn")
-    return "/etc/burn"
-
-
-SYSTEM_FOLDER = Path(_system_folder())
 
 
 def read_policy_bytes(path: str | Path) -> bytes | None:

@@ -17,6 +17,7 @@ import msgspec
 from burnguard.errors import BurnError
 from burnguard.guards.faults import RULE
 from burnguard.guards.review import Review
+from burnguard.policy import location
 from burnguard.policy.parse import MAX_BYTES
 
 if TYPE_CHECKING:
@@ -31,8 +32,13 @@ def own_folder(state: str) -> str:
     return os.path.join(state, "rulebooks")
 
 
+def _folders(state: str) -> tuple[str, ...]:
+    """The administrator's come before the user's, so that a user cannot replace one."""
+    return SHIPPED, own_folder(str(location.SYSTEM_FOLDER)), own_folder(state)
+
+
 def available(state: str) -> list[str]:
-    found = (name for folder in (SHIPPED, own_folder(state)) if os.path.isdir(folder) for name in os.listdir(folder))
+    found = (name for folder in _folders(state) if os.path.isdir(folder) for name in os.listdir(folder))
     return sorted({name.removesuffix(".json") for name in found if name.endswith(".json")})
 
 
@@ -41,7 +47,7 @@ def is_name(name: str) -> bool:
 
 
 def load(name: str, state: str) -> Rulebook:
-    for folder in (SHIPPED, own_folder(state)) if is_name(name) else ():
+    for folder in _folders(state) if is_name(name) else ():
         path = os.path.join(folder, name + ".json")
         if (data := read_file(path)) is not None:
             return parse(data, path)

@@ -42,7 +42,12 @@ MANIFEST = Manifest(
     folders=(_FOLDER,),
     files=(".claude.json",),
     path_variables=("CLAUDE_PLUGIN_ROOT",),
-    system_folders=("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/ProgramData/ClaudeCode"),
+    system_folders=(
+        "/etc/claude-code",
+        "/Library/Application Support/ClaudeCode",
+        "C:/Program Files/ClaudeCode",
+        "C:/ProgramData/ClaudeCode",
+    ),
     editable_settings=("settings.json", "settings.local.json", ".claude.json"),
     known_settings=_KNOWN_SETTINGS,
     commands=("claude", "claude-code"),

@@ -15,14 +15,17 @@ from burnguard.setup.wiring.contract import (
     Scope,
     SharedFile,
     Wiring,
+    is_managed,
     off_variables,
     short_path,
     system_folders,
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.system import first_with_burn
 
-_MANAGED = system_folders(MANIFEST)
+_DROP_INS = "managed-settings.d"
+_PREFIX = "CLAUDE_CODE_SHELL_PREFIX"  # It wraps each hook's command, so `true` there would switch the hooks off.
 
 
 def files(scope: Scope) -> list[SharedFile]:
@@ -33,6 +36,24 @@ def files(scope: Scope) -> list[SharedFile]:
         line = status_line_command(users_command(have))
         settings["statusLine"] = {"type": "command", **have, "command": line}
     return [SharedFile(path, settings, JsonText(), not_hooks=("statusLine",))]
+
+
+def system_files(scope: Scope) -> list[SharedFile]:
+    path = first_with_burn(_managed_files(), MANIFEST.name, system_folders(MANIFEST)[0] / _DROP_INS / "50-burn.json")
+    file = SharedFile(path, grouped_hooks(MANIFEST.name, scope), JsonText())
+    if any(_managed_prefixes()):  # The administrator has a prefix of their own.
+        return [file]
+    grants = f"This also empties {_PREFIX} for every user, since it could switch hooks off."
+    return [file._replace(settings=file.settings | {"env": {_PREFIX: ""}}, pins=(("env", _PREFIX),), grants=grants)]
+
+
+def _managed_prefixes() -> list[object]:
+    return [env[_PREFIX] for path in _managed_files() if _PREFIX in (env := _table(_read(path), "env"))]
+
+
+def _managed_files() -> list[Path]:
+    folder = system_folders(MANIFEST)[0]
+    return [folder / "managed-settings.json", *sorted(folder.glob(f"{_DROP_INS}/[!.]*.json"))]
 
 
 def status_line_command(users: str = "") -> str:
@@ -60,14 +81,26 @@ def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    layers = list(_layers(scope.root))
-    switches = [(path, settings["disableAllHooks"]) for path, settings in layers if "disableAllHooks" in settings]
-    if switches and switches[-1][1] is True:
-        yield Check("fail", f"disableAllHooks is set in {short_path(switches[-1][0])}", "Remove that key.")
-    for path, settings in layers:
-        if path.parent in _MANAGED and settings.get("allowManagedHooksOnly") is True:
-            yield Check("fail", f"{path} allows only managed hooks", "Have the output of `burn init claude` put there.")
+    """Only the administrator's own settings can switch managed hooks off."""
+    layers, managed = list(_layers(scope.root)), is_managed(MANIFEST, paths)
+    administrators = [layer for layer in layers if is_managed(MANIFEST, layer[:1])]
+    if path := _switched_on_in(administrators if managed else layers, "disableAllHooks"):
+        yield Check("fail", f"disableAllHooks is set in {short_path(path)}", "Remove that key.")
+    wire_system = scope._replace(system=True).init_line(MANIFEST.name)
+    if managed:
+        if not _managed_prefixes():
+            yield Check("warn", f"any user can switch the hooks off, by setting {_PREFIX}", wire_system)
+        return
+    if path := _switched_on_in(administrators, "allowManagedHooksOnly"):
+        fix = f"Ask your administrator to run: {wire_system}"
+        yield Check("fail", f"{path} allows only managed hooks (allowManagedHooksOnly), so burn's do not run", fix)
     yield from off_variables(MANIFEST, variables(scope.root))
+
+
+def _switched_on_in(layers: list[tuple[Path, dict[str, Any]]], key: str) -> Path | None:
+    """The file that has the last word on a switch, if it turns it on."""
+    setting = [(path, settings[key]) for path, settings in layers if key in settings]
+    return setting[-1][0] if setting and setting[-1][1] is True else None
 
 
 def variables(root: Path) -> dict[str, Any]:
@@ -83,11 +116,7 @@ def _layers(root: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Each settings file that applies here. A later one overrides an earlier one."""
     names = ("settings.json", "settings.local.json")
     project = [base / ".claude" / name for base in dict.fromkeys((root, Path.cwd())) for name in names]
-    for path in (
-        user_folder(MANIFEST) / "settings.json",
-        *project,
-        *(base / "managed-settings.json" for base in _MANAGED),
-    ):
+    for path in (user_folder(MANIFEST) / "settings.json", *project, *_managed_files()):
         yield path, _read(path)
 
 
@@ -99,4 +128,4 @@ def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
     return found if isinstance(found := settings.get(key), dict) else {}
 
 
-WIRING = Wiring(files, checks, elsewhere)
+WIRING = Wiring(files, checks, elsewhere, system_files=system_files)

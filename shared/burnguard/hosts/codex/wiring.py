@@ -19,10 +19,13 @@ from burnguard.setup.wiring.contract import (
     Settings,
     SharedFile,
     Wiring,
+    is_managed,
     short_path,
+    system_folders,
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.toml_text import TomlText
 from burnguard.store.last_call import last_called
 
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
@@ -40,39 +43,69 @@ _ADDITIONS = Additions(
 
 def files(scope: Scope) -> list[SharedFile]:
     path = (scope.root / ".codex" if scope.project else user_folder(MANIFEST)) / "hooks.json"
+    return [_hook_file(path, scope)]
+
+
+def system_files(scope: Scope) -> list[SharedFile]:
+    """Without the pin, any user's `features.hooks = false` would switch managed hooks off."""
+    settings, grants = {"features": {"hooks": True}}, "This pins the hooks feature on, for every user."
+    pin = SharedFile(_requirements(), settings, TomlText(), grants=grants, pins=(("features", "hooks"),))
+    hooks = _hook_file(pin.path.with_name("hooks.json"), scope)
+    if is_burn(reading.text_or_empty(pin.path), MANIFEST.name):  # The administrator has put the hooks there.
+        return [pin._replace(settings=pin.settings | hooks.settings)]
+    return [hooks, pin]
+
+
+def _hook_file(path: Path, scope: Scope) -> SharedFile:
     settings = grouped_hooks(MANIFEST.name, scope, _OWN_KEYS)
-    return [SharedFile(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))]
+    return SharedFile(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))
+
+
+def _requirements() -> Path:
+    return system_folders(MANIFEST)[0] / "requirements.toml"
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     from burnguard.hosts.codex.app_server import listed_hooks  # It loads asyncio, which `burn status` can do without.
 
-    configs = {}
-    for path in (user_folder(MANIFEST) / "config.toml", scope.root / ".codex/config.toml"):
+    configs, required, managed = {}, _requirements(), is_managed(MANIFEST, paths)
+    users, wire_system = user_folder(MANIFEST) / "config.toml", scope._replace(system=True).init_line(MANIFEST.name)
+    is_pinned = False
+    for path in (required, required.with_name("config.toml"), users, scope.root / ".codex/config.toml"):
         try:
             configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
         except (OSError, ValueError) as error:
             yield Check("fail", f"{short_path(path)}: {error}", "Mend the file.")
             return
         match configs[path]:
-            case {"features": {"hooks": False} | {"codex_hooks": False}}:
+            case {"features": {"hooks": True}} if path == required:
+                is_pinned = True
+            case {"features": {"hooks": False} | {"codex_hooks": False}} if not is_pinned:
                 yield Check("fail", f"hooks are switched off in {short_path(path)}", "Remove `features.hooks = false`.")
                 return
+    if configs[required].get("allow_managed_hooks_only") is True and not managed:
+        text = f"{required} allows only managed hooks, so burn's do not run"
+        yield Check("fail", text, f"Ask your administrator to run: {wire_system}")
+        return
+    if managed and not is_pinned:
+        yield Check("warn", f"any user can switch the hooks off, since {required} does not pin them", wire_system)
     match None if scope.files_only else listed_hooks(scope.root):
         case {"hooks": list(hooks), "warnings": list(warnings)}:
             yield _trust([hook for hook in hooks if is_burn(hook.get("command") or "", "codex")], warnings)
-        case _:
-            yield _recorded_trust(configs[user_folder(MANIFEST) / "config.toml"], paths)
+        case _ if not managed:  # Managed hooks need no trust.
+            yield _recorded_trust(configs[users], paths)
 
 
 def warnings(scope: Scope, home: Path) -> Iterator[str]:
     """From the files alone, since asking Codex takes a second."""
+    if is_burn(reading.text_or_empty(system_files(scope._replace(system=True))[0].path), MANIFEST.name):
+        return
     for wired in (scope._replace(project=project) for project in ((False,) if scope.at_home else (False, True))):
         (file,) = files(wired)
         if not is_burn(reading.text_or_empty(file.path), MANIFEST.name):
             continue
         if (place := _place_of_pause_hook(file)) is None:
-            fix = f"burn init codex --write{' --project' * wired.project}"
+            fix = wired.init_line(MANIFEST.name)
             yield f"{_CANNOT_PAUSE}, since its hooks are from an earlier burn. To add the new ones: {fix}"
         elif (
             not _is_trusted(file.path, place)
@@ -126,6 +159,7 @@ def _recorded_trust(config: dict[str, Any], paths: Sequence[Path]) -> Check:
 WIRING = Wiring(
     files,
     checks,
+    system_files=system_files,
     additions=_ADDITIONS,
     warnings=warnings,
     after_init="Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word.",

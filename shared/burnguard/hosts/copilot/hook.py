@@ -15,7 +15,7 @@ from burnguard.guards.action import Action, Effect, Patch
 from burnguard.hook import terminal
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
-from burnguard.hosts._shared.double_wiring import left_to_user_hook
+from burnguard.hosts._shared.double_wiring import left_to_another_hook
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.tool_calls import actions, payloads
 
@@ -58,7 +58,9 @@ class _Payload(Struct, rename="camel"):
 
 
 def sender(payload: dict[str, Any], request: Request) -> str | None:
-    return None if left_to_user_hook(request, "COPILOT_CLI", f"{MANIFEST.folder(request.env)}/hooks/burn.json") else ""
+    user_file = f"{MANIFEST.folder(request.env)}/hooks/burn.json"
+    system_files = (f"{folder}/policy.d/50-burn.json" for folder in MANIFEST.system_folders_here)
+    return None if left_to_another_hook(request, "COPILOT_CLI", user_file, *system_files) else ""
 
 
 def event(payload: dict[str, Any], request: Request) -> object:

@@ -9,22 +9,46 @@ from burnguard.hosts.copilot import hook as copilot
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
-from burnguard.setup.wiring.contract import Additions, Check, Scope, SharedFile, Wiring, short_path, user_folder
+from burnguard.setup.wiring.contract import (
+    Additions,
+    Check,
+    Scope,
+    SharedFile,
+    Wiring,
+    is_managed,
+    short_path,
+    system_folders,
+    user_folder,
+)
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.system import can_users_change, first_with_burn
 
 
 def files(scope: Scope) -> list[SharedFile]:
+    return [_hook_file((scope.root / ".github" if scope.project else user_folder(MANIFEST)) / "hooks/burn.json", scope)]
+
+
+def system_files(scope: Scope) -> list[SharedFile]:
+    folders = [folder / "policy.d" for folder in system_folders(MANIFEST)[:1]]
+    paths = (first_with_burn(sorted(each.glob("*.json")), MANIFEST.name, each / "50-burn.json") for each in folders)
+    return [_hook_file(path, scope) for path in paths]
+
+
+def _hook_file(path: Path, scope: Scope) -> SharedFile:
     def hook(event: str) -> dict[str, Any]:
         waits = event in copilot.GATES
         command = command_with_arguments(MANIFEST.name, event, scope, *[copilot.MAY_WAIT] * waits)
         return {"type": "command", "bash": command, "timeoutSec": PAUSE_TIMEOUT if waits else TIMEOUT}
 
-    path = (scope.root / ".github" if scope.project else user_folder(MANIFEST)) / "hooks" / "burn.json"
     hooks = {event: [hook(event)] for event in copilot.EVENTS}
-    return [SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(), reads_bom=False)]
+    return SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(), reads_bom=False)
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    if is_managed(MANIFEST, paths):  # Such hooks ignore disableAllHooks, but their file must be root's alone.
+        for path in filter(can_users_change, (path for path in paths if is_managed(MANIFEST, [path]))):
+            yield Check("fail", f"Copilot CLI ignores {path}, since users can change it", "Make it root's, mode 644.")
+        return
     names = ("settings.json", "settings.local.json")
     project = [
         scope.root / base / name for base in (".github/copilot", ".claude") for name in names if not scope.at_home
@@ -37,5 +61,6 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 WIRING = Wiring(
     files,
     checks,
+    system_files=system_files,
     additions=Additions((copilot.MAY_WAIT,), "hooks that can wait, to pause an agent that ignores a STOP"),
 )

@@ -8,7 +8,7 @@ from burnguard.hosts.cursor.hook import EVENTS, GATES
 from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, user_folder
+from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, settings_folder, short_path
 from burnguard.setup.wiring.json_text import JsonText
 
 
@@ -22,7 +22,7 @@ def files(scope: Scope) -> list[SharedFile]:
         # `failClosed` belongs to an entry, so spawns get their own. Its argument makes it another wiring, by which
         # burn knows that the two entries deliver one spawn.
         hooks["preToolUse"].append(hook("preToolUse", True, "preToolUse", matcher="^Task$"))
-    path = (scope.root / ".cursor" if scope.project else user_folder(MANIFEST)) / "hooks.json"
+    path = settings_folder(MANIFEST, scope, ".cursor") / "hooks.json"
     return [SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
@@ -39,5 +39,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 
 
 WIRING = Wiring(
-    files, checks, after_init="Restart Cursor. This wiring is unverified: it follows Cursor's documentation."
+    files,
+    checks,
+    system_files=files,
+    after_init="Restart Cursor. This wiring is unverified: it follows Cursor's documentation.",
 )

@@ -11,7 +11,7 @@ from burnguard.guards.action import Action
 from burnguard.hook import contract, terminal
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
 from burnguard.hook.prompts import Prompts
-from burnguard.hosts._shared.double_wiring import left_to_user_hook
+from burnguard.hosts._shared.double_wiring import left_to_another_hook
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.tool_calls import actions
 
@@ -57,7 +57,9 @@ class _Payload(Struct):
 
 def sender(payload: dict[str, Any], request: Request) -> str | None:
     user_file = f"{MANIFEST.folder(request.env)}/settings.json"
-    return None if left_to_user_hook(request, "GEMINI_SESSION_ID", user_file) else ""
+    moved = request.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")
+    system_files = [moved] if moved else [f"{folder}/settings.json" for folder in MANIFEST.system_folders_here]
+    return None if left_to_another_hook(request, "GEMINI_SESSION_ID", user_file, *system_files) else ""
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:

@@ -9,11 +9,20 @@ from burnguard.hosts.gemini.hook import EVENTS
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
-from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, short_path, system_folders, user_folder
+from burnguard.setup.wiring.contract import (
+    Check,
+    Scope,
+    SharedFile,
+    Wiring,
+    settings_folder,
+    short_path,
+    system_folders,
+    user_folder,
+)
 from burnguard.setup.wiring.json_text import JsonText
 
 _NAME = "burn"
-_SYSTEM = [folder / "settings.json" for folder in system_folders(MANIFEST)]
+_MOVES_SYSTEM = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
 
 
 def files(scope: Scope) -> list[SharedFile]:
@@ -21,15 +30,25 @@ def files(scope: Scope) -> list[SharedFile]:
         command = command_with_arguments(MANIFEST.name, event, scope)
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
-    path = (scope.root / ".gemini" if scope.project else user_folder(MANIFEST)) / "settings.json"
+    path = settings_folder(MANIFEST, scope, ".gemini") / "settings.json"
     hooks = {event: [{"hooks": [hook(event)]}] for event in EVENTS}
     return [SharedFile(path, {"hooks": hooks}, JsonText(comments=True), reads_bom=False)]
 
 
+def system_files(scope: Scope) -> list[SharedFile]:
+    (file,) = files(scope)
+    settings = file.settings | {"hooksConfig": {"enabled": True}}
+    grants = "This also pins hooksConfig.enabled on, for every user."
+    return [file._replace(settings=settings, grants=grants, pins=(("hooksConfig", "enabled"),))]
+
+
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    system = [Path(named)] if (named := os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")) else _SYSTEM
+    usual = system_folders(MANIFEST)[0] / "settings.json"
+    system = Path(os.environ.get(_MOVES_SYSTEM) or usual)
+    if system != usual and list(paths) == [usual]:
+        yield Check("fail", f"{_MOVES_SYSTEM} is set, so {usual} is not read", "Unset it.")
     disabled_in = None
-    for path in dict.fromkeys((user_folder(MANIFEST) / "settings.json", Path.cwd() / ".gemini/settings.json", *system)):
+    for path in dict.fromkeys((user_folder(MANIFEST) / "settings.json", Path.cwd() / ".gemini/settings.json", system)):
         match settings := _read(path):
             case {"hooksConfig": {"enabled": bool(on)}}:
                 disabled_in = None if on else path
@@ -51,5 +70,9 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 WIRING = Wiring(
-    files, checks, after_init="Restart the sessions that are open. Hooks run only in folders that you trust."
+    files,
+    checks,
+    system_files=system_files,
+    system_gap=f"A user can still switch these hooks off, with hooksConfig.disabled or {_MOVES_SYSTEM}.",
+    after_init="Restart the sessions that are open. Hooks run only in folders that you trust.",
 )

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from burnguard.gateway import Gateway, wall_clock
 from burnguard.hook.contract import Reply
 from burnguard.hook.handler import handle
+from burnguard.policy.location import rehearsal
 from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import POLICY_FILE
 
@@ -22,7 +23,8 @@ Activity = Literal["spawns", "depth", "usage", "repeats", "compactions", "sessio
 class Stage:
     def __init__(self, folder: Path, closing: ExitStack) -> None:
         self.folder, self.closing, self.now = folder, closing, wall_clock()
-        self.gateway = Gateway(folder / "state", lambda: self.now)
+        with rehearsal():
+            self.gateway = Gateway(folder / "state", lambda: self.now)
         # Runs a hook, given the host, event, payload and arguments. `burn doctor` puts an installed command here.
         self.deliver: Callable[[str, str, bytes, tuple[str, ...]], Reply] = self._handle
         self._numbers = count(1)

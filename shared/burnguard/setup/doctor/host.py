@@ -12,9 +12,9 @@ from burnguard.gateway import Gateway
 from burnguard.hook_scripts import MARK
 from burnguard.setup import wiring
 from burnguard.setup.doctor.trial import trial
-from burnguard.setup.wiring import changes, merge, reading
+from burnguard.setup.wiring import changes, merge, reading, system
 from burnguard.setup.wiring.command import is_burn
-from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, off_variables, short_path
+from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, is_managed, off_variables, short_path
 from burnguard.store.last_call import last_called
 from burnguard.text import duration
 
@@ -28,7 +28,7 @@ class _Installed(NamedTuple):
 
 
 class HostChecks:
-    """Finds and checks each place where burn is wired into a host: the user's settings, the project's, a plugin."""
+    """Finds and checks each place where burn is wired into a host: the settings at each level, or a plugin."""
 
     def __init__(self, name: str, gateway: Gateway, scope: Scope) -> None:
         self.name, self._gateway, self._scope, self._wiring = name, gateway, scope, wiring.load(name)
@@ -36,9 +36,8 @@ class HostChecks:
         self._paths: list[Path] = []
         self._installed: list[_Installed] = []
         self.is_from_earlier_release = False
-        for project in (False,) if scope.at_home else (False, True):
-            policy = gateway.policy(str(scope.root) if project else "")
-            self._inspect(scope._replace(project=project, closed=policy.failure_mode == "closed"))
+        for level in scope.levels():
+            self._inspect(wiring.with_failure_mode(level, gateway))
         if other := self._wiring.elsewhere(scope):
             self._found.append(Check("ok", f"wired by {other[0]}"))
             self._installed.append(_Installed(*other, "Put `burn` on PATH, or update the plugin."))
@@ -51,12 +50,16 @@ class HostChecks:
         yield from self._found
         if self._installed:
             yield from self._wiring.checks(self._scope, self._paths)
-            yield from off_variables(hosts.manifest(self.name), os.environ)
+            host = hosts.manifest(self.name)
+            if self._wiring.system_gap or not is_managed(host, self._paths):
+                yield from off_variables(host, os.environ)
 
     def checks(self) -> Iterator[Check]:
         yield from self.checks_of_settings()
         if not self._installed:
             return
+        if is_managed(hosts.manifest(self.name), self._paths):
+            yield from system.checks_of_install()
         for where, commands, fix in self._installed:
             check = trial(self.name, commands)
             where = f" ({where})" if len(self._installed) > 1 else ""
@@ -67,13 +70,12 @@ class HostChecks:
             yield Check("ok", f"it last called burn {duration(max(0, self._gateway.clock() - called))} ago")
 
     def _inspect(self, scope: Scope) -> None:
-        files = self._wiring.files(scope)
-        fix = f"burn init {self.name} --write{' --project' * scope.project}"
+        files, fix = self._wiring.files_for(scope), scope.init_line(self.name)
         if not any(is_burn(reading.text_or_empty(file.path), self.name) for file in files):
             return
-        for file in files:
+        for file in filter(None, map(_without_pins, files)):
             try:
-                check, commands = self._compare(file, fix)
+                check, commands = self._compare(file, fix, scope)
             except BurnError as error:
                 self._found.append(Check("fail", str(error), f"Mend the file, then: {fix}"))
                 continue
@@ -92,7 +94,7 @@ class HostChecks:
         files = (file for closed in (False, True) for file in self._wiring.files(scope._replace(closed=closed)))
         return {f"burn hook {self.name}", *(command for file in files for command in _commands(file))}
 
-    def _compare(self, file: SharedFile | OwnFile, fix: str) -> tuple[Check, list[str]]:
+    def _compare(self, file: SharedFile | OwnFile, fix: str, scope: Scope) -> tuple[Check, list[str]]:
         name, repair = short_path(file.path), changes.wire(file, self._gateway.home)
         if isinstance(file, OwnFile):
             text = reading.text_or_empty(file.path)
@@ -112,9 +114,14 @@ class HostChecks:
             return Check("fail", f"{name} lacks burn's settings for {keys}, or has changed them", fix), commands
         if self._lacks_additions(file) or any(map(self._is_new, edits)):
             return self._from_earlier_release(fix), commands
-        if repair and any(merge.commands(have)):
+        if repair and any(merge.commands(have)) and not (scope.system and self._are_users(commands, scope)):
             return Check("warn", f"wired in {name}, but not as this copy of burn would", fix), commands
         return Check("ok", f"wired in {name}"), commands
+
+    def _are_users(self, commands: list[str], scope: Scope) -> bool:
+        """An administrator may have pasted in what `burn init` prints for a user, which works as well."""
+        files = self._wiring.files(scope._replace(system=False))
+        return {command for file in files for command in _commands(file)}.issuperset(commands)
 
     def _lacks_additions(self, file: SharedFile | OwnFile) -> bool:
         have = reading.text_or_empty(file.path)
@@ -139,6 +146,14 @@ class HostChecks:
         if isinstance(value, list):
             return [self._essentials(item) for item in value]
         return MARK if isinstance(value, str) and is_burn(value, self.name) else value
+
+
+def _without_pins(file: SharedFile | OwnFile) -> SharedFile | OwnFile | None:
+    """Hooks work without their pins, so a missing one is left to the host's own checks."""
+    if isinstance(file, OwnFile) or not file.pins:
+        return file
+    settings = {key: value for key, value in file.settings.items() if all(key != keys[0] for keys in file.pins)}
+    return file._replace(settings=settings, pins=()) if settings else None
 
 
 def _commands(file: SharedFile | OwnFile) -> Iterator[str]:

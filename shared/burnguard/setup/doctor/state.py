@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import chdir, suppress
 from pathlib import Path
+from typing import Literal
 
 from burnguard import hosts
 from burnguard.breaker.pieces import Session
@@ -14,9 +15,11 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import bring_index_up_to_date
 from burnguard.hook import worker
+from burnguard.policy import Policy
 from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.status import what_blocks
 from burnguard.setup.wiring.contract import Check, Scope, short_path
+from burnguard.setup.wiring.system import can_users_change
 from burnguard.store import error_log, keys
 from burnguard.store.home import check_writable
 from burnguard.store.index import delete_if_damaged, index_path
@@ -31,7 +34,8 @@ _RECENT_ERROR_DAYS = 7
 
 def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Check]:
     user, warning = gateway.user_policy()
-    if warning:
+    yield from _system_policy(gateway, user, warning)
+    if warning and not (user.system and user.system.invalid_since):
         refused = "; new prompts are refused" if isinstance(user, Stopgap) else ""
         fix = f"Correct {short_path(gateway.policy_file.path)}; `burn policy validate` checks it."
         yield Check("fail", warning + refused, fix)
@@ -43,6 +47,21 @@ def policy(gateway: Gateway, scope: Scope, require_enforce: bool) -> Iterator[Ch
         yield Check("fail", "in shadow mode, so the thresholds refuse nothing", "burn enforce")
     else:
         yield Check("ok", what_blocks(team.policy))
+
+
+def _system_policy(gateway: Gateway, user: Policy, warning: str) -> Iterator[Check]:
+    path = Path(gateway.system_file.path)
+    for other in near_misses(path.parent, is_state_dir=True):
+        state: Literal["warn", "fail"] = "warn" if user.system else "fail"
+        yield Check(state, f"{other} is not read", f"The administrator's policy belongs in {path}.")
+    if not user.system:
+        return
+    if user.system.invalid_since:
+        yield Check("fail", warning, f"Ask {user.system.contact}. `burn policy validate --system` checks the file.")
+        return
+    yield Check("ok", f"the administrator's policy in {path} applies")
+    if loose := next(filter(can_users_change, (path, path.parent)), None):
+        yield Check("warn", f"a user who is not root can change {loose}", "Make it root's, and writable by no other.")
 
 
 def _misnamed_policies(home: Path, root: Path) -> Iterator[Check]:

@@ -1,10 +1,13 @@
 """Send a harmless call and a would-be denial through installed commands, in a throwaway state."""
 
 import os
+import site
 import subprocess
 from functools import partial
 
-from burnguard import hosts
+from burnguard import cards, hosts
+from burnguard.events import TRIAL_SESSION
+from burnguard.guards.own_files import VARIABLES
 from burnguard.hook import worker
 from burnguard.hook.contract import Reply, load_host
 from burnguard.setup.conformance.doors import load
@@ -25,7 +28,7 @@ def trial(name: str, commands: list[str]) -> Check:
         for command in sorted(commands, key=len, reverse=True):  # The longer ones can say what is wrong.
             stage.deliver = partial(_run, stage, command)
             try:
-                problem = _problem(load(name)(stage))
+                problem = _problem(load(name)(stage, TRIAL_SESSION + stage.new_id()))
             except subprocess.TimeoutExpired:
                 problem = f"gave no answer in {TIMEOUT} s"
             except (OSError, ValueError) as error:
@@ -38,7 +41,7 @@ def trial(name: str, commands: list[str]) -> Check:
 
 
 def _problem(door: DoorClient) -> str:
-    if (harmless := door.work()).refused:
+    if (harmless := door.work()).refused and cards.ADMINISTRATOR_DECIDES not in harmless.words:
         return f"refused a harmless call: {harmless.words}"
     for answer in [door.work(_FORBIDDEN), *([door.spawn()] if "spawns" in door.SEES else [])]:
         if not answer.refused:
@@ -47,7 +50,11 @@ def _problem(door: DoorClient) -> str:
 
 
 def _run(stage: Stage, command: str, host: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
-    env = {**os.environ, "BURN_HOME": str(stage.gateway.home), "BURN_RUN": ""}
+    # With a home of its own it finds none of the user's transcripts, which would count toward an administrator's cap.
+    env = {name: value for name, value in os.environ.items() if name not in VARIABLES}
+    path = os.pathsep.join([*os.get_exec_path(), os.path.expanduser("~/.local/bin")])
+    env |= {"HOME": str(stage.folder), "PATH": path, "BURN_HOME": str(stage.gateway.home), "BURN_RUN": ""}
+    env.setdefault("PYTHONUSERBASE", site.getuserbase())
     if variable := hosts.manifest(host).project_variable:
         env[variable] = str(stage.folder)
     done = subprocess.run(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from difflib import unified_diff
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -59,6 +59,7 @@ def wire(file: SharedFile | OwnFile, home: Path) -> Change | None:
                 origin = msgspec.structs.replace(origin, keys=frozenset(merge.common_keys(have, file.settings)))
             else:
                 after = file.syntax.dump(file.settings).rstrip() + ("\n" if before is None else text)
+            _check_pins(file, parse(file, after))
             if unknown_keys := [key for key in have if file.only_keys and key not in file.only_keys]:
                 raise ValueError(f"the host ignores a file with the key {unknown_keys[0]!r}; remove that key")
             after, was_wired = mark * file.reads_bom + after, any(merge.commands(have))
@@ -120,6 +121,16 @@ def apply(change: Change, home: Path, *, private: bool) -> None:
                     os.chown(target, old.st_uid, old.st_gid)
         if not change.origin:
             _remember(home, change.path, None)
+
+
+def _check_pins(file: SharedFile, settings: Any) -> None:
+    for keys in file.pins:
+        have: Any = settings
+        want: Any = file.settings
+        for key in keys:
+            have, want = have[key], want[key]
+        if have != want:
+            raise ValueError(f"it sets {'.'.join(map(str, keys))} to {str(have).lower()}; remove that line")
 
 
 def _edited(file: SharedFile, text: str, edits: Iterable[merge.Edit]) -> str:

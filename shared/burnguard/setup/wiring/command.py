@@ -9,7 +9,7 @@ from shlex import join, quote, split
 from burnguard import hook_scripts
 from burnguard.hook.contract import TIMEOUT as TIMEOUT
 from burnguard.hook.contract import Answer, load_host
-from burnguard.hook_scripts import IN_PROJECT, MARK
+from burnguard.hook_scripts import IN_PROJECT, IN_SYSTEM, MARK
 from burnguard.setup.wiring.contract import Scope
 
 # A setting that takes only one command keeps the user's inside burn's, from where `uninstall` takes it back.
@@ -26,7 +26,9 @@ def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
         find = 'export PATH="$PATH:$HOME/.local/bin"; command -v burn >/dev/null'
         return f"{MARK} {find} || {missing}; exec {join(['burn', 'hook', name, *args])}"
     argv = hook_scripts.argv(name)
-    fix = f"To repair it: burn init {name} --write"
+    fix = f"To repair it: {scope.init_line(name)}"
+    if scope.system:  # By this argument, burn can tell this hook from a user's that delivers the same event.
+        args = (*(args or (event,)), IN_SYSTEM)
     if gate and scope.closed:
         gone = "exec sh -c " + quote(f'echo "burn has moved, and failureMode is closed. {fix}" >&2; exit 2')
     else:

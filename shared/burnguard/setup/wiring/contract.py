@@ -11,6 +11,7 @@ from burnguard.hosts.schema import Manifest
 
 Keys = tuple[str | int, ...]  # The path from the top of a document to one value.
 Settings = dict[str, Any]
+SYSTEM_ROOT = Path("/")  # Tests put a scratch folder here.
 
 
 class Scope(NamedTuple):
@@ -21,6 +22,7 @@ class Scope(NamedTuple):
     closed: bool = False  # The policy's failureMode is "closed".
     status_line: bool = False  # Wire the status line too. One that is already wired stays, whatever this says.
     files_only: bool = False  # Checks are to go by the settings alone, and start no host.
+    system: bool = False  # In the administrator's settings, for every user of the machine.
 
     @classmethod
     def here(cls, project: bool = False, closed: bool = False) -> "Scope":
@@ -28,6 +30,16 @@ class Scope(NamedTuple):
         if project and scope.at_home:
             raise BurnError("--project is for a repository, and this is your home folder")
         return scope
+
+    def levels(self) -> list["Scope"]:
+        """Each place where burn may be wired: for the user, for this project, and for every user."""
+        user = self._replace(project=False, system=False)
+        return [user, *[user._replace(project=True)] * (not self.at_home), user._replace(system=True)]
+
+    def init_line(self, host: str) -> str:
+        if self.system:
+            return f"sudo burn init {host} --system --write"
+        return f"burn init {host} --write{' --project' * self.project}"
 
     @property
     def at_home(self) -> bool:
@@ -61,6 +73,8 @@ class SharedFile(NamedTuple):
     only_keys: tuple[str, ...] = ()  # The host discards a file that has any other key at the top.
     grants: str = ""  # What this permits, if it does more than add hooks. `burn init` always says so.
     not_hooks: tuple[str, ...] = ()  # Keys at the top whose commands are not hooks, so `burn doctor` tries none.
+    # Those of the settings that hold a switch in place, each with its keys. Any other value there is an error.
+    pins: tuple[Keys, ...] = ()
 
 
 class OwnFile(NamedTuple):
@@ -101,6 +115,12 @@ class Wiring(NamedTuple):
     warnings: Callable[[Scope, Path], Iterable[str]] = lambda scope, home: ()
     after_init: str = "Restart the sessions that are open."  # What is left for the user to do.
     after_uninstall: str = ""
+    # What burn writes into the administrator's settings, if the host has any.
+    system_files: Callable[[Scope], Sequence[SharedFile | OwnFile]] = lambda scope: ()
+    system_gap: str = ""  # How a user can still get round those. `burn init --system` says so.
+
+    def files_for(self, scope: Scope) -> Sequence[SharedFile | OwnFile]:
+        return self.system_files(scope) if scope.system else self.files(scope)
 
 
 def off_variables(host: Manifest, env: Mapping[str, object]) -> list[Check]:
@@ -115,8 +135,17 @@ def user_folder(host: Manifest) -> Path:
 
 
 def system_folders(host: Manifest) -> list[Path]:
-    """Where an administrator's settings may be on this platform."""
-    return [path for path in map(Path, host.system_folders) if path.is_absolute()]
+    return [SYSTEM_ROOT / folder.removeprefix("/") for folder in host.system_folders_here]
+
+
+def settings_folder(host: Manifest, scope: Scope, in_project: str) -> Path:
+    """For a host that has the same file at each level."""
+    return system_folders(host)[0] if scope.system else scope.root / in_project if scope.project else user_folder(host)
+
+
+def is_managed(host: Manifest, paths: Iterable[Path]) -> bool:
+    """Whether any of these files is the administrator's."""
+    return any(path.is_relative_to(folder) for path in paths for folder in system_folders(host))
 
 
 def short_path(path: Path | str) -> str:
