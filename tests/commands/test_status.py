@@ -129,7 +129,7 @@ def test_of_the_limits_that_cannot_stop_a_session_only_a_cap_is_named_and_doctor
     doctor = words(burn("doctor", check=False).stdout)
     assert re.search("token usage is not reported, so these cannot stop them: [a-z, ]*sustained tokens", doctor)
     write_policy(home, budget={"dayUsd": 5})
-    assert "Cannot stop s, since token usage is not reported: day budget." in words(burn("status").stdout)
+    assert "Cannot stop session s, since token usage is not reported: day budget." in words(burn("status").stdout)
 
 
 def test_after_init_it_does_not_ask_for_init():

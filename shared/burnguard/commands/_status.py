@@ -20,10 +20,10 @@ def run(session: str = "", *, everything: bool = False, as_json: bool = False) -
         show(gateway, everything, session)
 
 
-def show(gateway: Gateway, everything: bool = False, only: str = "") -> None:
+def show(gateway: Gateway, everything: bool = False, only: str = "", *, next_steps: bool = True) -> None:
     from burnguard.commands._status_view import Screen
 
-    print_lines(Screen(gateway, gather(gateway, everything, only), detail=bool(only)).whole())
+    print_lines(Screen(gateway, gather(gateway, everything, only), detail=bool(only)).whole(next_steps=next_steps))
 
 
 def prepare(gateway: Gateway) -> None:

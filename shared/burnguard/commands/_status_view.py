@@ -16,7 +16,7 @@ from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import SessionStatus
 from burnguard.guards.project import checkout
-from burnguard.reports.budget import RENEWED_AT, CapStanding
+from burnguard.reports.budget import RENEWED_AT, CapStanding, scopes
 from burnguard.reports.status import SharedFinding, Status, what_blocks
 from burnguard.text import count, dollars, plain, plural, round_dollars
 
@@ -34,8 +34,8 @@ class Screen:
         self._sessions = sorted(status.sessions, key=lambda session: session.state != "live")
         self._names = _status_rows.short_names([session.id for session in status.sessions])
 
-    def whole(self) -> Iterator[str]:
-        return _paragraphs(*self._parts(()), self._coverage(), self._next_steps())
+    def whole(self, *, next_steps: bool) -> Iterator[str]:
+        return _paragraphs(*self._parts(()), self._coverage(), self._next_steps() if next_steps else ())
 
     def live(self, pace: Sequence[str]) -> Iterator[str]:
         return _paragraphs(*self._parts(pace))
@@ -55,11 +55,12 @@ class Screen:
 
     def _spending(self) -> Iterator[str]:
         caps, today = self._status.caps, self._status.today
-        if not any(cap.period == "day" and cap.unit == "usd" and not (cap.project or cap.host) for cap in caps):
-            is_rough = bool(today.assumed_usd or today.estimated_tokens)
-            usd = dollars((today.usd + today.assumed_usd) * NANOS_PER_USD, assumed=is_rough)
+        usd = today.usd + today.assumed_usd
+        capped = {cap.unit for cap in caps if cap.period == "day" and not (cap.project or cap.host)}
+        if "usd" not in capped and (usd or not capped):
+            cost = dollars(usd * NANOS_PER_USD, assumed=bool(today.assumed_usd or today.estimated_tokens))
             tokens = f"{'~' * bool(today.estimated_tokens)}{count(today.tokens)} tokens"
-            spent = f"{usd} ({tokens})" if today.usd or today.assumed_usd else tokens if today.tokens else "nothing"
+            spent = f"{cost} ({tokens})" if usd else tokens if today.tokens else "nothing"
             # Only a cap for a period makes burn count the sessions that it has not watched.
             yield from self._say([(f"Today: {spent}{'' if caps else ' in the sessions that burn has seen'}", "bold")])
         rows = [_cap_row(cap) for cap in caps]
@@ -68,11 +69,11 @@ class Screen:
             room = self._width - sum(widths) - 2 * len(widths)
             tail = f"refused until {RENEWED_AT[cap.period]}" if self._refuses(cap) else _bar(cap.spent / cap.cap)
             yield align(row, widths, right=(1, 3)) + (f"  {paint(tail, row[-1][1])}" if room >= len(tail) else "")
-        budget = self._policy.budget
-        levels = [budget.session_usd and round_dollars(budget.session_usd)]
-        levels += [budget.session_tokens and f"{count(budget.session_tokens)} tokens"]
-        if any(levels):
-            yield f"Each session: at most {' and '.join(str(level) for level in levels if level)}"
+        for folder, host, levels in scopes(self._policy.budget):
+            most = [round_dollars(levels.session_usd)] if levels.session_usd else []
+            most += [f"{count(levels.session_tokens)} tokens"] if levels.session_tokens else []
+            where = f" in {os.path.basename(folder) or folder}" if folder else f" of {host}" if host else ""
+            yield from self._say([(f"Each session{where}: at most {' and '.join(most)}", "")] if most else [])
 
     def _refuses(self, cap: CapStanding) -> bool:
         return cap.spent >= cap.cap and all(lifted.session for lifted in self._status.overrides)
@@ -209,7 +210,7 @@ class Screen:
     def _named(self, ids: list[str]) -> str:
         names = ", ".join(self._names[id] for id in ids[:_MOST_NAMED])
         if len(ids) <= _MOST_NAMED:
-            return names
+            return f"session{'s' * (len(ids) > 1)} {names}"
         return (
             "all of these sessions" if len(ids) == len(self._sessions) else f"{names} and {len(ids) - _MOST_NAMED} more"
         )

@@ -84,7 +84,7 @@ def command() -> None:
         finally:
             model.shutdown()
         click.secho("\n$ burn status", bold=True, color=_colour())
-        show(Gateway(home))
+        show(Gateway(home), next_steps=False)  # These sessions are gone when the demo ends.
     click.echo("\nFor your own model server: burn proxy --upstream http://127.0.0.1:11434")
 
 

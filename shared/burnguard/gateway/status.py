@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from burnguard import cards
 from burnguard.breaker import alerts, fold, pauses, spawns, standing, unknown_prices, waiting
 from burnguard.breaker.context import SessionContext
+from burnguard.breaker.limits import depth
 from burnguard.breaker.limits.schema import Gauge
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
@@ -146,8 +147,9 @@ def shared_cause(context: SessionContext, finding: Finding) -> str:
 
 
 def _nearest_limit(context: SessionContext, findings: Iterable[Finding], gauges: list[Gauge]) -> NearestLimit | None:
-    """A limit whose figure is still 0 is not near."""
-    rising = (Finding(g.limit, "OK", g.value, g.stop, subject=g.subject) for g in gauges if g.stop and g.value)
+    """A limit whose figure is still 0 is not near. Nor is the depth, which any sub-agent makes 1."""
+    gauges = [gauge for gauge in gauges if gauge.value > (1 if gauge.limit == depth.LIMIT.name else 0)]
+    rising = (Finding(g.limit, "OK", g.value, g.stop, subject=g.subject) for g in gauges if g.stop)
     by_share = sorted(rising, key=lambda each: each.value / each.threshold, reverse=True)
     candidates = [*sorted(findings, key=lambda each: not each.refuses), *by_share]
     if (found := next((each for each in candidates if not shared_cause(context, each)), None)) is None:
