@@ -55,3 +55,16 @@ def pip(*packages):
         run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *packages)
 
     return installed("+".join(packages), install) / "bin"
+
+
+def debian(package):
+    """Return the folder of a Debian package's commands. It is only unpacked, with package lists of its own."""
+
+    def install(folder):
+        (folder / "lists" / "partial").mkdir(parents=True)
+        apt = "apt-get", "-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}/cache"
+        run(*apt, "update")
+        run("env", "-C", folder, *apt, "download", package)
+        run("dpkg", "-x", *folder.glob("*.deb"), folder)
+
+    return installed(f"debian-{package}", install) / "usr" / "bin"

@@ -20,7 +20,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from burnguard.authorize import wire
+from burnguard.authorize import monitoring, wire
 from burnguard.authorize.answers import Authorization
 from burnguard.errors import BurnError
 from burnguard.gateway import holds
@@ -77,7 +77,11 @@ class Application:
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         body, status, headers = _Body(receive), 200, [(b"content-type", b"application/json")]
         try:
-            self._check_headers(scope)
+            given = _headers_by_name(scope)
+            self._check_sender(given, scope["scheme"])
+            if scope["method"] in monitoring.METHODS and scope["path"].startswith(monitoring.PREFIX):
+                return await self._send_page(scope, body, send)
+            _check_route(scope, given)
             async with asyncio.timeout(DEADLINE):
                 reply, result = await self._authorize(await body.read())
             headers += [(b"x-burn-fail-open", b"true")] * result.fail_open
@@ -90,13 +94,12 @@ class Application:
             error_log.record(self._caller.gateway.home, error, "burn serve")
             say_on_stderr(f"burn could not answer a request: {type(error).__name__}")
             reply = wire.denial("UNREACHABLE", "burn was unreachable. No rule was broken. Retry in a moment.")
-        data = json.dumps(reply).encode()
-        headers.append((b"content-length", b"%d" % len(data)))
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": data, "more_body": not body.ended})
-        if not body.ended:  # Closing on a client that is still sending would reset the connection.
-            await body.discard()
-            await send({"type": "http.response.body"})
+        return await _respond(send, body, status, headers, json.dumps(reply).encode())
+
+    async def _send_page(self, scope: Any, body: _Body, send: Send) -> None:
+        gateway, root = self._caller.gateway, self._caller.root
+        page = await asyncio.to_thread(monitoring.answer, gateway, root, scope["method"], scope["path"])
+        await _respond(send, body, page.status, [(b"content-type", page.content_type.encode())], page.body)
 
     async def _authorize(self, data: bytes) -> tuple[dict[str, str], Authorization]:
         """Handing over to a thread takes longer than a decision, so only a large request or one that must wait does."""
@@ -105,21 +108,37 @@ class Application:
                 return wire.authorize(self._caller_without_waiting, data)
         return await asyncio.get_running_loop().run_in_executor(self._threads, wire.authorize, self._caller, data)
 
-    def _check_headers(self, scope: Any) -> None:
-        headers: dict[bytes, bytes] = {}
-        for name, value in scope["headers"]:
-            headers[name] = headers[name] + b"," + value if name in headers else value
+    def _check_sender(self, headers: dict[bytes, bytes], url_scheme: str) -> None:
         host = headers.get(b"host", b"")
         if not _LOOPBACK.fullmatch(host):
             raise _Refused("FOREIGN_HOST", "the Host header must be 127.0.0.1 or localhost")
-        if headers.get(b"origin") not in (None, b"%s://%s" % (scope["scheme"].encode(), host)):
+        if headers.get(b"origin") not in (None, b"%s://%s" % (url_scheme.encode(), host)):
             raise _Refused("FOREIGN_ORIGIN", "web pages may not call burn")
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not hmac.compare_digest(key.strip(), self._key):
             raise _Refused("AUTH_FAILURE", "the bearer key is missing or wrong; the user has it from burn serve", 401)
-        if (scope["method"], scope["path"].strip("/")) != ("POST", PATH[1:]):
-            raise _Refused("NOT_FOUND", f"burn answers only POST {PATH}; set apiUrl to the bare origin")
-        _check_size(int(headers.get(b"content-length", 0)))
+
+
+def _headers_by_name(scope: Any) -> dict[bytes, bytes]:
+    headers: dict[bytes, bytes] = {}
+    for name, value in scope["headers"]:
+        headers[name] = headers[name] + b"," + value if name in headers else value
+    return headers
+
+
+def _check_route(scope: Any, headers: dict[bytes, bytes]) -> None:
+    if (scope["method"], scope["path"].strip("/")) != ("POST", PATH[1:]):
+        raise _Refused("NOT_FOUND", f"burn answers only POST {PATH}; set apiUrl to the bare origin")
+    _check_size(int(headers.get(b"content-length", 0)))
+
+
+async def _respond(send: Send, body: _Body, status: int, headers: list[tuple[bytes, bytes]], data: bytes) -> None:
+    headers.append((b"content-length", b"%d" % len(data)))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": data, "more_body": not body.ended})
+    if not body.ended:  # Closing on a client that is still sending would reset the connection.
+        await body.discard()
+        await send({"type": "http.response.body"})
 
 
 def bearer_key(home: Path) -> str:

@@ -11,6 +11,7 @@ from mitmproxy.net.http.url import hostport
 
 from burnguard import events as e
 from burnguard import fault_rule
+from burnguard.authorize import monitoring
 from burnguard.breaker import deferred
 from burnguard.gateway import Gateway
 from burnguard.gateway.intake import MAX_NAME
@@ -32,6 +33,7 @@ from burnguard.store import error_log
 from burnguard.text import plain
 
 _LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
+_FOREIGN_HOST = "the Host header does not name this machine"
 _OWN_HEADERS = (b"x-burn-session", b"x-burn-call", b"x-burn-run", b"x-burn-token", b"x-agentguard-session")
 
 
@@ -94,6 +96,12 @@ class Burn:
             else:  # mitmproxy would hold all of a stranger's upload before it answers.
                 drop(flow)
             return
+        if path.startswith(monitoring.PREFIX):
+            if small:
+                flow.metadata["burn_page"] = headers.get("host", "")
+            else:
+                drop(flow)
+            return
         request.headers.fields = tuple([each for each in request.headers.fields if each[0].lower() not in _OWN_HEADERS])
         is_post, is_socket = request.method == "POST", headers.get("upgrade", "").lower() == "websocket"
         work = found.work if is_post or is_socket else None
@@ -118,6 +126,8 @@ class Burn:
             if fetches := flow.metadata.pop("burn_result", None):
                 with error_log.contained(self._gateway.home, "the proxy"):  # Fetching is free, so it always passes.
                     await self._watch_for_result(flow, fetches)
+            elif "burn_page" in flow.metadata:
+                flow.response = await self._own_page(flow.request, flow.metadata["burn_page"])
             return
         found, headers, session = flow.metadata.pop("burn")
         if self._stopping:
@@ -196,10 +206,19 @@ class Burn:
         elif request.scheme == "http" and exposure.is_this_machine(request.host):
             return None  # The Host header goes on as it came, so that Ollama's own check of it works.
         elif not exposure.names_loopback(headers.get("host", "")):
-            return refusals.error(403, found.api, "the Host header does not name this machine")
+            return refusals.error(403, found.api, _FOREIGN_HOST)
         host = f"[{request.host}]" if ":" in request.host else request.host
         request.host_header = hostport(request.scheme, host, request.port)
         return None
+
+    async def _own_page(self, request: http.Request, host_header: str) -> http.Response:
+        if not (self._options.token or exposure.names_loopback(host_header)):  # No upstream will check it.
+            return refusals.error(403, None, _FOREIGN_HOST)
+        page = await asyncio.to_thread(monitoring.answer, self._gateway, self._root, request.method, request.path)
+        response = http.Response.make(page.status, page.body, {"content-type": page.content_type})
+        if request.method == "HEAD":
+            response.raw_content = b""
+        return response
 
     async def _admit(self, flow: http.HTTPFlow, found: Route, headers: dict[str, str], caller: Caller) -> None:
         request, gateway = flow.request, self._gateway
