@@ -25,7 +25,7 @@ Effect = Literal["other", "edit", "act", "wait", "poll"]
 Basis = Literal["", "assumed", "free", "unpriced"]
 # A step of a conversation. A "request" says that the host will report this turn's usage after all, and
 # "zeros" that a turn which began with a transcript gets no usage from it.
-ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "request", "zeros"]
+ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "search", "request", "zeros"]
 
 RATES_ARE_FOR = 1000
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
@@ -450,6 +450,7 @@ class Activity(Event, frozen=True):
     window: int = 0  # The largest that a request can be.
     model: str = ""
     rates: Rates | None = None  # None if the model has no price.
+    fee: int = 0  # In nanos: what it costs besides its tokens.
     basis: Basis = ""
     terms: Terms | None = None
     via: str = ""  # The wiring that reported it.

@@ -257,3 +257,14 @@ def test_a_side_request_of_hermes_counts_and_leaves_the_estimates_and_the_agents
     assert hooks.status().estimated_tokens > 2 * estimated
     write_policy(home, budget={"dayUsd": 1})
     assert not hooks.status().blocked  # Its own model is still a free one.
+
+
+def test_web_searches_are_estimated_with_their_fee_unless_the_proxy_sees_them(home):
+    run, log = Unsaved(home), Claude("s")
+    log.turn()
+    run.call({"query": "a", "results": [], "searchCount": 3}, tool_name="WebSearch")
+    tokens, estimated, coverage = run.figures()
+    assert (tokens, estimated // 1000, coverage) == (log.total, 31, "estimated")
+    assert usage(home).total.estimated_usd == pytest.approx(0.03 + 31_000 * 6.25 / 1e6, abs=0.002)
+    run.proxied()
+    assert run.figures() == (log.total + 77, 0, "authoritative")

@@ -169,6 +169,14 @@ def test_a_resume_that_is_not_saved_is_estimated_and_so_is_a_compaction(claude, 
     assert burn_json("status")["sessions"][0]["estimatedTokens"] > compacted["estimatedTokens"] + 3 * 10_000
 
 
+def test_a_web_search_is_estimated_since_the_transcript_lacks_its_request(claude):
+    claude.model.script = {"main": [[Call("WebSearch", {"query": "circuit breakers"})]]}
+    claude.run("@@main@@", "--allowedTools", "WebSearch")
+    total = burn_json("usage")["total"]
+    assert (len(claude.model.exchanges), total["tokens"]) == (3, 2130 + 2132)
+    assert total["estimatedTokens"] > 0
+
+
 @pytest.mark.parametrize("proxied", [False, True])
 def test_an_allowance_refuses_a_session_with_no_transcript_unless_it_has_the_proxy(claude, proxied):
     claude.wrapper = (BIN / "burn", "run", "--usd", "50", *["--proxy"] * proxied, "--")

@@ -16,6 +16,7 @@ from burnguard.breaker.state import State
 # calibrating are the door's.
 _MOST_CALLS_IN_A_RESPONSE = 4
 _CALLS_WITHIN_MS = 2000
+_MOST_SIDE_REQUESTS_AT_ONCE = 32
 _SHORT_CACHE_MS, _LONG_CACHE_MS = 5 * e.MINUTE, e.HOUR
 _OTHER_WIRING_MS = 10_000
 
@@ -36,7 +37,7 @@ def is_new(state: State, session: Session, event: e.Activity, now: int) -> bool:
         return False
     if event.step == "zeros":
         return not estimates.server_omits_usage or (estimates.is_reported and not estimates.is_proxied)
-    return event.step in ("prompt", "compaction") or is_estimating(session)
+    return event.step in ("prompt", "compaction", "search") or is_estimating(session)
 
 
 def note_prompt(session: Session, now: int) -> None:
@@ -57,6 +58,10 @@ def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
         estimates.is_reported = estimates.is_proxied
     elif event.step == "compaction":
         _compact(state, session, estimates, event, now)
+    elif event.step == "search":
+        _charge_side_request(
+            state, session, estimates, e.Tokens(cache_write=event.sent, output=event.output), event, now
+        )
     elif context or event.step != "end":
         estimates.has_begun |= event.step == "prompt" and not event.agent
         if context is None:
@@ -81,9 +86,9 @@ def give_way(state: State, id: str, session: Session, real: e.Usage | e.Call) ->
     """Take back what a door has now reported, or is about to."""
     if (estimates := session.estimates) is None:
         return
-    if real.source == "proxy":  # Only the proxy sees a compaction's own request.
-        _take_back(state, id, session, estimates.compactions)
-        estimates.compactions, estimates.is_proxied = [], True
+    if real.source == "proxy":  # Only the proxy sees the request of a compaction or a search.
+        _take_back(state, id, session, estimates.side_requests)
+        estimates.side_requests, estimates.is_proxied = [], True
     if estimates.server_omits_usage and real.source != "proxy":
         # The earlier responses will never have usage. Only the latest may have been estimated before its line came.
         estimates.first_of_turn = max(estimates.first_of_turn, estimates.made - (real.source == "transcript"))
@@ -134,9 +139,16 @@ def _compact(state: State, session: Session, estimates: Estimates, event: e.Acti
         size = context.cached + context.fresh if estimates.is_blind else size
         state.put(EstimatedContext(fresh=event.opening + event.output, is_asking=True), event.session, event.agent)
     if size:
-        estimates.compactions_made += 1
-        estimates.compactions = [*estimates.compactions[-8:], key := _key("compaction", estimates.compactions_made)]
-        _charge(state, session, key, e.Tokens(cache_read=size, output=event.output), event, now)
+        _charge_side_request(state, session, estimates, e.Tokens(cache_read=size, output=event.output), event, now)
+
+
+def _charge_side_request(
+    state: State, session: Session, estimates: Estimates, tokens: e.Tokens, event: e.Activity, now: int
+) -> None:
+    estimates.side_requests_made += 1
+    key = _key(event.step, estimates.side_requests_made)
+    estimates.side_requests = [*estimates.side_requests[-_MOST_SIDE_REQUESTS_AT_ONCE:], key]
+    _charge(state, session, key, tokens, event, now)
 
 
 def _key(kind: str, number: int) -> str:
@@ -148,7 +160,7 @@ def _charge(state: State, session: Session, key: str, tokens: e.Tokens, event: e
     charge.basis, charge.terms = event.basis, event.terms
     if rates := event.rates:
         priced = tokens.cache_write * rates.cache_write + tokens.cache_read * rates.cache_read
-        charge.nanos = (priced + tokens.output * rates.output) // e.RATES_ARE_FOR
+        charge.nanos = (priced + tokens.output * rates.output) // e.RATES_ARE_FOR + event.fee
     charges.add(state, event.session, session, key, charge, now)
 
 

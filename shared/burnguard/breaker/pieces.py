@@ -101,8 +101,8 @@ class Estimates(Piece):
     turn_at: int = 0
     made: int = 0  # How many responses are estimated. They are numbered.
     first_of_turn: int = 0
-    compactions_made: int = 0
-    compactions: list[str] = []  # The keys of the latest ones that the proxy may yet report.
+    side_requests_made: int = 0  # Compactions and searches.
+    side_requests: list[str] = []  # The keys of the latest ones that the proxy may yet report.
     wirings: dict[str, tuple[str, int]] = {}  # For each kind of step, the wiring that reported the last one, and when.
 
 

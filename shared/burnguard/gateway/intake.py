@@ -28,7 +28,10 @@ _BOUNDS: dict[type, tuple[tuple[str, int], ...]] = {
         ("max_output_nanos", MAX_NANOS),
     ),
     e.CallEnd: (("estimate", MAX_TOKENS), ("nanos", MAX_NANOS)),
-    e.Activity: tuple((size, MAX_ESTIMATE) for size in ("sent", "output", "opening", "thinking", "window")),
+    e.Activity: (
+        *((size, MAX_ESTIMATE) for size in ("sent", "output", "opening", "thinking", "window")),
+        ("fee", MAX_NANOS),
+    ),
     e.Waiting: (("until", _LATEST),),
     e.Deferred: (("max_output", MAX_TOKENS), ("max_output_nanos", MAX_NANOS)),
     e.Usage: (("at", _LATEST),),

@@ -112,6 +112,7 @@ class Hook(Struct, frozen=True):
     # That has happened in this session, on a host whose manifest does not say that it `shows_responses`.
     has_lacked_usage: bool = False
     compacts: bool = False  # The host compacts, even if that is at a person's request and so no `Compaction`.
+    searches: int | None = None  # The tool has made a model request of its own, unreported, with so many web searches.
     prompt: str | None = None  # The text of the prompt among `events`.
     # Whether the host runs with no person at it. Where this gives no answer, the host's command line does.
     headless: Callable[[], bool | None] | None = None

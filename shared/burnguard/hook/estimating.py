@@ -27,6 +27,7 @@ _UNSEEN_RESULT = 800
 _LARGEST_RESULT = 25_000  # Hosts cut what is longer.
 _IMAGE = 1500
 _SUMMARY = 3000
+_SEARCH_REQUEST, _SEARCH_RESULTS = 1000, 10_000
 _USUAL_WINDOW = 200_000
 _STANDARD = e.Terms()
 
@@ -76,6 +77,13 @@ class Estimator:
         step = replace(self._new("compaction", agent), output=_SUMMARY)
         terms = last.terms or e.Terms()  # It has the last request's tier, but none of its searches or its cost.
         return [*events, self._priced(step, last.model, e.Terms(terms.provider, terms.tier, terms.us_only))]
+
+    def search_request(self, searches: int) -> e.Activity:
+        """The model was sent each search's results, and wrote what the tool returned."""
+        sent, written = _SEARCH_REQUEST + searches * _SEARCH_RESULTS, self._hook.tool and self._hook.tool.output
+        step = self._priced(replace(self._new("search"), sent=sent, output=_size(written)), self._model)
+        terms = replace(step.terms or _STANDARD, searches=searches)
+        return replace(step, terms=terms, fee=self._caller.price(step.model, e.Tokens(), terms).nanos or 0)
 
     def notice(self) -> str:
         """What to tell the person, the first time that an estimate counts toward a cap of theirs."""

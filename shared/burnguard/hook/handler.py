@@ -137,6 +137,9 @@ class _HookRun:
         if omits_compactions and (hook.compacts or _has(events, e.Compaction)):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().with_compaction(events)
+        if hook.searches is not None:
+            with noting(home, self._faults, _ESTIMATE_FAULT):
+                events.append(self._estimator().search_request(hook.searches))
         decision, rulings, notice = self._decide(events, judged, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
         if hook.hides_reasons:

@@ -32,6 +32,7 @@ EVENTS = (
 GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
+_MOST_SEARCHES = 100
 _SPAWNS = ("Agent", "Task")
 # It would show a question in the other modes too, but there the person has said that they want none.
 _ASKING_MODES = ("default", "acceptEdits", "plan", "auto")
@@ -91,6 +92,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         transcript=given.transcript_path or "",
         coverage=with_transcript(COVERAGE, None if _is_unsaved(event, given, request) else given.transcript_path),
         compacts=event == "PreCompact",
+        searches=_searches(given) if event == "PostToolUse" and given.tool_name == "WebSearch" else None,
         hidden_from_user=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
         hides_reasons=bool(agent) or _is_driven(request),
         remind=event == "SessionStart",
@@ -138,6 +140,13 @@ def _model(event: str, given: _Payload, request: Request) -> str:
     if event == "UserPromptSubmit":
         return chosen_model.since_last_response(given.transcript_path or "")
     return chosen_model.at_start(request)
+
+
+def _searches(given: _Payload) -> int:
+    match given.tool_response:
+        case {"searchCount": int(count)} if 0 <= count <= _MOST_SEARCHES:
+            return count
+    return 1
 
 
 def _is_unsaved(event: str, given: _Payload, request: Request) -> bool:

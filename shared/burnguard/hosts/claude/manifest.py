@@ -98,7 +98,7 @@ MANIFEST = Manifest(
         kind="best-effort callback",
         coverage=ALL_EXACT,
         sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit title "
-        "calls. It is estimated for compactions, and for a session that is not saved.",
+        "calls. It is estimated for compactions, web searches, and a session that is not saved.",
         on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
         gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
         "agents start unasked; past a limit, their tool calls are refused.",
