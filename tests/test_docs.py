@@ -11,7 +11,7 @@ import pytest
 
 from burnguard.commands._group import GROUPS
 from burnguard.commands._group import burn as cli
-from burnguard.policy import Policy
+from burnguard.policy import Policy, SystemFile
 from burnguard.policy.parse import parse
 from burnguard.reports.policy import values
 from tests.helpers import ROOT, burn
@@ -42,7 +42,7 @@ def test_python_examples_run(page):
 @pytest.mark.parametrize("block", each("json"))
 def test_json_examples_parse_and_policies_are_valid(block):
     if set(json.loads(block)) & POLICY_KEYS:
-        parse(block.encode(), "the example")
+        parse(block.encode(), "the example", SystemFile if "administrator" in json.loads(block) else Policy)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

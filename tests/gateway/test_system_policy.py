@@ -8,7 +8,9 @@ import pytest
 
 from burnguard import cards
 from burnguard import events as e
+from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
+from burnguard.gateway.readiness import require_ready
 from burnguard.hook.handler import handle
 from burnguard.reports.policy import values
 from burnguard.reports.replay import replay
@@ -117,6 +119,8 @@ def test_while_it_is_invalid_new_sessions_are_refused_and_running_ones_keep_thei
         assert refusal.blocked
         assert str(path) in cards.card(refusal)
         assert "ask your administrator" in cards.card(refusal)
+    with pytest.raises(BurnError, match="will not start"):
+        require_ready(running.gateway)
     assert not running.other("s").send(e.Prompt).blocked
     running.use(1, nanos=6 * USD)
     assert [finding.limit for finding in running.other("s").tool().findings if finding.refuses] == ["dayUsd"]

@@ -33,6 +33,8 @@ def problems(gateway: Gateway) -> list[str]:
 
 def _unreadable_budget(gateway: Gateway) -> str:
     user, warning = gateway.user_policy()
+    if user.system and user.system.invalid_since:
+        return warning
     return warning if isinstance(user, Stopgap) and not _is_suspended(gateway) else ""
 
 
