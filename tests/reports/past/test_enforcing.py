@@ -152,6 +152,8 @@ def test_stretches_give_the_same_answers_as_single_events(seed, monkeypatch):
                 threads.append(threads[0].child(f"a{step}"))
             elif chance < 0.12:
                 loop(thread, rng.randrange(14))
+            elif chance < 0.15:
+                thread.line("system", subtype="compact_boundary")
             else:
                 thread.turn(input_tokens=rng.randrange(100_000))
     budget = rng.choice([{}, {"dayUsd": 70}, {"sessionUsd": 25}, {"dayTokens": 9_000_000}])
@@ -159,9 +161,8 @@ def test_stretches_give_the_same_answers_as_single_events(seed, monkeypatch):
 
     def answers():
         sessions = replayed(budget=budget, thresholds=thresholds).sessions
-        verdicts = [(line.id, line.warn, line.stop, line.after_stop, line.tokens, line.decisions) for line in sessions]
-        return verdicts, calibrate(read_history(Policy()), Policy())
+        return sessions, calibrate(read_history(Policy()), Policy())
 
     together = answers()
     monkeypatch.setattr(feeding, "_SHORTEST_STRETCH", 10**9)
-    assert together == answers() and any(stop for _, _, stop, *_ in together[0])
+    assert together == answers() and any(line.stop for line in together[0])

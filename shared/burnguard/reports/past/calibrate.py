@@ -1,6 +1,7 @@
 """Thresholds that leave room for the user's ordinary sessions, and for no more than that."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import msgspec
 
@@ -8,7 +9,7 @@ from burnguard import cards
 from burnguard.breaker.judge import OK
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import CalibrationRule, Limit
-from burnguard.events import DAY, AnyEvent, Joined
+from burnguard.events import DAY, AnyEvent, Compaction, Finding, Joined, Tool
 from burnguard.policy import Policy, Thresholds
 from burnguard.report_base import Report
 from burnguard.reports.common import local_time
@@ -84,20 +85,33 @@ def _peaks(history: HistoryEvents, policy: Policy, progress: Progress | None) ->
     """By limit and session, the highest figure that got a verdict. Within a stretch, that is the last call's."""
     breaker, peaks = PastBreaker(policy), defaultdict[str, dict[str, int]](dict)
 
+    just_compacted: set[tuple[str, str]] = set()  # Until its next call. Compactions leave their window as time goes on.
+
+    def note(id: str, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            peaks[finding.limit][id] = max(finding.value, peaks[finding.limit].get(id, 0))
+
     def submit(at: int, event: AnyEvent) -> None:
-        for finding in (breaker.submit(at, event) or OK).findings:
-            peaks[finding.limit][event.session] = max(finding.value, peaks[finding.limit].get(event.session, 0))
+        if type(event) is Tool:
+            just_compacted.discard((event.session, event.agent))
+            if not event.digest:
+                return note(event.session, breaker.findings(at, event))
+        elif type(event) is Compaction:
+            just_compacted.add((event.session, event.agent))
+        return note(event.session, (breaker.submit(at, event) or OK).findings)
 
     for item in in_stretches(history.events, policy, progress):
         if not isinstance(item, Stretch):
             submit(*item)
-            continue
-        for id, part in item.sessions.items():
-            breaker.begin_stretch(id, part)
-            breaker.submit_together(part.last_call_at, part.usages[: part.usages_before_last_call])
-            for call in part.calls.values():
-                submit(part.last_call_at, call)
-            breaker.submit_together(part.last_at, part.usages[part.usages_before_last_call :])
+        elif any(id in item.sessions and agent in item.sessions[id].calls for id, agent in just_compacted):
+            for timed in item.events:
+                submit(*timed)
+        else:
+            for id, part in item.sessions.items():
+                breaker.submit_together(id, part.usages[: part.usages_before_last_call])
+                for call in part.calls.values():
+                    submit(part.last_call_at, call)
+                breaker.submit_together(id, part.usages[part.usages_before_last_call :])
     return peaks
 
 

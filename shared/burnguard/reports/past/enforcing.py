@@ -106,20 +106,19 @@ class _Run:
         for id in stretch.sessions:
             session = self.sessions[id]
             has_no_verdict = not (session.line.warn or session.line.stop)
-            is_affected = session.halts or any(u.agent in session.never_started for u in stretch.sessions[id].usages)
+            usages, never_started = stretch.sessions[id].usages, session.never_started
+            is_affected = session.halts or (never_started and any(usage.agent in never_started for _, usage in usages))
             if is_affected or self._breaker.could_reach(stretch, id, warnings_too=has_no_verdict):
                 for timed in stretch.events:
                     self.take(*timed)
                 return
         for id, part in stretch.sessions.items():
             session = self.sessions[id]
-            session.advance(part.first_at)
-            self._breaker.begin_stretch(id, part)
-            self._breaker.submit_together(part.last_at, part.usages)
-            for usage in part.usages:
+            self._breaker.submit_together(id, part.usages)
+            for at, usage in part.usages:
                 session.spent.add(usage)
+                session.advance(at)
             session.line.decisions += part.call_count
-            session.advance(part.last_at)
 
     def take(self, at: int, event: e.AnyEvent) -> None:
         if isinstance(event, e.Joined) and event.session not in self.sessions:

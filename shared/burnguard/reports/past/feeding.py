@@ -1,7 +1,7 @@
 """Put a history's events to the breaker, quickly.
 
-Nearly all events are responses and ordinary tool calls, which only add to the figures. A run of those that lasts under
-a minute is a stretch. Where no verdict within a stretch matters, its responses go to the breaker as one.
+Nearly all events are responses and ordinary tool calls, which only add to the figures. A run of those within one
+quarter of an hour is a stretch. Where no verdict within a stretch matters, its responses go to the breaker as one.
 """
 
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ from burnguard.policy import Policy
 from burnguard.reports.past.events import TimedEvent
 from burnguard.usage.transcripts import Progress
 
+TimedUsage = tuple[int, e.Usage]
 _EVENTS_PER_PROGRESS_REPORT = 2000
 _SHORTEST_STRETCH = 4  # Fewer events are quicker one by one.
 
@@ -29,9 +30,7 @@ _SHORTEST_STRETCH = 4  # Fewer events are quicker one by one.
 class SessionStretch(Struct):
     """One session's part of a stretch."""
 
-    first_at: int
-    last_at: int = 0
-    usages: list[e.Usage] = []
+    usages: list[TimedUsage] = []
     calls: dict[str, e.Tool] = {}  # One for each agent that made any.
     call_count: int = 0
     usages_before_last_call: int = 0
@@ -44,18 +43,19 @@ class Stretch(Struct):
 
 
 def in_stretches(events: list[TimedEvent], policy: Policy, progress: Progress | None) -> Iterator[Stretch | TimedEvent]:
-    # The active clock cuts a longer gap short. And a window of tokens needs each response at its own time.
-    longest = 0 if policy.thresholds.sustained.window_active_minutes else fold.IDLE_GAP_MS
+    # A window of tokens needs each response at its own time.
+    may_join = not policy.thresholds.sustained.window_active_minutes
     start, end, due = 0, 0, 0
     for number, timed in enumerate(events):
         at, event = timed
-        is_plain = type(event) is e.Usage or (type(event) is e.Tool and not event.digest)
+        is_plain = may_join and (type(event) is e.Usage or (type(event) is e.Tool and not event.digest))
         if is_plain and at < end:
             continue
-        yield from _stretch(events[start:number])
+        if start < number:
+            yield from _stretch(events[start:number])
         if is_plain:
             # A budget's period can begin at any quarter of an hour.
-            start, end = number, min(at + longest, at - at % e.QUARTER + e.QUARTER)
+            start, end = number, at - at % e.QUARTER + e.QUARTER
         else:
             start, end = number + 1, 0
             yield timed
@@ -70,11 +70,10 @@ def _stretch(events: list[TimedEvent]) -> list[Stretch] | list[TimedEvent]:
         return events
     sessions: dict[str, SessionStretch] = {}
     for at, event in events:
-        part = sessions.get(event.session) or sessions.setdefault(event.session, SessionStretch(at))
-        part.last_at = at
-        if isinstance(event, e.Usage):
-            part.usages.append(event)
-        elif isinstance(event, e.Tool):
+        part = sessions.get(event.session) or sessions.setdefault(event.session, SessionStretch())
+        if type(event) is e.Usage:
+            part.usages.append((at, event))
+        elif type(event) is e.Tool:
             part.calls[event.agent], part.last_call_at = event, at
             part.call_count += 1
             part.usages_before_last_call = len(part.usages)
@@ -94,23 +93,22 @@ class PastBreaker:
         batch.records.clear()
         return decision
 
-    def begin_stretch(self, id: str, part: SessionStretch) -> None:
-        fold.run_clock(self._state.edit(Session, id), part.first_at)
-
-    def submit_together(self, at: int, usages: list[e.Usage]) -> None:
-        start = 0
-        for number, usage in enumerate(usages, 1):
-            following = usages[number] if number < len(usages) else None
+    def submit_together(self, id: str, usages: list[TimedUsage]) -> None:
+        """The session's active clock still runs from each response to the next, since it cuts long gaps short."""
+        session, run = self._state.edit(Session, id), list[e.Usage]()
+        for number, (at, usage) in enumerate(usages, 1):
+            fold.run_clock(session, at)
+            run.append(usage)
+            following = usages[number][1] if number < len(usages) else None
             if not following or following.basis != usage.basis or (usage.basis and following.model != usage.model):
-                self.submit(at, _sum(usages[start:number]))
-                start = number
+                self.submit(at, _sum(run))
+                run.clear()
 
     def could_reach(self, stretch: Stretch, id: str, *, warnings_too: bool) -> bool:
         """Whether one of a session's calls could get a STOP, were all of the stretch's spending to come before it."""
-        usages = [usage for part in stretch.sessions.values() for usage in part.usages]
+        usages = [usage for part in stretch.sessions.values() for _, usage in part.usages]
         added = {IN_DOLLARS: sum(u.nanos or 0 for u in usages), IN_TOKENS: sum(u.tokens.total for u in usages)}
-        state, batch = self._state, self._batch_at(stretch.events[0][0])
-        context = SessionContext(state, id, state.edit(Session, id), self._policy, batch.now, batch.starts)
+        context = self._context(stretch.events[0][0], id)
         for call in stretch.sessions[id].calls.values():
             if added[IN_DOLLARS] and unknown_prices.costs_nothing(context, call):
                 return True  # The limits in dollars would apply again, and they have no gauges now.
@@ -121,6 +119,15 @@ class PastBreaker:
                 if warnings_too and gauge.warn is not None and most + gauge.earlier >= gauge.warn:
                     return True
         return False
+
+    def findings(self, at: int, call: e.Tool) -> list[e.Finding]:
+        """What an ordinary call would be told. It is not recorded."""
+        gauges = gauges_for(self._context(at, call.session), call) or ()
+        return [finding for gauge in gauges if (finding := gauge.finding(self._policy))]
+
+    def _context(self, at: int, id: str) -> SessionContext:
+        starts = self._batch_at(at).starts
+        return SessionContext(self._state, id, self._state.edit(Session, id), self._policy, at, starts)
 
     def _batch_at(self, at: int) -> Batch:
         if at // e.QUARTER != self._batch.now // e.QUARTER:  # A new day may have begun.
