@@ -1,10 +1,12 @@
 """What the benchmarks share. Each runs with a scratch HOME and BURN_HOME, so `tests.helpers` works here too."""
 
+import resource
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 
 from tests.helpers import box_env
 
@@ -52,6 +54,18 @@ def medians(*jobs: Callable[[], object], rounds: int = 30) -> list[float]:
             job()
             samples.append((time.perf_counter() - start) * 1000)
     return [statistics.median(samples) for samples in times]
+
+
+def cpu_and_wall(*jobs: Callable[[], object], rounds: int) -> list[tuple[float, float]]:
+    """For jobs that run processes: each one's least CPU time, with its workers', and its least wall time, in ms."""
+    least = [(inf, inf) for _ in jobs]
+    for _ in range(rounds):
+        for number, job in enumerate(jobs):
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            (wall,) = medians(job, rounds=1)
+            cpu = 1000 * (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+            least[number] = min(least[number][0], cpu), min(least[number][1], wall)
+    return least
 
 
 def process(*command: object, stdin: bytes = b"", **env: str) -> Callable[[], object]:

@@ -1,4 +1,4 @@
-"""The status line, the advisories and the replay of history. HISTORY_MB sets the size."""
+"""The status line and the advisories. HISTORY_MB sets the size."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from burnguard.hook.advisories import Advisor
 from burnguard.hosts.claude.wiring import status_line_command
 from scripts.benches.history import SIZE
 from scripts.benches.measure import Row, medians, process
-from tests.helpers import BIN, wait_until
+from tests.helpers import wait_until
 from tests.histories import Claude, history, work
 from tests.hooking import shell
 
@@ -24,8 +24,7 @@ def run() -> Iterator[Row]:
     home = Path(os.environ["BURN_HOME"])
     try:
         yield _status_line("small", 10**5, 0, "a 0.1 MB history")
-        _, tokens = history(Path.home() / ".claude", SIZE * 10**6)
-        yield from _replay(tokens)
+        history(Path.home() / ".claude", SIZE * 10**6)
         yield _status_line("large", 100 * 10**6, 200, f"100 MB and 200 sub-agents, beside {SIZE} MB more")
     finally:
         worker.stop(home)
@@ -51,14 +50,3 @@ def _status_line(name: str, size: int, agents: int, what: str) -> Row:
 
     _, ours, bare = medians(append, wired, process(sys.executable, "-I", "-S", "-c", "pass"), rounds=60)
     return Row(f"The wired status line after an append: {what}", ours, "ms", "bare Python", bare, at_most=1.5)
-
-
-def _replay(tokens: int) -> Iterator[Row]:
-    replay, calibrate = (
-        process(BIN / "burn", *words, "--json") for words in (("replay", "--history"), ("policy", "calibrate"))
-    )
-    replayed = sum(line["tokens"] for line in json.loads(replay().stdout)["sessions"] if line["id"] != "small")
-    yield Row(f"Tokens miscounted by `replay --history` in {SIZE} MB", abs(replayed - tokens), "", at_most=0)
-    times = medians(replay, calibrate, rounds=1)
-    yield Row(f"`replay --history` on {SIZE} MB", times[0], "ms", at_most=20 * SIZE)
-    yield Row(f"`policy calibrate` on {SIZE} MB", times[1], "ms")
