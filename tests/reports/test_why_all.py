@@ -52,3 +52,19 @@ def test_workers_give_the_same_report(monkeypatch):
     alone = why_all(Policy(), [], 0)
     monkeypatch.setattr(workers, "PARALLEL_BYTES", 0)
     assert alone.total.tokens == tokens and why_all(Policy(), [], 0) == alone
+
+
+@pytest.mark.parametrize("command", ["why all", "why odd", "rewrites odd", "replay --history", "policy calibrate"])
+def test_a_transcript_in_an_unknown_format_is_named(command):
+    Claude().turn()
+    odd = Claude("odd")
+    odd.write({"kind": "reply", "usage": {"input_tokens": 900}})
+    assert burn_json(*command.split())["warnings"] == [f"not counted: {odd.path}: burn does not know this format"]
+
+
+@pytest.mark.parametrize("command", ["why all", "replay --history", "policy calibrate", "blocks all"])
+def test_a_file_name_that_is_not_utf_8_does_no_harm(command):
+    for root in (Claude(), Claude("s2", path=Claude().path.with_name("caf\udce9.jsonl"))):
+        root.turn()
+        root.child("a").turn()
+    assert burn_json(*command.split())["warnings"] == []

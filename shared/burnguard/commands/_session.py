@@ -8,6 +8,7 @@ from burnguard.errors import BurnError
 from burnguard.reports.common import has_journal
 from burnguard.usage.sessions import WholeSession, find_session, read_session
 from burnguard.usage.transcripts import Transcript, histories
+from burnguard.usage.unread import warnings_about
 
 
 def load_session(home: Path, name: str, *, steps: bool) -> tuple[WholeSession, list[str]]:
@@ -22,7 +23,8 @@ def load_session(home: Path, name: str, *, steps: bool) -> tuple[WholeSession, l
         id = _proxied_instead(home, name, root)
     if root and not id:
         with progress_bar() as progress:
-            return read_session(root, steps=steps, progress=progress), []
+            session = read_session(root, steps=steps, progress=progress)
+        return session, warnings_about(session.unread)
     from burnguard.reports import proxied
 
     return proxied.read(home, id)

@@ -16,6 +16,7 @@ from burnguard.text import plural
 from burnguard.usage import price_table
 from burnguard.usage.sessions import ListedSession, list_sessions, read_transcripts
 from burnguard.usage.transcripts import Progress
+from burnguard.usage.unread import Unread, warnings_about
 from burnguard.usage.workers import in_parallel
 
 
@@ -39,7 +40,7 @@ class _Summary(Struct):
     savings: Savings = {}
     unpriced: int = 0
     gaps: int = 0
-    error: str = ""
+    unread: list[Unread] = []
     times: bytes = b""  # Of the root agent's responses, as an array. A copy of a response keeps its time.
 
 
@@ -51,13 +52,13 @@ def why_all(
 ) -> WhyAllReport:
     tally: Tally = {}
     saved: Savings = {}
-    rows, unpriced, gaps, warnings = [], 0, 0, list(warnings)
-    for summary in _read_all(list_sessions(since=since), policy, since, progress):
+    rows, unpriced, gaps, unread = [], 0, 0, list[Unread]()
+    for summary in _read_all(list_sessions(since=since, unread=unread), policy, since, progress):
         for key, cell in summary.tally.items():
             tally[key] = tally.get(key, Sum()) + cell
         savings.add_to(saved, summary.savings)
         rows += [summary.row] if summary.row else []
-        warnings += [f"not counted: {summary.error}"] if summary.error else []
+        unread += summary.unread
         unpriced, gaps = unpriced + summary.unpriced, gaps + bool(summary.gaps)
     total = sum(tally.values(), Sum())
     steps = savings.next_steps(saved, total, {row.host for row in rows})
@@ -70,7 +71,7 @@ def why_all(
         next_steps=steps,
         next_step=best_step(steps, total),
         method=METHOD,
-        warnings=warnings + gap_warning(gaps, plural(gaps, "session")),
+        warnings=warnings + warnings_about(unread) + gap_warning(gaps, plural(gaps, "session")),
         since=local_time(since) if since else None,
         sessions=sorted(rows, key=lambda row: (whole_usd(row), row.tokens, row.id), reverse=True),
     )
@@ -106,13 +107,15 @@ def _summarise(policy: Policy, since: int, seek_originals: bool, listed: ListedS
     try:
         session = read_transcripts(listed.root_first(), steps=True, seek_originals=seek_originals)
     except OSError as error:
-        return _Summary(error=str(error))
+        return _Summary(unread=[Unread.because_of(error, listed.transcripts[0].path)])
     analysis = Analysis(session, policy, since)
     if not analysis.turns:
-        return _Summary(gaps=session.gaps)
+        return _Summary(gaps=session.gaps, unread=session.unread)
     total = sum(analysis.tally.values(), Sum())
     step = next(iter(savings.next_steps(analysis.savings, total, [session.host])), None)
     last_at, turns = local_time(analysis.turns[-1].response.at), len(analysis.turns)
     row = SessionRow(total.tokens, *total.dollars, listed.id, session.host, session.project, last_at, turns, step)
     times = array("q", (response.at for response in session.threads[0][1].responses))
-    return _Summary(row, analysis.tally, analysis.savings, analysis.unpriced, session.gaps, times=times.tobytes())
+    return _Summary(
+        row, analysis.tally, analysis.savings, analysis.unpriced, session.gaps, session.unread, times.tobytes()
+    )

@@ -11,9 +11,10 @@ from msgspec import Struct
 from burnguard.errors import BurnError
 from burnguard.events import DAY
 from burnguard.usage.counting import ResponseSet, claim_order, distinct, without_copies
-from burnguard.usage.lines import describe_error, first_line
+from burnguard.usage.lines import describe_error, first_line, on_disk
 from burnguard.usage.records import Cursor, Extract, Response, Thread
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts, folder_variables, histories, reader
+from burnguard.usage.unread import GAPS, Unread, what_is_missing
 
 _FIRST_RESPONSE_BYTES = 64 << 10  # The size of a step, when only a transcript's first response is wanted.
 
@@ -28,6 +29,7 @@ class WholeSession(Struct):
     responses: list[Response]  # Each one that the session made itself, once, oldest first.
     gaps: int
     by_conversation: bool = False  # One agent's threads are unrelated conversations, and not parts of one.
+    unread: list[Unread] = []  # Its transcripts that could not be counted, for another reason than gaps.
 
 
 class ListedSession(NamedTuple):
@@ -42,10 +44,12 @@ class ListedSession(NamedTuple):
         return sorted(self.transcripts, key=lambda transcript: (transcript != root, transcript.path))
 
 
-def list_sessions(env: Mapping[str, str] = os.environ, since: int = 0) -> list[ListedSession]:
-    """The sessions whose transcripts have changed since a time. The newest comes first."""
+def list_sessions(
+    env: Mapping[str, str] = os.environ, since: int = 0, unread: list[Unread] | None = None
+) -> list[ListedSession]:
+    """The sessions that have changed since a time, the newest first. What cannot be listed goes into `unread`."""
     grouped = defaultdict(list)
-    for transcript in all_transcripts(env):
+    for transcript in all_transcripts(env, unread):
         grouped[transcript.host, transcript.session_id()].append(transcript)
     sessions = []
     for (host, id), transcripts in grouped.items():
@@ -93,15 +97,16 @@ def read_transcripts(
     """One session, with its root's transcript first. Without `seek_originals`, unmarked copies count as its own."""
     root = transcripts[0]
     done, size = 0, sum(transcript.unread_size(None) or 0 for transcript in transcripts) if progress else 0
-    threads = []
+    threads, unread = [], []
     for transcript in transcripts:
-        extract = Extract(steps=[] if steps else None)
+        cursor, extract = Cursor(), Extract(steps=[] if steps else None)
         with suppress(FileNotFoundError):
-            for step_size in transcript.follow(Cursor(), extract):
+            for step_size in transcript.follow(cursor, extract):
                 done += step_size
                 if progress:
                     progress(done, size)
         threads += [(transcript.thread(), extract), *extract.sub_agents.values()]
+        unread += left_unread(transcript, cursor)
     root_thread, root_extract = threads[0]
     claimed = claimed_by_others(root, root_extract.responses[0]) if seek_originals and root_extract.responses else None
     own = without_copies(distinct(extract.responses for _, extract in threads), claimed)
@@ -112,7 +117,14 @@ def read_transcripts(
         threads=threads,
         responses=sorted(own, key=lambda response: response.at),
         gaps=sum(extract.gaps for _, extract in threads),
+        unread=unread,
     )
+
+
+def left_unread(transcript: Transcript, cursor: Cursor) -> list[Unread]:
+    """For a transcript that has been read to its end. Gaps are left out, since they are told for each session."""
+    reason = what_is_missing(cursor)
+    return [] if reason in ("", GAPS) else [Unread(on_disk(transcript.path), reason)]
 
 
 def _named(prefix: str, transcripts: list[Transcript]) -> Transcript | None:

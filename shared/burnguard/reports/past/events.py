@@ -20,6 +20,7 @@ from burnguard.usage.records import Thread
 from burnguard.usage.sessions import ListedSession, list_sessions
 from burnguard.usage.to_events import usage_event
 from burnguard.usage.transcripts import Progress, histories
+from burnguard.usage.unread import Unread, warnings_about
 from burnguard.usage.workers import in_parallel
 
 TimedEvent = tuple[int, e.AnyEvent]
@@ -45,18 +46,22 @@ def read_history(
     most_bytes: int | None = None,
 ) -> HistoryEvents:
     """Whole sessions that were active after `since`, and of those the newest that fit into `most_bytes`."""
+    unread: list[Unread] = []
     with price_table.preparing():
-        active = list_sessions(env, since)
+        active = list_sessions(env, since, unread)
     chosen = active if most_bytes is None else list(_that_fit(active, most_bytes))
     if chosen:
         price_table.table()  # Each worker would otherwise load it for itself.
     sessions, done, size = [], 0, sum(session.size for session in chosen)
-    for listed, packed in in_parallel(partial(_read_packed, policy), chosen, lambda session: session.size):
+    for listed, (packed, its_unread) in in_parallel(
+        partial(_read_packed, policy), chosen, lambda session: session.size
+    ):
         sessions.append(_decode_session(packed))
+        unread += its_unread
         done += listed.size
         if progress:
             progress(done, size)
-    warnings = [f"not replayed: {error}" for session in sessions for error in session.errors]
+    warnings = warnings_about(unread)
     if gaps := sum(session.has_gaps for session in sessions):
         warnings.append(f"lines in {gaps:,} session(s) could not be understood, so their figures are a lower bound")
     places = {session.id: (session.host, session.project) for session in sessions}
@@ -70,9 +75,10 @@ def read_history(
     return HistoryEvents(events, used_hosts, len(active) - len(chosen), warnings, places)
 
 
-def _read_packed(policy: Policy, session: ListedSession) -> bytes:
+def _read_packed(policy: Policy, session: ListedSession) -> tuple[bytes, list[Unread]]:
     """Several times quicker to pass between processes than a pickle."""
-    return msgspec.msgpack.encode(read_turns(session, policy))
+    unread: list[Unread] = []
+    return msgspec.msgpack.encode(read_turns(session, policy, unread)), unread
 
 
 def _that_fit(sessions: list[ListedSession], room: int) -> Iterator[ListedSession]:

@@ -9,6 +9,7 @@ from hashlib import blake2b
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from burnguard import hosts
 from burnguard.breaker.recent_calls import LAST_CALLS, NEVER_A_LOOP
@@ -20,8 +21,9 @@ from burnguard.tool_calls.shapes import mcp_effect
 from burnguard.usage.counting import ClaimOrder, claim_order, distinct
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Cursor, Extract, Response, Step, Thread
-from burnguard.usage.sessions import ListedSession
+from burnguard.usage.sessions import ListedSession, left_unread
 from burnguard.usage.transcripts import Transcript
+from burnguard.usage.unread import Unread
 
 _TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
 _LONGEST_COMMAND = 20_000
@@ -61,7 +63,6 @@ class SessionTurns(Struct, array_like=True):
     plans: list[PlanUsage] = []
     claim_order: ClaimOrder = (0, 0)
     has_gaps: bool = False
-    errors: list[str] = []
 
 
 class _RecentCall(Struct):
@@ -99,16 +100,18 @@ def _any_of(texts: tuple[str, ...]) -> bytes:
     return "|".join(map(re.escape, texts)).encode() or b"(?!)"
 
 
-def read_turns(listed: ListedSession, policy: Policy) -> SessionTurns:
+def read_turns(listed: ListedSession, policy: Policy, unread: list[Unread]) -> SessionTurns:
+    """What cannot be read goes into `unread`."""
     session, extracts = SessionTurns(listed.host, listed.id), list[Extract]()
     for transcript in listed.transcripts:
         try:
-            collectors = _collect(transcript)
+            collectors = _collect(transcript, cursor := Cursor())
         except FileNotFoundError:
             continue
         except OSError as error:
-            session.errors.append(str(error))
+            unread.append(Unread.because_of(error, transcript.path))
             continue
+        unread += left_unread(transcript, cursor)
         session.threads += (collector.found for collector in collectors)
         extracts += (collector.extract for collector in collectors)
     kept = set(map(id, distinct(extract.responses for extract in extracts)))
@@ -124,19 +127,19 @@ def read_turns(listed: ListedSession, policy: Policy) -> SessionTurns:
     return session
 
 
-def _collect(transcript: Transcript) -> list["_TurnCollector"]:
+def _collect(transcript: Transcript, cursor: Cursor) -> list["_TurnCollector"]:
     """One for the transcript's own thread, and one for each sub-agent that shares its file. Raises OSError."""
     extract = Extract(steps=[], bodies=True)
     main, sub_agents = _TurnCollector(transcript.host, extract), dict[str, _TurnCollector]()
-    for _ in transcript.follow(Cursor(), extract):
+    for _ in transcript.follow(cursor, extract):
         for agent, (_, own) in extract.sub_agents.items():
             if agent not in sub_agents:
                 sub_agents[agent] = _TurnCollector(transcript.host, own)
         for collector in (main, *sub_agents.values()):
             collector.take_steps()
-    main.found.thread = transcript.thread()
+    main.found.thread = replace(transcript.thread(), session="")  # A file's name need not be text, as msgpack wants.
     for agent, collector in sub_agents.items():
-        collector.found.thread = extract.sub_agents[agent][0]
+        collector.found.thread = replace(extract.sub_agents[agent][0], session="")
     return [main, *sub_agents.values()]
 
 
