@@ -26,6 +26,8 @@ Basis = Literal["", "assumed", "free", "unpriced"]
 # A step of a conversation. A "request" says that the host will report this turn's usage after all, and
 # "zeros" that a turn which began with a transcript gets no usage from it.
 ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "search", "request", "zeros"]
+TeamPeriod = Literal["day", "month"]
+OutageReason = Literal["unreachable", "slow", "refused", "schema", "address", "driver"]
 
 RATES_ARE_FOR = 1000
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
@@ -561,6 +563,59 @@ class Saved(Event, frozen=True):
     left_out: int = 0
 
 
+class TeamSwitch(Event, frozen=True):
+    """The work that follows is under a team's budget, or is no longer. See `breaker.team_syncs`."""
+
+    is_on: bool = False
+    place: int = 0  # The state directory's number in its file system.
+    copied_at: int | None = None  # If the journal began in another place: the team's time at its last event there.
+
+
+class TeamSync(Event, frozen=True):
+    """The machine is about to send its totals, as they stand here, to its team's database."""
+
+    token: str = ""
+    offset: int = 0  # The database's time, less this machine's.
+    machine: str = ""  # A new id, if it needs one.
+    counts_from: int = 0  # At its first sync: the database's time from which its spending counts.
+    gives_back: bool = False
+    sends_all: bool = False  # The database has lost some of what it was sent.
+    shares_transcripts: bool = False  # Another state directory of the same user account is in the team.
+
+
+class TeamCap(Value, frozen=True):
+    person: str = ""  # Empty for the whole team's.
+    nanos: int = 0
+    spent: int = 0
+
+
+class Lease(Value, frozen=True):
+    """In one period, this machine's total may reach `counted` and `room` together."""
+
+    period: TeamPeriod = "day"
+    starts: int = 0  # In UTC days since 1970.
+    counted: int = 0  # The total that it sent.
+    room: int = 0
+    unleased: int = 0  # What was still to be had afterwards.
+    caps: tuple[TeamCap, ...] = ()
+
+
+class Leased(Event, frozen=True):
+    """The answer to the latest `TeamSync`. A kind of period that has no lease has no cap."""
+
+    number: int = 0
+    leases: tuple[Lease, ...] = ()
+    began: int = 0
+
+
+class TeamOutage(Event, frozen=True):
+    """A sync has failed, or a request has waited for one for as long as it may."""
+
+    reason: OutageReason = "unreachable"
+    began: int = 0
+    is_under_ci: bool = False
+
+
 AnyEvent = (
     Joined
     | SessionStart
@@ -592,6 +647,10 @@ AnyEvent = (
     | PricesTold
     | Alerted
     | Saved
+    | TeamSwitch
+    | TeamSync
+    | Leased
+    | TeamOutage
 )
 
 

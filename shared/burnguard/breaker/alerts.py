@@ -28,6 +28,7 @@ def candidates(decision: e.Decision, *, stops: bool, warnings: bool) -> list[e.F
         each
         for each in decision.findings
         if not each.question and (stops if each.verdict == "STOP" and each.enforced else warnings)
+        if not ((limit := LIMITS.get(each.limit)) and limit.is_alerted_here) or limit.is_alerted_here(each)
     ]
     # All the rules that one action breaks are one cause.
     return [each for each in found if each.limit in LIMITS] + [each for each in found if each.limit not in LIMITS][:1]

@@ -26,6 +26,7 @@ from burnguard.breaker import (
     repricing,
     spawns,
     spending,
+    team_totals,
     unknown_prices,
     waiting,
 )
@@ -182,6 +183,7 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
 
 def bring_up_to_date(state: State, now: int) -> None:
     """Do what must come before any event is judged or any figure is read."""
+    team_totals.note_time(state, now)
     machine = state.get(Machine)
     if machine is None or not machine.has_quarters:
         spending.fill_from_first_release(state)

@@ -26,7 +26,7 @@ def apply(state: State, event: Imported, now: int) -> None:
     imports = state.edit(Imports, event.of_session)
     imports.number, imports.at = imports.number + 1, now
     for at, share, amount in event.changes:
-        _add(state, imports, at, share, amount)
+        _add(state, event.of_session, at, share, amount)
     if event.folder and state.get(Session, event.of_session):
         state.edit(Session, event.of_session).folder = event.folder
 
@@ -44,7 +44,7 @@ def give_way(state: State, id: str, charge: Charge, began_at: int, tokens: int) 
             if (taken := min(tokens, surplus, amount.tokens)) > 0:
                 price = min(amount.nanos, (charge.nanos or 0) * taken // max(taken, charge.tokens.total))
                 nanos = amount.nanos if taken == amount.tokens else price
-                _add(state, state.edit(Imports, id), at, share, Amount(-taken, -nanos))
+                _add(state, id, at, share, Amount(-taken, -nanos))
                 tokens, surplus = tokens - taken, surplus - taken
 
 
@@ -58,8 +58,9 @@ def forget(state: State, before: int) -> None:
             state.drop(Imports, id, "")
 
 
-def _add(state: State, imports: Imports, at: int, share: Share, amount: Amount) -> None:
-    spending.add(state, at, share, amount.tokens, amount.nanos)
+def _add(state: State, id: str, at: int, share: Share, amount: Amount) -> None:
+    spending.add(state, at, share, amount.tokens, amount.nanos, imported_for=id)
+    imports = state.edit(Imports, id)
     shares = imports.quarters.setdefault(at, {})
     if (total := shares.pop(share, Amount()) + amount) != Amount():
         shares[share] = total

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
-from burnguard.breaker import series, unknown_prices
+from burnguard.breaker import series, team_totals, unknown_prices
 from burnguard.breaker.pieces import Charge, Machine, QuarterSpend, Session, Total
 from burnguard.breaker.state import State
 from burnguard.events import DAY, MINUTE, QUARTER, Amount, Share
@@ -50,8 +50,8 @@ def share_of(spent: Charge | Total) -> Share:
     return Share(spent.folder, host_of(spent.host), spent.model, not spent.tokens.total, spent.basis == "assumed")
 
 
-def add(state: State, at: int, share: Share, tokens: int, nanos: int) -> None:
-    """Negative amounts take spending back."""
+def add(state: State, at: int, share: Share, tokens: int, nanos: int, imported_for: str | None = None) -> None:
+    """Negative amounts take spending back. `imported_for` is the session, if no door has seen this spending."""
     if not (tokens or nanos):
         return
     minute = at - at % MINUTE
@@ -62,6 +62,7 @@ def add(state: State, at: int, share: Share, tokens: int, nanos: int) -> None:
         if nanos > 0:
             unknown_prices.note_on_machine(state, share.model, at)
     _add_to_quarter(state, at, share, tokens, nanos)
+    team_totals.add(state, at, share, Amount(tokens, nanos), imported_for)
     if (machine := state.get(Machine)) and machine.tracked:
         for folder in machine.tracked:
             _add_to_folder(state, folder, at, share, Amount(tokens, nanos))

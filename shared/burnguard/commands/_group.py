@@ -40,6 +40,7 @@ GROUPS = {
         "shadow": "Only warn of runaways",
     },
     "Setup": {
+        "team": "Share one budget between machines",
         "demo": "Watch burn stop a runaway",
         "hosts": "See what burn can do for each coding agent",
         "uninstall": "Take burn out of your coding agents",

@@ -10,7 +10,7 @@ from burnguard.breaker.pieces import Job, Refusal
 from burnguard.commands._common import amount, duration
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Allowance, new_id
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, leases
 from burnguard.jobs import supervisor
 
 _CAUSES = {"asking": "went on asking", "spending": "went on spending", "paused": "was paused"}
@@ -88,6 +88,7 @@ def command(
         finally:
             # A host's background process may keep the variable long after the job.
             gateway.submit([replace(allowance, until=gateway.clock())])
+            _give_back_lease(gateway)
     job = supervisor.read_job(gateway, id)
     _say(f"{_summary(job)}, in {text.duration(gateway.clock() - began)}.")
     running.pass_on_interrupt()
@@ -112,6 +113,17 @@ def _with_proxy(
     for note in found.notes:
         _say(note)
     return own_proxy.proxied(gateway.home, id, found, words, env)
+
+
+def _give_back_lease(gateway: Gateway) -> None:
+    """A CI runner may be gone a moment after the job, so its spending is reported now."""
+    if leases.database_of(gateway.user_policy()[0]):
+        from burnguard.team import sync
+
+        try:
+            sync.sync_if_member(gateway, "give back")
+        except BurnError as error:
+            _say(f"the job's latest spending is not reported to the team yet: {text.plain(str(error))}")
 
 
 def _announce_end(cause: str) -> None:

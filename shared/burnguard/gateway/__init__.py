@@ -20,7 +20,7 @@ from burnguard.breaker.limits import unreadable_policy
 from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
-from burnguard.gateway import forks, pricing, signing
+from burnguard.gateway import forks, leases, pricing, signing
 from burnguard.gateway.batch import Batch, recorded_user_policy
 from burnguard.gateway.intake import REQUESTS, make_storable, storable_ones
 from burnguard.gateway.locking import LockedView
@@ -62,6 +62,7 @@ class Gateway:
         self._owners = Owners(self.home)
         self._retries = RetryQueue()
         self._history: HistoryImports | None = None
+        self._leases = leases.Leases(self.home, clock)
         self.stays_alive = False  # The worker and the proxy set this. They import history between requests too.
         self._sign = partial(signing.sign, self.home)
         forks.register(self)
@@ -86,17 +87,21 @@ class Gateway:
     def try_submit(
         self, events: Sequence[e.AnyEvent], root: str = "", policies: Policies | None = None, wait_ms: int | None = None
     ) -> e.Decision | None:
-        """Like `submit`, but return None rather than wait for the lock. For event loops.
+        """Like `submit`, but return None rather than wait for the lock or for a lease. For event loops.
 
         `wait_ms` is how much longer a model request can wait for the calls in flight: see `Decision.waiting_in`.
         """
         try:
             with hurry.within(0):  # A long rebuild is left to another process.
-                return self._submit(events, root, 0, policies, wait_ms)
+                return self._submit(events, root, 0, policies, wait_ms, polls=True)
         except Busy:
             return None
         except Exception as error:
             return self._decide_unrecorded(events, root, error)
+
+    def awaits_lease(self, events: Sequence[e.AnyEvent]) -> bool:
+        """Whether `try_submit` gave None because the team's database is being asked. That wait ends by itself."""
+        return self._leases.is_awaited(events)
 
     def retry_later(self, events: Sequence[e.AnyEvent]) -> None:
         """Queue what has already happened, such as usage. It is recorded ahead of the next submission."""
@@ -195,18 +200,25 @@ class Gateway:
         patience: float,
         policies: Policies | None,
         wait_ms: int | None = None,
+        polls: bool = False,
     ) -> e.Decision:
         events = [make_storable(event) for event in events]
         user, policy, warning = policies or self.policies(root)
         if any(isinstance(event, e.Spawn) for event in events):
             signing.load_key(self.home)
-        if self.clock is wall_clock and folders_to_track(policy) and not _is_denied(events):
-            failure = self._import_history(events, user, patience)
+        database = leases.database_of(user) if self.clock is wall_clock else ""
+        team = self._leases.submission(events, may_wait=not _is_denied(events)) if database else None
+        if self.clock is wall_clock and ((is_capped := folders_to_track(policy)) or team) and not _is_denied(events):
+            failure = self._import_history(events, user, patience, may_wait=bool(is_capped))
             warning = warning or failure
-        try:
-            decision, batch = self._decide(events, user, policy, patience, wait_ms)
-        except BAD_INDEX:  # The damaged index has been deleted, so this try rebuilds it.
-            decision, batch = self._decide(events, user, policy, patience, wait_ms)
+
+        def decide(some: Sequence[e.AnyEvent]) -> tuple[e.Decision, Batch]:
+            try:
+                return self._decide(some, user, policy, patience, wait_ms, team)
+            except BAD_INDEX:  # The damaged index has been deleted, so this try rebuilds it.
+                return self._decide(some, user, policy, patience, wait_ms, team)
+
+        decision, batch = self._leases.decide(database, events, team, decide, polls=polls) if team else decide(events)
         with error_log.contained(self.home, "the gateway"):  # It has been recorded, so no fault may undo it now.
             self._policies.note_in_force(user)
             for record, finding, project in batch.alerts:
@@ -222,7 +234,7 @@ class Gateway:
         kinds = REQUESTS if (policies or self.policies(root)).project.failure_mode == "closed" else e.Spawn
         return any(isinstance(event, kinds) for event in events) and not _is_denied(events)
 
-    def _import_history(self, events: Sequence[e.AnyEvent], user: Policy, patience: float) -> str:
+    def _import_history(self, events: Sequence[e.AnyEvent], user: Policy, patience: float, *, may_wait: bool) -> str:
         """Keep the budgets' totals up with the transcripts, and return a warning if that does not work."""
         is_request = any(isinstance(event, REQUESTS) for event in events)
         if not (is_request or any(isinstance(event, e.SessionStart) for event in events)):
@@ -232,7 +244,7 @@ class Gateway:
 
             self._history = HistoryImports(self.home)
         self._history.goes_on_when_idle = self.stays_alive
-        self._history.keep_up(user, wait=is_request, patience=patience)
+        self._history.keep_up(user, wait=is_request and may_wait, patience=patience)
         return self._history.failure
 
     def _older_process(self, events: Sequence[e.AnyEvent]) -> str:
@@ -254,11 +266,21 @@ class Gateway:
         return replace(decision, warning=warning) if is_first or isinstance(request, e.Prompt) else decision
 
     def _decide(
-        self, events: Sequence[e.AnyEvent], user: Policy, policy: Policy, patience: float, wait_ms: int | None
+        self,
+        events: Sequence[e.AnyEvent],
+        user: Policy,
+        policy: Policy,
+        patience: float,
+        wait_ms: int | None,
+        team: leases.Submission | None,
     ) -> tuple[e.Decision, Batch]:
         with self._view.hold(patience) as view:
             batch = Batch(view.state, policy, self.clock(), self._sign)
             batch.alerts_for = user if user.on_stop or user.on_warn else None
+            if team:
+                team.begin(batch)
+            elif self.clock is wall_clock:
+                leases.note_no_team(batch, events)
             if corrections := pricing.corrections(view.state, user, self.home):
                 batch.run(corrections)
             batch.note_policy(user, user=True)
@@ -266,7 +288,9 @@ class Gateway:
             waiting, queued = unrecorded.load(self.home), self._retries.peek()
             batch.run([*chain(*waiting.values()), *queued.values(), *self._owners.lost_calls(batch)])
             claimed = (self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
-            decision = pricing.with_notes(batch.run(claimed, wait_ms), batch, events, self.home)
+            decision = batch.run(team.until_a_lease_lacks(batch, claimed) if team else claimed, wait_ms)
+            if not (team and team.lack):
+                decision = pricing.with_notes(decision, batch, events, self.home)
             segment = view.position.segment
             if batch.records:
                 view.append(batch.records, sync=batch.needs_sync)

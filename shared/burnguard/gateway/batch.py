@@ -87,8 +87,7 @@ class Batch:
             decision = self._add(event)
             if decision is None or decision.verdict == "OK":
                 continue
-            if _severity(decision) >= _severity(result):
-                result = replace(decision, news=decision.news or (result.news and decision.blocked == result.blocked))
+            result = more_severe(result, decision)
             if decision.blocked and not _cannot_be_prevented(event):
                 break
         return result
@@ -189,6 +188,12 @@ def _alerts_due(user: Policy, context: SessionContext, event: e.Event, decision:
     return alerts.due(
         context, event, alerts.candidates(decision, stops=bool(user.on_stop), warnings=bool(user.on_warn))
     )
+
+
+def more_severe(earlier: e.Decision, later: e.Decision) -> e.Decision:
+    if _severity(later) < _severity(earlier):
+        return earlier
+    return replace(later, news=later.news or (earlier.news and later.blocked == earlier.blocked))
 
 
 def _severity(decision: e.Decision) -> tuple[bool, bool, int]:

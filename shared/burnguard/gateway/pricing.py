@@ -15,6 +15,7 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import IN_DOLLARS
 from burnguard.breaker.pieces import Machine, MachinePrices, Session, SessionPrices
 from burnguard.breaker.state import State
+from burnguard.breaker.team_totals import Membership
 from burnguard.errors import BurnError
 from burnguard.gateway.batch import Batch
 from burnguard.policy import Policy
@@ -92,7 +93,7 @@ def _is_answered(event: e.Event) -> bool:
 
 
 def _has_dollar_cap(batch: Batch, id: str, session: Session) -> bool:
-    if not (session.job or batch.capped_folders or batch.policy.budget.session_usd):
+    if not (session.job or batch.capped_folders or batch.policy.budget.session_usd or batch.state.get(Membership)):
         return False  # This is asked for every request to a local model.
     context = SessionContext(batch.state, id, session, batch.policy, batch.now, batch.starts)
     return any(any(limit.gauges(context, NO_ATTEMPT)) for limit in _DOLLAR_CAPS)

@@ -19,6 +19,10 @@ def acting_for(env: Mapping[str, str], cwd: str) -> Iterator[None]:
         _of_caller.reset(token)
 
 
+def environment() -> Mapping[str, str]:
+    return _of_caller.get()[0] or os.environ
+
+
 def of_caller() -> Surroundings:
     env, cwd = _of_caller.get()
     return env, cwd if cwd and os.access(cwd, os.X_OK) else None

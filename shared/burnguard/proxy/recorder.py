@@ -19,11 +19,12 @@ class Recorder:
     async def decide(
         self, events: Sequence[AnyEvent], policies: Policies | None = None, wait_ms: int | None = None
     ) -> Decision:
-        """See `Gateway.try_submit`. This one waits for the lock, and for as long as the index is being rebuilt."""
+        """See `Gateway.try_submit`. This one waits for the lock, for a lease, and while the index is rebuilt."""
         start = time.monotonic()
         while (decision := self._gateway.try_submit(events, self._root, policies, wait_ms)) is None:
             policies = None
-            if (waited := time.monotonic() - start) >= PATIENCE and not is_rebuilding(self._gateway.home):
+            waited = time.monotonic() - start
+            if waited >= PATIENCE and not (is_rebuilding(self._gateway.home) or self._gateway.awaits_lease(events)):
                 decision = self._gateway.submit(events, self._root, patience=0)
                 self._flush_in_background()
                 break

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from burnguard import cards
 from burnguard import events as e
-from burnguard.breaker.limits import LIMITS, brake, plan
+from burnguard.breaker.limits import LIMITS, brake, plan, team_lease
 from burnguard.breaker.pieces import Session
 from burnguard.reports.replay import replay
 from tests.driver import USD, Driver
@@ -123,7 +123,8 @@ TRIPS = {
     "plan": ({"stopPercent": 95}, fill_plan),
     "planUnattended": ({"stopRisePoints": 3}, drain_plan),
 }
-CAN_STOP = [name for name in LIMITS if name != plan.RISE.name]
+# Nothing lifts the limits of a team budget, so they have tests of their own.
+CAN_STOP = [name for name in LIMITS if name not in (plan.RISE.name, *team_lease.NAMES)]
 
 
 def tripped(home, name):

@@ -155,6 +155,7 @@ class Limit(Struct, frozen=True, kw_only=True):
     is_news: Callable[[SessionContext, e.Event, e.Finding], bool | None] | None = None  # None: the default decides.
     # Where sessions share the cause of a finding, `burn status` says it once, and `onStop` and `onWarn` run once.
     cause: Callable[[SessionContext, e.Finding], Cause | None] | None = None
+    is_alerted_here: Callable[[e.Finding], bool] | None = None  # By default every finding is, by its own machine.
     ends_turn: Callable[[SessionContext, e.Event], bool] | None = None  # By default its scope decides.
 
     # What it remembers beyond `totals`. These run in the fold, so they must not read the policy or a clock.

@@ -1,0 +1,158 @@
+"""Forty state directories race for one $100 cap, through whole hook processes and real proxies."""
+
+import json
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import psycopg
+import pytest
+
+from burnguard.gateway import Gateway
+from burnguard.reports.replay import replay
+from tests.helpers import wait_until
+from tests.proxy import rig
+from tests.real import postgres, teams
+from tests.real.programs import conda
+
+pytestmark = pytest.mark.exclusive
+
+MACHINES, PROXIES, CAP, DEAREST_CALL = 40, 4, 100, 0.3
+DAY = 86_400
+
+
+@pytest.fixture(scope="module")
+def server(no_network):
+    with postgres.server() as started:
+        yield started
+
+
+class Agent:
+    """It makes calls that cost up to DEAREST_CALL, until the team's cap refuses one."""
+
+    def __init__(self, machine, number, proxy=None):
+        self.machine, self.proxy, self._random = machine, proxy, random.Random(number)
+        self.is_dead, self._turn = False, threading.Lock()
+
+    def call(self):
+        """Returns the words of a refusal, or nothing."""
+        usd = self._random.randint(100, round(DEAREST_CALL * 1000)) / 1000
+        if not self.proxy:
+            if not (refusal := self.machine.ask()):
+                self.machine.respond(usd)
+            return refusal
+        response = self.proxy.ask(body={"model": "m", "messages": [{"role": "user", "content": str(usd)}]})
+        self.machine.spent += usd * (response.status == 200)
+        return "" if response.status == 200 else response.body.decode()
+
+    def run(self, is_over):
+        while not is_over.is_set():
+            with self._turn:
+                refusal = "dead" if self.is_dead else self.call()
+            if refusal and not any(words in refusal for words in ("database", "no lease yet")):
+                assert refusal == "dead" or "team budget" in refusal, refusal
+                return
+            is_over.wait(0.5 if refusal else 0)
+
+    def die(self):
+        with self._turn:
+            self.is_dead = True
+            self.machine.kill()
+
+
+def answer_at_the_price_asked(handler):
+    usd = float(json.loads(handler.body)["messages"][0]["content"])
+    return [rig.answer(rig.usage(10, round(usd * teams.TOKENS_PER_USD)))]
+
+
+def make_agents(team, stack, policy):
+    team.admin("budget", "--day", CAP)
+    model = stack.enter_context(rig.upstream(answer_at_the_price_asked))
+    machines = [team.machine(postgres.PEOPLE[1 + number % 3], policy) for number in range(MACHINES)]
+    proxies = [stack.enter_context(rig.proxy(model.url, **each.env)) for each in machines[:PROXIES]]
+    return [Agent(machine, number, *proxies[number : number + 1]) for number, machine in enumerate(machines)]
+
+
+def race(agents, meanwhile=lambda: None):
+    is_over = threading.Event()
+    with ThreadPoolExecutor(len(agents)) as pool:
+        runs = [pool.submit(agent.run, is_over) for agent in agents]
+        try:
+            meanwhile()
+            for run in runs:
+                run.result(300)
+        finally:
+            is_over.set()
+
+
+def check_totals(team, agents):
+    """Once all have reported, the database has what the model served to each machine, and so has its journal."""
+    for agent in agents:
+        if agent.is_dead:
+            agent.machine.ask()
+    served = {agent.machine.member.machine: pytest.approx(agent.machine.spent) for agent in agents}
+    query = "select machine, day_usd::float from burn.machine_status"
+    with suppress(AssertionError):
+        wait_until(lambda: dict(team.ask(query)) == served, 90)
+    assert dict(team.ask(query)) == served
+    assert team.total == pytest.approx(sum(agent.machine.counted for agent in agents))
+    assert [each for agent in agents for each in replay(Gateway(agent.machine.home).journal).differences] == []
+
+
+def test_forty_machines_spend_nearly_all_of_the_cap_and_little_more(server, home):
+    with teams.team(server, home.parent) as team, ExitStack() as stack:
+        agents = make_agents(team, stack, {"team": {"offlineUsd": 0}})
+        race(agents)
+        spent = sum(agent.machine.spent for agent in agents)
+        print(f"spent ${spent:.2f}")
+        assert 95 <= spent <= CAP + MACHINES * DEAREST_CALL
+        assert sum(agent.machine.spent for agent in agents[:PROXIES]) > 0
+        check_totals(team, agents)
+
+
+SEND_TWICE = """
+    create table public.sent (number serial, person text, request jsonb);
+    alter function burn.sync rename to sync_once;
+    create function burn.sync(request jsonb) returns jsonb language sql security definer as $$
+        insert into public.sent (person, request) values (session_user, request);
+        select burn.sync_once(request);
+        select burn.sync_once(request);
+    $$
+"""
+
+
+def test_the_bound_holds_with_repeated_syncs_dead_machines_wrong_clocks_and_a_crash_of_the_server(server, home):
+    offline_usd, faketime = 0.5, next((conda("libfaketime=0.9.8").parent / "lib").rglob("libfaketime.so.1"))
+
+    def set_clock(machine, days):
+        machine.clock_is_ahead = days * DAY
+        machine.env |= {"LD_PRELOAD": str(faketime), "FAKETIME": f"{days:+}d", "DONT_FAKE_MONOTONIC": "1"}
+
+    def deliver_old_syncs_again():
+        for person, request in team.ask("select person, request::text from public.sent order by number desc limit 40"):
+            with suppress(psycopg.errors.InsufficientPrivilege):  # A later sync has overtaken it.
+                team.ask("select burn.sync_once(%s::jsonb)", request, person=person)
+
+    def break_things():
+        wait_until(lambda: team.total >= 15 and len(team.ask("select from burn.machines")) == MACHINES, 180)
+        for agent in agents[-MACHINES // 4 :]:
+            agent.die()
+        server.kill()
+        wait_until(lambda: any(agent.machine.member.outage for agent in agents[:10]), 60)
+        server.start()
+        deliver_old_syncs_again()
+
+    with teams.team(server, home.parent) as team, ExitStack() as stack:
+        team.ask(SEND_TWICE)
+        agents = make_agents(team, stack, {"team": {"offlineUsd": offline_usd}})
+        ahead, behind = (agent.machine for agent in agents[PROXIES : PROXIES + 2])
+        set_clock(ahead, 1)
+        set_clock(behind, -1)
+        race(agents, break_things)
+        spent = sum(agent.machine.spent for agent in agents)
+        print(f"spent ${spent:.2f}")
+        assert 75 <= spent <= CAP + MACHINES * (DEAREST_CALL + offline_usd)
+        assert [round(machine.member.offset / 1000 / DAY) for machine in (ahead, behind)] == [-1, 1]
+        deliver_old_syncs_again()
+        check_totals(team, agents)
