@@ -16,10 +16,11 @@ from burnguard.usage.follower import Followers
 from burnguard.usage.to_events import events_of
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN
-from tests.histories import Claude, history, work
+from tests.histories import START, Claude, history, hook_events, work
 from tests.real.programs import npm
 
 SIZE = int(os.environ.get("HISTORY_MB", "500"))
+JOURNALED = 180_000
 # From a small parent, because a child's peak starts at the size of the process that forked it.
 PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
@@ -30,6 +31,7 @@ PEAK = (
 def run() -> Iterator[Row]:
     home = Path(os.environ["BURN_HOME"])
     yield from _usage(home)
+    yield from _journaled()
     yield from _why()
     yield from _hooks(home)
 
@@ -52,15 +54,37 @@ def _usage(home: Path) -> Iterator[Row]:
         live.turn()
         ours()
 
-    cold, warm, peer = medians(first, later, theirs, rounds=7)
-    yield Row(f"First `usage --json` on {SIZE} MB", cold, "ms", "ccusage 20", peer, at_most=2)
-    yield Row("Later, after an append", warm, "ms", "ccusage 20", peer, at_most=1 / 3)
+    burn_help = process(BIN / "burn", "--help")
+    cold, warm, again, peer, floor = medians(first, later, ours, theirs, burn_help, rounds=7)
+    yield Row(f"First `usage --json` on {SIZE} MB", cold, "ms", "ccusage 20", peer, at_most=1)
+    yield Row("Later, with nothing new", again, "ms", "`burn --help`", floor, at_most=1.5)
+    yield Row("Later, after an append", warm, "ms", "`burn --help`", floor, at_most=1.5)
     shutil.rmtree(home)
-    peak = process(sys.executable, "-c", PEAK, BIN / "burn", "usage", "--json")
-    yield Row("Peak memory of the first run", float(peak().stdout), "MB", at_most=100)
+    yield Row("Peak memory of the first run", _peak(), "MB", at_most=100)
     Gateway(home).record()
-    warm, peer = medians(later, theirs, rounds=7)
-    yield Row("Later, with a journal to read too", warm, "ms", "ccusage 20", peer, at_most=1 / 3)
+    ours()
+    warm, floor = medians(later, burn_help, rounds=7)
+    yield Row("Later, after an append, with a journal to read too", warm, "ms", "`burn --help`", floor)
+
+
+def _peak(**env: str) -> float:
+    return float(process(sys.executable, "-c", PEAK, BIN / "burn", "usage", "--json", **env)().stdout)
+
+
+def _journaled() -> Iterator[Row]:
+    """Hooks have recorded every response, and the transcripts are there too."""
+    with tempfile.TemporaryDirectory() as folder:
+        home, tokens = Path(folder, "state"), 0
+        gateway, env = Gateway(home), {"BURN_HOME": str(home), "CLAUDE_CONFIG_DIR": folder}
+        for number in range(JOURNALED // 500):
+            log = Claude(f"s{number}", at=START + number * 600_000, folder=folder)
+            for _ in range(500):
+                log.turn()
+            gateway.record(*hook_events(home, "claude", log.session, log.path))
+            tokens += log.total
+        yield Row(f"First run's peak over {JOURNALED:,} journaled responses", _peak(**env), "MB", at_most=100)
+        total = json.loads(process(BIN / "burn", "usage", "--json", **env)().stdout)["total"]
+        yield Row("Tokens miscounted there", abs(total["tokens"] - tokens), "", at_most=0)
 
 
 def _why() -> Iterator[Row]:

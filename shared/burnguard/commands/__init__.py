@@ -22,11 +22,21 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
+    if arguments[:1] == ["usage"] and "--json" in arguments:
+        from burnguard.store import last_answer
+
+        if last_answer.print_again():
+            return
     if arguments in (["status"], ["status", "--json"]):  # Loading click would add a quarter to their time.
         _import_msgspec_alone()
         from burnguard.commands import _status
 
         _status.run(as_json="--json" in arguments)
+    elif arguments == ["usage", "--json"]:
+        _import_msgspec_alone()
+        from burnguard.commands import _usage
+
+        _usage.run(as_json=True)
     else:
         from burnguard.commands._group import burn
 

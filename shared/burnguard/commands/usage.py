@@ -1,17 +1,14 @@
-import gc
 from datetime import date
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from burnguard.commands._common import html_option, json_option, print_json
-from burnguard.commands._history import day, progress_bar, warn
-from burnguard.reports.all_usage import all_usage
+from burnguard.commands import _usage
+from burnguard.commands._common import html_option, json_option
+from burnguard.commands._history import day
 from burnguard.reports.selection import Selection
-from burnguard.reports.usage import Grouping, summarise
-from burnguard.store.home import state_dir
-from burnguard.text import plain
+from burnguard.reports.usage import Grouping
 
 _GROUPINGS = get_args(Grouping)
 _EXAMPLES = """\b
@@ -55,22 +52,4 @@ def command(
     """
     if since and until and since > until:
         raise click.UsageError(f"--since {since} is after --until {until}")
-    gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
-    home, selection = state_dir(), Selection(since, until, projects, hosts, models)
-    with progress_bar() as progress:
-        everything, warnings = all_usage(home, progress=progress, since=selection.start)
-    report = summarise(everything, warnings, by, selection)
-    if html:
-        from burnguard.commands._usage_page import page_of_this_machine
-
-        html.write_text(page_of_this_machine(home, everything, warnings, selection, by), encoding="utf-8")
-    if as_json:
-        print_json(report)
-        return
-    if html:
-        click.echo(f"Wrote {plain(str(html))}")
-    else:
-        from burnguard.commands._usage_view import show
-
-        show(report)
-    warn(report.warnings)
+    _usage.run(by, Selection(since, until, projects, hosts, models), html, as_json=as_json)

@@ -66,6 +66,7 @@ class History(NamedTuple):
     # More folders that its reader takes, in the home folder or under a variable.
     older_folders: tuple[str, ...] = ()  # Like the usual one, these are left out if a variable names another.
     other_folders: tuple[str, ...] = ()  # Those of products that are built on the host.
+    file_variable: str = ""  # It names a file of transcripts that may lie outside the folder.
 
     def folders(self, env: Mapping[str, str]) -> list[str]:
         """Every folder that may hold transcripts."""

@@ -19,6 +19,7 @@ from burnguard.errors import BurnError
 from burnguard.events import QUARTER
 from burnguard.places import Sighting
 from burnguard.policy import Policy
+from burnguard.store import last_answer
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
@@ -38,16 +39,17 @@ FORMAT = 1
 COUNTING_VERSION = 3
 _MOST_SETS = 16
 _LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
+# The first release's ledgers lack this table.
+_ORIGINS = "CREATE TABLE IF NOT EXISTS origins (session INTEGER PRIMARY KEY, checkout TEXT, root TEXT, repository)"
 _SCHEMA = (
     "CREATE TABLE files (path BLOB PRIMARY KEY, cursor BLOB) WITHOUT ROWID",
     "CREATE TABLE sessions (number INTEGER PRIMARY KEY, id TEXT, host TEXT, project TEXT, last INTEGER,"
     " gaps INTEGER, prices BLOB, totals BLOB, UNIQUE (id, host))",
     "CREATE TABLE responses (session INTEGER PRIMARY KEY, list BLOB)",
     "CREATE TABLE owners (key TEXT PRIMARY KEY, session INTEGER) WITHOUT ROWID",
+    _ORIGINS,
     f"PRAGMA user_version = {FORMAT}",
 )
-# The first release's ledgers lack this table.
-_ORIGINS = "CREATE TABLE IF NOT EXISTS origins (session INTEGER PRIMARY KEY, checkout TEXT, root TEXT, repository)"
 
 
 class QuarterTotal(Struct, array_like=True, gc=False):
@@ -342,6 +344,7 @@ def _updated(
     db.execute(_ORIGINS)
     ledger = Ledger(db, policy)
     ledger.update(env, progress)
+    last_answer.watch(path, may_be_new=True)
     return ledger
 
 

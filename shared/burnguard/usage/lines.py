@@ -14,6 +14,7 @@ from zlib import crc32
 
 import msgspec
 
+from burnguard.store import last_answer
 from burnguard.usage.records import Cursor, Extract, Stamp
 
 type _File = BufferedReader[FileIO]
@@ -30,9 +31,9 @@ _ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
 
 def file_stamp(path: str) -> Stamp:
     try:
-        return _stamp(os.stat(path))
+        return _stamp(last_answer.stat(path))
     except FileNotFoundError:
-        return _stamp(os.stat(path + COMPRESSED))
+        return _stamp(last_answer.stat(path + COMPRESSED))
 
 
 def on_disk(path: str) -> str:
@@ -42,7 +43,7 @@ def on_disk(path: str) -> str:
 
 def changed_at(path: str) -> int:
     try:
-        return os.stat(path).st_mtime_ns
+        return last_answer.stat(path).st_mtime_ns
     except OSError:
         return 0
 

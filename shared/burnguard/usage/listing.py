@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
+from burnguard.store import last_answer
 from burnguard.usage.lines import COMPRESSED
 from burnguard.usage.unread import UNKNOWN_FORMAT, Unread
 
@@ -12,6 +13,7 @@ _packed_otherwise = re.compile(r"\.jsonl?\.(?:gz|bz2|xz|lz4|br|zip|zstd?|enc)$")
 
 def entries(folder: str, unread: list[Unread] | None = None) -> list[os.DirEntry[str]]:
     """A folder that does not exist is empty."""
+    last_answer.watch(folder)
     try:
         with os.scandir(folder) as found:
             return list(found)

@@ -4,7 +4,6 @@ Importing that library takes 150 ms and 40 MB, which no hook can spend. So a chi
 once (`price_export`), and again whenever the installed library changes.
 """
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.errors import BurnError
+from burnguard.store import last_answer
 from burnguard.store.caches import load, save
 from burnguard.store.home import state_dir
 
@@ -125,7 +125,7 @@ def stamp() -> str:
     spec = PathFinder.find_spec("genai_prices")
     if spec is None or spec.origin is None:
         raise BurnError("genai-prices is not installed, so burn has no prices; reinstall burnguard")
-    data = os.stat(spec.origin)
+    data = last_answer.stat(spec.origin)
     return f"{_FORMAT}:{spec.origin}:{data.st_size}:{data.st_mtime_ns}"
 
 

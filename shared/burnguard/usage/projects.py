@@ -96,6 +96,8 @@ class Projects:
 
     def _search_by_branch(self, folder: str, branches: Iterable[str]) -> str:
         """Removing a worktree leaves its branch. Only a repository that lay beside the folder is considered."""
+        if not self._repositories:
+            return ""
         own = set(branches) - _COMMON_BRANCHES - {""}
         path = PurePath(os.path.realpath(folder))
         near = (root for root in self._repositories if own and path.is_relative_to(os.path.dirname(root)))

@@ -22,6 +22,7 @@ MANIFEST = Manifest(
         Folder(".local/share/opencode", moved_to=("$XDG_DATA_HOME/opencode",)),
         "OPENCODE_SESSION_ID",
         has_tool_calls=True,
+        file_variable="OPENCODE_DB",
         questions=("question", "plan_exit"),
     ),
     requests=Requests(
