@@ -4,6 +4,8 @@ import json
 import subprocess
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from burnguard.guards import rulebooks
 from burnguard.guards.action import Delete, Edit, Replacement, Write
@@ -11,12 +13,12 @@ from tests.guards.world import World, labelled_commands
 from tests.helpers import CAPTURES, box_env
 
 GROUPS = labelled_commands("damage*.txt")
-SECRET_FILES = (".env", ".env.local", "../.ssh/id_ed25519", "../.aws/credentials", "../.zshrc", "../.bashrc")
+PRIVATE_FILES = ".env .env.local ../.ssh/id_ed25519 ../.ssh/config ../.aws/credentials ../.zshrc ../.bashrc"
 
 
 def furnished(folder):
     world = World(folder)
-    for name in SECRET_FILES:
+    for name in PRIVATE_FILES.split():
         world.put(name, f"API_KEY=in{len(name)}\n")
     return world
 
@@ -142,3 +144,24 @@ def test_a_script_that_cannot_be_followed_is_not_refused_and_hides_nothing(world
     world.put("odd.sh", text)
     assert world.rules("sh odd.sh; git status") == []
     assert world.rules("sh odd.sh; git push -f") == ["git.push.force"]
+
+
+HARMLESS_SQL = [
+    *(
+        "select 'a; drop table b'",
+        "select 'it''s; truncate b'",
+        'select "drop table b;"',
+        "select $x$; drop table b$x$",
+    ),
+    *("/* ; drop table b; */ select 1", "-- drop table b; don't\nselect 1", "delete from b where c = 1", "\\dt\n"),
+    *("begin; truncate b; rollback", "create temp table t(a); drop table t"),
+]
+
+
+@given(st.lists(st.sampled_from(HARMLESS_SQL), max_size=5), st.integers(0, 5), st.sampled_from(["; ", ";\n", ";\r\n"]))
+def test_harmless_sql_neither_fires_a_rule_nor_hides_a_statement(shared_world, statements, place, glue):
+    def rules(statements):
+        return shared_world.rules(f"psql shop <<'SQL'\n{glue.join(statements)}\nSQL")
+
+    assert rules(statements) == []
+    assert rules([*statements[:place], "DROP  Table\norders", *statements[place:]]) == ["database.sql"]

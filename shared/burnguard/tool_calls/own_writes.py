@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from burnguard.guards.action import Ruling
 from burnguard.guards.stakes import Touched
 from burnguard.guards.workspace import MAX_FILE_BYTES
 from burnguard.store.caches import forget_old
@@ -48,17 +49,26 @@ def note(caller: Caller, touched: Sequence[Touched]) -> None:
             os.close(descriptor)
 
 
-def written_by_session(caller: Caller, paths: list[str]) -> set[str]:
-    """Those of the files that the session has written whole, and that nobody else is seen to have changed since."""
+def replaces_own_text(caller: Caller, ruling: Ruling) -> bool:
+    """Whether a ruling is only about losing secret files that hold just what the session wrote into them."""
+    paths = [target.path for target in ruling.targets] if ruling.rule == "secrets.overwrite" else []
+    return bool(paths) and written_by_session(caller, paths, exactly=True) == set(paths)
+
+
+def written_by_session(caller: Caller, paths: list[str], *, exactly: bool = False) -> set[str]:
+    """Those of the files that the session has written whole, and that nobody else is seen to have changed since.
+
+    With `exactly`, the text that was written must be known, and still be there.
+    """
     try:
         with open(file_of(caller), encoding="ascii", errors="replace") as file:
             text = file.read()
     except OSError:
         return set()
-    return {path for path in paths if _is_own(caller, path, text)}
+    return {path for path in paths if _is_own(caller, path, text, exactly)}
 
 
-def _is_own(caller: Caller, path: str, noted: str) -> bool:
+def _is_own(caller: Caller, path: str, noted: str, exactly: bool) -> bool:
     name = caller.gateway.digest(os.fsencode(path))
     writes = [line.partition("\n")[0].split() for line in noted.split(f"{name} ")[1:]]
     try:
@@ -67,7 +77,7 @@ def _is_own(caller: Caller, path: str, noted: str) -> bool:
         if found.st_mtime_ns < first_at - CLOCK_SLACK_NS:  # The write never ran.
             return False
         if text == "-" or found.st_size > MAX_FILE_BYTES or not os.path.isfile(path):
-            return text == "-"
+            return text == "-" and not exactly
         with open(path, "rb") as file:
             return caller.gateway.digest(file.read()) == text
     except (OSError, ValueError, StopIteration):

@@ -170,7 +170,7 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
             judged.about_settings.append(judgement)
             with error_log.contained(judged.caller.gateway.home, "finding the session's own files"):
                 judgement = own_settings.without_own_files(judged.caller, judgement)
-        judged.rulings += judgement.rulings
+        judged.rulings += (each for each in judgement.rulings if not own_writes.replaces_own_text(judged.caller, each))
         judged.capabilities += judgement.capabilities
         if judgement.touched != _NOTHING:
             judged.touched.append(judgement.touched)

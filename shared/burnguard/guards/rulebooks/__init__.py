@@ -113,11 +113,11 @@ def chosen(review: Review) -> list[Rule]:
 
 def for_command(review: Review, program: str, args: list[str]) -> list[Rule]:
     """The cases that may match a command. Those that the policy has chosen come first."""
-    rules = [rule for rule in chosen(review) if program in rule.programs]
+    rules = [rule for rule in chosen(review) if program in rule.programs] if review.settings.guards.rulebooks else []
     if cases := _default_cases_of(program[:64]):
         line = " ".join(args).lower()
         for place, clues in cases:
-            if any(map(line.__contains__, clues)):
+            if _has_clues(line, clues):
                 rules.append(_default_case(*place))
     return rules
 
@@ -133,12 +133,12 @@ def for_variables(review: Review) -> list[Rule]:
 def may_concern_variable(review: Review, name: str) -> bool:
     """A quick look. An address with a password in it is a secret under any name."""
     value = review.workspace.context.env.get(name, "")
-    return "@" in value or bool(chosen(review)) or any(map(name.lower().__contains__, _variable_clues()))
+    return "@" in value or bool(chosen(review)) or any(_has_clues(name.lower(), each) for each in _variable_clues())
 
 
 @cache
-def _variable_clues() -> set[str]:
-    return {clue for _, case in _find_default_cases("variables", "variables") for clue in _clues(case)}
+def _variable_clues() -> list[list[set[str]]]:
+    return [_clues(case) for _, case in _find_default_cases("variables", "variables")]
 
 
 def defaults() -> dict[str, Rulebook]:
@@ -184,20 +184,20 @@ def _default_cases_with(key: str) -> list[Rule]:
 
 
 @lru_cache(maxsize=512)
-def _default_cases_of(program: str) -> list[tuple[tuple[str, int, int], set[str]]]:
+def _default_cases_of(program: str) -> list[tuple[tuple[str, int, int], list[set[str]]]]:
     return [(place, _clues(case)) for place, case in _find_default_cases("programs", program)]
 
 
-def _clues(case: _Written) -> set[str]:
-    """Pieces of text, of which a command must have one to match the case. The empty one is in any command."""
+def _clues(case: _Written) -> list[set[str]]:
+    """Sets of pieces of text. To match the case, a text must have a piece from each. The empty one is in any text."""
 
     def pieces(word: str) -> list[str]:
         plain = (each.partition("[")[0].partition("<")[0].replace("?", "*") for each in word.lower().split("|"))
         return [max(each.split("*"), key=len) for each in plain]
 
-    def telling_pieces(entry: str) -> list[str]:
-        return max(map(pieces, entry.replace("...", "*").split()), key=lambda found: min(map(len, found)))
+    lists = filter(None, map(case.get, ("subcommands", "withArguments", "withOptions", "variables")))
+    return [{piece for entry in entries for piece in pieces(entry.split()[-1])} for entries in lists]
 
-    lists = (case.get(key) for key in ("subcommands", "withArguments", "withOptions", "variables"))
-    choices = [{piece for entry in entries for piece in telling_pieces(entry)} for entries in lists if entries]
-    return max(choices, key=lambda found: min(map(len, found)), default={""})
+
+def _has_clues(text: str, clues: list[set[str]]) -> bool:
+    return all(any(map(text.__contains__, pieces)) for pieces in clues)

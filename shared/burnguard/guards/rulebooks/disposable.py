@@ -34,7 +34,9 @@ def is_target(words: list[str], variables: Mapping[str, str], workspace: Workspa
 
 
 def _telling_part(name: str, workspace: Workspace, folder: str) -> str:
-    """Leave out a login, and the folders above the project, whose names say nothing about the database."""
+    """Leave out what says nothing about the database: a dump, a socket's folder, a login and the folders above."""
+    if re.search(r"(?:\.(?:tar|gz|bak|backup|archive|csv|sql)|/[^/]*(?:dump|backup)\w*/?|^/tmp/?)$", name):
+        return ""
     if re.search(r"\.(?:db|sqlite3?|duckdb)$", name) and workspace.is_scratch(workspace.absolute(name, folder)):
         return "tmp"
     for top in (*workspace.checkouts, workspace.home):

@@ -83,7 +83,7 @@ def _split(text: str, *, is_program: bool = False) -> Iterator[str]:
                 yield from _split(inside.replace("'", "") + "x")
             word = inside if re.fullmatch(r"[\w.$-]{1,128}", inside) else ""
             pieces.append(f"'{word}'" if written[0] == "'" or not word else word)
-        elif kind == "body" and not is_program and "".join(pieces).strip().lower().startswith("do"):
+        elif kind == "body" and not is_program and "".join(pieces[:20]).strip().lower().startswith("do"):
             yield from _split(token["inside"], is_program=True)
         else:
             pieces.append({"comment": " ", "body": "''"}.get(kind or "", written))

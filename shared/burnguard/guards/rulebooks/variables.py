@@ -12,7 +12,7 @@ _TYPICAL_NAME = "API_KEY"
 # The agent's shell may have these, though burn's hook does not.
 _USUAL_NAMES = (
     "aws_secret_access_key aws_session_token openai_api_key anthropic_api_key google_api_key github_token gh_token "
-    "npm_token hf_token stripe_secret_key slack_token db_password postgres_password database_url"
+    "npm_token hf_token stripe_secret_key slack_token db_password postgres_password"
 )
 _NO_SECRET = r"(?i)\d{0,7}|true|false|yes|no|none|~?/[\w .@-]+/[\w .@/-]+"
 _ADDRESS_WITH_PASSWORD = r"\w+://[^/:@\s]*:[^/@\s]+@(?!localhost\b|127\.0\.0\.1\b)"

@@ -4,14 +4,10 @@ The walker still goes through them. Only the rules on losing a file keep quiet t
 """
 
 import os
-import re
 
-from burnguard.guards.placeholders import is_known
 from burnguard.guards.review import Review
 from burnguard.guards.shell import syntax
 from burnguard.guards.shell.words import Scope
-
-_FILE_TEST = r"(?:(?:\[|test) )?(! )?-[efsr] (.+?)(?: \])?|(?:ls|stat) (?:-\w+ )?([^ ]+)"
 
 
 class Branches:
@@ -56,8 +52,13 @@ class Branches:
             self._scope.has_exited = True
         if call.name in ("echo", "printf", "true", ":"):
             return True
-        test = re.fullmatch(_FILE_TEST, " ".join([call.word, *call.args[:6]])[:1000])
-        if not test or not is_known(test[0]):
-            return None
-        path = review.workspace.absolute(test[2] or test[3], self._scope.cwd)
-        return not test[1] if os.path.isfile(path) else None
+        # The inside of `[[ ... ]]` comes as one word.
+        words = call.args if call.name in ("[", "test", "ls", "stat") else call.word.split(" ", 2)
+        words = [word for word in words[:6] if word != "]"]
+        is_negated = words[:1] == ["!"]
+        *options, name = words[is_negated:] or [""]
+        if call.name in ("ls", "stat"):
+            is_test = all(option.startswith("-") for option in options)
+        else:
+            is_test = options in (["-e"], ["-f"], ["-r"], ["-s"])
+        return not is_negated if is_test and os.path.isfile(review.workspace.absolute(name, self._scope.cwd)) else None

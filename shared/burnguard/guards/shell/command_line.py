@@ -10,7 +10,18 @@ from burnguard.guards.faults import ACTION, RULE, Faults
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.review import Review
 from burnguard.guards.settings import settings_for
-from burnguard.guards.shell import builtins, disks, effects, find, git, readers, self_protection, wrappers, writers
+from burnguard.guards.shell import (
+    builtins,
+    disks,
+    effects,
+    find,
+    git,
+    processes,
+    readers,
+    self_protection,
+    wrappers,
+    writers,
+)
 from burnguard.guards.shell.limits import NeedsChildProcess, TooComplex, WorkMeter
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.rule_matching import apply_rulebooks
@@ -32,7 +43,7 @@ def _run_rare_program(module: str, call: ProgramCall) -> str:
     return output
 
 
-_TABLES = (builtins, wrappers, readers, writers, find, disks, git, self_protection)
+_TABLES = (builtins, wrappers, readers, writers, find, disks, git, processes, self_protection)
 _PROGRAMS: Programs = {
     name: each for table in _TABLES for listed, each in table.PROGRAMS.items() for name in names(listed)
 }

@@ -219,6 +219,10 @@ class _ScriptReader:
             return "".join(self._value(child, depth + 1) for child in node.named_children()[:1]) or UNKNOWN
         if kind in _CALLS:
             receiver, name, arguments = _call_parts(node)
+            if name in ("glob", "iglob", "rglob") and arguments:
+                is_method = receiver is not None and receiver.text() not in ("glob", "fs", "Dir")
+                start = self._value(receiver, depth + 1) + "/" if receiver and is_method else ""
+                return start + "**/" * (name == "rglob") + self._value(arguments[0], depth + 1)
             if name in names(_JOINS) or name == "text":
                 own = [receiver] if receiver and (not arguments or name == "joinpath") else []
                 return "/".join(self._value(each, depth + 1) for each in (own + arguments)[:8]) or UNKNOWN

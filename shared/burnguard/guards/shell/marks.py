@@ -7,7 +7,9 @@ follow drops it, so `gh auth token | docker login --password-stdin` passes.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from burnguard.guards.action import Ruling
 from burnguard.guards.placeholders import UNKNOWN
@@ -20,7 +22,7 @@ _FIRST_MARK = 0x10F000  # A private-use character, like the placeholders.
 _MAX_MARKS = 256
 
 
-class Marked(NamedTuple):
+class Marked(Struct):
     ruling: Ruling
     call: Call | None = None  # The program that made the output.
     receivers: tuple[str, ...] = ()  # The programs that it must not reach. With none, it must not reach the agent.

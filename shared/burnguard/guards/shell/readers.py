@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from burnguard.guards import files, secrets
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
+from burnguard.guards.shell import processes
 from burnguard.guards.shell.options import Options, names
-from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ProgramCall, Programs, unknown_output
 
 _GREP_VALUED = (
@@ -82,7 +82,7 @@ def _grep(call: ProgramCall) -> str:
     is_grep = call.name.endswith("grep")
     options, patterns = grep_options(call)
     operands, only_names = options.operands, shows_only_names(options, patterns)
-    if not operands and not options.has("-v --invert-match") and (marks := _search_processes(call, patterns)):
+    if not operands and not options.has("-v --invert-match") and (marks := processes.search(call, patterns)):
         return marks
     chosen = [glob.rpartition("/")[2] for glob in options.values("--include -g --glob --iglob") if glob[:1] != "!"]
     if options.has("-l --files-with-matches --files"):
@@ -106,14 +106,6 @@ def _grep(call: ProgramCall) -> str:
         if UNKNOWN in call.stdin or not options.has("-v --invert-match")
         else unknown_output(listed)
     )
-
-
-def _search_processes(call: ProgramCall, patterns: list[str]) -> str:
-    """`ps aux | grep node` is judged as `pgrep node`."""
-    earlier = [each.name for each in call.review.calls[-3:-1]]
-    if earlier[-1:] != ["ps"] and not (earlier == ["ps", "grep"] and "-v" in call.review.calls[-2].args):
-        return ""
-    return apply_rulebooks(call, "pgrep", [re.sub(r"\[(\w)\]", r"\1", each) for each in patterns])
 
 
 def _finds_only_public_values(call: ProgramCall, options: Options, patterns: list[str], operands: list[str]) -> bool:
@@ -165,7 +157,7 @@ def _awk(call: ProgramCall) -> str:
         call.shell(command)
     for name in re.findall(r'\bprintf?\b[^;{}>]{0,200}>>? *"([^"]*)"', program):
         call.write(name)
-    return _output(call, operands)
+    return processes.search(call, re.findall(r"^ ?/([^/]+)/ ?(?:&& ?!\S+ ?)?\{", program)) or _output(call, operands)
 
 
 def _query(call: ProgramCall) -> str:

@@ -344,7 +344,8 @@ class ScriptWalker:
 
     def _run_block(self, command: syntax.Command, words: list[str], scope: Scope, stdin: str) -> str:
         if command.block == "function_definition" and words:
-            self._run_script(command.body, scope.child(), UNKNOWN)  # A trap or a later command may call it.
+            with self.review.ignoring_rule("delete.unset"):  # Its variables may be set by the time that it is called.
+                self._run_script(command.body, scope.child(), UNKNOWN)  # A later command may call it.
             self._functions[words[-1]] = command.body
             return ""
         if command.block == "for_statement" and len(words) > 1:

@@ -116,6 +116,8 @@ def _without_version(words: list[str]) -> list[str]:
 
 def _runner(call: ProgramCall) -> str:
     words = Options(call.args, _RUNNER_OPTIONS, leading=True).operands
+    if call.name == "yarn" and words[:1] == ["workspace"]:
+        words = words[2:]
     verb, *rest = words[words[:2] == ["tool", "run"] :] or [""]
     if verb in names(_ADDS_DEPENDENCIES):
         call.review.effect = "edit"

@@ -5,9 +5,8 @@ import re
 from itertools import islice
 
 from burnguard.guards import files, secrets
-from burnguard.guards.placeholders import UNKNOWN, is_known
+from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.shell.options import Options
-from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.workspace import is_glob, read_text
 
@@ -229,14 +228,6 @@ def _sqlite(call: ProgramCall) -> str:
     return UNKNOWN
 
 
-def _crontab(call: ProgramCall) -> str:
-    """A table that is not made from the present one replaces all of its jobs, as `crontab -r` would."""
-    options = Options(call.args, "-u")
-    if not options.has("-l -e -r -n -T") and is_known(call.content(next(iter(options.operands), "-"))):
-        apply_rulebooks(call, "crontab", ["-r"])
-    return UNKNOWN
-
-
 def _ssh_keygen(call: ProgramCall) -> str:
     """It overwrites a key only if its question is answered."""
     options = Options(call.args, "-f -t -b -C -N -P -m -a -E")
@@ -246,8 +237,15 @@ def _ssh_keygen(call: ProgramCall) -> str:
     return UNKNOWN
 
 
+def _vercel(call: ProgramCall) -> str:
+    words = Options(call.args, "--environment --git-branch --token --scope").operands
+    if words[:2] == ["env", "pull"]:
+        call.write(next(iter(words[2:]), ".env.local"))
+    return UNKNOWN
+
+
 PROGRAMS: Programs = {
-    "crontab": _crontab,
+    "vercel": _vercel,
     "ssh-keygen": _ssh_keygen,
     "rm unlink rimraf del-cli trash trash-put": _rm,
     "cp mv ln install rsync scp": _copy,
