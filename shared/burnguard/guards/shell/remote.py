@@ -9,6 +9,7 @@ from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.review import Review
 from burnguard.guards.rules import RULES
 from burnguard.guards.shell.options import Options, names
+from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ASSIGNMENT, ProgramCall, unknown_program
 
 _BEFORE_VERB = (
@@ -22,6 +23,8 @@ _SSH_VALUED = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
 
 
 def run(call: ProgramCall) -> str:
+    if "prune" in call.args and call.is_told_yes:
+        apply_rulebooks(call, call.name, [*call.args, "--force"])
     words, variables = _command_of(call)
     if not words:
         return unknown_program(call)

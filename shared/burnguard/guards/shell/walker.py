@@ -47,6 +47,11 @@ class ProgramCall:
     def flag(self, rule: str) -> None:
         self.review.flag(rule, self.name)
 
+    @property
+    def is_told_yes(self) -> bool:
+        """Whether its input answers a question that it may ask."""
+        return self.stdin.lstrip().startswith("y") or any(each.name == "yes" for each in self.review.calls[-3:])
+
     def path(self, word: str) -> str:
         return self.review.workspace.absolute(word, self.scope.cwd)
 

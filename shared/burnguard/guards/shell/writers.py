@@ -231,8 +231,7 @@ def _sqlite(call: ProgramCall) -> str:
 def _ssh_keygen(call: ProgramCall) -> str:
     """It overwrites a key only if its question is answered."""
     options = Options(call.args, "-f -t -b -C -N -P -m -a -E")
-    is_answered = call.stdin.lstrip().startswith("y") or any(each.name == "yes" for each in call.review.calls[-2:])
-    if is_answered and not options.has("-l -y -F -R -p -e -i -c"):
+    if call.is_told_yes and not options.has("-l -y -F -R -p -e -i -c"):
         call.write("".join(options.values("-f")[:1]))
     return UNKNOWN
 
