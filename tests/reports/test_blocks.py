@@ -1,4 +1,6 @@
 from burnguard.events import Tokens, Usage
+from burnguard.policy import Policy
+from burnguard.reports.blocks import blocks
 from tests.helpers import burn, burn_json
 from tests.histories import Claude
 from tests.hooking import Hooks, spawn
@@ -57,3 +59,10 @@ def test_each_session_has_its_own_sub_agents(home):
         hooks.call("git push --force", session=root.session)
     found = {each["id"]: each["spawns"]["tokens"] for each in burn_json("blocks", "all")["sessions"]}
     assert found == {"s1000": 1000, "s3000": 3000}
+
+
+def test_progress_through_the_journal_is_reported(home):
+    hooks, told = Hooks("claude", home), []
+    hooks.call("git push --force")
+    blocks(hooks.gateway.journal, "all", Policy(), lambda done, size: told.append(done / size))
+    assert told == sorted(told) and 0 < told[0] < told[-1] <= 1

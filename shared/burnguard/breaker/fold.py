@@ -257,7 +257,13 @@ def fold(state: State, record: e.Record) -> None:
 
 
 def _apply(state: State, session: Session, event: e.Event, decision: e.Decision | None, now: int) -> None:
-    match event:
+    match event:  # The most common events come first.
+        case e.Tool() | e.ToolResult():
+            pass
+        case e.Usage():
+            matching.record(state, session, event, now)
+        case e.Call():
+            matching.reserve(state, session, event, now)
         case e.Joined():
             _join(state, session, event, now)
         case e.SessionStart() | e.SessionEnd():
@@ -276,10 +282,6 @@ def _apply(state: State, session: Session, event: e.Event, decision: e.Decision 
             spawns.stop(state, session, event)
         case e.Waiting():
             waiting.join(state, event, now)
-        case e.Call():
-            matching.reserve(state, session, event, now)
-        case e.Usage():
-            matching.record(state, session, event, now)
         case e.Deferred():
             deferred.note(state, session, event, now)
         case e.CallEnd():

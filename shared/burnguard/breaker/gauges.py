@@ -7,7 +7,7 @@ from burnguard.breaker.context import NO_ATTEMPT, Attempt, SessionContext
 from burnguard.breaker.limits import JUDGED_BY, LIMITS, depth
 from burnguard.breaker.limits.schema import IN_DOLLARS, Gauge
 from burnguard.breaker.pieces import Agent
-from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd
+from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd, Usage
 
 AT_START = "when this agent started"  # The subject of a finding. It is stored, so it never changes.
 
@@ -19,6 +19,8 @@ def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
             attempt = Attempt(event)
         case Call():
             attempt = Attempt(event, event.estimate, event.nanos or 0)
+        case Usage():  # It is common, and each case below takes time.
+            return None
         case Spawn():
             attempt = Attempt(event, spawns=1, depth=spawns.depth_of(context.state, event))
         case AgentStart():

@@ -31,7 +31,7 @@ def add(state: State, session: str, name: str, at: int, amount: int) -> None:
     series = state.edit(Series, session, name)
     if not series.chunks:
         _insert(state, session, name, series, 0, Chunk([at], [0]))
-    place = max(bisect_right(series.starts, at) - 1, 0)
+    place = (bisect_right(series.starts, at) or 1) - 1
     chunk = state.edit(Chunk, session, f"{name}#{series.chunks[place]}")
     point = bisect_left(chunk.times, at)
     if point < len(chunk.times) and chunk.times[point] == at:

@@ -55,10 +55,10 @@ class State:
 
     def get[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P | None:
         key = (kind.KIND, session, name)
-        if key not in self._pieces:
+        piece: P | None = self._pieces.get(key)
+        if piece is None and key not in self._pieces:
             value = self._backing.load(key) if self._backing else None
-            self._pieces[key] = None if value is None else decode(kind, value)
-        piece: P | None = self._pieces[key]
+            piece = self._pieces[key] = None if value is None else decode(kind, value)
         return piece
 
     def peek[P: Piece](self, kind: type[P], session: str, name: str) -> P | None:

@@ -55,7 +55,7 @@ def show_past(past: HistoryReplay) -> None:
         click.echo(f"and {len(more):,} more, in --json\n")
     say(_tally(past.session_count, past.stopped, past.warned), indent="")
     if only_refused := past.stopped - past.halted:
-        say(f"In {only_refused:,} of those, only a call or a sub-agent is refused, and the agent goes on.", indent="")
+        say(f"In {only_refused:,} of the stopped ones, the agent is only refused a call, and goes on.", indent="")
     if past.after_stop.tokens:
         whole = f", of {money(past)} in all" if whole_usd(past) else ""
         say(

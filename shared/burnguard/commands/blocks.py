@@ -30,7 +30,7 @@ def command(session: str, as_json: bool) -> None:
     gc.disable()  # Nothing here makes reference cycles.
     home = state_dir()
     policy, warnings = policy_in_force(home)
-    with progress_bar() as progress:
+    with progress_bar("Reading") as progress:
         report = blocks(Journal(home), session, policy, progress)
     report.warnings += warnings
     if as_json:

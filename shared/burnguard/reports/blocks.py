@@ -70,10 +70,9 @@ def blocks(
 ) -> Blocks:
     """`name` is a session in the journal or in the transcripts, or "all" for every session with a STOP or a WARN."""
     transcripts = {transcript.name(): transcript for transcript in all_transcripts(env)}
-    if name in ("all", ""):  # With no name and no transcript, every record tells which session is the latest.
-        summary = _JournalSummary(journal, _NAMES_THAT_MATTER if name or transcripts else ())
-    else:
-        summary = _JournalSummary(journal, (*_NAMES_THAT_MATTER, name.encode(errors="replace")))
+    holding = _NAMES_THAT_MATTER if name in ("all", "") else (*_NAMES_THAT_MATTER, name.encode(errors="replace"))
+    # With no name and no transcript, any record may be the one that tells which session is the latest.
+    summary = _JournalSummary(journal, holding if name or transcripts else (), progress)
     if name == "all":
         ids = list(summary.blocks)
     elif name and any(id.startswith(name) for id in summary.last_event_at):
@@ -124,7 +123,7 @@ def _read_costs(
 class _JournalSummary:
     """What one pass over the journal tells about each session."""
 
-    def __init__(self, journal: Journal, holding: tuple[bytes, ...]) -> None:
+    def __init__(self, journal: Journal, holding: tuple[bytes, ...], progress: Progress | None) -> None:
         self.blocks: dict[str, list[Block]] = defaultdict(list)
         self.last_event_at: dict[str, int] = {}
         self.warnings: list[str] = []
@@ -132,7 +131,7 @@ class _JournalSummary:
         self._last_pause_point: dict[tuple[str, str], tuple[str, list[str]]] = {}
         # By session, then by source, then by the call's id.
         self._sub_agent_usage: dict[str, dict[str, dict[str, Usage]]] = defaultdict(lambda: defaultdict(dict))
-        for item in journal.items(holding):
+        for item in journal.items(holding, progress):
             if isinstance(item, Damage):
                 self.warnings.append(f"journal/{item}, so verdicts may be missing")
             elif item.event.session:

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
+from time import localtime, strftime
 from typing import NamedTuple, Protocol
 
 from burnguard.events import NANOS_PER_USD, Cost
@@ -59,7 +59,8 @@ def whole_usd(spent: Spent) -> float:
 
 
 def local_time(at: int) -> str:
-    return datetime.fromtimestamp(at / 1000).astimezone().isoformat(timespec="seconds")
+    text = strftime("%Y-%m-%dT%H:%M:%S%z", localtime(at // 1000))  # Reports call this often, and datetime is slower.
+    return f"{text[:-2]}:{text[-2:]}"
 
 
 def short_time(time: str) -> str:

@@ -1,10 +1,8 @@
 """Run the journal through the breaker again: to check its verdicts, or to try another policy."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,10 +52,8 @@ def _scratch_view(journal: Journal, progress: Progress | None) -> Iterator[View]
     ):
         view.rebuild_step = _RECORDS_IN_MEMORY
         if progress:
-            sizes = {number: os.path.getsize(journal.path(number)) for number in journal.layout()[1]}
-            starts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
-            size = sum(sizes.values())
-            view.on_progress = lambda: progress(starts.get(view.position.segment, 0) + view.position.end, size)
+            report = journal.reporting_to(progress)
+            view.on_progress = lambda: report(view.position)
         yield view
 
 

@@ -4,9 +4,10 @@ Anyone may read at any time. Appending and dropping need the lock.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
+from itertools import accumulate
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
@@ -203,14 +204,27 @@ class Journal:
             if not whole:
                 yield Damage(os.path.basename(file.name), size)
 
-    def items(self, holding: tuple[bytes, ...] = ()) -> Iterator[Record | Damage]:
+    def items(
+        self, holding: tuple[bytes, ...] = (), progress: Callable[[int, int], None] | None = None
+    ) -> Iterator[Record | Damage]:
         """Every record that is still stored, oldest first, and all damage.
 
         With `holding`, it saves time by leaving out most records whose stored form holds none of those bytes.
         """
         with self.unpruned():
             yield from (item for item in self.checkpoint() if not isinstance(item, Row))
-            yield from (item for _, item in self.read(Position(), holding=holding) if item is not None)
+            report = progress and self.reporting_to(progress)
+            for position, item in self.read(Position(), holding=holding):
+                if report:
+                    report(position)
+                if item is not None:
+                    yield item
+
+    def reporting_to(self, progress: Callable[[int, int], None]) -> Callable[[Position], None]:
+        """A function that tells `progress` how many bytes of the segments lie before a position, and of how many."""
+        sizes = {number: os.path.getsize(self.path(number)) for number in self.layout()[1]}
+        starts, size = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False)), sum(sizes.values())
+        return lambda position: progress(starts.get(position.segment, 0) + position.end, size)
 
     def verify(self) -> tuple[int, list[str]]:
         """How many records are intact, and each place that is not."""
