@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Protocol
 
-from burnguard.breaker.limits import LIMITS, brake
+from burnguard.breaker.limits import LIMITS, brake, team_lease
 from burnguard.events import Decision, Finding
 from burnguard.text import count, plain
 
@@ -41,6 +41,8 @@ def describe(finding: Finding, rulings: Sequence[Explained] = ()) -> str:
 
 
 def whom_to_ask(finding: Finding) -> str:
+    if finding.limit in team_lease.NAMES:
+        return f"See `burn team status`, or ask {plain(finding.fixed_by)}"
     return f"{ADMINISTRATOR_DECIDES}: ask {plain(finding.fixed_by)}"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,7 +16,7 @@ from burnguard import events as e
 from burnguard.gateway import Gateway
 from burnguard.reports.replay import replay
 from burnguard.team import keeper
-from tests.helpers import burn, wait_until
+from tests.helpers import ROOT, burn, wait_until
 from tests.real import postgres, teams
 
 
@@ -284,3 +285,33 @@ def test_a_password_is_neither_stored_nor_shown(team, server):
     assert [text for text in said if secret in text] == []
     stored = [path for each in team.machines for path in each.home.rglob("*") if path.is_file()]
     assert [path.name for path in stored if os.fsencode(secret) in path.read_bytes()] == ["burn-policy.json"]
+
+
+def test_usage_reports_on_the_team_with_the_usual_options_and_the_documented_queries_run(team, home):
+    cap(team, 100)
+    alice, bob = team.machine(), team.machine("bob")
+    subprocess.run("git init -q && git remote add origin git@example.com:a/b", shell=True, cwd=bob.project, check=True)
+    alice.spend(3)
+    bob.spend(2)
+    report(team, "carol", usd=0, estimated=1, name="<script>")
+    bob.status()
+
+    def dollars(*options):
+        found = json.loads(alice.burn("usage", "--team", "--json", *options, TZ="Pacific/Kiritimati").stdout)
+        return {row["key"]: (row["usd"] or 0) + row["estimatedUsd"] for row in found["rows"]}
+
+    assert dollars() == {time.strftime("%F", time.gmtime()): 6}
+    assert dollars("--by", "person") == {"alice": 3, "bob": 2, "carol": 1}
+    assert dollars("--by", "project", "--host", "claude") == {"shop": 3, "example.com/a/b": 2}
+    assert dollars("--by", "person", "--project", bob.project, "--since", "7d") == {"bob": 2}
+    assert dollars("--by", "model", "--until", "2020-01-01") == {}
+    assert "daily totals" in alice.burn("usage", "--team", "--by", "session", check=False).stderr
+    assert bob.member.machine in alice.burn("usage", "--team", "--by", "machine").stdout
+    alice.burn("usage", "--team", "--html", home.parent / "team.html")
+    page = (home.parent / "team.html").read_text()
+    assert [text in page for text in ("$6.00 of $100.00", "People", "&lt;script&gt;", "<script>")] == [1, 1, 1, 0]
+    queries = re.findall(r"^```sql\n(.*?)^```", (ROOT / "docs/team.md").read_text(), re.M | re.S)[-1].split(";")
+    assert [team.ask(query, person="carol") for query in queries[:2]] == [
+        [("shop", 3), ("example.com/a/b", 2), ("p", 1)],
+        [],
+    ]

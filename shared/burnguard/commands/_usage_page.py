@@ -1,7 +1,7 @@
 """The page of `burn usage --html`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +33,7 @@ _MOST_DAYS = 366
 _MOST_ROWS = 20
 _COLOURS = ("#3f83cf", "#e8a317", "#1f9a83", "#dd5a2c", "#9570db", "#d871a8", "#8b929a")  # The last is for the rest.
 _NAMED_MODELS = len(_COLOURS) - 1
-_TITLES = {"session": "The costliest sessions", "branch": "Branches", "window": "Five-hour windows"}
+_TITLES = {"person": "People", "session": "The costliest sessions", "branch": "Branches", "window": "Five-hour windows"}
 _OUTCOMES = {"deny": "Refused", "hold": "Held for you", "ask": "Asked you", "shadow": "Only warned"}
 _STYLE = """
 .chart { display: flex; gap: 8px; margin-top: 20px; font-size: 12px; color: var(--faint); white-space: nowrap }
@@ -55,7 +55,7 @@ footer { margin-top: 32px } td:first-child { width: 46% }
 
 
 def usage_page(
-    everything: list[Spending],
+    spending_by: Callable[[Grouping], list[Spending]],
     warnings: list[str],
     selection: Selection,
     groupings: Sequence[Grouping],
@@ -63,15 +63,20 @@ def usage_page(
     budgets: str = "",
     ending: str = "",
 ) -> str:
-    """A chart of the days, and a table for each grouping. `budgets` and `ending` are sections, as HTML."""
+    """A chart of the days, and a table for each grouping. `budgets` and `ending` are sections, as HTML.
+
+    `spending_by` gives totals that are fine enough for a grouping. Those for days must keep the models apart too.
+    """
+    everything = spending_by("day")
     days, models = (summarise(everything, warnings, by, selection) for by in ("day", "model"))
     total, spending = days.total, selection.choose(everything).spending
     cost = f"{money_of(total)} at list prices, " if whole_usd(total) else ""
     span = f"{days.rows[0].key} to {days.rows[-1].key}" if days.rows else "No usage found"
-    tables = (summarise(everything, [], by, selection) for by in dict.fromkeys(groupings) if by != "day")
+    tables = (summarise(spending_by(by), [], by, selection) for by in dict.fromkeys(groupings) if by != "day")
+    responses = f", {plural(total.responses, 'response')}" if total.responses else ""
     footnotes = [*notes(days), LIST_PRICES, *([ASSUMED_PRICES] if total.assumed_usd else [])]
     body = f"""<h1>{cost}{count(total.tokens)} tokens</h1>
-<div class="faint">{span}, {plural(total.responses, "response")}. {as_html(filters_in_words(days))}</div>
+<div class="faint">{span}{responses}. {as_html(filters_in_words(days))}</div>
 {warning_lines(days.warnings)}{_chart(spending, models) if days.rows else ""}{_all_rows(days, "Each day")}
 {budgets}{"".join(map(_section, tables))}{ending}
 <footer class="faint">{as_html(" ".join(footnotes))}</footer>"""
@@ -95,7 +100,7 @@ def page_of_this_machine(
     if has_journal(home):
         done = interventions(gateway.journal, selection.start, selection.end, sessions)
     return usage_page(
-        everything,
+        lambda _: everything,
         warnings + done.warnings,
         selection,
         (by, "project", "model", "session"),

@@ -12,7 +12,7 @@ from burnguard.text import count, dollars, plain
 from burnguard.usage.transcripts import folder_variables
 
 
-def show(report: UsageReport) -> None:
+def show(report: UsageReport, *, is_of_team: bool = False) -> None:
     out, by = console(), report.by
     if not report.rows:
         nothing = f"No usage found. If your transcripts are elsewhere, set {folder_variables()}."
@@ -22,7 +22,7 @@ def show(report: UsageReport) -> None:
     if report.filters:
         out.print(plain(filters_in_words(report)), end="\n\n")
     details = {"session": ["Project", "Last day"], "branch": ["Project"]}.get(by, [])
-    figures = ["Tokens", "USD"] if details else ["Input", "Write", "Read", "Output", "Tokens", "USD"]
+    figures = ["Tokens", "USD"] if details or is_of_team else ["Input", "Write", "Read", "Output", "Tokens", "USD"]
     rows = [[name_of(row, by), *_details(row), *_figures(row)[-len(figures) :]] for row in report.rows]
     rows.append(["Total", *("" for _ in details), *_figures(report.total)[-len(figures) :]])
     grid = table(["Week of" if by == "week" else by.title(), *details, *figures], rows, right=figures)
@@ -40,7 +40,8 @@ def show(report: UsageReport) -> None:
         *words, line = about_assumed(providers, time.time_ns() // 10**6)
         out.print("\n".join(words))
         out.print(line, soft_wrap=True)
-    out.print(LIST_PRICES if details else f"Write and Read are the prompt cache's. {LIST_PRICES}")
+    first = "Days are UTC. " if is_of_team else "" if details else "Write and Read are the prompt cache's. "
+    out.print(first + LIST_PRICES)
 
 
 def notes(report: UsageReport) -> list[str]:

@@ -18,7 +18,7 @@ from burnguard.policy import Policy, System, SystemFile
 from burnguard.policy.merging import flatten
 from burnguard.policy.parse import PolicyError, parse
 from burnguard.reports.approvals import Remembered, remembered
-from burnguard.reports.policy import changes, overruled, set_by_administrator, values
+from burnguard.reports.policy import changes, overruled, set_by_administrator, values, without_password
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 from burnguard.store.team import Team, distrust, trust
 from burnguard.text import plain
@@ -58,7 +58,7 @@ def command(context: click.Context, forget: str | None, as_json: bool) -> None:
         sources = {key: source for key, _, source in rows}
         shown: dict[str, Any] = {
             "file": gateway.policy_file.path,
-            "policy": replace(team.policy, system=msgspec.UNSET),
+            "policy": replace(without_password(team.policy), system=msgspec.UNSET),
             "sources": sources,
             "approvals": approvals,
         }

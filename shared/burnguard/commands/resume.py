@@ -6,11 +6,11 @@ import click
 from msgspec.structs import replace
 
 from burnguard import cards, text
-from burnguard.breaker.limits import LIMITS, brake, unreadable_policy
+from burnguard.breaker.limits import LIMITS, brake, team_lease, unreadable_policy
 from burnguard.commands._common import duration, reason_option
 from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR, Finding, Override
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, leases
 from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.stops import Stop, braked, last_denial, stops
 
@@ -60,7 +60,8 @@ def command(name: str, once: bool, span: int | None, reset: bool, always: bool, 
 
 
 def _liftable_part(gateway: Gateway, stop: Stop) -> Stop:
-    fixed = [finding for finding in stop.findings if finding.fixed_by and gateway.policy().system]
+    has_system = bool(gateway.policy().system)
+    fixed = [each for each in stop.findings if each.fixed_by and (has_system or each.limit in team_lease.NAMES)]
     if not fixed:
         return stop
     if not (others := tuple(finding for finding in stop.findings if finding not in fixed)):
@@ -82,7 +83,8 @@ def _lift_everything(gateway: Gateway, order: Override, name: str, span: int | N
             _say_suspended("your own limits and rules", span)
             _say(f"What the administrator's policy sets still holds. To change that, ask {system.contact}.")
         else:
-            _say_suspended("everything", span)
+            is_in_team = span and leases.database_of(gateway.policy())
+            _say_suspended("everything but the team's budget" if is_in_team else "everything", span)
 
 
 def _reset(gateway: Gateway, order: Override, limits: tuple[str, ...]) -> None:

@@ -17,6 +17,7 @@ Examples:
   burn usage --by branch --project .
   burn usage --by window --since today
   burn usage --since 30d --html usage.html
+  burn usage --team --by person
 """
 
 
@@ -33,6 +34,7 @@ Examples:
 @click.option("--project", "projects", multiple=True, metavar="PATH", help="Only this project, by folder or by name.")
 @click.option("--host", "hosts", multiple=True, metavar="NAME", help="Only this coding agent.")
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Only this model. A part of its name will do.")
+@click.option("--team", is_flag=True, help="Report on all machines of the team, by UTC days. See `burn team`.")
 @html_option
 @json_option
 def command(
@@ -42,6 +44,7 @@ def command(
     projects: tuple[str, ...],
     hosts: tuple[str, ...],
     models: tuple[str, ...],
+    team: bool,
     html: Path | None,
     as_json: bool,
 ) -> None:
@@ -52,4 +55,12 @@ def command(
     """
     if since and until and since > until:
         raise click.UsageError(f"--since {since} is after --until {until}")
-    _usage.run(by, Selection(since, until, projects, hosts, models), html, as_json=as_json)
+    selection = Selection(since, until, projects, hosts, models)
+    if team:
+        from burnguard.commands._team_usage import report_on_team
+
+        report_on_team(by, selection, html, as_json)
+    elif by in ("person", "machine"):
+        raise click.UsageError(f"--by {by} goes with --team")
+    else:
+        _usage.run(by, selection, html, as_json=as_json)

@@ -207,6 +207,7 @@ class Gateway:
         if any(isinstance(event, e.Spawn) for event in events):
             signing.load_key(self.home)
         database = leases.database_of(user) if self.clock is wall_clock else ""
+        database = "" if database and leases.is_trial(events) else database
         team = self._leases.submission(events, may_wait=not _is_denied(events)) if database else None
         if self.clock is wall_clock and ((is_capped := folders_to_track(policy)) or team) and not _is_denied(events):
             failure = self._import_history(events, user, patience, may_wait=bool(is_capped))

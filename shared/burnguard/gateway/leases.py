@@ -80,9 +80,15 @@ def note_started(home: Path) -> None:
     (folder(home) / "starting").unlink(missing_ok=True)
 
 
+def is_trial(events: Sequence[e.AnyEvent]) -> bool:
+    """The throwaway state directory in which `burn doctor` tries a hook must not join the team."""
+    return bool(events) and events[0].session.startswith(e.TRIAL_SESSION)
+
+
 def note_no_team(batch: Batch, events: Sequence[e.AnyEvent]) -> None:
     """Work that names no database is under no team's budget, even if earlier work in this state directory was."""
-    if (switch := team_syncs.switch_for(batch.state, None)) and any(isinstance(event, _WORK) for event in events):
+    switch = team_syncs.switch_for(batch.state, None)
+    if switch and any(isinstance(event, _WORK) for event in events) and not is_trial(events):
         batch.run([switch])
 
 

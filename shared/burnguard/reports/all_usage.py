@@ -31,6 +31,9 @@ class Spending(Struct, gc=False):
     estimate: int = 0
     estimated_nanos: int = 0
     is_assumed: bool = False  # The estimate's price is.
+    # Only a team's totals have these.
+    person: str = ""
+    machine: str = ""
 
 
 def all_usage(

@@ -1,6 +1,8 @@
 """The policy in force, key by key."""
 
+import re
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
@@ -9,9 +11,19 @@ from burnguard.policy import Policy
 from burnguard.policy.merging import flatten
 from burnguard.policy.system import completed
 
+_HIDDEN = "(hidden, since it holds a password)"
+
+
+def without_password(policy: Policy) -> Policy:
+    """For showing it. The address of the team's database is hidden whole if it may hold a password."""
+    address = policy.team.database or ""
+    if not ("password" in unquote(address).lower() or re.search(r"://.*:.*@", address, re.S)):
+        return policy
+    return replace(policy, team=replace(policy.team, database=_HIDDEN))
+
 
 def values(policy: Policy) -> dict[str, Any]:
-    return dict(flatten(msgspec.to_builtins(replace(policy, system=msgspec.UNSET))))
+    return dict(flatten(msgspec.to_builtins(replace(without_password(policy), system=msgspec.UNSET))))
 
 
 def changes(old: Policy, new: Policy) -> dict[str, Any]:
@@ -32,7 +44,8 @@ def overruled(written: dict[str, Any], policy: Policy) -> dict[str, Any]:
             return all(each in actual for each in value)
         return bool(value == actual) or key.startswith(("budget.projects.", "guards.preset"))  # Those are respelt.
 
-    return {key: value for key, value in flatten(written) if key in wanted and not applies(key)}
+    found = {key: value for key, value in flatten(written) if key in wanted and not applies(key)}
+    return {key: _HIDDEN if wanted[key] == _HIDDEN else value for key, value in found.items()}
 
 
 def set_by_administrator(written: dict[str, Any], policy: Policy) -> list[str]:

@@ -89,10 +89,10 @@ def _hosts_named(value: str, known: Collection[str]) -> list[str]:
 
 
 def _projects_named(value: str, known: Collection[str]) -> list[str]:
-    """By a project's name, or else by a folder: one in any of its worktrees, or one above it."""
+    """By a project's name or git remote, or else by a folder: one in any of its worktrees, or one above it."""
     from burnguard.breaker.spending import is_within
 
-    if named := [root for root in known if os.path.basename(root) == value]:
+    if named := [root for root in known if value in (os.path.basename(root), None if os.path.isabs(root) else root)]:
         return named
     path = os.path.abspath(os.path.expanduser(value))
     folders = (project_folder(path), path) if value else ()

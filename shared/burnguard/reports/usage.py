@@ -17,7 +17,9 @@ from burnguard.reports.common import local_time, whole_usd
 from burnguard.reports.selection import EVERYTHING, Selection
 from burnguard.usage.transcripts import Progress
 
-Grouping = Literal["day", "week", "month", "window", "session", "model", "project", "branch", "host"]
+Grouping = Literal[
+    "day", "week", "month", "window", "session", "model", "project", "branch", "host", "person", "machine"
+]
 BY_TIME = ("day", "week", "month", "window")
 WINDOW = 5 * HOUR
 _SHORTEST_PACE = 10 * MINUTE  # The first few responses of a window say little about its pace.
@@ -161,6 +163,8 @@ _KEYS: dict[Grouping, Callable[[Spending], str]] = {
     "project": lambda spent: spent.project,
     "branch": lambda spent: spent.used.branch,
     "host": lambda spent: spent.host,
+    "person": lambda spent: spent.person,
+    "machine": lambda spent: spent.machine,
 }
 
 
