@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
 
 from burnguard import cards
 from burnguard.breaker import standing
@@ -27,6 +29,8 @@ from burnguard.report_base import Report
 from burnguard.reports.budget import CapStanding, spent_so_far, standings_in
 from burnguard.store import keys, reserve
 from burnguard.store.older_release import older_processes
+
+_MOST_OLDER_LIVE = 10
 
 
 class ActiveOverride(Report):
@@ -92,11 +96,7 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         elif everything:
             sessions = sorted(((id, s) for id, _, s in state.all(Session)), key=_most_recent)
         else:
-            live = (id for id in recent_sessions.open if liveness(state.get(Session, id) or Session(), now) == "live")
-            paused = (id for id in recent_sessions.paused if is_paused(id, state.edit(Session, id), gateway.home))
-            sessions = [
-                (id, state.edit(Session, id)) for id in dict.fromkeys([*recent_sessions.recent, *live, *paused])
-            ]
+            sessions = [(id, state.edit(Session, id)) for id in _listed(state, recent_sessions, gateway.home, now)]
         contexts = [current_context(state, id, policy, now) for id, _ in sessions]
         described = [describe(context, gateway.home) for context in contexts]
         by_host: dict[str, list[HostCoverage]] = defaultdict(list)
@@ -125,6 +125,14 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
         )
 
     return read_current(gateway, ask)
+
+
+def _listed(state: State, known: RecentSessions, home: Path, now: int) -> list[str]:
+    """The most recent sessions, and then the live and the paused ones that those would push out."""
+    others = (id for id in known.open if id not in known.recent)
+    live = (id for id in others if liveness(state.edit(Session, id), now) == "live")
+    paused = (id for id in known.paused if is_paused(id, state.edit(Session, id), home))
+    return list(dict.fromkeys([*known.recent, *islice(live, _MOST_OLDER_LIVE), *paused]))
 
 
 def find_session(ids: list[str], name: str) -> str:
