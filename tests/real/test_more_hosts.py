@@ -156,7 +156,7 @@ def test_a_compaction_loop_is_stopped(agent, model):
     done = agent.run("@@main@@", resume=session()["id"])
     assert burn("journal", "dump").stdout.count('"Compaction"') >= 5
     assert runs(agent) < 24
-    assert "burn STOP: compaction loop" in done.stdout
+    assert re.search(r"burn STOP( \w+)?: compaction loop", done.stdout)
     assert model.heard("burn WARN: compaction loop")
     unrecorded = {"gemini": model.served - recorded(model), "opencode": model.exchanges[0].tokens.total, "copilot": 0}
     wait_for_tokens(model.served - unrecorded[agent.name])

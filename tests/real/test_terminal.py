@@ -81,7 +81,8 @@ def test_the_status_line_and_an_advisory_in_claude_code():
         shown = screen.shows("burn 104K/min · ctx 520K")
         assert "my own session_id" in shown
         rewritten, spent = (burn_json(report)["total"]["usd"] for report in ("rewrites", "usage"))
-        assert f"rewrites ${rewritten:.2f} · unattended ${spent:.2f}/$50" in shown
+        # The status line counts both large writes. The first, of a new session, is no loss to `burn rewrites`.
+        assert f"rewrites ${2 * rewritten:.2f} · unattended ${spent:.2f}/$50" in shown
         assert screen.shows("rewrote").count("the context is at 520K") == 1
 
 
@@ -124,7 +125,7 @@ def test_init_replays_the_history_and_offers_to_enforce():
         screen.type("y")
         screen.shows("Cap each day at")
         screen.type("n")
-        assert "app: spawn rate, then 5 spawns" in screen.shows("Stop runaways from now on?")
+        assert "app: spawn rate, which prevents 5 sub-agents" in screen.shows("Stop runaways from now on?")
         screen.type("y")
         screen.shows("exit 0")
     assert burn_json("status")["mode"] == "enforce"
