@@ -11,7 +11,8 @@ from tests.helpers import BIN
 RECORDS = 100_000
 QUICK = ["policy", "budget", "shadow", "enforce --yes", "resume --all --for 0s", "holds", "hosts", "pricing gpt-4o"]
 QUICK += ["check --command ls", "status --json"]
-WHOLE_JOURNAL = ["blocks all", "audit --summary", "replay", "journal verify", "journal dump", "receipts verify"]
+QUICK += ["blocks all", "replay"]  # The area `replay` has them on a large journal.
+WHOLE_JOURNAL = ["audit --summary", "journal verify", "journal dump", "receipts verify"]
 
 
 def run() -> Iterator[Row]:

@@ -28,7 +28,7 @@ def run() -> Iterator[Row]:
     environment = box_env(PYTHONPATH=str(release / "shared"))
     subprocess.run([sys.executable, "-c", _FILL, store, str(RECORDS)], cwd=release, env=environment, check=True)
 
-    def compare(line: str, what: str, home: Path, at_most: float | None = None) -> Iterator[Row]:
+    def compare(line: str, what: str, home: Path, at_most: float) -> Iterator[Row]:
         ours, theirs = (
             process(sys.executable, "-m", "burnguard", *line.split(), BURN_HOME=str(home), PYTHONPATH=str(source))
             for source in (Path.cwd() / "shared", release / "shared")
@@ -38,12 +38,12 @@ def run() -> Iterator[Row]:
         if what.endswith("MB"):  # Transcripts are read on several cores.
             yield Row(f"The same by the clock, on {os.cpu_count()} cores", wall, "ms", RELEASE, their_wall)
 
-    yield from compare("blocks all", f"{RECORDS:,} records", store, 0.5)
-    yield from compare("replay", f"{RECORDS:,} records", store)
+    yield from compare("blocks all", f"{RECORDS:,} records", store, 0.4)
+    yield from compare("replay", f"{RECORDS:,} records", store, 1.1)
 
     _, tokens = history(Path.home() / ".claude", SIZE * 10**6)
     report = json.loads(process(sys.executable, "-m", "burnguard", "replay", "--history", "--json")().stdout)
     replayed = sum(line["tokens"] for line in report["sessions"])
     yield Row(f"Tokens miscounted by `replay --history` in {SIZE} MB", abs(replayed - tokens), "", at_most=0)
     for line in ("replay --history", "policy calibrate"):
-        yield from compare(line, f"{SIZE} MB", Path(os.environ["BURN_HOME"]))
+        yield from compare(line, f"{SIZE} MB", Path(os.environ["BURN_HOME"]), 0.75)
