@@ -12,7 +12,7 @@ from burnguard.hook.statusline import figures
 from burnguard.reports.statusline import line
 from burnguard.usage import follower
 from burnguard.usage.recent import recent_usage
-from tests.helpers import CAPTURES, box_env, burn, burn_json
+from tests.helpers import CAPTURES, box_env, burn
 from tests.histories import Claude, Codex, work
 from tests.hooking import Hooks, refused, run_hook, spawn
 
@@ -61,7 +61,7 @@ def test_rewrites_are_todays_of_every_session_and_a_copy_counts_once(hooks):
     answered(hooks, other, cache_creation_input_tokens=160_000)
     Claude("resumed").append(other.path.read_bytes())
     answered(hooks, root, cache_creation_input_tokens=160_000)
-    each = burn_json("rewrites", "s")["total"]["usd"]
+    each = 160_000 * 6.25 / 10**6  # At the model's price for a cache write.
     assert ask(hooks, root).rewrites_today_usd == pytest.approx(2 * each)
     hooks.clock.wait(31)
     answered(hooks, other, cache_creation_input_tokens=160_000)
