@@ -6,7 +6,8 @@ REPORTS = """
     doctor, demo, proxy, mcp, serve, status, why, usage, pace, rewrites, blocks, audit, replay, pricing, enforce, check,
     hosts, conformance, statusline, init, budget, policy, policy validate, policy schema, policy rules,
     policy calibrate, policy rulebook, policy rulebook list, holds, holds reject, journal, journal dump,
-    journal verify, receipts, receipts export, receipts key, receipts verify, stop, undo
+    journal verify, receipts, receipts export, receipts key, receipts verify, stop, undo,
+    team, team budget, team status
 """
 
 
@@ -28,5 +29,6 @@ def test_every_command_is_refused_unless_it_is_known_to_be_a_report(world):
 
 def test_a_report_cannot_be_used_to_write_or_to_get_a_key(world):
     assert world.rules("burn receipts export -o ~/.burn/burn-policy.json") == ["self.settings"]
+    assert world.rules("burn team budget --each --month off") == ["self.command"]
     assert world.rules("burn serve --print-key") == ["self.command"]
     assert world.rules("burn mcp --name x -- burn shadow") == ["self.command"]

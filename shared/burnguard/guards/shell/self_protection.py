@@ -26,6 +26,8 @@ _LOOSENING = {
     "policy calibrate": "--write",
     "policy rulebook add": "",
     "serve": "--print-key",
+    "team budget": "--day --month --release",
+    "team setup": "",
     "undo": "--forget",
 }
 # Each command that starts a host, and the hosts that it may be: two major versions can share a name.
