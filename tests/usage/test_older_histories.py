@@ -11,8 +11,15 @@ from pathlib import Path
 
 import pytest
 
+from burnguard.events import Tokens, Usage
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import session_status
+from burnguard.policy import Policy
 from burnguard.reports.usage import usage
 from burnguard.usage import ledger
+from burnguard.usage.follower import Followers
+from burnguard.usage.records import instant
+from burnguard.usage.to_events import events_of
 from tests.helpers import CAPTURES, burn, burn_json
 from tests.histories import START, Claude, Codex, Log, iso
 
@@ -110,6 +117,42 @@ def test_a_relayed_sub_agent_counts_once(home, own_file):
     if own_file == "appears later":
         child.path.write_text(text)
     assert (usage(home).total.tokens, usage(home).total.responses) == (root.total + child.total, 5)
+
+
+@pytest.mark.parametrize("relayed_first", [False, True])
+def test_hooks_count_a_relayed_sub_agent_once(home, relayed_first):
+    root, gateway = Claude(), Gateway(home)
+    root.turn()
+    child = root.child("kid")
+    child.prompt()
+    child.tool("Bash", "ok", thought="hm")
+    child.turn()
+    text = child.path.read_text()
+    child.path.unlink()
+
+    def relay():
+        for line in text.splitlines():
+            if '"thinking"' not in line:
+                root.line("progress", data={"type": "agent_progress", "agentId": "kid", "message": json.loads(line)})
+
+    for step in [relay, lambda: child.path.write_text(text)][:: 1 if relayed_first else -1]:
+        step()
+        follower = Followers(home).of("claude", "s1", str(root.path), "")
+        gateway.record(*events_of(new := follower.read(str(root.path)), "claude", "s1", Policy()))
+        follower.commit(new, "")
+        assert session_status(gateway, "s1").tokens == usage(home).total.tokens == root.total + child.total
+
+
+@pytest.mark.parametrize("session", ["214657df-58ba-5ffa-a4b8-752b80ad3708", "unnamed"])
+def test_calls_that_the_proxy_saw_are_not_added_to_copilots_totals(home, session):
+    truth = install("copilot-shutdown-totals")
+    (path,) = Path.home().glob(".copilot/session-state/*/events.jsonl")
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    (model,), at = lines[-1]["data"]["modelMetrics"], instant(lines[0]["timestamp"]) + 1
+    for number, size in enumerate([7, 4000, 5000, truth["tokens"] - 9000]):  # The first asks for a title.
+        more = {"session": session, "host": "copilot-proxy", "id": str(number), "pair": f"chatcmpl-{number}"}
+        Gateway(home).record(Usage("proxy", Tokens(size), 1, model, at=at, **more))
+    assert usage(home).total.tokens == truth["tokens"] + 7
 
 
 def test_folders_that_overlap_count_once_and_a_missing_one_is_named(home, tmp_path):

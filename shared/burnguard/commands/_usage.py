@@ -12,6 +12,7 @@ from burnguard.reports.usage import Grouping, summarise
 from burnguard.store import last_answer
 from burnguard.store.home import state_dir
 from burnguard.text import plain
+from burnguard.usage.unread import GAPS
 
 
 def run(by: Grouping = "day", selection: Selection = EVERYTHING, html: Path | None = None, *, as_json: bool) -> None:
@@ -26,7 +27,8 @@ def run(by: Grouping = "day", selection: Selection = EVERYTHING, html: Path | No
         html.write_text(page_of_this_machine(home, everything, warnings, selection, by), encoding="utf-8")
     if as_json:
         printed = print_json(report)
-        if _depends_only_on_files(by) and not report.warnings:
+        # Any other warning may be of an error that passes.
+        if _depends_only_on_files(by) and all(warning.endswith(GAPS) for warning in report.warnings):
             last_answer.save(home, sources, printed + b"\n")
         return
     if html:

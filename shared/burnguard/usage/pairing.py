@@ -237,10 +237,11 @@ def _pair_by_size(
 
     Responses of exactly a row's size go first. The hash of each one that is taken out goes into `taken`.
     """
+    left, reduced = _without_pooled(rows, responses, taken), set()
     by_quarter: dict[int, list[Response]] = defaultdict(list)
     for response in responses:
-        by_quarter[response.at // QUARTER].append(response)
-    left, reduced = list(rows), set()
+        if not (response.pooled_since and _hash_of(response) in taken):
+            by_quarter[response.at // QUARTER].append(response)
     for exact, shift in product((True, False), _NEARBY_QUARTERS) if responses else ():
         for index, row in enumerate(left):
             candidates = by_quarter.get(row.at // QUARTER + shift, []) if row.source != "api" else []
@@ -260,11 +261,37 @@ def _pair_by_size(
             yield row
 
 
+def _without_pooled(rows: list[JournalRow], responses: list[Response], taken: set[int]) -> list[JournalRow]:
+    """A share of a host's total has no size of its own, so it stands for any call of its model in its time.
+
+    The largest calls go first, because hosts leave small ones, such as titles, out of their totals.
+    """
+    pools: dict[tuple[int, int, str], list[Response]] = defaultdict(list)
+    for response in responses:
+        if response.pooled_since:
+            pools[response.pooled_since, response.at, response.model].append(response)
+    left = []
+    for row in sorted(rows, key=lambda row: -row.tokens.total / max(1, row.calls)) if pools else rows:
+        for (began, ended, model), shares in pools.items():
+            is_in_time = (began if row.ids else began - began % QUARTER) <= row.at <= ended
+            if row.source == "proxy" and is_in_time and _is_same_model(row.model, model) and row.calls <= len(shares):
+                taken.update(_hash_of(shares.pop()) for _ in range(row.calls))
+                break
+        else:
+            left.append(row)
+    return left
+
+
+def _is_same_model(one: str, other: str) -> bool:
+    """One name may have a date or a vendor that the other lacks, or be missing."""
+    return one in other or other in one
+
+
 def _subtract(row: JournalRow, response: Response, policy: Policy) -> JournalRow | None:
     """The row without this response, or None if the response cannot be one of its calls."""
     if row.ids and not (lacks_server_id(response) and row.tokens.total == response.tokens.total):
         return None
-    if row.model and response.model and not (row.model in response.model or response.model in row.model):
+    if not _is_same_model(row.model, response.model):
         return None
     figures = (
         row.tokens.input - response.input,
