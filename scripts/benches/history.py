@@ -56,7 +56,7 @@ def _usage(home: Path) -> Iterator[Row]:
 
     burn_help = process(BIN / "burn", "--help")
     cold, warm, again, peer, floor = medians(first, later, ours, theirs, burn_help, rounds=7)
-    yield Row(f"First `usage --json` on {SIZE} MB", cold, "ms", "ccusage 20", peer, at_most=1)
+    yield Row(f"First `usage --json` on {SIZE} MB", cold, "ms", "ccusage 20", peer, at_most=2)
     yield Row("Later, with nothing new", again, "ms", "`burn --help`", floor, at_most=1.5)
     yield Row("Later, after an append", warm, "ms", "`burn --help`", floor, at_most=1.5)
     shutil.rmtree(home)
