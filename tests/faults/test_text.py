@@ -47,10 +47,13 @@ for line in sys.stdin:
 def run(*words):
     """A command in this process, as on a terminal."""
     with CliRunner().isolation(color=True) as (*_, output), patch("sys.argv", ["burn", *words]):
-        with pytest.raises(SystemExit) as ended:
-            commands.main()
+        code = None
+        try:
+            commands.main()  # A command that does without click simply returns.
+        except SystemExit as ended:
+            code = ended.code
         sys.stdout.flush()
-        return f"{output.getvalue().decode()}{ended.value.code or ''}"
+        return f"{output.getvalue().decode()}{code or ''}"
 
 
 def call_tool(name, arguments, result, *options):

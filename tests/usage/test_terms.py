@@ -161,17 +161,17 @@ def test_a_ledger_that_was_counted_by_older_rules_is_corrected_where_transcripts
 def test_assumed_dollars_are_apart_and_marked_in_every_report_until_the_price_is_set(home):
     known, new = Claude("known", at=NOW - 10**7), Claude("new", model="claude-opus-9", at=wall_clock() - 60_000)
     known.turn(input_tokens=10**6, cache_creation_input_tokens=0, output=0)
-    for log in (new, new.child("kid")):
-        log.turn(cache_creation_input_tokens=200_000, output=0)
+    for log in (new, new, new.child("kid")):  # The second turn loses the cache.
+        log.turn(cache_creation_input_tokens=200_000, cache_read_input_tokens=0, output=0)
     report = burn_json("usage")
-    assert (report["total"]["usd"], report["total"]["assumedUsd"], report["total"]["unpricedTokens"]) == (5, 2, 0)
+    assert (report["total"]["usd"], report["total"]["assumedUsd"], report["total"]["unpricedTokens"]) == (5, 3, 0)
     screens = {name: burn(name, "new").stdout for name in ("why", "pace", "rewrites", "blocks", "statusline")}
     screens |= {"usage": burn("usage").stdout, "doctor": burn("doctor", check=False).stdout}
     assert [name for name, text in screens.items() if "~$" not in text] == []
     assert "~4" in burn("pricing", "claude-opus-9").stdout
     (line,) = [line for line in screens["usage"].splitlines() if line.startswith('{"prices"')]
     write_policy(home, **json.loads(line))
-    assert [burn_json("usage")["total"][key] for key in ("usd", "assumedUsd")] == [7, 0]
+    assert [burn_json("usage")["total"][key] for key in ("usd", "assumedUsd")] == [8, 0]
     assert "~$" not in burn("doctor", check=False).stdout
 
 

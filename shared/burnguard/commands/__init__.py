@@ -23,9 +23,11 @@ def main() -> None:
 
 def _run(arguments: list[str]) -> None:
     if arguments[:1] == ["usage"] and "--json" in arguments:
+        from burnguard.commands._output import print_bytes
         from burnguard.store import last_answer
 
-        if last_answer.print_again():
+        if saved := last_answer.load():
+            print_bytes(saved)
             return
     if arguments in (["status"], ["status", "--json"]):  # Loading click would add a quarter to their time.
         _import_msgspec_alone()

@@ -4,26 +4,26 @@ import os
 import sys
 from collections.abc import Iterable
 
-import msgspec
-
 
 def print_lines(lines: Iterable[str]) -> None:
-    _write("\n".join(lines).encode(sys.stdout.encoding or "utf-8", "replace"))
+    print_bytes("\n".join(lines).encode(sys.stdout.encoding or "utf-8", "replace"))
 
 
 def print_json(data: object) -> bytes:
     """Returns what it printed, less the last newline."""
+    import msgspec  # A saved answer is printed without it.
+
     text = msgspec.json.format(msgspec.json.encode(data)).decode()
     if not text.isascii() or "\x7f" in text:
         import json
 
         # JSON itself escapes only the first 32 of the characters that a terminal acts on.
         text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if c != "\n" and not c.isprintable()})
-    _write(printed := text.encode())
+    print_bytes(printed := text.encode())
     return printed
 
 
-def _write(data: bytes) -> None:
+def print_bytes(data: bytes) -> None:
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(data + b"\n")

@@ -29,7 +29,7 @@ def run(by: Grouping = "day", selection: Selection = EVERYTHING, html: Path | No
         printed = print_json(report)
         # Any other warning may be of an error that passes.
         if _depends_only_on_files(by) and all(warning.endswith(GAPS) for warning in report.warnings):
-            last_answer.save(home, sources, printed + b"\n")
+            last_answer.save(home, sources, printed)
         return
     if html:
         print_lines([f"Wrote {plain(str(html))}"])

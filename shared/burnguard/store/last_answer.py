@@ -75,20 +75,15 @@ def save(home: Path, sources: Sources, output: bytes) -> None:
             file.write(crc32(data).to_bytes(4) + data)
 
 
-def print_again() -> bool:
-    """Returns False, and prints nothing, unless the saved output still holds for this command line."""
-    try:
+def load() -> bytes | None:
+    """The saved output, if it still holds for this command line."""
+    with suppress(OSError, ValueError, EOFError, BurnError):
         data = _file(state_dir()).read_bytes()
-        if crc32(data[4:]).to_bytes(4) != data[:4]:
-            return False
-        question, stamps, output = marshal.loads(data[4:])
-        if question != _question() or any(_stamp_now(path) != stamp for path, stamp in stamps.items()):
-            return False
-    except (OSError, ValueError, EOFError, BurnError):
-        return False
-    with suppress(BrokenPipeError), open(1, "wb", closefd=False) as out:
-        out.write(output)
-    return True
+        if crc32(data[4:]).to_bytes(4) == data[:4]:
+            question, stamps, output = marshal.loads(data[4:])
+            if question == _question() and all(_stamp_now(path) == stamp for path, stamp in stamps.items()):
+                return bytes(output)
+    return None
 
 
 def _file(home: Path) -> Path:
