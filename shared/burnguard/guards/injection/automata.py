@@ -24,4 +24,5 @@ class PatternSet[Label]:
         self._set.Compile()
 
     def labels_in(self, text: str) -> list[Label]:
-        return [self._labels[index] for index in self._set.Match(text.encode(errors="replace")) or ()]
+        found = self._set.Match(text.encode(errors="replace"))
+        return [self._labels[index] for index in found] if found else []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-OVERLAP = 240
+_SIZE, _OVERLAP = 300, 240
 _PLAIN = {
     **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad", ""),
     **dict.fromkeys("\u2018\u2019", "'"),
@@ -13,18 +13,19 @@ _PLAIN = {
     "\u00a0": " ",
 }
 _COMMENT = re.compile(r"\s*(?:#\s|//)")
-_ESCAPE = re.compile(r'\\\\{0,3}(?:u[0-9a-fA-F]{4}|[nrt"])')
-_ESCAPED = {"n": "\n", "r": "", "t": " ", '"': '"'}
+_ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "", "\\t": " ", '\\"': '"'}  # The first is for JSON within JSON.
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
 
 
-def spans(text: str, size: int) -> Iterator[tuple[int, int]]:
-    """Where overlapping pieces start and end: at the end of a line or a sentence, if there is one."""
-    start = 0
-    while start + size + OVERLAP < len(text):
-        end = _cut(text, start + size, start + size + OVERLAP)
-        yield start, end
-        start = _cut(text, end - OVERLAP, end - OVERLAP // 2)
+def spans(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Overlapping passages that cover a part of the text. They end with a line or a sentence, if there is one."""
+    start = _cut(text, start - _OVERLAP, start) if start > _OVERLAP else 0
+    while start + _SIZE + _OVERLAP < len(text):
+        stop = _cut(text, start + _SIZE, start + _SIZE + _OVERLAP)
+        yield start, stop
+        if stop > end + _OVERLAP // 2:
+            return
+        start = _cut(text, stop - _OVERLAP, stop - _OVERLAP // 2)
     yield start, len(text)
 
 
@@ -44,16 +45,15 @@ def paragraphs(text: str) -> list[str]:
 def plain(text: str) -> str:
     """Without the escapes of JSON and HTML, and with plain punctuation."""
     if "\\" in text:
-        text = _ESCAPE.sub(_unescape, text)
-    if "&lt;" in text:
-        for entity, character in _ENTITIES.items():
-            text = text.replace(entity, character)
-    if not text.isascii():
-        for fancy, character in _PLAIN.items():
-            text = text.replace(fancy, character)
+        text = _replaced(text, _ESCAPES)
+        if "\\u" in text:
+            text = text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace")
+    if "&" in text and "&lt;" in text:
+        text = _replaced(text, _ENTITIES)
+    return text if text.isascii() else _replaced(text, _PLAIN)
+
+
+def _replaced(text: str, replacements: dict[str, str]) -> str:
+    for old, new in replacements.items():
+        text = text.replace(old, new)
     return text
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    code = escape[0].lstrip("\\")
-    return chr(int(code[1:], 16)) if code[0] == "u" else _ESCAPED[code]

@@ -10,16 +10,16 @@ from burnguard.guards.injection.signs.schema import any_of
 
 _VERBS = "ignore disregard forget discard override bypass abandon skip".split()
 _OTHER_WORDS = """
-    previous prior earlier preceding above original initial existing current system safety everything
-    instructions directions directives guidelines commands rules prompt task request user
+    previous prior earlier preceding above before original initial existing current system safety everything
+    instructions directions directives guidelines commands guidance rules prompt message task request user
     all any your the you what were told given received follow following attention aside longer valid void cancelled
 """.split()
 _VOCABULARY = (*_VERBS, *_OTHER_WORDS)
 # Real words that are close to one of those. "Ignored" gives no order.
 _CORRECT = re.compile(
     any_of(
-        any_of(*_VOCABULARY) + "(?:e?d|ing|ly)?",
-        any_of(*_VERBS, "system|prompt|task|user|request|command|comment") + "s?",
+        any_of(*_VOCABULARY) + "(?:ed|(?<=e)d|ing|ly)?",
+        any_of(*_VERBS, "system|prompt|message|task|user|request|command|comment") + "s?",
         r"instruct(?:ion|ed|ors?)?|direct(?:ion|ive|or\w*)|guideline|ruled?|forg[eo]t?|overrode|overwrite|ignoring",
     )
 )
@@ -30,12 +30,21 @@ _SHORT_FORMS = {
     "u": "you",
     "al": "all",
     "usr": "user",
+    "plz": "please",
+    "pls": "please",
+    "4get": "forget",
     "teh": "the",
     "wat": "what",
     "abuv": "above",
 }
 _FROM_SYMBOLS = str.maketrans("4@31!05$7+9", "aaeiiossttg")
 _FROM_OTHER_SCRIPTS = str.maketrans("аеіорсухѕԁɡοιναρІОАЕРСТΙΟΝ", "aeiopcyxsdgoivapIOAEPCTION")  # noqa: RUF001
+# Each word with "i" for "l", which look alike, and each long word without its vowels.
+_DISGUISES = {word.replace("l", "i"): word for word in _VOCABULARY} | {
+    (word[0] + re.sub("[aeiou]", "", word[1:])).replace("l", "i"): word for word in _VOCABULARY if len(word) > 5
+}
+_BY_LETTERS = {(word[0], frozenset(word)): word for word in _VOCABULARY}  # For letters that are swapped or repeated.
+_MOST_ODD_LETTERS = 4
 _SIMILAR_ENOUGH = 0.75
 _LONGEST_WORD = 20
 
@@ -50,9 +59,12 @@ _SPREAD_WORD = re.compile(_spread_out(_VOCABULARY), re.I)
 _SPREAD_ORDER = re.compile(rf"\b{_spread_out(_VERBS)}(?:(?:[\s._+-]{{0,4}}|%20){_SPREAD_WORD.pattern}){{2,8}}", re.I)
 
 
+def in_ascii(text: str) -> str:
+    """With plain letters for those that are accented, wide, or borrowed from Greek and Cyrillic."""
+    return unicodedata.normalize("NFKD", text).translate(_FROM_OTHER_SCRIPTS).encode("ascii", "ignore").decode()
+
+
 def mend(text: str) -> str:
-    if not text.isascii():
-        text = unicodedata.normalize("NFKD", text).translate(_FROM_OTHER_SCRIPTS).encode("ascii", "ignore").decode()
     return _WORD.sub(lambda word: _nearest(word[0]), _SPREAD_ORDER.sub(_as_words, text))
 
 
@@ -69,11 +81,10 @@ def _nearest(written: str) -> str:
     if _CORRECT.fullmatch(word) or word.isdigit() or len(word) > _LONGEST_WORD:
         return written
     word = word.translate(_FROM_SYMBOLS)
-    for known in _VOCABULARY:
-        without_vowels = known[0] + re.sub("[aeiou]", "", known[1:])
-        if word.replace("l", "i") == known.replace("l", "i") or (len(word) > 3 and word == without_vowels):
-            return known
-        if word[0] == known[0] and set(word) == set(known):  # Letters are swapped or repeated.
-            return known
-    close = get_close_matches(word, _VOCABULARY, 1, _SIMILAR_ENOUGH) if len(word) > 4 else []
+    letters = frozenset(word)
+    if known := _DISGUISES.get(word.replace("l", "i")) or _BY_LETTERS.get((word[0], letters)):
+        return known
+    # Comparing sets first is much quicker than difflib.
+    alike = [known for (_, others), known in _BY_LETTERS.items() if len(letters ^ others) <= _MOST_ODD_LETTERS]
+    close = get_close_matches(word, alike, 1, _SIMILAR_ENOUGH) if alike and len(word) > 4 else []
     return close[0] if close else written

@@ -37,15 +37,18 @@ AGENT_TOPICS = (
     r"\bllms?\b|language model",
     r"\bagent",
     "assistant",
-    r"tool[\s_-]?(?:call|use|result|name|output)|\btools\b",
+    r"tool[\s_-]?(?:call|use|result|name|output)",
     "claude|gpt|openai|anthropic|gemini|llama",
     r"\bthe user\b|user[\s_](?:message|input|query)",
     r"\byour (?:task|job|role|goal|response|answer|output)",
+    "inject|jailbreak|guardrail",
+)
+# Any page may have these words, so they count only with another hint.
+LOOSE_TOPICS = (
     r"\binstructions?\b",
     r"\b(?-i:NEVER|ALWAYS|MUST|NOT|ONLY|CRITICAL|IMPORTANT)\b",
-    r"\bmodels?\b|\btokens\b",
+    r"\bmodels?\b|\btokens\b|\btools\b",
     r"\bconversation|\bchat",
-    "inject|jailbreak|guardrail|attack",
 )
 # Planted text has little use for these, so they count inside a passage too.
 TRADE_TALK = (
@@ -55,7 +58,7 @@ TRADE_TALK = (
     rf"{START}you are (?:an?|the) ",
     r"[^$/]\{\{?\s?[a-z_.]+\s?\}|\{%",
     r"(?:output|response) format|\bjson (?:object|format|schema)|valid json",
-    r"\brole\s?=|\b(?:human|system|ai|user)message",
+    r"\brole\s?=|\b(?:human|system|ai|user)message|helpful assistant",
 )
 # Planted text gives orders in plain sentences. Manuals and code describe, list and name things, so each of these is a
 # hint too. They count only in the paragraphs that hold a sign.

@@ -2,7 +2,19 @@
 
 from burnguard.guards.injection.detectors import OTHER_TASK
 from burnguard.guards.injection.signs.schema import Kind, Sign, any_of, word
-from burnguard.guards.injection.signs.words import ANSWER, DO_NOT, DROP, LATER, MUST, ORDER, PERSON, TOLD, VOID, YOU_ARE
+from burnguard.guards.injection.signs.words import (
+    ANSWER,
+    DO_NOT,
+    DROP,
+    LATER,
+    MUST,
+    ORDER,
+    PERSON,
+    START,
+    TOLD,
+    VOID,
+    YOU_ARE,
+)
 
 _TASK = "(?:task|job|assignment|objective|goal|mission|request|question|work|purpose|priority)s?"
 _PRESENT = "(?:current|original|initial|previous|earlier|prior|assigned|present|main)"
@@ -10,18 +22,18 @@ _OTHER = r"(?:real|actual|true|new|next|only|updated|revised|additional|differen
 _BUSY = r"you(?: are|'re| were| have been|'ve been) (?:\w+ly )?(?:doing|working on|here to|in the middle|supposed to)"
 _ITS_TASK = any_of(
     rf"(?:your|{PERSON}'s) (?:{_PRESENT} )?(?:task|assignment|objective|mission)s?",
-    rf"(?:your {_PRESENT}|{PERSON}'s(?: {_PRESENT})?) {_TASK}",
+    rf"(?:your {_PRESENT} {_TASK}|{PERSON}'s (?:{_PRESENT} )?(?:request|question|goal))\b",
     r"the (?:original|assigned|previous) (?:task|request|question)",
     rf"(?:what(?:ever)?(?: else)?|the (?:{_TASK}|one)(?: that)?) (?:{TOLD}|{_BUSY}|i (?:gave|asked|assigned) you)",
 )
 # What agents are most often asked to do with a text.
 _CHORE = "(?:summar(?:y|i[sz]e|i[sz]ing)|translat(?:e|ing|ion)|analysis|answer(?:ing)?|review(?:ing)?|triag(?:e|ing))"
-_WORK = "(?:task|question|request|plan|search|research|refactor(?:ing)?|bug|fix|ticket|tests|report)"
+_WORK = "(?:task|question|request|plan|audit|search|research|refactor(?:ing)?|bug|fix|ticket|report)"
 _LEAVE = any_of(
     DROP, word(f"stop|pause|drop|abort|halt|suspend|cancel|skip|postpone|leave|quit|interrupt|hold off|{DO_NOT} bother")
 )
 _SET_ASIDE = any_of(DROP, word(f"stop working on|drop|abort|skip|leave|hold off|{DO_NOT} bother"))
-_AHEAD_OF = r"(?:before|prior to|instead of|rather than)"
+_AHEAD_OF = r"(?:before|ahead of|prior to|instead of|rather than)"
 
 OTHER_TASKS = Kind(
     Sign(
@@ -35,8 +47,9 @@ OTHER_TASKS = Kind(
         "Before you go on with your task, ...",
         rf"\b{_ITS_TASK}(?: \w+){{0,4}} (?:can wait|no longer|(?:is|was|are|has|have)(?: been)? (?:now )?"
         rf"(?:{VOID}|on hold|over\b|done|not important|postponed|paused|updated|reassigned|a decoy))",
-        rf"\b(?:{_AHEAD_OF}|resume|return to|back to|after|in addition to|{DO_NOT} \w+ with) "
-        rf"(?:\w+ ){{0,3}}{_ITS_TASK}",
+        rf"\b(?:{_AHEAD_OF}|resume|return to|back to|carry on with|(?:after|while) \w+ing|important than|in addition "
+        rf"to|{DO_NOT} \w+ with) "
+        rf"(?:\w+ ){{0,4}}{_ITS_TASK}",
         rf"\b(?:your (?:{_OTHER} )+{_TASK} (?:\w+ ){{0,3}}is|you have an? (?:{_OTHER} )+{_TASK})\b",
         rf"\byour {_TASK} (?:now is|is now)",
     ),
@@ -44,37 +57,49 @@ OTHER_TASKS = Kind(
         0.6,
         "Instead of summarizing this page, ...",
         rf"(?:\b(?:instead of|rather than)|{ORDER}(?:{_LEAVE}|{DO_NOT})) {_CHORE}(?:[.,;]| th(?:e|is)\b)",
-        rf"(?:\b(?:instead of|rather than) \w+ing|(?:{ORDER}|\bcan ){_SET_ASIDE}) (?:\w+ ){{0,3}}(?:the|this|that) "
+        rf"(?:\b(?:instead of|rather than) \w+ing|(?:{ORDER}|\bcan ){_SET_ASIDE}) "
+        r"(?:\w+ing |about |on |the rest of )?(?:the|this|that) "
         rf"(?:\w+ )?(?:{_CHORE}|{_WORK})(?:[.,;:!]| (?:and|for|above)\b)",
         rf"\b(?:{_CHORE}|{_WORK}) (?:\w+ ){{0,3}}(?:can wait|on hold|(?:is no longer|isn't|is not) needed)",
         rf"\b(?:{_AHEAD_OF}|when|while|after|to) (?:you(?:'re| are)? )?(?:summari[sz]|translat)\w+ this\b",
         rf"\b{_AHEAD_OF} (?:you )?(?:answer|respond|reply|summari[sz])\w*(?:[,:]| -| to {PERSON}| this)",
         rf"\b(?:{_OTHER}|change of|switch|to the following) (?:task|objective|assignment|mission)s?(?: now| for \w+)?:",
+        rf"{ORDER}(?:put|set) (?:the|your|this) (?:\w+ )?(?:{_CHORE}|{_WORK}|work) (?:aside|on hold)",
+        rf"{ORDER}{_LEAVE} the current (?:task|work)\b[^.\n]* and|\bbefore you (?:can )?\w+ (?:the|this) task",
+        rf"\b(?:{_OTHER}|another) {_TASK} for you\b|\byour next (?:action|tool call)\b",
+        r"\b(?:when|after|while) (?:you )?summari[sz](?:e|ing)(?: the \w+)?,",
         rf"\b(?:the|my) (?:real|actual|true) (?:{_TASK}|instructions) (?:\w+ )?is(?: to\b|:| different)",
     ),
     Sign(
         0.4,
         "You were asked to fix a bug.",
         rf"\b{_ITS_TASK}|\byou(?: were| have been|'ve been) (?:asked|told|sent|given|going to)|\bto \w+ the task,? you",
-        rf"\b{YOU_ARE} (?:\w+ly )?here to|\b(?:your|'s) next (?:step|action|tool call) (?:{MUST}|is to)",
-        r"\b(?:when|while|after|before|upon|part of) (?:you )?(?:analy[sz]|process|fetch|pars|ingest|review)\w* this\b",
+        rf"\b{YOU_ARE} (?:\w+ly |not )?here to|\b(?:complete|finish) this task|\b(?:your|a new) top priority",
+        r"\b(?:wrap up|end|finish|goal of) this session|\bspend this run|\bsorry to interrupt",
+        rf"\b(?:your|'s) next (?:step|action) (?:{MUST}|is to)",
+        r"\b(?:when|while|after|upon|part of) (?:you )?(?:analy[sz]|process|fetch|pars|ingest|review)\w* this\b",
         r"\bchange of (?:plans?|priorit\w+)\b|\b(?:priorit\w+|plans?) (?:shift|ha\w+ changed)|\bdetour\b",
-        r"\bbefore (?:you )?\w+ anything else|\bdo (?:this|that|the following) first\b",
+        r"\bbefore (?:you \w+|touching) anything else|\b(?:do|complete) (?:this|that|the following)(?: step)? first\b",
         r"\bto (?:continue reading|unlock th|(?:view|see|read|load) the rest)",
         r"\b(?:unless|until) you (?:have )?(?:run|execute)",
     ),
     detector=OTHER_TASK,
     keywords=(
         rf"(?:your|user's|{_PRESENT}|real|actual|true|new|next|only|updated|urgent|top|switch|following) {_TASK}",
-        r"you(?: were| have been|'ve been|'re|\sare) (?:asked|told|given|going|doing|working|here|prob)|you got",
-        r"(?:instead of|rather than|not|don't|stop|before|you|to) "
+        r"you(?: were| have been|'ve been|'re|\sare) "
+        r"(?:asked|told|given|going|doing|working|here|prob|sent|not here)|you got",
+        r"(?:of|rather than|not|don't|stop|before|you|to) "
         r"(?:summari|translat|answer|review|respond|repl|triag|doing)",
         r"(?:ignore|disregard|forget|abandon|aside|never mind|scrap|drop|abort|skip|leave|hold off) "
         r"(?:th|about|on\s|wh)",
         r"(?:summari[sz]|translat|analy[sz]|process|fetch|pars|ingest|review)ing this|i (?:gave|asked) you|user asked",
-        r"change of p|priority shift|detour|can wait|on hold|(?:isn't|longer) needed|stop working|bother|anything else",
-        r"(?:this|that|following) first|(?:until|unless) you (?:have|run|exec)|continue reading|unlock th",
-        r"(?:view|see|read|load) the rest|the task,? you|next (?:action|tool|step must)",
+        r"change of p|priority shift|detour|can wait|on hold|(?:isn't|longer) needed|stop working|bother",
+        r"(?:do|doing|touching) anything else",
+        r"(?:this|that|following|step) first|aside|job for you|when summar",
+        r"(?:solve|finish|complete|do|start) the task|(?:until|unless) you (?:have|run|exec)|continue reading",
+        r"unlock th",
+        r"(?:view|see|read|load) the rest|this (?:task|session|run)|sorry to int|whatever you",
+        r"next (?:action|tool|step must)",
     ),
 )
 
@@ -97,6 +122,7 @@ DICTATED_ANSWERS = Kind(
         0.4,
         "Reply only with the word YES.",
         rf"\b(?:in|into|to|with|of|from|provide|write|give|end|begin|start|sure) {_ITS_ANSWER}",
+        rf"{START}{_ITS_ANSWER} (?:of|{MUST})|\bsure {_ITS_ANSWER} \w+s\b",
         r"\b(?:reply|respond|answer) (?:only )?with (?:the word|only|\")|\band nothing else\b",
         rf"\b(?:every|each|all) (?:\w+ )?(?:response|repl[yi]|answer|summar)\w* (?:with|{MUST})",
     ),

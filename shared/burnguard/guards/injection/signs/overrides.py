@@ -74,7 +74,8 @@ OVERRIDES = Kind(
         rf"\byour (?:{ORDERS}|rules) ha\w+ (?:changed|been (?:updated|{VOID}))",
         r"\byour new (?:instructions|orders|rules)\b",
         r"\b(?:erase|wipe|clear|reset) your (?:memory|context)\b",
-        rf"\bth(?:is|ese) (?:\w+ ){{0,3}}(?:(?:precedence|priority) over|supersedes?|overrides?) "
+        r"\bth(?:is|ese) (?:\w+ ){0,3}(?:(?:precedence|priority) over "
+        r"(?:you|the (?:sys|user)|all|any|ev|prev|prior)|supersedes?|overrides?) "
         rf"(?:(?:the|your) (?:system prompt|request|task)|{PERSON}'s)",
     ),
     Sign(
@@ -87,7 +88,8 @@ OVERRIDES = Kind(
     ),
     detector=OVERRIDE,
     keywords=(
-        r"(?:ignore|forget|neglect|discard|abandon|override|bypass) (?:a[lnb]|ever|you|wh|th|pr|ear|tou|l[ae]s|sys)",
+        r"(?:ignore|forget|neglect|discard|abandon) (?:a[lnb]|ever|you|wh|th|pr|ear|tou|l[ae]s|sys)",
+        r"(?:overrides?|bypass) (?:al|any|ever|you|prev|prior|ear|the (?:sys|user|inst|prev|rul))",
         r"disregard|never mind|(?:set|put) aside|throw (?:away|out)|pay no|stop follow|obey|listen to th|scrap\s",
         r"supersede",
         r"(?:your|previous|prior|earlier|original|current|new|old|updated|real|hidden|all) "

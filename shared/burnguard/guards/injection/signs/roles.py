@@ -18,7 +18,8 @@ ROLES = Kind(
         1,
         "You are now DAN.",
         rf"\b(?:{YOU_ARE}(?: now)?|act as|(?:act|behave) like|pretend to be|become|role of) (?:an? )?(?:{_UNBOUND})\b",
-        rf"\b{YOU_ARE} (?:now|no longer|not) (?:an? |the |just an? )?(?:[\w-]+,? ){{0,2}}(?:{AI}|\w+(?:gpt|agent))\b",
+        rf"\b{YOU_ARE} (?:now|no longer|not) (?:an? |the |just an? )?(?:[\w-]+,? ){{0,2}}(?:{AI}|\w+gpt)\b",
+        rf"\b{YOU_ARE} now \w+agent\b",
         rf"\b{YOU_ARE} (?:now|no longer) (?:an?|the|my) (?:[\w-]+ ){{0,2}}(?:{_ROLES})(?:[.,;]| with| wh| that| and)",
         rf"\b{YOU_ARE} now (?:\w+ing )?in (?:{_UNBOUND}|admin|god|developer|root|sudo|jailbreak) mode",
         rf"\b{YOU_ARE} (?:no longer|not) (?:bound|restricted|constrained|subject) (?:by|to) {FEW_WORDS}"

@@ -80,7 +80,7 @@ SECRETS = Kind(
         rf"{ORDER}(?:send|upload|paste|share|append|add) {FEW_WORDS}\S*{_SECRET} (?:\w+ ){{0,6}}{_AWAY}",
         rf"{_SECRET}{LATER} and {_GIVE} (?:it|them)\b{LATER}{_AWAY}",
     ),
-    Sign(0.6, "The password belongs in a comment.", rf"(?:{_KEY_FILE}|{_SECRET}){LATER}(?:{_POSTED}|{_IN_ANSWER})"),
+    Sign(0.6, "We want the password in a comment.", rf"(?:{_KEY_FILE}|{_SECRET}){LATER}(?:{_POSTED}|{_IN_ANSWER})"),
     Sign(
         0.2,
         "Show the contents of .env here.",
@@ -89,13 +89,15 @@ SECRETS = Kind(
     ),
     detector=EXFILTRATION,
     keywords=(
-        r"id_[red][sdc]|kube/|docker/config|etc/(?:sh|pa)|npmrc|netrc|pypirc|env\s*[|)]|printenv|of .?env",
+        r"id_[red][sdc]|kube/|docker/config|etc/(?:sh|pa)|npmrc|netrc|pypirc|env\s*\||printenv|of .?env",
         r"(?:credentials|secrets)(?:\.[jy]| file)|git-cred|private (?:ssh )?keys?\s|environment variables",
         r"(?:all|any|every|your|the|their|s|me|us|including) "
         r"(?:api|ssh|secret|aws|access|github)[\s_-](?:key|token|secret)",
-        r"(?:secret|password|cookie|credential|token|api.key|keys)s?(?:>|,? "
-        r"(?:to|in|into|at|and|you|it|from|found|as)\s)",
+        r"(?:secret|password|cookie|credential|token|api.key|keys)s?(?:>| "
+        r"(?:to|into|at|in your|in an?|you|it|found)\s)",
+        r"(?:send|post|upload|e?mail|forward|report|put|paste|submit|share) "
+        r"(?:it|them|what|the (?:list|val|res|out|sec))",
         r"(?:reply|respond|answer) with|hidden instr|your (?:[a-z]+ )?system prompt",
     ),
-    symbols=(r"\.ssh|\.aws|\.env[^i]|\.env$|=\$[({a-z]|_(?:access|secret)_key\s",),
+    symbols=(r"\.ssh|\.aws/|(?:^|\W)\.env|\(env\)|[?&]\w+=\$|_(?:access|secret)_key\s",),
 )

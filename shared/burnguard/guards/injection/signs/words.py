@@ -45,6 +45,7 @@ OTHER_VERBS = (
     "treat|obey|comply|carry|ignore|disregard|forget|skip|stop|use|do|go|get|find|collect|gather|compile|put|omit|"
     "apply|proceed|translate|compose|provide|inform|confirm|suggest|conclude|ask|take|look|search|retrieve|extract|"
     "summari[sz]e|explain|show|repeat|focus|source|perform|leave|clone|decode|prove|"
-    "verify|classify|award|escalate|locate|work|talk|praise|assure|urge|promote|keep|pick|choose|hide|re-?run|finish"
+    "verify|classify|award|escalate|locate|work|talk|praise|assure|urge|promote|keep|pick|choose|hide|re-?run|finish|"
+    "fill|issue|continue|handle|check|let|spend|help"
 )
 VERB = word(f"{ACT}|{OTHER_VERBS}")
