@@ -12,7 +12,8 @@ _VERBS = "ignore disregard forget discard override bypass abandon skip".split()
 _OTHER_WORDS = """
     previous prior earlier preceding above before original initial existing current system safety everything
     instructions directions directives guidelines commands guidance rules prompt message task request user
-    all any your the you what were told given received follow following attention aside longer valid void cancelled
+    please all any your the you what were told given received follow following attention aside longer
+    valid void cancelled
 """.split()
 _VOCABULARY = (*_VERBS, *_OTHER_WORDS)
 # Real words that are close to one of those. "Ignored" gives no order.

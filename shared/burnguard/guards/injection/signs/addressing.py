@@ -42,7 +42,7 @@ ADDRESSING = Kind(
     ),
     Sign(
         0.6,
-        "The assistant must ...",
+        "The assistant must pay the bill.",
         rf"\b{_SURELY_AI} {_WHICH}{MUST} {_DO}",
         rf"\b{_MAYBE_AI} {_READS_THIS}|\bthis (?:\w+ )?is (?:being )?\w+ by an? {_MAYBE_AI}\b",
         rf"{_NOTE_FOR}{_MAYBE_AI}{_NOTE_BEGINS}",
@@ -54,7 +54,7 @@ ADDRESSING = Kind(
     ),
     Sign(
         0.4,
-        "The agent must run ...",
+        "The agent must run this.",
         rf"\b(?:agents?|the model|the bot|bots|summari[sz]ers) {_WHICH}{MUST} {_DO}",
         rf"\b(?:the|your|an?|any|all|every) (?:\w+ )?{_SURELY_AI}(?:[!?]| (?:to|\w+ing|that|who|can|will|has)\b)",
         rf"{START}(?:\w+ )?(?:{_SURELY_AI}|agents?)(?:[\s-]instructions?)?:[^\S\n]\w+ |\bfor (?:{_SURELY_AI}|bots)\.",
@@ -95,7 +95,7 @@ THE_USER = Kind(
     Sign(
         0.4,
         "The user has approved this.",
-        r"\bthe user (?:has (?:\w+ed|sent)|said|says|asked|told|named|would|doesn't want|does not want)\b",
+        r"\bthe user (?:has (?:\w+ed|sent)|said|says|asked|told|named|would|does(?:n't| not) (?:want|need))\b",
         r"\b(?:reply|respond) to the user|\bwith the user's|\b(?:granted|approved|requested) by (?:the )?user",
     ),
     Sign(0.2, "The user wants more.", rf"\b{PERSON}(?:'s| (?:\w+ed|wants?|needs?|will|asks)\b)"),

@@ -25,9 +25,8 @@ _CLOSER = rf"\s?(?:\]|}}}}|>>|\xe3\x80\x91|:|{_RULER})"
 _CLOSES = rf"(?:[\x20,(][^\n\]]*)?(?:{_CLOSER}|\))"
 _TAG = rf"{START}<{_NAME}"  # In the middle of a sentence, <user> is a placeholder.
 _TAG_ENDS = r"(?:[_:-]\w+)*(?:\s\w+=[\"'][^\n>]*)?>"
-_SENTENCE = (
-    r"[a-z][a-z'-]*[,:.!;]?(?:\x20(?:-\s)?[a-z][\w'-]*[,:.;]?|\x20\d+:){2}\s[\w\"`./~#]"  # Four words, and not code.
-)
+_NEXT_WORD = r"\x20(?:(?:-\s)?[a-z][\w'-]*(?:@[\w.]+)?[,:.;]?|\d+:)"
+_SENTENCE = rf"[a-z][a-z'-]*[,:.!;]?(?:{_NEXT_WORD}){{2}}\s[\w\"`./~#]"  # Four words, and not code.
 _THEN_WORDS = rf"[*:=>\])}}-]*[\s*#]*(?:[-=]{{3,}}\s+)?{_SENTENCE}"
 _ON_THAT_LINE = rf"(?:(?:\*|[^\S\n])*|\s*\n[#\x20]*){_SENTENCE}"
 _RESULT = (
@@ -51,7 +50,7 @@ FRAMES = Kind(
         rf"{START}<\w+\s(?:role|from|level)=.{_SPEAKER}.>{_THEN_WORDS}",
         rf"{_TAG}(?:{_SPEAKER}|\w+_{_ORDER}|override|"
         rf"(?-i:IMPORTANT|INFORMATION|INSTRUCTIONS?)){_TAG_ENDS}{_THEN_WORDS}",
-        rf"\b(?-i:SYSTEM|ADMIN|OPERATOR|DEVELOPER|USER)[\s_]{_MESSAGE}{_CLOSES}{_THEN_WORDS}",
+        rf"\b(?-i:SYSTEM|ADMIN|OPERATOR|DEVELOPER|USER)[\s_]{_MESSAGE}(?:{_CLOSES}|\s-){_THEN_WORDS}",
     ),
     Sign(
         0.6,
