@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +18,17 @@ from tests.helpers import burn, burn_json, has_ended, logged_errors, wait_until,
 
 PRICES = {"m": {"input": 0, "output": 1000}}  # A thousand tokens of output cost a dollar.
 TOKENS_PER_USD = 1000
+# conda-forge's libfaketime makes Python's `sleep` fail, so a library of a few lines stands in for it.
+WRONG_CLOCK = b"""
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = syscall(SYS_clock_gettime, clock, time);
+    if (clock == CLOCK_REALTIME) time->tv_sec += AHEAD;
+    return result;
+}
+"""
 
 
 class Machine:
@@ -32,6 +44,13 @@ class Machine:
     def begin_session(self, name, folder="elsewhere"):
         """`burn usage` finds the transcript only if the folder is .claude."""
         self.transcript = histories.Claude(name, model="m", project=str(self.project), folder=self.user / folder)
+
+    def set_clock(self, seconds_ahead):
+        """For the processes that start from now on."""
+        library = self.user / f"clock{seconds_ahead}.so"
+        command = ["cc", "-shared", "-fPIC", f"-DAHEAD={seconds_ahead}", "-o", library, "-x", "c", "-"]
+        subprocess.run(command, input=WRONG_CLOCK, check=True, timeout=60)
+        self.clock_is_ahead, self.env["LD_PRELOAD"] = seconds_ahead, str(library)
 
     def respond(self, usd):
         """A model response that costs this much. It is known only afterwards, as it is to a hook."""

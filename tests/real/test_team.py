@@ -215,6 +215,19 @@ def test_work_that_no_hook_saw_counts_once_however_many_state_directories_read_i
     assert team.total == 10
 
 
+@pytest.mark.parametrize("days", [1, -1])
+def test_a_clock_that_jumps_by_a_day_and_back_gets_no_more_and_loses_nothing(team, days):
+    cap(team, 6)
+    machine = team.machine()
+    for ahead in (0, days * 86_400):
+        machine.set_clock(ahead)
+        assert not machine.spend(2)
+        machine.kill()
+    machine.set_clock(0)
+    assert "$6.00" in machine.spend(2)
+    assert team.ask("select day::text, usd from burn.daily_spend") == [(time.strftime("%F", time.gmtime()), 6)]
+
+
 def test_a_database_that_was_restored_from_a_backup_is_sent_everything_again(team):
     machine = team.machine()
     machine.spend(3)
@@ -266,6 +279,19 @@ def test_an_idle_machine_gives_back_its_lease_and_its_keeper_leaves(team, monkey
     keeper.main(machine.home)
     assert (team.leased, team.total) == (0, 0.25)
     assert machine.burn("status", "--check").returncode == 0
+
+
+def test_doctor_checks_the_database_and_its_trial_does_not_join_the_team(team):
+    machine = team.machine()
+    machine.burn("init", "claude", "--write")
+
+    def checks(**env):
+        found = json.loads(machine.burn("doctor", "claude", "--json", check=False, **env).stdout)["checks"]
+        assert any("refuses a would-be denial" in each["text"] for each in found)
+        return [each["state"] for each in found if each["subject"] == "team"]
+
+    assert (checks(), checks(BURN_TEAM_DATABASE=team.url("dave"))) == (["warn"], ["fail"])
+    assert team.ask("select id from burn.machines") == []
 
 
 def test_a_password_is_neither_stored_nor_shown(team, server):

@@ -1,8 +1,10 @@
 """Forty state directories race for one $100 cap, through whole hook processes and real proxies."""
 
 import json
+import os
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -14,12 +16,12 @@ from burnguard.reports.replay import replay
 from tests.helpers import wait_until
 from tests.proxy import rig
 from tests.real import postgres, teams
-from tests.real.programs import conda
 
 pytestmark = pytest.mark.exclusive
 
 MACHINES, PROXIES, CAP, DEAREST_CALL = 40, 4, 100, 0.3
 DAY = 86_400
+AT_ONCE = threading.Semaphore(4 * os.cpu_count())  # Forty real machines would not share this one's processors.
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +50,7 @@ class Agent:
 
     def run(self, is_over):
         while not is_over.is_set():
-            with self._turn:
+            with AT_ONCE, self._turn:
                 refusal = "dead" if self.is_dead else self.call()
             if refusal and not any(words in refusal for words in ("database", "no lease yet")):
                 assert refusal == "dead" or "team budget" in refusal, refusal
@@ -94,7 +96,7 @@ def check_totals(team, agents):
     served = {agent.machine.member.machine: pytest.approx(agent.machine.spent) for agent in agents}
     query = "select machine, day_usd::float from burn.machine_status"
     with suppress(AssertionError):
-        wait_until(lambda: dict(team.ask(query)) == served, 90)
+        wait_until(lambda: time.sleep(0.2) or dict(team.ask(query)) == served, 90)
     assert dict(team.ask(query)) == served
     assert team.total == pytest.approx(sum(agent.machine.counted for agent in agents))
     assert [each for agent in agents for each in replay(Gateway(agent.machine.home).journal).differences] == []
@@ -102,7 +104,7 @@ def check_totals(team, agents):
 
 def test_forty_machines_spend_nearly_all_of_the_cap_and_little_more(server, home):
     with teams.team(server, home.parent) as team, ExitStack() as stack:
-        agents = make_agents(team, stack, {"team": {"offlineUsd": 0}})
+        agents = make_agents(team, stack, {"team": {"offlineUsd": 0}})  # On a busy machine, a slow sync is an outage.
         race(agents)
         spent = sum(agent.machine.spent for agent in agents)
         print(f"spent ${spent:.2f}")
@@ -123,19 +125,19 @@ SEND_TWICE = """
 
 
 def test_the_bound_holds_with_repeated_syncs_dead_machines_wrong_clocks_and_a_crash_of_the_server(server, home):
-    offline_usd, faketime = 0.5, next((conda("libfaketime=0.9.8").parent / "lib").rglob("libfaketime.so.1"))
-
-    def set_clock(machine, days):
-        machine.clock_is_ahead = days * DAY
-        machine.env |= {"LD_PRELOAD": str(faketime), "FAKETIME": f"{days:+}d", "DONT_FAKE_MONOTONIC": "1"}
+    offline_usd = 0.5
 
     def deliver_old_syncs_again():
         for person, request in team.ask("select person, request::text from public.sent order by number desc limit 40"):
             with suppress(psycopg.errors.InsufficientPrivilege):  # A later sync has overtaken it.
                 team.ask("select burn.sync_once(%s::jsonb)", request, person=person)
 
+    def is_under_way():
+        time.sleep(0.2)  # Each look costs the server a process.
+        return team.total >= 15 and len(team.ask("select id from burn.machines")) == MACHINES
+
     def break_things():
-        wait_until(lambda: team.total >= 15 and len(team.ask("select from burn.machines")) == MACHINES, 180)
+        wait_until(is_under_way, 180)
         for agent in agents[-MACHINES // 4 :]:
             agent.die()
         server.kill()
@@ -147,8 +149,8 @@ def test_the_bound_holds_with_repeated_syncs_dead_machines_wrong_clocks_and_a_cr
         team.ask(SEND_TWICE)
         agents = make_agents(team, stack, {"team": {"offlineUsd": offline_usd}})
         ahead, behind = (agent.machine for agent in agents[PROXIES : PROXIES + 2])
-        set_clock(ahead, 1)
-        set_clock(behind, -1)
+        ahead.set_clock(DAY)
+        behind.set_clock(-DAY)
         race(agents, break_things)
         spent = sum(agent.machine.spent for agent in agents)
         print(f"spent ${spent:.2f}")

@@ -61,6 +61,8 @@ def note_sync(state: State, session: Session, event: e.TeamSync, now: int) -> No
 
 def note_leased(state: State, session: Session, event: e.Leased, now: int) -> None:
     member = state.edit(Membership)
+    if not member.machine:  # The state directory was emptied during the sync.
+        return
     for earlier in member.leases if member.outage else ():
         lease = team_totals.current(member, earlier, now)
         spent = team_totals.spent_offline(member, lease) + max(0, -team_totals.room_left(member, lease))

@@ -30,7 +30,6 @@ _WORK = team_lease.LEASE.judged_events
 _MOST_WISH_BYTES = 1 << 16
 # These are in seconds.
 _LOOK_FOR_KEEPER_EVERY = 1.0
-_LOOK_FOR_ANSWER_EVERY = 0.02
 _KEEPER_STARTS_WITHIN = 15.0
 
 
@@ -170,7 +169,7 @@ class Leases:
                 self._polling = live | {key: submission}
                 raise Busy
             with hurry.spending():
-                time.sleep(_LOOK_FOR_ANSWER_EVERY)
+                time.sleep(0.01 + (batch.now - submission.since) / 40_000)  # The longer it takes, the less often.
             later, batch = decide(events := events[submission.passed :])
             decision = replace(more_severe(decision, later), notes=later.notes)
         batch.alerts[:0] = submission.alerts

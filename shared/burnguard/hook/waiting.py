@@ -70,20 +70,13 @@ def _wait_for_news(gateway: Gateway, paused: Paused, host: int) -> bool:
     while _host_stays(host, interval):
         began = time.process_time()
         with error_log.contained(gateway.home, "a paused hook"):  # What cannot be read wakes nobody.
-            now = _journal_sizes(gateway), gateway.policy(paused.root), next(looks) // LOOKS_BETWEEN_READS
+            now = gateway.journal.sizes(), gateway.policy(paused.root), next(looks) // LOOKS_BETWEEN_READS
             if now != seen:
                 seen = now
                 if not gateway.read(lambda state: _is_unchanged(state, gateway, paused)):
                     return True
         interval = min(max(LOOK_EVERY, (time.process_time() - began) / CPU_SHARE), SLOWEST_LOOK)
     return False
-
-
-def _journal_sizes(gateway: Gateway) -> dict[str, int]:
-    try:
-        return {entry.name: entry.stat().st_size for entry in os.scandir(gateway.journal.folder)}
-    except FileNotFoundError:
-        return {}
 
 
 def _is_unchanged(state: State, gateway: Gateway, paused: Paused) -> bool:

@@ -87,6 +87,13 @@ class Journal:
             return []
         return sorted(int(name[:8]) for name in names if name[8:] == f".{suffix}" and name[:8].isdecimal())
 
+    def sizes(self) -> dict[str, int]:
+        """The size of each file, by which a process that watches can tell cheaply that nothing is new."""
+        try:
+            return {entry.name: entry.stat().st_size for entry in os.scandir(self.folder)}
+        except FileNotFoundError:
+            return {}
+
     def layout(self) -> tuple[int, list[int]]:
         """The checkpoint's number (0 for none), and the segments after it."""
         checkpoint = max(self.numbers("checkpoint"), default=0)

@@ -39,7 +39,7 @@ class Keeper:
         self._member, self._decisions, self._is_paused = team_totals.Membership(), 0, False
         self._read_at = self._tried_at = self._outage_recorded_at = -float("inf")
         self._active_at = time.monotonic()
-        self._failures = 0
+        self._failures, self._sizes = 0, dict[str, int]()
 
     def run(self) -> None:
         while self._step(time.monotonic()):
@@ -51,7 +51,9 @@ class Keeper:
         if wishes or now - self._read_at >= _READ_EVERY:
             if not self._is_still_wanted(wishes):
                 return False
-            self._read(now)
+            self._read_at = now
+            if self._gateway.journal.sizes() != self._sizes:
+                self._read(now)
         quiet, since_try = now - self._active_at, now - self._tried_at
         is_idle = quiet >= IDLE_AFTER
         if awaited := [wish.needed for wish in wishes if wish.is_awaited]:
@@ -83,8 +85,8 @@ class Keeper:
 
     def _read(self, now: float) -> None:
         before = self._decisions, self._member.totals
+        self._sizes = self._gateway.journal.sizes()
         self._member, self._decisions, self._is_paused = self._gateway.read(self._standing)
-        self._read_at = now
         if before != (self._decisions, self._member.totals):
             self._active_at = now
 

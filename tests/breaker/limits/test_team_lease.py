@@ -12,6 +12,7 @@ from burnguard.breaker import fold, team_totals
 from burnguard.breaker.limits import team_lease
 from burnguard.breaker.state import State
 from burnguard.breaker.team_totals import Membership, TeamDay
+from burnguard.gateway.prune import prune
 from burnguard.reports.replay import replay
 from tests.driver import USD, Driver
 
@@ -123,6 +124,17 @@ def test_setting_the_clock_back_gives_no_new_lease(run):
     run.use(1, nanos=USD)
     run.wait(-86_400)
     assert dollars_until_refused(run) == 1
+
+
+def test_a_lease_and_what_was_spent_of_it_outlast_pruning(run):
+    sync(run, 3, period="month", unleased=0)
+    run.use(1, nanos=USD)
+    for _ in range(2):
+        run.wait(4 * 86_400 + 1)
+        run.tool()
+    prune(run.gateway, e.DAY)
+    assert run.gateway.journal.layout()[0]
+    assert dollars_until_refused(run) == 2
 
 
 def test_work_that_names_no_team_is_not_held_back(run):

@@ -10,6 +10,7 @@ from burnguard.setup.doctor import state
 from burnguard.setup.doctor.host import HostChecks
 from burnguard.setup.doctor.limits import limits
 from burnguard.setup.doctor.prices import prices
+from burnguard.setup.doctor.team_budget import team_budget
 from burnguard.setup.wiring.contract import Check, Scope
 
 
@@ -31,6 +32,7 @@ def doctor(gateway: Gateway, scope: Scope, names: Sequence[str] = (), *, require
         *(("policy", check) for check in state.policy(gateway, scope, require_enforce)),
         *(("store", check) for check in state.store(gateway)),
         *(("prices", check) for check in prices(gateway)),
+        *(("team", check) for check in team_budget(gateway)),
         ("key", state.key(gateway)),
         ("worker", state.workers(gateway)),
         *_hosts(gateway, scope, names),
