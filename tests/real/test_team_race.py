@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -21,7 +20,7 @@ pytestmark = pytest.mark.exclusive
 
 MACHINES, PROXIES, CAP, DEAREST_CALL = 40, 4, 100, 0.3
 DAY = 86_400
-AT_ONCE = threading.Semaphore(4 * os.cpu_count())  # Forty real machines would not share this one's processors.
+AT_ONCE = 4 * os.cpu_count()  # Forty real machines would not share the processors of this one.
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +34,7 @@ class Agent:
 
     def __init__(self, machine, number, proxy=None):
         self.machine, self.proxy, self._random = machine, proxy, random.Random(number)
-        self.is_dead, self._turn = False, threading.Lock()
+        self.is_dead = self.has_met_cap = False
 
     def call(self):
         """Returns the words of a refusal, or nothing."""
@@ -48,19 +47,13 @@ class Agent:
         self.machine.spent += usd * (response.status == 200)
         return "" if response.status == 200 else response.body.decode()
 
-    def run(self, is_over):
-        while not is_over.is_set():
-            with AT_ONCE, self._turn:
-                refusal = "dead" if self.is_dead else self.call()
-            if refusal and not any(words in refusal for words in ("database", "no lease yet")):
-                assert refusal == "dead" or "team budget" in refusal, refusal
-                return
-            is_over.wait(0.5 if refusal else 0)
-
-    def die(self):
-        with self._turn:
-            self.is_dead = True
-            self.machine.kill()
+    def take_turn(self):
+        """Returns whether it was refused for want of the database, which is worth another try."""
+        refusal = self.call()
+        lacks_database = "database" in refusal
+        assert not refusal or "team budget" in refusal, refusal
+        self.has_met_cap = bool(refusal) and not lacks_database
+        return lacks_database
 
 
 def answer_at_the_price_asked(handler):
@@ -76,23 +69,20 @@ def make_agents(team, stack, policy):
     return [Agent(machine, number, *proxies[number : number + 1]) for number, machine in enumerate(machines)]
 
 
-def race(agents, meanwhile=lambda: None):
-    is_over = threading.Event()
-    with ThreadPoolExecutor(len(agents)) as pool:
-        runs = [pool.submit(agent.run, is_over) for agent in agents]
-        try:
-            meanwhile()
-            for run in runs:
-                run.result(300)
-        finally:
-            is_over.set()
+def race(agents, until=lambda _: False):
+    """In each round every agent calls, several at a time. `until` gets how many were refused by an outage."""
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for _ in range(200):
+            running = [agent for agent in agents if not (agent.is_dead or agent.has_met_cap)]
+            if not running or until(sum(pool.map(Agent.take_turn, running))):
+                return
+    pytest.fail("the race does not end")
 
 
 def check_totals(team, agents):
     """Once all have reported, the database has what the model served to each machine, and so has its journal."""
-    for agent in agents:
-        if agent.is_dead:
-            agent.machine.ask()
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        list(pool.map(teams.Machine.ask, [agent.machine for agent in agents if agent.is_dead]))  # They come back.
     served = {agent.machine.member.machine: pytest.approx(agent.machine.spent) for agent in agents}
     query = "select machine, day_usd::float from burn.machine_status"
     with suppress(AssertionError):
@@ -132,26 +122,22 @@ def test_the_bound_holds_with_repeated_syncs_dead_machines_wrong_clocks_and_a_cr
             with suppress(psycopg.errors.InsufficientPrivilege):  # A later sync has overtaken it.
                 team.ask("select burn.sync_once(%s::jsonb)", request, person=person)
 
-    def is_under_way():
-        time.sleep(0.2)  # Each look costs the server a process.
-        return team.total >= 15 and len(team.ask("select id from burn.machines")) == MACHINES
-
-    def break_things():
-        wait_until(is_under_way, 180)
-        for agent in agents[-MACHINES // 4 :]:
-            agent.die()
-        server.kill()
-        wait_until(lambda: any(agent.machine.member.outage for agent in agents[:10]), 60)
-        server.start()
-        deliver_old_syncs_again()
-
     with teams.team(server, home.parent) as team, ExitStack() as stack:
         team.ask(SEND_TWICE)
         agents = make_agents(team, stack, {"team": {"offlineUsd": offline_usd}})
         ahead, behind = (agent.machine for agent in agents[PROXIES : PROXIES + 2])
         ahead.set_clock(DAY)
         behind.set_clock(-DAY)
-        race(agents, break_things)
+        race(agents, until=lambda _: team.total >= 5)
+        for agent in agents[-MACHINES // 4 :]:
+            agent.is_dead = True
+            agent.machine.kill()
+        server.kill()
+        race(agents, until=lambda refused: refused > 0)
+        assert not any(agent.has_met_cap for agent in agents)
+        server.start()
+        deliver_old_syncs_again()
+        race(agents)
         spent = sum(agent.machine.spent for agent in agents)
         print(f"spent ${spent:.2f}")
         assert 75 <= spent <= CAP + MACHINES * (DEAREST_CALL + offline_usd)
