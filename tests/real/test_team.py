@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -18,6 +19,9 @@ from burnguard.reports.replay import replay
 from burnguard.team import keeper
 from tests.helpers import ROOT, burn, wait_until
 from tests.real import postgres, teams
+from tests.real.agents import Claude, Codex
+from tests.real.etc import private_etc
+from tests.real.scripted import Model, serving
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +71,7 @@ def test_an_administrator_sets_up_sets_caps_and_sees_who_spends(server, home):
         assert (alice.spent, bob.spent, "To go on" in refusal) == (2, 3, False)
         bob.burn("resume", "--all", "--for", "1h")
         assert bob.ask()
+        assert "To go on" not in bob.burn("status").stdout
         assert "ask the role admin" in bob.burn("team", "budget", "--person", "bob", "--day", "9", check=False).stderr
         team.admin("budget", "--person", "bob", "--day", "9")
         assert not bob.ask()
@@ -79,6 +84,29 @@ def test_an_administrator_sets_up_sets_caps_and_sees_who_spends(server, home):
         assert replay(Gateway(bob.home).journal).differences == []
         team.ask("update burn.version set number = 99")
         assert "upgrade burn on this machine" in team.admin("setup", check=False).stderr
+
+
+def test_real_agents_share_the_cap_that_the_administrators_policy_names_and_a_paused_one_wakes(team, home):
+    (folder := home.parent / "etc").mkdir()
+    policy = {"team": {"database": team.url("alice")}, "prices": teams.PRICES}
+    cap(team, 3)
+    machine = team.machine(user=home.parent)
+    with private_etc(folder), serving(Model(tokens=lambda _: e.Tokens(10, output=1000))) as model:
+        os.mkdir("/etc/burn")
+        Path("/etc/burn/burn-policy.json").write_text(json.dumps(policy))
+        codex, claude = Codex(model.url), Claude(model.url)
+        model.script = {"main": [codex.shell(f"touch step{step}") for step in range(7)]}
+        codex.wire()
+        claude.wire()
+        with codex.started("@@main@@", "-m", "m", BURN_TEAM_DATABASE="postgresql:///other") as process:
+            wait_until(lambda: "The agent is paused" in codex.log.read_text(), 120)
+            assert "team budget (today)" in claude.run("@@main@@", "--model", "m").stdout
+            assert len(model.exchanges) == 3 + 2  # It may make two requests, to report.
+            cap(team, 100)
+            assert process.wait(90) == 0
+        machine.status()
+        machine.kill()
+    assert (team.total, len(model.exchanges)) == (8, 8)
 
 
 def test_a_member_can_neither_change_a_cap_lower_its_spend_nor_write_as_another(team):

@@ -93,7 +93,7 @@ def budget_command(
 @command.command("status")
 @json_option
 def status_command(as_json: bool) -> None:
-    """Show what is spent, who holds a lease, and when each machine was last heard from."""
+    """Show spend, leases, and when each machine was last heard from."""
     gateway = Gateway()
     address = sync.address(gateway)
     sync.sync_if_member(gateway, "report")

@@ -171,7 +171,8 @@ def _shared_findings(contexts: Iterable[SessionContext]) -> list[SharedFinding]:
     for context in contexts:
         for finding in standing.standing(context).findings:
             if cause := shared_cause(context, finding):
-                resume = cards.way_out(Decision(findings=(finding,), id=context.id)) if finding.refuses else None
+                can_be_lifted = finding.refuses and not finding.fixed_by
+                resume = cards.way_out(Decision(findings=(finding,), id=context.id)) if can_be_lifted else None
                 shared = SharedFinding(finding.limit, finding.refuses, {}, resume)
                 found.setdefault((cause, finding.refuses), shared).sessions[context.id] = cards.headline(finding)
     return sorted(found.values(), key=lambda each: not each.refuses)

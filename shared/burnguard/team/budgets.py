@@ -68,7 +68,7 @@ def release(connection: Connection, name: str) -> MachineStatus:
         raise BurnError(f"{name!r} fits several machines; name one of {', '.join(each.id for each in found[:10])}")
     with connection.transaction():
         connection.execute("select from burn.version for update")
-        connection.execute("update burn.leases set held = 0 where machine = %s", [found[0].id])
+        connection.execute("update burn.leases set held = 0 where machine = %s and held > 0", [found[0].id])
     return found[0]
 
 

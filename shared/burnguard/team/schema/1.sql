@@ -51,7 +51,7 @@ create table burn.leases (
     machine text not null,
     person text not null,
     spent bigint not null,
-    held bigint not null check (held >= 0),
+    held bigint check (held >= 0),  -- Null while no cap for this kind of period applies to the machine.
     primary key (period, starts, machine)
 );
 
@@ -103,14 +103,14 @@ select period, starts, person,
         order by caps.person desc limit 1
     ) as cap_usd,
     spent / 1e9 as spent_usd,
-    held / 1e9 as leased_usd
+    coalesce(held, 0) / 1e9 as leased_usd
 from people join burn.periods using (period);
 
 create view burn.machine_status as
 select id as machine, name, machines.person, last_heard,
     coalesce(today.spent, 0) / 1e9 as day_usd,
     coalesce(this_month.spent, 0) / 1e9 as month_usd,
-    coalesce(greatest(today.held, this_month.held), 0) / 1e9 as leased_usd
+    coalesce(least(today.held, this_month.held), 0) / 1e9 as leased_usd
 from burn.machines
 left join burn.current_leases as today on today.machine = id and today.period = 'day'
 left join burn.current_leases as this_month on this_month.machine = id and this_month.period = 'month';
@@ -245,7 +245,9 @@ begin
             on conflict do nothing;
         end loop;
 
-        if free is null or (request->'gives_back')::boolean then
+        if free is null then
+            room := null;
+        elsif (request->'gives_back')::boolean then
             room := 0;
         elsif (request->'renews')::boolean and not is_repeat and free > needed then
             -- The first lease is 1% of what remains, from a cent to $2. Later ones follow the pace, up to a fair share.
