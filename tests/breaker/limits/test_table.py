@@ -175,4 +175,5 @@ def test_no_other_module_spells_out_a_limits_name():
         "breaker/totals.py",
         "breaker/spending.py",
         "commands/demo.py",
+        "commands/init.py",
     }  # Stored names of totals, and keys of the policy.
