@@ -42,7 +42,9 @@ _SYSTEM_FOLDERS = tuple(
 )
 
 # With any of these changed, a host or burn reads other settings.
-VARIABLES = frozenset({"BURN_HOME", *_PATH_VARIABLES, *(variable for variable, _, _ in _OTHER_LOCATIONS)})
+VARIABLES = frozenset(
+    {"BURN_HOME", "BURN_TEAM_DATABASE", *_PATH_VARIABLES, *(variable for variable, _, _ in _OTHER_LOCATIONS)}
+)
 
 
 def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | None:
