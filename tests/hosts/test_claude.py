@@ -151,3 +151,26 @@ def test_copilots_call_is_left_to_its_own_hook(hooks, home):
     assert hooks.send((CAPTURES / "copilot/PreToolUse.via-claude-settings.json").read_bytes(), COPILOT_CLI="1") == b""
     assert not (home / "journal").exists()
     assert refused(hooks.send(shell("claude", "git push --force"), COPILOT_CLI="1"))  # Started from Copilot's shell.
+
+
+@pytest.mark.parametrize(
+    "tool, given, is_refused",
+    [
+        ("run_in_terminal", {"command": "git push --force"}, True),
+        ("run_in_terminal", {"command": "git status"}, False),
+        ("read_file", {"filePath": ".env"}, True),
+        ("read_file", {"filePath": "README.md"}, False),
+        ("create_file", {"filePath": "~/.claude/settings.json", "content": '{"disableAllHooks": true}'}, True),
+        ("multi_replace_string_in_file", {"replacements": [{"filePath": "~/.burn/x", "oldString": "a"}]}, True),
+    ],
+)
+def test_the_tools_of_vs_codes_agent_are_judged(hooks, tool, given, is_refused):
+    call = payload("claude", "PreToolUse", tool_name=tool, tool_input=given, timestamp="2026-10-01T10:00:00Z")
+    assert refused(hooks.send(call)) == is_refused
+
+
+def test_a_session_of_devins_is_not_listed_as_guarded(hooks, home):
+    call = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "exec", "tool_input": {"command": "ls"}}
+    assert hooks.send(json.dumps(call).encode(), DEVIN_PROJECT_DIR="/project") == b""
+    assert not (home / "journal").exists()
+    assert refused(hooks.send(shell("claude", "git push --force"), DEVIN_PROJECT_DIR="/project"))

@@ -10,6 +10,7 @@ from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, borrowing_host, lifecycle, specific_output
+from burnguard.hosts.claude import guests
 from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.store import caches
 from burnguard.tool_calls import actions
@@ -37,7 +38,6 @@ _SPAWNS = ("Agent", "Task")
 # It would show a question in the other modes too, but there the person has said that they want none.
 _ASKING_MODES = ("default", "acceptEdits", "plan", "auto")
 
-sender = borrowing_host
 event = contract.hook_event_name
 
 
@@ -50,8 +50,16 @@ class _Payload(HookFields):
     session_crons: list[dict[str, Any]] | None = None
 
 
+def sender(payload: dict[str, Any], request: Request) -> str | None:
+    # Devin is not known to obey this host's refusals, so its sessions must not look guarded.
+    found = borrowing_host(payload, request)
+    return None if found == "" and guests.is_devin(payload, request.env) else found
+
+
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
+    if guests.is_vs_code(payload, request.env):
+        given.transcript_path = None  # It has another format, with no usage.
     agent = given.agent_id or ""
     events: list[e.AnyEvent] = []
     tool = None
@@ -212,7 +220,8 @@ def _call(given: _Payload, request: Request) -> ToolUse:
     if not name:
         raise ValueError("it names no tool")
     can_ask = given.permission_mode in _ASKING_MODES and not _is_driven(request)
-    judged = actions.of_common_tool(name, convert(given.tool_input or {}, dict[str, Any]))
+    arguments = convert(given.tool_input or {}, dict[str, Any])
+    judged = actions.of_common_tool(name, arguments) or guests.vs_code_actions(name, arguments)
     if name == "ExitWorktree" and given.tool_input and given.tool_input.get("action") == "remove":
         judged = [RemoveWorktree(".")]
     return ToolUse(name, given.tool_input, judged, effect_of(name), can_ask=lambda: can_ask, mcp=_mcp(given))

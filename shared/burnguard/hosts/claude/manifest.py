@@ -34,6 +34,21 @@ _COWORK = Profile(
     on_fault="The call runs.",
     gets_round="Versions that run no plugin hooks. Its shell runs in a virtual machine that burn cannot see.",
 )
+_VS_CODE = Profile(
+    kind="best-effort callback",
+    coverage=("missing", "missing", "missing"),
+    sees="Prompts and tool calls, if VS Code is set to run Claude Code's hooks. Its terminal and file tools are "
+    "judged, and its usage is estimated. Its sessions are listed as Claude Code's.",
+    on_fault="The call runs.",
+    gets_round="Leaving `chat.useClaudeHooks` off, and its other tools, such as those for tasks.",
+)
+_DEVIN = Profile(
+    kind="signal only",
+    coverage=("missing", "missing", "missing"),
+    sees="Nothing: it is not covered. It runs Claude Code's hooks, but burn ignores its calls and lists no session.",
+    on_fault="The call runs.",
+    gets_round="Everything.",
+)
 
 MANIFEST = Manifest(
     name="claude",
@@ -105,5 +120,10 @@ MANIFEST = Manifest(
         verified="2.1.358",
         if_ignored="Its turn is ended.",
     ),
-    relatives=(("claude-agent-sdk", "Claude Agent SDK", _SDK), ("cowork", "Claude Cowork", _COWORK)),
+    relatives=(
+        ("claude-agent-sdk", "Claude Agent SDK", _SDK),
+        ("cowork", "Claude Cowork", _COWORK),
+        ("vscode-agent", "VS Code's agent", _VS_CODE),
+        ("devin-cli", "Devin CLI", _DEVIN),
+    ),
 )

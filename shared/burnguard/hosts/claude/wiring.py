@@ -1,5 +1,6 @@
 """Claude Code's settings."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from shlex import join, quote
@@ -86,6 +87,8 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     administrators = [layer for layer in layers if is_managed(MANIFEST, layer[:1])]
     if path := _switched_on_in(administrators if managed else layers, "disableAllHooks"):
         yield Check("fail", f"disableAllHooks is set in {short_path(path)}", "Remove that key.")
+    if shutil.which("devin"):
+        yield Check("warn", "Devin CLI runs these hooks too, but burn does not cover it: its calls go unchecked")
     wire_system = scope._replace(system=True).init_line(MANIFEST.name)
     if managed:
         if not _managed_prefixes():
