@@ -19,7 +19,7 @@ settings.load_profile("quick")
 
 _home_numbers = count()
 
-HOST_VARIABLES = ("BURN_", "XDG_", *(name.upper() for name in hosts.HOSTS))
+HOST_VARIABLES = ("BURN_", "XDG_", *("PI_" if name == "pi" else name.upper() for name in hosts.HOSTS))  # Not PIP_.
 
 
 def pytest_configure():

@@ -17,10 +17,13 @@ SOURCES = {
     for path in (ROOT / top).rglob("*")
     if path.suffix in (".py", ".js", ".json")
 }
+PARTS_OF_WORDS = ("pi", "cline")  # As in "API" and "decline".
 # A file, the text in it that may hold a host's name, and the reason.
 EXCEPTIONS = [
     ("integrations/claude_agent_sdk.py", r"(?i)claude", "The Claude Agent SDK drives Claude Code, through its hook"),
     ("usage/model_names.py", r'(claude|codex|gemini)[-"]|<cursor>|github_copilot', "Models' names, and who sells them"),
+    ("usage/model_names.py", r"qwen", "Models' names"),
+    ("guards/package_manifests.py", r"\[aA\]pi", "Gradle's word api"),
     ("usage/price_lookup.py", r'gemini-|-codex|"(gemini|opencode|copilot)"|github-copilot', "Models and their sellers"),
     ("reports/pricing.py", r'"cursor"', "A seller of models"),
     ("usage/respons*.py", r"Gemini API|\b_gemini\b", "The Gemini API"),
@@ -49,7 +52,8 @@ def names_in_the_wrong_place(file, text):
     own = [host.name for host in hosts.manifests() if host not in others]
     names = [name for host in others for name in (host.name, *(relative for relative, _, _ in host.relatives))]
     # A later version's name holds the earlier one's, and they may speak of each other.
-    named = re.compile("|".join(n for n in names if not any(n in mine or mine in n for mine in own)), re.I)
+    names = [n for n in names if not any(n.startswith(mine) or mine.startswith(n) for mine in own)]
+    named = re.compile("|".join(rf"(?<![a-z]){n}(?![a-z])" if n in PARTS_OF_WORDS else n for n in names), re.I)
     return [f"{file}: {line.strip()}" for line in text.splitlines() if named.search(line)]
 
 

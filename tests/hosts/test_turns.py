@@ -23,6 +23,8 @@ TURN_ENDS = {
     "windsurf": {"agent_action_name": "post_cascade_response"},
     "hermes": {"hook_event_name": "on_session_end"},
     "openclaw": {"hook_event_name": "llm_output"},
+    "qwen": {"hook_event_name": "Stop"},
+    "pi": {"hook_event_name": "agent_settled", "session": "s"},
 }
 _SESSION = dict.fromkeys(("session_id", "sessionId", "trajectory_id"), "s")
 _SESSION |= {"lineage": [{"id": "s"}], "session": {"id": "s"}}

@@ -28,6 +28,8 @@ HOSTS = (
     "windsurf",
     "hermes",
     "openclaw",
+    "qwen",
+    "pi",
 )
 
 Part = Literal["manifest", "hook", "wiring", "samples", "history", "statusline", "redirect"]

@@ -8,6 +8,7 @@ from burnguard.setup.conformance.stage import Activity, DoorAnswer, DoorClient, 
 
 class CommonClient(DoorClient):
     HOST: str
+    SHELL = "Bash"
     SEES: tuple[Activity, ...] = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
 
     def __init__(self, stage: Stage, session: str = "") -> None:
@@ -20,9 +21,9 @@ class CommonClient(DoorClient):
 
     def work(self, command: str = "") -> DoorAnswer:
         id = self.stage.new_id("toolu_")
-        call = {"tool_name": "Bash", "tool_input": {"command": command or f"echo {id}"}, "tool_use_id": id}
+        call = {"tool_name": self.SHELL, "tool_input": {"command": command or f"echo {id}"}, "tool_use_id": id}
         if not (refused := self.hook("PreToolUse", **call)):
-            self.hook("PostToolUse", **call, tool_response={"stdout": "done", "stderr": ""})
+            self.hook("PostToolUse", **call, tool_response=self.shell_result())
         return self.answer(refused)
 
     def spawn(self, parent: str = "") -> DoorAnswer:
@@ -54,6 +55,9 @@ class CommonClient(DoorClient):
         self.show(specific.get("permissionDecisionReason", ""))
         denied = specific.get("permissionDecision") == "deny" and specific.get("hookEventName") == event
         return bool(denied or reply.get("decision") == "block")
+
+    def shell_result(self) -> object:
+        return {"stdout": "done", "stderr": ""}
 
     def transcript(self, agent: str = "") -> Path:
         raise NotImplementedError

@@ -1,0 +1,5 @@
+"""burn's hook for Pi."""
+
+import relay
+
+relay.main("pi")

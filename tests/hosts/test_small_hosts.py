@@ -1,0 +1,139 @@
+"""What is particular to Qwen Code and Pi, in their hooks and their histories."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from burnguard import hosts
+from burnguard.setup.wiring import load
+from burnguard.setup.wiring.contract import Scope
+from burnguard.usage.records import Cursor, Extract
+from burnguard.usage.transcripts import Transcript
+from tests.helpers import burn_json
+from tests.hooking import Hooks, payload, refused
+from tests.hosts.test_turns import after_spending, send, unattended
+
+
+def write(path, *lines):
+    path = Path(os.environ["HOME"], path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+def at(second):
+    return f"2026-10-01T10:00:{second:02}Z"
+
+
+def qwen_response(second, event=(), **more):
+    used = {"input_token_count": 2100, "cached_content_token_count": 2000, "output_token_count": 30}
+    event = {"event.name": "qwen-code.api_response", "response_id": "same", "model": "gpt-4.1", **used, **dict(event)}
+    line = {"uuid": f"u{second}", "sessionId": "a", "timestamp": at(second), "type": "system", "cwd": "/project"}
+    return {**line, "subtype": "ui_telemetry", "systemPayload": {"uiEvent": event}, **more}
+
+
+PI_USAGE = {"input": 100, "cacheRead": 2000, "output": 30}
+
+
+def pi_header(id, second, **more):
+    return {"type": "session", "version": 3, "id": id, "timestamp": at(second), "cwd": "/project", **more}
+
+
+def pi_response(second):
+    message = {"role": "assistant", "model": "gpt-4.1", "responseId": "same", "usage": PI_USAGE, "content": []}
+    return {"type": "message", "id": f"e{second}", "timestamp": at(second), "message": message}
+
+
+def tokens_by_session():
+    return {row["key"]: row["tokens"] for row in burn_json("usage", "--by", "session")["rows"]}
+
+
+def test_qwen_counts_a_sub_agent_and_a_reused_id_but_not_a_forks_copies():
+    first = [qwen_response(1), qwen_response(2, {"subagent_id": "child"}), qwen_response(3)]
+    write(".qwen/projects/p/chats/a.jsonl", *first)
+    copies = [line | {"forkedFrom": {"sessionId": "a"}} for line in first]
+    write(".qwen/projects/p/chats/b.jsonl", *copies, qwen_response(9))
+    assert tokens_by_session() == {"a": 3 * 2130, "b": 2130}
+
+
+def test_pi_counts_a_compaction_and_a_reused_id_but_not_a_forks_copies():
+    summary = {"type": "compaction", "id": "c", "timestamp": at(3), "usage": PI_USAGE}
+    first = [pi_response(1), pi_response(2), summary]
+    parent = write(".pi/agent/sessions/p/1_a.jsonl", pi_header("a", 0), *first)
+    fork = write(".pi/agent/sessions/p/2_b.jsonl", pi_header("b", 5, parentSession=str(parent)), *first, pi_response(6))
+    copies = [*first, pi_response(6)]
+    write(".pi/agent/sessions/p/3_c.jsonl", pi_header("c", 7, parentSession=str(fork)), *copies, pi_response(8))
+    assert tokens_by_session() == {"a": 3 * 2130, "b": 2130, "c": 2130}
+
+
+def damaged(value, chance):
+    if isinstance(value, dict) and chance.random() < 0.9:
+        return {key: damaged(each, chance) for key, each in value.items() if chance.random() < 0.95}
+    return value if chance.random() < 0.9 else chance.choice([None, -1, 1e99, "", "\0", [], [{}], {}])
+
+
+@pytest.mark.parametrize("host, response", [("qwen", qwen_response), ("pi", pi_response)])
+def test_damaged_lines_do_not_hide_a_sound_one(host, response):
+    chance, extract = random.Random(1), Extract(steps=[])
+    path = write("1_a.jsonl", *(damaged(response(1), chance) for _ in range(500)), response(59))
+    Transcript(host, str(path)).read_to_end(Cursor(), extract)
+    assert extract.gaps and extract.responses[-1].tokens.total == 2130
+
+
+@pytest.mark.parametrize(
+    "fields, is_person",
+    [
+        ({"prompt": "Go on", "submitted_prompt": "Go on", "prompt_id": "first"}, True),
+        ({"prompt": "Typed in Vim mode", "prompt_id": "second"}, True),
+        ({"prompt": "", "prompt_id": "second"}, False),
+        ({"prompt": "A Stop hook says to go on", "prompt_id": "first"}, False),
+        ({"prompt": "Continue working on the active Goal.", "prompt_id": "second"}, False),
+    ],
+)
+def test_qwen_sends_more_prompts_than_a_person_types(home, fields, is_person):
+    prompt = {"hook_event_name": "UserPromptSubmit"}
+    send(Hooks("qwen", home), prompt | {"prompt": "Go", "submitted_prompt": "Go", "prompt_id": "first"})
+    hooks = after_spending("qwen", home, 9)
+    send(hooks, prompt | fields)
+    assert (unattended(hooks) == 0) == is_person
+
+
+@pytest.mark.parametrize(
+    "host, tool, given",
+    [
+        ("qwen", "monitor", {"command": "git push --force"}),
+        ("qwen", "grep_search", {"pattern": "KEY", "glob": ".env"}),
+        ("qwen", "write_file", {"file_path": "~/.qwen/settings.json", "content": '{"disableAllHooks": true}'}),
+        ("qwen", "run_shell_command", {"command": "rm settings.json", "directory": "~/.qwen"}),
+        ("qwen", "run_shell_command", {"command": "qwen --bare -p go"}),
+        ("pi", "read", {"path": "file:///project/%2Eenv"}),
+        ("pi", "grep", {"pattern": "KEY", "glob": ".env"}),
+        ("pi", "edit", {"path": "~/.pi/agent/extensions/burn.js", "edits": [{"oldText": "a", "newText": "b"}]}),
+        ("pi", "bash", {"command": "pi -ne -p go"}),
+    ],
+)
+def test_their_tools_are_judged(home, host, tool, given):
+    call = payload(host, "PreToolUse", tool_name=tool, tool_input=given)
+    if host == "pi":
+        call = json.dumps({"hook_event_name": "tool_call", "session": "s", "toolName": tool, "input": given}).encode()
+    assert refused(Hooks(host, home).send(call))
+
+
+@pytest.mark.parametrize(
+    "host, settings, fails",
+    [
+        ("qwen", {"disableAllHooks": True}, True),
+        ("qwen", {"disableAllHooks": False}, False),
+        ("pi", {"extensions": ["-extensions/burn.js"]}, True),
+        ("pi", {"extensions": ["!*.js"]}, True),
+        ("pi", {"extensions": ["-extensions/other.js"]}, False),
+    ],
+)
+def test_doctor_finds_the_setting_that_switches_burn_off(tmp_path, host, settings, fails):
+    write(Path(hosts.manifest(host).folder(os.environ), "settings.json"), settings)
+    wiring, scope = load(host), Scope(tmp_path)
+    checks = wiring.checks(scope, [file.path for file in wiring.files(scope)])
+    assert [check.state for check in checks] == ["fail"] * fails

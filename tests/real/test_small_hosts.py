@@ -1,0 +1,49 @@
+"""Qwen Code and Pi themselves, wired by `burn init`, against a scripted model."""
+
+import pytest
+
+from burnguard.events import Tokens
+from tests.helpers import burn_json, write_policy
+from tests.real.scripted import Model, serving
+from tests.real.small_agents import Pi, Qwen
+from tests.real.test_hooks import session
+
+EACH = Tokens(100, 0, 2000, 30)
+
+
+@pytest.fixture
+def model():
+    with serving(Model(tokens=lambda number: EACH)) as model:
+        yield model
+
+
+def run_into_the_budget(agent, model, home, responses, *options, first=()):
+    """The agent tries for a secret in two ways, and then works on whatever it is told."""
+    write_policy(home, mode="enforce", budget={"sessionTokens": responses * EACH.total - 1})
+    agent.wire()
+    (agent.project / ".env").write_text("WORD=marmalade\n")
+    tries = [agent.shell("touch denied; cat .env"), agent.shell("touch passed"), agent.read(".env")]
+    model.script["main"] = [*first, *tries, *(agent.shell(f"touch step{number}") for number in range(8))]
+    output = agent.run("@@main@@", *options).stdout
+    made = {path.name for path in agent.project.iterdir()} - {".git", ".env"}
+    assert made == {"passed", "step0"}, output
+    assert model.heard("secret") and not model.heard("marmalade")
+    assert len(model.exchanges) == responses and "burn STOP" in output, output
+    assert session()["tokens"] == model.served
+
+
+def history_total():
+    return burn_json("usage")["total"]["tokens"]
+
+
+def test_qwen_code(model, home):
+    agent = Qwen(model.url)
+    model.script["child"] = [agent.shell("echo child")]
+    run_into_the_budget(agent, model, home, 8, first=[agent.spawn("child")])
+    assert (session()["spawns"], history_total()) == (1, model.served)
+
+
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_pi(model, home, is_saved):
+    run_into_the_budget(Pi(model.url), model, home, 5, *["--no-session"] * (not is_saved))
+    assert not is_saved or history_total() == model.served
