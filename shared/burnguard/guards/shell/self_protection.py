@@ -19,7 +19,7 @@ _LOOSENING = {
     "uninstall": "",
     "hook": "",  # It could report a prompt that nobody typed.
     "init": "--write --preset",
-    "budget": "--day --session --day-tokens --session-tokens",
+    "budget": "--day --week --month --session --day-tokens --week-tokens --month-tokens --session-tokens",
     "holds approve": "",
     "journal prune": "",
     "policy trust": "",
