@@ -82,11 +82,19 @@ def _syncs(team: teams.Team) -> Iterator[Row]:
 
 
 def _reports(team: teams.Team) -> Iterator[Row]:
-    rows = team.ask("select count(*) from burn.spend")[0][0]
-    for options in ("--by day", "--by person", "--by machine", "--by project", "--html team.html"):
-        words = options.replace("team.html", f"{os.environ['HOME']}/team.html").split()
-        job = process(BIN / "burn", "usage", "--team", *words, BURN_TEAM_DATABASE=team.url("carol"))
-        bound = None if "--html" in options else 1000
-        yield Row(
-            f"`burn usage --team {options}`, a year of {rows:,} rows", *medians(job, rounds=5), "ms", at_most=bound
-        )
+    """The processor time of burn and of the server together. It is the wall time, or more, on an idle machine."""
+
+    def processor_ms() -> float:
+        time.sleep(0.3)  # The server's children count once it has seen them end.
+        ticks = Path(f"/proc/{team.server.process.pid}/stat").read_text().split()[15:17]
+        own = os.times()
+        return 1000 * (sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + own.children_user + own.children_system)
+
+    rows, page = team.ask("select count(*) from burn.spend")[0][0], f"{os.environ['HOME']}/team.html"
+    for options in (*(("--by", by) for by in ("day", "person", "machine", "project")), ("--html", page)):
+        job = process(BIN / "burn", "usage", "--team", *options, BURN_TEAM_DATABASE=team.url("carol"))
+        before = processor_ms()
+        (wall,) = medians(job, rounds=5)
+        what = f"`burn usage --team {' '.join(options).replace(page, 'FILE')}` on {rows:,} rows: processor time"
+        bound = None if page in options else 1000
+        yield Row(what, (processor_ms() - before) / 5, "ms", f"wall time {wall:,.0f} ms", at_most=bound)

@@ -294,6 +294,18 @@ def test_a_job_reports_and_gives_back_at_its_end_under_its_git_remote(team):
         ("alice", "example.com/acme/shop", "api", "m", 250, 0.25)
     ]
     assert team.leased == 0
+    wait_until(lambda: not machine.has_keeper)
+    assert team.leased == 0
+
+
+def test_a_request_that_must_wait_off_an_event_loop_has_its_usage_counted_once(team, home, monkeypatch):
+    cap(team, 100)
+    machine = team.machine(user=home.parent)
+    monkeypatch.setenv("BURN_TEAM_DATABASE", team.url("alice"))
+    events = [e.Usage(session="s", tokens=e.Tokens(1), nanos=3 * e.NANOS_PER_USD), e.Tool(session="s")]
+    gateway = Gateway(home)
+    assert gateway.try_submit(events) is None
+    assert (gateway.submit(events), machine.counted, team.total) == (e.Decision(), 3, 3)
 
 
 def test_an_idle_machine_gives_back_its_lease_and_its_keeper_leaves(team, monkeypatch):

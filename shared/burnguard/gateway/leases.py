@@ -157,6 +157,8 @@ class Leases:
         self, address: str, events: Sequence[e.AnyEvent], submission: Submission, decide: Decide, *, polls: bool
     ) -> tuple[e.Decision, Batch]:
         """A caller that `polls` gets Busy in place of a wait, and then submits the same events again."""
+        if polls and all(any(isinstance(event, kinds) for event in events) for kinds in (e.Usage, _WORK)):
+            raise Busy  # The usage would be recorded before the request turns out to wait, and then be sent again.
         decision, batch = decide(events)
         key, is_work = events[-1].id if events else "", any(event.session for event in events)
         while submission.lack:
@@ -166,7 +168,7 @@ class Leases:
                 self._wish(address, True, submission.lack.needed)
             if polls:
                 live = {id: each for id, each in self._polling.items() if self._is_live(each, batch.now)}
-                self._polling = live | {key: submission}
+                self._polling = live | {key: submission} if key else live
                 raise Busy
             with hurry.spending():
                 time.sleep(0.01 + (batch.now - submission.since) / 40_000)  # The longer it takes, the less often.

@@ -55,23 +55,23 @@ class Keeper:
             if self._gateway.journal.sizes() != self._sizes:
                 self._read(now)
         quiet, since_try = now - self._active_at, now - self._tried_at
-        is_idle = quiet >= IDLE_AFTER
+        has_given_back = self._member.gave_back_at == self._decisions  # As `burn run` does at its end.
+        is_idle = quiet >= (2 * _READ_EVERY if has_given_back else IDLE_AFTER)
         if awaited := [wish.needed for wish in wishes if wish.is_awaited]:
             self._active_at = now
             self._sync("renew", max(awaited), is_awaited=True)
-        elif since_try >= self._pause(bool(wishes), quiet):
-            has_given_back = self._member.gave_back_at == self._decisions
+        elif since_try >= self._pause(bool(wishes) or is_idle, quiet):
             self._sync("renew" if self._is_paused else "give back" if is_idle or has_given_back else "renew")
             return self._is_paused or not is_idle or bool(self._failures and quiet < GIVE_UP_AFTER)
         return True
 
-    def _pause(self, is_wished_for: bool, quiet: float) -> float:
+    def _pause(self, is_urgent: bool, quiet: float) -> float:
         """How long after the last try the next one is due."""
         if self._failures or self._member.outage:
             return min(self._failures, LONGEST_PAUSE_IN_OUTAGE)
         if self._is_paused:
             return SHORTEST_PAUSE_BETWEEN_REPORTS
-        if is_wished_for or quiet >= IDLE_AFTER:
+        if is_urgent:
             return 0
         return SHORTEST_PAUSE_BETWEEN_REPORTS if self._member.unsent and quiet >= REPORT_WHEN_QUIET_FOR else SYNC_EVERY
 
