@@ -10,7 +10,7 @@ from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.events import Decision
 from burnguard.gateway import Gateway
-from burnguard.guards.action import Action, Delete, Read, Ruling, Shell, Write
+from burnguard.guards.action import Action, Delete, PowerShell, Read, Ruling, Shell, Write
 from burnguard.report_base import Report
 from burnguard.text import plain, plural
 from burnguard.tool_calls import pipeline
@@ -34,6 +34,7 @@ _HEADINGS = {
 
 @click.command()
 @click.option("--command", "line", metavar="TEXT", help="A shell command. It is not run.")
+@click.option("--powershell", is_flag=True, help="Read the command as PowerShell, not as Bash.")
 @click.option("--file", metavar="PATH", help="A file that an agent's tool would touch.")
 @click.option(
     "--operation",
@@ -46,16 +47,21 @@ _HEADINGS = {
     help="A file with the new text, or - for stdin.",
 )
 @json_option
-def command(line: str | None, file: str | None, operation: str | None, content: TextIO | None, as_json: bool) -> None:
+def command(
+    line: str | None, powershell: bool, file: str | None, operation: str | None, content: TextIO | None, as_json: bool
+) -> None:
     """Say what the guards and rules would do, and why. Exits with 1 if they would stop it."""
     if (line is None) == (file is None):
         raise click.UsageError("give either --command or --file")
+    if powershell and line is None:
+        raise click.UsageError("--powershell goes with --command")
     if (line is not None and operation) or (content and (line is not None or operation in ("read", "delete"))):
         raise click.UsageError("--operation goes with --file, and --content with a write or an edit")
     caller = Caller.here(Gateway(), "", "cli").with_policies()
     if caller.policies and caller.policies.warning:
         click.echo(plain(f"Warning: {caller.policies.warning}"), err=True)
-    action = Shell(line) if line is not None else _file_action(str(file), operation, content)
+    shell = PowerShell if powershell else Shell
+    action = shell(line) if line is not None else _file_action(str(file), operation, content)
     judged = pipeline.judge(caller, ToolUse("", None, [action]))
     approved = _approved(judged)
     judged.rulings = [ruling for ruling in judged.rulings if ruling not in approved]

@@ -11,6 +11,10 @@ class Shell(Value, frozen=True):
     command: str
 
 
+class PowerShell(Shell, frozen=True):
+    """A command line in PowerShell's syntax. A plain Shell has Bash's."""
+
+
 class Read(Value, frozen=True):
     path: str
 

@@ -73,7 +73,7 @@ def _examine(review: Review, action: Action) -> None:
     if isinstance(action, Shell):
         from burnguard.guards.shell.command_line import examine
 
-        examine(action.command, review)
+        examine(action, review)
         return
     review.actor = files.TOOL
     match action:

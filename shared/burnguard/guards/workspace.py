@@ -49,6 +49,7 @@ def _is_link(path: str) -> bool:
 class Workspace:
     def __init__(self, context: ActionContext) -> None:
         self.context = context
+        self.has_drives = os.name == "nt" or context.cwd[1:2] == ":"  # The paths are those of Windows.
         self.cwd = self.absolute(context.cwd, UNKNOWN_ROOT)
         self.own_places: list[tuple[str, str]] | None = None  # Self-protection's paths, once they are looked up.
         self._resolved: dict[str, str] = {}
@@ -83,14 +84,23 @@ class Workspace:
         word = word[:_MAX_PATH].replace("\0", "")
         if not word.isascii():
             word = replace_placeholders(word.encode(errors="replace").decode(), UNKNOWN)
-        if os.name == "nt":
-            word = "/" * (word[1:2] == ":") + word.replace("\\", "/")
+        if self.has_drives:
+            word = self._windows_path(word, cwd)
         if word.startswith(("/", UNKNOWN)):
             return "/" + word.lstrip("/")
         return f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
 
+    def _windows_path(self, word: str, cwd: str) -> str:
+        from burnguard.guards.windows.paths import on_windows
+
+        folders = (self.context.cwd, *(self.context.env.get(name, "") for name in ("HOME", "USERPROFILE", "TEMP")))
+        word = on_windows(word, [])
+        word = word if word.startswith(("/", UNKNOWN)) else f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
+        return on_windows(word, [on_windows(folder, []) for folder in folders])
+
     def given_path(self, word: str, cwd: str = "") -> str:
         """Make a path absolute that a tool call or a variable gives. No shell has expanded its `~`."""
+        word = word.replace("\\", "/") if self.has_drives else word
         return self.absolute(self.home + word[1:] if word.partition("/")[0] == "~" else word, cwd or self.cwd)
 
     def entry(self, path: str) -> str:
@@ -109,7 +119,7 @@ class Workspace:
         if path not in self._resolved:
             if path.startswith(UNKNOWN_ROOT):
                 self._resolved[path] = UNKNOWN_ROOT + os.path.normpath(path[len(UNKNOWN_ROOT) :] or "/").rstrip("/.")
-            elif path.count("/") > 64 or os.name == "nt":
+            elif path.count("/") > 64 or self.has_drives:
                 self._resolved[path] = os.path.normpath(path).replace("\\", "/")
             elif path.endswith(("/", "/.", "/..")):
                 self._resolved[path] = path if path == "/" else os.path.realpath(path)

@@ -22,6 +22,10 @@ class Pattern:
         found: object | None = self._compiled.search(data, start, end)
         return found
 
+    def split(self, text: str) -> list[str]:
+        """The parts of the text between its matches."""
+        return [part.decode(errors="replace") for part in self._compiled.split(text.encode(errors="replace"))]
+
 
 @lru_cache(maxsize=4 * MAX_PATTERNS)
 def compile_pattern(text: str, ignore_case: bool = False) -> Pattern:

@@ -1,20 +1,25 @@
 """What the guards judge of a tool whose arguments burn knows. An argument of the wrong type raises ValueError."""
 
+import os
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import convert
 
-from burnguard.guards.action import Action, Delete, Edit, Patch, Read, Replacement, Shell, Write
+from burnguard.guards.action import Action, Delete, Edit, Patch, PowerShell, Read, Replacement, Shell, Write
 
 _MAX_TARGETS = 1000
+_IS_WINDOWS = os.name == "nt"
 
 
 def of_common_tool(name: str, given: dict[str, Any]) -> list[Action]:
     """The tools `Bash`, `Read`, `Write`, `Edit` and their like, whose names and arguments several hosts share."""
     path = given.get("file_path") or given.get("notebook_path") or given.get("path")
     match name:
-        case "Bash" | "Monitor" | "PowerShell" if name == "Bash" or "command" in given:
+        case "Bash" | "Monitor" if name == "Bash" or "command" in given:
             return shell(given.get("command"))
+        case "PowerShell" if "command" in given:
+            return powershell(given["command"])
         case "Read":
             return read(path)
         case "Grep":
@@ -30,9 +35,18 @@ def shell(command: object) -> list[Action]:
     return [Shell(convert(command, str))]
 
 
-def typed(text: object) -> list[Action]:
+def powershell(command: object) -> list[Action]:
+    return [PowerShell(convert(command, str))]
+
+
+def system_shell(command: object) -> list[Action]:
+    """A command for a host that runs PowerShell on Windows, and a shell like Bash elsewhere."""
+    return powershell(command) if _IS_WINDOWS else shell(command)
+
+
+def typed(text: object, read: Callable[[object], list[Action]] = shell) -> list[Action]:
     """Input for a program that is already running, which may well be a shell."""
-    return shell(convert(text, str).replace("\r", "\n")) if text else []
+    return read(convert(text, str).replace("\r", "\n")) if text else []
 
 
 def read(path: object) -> list[Action]:

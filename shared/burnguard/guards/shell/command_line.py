@@ -5,7 +5,7 @@ from functools import partial
 from importlib import import_module
 
 from burnguard.guards import own_files, rulebooks
-from burnguard.guards.action import ActionContext, Effect, Ruling
+from burnguard.guards.action import ActionContext, Effect, PowerShell, Ruling, Shell
 from burnguard.guards.faults import ACTION, RULE, Faults
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.review import Review
@@ -32,14 +32,16 @@ from burnguard.policy.patterns import compile_pattern
 
 # Few commands start one of these, so the hook imports their module only when one does.
 _RARE_PROGRAMS = {
-    "interpreters": "python pypy py node nodejs deno bun tsx ts-node ruby perl php",
-    "remote": "docker podman nerdctl docker-compose podman-compose kubectl oc ssh heroku fly flyctl sail ddev lando",
-    "sessions": "tmux screen",
+    "shell.interpreters": "python pypy py node nodejs deno bun tsx ts-node ruby perl php",
+    "shell.remote": "docker podman nerdctl docker-compose podman-compose kubectl oc ssh heroku fly flyctl sail ddev "
+    "lando",
+    "shell.sessions": "tmux screen",
+    "windows.programs": "powershell pwsh cmd call wsl robocopy xcopy findstr format diskpart icacls takeown certutil",
 }
 
 
 def _run_rare_program(module: str, call: ProgramCall) -> str:
-    output: str = import_module(f"burnguard.guards.shell.{module}").run(call)
+    output: str = import_module(f"burnguard.guards.{module}").run(call)
     return output
 
 
@@ -62,7 +64,7 @@ _GUARDED_WORDS = (
 )
 
 
-def examine(command: str, review: Review) -> None:
+def examine(command: Shell, review: Review) -> None:
     try:
         _examine(command, review, WorkMeter(in_child_process=False))
     except NeedsChildProcess:
@@ -73,11 +75,11 @@ def examine(command: str, review: Review) -> None:
             review.rulings, review.capabilities, review.effect, touched = found
             review.stakes.include(touched)
         else:
-            _refuse_unparsed(command, review)
+            _refuse_unparsed(command.command, review)
 
 
 def _examine_in_child_process(
-    command: str, context: ActionContext, guards: Guards, faults: Faults
+    command: Shell, context: ActionContext, guards: Guards, faults: Faults
 ) -> tuple[dict[tuple[str, str], Ruling], set[str], Effect, Touched]:
     review = Review(context, settings_for(guards))
     review.faults = faults
@@ -85,11 +87,17 @@ def _examine_in_child_process(
     return review.rulings, review.capabilities, review.effect, review.stakes.touched()
 
 
-def _examine(command: str, review: Review, meter: WorkMeter) -> None:
+def _examine(action: Shell, review: Review, meter: WorkMeter) -> None:
+    command = action.command
     _match_patterns(command, review)
     walker = ScriptWalker(review, meter, _judge_call)
     try:
-        walker.run_command_line(command)
+        if isinstance(action, PowerShell):
+            from burnguard.guards.windows import powershell
+
+            powershell.run_command_line(walker, command)
+        else:
+            walker.run_command_line(command)
     except BaseException as error:
         if not isinstance(error, TooComplex):
             review.faults.add(ACTION, error)

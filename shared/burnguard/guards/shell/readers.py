@@ -88,7 +88,7 @@ def _grep(call: ProgramCall) -> str:
     if options.has("-l --files-with-matches --files"):
         exact = [name for name in operands if os.path.isfile(call.path(name))] + [g for g in chosen if g[:1] != "*"]
         return "\n".join([*exact, UNKNOWN])
-    only_names = only_names or _finds_only_public_values(call, options, patterns, operands)
+    only_names = only_names or finds_only_public_values(call, options, patterns, operands)
     if not (options.has(_QUIET) or (is_grep and options.has("-L")) or only_names):
         recursive = not is_grep or options.has("-r -R --recursive --dereference-recursive")
         call.read(*(operands or ["."] * recursive), recursive=recursive)
@@ -108,7 +108,7 @@ def _grep(call: ProgramCall) -> str:
     )
 
 
-def _finds_only_public_values(call: ProgramCall, options: Options, patterns: list[str], operands: list[str]) -> bool:
+def finds_only_public_values(call: ProgramCall, options: Options, patterns: list[str], operands: list[str]) -> bool:
     """As `grep ^PORT= .env` does."""
     if not operands or not all(name.rpartition("/")[2].startswith(".env") for name in operands):
         return False

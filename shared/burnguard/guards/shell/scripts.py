@@ -6,7 +6,7 @@ import re
 from burnguard.guards import project
 from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.shell.limits import MAX_CHARACTERS
-from burnguard.guards.shell.walker import ProgramCall
+from burnguard.guards.shell.walker import ProgramCall, Reader
 from burnguard.guards.shell.words import Scope
 from burnguard.guards.workspace import Workspace, read_text, within
 
@@ -14,8 +14,8 @@ _INSTALLED = r"/(?:node_modules|site-packages|\.?venv|\.tox|vendor/bin|\.git)/|/
 _SHELL_LINE = rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:ba|da|z|k|a)?sh\b"
 
 
-def run(call: ProgramCall, word: str, scope: Scope, *, by_shell: bool) -> str:
-    """Without `by_shell` the file is run as a program, and may be anything."""
+def run(call: ProgramCall, word: str, scope: Scope, *, by_shell: bool, read: Reader | None = None) -> str:
+    """Without `by_shell` the file is run as a program, and may be anything. Without `read` it is Bash."""
     workspace, walker = call.review.workspace, call.walker
     path = workspace.real(call.path(word))
     if path in walker.running_scripts or not _is_users_own(workspace, path) or not _is_script(path, by_shell):
@@ -26,7 +26,7 @@ def run(call: ProgramCall, word: str, scope: Scope, *, by_shell: bool) -> str:
     scope.variables["BASH_SOURCE"] = word
     walker.running_scripts.append(path)
     try:
-        return walker.run_leniently(text, scope, call.stdin)
+        return walker.run_leniently(text, scope, call.stdin, read)
     finally:
         walker.running_scripts.pop()
 

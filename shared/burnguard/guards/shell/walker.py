@@ -162,15 +162,16 @@ class ScriptWalker:
         for action, scope in self.traps[:_MAX_ITERATIONS]:  # They see the variables as they are at the end.
             self.run_text(action, scope.child())
 
-    def run_leniently(self, text: str, scope: Scope, stdin: str) -> str:
+    def run_leniently(self, text: str, scope: Scope, stdin: str, read: "Reader | None" = None) -> str:
         """Judge as much of a text as can be followed. All such texts share limits that are apart from the command's."""
+        read = read or self.run_text
         if self._is_lenient:
-            return self.run_text(text, scope, stdin)
+            return read(text, scope, stdin)
         self._lenient_meter = self._lenient_meter or self.meter.fresh()
         unparsed, pipeline, self._is_lenient = len(self.unparsed), self.rest_of_pipeline, True
         try:
             with self.meter.charging(self._lenient_meter):
-                return self.run_text(text, scope, stdin)
+                return read(text, scope, stdin)
         except TooComplex:
             self.review.stakes.add_everything("the shell", "unlikely", deletes=True)
             return UNKNOWN
@@ -390,5 +391,7 @@ def unknown_program(call: ProgramCall) -> str:
     return unknown_output(call.stdin)
 
 
+# It judges a script in some shell's syntax, given its scope and its input, and returns the output.
+Reader = Callable[[str, Scope, str], str]
 # Each key lists program names, with blanks between them. Its function judges a call and returns the output.
 Programs = dict[str, Callable[[ProgramCall], str]]

@@ -239,7 +239,7 @@ def run_each(call: ProgramCall, words: list[str], mark: str, items: list[str]) -
 PROGRAMS: Programs = {
     " ".join(_PREFIXES): _prefix,
     " ".join(_RUNNERS): _runner,
-    "sh bash zsh dash ksh ash mksh fish csh tcsh pwsh": _shell,
+    "sh bash zsh dash ksh ash mksh fish csh tcsh": _shell,
     "source .": _source,
     "eval": lambda call: _run_script(call, " ".join(call.args), call.scope),
     "trap": _trap,

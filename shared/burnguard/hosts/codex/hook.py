@@ -14,7 +14,7 @@ from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific
 from burnguard.hosts.codex.manifest import MANIFEST
 from burnguard.store import caches
 from burnguard.store.last_call import note_call
-from burnguard.tool_calls import payloads
+from burnguard.tool_calls import actions, payloads
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
@@ -194,7 +194,7 @@ def _actions(given: _Payload) -> list[Action]:
         case "", _:
             raise ValueError("it names no tool")
         case "Bash", _:
-            return [convert(given.tool_input, Shell)]
+            return actions.system_shell(convert(given.tool_input, Shell).command)
         case "apply_patch", _:
             return [Patch(convert(given.tool_input, Shell).command)]
         case "view_image", {"path": str(path)}:

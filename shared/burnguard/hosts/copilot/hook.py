@@ -181,10 +181,13 @@ def _actions(name: str, arguments: object) -> list[Action]:
     match given.get("command") if name == "str_replace_editor" else name:
         case "":
             raise ValueError("it names no tool")
-        case "bash" | "powershell":
+        case "bash":
             return actions.shell(given.get("command"))
+        case "powershell":
+            return actions.powershell(given.get("command"))
         case "write_bash" | "write_powershell":
-            return actions.typed(convert(given.get("input") or "", str).replace("{enter}", "\n"))
+            text = convert(given.get("input") or "", str).replace("{enter}", "\n")
+            return actions.typed(text, actions.shell if name == "write_bash" else actions.powershell)
         case "view":
             return actions.read(path)
         case "grep" | "rg":

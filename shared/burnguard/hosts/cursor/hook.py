@@ -96,7 +96,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "postToolUseFailure":
             return replace(hook, events=[e.SpawnRefused()])
         case "beforeShellExecution":  # These two repeat a preToolUse, so they are judged but not counted.
-            return replace(hook, tool=ToolUse("Shell", None, actions.shell(payload.get("command")), skip_rules=True))
+            command = actions.system_shell(payload.get("command"))
+            return replace(hook, tool=ToolUse("Shell", None, command, skip_rules=True))
         case "beforeReadFile":
             return replace(hook, tool=ToolUse("Read", None, actions.read(payload.get("file_path")), skip_rules=True))
         case "beforeMCPExecution":  # Only this gate names the server, which `guards.actions` needs.
@@ -146,11 +147,13 @@ def _actions(name: str, arguments: object) -> list[Action]:
     if name.startswith("MCP:"):
         return []
     given = convert(arguments or {}, dict[str, Any])
+    if name == "Shell":
+        return actions.system_shell(given.get("command"))
     if name == "Delete":
         return actions.delete(given.get("file_path") or given.get("path"))
     if name == "Grep":  # It shows the matching lines unless it is told otherwise.
         given = {**given, "output_mode": given.get("output_mode") or "content"}
-    return actions.of_common_tool({"Shell": "Bash", "StrReplace": "Edit"}.get(name, name), given)
+    return actions.of_common_tool("Edit" if name == "StrReplace" else name, given)
 
 
 def _usage(given: _Payload) -> e.Usage:

@@ -68,7 +68,7 @@ def reply(event: str, answer: Answer) -> Reply:
 
 def _actions(event: str, info: _Info) -> list[Action]:
     if event == "pre_run_command":
-        return actions.shell(info.command_line)
+        return actions.system_shell(info.command_line)
     if event == "pre_read_code":
         return actions.read(info.file_path)
     edits = info.edits or []
