@@ -17,7 +17,7 @@ from burnguard.usage.prices import price
 START = 1_790_841_600_000  # A fixed day, so that list prices do not move.
 ORDINARY = Tokens(input=2000, cache_read=80_000, output=400)
 PACE = 10  # Seconds from one response of an agent to its next.
-_CARD = re.compile(r"^burn (WARN|STOP): ([^:(]+?)(?: \(.*?\))?:", re.MULTILINE)
+_CARD = re.compile(r"^burn (WARN|STOP)(?: \w+)?: ([^:(]+?)(?: \(.*?\))?:", re.MULTILINE)
 
 
 class Moment(NamedTuple):
