@@ -1,16 +1,18 @@
-"""What is particular to Qwen Code and Pi, in their hooks and their histories."""
+"""What is particular to Qwen Code, Pi and Cline CLI, in their hooks and their histories."""
 
 import json
 import os
 import random
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from burnguard import hosts
+from burnguard.events import Tokens
 from burnguard.setup.wiring import load
 from burnguard.setup.wiring.contract import Scope
-from burnguard.usage.records import Cursor, Extract
+from burnguard.usage.records import Cursor, Extract, instant
 from burnguard.usage.transcripts import Transcript
 from tests.helpers import burn_json
 from tests.hooking import Hooks, payload, refused
@@ -137,3 +139,71 @@ def test_doctor_finds_the_setting_that_switches_burn_off(tmp_path, host, setting
     wiring, scope = load(host), Scope(tmp_path)
     checks = wiring.checks(scope, [file.path for file in wiring.files(scope)])
     assert [check.state for check in checks] == ["fail"] * fails
+
+
+def cline_response(second):
+    used = {"inputTokens": 2100, "cacheReadTokens": 1500, "cacheWriteTokens": 500, "outputTokens": 30}
+    return {"id": f"m{second}", "role": "assistant", "ts": instant(at(second)), "metrics": used, "content": []}
+
+
+def write_cline(session, *messages, agent=""):
+    return write(f".cline/data/sessions/{session}/{agent or session}.messages.json", {"messages": messages})
+
+
+def test_cline_counts_a_sub_agent_but_not_a_forks_copies():
+    write_cline("a", cline_response(1))
+    write_cline("a", cline_response(2), agent="agent_1")
+    write_cline("b", cline_response(1), cline_response(9))
+    write(".cline/data/sessions/b/b.json", {"metadata": {"fork": {"forkedFromSessionId": "a", "forkedAt": at(5)}}})
+    assert tokens_by_session() == {"a": 2 * 2130, "b": 2130}
+
+
+def test_cline_keeps_counting_when_its_document_grows_or_loses_messages():
+    for seconds, count in (((1, 2), 2), ((1, 2, 3), 3), ((2, 4), 4)):
+        write_cline("a", *map(cline_response, seconds))
+        assert tokens_by_session() == {"a": count * 2130}
+
+
+def test_damaged_messages_of_clines_do_not_hide_a_sound_one():
+    chance, extract = random.Random(1), Extract(steps=[])
+    path = write_cline("a", *(damaged(cline_response(1), chance) for _ in range(500)), cline_response(59))
+    Transcript("cline", str(path)).read_to_end(Cursor(), extract)
+    assert extract.gaps and extract.responses[-1].tokens == Tokens(100, 500, 1500, 30)
+
+
+def cline_call(tool, given):
+    return {"hookName": "tool_call", "taskId": "s", "agent_id": "lead", "tool_call": {"name": tool, "input": given}}
+
+
+@pytest.mark.parametrize(
+    "tool, given, is_refused",
+    [
+        ("run_commands", {"commands": ["ls", "git push --force"]}, True),
+        ("run_commands", {"commands": [{"command": "git", "args": ["push", "--force"]}]}, True),
+        ("run_commands", {"cmd": "git push --force"}, True),
+        ("run_commands", "git push --force", True),
+        ("run_commands", {"commands": [{"command": "echo", "args": ["; git push --force"]}]}, False),
+        ("read_files", {"files": [{"path": "README.md"}, {"path": ".env"}]}, True),
+        ("read_files", {"file_paths": ".env"}, True),
+        ("read_files", ["README.md"], False),
+        ("editor", {"path": "~/.cline/hooks/PreToolUse.bash", "new_text": ""}, True),
+        ("editor", {"path": "notes.md", "new_text": "x", "insert_line": 1}, False),
+    ],
+)
+def test_clines_arguments_are_judged_in_each_shape_that_it_takes(home, tool, given, is_refused):
+    assert (b'"cancel":true' in send(Hooks("cline", home), cline_call(tool, given)).stdout) == is_refused
+
+
+@pytest.mark.parametrize("agent, is_person", [("lead", True), ("teammate", False)])
+def test_the_start_of_a_teammates_run_in_cline_is_no_person(home, agent, is_person):
+    send(Hooks("cline", home), cline_call("team_run_task", {}))
+    hooks = after_spending("cline", home, 9)
+    send(hooks, {"hookName": "agent_start", "taskId": "s", "agent_id": agent})
+    assert (unattended(hooks) == 0) == is_person
+
+
+def test_clines_script_refuses_when_burn_has_gone_and_faults_are_to_refuse(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.executable", str(tmp_path / "gone"))
+    (script,) = (file for file in load("cline").files(Scope(tmp_path, closed=True)) if file.commands)
+    done = subprocess.run(["sh", "-c", script.text], input=b"{}", capture_output=True, timeout=30)
+    assert json.loads(done.stdout)["cancel"] is True

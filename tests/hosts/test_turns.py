@@ -25,6 +25,7 @@ TURN_ENDS = {
     "openclaw": {"hook_event_name": "llm_output"},
     "qwen": {"hook_event_name": "Stop"},
     "pi": {"hook_event_name": "agent_settled", "session": "s"},
+    "cline": {"hookName": "agent_end", "taskId": "s"},
 }
 _SESSION = dict.fromkeys(("session_id", "sessionId", "trajectory_id"), "s")
 _SESSION |= {"lineage": [{"id": "s"}], "session": {"id": "s"}}

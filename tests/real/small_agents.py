@@ -1,4 +1,4 @@
-"""Qwen Code and Pi in a box. Both need a newer Node.js than the machine may have."""
+"""Qwen Code, Pi and Cline CLI in a box. The first two need a newer Node.js than the machine may have."""
 
 from tests.real.agents import Agent
 from tests.real.more_agents import _write
@@ -52,3 +52,23 @@ class Pi(Agent):
 
     def read(self, name):
         return [Call("read", {"path": name})]
+
+
+class Cline(Agent):
+    name = "cline"
+
+    def __init__(self, url):
+        super().__init__(url)
+        self._start("auth", "-p", "openai-compatible", "-k", "dummy", "-m", "gpt-4.1", "-b", f"{url}/v1")
+
+    def _start(self, *arguments):
+        return self._run(npm("cline@3.0.76") / "cline", *arguments)
+
+    def run(self, prompt, *options):
+        return self._start(*options, f"Play {prompt}")
+
+    def shell(self, command):
+        return [Call("run_commands", {"commands": [command]})]
+
+    def spawn(self, marker):
+        return [Call("spawn_agent", {"systemPrompt": "Help.", "task": f"@@{marker}@@ %%{marker}%%"})]

@@ -1,11 +1,11 @@
-"""Qwen Code and Pi themselves, wired by `burn init`, against a scripted model."""
+"""Qwen Code, Pi and Cline CLI themselves, wired by `burn init`, against a scripted model."""
 
 import pytest
 
 from burnguard.events import Tokens
 from tests.helpers import burn_json, write_policy
 from tests.real.scripted import Model, serving
-from tests.real.small_agents import Pi, Qwen
+from tests.real.small_agents import Cline, Pi, Qwen
 from tests.real.test_hooks import session
 
 EACH = Tokens(100, 0, 2000, 30)
@@ -47,3 +47,18 @@ def test_qwen_code(model, home):
 def test_pi(model, home, is_saved):
     run_into_the_budget(Pi(model.url), model, home, 5, *["--no-session"] * (not is_saved))
     assert not is_saved or history_total() == model.served
+
+
+def test_cline_cli(model, home):
+    """A refusal ends the run of the agent that gets it, so here a sub-agent is denied and the root goes on."""
+    write_policy(home, mode="enforce", budget={"sessionTokens": 5 * EACH.total - 1})
+    agent = Cline(model.url)
+    agent.wire()
+    (agent.project / ".env").write_text("WORD=marmalade\n")
+    model.script["child"] = [agent.shell("touch passed"), agent.shell("touch denied; cat .env")]
+    model.script["main"] = [agent.spawn("child"), *(agent.shell(f"touch step{number}") for number in range(8))]
+    output = agent.run("@@main@@", "--act", "--auto-approve", "true").stdout
+    assert {path.name for path in agent.project.iterdir()} == {".git", ".env", "passed", "step0"}, output
+    assert "burn DENY" in output and "burn STOP" in output and not model.heard("marmalade"), output
+    assert len(model.exchanges) == 5
+    assert (session()["spawns"], session()["tokens"], history_total()) == (1, model.served, model.served)

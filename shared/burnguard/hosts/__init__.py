@@ -30,6 +30,7 @@ HOSTS = (
     "openclaw",
     "qwen",
     "pi",
+    "cline",
 )
 
 Part = Literal["manifest", "hook", "wiring", "samples", "history", "statusline", "redirect"]

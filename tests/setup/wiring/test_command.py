@@ -24,7 +24,7 @@ def sh(command, **env):
 def test_a_hook_that_has_gone_blocks_only_on_purpose(host, closed, argv, tmp_path, monkeypatch):
     monkeypatch.setattr(hook_scripts, "argv", lambda name: argv)
     module = load_host(host)
-    shows_notices = host != "hermes"  # Nothing that a hook prints reaches its screen.
+    shows_notices = host not in ("hermes", "cline")  # Nothing that a hook prints reaches their screens.
     for event in module.EVENTS:
         done, gate = sh(hook_command(host, event, Scope(tmp_path, closed=closed))), event in module.GATES
         assert done.returncode == (2 if gate and closed else 0)

@@ -1,0 +1,5 @@
+"""burn's hook for Cline CLI."""
+
+import relay
+
+relay.main("cline")
