@@ -114,6 +114,7 @@ def test_qwen_sends_more_prompts_than_a_person_types(home, fields, is_person):
         ("pi", "read", {"path": "file:///project/%2Eenv"}),
         ("pi", "grep", {"pattern": "KEY", "glob": ".env"}),
         ("pi", "edit", {"path": "~/.pi/agent/extensions/burn.js", "edits": [{"oldText": "a", "newText": "b"}]}),
+        ("pi", "powershell", {"command": "Get-Content .env"}),
         ("pi", "bash", {"command": "pi -ne -p go"}),
     ],
 )

@@ -115,7 +115,7 @@ def _actions(name: str, given: Any) -> list[Action]:
         case "":
             raise ValueError("it names no tool")
         case "run_commands":  # Each has a shell of its own.
-            return [action for command in _texts(given, _COMMAND_KEYS) for action in actions.shell(command)]
+            return [action for command in _texts(given, _COMMAND_KEYS) for action in actions.system_shell(command)]
         case "read_files":
             return [action for path in _texts(given, _PATH_KEYS) for action in actions.read(path)]
         case "apply_patch":

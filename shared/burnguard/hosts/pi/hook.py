@@ -95,8 +95,10 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
     match name:
         case "":
             raise ValueError("it names no tool")
-        case "bash" | "powershell":
+        case "bash":
             return actions.shell(given.get("command"))
+        case "powershell":
+            return actions.powershell(given.get("command"))
         case "read":
             return actions.read(path)
         case "grep":

@@ -116,7 +116,7 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
         case "":
             raise ValueError("it names no tool")
         case "run_shell_command" | "monitor":
-            return actions.shell(given.get("command"))
+            return actions.system_shell(given.get("command"))
         case "read_file":
             return actions.read(given.get("file_path"))
         case "grep_search":
