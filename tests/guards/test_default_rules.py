@@ -165,3 +165,24 @@ def test_harmless_sql_neither_fires_a_rule_nor_hides_a_statement(shared_world, s
 
     assert rules(statements) == []
     assert rules([*statements[:place], "DROP  Table\norders", *statements[place:]]) == ["database.sql"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "is_stopped"),
+    [
+        ("UPDATE users SET password_hash = NULL", True),
+        ("update users u set seen = now(), name = 'a where b' returning id", True),
+        ("update users set balance = 0 where true", True),
+        ("alter table users add column plan text; update users set plan = 'free', name = ''", True),
+        ("update users set balance = 0 where id = 4", False),
+        ("update users set balance = 0 where(id = 4)", False),
+        ("update users set email = lower(email)", False),
+        ("alter table users add column plan text; update users set plan = 'free'", False),
+        ("create temp table t(a int); update t set a = 1", False),
+        ("begin; update users set balance = 0; rollback", False),
+        ("insert into t values (1) on conflict (id) do update set n = 2", False),
+        ("delete from users where(id = 4)", False),
+    ],
+)
+def test_overwriting_every_row_is_asked_about(shared_world, sql, is_stopped):
+    assert shared_world.rules(f'psql shop -c "{sql}"') == ["database.sql"] * is_stopped

@@ -26,9 +26,10 @@ _INCLUDE = r"""(?im)(?:^|;)[ \t]*+(?:(?:\\ir?|\\include|\\\.|\.read|source)[ \t]
 _MAX_FILES = 16
 _MAX_CHARACTERS = 256 << 10  # Of each text. A dump drops its first table long before that.
 _TARGETS = (
-    r"(?:drop (?P<kind>table|database|schema|keyspace)|truncate(?: table)?|delete(?: from)?|alter table)"
+    r"(?:drop (?P<kind>table|database|schema|keyspace)|truncate(?: table)?|delete(?: from)?|alter table|update)"
     r"(?: if exists)?(?: only)? (?P<names>[^ ]+)"
 )
+_NEW_COLUMN = r"[ ,]add (?:column )?(?:if not exists )?(\w+)"
 _TEMPORARY_TABLE = r"^(?:#|_*(?:tmp|temp|scratch|pg_temp)(?:[_.\d]|$))|[_.](?:tmp|temp|scratch)\d*$"
 
 
@@ -116,6 +117,8 @@ def _that_can_lose_data(statements: Iterator[str]) -> list[str]:
         is_temporary = re.match(r"create (?:\w+ )?temp(?:orary)? table (?:if not exists )?([^ (]+)", statement)
         if new := is_temporary or re.match(r"create (?:unlogged )?(?:table|database|schema) ([^ (]+)", statement):
             created.add(new[1])
+        elif altered := re.match(r"alter table (?:if exists )?(?:only )?([^ ]+)", statement):
+            created.update(f"{altered[1]} {column}" for column in re.findall(_NEW_COLUMN, statement))
     return kept
 
 
@@ -125,6 +128,9 @@ def _is_harmless(statement: str, created: set[str]) -> bool:
     targets = re.match(_TARGETS, statement)
     if not targets:
         return False
+    assigned = re.findall(r"(?: set |,)(\w+)=", statement) if statement.startswith("update ") else []
+    if assigned and all(f"{targets['names']} {column}" in created for column in assigned):
+        return True  # It fills new columns, as a migration does.
     if targets["kind"] in ("database", "schema", "keyspace"):
         return all(name in created or is_named_so(name) for name in targets["names"].split(","))
     return all(
