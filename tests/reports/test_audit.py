@@ -80,3 +80,14 @@ def test_a_row_names_its_project_and_subcommand_also_after_pruning(home):
         ("app", "git", "git push"),
         ("app", ".env", "git show"),
     ]
+
+
+def test_a_save_is_listed_for_as_long_as_it_is_kept(home):
+    work = Work(home)
+    work.sh("echo more >> README.md")
+    work.ask("git checkout README.md")
+    for days, listed in ((10, 1), (19, 1), (2, 0)):
+        work.ask(f"echo {days}")
+        work.hooks.clock.wait(days * 86_400)
+        assert prune(work.hooks.gateway, DAY).segments
+        assert len(burn_json("audit", "--decision", "saved")["decisions"]) == listed

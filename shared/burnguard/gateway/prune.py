@@ -15,13 +15,14 @@ from typing import NamedTuple
 from burnguard.breaker.forget import forget
 from burnguard.breaker.judge import rulings_of
 from burnguard.breaker.pieces import Chain, Session
-from burnguard.events import DAY, HOUR, Record
+from burnguard.events import DAY, HOUR, Record, Saved
 from burnguard.gateway import Gateway
 from burnguard.gateway.view import View
 from burnguard.store.home import make_dir, sync_dir
 from burnguard.store.index import delete_index, index_path
 from burnguard.store.journal import Damage, Journal, Position, Row
 from burnguard.store.lock import locked
+from burnguard.undo import retention
 
 _QUIET_MS = 7 * DAY
 
@@ -98,7 +99,7 @@ def _write_checkpoint(
     following = next(filter(None, (journal.header(n) for n in journal.numbers() if n > last)), None)
     forget(view.state, min(cutoff, (following.created if following else 0) - HOUR), quiet)
     dropped = dropped_receipts = 0
-    for record in _lasting_records(journal, last) if receipts else ():
+    for record in _lasting_records(journal, last, now) if receipts else ():
         if record.at > cutoff:
             break  # Only the beginning of a chain may be dropped, even if later receipts have earlier times.
         if record.receipt:
@@ -107,19 +108,24 @@ def _write_checkpoint(
         dropped += 1
     view.save(required=True)
     assert view.index
-    kept = (record for place, record in enumerate(_lasting_records(journal, last)) if place >= dropped)
+    kept = (record for place, record in enumerate(_lasting_records(journal, last, now)) if place >= dropped)
     journal.write_checkpoint(path, chain(view.index.rows(), kept), now)
     return dropped_receipts
 
 
-def _lasting_records(journal: Journal, last: int) -> Iterator[Record]:
-    """Those with a receipt, and those on which a guard ruled, since `burn audit` counts each repeat."""
+def _lasting_records(journal: Journal, last: int, now: int) -> Iterator[Record]:
+    """Those with a receipt, and those that `burn audit` lists: each ruling of a guard, and the saves that remain."""
     item: Row | Record | Damage | None
     for item in chain(journal.checkpoint(), (found for _, found in journal.read(Position(), last))):
         if isinstance(item, Damage):
             _keep_damaged(journal, item)
-        elif isinstance(item, Record) and (item.receipt or rulings_of(item.event)):
+        elif isinstance(item, Record) and (item.receipt or rulings_of(item.event) or _is_kept_save(item, now)):
             yield item
+
+
+def _is_kept_save(record: Record, now: int) -> bool:
+    event = record.event
+    return isinstance(event, Saved) and event.cause == "command" and record.at >= now - retention.KEEP_MS
 
 
 def _keep_damaged(journal: Journal, damage: Damage) -> None:
