@@ -126,3 +126,16 @@ def test_a_name_that_is_taken_by_a_folder_of_branches(scene):
     scene.sh("git branch spike/two main")
     scene.undo()
     assert scene.sh("git rev-parse spike-restored") == tip
+
+
+def test_a_worktree_comes_back_on_its_branch_even_if_that_had_no_commits(scene):
+    scene.sh("git worktree add -q ../side -b side && echo work > ../side/new.txt")
+    scene.run("git worktree remove --force ../side && git branch -D side")
+    scene.undo()
+    assert (scene.text("../side/new.txt"), scene.sh("git -C ../side branch --show-current")) == ("work\n", "side")
+
+
+def test_the_line_lists_files_commits_and_stashes(scene):
+    scene.sh("git stash -q")
+    reply = scene.ask("git stash drop; git branch -D spike; rm -r docs")
+    assert reply.said.startswith("burn saved 1 file, 2 commits and 1 stash.")

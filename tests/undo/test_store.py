@@ -138,3 +138,15 @@ def test_what_a_killed_hook_leaves_is_cleared_away(scene):
     (scene.top / "docs/draft.md").unlink()
     burn("undo", "--yes", cwd=scene.top)
     assert "only copy" in scene.text("docs/draft.md")
+
+
+def test_a_save_is_on_the_disk_before_the_command_may_run(scene, monkeypatch):
+    scene.prompt()  # The command's save shares these chunks.
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda fd: synced.add(os.fstat(fd).st_ino))
+    monkeypatch.setattr("burnguard.undo.save._SYNC_SECONDS", 60)
+    scene.ask("rm -rf src docs")
+    store = scene.store
+    entry = store.entries()[0]
+    paths = [store.save_path(entry), *map(store.chunk_path, store.read(entry).chunks())]
+    assert len(paths) == 3 and {os.stat(path).st_ino for path in (*paths, *map(os.path.dirname, paths))} <= synced

@@ -53,6 +53,12 @@ class Changes(_Stake, frozen=True):
     deletes: bool = False  # The files go too, and not only their changes.
 
 
+class Incoming(_Stake, frozen=True):
+    """Ignored files that a revision tracks. git refuses to overwrite an untracked file, but not an ignored one."""
+
+    revision: str = ""
+
+
 class Cleaned(_Stake, frozen=True):
     """What `git clean` would remove."""
 
@@ -83,7 +89,7 @@ class Worktree(_Stake, frozen=True):
     with_branch: bool = False
 
 
-Stake = Files | Changes | Cleaned | Uncommitted | Refs | Worktree
+Stake = Files | Changes | Incoming | Cleaned | Uncommitted | Refs | Worktree
 
 
 class Restore(Value, frozen=True):

@@ -13,7 +13,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, cast, get_args
@@ -22,10 +22,11 @@ import msgspec
 
 from burnguard.errors import BurnError
 from burnguard.guards.own_files import SAVES_FOLDER
-from burnguard.store.home import open_private
+from burnguard.store.home import open_private, sync_dir
 from burnguard.store.lock import Busy, locked
 from burnguard.undo import registry
 from burnguard.undo.checkouts import is_folder
+from burnguard.undo.git import Deadline, OutOfTime
 from burnguard.undo.record import Kind
 
 _SAVE_NAME = re.compile(rf"(\d+)\.(\d+)\.({'|'.join(get_args(Kind))})\.([0-9a-f]{{24}})")
@@ -144,6 +145,16 @@ class SaveFolder:
                 registry.note(self.home, registry.Known(self.repository, self.size, min(map(int, times))))
             else:
                 registry.forget(self.home, self.repository)
+
+    def sync(self, entry: Entry, chunks: Iterable[str], deadline: Deadline) -> None:
+        """Flush a save to the disk, as far as there is time. The system writes the rest out within seconds."""
+        with suppress(OutOfTime, OSError):  # A file system that cannot do this still has the save.
+            for folder in ("chunks", "saves", "."):
+                sync_dir(Path(self.path, folder))
+            for path in (self.save_path(entry), *map(self.chunk_path, chunks)):
+                deadline.left()
+                with open(path, "r+b", buffering=0) as file:
+                    os.fsync(file.fileno())
 
     def remove(self, entries: Collection[Entry]) -> None:
         """Remove saves, and the chunks that no other save needs. This needs `changing`."""

@@ -267,16 +267,16 @@ def _plan_refs(saved: SavedCheckout, repository: Git) -> list[RefStep]:
         name = os.fsdecode(ref.name)
         if name == STASH:
             steps += [] if ref.commit in stashed else [RefStep(name, ref.commit, name, os.fsdecode(ref.message))]
-        elif name and _is_free(name, taken):
+        elif name and is_free(name, taken):
             steps.append(RefStep(name, ref.commit, name))
         elif not repository.resolve(ref.commit) or commits.unreached(repository, [ref.commit], tips):
             wanted = f"{name}-restored" if name else f"refs/heads/restored-{ref.commit[:8]}"
             candidates = (wanted, *(f"{wanted}-{n}" for n in range(2, 100)), f"refs/heads/restored-{ref.commit}")
-            steps.append(RefStep(next(each for each in candidates if _is_free(each, taken)), ref.commit, name))
+            steps.append(RefStep(next(each for each in candidates if is_free(each, taken)), ref.commit, name))
         taken.update(step.name for step in steps[-1:])
     return steps
 
 
-def _is_free(name: str, taken: set[str]) -> bool:
+def is_free(name: str, taken: set[str]) -> bool:
     """git cannot have both a branch `fix` and a branch `fix/typo`."""
     return not any(within(name, other) or within(other, name) for other in taken)

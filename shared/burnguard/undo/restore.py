@@ -11,7 +11,7 @@ from burnguard.errors import BurnError
 from burnguard.undo import checkouts, commits, save
 from burnguard.undo.git import Deadline, Git
 from burnguard.undo.loss import Loss, LostCheckout
-from burnguard.undo.plan import CheckoutPlan, Plan, Project, obstacle
+from burnguard.undo.plan import CheckoutPlan, Plan, Project, is_free, obstacle
 from burnguard.undo.record import STASH, SavedFile, full_path, stored_path
 from burnguard.undo.store import Store, Unreadable
 
@@ -180,8 +180,13 @@ def _add_worktree(part: CheckoutPlan, git: Git) -> None:
     top, head, branch = part.now.top, part.saved.head, os.fsdecode(part.saved.branch)
     if not git.resolve(head) or (os.path.isdir(top) and os.listdir(top)):
         return
-    ref = commits.refs_of(git).get(f"refs/heads/{branch}")
-    start = (top, branch) if ref and ref.commit == head and ref.worktree in ("", top) else ("--detach", top, head)
+    refs, name = commits.refs_of(git), f"refs/heads/{branch}"
+    if (ref := refs.get(name)) and ref.commit == head and ref.worktree in ("", top):
+        start = [top, branch]
+    elif branch and is_free(name, set(refs)):  # It had no commits of its own, so deleting it saved nothing.
+        start = ["-b", branch, top, head]
+    else:
+        start = ["--detach", top, head]
     git.run("worktree", "add", "--force", "--no-checkout", *start)
     part.now.git.run("read-tree", "HEAD")
 

@@ -7,7 +7,19 @@ from contextlib import contextmanager
 
 from burnguard.git_pointers import own_git_directory
 from burnguard.guards import project
-from burnguard.guards.stakes import RISKS, Changes, Cleaned, Files, Refs, Risk, Stake, Uncommitted, Worktree, greatest
+from burnguard.guards.stakes import (
+    RISKS,
+    Changes,
+    Cleaned,
+    Files,
+    Incoming,
+    Refs,
+    Risk,
+    Stake,
+    Uncommitted,
+    Worktree,
+    greatest,
+)
 from burnguard.guards.workspace import within
 from burnguard.undo import checkouts, commits, listing, targets
 from burnguard.undo.finder import Finder
@@ -52,6 +64,8 @@ def _survey_checkout(finder: Finder, top: str, stakes: list[Stake]) -> None:
                     _add_uncommitted(finder, checkout, stake)
                 case Changes():
                     _add_changes(finder, checkout, stake)
+                case Incoming():
+                    files += _ignored_in_the_way(finder, checkout, stake)
                 case Cleaned():
                     files += _cleaned(finder, checkout, stake)
                 case Worktree() if stake.path == top and checkouts.is_linked_worktree(top):
@@ -137,6 +151,20 @@ def _add_checked_out_over(finder: Finder, checkout: LostCheckout, path: str, cha
         checkout.add_file(above, risk)
     elif checkouts.is_folder(path) and not checkouts.is_checkout(path):
         finder.add_files(checkout, [Files(True, path=path, risk=risk)])
+
+
+def _ignored_in_the_way(finder: Finder, checkout: LostCheckout, stake: Incoming) -> list[Files]:
+    top = checkout.git.folder
+    arriving = listing.only_in_revision(checkout.git, stake.revision, (), top)
+    blocking = (checkouts.non_folder_above(path, top) or path for path in arriving)
+    if not (paths := set(filter(os.path.lexists, blocking))):
+        return []
+    ignored = finder.listing_of(checkout, sorted(paths), ignored=True).ignored
+    return [
+        Files(True, path=path, program=stake.program)
+        for path in sorted(paths)
+        if any(within(path, each) or within(each, path) for each in ignored)
+    ]
 
 
 def _cleaned(finder: Finder, checkout: LostCheckout, stake: Cleaned) -> Iterator[Files]:

@@ -19,8 +19,9 @@ def save(saved: Save) -> str:
     paths = {os.fsdecode(file.path) for each in saved.checkouts for file in (*each.files, *each.staged)}
     refs = (os.fsdecode(ref.name) for each in saved.checkouts for ref in each.refs)
     branches = [name.removeprefix("refs/heads/") for name in refs if name.startswith("refs/heads/")]
-    of_branch = f" of {_short(branches[0], _MAX_PATH)}" if len(branches) == 1 else ""
-    return (_contents(sorted(paths), *saved.commits_and_stashes()) or "nothing") + of_branch
+    commits, stashes = saved.commits_and_stashes()
+    of_branch = f" of {_short(branches[0], _MAX_PATH)}" if len(branches) == 1 and not stashes else ""
+    return (_contents(sorted(paths), commits, stashes) or "nothing") + of_branch
 
 
 def left_out(lost: Loss, missed: Sequence[LeftOut]) -> str:
@@ -38,7 +39,7 @@ def counted(commits: int, stashes: int) -> list[str]:
 def _contents(paths: Sequence[str], commits: int, stashes: int) -> str:
     parts = counted(commits, stashes)
     if paths and parts:
-        return f"{plural(len(paths), 'file')} and {' and '.join(parts)}"
+        return ", ".join([plural(len(paths), "file"), *parts[:-1]]) + f" and {parts[-1]}"
     if len(paths) > 1:
         return f"{_short(paths[0], _MAX_PATH)} and {plural(len(paths) - 1, 'more file')}"
     return _short(paths[0], 2 * _MAX_PATH - 4) if paths else " and ".join(parts)

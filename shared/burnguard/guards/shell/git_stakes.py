@@ -10,10 +10,12 @@ from burnguard.guards import project
 from burnguard.guards.placeholders import is_known
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall
-from burnguard.guards.stakes import Changes, Cleaned, Files, Refs, Risk, Stake, Uncommitted, Worktree, least
+from burnguard.guards.stakes import Changes, Cleaned, Files, Incoming, Refs, Risk, Stake, Uncommitted, Worktree, least
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob
 
 _ALL_STASHES = "stash@{*}"
+_BRINGS_FILES = "checkout cherry-pick merge pull rebase reset switch"
+_MAX_REVISIONS = 4
 _MOVES_WORK = "am apply checkout cherry-pick commit merge mv pull rebase reset restore revert rm stash switch"
 
 
@@ -27,7 +29,26 @@ def note(call: ProgramCall, verb: str, options: Options, *, guarded: bool) -> No
     for stake in found:
         for placed in _placed(call, replace(stake, program=program, guarded=guarded)):
             stakes.add_discard(placed, follows_changes=_takes_files(call, placed))
+    if verb in names(_BRINGS_FILES) and not guarded and os.path.isdir(folder):
+        _note_incoming(call, verb, options)
     _note_changes(call, verb, options)
+
+
+def _note_incoming(call: ProgramCall, verb: str, options: Options) -> None:
+    if options.has("--abort --skip --continue --quit") or (verb == "reset" and not options.has("--keep")):
+        return
+    stakes, folder, program = call.review.stakes, call.scope.cwd, f"git {verb}"
+    revisions = [*options.values("--onto"), *options.operands][:_MAX_REVISIONS]
+    if verb == "pull":
+        revisions = ["/".join(revisions[:2])] if revisions[1:] else []
+    if not revisions and verb in ("pull", "merge", "rebase"):
+        revisions = ["@{upstream}"]
+    for revision in filter(is_known, revisions):
+        if revision not in ("HEAD", "@"):
+            stakes.add(Incoming(revision, path=folder, risk="possible", program=program))
+    if verb == "pull" or (revisions and stakes.remotes_changed) or not all(map(is_known, revisions)):
+        # Which files will arrive is not known yet.
+        stakes.add(Uncommitted(ignored=True, path=folder, risk="unlikely", program=program))
 
 
 def _has_subcommand(verb: str, options: Options) -> bool:
