@@ -65,6 +65,11 @@ def _read(call: ProgramCall) -> str:
     return ""
 
 
+def _getopts(call: ProgramCall) -> str:
+    call.scope.variables.update(dict.fromkeys(["OPTARG", "OPTIND", *call.args[1:2]], UNKNOWN))
+    return ""
+
+
 def _echo(call: ProgramCall) -> str:
     args, flags = call.args, ""
     while args and re.fullmatch(r"-[neE]+", args[0]) and len(flags) < 16:
@@ -140,6 +145,7 @@ PROGRAMS: Programs = {
     "set": _set,
     "unset": _unset,
     "read mapfile readarray": _read,
+    "getopts": _getopts,
     "echo": _echo,
     "printf": _printf,
     "pwd": lambda call: call.scope.cwd + "\n",

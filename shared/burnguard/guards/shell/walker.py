@@ -96,7 +96,7 @@ class ProgramCall:
         files.write_unknown_files(self.review, self.path(folder))
 
     def remove(self, *words: str, recursive: bool = False, moved: bool = False) -> None:
-        for word in words:
+        for word in map(self._as_far_as_known, words):
             tree = recursive or (word in self.walker.found_paths and not moved)
             if tree and UNSET in word and (emptied := word.replace(UNSET, "")):
                 entries = [self.review.workspace.entry(self.path(each)) for each in (word, emptied)]
@@ -108,6 +108,17 @@ class ProgramCall:
                     files.flag_delete(self.review, if_empty, entries[1])
             for path in self.paths(word):
                 files.remove(self.review, path, recursive=tree, moved=moved)
+
+    def _as_far_as_known(self, word: str) -> str:
+        """A `*` at the top of a checkout stands for only some files, where a loop picks among them or a function is
+        being defined. Those are saved first. With `shopt`, it may take .git too, and so the saves."""
+        walker, workspace = self.walker, self.review.workspace
+        if not (word.endswith("*") and (walker.is_defining or word in walker.filtered_globs)):
+            return word
+        folder, _, name = workspace.entry(self.path(word)).rpartition("/")
+        if name != "*" or workspace.checkout_of(folder) != folder:
+            return word
+        return word if any(each.name in ("shopt", "setopt") for each in self.review.calls) else f"{folder}/{UNKNOWN}"
 
     def run(self, words: list[str], scope: Scope | None = None) -> str:
         return self.walker.run_words(words, scope or self.scope, self.stdin)
@@ -126,6 +137,8 @@ class ScriptWalker:
         self.running: ProgramCall | None = None
         self.marks = Marks(review)
         self.input_files: list[str] = []  # Files on the disk whose text flows through the pipelines that run now.
+        self.filtered_globs: list[str] = []  # What the loops that run now go through, if they test each item.
+        self.is_defining = False  # A function's body is being judged before any call, which may come from elsewhere.
         self.running_scripts: list[str] = []
         self.traps: list[tuple[str, Scope]] = []
         self._judge_call = judge_call
@@ -350,9 +363,7 @@ class ScriptWalker:
 
     def _run_block(self, command: syntax.Command, words: list[str], scope: Scope, stdin: str) -> str:
         if command.block == "function_definition" and words:
-            with self.review.ignoring_rule("delete.unset"):  # Its variables may be set by the time that it is called.
-                self._run_script(command.body, scope.child(), UNKNOWN)  # A later command may call it.
-            self._functions[words[-1]] = command.body
+            self._define(words[-1], command.body, scope)
             return ""
         if command.block == "for_statement" and len(words) > 1:
             # The words are `for NAME in VALUE...`.
@@ -363,11 +374,26 @@ class ScriptWalker:
             output = self._run_script(command.body, scope.child() if command.block == "subshell" else scope, stdin)
             certain = command.block in ("subshell", "compound_statement") or not is_known(output)
             return output if certain else output + UNKNOWN
-        outputs = []
-        for name, value in iterations[:_MAX_ITERATIONS] + iterations[_MAX_ITERATIONS:][-1:]:
-            scope.variables[name] = value
-            outputs.append(self._run_script(command.body, scope, stdin))
+        outputs, outer = [], self.filtered_globs
+        if any(_may_test_for_file(first) or first.block == "case_statement" for first, *_ in command.body):
+            self.filtered_globs = [*outer, *words[3:][:_MAX_ITERATIONS]]
+        try:
+            for name, value in iterations[:_MAX_ITERATIONS] + iterations[_MAX_ITERATIONS:][-1:]:
+                scope.variables[name] = value
+                outputs.append(self._run_script(command.body, scope, stdin))
+        finally:
+            self.filtered_globs = outer
         return "".join(outputs)
+
+    def _define(self, name: str, body: syntax.Script, scope: Scope) -> None:
+        """The body is judged now too, since a later command may call it. Its variables may be set by then."""
+        outer, self.is_defining = self.is_defining, True
+        try:
+            with self.review.ignoring_rule("delete.unset"):
+                self._run_script(body, scope.child(), UNKNOWN)
+        finally:
+            self.is_defining = outer
+        self._functions[name] = body
 
 
 def _may_test_for_file(command: syntax.Command) -> bool:

@@ -24,6 +24,7 @@ class Scope:
         self._hide = hide  # For a variable that holds a secret, it gives marked text to stand for the value.
         self.has_exited = False
         self.variables: dict[str, str] = {}  # Only those that the command itself has set.
+        self.not_empty: frozenset[str] = frozenset()  # Variables that a test has shown to have a value.
         self.sourced = False  # After `source`, any variable may have a value.
         self.sourced_secret = ""  # The secrets file that was sourced, if one was.
         self.piped = False  # Whether its output goes to another program, and not to the agent.
@@ -32,10 +33,15 @@ class Scope:
     def child(self) -> "Scope":
         child = Scope(self.cwd, self.inherited, self.meter, self._hide)
         child.variables, child.sourced, child.sourced_secret = dict(self.variables), self.sourced, self.sourced_secret
+        child.not_empty = self.not_empty
         self.meter.count_work(4 * len(self.variables))
         return child
 
     def get(self, name: str) -> str:
+        value = self._look_up(name)
+        return UNKNOWN if name in self.not_empty and value in ("", UNSET) else value
+
+    def _look_up(self, name: str) -> str:
         if name in self.variables:
             return self.variables[name]
         if name == "PWD":
