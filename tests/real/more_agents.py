@@ -64,6 +64,8 @@ class OpenCode(Agent):
     model = "m"
     MCP_TOOL = "{}_{}"
     SEARCH = Call("grep", {"pattern": "WORD", "include": ".env"})
+    PACKAGE = "opencode-ai@1.19.5"
+    OPTIONS = ()
 
     def add_server(self, name, command):
         _write(self.project / "opencode.json", {"mcp": {name: {"type": "local", "command": [command]}}})
@@ -77,14 +79,14 @@ class OpenCode(Agent):
         settings = {"autoupdate": False, "share": "disabled", "model": "fake/m", "small_model": "fake/m"}
         settings |= {"enabled_providers": ["fake"], "provider": {"fake": provider}, "subagent_depth": 5}
         settings |= {"agent": {"general": {"permission": {"task": "allow"}}}, "permission": {"doom_loop": "allow"}}
-        _write(self.home / ".config/opencode/opencode.json", settings)
+        _write(self.home / f".config/{self.name}/{self.name}.json", settings)
         # A short run can exit while it holds the lock on its own npm install. The next would wait a minute for that.
-        shutil.rmtree(self.home / ".local/state/opencode/locks", ignore_errors=True)
+        shutil.rmtree(self.home / f".local/state/{self.name}/locks", ignore_errors=True)
         off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
         return self._run(
-            npm("opencode-ai@1.19.5") / "opencode",
-            *("run", prompt, *options, *(("--session", resume) if resume else ())),
-            **{f"OPENCODE_DISABLE_{name}": "1" for name in off},
+            npm(self.PACKAGE) / self.name,
+            *("run", prompt, *self.OPTIONS, *options, *(("--session", resume) if resume else ())),
+            **{f"{self.name.upper()}_DISABLE_{name}": "1" for name in off},
             npm_config_offline="true",
             **env,
         )
@@ -98,6 +100,21 @@ class OpenCode(Agent):
 
     def replace(self, name, old, new):
         return [[Call("edit", {"filePath": str(self.project / name), "oldString": old, "newString": new})]]
+
+
+class OpenCode2(OpenCode):
+    PACKAGE = "@opencode/cli@2.2.5"
+    OPTIONS = ("--standalone",)  # Otherwise it leaves a server running.
+
+    def shell(self, command, remark="demo"):
+        return [Call("shell", {"command": command})]
+
+    def spawn(self, marker, count=1):
+        task = {"description": "a task", "agent": "general"}
+        return [Call("subagent", {**task, "prompt": prompt}) for prompt in _tasks(marker, count)]
+
+    def replace(self, name, old, new):
+        return [[Call("edit", {"path": name, "oldString": old, "newString": new})]]
 
 
 class Copilot(Agent):

@@ -29,7 +29,7 @@ else:
     from backports import zstd
 
 HISTORIES = CAPTURES / "histories"
-READABLE = sorted(path.parent.name for path in HISTORIES.glob("*/truth.json") if path.parent.name != "opencode-v2")
+READABLE = sorted(path.parent.name for path in HISTORIES.glob("*/truth.json"))
 
 
 def install(name):
@@ -197,11 +197,6 @@ def test_what_cannot_be_read_is_named_on_every_run(home, path, content):
         report = usage(home)
         assert report.total.tokens == log.total
         assert [str(Path.home() / path) in warning for warning in report.warnings] == [True]
-
-
-def test_a_later_format_is_named_on_the_screen():
-    install("opencode-v2")
-    assert "opencode.db: it has sessions of OpenCode 2" in burn("usage").stderr
 
 
 @pytest.mark.parametrize(("version", "second"), [("1.0.64", (2, 700)), ("1.0.70", (5, 1700))])

@@ -61,6 +61,13 @@ def arguments(pid: int) -> list[str]:
     return []
 
 
+def command_lines() -> dict[int, list[str]]:
+    """The `arguments` of every process, by its id."""
+    if HAS_PROC:
+        return {int(name): arguments(int(name)) for name in os.listdir("/proc") if name.isdecimal()}
+    return {int(pid): words for pid, *words in map(str.split, ps("pid= args=", "-A").splitlines())}
+
+
 def at_other_end(connection: "socket") -> int:
     """The id of the process that made a connection to a Unix socket. It is 0 if this process cannot see that one."""
     level, option = (1, 17) if HAS_PROC else (0, 2)  # SO_PEERCRED, and macOS's LOCAL_PEERPID

@@ -67,7 +67,37 @@ class _Part(Struct, gc=False):
     state: _State | None = None
 
 
+class _Model(Struct, gc=False):
+    id: str = ""
+    provider: str = field(default="", name="providerID")
+
+
+class _Message2(Struct, gc=False):
+    """A message of version 2."""
+
+    model: _Model | None = None
+    cost: object = None
+    time: stores.Time = field(default_factory=stores.Time)
+    tokens: _Tokens | None = None
+    status: str = ""
+    text: Raw = Raw()
+    content: list[Raw] = []
+
+
+class _State2(Struct, gc=False):
+    input: dict[str, Any] = {}
+    content: Raw = Raw()
+    error: Raw = Raw()
+
+
+class _Part2(Struct, gc=False):
+    id: str = ""
+    name: str = ""
+    state: _State2 | None = None
+
+
 _MESSAGE, _PART = msgspec.json.Decoder(Message), msgspec.json.Decoder(_Part)
+_MESSAGE_2, _PART_2 = msgspec.json.Decoder(_Message2), msgspec.json.Decoder(_Part2)
 
 
 def transcripts(folder: str, env: Mapping[str, str], unread: list[Unread]) -> list[str]:
@@ -76,16 +106,13 @@ def transcripts(folder: str, env: Mapping[str, str], unread: list[Unread]) -> li
     paths, updated = [], dict[str, int]()
     for file in dict.fromkeys((*named, *(path for name, path in found.items() if fnmatch(name, "opencode*.db")))):
         try:
-            if os.path.exists(file) and stores.has_later_format(file):
-                unread.append(Unread(file, "it has sessions of OpenCode 2, which burn cannot read"))
             for id, session in stores.sessions(file).items():
                 paths.append(os.path.join(file, id))
                 updated[id] = max(updated.get(id, 0), session.updated * 10**6)
         except FileNotFoundError:
             continue
         except OSError as error:
-            if not (unread and unread[-1].path == file):
-                unread.append(Unread.because_of(error, file))
+            unread.append(Unread.because_of(error, file))
     # An upgrade copies the files into the database, and leaves them.
     for entry in entries(os.path.join(folder, stores.FILES, "message"), unread):
         if entry.name not in updated or changed_at(entry.path) > updated[entry.name]:
@@ -149,24 +176,53 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
         stores.sessions(path)  # The file itself is asked for only if it has no session or is damaged, and this says so.
     stamp_before_reading, session, agent = stamp(path), _session(path), thread(path).agent
     cursor.start_again()
-    is_old = bool(_OLD_VERSION.match(str(session.version)))
+    is_old, model = bool(_OLD_VERSION.match(str(session.version))), _Model()
     for stored in stores.messages(*os.path.split(path)):
         try:
-            message = decode(stored.data, _MESSAGE)
+            message, parts = _from_version_2(stored, model) if stored.type else _from_version_1(stored)
         except ValueError:
             extract.gaps += 1
             continue
-        if response := response_of(stored.id, message, session.created, agent, is_old=is_old):
+        model = _Model(message.model, message.provider) if message.model else model
+        if response := response_of(stored.id, message, session.created, agent, is_old=is_old and not stored.type):
             add_sighting(response, cursor, extract)
             cursor.compacted = message.summary is True
-        elif message.role != "user" and not message.tokens:
-            extract.gaps += 1
         if extract.steps is not None:
-            for part in stored.parts():
-                with suppress(ValueError):  # `burn why` shows this part's tokens as unattributed.
-                    extract.steps += _steps(decode(part, _PART), message.role, extract.bodies)
+            for part in parts:
+                extract.steps += _steps(part, message.role, extract.bodies)
     extract.project, cursor.stamp = session.directory, stamp_before_reading
     extract.size += stamp_before_reading[1]
+
+
+def _from_version_1(stored: stores.StoredMessage) -> tuple[Message, Iterator[_Part]]:
+    message = decode(stored.data, _MESSAGE)
+    if message.role != "user" and not message.tokens:
+        raise ValueError("a response has no usage")
+
+    def parts() -> Iterator[_Part]:
+        for part in stored.parts():
+            with suppress(ValueError):  # `burn why` shows this part's tokens as unattributed.
+                yield decode(part, _PART)
+
+    return message, parts()
+
+
+def _from_version_2(stored: stores.StoredMessage, last_model: _Model) -> tuple[Message, Iterator[_Part]]:
+    """A response that is under way or has failed has no usage, and a compaction that has failed names no model."""
+    saved = decode(stored.data, _MESSAGE_2)
+    role, model = "user" if stored.type in ("user", "synthetic") else "assistant", saved.model or last_model
+    compacts = stored.type == "compaction" and saved.status == "completed"
+
+    def parts() -> Iterator[_Part]:
+        yield _Part("text", saved.text, stored.type == "synthetic")
+        for raw in saved.content:
+            with suppress(ValueError):
+                if state := (part := decode(bytes(raw), _PART_2)).state:
+                    yield _Part(
+                        "tool", tool=part.name, call=part.id, state=_State(state.input, state.content, state.error)
+                    )
+
+    return Message(role, "", model.id, model.provider, saved.cost, saved.time, saved.tokens, compacts), parts()
 
 
 def response_of(

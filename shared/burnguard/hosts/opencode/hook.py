@@ -1,5 +1,6 @@
 """OpenCode, through `plugin.js`, which adds to each event the session's parents and the response under way."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, convert, field
@@ -32,6 +33,7 @@ EVENTS = (
 GATES = ("tool.execute.before", "chat.params")
 
 _STARTS = ("session.created", "session.resumed", "session.compacted")
+_SHELLS, _SPAWNS = ("bash", "shell"), ("task", "subagent")  # In versions 1 and 2.
 # Any other name with an underscore joins an MCP server and tool.
 _BUILT_IN = (*MANIFEST.tool_effects, "plan_enter", "plan_exit")
 
@@ -68,7 +70,7 @@ class _Payload(Struct):
     cwd: str = ""
     id: str = ""
     message: str = ""
-    headless: bool = False
+    headless: bool | None = False  # None where the plugin runs in a server, and cannot tell.
     model: str = ""
     provider: str = ""
     input: _Input = field(default_factory=_Input)
@@ -88,15 +90,15 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     # OpenCode's own service has free models too, so its name does not say that a model costs money.
     hook = replace(hook, model=given.model, provider="" if given.provider == "opencode" else given.provider)
     match event:
-        case "tool.execute.before" if name == "task":
+        case "tool.execute.before" if name in _SPAWNS:
             return replace(hook, events=[*start, e.Spawn(depth + 1, expires=True, agent=agent)])
         case "tool.execute.before":
             arguments = convert(given.output.args or {}, dict[str, Any])
-            cwd = request.folder(given.cwd, name == "bash" and arguments.get("workdir"))
+            cwd = request.folder(given.cwd, name in _SHELLS and arguments.get("workdir"))
             return replace(
                 hook, cwd=cwd, events=start, tool=replace(_use(name, arguments), actions=_actions(name, arguments))
             )
-        case "tool.execute.after" | "tool.error" if name != "task":
+        case "tool.execute.after" | "tool.error" if name not in _SPAWNS:
             output = given.output.output or given.output.content
             use = replace(_use(name, given.input.args), done=True, output=output)
             answered = event == "tool.execute.after" and name in ("question", "plan_exit")  # To dismiss is an error.
@@ -115,6 +117,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             if payload["info"].get("finish") in ("tool-calls", "stop") and message.time.created >= lineage[0].created:
                 return replace(hook, lacks_usage=True, model=message.model, provider=message.provider)
         case "chat.message":
+            if given.headless is None and not agent:
+                given.headless = _is_run_command(_text(given), request)
             prompt = e.Prompt(not agent and _typed(given, hook, request), agent=agent)
             return replace(hook, events=[prompt], prompt=_text(given), headless=lambda: given.headless)
         case "session.created" | "session.resumed":
@@ -144,7 +148,31 @@ def _typed(given: _Payload, hook: Hook, request: Request) -> bool:
     parts = given.output.parts
     if parts and all(part.synthetic for part in parts):
         return False
-    return Prompts(request.gateway, hook.session).typed(_text(given), hook.id or request.id, headless=given.headless)
+    prompts = Prompts(request.gateway, hook.session)
+    return prompts.typed(_text(given), hook.id or request.id, headless=bool(given.headless))
+
+
+def _is_run_command(prompt: str, request: Request) -> bool:
+    """Whether `opencode run` sent a prompt: it has started this server for itself, or has the prompt as arguments."""
+    from burnguard.hook import terminal
+    from burnguard.posix import processes
+
+    server = processes.find(found[0]) if (found := terminal.host_process(NAME, request)) else None
+    if server is None:
+        return False
+    wanted = _without_quoting(prompt)
+    for pid, words in processes.command_lines().items():
+        arguments = terminal.arguments_of(words, MANIFEST.commands) or []
+        is_its_own = pid == server.parent and "--standalone" in arguments
+        has_prompt = wanted and wanted in _without_quoting("".join(arguments))
+        if "run" in arguments and (is_its_own or has_prompt):
+            return True
+    return False
+
+
+def _without_quoting(text: str) -> str:
+    """`opencode run` joins its arguments, and puts quotation marks round those that have blanks."""
+    return re.sub(r'[\s"\\]', "", text)
 
 
 def _text(given: _Payload) -> str:
@@ -161,7 +189,7 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
     match name:
         case "":
             raise ValueError("it names no tool")
-        case "bash":
+        case _ if name in _SHELLS:
             return actions.shell(given.get("command"))
         case "read":
             return actions.read(path)

@@ -45,8 +45,8 @@ MANIFEST = Manifest(
         sees="Every tool call, spawn, prompt, compaction and model request. A response's usage arrives once its "
         "tools have ended, and that of a title never.",
         on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
-        gets_round="`--pure`, which loads no plugins.",
-        verified="1.19.5",
+        gets_round="In version 1, `--pure`, which loads no plugins.",
+        verified="1.19.5, 2.2.5",
         if_ignored="Its next model request is refused.",
     ),
 )

@@ -1,6 +1,5 @@
 // In OpenCode any throw blocks, so only a refusal may throw here.
-export const burn = async ({ client, directory }) => {
-  const headless = process.argv.includes("run");
+export const burn = async ({ client, directory }, { headless = process.argv.includes("run") } = {}) => {
   const sessions = new Map();
   let notices = Promise.resolve(); // OpenCode does not wait for its events, but a gate must come after them.
 
@@ -57,6 +56,9 @@ export const burn = async ({ client, directory }) => {
       if (event.type === "session.created" && info) {
         Object.assign(known(info.id), { info: kept(info), started: true });
         notify(event.type, info.id, {});
+      } else if (event.type === "session.resumed") {
+        known(sessionID).started = true;
+        notify(event.type, sessionID, {});
       } else if (event.type === "message.updated" && info?.role === "assistant") {
         if (info.time?.completed) notify(event.type, info.sessionID, { info });
         else known(info.sessionID).message = info.id;

@@ -1,8 +1,11 @@
 """Where OpenCode keeps its sessions: in one SQLite file, or before 1.2 as JSON files in a folder called `storage`.
 
-Either is a store. Both hold the same messages and parts, as JSON. Everything here raises OSError.
+Either is a store. Both hold the same messages and parts, as JSON. Version 2 has tables of its own in that file. It
+copies the old rows there under the same ids, with less detail, and version 1 can go on writing to the old tables. So
+both are read, and of a message that is in both, the old row. Everything here raises OSError.
 """
 
+import heapq
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -22,10 +25,16 @@ from burnguard.usage.records import Count, Stamp
 FILES = "storage"
 _SESSIONS = """SELECT s.id, coalesce(s.parent_id, ''), s.directory, s.time_created, s.version, count(m.id),
     coalesce(max(m.time_updated), 0) FROM session s LEFT JOIN message m ON m.session_id = s.id GROUP BY s.id"""
-_MESSAGES = "SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? ORDER BY time_created, id"
+_MESSAGES = "SELECT time_created, id, CAST(data AS BLOB), '' FROM message WHERE session_id = ? ORDER BY 1, id"
 _PARTS = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
-_LATER_TABLES = "SELECT count(*) FROM sqlite_master WHERE name = 'session_v2'"
-_LATER_MESSAGES = "SELECT 1 FROM session_message WHERE type = 'assistant' AND id NOT IN (SELECT id FROM message)"
+_SESSIONS_2 = """SELECT s.id, coalesce(s.parent_id, ''), s.directory, s.time_created, s.version, count(m.id),
+    coalesce(max(m.time_updated), 0) FROM session_v2 s LEFT JOIN session_message m ON m.session_id = s.id AND {}
+    GROUP BY s.id"""
+_MESSAGES_2 = """SELECT time_created, id, CAST(data AS BLOB), type FROM session_message m
+    WHERE session_id = ? AND {} ORDER BY seq"""
+# The other types are notes, such as the one that an upgrade adds to each session.
+_WANTED = "m.type IN ('user', 'synthetic', 'assistant', 'compaction')"
+_NOT_A_COPY = "m.id NOT IN (SELECT id FROM message)"
 _MESSAGES_IN_PROGRESS = 3  # Only the last few of a session's files are written again.
 
 
@@ -42,6 +51,7 @@ class StoredMessage(NamedTuple):
     id: str
     data: bytes
     parts: Callable[[], list[bytes]]
+    type: str = ""  # Only a message of version 2 has one. Its parts are then in `data`.
 
 
 class Time(Struct, gc=False):
@@ -93,18 +103,19 @@ def messages(store: str, id: str) -> Iterator[StoredMessage]:
             yield StoredMessage(name, read_document(file), partial(_parts_in_files, os.path.join(store, "part", name)))
         return
     with _open(store) as db:
-        for name, data in db.execute(_MESSAGES, (id,)):
-            yield StoredMessage(name, data or b"", partial(_parts_in_database, db, name))
+        rows = [db.execute(query, (id,)) for query in _queries(db, _MESSAGES, _MESSAGES_2)]
+        for _, name, data, type in heapq.merge(*rows, key=lambda row: row[0] or 0):
+            yield StoredMessage(name, data or b"", partial(_parts_in_database, db, name), type)
 
 
-def has_later_format(database: str) -> bool:
-    """OpenCode 2 keeps its sessions in other tables of the same file, and leaves the old ones as they were."""
-    with _open(database) as db:
-        if not db.execute(_LATER_TABLES).fetchone()[0]:
-            return False
-        with suppress(sqlite3.OperationalError):  # The old tables are missing.
-            return db.execute(_LATER_MESSAGES).fetchone() is not None
-        return True
+def _queries(db: sqlite3.Connection, first: str, second: str) -> list[str]:
+    """Of a query for each version's tables, those that this database needs."""
+    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    if "session_v2" not in tables:
+        return [first]
+    if "message" not in tables:
+        return [second.format(_WANTED)]
+    return [first, second.format(f"{_WANTED} AND {_NOT_A_COPY}")]
 
 
 def _is_folder(store: str) -> bool:
@@ -140,8 +151,15 @@ def _sessions_in_files(projects: tuple[tuple[str, int], ...]) -> dict[str, Sessi
 
 @lru_cache(4)
 def _sessions_in_database(file: str, *stamps: object) -> dict[str, Session]:
+    found: dict[str, Session] = {}
     with _open(file) as db:
-        return {id: Session(*rest) for id, *rest in db.execute(_SESSIONS)}
+        for query in _queries(db, _SESSIONS, _SESSIONS_2):
+            for id, *columns in db.execute(query):
+                new = Session(*columns)
+                if old := found.get(id):
+                    new = old._replace(messages=old.messages + new.messages, updated=max(old.updated, new.updated))
+                found[id] = new
+    return found
 
 
 @contextmanager
