@@ -7,12 +7,9 @@ from pathlib import Path
 
 from burnguard import hosts
 from burnguard.gateway import Gateway
-from burnguard.guards.project import worktree
 from burnguard.reports.past.enforcing import Protection, ProtectionOf
 from burnguard.reports.past.events import HistoryEvents
 from burnguard.setup import wiring
-from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import is_burn
 from burnguard.setup.wiring.contract import Scope
 
 NOT_WIRED = "not wired"
@@ -23,7 +20,7 @@ def wired_protection(history: HistoryEvents) -> ProtectionOf | None:
 
     @cache
     def protection_in(host: str, scope: Scope) -> Protection:
-        if not _is_wired(host, scope):
+        if not wiring.is_wired(host, scope):
             return Protection(NOT_WIRED)
         from burnguard.setup.doctor.host import HostChecks
 
@@ -31,21 +28,9 @@ def wired_protection(history: HistoryEvents) -> ProtectionOf | None:
         failure = next((check.text for check in found.checks_of_settings() if check.state == "fail"), "")
         return Protection(failure, can_pause=not found.is_from_earlier_release)
 
-    scope_of = cache(_scope_of)
+    scope_of = cache(wiring.scope_of)
     places = {(host, scope_of(folder)) for host, folder in history.places.values()}
     others = ((host, scope_of("")) for host in hosts.HOSTS if Path(hosts.manifest(host).folder(os.environ)).is_dir())
-    if not any(_is_wired(*place) for place in chain(places, others)):
+    if not any(wiring.is_wired(*place) for place in chain(places, others)):
         return None
     return lambda host, folder: protection_in(host, scope_of(folder))
-
-
-def _scope_of(folder: str) -> Scope:
-    """A project that is gone is judged by the user's own settings."""
-    exists = os.path.isabs(folder) and os.path.isdir(folder)
-    return Scope(Path(worktree(folder) or folder) if exists else Path.home(), files_only=True)
-
-
-def _is_wired(host: str, scope: Scope) -> bool:
-    wired = wiring.load(host)
-    files = (file for level in scope.levels() for file in wired.files_for(level))
-    return any(is_burn(reading.text_or_empty(file.path), host) for file in files) or bool(wired.elsewhere(scope))

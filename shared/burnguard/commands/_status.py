@@ -9,6 +9,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout
 from burnguard.reports.status import Status, status
 from burnguard.store.holds import Holds
+from burnguard.store.last_call import last_called
 
 
 def run(session: str = "", *, everything: bool = False, as_json: bool = False) -> None:
@@ -52,9 +53,12 @@ def count_history(gateway: Gateway) -> None:
 def gather(gateway: Gateway, everything: bool, only: str) -> Status:
     report = status(gateway, everything, only, checkout(os.getcwd()))
     for host in hosts.manifests():
-        if host.asks_for_trust and os.path.isdir(host.folder(os.environ)):
-            from burnguard.setup import wiring
+        if os.path.isdir(host.folder(os.environ)) or last_called(gateway.home, host.name):
+            from burnguard.setup import upgrades, wiring
             from burnguard.setup.wiring.contract import Scope
 
-            report.warnings += wiring.load(host.name).warnings(Scope.here(), gateway.home)
+            if host.asks_for_trust:
+                report.warnings += wiring.load(host.name).warnings(Scope.here(), gateway.home)
+            problems = upgrades.problems(host, gateway, Scope.here())
+            report.warnings += (f"{problem.text}. See `burn doctor`." for problem in problems)
     return report

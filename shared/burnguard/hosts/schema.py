@@ -67,6 +67,7 @@ class History(NamedTuple):
     older_folders: tuple[str, ...] = ()  # Like the usual one, these are left out if a variable names another.
     other_folders: tuple[str, ...] = ()  # Those of products that are built on the host.
     file_variable: str = ""  # It names a file of transcripts that may lie outside the folder.
+    without_hooks: bytes = b""  # A regular expression. A transcript that starts with a match may rightly have run none.
 
     def folders(self, env: Mapping[str, str]) -> list[str]:
         """Every folder that may hold transcripts."""
@@ -181,6 +182,8 @@ class Manifest(NamedTuple):
     borrowed_hooks: BorrowedHooks | None = None
     reports_session_end: bool = False
     asks_for_trust: bool = False  # It skips a hook until the user has trusted it, so `burn status` checks that.
+    # The newest major version that burn knows. With this set, burn runs the first of `programs` with `--version`.
+    newest_major: int | None = None
     has_status_line: bool = False
     history: History | None = None
     unreported: Unreported | None = None

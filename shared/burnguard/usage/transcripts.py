@@ -120,13 +120,20 @@ class Transcript(NamedTuple):
         for _ in self.follow(cursor, extract, 1 << 40):
             pass
 
+    def read_whole(self) -> Extract:
+        """Of a transcript that cannot be read to its end, this has what came before."""
+        extract = Extract()
+        with suppress(OSError, ValueError):
+            self.read_to_end(Cursor(), extract)
+        return extract
+
     def last_response(self) -> Response | None:
         """Reads only as much of the transcript's end as it needs."""
         look_back = _FIRST_LOOK_BACK
         while True:
             extract = Extract()
             try:
-                cursor = cursor_near_end(self.path, look_back)
+                cursor = cursor_near_end(self.path, look_back) if os.path.isfile(self.path) else Cursor()
                 is_whole = not cursor.offset
                 self.read_to_end(cursor, extract)
             except (OSError, ValueError):

@@ -20,6 +20,7 @@ MANIFEST = Manifest(
     name="codex",
     title="Codex",
     programs=("codex",),
+    newest_major=0,
     folders=(_FOLDER,),
     system_folders=("/etc/codex", "C:/ProgramData/OpenAI/Codex"),
     secrets=(".codex/auth.json",),

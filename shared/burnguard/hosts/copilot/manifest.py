@@ -22,6 +22,7 @@ MANIFEST = Manifest(
     name="copilot",
     title="Copilot CLI",
     programs=("copilot",),
+    newest_major=1,
     folders=(
         _FOLDER,
         Folder(".github/hooks", ("*", "burn.json")),

@@ -10,6 +10,7 @@ MANIFEST = Manifest(
     name="gemini",
     title="Gemini CLI",
     programs=("gemini",),
+    newest_major=0,
     folders=(_FOLDER,),
     path_variables=("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"),
     system_folders=("/etc/gemini-cli", "/Library/Application Support/GeminiCli", "C:/ProgramData/gemini-cli"),

@@ -4,6 +4,7 @@ MANIFEST = Manifest(
     name="hermes",
     title="Hermes Agent",
     programs=("hermes",),
+    newest_major=0,
     folders=(
         Folder(
             ".hermes",

@@ -6,6 +6,7 @@ MANIFEST = Manifest(
     name="opencode",
     title="OpenCode",
     programs=("opencode",),
+    newest_major=2,
     folders=(
         Folder(".config/opencode", _SETTINGS, moved_to=("$XDG_CONFIG_HOME/opencode",)),
         Folder(".opencode", _SETTINGS, also_at=("$OPENCODE_CONFIG_DIR",)),

@@ -1,12 +1,25 @@
 """OpenCode's plugin file."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.opencode.manifest import MANIFEST
-from burnguard.setup.wiring.contract import Additions, OwnFile, Scope, SharedFile, Wiring, system_folders, user_folder
+from burnguard.setup import versions
+from burnguard.setup.wiring import reading
+from burnguard.setup.wiring.contract import (
+    Additions,
+    Check,
+    OwnFile,
+    Scope,
+    SharedFile,
+    Wiring,
+    system_folders,
+    user_folder,
+)
 from burnguard.setup.wiring.json_text import JsonText
 
+_VERSION_2 = "export default"  # It loads only a plugin that has this.
 _SCRIPTS = ("opencode/plugin.js", "opencode/version2.js")  # The two versions load plugins from the same folders.
 
 
@@ -23,9 +36,16 @@ def system_files(scope: Scope) -> list[SharedFile | OwnFile]:
     return [own, SharedFile(settings, {"plugin": [own.path.as_uri()]}, JsonText(comments=True))]
 
 
+def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    is_too_old = not any(_VERSION_2 in reading.text_or_empty(path) for path in paths)
+    if is_too_old and not scope.files_only and versions.major(versions.ask(MANIFEST)) >= 2:
+        yield Check("fail", "OpenCode 2 does not load the plugin of an earlier burn", scope.init_line(MANIFEST.name))
+
+
 WIRING = Wiring(
     files,
+    checks,
     system_files=system_files,
     system_gap="A user can still start it without plugins, with --pure.",
-    additions=Additions(("onPause",), "today's version of the plugin, which checks the same things"),
+    additions=Additions((_VERSION_2,), "support for OpenCode 2"),
 )

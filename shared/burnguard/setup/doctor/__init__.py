@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from burnguard import hosts
 from burnguard.gateway import Gateway
 from burnguard.report_base import Report
-from burnguard.setup import wiring
+from burnguard.setup import upgrades, wiring
 from burnguard.setup.doctor import state
 from burnguard.setup.doctor.host import HostChecks
 from burnguard.setup.doctor.limits import limits
@@ -48,6 +48,8 @@ def _hosts(gateway: Gateway, scope: Scope, names: Sequence[str]) -> Iterator[tup
     for host in everyone:
         if host.is_wired:
             yield from ((host.name, check) for check in host.checks())
+            problems = upgrades.problems(hosts.manifest(host.name), gateway, scope, ask_again=True)
+            yield from ((host.name, check) for check in problems)
         elif names or wiring.is_installed(host.name):
             yield host.name, Check("fail" if names else "warn", "not wired", f"burn init {host.name} --write")
     if not names and not any(host.is_wired for host in everyone):

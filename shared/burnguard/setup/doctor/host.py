@@ -48,6 +48,15 @@ class HostChecks:
 
     def checks_of_settings(self) -> Iterator[Check]:
         yield from self._found
+        yield from self._checks_of_switches()
+
+    def is_switched_off(self) -> bool:
+        """Whether a setting, a variable or a lack of trust keeps the hooks from running here."""
+        # Of an administrator's hooks, a warning says only that a user could switch them off.
+        states = ("fail",) if is_managed(hosts.manifest(self.name), self._paths) else ("fail", "warn")
+        return any(check.state in states for check in self._checks_of_switches())
+
+    def _checks_of_switches(self) -> Iterator[Check]:
         if self._installed:
             yield from self._wiring.checks(self._scope, self._paths)
             host = hosts.manifest(self.name)
