@@ -6,6 +6,7 @@ import pytest
 
 from burnguard.events import Tokens
 from tests.helpers import burn, burn_json, logged_errors, write_policy
+from tests.real.etc import private_etc
 from tests.real.more_agents import OpenCode, OpenCode2
 from tests.real.scripted import Model, serving
 from tests.real.test_hooks import RULES, session
@@ -34,10 +35,10 @@ def test_a_denial_holds_a_budget_stops_it_and_tokens_equal_what_was_served(host,
     assert not logged_errors(home)
 
 
-def test_a_session_of_version_1_goes_on_in_version_2_and_counts_once(home):
-    with serving(Model()) as model:
+def test_under_an_administrators_wiring_a_session_of_version_1_goes_on_in_version_2_and_counts_once(tmp_path):
+    with private_etc(tmp_path), serving(Model()) as model:
         old, new = OpenCode(model.url), OpenCode2(model.url)
-        old.wire()
+        burn("init", "opencode", "--system", "--write")
         model.script = {"main": [old.shell("echo a")], "again": [new.shell("echo b")]}
         old.run("@@main@@")
         new.run("@@again@@", resume=session()["id"])

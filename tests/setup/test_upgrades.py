@@ -132,10 +132,15 @@ def test_a_session_outside_the_wired_project_or_after_an_uninstall_is_no_alarm(h
     assert not problems(home)
 
 
-def test_hooks_that_codex_has_not_trusted_explain_its_silence(home):
-    wire("codex")
+def test_codex_is_reported_only_once_it_has_trusted_the_hooks(home):
+    file = wire("codex")
     Codex(at=ago(LATER)).turn()
     assert not problems(home, "codex")
+    trust = (
+        f'[hooks.state."{file}:{event}:0:0"]\ntrusted_hash = "a"\n' for event in hosts.load("codex", "hook").EVENTS
+    )
+    file.with_name("config.toml").write_text("".join(trust))
+    assert "Codex ran a session" in problems(home, "codex")
 
 
 @pytest.fixture
@@ -212,3 +217,6 @@ def test_doctor_fails_and_status_warns(home, program):
     failed, warnings = says()
     assert [text.split()[:3] for text in failed] == [["OpenCode", "3.0.0", "is"], ["OpenCode", "ran", "a"]]
     assert warnings == [f"{text}. See `burn doctor`." for text in failed]
+
+    (file.parents[1] / "opencode.jsonc").write_text('{"plugins": ["-burn"]} // Off for now.')
+    assert says() == (["burn's plugin is switched off in ~/.config/opencode/opencode.jsonc", failed[0]], warnings[:1])

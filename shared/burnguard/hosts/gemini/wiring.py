@@ -59,10 +59,14 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
                 )
     if disabled_in:
         yield Check("fail", f"hooksConfig.enabled is false in {short_path(disabled_in)}", "Remove that key.")
+    if distrusts_folder():
+        yield Check("warn", "this folder is not trusted, so no hook runs in it", "Run `/permissions` in Gemini CLI.")
+
+
+def distrusts_folder() -> bool:
     trust = _read(user_folder(MANIFEST) / "trustedFolders.json")
     rules = (trust.get(str(each)) for each in (Path.cwd(), *Path.cwd().parents))
-    if next(filter(None, rules), None) == "DO_NOT_TRUST":
-        yield Check("warn", "this folder is not trusted, so no hook runs in it", "Run `/permissions` in Gemini CLI.")
+    return next(filter(None, rules), None) == "DO_NOT_TRUST"
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -72,6 +76,7 @@ def _read(path: Path) -> dict[str, Any]:
 WIRING = Wiring(
     files,
     checks,
+    distrusts_folder=distrusts_folder,
     system_files=system_files,
     system_gap=f"A user can still switch these hooks off, with hooksConfig.disabled or {_MOVES_SYSTEM}.",
     after_init="Restart the sessions that are open. Hooks run only in folders that you trust.",

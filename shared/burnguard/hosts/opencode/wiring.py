@@ -6,7 +6,7 @@ from pathlib import Path
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.opencode.manifest import MANIFEST
 from burnguard.setup import versions
-from burnguard.setup.wiring import reading
+from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.contract import (
     Additions,
     Check,
@@ -14,6 +14,8 @@ from burnguard.setup.wiring.contract import (
     Scope,
     SharedFile,
     Wiring,
+    is_managed,
+    short_path,
     system_folders,
     user_folder,
 )
@@ -29,14 +31,23 @@ def files(scope: Scope) -> list[OwnFile]:
 
 
 def system_files(scope: Scope) -> list[SharedFile | OwnFile]:
-    """It looks for no plugins in the administrator's folder, so the settings there name burn's."""
+    """It looks for no plugins in the administrator's folder, so the settings there name burn's.
+
+    Version 2 ignores a plugin that is named as a file, so this one has a folder.
+    """
     folder = system_folders(MANIFEST)[0]
-    own = plugin(MANIFEST.name, scope, folder / "burn.js", scripts=_SCRIPTS)
+    own = plugin(MANIFEST.name, scope, folder / "burn" / "index.js", scripts=_SCRIPTS)
     settings = next(filter(Path.exists, [folder / "opencode.jsonc"]), folder / "opencode.json")
-    return [own, SharedFile(settings, {"plugin": [own.path.as_uri()]}, JsonText(comments=True))]
+    return [own, SharedFile(settings, {"plugin": [own.path.parent.as_uri()]}, JsonText(comments=True))]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
+    if not is_managed(MANIFEST, paths):
+        folders = user_folder(MANIFEST), scope.root, scope.root / ".opencode"
+        for path in (folder / name for folder in folders for name in MANIFEST.files):
+            settings = reading.settings_if_valid(path, JsonText(comments=True))
+            if "-burn" in merge.strings([settings.get("plugin"), settings.get("plugins")]):
+                yield Check("fail", f"burn's plugin is switched off in {short_path(path)}", 'Remove "-burn" there.')
     is_too_old = not any(_VERSION_2 in reading.text_or_empty(path) for path in paths)
     if is_too_old and not scope.files_only and versions.major(versions.ask(MANIFEST)) >= 2:
         yield Check("fail", "OpenCode 2 does not load the plugin of an earlier burn", scope.init_line(MANIFEST.name))

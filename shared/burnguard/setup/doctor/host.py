@@ -52,9 +52,7 @@ class HostChecks:
 
     def is_switched_off(self) -> bool:
         """Whether a setting, a variable or a lack of trust keeps the hooks from running here."""
-        # Of an administrator's hooks, a warning says only that a user could switch them off.
-        states = ("fail",) if is_managed(hosts.manifest(self.name), self._paths) else ("fail", "warn")
-        return any(check.state in states for check in self._checks_of_switches())
+        return self._wiring.distrusts_folder() or any(check.state == "fail" for check in self._checks_of_switches())
 
     def _checks_of_switches(self) -> Iterator[Check]:
         if self._installed:

@@ -110,6 +110,7 @@ class Wiring(NamedTuple):
     elsewhere: Callable[[Scope], tuple[str, list[str]] | None] = lambda scope: None
     # Asked once the host's folder or program has been found, for a host that shares those with another.
     is_this_host: Callable[[], bool] = lambda: True
+    distrusts_folder: Callable[[], bool] = lambda: False  # The host runs no hooks in the working directory.
     additions: Additions = Additions()
     # Quick checks, for `burn status`, of what would silently weaken a limit. It is given the state directory.
     warnings: Callable[[Scope, Path], Iterable[str]] = lambda scope, home: ()
