@@ -20,7 +20,7 @@ from burnguard.usage import ledger
 from burnguard.usage.follower import Followers
 from burnguard.usage.records import instant
 from burnguard.usage.to_events import events_of
-from tests.helpers import CAPTURES, burn, burn_json
+from tests.helpers import CAPTURES, burn_json
 from tests.histories import START, Claude, Codex, Log, iso
 
 if sys.version_info >= (3, 14):
