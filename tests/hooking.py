@@ -37,7 +37,7 @@ def payload(host, event, session="s", **fields):
     name, given = fields.get("tool_name"), fields.get("tool_input")
     if (host, event) == ("gemini", "PreToolUse"):
         common["hook_event_name"] = "BeforeTool"
-    elif (host, event) == ("opencode", "PreToolUse"):
+    elif host in ("opencode", "kilo") and event == "PreToolUse":
         call = {"tool": name, "sessionID": session, "callID": common["tool_use_id"]}
         common |= {"hook_event_name": "tool.execute.before", "input": call, "output": {"args": given}}
     elif (host, event) == ("copilot", "PreToolUse"):

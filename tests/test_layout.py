@@ -24,12 +24,17 @@ EXCEPTIONS = [
     ("usage/model_names.py", r'(claude|codex|gemini)[-"]|<cursor>|github_copilot', "Models' names, and who sells them"),
     ("usage/model_names.py", r"qwen", "Models' names"),
     ("guards/package_manifests.py", r"\[aA\]pi", "Gradle's word api"),
-    ("usage/price_lookup.py", r'gemini-|-codex|"(gemini|opencode|copilot)"|github-copilot', "Models and their sellers"),
+    (
+        "usage/price_lookup.py",
+        r'gemini-|-codex|"(gemini|opencode|copilot|kilo)"|github-copilot',
+        "Models and their sellers",
+    ),
     ("reports/pricing.py", r'"cursor"', "A seller of models"),
     ("usage/respons*.py", r"Gemini API|\b_gemini\b", "The Gemini API"),
     ("proxy/*.py", r'Gemini API|(?:api == |case |\(|", )"gemini"', "The Gemini API"),
     ("guards/injection/signs/*.py", r"(?i)claude|copilot|codex|gemini", "What injected text calls an AI"),
     ("authorize/wire_intents.py", r"_NOTES = .*", "Keys of the /v1/authorize protocol, which others' adapters send"),
+    ("hosts/kilo/*.py", r"(?i)opencode", "Kilo CLI is built on OpenCode, and so is its folder here"),
     ("hosts/copilot/wiring.py", r'"\.claude"', "Copilot CLI reads the settings in that folder too"),
     *(
         (

@@ -19,6 +19,7 @@ TURN_ENDS = {
     "cursor": {"hook_event_name": "stop"},
     "gemini": {"hook_event_name": "AfterAgent"},
     "opencode": {"hook_event_name": "session.idle"},
+    "kilo": {"hook_event_name": "session.idle"},
     "copilot": {"hook_event_name": "agentStop"},
     "windsurf": {"agent_action_name": "post_cascade_response"},
     "hermes": {"hook_event_name": "on_session_end"},

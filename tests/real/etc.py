@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 # Whatever this machine's own administrator has set must not apply to a test.
-_HIDDEN = ("burn", "claude-code", "codex", "gemini-cli", "github-copilot", "opencode")
+_HIDDEN = ("burn", "claude-code", "codex", "gemini-cli", "github-copilot", "opencode", "kilo")
 
 
 @contextmanager

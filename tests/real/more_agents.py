@@ -76,7 +76,13 @@ class OpenCode(Agent):
             "options": {"baseURL": f"{self.url}/v1", "apiKey": "dummy"},
             "models": {"m": {"limit": {"context": 200_000, "output": 8000}}},
         }
-        settings = {"autoupdate": False, "share": "disabled", "model": "fake/m", "small_model": "fake/m"}
+        settings = {
+            "autoupdate": False,
+            "share": "disabled",
+            "snapshot": False,
+            "model": "fake/m",
+            "small_model": "fake/m",
+        }
         settings |= {"enabled_providers": ["fake"], "provider": {"fake": provider}, "subagent_depth": 5}
         settings |= {"agent": {"general": {"permission": {"task": "allow"}}}, "permission": {"doom_loop": "allow"}}
         _write(self.home / f".config/{self.name}/{self.name}.json", settings)
@@ -115,6 +121,12 @@ class OpenCode2(OpenCode):
 
     def replace(self, name, old, new):
         return [[Call("edit", {"path": name, "oldString": old, "newString": new})]]
+
+
+class Kilo(OpenCode):
+    name = "kilo"
+    PACKAGE = "@kilocode/cli@7.7.7"
+    OPTIONS = ("--auto",)
 
 
 class Copilot(Agent):

@@ -7,13 +7,13 @@ import pytest
 from burnguard.events import Tokens
 from tests.helpers import burn, burn_json, logged_errors, write_policy
 from tests.real.etc import private_etc
-from tests.real.more_agents import OpenCode, OpenCode2
+from tests.real.more_agents import Kilo, OpenCode, OpenCode2
 from tests.real.scripted import Model, serving
 from tests.real.test_hooks import RULES, session
 from tests.real.test_more_hosts import PLANTED, recorded
 
 
-@pytest.mark.parametrize("host", [OpenCode2])
+@pytest.mark.parametrize("host", [OpenCode2, Kilo])
 def test_a_denial_holds_a_budget_stops_it_and_tokens_equal_what_was_served(host, home):
     write_policy(home, mode="enforce", budget={"sessionTokens": 55_000})
     with serving(Model(tokens=lambda number: Tokens(100 + number, 0, 10_000, 30))) as model:

@@ -24,6 +24,7 @@ HOSTS = (
     "cursor",
     "gemini",
     "opencode",
+    "kilo",
     "copilot",
     "windsurf",
     "hermes",

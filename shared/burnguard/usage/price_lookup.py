@@ -26,6 +26,7 @@ _PROVIDER_NAMES = {
     **dict.fromkeys(("moonshot", "moonshotai-cn", "kimi-for-coding", "kimi-coding"), "moonshotai"),
     **dict.fromkeys(("z-ai", "zai-coding-plan"), "zai"),
     **dict.fromkeys(("deepinfra", "vercel", "alibaba", "dashscope", "nebius", "huggingface", "opencode"), _UNLISTED),
+    "kilo": _UNLISTED,
     "copilot": "github-copilot",
     "fireworks-ai": "fireworks",
     "minimax-cn": "minimax",

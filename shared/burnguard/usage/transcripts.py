@@ -178,7 +178,7 @@ def all_transcripts(env: Mapping[str, str], unread: list[Unread] | None = None) 
 
 def folder_variables() -> str:
     """The variables that move the hosts' transcripts, as a list for a message."""
-    *others, last = (variable_of(place) for history in histories().values() for place in history.folder.moved_to)
+    *others, last = dict.fromkeys(variable_of(place) for each in histories().values() for place in each.folder.moved_to)
     return f"{', '.join(others)} or {last}"
 
 

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from fnmatch import fnmatch
 from typing import Any
 
 import msgspec
@@ -101,10 +100,15 @@ _MESSAGE_2, _PART_2 = msgspec.json.Decoder(_Message2), msgspec.json.Decoder(_Par
 
 
 def transcripts(folder: str, env: Mapping[str, str], unread: list[Unread]) -> list[str]:
+    return sessions_in(folder, r"opencode.*\.db", env.get("OPENCODE_DB", ""), unread)
+
+
+def sessions_in(folder: str, databases: str, one_more: str, unread: list[Unread]) -> list[str]:
+    """`databases` is a regular expression for their names, and `one_more` a path that a variable gives."""
     found = {entry.name: entry.path for entry in entries(folder, unread)}
-    named = [os.path.abspath(os.path.join(folder, env["OPENCODE_DB"]))] if env.get("OPENCODE_DB") else []
+    named = [os.path.abspath(os.path.join(folder, one_more))] if one_more else []
     paths, updated = [], dict[str, int]()
-    for file in dict.fromkeys((*named, *(path for name, path in found.items() if fnmatch(name, "opencode*.db")))):
+    for file in dict.fromkeys((*named, *(path for name, path in found.items() if re.fullmatch(databases, name)))):
         try:
             for id, session in stores.sessions(file).items():
                 paths.append(os.path.join(file, id))
@@ -170,7 +174,7 @@ def possible_originals(root: str) -> list[str]:
     return []
 
 
-def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
+def read(path: str, cursor: Cursor, extract: Extract, limit: int, own_service: str = "opencode") -> None:
     """This reads the whole session each time, because OpenCode changes its rows in place."""
     if os.path.isfile(path):
         stores.sessions(path)  # The file itself is asked for only if it has no session or is damaged, and this says so.
@@ -184,7 +188,8 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
             extract.gaps += 1
             continue
         model = _Model(message.model, message.provider) if message.model else model
-        if response := response_of(stored.id, message, session.created, agent, is_old=is_old and not stored.type):
+        is_old_row = is_old and not stored.type
+        if response := response_of(stored.id, message, session.created, agent, own_service, is_old=is_old_row):
             add_sighting(response, cursor, extract)
             cursor.compacted = message.summary is True
         if extract.steps is not None:
@@ -226,7 +231,7 @@ def _from_version_2(stored: stores.StoredMessage, last_model: _Model) -> tuple[M
 
 
 def response_of(
-    id: str, message: Message, session_created: int, agent: str, *, is_old: bool = False
+    id: str, message: Message, session_created: int, agent: str, own_service: str, *, is_old: bool = False
 ) -> Response | None:
     """None for a fork's copy, and for a message that used nothing."""
     if not (used := message.tokens) or message.time.created < session_created:
@@ -236,8 +241,8 @@ def response_of(
     if not tokens.total:
         return None
     response = Response.of(LOCAL_ID + id, message.time.created, message.model, tokens, agent)
-    # OpenCode's own service has free models beside paid ones, and only the cost that it records tells them apart.
-    if message.provider and not (message.provider == "opencode" and message.cost == 0):
+    # The host's own service has free models beside paid ones, and only the cost that it records tells them apart.
+    if message.provider and not (message.provider == own_service and message.cost == 0):
         response.terms = Terms(message.provider)
     return response
 

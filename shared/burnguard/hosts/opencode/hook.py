@@ -1,7 +1,7 @@
 """OpenCode, through `plugin.js`, which adds to each event the session's parents and the response under way."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, convert, field
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts.opencode.history import Message, response_of
 from burnguard.hosts.opencode.manifest import MANIFEST
+from burnguard.hosts.schema import Manifest
 from burnguard.text import break_matches
 from burnguard.tool_calls import actions
 
@@ -34,11 +35,20 @@ GATES = ("tool.execute.before", "chat.params")
 
 _STARTS = ("session.created", "session.resumed", "session.compacted")
 _SHELLS, _SPAWNS = ("bash", "shell"), ("task", "subagent")  # In versions 1 and 2.
-# Any other name with an underscore joins an MCP server and tool.
-_BUILT_IN = (*MANIFEST.tool_effects, "plan_enter", "plan_exit")
 
 sender = contract.itself
 event = contract.hook_event_name
+
+
+class Variant(NamedTuple):
+    """What differs in a host that is built on OpenCode. Its own model service has the manifest's name."""
+
+    manifest: Manifest = MANIFEST
+    tools: tuple[str, ...] = ()  # Built-in tools with an underscore in their names, besides those that have effects.
+    process_tools: tuple[str, ...] = ()  # Some of their calls have a `command`, which runs in a shell.
+
+
+_OPENCODE = Variant()
 
 
 class _Session(Struct):
@@ -77,7 +87,8 @@ class _Payload(Struct):
     output: _Output = field(default_factory=_Output)
 
 
-def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
+def read(event: str, payload: dict[str, Any], request: Request, variant: Variant = _OPENCODE) -> Hook | None:
+    host = variant.manifest
     given = convert(payload, _Payload)
     lineage, name = given.lineage or [_Session(given.input.session)], given.input.tool
     depth = len(lineage) - 1
@@ -87,20 +98,20 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     remind, hidden_from_agent = event in _STARTS, event not in (*_STARTS, "tool.execute.after")
     hook = Hook(lineage[-1].id, given.cwd, given.cwd, agent, id, remind=remind, hidden_from_agent=hidden_from_agent)
     start = [e.AgentStart(parent, depth, own_session=True, agent=agent)] if agent else []
-    # OpenCode's own service has free models too, so its name does not say that a model costs money.
-    hook = replace(hook, model=given.model, provider="" if given.provider == "opencode" else given.provider)
+    # The host's own service has free models too, so its name does not say that a model costs money.
+    hook = replace(hook, model=given.model, provider="" if given.provider == host.name else given.provider)
     match event:
         case "tool.execute.before" if name in _SPAWNS:
             return replace(hook, events=[*start, e.Spawn(depth + 1, expires=True, agent=agent)])
         case "tool.execute.before":
             arguments = convert(given.output.args or {}, dict[str, Any])
-            cwd = request.folder(given.cwd, name in _SHELLS and arguments.get("workdir"))
-            return replace(
-                hook, cwd=cwd, events=start, tool=replace(_use(name, arguments), actions=_actions(name, arguments))
-            )
+            is_shell = name in _SHELLS or (name in variant.process_tools and bool(arguments.get("command")))
+            cwd = request.folder(given.cwd, is_shell and arguments.get("workdir"))
+            does = actions.shell(arguments.get("command")) if is_shell else _actions(name, arguments)
+            return replace(hook, cwd=cwd, events=start, tool=replace(_use(name, arguments, variant), actions=does))
         case "tool.execute.after" | "tool.error" if name not in _SPAWNS:
             output = given.output.output or given.output.content
-            use = replace(_use(name, given.input.args), done=True, output=output)
+            use = replace(_use(name, given.input.args, variant), done=True, output=output)
             answered = event == "tool.execute.after" and name in ("question", "plan_exit")  # To dismiss is an error.
             return replace(hook, tool=use, answered=answered, headless=lambda: given.headless)
         case "tool.execute.after":
@@ -111,14 +122,14 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[*start, *model_request(agent)])
         case "message.updated":
             message = convert(payload["info"], Message)
-            if made := response_of(payload["info"]["id"], message, lineage[0].created, agent):
+            if made := response_of(payload["info"]["id"], message, lineage[0].created, agent, host.name):
                 usage = contract.reported_usage(made.tokens, made.model, id=made.id, agent=agent, terms=made.terms)
                 return replace(hook, events=[usage])
             if payload["info"].get("finish") in ("tool-calls", "stop") and message.time.created >= lineage[0].created:
                 return replace(hook, lacks_usage=True, model=message.model, provider=message.provider)
         case "chat.message":
             if given.headless is None and not agent:
-                given.headless = _is_run_command(_text(given), request)
+                given.headless = _is_run_command(host, _text(given), request)
             prompt = e.Prompt(not agent and _typed(given, hook, request), agent=agent)
             return replace(hook, events=[prompt], prompt=_text(given), headless=lambda: given.headless)
         case "session.created" | "session.resumed":
@@ -152,17 +163,17 @@ def _typed(given: _Payload, hook: Hook, request: Request) -> bool:
     return prompts.typed(_text(given), hook.id or request.id, headless=bool(given.headless))
 
 
-def _is_run_command(prompt: str, request: Request) -> bool:
+def _is_run_command(host: Manifest, prompt: str, request: Request) -> bool:
     """Whether `opencode run` sent a prompt: it has started this server for itself, or has the prompt as arguments."""
     from burnguard.hook import terminal
     from burnguard.posix import processes
 
-    server = processes.find(found[0]) if (found := terminal.host_process(NAME, request)) else None
+    server = processes.find(found[0]) if (found := terminal.host_process(host.name, request)) else None
     if server is None:
         return False
     wanted = _without_quoting(prompt)
     for pid, words in processes.command_lines().items():
-        arguments = terminal.arguments_of(words, MANIFEST.commands) or []
+        arguments = terminal.arguments_of(words, host.commands) or []
         is_its_own = pid == server.parent and "--standalone" in arguments
         has_prompt = wanted and wanted in _without_quoting("".join(arguments))
         if "run" in arguments and (is_its_own or has_prompt):
@@ -179,9 +190,11 @@ def _text(given: _Payload) -> str:
     return "\n".join(part.text for part in given.output.parts if not part.synthetic)
 
 
-def _use(name: str, arguments: object) -> ToolUse:
-    spelled = f"mcp_{name}" if "_" in name and name not in _BUILT_IN else name
-    return ToolUse(spelled, arguments, effect=effect_of(name))
+def _use(name: str, arguments: object, variant: Variant) -> ToolUse:
+    """A name with an underscore joins an MCP server and its tool, unless it is a built-in tool's."""
+    built_in = (*variant.manifest.tool_effects, *variant.tools, "plan_enter", "plan_exit")
+    spelled = f"mcp_{name}" if "_" in name and name not in built_in else name
+    return ToolUse(spelled, arguments, effect=variant.manifest.effect_of(name))
 
 
 def _actions(name: str, given: dict[str, Any]) -> list[Action]:
@@ -189,8 +202,6 @@ def _actions(name: str, given: dict[str, Any]) -> list[Action]:
     match name:
         case "":
             raise ValueError("it names no tool")
-        case _ if name in _SHELLS:
-            return actions.shell(given.get("command"))
         case "read":
             return actions.read(path)
         case "grep":

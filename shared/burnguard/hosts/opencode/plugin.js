@@ -1,5 +1,7 @@
 // In OpenCode any throw blocks, so only a refusal may throw here.
-export const burn = async ({ client, directory }, { headless = process.argv.includes("run") } = {}) => {
+export const burn = async ({ client, directory }) => {
+  // A server cannot tell whether a person sent a prompt, so the hook finds that out.
+  const headless = process.argv.includes("run") || (process.argv.includes("serve") ? null : false);
   const sessions = new Map();
   let notices = Promise.resolve(); // OpenCode does not wait for its events, but a gate must come after them.
 

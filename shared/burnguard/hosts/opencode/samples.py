@@ -6,6 +6,7 @@ from burnguard.setup.conformance.stage import MODEL, DoorAnswer, DoorClient, Sta
 
 
 class Client(DoorClient):
+    HOST = "opencode"
     SEES = ("spawns", "depth", "usage", "repeats", "compactions", "sessions")
 
     def __init__(self, stage: Stage, session: str = "") -> None:
@@ -49,6 +50,6 @@ class Client(DoorClient):
     def hook(self, event: str, agent: str = "", /, **fields: Any) -> bool:
         """Whether the plugin would throw."""
         common = {"hook_event_name": event, "cwd": str(self.stage.folder), "lineage": self._lineages[agent]}
-        reply = self.send("opencode", event, common | fields)
+        reply = self.send(self.HOST, event, common | fields)
         self.show(reply.get("person", ""))
         return reply.get("refuse") is True

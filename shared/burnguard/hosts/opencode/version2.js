@@ -1,10 +1,10 @@
 // OpenCode 2 calls `setup`, and has other hooks and events. This translates them for the plugin above.
-// Its plugins run in a server, which has no way to show a notice and cannot tell who sent a prompt.
+// Its plugins run in a server, which has no way to show a notice.
 const USAGE_WITHIN_MS = 5000;
 
 async function setup(context) {
   const get = async ({ path }) => ({ data: await context.session.get({ sessionID: path.id }) });
-  const hooks = await burn({ client: { session: { get } }, directory: context.location.directory }, { headless: null });
+  const hooks = await burn({ client: { session: { get } }, directory: context.location.directory });
   const publish = (type, properties, id) => hooks.event({ event: { type, properties, id } });
   // One server works in many folders, and each has a copy of the plugin. These are the sessions of this copy.
   const sessions = new Map();

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.opencode.manifest import MANIFEST
+from burnguard.hosts.schema import Manifest
 from burnguard.setup import versions
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.contract import (
@@ -31,13 +32,17 @@ def files(scope: Scope) -> list[OwnFile]:
 
 
 def system_files(scope: Scope) -> list[SharedFile | OwnFile]:
+    return named_in_settings(MANIFEST, scope, _SCRIPTS)
+
+
+def named_in_settings(host: Manifest, scope: Scope, scripts: Sequence[str]) -> list[SharedFile | OwnFile]:
     """It looks for no plugins in the administrator's folder, so the settings there name burn's.
 
     Version 2 ignores a plugin that is named as a file, so this one has a folder.
     """
-    folder = system_folders(MANIFEST)[0]
-    own = plugin(MANIFEST.name, scope, folder / "burn" / "index.js", scripts=_SCRIPTS)
-    settings = next(filter(Path.exists, [folder / "opencode.jsonc"]), folder / "opencode.json")
+    folder = system_folders(host)[0]
+    own = plugin(host.name, scope, folder / "burn" / "index.js", scripts=scripts)
+    settings = next(filter(Path.exists, [folder / f"{host.name}.jsonc"]), folder / f"{host.name}.json")
     return [own, SharedFile(settings, {"plugin": [own.path.parent.as_uri()]}, JsonText(comments=True))]
 
 
