@@ -10,12 +10,13 @@ import pytest
 from click.testing import CliRunner
 
 from burnguard import events as e
+from burnguard import git
 from burnguard.commands import check
 from burnguard.hook import worker
 from burnguard.reports.audit import Audit
 from burnguard.store.lock import locked
 from burnguard.tool_calls import prompt_save, saving
-from burnguard.undo import git, loss
+from burnguard.undo import loss
 from burnguard.undo.store import Store
 from tests import hooking
 from tests.helpers import burn, wait_until, write_policy

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from burnguard.undo import git, loss, survey
+from burnguard import git
+from burnguard.undo import loss, survey
 from tests.undo.scene import SILENCE, Scene, not_back
 
 ODD_NAMES = [

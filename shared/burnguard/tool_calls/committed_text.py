@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
+from burnguard.git import Deadline, Git, GitError, OutOfTime
 from burnguard.guards.action import Read, Shell
 from burnguard.guards.faults import Interruption
 from burnguard.guards.project import checkout
@@ -22,7 +23,6 @@ from burnguard.store import hurry
 from burnguard.tool_calls import payloads, shapes
 from burnguard.tool_calls.call import Caller, ToolUse, WouldWait
 from burnguard.undo import checkouts
-from burnguard.undo.git import Deadline, Git, GitError, OutOfTime
 
 _SECONDS = 1.0
 _MAX_FILES = 500

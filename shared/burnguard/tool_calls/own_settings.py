@@ -84,7 +84,7 @@ def _settings_in(caller: Caller) -> list[str]:
 
 
 def _is_committed(caller: Caller, path: str) -> bool:
-    from burnguard.undo.git import Deadline, Git, OutOfTime
+    from burnguard.git import Deadline, Git, OutOfTime
 
     if (top := project.worktree(os.path.dirname(path))) is None:
         return False

@@ -40,9 +40,9 @@ def _as_chore(gateway: Gateway, caller: Caller, folders: Sequence[str]) -> Itera
 
 
 def save_now(gateway: Gateway, session: str, host: str, folders: Sequence[str], env: Mapping[str, str]) -> None:
+    from burnguard.git import Deadline
     from burnguard.tool_calls.saving import saved_event
     from burnguard.undo import retention, save
-    from burnguard.undo.git import Deadline
     from burnguard.undo.store import Store
     from burnguard.undo.survey import survey
 

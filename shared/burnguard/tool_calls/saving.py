@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.errors import BurnError
+from burnguard.git import Deadline
 from burnguard.guards.action import Ruling, Target
 from burnguard.guards.rules import RULES
 from burnguard.guards.settings import settings_for
@@ -20,7 +21,6 @@ from burnguard.text import plain
 from burnguard.tool_calls import own_writes
 from burnguard.tool_calls.call import Caller
 from burnguard.undo import checkouts, retention, save, wording
-from burnguard.undo.git import Deadline
 from burnguard.undo.loss import TOO_SLOW, LeftOut, Loss
 from burnguard.undo.record import Kind
 from burnguard.undo.store import Store

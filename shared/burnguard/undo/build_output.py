@@ -2,8 +2,8 @@
 
 import os
 
+from burnguard.git import Git
 from burnguard.undo.checkouts import folders_down_to
-from burnguard.undo.git import Git
 
 _FOLDERS = frozenset(
     {

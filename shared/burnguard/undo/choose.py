@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from burnguard.errors import BurnError
+from burnguard.git import GitError
 from burnguard.guards.workspace import within
 from burnguard.undo import checkouts
 from burnguard.undo.folder import Entry
-from burnguard.undo.git import GitError
 from burnguard.undo.plan import LOST, CheckoutNow, Plan, Project
 from burnguard.undo.record import Save, SavedFile, full_path
 from burnguard.undo.store import Unreadable

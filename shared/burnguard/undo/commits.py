@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from burnguard.git import Git, GitError
 from burnguard.guards.stakes import Refs, greatest
-from burnguard.undo.git import Git, GitError
 from burnguard.undo.loss import LostCommits, LostRef
 from burnguard.undo.record import STASH
 

@@ -4,11 +4,11 @@ import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from burnguard.git import Deadline, Git
 from burnguard.guards.own_files import SAVES_FOLDER
 from burnguard.guards.stakes import Files, Risk
 from burnguard.guards.workspace import within
 from burnguard.undo import build_output, checkouts, commits, listing
-from burnguard.undo.git import Deadline, Git
 from burnguard.undo.listing import Change, Listing
 from burnguard.undo.loss import MAX_FILES, MAX_PRECAUTION_FILES, TOO_LARGE, LeftOut, Loss, LostCheckout, Scope
 

@@ -21,12 +21,12 @@ from typing import NamedTuple, cast, get_args
 import msgspec
 
 from burnguard.errors import BurnError
+from burnguard.git import Deadline, OutOfTime
 from burnguard.guards.own_files import SAVES_FOLDER
 from burnguard.store.home import open_private, sync_dir
 from burnguard.store.lock import Busy, locked
 from burnguard.undo import registry
 from burnguard.undo.checkouts import is_folder
-from burnguard.undo.git import Deadline, OutOfTime
 from burnguard.undo.record import Kind
 
 _SAVE_NAME = re.compile(rf"(\d+)\.(\d+)\.({'|'.join(get_args(Kind))})\.([0-9a-f]{{24}})")

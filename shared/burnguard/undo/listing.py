@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from burnguard.git import Git
 from burnguard.git_pointers import own_git_directory
-from burnguard.undo.git import Git
 
 SUBMODULE_MODE = 0o160000
 _REMEMBERED = 16

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from burnguard.git import Git
 from burnguard.guards.stakes import RISKS, Risk, greatest
 from burnguard.guards.workspace import within
 from burnguard.undo.build_output import has_build_name
 from burnguard.undo.checkouts import is_folder, non_folder_above
-from burnguard.undo.git import Git
 from burnguard.undo.listing import Blob, Change
 from burnguard.undo.record import STASH
 

@@ -12,11 +12,11 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from burnguard.errors import BurnError
+from burnguard.git import Deadline, Git, GitError
 from burnguard.guards import project
 from burnguard.guards.workspace import within
 from burnguard.undo import checkouts, commits, listing
 from burnguard.undo.folder import Entry
-from burnguard.undo.git import Deadline, Git, GitError
 from burnguard.undo.listing import Blob, Listing
 from burnguard.undo.loss import Scope
 from burnguard.undo.record import STASH, Save, SavedCheckout, SavedFile, full_path

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from burnguard.errors import BurnError
+from burnguard.git import Deadline, Git
 from burnguard.undo import checkouts, commits, save
-from burnguard.undo.git import Deadline, Git
 from burnguard.undo.loss import Loss, LostCheckout
 from burnguard.undo.plan import CheckoutPlan, Plan, Project, is_free, obstacle
 from burnguard.undo.record import STASH, SavedFile, full_path, stored_path

@@ -5,12 +5,12 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from burnguard.git import Deadline, OutOfTime
 from burnguard.guards import project
 from burnguard.guards.stakes import RISKS
 from burnguard.guards.workspace import within
 from burnguard.undo import checkouts, commits
 from burnguard.undo.folder import Entry, size_on_disk
-from burnguard.undo.git import Deadline, OutOfTime
 from burnguard.undo.loss import MAX_BYTES, TOO_LARGE, TOO_SLOW, LeftOut, Loss, LostCheckout
 from burnguard.undo.record import DeletedScope, Kind, Save, SavedCheckout, SavedFile, SavedRef, stored_path
 from burnguard.undo.store import CHUNK_BYTES, Store

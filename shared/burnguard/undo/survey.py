@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from burnguard.git import Deadline, GitError, OutOfTime
 from burnguard.git_pointers import own_git_directory
 from burnguard.guards import project
 from burnguard.guards.stakes import (
@@ -23,7 +24,6 @@ from burnguard.guards.stakes import (
 from burnguard.guards.workspace import within
 from burnguard.undo import checkouts, commits, listing, targets
 from burnguard.undo.finder import Finder
-from burnguard.undo.git import Deadline, GitError, OutOfTime
 from burnguard.undo.listing import Change
 from burnguard.undo.loss import TOO_SLOW, LeftOut, Loss, LostCheckout, Scope
 

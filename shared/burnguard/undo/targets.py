@@ -7,10 +7,10 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from burnguard.git import Deadline, OutOfTime
 from burnguard.guards.stakes import ANY_NAME, Files, Stake
 from burnguard.guards.workspace import is_glob, within
 from burnguard.undo import checkouts
-from burnguard.undo.git import Deadline, OutOfTime
 
 
 def placed(given: Stake, home: str, deadline: Deadline) -> Iterator[tuple[str, Stake]]:
