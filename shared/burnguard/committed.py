@@ -7,12 +7,10 @@ from typing import NamedTuple
 from burnguard.git_pointers import own_git_directory
 from burnguard.policy.parse import MAX_BYTES
 
-_SECONDS = 2
+_SECONDS = 3
 _USUAL_PLACES = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
 # One of these changes whenever HEAD comes to name another commit.
 _CHANGE_WITH_HEAD = ("logs/HEAD", "HEAD", "index", "refs/heads", "reftable")
-# The repository may be a stranger's: nothing is fetched, and no object is swapped for another.
-_ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_NO_REPLACE_OBJECTS": "1"}
 
 
 class Committed(NamedTuple):
@@ -43,19 +41,10 @@ def _stamps(git_dir: str) -> tuple[object, ...]:
 @lru_cache(maxsize=64)
 def _ask_git(git_dir: str, name: str, stamps: object) -> Committed:
     """`stamps` is only part of the key of the cache."""
-    import shutil
-    import subprocess
+    from burnguard.git import Deadline, Git, GitError, OutOfTime
 
-    program = shutil.which("git", path=_USUAL_PLACES) or shutil.which("git")
-    if program is None:
-        return Committed(False)
-
-    def git(*words: str) -> bytes:
-        command = [program, f"--git-dir={os.path.abspath(git_dir)}", *words]
-        return subprocess.run(
-            command, env=_ENVIRONMENT, cwd=os.sep, input=b"", capture_output=True, timeout=_SECONDS, check=True
-        ).stdout
-
+    env = {"PATH": os.pathsep.join([_USUAL_PLACES, os.environ.get("PATH", "")])}
+    git = Git(os.path.abspath(git_dir), env, Deadline(_SECONDS), bare=True).read_objects
     try:
         entry = git("ls-tree", "--long", "--full-tree", "HEAD", "--", name).split()
         if not entry:
@@ -64,7 +53,7 @@ def _ask_git(git_dir: str, name: str, stamps: object) -> Committed:
         if not mode.startswith(b"100") or int(size) > MAX_BYTES:
             return Committed(True, f"{name} as committed: not a regular file of at most {MAX_BYTES:,} bytes")
         return Committed(True, git("cat-file", "blob", blob.decode()).replace(b"\r\n", b"\n"))
-    except subprocess.CalledProcessError as error:
-        return Committed(b"object name HEAD" in error.stderr)  # Before the first commit.
-    except (subprocess.TimeoutExpired, OSError, ValueError):
+    except GitError as error:
+        return Committed("object name HEAD" in str(error))  # Before the first commit.
+    except (OutOfTime, OSError, ValueError):
         return Committed(False)

@@ -70,6 +70,10 @@ class Git:
         """`index` names a file to use in place of the checkout's own index."""
         return self._run([*self._switches, *args], input, cwd, index, may_find_nothing)
 
+    def read_objects(self, *args: str) -> bytes:
+        """For commands that only print stored objects. They run no filter or hook, so there is none to switch off."""
+        return self._run(list(args))
+
     def lines(self, *args: str, input: str = "", cwd: str = "", end: str = "\n") -> list[str]:
         return os.fsdecode(self.run(*args, input=os.fsencode(input), cwd=cwd)).split(end)[:-1]
 
