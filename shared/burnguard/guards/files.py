@@ -24,6 +24,8 @@ _TOOL_CACHE = (
     r"puppeteer|electron|prisma|bazel|Homebrew|virtualenv|zig|node|turbo|nx|pytest|jest|gopls|staticcheck)|"
     r"\.m2/repository|\.ivy2/cache|\.nuget/packages|\.bun/install/cache|\.yarn/berry/cache|\.pnpm-store|go/pkg/mod|"
     r"\.pub-cache|\.node-gyp|\.npm/_(?:npx|cacache|logs)|\.gradle/caches|"
+    r"(?i:AppData/(?:Local|Roaming)/(?:npm-cache|(?:pip|uv|yarn|pypoetry|cypress|electron|node-gyp)/cache|pnpm-cache|"
+    r"pnpm/store|NuGet/v3-cache|go-build|ms-playwright|Temp/[^/]+))|"
     r"\.cargo/registry|Library/Developer/Xcode/DerivedData)/"
 )
 _CI = ("/.github/workflows/", "/.gitlab-ci.yml", "/.circleci/", "/Jenkinsfile", "/azure-pipelines.yml", "/.buildkite/")

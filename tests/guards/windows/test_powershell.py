@@ -1,8 +1,13 @@
 import base64
+import random
+import re
+import shlex
 
 import pytest
 
-from burnguard.guards.action import PowerShell
+from burnguard.guards.action import PowerShell, Shell
+from burnguard.tool_calls import actions
+from tests.faults.mutate import TIMES
 from tests.guards.world import labelled_commands
 
 CASES = labelled_commands("powershell.txt")
@@ -11,6 +16,7 @@ CASES = labelled_commands("powershell.txt")
 @pytest.mark.parametrize("heading", CASES)
 def test_labelled_lines(world, heading):
     world.put(".env", "API_KEY=abc\n")
+    world.put("../Documents/PowerShell/Microsoft.PowerShell_profile.ps1", "Set-Alias l ls\n")
     verdict, rule = heading.split()
     found = {line: world.rules(PowerShell(line)) for line in CASES[heading]}
     assert {line: rules for line, rules in found.items() if (rule not in rules if verdict == "stop" else rules)} == {}
@@ -79,3 +85,32 @@ def test_under_wsl_a_drive_is_where_it_is_mounted(world):
     place = {"cwd": "/mnt/c/Users/Dev/project"}
     assert world.rules(r"cmd.exe /c 'rd /s /q c:\users\dev\project\dist'", **place) == []
     assert world.rules(r"cmd.exe /c 'rd /s /q c:\users\dev\other'", **place) == ["delete.outside"]
+
+
+def test_a_hosts_own_shell_is_powershell_on_windows(monkeypatch):
+    assert actions.system_shell("ls") == [Shell("ls")]
+    monkeypatch.setattr(actions, "_IS_WINDOWS", True)
+    assert actions.system_shell("ls") == [PowerShell("ls")]
+
+
+def test_changed_lines_cause_no_fault_and_hide_no_earlier_command(world):
+    chance = random.Random(TIMES)
+    lines = [re.findall(r"\w+|\W", line) for group in CASES.values() for line in group]
+    for _ in range(600 * TIMES):
+        pieces = list(chance.choice(lines))
+        for _ in range(chance.randint(1, 4)):
+            start, other = chance.randrange(len(pieces) + 1), chance.choice(lines)
+            pieces[start : start + chance.randrange(3)] = other[chance.randrange(len(other)) :][: chance.randrange(6)]
+        text = "git push -f\n" + "".join(pieces)
+        for action in (PowerShell(text), Shell(f"cmd /c {shlex.quote(text)}")):
+            assert {"git.push.force", "shell.unparsed"} & set(world.rules(action)), text
+
+
+@pytest.mark.parametrize("piece", ["(", "$(", '"$(', "{", "@{a=", "-not ", "$a=", "[int]", "$a[", "if(1){", "a|", "1+"])
+def test_a_line_past_the_limits_is_refused_if_it_may_delete(world, piece):
+    assert world.rules(PowerShell(piece * 20_000 + "; Remove-Item ~ -Recurse")) == ["shell.unparsed"]
+
+
+def test_text_that_keeps_doubling_is_cut_short(world):
+    line = "$a = 'xx'; " + '$a = "$a$a"; ' * 60 + "git push -f"
+    assert world.rules(PowerShell(line)) == ["shell.unparsed"]

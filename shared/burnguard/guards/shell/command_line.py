@@ -36,7 +36,8 @@ _RARE_PROGRAMS = {
     "shell.remote": "docker podman nerdctl docker-compose podman-compose kubectl oc ssh heroku fly flyctl sail ddev "
     "lando",
     "shell.sessions": "tmux screen",
-    "windows.programs": "powershell pwsh cmd call wsl robocopy xcopy findstr format diskpart icacls takeown certutil",
+    "windows.programs": "powershell pwsh cmd call wsl wmic robocopy xcopy findstr format diskpart icacls takeown "
+    "certutil",
 }
 
 

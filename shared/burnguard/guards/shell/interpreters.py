@@ -23,7 +23,7 @@ def run(call: ProgramCall) -> str:
     name = call.program
     grammar, carry_code, valued = _LANGUAGES[name]
     args = ["-e" if arg == "-pe" and grammar == "javascript" else arg for arg in call.args]
-    if name == "python" and (module := _module(args)):
+    if grammar == "python" and (module := _module(args)):
         return _run_module(call, *module)
     options = Options(args, f"{carry_code} {valued}", attached="-i -M -m -F" * (name in ("perl", "ruby")), leading=True)
     code, operands = "\n".join(options.values(carry_code)), options.operands

@@ -177,11 +177,11 @@ def _remove(session: Session, call: ProgramCall) -> Value:
         if call.name in ("rd", "rmdir"):
             call.remove(*[path] * ("s" in switches), recursive=True)  # Without /s, only an empty folder goes.
         elif session.is_folder(path):
-            call.remove(f"{path}/*", recursive="s" in switches)
+            session.remove(call, [f"{path}/*"], recursive="s" in switches)
         elif "s" in switches and (is_glob(name) or session.is_file(path) or "." in name):
             call.remove(*session.search(folder or ".", [name], recursive=True))
         else:
-            call.remove(path, recursive="s" in switches)
+            session.remove(call, [path], recursive="s" in switches)
     return []
 
 

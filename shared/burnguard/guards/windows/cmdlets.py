@@ -45,7 +45,7 @@ def _remove(session: Session, call: ProgramCall, given: Bound) -> Value:
     for word in given["path"]:
         if variable := re.match(_VARIABLE, word):
             session.set_environment(variable[1], UNSET)
-    call.remove(*_chosen(session, given, recursive=given.has("recurse")), recursive=given.has("recurse"))
+    session.remove(call, _chosen(session, given, recursive=given.has("recurse")), recursive=given.has("recurse"))
     return []
 
 
@@ -162,6 +162,7 @@ def _test_path(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 def _download(session: Session, call: ProgramCall, given: Bound) -> Value:
     session.show_files("".join(given.or_piped("body form headers uri")))
+    call.read(*(item for item in given["form"] if session.is_file(item)))
     words = ["curl", *(word for path in given["infile"] for word in ("-T", session.path(path)))]
     words += (word for path in given["outfile destination"] for word in ("-o", session.path(path)))
     words += (word for method in given["method"] for word in ("-X", method.upper()))
@@ -226,6 +227,19 @@ def _new_object(session: Session, call: ProgramCall, given: Bound) -> Value:
     return derived(*given["argumentlist property"])
 
 
+def _json(session: Session, call: ProgramCall, given: Bound) -> Value:
+    """The text of a JSON file stands for its object too, so that the shield can compare it after a change."""
+    value = given.or_piped("inputobject")
+    is_whole = call.name == "convertfrom-json" or given.has("depth")  # Without a depth, deep values are cut off.
+    return value if is_whole and len(value) == 1 and session.files_in(value[0]) else derived(*value)
+
+
+def _add_member(session: Session, call: ProgramCall, given: Bound) -> Value:
+    value = derived(*given.piped or [], *given.everything)
+    session.forget_text(value)
+    return value
+
+
 class Cmdlet(NamedTuple):
     name: str
     signature: str  # See `Bound`.
@@ -280,14 +294,18 @@ _TABLE: dict[str, tuple[str, Callable[[Session, ProgramCall, Bound], Value]]] = 
         "object/message foregroundcolor backgroundcolor separator/nonewline",
         _show,
     ),
-    "Out-Null Set-Clipboard:scb": ("//", lambda session, call, given: []),
+    "Out-Null": ("//", lambda session, call, given: []),
+    "Set-Clipboard:scb": ("value//", lambda session, call, given: session.run(["clip"], given.or_piped("value"))),
+    "ConvertFrom-Json ConvertTo-Json": ("inputobject/depth/", _json),
+    "Add-Member": ("//", _add_member),
+    "Remove-S3Bucket": ("//", lambda session, call, given: session.run(["aws", "s3", "rb"])),
     "Measure-Object:measure Get-FileHash Get-Member:gm ConvertTo-SecureString": ("//", lambda *_: [UNKNOWN]),
     "Start-Sleep:sleep": ("//", lambda session, call, given: session.run(["sleep"])),
     "Invoke-Sqlcmd": ("query/serverinstance database inputfile/", _sql),
     "New-Object": ("typename argumentlist/property comobject/", _new_object),
     "Sort-Object:sort Get-Unique:gu": ("//", lambda session, call, given: given.piped or []),
-    "Format-Table:ft Format-List:fl Format-Wide:fw Out-String Group-Object:group ConvertTo-Json ConvertFrom-Json "
-    "ConvertTo-Csv ConvertFrom-Csv ConvertFrom-StringData Compare-Object:compare:diff Join-String Add-Member": (
+    "Format-Table:ft Format-List:fl Format-Wide:fw Out-String Group-Object:group "
+    "ConvertTo-Csv ConvertFrom-Csv ConvertFrom-StringData Compare-Object:compare:diff Join-String": (
         "//",
         lambda session, call, given: derived(*given.piped or [], *given.everything),
     ),

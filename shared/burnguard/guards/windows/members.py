@@ -1,12 +1,14 @@
 """What properties, methods and operators give, and what .NET's methods do to files and the environment."""
 
 import base64
+import json
 import posixpath
 import re
 from contextlib import suppress
 
 from burnguard.errors import BurnError
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, is_known
+from burnguard.guards.shell.jq_filter import with_value
 from burnguard.guards.shell.options import names
 from burnguard.guards.windows.session import MAX_ITEMS, Session, Value, derived, marks_in, without_marks
 from burnguard.policy.patterns import compile_pattern
@@ -47,7 +49,7 @@ def of_value(session: Session, value: Value, name: str, arguments: list[Value] |
             return [value[int(first)]]
         case "split":
             return operate(session, value, "-split", [first])
-        case "replace" if is_known(first + second + "".join(value)) and first:
+        case "replace" if is_known(first + second + "".join(value)) and first and first in "".join(value):
             session.walker.meter.count_work(sum(item.count(first) for item in value) * len(second))
             return [item.replace(first, second) for item in value]
         case "delete" if arguments is not None:
@@ -67,6 +69,8 @@ def of_value(session: Session, value: Value, name: str, arguments: list[Value] |
             return session.run(["curl", "--", *(item for each in arguments or [] for item in each)])
         case "getstring":
             return [first]
+        case "add" | "remove" | "removeat" | "clear" | "insert":
+            session.forget_text(value)
     return derived(*value, first, second)
 
 
@@ -119,6 +123,21 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
     return derived(*(item for each in arguments for item in each))
 
 
+def with_property(session: Session, value: Value, path: list[str], new: Value) -> Value:
+    """An object after `$object.a.b = new`. One that was read from a JSON file stays known."""
+    if len(value) == len(new) == 1 and is_known(value[0] + new[0]) and "[]" not in path:
+        with suppress(ValueError, TypeError, AttributeError):
+            part = document = json.loads(without_marks(value[0]))
+            keys = []
+            for name in path:
+                keys.append(next((key for key in part if key.lower() == name), name))
+                part = part.get(keys[-1])
+            changed = with_value(document, keys, {"True": True, "False": False}.get(new[0], new[0]))
+            return [json.dumps(changed, indent=2) + marks_in(*value)]
+    session.forget_text(value)
+    return derived(*value, *new)
+
+
 def decoded(text: str) -> str:
     """Base64 of UTF-16, as PowerShell encodes a command, or of UTF-8."""
     with suppress(ValueError):
@@ -165,5 +184,6 @@ def _replaced(session: Session, item: str, pattern: str, replacement: str, keeps
         with suppress(BurnError):
             parts = compile_pattern(f"(?m){pattern}", ignore_case=not keeps_case).split(without_marks(item))
             session.walker.meter.count_work(len(parts) * (512 + len(replacement)))
-            return replacement.join(parts) + marks_in(item)
+            if parts[1:]:  # A pattern that matches nothing here was written for another text than burn sees.
+                return replacement.join(parts) + marks_in(item)
     return derived(item, replacement)[0]

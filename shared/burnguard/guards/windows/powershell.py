@@ -98,7 +98,7 @@ class _Script:
             case nodes.Block(statements):  # Whatever is given a block may run it.
                 return self._all(statements)
             case nodes.Table(entries):
-                return derived(*(item for _, value in entries for item in self.value(value)))
+                return [UNKNOWN, *(item for _, value in entries for item in self.value(value))]
             case nodes.TypeName(name, operand):
                 value = self.value(operand) if operand else [UNKNOWN]
                 return {"void": [], "bool": [UNKNOWN]}.get(name, value)
@@ -140,7 +140,7 @@ class _Script:
         if isinstance(target, nodes.Variable) and isinstance(source, nodes.Table):
             table = {literal(key) or "": self.value(value) for key, value in source.entries}
             self._tables[target.name] = table
-            value = derived(*(item for each in table.values() for item in each))
+            value = [UNKNOWN, *(item for each in table.values() for item in each)]
         else:
             value = self.value(node.value)
         if node.operator != "=":
@@ -156,11 +156,14 @@ class _Script:
                 for place, each in enumerate(targets):
                     if isinstance(each, nodes.Variable):
                         self.variables[each.name] = value[place : place + 1] or derived(*value)
-            case nodes.Member(owner):
-                while isinstance(owner, nodes.Member):
-                    owner = owner.target
-                if isinstance(owner, nodes.Variable):
-                    self.variables[owner.name] = derived(*self._variable(owner.name), *value)
+            case nodes.Member():
+                path: list[str] = []
+                while isinstance(target, nodes.Member):
+                    target, path = target.target, [target.name, *path]
+                changed = members.with_property(self.session, self.value(target), path, value)
+                if isinstance(target, nodes.Variable):
+                    self.variables[target.name] = changed
+                    self._tables.get(target.name, {})[path[0]] = value
 
     def _member(self, node: nodes.Member) -> Value:
         target, name = node.target, node.name
@@ -202,7 +205,7 @@ class _Script:
             with self.session.branch(is_taken=False if is_settled else answer):
                 output += self.value(body)
             is_settled |= bool(answer)
-        return output
+        return [derived(item)[0] if marks_in(item) else item for item in output]  # It may leave out lines of a file.
 
     def _for_each(self, variable: str, items: Value, body: Node) -> Value:
         outer, output = self.variables.get("_", [UNKNOWN]), []
@@ -343,6 +346,8 @@ class _Script:
                     return cmdlet.run(self.session, call, given)
         if "-whatif" in map(str.lower, words):
             return [UNKNOWN]
+        if resource := re.fullmatch(r"remove-az(?!context|config)\w*?(tag|blob|rule|ruleconfig)?", name[:80]):
+            return self.session.run(["az", (resource[1] or "resource").removesuffix("config"), "delete"])
         return self.session.run_program([program, *words], piped)
 
 

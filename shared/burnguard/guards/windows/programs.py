@@ -126,6 +126,15 @@ def _permissions(session: Session, call: ProgramCall) -> str:
     return UNKNOWN
 
 
+def _wmic(session: Session, call: ProgramCall) -> str:
+    line = " ".join(call.args)[:1000].replace("'", "").replace('"', "")
+    if chosen := re.fullmatch(
+        r"(?i)process where \(?name ?(?:=|like) ?%?([\w.-]+)%?\)? (?:delete|call terminate)", line
+    ):
+        call.run(["taskkill", chosen[1]])
+    return UNKNOWN
+
+
 def _certutil(session: Session, call: ProgramCall) -> str:
     operands = [arg for arg in call.args if not re.fullmatch(r"[-/]\w+", arg)]
     if "urlcache" in " ".join(call.args).lower() and operands[1:]:
@@ -141,6 +150,7 @@ _PROGRAMS: dict[str, Callable[[Session, ProgramCall], str]] = {
     "cmd": _cmd,
     "call": _batch_file,
     "wsl": _wsl,
+    "wmic": _wmic,
     "findstr": _findstr,
     "certutil": _certutil,
 }

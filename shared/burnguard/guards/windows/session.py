@@ -63,6 +63,7 @@ class Session:
         self.walker, self.review, self.scope = walker, walker.review, scope
         self.listings: dict[str, tuple[str, bool]] = {}  # For all files of a folder: it, and whether at any depth.
         self.folders: list[str] = []  # Those that `pushd` has left.
+        self._changed: set[str] = set()  # Files whose text an object stood for, until it was changed in an unknown way.
         self._files: list[str] = []  # The file that each mark stands for.
 
     def environment(self, name: str) -> str:
@@ -186,6 +187,15 @@ class Session:
         places = (ord(mark) - _FIRST_FILE_MARK for mark in dict.fromkeys(re.findall(_FILE_MARK, text)))
         return [self._files[place] for place in places if place < len(self._files)]
 
+    def forget_text(self, value: Value) -> None:
+        self._changed.update(self.files_in("".join(value)))
+
+    def remove(self, call: ProgramCall, words: Value, *, recursive: bool) -> None:
+        """On Windows, `*` also matches a name that starts with a dot."""
+        dotted = [re.sub(r"(^|/)(\*[^/]*)$", r"\1.\2", word) for word in words if is_known(word) and "*" in word]
+        found = [path for path in call.paths(*(word for word in dotted if word not in words)) if os.path.lexists(path)]
+        call.remove(*words, *found, recursive=recursive)
+
     def show_files(self, text: str, *, but: str = "") -> None:
         for path in self.files_in(text):
             if path != but:
@@ -205,6 +215,8 @@ class Session:
     def write(self, word: str, value: Value, *, append: bool = False) -> None:
         text = as_text(value)
         plain = re.sub(_FILE_MARK, "", text)
+        if not self._changed.isdisjoint(self.files_in(text)):
+            plain = UNKNOWN
         plain = plain.strip() if plain.strip() in (UNKNOWN, DOWNLOAD) else plain
         for path in self.review.workspace.expand_glob(self.absolute(word)) if word else ():
             if path != "/dev/null":

@@ -101,9 +101,10 @@ class _Parser:
             case "param":
                 return self.parameters()
             case "switch":
-                self.take(r"(?:\s+-\w+)*+")
-                self.take(_BLANKS)
+                options = self.take(r"(?:\s+-\w+)*+\s*")
                 items = self.argument()
+                if options and "-f" in options[0].lower():
+                    items = nodes.Pipeline([nodes.Stage(nodes.Command([Text(["Get-Content"]), items]), [])])
                 cases = self.until("}", self.argument) if self.expect(r"\{") else []
                 return nodes.Loop("_", items, Block([Group(c.statements) for c in cases if isinstance(c, Block)]))
             case "class" | "enum":
