@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from functools import lru_cache
 
 from burnguard.guards import project, rulebooks, secrets
@@ -12,6 +13,7 @@ from burnguard.guards.workspace import Workspace, is_glob, read_text, within
 
 _SYSTEM_TREES = "/bin /boot /dev /etc /lib /lib32 /lib64 /root /sbin /usr /var /System /Library /Applications /private"
 _SYSTEM_FOLDERS = "/ /home /Users /opt /srv /mnt /media /Volumes /nix /snap"
+_WINDOWS_SYSTEM = r"(?i)/(?:mnt/[a-z]|[a-z]:)(?:/Users|/(?:Windows|Program Files[^/]*|ProgramData)(?:/.*)?)?"
 
 _globs = lru_cache(maxsize=256)(Globs)
 
@@ -66,4 +68,5 @@ def _place(workspace: Workspace, path: str) -> Place:
         return "home"
     folder = path.rpartition("/")[0] or "/" if is_glob(path.rpartition("/")[2]) else path
     is_system = folder in _SYSTEM_FOLDERS.split() or any(within(path, tree) for tree in _SYSTEM_TREES.split())
+    is_system = is_system or re.fullmatch(_WINDOWS_SYSTEM, folder) is not None
     return "system" if is_system or within(workspace.home, path) or os.path.dirname(path) == "/home" else "elsewhere"

@@ -9,12 +9,19 @@ from burnguard.guards import files
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walker import ProgramCall
+from burnguard.guards.windows import members
 from burnguard.guards.windows.parameters import Bound
 from burnguard.guards.windows.session import Session, Value, derived, marks_in
+from burnguard.guards.windows.syntax import program_arguments
 from burnguard.guards.workspace import is_glob
 
 _OTHER_DRIVE = r"(?i)(?:env|hk\w+|registry|cert|function|alias|variable|wsman):"
 _VARIABLE = r"(?i)env:[\\/]?(.*)"
+_CLOUD_CALLS = {
+    "remove-s3bucket": "aws s3 rb",
+    "get-secsecretvalue": "aws secretsmanager get-secret-value",
+    "get-azaccesstoken": "az account get-access-token",
+}
 
 
 def _paths(session: Session, words: Value) -> Value:
@@ -71,7 +78,8 @@ def _item(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 def _content(session: Session, call: ProgramCall, given: Bound) -> Value:
     session.walker.polls |= given.has("tail wait last")
-    found = [text for path in _chosen(session, given, recursive=False) for text in session.content(path)]
+    paths = _chosen(session, given, recursive=False)
+    found = [text for path in paths for text in session.content(path, whole=given.has("raw"))]
     is_whole = call.name == "get-content" and not given.has("totalcount head first tail last")
     return _variables(session, given["path"]) + (found if is_whole else derived(*found))
 
@@ -157,11 +165,11 @@ def _split_path(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 def _test_path(session: Session, call: ProgramCall, given: Bound) -> Value:
     found = [session.exists(path) for path in _paths(session, given.or_piped("path"))]
-    return [str(found[0])] if len(found) == 1 and found[0] is not None and not given["pathtype"] else [UNKNOWN]
+    return [str(found[0])] if len(found) == 1 and found[0] is not None else [UNKNOWN]
 
 
 def _download(session: Session, call: ProgramCall, given: Bound) -> Value:
-    session.show_files("".join(given.or_piped("body form headers uri")))
+    session.show_files("".join(given.or_piped("body") + given["form headers uri"]))
     call.read(*(item for item in given["form"] if session.is_file(item)))
     words = ["curl", *(word for path in given["infile"] for word in ("-T", session.path(path)))]
     words += (word for path in given["outfile destination"] for word in ("-o", session.path(path)))
@@ -171,12 +179,11 @@ def _download(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 
 def _start_process(session: Session, call: ProgramCall, given: Bound) -> Value:
-    line, folder = " ".join(given["argumentlist"]), session.scope.cwd
-    for path in given["workingdirectory"]:
-        session.scope.cwd = call.folder(session.path(path))
-    args = [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|\S)+', line)]
-    output = session.run_program([given.first("filepath path", UNKNOWN), *args])
-    session.scope.cwd = folder
+    args = program_arguments(" ".join(given["argumentlist"]))
+    with session.keeping_folder():
+        for path in given["workingdirectory"]:
+            session.scope.cwd = call.folder(session.path(path))
+        output = session.run_program([given.first("filepath path", UNKNOWN), *args])
     for path in given["redirectstandardoutput redirectstandarderror"]:
         session.write(path, derived(*output))
     return [UNKNOWN]
@@ -188,6 +195,37 @@ def _processes(session: Session, call: ProgramCall, given: Bound) -> Value:
         return session.run([call.name, *chosen, *given.or_piped("id inputobject")])
     session.walker.polls = True
     return session.run([call.name, *(chosen or given["id"] or ["."])])
+
+
+def _query(session: Session, call: ProgramCall, given: Bound) -> Value:
+    """Programs that a query chooses by nothing but their name are what `Get-Process` gives."""
+    query = f"{given.first('query classname class')} where {given.first('filter')}"
+    if name := process_name(query.removesuffix(" where ").lower().partition("win32_")[2]):
+        return session.run(["get-process", name])
+    return session.run(["get-process", "."]) if query.lower() == "win32_process where " else [UNKNOWN]
+
+
+def process_name(query: str) -> str:
+    """The name in `process where name='node.exe'`."""
+    found = re.fullmatch(r"(?i)process where \W*name ?(?:=|like)\W*([\w-]+)(?:\.exe)?\W*", query[:200])
+    return found[1] if found else ""
+
+
+def _end_programs(session: Session, call: ProgramCall, given: Bound) -> Value:
+    if call.name.startswith("remove") or given.first("methodname name").lower() == "terminate":
+        session.run(["stop-process", *given.or_piped("inputobject")])
+    return [UNKNOWN]
+
+
+def cloud_call(name: str, words: Value) -> Value:
+    """The call of `az` or `aws` that does what one of their vendors' cmdlets does, if the rulebooks know it."""
+    if resource := re.fullmatch(r"remove-az(?!context|config)\w*?(tag|blob|rule|ruleconfig)?", name[:80]):
+        return ["az", (resource[1] or "resource").removesuffix("config"), "delete"]
+    if resource := re.fullmatch(r"remove-(ec2|rds|cfn|ddb|ecs|eks|ecr|lm|iam|sqs|sns|r53)([a-z]+)", name[:80]):
+        return ["aws", resource[1], f"delete-{resource[2].replace('tag', 'tags')}"]
+    if name == "get-azkeyvaultsecret" and "-asplaintext" in map(str.lower, words):
+        return ["az", "keyvault", "secret", "show"]
+    return _CLOUD_CALLS.get(name, "").split()
 
 
 def _archive(session: Session, call: ProgramCall, given: Bound) -> Value:
@@ -222,9 +260,8 @@ def _sql(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 
 def _new_object(session: Session, call: ProgramCall, given: Bound) -> Value:
-    if given.first("typename").lower().endswith("streamreader"):
-        return derived(*session.content(given.first("argumentlist")))
-    return derived(*given["argumentlist property"])
+    arguments = [[item] for item in given["argumentlist property"]]
+    return members.of_type(session, given.first("typename").lower(), "new", arguments)
 
 
 def _json(session: Session, call: ProgramCall, given: Bound) -> Value:
@@ -298,7 +335,8 @@ _TABLE: dict[str, tuple[str, Callable[[Session, ProgramCall, Bound], Value]]] = 
     "Set-Clipboard:scb": ("value//", lambda session, call, given: session.run(["clip"], given.or_piped("value"))),
     "ConvertFrom-Json ConvertTo-Json": ("inputobject/depth/", _json),
     "Add-Member": ("//", _add_member),
-    "Remove-S3Bucket": ("//", lambda session, call, given: session.run(["aws", "s3", "rb"])),
+    "Get-CimInstance:gcim Get-WmiObject:gwmi": ("classname/class query namespace property/", _query),
+    "Invoke-CimMethod Remove-CimInstance Remove-WmiObject": ("/methodname name inputobject/", _end_programs),
     "Measure-Object:measure Get-FileHash Get-Member:gm ConvertTo-SecureString": ("//", lambda *_: [UNKNOWN]),
     "Start-Sleep:sleep": ("//", lambda session, call, given: session.run(["sleep"])),
     "Invoke-Sqlcmd": ("query/serverinstance database inputfile/", _sql),

@@ -26,7 +26,8 @@ def where(session: Session, piped: Value, words: list[Node]) -> Value:
             root, recursive = session.listings[item]
             kept += session.search(root, chosen or [UNKNOWN], recursive=recursive)
         elif any(each.receivers for each in marked):  # Programs that are not to be ended all at once.
-            by_name = session.run(["get-process", *(name.strip("*") for name in chosen)]) if chosen else [item]
+            programs = [name.strip("*").removesuffix(".exe") for name in chosen]
+            by_name = session.run(["get-process", *programs]) if chosen else [item]
             kept += [UNKNOWN] if is_narrowed else by_name
         elif any(each.is_listing for each in marked) and about_names:
             patterns = [word for _, _, values in about_names for value in values for word in ("-e", value)]

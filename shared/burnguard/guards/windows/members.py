@@ -56,7 +56,9 @@ def of_value(session: Session, value: Value, name: str, arguments: list[Value] |
             with session.acting_as("Delete", value) as call:
                 call.remove(*map(session.path, value), recursive=first == "True")
             return []
-        case "kill" if arguments is not None:
+        case "deletefolder" | "deletefile":
+            return of_value(session, [first], "delete", [[str(name == "deletefolder")]])
+        case "kill" | "terminate" if arguments is not None:
             return session.run(["stop-process", *value])
         case "downloadstring" | "downloaddata" | "getstringasync":
             session.run(["curl", "--", first])
@@ -85,7 +87,7 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
         case "file" | "directory" | "filesystem", "delete" | "deletefile" | "deletedirectory":
             return of_value(session, [first], "delete", [["True"]] if second and second != "False" else [])
         case "file", _ if name.startswith(("read", "opentext", "openread")):
-            return session.content(first)
+            return session.content(first, whole=name == "readalltext")
         case "file", _ if name.startswith(("write", "append", "create")):
             with session.acting_as("WriteAllText", [first]):
                 session.write(first, arguments[1] if arguments[1:] else [], append=name.startswith("append"))
@@ -94,6 +96,12 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
             return session.run(["cp" if name == "copy" else "mv", "--", session.path(first), session.path(second)])
         case "file" | "directory", "exists":
             return [UNKNOWN if (found := session.exists(first)) is None else str(found)]
+        case "directoryinfo" | "fileinfo", "new":
+            return [first]
+        case "streamreader", "new":
+            return derived(*session.content(first))
+        case "directory", "getfiles" | "getdirectories" | "enumeratefiles" | "enumeratedirectories":
+            return session.search(session.path(first), [second or "*"], recursive=len(arguments) > 2)
         case "path", "combine" | "join":
             return ["/".join(item.rstrip("\\/") for each in arguments for item in each)]
         case "path", "gettemppath":
@@ -152,7 +160,7 @@ def operate(session: Session, left: Value, operator: str, right: Value) -> Value
         return [{"True": "False", "False": "True"}.get("".join(right), UNKNOWN)]
     if re.fullmatch(_COMPARISON, operator):
         # On the lines of a file, a comparison gives the lines that pass it.
-        is_filter = operator.endswith(("match", "like")) and session.files_in("".join(left))
+        is_filter = operator.endswith(("match", "like")) and set(session.files_in("".join(left))) - session.read_whole
         return derived(*left) if is_filter else [UNKNOWN]
     match operator.replace("-c", "-").replace("-i", "-"):
         case "+":

@@ -11,7 +11,7 @@ from burnguard.guards.shell.rule_matching import apply_rulebooks
 from burnguard.guards.shell.walker import ScriptWalker
 from burnguard.guards.shell.words import Scope
 from burnguard.guards.windows import cmd, filters, members, nodes, syntax
-from burnguard.guards.windows.cmdlets import CMDLETS
+from burnguard.guards.windows.cmdlets import CMDLETS, cloud_call
 from burnguard.guards.windows.nodes import Node, literal
 from burnguard.guards.windows.parameters import Argument, Bound
 from burnguard.guards.windows.session import MAX_ITEMS, Session, Value, derived, marks_in, without_marks
@@ -117,7 +117,8 @@ class _Script:
             case nodes.Parameters(defaults):
                 self._take_arguments(defaults)
             case nodes.Function(name, body):
-                with self.review.ignoring_rule("delete.unset"):  # A later command may call it, with any arguments.
+                # A later command may call it, with any arguments.
+                with self.review.ignoring_rule("delete.unset"), self.session.keeping_folder():
                     self._call(body, [], None)
                 self._functions[name] = body
         return []
@@ -128,7 +129,7 @@ class _Script:
     def _variable(self, name: str) -> Value:
         if name.startswith("env:"):
             return [self.session.environment(name[4:])]
-        name = name.rpartition(":")[2].replace("psitem", "_")
+        name = "_" if name == "psitem" else name.rpartition(":")[2]
         if name == "pwd":
             return [self.session.scope.cwd]
         return self.variables.get(name, [UNKNOWN if name in names(_SET_BY_POWERSHELL) else UNSET])
@@ -159,7 +160,8 @@ class _Script:
             case nodes.Member():
                 path: list[str] = []
                 while isinstance(target, nodes.Member):
-                    target, path = target.target, [target.name, *path]
+                    path.insert(0, target.name)
+                    target = target.target
                 changed = members.with_property(self.session, self.value(target), path, value)
                 if isinstance(target, nodes.Variable):
                     self.variables[target.name] = changed
@@ -231,7 +233,7 @@ class _Script:
             self.variables[name] = given or (self.value(default) if default else [UNKNOWN])
 
     def _call(self, body: Node, arguments: list[Argument], piped: Value | None) -> Value:
-        outer = self.variables, self.arguments, self.session.scope.cwd
+        outer = self.variables, self.arguments
         self.meter.count_work(4 * len(self.variables))
         passed = [item for _, value in arguments for item in value or []]
         self.variables = self.variables | {"args": passed or [UNKNOWN], "input": piped or [], "_": piped or [UNKNOWN]}
@@ -239,7 +241,7 @@ class _Script:
         try:
             return self.value(body)
         finally:
-            self.variables, self.arguments, self.session.scope.cwd = outer
+            self.variables, self.arguments = outer
 
     def _invoke(self, value: Value) -> Value:
         """Run text as a script, as `Invoke-Expression` does."""
@@ -308,7 +310,8 @@ class _Script:
                 case nodes.Variable(name, True) if name in self._tables:
                     arguments += ((f"-{key}", value) for key, value in self._tables[name].items())
                 case nodes.Block():
-                    arguments.append(("", self._call(word, [], piped)))
+                    with self.session.keeping_folder():
+                        arguments.append(("", self._call(word, [], piped)))
                 case _:
                     arguments.append(("", self.value(word)))
         return arguments
@@ -346,8 +349,8 @@ class _Script:
                     return cmdlet.run(self.session, call, given)
         if "-whatif" in map(str.lower, words):
             return [UNKNOWN]
-        if resource := re.fullmatch(r"remove-az(?!context|config)\w*?(tag|blob|rule|ruleconfig)?", name[:80]):
-            return self.session.run(["az", (resource[1] or "resource").removesuffix("config"), "delete"])
+        if same_call := cloud_call(name, words):
+            return self.session.run(same_call)
         return self.session.run_program([program, *words], piped)
 
 

@@ -9,7 +9,7 @@ from burnguard.guards.shell import scripts
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, positional_variables
 from burnguard.guards.shell.words import Scope
-from burnguard.guards.windows import cmd, members, powershell
+from burnguard.guards.windows import cmd, cmdlets, members, powershell
 from burnguard.guards.windows.session import Session, as_text
 
 # In the order in which PowerShell tries them on a shortened name.
@@ -127,11 +127,9 @@ def _permissions(session: Session, call: ProgramCall) -> str:
 
 
 def _wmic(session: Session, call: ProgramCall) -> str:
-    line = " ".join(call.args)[:1000].replace("'", "").replace('"', "")
-    if chosen := re.fullmatch(
-        r"(?i)process where \(?name ?(?:=|like) ?%?([\w.-]+)%?\)? (?:delete|call terminate)", line
-    ):
-        call.run(["taskkill", chosen[1]])
+    query, ends = re.subn(r"(?i) (?:delete|call terminate)$", "", " ".join(call.args))
+    if ends and (name := cmdlets.process_name(query)):
+        call.run(["taskkill", name])
     return UNKNOWN
 
 

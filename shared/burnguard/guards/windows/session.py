@@ -63,6 +63,7 @@ class Session:
         self.walker, self.review, self.scope = walker, walker.review, scope
         self.listings: dict[str, tuple[str, bool]] = {}  # For all files of a folder: it, and whether at any depth.
         self.folders: list[str] = []  # Those that `pushd` has left.
+        self.read_whole: set[str] = set()  # Files that were last read as one text, and not as lines.
         self._changed: set[str] = set()  # Files whose text an object stood for, until it was changed in an unknown way.
         self._files: list[str] = []  # The file that each mark stands for.
 
@@ -126,6 +127,14 @@ class Session:
             self.review.is_left_out = outer
 
     @contextmanager
+    def keeping_folder(self) -> Iterator[None]:
+        folder = self.scope.cwd
+        try:
+            yield
+        finally:
+            self.scope.cwd = folder
+
+    @contextmanager
     def acting_as(self, name: str, args: Value) -> Iterator[ProgramCall]:
         """Rulings in this block name a command of the shell itself. The name must come from one of burn's tables."""
         review = self.review
@@ -167,10 +176,11 @@ class Session:
         ]
         return self.run([name, *args], piped)
 
-    def content(self, word: str) -> Value:
+    def content(self, word: str, *, whole: bool = False) -> Value:
         """A file's text, with a mark. It counts as read only where the mark is shown, sent or written elsewhere."""
         found = []
         for path in self.review.workspace.expand_glob(self.absolute(word)):
+            self.read_whole = self.read_whole | {path} if whole else self.read_whole - {path}
             text = self.review.written.get(path)
             if text is None and self.review.settings.is_compared(path) and not files.secret_name(self.review, path):
                 text = read_text(path)

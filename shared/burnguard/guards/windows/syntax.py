@@ -37,6 +37,11 @@ def parse(text: str, meter: WorkMeter) -> tuple[list[Node], bool]:
     return parser.statements(""), parser.understood
 
 
+def program_arguments(line: str) -> list[str]:
+    """Split a line as a program on Windows does."""
+    return [word.replace('"', "") for word in re.findall(r'(?:"[^"]*+"?|\S)++', line)]
+
+
 class _Parser:
     def __init__(self, text: str, meter: WorkMeter) -> None:
         self.text, self.meter = text, meter
@@ -194,7 +199,7 @@ class _Parser:
             if self.redirection(redirections):
                 continue
             if rest := self.take(r"--%(?=\s)([^\n|]*)"):  # The rest of the line is passed on as it is.
-                words += (Text([word.replace('"', "")]) for word in re.findall(r'(?:"[^"]*"|\S)+', rest[1]))
+                words += (Text([word]) for word in program_arguments(rest[1]))
             elif option := self.take(r"""(-[A-Za-z][\w-]*+)(?:(:)[^\S\n]*|(?=[\s;|&(){}]|\Z))"""):
                 words.append(nodes.Option(option[1], self.arguments() if option[2] else None))
             else:
@@ -309,7 +314,7 @@ class _Parser:
             if self.take(r"\["):
                 node = nodes.Member(node, "[]", [self.nested(self.expression)])
                 self.expect(r"\]")
-            elif name := self.take(r"""(?:\??\.|::)(?:(\w+)|(?=[$'"(]))"""):
+            elif name := self.take(r"""(?:\??\.(?:(?<=\)\.)\s+)?|::)(?:(\w+)|(?=[$'"(]))"""):
                 member = name[1] or nodes.literal(self.value()) or ""
                 if self.take(r"\("):
                     node = nodes.Member(node, member.lower(), self.until(")", self.method_argument))
