@@ -1,5 +1,6 @@
 import atexit
 import gc
+import os
 import sys
 
 from burnguard import hook_scripts
@@ -18,10 +19,19 @@ def main() -> None:
             # Collections during the imports and at the exit free nothing, and take a fifth of a short command.
             if not _STAYS_UP.intersection(sys.argv[1:]):
                 gc.set_threshold(50_000)
-            atexit.register(gc.freeze)
+            has_succeeded = False
+            atexit.register(lambda: _exit_now() if has_succeeded else gc.freeze())  # It runs after all the others.
             from burnguard import commands
 
             commands.main()
+            has_succeeded = True
+
+
+def _exit_now() -> None:
+    """Freeing each object first would add a tenth to `burn status` and `burn usage --json`."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from tests.histories import history
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only forked workers share the patches")
 
 PROGRAM = """
-import multiprocessing.synchronize, os, signal, sys, threading
+import os, signal, sys, threading
 from burnguard.reports.usage import usage
 from burnguard.store.home import state_dir
 from burnguard.usage import scan, workers
@@ -56,9 +56,9 @@ def is_running(pid):
     [
         ({}, True),
         ({"in_worker": "job.size < 200_000 and os._exit(1)"}, True),
-        ({"at_start": "multiprocessing.synchronize.SemLock.__init__ = lambda *_, **__: open('/no/semaphores')"}, False),
+        ({"at_start": "os.fork = lambda: open('/no/processes')"}, False),
     ],
-    ids=["healthy", "a worker dies", "no pool can start"],
+    ids=["healthy", "a worker dies", "no worker can start"],
 )
 def test_the_count_is_exact_whatever_happens_to_the_workers(tmp_path, trouble, workers_read):
     _, total = history(None, 6_000_000)

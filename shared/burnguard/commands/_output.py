@@ -6,12 +6,11 @@ from collections.abc import Iterable
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    print_bytes("\n".join(lines).encode(sys.stdout.encoding or "utf-8", "replace"))
+    _print_bytes("\n".join(lines).encode(sys.stdout.encoding or "utf-8", "replace"))
 
 
-def print_json(data: object) -> bytes:
-    """Returns what it printed, less the last newline."""
-    import msgspec  # A saved answer is printed without it.
+def print_json(data: object) -> None:
+    import msgspec
 
     text = msgspec.json.format(msgspec.json.encode(data)).decode()
     if not text.isascii() or "\x7f" in text:
@@ -19,11 +18,10 @@ def print_json(data: object) -> bytes:
 
         # JSON itself escapes only the first 32 of the characters that a terminal acts on.
         text = text.translate({ord(c): json.dumps(c)[1:-1] for c in set(text) if c != "\n" and not c.isprintable()})
-    print_bytes(printed := text.encode())
-    return printed
+    _print_bytes(text.encode())
 
 
-def print_bytes(data: bytes) -> None:
+def _print_bytes(data: bytes) -> None:
     try:
         sys.stdout.flush()
         sys.stdout.buffer.write(data + b"\n")

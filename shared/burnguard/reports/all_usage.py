@@ -37,9 +37,17 @@ class Spending(Struct, gc=False):
 
 
 def all_usage(
-    home: Path, env: Mapping[str, str] = os.environ, progress: Progress | None = None, since: int = 0
+    home: Path,
+    env: Mapping[str, str] = os.environ,
+    progress: Progress | None = None,
+    since: int = 0,
+    *,
+    with_projects: bool = True,
 ) -> tuple[list[Spending], list[str]]:
-    """All that is in the ledger, all that is only in the journal, and warnings of what may be missing since a time."""
+    """All that is in the ledger, all that is only in the journal, and warnings of what may be missing since a time.
+
+    Finding projects and branches takes a look at each repository, so a report that shows neither can do without.
+    """
     policy, warnings = policy_in_force(home)
     with open_ledger(home, policy, env, progress) as ledger:
         sessions, beyond, workplaces = list(ledger.sessions()), list[Spending](), dict[str, Workplace]()
@@ -50,7 +58,9 @@ def all_usage(
             rows, workplaces = spend_beyond_ledger(home, ledger, by_id, policy)
             beyond = _by_quarter(from_journal(rows, by_id, policy))
         warnings += ledger.warnings_since(since)
-    return _in_their_projects(sessions, beyond, workplaces), warnings
+    if with_projects:
+        return _in_their_projects(sessions, beyond, workplaces), warnings
+    return [Spending(each.id, each.host, "", total) for each in sessions for total in each.totals] + beyond, warnings
 
 
 def _in_their_projects(

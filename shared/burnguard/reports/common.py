@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 
 from burnguard.events import NANOS_PER_USD, Cost
 from burnguard.policy import Policy, location
-from burnguard.store import last_answer
 from burnguard.text import dollars
 
 LIST_PRICES = "Dollars are list prices, not a bill."
@@ -32,7 +31,6 @@ class Dollars(NamedTuple):
 def policy_in_force(home: Path) -> tuple[Policy, list[str]]:
     """The user's policy, and a warning if the file is not valid."""
     files = [folder / "burn-policy.json" for folder in (home, location.SYSTEM_FOLDER)]
-    last_answer.watch(*files)
     if not any(map(os.path.lexists, files)):
         return Policy(), []
     from burnguard.gateway import Gateway
@@ -42,7 +40,6 @@ def policy_in_force(home: Path) -> tuple[Policy, list[str]]:
 
 
 def has_journal(home: Path) -> bool:
-    last_answer.watch(home / "journal")
     return (home / "journal").is_dir()
 
 

@@ -14,7 +14,6 @@ from burnguard.gateway import Gateway, pricing
 from burnguard.gateway.status import bring_index_up_to_date
 from burnguard.places import Sighting
 from burnguard.policy import Policy
-from burnguard.store import last_answer, unrecorded
 from burnguard.usage.journal_rows import JournalRow, PackedRows
 from burnguard.usage.ledger import Ledger, LedgerSession
 from burnguard.usage.pairing import Fingerprints, Pairing
@@ -62,7 +61,6 @@ def spend_beyond_ledger(
 
     gateway = Gateway(home)
     bring_index_up_to_date(gateway)  # Without an index, the whole state would be held in memory.
-    last_answer.watch(*gateway.journal.folder.iterdir(), unrecorded.folder(home))
     rows, workplaces = gateway.read(read)
     return pairing.beyond_ledger(rows), workplaces
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -124,29 +124,32 @@ def group(spending: Iterable[Spending], key_of: Callable[[Spending], str]) -> di
 
 
 def add_up(key: str, spending: Iterable[Spending]) -> UsageRow:
-    row, known, assumed, estimated, has_known_price = UsageRow(key), 0, 0, 0, False
+    fresh = written = read = output = responses = unpriced = estimate = known = assumed = estimated = 0
+    has_known_price = False
     for spent in spending:
         used = spent.used
-        row.tokens += (tokens := used.input + used.cache_write + used.cache_read + used.output)
-        row.input += used.input
-        row.cache_write += used.cache_write
-        row.cache_read += used.cache_read
-        row.output += used.output
-        row.responses += used.responses
-        row.estimated_tokens += spent.estimate
+        tokens = used.input + used.cache_write + used.cache_read + used.output
+        fresh += used.input
+        written += used.cache_write
+        read += used.cache_read
+        output += used.output
+        responses += used.responses
+        estimate += spent.estimate
         estimated += spent.estimated_nanos
         assumed += used.assumed
         if used.nanos is None:
-            row.unpriced_tokens += tokens
+            unpriced += tokens
         elif used.nanos != used.assumed or (tokens and not used.assumed):
             known, has_known_price = known + used.nanos - used.assumed, True
+    row = UsageRow(key, fresh + written + read + output, 0, 0, fresh, written, read, output, responses, unpriced)
+    row.estimated_tokens = estimate
     row.usd = known / NANOS_PER_USD if has_known_price or not (row.tokens or row.estimated_tokens) else None
     row.assumed_usd, row.estimated_usd = assumed / NANOS_PER_USD, estimated / NANOS_PER_USD
     return row
 
 
 def day_of(spent: Spending) -> date:
-    return datetime.fromtimestamp(spent.used.at // 1000).date()
+    return date.fromtimestamp(spent.used.at // 1000)
 
 
 def _week_of(spent: Spending) -> date:

@@ -12,7 +12,7 @@ from burnguard.usage.records import Step
 ResultKind = Literal["fileReads", "commandOutput", "toolResults"]
 
 _IMAGE_BYTES = 6000  # An image costs about 1,500 tokens, however long its encoding is.
-_FILE_READ = re.compile(r"\s*(?:cat|head|tail|nl|sed -n)\s[^<>;&]*")
+_FILE_READ = r"\s*(?:cat|head|tail|nl|sed -n)\s[^<>;&]*"
 _READ_TOOLS = ("read_file", "read", "view")
 _EDIT_TOOLS = ("write_file", "replace", "write", "edit", "multiedit", "create")
 _SHELL_TOOLS = (
@@ -66,4 +66,4 @@ def kind_of_result(tool: str) -> ResultKind:
 
 def file_read(command: str) -> str:
     """The command, if all that it does is to print from a file."""
-    return command if _FILE_READ.fullmatch(command) else ""
+    return command if command and re.fullmatch(_FILE_READ, command) else ""

@@ -19,7 +19,6 @@ from burnguard.errors import BurnError
 from burnguard.events import QUARTER
 from burnguard.places import Sighting
 from burnguard.policy import Policy
-from burnguard.store import last_answer
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
@@ -344,7 +343,6 @@ def _updated(
     db.execute(_ORIGINS)
     ledger = Ledger(db, policy)
     ledger.update(env, progress)
-    last_answer.watch(path, may_be_new=True)
     return ledger
 
 

@@ -14,7 +14,6 @@ from zlib import crc32
 
 import msgspec
 
-from burnguard.store import last_answer
 from burnguard.usage.records import Cursor, Extract, Stamp
 
 type _File = BufferedReader[FileIO]
@@ -31,9 +30,9 @@ _ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
 
 def file_stamp(path: str) -> Stamp:
     try:
-        return _stamp(last_answer.stat(path))
+        return _stamp(os.stat(path))
     except FileNotFoundError:
-        return _stamp(last_answer.stat(path + COMPRESSED))
+        return _stamp(os.stat(path + COMPRESSED))
 
 
 def on_disk(path: str) -> str:
@@ -43,7 +42,7 @@ def on_disk(path: str) -> str:
 
 def changed_at(path: str) -> int:
     try:
-        return last_answer.stat(path).st_mtime_ns
+        return os.stat(path).st_mtime_ns
     except OSError:
         return 0
 

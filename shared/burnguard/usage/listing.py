@@ -1,19 +1,17 @@
 """List the folders in which hosts keep transcripts. What cannot be listed is added to `unread`."""
 
 import os
-import re
 from collections.abc import Callable
 
-from burnguard.store import last_answer
 from burnguard.usage.lines import COMPRESSED
 from burnguard.usage.unread import UNKNOWN_FORMAT, Unread
 
-_packed_otherwise = re.compile(r"\.jsonl?\.(?:gz|bz2|xz|lz4|br|zip|zstd?|enc)$").search
+_PACKINGS = ("gz", "bz2", "xz", "lz4", "br", "zip", "zst", "zstd", "enc")
+_PACKED = tuple(f".{kind}.{packing}" for kind in ("json", "jsonl") for packing in _PACKINGS)
 
 
 def entries(folder: str, unread: list[Unread] | None = None) -> list[os.DirEntry[str]]:
     """A folder that does not exist is empty."""
-    last_answer.watch(folder)
     try:
         with os.scandir(folder) as found:
             return list(found)
@@ -46,7 +44,7 @@ def walk(
                         continue
                     link_targets.add(target)
                 folders.append(entry.path)
-            elif _packed_otherwise(entry.name) and not os.path.exists(plain := os.path.splitext(entry.path)[0]):
+            elif entry.name.endswith(_PACKED) and not os.path.exists(plain := os.path.splitext(entry.path)[0]):
                 if entry.name.endswith(f".jsonl{COMPRESSED}"):
                     files.append(plain)
                 elif unread is not None:

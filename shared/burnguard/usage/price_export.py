@@ -36,13 +36,17 @@ _OTHER_RATES = {
 }
 
 
-def main() -> None:
-    exported = {
+def exported() -> bytes:
+    listed = {
         each.id: Provider(each.pricing_urls[0] if each.pricing_urls else "", each.api_pattern, _raw(_catalogue(each)))
         for each in providers
     }
     installed = int(os.stat(genai_prices.__file__).st_mtime) * 1000
-    sys.stdout.buffer.write(msgspec.msgpack.encode(PriceTable(stamp(), _version(), installed, exported)))
+    return msgspec.msgpack.encode(PriceTable(stamp(), _version(), installed, listed))
+
+
+def main() -> None:
+    sys.stdout.buffer.write(exported())
     sys.stdout.flush()
     os._exit(0)  # Someone is waiting for this process, and freeing the library's objects takes a while.
 

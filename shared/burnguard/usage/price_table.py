@@ -4,11 +4,13 @@ Importing that library takes 150 ms and 40 MB, which no hook can spend. So a chi
 once (`price_export`), and again whenever the installed library changes.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property
+from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +19,6 @@ import msgspec
 from msgspec import Raw, Struct
 
 from burnguard.errors import BurnError
-from burnguard.store import last_answer
 from burnguard.store.caches import load, save
 from burnguard.store.home import state_dir
 
@@ -125,7 +126,7 @@ def stamp() -> str:
     spec = PathFinder.find_spec("genai_prices")
     if spec is None or spec.origin is None:
         raise BurnError("genai-prices is not installed, so burn has no prices; reinstall burnguard")
-    data = last_answer.stat(spec.origin)
+    data = os.stat(spec.origin)
     return f"{_FORMAT}:{spec.origin}:{data.st_size}:{data.st_mtime_ns}"
 
 
@@ -139,16 +140,35 @@ def table() -> PriceTable:
 def preparing() -> Iterator[None]:
     """Get the table ready while the block runs. If that fails, `table` reports the cause when it is called."""
     global _loaded
-    export = None
     with suppress(BurnError, OSError):
         _loaded = _loaded or _cached(_path())
-        export = None if _loaded else _start_export()
+    if _loaded:
+        yield
+        return
+    from burnguard.usage.forks import can_fork, forked
+
+    if can_fork():
+        with forked(_export_in_fork) as exports:
+            yield
+            for output in exports:
+                _loaded = _keep(output, _path())
+        return
+    export = None
+    with suppress(OSError):
+        export = _start_export()
     try:
         yield
     finally:
         if export:
             with suppress(BurnError):
                 _loaded = _finish_export(export, _path())
+
+
+def _export_in_fork() -> Iterator[bytes]:
+    from burnguard.usage.price_shortcut import skip_what_downloads_prices
+
+    skip_what_downloads_prices()
+    yield import_module("burnguard.usage.price_export").exported()
 
 
 @contextmanager
@@ -196,6 +216,10 @@ def _finish_export(export: "Popen[bytes]", path: Path) -> PriceTable:
     if export.returncode:
         reason = errors.decode(errors="replace").strip().rpartition("\n")[2]
         raise BurnError(f"cannot read the prices of genai-prices: {reason}")
+    return _keep(output, path)
+
+
+def _keep(output: bytes, path: Path) -> PriceTable:
     exported = msgspec.msgpack.decode(output, type=PriceTable)
     save(path, exported)
     return exported

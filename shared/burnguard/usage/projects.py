@@ -17,7 +17,7 @@ from burnguard.guards.project import checkout, git_directory, project_folder, wo
 
 _COMMON_BRANCHES = {"main", "master", "trunk", "dev", "develop", "development", "staging", "release"}
 # Hosts and people keep worktrees in a folder such as PROJECT/.worktrees or PROJECT/.TOOL/worktrees.
-_INSIDE_PROJECT = re.compile(r"(.+?)[/\\]\.(?:[\w-]+[/\\])?worktrees[/\\].+")
+_INSIDE_PROJECT = r"(.+?)[/\\]\.(?:[\w-]+[/\\])?worktrees[/\\].+"
 
 
 class Origin(NamedTuple):
@@ -85,7 +85,7 @@ class Projects:
         for above in map(str, (path, *path.parents)):
             if above in self._by_checkout:
                 return self._by_checkout[above]
-        if (inside := _INSIDE_PROJECT.fullmatch(folder)) and inside[1] != os.path.expanduser("~"):
+        if (inside := re.fullmatch(_INSIDE_PROJECT, folder)) and inside[1] != os.path.expanduser("~"):
             return project_folder(inside[1])
         if "worktrees" in folder:  # Such as ~/.TOOL/worktrees/ID/PROJECT or PROJECT-worktrees/BRANCH.
             start = next(index for index, part in enumerate(PurePath(folder).parts) if "worktrees" in part)

@@ -13,7 +13,7 @@ GAPS = "some lines could not be understood, so the figures are a lower bound"
 _MOST_NAMED = 5
 # A host may add a kind of line that repeats totals. Only a run of unknown lines with usage suggests a new format.
 _SHORTEST_RUN = 3
-_has_token_counts = re.compile(rb'(?i)"(?:input|output|prompt|completion)_?tokens?(?:count)?"\s*:\s*[1-9]').search
+_TOKEN_COUNT = rb'(?i)"(?:input|output|prompt|completion)_?tokens?(?:count)?"\s*:\s*[1-9]'
 
 
 class Unread(NamedTuple):
@@ -31,7 +31,7 @@ class Unread(NamedTuple):
 
 def note_unknown_line(text: bytes, cursor: Cursor, *, is_foreign: bool) -> None:
     """A reader calls this for each kind of line that it does not know. A foreign one lacks the host's usual keys."""
-    if (is_foreign and cursor.last is None) or _has_token_counts(text):
+    if (is_foreign and cursor.last is None) or re.search(_TOKEN_COUNT, text):
         cursor.unknown_lines += 1
 
 

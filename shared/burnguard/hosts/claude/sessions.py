@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from glob import escape, iglob
 
 import msgspec
 from msgspec import Struct
@@ -40,7 +39,8 @@ def transcripts(folder: str, env: Mapping[str, str], unread: list[Unread]) -> li
     projects = os.path.join(folder, "projects")
     if os.path.basename(folder) == "projects" and not os.path.lexists(projects):  # ccusage accepts this too.
         projects = folder
-    return [path for path in walk(projects, unread=unread)[1] if agent_of(path) or name(path)]
+    paths = walk(projects, unread=unread)[1]
+    return [path for path in paths if _SUBAGENTS not in path or agent_of(path) or name(path)]
 
 
 def _folders_of_tasks(folder: str, unread: list[Unread], depth: int = 0) -> list[str]:
@@ -87,8 +87,7 @@ def thread(path: str) -> Thread:
 
 def possible_children(root: str) -> tuple[list[str], list[str]]:
     folders, files = walk(os.path.join(root.removesuffix(".jsonl"), "subagents"))
-    beside = iglob(os.path.join(escape(os.path.dirname(root)), "agent-*.jsonl"))
-    return folders, [*filter(agent_of, files), *beside]
+    return folders, [*filter(agent_of, files), *_beside(root, "agent-")]
 
 
 def is_child(path: str, root_path: str) -> bool:
@@ -99,13 +98,20 @@ def find_agent(path: str, agent: str) -> Thread | None:
     folder, file = os.path.join(root(path).removesuffix(".jsonl"), "subagents"), f"agent-{agent}.meta.json"
     meta: str | None = os.path.join(folder, file)
     if meta and not os.path.exists(meta):
-        meta = next(iglob(os.path.join(escape(folder), "workflows", "*", escape(file))), None)
+        in_workflows = (os.path.join(each.path, file) for each in entries(os.path.join(folder, "workflows")))
+        meta = next(filter(os.path.exists, in_workflows), None)
     return thread(f"{meta.removesuffix('.meta.json')}.jsonl") if meta else None
 
 
 def possible_originals(root: str) -> list[str]:
-    beside = iglob(os.path.join(escape(os.path.dirname(root)), "*.jsonl"))
-    return [path for path in beside if path != root and not agent_of(path)]
+    return [path for path in _beside(root) if path != root and not agent_of(path)]
+
+
+def _beside(root: str, start: str = "") -> list[str]:
+    """The transcripts in the same folder whose names start so."""
+    folder = os.path.dirname(root)
+    names = (entry.name for entry in entries(folder or os.curdir))
+    return [os.path.join(folder, name) for name in names if name.startswith(start) and name.endswith(".jsonl")]
 
 
 def agent_of(path: str) -> str:
