@@ -30,6 +30,8 @@ def test_a_large_context_is_said_once_each_time_it_grows_past_the_level(home):
 
 def test_a_rewrite_is_said_once_however_often_it_is_read(home):
     root, say = start(home)
+    root.turn(**REWRITE)
+    assert say() == ""  # The first write lost nothing.
     root.turn(id="msg_1", **REWRITE)
     assert say().startswith("burn: a turn rewrote 300K tokens of the prompt cache, $")
     root.turn(id="msg_1", **REWRITE, output=90)
@@ -39,9 +41,10 @@ def test_a_rewrite_is_said_once_however_often_it_is_read(home):
 def test_what_a_sub_agents_hook_reads_waits_for_the_person(home):
     root, say = start(home)
     for agent in ("a1", "a2"):
-        root.child(agent).turn(**REWRITE)
+        (child := root.child(agent)).turn(**REWRITE)
+        child.turn(**REWRITE)
         assert say("SubagentStop", agent_id=agent) == ""
-    assert "2 turns rewrote 600K" in (said := say()) and "(sub-agent start)" in said
+    assert "2 turns rewrote 600K" in (said := say()) and "(prefix change)" in said
 
 
 @pytest.mark.parametrize(
@@ -49,11 +52,13 @@ def test_what_a_sub_agents_hook_reads_waits_for_the_person(home):
 )
 def test_the_levels_are_the_policys(home, levels):
     root, say = start(home, advisories=levels)
-    root.turn(cache_creation_input_tokens=600_000)
+    for _ in range(2):
+        root.turn(cache_creation_input_tokens=600_000, cache_read_input_tokens=0)
     assert say() == "" and not (home / "advice").exists()
 
 
 def test_a_resumed_sessions_old_rewrites_are_not_news(home):
     root, say = start(home)
-    root.turn(**REWRITE)
+    for _ in range(2):
+        root.turn(**REWRITE)
     assert say("SessionStart", source="resume") == say() == ""

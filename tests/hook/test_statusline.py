@@ -55,18 +55,39 @@ def test_pace_covers_ten_minutes_of_the_whole_tree_and_follows_appends(hooks):
     assert (found.per_minute.tokens, found.context_tokens) == ((root.total - old + child.total) / 10, 10_050)
 
 
+def start_large(hooks, log, tokens=160_000):
+    log.added = tokens
+    answered(hooks, log)
+
+
 def test_rewrites_are_todays_of_every_session_and_a_copy_counts_once(hooks):
     root, other = Claude("s"), Claude("other", at=hooks.clock.now - 3_600_000)
-    other.turn(cache_creation_input_tokens=800_000)  # Yesterday.
-    answered(hooks, other, cache_creation_input_tokens=160_000)
+    other.added = 160_000
+    other.turn(output=0)
+    other.turn(miss=True, output=0)  # Yesterday.
+    answered(hooks, other, miss=True, output=0)
     Claude("resumed").append(other.path.read_bytes())
-    answered(hooks, root, cache_creation_input_tokens=160_000)
+    start_large(hooks, root)
+    answered(hooks, root, miss=True)
     each = 160_000 * 6.25 / 10**6  # At the model's price for a cache write.
     assert ask(hooks, root).rewrites_today_usd == pytest.approx(2 * each)
     hooks.clock.wait(31)
-    answered(hooks, other, cache_creation_input_tokens=160_000)
+    answered(hooks, other, miss=True)
     recent_usage.cache_clear()  # As in a new process.
     assert ask(hooks, root).rewrites_today_usd == pytest.approx(3 * each)
+
+
+def test_rewrites_are_what_burn_rewrites_shows_as_lost(hooks):
+    root = Claude("s")
+    start_large(hooks, root, 200_000)
+    start_large(hooks, root.child("fresh"), 300_000)
+    root.added = 250_000  # New content is no loss either.
+    answered(hooks, root)
+    assert ask(hooks, root).rewrites_today_usd == 0
+    root.added = 7000
+    answered(hooks, root, miss=True)
+    lost = json.loads(burn("rewrites", "s", "--json").stdout)["total"]["lost"]
+    assert (lost["tokens"], lost["usd"]) == (450_000, ask(hooks, root).rewrites_today_usd)
 
 
 def test_the_nearest_limit(hooks):

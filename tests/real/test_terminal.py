@@ -80,9 +80,8 @@ def test_the_status_line_and_an_advisory_in_claude_code():
         screen.shows("All done.")
         shown = screen.shows("burn 104K/min · ctx 520K")
         assert "my own session_id" in shown
-        rewritten, spent = (burn_json(report)["total"]["usd"] for report in ("rewrites", "usage"))
-        # The status line counts both large writes. The first, of a new session, is no loss to `burn rewrites`.
-        assert f"rewrites ${2 * rewritten:.2f} · unattended ${spent:.2f}/$50" in shown
+        lost, spent = burn_json("rewrites")["total"]["lost"]["usd"], burn_json("usage")["total"]["usd"]
+        assert f"rewrites ${lost:.2f} · unattended ${spent:.2f}/$50" in shown
         assert screen.shows("rewrote").count("the context is at 520K") == 1
 
 

@@ -14,7 +14,7 @@ from burnguard.store.lock import Busy, locked
 from burnguard.text import count, dollars
 from burnguard.usage.counting import place_key
 from burnguard.usage.records import Response
-from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, write_price
+from burnguard.usage.rewrites import CAUSES, Cause, cause, is_rewrite, lost, lost_price
 
 _RECENT_MS = 10 * MINUTE
 _MOST_REWRITES = 200
@@ -52,7 +52,7 @@ class Advisor:
             new = {id: cost for id, cost in costly.items() if id not in advice.rewrites}
             rewrites, costs = (*advice.rewrites, *new), (*advice.costs, *new.values())
             advice = replace(advice, rewrites=rewrites[-_MOST_REWRITES:], costs=costs[-_MOST_REWRITES:])
-            if any(place_key(each) in new and write_price(each, policy).assumed for each in recent):
+            if any(place_key(each) in new and lost_price(each, policy).assumed for each in recent):
                 advice = replace(advice, assumed=True)
             if last and context_limit and (large := last.context > context_limit) != advice.large:
                 return replace(advice, large=large, context=last.context if large else 0)
@@ -107,6 +107,6 @@ class Advisor:
 def _costly_rewrites(responses: list[Response], policy: Policy) -> dict[str, tuple[int, int, Cause]]:
     least_usd, costly = policy.advisories.rewrite_usd, {}
     for response in filter(is_rewrite, responses):
-        if least_usd and (nanos := write_price(response, policy).nanos or 0) >= least_usd * NANOS_PER_USD:
-            costly[place_key(response)] = nanos, response.cache_write, cause(response, first=not response.idle)
+        if least_usd and (nanos := lost_price(response, policy).nanos or 0) >= least_usd * NANOS_PER_USD:
+            costly[place_key(response)] = nanos, lost(response), cause(response)
     return costly

@@ -29,7 +29,7 @@ from burnguard.text import plain
 from burnguard.tool_calls import payloads
 from burnguard.usage.prices import price_of
 from burnguard.usage.recent import RecentActivity, recent_usage
-from burnguard.usage.rewrites import write_price
+from burnguard.usage.rewrites import lost_price
 from burnguard.usage.sessions import find_session
 from burnguard.usage.transcripts import Transcript
 
@@ -84,7 +84,7 @@ def figures(request: Request, name: str = "") -> Figures:
     if news and gateway.try_submit(news):
         windows, watched, nearest = _standing(request, root.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
-    rewritten = add_up(write_price(response, policy) for response in recent.rewrites(midnight))
+    rewritten = add_up(lost_price(response, policy) for response in recent.rewrites(midnight))
     return Figures(
         session=id,
         per_minute=None if seen.more else paced.per_minute,

@@ -19,11 +19,12 @@ from msgspec import Struct
 
 from burnguard.events import Cost
 from burnguard.policy import Policy
-from burnguard.usage.cache_losses import CacheLoss, write_rate
+from burnguard.usage.cache_losses import CacheLoss
 from burnguard.usage.content import ResultKind, kind_of_result
 from burnguard.usage.price_table import Rates
 from burnguard.usage.prices import rates_paid
 from burnguard.usage.records import Response, Step
+from burnguard.usage.rewrites import write_rate
 
 # The columns into which a turn is divided. The last five of them hold what the turn sent for the first time.
 COLUMNS = range(9)

@@ -18,9 +18,9 @@ from burnguard.report_base import Report
 from burnguard.reports.attribution import AttributedTurn, Content, ContentCost
 from burnguard.reports.breakdown import Sum
 from burnguard.text import count, dollars, plural
-from burnguard.usage.cache_losses import write_rate
 from burnguard.usage.price_lookup import one_size_smaller
 from burnguard.usage.prices import price_of
+from burnguard.usage.rewrites import write_rate
 from burnguard.usage.transcripts import histories
 
 Change = Literal["compact", "avoidPauses", "hourCache", "keepPrefix", "trimPrefix", "avoidRereads", "smallerSubAgents"]

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from burnguard.usage.price_table import Rates
 from burnguard.usage.records import Response
-from burnguard.usage.rewrites import Cause, cache_lifetime
+from burnguard.usage.rewrites import Cause, cache_lifetime, uncached_nanos
 from burnguard.usage.sessions import WholeSession
 
 _SMALLEST_ENTRY = 1024  # Providers cache nothing shorter.
@@ -33,20 +33,11 @@ class CacheLoss(Struct, gc=False):
 
     def nanos(self, rates: Rates) -> int:
         """What the lost tokens cost."""
-        written = min(self.tokens, self.response.cache_write)
-        return round(1000 * (written * write_rate(self.response, rates) + (self.tokens - written) * rates.input))
+        return uncached_nanos(self.response, self.tokens, rates)
 
     def avoidable_nanos(self, rates: Rates) -> int:
         """How much more that is than reading them from the cache."""
         return self.nanos(rates) - round(1000 * self.tokens * rates.cache_read)
-
-
-def write_rate(response: Response, rates: Rates) -> float:
-    """The mean rate of a response's five-minute and one-hour writes."""
-    if not response.cache_write_1h:
-        return rates.cache_write
-    share = response.cache_write_1h / max(response.cache_write, response.cache_write_1h)
-    return rates.cache_write + share * (rates.cache_write_1h - rates.cache_write)
 
 
 def losses_in_session(session: WholeSession) -> list[CacheLoss]:

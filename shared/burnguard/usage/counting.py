@@ -127,8 +127,10 @@ def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
         merge_sighting(response, last)
         response.terms = terms or response.terms
         response.at, response.idle, response.compacted = last.at, last.idle, last.compacted
+        response.held = last.held
     else:
         response.idle = response.at - last.at if last and response.at > last.at else 0
+        response.held = last.cache_read + last.cache_write if last else 0
         response.compacted, cursor.compacted, cursor.unknown_lines = cursor.compacted, False, 0
     cursor.last = response
     extract.responses.append(response)
@@ -141,7 +143,7 @@ def add_side_calls(calls: list[SideCall], extract: Extract) -> None:
     response = extract.responses[-1]
     for number, call in enumerate(calls, 1):
         side = replace(response, **asdict(call.tokens), id=side_id(response.id, number), terms=call.terms, side=True)
-        side.model, side.fast, side.compacted = call.model or response.model, False, False
+        side.model, side.fast, side.compacted, side.held = call.model or response.model, False, False, 0
         recent = extract.responses[-1 - len(calls) :]
         if earlier := next((each for each in recent if (each.id, each.place) == (side.id, side.place)), None):
             merge_sighting(earlier, side)

@@ -39,6 +39,7 @@ class Response(Struct, array_like=True, gc=False):
     relayed: bool = False  # Its parent's transcript passed it on. The agent's own transcript may have more of it.
     # If the host gave only a total for several responses, when the first began. This is an equal share of that total.
     pooled_since: int = 0
+    held: int = 0  # What the thread's previous response read from the cache or wrote to it.
 
     @classmethod
     def of(cls, id: str, at: int, model: str, used: Tokens, agent: str) -> "Response":

@@ -1,13 +1,14 @@
-"""Large rewrites of the prompt cache, which the advisory and the status line speak of. One response shows such a one.
+"""Large losses of the prompt cache, which the advisory and the status line speak of.
 
-The reports count losses of every size, by comparing each turn with the one before. See `cache_losses`.
+Each is one that `cache_losses` finds too, and has the same price there. That module counts losses of every size.
 """
 
 from typing import Literal
 
-from burnguard.events import HOUR, MINUTE, Cost, Tokens
+from burnguard.events import HOUR, MINUTE, Cost
 from burnguard.policy import Policy
-from burnguard.usage.prices import cost, rates_paid
+from burnguard.usage.price_table import Rates
+from burnguard.usage.prices import rates_paid
 from burnguard.usage.records import Response
 
 Cause = Literal["idle", "compaction", "subagentStart", "prefixChange"]
@@ -21,15 +22,19 @@ CAUSES: dict[Cause, str] = {
 
 
 def is_rewrite(response: Response) -> bool:
-    return response.cache_write > LARGE_WRITE and response.cache_write * 2 > response.context
+    """Whether it is a large write, mostly of what the cache had held. A thread's first write is new, and so is not."""
+    written = response.cache_write
+    is_large = written > LARGE_WRITE and written * 2 > response.context
+    return (
+        is_large and not response.compacted and response.context * 2 >= response.held and lost(response) * 2 > written
+    )
 
 
-def cause(response: Response, *, first: bool) -> Cause:
-    """The likeliest cause. `first` says that this is the first response that its agent made itself."""
-    if response.compacted:
-        return "compaction"
-    if first and response.agent:
-        return "subagentStart"
+def lost(response: Response) -> int:
+    return min(response.held, response.context) - response.cache_read
+
+
+def cause(response: Response) -> Cause:
     return "idle" if response.idle > cache_lifetime(response) else "prefixChange"
 
 
@@ -37,8 +42,20 @@ def cache_lifetime(response: Response) -> int:
     return HOUR if response.cache_write_1h * 2 > response.cache_write else 5 * MINUTE
 
 
-def write_price(response: Response, policy: Policy) -> Cost:
-    """What a response's cache write cost."""
+def write_rate(response: Response, rates: Rates) -> float:
+    """The mean rate of a response's five-minute and one-hour writes."""
+    if not response.cache_write_1h:
+        return rates.cache_write
+    share = response.cache_write_1h / max(response.cache_write, response.cache_write_1h)
+    return rates.cache_write + share * (rates.cache_write_1h - rates.cache_write)
+
+
+def uncached_nanos(response: Response, tokens: int, rates: Rates) -> int:
+    """What this many of the tokens cost that a response did not read from the cache."""
+    written = min(tokens, response.cache_write)
+    return round(1000 * (written * write_rate(response, rates) + (tokens - written) * rates.input))
+
+
+def lost_price(response: Response, policy: Policy) -> Cost:
     whole, rates = rates_paid(response, policy)
-    written = Tokens(cache_write=response.cache_write, cache_write_1h=response.cache_write_1h)
-    return whole if whole.nanos is None else Cost(cost(rates, written), whole.basis)
+    return whole if whole.nanos is None else Cost(uncached_nanos(response, lost(response), rates), whole.basis)
