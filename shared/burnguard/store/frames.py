@@ -4,11 +4,13 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from mmap import mmap
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from zlib import crc32
 
 from msgspec import DecodeError
+
+if TYPE_CHECKING:
+    from mmap import mmap
 
 _HEAD = struct.Struct(">2sIcI")
 _OPEN, _BIN = b"\x92\xce", b"\xc6"
@@ -43,7 +45,7 @@ def unseal(data: object, name: str = "") -> bytes:
     raise DecodeError("a checksum does not match")
 
 
-def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:
+def frames(data: "bytes | mmap", start: int = 0) -> Iterator[Frame]:
     """Yield each frame, and each stretch of damage between them. A torn last frame is left out."""
     at = start
     while at < len(data):
@@ -62,7 +64,7 @@ def frames(data: bytes | mmap, start: int = 0) -> Iterator[Frame]:
         yield Frame(start, len(data), None)
 
 
-def frames_holding(data: bytes | mmap, searches: Iterable[bytes]) -> Iterator[Frame]:
+def frames_holding(data: "bytes | mmap", searches: Iterable[bytes]) -> Iterator[Frame]:
     """Like `frames`, but it may leave out any frame after the first that holds none of these bytes. All are checked."""
     places = {found.start() for search in searches for found in re.finditer(re.escape(search), data)}
     at, unpack = 0, _HEAD.unpack_from
@@ -94,7 +96,7 @@ def frames_with(data: bytes, search: bytes) -> Iterator[tuple[int, bytes]]:
                 break
 
 
-def _payload(data: bytes | mmap, at: int) -> bytes | None:
+def _payload(data: "bytes | mmap", at: int) -> bytes | None:
     if at + HEAD_SIZE > len(data):
         return None
     opening, checksum, kind, size = _HEAD.unpack_from(data, at)

@@ -15,13 +15,16 @@ and `pairing.py` pairs the journal with the ledger.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
 from burnguard import places
 from burnguard.places import Sighting
 from burnguard.usage.records import Cursor, Extract, Response
-from burnguard.usage.responses import SideCall, side_id
+
+if TYPE_CHECKING:
+    from burnguard.usage.responses import SideCall
 
 ClaimOrder = tuple[int, int]
 
@@ -138,8 +141,10 @@ def add_sighting(response: Response, cursor: Cursor, extract: Extract) -> None:
         extract.steps.append(response)
 
 
-def add_side_calls(calls: list[SideCall], extract: Extract) -> None:
+def add_side_calls(calls: list["SideCall"], extract: Extract) -> None:
     """Add the calls that the server made on the side of the last response. That response stays the last."""
+    from burnguard.usage.responses import side_id
+
     response = extract.responses[-1]
     for number, call in enumerate(calls, 1):
         side = replace(response, **asdict(call.tokens), id=side_id(response.id, number), terms=call.terms, side=True)

@@ -8,7 +8,6 @@ sub-agent's lines in its parent's transcript, as `progress` lines, which count i
 
 import re
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -26,11 +25,9 @@ from burnguard.hosts.claude.sessions import (
     transcripts,
 )
 from burnguard.places import LOCAL_ID, OPENING, REPEATED, looks_unique
-from burnguard.usage.content import file_read, is_list, size_of
 from burnguard.usage.counting import add_side_calls, add_sighting, place_after
 from burnguard.usage.lines import changed_at, decode, new_lines
-from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
-from burnguard.usage.responses import side_calls, terms_of
+from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Thread, instant
 from burnguard.usage.unread import note_unknown_line
 
 __all__ = [
@@ -48,16 +45,10 @@ __all__ = [
 
 # Lines of these kinds hold no response. A line of any other kind is looked at, in case the format has changed.
 _OTHER_KINDS = {"attachment", "system", "summary", "cost-state", "file-history-snapshot", "fork-context-ref"}
-_EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
-_SPAWNERS = ("Agent", "Task")
 # Most of a transcript's bytes are tool results. They hold no usage, and the start of their line shows what they are.
 # The pattern goes to the line's second brace and looks back from there, so that it never has to backtrack.
 _is_tool_result = re.compile(
     rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)"role":"user","content":\[\{"(?:tool_|type":"tool_)'
-).match
-_start_of_result = re.compile(
-    rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)"role":"user","content":\[\{'
-    rb'(?:"type":"tool_result",)?"tool_use_id":"([\w-]{1,200})"'
 ).match
 _holds_a_result = re.compile(rb'\[[^]]{0,300}"tool_(?:result|use_id)"').match
 _MOST_RELAYED_AGENTS = 64
@@ -107,7 +98,7 @@ class _LineType(Struct, rename="camel", gc=False):
     type: str | None = None
 
 
-class _Line(_LineType, gc=False):
+class Line(_LineType, gc=False):
     subtype: str | None = None
     message: _Message | None = None
     timestamp: str | None = None
@@ -144,53 +135,11 @@ class _Ids(Struct, rename="camel"):
     agent_id: str | None = None
 
 
-class _Origin(Struct):
-    kind: str = "human"
-
-
-class _QueuedPrompt(Struct, rename="camel"):
-    type: str = ""
-    command_mode: str = "prompt"
-    prompt: Raw = Raw()
-    is_meta: bool | None = None
-    origin: _Origin | None = None
-
-
-class _PromptSource(Struct, rename="camel"):
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-    repeats_compact_summary: bool | None = None
-    prompt_source: str | None = None
-    entrypoint: str | None = None
-    origin: _Origin | None = None
-    attachment: _QueuedPrompt | None = None
-
-
-class _Block(Struct, gc=False):
-    type: str = ""
-    id: str = ""
-    name: str = ""
-    tool_use_id: str = ""
-    input: Raw = Raw()
-    content: Raw = Raw()
-
-
-class _ToolInput(Struct, gc=False):
-    file_path: str = ""
-    command: str = ""
-    offset: object = None
-    limit: object = None
-    pages: object = None
-
-
-_LINE = msgspec.json.Decoder(_Line)
+_LINE = msgspec.json.Decoder(Line)
 _LINE_WITH_WHOLE_USAGE = msgspec.json.Decoder(_LineWithWholeUsage)
 _LINE_TYPE = msgspec.json.Decoder(_LineType)
 _IDS = msgspec.json.Decoder(_Ids)
-_BLOCKS = msgspec.json.Decoder(list[_Block])
-_TOOL_INPUT = msgspec.json.Decoder(_ToolInput)
 _PROGRESS = msgspec.json.Decoder(_Progress)
-_PROMPT_SOURCE = msgspec.json.Decoder(_PromptSource)
 
 
 def recognises(path: str, start: bytes) -> Recognition:
@@ -200,15 +149,14 @@ def recognises(path: str, start: bytes) -> Recognition:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     agent, steps = agent_of(path), extract.steps
+    if steps is not None:
+        from burnguard.hosts.claude.steps import add_plain_result, add_steps
     plain_calls: set[str] = set()  # Where bodies are wanted, the open calls whose results need not be decoded at once.
     with new_lines(path, cursor, extract, limit, _is_tool_result if steps is None else None) as lines:
         notes = msgspec.msgpack.decode(cursor.notes, type=_ReaderNotes) if cursor.notes else _ReaderNotes()
         for text in lines:
-            if plain_calls and (found := _start_of_result(text)) and (call := found[1].decode()) in plain_calls:
+            if plain_calls and steps is not None and add_plain_result(text, steps, plain_calls):
                 cursor.skipped = True
-                plain_calls.remove(call)
-                if steps is not None:
-                    steps.append(Step("result", len(text), call, decode_body=partial(_result_in, text)))
                 continue
             try:
                 line = _LINE.decode(text)
@@ -233,13 +181,13 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 continue
             if steps is not None:
                 try:
-                    _add_steps(line, text, steps, extract.bodies, plain_calls)
+                    add_steps(line, text, steps, extract.bodies, plain_calls)
                 except (ValueError, RecursionError):
                     continue  # `burn why` shows this line's tokens as unattributed.
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
-def _recover_line(text: bytes, extract: Extract) -> tuple[_Line, bytes]:
+def _recover_line(text: bytes, extract: Extract) -> tuple[Line, bytes]:
     """Try harder to decode a line, and give its text too. If it may have held usage that is now lost, count a gap."""
     with suppress(ValueError):
         try:
@@ -247,15 +195,15 @@ def _recover_line(text: bytes, extract: Extract) -> tuple[_Line, bytes]:
         except msgspec.ValidationError:
             kind = decode(text, _LINE_TYPE).type
             extract.gaps += kind == "assistant"
-            return _Line("system" if kind else None), text
+            return Line("system" if kind else None), text
     extract.gaps += 1
     if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
         with suppress(ValueError):
             return decode(text[start:], _LINE), text[start:]
-    return _Line("system"), text
+    return Line("system"), text
 
 
-def _add_relayed(outer: _Line, progress: _Line, notes: _ReaderNotes, extract: Extract, path: str) -> None:
+def _add_relayed(outer: Line, progress: Line, notes: _ReaderNotes, extract: Extract, path: str) -> None:
     """Count the sub-agent's line that a `progress` line holds, if it holds one. Raises ValueError."""
     data = decode(bytes(progress.data) or b"{}", _PROGRESS)
     if data.type not in ("agent_progress", "skill_progress") or not data.message:
@@ -287,7 +235,7 @@ def _add_relayed(outer: _Line, progress: _Line, notes: _ReaderNotes, extract: Ex
 
 
 def _add_response(
-    line: _Line, text: bytes, agent: str, cursor: Cursor, notes: _ReaderNotes, extract: Extract, path: str
+    line: Line, text: bytes, agent: str, cursor: Cursor, notes: _ReaderNotes, extract: Extract, path: str
 ) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
@@ -332,6 +280,8 @@ def _add_response(
         or usage.cost
         or routed
     ):
+        from burnguard.usage.responses import side_calls, terms_of
+
         whole = decode(text, _LINE_WITH_WHOLE_USAGE).message.usage
         response.terms = terms_of(whole, "openrouter" if routed else "")
         side = side_calls(whole, response.terms)
@@ -345,7 +295,7 @@ def _add_response(
         add_side_calls(side, extract)
 
 
-def _continues(last: Response, response: Response, line: _Line, cursor: Cursor, notes: _ReaderNotes) -> bool:
+def _continues(last: Response, response: Response, line: Line, cursor: Cursor, notes: _ReaderNotes) -> bool:
     """Whether a line that has the id of the last response is more of that response."""
     if line.request_ref:
         return last.place == line.request_ref[:_REFERENCE_LENGTH]
@@ -361,7 +311,7 @@ def _continues(last: Response, response: Response, line: _Line, cursor: Cursor, 
     return all(signs) if notes.prompted else any(signs)
 
 
-def _place(response: Response, line: _Line, last: Response | None, notes: _ReaderNotes) -> str:
+def _place(response: Response, line: Line, last: Response | None, notes: _ReaderNotes) -> str:
     if line.request_ref:
         return line.request_ref[:_REFERENCE_LENGTH]
     if last:
@@ -370,58 +320,3 @@ def _place(response: Response, line: _Line, last: Response | None, notes: _Reade
     opens = notes.prompted or not response.agent
     is_providers = line.request_id and looks_unique(response.id)
     return f"{OPENING}{response.at}" if opens and not is_providers else ""
-
-
-def _add_steps(line: _Line, text: bytes, steps: list[Step | Response], bodies: bool, plain_calls: set[str]) -> None:
-    """Raises ValueError."""
-    if bodies and line.type == "attachment":  # What a person types during a turn is saved as an attachment.
-        queued = decode(text, _PROMPT_SOURCE).attachment
-        if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):
-            steps.append(Step("prompt", typed=_from_person(queued), body=queued.prompt))
-    if line.type == "attachment" and line.rendered:
-        steps.append(Step("instructions", size_of(line.rendered)))
-    if line.type not in ("user", "assistant") or not line.message:
-        return
-    content, prompt = line.message.content, line.type == "user"
-    for block in _BLOCKS.decode(content) if is_list(content) else ():
-        if block.type == "tool_use":
-            steps.append(step := Step("call", 0, block.id, block.name))
-            if bodies:
-                step.body = block.input
-                if block.name not in _SPAWNERS:
-                    plain_calls.add(block.id)
-            _note_files(step, block.input, bodies)
-        elif block.type == "tool_result":
-            steps.append(step := Step("result", size_of(block.content), block.tool_use_id))
-            prompt, step.body = False, block.content if bodies else None
-            if line.tool_use_result and memoryview(line.tool_use_result)[0] == ord("{"):
-                step.child = _IDS.decode(line.tool_use_result).agent_id or ""
-    if prompt:
-        steps.append(step := Step("prompt", size_of(content)))
-        if bodies:
-            source = decode(text, _PROMPT_SOURCE)
-            generated = source.is_compact_summary or source.repeats_compact_summary or source.prompt_source == "system"
-            step.typed, step.body = _from_person(source) and not generated, content
-            step.headless = source.entrypoint == "sdk-cli"  # `claude -p`
-
-
-def _result_in(text: bytes) -> Raw | None:
-    with suppress(ValueError, IndexError, RecursionError):
-        return _BLOCKS.decode((decode(text, _LINE).message or _Message()).content)[0].content
-    return None
-
-
-def _from_person(sent: _PromptSource | _QueuedPrompt) -> bool:
-    return not sent.is_meta and (sent.origin or _Origin()).kind == "human"
-
-
-def _note_files(call: Step, arguments: Raw, bodies: bool) -> None:
-    """Fill in what a call reads, edits and runs."""
-    if call.tool == "Read":
-        given = _TOOL_INPUT.decode(arguments)
-        call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
-    elif call.tool == "Bash":
-        command = _TOOL_INPUT.decode(arguments).command
-        call.reads, call.command = file_read(command), command if bodies else ""
-    elif call.tool in _EDITORS:
-        call.edits = (_TOOL_INPUT.decode(arguments).file_path,)
