@@ -124,6 +124,7 @@ def test_a_table_that_is_prepared_ahead_is_cached_and_is_not_exported_again(home
 def test_a_library_that_cannot_be_read_is_reported_only_when_a_price_is_needed(monkeypatch):
     monkeypatch.setattr(price_table, "_loaded", None)
     monkeypatch.setattr(price_table, "_EXPORT_PROGRAM", "import no_such_library")
+    monkeypatch.setattr(price_table, "_export_in_fork", lambda: __import__("no_such_library"))
     with price_table.preparing():
         pass
     with pytest.raises(BurnError, match=r"cannot read the prices of genai-prices: .*no_such_library"):

@@ -24,10 +24,10 @@ CAUSES: dict[Cause, str] = {
 def is_rewrite(response: Response) -> bool:
     """Whether it is a large write, mostly of what the cache had held. A thread's first write is new, and so is not."""
     written = response.cache_write
-    is_large = written > LARGE_WRITE and written * 2 > response.context
-    return (
-        is_large and not response.compacted and response.context * 2 >= response.held and lost(response) * 2 > written
-    )
+    if written <= LARGE_WRITE or written * 2 <= response.context:
+        return False
+    goes_on = not response.compacted and response.context * 2 >= response.held
+    return goes_on and lost(response) * 2 > written
 
 
 def lost(response: Response) -> int:

@@ -98,7 +98,7 @@ class _LineType(Struct, rename="camel", gc=False):
     type: str | None = None
 
 
-class Line(_LineType, gc=False):
+class _Line(_LineType, gc=False):
     subtype: str | None = None
     message: _Message | None = None
     timestamp: str | None = None
@@ -135,7 +135,7 @@ class _Ids(Struct, rename="camel"):
     agent_id: str | None = None
 
 
-_LINE = msgspec.json.Decoder(Line)
+_LINE = msgspec.json.Decoder(_Line)
 _LINE_WITH_WHOLE_USAGE = msgspec.json.Decoder(_LineWithWholeUsage)
 _LINE_TYPE = msgspec.json.Decoder(_LineType)
 _IDS = msgspec.json.Decoder(_Ids)
@@ -181,13 +181,14 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
                 continue
             if steps is not None:
                 try:
-                    add_steps(line, text, steps, extract.bodies, plain_calls)
+                    content = line.message.content if line.message else None
+                    add_steps(line, content, text, steps, extract.bodies, plain_calls)
                 except (ValueError, RecursionError):
                     continue  # `burn why` shows this line's tokens as unattributed.
         cursor.notes = msgspec.msgpack.encode(notes)
 
 
-def _recover_line(text: bytes, extract: Extract) -> tuple[Line, bytes]:
+def _recover_line(text: bytes, extract: Extract) -> tuple[_Line, bytes]:
     """Try harder to decode a line, and give its text too. If it may have held usage that is now lost, count a gap."""
     with suppress(ValueError):
         try:
@@ -195,15 +196,15 @@ def _recover_line(text: bytes, extract: Extract) -> tuple[Line, bytes]:
         except msgspec.ValidationError:
             kind = decode(text, _LINE_TYPE).type
             extract.gaps += kind == "assistant"
-            return Line("system" if kind else None), text
+            return _Line("system" if kind else None), text
     extract.gaps += 1
     if (start := text.rfind(b'{"parentUuid"')) > 0:  # After a crash, the next record comes straight after the torn one.
         with suppress(ValueError):
             return decode(text[start:], _LINE), text[start:]
-    return Line("system"), text
+    return _Line("system"), text
 
 
-def _add_relayed(outer: Line, progress: Line, notes: _ReaderNotes, extract: Extract, path: str) -> None:
+def _add_relayed(outer: _Line, progress: _Line, notes: _ReaderNotes, extract: Extract, path: str) -> None:
     """Count the sub-agent's line that a `progress` line holds, if it holds one. Raises ValueError."""
     data = decode(bytes(progress.data) or b"{}", _PROGRESS)
     if data.type not in ("agent_progress", "skill_progress") or not data.message:
@@ -235,7 +236,7 @@ def _add_relayed(outer: Line, progress: Line, notes: _ReaderNotes, extract: Extr
 
 
 def _add_response(
-    line: Line, text: bytes, agent: str, cursor: Cursor, notes: _ReaderNotes, extract: Extract, path: str
+    line: _Line, text: bytes, agent: str, cursor: Cursor, notes: _ReaderNotes, extract: Extract, path: str
 ) -> None:
     message = line.message
     if message and message.model == "<synthetic>":
@@ -295,7 +296,7 @@ def _add_response(
         add_side_calls(side, extract)
 
 
-def _continues(last: Response, response: Response, line: Line, cursor: Cursor, notes: _ReaderNotes) -> bool:
+def _continues(last: Response, response: Response, line: _Line, cursor: Cursor, notes: _ReaderNotes) -> bool:
     """Whether a line that has the id of the last response is more of that response."""
     if line.request_ref:
         return last.place == line.request_ref[:_REFERENCE_LENGTH]
@@ -311,7 +312,7 @@ def _continues(last: Response, response: Response, line: Line, cursor: Cursor, n
     return all(signs) if notes.prompted else any(signs)
 
 
-def _place(response: Response, line: Line, last: Response | None, notes: _ReaderNotes) -> str:
+def _place(response: Response, line: _Line, last: Response | None, notes: _ReaderNotes) -> str:
     if line.request_ref:
         return line.request_ref[:_REFERENCE_LENGTH]
     if last:

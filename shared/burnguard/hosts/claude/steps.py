@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import msgspec
 from msgspec import Raw, Struct
@@ -12,15 +12,20 @@ from burnguard.usage.content import file_read, is_list, size_of
 from burnguard.usage.lines import decode
 from burnguard.usage.records import Response, Step
 
-if TYPE_CHECKING:
-    from burnguard.hosts.claude.history import Line
-
 _EDITORS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 _SPAWNERS = ("Agent", "Task")
 _start_of_result = re.compile(
     rb'\{"parentUuid":[^{]{0,330}+\{(?<="type":"user","message":\{)"role":"user","content":\[\{'
     rb'(?:"type":"tool_result",)?"tool_use_id":"([\w-]{1,200})"'
 ).match
+
+
+class _Line(Protocol):
+    """What this module needs of a line that the reader has decoded."""
+
+    type: str | None
+    rendered: Raw
+    tool_use_result: Raw
 
 
 class _Origin(Struct):
@@ -90,17 +95,19 @@ def add_plain_result(text: bytes, steps: list[Step | Response], plain_calls: set
     return False
 
 
-def add_steps(line: "Line", text: bytes, steps: list[Step | Response], bodies: bool, plain_calls: set[str]) -> None:
-    """Raises ValueError."""
+def add_steps(
+    line: _Line, content: Raw | None, text: bytes, steps: list[Step | Response], bodies: bool, plain_calls: set[str]
+) -> None:
+    """`content` is that of the line's message, if it has one. Raises ValueError."""
     if bodies and line.type == "attachment":  # What a person types during a turn is saved as an attachment.
         queued = decode(text, _PROMPT_SOURCE).attachment
         if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):
             steps.append(Step("prompt", typed=_from_person(queued), body=queued.prompt))
     if line.type == "attachment" and line.rendered:
         steps.append(Step("instructions", size_of(line.rendered)))
-    if line.type not in ("user", "assistant") or not line.message:
+    if line.type not in ("user", "assistant") or content is None:
         return
-    content, prompt = line.message.content, line.type == "user"
+    prompt = line.type == "user"
     for block in _BLOCKS.decode(content) if is_list(content) else ():
         if block.type == "tool_use":
             steps.append(step := Step("call", 0, block.id, block.name))
