@@ -37,7 +37,7 @@ _PARTS = {
     "idle": "After a pause",
     "compaction": "After a compaction",
     "subagentStart": "At the start of a fork",
-    "prefixChange": "After a change to the context",
+    "prefixChange": "After a context change",
     "modelChange": "After a change of model",
     "model": "On {}",
 }

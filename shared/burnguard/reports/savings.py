@@ -265,7 +265,7 @@ def _words(change: Change, subject: str, saving: Saving, by_size: dict[int, floa
         case "trimPrefix":
             return (
                 f"Cut {count(TRIMMED_TOKENS)} tokens from the system prompt and tools",
-                f"They went with {many('turn')}. Shorten instruction files, and turn off unused MCP servers.",
+                f"They were sent in {many('turn')}. Shorten instruction files, and turn off unused MCP servers.",
             )
         case "avoidRereads":
             return (
