@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 
 from burnguard import hosts
 from burnguard.hosts.schema import History, variable_of
-from burnguard.store import last_answer
 from burnguard.usage.lines import cursor_near_end, file_stamp
 from burnguard.usage.records import Cursor, Extract, Recognition, Response, Stamp, Thread
 from burnguard.usage.unread import Unread
@@ -155,7 +154,7 @@ def transcripts_of(host: str, env: Mapping[str, str], unread: list[Unread] | Non
     history, paths, problems, listed = histories()[host], list[str](), list[Unread](), set[tuple[int, int]]()
     for folder in history.folders(env):
         try:
-            status = last_answer.stat(folder)
+            status = os.stat(folder)
         except (FileNotFoundError, NotADirectoryError) as error:
             if folder in history.listed_folders(env) and not os.path.isdir(history.folder.locate(env)):
                 problems.append(Unread.because_of(error, folder))

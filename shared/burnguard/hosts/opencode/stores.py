@@ -17,7 +17,6 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct, field
 
-from burnguard.store import last_answer
 from burnguard.usage.lines import changed_at, decode, file_stamp, read_document
 from burnguard.usage.listing import entries
 from burnguard.usage.records import Count, Stamp
@@ -124,7 +123,6 @@ def _is_folder(store: str) -> bool:
 
 def _json_files(folder: str) -> list[str]:
     """OpenCode's ids sort by time."""
-    last_answer.watch(folder)
     return sorted(os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(".json"))
 
 
