@@ -62,7 +62,8 @@ class Cline(Agent):
         self._start("auth", "-p", "openai-compatible", "-k", "dummy", "-m", "gpt-4.1", "-b", f"{url}/v1")
 
     def _start(self, *arguments):
-        return self._run(npm("cline@3.0.76") / "cline", *arguments)
+        # Otherwise it starts a daemon, which outlives the test.
+        return self._run(npm("cline@3.0.76") / "cline", *arguments, CLINE_SESSION_BACKEND_MODE="local")
 
     def run(self, prompt, *options):
         return self._start(*options, f"Play {prompt}")

@@ -23,6 +23,7 @@ MANIFEST = Manifest(
     name="cline",
     title="Cline CLI",
     programs=("cline",),
+    newest_major=3,
     folders=(
         Folder(".cline", ("hooks", "plugins", *(f"hooks/{name}" for name in HOOK_FILES.values())), ("$CLINE_DIR",)),
         Folder(".clinerules", ("hooks",)),
@@ -47,6 +48,6 @@ MANIFEST = Manifest(
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
         gets_round="`--config`, which names another folder of hooks. A prompt cannot be refused.",
         verified="3.0.76",
-        if_ignored="Its run is ended.",
+        if_ignored="Its run is ended at its next tool call, so each new prompt still gets one response.",
     ),
 )

@@ -25,4 +25,7 @@ def files(scope: Scope) -> list[OwnFile]:
     return [*map(script, HOOK_FILES)]
 
 
-WIRING = Wiring(files)
+WIRING = Wiring(
+    files,
+    after_init="Restart the sessions that are open. A refusal ends a run with no message: `burn blocks` says why.",
+)

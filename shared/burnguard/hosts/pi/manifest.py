@@ -6,6 +6,7 @@ MANIFEST = Manifest(
     name="pi",
     title="Pi",
     programs=("pi",),
+    newest_major=1,
     folders=(Folder(".pi/agent", _SETTINGS, ("$PI_CODING_AGENT_DIR",)), Folder(".pi", _SETTINGS)),
     secrets=(".pi/agent/auth.json",),
     commands=("pi", "pi-coding-agent"),

@@ -4,6 +4,7 @@ MANIFEST = Manifest(
     name="qwen",
     title="Qwen Code",
     programs=("qwen",),
+    newest_major=0,
     folders=(Folder(".qwen", ("settings.json", "trustedFolders.json", "hooks", "extensions"), ("$QWEN_HOME",)),),
     path_variables=("QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"),
     system_folders=("/etc/qwen-code", "/Library/Application Support/QwenCode", "C:/ProgramData/qwen-code"),
