@@ -1,10 +1,11 @@
-"""OpenCode 2's tables, alone and beside those of version 1."""
+"""OpenCode 2's tables, alone and beside those of version 1, and what is particular to Kilo CLI."""
 
 import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from burnguard.proxy.callers import Callers
 from burnguard.reports.usage import usage
 from tests.helpers import burn_json
 from tests.usage.test_older_histories import install
@@ -62,3 +63,9 @@ def test_compactions_count_and_unfinished_responses_and_a_forks_copies_do_not(ho
     report = usage(home)
     assert (report.total.tokens, report.total.assumed_usd, report.warnings) == (truth["tokens"] + 144, 0, [])
     assert [tool["name"] for tool in burn_json("why", "ses_one")["tools"]] == ["shell"]
+
+
+def test_kilos_request_for_a_title_is_no_session_of_its_own():
+    headers = {"user-agent": "Kilo-Code/7.7.7", "x-session-id": "title-ses_1"}
+    caller = Callers().identify(headers, "")
+    assert (caller.client, caller.session) == ("kilo", "ses_1")

@@ -12,6 +12,7 @@ from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Allowance, new_id
 from burnguard.gateway import Gateway, leases
 from burnguard.jobs import supervisor
+from burnguard.jobs.own_server import with_own_server
 
 _CAUSES = {"asking": "went on asking", "spending": "went on spending", "paused": "was paused"}
 
@@ -61,7 +62,7 @@ def command(
     if upstream and not proxy:
         raise click.UsageError("--upstream goes with --proxy")
     gateway, id = Gateway(), new_id()
-    env = {**os.environ, "BURN_RUN": id}
+    env, words = {**os.environ, "BURN_RUN": id}, with_own_server(words)
     with _with_proxy(gateway, id, words, env, upstream) if proxy else nullcontext((list(words), env)) as launch:
         began = gateway.clock()
         allowance = Allowance(

@@ -90,6 +90,7 @@ class Requests(NamedTuple):
     # A request is the host's if it has all the headers of any one of these, each starting with the text given.
     signs: tuple[Mapping[str, str], ...]
     session: tuple[str, ...] = ()  # With none, the proxy cannot join its record of a request to the hooks' record.
+    title_prefix: str = ""  # It stands before the session's id in the request for a title.
     agent: tuple[str, ...] = ()  # Who asks. The root leaves it out, or sends the session's id.
     parent: tuple[str, ...] = ()
     root_names_itself: bool = False  # The root sends `agent` too, so a version without it shows no sub-agents.
@@ -155,6 +156,14 @@ class Unreported(NamedTuple):
     always_has_transcript: bool = False  # One that is missing is only late.
 
 
+class SharedServer(NamedTuple):
+    """For a host that works in a background server, whose hooks do not get the variables of a `burn run`."""
+
+    since_major: int
+    # The first gives it a server of its own. With any of them, the user has chosen a server.
+    options: tuple[str, ...]
+
+
 class Manifest(NamedTuple):
     name: str
     title: str
@@ -193,6 +202,7 @@ class Manifest(NamedTuple):
     requests: Requests | None = None
     # For `burn run --proxy`: the variables that name its model server, besides those of the OpenAI and Anthropic SDKs.
     base_url_variables: tuple[str, ...] = ()
+    shared_server: SharedServer | None = None
     has_redirect: bool = False  # Its settings can name that server, which its `redirect` module then handles.
     refusal: Refusal = Refusal()
     # Products that are built on the host and reach burn through its hook: a name, a title and a row of `burn hosts`.

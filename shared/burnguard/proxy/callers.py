@@ -75,7 +75,10 @@ def _host_of(headers: Headers) -> str:
 
 
 def _caller(host: str, requests: Requests, headers: Headers) -> Caller:
-    session, agent = _first(headers, requests.session), _first(headers, requests.agent)
+    session, agent = (
+        _first(headers, requests.session).removeprefix(requests.title_prefix),
+        _first(headers, requests.agent),
+    )
     if requests.child_sessions:
         if session and (parent := _first(headers, requests.parent)):
             return Caller(host, parent, session, spawned=True, own_session=True, tree=True, relayed=True)

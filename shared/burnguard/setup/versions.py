@@ -20,11 +20,11 @@ def major(version: str) -> int:
     return int(version.partition(".")[0] or 0)
 
 
-def ask(host: Manifest) -> str:
-    """Empty if the host is not on PATH, or does not say."""
+def ask(name: str) -> str:
+    """Empty if the program is not on PATH, or does not say."""
     import subprocess
 
-    if program := shutil.which(host.programs[0]):
+    if program := shutil.which(name):
         if version := _of_npm_package(Path(program).resolve()):
             return version
         with suppress(OSError, subprocess.TimeoutExpired):
@@ -45,7 +45,7 @@ def remembered(host: Manifest, home: Path) -> str | None:
 
 
 def ask_and_remember(host: Manifest, home: Path) -> str:
-    stamp, version = _stamp(host), ask(host)
+    stamp, version = _stamp(host), ask(host.programs[0])
     if stamp:
         with suppress(OSError):
             make_dir(_file(host, home).parent)

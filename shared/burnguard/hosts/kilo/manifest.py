@@ -32,6 +32,7 @@ MANIFEST = Manifest(
     requests=Requests(
         signs=({"user-agent": "Kilo-Code/"}, {"user-agent": "kilo/"}),
         session=("x-session-id", "x-session-affinity"),
+        title_prefix="title-",
         parent=("x-parent-session-id",),
         child_sessions=True,
         compaction_prompts=("Continue if you have next steps", "The previous request exceeded the provider's size"),

@@ -1,4 +1,14 @@
-from burnguard.hosts.schema import ALL_EXACT, Folder, History, Manifest, Profile, Refusal, Requests, Unreported
+from burnguard.hosts.schema import (
+    ALL_EXACT,
+    Folder,
+    History,
+    Manifest,
+    Profile,
+    Refusal,
+    Requests,
+    SharedServer,
+    Unreported,
+)
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", "config.json", "plugin", "plugins", "plugins/burn.js")
 
@@ -39,6 +49,7 @@ MANIFEST = Manifest(
         **dict.fromkeys(("write", "edit", "multiedit", "apply_patch", "patch"), "edit"),
         **dict.fromkeys(("question", "task_status"), "wait"),
     },
+    shared_server=SharedServer(2, ("--standalone", "--server")),
     unreported=Unreported(shows_responses=True),
     profile=Profile(
         kind="best-effort callback",

@@ -54,7 +54,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             if "-burn" in merge.strings([settings.get("plugin"), settings.get("plugins")]):
                 yield Check("fail", f"burn's plugin is switched off in {short_path(path)}", 'Remove "-burn" there.')
     is_too_old = not any(_VERSION_2 in reading.text_or_empty(path) for path in paths)
-    if is_too_old and not scope.files_only and versions.major(versions.ask(MANIFEST)) >= 2:
+    if is_too_old and not scope.files_only and versions.major(versions.ask(MANIFEST.programs[0])) >= 2:
         yield Check("fail", "OpenCode 2 does not load the plugin of an earlier burn", scope.init_line(MANIFEST.name))
 
 
