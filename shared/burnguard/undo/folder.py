@@ -12,6 +12,7 @@ A save's file begins with the names of its chunks in the clear, so that old save
 import os
 import re
 import shutil
+import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,6 +33,7 @@ from burnguard.undo.record import Kind
 _SAVE_NAME = re.compile(rf"(\d+)\.(\d+)\.({'|'.join(get_args(Kind))})\.([0-9a-f]{{24}})")
 _CHUNK_NAME = re.compile(r"[0-9a-f]{40}")
 _BLOCK = 4096
+_FLUSH_SECONDS = 30  # By then the system has written the rest out by itself.
 
 
 class Entry(NamedTuple):
@@ -146,8 +148,14 @@ class SaveFolder:
             else:
                 registry.forget(self.home, self.repository)
 
-    def sync(self, entry: Entry, chunks: Iterable[str], deadline: Deadline) -> None:
-        """Flush a save to the disk, as far as there is time. The system writes the rest out within seconds."""
+    def sync(self, entry: Entry, chunks: Iterable[str], patience: float | None) -> None:
+        """Flush a save to the disk. Once the patience is over, a worker goes on with that in the background."""
+        flushing = threading.Thread(target=self._flush, args=(entry, chunks), daemon=True)
+        flushing.start()
+        flushing.join(patience)
+
+    def _flush(self, entry: Entry, chunks: Iterable[str]) -> None:
+        deadline = Deadline(_FLUSH_SECONDS)
         with suppress(OutOfTime, OSError):  # A file system that cannot do this still has the save.
             for folder in ("chunks", "saves", "."):
                 sync_dir(Path(self.path, folder))

@@ -17,7 +17,7 @@ from burnguard.undo.store import CHUNK_BYTES, Store
 
 _MAX_NAMED = 100  # Of the paths that are left out.
 _REPEAT_MS = 2000
-_SYNC_SECONDS = 0.3
+_SYNC_SECONDS = 0.015  # Enough for some dozens of files on an idle SSD. A busy disk must not hold up the agent.
 # If the file has become a link or a pipe since it was listed, opening it must neither follow nor wait.
 _READ_FLAGS = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
@@ -67,7 +67,7 @@ def write(store: Store, loss: Loss, kind: Kind, origin: str, now: int, deadline:
         "command",
         "undo",
     ):  # This will be the only copy. After a silent save, the files are usually still there.
-        store.sync(entry, save.chunks(), Deadline(_SYNC_SECONDS if kind == "command" else None))
+        store.sync(entry, save.chunks(), _SYNC_SECONDS if kind == "command" else None)
     same = [each for each in store.newest_first(entry.fingerprint) if each != entry]
     if kind != "prompt":
         return Written(entry, save, bool(same) and abs(now - same[0].at) < _REPEAT_MS)
