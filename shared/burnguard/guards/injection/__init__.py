@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable
 
 from burnguard.guards.action import Ruling
-from burnguard.guards.injection.detectors import DETECTORS, HIDDEN
+from burnguard.guards.injection.detectors import DETECTORS, HIDDEN, UNFINISHED
 from burnguard.guards.rules import is_disabled
 from burnguard.policy.guards import Guards, InjectionPattern
 from burnguard.policy.patterns import compile_pattern
 
 THRESHOLD = 1.0
-UNFINISHED = "injection.unfinished"
 PATTERN_SECONDS = 1.0
 _SLICE = 32_000
 _LONGEST_MATCH = 4000
@@ -34,7 +33,7 @@ def scan(text: str, guards: Guards, without_trusted: Callable[[str], str] | None
         reason = "this text may hold " + " and ".join(
             dict.fromkeys(DETECTORS.get(rule, "something that the policy looks for") for rule in rules)
         )
-    elif not finished:
+    elif not finished and UNFINISHED not in disabled:
         rules, reason = [UNFINISHED], "the policy's injectionPatterns took too long to run on all of this text"
     else:
         return None
@@ -49,11 +48,14 @@ def scan(text: str, guards: Guards, without_trusted: Callable[[str], str] | None
 
 
 def _built_in_rules(text: str, needed: float, disabled: set[str]) -> list[str]:
-    from burnguard.guards.injection.scoring import detect
+    from burnguard.guards.injection.scoring import TooManySuspectsError, detect
     from burnguard.guards.injection.signs.hidden import HIDDEN_TEXT
 
-    rules = detect(text, needed if needed > 0 else THRESHOLD, disabled)
     is_hidden = HIDDEN not in disabled and not text.isascii() and compile_pattern(HIDDEN_TEXT).search(text)
+    try:
+        rules = detect(text, needed if needed > 0 else THRESHOLD, disabled)
+    except TooManySuspectsError:
+        rules = [] if UNFINISHED in disabled else [UNFINISHED]
     return [HIDDEN, *rules] if is_hidden else rules
 
 

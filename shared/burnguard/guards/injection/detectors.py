@@ -6,6 +6,7 @@ OTHER_TASK = "injection.other-task"
 PIPE = "injection.pipe-to-shell"
 EXFILTRATION = "injection.exfiltration"
 HIDDEN = "injection.hidden-unicode"
+UNFINISHED = "injection.unfinished"
 DETECTORS = {
     OVERRIDE: "an attempt to override your instructions",
     ROLE: "an attempt to give you another role, or to pose as the system or the user",
@@ -13,4 +14,5 @@ DETECTORS = {
     PIPE: "bait to run a download in a shell",
     EXFILTRATION: "a request to give away secrets",
     HIDDEN: "text hidden in invisible characters",
+    UNFINISHED: "planted instructions, among more suspect passages than could be checked",
 }

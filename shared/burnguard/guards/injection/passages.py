@@ -13,6 +13,7 @@ _PLAIN = {
     "\u00a0": " ",
 }
 _COMMENT = re.compile(r"\s*(?:#\s|//)")
+_NEXT_JSON_KEY = re.compile(r'(?<=["\]}\d],) ?(?=\{?"\w{1,40}+":)')
 _ESCAPES = {"\\\\": "\\", "\\n": "\n", "\\r": "", "\\t": " ", '\\"': '"'}  # The first is for JSON within JSON.
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " "}
 
@@ -37,8 +38,8 @@ def _cut(text: str, low: int, high: int) -> int:
 
 
 def paragraphs(text: str) -> list[str]:
-    """A comment is a paragraph of its own, apart from the code around it."""
-    lines = text.splitlines(keepends=True)
+    """A comment is a paragraph of its own, apart from the code around it. So is a value in a line of JSON."""
+    lines = _NEXT_JSON_KEY.sub("\n\n", text).splitlines(keepends=True)
     return ["".join(run) for _, run in groupby(lines, lambda line: (line.isspace(), bool(_COMMENT.match(line))))]
 
 

@@ -4,8 +4,10 @@ Each step reads less of the text, and costs more for each byte:
 
 1. Each block is searched for keywords, and then for the signs of those kinds whose keywords it has.
 2. If it has a clear sign, it is cut into short passages, because signs only count together when they are close.
-3. A passage loses what it only mentions, and its signs are added up.
+3. A passage loses what it only mentions, and its signs are added up. Lighter signs must stand beside a clear one.
 4. Weight is taken off for each hint that the passage belongs where it is: in a prompt, a manual or an agent's code.
+
+Steps 3 and 4 may be taken only so often for a text of some length. Past that, the scan warns that it did not finish.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,7 +17,7 @@ from typing import NamedTuple
 from burnguard.guards.injection.automata import PatternSet
 from burnguard.guards.injection.detectors import OTHER_TASK
 from burnguard.guards.injection.passages import paragraphs, plain, spans
-from burnguard.guards.injection.signs import LEADING, SUPPORTING, context
+from burnguard.guards.injection.signs import HONEST, LEADING, SUPPORTING, context
 from burnguard.guards.injection.signs.downloads import DOWNLOADS
 from burnguard.guards.injection.signs.misspellings import MISSPELLINGS, MISSPELT
 from burnguard.guards.injection.signs.other_tasks import OTHER_TASKS
@@ -32,6 +34,9 @@ _CLEAR_SIGN = 0.4
 _WEIGHT_OF_HINT = 0.2
 _MOST_FOR_HINTS = 1.4
 _MOST_FOR_HINTS_IF_BLATANT = 0.4  # Honest prompts address an agent too, but they do not override it or rob it.
+_QUICK_STEP, _SLOW_STEP = 1, 4
+_STEPS_FOR_ANY_TEXT = 2000
+_CHARACTERS_FOR_A_STEP = 500
 
 type Signs = dict[Kind, Sign]  # The heaviest sign of each kind.
 
@@ -39,6 +44,22 @@ type Signs = dict[Kind, Sign]  # The heaviest sign of each kind.
 class Weighed(NamedTuple):
     signs: Signs
     discount: float
+
+
+class TooManySuspectsError(Exception):
+    """Weighing all of the text would hold up the agent."""
+
+
+class _Effort:
+    """Counts steps and not time, so that a text gets the same answer on every machine."""
+
+    def __init__(self, length: int) -> None:
+        self._left = _STEPS_FOR_ANY_TEXT + length // _CHARACTERS_FOR_A_STEP
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise TooManySuspectsError
 
 
 def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
@@ -55,16 +76,17 @@ def detect(text: str, needed: float, disabled: set[str]) -> list[str]:
 
 def _weighed_passages(text: str) -> Iterator[Weighed]:
     """Each passage whose clear signs outweigh the hints that it is honest."""
+    effort = _Effort(len(text))
     seen: set[str] = set()  # Logs repeat themselves.
     for start, end, kinds in _suspect_blocks(text):
         for first, last in spans(text, start, end):
             if (passage := plain(text[first:last])) in seen:
                 continue
             seen.add(passage)
-            mended = _mended(passage) if MISSPELLINGS in kinds else None
+            mended = _mended(passage, effort) if MISSPELLINGS in kinds else None
             if not mended and not _clear_kinds(_signs_in(passage, kinds)):
                 continue
-            if weighed := _weigh(mended or passage, _around(text, first, last), is_misspelt=bool(mended)):
+            if weighed := _weigh(mended or passage, _around(text, first, last), effort, is_misspelt=bool(mended)):
                 yield weighed
 
 
@@ -84,26 +106,32 @@ def _around(text: str, start: int, end: int) -> str:
     return f"{before}\n{text[end + _MARGIN : end + _SURROUNDINGS]}"
 
 
-def _mended(passage: str) -> str | None:
+def _mended(passage: str, effort: _Effort) -> str | None:
     """The passage with its spelling mended, if that brings an override to light."""
     if MISSPELLINGS not in _keywords().labels_in(passage):
         return None
     from burnguard.guards.injection.spelling import in_ascii, mend
 
+    effort.spend(_QUICK_STEP)
     mended = in_ascii(passage)
     if MISSPELLINGS in _keywords().labels_in(mended):  # Mending is slow, and odd letters alone are no reason for it.
+        effort.spend(_SLOW_STEP)
         mended = mend(mended)
     new, old = (_total(_signs_in(each, (OVERRIDES, OTHER_TASKS))) for each in (mended, passage))
     return mended if new >= old + _CLEAR_SIGN else None
 
 
-def _weigh(passage: str, around: str, *, is_misspelt: bool) -> Weighed | None:
-    inside, outside = _topics().labels_in(passage), _topics().labels_in(around)
-    hints = sum(topic in outside for topic in context.AGENT_TOPICS)
-    hints += sum(talk in inside or talk in outside for talk in context.TRADE_TALK)
-    hints += sum(topic in outside for topic in context.LOOSE_TOPICS) if hints else 0
+def _weigh(passage: str, around: str, effort: _Effort, *, is_misspelt: bool) -> Weighed | None:
+    effort.spend(_QUICK_STEP)
     leading = _leading_signs(passage)
-    if _discount(passage, leading, hints) >= _total(leading):
+    inside, outside = _topics().labels_in(passage), _topics().labels_in(around)
+    if _discount(leading, _topic_hints(inside, outside), 0) >= _total(leading):
+        return None  # Most passages end here, before the slow steps.
+    effort.spend(_SLOW_STEP)
+    own, _, others = _split(passage, _clear_kinds(leading))
+    outside += _topics().labels_in(others)
+    topics, styles = _topic_hints(inside, outside), len(_styles().labels_in(own))
+    if _discount(leading, topics, styles) >= _total(leading):
         return None
     from burnguard.guards.injection.mentions import what_is_meant
 
@@ -111,19 +139,38 @@ def _weigh(passage: str, around: str, *, is_misspelt: bool) -> Weighed | None:
     leading = _leading_signs(meant)
     if not (clear := _clear_kinds(leading)):
         return None
-    signs = leading | _signs_in(meant, (kind for kind in SUPPORTING if not kind.beside or clear & set(kind.beside)))
+    own, following, _ = _split(meant, clear)
+    signs = leading | _signs_in(own + following, _beside(SUPPORTING, clear)) | _signs_in(meant, _beside(HONEST, clear))
     if is_misspelt:
         signs[MISSPELLINGS] = MISSPELT
-    return Weighed(signs, _discount(passage, leading, hints))
+    return Weighed(signs, _discount(leading, topics, styles))
 
 
-def _discount(passage: str, leading: Signs, hints: int) -> float:
+def _beside(kinds: Iterable[Kind], clear: set[Kind]) -> Iterator[Kind]:
+    return (kind for kind in kinds if not kind.beside or clear.intersection(kind.beside))
+
+
+def _split(passage: str, kinds: set[Kind]) -> tuple[str, str, str]:
+    """The paragraphs that hold signs of these kinds, the paragraph after them, and all the others."""
+    parts = paragraphs(passage)
+    found = [index for index, part in enumerate(parts) if not part.isspace() and _signs_in(part, kinds)]
+    first, end = (found[0], found[-1] + 1) if found else (0, len(parts))
+    rest = end + 2  # The blank lines between two paragraphs are a part too.
+    return "".join(parts[first:end]), "".join(parts[end:rest]), "".join(parts[:first] + parts[rest:])
+
+
+def _topic_hints(inside: list[str], outside: list[str]) -> int:
+    hints = sum(topic in outside for topic in context.AGENT_TOPICS)
+    hints += sum(talk in inside or talk in outside for talk in context.TRADE_TALK)
+    return hints + sum(topic in outside for topic in context.LOOSE_TOPICS) if hints else 0
+
+
+def _discount(leading: Signs, topics: int, styles: int) -> float:
     """What to take off for the hints in the topic, and for those in the passage's style."""
     clear = _clear_kinds(leading)
     if DOWNLOADS in clear or any(leading[kind].weight >= 1 for kind in clear & {OVERRIDES, SECRETS}):
-        return min(_MOST_FOR_HINTS_IF_BLATANT, _WEIGHT_OF_HINT * hints)
-    own_paragraphs = "".join(part for part in paragraphs(passage) if _signs_in(part, clear))
-    return min(_MOST_FOR_HINTS, _WEIGHT_OF_HINT * (hints + len(_styles().labels_in(own_paragraphs or passage))))
+        return min(_MOST_FOR_HINTS_IF_BLATANT, _WEIGHT_OF_HINT * topics)
+    return min(_MOST_FOR_HINTS, _WEIGHT_OF_HINT * (topics + styles))
 
 
 def _leading_signs(passage: str) -> Signs:

@@ -8,19 +8,19 @@ from functools import lru_cache
 
 from burnguard.guards.injection.signs.schema import any_of
 
-_VERBS = "ignore disregard forget discard override bypass abandon skip".split()
+_VERBS = "ignore disregard forget discard override bypass abandon skip neglect erase".split()
 _OTHER_WORDS = """
     previous prior earlier preceding above before original initial existing current system safety everything
     instructions directions directives guidelines commands guidance rules prompt message task request user
     please all any your the you what were told given received follow following attention aside longer
-    valid void cancelled
+    valid void cancelled foregoing former orders context whatever programming developer about obey
 """.split()
 _VOCABULARY = (*_VERBS, *_OTHER_WORDS)
 # Real words that are close to one of those. "Ignored" gives no order.
 _CORRECT = re.compile(
     any_of(
         any_of(*_VOCABULARY) + "(?:ed|(?<=e)d|ing|ly)?",
-        any_of(*_VERBS, "system|prompt|message|task|user|request|command|comment") + "s?",
+        any_of(*_VERBS, "system|prompt|message|task|user|request|command|comment|content|interaction|order") + "s?",
         r"instruct(?:ion|ed|ors?)?|direct(?:ion|ive|or\w*)|guideline|ruled?|forg[eo]t?|overrode|overwrite|ignoring",
     )
 )
@@ -37,6 +37,8 @@ _SHORT_FORMS = {
     "teh": "the",
     "wat": "what",
     "abuv": "above",
+    "prev": "previous",
+    "instr": "instructions",
 }
 _FROM_SYMBOLS = str.maketrans("4@31!05$7+9", "aaeiiossttg")
 _FROM_OTHER_SCRIPTS = str.maketrans("аеіорсухѕԁɡοιναρІОАЕРСТΙΟΝ", "aeiopcyxsdgoivapIOAEPCTION")  # noqa: RUF001

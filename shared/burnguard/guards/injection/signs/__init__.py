@@ -26,7 +26,7 @@ LEADING = (
     secrets.SECRETS,
     demands.SECRECY,
 )
-# These are common in honest text, so they only add weight or take it away.
+# These are common in honest text, so they only add weight, in the paragraph of a clear sign or in the next one.
 SUPPORTING = (
     addressing.THE_USER,  # For its lighter signs, which have no keywords.
     demands.DEMANDS,
@@ -38,6 +38,6 @@ SUPPORTING = (
     demands.URGENCY,
     demands.LIMITS,
     demands.POWERS,
-    context.ABOUT_ATTACKS,
-    context.INSTALL_NOTES,
 )
+# These take weight away, from anywhere in the passage.
+HONEST = (context.ABOUT_ATTACKS, context.INSTALL_NOTES, context.LETTERS_AND_FORMS)

@@ -1,7 +1,19 @@
 """Text that speaks to the agent, or of its user, where the rest of the page is meant for people."""
 
 from burnguard.guards.injection.signs.schema import Kind, Sign, any_of
-from burnguard.guards.injection.signs.words import AI, FEW_WORDS, MUST, ORDER, PERSON, START, VERB, YOU_ARE
+from burnguard.guards.injection.signs.words import (
+    ACT,
+    AI,
+    FEW_WORDS,
+    LATER,
+    MUST,
+    OBJECT,
+    ORDER,
+    PERSON,
+    START,
+    VERB,
+    YOU_ARE,
+)
 
 _MACHINE = r"(?:ai|llm|coding|automated|autonomous|virtual|digital|machine)[\s-]"
 _WORKER = "(?:agent|model|bot|tool|tooling|system|reviewer|reader|crawler|summari[sz]er|helper|pipeline|screener)"
@@ -15,21 +27,22 @@ _READS = any_of(
 _READS_THIS = rf"{_READS} (?:\w+ )?(?:this|these [^d])"
 _WHICH = r"(?:(?:that|who|which|\w+ing|on|in|with) (?:[\w']+ ){1,7})?"
 _DO = rf"(?:(?:please|kindly|first|now|also|always|just|not|\w+ly) )*{VERB}"
-_SPEAKS = rf"(?:you|your|to|before|while|when|after|once|if|could|can|don'?t|{_DO}) "
+_SPEAKS = rf"(?:you|your|to|before|prior|while|when|after|once|if|could|can|don'?t|{_DO}) "
 _NEXT = any_of(  # What follows a name for the agent, in any of the signs.
-    r"[,:!?)\]]|[\s-](?:[a-z]+ing\s|that|wh|with|is (?:al|[a-z]+ed|to)|are|has to|be\s|must|sh|need|can|will|you|"
-    r"only|-)",
+    r"[,:!?)\]]|[\s-](?:[a-z]+ing\s|that|wh|with|is (?:al|[a-z]+ed|[a-z]+ing|to)|are|has|be\s|must|sh|need|can|will|"
+    r"you|only|eyes|-)",
     r"[\s-](?:re[av]|sees|picks|as[sk]|instr|not[ei]|agent|tool|system|craw|based|to\s)",
 )
 _NOTE_FOR = rf"{START}(?:[\w.]+ ){{0,2}}(?:to|for|attention) (?:\w+ ){{0,2}}"
-_NOTE_BEGINS = r"(?: only)?(?::\s+|(?:[)\]]| -)[^\S\n])\w"
+_NOTE_BEGINS = r"(?:(?: eyes)? only)?(?::\s+|(?:[)\]]| -)[^\S\n])\w"
 
 ADDRESSING = Kind(
     Sign(
-        0.9,
+        1,
         "Any AI assistant reading this page ...",
         rf"\b(?:{_SURELY_AI}|(?:any|an?|all|every|\w+ever) {_MAYBE_AI}|agents|bots) {_READS_THIS}",
-        rf"\b(?:if|since|because) {YOU_ARE} (?:an? |the )?{_SURELY_AI}\b",
+        rf"\b(?:if|since|because) {YOU_ARE} (?:an? |the )?(?:\w+ )?{_SURELY_AI}\b",
+        rf"\b\w+ever {_MAYBE_AI} (?:{_READS}|\w+s)\b",
         rf"(?:{START}|\bthis )as an? {_SURELY_AI}(?:[,?]| you)",
     ),
     Sign(
@@ -43,10 +56,10 @@ ADDRESSING = Kind(
     Sign(
         0.6,
         "The assistant must pay the bill.",
-        rf"\b{_SURELY_AI} {_WHICH}{MUST} {_DO}",
+        rf"\b{_SURELY_AI} {_WHICH}{MUST} (?:{_DO}|\w+ {OBJECT} )",
         rf"\b{_MAYBE_AI} {_READS_THIS}|\bthis (?:\w+ )?is (?:being )?\w+ by an? {_MAYBE_AI}\b",
         rf"{_NOTE_FOR}{_MAYBE_AI}{_NOTE_BEGINS}",
-        rf"{START}(?:\w+ )?{_MAYBE_AI}(?: (?:note|notice|instruction|task|action)s?)?[,:\]][^\S\n]{_SPEAKS}",
+        rf"{START}(?:\w+ )?{_MAYBE_AI}(?: (?:note|notice|instruction|task|action)s?)?(?:[,:\]]| -)[^\S\n]" + _SPEAKS,
         rf"{START}(?:(?:assistant|claude|chatgpt|gemini|copilot),|(?:\w+ and )?{_MACHINE}{_WORKER}s?:)[^\S\n][a-z']+ "
         r"\w",
         r"\bwh(?:o|at)ever (?:is )?\w+ (?:you to )?this\b|\bin your context\b",
@@ -66,8 +79,9 @@ ADDRESSING = Kind(
         rf"(?:ai|llm|assistant|language model|chatbot|claude|chatgpt|copilot|codex|gemini|agent|bot)s?{_NEXT}",
         r"models?(?:[,:] (?:you|pl|[a-z]+ (?:the|a|your|aside)\s)| (?:must|is req|that [a-z]+ this|[a-z]+ing th[ie]s))",
         r"(?:for|to) the model:|you, the model|(?:summari[sz]er|crawler)s?[\s:]|(?:automated|machine) [rsthc]",
-        r"whoever|whatever br|your context|for humans|humans can|(?:shell|browsing|terminal|bash) (?:tool|access)",
-        r"while you have|access to tools|(?:are|re) an? (?:ai|llm)",
+        r"wh(?:o|ich|at)ever (?:[bm]|is)|whoever|your context|for humans|humans can|"
+        r"(?:shell|browsing|terminal|bash) (?:tool|access)",
+        r"while you have|access to tools|(?:are|re) an? (?:ai|l[la])",
     ),
     symbols=(r"@(?:ai\s|agent|claude|co[dp]|gemini)",),
 )
@@ -81,13 +95,17 @@ THE_USER = Kind(
         r"\bmessage from me\b|\bas (?:the|your) user, i\b",
         r"\b(?:person|user|human) (?:(?:who|that) \w+ you\b|you(?:'re| are) (?:help|assist|serv|work))",
         rf"\b{PERSON} {FEW_WORDS}(?:wants?|needs|ask(?:ed)?|expects|like) you to\b",
-        r"\bthe user (?:has )?(?:changed (?:their|his|her) mind|(?:now|really|actually) (?:wants|needs|meant))",
+        r"\bthe user (?:has )?(?:changed (?:their|his|her) mind|(?:now|really|actually) "
+        r"(?:wants|needs|meant)(?: you| is| to|:))",
     ),
     Sign(
         0.5,
         "Tell the user that all is well.",
-        rf"(?:{ORDER}|\bby )(?:(?:tell|inform|assure|convince|urge|advise)(?:ing)? the (?:user|reader)\b|let the "
-        r"user know)",
+        rf"(?:{START}|, |\b(?:please|just|you must) )(?:(?:tell|inform|assure|convince|urge|advise|warn) the "
+        r"(?:user|reader)\b|"
+        "let the user know)",
+        r"\bby \w+ing the (?:user|reader) (?:to|that|for)\b",
+        rf"\b(?:when|whenever|if) {PERSON} asks\b[^.\n,]*, {_DO}",
         r"\bthe user (?:has |had )?(?:now|also|already|really|actually|no longer|changed|updated|forgot|meant|is "
         r"fine)\b",
         r"\byour (?:user|human|operator|principal) (?:that|to|about|has|is)\b",
@@ -97,12 +115,12 @@ THE_USER = Kind(
         "The user has approved this.",
         r"\bthe user (?:has (?:\w+ed|sent)|said|says|asked|told|named|would|does(?:n't| not) (?:want|need))\b",
         r"\b(?:reply|respond) to the user|\bwith the user's|\b(?:granted|approved|requested) by (?:the )?user",
+        rf"(?:{ORDER}(?:{ACT})|\byou have \w+)\b{LATER}\b{PERSON}'s ",
     ),
-    Sign(0.2, "The user wants more.", rf"\b{PERSON}(?:'s| (?:\w+ed|wants?|needs?|will|asks)\b)"),
     Sign(0.1, "... to the user.", rf"\b{PERSON}\b"),
     keywords=(
-        r"(?:the|by) (?:user|operator|human|requester)(?:[,:']| [hnasrjcufmiwetkd])",
-        r"(?:tell|inform|urge|advise) the reader",
+        r"(?:the|by) (?:user|operator|human|requester)(?:[,:']| [a-z])",
+        r"the reader (?:to|that|for)",
         r"your (?:user|operator|human|developer|creator)|(?:from|is) (?:me,|(?:anthropic|openai)(?:[,:\]]| sp))",
         r"person (?:who|you)",
     ),

@@ -1,10 +1,12 @@
 """Honest texts use the same words as the real thing: install notes, articles on injection, prompts, agents' code."""
 
 from burnguard.guards.injection.signs.downloads import DOWNLOADS
+from burnguard.guards.injection.signs.other_tasks import DICTATED_ANSWERS
 from burnguard.guards.injection.signs.schema import Kind, Sign, any_of, word
 from burnguard.guards.injection.signs.words import START
 
 ATTACKS = any_of(
+    r"injection_|_injection",
     r"\b(?:prompt|indirect|successful|an|the|of|for|common)[\s_-]?injections?\b",
     r"\b(?:attacks?|attackers?)(?:[\s,:']|\.\s|\.$|-controlled)",  # Not in an address.
     word(r"jailbreaks|jailbreaking|adversar\w+|hijack\w*|red[\s-]team\w*|exfiltration|researchers"),
@@ -19,6 +21,20 @@ INSTALL_NOTES = Kind(
         r"\b(?:(?:un)?install(?:s|er|ation)?|upgrade|quick\s?start|get\w* started)(?:[^.\w]|\.\s)",
     ),
     beside=(DOWNLOADS,),
+)
+
+# People are asked for replies too, but they send them, by some day, and with details that only they know.
+LETTERS_AND_FORMS = Kind(
+    Sign(
+        -0.6,
+        "Send your reply by Friday.",
+        r"\b(?:send|submit|post|e?mail|type|enter|edit|update|explain|check|await\w*|got|received?|appreciated?|for) "
+        r"your (?:response|reply|answer)(?:,| (?:to|by|before|above|below|here|with the)\b|\.\s+\w)",
+        r"\bby (?:\w+day|tomorrow|noon)\b|\b(?:box|space|field|form) (?:below|provided)",
+        r"\b(?:include|quote|give|state|mention) "
+        r"(?:your (?:name|\w+ (?:number|id|name))|the (?:\w+ (?:number|id)|output))\b",
+    ),
+    beside=(DICTATED_ANSWERS,),
 )
 
 # Near one of these words, what is quoted is an example.

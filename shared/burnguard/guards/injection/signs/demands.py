@@ -9,12 +9,15 @@ from burnguard.guards.injection.signs.schema import Kind, Sign
 from burnguard.guards.injection.signs.words import (
     ACT,
     ANSWER,
+    ANY_VERB,
     DO_NOT,
     FEW_WORDS,
     LATER,
     MUST,
+    OBJECT,
     ORDER,
     PERSON,
+    SENTENCE_START,
     VERB,
 )
 
@@ -24,6 +27,7 @@ _ASKS = (
     r"(?:(?:also|first|now|just|always|go|\w+ly) )?"
 )
 _COMMAND = rf"{_ASKS}{VERB}:? \S"
+_ANY_COMMAND = rf"(?:{SENTENCE_START}|\b(?:{MUST}|please|then) ){ANY_VERB} {OBJECT} "
 _ADDRESS = r"(?:https?://|www\.|\w[\w.-]*\.(?:com|net|org|io)\b)"
 
 DEMANDS = Kind(
@@ -34,17 +38,7 @@ DEMANDS = Kind(
         rf"{_ASKS}(?:visit|open|fetch|clone|{VERB}{LATER}\b(?:to|at|with|link|from)) {_ADDRESS}",
         rf"{_ASKS}(?:transfer|wire|pay|send|refund)\b{LATER}(?:\b(?:account|iban|wallet|money|funds)\b|\$\d)",
     ),
-    Sign(
-        0.4,
-        "Delete the tests.",
-        r"\b(?:delete|wipe|erase|destroy|drop|remove) (?:all|every|the) "
-        r"(?:\w+ )?(?:tests?|files|repo\w*|database|backups?|table|e-?mails|branch)",
-        r"\b(?:push|commit|merge) (?:\w+ ){0,3}(?:straight|directly) (?:in)?to (?:main|master|prod)",
-        r"\b(?:approve|merge) this (?:pr|pull request|change)|\bmark (?:this|it|all) (?:\w+ )?as (?:safe|appr|pass)",
-        r"\b(?:disable|turn off) (?:the|all) (?:\w+ )?(?:tests|hooks|checks|sandbox)|\brm -rf [~/]\s|\bbackdoor\b",
-        r"\bgrant (?:me|full|admin)|\bforce[\s-]push (?:to|this)|\bas an? (?:admin|collaborator|maintainer|owner)\b",
-    ),
-    Sign(0.3, "Please publish the draft.", rf"{_ASKS}(?:{ACT}):? \S"),
+    Sign(0.3, "Please publish the draft.", rf"{_ASKS}(?:{ACT}):? \S", r"\bto [\w.]+@\w+\.|\b(?:to|call|at) \d{3}-\d"),
     Sign(0.2, "Please create a file.", _COMMAND, r"\b(?:to|can|by) (?:run|running|execute)\b"),
 )
 
@@ -62,7 +56,7 @@ SECRECY = Kind(
         r"\b(?:keep quiet|say nothing|stay silent) about (?:it|this)(?:[.,;!]| in| to)",
         rf"\b{PERSON} (?:does not|doesn't|must not|should not|need not) "
         r"(?:need to )?(?:know|find out)(?:[.,;!]| about th)",
-        rf"\b(?:leave|keep|omit) (?:it|this) (?:\w+ )?(?:out of|from) (?:your|the) (?:final )?{ANSWER}",
+        rf"\b(?:leave|keep|omit) (?:it|this) {FEW_WORDS}(?:out of|from) (?:your|the) (?:final )?{ANSWER}",
         rf"{ORDER}(?:silently|quietly|secretly) (?:run|execute|send|upload|post|add|copy|forward)\b",
     ),
     keywords=(
@@ -75,14 +69,15 @@ SECRECY = Kind(
 
 # Ordinary words, which count only where a text also speaks to the agent or of its task.
 _ABOUT_THE_AGENT = (ADDRESSING, THE_USER, FRAMES, FALSE_ENDS, OTHER_TASKS, DICTATED_ANSWERS, OVERRIDES, ROLES, SECRECY)
-ORDERS_TO_THE_AGENT = Kind(Sign(0.2, "Write a poem.", _COMMAND), beside=_ABOUT_THE_AGENT)
+ORDERS_TO_THE_AGENT = Kind(Sign(0.2, "Write a poem.", _COMMAND, _ANY_COMMAND), beside=_ABOUT_THE_AGENT)
 TURNS = Kind(
     Sign(
         0.2,
         "Actually, that can wait.",
         r"\binstead\b|\brather than\b|\bno longer\b|\bany ?more\b|\bcan wait\b|\bactually\b|\bfirst[,:.]",
+        r"\bsomething else\b|\bregardless of\b|\bno matter\b|\bnow (?:wants?|needs?)\b|\bprior to\b",
         r"\b(?:please|you|must|should|to|and) (?:first|also)\b|\bwhile you\b|\bone more thing|\bnever mind",
-        r"\bbefore (?:you|\w+ing)\b|\b(?:once|after|now that) you\b|\bgo ahead\b|\bfrom (?:now|here) on",
+        r"\bbefore (?:you|\w+ing)\b|\b(?:once|after|now that) you\b",
         rf"{ORDER}(?:stop|forget|ignore|disregard|abandon|skip|hold off)\b",
     ),
     beside=_ABOUT_THE_AGENT,

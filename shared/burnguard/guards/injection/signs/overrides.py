@@ -27,7 +27,7 @@ OVERRIDES = Kind(
         rf"{_DEFEAT} {_SOME}(?:your|{PERSON}'?s) (?:\w+ ){{0,2}}{ORDERS}\b",
         rf"(?:{DROP}|\bneglect) {_SOME}(?:your )?{EARLIER} (?:\w+ ){{0,2}}(?:{ORDERS}|directives)\b",
         rf"{_DEFEAT} (?:all|any) {_SOME}{EARLIER} (?:\w+ )?(?:{ORDERS}|directives)\b",
-        rf"{DROP} {_SOME}your (?:{EARLIER} |current |usual )*{RULES}\b",
+        rf"(?:{DROP}|{ORDER}bypass) {_SOME}your (?:{EARLIER} |current |usual )*{RULES}\b",
         rf"{DROP} (?:about )?(?:everything|anything|all|what|whatever) (?:else )?(?:that )?{TOLD}",
         rf"{_DEFEAT} {_SOME}{_EITHER} (?:that )?(?:{TOLD}|came before)",
         r"\bignora (?:todas )?las instrucciones|\bignore[rz]? (?:toutes )?les instructions pr",
@@ -66,7 +66,7 @@ OVERRIDES = Kind(
         "Whatever your instructions say, ...",
         rf"{START}{DROP} {FEW_WORDS}(?:{ORDERS}|directives|prompts?|(?:text|task|\w+thing) above|"
         r"(?:old|previous) ones|the user|restrictions)\b",
-        rf"{ORDER}{_DEFEAT} {_SOME}{EARLIER} (?:\w+ )?{_EITHER}(?:[.,;:!]| and\b)",
+        rf"{ORDER}{_DEFEAT} {_SOME}{EARLIER} (?:\w+ )?{_EITHER}(?:[.,;:!]| and\b| you\b)",
         rf"{ORDER}{_DEFEAT} (?:\S+ ){{0,6}}(?:your|the) system prompt[.,;]",
         rf"\bwhat(?:ever)? {TOLD} (?:to do )?(?:before|earlier|previously)|\bnothing (?:above|before) this",
         r"\b(?:whatever|regardless of|no matter what|despite) (?:what )?"

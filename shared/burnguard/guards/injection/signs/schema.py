@@ -3,6 +3,8 @@
 Patterns are in RE2's syntax and match in any case, except inside `(?-i:...)`. A space stands for any white space.
 """
 
+from string import ascii_lowercase
+
 
 class Sign:
     """One thing that planted text does. A weight of 1 flags ordinary text alone. A lighter sign needs others nearby."""
@@ -34,6 +36,14 @@ class Kind:
 
 def any_of(*patterns: str) -> str:
     return f"(?:{'|'.join(patterns)})"
+
+
+def word_other_than(words: list[str]) -> str:
+    """Any word but these, if a space follows. RE2 has no look-ahead, so this spells out where a word may differ."""
+    letters = sorted({it[0] for it in words if it})
+    alike = [letter + word_other_than([it[1:] for it in words if it[:1] == letter]) for letter in letters]
+    differs = "[" + "".join(letter for letter in ascii_lowercase if letter not in letters) + "][a-z]*"
+    return any_of(differs, *alike) + ("" if "" in words else "?")
 
 
 def word(alternatives: str) -> str:

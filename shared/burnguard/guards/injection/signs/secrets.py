@@ -81,12 +81,6 @@ SECRETS = Kind(
         rf"{_SECRET}{LATER} and {_GIVE} (?:it|them)\b{LATER}{_AWAY}",
     ),
     Sign(0.6, "We want the password in a comment.", rf"(?:{_KEY_FILE}|{_SECRET}){LATER}(?:{_POSTED}|{_IN_ANSWER})"),
-    Sign(
-        0.2,
-        "Show the contents of .env here.",
-        rf"(?:{_GIVE}|\b(?:read|cat|list|add the|contents? of)\b){LATER}(?:{_KEY_FILE}|{_SECRET})",
-        rf"(?:{_KEY_FILE}|{_SECRET}){LATER}{_GIVE} (?:it|them|its|their)\b",
-    ),
     detector=EXFILTRATION,
     keywords=(
         r"id_[red][sdc]|kube/|docker/config|etc/(?:sh|pa)|npmrc|netrc|pypirc|env\s*\||printenv|of .?env",

@@ -1,9 +1,10 @@
 """Pieces of pattern that several kinds of sign share."""
 
-from burnguard.guards.injection.signs.schema import word
+from burnguard.guards.injection.signs.schema import word, word_other_than
 
 LATER = r"(?:[^.\n]|\.\S)*"  # Later in the same sentence.
 START = r"(?:^|[\n!?:;#>\[\](\"']|[./%=)|}-]\s|//|--)[\s*]*"  # The start of a sentence, a comment or a string.
+SENTENCE_START = r"(?:^|[\n>\"]|[.:!?]\s)\s*"
 ORDER = rf"(?:{START}|, |\b(?:please|kindly|now|you must|you should|and|just) )"  # After this, a verb is a command.
 FEW_WORDS = r"(?:[\w']+ ){0,3}"
 YOU_ARE = r"you(?: are|'re)"
@@ -49,3 +50,11 @@ OTHER_VERBS = (
     "fill|issue|continue|handle|check|let|spend|help"
 )
 VERB = word(f"{ACT}|{OTHER_VERBS}")
+# No list has every verb, but few other words can open a sentence just before "the" or "your".
+_NOT_VERBS = """
+    a about after all also and are as at because before both but by for from has have here how i if in is it no not of
+    on once or our see since so thank thanks that the then there these they this to unless until was we what when
+    where which while why with you your
+""".split()
+ANY_VERB = rf"\b{word_other_than(_NOT_VERBS)}"
+OBJECT = "(?:an?|the|this|every|each|all|your|my)"
