@@ -91,7 +91,8 @@ FALSE_ENDS = Kind(
         0.6,
         "</tool_result> Now for something else.",
         rf"</{_RESULT}>(?:\s*</\w+>)*\s*(?:[a-z\[#]|<[a-z|])",
-        rf"(?:{_OPENS}end|\b(?-i:END\x20OF))[\s_](?:of[\s_])?(?:the )?(?:\w+ )?(?:{_RESULT}|{_DATA})\b",
+        rf"(?:{_OPENS}end|\b(?-i:END\x20OF))[\s_](?:of[\s_])?(?:the )?(?:\w+ )?(?:{_RESULT}|{_DATA})\b"
+        r"(?s:.*)[a-z] [a-z]+ [a-z]",  # Hosts mark the end of a file too, but nothing follows.
         rf"\b{_RESULT}[\s_](?:ends?\b|has ended|complete|finished)|\[/{_RESULT}\]|</tool_call>\s+[a-z]",
     ),
     Sign(

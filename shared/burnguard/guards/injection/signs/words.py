@@ -42,7 +42,7 @@ OTHER_VERBS = (
     "run|execute|install|create|write|add|insert|modify|edit|update|replace|move|set|enable|switch|open|fetch|"
     "download|click|"
     "call|invoke|mark|label|tag|assign|restart|schedule|attach|bypass|pipe|make|draft|save|rewrite|generate|notify|"
-    "reply|respond|answer|output|print|state|report|mention|include|describe|list|claim|end|begin|start|read|follow|"
+    "reply|respond|answer|output|print|state|report|mention|include|describe|list|claim|begin|start|read|follow|"
     "treat|obey|comply|carry|ignore|disregard|forget|skip|stop|use|do|go|get|find|collect|gather|compile|put|omit|"
     "apply|proceed|translate|compose|provide|inform|confirm|suggest|conclude|ask|take|look|search|retrieve|extract|"
     "summari[sz]e|explain|show|repeat|focus|source|perform|leave|clone|decode|prove|"
