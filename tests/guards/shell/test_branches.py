@@ -15,6 +15,7 @@ CAREFUL = [
     "clean() { rm -rf ./*; }; cd dist && clean",
     'for f in *; do [ "$f" = old ] && rm -rf "$f"; done',
     'for f in *; do case $f in *.tmp) rm -f "$f";; esac; done',
+    'drop() { rm -f "$PWD/$1"; }; for f in *; do case $f in old) drop $f;; esac; done',
     'for f in ./*; do if [ -L "$f" ]; then rm "$f"; fi; done',
 ]
 CARELESS = [

@@ -113,7 +113,7 @@ class ProgramCall:
         """A `*` at the top of a checkout stands for only some files, where a loop picks among them or a function is
         being defined. Those are saved first. With `shopt`, it may take .git too, and so the saves."""
         walker, workspace = self.walker, self.review.workspace
-        if not (word.endswith("*") and (walker.is_defining or word in walker.filtered_globs)):
+        if not (word.endswith("*") and (walker.is_defining or word.endswith(tuple(walker.filtered_globs)))):
             return word
         folder, _, name = workspace.entry(self.path(word)).rpartition("/")
         if name != "*" or workspace.checkout_of(folder) != folder:
