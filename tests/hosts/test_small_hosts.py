@@ -208,3 +208,10 @@ def test_clines_script_refuses_when_burn_has_gone_and_faults_are_to_refuse(tmp_p
     (script,) = (file for file in load("cline").files(Scope(tmp_path, closed=True)) if file.commands)
     done = subprocess.run(["sh", "-c", script.text], input=b"{}", capture_output=True, timeout=30)
     assert json.loads(done.stdout)["cancel"] is True
+
+
+def test_qwen_shows_a_hooks_message_only_at_the_end_of_a_turn_so_burn_repeats_it_there(home):
+    hooks = Hooks("qwen", home)
+    hooks.event("PreToolUse", tool_name="run_shell_command", tool_input={"command": "git push --force"})
+    assert "burn resume" in hooks.event("Stop")["systemMessage"]
+    assert "burn resume" not in hooks.event("Stop").get("systemMessage", "")

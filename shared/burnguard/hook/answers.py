@@ -72,12 +72,14 @@ def with_pending(answer: Answer, session: str, hook: Hook) -> Answer:
         answer = replace(answer, model=lines(*_pending_for_agent.pop(agent, ()), answer.model))
     elif answer.model and not answer.refuse:
         _keep(_pending_for_agent, agent, answer.model)
-    if hook.hidden_from_user and hook.agent and answer.person and not answer.ask and hook.waits_before is None:
+    can_wait = hook.agent or (hook.shows_messages_last and not answer.end_turn)
+    if hook.hidden_from_user and can_wait and answer.person and not answer.ask and hook.waits_before is None:
         _keep(_pending_for_user, session, answer.person)
     elif hook.settles and not hook.hidden_from_user:
         missed = [text for text in _pending_for_user.pop(session, []) if _first_line(text) not in answer.person]
         if missed:
-            return replace(answer, person=lines(answer.person, "burn said to sub-agents:", *missed))
+            heading = "burn said earlier:" if hook.shows_messages_last else "burn said to sub-agents:"
+            return replace(answer, person=lines(answer.person, heading, *missed))
     return answer
 
 

@@ -104,6 +104,7 @@ class Hook(Struct, frozen=True):
     remind: bool = False  # Tell the agent which rules are active.
     settles: bool = False  # An agent's turn has ended, so its last usage may still be on the way to the disk.
     hidden_from_user: bool = False  # The person will not see this reply, so it is said again when the root's turn ends.
+    shows_messages_last: bool = False  # The host hides the root's messages too, until its turn ends.
     hides_reasons: bool = False  # The person may not see what the agent is told, even where the host usually shows it.
     coverage: Coverage | None = None  # None for the host's usual one.
     hidden_from_agent: bool = False  # This reply cannot give the agent context, so the next one that can does.

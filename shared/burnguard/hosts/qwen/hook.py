@@ -50,6 +50,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         settles=event in _ENDS,
         compacts=event == "PreCompact",
         hidden_from_agent=event not in _TAKES_CONTEXT,
+        hidden_from_user=event != "Stop",
+        shows_messages_last=True,
         model=given.model_name,
     )
     started: list[e.AnyEvent] = [e.AgentStart(agent=agent)] if agent else []
