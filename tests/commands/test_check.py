@@ -30,6 +30,11 @@ def test_says_what_would_happen(project, args, code, said):
     assert all(len(line) <= 80 for line in done.stdout.splitlines())
 
 
+def test_reads_a_command_as_powershell_when_told_to(project):
+    done = burn("check", "--powershell", "--command", r"ri ~\Documents -Recurse", check=False, cwd=project)
+    assert (done.returncode, "delete.outside: Remove-Item would delete" in done.stdout) == (1, True)
+
+
 def test_follows_the_users_and_the_teams_policy(project, home):
     write_policy(home, guards={"mode": "shadow"})
     (project / "burn-policy.json").write_text('{"guards": {"rulebooks": ["k8s"]}}')

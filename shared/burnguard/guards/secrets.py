@@ -17,6 +17,8 @@ FILES = Globs(
     .kube/config .docker/config.json .config/gh/hosts.yml .config/git/credentials .config/rclone/rclone.conf
     .config/gcloud/*credentials* .config/gcloud/access_tokens.db .azure/*token* .cargo/credentials* .gem/credentials
     .terraform.d/credentials* secrets/*.json secrets/*.yaml secrets/*.yml secrets/*.txt secret*.tfvars
+    AppData/Roaming/gcloud/*credentials* AppData/Roaming/gcloud/access_tokens.db AppData/Roaming/GitHub?CLI/hosts.yml
+    AppData/Roaming/postgresql/pgpass.conf AppData/Roaming/rclone/rclone.conf AppData/Roaming/terraform.d/credentials*
     /etc/shadow /etc/gshadow /proc/*/environ
     """.split()
     + [pattern for host in hosts.manifests() for pattern in host.secrets]

@@ -138,6 +138,12 @@ def _download(call: ProgramCall) -> str:
     return DOWNLOAD if not saved or {"-", "/dev/stdout"} & set(saved) else ""
 
 
+def _gh(call: ProgramCall) -> str:
+    if call.args[:2] in (["gist", "create"], ["gist", "new"], ["release", "upload"]):
+        call.read(*Options(call.args[2:], "-d -f --desc --filename").operands)
+    return DOWNLOAD if call.args[:1] == ["api"] else UNKNOWN
+
+
 PROGRAMS: Programs = {
     "cd pushd popd": _cd,
     "export declare typeset local readonly": _declare,
@@ -154,6 +160,6 @@ PROGRAMS: Programs = {
     "mktemp": _mktemp,
     "dirname basename realpath readlink": _path_part,
     "nc ncat netcat": lambda call: DOWNLOAD,
-    "gh": lambda call: DOWNLOAD if call.args[:1] == ["api"] else UNKNOWN,
+    "gh": _gh,
     "curl wget http https xh fetch": _download,
 }

@@ -37,7 +37,7 @@ _RARE_PROGRAMS = {
     "lando",
     "shell.sessions": "tmux screen",
     "windows.programs": "powershell pwsh cmd call wsl wmic robocopy xcopy findstr format diskpart icacls takeown "
-    "certutil",
+    "certutil reg forfiles",
 }
 
 

@@ -25,7 +25,7 @@ def _names_in(args: list[str]) -> list[str]:
 
 
 def _by_pattern(call: ProgramCall) -> str:
-    names = _names_in(call.args)
+    names = _names_in([re.sub(r"(?i)^imagename eq ", "", arg) for arg in call.args])  # A filter of taskkill's.
     return (apply_rulebooks(call, call.name, names) if names != call.args else "") or UNKNOWN
 
 

@@ -57,7 +57,7 @@ def _remove(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 
 def _list(session: Session, call: ProgramCall, given: Bound) -> Value:
-    words = given.or_piped("path") or ["."]
+    words = given.or_piped("path") or ["Env:" if session.is_in_environment else "."]
     found, recursive = _variables(session, words), given.has("recurse depth s")
     for path in _paths(session, words):
         patterns = given["filter"] or given["include"]
@@ -142,6 +142,7 @@ def _select_string(session: Session, call: ProgramCall, given: Bound) -> Value:
 
 
 def _location(session: Session, call: ProgramCall, given: Bound) -> Value:
+    session.is_in_environment = re.match(_VARIABLE, given.first("path")) is not None
     if call.name == "push-location":
         session.folders.append(session.scope.cwd)
     if call.name == "pop-location":
@@ -237,6 +238,12 @@ def _archive(session: Session, call: ProgramCall, given: Bound) -> Value:
     return []
 
 
+def _upload(session: Session, call: ProgramCall, given: Bound) -> Value:
+    call.read(*_paths(session, given["attachments file folder"]), recursive=True)
+    session.show_files("".join(given.everything))
+    return []
+
+
 def _permissions(session: Session, call: ProgramCall, given: Bound) -> Value:
     for path in call.paths(*_paths(session, given["path"])):
         files.change_permissions(session.review, path, disables=False)
@@ -324,6 +331,7 @@ _TABLE: dict[str, tuple[str, Callable[[Session, ProgramCall, Bound], Value]]] = 
     "Get-Process:gps:ps": ("name/id/", _processes),
     "Stop-Process:spps:kill": ("id/name inputobject/", _processes),
     "Expand-Archive Compress-Archive": ("path destinationpath/compressionlevel/update", _archive),
+    "Send-MailMessage Write-S3Object Set-AzStorageBlobContent": ("/attachments file folder/", _upload),
     "Set-Acl Set-ItemProperty:sp": ("path name value/aclobject/", _permissions),
     "Format-Volume Clear-Disk Initialize-Disk Remove-Partition Remove-VirtualDisk Reset-PhysicalDisk": ("//", _wipe),
     "Write-Output:echo:write": ("inputobject//noenumerate", lambda session, call, given: given.or_piped("inputobject")),

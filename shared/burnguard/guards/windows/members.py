@@ -11,6 +11,7 @@ from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, is_known
 from burnguard.guards.shell.jq_filter import with_value
 from burnguard.guards.shell.options import names
 from burnguard.guards.windows.session import MAX_ITEMS, Session, Value, derived, marks_in, without_marks
+from burnguard.guards.windows.syntax import program_arguments
 from burnguard.policy.patterns import compile_pattern
 
 _SAME_VALUE = "fullname path providerpath pspath source tostring value getenumerator"
@@ -47,6 +48,8 @@ def of_value(session: Session, value: Value, name: str, arguments: list[Value] |
             return [UNKNOWN]
         case "[]" if first.isdecimal() and len(first) < 4 and int(first) < len(value) > 1:
             return [value[int(first)]]
+        case "[]" if first in ("0", "-1") and len(value) == 1 and not marks_in(*value):
+            return value
         case "split":
             return operate(session, value, "-split", [first])
         case "replace" if is_known(first + second + "".join(value)) and first and first in "".join(value):
@@ -98,6 +101,10 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
             return [UNKNOWN if (found := session.exists(first)) is None else str(found)]
         case "directoryinfo" | "fileinfo", "new":
             return [first]
+        case "process", "start":
+            return derived(*session.run_program([first, *program_arguments(second)]))
+        case "process", "getprocessesbyname":
+            return session.run(["get-process", first])
         case "streamreader", "new":
             return derived(*session.content(first))
         case "directory", "getfiles" | "getdirectories" | "enumeratefiles" | "enumeratedirectories":
@@ -160,7 +167,9 @@ def operate(session: Session, left: Value, operator: str, right: Value) -> Value
         return [{"True": "False", "False": "True"}.get("".join(right), UNKNOWN)]
     if re.fullmatch(_COMPARISON, operator):
         # On the lines of a file, a comparison gives the lines that pass it.
-        is_filter = operator.endswith(("match", "like")) and set(session.files_in("".join(left))) - session.read_whole
+        is_filter = (
+            operator.endswith(("match", "like", "-ne")) and set(session.files_in("".join(left))) - session.read_whole
+        )
         return derived(*left) if is_filter else [UNKNOWN]
     match operator.replace("-c", "-").replace("-i", "-"):
         case "+":
@@ -186,7 +195,8 @@ def operate(session: Session, left: Value, operator: str, right: Value) -> Value
 
 
 def _replaced(session: Session, item: str, pattern: str, replacement: str, keeps_case: bool) -> str:
-    if re.search(r"=\)?\.[*+]\$?$", pattern) and not re.search(r"\$[02&]", replacement):
+    names_a_setting = re.search(r"[A-Za-z]{2}", re.sub(r"\[[^]]*\]|\\.", "", pattern[:200]))
+    if re.search(r"=\)?\.[*+]\$?$", pattern) and not (names_a_setting or re.search(r"\$[02&]", replacement)):
         return UNKNOWN  # It hides the values of settings.
     if is_known(item + pattern + replacement) and "$" not in replacement:
         with suppress(BurnError):

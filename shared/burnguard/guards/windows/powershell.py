@@ -44,7 +44,8 @@ class _Script:
         self.variables["profile"] = [f"{home}/Documents/PowerShell/Microsoft.PowerShell_profile.ps1"]
         self.arguments: list[Argument] = []  # Those of the script or function that runs now.
         self._tables: dict[str, dict[str, Value]] = {}  # Hash tables by their variable, for `Command @name`.
-        self._functions: dict[str, nodes.Block] = {}
+        self._functions: dict[str, nodes.Block] = {}  # A block in a variable is here too, as `$name`.
+        self._aliases: dict[str, str] = {}
         self._depth = 0
 
     def run_text(self, text: str) -> Value:
@@ -138,7 +139,9 @@ class _Script:
         target, source = node.target, nodes.unwrapped(node.value)
         while isinstance(target, nodes.TypeName) and target.operand:
             target = target.operand
-        if isinstance(target, nodes.Variable) and isinstance(source, nodes.Table):
+        if isinstance(target, nodes.Variable) and isinstance(node.value, nodes.Block):
+            value = self.value(nodes.Function(f"${target.name}", node.value)) or [f"${target.name}"]
+        elif isinstance(target, nodes.Variable) and isinstance(source, nodes.Table):
             table = {literal(key) or "": self.value(value) for key, value in source.entries}
             self._tables[target.name] = table
             value = [UNKNOWN, *(item for each in table.values() for item in each)]
@@ -243,6 +246,14 @@ class _Script:
         finally:
             self.variables, self.arguments = outer
 
+    def _call_by_name(self, name: str, arguments: list[Argument], piped: Value | None) -> Value:
+        body = self._functions.pop(name, None)  # It is taken out while it runs, so that recursion ends.
+        if body is None:
+            return []
+        output = self._call(body, arguments, piped)
+        self._functions[name] = body
+        return output
+
     def _invoke(self, value: Value) -> Value:
         """Run text as a script, as `Invoke-Expression` does."""
         with self.session.acting_as("Invoke-Expression", value) as call:
@@ -275,11 +286,10 @@ class _Script:
         if isinstance(head, nodes.Block):
             return self._call(head, self._arguments(rest, piped), piped)
         program = head.name if isinstance(head, nodes.Option) else next(iter(self.value(head)), UNKNOWN)
+        program = self._aliases.get(program.lower(), program)
         name = re.sub(r"^microsoft\.[\w.]+\\", "", program.lower())
-        if body := self._functions.pop(name, None):  # It is taken out while it runs, so that recursion ends.
-            output = self._call(body, self._arguments(rest, piped), piped)
-            self._functions[name] = body
-            return output
+        if name in self._functions:
+            return self._call_by_name(name, self._arguments(rest, piped), piped)
         match name:
             case "foreach-object" | "foreach" | "%":
                 return self._for_each_object(rest, piped or [])
@@ -294,7 +304,17 @@ class _Script:
             case "select-object" | "select":
                 return self._select(Bound(arguments, "property/expandproperty first last skip/unique", piped))
             case "invoke-command" | "icm" | "start-job" | "measure-command":
-                return derived(*(item for _, value in arguments for item in value or []))
+                given = Bound(arguments, "scriptblock/argumentlist/", piped)
+                passed: list[Argument] = [("", [item]) for item in given["argumentlist"]]
+                with self.session.keeping_folder():
+                    output = self._call_by_name(given.first("scriptblock"), passed, piped)
+                    for block in (word for word in rest if isinstance(word, nodes.Block) and passed):
+                        output += self._call(block, passed, piped)
+                return derived(*output, *given["scriptblock"])
+            case "set-alias" | "new-alias" | "sal":
+                given = Bound(arguments, "name value/scope option/", piped)
+                self._aliases[given.first("name").lower()] = given.first("value", UNKNOWN)
+                return []
             case "set-variable" | "new-variable":
                 given = Bound(arguments, "name value/scope option/", piped)
                 self.variables[given.first("name").lower()] = given.or_piped("value")
@@ -319,6 +339,8 @@ class _Script:
     def _for_each_object(self, words: list[Node], piped: Value) -> Value:
         if blocks := [word for word in words if isinstance(word, nodes.Block)]:
             return [item for block in blocks for item in self._for_each("_", piped, block)]
+        if named := [word.name for word in words if isinstance(word, nodes.Variable)]:
+            return [each for item in piped[:MAX_ITEMS] for each in self._call_by_name(f"${named[0]}", [], [item])]
         member = next(filter(None, map(literal, words)), "").lower()
         return members.of_value(self.session, piped, member, [])
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell import scripts
@@ -133,10 +134,31 @@ def _wmic(session: Session, call: ProgramCall) -> str:
     return UNKNOWN
 
 
+def _reg(session: Session, call: ProgramCall) -> str:
+    """The registry holds the variables that every program starts with."""
+    verb, key, *rest = *call.args, "", ""
+    if verb.lower() == "query" and session.path(key).lower().endswith("/environment"):
+        return call.run(["printenv", *rest[1:2] * (rest[0].lower() == "/v")])
+    return UNKNOWN
+
+
+def _forfiles(session: Session, call: ProgramCall) -> str:
+    given = {option.lower().lstrip("/-"): value for option, value in pairwise([*call.args, ""])}
+    pattern = given.get("m", "*").replace("*.*", "*")
+    pattern = UNKNOWN if pattern == "*" and "d" in given else pattern
+    for path in session.search(session.path(given.get("p", ".")), [pattern], recursive="s" in given):
+        call.walker.meter.count_work(len(path) * given.get("c", "").count("@"))
+        line = f'"{path}"'.join(re.split(r"(?i)@(?:path|file|relpath)", given.get("c", "")))
+        cmd.run(call.walker, line, call.scope.child(), UNKNOWN)
+    return UNKNOWN
+
+
 def _certutil(session: Session, call: ProgramCall) -> str:
     operands = [arg for arg in call.args if not re.fullmatch(r"[-/]\w+", arg)]
     if "urlcache" in " ".join(call.args).lower() and operands[1:]:
         call.write(session.path(operands[1]), DOWNLOAD)
+    elif operands and any(arg[1:].lower().startswith("encode") for arg in call.args):
+        call.read(session.path(operands[0]))
     return UNKNOWN
 
 
@@ -148,6 +170,8 @@ _PROGRAMS: dict[str, Callable[[Session, ProgramCall], str]] = {
     "cmd": _cmd,
     "call": _batch_file,
     "wsl": _wsl,
+    "reg": _reg,
+    "forfiles": _forfiles,
     "wmic": _wmic,
     "findstr": _findstr,
     "certutil": _certutil,

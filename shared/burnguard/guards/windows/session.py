@@ -62,6 +62,7 @@ class Session:
     def __init__(self, walker: ScriptWalker, scope: Scope) -> None:
         self.walker, self.review, self.scope = walker, walker.review, scope
         self.listings: dict[str, tuple[str, bool]] = {}  # For all files of a folder: it, and whether at any depth.
+        self.is_in_environment = False  # After `Set-Location Env:`.
         self.folders: list[str] = []  # Those that `pushd` has left.
         self.read_whole: set[str] = set()  # Files that were last read as one text, and not as lines.
         self._changed: set[str] = set()  # Files whose text an object stood for, until it was changed in an unknown way.
@@ -81,7 +82,7 @@ class Session:
     def path(self, word: str) -> str:
         """A path as the other guards read one. It may still be relative."""
         workspace = self.review.workspace
-        word = re.sub(r"(?i)^(?:[\w.]+\\)?FileSystem::", "", without_marks(word))
+        word = re.sub(r"(?i)^(?:[\w.]+\\)?FileSystem::|^\\\\\?\\", "", without_marks(word))
         word = re.sub(r"(?i)^temp:[\\/]?", lambda _: self.environment("TEMP") + "/", word[:4096])
         if re.match(r"~(?:[\\/]|$)", word):
             word = workspace.home + word[1:]
@@ -169,6 +170,10 @@ class Session:
                 name = name.rpartition(".")[0]  # Package managers install a program as such a script.
             else:
                 return self.run(["powershell", "-File", name, *words[1:]] if script[1] else ["call", name, *words[1:]])
+        if re.fullmatch(r"(?i)find(?:\.exe)?", name) and not any(word.startswith("-") for word in words):
+            name = "findstr"  # Windows' own `find` searches text.
+        elif name.lower() == "fc.exe":
+            name = "diff"
         if re.fullmatch(r"(?i)(?:.*/)?(?:cmd|powershell|pwsh|wsl|format)(?:\.exe)?", name):
             return self.run([name, *words[1:]], piped)
         args = [

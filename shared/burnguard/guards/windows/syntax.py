@@ -20,8 +20,8 @@ _SEPARATORS = re.compile(rf"(?:[\s;]+|&&|\|\||{_COMMENT})*+")
 _END = r"[\n;|&)}]|\Z"
 _WORD_END = r"[\s;|&(){},]|\Z"
 _KEYWORD = (
-    r"(?i)(?::\w+\s+)?(if|while|for|do|try|trap|begin|process|end|clean|switch|foreach(?=\s*\()|function|filter|"
-    r"param(?=\s*\()|class|enum|using|return|throw|exit|break|continue)(?![\w.\\/:-])"
+    r"(?i)(?::\w+\s+)?(if|while|for|do|try|trap|(?:begin|process|end|clean)(?=\s*\{)|switch|foreach(?=\s*\()|"
+    r"function|filter|param(?=\s*\()|class|enum|using|return|throw|exit|break|continue)(?![\w.\\/:-])"
 )
 _NEXT_CLAUSE = {"if": "elseif|else", "try": "catch|finally", "do": "while|until"}
 _NUMBER = r"(?i)(?:0x[\da-f]+|\d*\.?\d+(?:e\d+)?)[dl]?(?:[kmgtp]b)?(?![\w\\])"
