@@ -167,3 +167,7 @@ def test_the_json_has_null_for_what_is_unseen():
     keys = ("id", "hosts", "verdict", "spawns", "depth", "tokens", "estimatedTokens")
     assert [session[key] for key in keys] == ["s", ["api"], "OK", 2, 1, None, 0]
     assert session["coverage"] == {"spawns": "authoritative", "depth": "authoritative", "usage": "missing"}
+
+
+def test_with_nothing_seen_today_it_says_where_the_rest_is():
+    assert "For all sessions: burn usage --since today" in burn("status").stdout

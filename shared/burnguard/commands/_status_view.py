@@ -63,6 +63,8 @@ class Screen:
             spent = f"{cost} ({tokens})" if usd else tokens if today.tokens else "nothing"
             # Only a cap for a period makes burn count the sessions that it has not watched.
             yield from self._say([(f"Today: {spent}{'' if caps else ' in the sessions that burn has seen'}", "bold")])
+            if not (caps or today.tokens):
+                yield from self._command("For all sessions", "burn usage --since today")
         rows = [_cap_row(cap) for cap in caps]
         widths = column_widths(rows)
         for cap, row in zip(caps, rows, strict=True):

@@ -35,7 +35,8 @@ def forked[T](produce: Callable[[], Iterable[T]], copies: int = 1) -> Iterator[I
         for descriptor in (parent_is_alive, parent_is_gone, *pipes.values()):
             os.close(descriptor)
         for pid in pipes:
-            with suppress(ChildProcessError):  # A program that ignores SIGCHLD has no children to wait for.
+            with suppress(ProcessLookupError, ChildProcessError):  # These come if the program ignores SIGCHLD.
+                os.kill(pid, signal.SIGKILL)  # A later copy may hold this one's pipes open, so it would never end.
                 os.waitpid(pid, 0)
 
 
