@@ -79,7 +79,7 @@ def test_no_secret_is_kept_or_logged(home, caplog):
         hooks.send(hooking.payload(host, "UserPromptSubmit", prompt=MARK))
         hooks.send(hooking.shell(host, MARK)[:-3])
     for host in HOSTS:
-        for given, args in hooking.sample_payloads(host, *COMMANDS):
+        for given, args in hooking.sample_payloads(host, *COMMANDS, session=f"of-{host}"):
             hooking.handle(host, given, box_env(), str(home.parent), args)
     assert set(HOSTS) <= {r.event.host for r in Gateway().journal.records() if r.receipt}
     for name, given in {
