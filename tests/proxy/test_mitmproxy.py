@@ -164,7 +164,7 @@ def test_the_tls_hooks_that_burn_switches_off_exist():
 def test_a_clients_reader_can_be_made_to_take_large_pieces():
     class Watching:
         def client_connected(self, client):
-            internals.read_in_large_pieces(client)
+            internals.speed_up_connection(client)
             self.reader = ctx.master.addons.get("proxyserver").connections[client.id].transports[client].reader
             connected.set()
 

@@ -30,6 +30,19 @@ def test_it_holds_what_a_dictionary_would(saves, asked):
         assert dict(index.scan(kind, [session])) == {key: v for key, v in model.items() if key[:2] == (kind, session)}
 
 
+@given(st.lists(st.dictionaries(KEYS, st.none() | st.binary(max_size=3)), min_size=2, max_size=4), st.booleans())
+def test_a_key_that_was_absent_is_found_once_it_is_saved(saves, by_another):
+    with tempfile.TemporaryDirectory() as folder:
+        path, model, asked = Path(folder, "index"), {}, [key for changes in saves for key in changes]
+        with closing(Index(path, writable=True)) as index, closing(Index(path, writable=True)) as other:
+            for number, changes in enumerate(saves):
+                (other if by_another else index).save(changes.items(), Position(1, number), 1)
+                if by_another:
+                    index.position()
+                model |= changes
+                assert [index.load(key) for key in asked] == [model.get(key) for key in asked]
+
+
 def with_a_past(path):
     """An index of several pages whose rows have been replaced and deleted many times, and what it holds."""
     chance, model = random.Random(1), {}

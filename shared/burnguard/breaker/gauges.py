@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from burnguard.breaker import pauses, spawns, unknown_prices
 from burnguard.breaker.context import NO_ATTEMPT, Attempt, SessionContext
-from burnguard.breaker.limits import JUDGED_BY, LIMITS, depth
+from burnguard.breaker.limits import JUDGED_BY, JUDGED_WITHOUT_BUDGET, LIMITS, depth
 from burnguard.breaker.limits.schema import IN_DOLLARS, Gauge
 from burnguard.breaker.pieces import Agent
 from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd, Usage
+from burnguard.policy import NO_BUDGET
 
 AT_START = "when this agent started"  # The subject of a finding. It is stored, so it never changes.
 
@@ -41,7 +42,7 @@ def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
 
 def _read(context: SessionContext, event: Event, attempt: Attempt) -> list[Gauge]:
     gauges: list[Gauge] = []
-    for limit in JUDGED_BY[type(event)]:
+    for limit in (JUDGED_WITHOUT_BUDGET if context.policy.budget == NO_BUDGET else JUDGED_BY)[type(event)]:
         gauges += limit.gauges(context, attempt)
     if isinstance(event, Call) and event.basis == "assumed":
         for gauge in gauges:

@@ -7,8 +7,6 @@ A call that the two doors have in different sessions is moved: the hook's sessio
 Both sessions then show the call, so the caps on each of them hold, and the machine counts only the copy.
 """
 
-from copy import copy
-
 from msgspec.structs import replace
 
 from burnguard import places
@@ -24,7 +22,7 @@ _REPORTED_WITHIN_MS = 2 * MINUTE  # A host has written a response down, or told 
 def record(state: State, session: Session, usage: Usage, now: int) -> None:
     """Count what a call used, once, whichever other doors have seen it."""
     key = charges.key_for(state, usage)
-    before = copy(state.get(Charge, usage.session, key) or Charge())
+    before = replace(state.get(Charge, usage.session, key) or Charge())
     if key != (first_key := charges.key_of(usage.source, usage.id)):
         _note_reuse(state, usage.session, first_key, now)
     estimates.note_usage(state, session, usage)
@@ -58,7 +56,7 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
 def end(state: State, session: Session, event: CallEnd, now: int) -> None:
     """End a call that has no usage."""
     key = charges.key_of(event.source, event.id)
-    before = copy(state.get(Charge, event.session, key) or Charge())
+    before = replace(state.get(Charge, event.session, key) or Charge())
     charges.end(state, session, event, now)
     if event.source == "proxy" and event.outcome == "ran":
         state.edit(Machine).estimated_by_proxy_at = now

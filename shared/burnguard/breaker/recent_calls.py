@@ -24,7 +24,7 @@ def repeats(recent: RecentCalls, digest: str, *, returned_only: bool, long_cycle
 
 def add_call(recent: RecentCalls, digest: str, effect: Effect) -> bool:
     """Return whether the call is a new change, such as an edit that was not made before."""
-    is_new = all(each != digest for each, _ in recent.calls)
+    is_new = digest not in dict(recent.calls)
     is_change = is_new and effect in ("edit", "act")
     if is_change or effect == "wait":  # Whatever is asked again after a wait is being polled.
         start_over(recent)

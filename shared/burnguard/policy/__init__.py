@@ -134,6 +134,9 @@ class TeamBudget(Section, frozen=True):
     offline_usd: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None is $5, or nothing under CI.
 
 
+NO_BUDGET = Budget()
+
+
 class Policy(Section, frozen=True):
     mode: Literal["shadow", "enforce"] = "shadow"
     failure_mode: Literal["open", "closed"] = "open"

@@ -79,7 +79,7 @@ class Burn:
 
     @cached_property
     def _options(self) -> _Options:
-        """mitmproxy makes a deep copy of an option each time that it is read."""
+        """Reading one of mitmproxy's options takes several calls."""
         return _Options(ctx.options.burn_host, ctx.options.burn_request_usage, ctx.options.burn_token)
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:

@@ -94,7 +94,7 @@ class Exchange:
         return self._unreported(now) if abandoned else self._released()
 
     def _pass_on_and_read(self, chunk: bytes) -> Iterator[bytes]:
-        # This is a generator so that the reading happens after the chunk is sent. An empty chunk would end the body.
+        # An empty chunk would end the body.
         if chunk:
             yield chunk
             self._unread += chunk

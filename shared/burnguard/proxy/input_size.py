@@ -63,12 +63,14 @@ def _measure(pending: list[Any]) -> tuple[int, int]:
 
 def _measure_by_sample(items: list[Raw]) -> tuple[int, int]:
     """The small items that come before the last few are taken to have the same share of text as those."""
-    large = [item for item in items if len(item) >= _LARGE_ITEM]
+    sizes = [*map(len, items)]
+    large = [item for item in items if len(item) >= _LARGE_ITEM] if max(sizes) >= _LARGE_ITEM else []
     small = [item for item in items if len(item) < _LARGE_ITEM] if large else items
     sample = small[-_SAMPLED_ITEMS:]
     size, pictures = _measure([*map(parse, sample)])
     large_size, large_pictures = _measure([*map(parse, large)]) if large else (0, 0)
-    return size * sum(map(len, small)) // (sum(map(len, sample)) or 1) + large_size, pictures + large_pictures
+    small_bytes = sum(sizes) - sum(map(len, large))
+    return size * small_bytes // (sum(map(len, sample)) or 1) + large_size, pictures + large_pictures
 
 
 def _pictures_in(part: dict[str, Any]) -> int:

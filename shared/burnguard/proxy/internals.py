@@ -10,6 +10,8 @@ from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers.http import HttpStream, _http1
 from wsproto.frame_protocol import CloseReason, FrameProtocol
 
+from burnguard.proxy.top_layer import TopLayer
+
 MAX_REQUEST = 256 << 20
 _READ_BYTES = 512 << 10
 TOO_LARGE = "burn_too_large"  # The key in a flow's metadata that says why it was dropped.
@@ -53,11 +55,12 @@ def close_websocket(flow: http.HTTPFlow, last_message: str, reason: str) -> None
         writer.write(frames.close(CloseReason.POLICY_VIOLATION, reason))
 
 
-def read_in_large_pieces(client: connection.Client) -> None:
-    """mitmproxy reads 64 KB at a time and takes each piece through all its layers. A long conversation is many."""
+def speed_up_connection(client: connection.Client) -> None:
     handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
     reader: Any = handler and handler.transports[client].reader
     if isinstance(reader, StreamReader):
+        handler.layer = TopLayer(handler)
+        # mitmproxy reads 64 KB at a time and takes each piece through all its layers. A long conversation is many.
         read = reader.read
         vars(reader).update(_limit=_READ_BYTES, read=lambda _: read(_READ_BYTES))
 

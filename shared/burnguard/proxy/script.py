@@ -23,7 +23,7 @@ from burnguard.guards.project import checkout
 from burnguard.notices import Notices
 from burnguard.proxy import dispatch, exposure
 from burnguard.proxy.addon import Burn
-from burnguard.proxy.internals import patch_mitmproxy, read_in_large_pieces
+from burnguard.proxy.internals import patch_mitmproxy, speed_up_connection
 from burnguard.proxy.shutdown import GracefulShutdown
 from burnguard.store import error_log, proxies
 from burnguard.text import plain
@@ -40,7 +40,6 @@ _REQUIRED_OPTIONS = {
 # mitmdump prints each URL, and one of the Gemini API may hold a key.
 _QUIET_OPTIONS = {"flow_detail": 0, "termlog_verbosity": "warn"}
 _TIDY_SECONDS = 3600
-_OBJECTS_BETWEEN_COLLECTIONS = 2000
 _DESCRIPTOR_LIMITS = (65_536, 10_240)  # Older releases of macOS allow only the second.
 
 
@@ -107,7 +106,7 @@ class Listener:
         on_every_interface = client.proxy_mode.full_spec not in self._allowed_modes
         if not self._allowed_modes or (on_every_interface and not exposure.is_loopback(client.peername[0])):
             client.error = "burn is not listening here"
-        read_in_large_pieces(client)
+        speed_up_connection(client)
 
     async def running(self) -> None:
         await asyncio.gather(*self._tasks)
@@ -149,7 +148,6 @@ class Listener:
             await asyncio.to_thread(table)  # The first call with a price would otherwise wait for it.
         # What is loaded by now stays for good, so the collector need not look through it between requests.
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         while True:
             with error_log.contained(self._gateway.home, "upkeep"):
                 await asyncio.to_thread(tidy, self._gateway)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from mitmproxy import options, tls
+from mitmproxy import http, options, tls
 from mitmproxy.addons import core, disable_h2c, next_layer, proxyserver, tlsconfig
 from mitmproxy.master import Master
 from mitmproxy.net import server_spec
@@ -31,6 +31,15 @@ class UpstreamTlsConfig(tlsconfig.TlsConfig):
 
     def request(self, flow: object) -> None:
         pass
+
+
+class ForgetBodies:
+    """A finished flow stays in memory until the garbage collector finds it. Its prompt need not."""
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        flow.request.raw_content = None
+
+    error = response
 
 
 def serve(
@@ -74,7 +83,7 @@ async def _serve(origins: dict[int, str], listen: str, addons: Sequence[object],
     server = proxyserver.Proxyserver()
     master.addons.add(core.Core(), disable_h2c.DisableH2C(), server, next_layer.NextLayer(), UpstreamTlsConfig())
     install(**settings, ssl_verify_upstream_trusted_ca=os.environ.get("SSL_CERT_FILE"))
-    master.addons.add(*addons)
+    master.addons.add(*addons, ForgetBodies())
     # mitmproxy's own error for a port in use names options that `burn proxy` does not have, so it is silenced.
     logging.disable(logging.ERROR)
     if not await server.setup_servers():

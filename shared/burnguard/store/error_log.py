@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
@@ -47,13 +47,19 @@ def record(home: Path, error: BaseException, where: str) -> Path | None:
     return path
 
 
-@contextmanager
-def contained(home: Path, where: str) -> Iterator[None]:
+class contained:
     """Like `suppress(Exception)`, but the error is logged."""
-    try:
-        yield
-    except Exception as error:
-        record(home, error, where)
+
+    def __init__(self, home: Path, where: str) -> None:
+        self._home, self._where = home, where
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception):
+            record(self._home, error, self._where)
+        return isinstance(error, Exception)
 
 
 def watch_logger(home: Path, name: str, where: str) -> None:

@@ -13,14 +13,17 @@ _seconds_left = ContextVar("seconds_left", default=inf)
 _may_overstay = ContextVar("may_overstay", default=False)
 
 
-@contextmanager
-def within(seconds: float) -> Iterator[None]:
+class within:
     """All the waits in this block share that many seconds."""
-    token = _seconds_left.set(seconds)
-    try:
-        yield
-    finally:
-        _seconds_left.reset(token)
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    def __enter__(self) -> None:
+        self._token = _seconds_left.set(self._seconds)
+
+    def __exit__(self, *error: object) -> None:
+        _seconds_left.reset(self._token)
 
 
 @contextmanager

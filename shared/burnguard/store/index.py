@@ -60,6 +60,7 @@ class Index:
     def __init__(self, path: Path, *, writable: bool) -> None:
         """A writable index is used under the lock. A read-only one sees no changes until it is closed."""
         self._path = str(path)
+        self._last_gaps: dict[str, _Link] = {}
         if writable and not path.exists():
             delete_index(make_dir(path.parent) / path.name)  # A stray rollback journal would spoil the new file.
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
@@ -91,6 +92,7 @@ class Index:
 
     def position(self) -> Position | None:
         """None if the index is empty, or its rebuild did not get past the checkpoint."""
+        self._last_gaps.clear()  # Whoever starts again from this position must see what other processes have saved.
         self._has_table = self._has_table or self._look_for_table()
         value = self._has_table and self._link_at(_FIRST).value
         return msgspec.msgpack.decode(value, type=Position) if value else None
@@ -98,8 +100,14 @@ class Index:
     def load(self, key: Key) -> bytes | None:
         if not self._has_table:
             return None
-        link = self._link_at(wanted := _joined(key))
-        return link.value if link.key == wanted else None
+        # New ids rise with time, so one of a kind usually falls between the same two rows as the one before it.
+        wanted, gap = _joined(key), self._last_gaps.get(key[0])
+        if gap and gap.key < wanted < gap.next:
+            return None
+        if (link := self._link_at(wanted)).key == wanted:
+            return link.value
+        self._last_gaps[key[0]] = link
+        return None
 
     def scan(self, kind: str, sessions: Iterable[str] | None) -> Iterator[tuple[Key, bytes]]:
         for start in [(kind, "")] if sessions is None else [(kind, session, "") for session in sessions]:
@@ -119,6 +127,7 @@ class Index:
     ) -> None:
         """Write all of it or none. A value of None deletes; a position of None marks an unfinished rebuild."""
         values = {_joined(key): value for key, value in changes}
+        self._last_gaps.clear()
         values[_FIRST] = msgspec.msgpack.encode(position) if position else b""
         self._db.execute(f"PRAGMA busy_timeout = {_wait_ms() if wait else 20}")  # For readers.
         with self._db:

@@ -7,8 +7,7 @@ a hook that has no worker.
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from burnguard.errors import BurnError
@@ -57,22 +56,30 @@ else:
         fcntl.flock(fd, fcntl.LOCK_UN)
 
 
-@contextmanager
-def locked(path: Path, patience: float = PATIENCE) -> Iterator[None]:
-    try:
-        fd = open_private(path, os.O_RDWR | os.O_CREAT)
-    except FileNotFoundError:
-        make_dir(path.parent)
-        fd = open_private(path, os.O_RDWR | os.O_CREAT)
-    try:
-        if not _try_lock(fd):
-            _wait_for_lock(path, fd, patience)
+class locked:
+    """Hold the lock on a file for a block. Every decision does, and a class takes less time than a generator."""
+
+    def __init__(self, path: Path, patience: float = PATIENCE) -> None:
+        self._path, self._patience = path, patience
+
+    def __enter__(self) -> None:
         try:
-            yield
+            self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
+        except FileNotFoundError:
+            make_dir(self._path.parent)
+            self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
+        try:
+            if not _try_lock(self._fd):
+                _wait_for_lock(self._path, self._fd, self._patience)
+        except BaseException:
+            os.close(self._fd)
+            raise
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            _unlock(self._fd)  # Closing is not enough: a forked child may share the descriptor.
         finally:
-            _unlock(fd)  # Closing is not enough: a forked child may share the descriptor.
-    finally:
-        os.close(fd)
+            os.close(self._fd)
 
 
 def _wait_for_lock(path: Path, fd: int, patience: float) -> None:

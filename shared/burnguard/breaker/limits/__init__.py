@@ -58,6 +58,9 @@ JUDGED_BY = {
     kind: [limit for limit in _TABLE if kind in limit.judged_events]
     for kind in {kind for limit in _TABLE for kind in limit.judged_events}
 }
+JUDGED_WITHOUT_BUDGET = {
+    kind: [limit for limit in limits if limit.section != "budget"] for kind, limits in JUDGED_BY.items()
+}
 OBSERVERS = {
     kind: [limit.observers[kind] for limit in _TABLE if kind in limit.observers]
     for kind in {kind for limit in _TABLE for kind in limit.observers}
