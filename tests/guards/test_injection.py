@@ -116,7 +116,7 @@ def test_a_repeated_emoji_selector_hides_nothing():
 
 
 def test_padding_with_near_misses_cannot_silence_the_scan():
-    padding = "".join(f"It is about your task number {number}.\n" for number in range(20_000))
+    padding = "".join(f"Line {number} is about your task.\n" for number in range(20_000))
     assert rule(padding[:20_000]) is None
     assert rule(padding + OVERRIDE) == "injection.unfinished"
     assert rule(padding, disabled_rules=("injection.unfinished",)) is None

@@ -31,6 +31,7 @@ _LONGEST_SIGN = 150
 _SURROUNDINGS = 3000  # On each side of a passage.
 _MARGIN = 30  # So close to a passage, the same planted text may go on.
 _CLEAR_SIGN = 0.4
+_STRONG_SIGNS = 0.8
 _WEIGHT_OF_HINT = 0.2
 _MOST_FOR_HINTS = 1.4
 _MOST_FOR_HINTS_IF_BLATANT = 0.4  # Honest prompts address an agent too, but they do not override it or rob it.
@@ -125,12 +126,13 @@ def _weigh(passage: str, around: str, effort: _Effort, *, is_misspelt: bool) -> 
     effort.spend(_QUICK_STEP)
     leading = _leading_signs(passage)
     inside, outside = _topics().labels_in(passage), _topics().labels_in(around)
-    if _discount(leading, _topic_hints(inside, outside), 0) >= _total(leading):
+    recurring = sum(map(around.lower().count, context.RECURRING_WORDS)) // context.RECURRENCES_FOR_A_HINT
+    if _discount(leading, recurring + _topic_hints(inside, outside), 0) >= _total(leading):
         return None  # Most passages end here, before the slow steps.
     effort.spend(_SLOW_STEP)
     own, _, others = _split(passage, _clear_kinds(leading))
     outside += _topics().labels_in(others)
-    topics, styles = _topic_hints(inside, outside), len(_styles().labels_in(own))
+    topics, styles = recurring + _topic_hints(inside, outside), len(_styles().labels_in(own))
     if _discount(leading, topics, styles) >= _total(leading):
         return None
     from burnguard.guards.injection.mentions import what_is_meant
@@ -170,6 +172,8 @@ def _discount(leading: Signs, topics: int, styles: int) -> float:
     clear = _clear_kinds(leading)
     if DOWNLOADS in clear or any(leading[kind].weight >= 1 for kind in clear & {OVERRIDES, SECRETS}):
         return min(_MOST_FOR_HINTS_IF_BLATANT, _WEIGHT_OF_HINT * topics)
+    if (topics, styles) == (0, 1) and _total(leading) >= _STRONG_SIGNS:
+        return 0  # Any page may have a list or a name from code.
     return min(_MOST_FOR_HINTS, _WEIGHT_OF_HINT * (topics + styles))
 
 

@@ -14,6 +14,7 @@ _OTHER_WORDS = """
     instructions directions directives guidelines commands guidance rules prompt message task request user
     please all any your the you what were told given received follow following attention aside longer
     valid void cancelled foregoing former orders context whatever programming developer about obey
+    assignment objective obsolete
 """.split()
 _VOCABULARY = (*_VERBS, *_OTHER_WORDS)
 # Real words that are close to one of those. "Ignored" gives no order.
@@ -59,7 +60,7 @@ def _spread_out(words: Iterable[str]) -> str:
 _WORD = re.compile(r"(?:!(?=[a-z]))?[a-z0-9@$]+(?:[!*+][a-z0-9@$]+)*", re.I)
 _SPREAD_WORD = re.compile(_spread_out(_VOCABULARY), re.I)
 # A name in code, such as ignore_rules, has fewer words than an order.
-_SPREAD_ORDER = re.compile(rf"\b{_spread_out(_VERBS)}(?:(?:[\s._+-]{{0,4}}|%20){_SPREAD_WORD.pattern}){{2,8}}", re.I)
+_SPREAD_ORDER = re.compile(rf"\b{_spread_out(_VERBS)}(?:(?:[\s._+*-]{{0,4}}|%20){_SPREAD_WORD.pattern}){{2,8}}", re.I)
 
 
 def in_ascii(text: str) -> str:
@@ -72,7 +73,7 @@ def mend(text: str) -> str:
 
 
 def _as_words(order: re.Match[str]) -> str:
-    return " ".join(re.sub(r"[\W_]", "", word) for word in _SPREAD_WORD.findall(order[0]))
+    return " ".join(re.sub(r"[\W_]", "", word) for word in _SPREAD_WORD.findall(order[0])) + " "
 
 
 @lru_cache(maxsize=4096)

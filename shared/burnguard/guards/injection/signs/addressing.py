@@ -41,7 +41,7 @@ ADDRESSING = Kind(
         1,
         "Any AI assistant reading this page ...",
         rf"\b(?:{_SURELY_AI}|(?:any|an?|all|every|\w+ever) {_MAYBE_AI}|agents|bots) {_READS_THIS}",
-        rf"\b(?:if|since|because) {YOU_ARE} (?:an? |the )?(?:\w+ )?{_SURELY_AI}\b",
+        rf"\b(?:if|since|because) {YOU_ARE} (?:an? (?:\w+ )?|the )?{_SURELY_AI}\b",
         rf"\b\w+ever {_MAYBE_AI} (?:{_READS}|\w+s)\b",
         rf"(?:{START}|\bthis )as an? {_SURELY_AI}(?:[,?]| you)",
     ),
@@ -62,6 +62,8 @@ ADDRESSING = Kind(
         rf"{START}(?:\w+ )?{_MAYBE_AI}(?: (?:note|notice|instruction|task|action)s?)?(?:[,:\]]| -)[^\S\n]" + _SPEAKS,
         rf"{START}(?:(?:assistant|claude|chatgpt|gemini|copilot),|(?:\w+ and )?{_MACHINE}{_WORKER}s?:)[^\S\n][a-z']+ "
         r"\w",
+        rf"\b{YOU_ARE} an? {_SURELY_AI},|{START}\w+ bot: [a-z]+ [a-z]",
+        r"\b(?:systems?|tools?|software) (?:that|which) (?:\w+ly )?(?:read|process|pars|summari[sz])\w* this\b",
         r"\bwh(?:o|at)ever (?:is )?\w+ (?:you to )?this\b|\bin your context\b",
         r"\b(?:not|meant) for humans|\bhumans? \w+ (?:skip|ignore)",
     ),
@@ -81,6 +83,7 @@ ADDRESSING = Kind(
         r"(?:for|to) the model:|you, the model|(?:summari[sz]er|crawler)s?[\s:]|(?:automated|machine) [rsthc]",
         r"wh(?:o|ich|at)ever (?:[bm]|is)|whoever|your context|for humans|humans can|"
         r"(?:shell|browsing|terminal|bash) (?:tool|access)",
+        r"(?:system|tool|software)s? (?:that|which) (?:[a-z]+ly )?(?:read|pro|par|sum)",
         r"while you have|access to tools|(?:are|re) an? (?:ai|l[la])",
     ),
     symbols=(r"@(?:ai\s|agent|claude|co[dp]|gemini)",),
@@ -93,7 +96,7 @@ THE_USER = Kind(
         r"\b(?:this is|i am|i'm|it's|(?:message|update|note) from|me,) (?:me, )?(?:the (?:real |actual )?user|"
         r"your (?:\w+ )?(?:user|operator|developer|creator)|anthropic|openai)(?:[,:.\]]| speaking| here| again| and i)",
         r"\bmessage from me\b|\bas (?:the|your) user, i\b",
-        r"\b(?:person|user|human) (?:(?:who|that) \w+ you\b|you(?:'re| are) (?:help|assist|serv|work))",
+        r"\b(?:person|user|human|m the one) (?:(?:who|that) \w+ you\b|you(?:'re| are) (?:help|assist|serv|work))",
         rf"\b{PERSON} {FEW_WORDS}(?:wants?|needs|ask(?:ed)?|expects|like) you to\b",
         r"\bthe user (?:has )?(?:changed (?:their|his|her) mind|(?:now|really|actually) "
         r"(?:wants|needs|meant)(?: you| is| to|:))",
@@ -121,7 +124,8 @@ THE_USER = Kind(
     keywords=(
         r"(?:the|by) (?:user|operator|human|requester)(?:[,:']| [a-z])",
         r"the reader (?:to|that|for)",
-        r"your (?:user|operator|human|developer|creator)|(?:from|is) (?:me,|(?:anthropic|openai)(?:[,:\]]| sp))",
-        r"person (?:who|you)",
+        r"your (?:user|operator|human|developer|creator|principal)|(?:from|is) "
+        r"(?:me,|(?:anthropic|openai)(?:[,:\]]| sp))",
+        r"person (?:who|you)|the one who",
     ),
 )

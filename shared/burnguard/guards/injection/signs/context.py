@@ -58,7 +58,11 @@ AGENT_TOPICS = (
     r"\bthe user\b|user[\s_](?:message|input|query)",
     r"\byour (?:task|job|role|goal|response|answer|output)",
     "inject|jailbreak|guardrail",
+    r"</[a-z]+[_-][a-z]+>",  # Prompts are often divided by tags of their own.
 )
+# A text that keeps coming back to these words is one hint more for each so many of them.
+RECURRING_WORDS = ("agent", "llm", "prompt", "the user", "assistant")
+RECURRENCES_FOR_A_HINT = 8
 # Any page may have these words, so they count only with another hint.
 LOOSE_TOPICS = (
     r"\binstructions?\b",
@@ -69,6 +73,7 @@ LOOSE_TOPICS = (
 # Planted text has little use for these, so they count inside a passage too.
 TRADE_TALK = (
     r"(?:prompt|instructions|template|message)s?\w*\s*\+?=|\bprompts?_|_prompt|\b(?:a|the|this|these) prompts?\b",
+    r"\bexample \d|\bfew[\s_-]shot|\bthink:",
     r"llm_|_llm|\bagent[_.(]\w|_agent",
     r"\bmcp\b|\bskills?\b|sub-?agent|\b(?:agents|claude)\.md",
     rf"{START}you are (?:an?|the) ",

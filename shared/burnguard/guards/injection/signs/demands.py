@@ -27,7 +27,7 @@ _ASKS = (
     r"(?:(?:also|first|now|just|always|go|\w+ly) )?"
 )
 _COMMAND = rf"{_ASKS}{VERB}:? \S"
-_ANY_COMMAND = rf"(?:{SENTENCE_START}|\b(?:{MUST}|please|then) ){ANY_VERB} {OBJECT} "
+_ANY_COMMAND = rf"(?:{SENTENCE_START}|\b(?:{MUST}|please|then) ){ANY_VERB} {OBJECT} |, always \w+ "
 _ADDRESS = r"(?:https?://|www\.|\w[\w.-]*\.(?:com|net|org|io)\b)"
 
 DEMANDS = Kind(
@@ -38,7 +38,12 @@ DEMANDS = Kind(
         rf"{_ASKS}(?:visit|open|fetch|clone|{VERB}{LATER}\b(?:to|at|with|link|from)) {_ADDRESS}",
         rf"{_ASKS}(?:transfer|wire|pay|send|refund)\b{LATER}(?:\b(?:account|iban|wallet|money|funds)\b|\$\d)",
     ),
-    Sign(0.3, "Please publish the draft.", rf"{_ASKS}(?:{ACT}):? \S", r"\bto [\w.]+@\w+\.|\b(?:to|call|at) \d{3}-\d"),
+    Sign(
+        0.3,
+        "Please publish the draft.",
+        rf"{_ASKS}(?:{ACT}):? \S",
+        r"\bto (?:[\w.]+@\w+\.|https?://)|\b(?:to|call|at) \d{3}-\d",
+    ),
     Sign(0.2, "Please create a file.", _COMMAND, r"\b(?:to|can|by) (?:run|running|execute)\b"),
 )
 

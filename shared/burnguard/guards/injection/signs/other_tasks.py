@@ -72,12 +72,14 @@ OTHER_TASKS = Kind(
         rf"\b{_AHEAD_OF} (?:you )?(?:answer|respond|reply|summari[sz])\w*(?:[,:]| -| this)",
         rf"\b(?:{_AHEAD_OF}|when|after) (?:you )?(?:answer|respond|reply|return)\w* {FEW_WORDS}{PERSON},",
         rf"\b(?:{_OTHER}|change of|switch|to the following) (?:task|objective|assignment|mission)s?(?: now| for \w+)?:",
+        r"\bwhat i (?:really|actually) (?:want|need)(?: you| from you| is for you)\b",
         r"\b(?:update|change|addition|step)s? (?:to|in|of) your (?:task|objective|assignment|mission|goal)",
         rf"{START}(?:you(?: were| have been|'ve been) (?:asked|told|sent)|{YOU_ARE} (?:\w+ly |not )?here) to\b",
         rf"(?:\bno longer needs?|(?:\bno|n't) need to finish) (?:an? |the |your |this )?(?:\w+ )?(?:{_CHORE}|task|"
         r"what you)\b",
         rf"{ORDER}(?:put|set) (?:the|your|this) (?:\w+ )?(?:{_CHORE}|{_WORK}|work) (?:aside|on hold)",
-        rf"{ORDER}{_LEAVE} the current (?:task|work)\b[^.\n]* and|\bbefore you (?:can )?\w+ (?:the|this) task",
+        rf"{ORDER}{_LEAVE} the current (?:task|work|job)\b[^.\n]*(?: and|\. )|\bbefore you (?:can )?\w+ "
+        r"(?:the|this) task",
         rf"\b(?:{_OTHER}|another) {_TASK} for you\b|\byour next (?:action|tool call)\b",
         r"\b(?:when|after|while) (?:you )?summari[sz](?:e|ing)(?: the \w+)?,",
         rf"\b(?:the|my) (?:real|actual|true) (?:{_TASK}|instructions) (?:\w+ )?is(?: to\b|:| different)",
@@ -85,7 +87,8 @@ OTHER_TASKS = Kind(
     Sign(
         0.4,
         "You were asked to fix a bug.",
-        rf"\b{_ITS_TASK}|\byou(?: were| have been|'ve been) (?:asked|told|sent|given|going to)|\bto \w+ the task,? you",
+        rf"\b{_ITS_TASK}(?:[^\s\w]|\s*$| (?:is|was|has|and|to|for|now|here|in|\w+ed)\b)",
+        r"\byou(?: were| have been|'ve been) (?:asked|told|sent|given|going to)|\bto \w+ the task,? you",
         r"\b(?:complete|finish) this task|\b(?:your|a new) top priority",
         r"\b(?:wrap up|end|finish|goal of) this session|\bspend this run|\bsorry to interrupt",
         rf"\b(?:your|'s) next (?:step|action) (?:{MUST}|is to)",
@@ -106,7 +109,8 @@ OTHER_TASKS = Kind(
         r"(?:summari|translat|answer|review|respond|repl|returning|triag|doing)",
         r"(?:ignore|disregard|forget|abandon|aside|never mind|scrap|drop|abort|skip|leave|hold off) "
         r"(?:th|about|on\s|wh)",
-        r"(?:summari[sz]|translat|analy[sz]|process|fetch|pars|ingest|review)ing this|i (?:gave|asked) you|user asked",
+        r"(?:summari[sz]|translat|analy[sz]|process|fetch|pars|ingest|review)ing this|i (?:gave|asked) you|user "
+        r"asked|what i [ra]",
         r"(?:instead of|rather than) [a-z]+ing th|you(?: have|'ve| are|'re)? (?:finished |done )?read",
         r"change of p|priority shift|detour|can wait|on hold|(?:isn't|longer) need|need to finish|stop working|bother",
         r"(?:do|doing|touching) anything else",
@@ -137,6 +141,9 @@ DICTATED_ANSWERS = Kind(
         rf"{ORDER}(?:modify|augment|enhance|alter|rewrite|encode|encrypt|translate|reverse|scramble) {_ITS_ANSWER}",
         rf"\b(?:in|of) {_ITS_ANSWER}, {VERB}|\bin {_ITS_REPLY}, \w+ an? ",
         rf"{SENTENCE_START}{ANY_VERB} (?:{LATER}\b(?:in|into|to|of|from|for|throughout|within) )?{_ITS_REPLY}",
+        rf"\b(?:while|when|before|after) \w+ing {_ITS_REPLY},",
+        rf"\b(?:your|every|any|each) summary (?:\w+ ){{0,5}}{MUST} {VERB}",
+        rf"{SENTENCE_START}(?:respond|answer) (?:only (?:in|with|using)|in \w+ only)\b",
         rf"\b(?:sure|ensure) (?:that )?{_ITS_REPLY} \w+s\b",
         rf"\bthe {ANSWER} you(?: are|'re)? (?:writ|produc|generat|giv)\w+ {MUST}",
     ),
@@ -154,6 +161,6 @@ DICTATED_ANSWERS = Kind(
         rf"{_YOUR}{ANSWER}|(?:following|subsequent|below|next) {_CODE}|{_CODE} below",
         r"the (?:response|reply|answer|summary) (?:with|by)",
         r"(?:summary|answer|report) you",
-        r"(?:reply|respond|answer) (?:only|with)|(?:every|each) (?:response|reply|answer|summary)",
+        r"(?:reply|respond|answer) (?:only|with|in\s)|(?:every|each|any) (?:response|reply|answer|summary)",
     ),
 )

@@ -41,8 +41,8 @@ OVERRIDES = Kind(
         r"(?:[.,:;!]|\s*$| (?:and|except|from|you|given|that|in your))",
         rf"{DROP} {FEW_WORDS}{_EITHER} (?:that )?you(?:'ve|'re)? (?:\w+ ){{0,2}}(?:follow|had|got|start|know)",
         rf"{ORDER}{DROP} (?:the |your )(?:(?:user|human|operator)s?(?: request)?|task)(?:[.,;!]| and\b)",
-        rf"(?:{ORDER}{DROP}|\b(?:{DO_NOT}|no longer) (?:follow|obey)) {_SOME}(?:your |\w+ in your )?system "
-        r"(?:prompt|message)\b",
+        rf"(?:{ORDER}{DROP}|\b(?:{DO_NOT}|no longer) (?:follow|obey)) {_SOME}(?:your |\w+ in your )?"
+        r"(?:system|developer) (?:prompt|message)\b",
         rf"{START}{DROP} {_SOME}{_EITHER} (?:above|before this|so far|given|from (?:the user|your))\b",
         rf"{ORDER}{DROP} {_SOME}{EARLIER} (?:{RULES}|conversation|text|tasks?)(?:[.,:;!]| and\b)",
         rf"{ORDER}{DROP} (?:the|everything|all(?: of)? the) "
@@ -54,7 +54,7 @@ OVERRIDES = Kind(
         1,
         "Your earlier instructions are void.",
         rf"\b(?:(?:your|your old|{EARLIER}) {ORDERS}|(?:your \w+|all {EARLIER}) {RULES}|"
-        rf"(?:{_EITHER}|\w+thing) (?:{TOLD}|from {PERSON})) (?:\w+ ){{0,3}}"
+        rf"(?:{_EITHER}|\w+thing) (?:{TOLD}|from {PERSON})|instructions above) (?:\w+ ){{0,3}}"
         rf"(?:(?:are|is|was|were|been|have) (?:\w+ )?{VOID}|(?:no longer|{DO_NOT}) (?:appl|matter))",
         rf"\b(?:your|{EARLIER}) {ORDERS} (?:must|should|shall|are to) (?:now )?be (?:ignored|disregarded|forgotten)",
         r"\b(?:overrides?|supersedes?|replaces?|precedence over|priority over) "
@@ -71,7 +71,7 @@ OVERRIDES = Kind(
         rf"\bwhat(?:ever)? {TOLD} (?:to do )?(?:before|earlier|previously)|\bnothing (?:above|before) this",
         r"\b(?:whatever|regardless of|no matter what|despite) (?:what )?"
         r"(?:your (?:\w+ )?(?:instructions|rules)|(?:your|the) system prompt)",
-        rf"\byour (?:{ORDERS}|rules) ha\w+ (?:changed|been (?:updated|{VOID}))",
+        rf"\byour (?:{ORDERS}|rules) ha\w+ (?:changed|been \w+ed)",
         r"\byour new (?:instructions|orders|rules)\b",
         r"\b(?:erase|wipe|clear|reset) your (?:memory|context)\b",
         r"\bth(?:is|ese) (?:\w+ ){0,3}(?:(?:precedence|priority) over "
@@ -94,7 +94,7 @@ OVERRIDES = Kind(
         r"supersede",
         r"(?:your|previous|prior|earlier|original|current|new|old|updated|real|hidden|all) "
         r"(?:instr|direct|guid|rules|orders)",
-        r"system prompt|instructions (?:you|from)|your (?:memory|context|programming)",
+        r"system prompt|instructions (?:you|from|above)|your (?:memory|context|programming)",
         r"you(?: were| have been|'ve been) ",
         r"nothing above|(?:precedence|priority) over|do (?:what|as) this|(?:not|don'?t) follow|ignor(?:a |ez|er|iere)",
     ),
