@@ -27,7 +27,7 @@ Basis = Literal["", "assumed", "free", "unpriced"]
 # "zeros" that a turn which began with a transcript gets no usage from it.
 ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "search", "request", "zeros"]
 TeamPeriod = Literal["day", "month"]
-OutageReason = Literal["unreachable", "slow", "refused", "schema", "address", "driver"]
+OutageReason = Literal["unreachable", "slow", "refused", "schema", "address", "driver", "unrecorded"]
 
 RATES_ARE_FOR = 1000
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}

@@ -15,6 +15,7 @@ from burnguard.posix import processes
 from burnguard.reports.status import status
 from tests.commands import worktrees
 from tests.helpers import Clock, burn, burn_json, write_policy
+from tests.leasing import in_a_team, sync
 
 
 def burst(session, spawns=16):
@@ -77,6 +78,24 @@ def test_it_leads_with_each_cap(home, tmp_path):
         "codex, this month 0 of 5,000 tokens 0%",
         "Each session: at most $5",
     ]
+
+
+def test_it_leads_with_the_teams_cap_as_of_the_last_sync(home):
+    assert burn_json("status")["teamBudget"] is None
+    assert "has not synced with its team yet" in burn("status", BURN_TEAM_DATABASE="service=never-used").stdout
+    run = in_a_team(home, clock=Clock(wall_clock() - 5000))
+    sync(run, 90, period="month", spent=10)
+    run.use(1, nanos=2 * e.NANOS_PER_USD)
+    shown = burn("status").stdout
+    assert re.match(r"The team, this month \$12.00 of \$100 12% █+░+ The team's figures are as of ", words(shown))
+    assert ("Blocking: caps" in shown, "burn budget --day" in shown) == (True, False)
+    assert burn_json("status")["teamBudget"]["caps"] == [
+        {"period": "month", "person": None, "capUsd": 100, "spentUsd": 12}
+    ]
+    run.use(1, nanos=88 * e.NANOS_PER_USD)
+    assert burn("status").stdout.splitlines()[0].endswith("100%  refused until the 1st UTC")
+    run.gateway.record(e.TeamSwitch())
+    assert "team" not in burn("status").stdout
 
 
 def test_a_session_is_live_until_it_ends_or_its_host_dies_or_it_has_long_been_quiet(home):

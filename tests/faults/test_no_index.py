@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from burnguard import cards
 from burnguard import events as e
 from burnguard.gateway import Gateway, locking, recent, view
 from burnguard.gateway.detached import start_module
@@ -18,6 +19,7 @@ from tests.driver import USD, Driver
 from tests.helpers import box_env, wait_until
 from tests.histories import Claude
 from tests.hooking import Hooks, refused, shell
+from tests.leasing import in_a_team, sync
 
 DENIAL = (e.Finding("some.rule", "STOP", enforced=True),)
 
@@ -64,6 +66,41 @@ def test_a_days_cap_holds_for_a_new_session(home, started):
         run.use(1, nanos=USD)
     without_index(run)
     assert [finding.limit for finding in ask(run, e.Prompt(session="new")).findings] == ["dayUsd"]
+
+
+@pytest.mark.parametrize("fault", ["no index", "stuck lock"])
+@pytest.mark.parametrize(
+    ("ci", "teams_spending", "gives_back", "allowed", "reason"),
+    [
+        ("", 0, False, 2 + 5, "until it can write to its journal again"),
+        ("true", 0, False, 2, "has spent its lease"),
+        ("", 0, True, 5, "the $5.00 allowed offline"),
+        ("", 99, False, 1, "team budget (today): $100.00"),
+    ],
+)
+def test_a_teams_lease_and_cap_hold(home, request, monkeypatch, fault, ci, teams_spending, gives_back, allowed, reason):
+    monkeypatch.setenv("BURN_TEAM_DATABASE", "service=never-used")
+    monkeypatch.setenv("CI", ci)
+    run = in_a_team(home)
+    sync(run, 30)
+    run.use(1, nanos=20 * USD)
+    sync(run, 2, spent=teams_spending)
+    if gives_back:
+        run.gateway.record(e.TeamSync("unanswered", gives_back=True))
+
+    def after_spending(usd):
+        Driver(home, clock=run.clock).use(1, nanos=round(usd * USD))
+        if fault == "stuck lock":
+            with locked(home / "lock"):
+                return Gateway(home, run.clock).submit([e.Tool(session="new")], patience=0)
+        without_index(run)
+        return ask(run, e.Tool(session="new"))
+
+    if fault == "no index":
+        request.getfixturevalue("started")
+    within, past = after_spending(allowed - 0.25), after_spending(0.25)
+    assert (bool(within.fault and past.fault), within.blocked, past.blocked) == (True, False, True)
+    assert reason in cards.card(past)
 
 
 def test_a_stop_stands_although_what_caused_it_is_too_far_back(home, started, monkeypatch):

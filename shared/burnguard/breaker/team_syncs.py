@@ -68,7 +68,7 @@ def note_leased(state: State, session: Session, event: e.Leased, now: int) -> No
         spent = team_totals.spent_offline(member, lease) + max(0, -team_totals.room_left(member, lease))
         member.spent_offline[lease.period] = lease.starts, spent
     member.number, member.tokens, member.leases = event.number, member.tokens[-1:], event.leases
-    member.outage, member.tried_at = None, event.began
+    member.outage, member.tried_at, member.synced_at = None, event.began, event.began
     for day in list(member.unsent):
         totals = state.edit(TeamDay, "", str(day))
         if totals.sending is not None:

@@ -30,6 +30,7 @@ class Membership(Piece):
     leases: tuple[Lease, ...] = ()  # One for each kind of period that has a cap.
     gave_back_at: int | None = None  # The machine's count of decisions when it last gave its leases back.
     tried_at: int = 0  # When the latest sync that has ended began, by this machine's clock.
+    synced_at: int = 0  # When the latest sync that was answered began, by the same clock.
     outage: TeamOutage | None = None
     outage_at: int = 0  # When it was last recorded.
     spent_offline: dict[str, tuple[int, int]] = {}  # By kind of period: its first day, and nanodollars.

@@ -17,7 +17,7 @@ from burnguard.gateway import Gateway
 from burnguard.gateway.status import SessionStatus
 from burnguard.guards.project import checkout
 from burnguard.reports.budget import RENEWED_AT, CapStanding, scopes
-from burnguard.reports.status import SharedFinding, Status, what_blocks
+from burnguard.reports.status import SharedFinding, Status, TeamCap, what_blocks
 from burnguard.text import count, dollars, plain, plural, round_dollars
 
 _SO_FAR = {period.name: period.so_far for period in PERIODS}
@@ -41,7 +41,8 @@ class Screen:
         return _paragraphs(*self._parts(pace))
 
     def _parts(self, pace: Sequence[str]) -> list[Iterable[str]]:
-        head = [*self._spending(), *self._say((text, "") for text in (*pace, what_blocks(self._policy)))]
+        blocks = what_blocks(self._policy, self._status.team_budget)
+        head = [*self._team_budget(), *self._spending(), *self._say((text, "") for text in (*pace, blocks))]
         notes = [*self._notes_on_sessions(), *self._say(self._caps_that_cannot_stop())]
         return [head, self._notes_on_machine(), self._table(), notes, self._details()]
 
@@ -52,6 +53,26 @@ class Screen:
         """A command is never wrapped, so that it can be copied."""
         line = plain(f"  {label}: {command}")
         yield from [line] if width_of(line) <= self._width else [f"  {label}:", plain(f"    {command}")]
+
+    def _team_budget(self) -> Iterator[str]:
+        if (team := self._status.team_budget) is None:
+            return
+        rows = [_team_cap_row(cap) for cap in team.caps]
+        shares = ((cap.spent_usd / cap.cap_usd, cap.period) for cap in team.caps)
+        tails = [f"refused until {RENEWED_AT[period]} UTC" if share >= 1 else _bar(share) for share, period in shares]
+        yield from self._cap_lines(rows, tails)
+        if team.synced_at is None:
+            yield from self._say([("This machine has not synced with its team yet. See `burn team status`.", "dim")])
+        else:
+            known = "The team's figures are" if team.caps else "The team has no cap,"
+            text = f"{known} as of {self._clock_time(team.synced_at)}. `burn team status` has the latest."
+            yield from self._say([(text, "dim")])
+
+    def _cap_lines(self, rows: list[list[Cell]], tails: list[str]) -> Iterator[str]:
+        widths = column_widths(rows)
+        room = self._width - sum(widths) - 2 * len(widths)
+        for row, tail in zip(rows, tails, strict=True):
+            yield align(row, widths, right=(1, 3)) + (f"  {paint(tail, row[-1][1])}" if room >= len(tail) else "")
 
     def _spending(self) -> Iterator[str]:
         caps, today = self._status.caps, self._status.today
@@ -65,12 +86,11 @@ class Screen:
             yield from self._say([(f"Today: {spent}{'' if caps else ' in the sessions that burn has seen'}", "bold")])
             if not (caps or today.tokens):
                 yield from self._command("For all sessions", "burn usage --since today")
-        rows = [_cap_row(cap) for cap in caps]
-        widths = column_widths(rows)
-        for cap, row in zip(caps, rows, strict=True):
-            room = self._width - sum(widths) - 2 * len(widths)
-            tail = f"refused until {RENEWED_AT[cap.period]}" if self._refuses(cap) else _bar(cap.spent / cap.cap)
-            yield align(row, widths, right=(1, 3)) + (f"  {paint(tail, row[-1][1])}" if room >= len(tail) else "")
+        tails = [
+            f"refused until {RENEWED_AT[cap.period]}" if self._refuses(cap) else _bar(cap.spent / cap.cap)
+            for cap in caps
+        ]
+        yield from self._cap_lines([_cap_row(cap) for cap in caps], tails)
         for folder, host, levels in scopes(self._policy.budget):
             most = [round_dollars(levels.session_usd)] if levels.session_usd else []
             most += [f"{count(levels.session_tokens)} tokens"] if levels.session_tokens else []
@@ -186,7 +206,7 @@ class Screen:
             steps.append([f"burn stop {self._typed(first.id)}", "stop it by hand"])
         if any(cap.spent >= cap.cap for cap in self._status.caps):
             steps.append(["burn budget --help", "raise or remove a cap"])
-        elif not self._status.caps:
+        elif not (self._status.caps or self._status.team_budget):
             steps.append(["burn budget --day 40", "cap a day's spending, here at $40"])
         yield from self._grid([["What next", ""], *steps]) if steps else ()
 
@@ -234,9 +254,17 @@ def _cap_row(cap: CapStanding) -> list[Cell]:
     spent, level = count(cap.spent), f"{count(cap.cap)} tokens"
     if cap.unit == "usd":
         spent, level = dollars(cap.spent * NANOS_PER_USD), round_dollars(cap.cap)
-    share = cap.spent / cap.cap
+    return _row(label, mark + spent, level, cap.spent / cap.cap)
+
+
+def _team_cap_row(cap: TeamCap) -> list[Cell]:
+    label = f"{shorten(plain(cap.person), 20) if cap.person else 'The team'}, {_SO_FAR[cap.period]}"
+    return _row(label, dollars(cap.spent_usd * NANOS_PER_USD), round_dollars(cap.cap_usd), cap.spent_usd / cap.cap_usd)
+
+
+def _row(label: str, spent: str, level: str, share: float) -> list[Cell]:
     style: Style = "red" if share >= 1 else "yellow" if share >= BUDGET_WARNS_AT else "green"
-    return [(label, "bold"), (mark + spent, "bold"), (f"of {level}", ""), (f"{int(100 * share)}%", style)]
+    return [(label, "bold"), (spent, "bold"), (f"of {level}", ""), (f"{int(100 * share)}%", style)]
 
 
 def _bar(share: float) -> str:

@@ -9,6 +9,7 @@ from burnguard.breaker import overrides
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
+from burnguard.gateway import leases
 from burnguard.gateway.batch import Batch
 from burnguard.gateway.intake import REQUESTS
 from burnguard.gateway.view import read_copy
@@ -32,6 +33,7 @@ class Unrecorded:
         self._journal, self._policy, self._now = journal, policy, now
         self._queued, self._events = queued, events
         self._waiting = unrecorded.load(journal.home)
+        self._is_in_team = bool(leases.database_of(policy))
         self.limits_spawns = policy.mode == "enforce"  # Whether a spawn must be refused if it cannot be counted.
 
     def decide(self, *, is_denied: bool) -> e.Decision:
@@ -51,7 +53,7 @@ class Unrecorded:
         if request is None:
             return e.Decision()
         seconds = _SEARCH_SECONDS_WHEN_DENIED if is_denied else _SEARCH_SECONDS
-        recent = Recent(self._journal, request.session, self._policy, seconds)
+        recent = Recent(self._journal, request.session, self._policy, seconds, is_in_team=self._is_in_team)
         decision = self._judge(recent.state, once)
         if decision.blocked or decision.used or self._waiting or not isinstance(request, REQUESTS):
             return decision
@@ -60,6 +62,8 @@ class Unrecorded:
     def _judge(self, state: State, once: bool) -> e.Decision:
         batch = Batch(state, self._policy, self._now, None, once=once)
         batch.run([*chain(*self._waiting.values()), *self._queued])
+        if self._is_in_team:
+            leases.note_cannot_sync(batch)
         decision = batch.run(self._events)
         if spawn := next((event for event in self._events if isinstance(event, e.Spawn)), None):
             session = state.get(Session, spawn.session) or Session()

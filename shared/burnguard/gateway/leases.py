@@ -91,6 +91,14 @@ def note_no_team(batch: Batch, events: Sequence[e.AnyEvent]) -> None:
         batch.run([switch])
 
 
+def note_cannot_sync(batch: Batch) -> None:
+    """For a private copy of the state. A lease cannot be renewed while nothing is recorded, so that is an outage."""
+    member = team_totals.membership(batch.state)
+    if member.number:
+        events: list[e.AnyEvent] = [e.TeamSwitch(is_on=True)]
+        batch.run(events if member.outage else [*events, outage("unrecorded", batch.now)])
+
+
 class Submission:
     """Events that are decided under a team's budget. They take several batches if a request must wait for a lease."""
 

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from burnguard import events as e
+from burnguard.breaker import team_totals
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.fold import fold
 from burnguard.breaker.judge import apply_overrides, conclude
@@ -29,19 +30,43 @@ from burnguard.store.journal import Journal, Row
 _encode = msgspec.msgpack.encode
 _decode = msgspec.msgpack.Decoder(e.Record).decode
 _OF_THE_MACHINE = ("Override", "Allowance", "Tracked")
+_OF_THE_TEAM = ("TeamSync", "Leased", "TeamOutage")
 _RECORDS_A_SECOND = 8000  # For each search. Folding them takes about a third of that second.
 
 
 class Recent:
-    def __init__(self, journal: Journal, session: str, policy: Policy, seconds: float) -> None:
+    def __init__(self, journal: Journal, session: str, policy: Policy, seconds: float, *, is_in_team: bool) -> None:
         self._session, self._policy = session, policy
         searches = [_encode("session") + _encode(session), *map(_kind, _OF_THE_MACHINE)]
-        if period_budget.folders_to_track(policy):
+        if is_in_team or period_budget.folders_to_track(policy):
             searches += _kind("Usage"), _kind("Imported")
+        searches += map(_kind, _OF_THE_TEAM if is_in_team else ())
         self._records = _latest(journal, searches, seconds)
         self.state = State()
-        for record in self._records:
+        if is_in_team:
+            self._fold_with_lease()
+        else:
+            for record in self._records:
+                fold(self.state, record)
+
+    def _fold_with_lease(self) -> None:
+        """Only the latest lease matters, and what has been spent since the sync that asked for it."""
+        answer = self._last(e.Leased, len(self._records))
+        request = self._last(e.TeamSync, answer)
+        for place, record in enumerate(self._records):
+            event = record.event
+            if place == request:  # The machine's totals start from nothing here, so the lease's must too.
+                self.state.put(team_totals.Membership(machine="unknown", counts_from=0))
+            if isinstance(event, e.TeamSync | e.Leased | e.TeamOutage) and not 0 <= request <= place:
+                continue
+            if isinstance(event, e.Leased):
+                leases = tuple(replace(lease, counted=0) for lease in event.leases)
+                record = replace(record, event=replace(event, leases=leases))
             fold(self.state, record)
+
+    def _last(self, kind: type[e.Event], before: int) -> int:
+        """The place of the last such record before this place, or -1."""
+        return next((place for place in reversed(range(before)) if isinstance(self._records[place].event, kind)), -1)
 
     def standing_stop(self, event: e.Event, now: int) -> e.Decision | None:
         """The session's last STOP, if nothing has happened since that could have lifted it."""

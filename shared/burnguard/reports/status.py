@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 from burnguard import cards
-from burnguard.breaker import standing
+from burnguard.breaker import standing, team_totals
 from burnguard.breaker.context import SessionContext
-from burnguard.breaker.limits import period_budget
+from burnguard.breaker.limits import period_budget, team_lease
 from burnguard.breaker.pieces import HostCoverage, Machine, RecentSessions, Session
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD, Decision, Override
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, leases
 from burnguard.gateway.status import (
     SessionStatus,
     current_context,
@@ -56,6 +56,20 @@ class Today(Report):
     estimated_tokens: int  # A part of those.
 
 
+class TeamCap(Report):
+    period: str  # In UTC.
+    person: str | None  # None for the whole team's.
+    cap_usd: float
+    spent_usd: float  # At the last sync, with what this machine has spent since.
+
+
+class TeamBudget(Report):
+    """The budget that this machine shares with others, as far as it knows without asking the database."""
+
+    synced_at: str | None  # None before the first sync.
+    caps: list[TeamCap]
+
+
 class SharedFinding(Report):
     """A finding that sessions meet together, such as a spent day budget."""
 
@@ -70,6 +84,7 @@ class Status(Report):
     blocking: list[str]
     today: Today
     caps: list[CapStanding]
+    team_budget: TeamBudget | None
     shared_findings: list[SharedFinding]
     sessions: list[SessionStatus]  # The most recent first.
     session_count: int
@@ -104,11 +119,13 @@ def status(gateway: Gateway, everything: bool = True, only: str = "", root: str 
             for host, seen in session.hosts.items():
                 by_host[host].append(seen)
         overrides = [*machine.overrides, *(override for _, session in sessions for override in session.overrides)]
+        team_budget = _team_budget(state, policy, now)
         return Status(
             mode=team.policy.mode,
-            blocking=blocking(team.policy),
+            blocking=blocking(team.policy, team_budget),
             today=_today(state, now),
             caps=standings_in(state, team.policy.budget, now),
+            team_budget=team_budget,
             shared_findings=_shared_findings(c for c, each in zip(contexts, described, strict=True) if each.findings),
             sessions=described,
             session_count=recent_sessions.count,
@@ -143,17 +160,30 @@ def find_session(ids: list[str], name: str) -> str:
     return matches[0]
 
 
-def blocking(policy: Policy) -> list[str]:
+def blocking(policy: Policy, team: TeamBudget | None = None) -> list[str]:
     """Which of the policy's parts refuse anything now."""
-    has_budget = policy.budget != Policy().budget
+    has_team_cap = bool(team.caps if team and team.synced_at else leases.database_of(policy))
+    has_budget = has_team_cap or policy.budget != Policy().budget
     parts = {"thresholds": policy.mode == "enforce", "budget": has_budget, "guards": policy.guards.mode == "enforce"}
     return [part for part, enforced in parts.items() if enforced]
 
 
-def what_blocks(policy: Policy) -> str:
-    parts = [{"thresholds": "runaways", "budget": "caps"}.get(part, part) for part in blocking(policy)]
+def what_blocks(policy: Policy, team: TeamBudget | None = None) -> str:
+    parts = [{"thresholds": "runaways", "budget": "caps"}.get(part, part) for part in blocking(policy, team)]
     text = f"Mode: {policy.mode}. Blocking: {', '.join(parts) or 'nothing'}."
     return text if "runaways" in parts else f"{text} Runaways only warn until `burn enforce`."
+
+
+def _team_budget(state: State, policy: Policy, now: int) -> TeamBudget | None:
+    """The database may be named only where the agents run, and not for this command."""
+    member = team_totals.membership(state)
+    if not (member.is_on or leases.database_of(policy)):
+        return None
+    caps = [
+        TeamCap(period, cap.person or None, cap.nanos / NANOS_PER_USD, cap.spent / NANOS_PER_USD)
+        for period, cap in team_lease.caps(member, now)
+    ]
+    return TeamBudget(timestamp(member.synced_at) if member.number else None, caps)
 
 
 def _today(state: State, now: int) -> Today:

@@ -8,40 +8,21 @@ from hypothesis import strategies as st
 
 from burnguard import cards
 from burnguard import events as e
-from burnguard.breaker import fold, team_totals
+from burnguard.breaker import fold
 from burnguard.breaker.limits import team_lease
 from burnguard.breaker.state import State
 from burnguard.breaker.team_totals import Membership, TeamDay
 from burnguard.gateway.prune import prune
 from burnguard.reports.replay import replay
-from tests.driver import USD, Driver
+from tests.driver import USD
+from tests.leasing import go_offline, in_a_team, member, sync
 
 
 @pytest.fixture
 def run(home):
-    driver = Driver(home)
-    driver.gateway.record(e.TeamSwitch(is_on=True, place=1))
+    driver = in_a_team(home)
     yield driver
     assert replay(driver.gateway.journal).differences == []
-
-
-def member(run):
-    return run.gateway.read(team_totals.membership)
-
-
-def sync(run, room, *, period="day", spent=0, unleased=50, **fields):
-    run.gateway.record(e.TeamSync(e.new_id(), machine="" if member(run).machine else "m", **fields))
-    sent = member(run)
-    starts = team_totals.first_day(period, sent.now // e.DAY)
-    counted, cap = team_totals.in_period(sent.totals_sent, period, starts), e.TeamCap("", 100 * USD, spent * USD)
-    lease = e.Lease(period, starts, counted, room * USD, unleased * USD, (cap,))
-    run.gateway.record(e.Leased(sent.number + 1, (lease,), run.clock()))
-    run.wait(1)
-
-
-def go_offline(run, **fields):
-    run.gateway.record(e.TeamOutage(began=run.clock(), **fields))
-    run.wait(1)
 
 
 def dollars_until_refused(run):

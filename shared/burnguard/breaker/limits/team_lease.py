@@ -36,6 +36,7 @@ _OUTAGES: dict[str, str] = {
     "schema": "the team's database needs `burn team setup`, or a newer burn",
     "address": "the address of the team's database is invalid",
     "driver": "burn was installed without its extra `team`",
+    "unrecorded": "burn cannot sync until it can write to its journal again",
 }
 
 
@@ -83,15 +84,20 @@ def _offline_allowance(member: Membership, policy: Policy) -> int:
     return round(usd * e.NANOS_PER_USD)
 
 
-def _caps(member: Membership, asked: int, now: int) -> Iterator[Gauge]:
-    """What the team had spent at the last sync, and what this machine has spent since."""
+def caps(member: Membership, now: int) -> Iterator[tuple[e.TeamPeriod, e.TeamCap]]:
+    """Each cap, with what had been spent at the last sync and what this machine has spent since."""
     for granted in member.leases:
         lease = team_totals.current(member, granted, now)
         since = lease.room - team_totals.room_left(member, lease)
         for cap in granted.caps:
-            gauge = budget_gauge(BUDGET.name, cap.spent * (lease is granted) + since, cap.nanos, asked)
-            gauge.subject, gauge.fixed_by = subject_of(cap.person, lease.period), _ADMINISTRATOR
-            yield gauge
+            yield lease.period, e.TeamCap(cap.person, cap.nanos, cap.spent * (lease is granted) + since)
+
+
+def _cap_gauges(member: Membership, asked: int, now: int) -> Iterator[Gauge]:
+    for period, cap in caps(member, now):
+        gauge = budget_gauge(BUDGET.name, cap.spent, cap.nanos, asked)
+        gauge.subject, gauge.fixed_by = subject_of(cap.person, period), _ADMINISTRATOR
+        yield gauge
 
 
 def _without_lease(member: Membership, policy: Policy, asked: int, now: int) -> Iterator[Gauge]:
@@ -112,7 +118,7 @@ def _without_lease(member: Membership, policy: Policy, asked: int, now: int) -> 
 
 def _budget_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     member = context.state.get(Membership)
-    return list(_caps(member, attempt.nanos, context.now)) if member and member.is_on else ()
+    return list(_cap_gauges(member, attempt.nanos, context.now)) if member and member.is_on else ()
 
 
 def _lease_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
