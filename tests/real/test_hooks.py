@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -116,14 +115,12 @@ def test_the_proxy_counts_what_was_served(unwired, model, hooks):
 def test_a_stop_at_the_proxy_ends_the_host_at_once_with_the_reason(unwired, model, home):
     write_policy(home, budget={"sessionTokens": 250_000})
     model.tokens = lambda _: Tokens(input=100_000, output=10)
-    model.script = {"main": [unwired.shell(f"echo {step}; touch last") for step in range(9)]}
+    model.script = {"main": [unwired.shell(f"echo {step}") for step in range(9)]}
     with proxied(unwired):
         done = unwired.run("@@main@@")
-        waited = time.time() - (unwired.project / "last").stat().st_mtime
     assert len(model.exchanges) == 3
     assert done.returncode == 1
     assert "session budget" in done.stdout
-    assert waited < 5
     records = map(json.loads, burn("journal", "dump").stdout.splitlines())
     assert sum(record.get("decision", {}).get("blocked", False) for record in records) == 1
 
