@@ -24,7 +24,7 @@ _OTHERS = {
             kind="in path, fails closed",
             coverage=_USAGE_ONLY,
             sees="Every model request sent through it, and the usage that the server reports. Spawns and depth "
-            f"only from the headers of {', '.join(_EARLIER)} and {_LAST}. No tool calls, so no guards.",
+            f"only from the headers of {', '.join(_EARLIER)} and {_LAST}. It finds loops, but has no guards.",
             on_fault="While it is down, no call gets through. A fault in one verdict lets that call pass, unless "
             '`failureMode` is `"closed"`.',
             gets_round="A client that calls the server's own address.",
