@@ -9,7 +9,7 @@ import pytest
 from burnguard import cards
 from burnguard import events as e
 from burnguard.errors import BurnError
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, leases
 from burnguard.gateway.readiness import require_ready
 from burnguard.hook.handler import handle
 from burnguard.reports.policy import values
@@ -164,6 +164,24 @@ def test_the_database_is_marked_as_the_administrators_and_not_stored(home, syste
     gateway = Gateway(home)
     assert gateway.policy().system.names_database
     assert "s3cret" not in repr(gateway.policy().system)
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [
+        ('{"team": {"database": "host=old"', "host=old"),
+        ('{"team": {"database": "host=new"', "(unknown until the administrator's policy is corrected)"),
+        ('{"team": {"databse": "host=new"}}', "(unknown until the administrator's policy is corrected)"),
+        ('{"team": {"database": "host=new"}, "mode": 5}', "host=new"),
+        ('{"mode": 5}', "host=users"),
+    ],
+)
+def test_a_mistake_in_it_takes_no_running_session_out_of_the_team(home, system, monkeypatch, text, address):
+    system(team={"database": "host=old"})
+    Driver(home).tool()
+    system(text)
+    monkeypatch.setenv("BURN_TEAM_DATABASE", "host=users")
+    assert leases.database_of(Gateway(home).policy()) == address
 
 
 @pytest.mark.parametrize(("failure_mode", "is_refused"), [({}, True), ({"failureMode": "open"}, False)])

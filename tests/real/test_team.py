@@ -73,7 +73,11 @@ def test_an_administrator_sets_up_sets_caps_and_sees_who_spends(server, home):
         assert bob.ask()
         assert "To go on" not in bob.burn("status").stdout
         assert "ask the role admin" in bob.burn("team", "budget", "--person", "bob", "--day", "9", check=False).stderr
+        bob.kill()
+        assert bob.burn("status", "--check", check=False).returncode == 1
         team.admin("budget", "--person", "bob", "--day", "9")
+        assert bob.burn("status", "--check", check=False).returncode == 0
+        assert "bob, today $3.00 of $9" in " ".join(bob.burn("status").stdout.split())
         assert not bob.ask()
         shown = bob.burn("team", "status").stdout
         assert (shown.splitlines()[1].split()[:5], max(map(len, shown.splitlines())) <= 80) == (

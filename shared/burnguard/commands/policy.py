@@ -130,7 +130,7 @@ def _show_team(team: Team) -> None:
         rows = ((each.key, msgspec.json.encode(each.value).decode(), each.reason) for each in team.ignored)
         console().print(table(["Ignored", "Value", "Why"], rows))
         if not team.trusted:
-            click.echo("To accept all but onStop and onWarn, read the file and run `burn policy trust`.")
+            click.echo("To accept all but onStop, onWarn and team, read it and run `burn policy trust`.")
 
 
 @command.command("trust")

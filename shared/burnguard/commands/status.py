@@ -1,11 +1,12 @@
 import sys
+from contextlib import suppress
 
 import click
 
 from burnguard.commands import _status
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, leases
 from burnguard.text import plain
 
 
@@ -39,6 +40,11 @@ def _check(gateway: Gateway, session: str, as_json: bool) -> int:
     from burnguard.reports.admission import check
 
     _status.count_history(gateway)
+    if leases.database_of(gateway.user_policy()[0]):
+        from burnguard.team import sync
+
+        with suppress(BurnError):  # An idle machine knows neither what the others have spent nor of a changed cap.
+            sync.sync_if_member(gateway, "report")
     found = check(gateway, session)
     if as_json:
         print_json(found)

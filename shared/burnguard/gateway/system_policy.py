@@ -15,6 +15,9 @@ from burnguard.policy.parse import Mistake, PolicyError, Reading
 from burnguard.policy.stopgap import mended_keys
 from burnguard.store import policy_file
 
+# No machine can connect to this, so it spends its lease and stops. With no address it would be under no team's cap.
+_LOST_DATABASE = "(unknown until the administrator's policy is corrected)"
+
 
 class Fixed(NamedTuple):
     """One version of the file. Where it is invalid, `written` has the last valid values."""
@@ -65,7 +68,10 @@ class SystemPolicy:
         }
         if not reading.mistakes:
             return Fixed(reading.settings, describe(reading.settings, stop_keys), "")
-        written = mended_keys(reading, self._last_valid(), self._private.recover()[0], is_unreadable=is_unreadable)
+        last, (private, lost) = self._last_valid(), self._private.recover()
+        if "team.database" in lost and not last.get("team", {}).get("database"):
+            private["team.database"] = _LOST_DATABASE
+        written = mended_keys(reading, last, private, is_unreadable=is_unreadable)
         # A folder that burn may not look into gives no time, and then every session counts as new.
         since = min(policy_file.changed_at(self.file.path), time.time_ns()) // 1_000_000 or 1
         warning = f"{reading.mistakes[0].text} (new sessions are refused until it is corrected)"

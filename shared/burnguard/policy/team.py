@@ -131,6 +131,9 @@ def _not_in_force(key: str, wanted: Any, result: Any) -> Iterator[Any]:
     if key.endswith("pythonForbiddenCalls"):
         if not _calls(wanted) and _calls(result):
             yield wanted
+    elif key == "team.database":
+        if wanted != result:
+            yield wanted and "(hidden, since it may hold a password)"
     elif key == "guards.preset":
         if wanted is None and result is not None:
             yield wanted

@@ -17,7 +17,7 @@ _HIDDEN = "(hidden, since it holds a password)"
 def without_password(policy: Policy) -> Policy:
     """For showing it. The address of the team's database is hidden whole if it may hold a password."""
     address = policy.team.database or ""
-    if not ("password" in unquote(address).lower() or re.search(r"://.*:.*@", address, re.S)):
+    if not re.search(r"password|secret|_key|:(?!//).*@", unquote(address), re.I | re.S):
         return policy
     return replace(policy, team=replace(policy.team, database=_HIDDEN))
 

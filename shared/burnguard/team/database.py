@@ -19,6 +19,7 @@ type Connection = psycopg.Connection[tuple[Any, ...]]
 VERSION = 1  # Of the schema. Each version has a script in `schema/`, which upgrades the one before it.
 _SECONDS_TO_CONNECT = 3
 _SETUP_LOCK = 0x6275726E
+_BAD_ADDRESS = "the team's database must be named like postgresql://USER@HOST/DATABASE, or like service=NAME"
 
 
 class TeamError(BurnError):
@@ -37,9 +38,11 @@ def connect(address: str, seconds: float = 60) -> Iterator[Connection]:
         raise TeamError(message, "driver") from None
     try:
         given = psycopg.conninfo.conninfo_to_dict(address)
+        for host in str(given.get("host", "")).split(","):
+            if not host.startswith(("/", "@")):  # Those name sockets.
+                host.encode("idna")  # Looking the name up would fail on this, and with no error of psycopg's.
     except (psycopg.Error, ValueError):  # Its message would quote the address, with any password in it.
-        message = "the team's database must be named like postgresql://USER@HOST/DATABASE, or like service=NAME"
-        raise TeamError(message, "address") from None
+        raise TeamError(_BAD_ADDRESS, "address") from None
     options: dict[str, Any] = {"connect_timeout": _SECONDS_TO_CONNECT, "application_name": "burn", **given}
     try:
         with (
