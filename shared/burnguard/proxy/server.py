@@ -1,7 +1,6 @@
 """`burn proxy`: the addon in a master that has only what a reverse proxy needs."""
 
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -19,7 +18,6 @@ from burnguard.errors import BurnError
 from burnguard.proxy.script import install
 
 _LAST_PORT = 65535
-_OBJECTS_BETWEEN_COLLECTIONS = 5000
 
 
 class UpstreamTlsConfig(tlsconfig.TlsConfig):
@@ -86,7 +84,6 @@ async def _serve(origins: dict[int, str], listen: str, addons: Sequence[object],
     master.addons.add(core.Core(), disable_h2c.DisableH2C(), server, next_layer.NextLayer(), UpstreamTlsConfig())
     install(**settings, ssl_verify_upstream_trusted_ca=os.environ.get("SSL_CERT_FILE"))
     master.addons.add(*addons, ForgetBodies())
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # With no prompts in it, garbage can wait longer.
     # mitmproxy's own error for a port in use names options that `burn proxy` does not have, so it is silenced.
     logging.disable(logging.ERROR)
     if not await server.setup_servers():
