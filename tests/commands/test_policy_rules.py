@@ -32,6 +32,12 @@ def test_rules_are_those_of_the_policy_or_a_preset(home):
     assert max(map(len, run(rules).splitlines())) <= 80
 
 
+def test_a_source_rule_asks_unless_the_policy_switches_it_on(home):
+    write_policy(home, guards={"astRules": {"noNewFunction": True}})
+    answers = {each["id"]: each["answer"] for each in json.loads(run(rules, "--json"))["rules"]}
+    assert (answers["source.noDirectEval"], answers["source.noNewFunction"]) == ("ask", "deny")
+
+
 def test_an_added_rulebook_is_in_force(home, tmp_path):
     write_policy(home, mode="enforce")
     (tmp_path / "db.json").write_text(json.dumps({"description": "Databases", "rules": [RULE]}), encoding="utf-8-sig")

@@ -35,7 +35,9 @@ def compiled_rules(policy: Policy, state: str) -> RuleListing:
     chosen = [rulebooks.load(name, state) for name in dict.fromkeys(guards.rulebooks)]
     for book in (*rulebooks.defaults().values(), *chosen):
         listed += [ListedRule(rule.id, rule.answer, rule.reason) for rule in book.rules]
-    listed += [ListedRule(source.RULE_IDS[name], "deny", SOURCE_RULES[name].what) for name in active(rules.ast_rules)]
+    for name in active(rules.ast_rules):
+        id = source.RULE_IDS[name]
+        listed.append(ListedRule(id, "deny" if id in rules.written_rules else "ask", SOURCE_RULES[name].what))
     if guards.injection_mode == "scan":
         listed += [ListedRule(name, "warn", what) for name, what in DETECTORS.items()]
     if guards.mode == "off":
