@@ -10,6 +10,7 @@ from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
 from burnguard.breaker.pieces import Session
 from burnguard.store.journal import Position
 from tests.driver import USD, Driver
+from tests.leasing import in_a_team, sync
 
 CENT = USD // 100
 ONE_AT_A_TIME = {"mode": "enforce", "thresholds": {"localCompute": {"warnConcurrent": None, "stopConcurrent": 2}}}
@@ -53,6 +54,15 @@ def test_forty_calls_at_once_pass_a_cap_by_one_response_at_most(home, budget):
     run = Driver(home, budget=budget)
     assert [ask(run, str(n)) for n in range(40)] == ["runs"] * 7 + ["waits"] * 33
     assert not run.tool().blocked  # Reservations refuse nothing.
+    for n in range(7):
+        finish(run, str(n))
+    assert {ask(run, str(n)) for n in range(7, 40)} == {"refused"}
+
+
+def test_forty_calls_at_once_pass_a_teams_cap_by_one_response_at_most(home):
+    run = in_a_team(home)
+    sync(run, 1, spent=99)
+    assert [ask(run, str(n)) for n in range(40)] == ["runs"] * 7 + ["waits"] * 33
     for n in range(7):
         finish(run, str(n))
     assert {ask(run, str(n)) for n in range(7, 40)} == {"refused"}

@@ -22,6 +22,7 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS, Gauge, Limit
 from burnguard.breaker.pieces import BackgroundCalls, Flight, Machine, Place, WaitingCalls
 from burnguard.breaker.state import State
+from burnguard.breaker.team_totals import Membership
 from burnguard.policy import NO_BUDGET
 
 
@@ -36,7 +37,8 @@ def line_to_wait_in(context: SessionContext, call: e.Call, *, last_try: bool) ->
 
     On its last try a call is held back only by reservations, so that any other refusal is recorded as one.
     """
-    if context.policy.mode != "enforce" and context.policy.budget == NO_BUDGET and not context.job:
+    has_cap = context.policy.budget != NO_BUDGET or context.job or context.state.get(Membership)
+    if context.policy.mode != "enforce" and not has_cap:
         return ""
     flights, own = reserving(context.state, context.now), charges.flight_of(call, context.session, context.now)
     ahead = [] if last_try else list(takewhile(lambda place: place.call != call.id, places(context.state, context.now)))
