@@ -130,7 +130,8 @@ def run() -> Iterator[Row]:
 
         (scratch / "streaming.py").write_text(STREAMING)
         bare, addon, port = mitmdump(scratch / "streaming.py"), mitmdump(rig.ADDON), free_port()
-        own = Server(stack, port, BIN / "burn", "proxy", "--upstream", upstream.url, "--port", port)
+        words = (BIN / "burn", "proxy", "--upstream", upstream.url, "--port", port)
+        own = Server(stack, port, *words, BURN_HOME=str(scratch / "own"))  # Or each would fold the other's records.
         ours = ("addon", "burn proxy")
 
         reply("short")
