@@ -196,6 +196,7 @@ class Session:
 
 
 @pytest.mark.parametrize("seed", [*range(11), 101])
+@pytest.mark.slow
 def test_every_total_agrees_with_the_truth(home, seed):
     world = World(home, seed)
     for _ in range(2):

@@ -104,6 +104,7 @@ def test_what_the_first_release_counted_wrongly_is_corrected(hooks):
     assert spent(hooks.gateway) == [9]
 
 
+@pytest.mark.slow
 def test_the_command_imports_and_shows_what_is_spent(home):
     write_policy(home, prices=PRICES)
     spend(Claude(model="m", at=today()), 25), spend(Codex(model="m", at=today()), 5)
@@ -120,6 +121,7 @@ def test_the_command_imports_and_shows_what_is_spent(home):
 
 
 @pytest.mark.parametrize("path", ["app/src", "tree", "~/app"])
+@pytest.mark.slow
 def test_a_projects_cap_is_private_and_covers_its_worktrees(home, path):
     app, tree = Path.home() / "app", Path.home() / "tree"
     (app / "src").mkdir(parents=True)

@@ -46,6 +46,7 @@ def test_every_captured_request_gets_a_strict_reply(home):
             assert replies == dict.fromkeys(REQUESTS, expected)
 
 
+@pytest.mark.slow
 def test_no_bad_request_reads_as_an_allow(home):
     large = b" " * (8 * MAX_BODY)
     with serving() as server:

@@ -208,6 +208,7 @@ KEYS = st.sampled_from(["to", "amount", "cwd", "token", "chainId", "path", "url"
 
 
 @given(st.sampled_from(["wallet.transfer", "email.send"]), st.dictionaries(KEYS, VALUES))
+@pytest.mark.slow
 def test_no_metadata_gets_money_or_mail_allowed(caller, action, metadata):
     assert ask(caller, {"action": action, "metadata": metadata})["status"] in ("DENIED", "PENDING")
 

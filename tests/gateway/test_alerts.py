@@ -87,6 +87,7 @@ def test_each_project_and_each_session_with_a_cap_of_its_own_is_a_cause(home, to
     ]
 
 
+@pytest.mark.slow
 def test_a_storm_of_sessions_is_one_cause_for_as_long_as_it_lasts(home, told):
     run = Driver(home, mode="enforce", thresholds={"sessions": {"warn": 2, "stop": 3}}, **COMMANDS)
     for storm in range(2):

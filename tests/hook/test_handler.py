@@ -205,6 +205,7 @@ def test_a_stop_holds_through_a_fault(home, host, fault, monkeypatch):
 
 
 @each_host
+@pytest.mark.slow
 def test_a_denial_needs_no_lock_and_a_spawn_does(home, host, monkeypatch):
     monkeypatch.setattr("burnguard.store.lock.LONGEST_WAIT", 0.01)
     hooks = Hooks(host, home, mode="enforce")

@@ -11,6 +11,7 @@ BY_NAME = {incident.name: incident for incident in INCIDENTS}
 
 
 @pytest.mark.parametrize("name", ["1", "2", "3", "4", "6", "7", "8", "10b", "11", "12", "13b", "14", "15a"])
+@pytest.mark.slow
 def test_an_incident_stops_before_half_its_cost_or_duration(name):
     incident = BY_NAME[name]
     stop = play(incident.script).first["STOP"]

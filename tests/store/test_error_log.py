@@ -68,6 +68,7 @@ def fail_in_many_ways(home):
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.slow
 def test_many_processes_leave_whole_entries_within_the_bound(home):
     with ProcessPoolExecutor(4, get_context("fork")) as pool:
         list(pool.map(fail_in_many_ways, [home] * 4))

@@ -64,6 +64,7 @@ def test_a_command_in_a_torn_record_is_erased(home):
     assert (with_a_token(home), Gateway(home).journal.verify()[1]) == ([], [])
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_dies_at_any_step_is_finished_by_the_next_process(tmp_path):
     for step in range(100):
         shutil.copytree(SAMPLE, home := tmp_path / str(step))

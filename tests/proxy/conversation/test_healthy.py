@@ -39,6 +39,7 @@ SILENT_WITH_TOOLS = {
 
 
 @pytest.mark.parametrize("kind", AGENTS)
+@pytest.mark.slow
 def test_ordinary_work_is_not_even_warned_of(world, kind):
     cases = SILENT if issubclass(kind, Plain) else SILENT | SILENT_WITH_TOOLS
     assert [name for name, rounds in cases.items() if kind(world, name).play(rounds) or world.warnings()] == []
