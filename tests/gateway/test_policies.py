@@ -29,9 +29,10 @@ UNREADABLE = {
 
 
 def spoil(home, text):
-    path = home / "burn-policy.json"
-    path.unlink(missing_ok=True)
-    path.symlink_to(home / "gone.json") if text is None else path.write_text(text)
+    """In one step: a running proxy that found no file in between would take the defaults for the last valid policy."""
+    draft = home / "draft"
+    draft.symlink_to(home / "gone.json") if text is None else draft.write_text(text)
+    draft.replace(home / "burn-policy.json")
 
 
 @pytest.mark.parametrize(("text", "cause"), UNREADABLE.values(), ids=UNREADABLE)
