@@ -58,6 +58,11 @@ class Tokens(Value, frozen=True):
     output: int = 0
     cache_write_1h: int = 0
 
+    @classmethod
+    def of_whole_input(cls, whole: int, cache_write: int, cache_read: int, output: int) -> "Tokens":
+        """For a host whose figure for input includes the cache's writes and reads."""
+        return cls(max(0, whole - cache_write - cache_read), cache_write, cache_read, output)
+
     @property
     def total(self) -> int:
         return self.input + self.cache_write + self.cache_read + self.output

@@ -49,7 +49,7 @@ def database_of(user: Policy) -> str:
 
 
 def outage(reason: e.OutageReason, began: int) -> e.TeamOutage:
-    return e.TeamOutage(reason, began, surroundings.environment().get("CI", "").lower() not in ("", "0", "false"))
+    return e.TeamOutage(reason, began, surroundings.is_under_ci(surroundings.environment()))
 
 
 def folder(home: Path) -> Path:

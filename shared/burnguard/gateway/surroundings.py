@@ -23,6 +23,10 @@ def environment() -> Mapping[str, str]:
     return _of_caller.get()[0] or os.environ
 
 
+def is_under_ci(env: Mapping[str, str]) -> bool:
+    return env.get("CI", "").lower() not in ("", "0", "false")
+
+
 def of_caller() -> Surroundings:
     env, cwd = _of_caller.get()
     return env, cwd if cwd and os.access(cwd, os.X_OK) else None

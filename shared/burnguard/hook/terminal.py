@@ -8,6 +8,7 @@ import re
 from itertools import pairwise
 
 from burnguard import hosts
+from burnguard.gateway.surroundings import is_under_ci
 from burnguard.hook.contract import Request
 from burnguard.posix import processes
 
@@ -43,7 +44,7 @@ def options(host: str, request: Request) -> dict[str, str]:
 def shows_questions(host: str, request: Request) -> bool:
     """Whether the host has a screen of its own on a terminal, and was not told to ask nothing."""
     habits, found = hosts.manifest(host).headless, host_process(host, request)
-    if found is None or request.env.get("CI", "").lower() not in ("", "0", "false"):
+    if found is None or is_under_ci(request.env):
         return False
     from burnguard.posix import streams
 

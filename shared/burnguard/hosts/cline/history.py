@@ -27,8 +27,9 @@ class _Metrics(Struct, rename="camel", gc=False):
 
     @property
     def tokens(self) -> Tokens:
-        fresh = max(0, self.input_tokens - self.cache_read_tokens - self.cache_write_tokens)
-        return Tokens(fresh, self.cache_write_tokens, self.cache_read_tokens, self.output_tokens)
+        return Tokens.of_whole_input(
+            self.input_tokens, self.cache_write_tokens, self.cache_read_tokens, self.output_tokens
+        )
 
 
 class _Model(Struct, gc=False):

@@ -23,8 +23,7 @@ class Total(NamedTuple):
 
     @property
     def tokens(self) -> Tokens:
-        fresh = max(0, self.input - self.cache_read - self.cache_write)
-        return Tokens(fresh, self.cache_write, self.cache_read, self.output)
+        return Tokens.of_whole_input(self.input, self.cache_write, self.cache_read, self.output)
 
 
 def of_this_run(now: dict[str, Total], before: dict[str, Total], messages: int, version: str) -> dict[str, Total]:
