@@ -57,14 +57,16 @@ def pip(*packages):
     return installed("+".join(packages), install) / "bin"
 
 
+def unpack_debian(folder, *packages):
+    """Unpack Debian packages into a folder, with package lists of its own. Nothing is installed on the machine."""
+    (folder / "lists" / "partial").mkdir(parents=True)
+    apt = "apt-get", "-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}/cache"
+    run(*apt, "update")
+    run("env", "-C", folder, *apt, "download", *packages)
+    for archive in folder.glob("*.deb"):
+        run("dpkg", "-x", archive, folder)
+
+
 def debian(package):
-    """Return the folder of a Debian package's commands. It is only unpacked, with package lists of its own."""
-
-    def install(folder):
-        (folder / "lists" / "partial").mkdir(parents=True)
-        apt = "apt-get", "-qq", "-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}/cache"
-        run(*apt, "update")
-        run("env", "-C", folder, *apt, "download", package)
-        run("dpkg", "-x", *folder.glob("*.deb"), folder)
-
-    return installed(f"debian-{package}", install) / "usr" / "bin"
+    """Return the folder of a Debian package's commands."""
+    return installed(f"debian-{package}", lambda to: unpack_debian(to, package)) / "usr" / "bin"
