@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ast_grep_py import SgRoot
-
+from burnguard import syntax_trees
 from burnguard.guards.action import ActionContext, Edit, Read, Replacement, Shell
 from burnguard.guards.judge import judge
 from burnguard.policy import Policy
@@ -39,7 +38,7 @@ def run() -> Iterator[Row]:
 
     commands = [json.loads(line)["command"] for line in (CAPTURES / "shell-dev.jsonl").read_text().splitlines()]
     times = medians(*(verdict(Shell(command)) for command in commands), rounds=15)
-    parses = medians(*(partial(SgRoot, command, "bash") for command in commands), rounds=15)
+    parses = medians(*(partial(syntax_trees.parse, command, "bash") for command in commands), rounds=15)
     yield Row("Shell verdict, median of 106 commands", statistics.median(times), "ms", at_most=0.5)
     yield Row("Shell verdicts, all 106", sum(times), "ms", "parsing them alone", sum(parses))
     yield Row("Shell verdict, slowest of 106", max(times), "ms", at_most=1)

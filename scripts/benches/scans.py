@@ -9,8 +9,7 @@ from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
-from ast_grep_py import SgRoot
-
+from burnguard import syntax_trees
 from burnguard.gateway import Gateway
 from burnguard.guards.faults import Faults
 from burnguard.guards.injection import scan
@@ -43,7 +42,7 @@ def run() -> Iterator[Row]:
 def _source() -> Iterator[Row]:
     for path, function in _FUNCTIONS.items():
         code = "".join(function.format(number) for number in range(200))
-        parse = partial(ast.parse, code) if path == "a.py" else partial(SgRoot, code, "typescript")
+        parse = partial(ast.parse, code) if path == "a.py" else partial(syntax_trees.parse, code, "typescript")
         for what, before, after in (
             ("nothing to match", "", code),
             ("eval in a string", "", code + "log('eval(x)')\n"),

@@ -212,7 +212,7 @@ from burnguard.guards.source import AstRules, Faults, introduced
 faults = Faults(".")
 introduced("a.ts", "", "let a = 1", AstRules(), faults)
 assert introduced("a.py", "", r"eval('\d')", AstRules(), faults)
-assert "ast_grep_py" not in sys.modules and not faults.descriptions
+assert "tree_sitter" not in sys.modules and not faults.descriptions
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -5,7 +5,7 @@ Only calls count. A path or a command in a string that is never passed to such a
 
 import re
 
-from ast_grep_py import SgNode, SgRoot
+from tree_sitter import Node
 
 from burnguard.guards import rulebooks
 from burnguard.guards.faults import ONE_LINER
@@ -13,6 +13,7 @@ from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walker import ProgramCall
 from burnguard.guards.shell.words import unescape
+from burnguard.syntax_trees import parse, text_of
 
 # Functions by their last name, in lower case and without Node's `Sync`.
 _RUNS = (
@@ -65,14 +66,14 @@ def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> str:
     code = "<?php " * (grammar == "php") + code.encode(errors="replace").decode()
     call.scope = call.scope.child()
     script = _ScriptReader(call, argv)
-    stack = [SgRoot(code, grammar).root()]
+    stack = [parse(code, grammar)]
     while stack:
         node = stack.pop()
         try:
             script.visit(node)
         except BaseException as error:
             call.review.faults.add(ONE_LINER, error)
-        stack += node.named_children()[::-1]
+        stack += node.named_children[::-1]
     if script.database_calls:
         _check_database_calls(call, script.database_calls, code)
     return "".join(call.walker.marks.found_in("".join(script.printed)))
@@ -97,17 +98,17 @@ class _ScriptReader:
         self.database_calls: list[str] = []  # The text of each call that may lose data, and the SQL that it is given.
         self.aliases: dict[str, str] = {}  # The original name of each function that is imported under another.
 
-    def visit(self, node: SgNode) -> None:
-        kind = node.kind()
+    def visit(self, node: Node) -> None:
+        kind = node.type
         if kind in _ASSIGNMENTS or kind in ("for_statement", "for_in_statement", "for_in_clause"):
-            name, value = node.field("left") or node.field("name"), node.field("right") or node.field("value")
+            name, value = _field(node, "left", "name"), _field(node, "right", "value")
             if name and value:
-                self.variables[name.text()[:100]] = self._values(value)
+                self.variables[text_of(name)[:100]] = self._values(value)
         elif kind in ("aliased_import", "import_specifier", "pair_pattern"):
-            original, alias = node.named_children()[0], node.named_children()[-1]
+            original, alias = node.named_children[0], node.named_children[-1]
             self.aliases[_plain_name(alias)] = _plain_name(original)
         elif kind == "list_comprehension":  # Its loop comes after the call that uses it.
-            for clause in node.named_children()[1:2]:
+            for clause in node.named_children[1:2]:
                 self.visit(clause)
         elif kind in ("subshell", "shell_command_expression"):
             self.call.shell(self._value(node))
@@ -115,25 +116,25 @@ class _ScriptReader:
             self.call.walker.meter.count_words(1)
             self._call(node)
 
-    def _call(self, node: SgNode) -> None:
+    def _call(self, node: Node) -> None:
         call = self.call
         receiver, name, arguments = _call_parts(node)
-        name = self.aliases.get(name, name) if name or not receiver else "rimraf" * ("rimraf" in receiver.text())
-        on_module = re.fullmatch(_FILE_MODULES, receiver.text()[-100:].rpartition(".")[2] if receiver else "")
+        name = self.aliases.get(name, name) if name or not receiver else "rimraf" * ("rimraf" in text_of(receiver))
+        on_module = re.fullmatch(_FILE_MODULES, text_of(receiver)[-100:].rpartition(".")[2] if receiver else "")
         on_path = receiver is not None and not on_module
         if name in names(_PRINTS):
             self.printed += map(self._printed, arguments[:8])
         if receiver and name in names(_SENDS_SQL) and arguments:
             self.database_calls.append(self._value(arguments[0]))
         elif receiver and re.match(r"drop|truncate|delete|flush|remove|$", name) and len(self.database_calls) < 64:
-            self.database_calls.append(node.text()[-300:])
+            self.database_calls.append(text_of(node)[-300:])
         if name in ("exec", "eval") and arguments and not receiver:
-            fetched = re.search(_FETCHES, arguments[0].text())
-            if fetched or (DOWNLOAD in call.stdin and re.search(r"(?i)stdin|\(0\b", arguments[0].text())):
+            fetched = re.search(_FETCHES, text_of(arguments[0]))
+            if fetched or (DOWNLOAD in call.stdin and re.search(r"(?i)stdin|\(0\b", text_of(arguments[0]))):
                 call.flag("download.execute")
-        if name in names(_RUNS) and arguments and not (receiver and receiver.kind() == "regex"):
+        if name in names(_RUNS) and arguments and not (receiver and receiver.type == "regex"):
             arguments = arguments[name.startswith("execv") : 8]
-            positional = [each for each in arguments if each.kind() != "keyword_argument" or each.text()[:4] == "args"]
+            positional = [each for each in arguments if each.type != "keyword_argument" or text_of(each)[:4] == "args"]
             words = [word for each in positional for word in self._values(each)]
             if len(words) > 1 and " " not in words[0]:
                 call.run(words)
@@ -145,12 +146,12 @@ class _ScriptReader:
         if on_path and not method_of_path and name not in names(f"{_READS} {_WRITES} {_DELETES_TREE}"):
             return
         operands = ([receiver] if receiver and on_path and method_of_path else []) + arguments
-        rest = " ".join(each.text()[:200] for each in operands[1:4])
+        rest = " ".join(text_of(each)[:200] for each in operands[1:4])
         for path in self._values(operands[0])[:16] if operands else ():
             self._file_call(name, path, [self._value(each) for each in operands[1:3]], rest)
 
-    def _printed(self, node: SgNode) -> str:
-        if re.fullmatch(r"(?:dict\()?(?:process\.env|os\.environ)\)?", node.text()[:40]):
+    def _printed(self, node: Node) -> str:
+        if re.fullmatch(r"(?:dict\()?(?:process\.env|os\.environ)\)?", text_of(node)[:40]):
             return "" if self.call.scope.sourced_secret else self.call.run(["printenv"])
         return self._value(node)
 
@@ -181,20 +182,20 @@ class _ScriptReader:
         elif name == "chdir":
             call.scope.cwd = call.folder(path)
 
-    def _values(self, node: SgNode) -> list[str]:
+    def _values(self, node: Node) -> list[str]:
         """The items of an expression that gives a list, or else its one value."""
-        if node.kind() == "keyword_argument":
-            node = node.named_children()[-1]
-        if node.kind() in _LISTS:
-            return [self._value(item) for item in node.named_children()[:64]]
-        receiver, name, arguments = _call_parts(node) if node.kind() in _CALLS else (None, "", [])
+        if node.type == "keyword_argument":
+            node = node.named_children[-1]
+        if node.type in _LISTS:
+            return [self._value(item) for item in node.named_children[:64]]
+        receiver, name, arguments = _call_parts(node) if node.type in _CALLS else (None, "", [])
         if name == "split" and (whole := arguments[0] if arguments else receiver):
             return self._value(whole).split()[:64]
-        return self.variables.get(node.text()[:100]) or [self._value(node)]
+        return self.variables.get(text_of(node)[:100]) or [self._value(node)]
 
-    def _value(self, node: SgNode, depth: int = 0) -> str:
+    def _value(self, node: Node, depth: int = 0) -> str:
         """The string or path that an expression gives, as far as that is plain to see."""
-        kind, text = node.kind(), self.call.walker.meter.count_text(node.text())
+        kind, text = node.type, self.call.walker.meter.count_text(text_of(node))
         if depth > _MAX_DEPTH:
             return UNKNOWN
         if kind in _STRINGS:
@@ -212,15 +213,15 @@ class _ScriptReader:
         if argument := re.fullmatch(r"(?:sys|process)\.argv\[([1-9])\]", text):
             argv = self.argv[self.argv[:1] == ["-"] :]
             return "".join(argv[int(argument[1]) - 1 : int(argument[1])]) or UNKNOWN
-        if kind.startswith("binary") and len(sides := node.children()) == 3 and sides[1].text() in ("/", "+", "."):
+        if kind.startswith("binary") and len(sides := node.children) == 3 and text_of(sides[1]) in ("/", "+", "."):
             left, right = (self._value(side, depth + 1) for side in sides[::2])
-            return self.call.walker.meter.count_text(left + "/" * (sides[1].text() == "/") + right)
+            return self.call.walker.meter.count_text(left + "/" * (text_of(sides[1]) == "/") + right)
         if kind == "parenthesized_expression" or kind == "argument":
-            return "".join(self._value(child, depth + 1) for child in node.named_children()[:1]) or UNKNOWN
+            return "".join(self._value(child, depth + 1) for child in node.named_children[:1]) or UNKNOWN
         if kind in _CALLS:
             receiver, name, arguments = _call_parts(node)
             if name in ("glob", "iglob", "rglob") and arguments:
-                is_method = receiver is not None and receiver.text() not in ("glob", "fs", "Dir")
+                is_method = receiver is not None and text_of(receiver) not in ("glob", "fs", "Dir")
                 start = self._value(receiver, depth + 1) + "/" if receiver and is_method else ""
                 return start + "**/" * (name == "rglob") + self._value(arguments[0], depth + 1)
             if name in names(_JOINS) or name == "text":
@@ -244,14 +245,19 @@ class _ScriptReader:
         return next(iter(self.variables.get(variable, ())), self._environment_value(variable) or UNKNOWN)
 
 
-def _call_parts(node: SgNode) -> tuple[SgNode | None, str, list[SgNode]]:
+def _call_parts(node: Node) -> tuple[Node | None, str, list[Node]]:
     """The object, the function's name and the arguments: `os.path`, "join" and `a` in `os.path.join(a)`."""
-    function = node.field("function") or node
-    receiver = function.field("object") or function.field("receiver")
-    last = function.field("attribute") or function.field("property") or function.field("method") or function
-    arguments = node.field("arguments")
-    return receiver, _plain_name(last), arguments.named_children() if arguments else []
+    function = _field(node, "function") or node
+    receiver = _field(function, "object", "receiver")
+    last = _field(function, "attribute", "property", "method") or function
+    arguments = node.child_by_field_name("arguments")
+    return receiver, _plain_name(last), arguments.named_children if arguments else []
 
 
-def _plain_name(node: SgNode) -> str:
-    return node.text()[:40].lower().removesuffix("sync")
+def _field(node: Node, *spellings: str) -> Node | None:
+    """A child that each grammar has its own name for."""
+    return next(filter(None, map(node.child_by_field_name, spellings)), None)
+
+
+def _plain_name(node: Node) -> str:
+    return text_of(node)[:40].lower().removesuffix("sync")

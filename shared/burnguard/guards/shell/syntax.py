@@ -4,7 +4,8 @@ The grammar finds strings, substitutions and blocks well, but some of its error-
 redirection become its targets, a redirection takes a whole `&&` list, the line after `a | b | c` can join `c`, and
 `$a/$b/c` or `"a"\ b` are split into two words. So this module keeps to two rules:
 
-- The parser gets a copy of the same length, with the troublesome characters masked. All text comes from the original.
+- The parser gets a copy of the same length, with the troublesome characters masked and only ASCII left. All text
+  comes from the original.
 - In lists, pipelines and redirections, only the order of the tokens is used, and never the tree's nesting.
 """
 
@@ -18,7 +19,7 @@ from burnguard.guards.shell import heredocs
 from burnguard.guards.shell.limits import MAX_DEPTH, TooComplex, WorkMeter
 
 if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+    from tree_sitter import Node
 
 SUBSTITUTION = "\U0010ff11"  # Stands for a `$(...)`, `<(...)`, `>(...)` or backquoted command in a word's text.
 ZSH_QUALIFIERS = r"\((?:#q)?[./@=%*^\w,:+\[\]-]{1,40}+\)"
@@ -81,7 +82,7 @@ def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
         command.words = [Word(word, []) for word in words]
         return [[command]], True
 
-    from ast_grep_py import SgRoot
+    from burnguard import syntax_trees
 
     false_markers: set[int] = set()
     while True:
@@ -97,7 +98,7 @@ def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
         masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
         if "(" in masked and "*" in masked:
             masked = re.sub(_ZSH_GLOB, lambda match: match[1] + "_" * len(match[2]), masked)
-        script = reader.script(SgRoot(masked, "bash").root(), 0)
+        script = reader.script(syntax_trees.parse(masked, "bash"), 0)
         # The reader removes each here-document that it meets as a redirection. The marker of any other one stood
         # inside a string or a comment, so the text is parsed again with that marker left in place.
         if not documents:
@@ -110,13 +111,13 @@ def _without_zsh_flags(match: re.Match[str]) -> str:
     return match[2] or "${"
 
 
-def _tokens(parent: SgNode) -> Iterator[tuple[str, SgNode]]:
-    stack = parent.children()[::-1]
+def _tokens(parent: Node) -> Iterator[tuple[str, Node]]:
+    stack = parent.children[::-1]
     while stack:
         node = stack.pop()
-        kind = node.kind()
+        kind = node.type
         if kind in _FLATTENED:
-            stack += node.children()[::-1]
+            stack += node.children[::-1]
         if kind not in _FLATTENED or kind in ("ERROR", "heredoc_redirect"):
             yield kind, node
 
@@ -126,7 +127,7 @@ class _TreeReader:
         self.text, self.documents, self.meter = text, documents, meter
         self.understood = True
 
-    def script(self, parent: SgNode, depth: int) -> Script:
+    def script(self, parent: Node, depth: int) -> Script:
         if depth > MAX_DEPTH:
             raise TooComplex
         script: Script = []
@@ -134,12 +135,12 @@ class _TreeReader:
         word: Word | None = None
         piped, operator, descriptor, last = False, "", "", 0
         separators: list[str] = []
-        self.understood &= parent.kind() != "ERROR"
+        self.understood &= parent.type != "ERROR"
         for kind, node in _tokens(parent):
             if kind in ("ERROR", "heredoc_redirect"):
                 # A here-document that was not extracted has no end. But a lone separator is a false error, which the
                 # grammar reports after `a=1 >file`.
-                self.understood &= node.text() in (";", "&&", "||")
+                self.understood &= node.text in (b";", b"&&", b"||")
                 continue
             if kind in ("comment", "heredoc_body"):
                 continue
@@ -196,16 +197,16 @@ class _TreeReader:
             return "<<" if expands else "<<'", Word(body, [])
         return operator, target
 
-    def _word(self, node: SgNode, start: int, end: int, depth: int) -> Word:
+    def _word(self, node: Node, start: int, end: int, depth: int) -> Word:
         text = self.text[start:end]
-        if text[0] == '"' and node.kind() == "string" and not node.children()[-1].text():
+        if text[0] == '"' and node.type == "string" and not node.children[-1].text:
             self.understood = False
         if "(" not in text and "`" not in text:
             return Word(text, [])
         pieces, nested, stack = [], [], [node]
         while stack:
             inner = stack.pop()
-            kind = inner.kind()
+            kind = inner.type
             self.understood &= kind != "ERROR"
             if kind in _SUBSTITUTIONS:
                 opens, closes = self._span(inner)
@@ -214,13 +215,12 @@ class _TreeReader:
                 nested.append((self.text[opens], body))
                 start = closes
             else:
-                stack += inner.children()[::-1]
+                stack += inner.children[::-1]
         return Word("".join([*pieces, self.text[start:end]]), nested)
 
-    def _span(self, node: SgNode) -> tuple[int, int]:
-        span = node.range()
-        start, end = span.start.index, span.end.index
-        self.meter.count_work(1000 + start // 16)  # To give a range, the library counts columns from the line's start.
+    def _span(self, node: Node) -> tuple[int, int]:
+        start, end = node.byte_range
+        self.meter.count_work(1000)
         while start < end and self.text[start] in " \t\n":  # Some tokens take the blanks before them.
             start += 1
         return start, end

@@ -56,22 +56,25 @@ def _tree(text: str) -> ast.Module:
     with suppress(*_PARSE_ERRORS):
         return ast.parse(textwrap.dedent(text), _FILE)
 
-    from ast_grep_py import SgRoot
+    from burnguard import syntax_trees
 
     # A fragment, a broken file or newer syntax: a forgiving parser picks out the pieces that matter.
     body: list[ast.stmt] = []
     kinds = ("import_statement", "import_from_statement", "assignment", "call", "function_definition")
     covered = 0
-    for node in SgRoot(text, "python").root().find_all(any=[{"kind": kind} for kind in kinds]):
-        span, source = node.range(), node.text()
-        if node.kind() == "function_definition":
-            name = node.field("name")
-            source = f"def {name.text()}(): pass" if name and span.start.column == 0 else ""
-        if span.start.index >= covered and source:
-            with suppress(*_PARSE_ERRORS):
-                piece = ast.parse(f"({source})" if node.kind() == "call" else source, _FILE)
-                body += ast.increment_lineno(piece, span.start.line).body
-                covered = covered if node.kind() == "function_definition" else span.end.index
+    for node in syntax_trees.find(syntax_trees.parse(text, "python"), kinds):
+        if node.start_byte < covered:
+            continue
+        line, column = node.start_point
+        if node.type == "function_definition":
+            name = syntax_trees.text_of(node.child_by_field_name("name"))
+            source = f"def {name}(): pass" if name and column == 0 else ""
+        else:
+            source = syntax_trees.text_of(node)
+        with suppress(*_PARSE_ERRORS):
+            piece = ast.parse(f"({source})" if node.type == "call" else source, _FILE)
+            body += ast.increment_lineno(piece, line).body
+            covered = covered if node.type == "function_definition" else node.end_byte
     return ast.Module(body, [])
 
 

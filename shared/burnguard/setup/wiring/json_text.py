@@ -2,13 +2,13 @@
 
 import json
 import re
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from tree_sitter import Node
 
 from burnguard.policy.document import unique_keys
 from burnguard.setup.wiring.contract import Keys, Settings
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+from burnguard.syntax_trees import find, first_line, last_line, parse, text_of
 
 _PREFIX = "x="  # JavaScript's grammar has comments and trailing commas, and this makes a document a statement.
 
@@ -28,19 +28,19 @@ class JsonText(NamedTuple):
 
     def add(self, text: str, keys: Keys, value: Any) -> str:
         holder = _value(self._entry(text, keys[:-1]))
-        label = f"{json.dumps(keys[-1])}: " if holder.kind() == "object" else ""
-        entries, inside = _entries(holder), holder.children()[:-1]
+        label = f"{json.dumps(keys[-1])}: " if holder.type == "object" else ""
+        entries, inside = _entries(holder), holder.children[:-1]
         at, margin = _end(inside[-1] if entries else inside[0]), _margin(text, _start(holder))
         if _on_one_line(holder if entries else _top(text)):
             new = " " * bool(entries) + label + json.dumps(value, ensure_ascii=False)
         else:
             newline = _newline(text)
-            own_line = entries and entries[-1].range().start.line > holder.range().start.line
+            own_line = entries and first_line(entries[-1]) > first_line(holder)
             deeper = _margin(text, _start(entries[-1])) if own_line else margin + _indent(text)
             new = newline + deeper + label + _render(text, value, deeper) + ("" if entries else newline + margin)
         if not entries:
             return text[:at] + new + text[at:]
-        if _comma(entries[-1].next_all()):
+        if _comma(holder.children[holder.children.index(entries[-1]) + 1 :]):
             return f"{text[:at]}{new},{text[at:]}"
         last = _end(entries[-1])
         return f"{text[:last]},{text[last:at]}{new}{text[at:]}"
@@ -53,29 +53,30 @@ class JsonText(NamedTuple):
 
     def remove(self, text: str, keys: Keys) -> str:
         entry, holder = self._entry(text, keys), _value(self._entry(text, keys[:-1]))
-        siblings = holder.children()
+        siblings = holder.children
         index = next(i for i, node in enumerate(siblings) if _start(node) == _start(entry))
         before, start, end = siblings[index - 1], _end(siblings[index - 1]), _end(entry)
         comma = _comma(siblings[index + 1 :]) or _comma(siblings[index - 1 :: -1])
         closing = _newline(text) + _margin(text, _start(holder))
         if index == 1 and len(_entries(holder)) == 1 and "\n" in text[start:end] and text.startswith(closing, end):
             end += len(closing)
-        elif before.text().startswith("//") and not re.match(r",?[ \t]*\r?\n", text[end:]):
+        elif text_of(before).startswith("//") and not re.match(r",?[ \t]*\r?\n", text[end:]):
             start = _start(entry)  # Or what follows would become part of the comment.
         cuts = [(start, end), *([(_start(comma), _end(comma))] if comma else [])]
         for start, end in sorted(cuts, reverse=True):
             text = text[:start] + text[end:]
         return text
 
-    def _entry(self, text: str, keys: Keys) -> "SgNode":
+    def _entry(self, text: str, keys: Keys) -> Node:
         node = _top(text)
         for key in keys:
             entries = _entries(_value(node))
-            node = entries[key] if isinstance(key, int) else next(e for e in entries if key in self._named(e))
+            node = entries[key] if isinstance(key, int) else next(e for e in entries if key in self._named(text, e))
         return node
 
-    def _named(self, pair: "SgNode") -> Any:
-        return self.load(f"{{{pair.child(0).text()}: 0}}")  # type: ignore[union-attr]
+    def _named(self, text: str, pair: Node) -> Any:
+        key = pair.children[0]
+        return self.load(f"{{{text[_start(key) : _end(key)]}: 0}}")
 
 
 class Json5Text(JsonText):
@@ -99,51 +100,51 @@ def _syntax_problem(error: json.JSONDecodeError) -> str:
     return error.msg
 
 
-def _tree(text: str) -> "SgNode":
-    from ast_grep_py import SgRoot
-
-    return SgRoot(_PREFIX + text, "javascript").root()
+def _tree(text: str) -> Node:
+    """The parser gets a copy in ASCII, so that its offsets count characters."""
+    plain = re.sub(r"[^\0-\x7f]", lambda match: " " if match[0].isspace() or match[0] == "\ufeff" else "_", text)
+    return parse(_PREFIX + plain, "javascript")
 
 
 def _without_comments(text: str) -> str:
     """Blanks take their place, so that an error names the right line and column."""
     letters = list(text)
-    for comment in _tree(text).find_all(kind="comment"):
-        letters[_start(comment) : _end(comment)] = re.sub(r"[^\n]", " ", comment.text())
+    for comment in find(_tree(text), ["comment"], "/"):
+        letters[_start(comment) : _end(comment)] = re.sub(r"[^\n]", " ", text_of(comment))
     return "".join(letters)
 
 
-def _top(text: str) -> "SgNode":
-    top = _tree(text).find(kind="object")
+def _top(text: str) -> Node:
+    top = next(find(_tree(text), ["object"]), None)
     if top is None:
         raise ValueError("it holds no object")
     return top
 
 
-def _value(entry: "SgNode") -> "SgNode":
-    return (entry.field("value") or entry) if entry.kind() == "pair" else entry
+def _value(entry: Node) -> Node:
+    return (entry.child_by_field_name("value") or entry) if entry.type == "pair" else entry
 
 
-def _entries(holder: "SgNode") -> "list[SgNode]":
-    return [node for node in holder.children() if node.is_named() and node.kind() != "comment"]
+def _entries(holder: Node) -> list[Node]:
+    return [node for node in holder.children if node.is_named and node.type != "comment"]
 
 
-def _comma(nodes: "list[SgNode]") -> "SgNode | None":
-    first = next(node for node in nodes if node.kind() != "comment")
-    return first if first.kind() == "," else None
+def _comma(nodes: list[Node]) -> Node | None:
+    first = next(node for node in nodes if node.type != "comment")
+    return first if first.type == "," else None
 
 
-def _start(node: "SgNode") -> int:
-    return node.range().start.index - len(_PREFIX)
+def _start(node: Node) -> int:
+    return node.start_byte - len(_PREFIX)
 
 
-def _end(node: "SgNode") -> int:
-    return node.range().end.index - len(_PREFIX)
+def _end(node: Node) -> int:
+    return node.end_byte - len(_PREFIX)
 
 
-def _on_one_line(node: "SgNode") -> bool:
+def _on_one_line(node: Node) -> bool:
     """Whether the user wrote this on one line. An empty object does not show how they like it."""
-    return node.range().start.line == node.range().end.line and bool(_entries(node))
+    return first_line(node) == last_line(node) and bool(_entries(node))
 
 
 def _newline(text: str) -> str:
