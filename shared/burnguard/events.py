@@ -283,7 +283,7 @@ class Joined(Event, frozen=True):
     model: str = ""  # The one that the root agent uses now, if the host names it.
     free: bool = False  # That model is priced at 0, or has no price.
     branch: str = ""
-    process: str | None = None  # The host's, as `posix.processes.identify` names it. Empty if it was not found.
+    process: str | None = None  # The host's, as `processes.identify` names it. Empty if it was not found.
 
 
 class SessionStart(Event, frozen=True):

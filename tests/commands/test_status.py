@@ -11,7 +11,7 @@ from burnguard import events as e
 from burnguard.commands import _status, _status_watch
 from burnguard.commands._status_rows import short_names
 from burnguard.gateway import Gateway, wall_clock
-from burnguard.posix import processes
+from burnguard.platforms import processes
 from burnguard.reports.status import status
 from tests.commands import worktrees
 from tests.helpers import Clock, burn, burn_json, write_policy

@@ -16,7 +16,7 @@ from burnguard import events as e
 from burnguard import hook_scripts
 from burnguard.gateway import Gateway
 from burnguard.hook.terminal import arguments_of
-from burnguard.posix import processes, streams
+from burnguard.platforms import processes, streams
 from tests.helpers import box_env, logged_errors, running, write_policy
 from tests.hooking import payload
 

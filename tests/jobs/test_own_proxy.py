@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from burnguard.posix import processes
+from burnguard.platforms import processes
 from tests.helpers import BIN, box_env, burn, burn_json, has_ended, listening, logged_errors, running, wait_until
 from tests.proxy import rig
 

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from burnguard.events import Tokens
-from burnguard.posix import processes
+from burnguard.platforms import processes
 from tests.helpers import box_env, burn, burn_json, running, wait_until, write_policy
 from tests.real import test_hermes, test_openclaw
 from tests.real.agents import Claude, Codex

@@ -20,9 +20,9 @@ from burnguard.events import HOUR, MINUTE, NANOS_PER_USD, Finding, Verdict
 from burnguard.gateway import Gateway, pricing
 from burnguard.gateway.batch import local_starts, stored_policy
 from burnguard.gateway.view import BAD_INDEX
+from burnguard.platforms import processes
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
-from burnguard.posix import processes
 from burnguard.report_base import Report
 from burnguard.store import waiters
 from burnguard.store.index import index_path

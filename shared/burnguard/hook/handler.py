@@ -199,7 +199,7 @@ class _HookRun:
     def _host_process(self) -> str:
         """By this, `burn status` notices a host that was killed."""
         from burnguard.hook import terminal
-        from burnguard.posix import processes
+        from burnguard.platforms import processes
 
         found = terminal.host_process(self._caller.host, self._request)
         return processes.identify(found[0]) if found else ""

@@ -28,7 +28,7 @@ def report(answer: Answer, hook: Hook, caller: Caller, request: Request) -> Answ
     habits = hosts.manifest(caller.host).headless
     if not (habits.silent and (answer.person or hook.is_last) and is_headless(hook, caller, request)):
         return answer
-    from burnguard.posix import streams
+    from burnguard.platforms import streams
 
     pid = (terminal.host_process(caller.host, request) or (0,))[0]
     is_printed = answer.refuse and hook.prompt is not None and habits.prints_refused_prompts

@@ -10,7 +10,7 @@ from itertools import pairwise
 from burnguard import hosts
 from burnguard.gateway.surroundings import is_under_ci
 from burnguard.hook.contract import Request
-from burnguard.posix import processes
+from burnguard.platforms import processes
 
 _MOST_WRAPPERS = 3
 # What may stand between a host and its hook: a shell, or a plugin's relay that has started `burn hook`.
@@ -23,7 +23,7 @@ _INTERPRETER = re.compile(r"(?i)node|bun|python[\d.]*")
 def tell(host: str, request: Request, text: str) -> None:
     """Write to the host's standard error, if the host can be found. It works from the worker too."""
     if found := host_process(host, request):
-        from burnguard.posix import streams
+        from burnguard.platforms import streams
 
         streams.write_errors(found[0], f"{text}\n".encode(errors="replace"))
 
@@ -46,7 +46,7 @@ def shows_questions(host: str, request: Request) -> bool:
     habits, found = hosts.manifest(host).headless, host_process(host, request)
     if found is None or is_under_ci(request.env):
         return False
-    from burnguard.posix import streams
+    from burnguard.platforms import streams
 
     pid, arguments = found
     words = {word for argument in arguments for word in argument.split("=", 1)}

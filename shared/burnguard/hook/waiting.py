@@ -56,7 +56,7 @@ def _say_why(request: Request, reply: Reply, paused: Paused) -> None:
             os.write(_STDOUT, reply.stdout + b"\n")
         is_shown = reply.stdout and not paused.point.agent
         if not is_shown and (host := terminal.host_process(paused.point.host, request)):
-            from burnguard.posix import streams
+            from burnguard.platforms import streams
 
             if not streams.draws_on_terminal(host[0]):  # Its own screen shows what earlier hooks have said.
                 terminal.tell(paused.point.host, request, paused.reason)

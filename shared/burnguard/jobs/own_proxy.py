@@ -16,8 +16,8 @@ import msgspec
 from burnguard.errors import BurnError
 from burnguard.jobs.clients import Clients
 from burnguard.notices import STDERR
-from burnguard.posix import streams
-from burnguard.posix.job import write_launcher
+from burnguard.platforms import streams
+from burnguard.platforms.job import write_launcher
 from burnguard.proxy.routes import with_job
 from burnguard.store import proxies
 

@@ -9,8 +9,8 @@ from burnguard.breaker import overruns
 from burnguard.breaker.pieces import Job
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.posix import processes
-from burnguard.posix.job import RunningJob
+from burnguard.platforms import processes
+from burnguard.platforms.job import RunningJob
 from burnguard.store import error_log
 
 LOOK_EVERY_SECONDS = 0.25

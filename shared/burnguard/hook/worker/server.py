@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from burnguard.posix import processes
+from burnguard.platforms import processes
 from burnguard.store import error_log
 
 PROTOCOL = 1

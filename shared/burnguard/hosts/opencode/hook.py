@@ -166,7 +166,7 @@ def _typed(given: _Payload, hook: Hook, request: Request) -> bool:
 def _is_run_command(host: Manifest, prompt: str, request: Request) -> bool:
     """Whether `opencode run` sent a prompt: it has started this server for itself, or has the prompt as arguments."""
     from burnguard.hook import terminal
-    from burnguard.posix import processes
+    from burnguard.platforms import processes
 
     server = processes.find(found[0]) if (found := terminal.host_process(host.name, request)) else None
     if server is None:

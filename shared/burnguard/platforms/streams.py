@@ -7,7 +7,7 @@ import subprocess
 import termios
 from contextlib import suppress
 
-from burnguard.posix import processes
+from burnguard.platforms import processes
 
 _PIDFD_OPEN, _PIDFD_GETFD = 434, 438  # Linux's numbers for these system calls, on every architecture.
 # A process that does not append to its log writes its last lines over whatever follows them. These blanks take that.

@@ -14,9 +14,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from types import FrameType
 
-from burnguard.posix import processes
-from burnguard.posix.keyboard import Keyboard
-from burnguard.posix.processes import Process
+from burnguard.platforms import processes
+from burnguard.platforms.keyboard import Keyboard
+from burnguard.platforms.processes import Process
 
 _POLL_SECONDS = 0.05
 _PR_SET_CHILD_SUBREAPER = 36

@@ -5,7 +5,7 @@ import termios
 from contextlib import suppress
 from typing import Any
 
-from burnguard.posix import processes
+from burnguard.platforms import processes
 
 _STDIN = 0
 _COARSENESS_NS = 16 * 10**9  # Linux leaves that time alone until it is 8 seconds old.
