@@ -154,6 +154,9 @@ class Starts(NamedTuple):
     month: int = 0
 
 
+NO_STARTS = Starts()
+
+
 class Coverage(Value, frozen=True):
     """How well a door can see each of the things that limits measure."""
 
@@ -674,4 +677,4 @@ class Record(Value, frozen=True):
 
     @property
     def starts(self) -> Starts:
-        return Starts(self.midnight, self.week, self.month)
+        return Starts(self.midnight, self.week, self.month) if self.midnight else NO_STARTS

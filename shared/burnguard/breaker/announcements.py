@@ -1,9 +1,11 @@
 """Announce each level of a limit once: whether a finding is news, and the memory of what has been said."""
 
+from functools import lru_cache
+
 from burnguard import events as e
 from burnguard.breaker.context import SessionContext, is_hooked
-from burnguard.breaker.limits import LIMITS
-from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE, Limit
+from burnguard.breaker.limits import IN_SCOPE, LIMITS
+from burnguard.breaker.limits.schema import Limit
 from burnguard.breaker.pieces import Session
 
 
@@ -17,16 +19,9 @@ def is_news(context: SessionContext, event: e.Event, finding: e.Finding) -> bool
 
 
 def note(session: Session, event: e.Event, decision: e.Decision) -> None:
-    if not (session.announced or decision.findings):
-        return
     said = {_key(event, finding): finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
-    proxied, hooked = isinstance(event, e.Call) and event.source == "proxy", is_hooked(session)
-    for key in session.announced.keys() - said.keys():
-        limit = LIMITS.get(key.partition(" ")[0])
-        if not (limit and limit.warns_again):
-            continue
-        # Without hooks, the proxy's requests are the only events that limits on tool calls are read for.
-        if isinstance(event, EVENTS_IN_SCOPE[limit.stops]) or (proxied and not hooked and limit.stops == "tools"):
+    for key in [*session.announced]:
+        if (limit := _limit_that_warns_again(key)) and key not in said and _is_read_for(limit, session, event):
             del session.announced[key]
     for key, finding in said.items():
         if is_left_to_hook(session, event, finding):
@@ -36,9 +31,22 @@ def note(session: Session, event: e.Event, decision: e.Decision) -> None:
         session.announced[key] = max(finding.level, before)
 
 
+@lru_cache(256)
+def _limit_that_warns_again(key: str) -> Limit | None:
+    limit = LIMITS.get(key.partition(" ")[0])
+    return limit if limit and limit.warns_again else None
+
+
+def _is_read_for(limit: Limit, session: Session, event: e.Event) -> bool:
+    """Without hooks, the proxy's requests are the only events that limits on tool calls are read for."""
+    if limit.name in IN_SCOPE[type(event)]:
+        return True
+    return type(event) is e.Call and event.source == "proxy" and limit.stops == "tools" and not is_hooked(session)
+
+
 def is_left_to_hook(session: Session, event: e.Event, finding: e.Finding) -> bool:
     """The proxy cannot tell the agent of a warning, so that is still news at the next hook."""
-    is_proxied = isinstance(event, e.Call) and event.source == "proxy"
+    is_proxied = type(event) is e.Call and event.source == "proxy"
     return is_proxied and finding.verdict == "WARN" and LIMITS[finding.limit].stops == "work" and is_hooked(session)
 
 

@@ -74,8 +74,9 @@ def add_spend(state: State, session: Session, charge: Charge, nanos: int) -> Non
 
 def note_decision(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:
     """Work that is let through keeps a chain going. A refusal does not, or a loop would stay stopped for ever."""
-    link, chain = session.chain, edit_chain_of(state, session)
-    if not (link and chain and record.decision) or isinstance(record.event, e.SessionStart):
+    if not ((link := session.chain) and (chain := edit_chain_of(state, session))):
+        return
+    if not record.decision or isinstance(record.event, e.SessionStart):
         return
     link.refused = record.decision.blocked
     if finding and is_shared(chain, session):

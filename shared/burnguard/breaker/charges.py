@@ -56,8 +56,9 @@ def flight_name(session: str, key: str) -> str:
 
 
 def flight_of(call: Call, session: Session, now: int) -> Flight:
-    amounts = call.estimate, call.nanos or 0, call.max_output, call.max_output_nanos
-    return Flight(call.session, call.id, call.source, call.upstream, now, session.job, *amounts)
+    estimate, nanos, most, most_nanos = call.estimate, call.nanos or 0, call.max_output, call.max_output_nanos
+    id, source = call.id, call.source
+    return Flight(call.session, id, source, call.upstream, now, session.job, estimate, nanos, most, most_nanos)
 
 
 def reserve(state: State, session: Session, call: Call, now: int) -> None:
@@ -70,7 +71,8 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
     charge.basis, charge.terms = call.basis, call.terms
     if call.basis:
         unknown_prices.note_call(session, call)
-    charge.counted_elsewhere = session.hosts.get(call.host, HostCoverage()).counted_elsewhere
+    host = session.hosts.get(call.host)
+    charge.counted_elsewhere = host.counted_elsewhere if host else False
     _set_times(session, charge, now, now)
     _pair_and_count(state, call.session, session, key, charge, call.pair)
 
@@ -108,8 +110,7 @@ def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     return (usage.tokens, usage.nanos) != (charge.tokens, charge.nanos)
 
 
-def measure(state: State, session: Session, usage: Usage, key: str, now: int) -> None:
-    charge = state.edit(Charge, usage.session, key)
+def measure(state: State, session: Session, usage: Usage, key: str, charge: Charge, now: int) -> None:
     unknown_prices.note_usage(state, session, usage, charge, now)
     _end_flight(state, usage.session, session, key, charge, now)
     uncount(state, usage.session, session, charge)
@@ -156,8 +157,9 @@ def end(state: State, session: Session, event: CallEnd, now: int) -> None:
 
 
 def expired_lease(machine: Machine, now: int) -> Flight | None:
-    oldest = next(iter(machine.leases.values()), None)
-    return oldest if oldest and (oldest.since + LEASE_MS <= now or len(machine.leases) > MAX_LEASES) else None
+    for oldest in machine.leases.values():
+        return oldest if oldest.since + LEASE_MS <= now or len(machine.leases) > MAX_LEASES else None
+    return None
 
 
 def occupied(state: State, upstream: str, after: int, now: int) -> int:
@@ -173,7 +175,8 @@ def occupied(state: State, upstream: str, after: int, now: int) -> int:
 
 def _set_times(session: Session, charge: Charge, at: int, now: int) -> None:
     charge.at, charge.seen_at = at, now
-    charge.clock = session.clock - max(0, (session.clock_at or at) - at)
+    ago = (session.clock_at or at) - at
+    charge.clock = session.clock - ago if ago > 0 else session.clock
     charge.person_turn = session.person_turn if at >= session.attended_at else -1
     charge.job = session.job if at >= session.job_at else ""
 
@@ -184,10 +187,10 @@ def _end_flight(state: State, id: str, session: Session, key: str, charge: Charg
     machine, name = state.edit(Machine), flight_name(id, key)
     if now is not None:
         machine.leases.pop(name, None)
-    flight = machine.flights.get(charge.owner, {}).pop(name, None)
-    if flight is None:
+    flights = machine.flights.get(charge.owner)
+    if not flights or (flight := flights.pop(name, None)) is None:
         return
-    if not machine.flights[charge.owner]:
+    if not flights:
         del machine.flights[charge.owner]
     session.calls_in_flight -= 1
     if flight.upstream:
@@ -209,6 +212,9 @@ def _pair_and_count(state: State, id: str, session: Session, key: str, charge: C
     """Pair a charge that has changed, and count whichever of the records it touches is now the best."""
     if pair and (name := key_of("api", pair)) not in charge.other_keys:
         charge.other_keys.append(name)
+    if not (charge.other_keys or charge.twins or charge.counted or charge.stage == "none"):
+        _count(state, id, session, charge, 1)  # As most are, it is the only record of its call.
+        return
     touched = [key, *charge.twins]
     for name in charge.other_keys:
         other = state.edit(Charge, id, name)
@@ -231,7 +237,7 @@ def recount(state: State, id: str, session: Session, keys: Iterable[str]) -> Non
     for name in keys:
         record = state.edit(Charge, id, name)
         rank = _rank(record)
-        if rank < 0 or any(_rank(state.edit(Charge, id, twin)) > rank for twin in record.twins):
+        if rank < 0 or (record.twins and rank < max([_rank(state.edit(Charge, id, twin)) for twin in record.twins])):
             uncount(state, id, session, record)
         elif not record.counted:
             _count(state, id, session, record, 1)
@@ -273,23 +279,29 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
     charge.counted = sign > 0
     if charge.counted:
         charge.folder = session.folder
-    measured = sign * charge.tokens.total
-    tokens, nanos = measured + sign * charge.estimate, sign * (charge.nanos or 0)
-    session.tokens += measured
-    session.output += sign * charge.tokens.output
-    session.estimated += sign * charge.estimate
-    session.nanos += nanos
+    measured, estimate, stage = sign * charge.tokens.total, sign * charge.estimate, charge.stage
+    tokens, nanos = measured + estimate, sign * (charge.nanos or 0)
+    session.estimated += estimate
+    if measured:
+        session.tokens += measured
+        session.output += sign * charge.tokens.output
     if charge.basis == "assumed":
         unknown_prices.count_assumed(state, session, charge, nanos)
     if charge.nanos is None:
         session.unpriced += tokens
-    if charge.person_turn == session.person_turn:
-        session.unattended_nanos += nanos
-        chains.add_spend(state, session, charge, nanos)
-    if charge.uncounted and charge.stage == "ran":
-        session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
-    host = session.hosts.setdefault(charge.host, HostCoverage())
-    host.measured += sign * (charge.stage == "measured")
-    host.guessed += sign * charge.is_guess
-    host.unreported += sign * (charge.stage == "ran" or (charge.stage == "measured" and charge.estimate > 0))
+    else:
+        session.nanos += nanos
+        if charge.person_turn == session.person_turn:
+            session.unattended_nanos += nanos
+            chains.add_spend(state, session, charge, nanos)
+    host = session.hosts.get(charge.host) or session.hosts.setdefault(charge.host, HostCoverage())
+    if stage == "measured":
+        host.measured += sign
+        host.unreported += sign if estimate else 0
+    elif stage == "ran":
+        host.unreported += sign
+        if charge.uncounted:
+            session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
+    if charge.is_guess:
+        host.guessed += sign
     totals.add_spend(state, id, charge, tokens, nanos)

@@ -19,7 +19,7 @@ class SessionContext:
         self.state, self.id, self.session = state, id, session
         self.policy, self.now, self.starts = policy, now, starts
         self.machine = state.get(Machine) or Machine()
-        self.job = running_job(state, session, now)
+        self.job = running_job(state, session, now) if session.job else None
         self.allowance = self.job.allowance if self.job else _NO_ALLOWANCE
         self.is_administrators = False
 

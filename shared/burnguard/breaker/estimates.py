@@ -74,10 +74,10 @@ def note_usage(state: State, session: Session, usage: e.Usage) -> None:
     """Call this before the usage is counted."""
     if usage.is_side:
         return
-    last = session.last_requests.get(bool(usage.agent), LastRequests())
-    if usage.source in ("transcript", "host") and usage.tokens.context != last.size:
-        request = LastRequests(usage.tokens.context, last.size, usage.model, usage.terms)
-        session.last_requests[bool(usage.agent)] = request
+    if usage.source in ("transcript", "host"):
+        last, size = session.last_requests.get(bool(usage.agent), LastRequests()), usage.tokens.context
+        if size != last.size:
+            session.last_requests[bool(usage.agent)] = LastRequests(size, last.size, usage.model, usage.terms)
     if session.estimates:
         give_way(state, usage.session, session, usage)
 

@@ -6,6 +6,9 @@
    journal gives does not depend on what today's code or policy would have decided.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from msgspec.structs import replace
 
 from burnguard import events as e
@@ -34,6 +37,7 @@ from burnguard.breaker.gauges import AT_START
 from burnguard.breaker.limits import (
     AFTER_DECISION,
     BEFORE_TURN,
+    IN_SCOPE,
     LIMITS,
     OBSERVERS,
     RESET_BY_PROMPT,
@@ -41,7 +45,6 @@ from burnguard.breaker.limits import (
     plan,
     repeat,
 )
-from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
 from burnguard.breaker.pieces import (
     Agent,
     Alert,
@@ -60,7 +63,7 @@ from burnguard.breaker.state import State
 IDLE_GAP_MS = 60_000  # The most active time that passes between two events while nothing is in flight.
 _COVERAGE_RANK = {"missing": 0, "estimated": 1, "authoritative": 2}
 # A repeat of one of these is recognised by its id. For the other events, `is_news` looks at what they say.
-_KNOWN_BY_ID = (
+_KNOWN_BY_ID = {
     e.Spawn,
     e.SpawnRefused,
     e.Call,
@@ -71,7 +74,10 @@ _KNOWN_BY_ID = (
     e.SessionEnd,
     e.Compaction,
     e.Override,
-)
+}
+_NOT_WORK = {e.Joined, e.Override, e.PlanUsage, e.Gap, e.PricesTold}  # The session's clock does not run for these.
+_BOUNDARIES = {e.Prompt, e.SessionStart, e.SessionEnd}
+_REFUSABLE = {e.Spawn, e.Tool, e.Call}
 
 
 def moved_to_root[E: e.Event](state: State, event: E) -> E:
@@ -86,15 +92,17 @@ def moved_to_root[E: e.Event](state: State, event: E) -> E:
 
 def seen_name(event: e.Event) -> str | None:
     """The name of the `Seen` piece that remembers this event, if one does."""
-    if event.delivery and not isinstance(event, e.Spawn):  # `deliveries` remembers it. `spawns` looks a spawn up here.
+    if event.delivery and type(event) is not e.Spawn:  # `deliveries` remembers it. `spawns` looks a spawn up here.
         return None
     # The proxy makes a new id for each exchange, so it never delivers twice.
-    by_id = event.id and isinstance(event, _KNOWN_BY_ID) and not (isinstance(event, e.Call) and event.source == "proxy")
+    by_id = event.id and type(event) in _KNOWN_BY_ID and not (type(event) is e.Call and event.source == "proxy")
     return f"{type(event).__name__} {event.id}" if by_id else None
 
 
 def is_news(state: State, event: e.Event, now: int) -> bool:
     """Whether an event would change anything. Doors may send an event again, but it is recorded once."""
+    if type(event) in _KNOWN_BY_ID and type(event) is not e.Compaction:
+        return True
     session = state.get(Session, event.session) or Session()
     match event:
         case e.Joined():
@@ -150,35 +158,50 @@ def advance(state: State, event: e.Event, now: int) -> Session | None:
     if not session.first_at:
         session.first_at = session.attended_at = now
         state.edit(RecentSessions).count += 1
-    if not isinstance(event, e.Override) and not (isinstance(event, e.CallEnd) and event.outcome == "lost"):
+    if session.last_at != now and _is_sign_of_life(event):
         if (back := session.last_at - now) > 0:  # The clock was set back. New usage must not look like old usage.
             session.attended_at -= back
             session.job_at -= back
         session.last_at = now
-        recent_sessions.note(state, session, event)
-    if isinstance(event, (e.Prompt, e.SessionStart)):
-        repeat.note_pause(state, session, event, now)
-    match event:
-        case e.Usage(at=int(at)):  # It happened at its own time, but old usage does not turn the clock back.
-            run_clock(session, max(min(at, now), session.clock_at or 0))
-        case e.CallEnd(outcome="lost"):  # Its process died at some unknown time, so the gap counts as idle.
-            run_clock(session, now, idle=True)
-        case e.Joined() | e.Override() | e.PlanUsage() | e.Gap() | e.PricesTold():
-            pass  # These are not the session's work.
-        case _:
-            run_clock(session, now)
-    spawns.expire(state, event.session, session, now)
-    if isinstance(event, e.Call) and event.turn:
+    if type(event) in _BOUNDARIES:
+        _cross_boundary(state, session, event, now)
+    if type(event) is e.Usage and event.at is not None:
+        # It happened at its own time, but old usage does not turn the clock back.
+        run_clock(session, max(min(event.at, now), session.clock_at or 0))
+    elif session.clock_at != now and type(event) not in _NOT_WORK:
+        run_clock(session, now, idle=_is_lost(event))
+    if session.awaiting_start:
+        spawns.expire(state, event.session, session, now)
+    if type(event) is e.Call and event.turn:
         for before_turn in BEFORE_TURN:
             before_turn(state, session, event, event.turn, now)
         conversations.note_request(state, session, event, event.turn, now)
-    if isinstance(event, e.Prompt):
-        session.refused_in_turn = session.refused_in_turn if event.agent else ()
-        chains.note_prompt(state, session, event, now)
-    if isinstance(event, e.Prompt) and event.person:  # Even if it is then refused, a person is there.
-        for limit in RESET_BY_PROMPT:
-            overrides.reset(state, event.session, session, limit, now)
+    elif type(event) is e.Prompt:
+        _begin_turn(state, session, event, now)
     return session
+
+
+def _is_lost(event: e.Event) -> bool:
+    """Whether it ends a call whose process died at some unknown time."""
+    return type(event) is e.CallEnd and event.outcome == "lost"
+
+
+def _is_sign_of_life(event: e.Event) -> bool:
+    return type(event) is not e.Override and not _is_lost(event)
+
+
+def _cross_boundary(state: State, session: Session, event: e.Event, now: int) -> None:
+    session.ended = isinstance(event, e.SessionEnd)  # Usage can still arrive after the end, and does not undo it.
+    if isinstance(event, (e.Prompt, e.SessionStart)):
+        repeat.note_pause(state, session, event, now)
+
+
+def _begin_turn(state: State, session: Session, prompt: e.Prompt, now: int) -> None:
+    session.refused_in_turn = session.refused_in_turn if prompt.agent else ()
+    chains.note_prompt(state, session, prompt, now)
+    if prompt.person:  # Even if it is then refused, a person is there.
+        for limit in RESET_BY_PROMPT:
+            overrides.reset(state, prompt.session, session, limit, now)
 
 
 def bring_up_to_date(state: State, now: int) -> None:
@@ -213,15 +236,60 @@ def run_clock(session: Session, now: int, *, idle: bool = False) -> None:
 
 
 def apply(state: State, record: e.Record) -> None:
-    event, decision, now = record.event, record.decision, record.at
-    session = state.edit(Session, event.session) if event.session else None
-    if name := seen_name(event):
-        state.put(Seen(now, decision), event.session, name)
+    session = state.edit(Session, record.event.session) if record.event.session else None
+    _keep_books(state, session, record)
+    apply_to_figures(state, session, record)
+
+
+def fold(state: State, record: e.Record) -> None:
+    advance(state, record.event, record.at)
+    apply(state, record)
+
+
+def _keep_books(state: State, session: Session | None, record: e.Record) -> None:
+    """Keep what only the gateway and the commands read. No verdict depends on it, so a replay leaves it out."""
+    event = record.event
+    if type(event) is not e.Spawn:
+        _note_seen(state, record)
     if session and event.delivery:
         deliveries.note(state, session, record)
-    if isinstance(event, (e.Call, e.CallEnd)):
+    if session and _is_sign_of_life(event):
+        recent_sessions.note(state, session, event.session)
+    if type(event) is e.Call or type(event) is e.CallEnd:
         waiting.leave(state, event.id)
     receipt_chain.note(state, record)
+
+
+def _note_seen(state: State, record: e.Record) -> None:
+    if name := seen_name(record.event):
+        state.put(Seen(record.at, record.decision), record.event.session, name)
+
+
+def apply_to_figures(state: State, session: Session | None, record: e.Record) -> None:
+    """The part of `apply` that later verdicts depend on. `session` is what `advance` gave."""
+    event, decision, now = record.event, record.decision, record.at
+    if (kind := type(event)) is e.Spawn:  # If the host then refuses it, `spawns` asks whether it was admitted.
+        _note_seen(state, record)
+    if kind in _FOR_THE_MACHINE:
+        _apply_to_machine(state, session, event, now)
+    elif session:
+        if session.pauses or (decision and decision.blocked):
+            pauses.note(state, session, record)
+        if decision:
+            _remember_decision(state, session, record, decision)
+        if type(event) is e.AgentStart:
+            spawns.link(state, event)
+            spawns.start(state, session, event, decision, now)
+        elif decision and decision.blocked and kind in _REFUSABLE:
+            return  # It never ran.
+        elif kind in _FOR_A_SESSION:
+            _FOR_A_SESSION[kind](state, session, event, now)
+    if kind in OBSERVERS:
+        for observe in OBSERVERS[kind]:
+            observe(state, session or Session(), event, now)
+
+
+def _apply_to_machine(state: State, session: Session | None, event: e.Event, now: int) -> None:
     match event:
         case e.PolicySet():
             state.put(StoredPolicy(event.policy), "", event.id)
@@ -239,61 +307,22 @@ def apply(state: State, record: e.Record) -> None:
             state.edit(Job, "", event.id).allowance = event
         case e.Override():
             overrides.grant(state, session, event, now)
-        case _ if session:
-            if session.pauses or (decision and decision.blocked):
-                pauses.note(state, session, record)
-            if decision:
-                _remember_decision(state, session, record, decision)
-                if decision.blocked and isinstance(event, e.Spawn | e.Tool | e.Call):
-                    return  # It never ran.
-            _apply(state, session, event, decision, now)
-    for observe in OBSERVERS.get(type(event), ()):
-        observe(state, session or Session(), event, now)
 
 
-def fold(state: State, record: e.Record) -> None:
-    advance(state, record.event, record.at)
-    apply(state, record)
+def _start_generation(state: State, session: Session, event: e.SessionStart | e.SessionEnd, now: int) -> None:
+    session.generation += 1
+    session.children_in_flight = 0
+    if isinstance(event, e.SessionStart):
+        session.attended_at = now
 
 
-def _apply(state: State, session: Session, event: e.Event, decision: e.Decision | None, now: int) -> None:
-    match event:  # The most common events come first.
-        case e.Tool() | e.ToolResult():
-            pass
-        case e.Usage():
-            matching.record(state, session, event, now)
-        case e.Call():
-            matching.reserve(state, session, event, now)
-        case e.Joined():
-            _join(state, session, event, now)
-        case e.SessionStart() | e.SessionEnd():
-            session.generation += 1
-            session.children_in_flight = 0
-            if isinstance(event, e.SessionStart):
-                session.attended_at = now
-        case e.Spawn():
-            spawns.reserve(state, session, event, now)
-        case e.SpawnRefused():
-            spawns.refuse(state, session, event)
-        case e.AgentStart():
-            spawns.link(state, event)
-            spawns.start(state, session, event, decision, now)
-        case e.AgentStop():
-            spawns.stop(state, session, event)
-        case e.Waiting():
-            waiting.join(state, event, now)
-        case e.Deferred():
-            deferred.note(state, session, event, now)
-        case e.CallEnd():
-            matching.end(state, session, event, now)
-        case e.PricesTold():
-            unknown_prices.note_told(session, event)
-        case e.Activity():
-            estimates.apply(state, session, event, now)
-        case e.Prompt(agent=""):
-            estimates.note_prompt(session, now)
-        case e.Gap():
-            session.hosts.setdefault(event.host, HostCoverage()).gaps = True
+def _note_prompt(state: State, session: Session, event: e.Prompt, now: int) -> None:
+    if not event.agent:
+        estimates.note_prompt(session, now)
+
+
+def _note_gap(state: State, session: Session, event: e.Gap, now: int) -> None:
+    session.hosts.setdefault(event.host, HostCoverage()).gaps = True
 
 
 def _join(state: State, session: Session, event: e.Joined, now: int) -> None:
@@ -322,14 +351,25 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
         outcome = "refused" if decision.blocked else decision.verdict
         machine.verdicts[outcome] = machine.verdicts.get(outcome, 0) + 1
     session.team_policy = None if record.policy == machine.policy else (machine.policy, record.policy)
-    found = {finding.limit: finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
-    announcements.note(session, event, decision)
+    found: dict[str, e.Finding] = {}
+    if decision.findings:
+        found = {finding.limit: finding for finding in reversed(decision.findings) if finding.limit in LIMITS}
+    if found or session.announced:
+        announcements.note(session, event, decision)
     if found or session.tripped:
         _note_tripped(machine, session, event, found)
-    if isinstance(event, e.Call):
+    if type(event) is e.Call and event.turn:
         conversations.note_verdicts(state, session, event, found, record.at)
     for name, after_decision in AFTER_DECISION:
         after_decision(state, session, record, found.get(name))
+    if decision.findings:
+        _remember_findings(state, session, record, decision, found)
+
+
+def _remember_findings(
+    state: State, session: Session, record: e.Record, decision: e.Decision, found: dict[str, e.Finding]
+) -> None:
+    event = record.event
     if decision.id:
         stops = tuple(finding for finding in decision.findings if finding.verdict == "STOP")
         state.put(Refusal(record.at, event.session, stops), "", decision.id)
@@ -349,12 +389,31 @@ def _remember_decision(state: State, session: Session, record: e.Record, decisio
 
 def _note_tripped(machine: Machine, session: Session, event: e.Event, found: dict[str, e.Finding]) -> None:
     """A limit stays tripped until a request in its scope gets past it."""
-    for name in session.tripped.keys() - found.keys():
-        if (limit := LIMITS.get(name)) and isinstance(event, EVENTS_IN_SCOPE[limit.stops]):
-            del session.tripped[name]
+    for name in IN_SCOPE[type(event)].intersection(session.tripped):
+        del session.tripped[name]
     for name, finding in found.items():
         session.tripped.pop(name, None)
         if finding.verdict == "STOP":
             session.tripped[name] = finding
             if not finding.enforced:
                 machine.shadow_stops[name] = machine.shadow_stops.get(name, 0) + 1
+
+
+_FOR_THE_MACHINE = {e.PolicySet, e.Tracked, e.Repriced, e.Imported, e.Alerted, e.Allowance, e.Override}
+_FOR_A_SESSION: dict[type[e.Event], Callable[[State, Session, Any, int], None]] = {
+    e.Usage: matching.record,
+    e.Call: matching.reserve,
+    e.CallEnd: matching.end,
+    e.Joined: _join,
+    e.SessionStart: _start_generation,
+    e.SessionEnd: _start_generation,
+    e.Prompt: _note_prompt,
+    e.Spawn: spawns.reserve,
+    e.SpawnRefused: lambda state, session, event, now: spawns.refuse(state, session, event),
+    e.AgentStop: lambda state, session, event, now: spawns.stop(state, session, event),
+    e.Waiting: lambda state, session, event, now: waiting.join(state, event, now),
+    e.Deferred: deferred.note,
+    e.PricesTold: lambda state, session, event, now: unknown_prices.note_told(session, event),
+    e.Activity: estimates.apply,
+    e.Gap: _note_gap,
+}

@@ -4,35 +4,25 @@ from collections.abc import Iterator
 
 from burnguard.breaker import pauses, spawns, unknown_prices
 from burnguard.breaker.context import NO_ATTEMPT, Attempt, SessionContext
-from burnguard.breaker.limits import JUDGED_BY, JUDGED_WITHOUT_BUDGET, LIMITS, depth
+from burnguard.breaker.limits import JUDGED_BY, JUDGED_IF, LIMITS, depth
 from burnguard.breaker.limits.schema import IN_DOLLARS, Gauge
 from burnguard.breaker.pieces import Agent
-from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd, Usage
-from burnguard.policy import NO_BUDGET
+from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd
 
 AT_START = "when this agent started"  # The subject of a finding. It is stored, so it never changes.
 
 
-def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
-    """None if the event asks for nothing."""
-    match event:
-        case Tool() | PausePoint():
-            attempt = Attempt(event)
-        case Call():
-            attempt = Attempt(event, event.estimate, event.nanos or 0)
-        case Usage():  # It is common, and each case below takes time.
-            return None
-        case Spawn():
-            attempt = Attempt(event, spawns=1, depth=spawns.depth_of(context.state, event))
-        case AgentStart():
-            return _for_agent_start(context, event)
-        case SessionStart(fresh=False) | Prompt(answer=True) | TurnEnd(interrupted=True):
-            return None
-        case Prompt(person=False) if pauses.paused_agents(context.session):  # A schedule must not wake it either.
-            return pauses.with_earlier_figures(context, _read(context, event, Attempt(event)), event.agent)
-        case _:
-            return _read(context, event, Attempt(event)) if type(event) in JUDGED_BY else None
-    gauges = _read(context, event, attempt)
+def gauges_for(context: SessionContext, event: Event, *, near_only: bool = False) -> list[Gauge] | None:
+    """None if the event asks for nothing. With `near_only`, it may leave out gauges that give no finding."""
+    if type(event) is Tool or type(event) is PausePoint:
+        attempt = Attempt(event)
+    elif type(event) is Call:
+        attempt = Attempt(event, event.estimate, event.nanos or 0)
+    elif type(event) is Spawn:
+        attempt = Attempt(event, spawns=1, depth=spawns.depth_of(context.state, event))
+    else:
+        return _for_other_event(context, event, near_only) if type(event) in JUDGED_BY else None
+    gauges = _read(context, event, attempt, near_only)
     if event.agent and (agent := context.state.get(Agent, context.id, event.agent)) and agent.started_past:
         gauges += _passed_at_start(context, agent)
     if context.session.pauses and isinstance(event, PausePoint):
@@ -40,11 +30,26 @@ def gauges_for(context: SessionContext, event: Event) -> list[Gauge] | None:
     return gauges
 
 
-def _read(context: SessionContext, event: Event, attempt: Attempt) -> list[Gauge]:
+def _for_other_event(context: SessionContext, event: Event, near_only: bool) -> list[Gauge] | None:
+    match event:
+        case AgentStart():
+            return _for_agent_start(context, event)
+        case SessionStart(fresh=False) | Prompt(answer=True) | TurnEnd(interrupted=True):
+            return None
+        case Prompt(person=False) if pauses.paused_agents(context.session):  # A schedule must not wake it either.
+            return pauses.with_earlier_figures(context, _read(context, event, Attempt(event)), event.agent)
+    return _read(context, event, Attempt(event), near_only)
+
+
+def _read(context: SessionContext, event: Event, attempt: Attempt, near_only: bool = False) -> list[Gauge]:
     gauges: list[Gauge] = []
-    for limit in (JUDGED_WITHOUT_BUDGET if context.policy.budget == NO_BUDGET else JUDGED_BY)[type(event)]:
-        gauges += limit.gauges(context, attempt)
-    if isinstance(event, Call) and event.basis == "assumed":
+    for may_fire, limits in JUDGED_IF[type(event)]:
+        if not near_only or may_fire(context, attempt):
+            for limit in limits:
+                gauges += limit.gauges(context, attempt)
+    if not gauges:
+        return gauges
+    if type(event) is Call and event.basis == "assumed":
         for gauge in gauges:
             gauge.assumed = LIMITS[gauge.limit].unit is IN_DOLLARS
     return that_apply(context, gauges, event)

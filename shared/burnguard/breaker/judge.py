@@ -1,6 +1,7 @@
 """From gauges, guard rulings and overrides to a decision."""
 
 from collections.abc import Iterable
+from functools import partial
 from hashlib import blake2b
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ _ID_LETTERS = "bcdfghjkmnpqrstvwxz"
 
 
 def rulings_of(event: Event) -> tuple[Finding, ...]:
-    return event.rulings if isinstance(event, (Tool, ToolResult)) else ()
+    return event.rulings if type(event) is Tool or type(event) is ToolResult else ()
 
 
 def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decision | None:
@@ -27,17 +28,22 @@ def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decisi
 
     Pass `once=False` when the decision will not be recorded, since a one-time override could then not be used up.
     """
-    gauges, rulings = gauges_for(context, event), rulings_of(event)
+    gauges, rulings = gauges_for(context, event, near_only=True), rulings_of(event)
     if gauges is None and not rulings:
         return None
-    found = [finding for gauge in gauges or () if (finding := gauge.finding(context.policy))]
-    found = fixed_limits.with_findings(context, found, lambda other: gauges_for(other, event))
-    if isinstance(event, PausePoint) and not any(finding.refuses for finding in found):
+    found = [finding for gauge in gauges if (finding := gauge.finding(context.policy))] if gauges else []
+    if context.policy.system:
+        found = fixed_limits.with_findings(context, found, partial(gauges_for, event=event, near_only=True))
+    if type(event) is PausePoint and not any(finding.refuses for finding in found):
         return None  # Nobody would hear a warning here, so it is left to the next tool call or the end of the turn.
-    if isinstance(event, TurnEnd) and event.agent and not any(finding.verdict == "STOP" for finding in found):
+    if type(event) is TurnEnd and event.agent and not any(finding.verdict == "STOP" for finding in found):
         return None  # Nor here, where a sub-agent has finished.
-    if not found and not rulings:
-        return OK
+    return _decide(context, event, rulings, found, once) if found or rulings else OK
+
+
+def _decide(
+    context: SessionContext, event: Event, rulings: tuple[Finding, ...], found: list[Finding], once: bool
+) -> Decision:
     if _rests_on_estimates(context.session):
         found = [replace(each, estimated=LIMITS[each.limit].unit in (IN_DOLLARS, IN_TOKENS)) for each in found]
     would_hold = isinstance(event, PausePoint) and not pauses.may_report(context.session, event)
@@ -70,6 +76,8 @@ def apply_overrides(
     context: SessionContext, findings: list[Finding], *, once: bool
 ) -> tuple[list[Finding], tuple[str, ...]]:
     """Also return the ids of the one-time overrides that it uses, which it does only if the request then passes."""
+    if not any(finding.refuses for finding in findings):
+        return findings, ()
     findings = [_lifted(f) if f.refuses and not f.firm and _covering(context, "for", f) else f for f in findings]
     passes = {finding: _covering(context, "once", finding) for finding in findings if finding.refuses}
     if not (once and passes):

@@ -7,27 +7,37 @@ A call that the two doors have in different sessions is moved: the hook's sessio
 Both sessions then show the call, so the caps on each of them hold, and the machine counts only the copy.
 """
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import places
 from burnguard.breaker import charges, estimates, imports, spending
 from burnguard.breaker.pieces import Alias, Charge, HostCoverage, Job, Machine, Session, Unpaired, UnpairedCall
 from burnguard.breaker.state import State
-from burnguard.events import ANY_SESSION, MINUTE, Call, CallEnd, Usage
+from burnguard.events import ANY_SESSION, MINUTE, Call, CallEnd, Tokens, Usage
 
 _MAX_OF_ONE_SIZE = 256
 _REPORTED_WITHIN_MS = 2 * MINUTE  # A host has written a response down, or told its hook, this long after its end.
 
 
+class _Before(Struct, gc=False):
+    """How a charge stood before its usage came."""
+
+    stage: str
+    at: int
+    model: str
+    tokens: Tokens
+
+
 def record(state: State, session: Session, usage: Usage, now: int) -> None:
     """Count what a call used, once, whichever other doors have seen it."""
     key = charges.key_for(state, usage)
-    before = replace(state.get(Charge, usage.session, key) or Charge())
-    if key != (first_key := charges.key_of(usage.source, usage.id)):
-        _note_reuse(state, usage.session, first_key, now)
     estimates.note_usage(state, session, usage)
-    charges.measure(state, session, usage, key, now)
     id, charge = usage.session, state.edit(Charge, usage.session, key)
+    before = _Before(charge.stage, charge.at, charge.model, charge.tokens)
+    if usage.place is not None and key != (first_key := charges.key_of(usage.source, usage.id)):
+        _note_reuse(state, id, first_key, now)
+    charges.measure(state, session, usage, key, charge, now)
     began_at = before.at if before.stage == "reserved" else charge.at
     if usage.source == "proxy":
         charge.other_session = _root_of(state, usage.other_session)
@@ -37,9 +47,9 @@ def record(state: State, session: Session, usage: Usage, now: int) -> None:
             estimates.give_way(state, id, state.edit(Session, id), usage)
     if usage.by_size and before.stage != "measured":
         _seek_twin(state, _unpaired_call(id, key, charge, usage, before), charge, now)
-    if before.stage == "reserved" and id == usage.session:
+    if charge.job and before.stage == "reserved" and id == usage.session:
         _pair_in_job(state, UnpairedCall(id, key, began_at=began_at), now)
-    if not (charge.moved_to or _measured_twins(state, id, charge)):
+    if state.keeps_spending and not (charge.moved_to or _measured_twins(state, id, charge)):
         saved_in = id if charge.other_session in ("", ANY_SESSION) else charge.other_session
         imports.give_way(state, saved_in, charge, began_at, charge.tokens.total - before.tokens.total)
 
@@ -111,7 +121,7 @@ def _root_of(state: State, session: str) -> str:
     return alias.root if alias else session
 
 
-def _unpaired_call(id: str, key: str, charge: Charge, usage: Usage, before: Charge) -> UnpairedCall:
+def _unpaired_call(id: str, key: str, charge: Charge, usage: Usage, before: _Before) -> UnpairedCall:
     if usage.source != "proxy":
         has_servers_id = usage.place is not None and not usage.id.startswith(places.LOCAL_ID)
         return UnpairedCall(id, key, usage.id if has_servers_id else "")
@@ -202,5 +212,7 @@ def _note_reuse(state: State, id: str, first_key: str, now: int) -> None:
 
 def _measured_twins(state: State, id: str, charge: Charge) -> dict[tuple[str, str], Charge]:
     """The measured records of the same call by the proxy and the hooks, under their sessions and keys."""
+    if not charge.twins:
+        return {}
     twins = ((key, state.get(Charge, id, key)) for key in charge.twins)
     return {(id, key): twin for key, twin in twins if twin and twin.stage == "measured" and twin.source != "api"}

@@ -19,6 +19,8 @@ _REQUESTS = (e.Spawn, e.Tool, e.Call, e.Prompt)
 
 
 def note_decision(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:
+    if not session.job:
+        return
     event, decision, now = record.event, record.decision, record.at
     if not (decision and isinstance(event, (*_REQUESTS, e.PausePoint)) and (job := _job(state, session, now))):
         return
@@ -38,7 +40,7 @@ def note_decision(state: State, session: Session, record: e.Record, finding: e.F
 
 
 def note_usage(state: State, session: Session, usage: e.Usage, now: int) -> None:
-    if not ((job := _job(state, session, now)) and is_spent(job)):
+    if not (session.job and (job := _job(state, session, now)) and is_spent(job)):
         return
     if job.overrun is None:
         job.overrun = Overrun(now)

@@ -1,6 +1,5 @@
 """Keep the lists from which `burn status` takes its sessions, so that it need not read them all."""
 
-from burnguard import events as e
 from burnguard.breaker.pieces import RecentSessions, Session
 from burnguard.breaker.state import State
 
@@ -8,13 +7,10 @@ MOST_RECENT = 15
 MOST_OPEN = 50
 
 
-def note(state: State, session: Session, event: e.Event) -> None:
-    listed, id, had_ended = state.edit(RecentSessions), event.session, session.ended
-    if isinstance(event, e.SessionEnd):
-        session.ended = True
-    elif had_ended and isinstance(event, e.SessionStart | e.Prompt):  # Usage can still arrive after the end.
-        session.ended = False
-    if listed.recent[:1] == [id] and session.ended == had_ended:
+def note(state: State, session: Session, id: str) -> None:
+    """The session has just done something."""
+    listed = state.edit(RecentSessions)
+    if listed.recent[:1] == [id] and (listed.open[:1] == [id]) != session.ended:
         return
     _put_first(listed.recent, id, MOST_RECENT)
     _put_first(listed.open, id, MOST_OPEN)

@@ -33,16 +33,18 @@ def add(state: State, session: str, name: str, at: int, amount: int) -> None:
         _insert(state, session, name, series, 0, Chunk([at], [0]))
     place = (bisect_right(series.starts, at) or 1) - 1
     chunk = state.edit(Chunk, session, f"{name}#{series.chunks[place]}")
-    point = bisect_left(chunk.times, at)
-    if point < len(chunk.times) and chunk.times[point] == at:
+    times = chunk.times
+    if at == times[-1]:
+        chunk.amounts[-1] += amount
+    elif (point := bisect_left(times, at)) < len(times) and times[point] == at:
         chunk.amounts[point] += amount
     else:
-        chunk.times.insert(point, at)
+        times.insert(point, at)
         chunk.amounts.insert(point, amount)
-    series.starts[place] = chunk.times[0]
+        series.starts[place] = times[0]
     series.sums[place] += amount
     series.total += amount
-    if len(chunk.times) > CHUNK_POINTS:
+    if len(times) > CHUNK_POINTS:
         half = CHUNK_POINTS // 2
         later = Chunk(chunk.times[half:], chunk.amounts[half:])
         del chunk.times[half:], chunk.amounts[half:]

@@ -56,16 +56,18 @@ def add(state: State, at: int, share: Share, tokens: int, nanos: int, imported_f
         return
     minute = at - at % MINUTE
     series.add(state, "", MACHINE_SERIES["tokens"], minute, tokens)
-    series.add(state, "", MACHINE_SERIES["nanos"], minute, nanos)
+    if nanos:
+        series.add(state, "", MACHINE_SERIES["nanos"], minute, nanos)
     if share.assumed:
         series.add(state, "", _ASSUMED, minute, nanos)
         if nanos > 0:
             unknown_prices.note_on_machine(state, share.model, at)
     _add_to_quarter(state, at, share, tokens, nanos)
-    team_totals.add(state, at, share, Amount(tokens, nanos), imported_for)
+    amount = Amount(tokens, nanos)
+    team_totals.add(state, at, share, amount, imported_for)
     if (machine := state.get(Machine)) and machine.tracked:
         for folder in machine.tracked:
-            _add_to_folder(state, folder, at, share, Amount(tokens, nanos))
+            _add_to_folder(state, folder, at, share, amount)
 
 
 def by_share(state: State, start: int, end: int) -> dict[Share, Amount]:

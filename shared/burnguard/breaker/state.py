@@ -28,6 +28,8 @@ class Backing(Protocol):
     def scan(self, kind: str, sessions: Collection[str] | None) -> Iterable[tuple[Key, bytes]]: ...
 
 
+_Place = tuple[type[Piece], str, str]  # Like a `Key`. A class is quicker to hash than its name is to look up.
+_NOT_READ: Any = object()
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -41,61 +43,58 @@ def decode[P: Piece](kind: type[P], value: bytes) -> P:
     return piece
 
 
-def is_among(key: Key, kind: str, sessions: Collection[str] | None) -> bool:
-    return key[0] == kind and (sessions is None or key[1] in sessions)
-
-
 class State:
     """The pieces that have changed, in memory, on top of those that were saved before."""
 
     def __init__(self, backing: Backing | None = None) -> None:
         self._backing = backing
-        self._pieces: dict[Key, Any] = {}
-        self._changed: set[Key] = set()
+        self._pieces: dict[_Place, Any] = {}  # None for a piece that does not exist.
+        self._changed: dict[_Place, Any] = {}  # Some of those.
+        # Only a budget for a period reads what the machine has spent. A replay that has none can leave that out.
+        self.keeps_spending = True
 
     def get[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P | None:
-        key = (kind.KIND, session, name)
-        piece: P | None = self._pieces.get(key)
-        if piece is None and key not in self._pieces:
-            value = self._backing.load(key) if self._backing else None
-            piece = self._pieces[key] = None if value is None else decode(kind, value)
+        piece: P | None = self._pieces.get((kind, session, name), _NOT_READ)
+        if piece is _NOT_READ:
+            piece = self._pieces[kind, session, name] = self._load(kind, session, name) if self._backing else None
         return piece
 
     def peek[P: Piece](self, kind: type[P], session: str, name: str) -> P | None:
         """Like `get`, but a saved piece does not stay in memory. This is for reports that read very many."""
-        if (key := (kind.KIND, session, name)) in self._pieces or not self._backing:
-            return self._pieces.get(key)
-        value = self._backing.load(key)
-        return None if value is None else decode(kind, value)
+        piece: P | None = self._pieces.get((kind, session, name), _NOT_READ)
+        return self._load(kind, session, name) if piece is _NOT_READ else piece
 
     def edit[P: Piece](self, kind: type[P], session: str = "", name: str = "") -> P:
         """Get a piece in order to change it, making it if need be."""
-        key = (kind.KIND, session, name)
-        piece: P | None = self._pieces.get(key) or self.get(kind, session, name)
+        piece: P | None = self._changed.get((kind, session, name))
         if piece is None:
-            piece = self._pieces[key] = kind()
-        self._changed.add(key)
+            place = kind, session, name
+            piece = self._pieces[place] = self._changed[place] = self.peek(kind, session, name) or kind()
         return piece
 
     def put(self, piece: Piece, session: str = "", name: str = "") -> None:
-        key = (piece.KIND, session, name)
-        self._pieces[key] = piece
-        self._changed.add(key)
+        place = type(piece), session, name
+        self._pieces[place] = self._changed[place] = piece
 
     def drop(self, kind: type[Piece], session: str, name: str) -> None:
-        key = (kind.KIND, session, name)
-        self._pieces[key] = None
-        self._changed.add(key)
+        self._pieces[kind, session, name] = self._changed[kind, session, name] = None
 
     def all[P: Piece](self, kind: type[P], sessions: Collection[str] | None = None) -> Iterator[tuple[str, str, P]]:
         """Each piece of one class, with its session and name."""
-        held = {key: self._pieces[key] for key in self._changed if is_among(key, kind.KIND, sessions)}
-        yield from ((key[1], key[2], piece) for key, piece in held.items() if piece is not None)
-        for key, value in self._backing.scan(kind.KIND, sessions) if self._backing else ():
-            if key not in held:
-                yield key[1], key[2], decode(kind, value)
+        held = {
+            (session, name): piece
+            for (each, session, name), piece in self._changed.items()
+            if each is kind and (sessions is None or session in sessions)
+        }
+        yield from ((session, name, piece) for (session, name), piece in held.items() if piece is not None)
+        for (_, session, name), value in self._backing.scan(kind.KIND, sessions) if self._backing else ():
+            if (session, name) not in held:
+                yield session, name, decode(kind, value)
 
     def changes(self) -> Iterator[tuple[Key, bytes | None]]:
-        for key in self._changed:
-            piece = self._pieces[key]
-            yield key, None if piece is None else _encode(piece)
+        for (kind, session, name), piece in self._changed.items():
+            yield (kind.KIND, session, name), None if piece is None else _encode(piece)
+
+    def _load[P: Piece](self, kind: type[P], session: str, name: str) -> P | None:
+        value = self._backing.load((kind.KIND, session, name)) if self._backing else None
+        return None if value is None else decode(kind, value)

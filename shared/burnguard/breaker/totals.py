@@ -23,7 +23,7 @@ def add_spend(state: State, session: str, charge: Charge, tokens: int, nanos: in
     series.add(state, session, SESSION_TOKENS, charge.clock, tokens)
     if charge.counted_elsewhere:
         return
-    if not charge.moved_to:
+    if state.keeps_spending and not charge.moved_to:
         spending.add(state, charge.at, spending.share_of(charge), tokens, nanos)
     if charge.job:
         add_to_job(state, charge.job, JOB_TOKENS, tokens)

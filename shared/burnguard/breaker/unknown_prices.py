@@ -45,11 +45,11 @@ def note_call(session: Session, call: e.Call | e.Usage | Charge | Total) -> None
 
 def note_usage(state: State, session: Session, usage: e.Usage, asked: Charge, now: int) -> None:
     """`asked` is the call's reservation, if it had one."""
-    free, at = usage.basis in COSTS_NOTHING, now if usage.at is None else min(usage.at, now)
     if usage.nanos is None and usage.source == "api" and not usage.model:
         _of(session).unpriced_models[""] = ""
     if not (usage.basis or usage.nanos):
         return
+    free, at = usage.basis in COSTS_NOTHING, now if usage.at is None else min(usage.at, now)
     note_call(session, usage)
     if asked.stage == "reserved" and asked.basis in COSTS_NOTHING:
         _note_whether_paid(state, asked.model, paid=not free)

@@ -17,7 +17,6 @@ from burnguard.policy import Policy
 from burnguard.policy.stored import pack, unpack
 
 Signer = Callable[[str, bytes, dict[str, Any]], bytes]
-_NO_STARTS = e.Starts()
 
 
 def stored_policy(state: State, digest: str, read: Callable[[bytes], Policy] = unpack) -> Policy:
@@ -50,7 +49,7 @@ class Batch:
         self.warning = ""  # From writing the records.
         self._digest = pack(policy)[0]
         self.capped_folders = period_budget.folders_to_track(policy)
-        self.starts = local_starts(now) if self.capped_folders else _NO_STARTS
+        self.starts = local_starts(now) if self.capped_folders else e.NO_STARTS
 
     @property
     def needs_sync(self) -> bool:

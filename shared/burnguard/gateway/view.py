@@ -11,7 +11,7 @@ import msgspec
 
 from burnguard.breaker.fold import fold
 from burnguard.breaker.pieces import Machine
-from burnguard.breaker.state import Key, State, is_among
+from burnguard.breaker.state import Key, State
 from burnguard.events import Record
 from burnguard.store import error_log, hurry, reserve
 from burnguard.store.index import INDEX_ERRORS, Index, delete_index, is_held_by_reader, is_temporary
@@ -32,7 +32,7 @@ class Rows(dict[Key, bytes]):
     load = dict.get
 
     def scan(self, kind: str, sessions: Collection[str] | None) -> Iterable[tuple[Key, bytes]]:
-        return [item for item in self.items() if is_among(item[0], kind, sessions)]
+        return [(key, row) for key, row in self.items() if key[0] == kind and (sessions is None or key[1] in sessions)]
 
 
 class View:

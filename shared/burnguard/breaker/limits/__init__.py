@@ -1,5 +1,8 @@
 """The limits. Each is described in full by its own module; `schema.Limit` says what a description holds."""
 
+from itertools import groupby
+from typing import get_args
+
 from burnguard.breaker.limits import (
     brake,
     compaction,
@@ -20,6 +23,8 @@ from burnguard.breaker.limits import (
     unmeasured,
     unreadable_policy,
 )
+from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
+from burnguard.events import AnyEvent
 
 # Findings that are equally severe are listed in this order.
 _TABLE = (
@@ -58,8 +63,13 @@ JUDGED_BY = {
     kind: [limit for limit in _TABLE if kind in limit.judged_events]
     for kind in {kind for limit in _TABLE for kind in limit.judged_events}
 }
-JUDGED_WITHOUT_BUDGET = {
-    kind: [limit for limit in limits if limit.section != "budget"] for kind, limits in JUDGED_BY.items()
+# The same, with each run of limits that have one `may_fire` behind a single test.
+JUDGED_IF = {
+    kind: [(may_fire, list(run)) for may_fire, run in groupby(limits, lambda limit: limit.may_fire)]
+    for kind, limits in JUDGED_BY.items()
+}
+IN_SCOPE = {
+    kind: {limit.name for limit in _TABLE if kind in EVENTS_IN_SCOPE[limit.stops]} for kind in get_args(AnyEvent)
 }
 OBSERVERS = {
     kind: [limit.observers[kind] for limit in _TABLE if kind in limit.observers]

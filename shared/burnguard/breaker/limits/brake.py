@@ -68,6 +68,7 @@ LIMIT = Limit(
     words=_words,
     gauges=_gauges,
     stops="work",
+    may_fire=lambda context, attempt: context.machine.brakes,
     opt_in=True,
     reset=_release,
     resume_option="--reset",

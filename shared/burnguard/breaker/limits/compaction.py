@@ -38,6 +38,10 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     return (Gauge(NAME, len(recent), levels.warn, levels.stop),)
 
 
+def _has_compacted(context: SessionContext, attempt: Attempt) -> object:
+    return attempt.event and context.state.get(Compactions, context.id, attempt.event.agent)
+
+
 def _recent_times(state: State, session: Session, event: e.Event, now: int) -> list[int]:
     found = state.get(Compactions, event.session, event.agent)
     if found is None or found.epoch != session.floors.get(NAME, 0):
@@ -63,6 +67,7 @@ LIMIT = Limit(
     after_figure="compactions in 30 minutes",
     gauges=_gauges,
     stops="tools",
+    may_fire=_has_compacted,
     blind_spot=shared.needs_hooks,
     standing=_standing,
     reset=shared.start_new_epoch(NAME),

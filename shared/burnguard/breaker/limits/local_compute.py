@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from burnguard import events as e
 from burnguard.breaker import charges
-from burnguard.breaker.context import Attempt, SessionContext
+from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import (
     IN_MILLISECONDS,
@@ -47,10 +47,6 @@ def _occupied(context: SessionContext, upstream: str) -> Iterable[Gauge]:
     return (Gauge(OCCUPIED.name, busy, levels.warn_occupied_ms, levels.stop_occupied_ms, subject=upstream),)
 
 
-def _upstream_of(attempt: Attempt) -> str:
-    return attempt.event.upstream if isinstance(attempt.event, e.Call) else ""
-
-
 def _reset_occupied(state: State, id: str, session: Session, now: int) -> None:
     state.edit(Machine).floors[OCCUPIED.name] = now
 
@@ -60,8 +56,9 @@ CONCURRENT: Limit = Limit(
     title="local compute",
     unit=IN_NUMBER,
     after_figure="calls in flight",
-    gauges=lambda context, attempt: _concurrent(context, _upstream_of(attempt)),
+    gauges=lambda context, attempt: _concurrent(context, shared.local_server(context, attempt)),
     stops="request",
+    may_fire=shared.local_server,
     judges=(e.Call,),
     worth_retrying=True,
     shared_by=lambda context, flight: (flight.upstream,),
@@ -78,8 +75,9 @@ OCCUPIED: Limit = Limit(
     title="local compute",
     unit=IN_MILLISECONDS,
     after_figure="of recent request time",
-    gauges=lambda context, attempt: _occupied(context, _upstream_of(attempt)),
+    gauges=lambda context, attempt: _occupied(context, shared.local_server(context, attempt)),
     stops="request",
+    may_fire=shared.local_server,
     judges=(e.Call,),
     standing=lambda context, last: _occupied(context, last.subject if last else ""),
     reset=_reset_occupied,

@@ -67,6 +67,13 @@ def _open_windows(context: SessionContext) -> list[tuple[str, PlanWindow]]:
     ]
 
 
+def _has_readings(context: SessionContext, attempt: Attempt) -> bool:
+    for host in context.session.hosts:  # noqa: SIM110  Every request asks, and `any` takes twice as long.
+        if context.state.get(PlanWindows, "", host):
+            return True
+    return False
+
+
 def _gauges_for_windows(read: Callable[[SessionContext, str, PlanWindow], Gauge]) -> ReadGauges:
     def gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
         if not (windows := _open_windows(context)):
@@ -126,6 +133,7 @@ PERCENT: Limit = Limit(
     after_figure="of the plan used",
     gauges=_gauges_for_windows(_percent),
     stops="tools",
+    may_fire=_has_readings,
     judges=(*EVENTS_IN_SCOPE["tools"], e.Call),
     blind_spot=_blind_spot,
     resume_option="--for 30m",
@@ -143,6 +151,7 @@ RISE: Limit = Limit(
     after_figure="of the plan used in 10 minutes",
     gauges=_gauges_for_windows(_rise),
     stops="tools",
+    may_fire=_has_readings,
     judges=PERCENT.judges,
     cause=shared.cause_on_host,
     resume_option="--for 30m",
@@ -155,6 +164,7 @@ UNATTENDED_RISE: Limit = Limit(
     after_figure="of the plan used in 15 minutes with no person typing",
     gauges=_unattended_rise,
     stops="work",
+    may_fire=_has_readings,
     cause=shared.cause_on_host,
     reset=_count_from_now,
     reset_by_prompt=True,

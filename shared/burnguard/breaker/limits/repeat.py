@@ -5,6 +5,7 @@ Hooks report calls one by one, and the proxy reads them in a conversation. `rece
 
 from collections.abc import Iterable
 from operator import or_
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from burnguard.breaker.limits.schema import (
     CalibrationRule,
     Gauge,
     Limit,
+    reaches,
 )
 from burnguard.breaker.pieces import (
     Agent,
@@ -61,6 +63,20 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     return (gauge if exact else gauge.warning_only(),)
 
 
+def _may_fire(context: SessionContext, attempt: Attempt) -> bool:
+    """A call that is not among the latest has not been repeated. A model request may also end a conversation's loop."""
+    event: Any = attempt.event
+    if not event.digest:
+        return False
+    if type(event) is e.Call and event.turn:
+        levels, state = context.policy.thresholds.repeat, context.state
+        if conversations.of_call(state, event).same_answers + 1 >= SAME_REQUESTS:
+            return True
+        if reaches(conversations.thread_of(state, event).count, levels.warn, levels.stop):
+            return True
+    return event.digest in dict(_recent_calls(context.state, context.session, event).calls)
+
+
 def _in_conversation(context: SessionContext, call: e.Call, turn: e.Turn) -> Gauge | None:
     levels, session = context.policy.thresholds.repeat, context.session
     same_answers = conversations.of_call(context.state, call).same_answers
@@ -88,7 +104,7 @@ def _note_turn(state: State, session: Session, call: e.Call, turn: e.Turn, now: 
 
 
 def _key(event: e.Event) -> str:
-    return f"requests {event.agent}" if isinstance(event, e.Call) else _tools_key(event.agent)
+    return f"requests {event.agent}" if type(event) is e.Call else _tools_key(event.agent)
 
 
 def _tools_key(agent: str) -> str:
@@ -102,7 +118,7 @@ def _recent_calls(state: State, session: Session, event: e.Event) -> RecentCalls
 
 def _note_call(state: State, session: Session, event: e.Tool | e.Call, now: int) -> None:
     effect: e.Effect = "other"
-    if isinstance(event, e.Tool):
+    if type(event) is e.Tool:
         effect = event.effect
         session.can_confirm_loops |= event.exact
     if not event.digest:
@@ -138,7 +154,9 @@ def _note_refusal(state: State, session: Session, record: e.Record, finding: e.F
         recent = _recent_calls(state, session, record.event)
         recent.refusals, recent.since_refusal = recent.refusals + 1, 0
         state.put(recent, record.event.session, _key(record.event))
-    elif isinstance(call := record.event, e.Tool) and record.decision and _is_denial(record.decision):
+    elif (decision := record.decision) and decision.findings and type(call := record.event) is e.Tool:
+        if not _is_denial(decision):
+            return
         _note_call(state, session, replace(call, effect="other"), record.at)  # It did not run, so it edited nothing.
         denial = e.ToolResult(call.digest, _DENIED, session=call.session, agent=call.agent)
         _note_result(state, session, denial, record.at)
@@ -182,6 +200,7 @@ LIMIT = Limit(
     after_figure="identical calls",
     gauges=_gauges,
     stops="request",
+    may_fire=_may_fire,
     blind_spot=_blind_spot,
     standing=_standing,
     reset=shared.start_new_epoch(NAME),

@@ -89,7 +89,12 @@ class Cause(NamedTuple):
 
 
 ReadGauges = Callable[[SessionContext, Attempt], Iterable[Gauge]]
+MayFire = Callable[[SessionContext, Attempt], object]
 Reset = Callable[[State, str, Session, int], None]  # Takes the session's id, the session and the time.
+
+
+def reaches(value: float, warn: float | None, stop: float | None) -> bool:
+    return (warn is not None and value >= warn) or (stop is not None and value >= stop)
 
 
 def budget_gauge(limit: str, value: int, cap: int, asked: int, assumed: bool = False) -> Gauge:
@@ -124,6 +129,8 @@ class Limit(Struct, frozen=True, kw_only=True):
     # What it measures, and what it refuses.
     gauges: ReadGauges  # It changes nothing, and gives no gauge where the limit does not apply.
     stops: Scope
+    # A quick test that spares most requests the gauges. It may be false only if none of them would give a finding.
+    may_fire: MayFire = lambda context, attempt: True
     judges: tuple[type[e.Event], ...] = ()  # The events that it is read for, if not those of its scope.
     opt_in: bool = False  # It exists only once the user sets it, so until then its blind spot is not mentioned.
     worth_retrying: bool = False  # A refusal passes by itself within moments.

@@ -23,6 +23,7 @@ NAME = "sessions"
 WINDOW_MS = 5 * e.MINUTE
 _STARTS = "sessions"  # The stored name of the machine's series of admitted sessions.
 _STARTS_IN_JOBS = "sessionsInJobs"  # Those under `burn run` count only toward the administrator's level.
+_BEGINNINGS = frozenset((e.SessionStart, e.Prompt))
 
 
 def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
@@ -41,7 +42,7 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
 def _seeks_admission(session: Session, event: e.Event | None) -> bool:
     """A session is new only at a start or a prompt. One that burn first meets at a tool call was already running."""
     if session.admission == "unseen":
-        return isinstance(event, (e.SessionStart, e.Prompt))
+        return type(event) in _BEGINNINGS
     return session.admission == "waiting"
 
 
@@ -79,6 +80,7 @@ LIMIT = Limit(
     after_figure="new sessions in 5 minutes",
     gauges=_gauges,
     stops="work",
+    may_fire=lambda context, attempt: _seeks_admission(context.session, attempt.event),
     judges=(e.SessionStart, *EVENTS_IN_SCOPE["work"]),
     blind_spot=shared.needs_hooks,
     reset=shared.reset_machine_count(NAME, _STARTS),

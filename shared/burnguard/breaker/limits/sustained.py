@@ -10,6 +10,7 @@ from burnguard.breaker.limits.schema import (
     CalibrationRule,
     Gauge,
     Limit,
+    reaches,
 )
 from burnguard.policy.merging import LONGER_WINS, LOWER_WINS
 
@@ -24,6 +25,12 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     return (Gauge(NAME, used, levels.warn_tokens, levels.stop_tokens, attempt.tokens),)
 
 
+def _may_fire(context: SessionContext, attempt: Attempt) -> bool:
+    """No window holds more than the whole session."""
+    levels, session = context.policy.thresholds.sustained, context.session
+    return reaches(session.tokens + session.estimated + attempt.tokens, levels.warn_tokens, levels.stop_tokens)
+
+
 LIMIT = Limit(
     name=NAME,
     title="sustained tokens",
@@ -31,6 +38,7 @@ LIMIT = Limit(
     after_figure="tokens",
     gauges=_gauges,
     stops="work",
+    may_fire=_may_fire,
     shared_by=shared.by_session,
     blind_spot=shared.needs_usage,
     reset=shared.reset_session_count(NAME, totals.SESSION_TOKENS),

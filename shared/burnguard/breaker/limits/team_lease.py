@@ -116,6 +116,10 @@ def _without_lease(member: Membership, policy: Policy, asked: int, now: int) -> 
             yield Gauge(LEASE.name, beyond, None, lease.unleased, asked, True, _ALL_LEASED)
 
 
+def _membership(context: SessionContext, attempt: Attempt) -> Membership | None:
+    return context.state.get(Membership)
+
+
 def _budget_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     member = context.state.get(Membership)
     return list(_cap_gauges(member, attempt.nanos, context.now)) if member and member.is_on else ()
@@ -149,6 +153,7 @@ BUDGET: Limit = Limit(
     after_figure="at list prices",
     gauges=_budget_gauges,
     stops="work",
+    may_fire=_membership,
     shared_by=shared.by_all,
     opt_in=True,
     blind_spot=shared.needs_prices,
@@ -172,6 +177,7 @@ LEASE: Limit = Limit(
     words=_lease_words,
     gauges=_lease_gauges,
     stops="work",
+    may_fire=_membership,
     shared_by=shared.by_all,
     opt_in=True,
     resume_option="--for 30m",

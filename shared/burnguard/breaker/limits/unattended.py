@@ -11,6 +11,7 @@ from burnguard.breaker.limits.schema import (
     CalibrationRule,
     Gauge,
     Limit,
+    reaches,
 )
 from burnguard.breaker.pieces import (
     Session,
@@ -38,6 +39,15 @@ def _gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
         return (gauge,)
     # Outside a conversation that the proxy can read, a person may be typing where burn cannot see it.
     return shared.first_to_fire(context, _of_conversation(context, attempt, warn, stop), gauge.warning_only())
+
+
+def _may_fire(context: SessionContext, attempt: Attempt) -> object:
+    levels, session, call = context.policy.thresholds.unattended, context.session, attempt.event
+    nanos = session.unattended_nanos
+    if type(call) is e.Call and call.turn:
+        nanos = max(nanos, conversations.of_call(context.state, call).nanos)
+    dollars = (nanos + attempt.nanos + 1) / e.NANOS_PER_USD  # A level may be rounded down by part of a nanodollar.
+    return session.chain or reaches(dollars, levels.warn_usd, levels.stop_usd)
 
 
 def _of_conversation(context: SessionContext, attempt: Attempt, warn: int | None, stop: int | None) -> Gauge | None:
@@ -99,6 +109,7 @@ LIMIT = Limit(
     after_figure="at list prices since a person typed",
     gauges=_gauges,
     stops="work",
+    may_fire=_may_fire,
     shared_by=lambda context, flight: (flight.session,) if is_hooked(context.session) else (),
     blind_spot=_blind_spot,
     reset=_reset,

@@ -52,6 +52,7 @@ LIMIT = Limit(
     after_figure="of a local model's time since a person typed",
     gauges=_gauges,
     stops="request",
+    may_fire=shared.local_server,
     judges=(e.Call,),
     standing=_standing,
     reset=shared.start_new_epoch(NAME),

@@ -27,6 +27,7 @@ LIMIT = Limit(
     ),
     gauges=_gauges,
     stops="work",
+    may_fire=shared.is_in_job,
     opt_in=True,
     resume_option="--for 30m",
     common_to=shared.same_job,

@@ -13,6 +13,7 @@ from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import IN_NUMBER, Gauge, Limit
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
+from burnguard.policy import Policy
 from burnguard.policy.stopgap import Stopgap
 from burnguard.text import plain
 
@@ -60,8 +61,8 @@ def _starts_work(event: e.Event | None) -> bool:
 def _note_unstopped_prompt(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:
     """Some hosts cannot be refused a prompt. The work that it starts is refused in its place."""
     if finding is None:
-        if session.floors and isinstance(record.event, LIMIT.judged_events):
-            session.floors.pop(_NAME, None)
+        if _NAME in session.floors and isinstance(record.event, LIMIT.judged_events):
+            del session.floors[_NAME]
     elif not finding.refuses:
         session.floors.pop(_NAME, None)
     elif isinstance(record.event, e.Prompt) and not record.event.refusable:
@@ -76,6 +77,7 @@ LIMIT: Limit = Limit(
     words=lambda finding: LIMIT.title + (f": {plain(finding.subject)}" if finding.subject else ""),
     gauges=_gauges,
     stops="work",
+    may_fire=lambda context, attempt: type(context.policy) is not Policy or context.policy.system,
     opt_in=True,
     standing=_standing,
     resume_option="--for 30m",
