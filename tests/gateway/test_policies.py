@@ -2,11 +2,12 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
 from burnguard import events as e
-from burnguard.gateway import Gateway
+from burnguard.gateway import Gateway, last_policy
 from burnguard.reports.replay import replay
 from tests.driver import USD, Driver
 from tests.helpers import box_env, burn, burn_json, wait_until
@@ -29,7 +30,6 @@ UNREADABLE = {
 
 
 def spoil(home, text):
-    """In one step: a running proxy that found no file in between would take the defaults for the last valid policy."""
     draft = home / "draft"
     draft.symlink_to(home / "gone.json") if text is None else draft.write_text(text)
     draft.replace(home / "burn-policy.json")
@@ -148,3 +148,25 @@ def test_doctor_notices_a_file_with_nearly_the_right_name(home, name):
     (home.parent / name).write_text("{}")
     failed = [c for c in burn_json("doctor", check=False)["checks"] if (c["subject"], c["state"]) == ("policy", "fail")]
     assert [check["text"] for check in failed] == [f"~/{name} is not read"]
+
+
+@pytest.mark.parametrize("is_one_process", [True, False])
+@pytest.mark.parametrize(("gone_for", "cap"), [(0, 5), (3600, None)])
+def test_the_last_valid_policy_outlasts_a_save_that_removes_the_file(home, monkeypatch, is_one_process, gone_for, cap):
+    run = Driver(home, budget={"sessionUsd": 5})
+    run.tool()
+    (home / "burn-policy.json").unlink()
+    reader = run if is_one_process else Driver(home)
+    reader.tool()
+    assert reader.gateway.policy().budget.session_usd is None
+    monkeypatch.setattr(last_policy.time, "time", lambda now=time.time(): now + gone_for)
+    spoil(home, "{")
+    assert (run if is_one_process else Driver(home)).gateway.policy().budget.session_usd == cap
+
+
+def test_a_request_in_the_middle_of_a_save_waits_for_the_new_file(home, monkeypatch):
+    run = Driver(home, budget={"sessionUsd": 5})
+    run.use(1, nanos=5 * USD)
+    (home / "burn-policy.json").unlink()
+    monkeypatch.setattr(last_policy.time, "sleep", lambda _: spoil(home, '{"budget": {"sessionUsd": 4}}'))
+    assert run.tool().blocked

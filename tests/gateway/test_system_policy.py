@@ -192,3 +192,13 @@ def test_a_state_directory_that_cannot_be_used_is_no_way_round_it(system, tmp_pa
     given = payload("claude", event, prompt="go", tool_name="Bash", tool_input={"command": "ls"})
     reply = handle("claude", given, {"BURN_HOME": str(tmp_path / "file" / "state")}, str(tmp_path))
     assert refused(reply.stdout) == is_refused
+
+
+def test_its_last_valid_values_outlast_a_save_that_removes_the_file(home, system):
+    path = system(budget={"dayUsd": 5})
+    run = Driver(home)
+    run.tool()
+    path.unlink()
+    run.tool()
+    system("{")
+    assert Gateway(home).policy().budget.day_usd == 5

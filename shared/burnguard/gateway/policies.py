@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from burnguard.breaker.limits import MERGE_RULES
 from burnguard.errors import BurnError
+from burnguard.gateway.last_policy import LastPolicy
 from burnguard.gateway.private_values import PrivateValues
 from burnguard.gateway.system_policy import Fixed, SystemPolicy
 from burnguard.guards.project import project_folder, project_root
@@ -45,7 +46,7 @@ class PolicyCache:
         self.file = PolicyFile(home)
         self.system = SystemPolicy(home, last_recorded)
         self._private = PrivateValues(home, self.file.path)
-        self._home, self._last_recorded = home, last_recorded
+        self._home, self._last = home, LastPolicy(home / "cache" / "last-policy", self.file, last_recorded)
         self._mended: tuple[object, Policy, Reading, str] | None = None  # For one version of an invalid file.
         self._resolved: _Resolved | None = None
 
@@ -59,7 +60,7 @@ class PolicyCache:
 
     def _as_written(self) -> tuple[Policy, Reading, str]:
         try:
-            policy, reading = self.file.read()
+            policy, reading = self._last.read_file()
         except PolicyError as error:
             return self._with_last_valid(Reading({}, [Mistake(str(error), ())]), is_unreadable=True)
         if reading.mistakes:
@@ -91,9 +92,10 @@ class PolicyCache:
     def note_in_force(self, user: Policy) -> None:
         """Call this once a policy has been recorded."""
         if (resolved := self._resolved) and resolved.policy is user:
-            if not isinstance(user, Stopgap):
+            self._last.note_in_force(user)
+            if not (isinstance(user, Stopgap) or self.file.is_missing):
                 self._private.remember(resolved.own)
-            self.system.note_in_force(resolved.fixed)
+            self.system.note_in_force(resolved.fixed, user)
 
     def is_first_warning(self, session: str, warning: str) -> bool:
         """True the first time that any process asks this about a session and a warning."""
@@ -104,7 +106,7 @@ class PolicyCache:
         if (known := self._mended) and known[0] == version:
             return known[1:]
         try:
-            last, is_certain = without_system(self._last_recorded()), True
+            last, is_certain = without_system(self._last.get()), True
         except (BurnError, OSError):
             last, is_certain = Policy(), False
         private, lost = self._private.recover()

@@ -9,6 +9,7 @@ import msgspec
 
 from burnguard.breaker.limits import LIMITS, MERGE_RULES
 from burnguard.errors import BurnError
+from burnguard.gateway.last_policy import LastPolicy
 from burnguard.gateway.private_values import PrivateValues
 from burnguard.policy import Policy, System, SystemFile, location
 from burnguard.policy.parse import Mistake, PolicyError, Reading
@@ -36,7 +37,7 @@ class SystemPolicy:
     def __init__(self, home: Path, last_recorded: Callable[[], Policy]) -> None:
         self.file = policy_file.PolicyFile(location.SYSTEM_FOLDER, SystemFile)
         self._private = PrivateValues(home, self.file.path, "private-system")
-        self._last_recorded = last_recorded
+        self._last = LastPolicy(home / "cache" / "last-system-policy", self.file, last_recorded)
         self._known: tuple[Reading, Fixed] | None = None
         self._noted: Fixed | None = None
 
@@ -44,7 +45,7 @@ class SystemPolicy:
         """None if there is no such file, or if it sets nothing."""
         is_unreadable = False
         try:
-            reading = self.file.read()[1]
+            reading = self._last.read_file()[1]
         except PolicyError as error:
             reading, is_unreadable = Reading({}, [Mistake(str(error), ())]), True
         if not (reading.settings or reading.mistakes):
@@ -54,7 +55,8 @@ class SystemPolicy:
             known = self._known = reading, self._work_out(reading, is_unreadable=is_unreadable)
         return known[1]
 
-    def note_in_force(self, fixed: Fixed | None) -> None:
+    def note_in_force(self, fixed: Fixed | None, user: Policy) -> None:
+        self._last.note_in_force(user)
         if fixed and fixed is not self._noted and not fixed.warning:
             self._noted = fixed
             self._private.remember(msgspec.convert(fixed.written, Policy))
@@ -81,7 +83,7 @@ class SystemPolicy:
         if self._known:
             return self._known[1].written
         try:
-            last = self._last_recorded().system
+            last = self._last.get().system
         except (BurnError, OSError):
             return {}
         return last.written if last else {}

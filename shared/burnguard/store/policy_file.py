@@ -50,10 +50,13 @@ class PolicyFile:
     def __init__(self, folder: Path, kind: type[Policy] = Policy) -> None:
         self.path, self._kind = str(folder / POLICY_FILE), kind
         self._parsed: tuple[bytes | None, tuple[Policy, Reading] | str] = (None, (Policy(), Reading({}, [])))
+        self.is_missing = False  # The last read found no file.
 
     def read(self) -> tuple[Policy, Reading]:
         """The policy that the valid keys make, and the keys. Raises PolicyError if none of the file can be read."""
+        self.is_missing = False
         data = read_policy_bytes(self.path)
+        self.is_missing = data is None
         seen, result = self._parsed
         if data != seen:
             try:
