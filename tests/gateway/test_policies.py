@@ -159,7 +159,8 @@ def test_the_last_valid_policy_outlasts_a_save_that_removes_the_file(home, monke
     reader = run if is_one_process else Driver(home)
     reader.tool()
     assert reader.gateway.policy().budget.session_usd is None
-    monkeypatch.setattr(last_policy.time, "time", lambda now=time.time(): now + gone_for)
+    later = time.time() + gone_for
+    monkeypatch.setattr(last_policy.time, "time", lambda: later)
     spoil(home, "{")
     assert (run if is_one_process else Driver(home)).gateway.policy().budget.session_usd == cap
 

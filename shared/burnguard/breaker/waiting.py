@@ -18,12 +18,10 @@ from burnguard.breaker import charges, deferred, fixed_limits
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.judge import OK, apply_overrides, judge
-from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits import LIMITS, may_have_cap
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS, Gauge, Limit
 from burnguard.breaker.pieces import BackgroundCalls, Flight, Machine, Place, WaitingCalls
 from burnguard.breaker.state import State
-from burnguard.breaker.team_totals import Membership
-from burnguard.policy import NO_BUDGET
 
 
 def is_busy(state: State) -> bool:
@@ -37,8 +35,7 @@ def line_to_wait_in(context: SessionContext, call: e.Call, *, last_try: bool) ->
 
     On its last try a call is held back only by reservations, so that any other refusal is recorded as one.
     """
-    has_cap = context.policy.budget != NO_BUDGET or context.job or context.state.get(Membership)
-    if context.policy.mode != "enforce" and not has_cap:
+    if context.policy.mode != "enforce" and not may_have_cap(context):
         return ""
     flights, own = reserving(context.state, context.now), charges.flight_of(call, context.session, context.now)
     ahead = [] if last_try else list(takewhile(lambda place: place.call != call.id, places(context.state, context.now)))

@@ -11,18 +11,17 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.breaker import fold, repricing
 from burnguard.breaker.context import NO_ATTEMPT, SessionContext
-from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits import CAPS, may_have_cap
 from burnguard.breaker.limits.schema import IN_DOLLARS
 from burnguard.breaker.pieces import Machine, MachinePrices, Session, SessionPrices
 from burnguard.breaker.state import State
-from burnguard.breaker.team_totals import Membership
 from burnguard.errors import BurnError
 from burnguard.gateway.batch import Batch
 from burnguard.policy import Policy
 from burnguard.policy.stored import pack
 
 _NOTHING_YET, _NOTHING_USED = MachinePrices(), SessionPrices()
-_DOLLAR_CAPS = [limit for limit in LIMITS.values() if limit.unit is IN_DOLLARS and limit.opt_in]
+_DOLLAR_CAPS = [limit for limit in CAPS if limit.unit is IN_DOLLARS]
 _MOST_MODELS_SHOWN = 3
 _REQUESTS = (e.Prompt, e.Tool, e.ToolResult, e.Spawn, e.Call, e.TurnEnd)
 
@@ -93,10 +92,8 @@ def _is_answered(event: e.Event) -> bool:
 
 
 def _has_dollar_cap(batch: Batch, id: str, session: Session) -> bool:
-    if not (session.job or batch.capped_folders or batch.policy.budget.session_usd or batch.state.get(Membership)):
-        return False  # This is asked for every request to a local model.
     context = SessionContext(batch.state, id, session, batch.policy, batch.now, batch.starts)
-    return any(any(limit.gauges(context, NO_ATTEMPT)) for limit in _DOLLAR_CAPS)
+    return may_have_cap(context) and any(any(limit.gauges(context, NO_ATTEMPT)) for limit in _DOLLAR_CAPS)
 
 
 def _behind_the_stop(state: State, prices: SessionPrices, asked: e.Event) -> dict[str, str]:

@@ -12,7 +12,6 @@ from burnguard.breaker.estimates import is_estimating
 from burnguard.breaker.pieces import LastRequests, Session
 from burnguard.hook.contract import Hook, ToolUse
 from burnguard.hosts.schema import Unreported
-from burnguard.policy import Budget
 from burnguard.store import caches, hurry
 from burnguard.tool_calls import payloads
 from burnguard.tool_calls.call import Caller
@@ -108,7 +107,7 @@ class Estimator:
             return step if self._habits.shows_results else self._priced(step, model)
         if not (model or hook.transcript or not hosts.manifest(self._caller.host).history):
             return None  # The host itself always names one or the other.
-        if self._has_cap() and not caches.is_marked(self._marks, self._caller.session):
+        if self._caller.has_cap and not caches.is_marked(self._marks, self._caller.session):
             with hurry.spending():
                 if not is_estimating(self._session()) or (hook.transcript and self._transcript_appears()):
                     return None
@@ -118,7 +117,7 @@ class Estimator:
     def _activity_beside_responses(self, step: e.Activity | None) -> e.Activity | None:
         """Such a host usually has usage. So nothing is charged until a response comes without it."""
         if self._hook.lacks_usage:
-            self._is_news = self._has_cap()
+            self._is_news = self._caller.has_cap
             response = replace(self._new("call"), has_no_result=True)
             return self._priced(response, self._hook.model, e.Terms(self._hook.provider))
         if step and step.step == "call":
@@ -171,9 +170,6 @@ class Estimator:
         costs = [self._caller.price(model, e.Tokens(**{part: e.RATES_ARE_FOR}), special) for part in parts]
         rates = None if costs[0].nanos is None else e.Rates(*(cost.nanos or 0 for cost in costs))
         return replace(step, model=model, rates=rates, basis=costs[-1].basis, terms=special)
-
-    def _has_cap(self) -> bool:
-        return self._caller.policy.budget != Budget() or bool(self._caller.env.get("BURN_RUN"))
 
     def _session(self) -> Session:
         return self._caller.gateway.read(lambda state: state.get(Session, self._caller.session)) or Session()

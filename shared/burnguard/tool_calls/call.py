@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.gateway import Gateway, Policies
+from burnguard.gateway import Gateway, Policies, leases
 from burnguard.guards.action import Action, Effect
 from burnguard.guards.intents import Intent
 from burnguard.guards.project import branch_of, checkout, project_folder
@@ -66,8 +66,8 @@ class Caller(Struct, frozen=True):
 
     @property
     def has_cap(self) -> bool:
-        """Whether the user has set a budget, or started this under `burn run`."""
-        return self.policy.budget != Budget() or bool(self.env.get("BURN_RUN"))
+        """Whether the user has set a budget, is in a team that may have one, or started this under `burn run`."""
+        return self.policy.budget != Budget() or bool(self.env.get("BURN_RUN") or leases.database_of(self.policy))
 
     def with_policies(self) -> Self:
         """A caller for one request, all of whose steps then share one reading of the policy files."""

@@ -3,6 +3,7 @@
 from itertools import groupby
 from typing import get_args
 
+from burnguard.breaker.context import NO_ATTEMPT, SessionContext
 from burnguard.breaker.limits import (
     brake,
     compaction,
@@ -78,3 +79,10 @@ OBSERVERS = {
 BEFORE_TURN = [limit.before_turn for limit in _TABLE if limit.before_turn]
 AFTER_DECISION = [(limit.name, limit.after_decision) for limit in _TABLE if limit.after_decision]
 RESET_BY_PROMPT = [limit for limit in _TABLE if limit.reset_by_prompt]
+CAPS = [limit for limit in _TABLE if limit.opt_in and limit.shared_by]  # On spending, and set by a person.
+_CAP_TESTS = list(dict.fromkeys(limit.may_fire for limit in CAPS))
+
+
+def may_have_cap(context: SessionContext) -> bool:
+    """False only if no cap on spending covers the session. It is quick enough to ask for every request."""
+    return any(test is None or test(context, NO_ATTEMPT) for test in _CAP_TESTS)
