@@ -1,6 +1,8 @@
-"""A small file as it is in a repository's HEAD. git runs only when the repository has changed."""
+"""A small file as it is in a repository's HEAD, and whether anything is staged. git runs only when HEAD has moved."""
 
 import os
+import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from burnguard.git_pointers import own_git_directory
 from burnguard.policy.parse import MAX_BYTES
 
 _SECONDS = 3
+_MAX_INDEX_BYTES = 32 << 20
 _USUAL_PLACES = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
 # One of these changes whenever HEAD comes to name another commit.
 _CHANGE_WITH_HEAD = ("logs/HEAD", "HEAD", "index", "refs/heads", "reftable")
@@ -23,6 +26,37 @@ def committed(root: str, name: str) -> Committed:
     if git_dir is None:
         return Committed(False)
     return _ask_git(git_dir, name, _stamps(git_dir))
+
+
+def may_have_staged(root: str) -> bool:
+    """A quick look. The index names the tree that it was last written out as, until something is staged."""
+    git_dir = own_git_directory(root)
+    try:
+        with open(f"{git_dir}/index", "rb") as file:
+            index = file.read(_MAX_INDEX_BYTES)
+    except OSError:
+        return False
+    tree = re.compile(rb"(?s)TREE.{4}\0\d+ \d+\n(.{20})").match(index, max(0, index.rfind(b"TREE")))
+    if not (git_dir and tree):
+        return bool(index)
+    return not _tree_of_head(git_dir, _stamps(git_dir)).startswith(tree[1].hex())
+
+
+@lru_cache(maxsize=64)
+def _tree_of_head(git_dir: str, stamps: object) -> str:
+    from burnguard.git import GitError, OutOfTime
+
+    try:
+        return _git_in(git_dir)("rev-parse", "--verify", "HEAD^{tree}").decode()
+    except (GitError, OutOfTime, OSError):
+        return ""
+
+
+def _git_in(git_dir: str) -> Callable[..., bytes]:
+    from burnguard.git import Deadline, Git
+
+    env = {"PATH": os.pathsep.join([_USUAL_PLACES, os.environ.get("PATH", "")])}
+    return Git(os.path.abspath(git_dir), env, Deadline(_SECONDS), bare=True).read_objects
 
 
 def _stamps(git_dir: str) -> tuple[object, ...]:
@@ -41,10 +75,9 @@ def _stamps(git_dir: str) -> tuple[object, ...]:
 @lru_cache(maxsize=64)
 def _ask_git(git_dir: str, name: str, stamps: object) -> Committed:
     """`stamps` is only part of the key of the cache."""
-    from burnguard.git import Deadline, Git, GitError, OutOfTime
+    from burnguard.git import GitError, OutOfTime
 
-    env = {"PATH": os.pathsep.join([_USUAL_PLACES, os.environ.get("PATH", "")])}
-    git = Git(os.path.abspath(git_dir), env, Deadline(_SECONDS), bare=True).read_objects
+    git = _git_in(git_dir)
     try:
         entry = git("ls-tree", "--long", "--full-tree", "HEAD", "--", name).split()
         if not entry:

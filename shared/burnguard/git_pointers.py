@@ -29,6 +29,12 @@ def branch(top: str) -> str:
     return head.removeprefix("ref: ").removeprefix("refs/heads/") if head.startswith("ref: ") else head[:7]
 
 
+def is_detached(top: str) -> bool:
+    """Whether a checkout is on no branch."""
+    head = _first_line(f"{own_git_directory(top)}{os.sep}HEAD")
+    return head is not None and not head.startswith("ref: ")
+
+
 def _first_line(file: str) -> str | None:
     if not os.path.isfile(file):  # Opening a named pipe would wait for ever.
         return None

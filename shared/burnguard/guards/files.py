@@ -147,8 +147,10 @@ def apply_rulebooks(
 
 
 @contained(FILE)
-def note_delete(review: Review, path: str, *, recursive: bool, spared: tuple[str, ...] = ()) -> None:
-    stake = Files(recursive, True, spared=spared, path=review.workspace.entry(path), program=review.actor)
+def note_delete(
+    review: Review, path: str, *, recursive: bool, spared: tuple[str, ...] = (), risk: Risk = "certain"
+) -> None:
+    stake = Files(recursive, True, spared=spared, path=review.workspace.entry(path), risk=risk, program=review.actor)
     review.stakes.add_files(stake, as_given=path)
 
 

@@ -1,4 +1,4 @@
-"""Find the project of a directory: a repository with all its linked worktrees. Only `is_committed` runs git."""
+"""Find the project of a directory: a repository with all its linked worktrees. Only two checks of HEAD run git."""
 
 import os
 import re
@@ -89,6 +89,13 @@ def is_committed(path: str) -> bool:
     with suppress(OSError), open(path, "rb") as file:
         return file.read(2 * len(content) + 1).replace(b"\r\n", b"\n") == content
     return False
+
+
+def may_have_staged(directory: str) -> bool:
+    from burnguard import committed
+
+    top = worktree(directory)
+    return top is not None and committed.may_have_staged(top)
 
 
 def submodules(directory: str) -> list[str]:

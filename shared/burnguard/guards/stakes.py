@@ -51,6 +51,7 @@ class Changes(_Stake, frozen=True):
     revision: str = ""  # Its files are checked out, over any untracked ones in their way.
     submodules: bool = False
     deletes: bool = False  # The files go too, and not only their changes.
+    aimed: bool = False  # Even if the loss is unlikely, it is these staged versions that the save is for.
 
 
 class Incoming(_Stake, frozen=True):

@@ -86,6 +86,7 @@ class LostCheckout(Struct):
     branch: str = ""
     files: dict[str, LostFile] = {}
     staged: dict[str, tuple[Risk, Blob]] = {}  # Staged versions that are neither committed nor in the work tree.
+    restaged: set[str] = set()  # Those of them that the action is aimed at, though their loss is unlikely.
     commits: LostCommits | None = None
     # Where committed files are deleted too. They need no saving, since git has them. Each is marked if it is a guess.
     deleted: dict[Scope, bool] = {}

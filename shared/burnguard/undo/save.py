@@ -141,7 +141,8 @@ def _put_staged(store: Store, loss: Loss, checkout: LostCheckout, saved: SavedCh
             checkout.staged[path] = waiting.pop(path)
             risk, blob = checkout.staged[path]
             name, chunks = stored_path(path, git.folder), store.put_all(content)
-            saved.staged.append(SavedFile(name, blob.mode, len(content), chunks, bystander=risk == "unlikely"))
+            bystander = risk == "unlikely" and path not in checkout.restaged
+            saved.staged.append(SavedFile(name, blob.mode, len(content), chunks, bystander=bystander))
     except OutOfTime:
         reason = TOO_SLOW
     loss.left_out += (LeftOut(path, reason, risk) for path, (risk, _) in waiting.items())

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -29,6 +30,7 @@ from burnguard.undo.loss import TOO_SLOW, LeftOut, Loss, LostCheckout, Scope
 
 _GLOB_SECONDS = 0.5  # For all globs of an action. One such as /*/*/*/*/* would take minutes.
 _WOULD_REMOVE = "Would remove "
+_REFUSED_ARGUMENTS = "cannot be used together|is outside repository|not a valid pathspec"
 
 
 def survey(stakes: Sequence[Stake], env: Mapping[str, str], deadline: Deadline) -> tuple[list[Loss], list[Stake]]:
@@ -126,6 +128,7 @@ def _add_changes(finder: Finder, checkout: LostCheckout, stake: Changes) -> None
     for path, change in found.changed.items():
         if stake.index:
             checkout.add_staged(path, change, stake.risk)
+            checkout.restaged.update([path] * stake.aimed)
         if stake.work_tree and (change.unstaged or stake.index):
             _add_checked_out_over(finder, checkout, path, change, stake.risk)
     if not stake.work_tree:
@@ -173,7 +176,13 @@ def _cleaned(finder: Finder, checkout: LostCheckout, stake: Cleaned) -> Iterator
         found = finder.listing_of(checkout, [git.folder], ignored=False)
         if any(path.endswith("/.gitignore") for path in (*found.changed, *found.untracked)):
             options += ("-x",)  # What is ignored now may no longer be when git cleans.
-    for line in git.lines("clean", "--dry-run", *options, "--", *stake.pathspecs, cwd=stake.path):
+    try:
+        lines = git.lines("clean", "--dry-run", *options, "--", *stake.pathspecs, cwd=stake.path)
+    except GitError as error:
+        if options == stake.options and re.search(_REFUSED_ARGUMENTS, str(error)):
+            return  # The command itself fails in the same way, before it removes anything.
+        raise
+    for line in lines:
         if line.startswith(_WOULD_REMOVE):
             name = line.removeprefix(_WOULD_REMOVE)
             # git quotes an unusual name as C does, which Python reads as a bytes literal.

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from burnguard.guards import files, project
 from burnguard.guards.faults import RULE
-from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
+from burnguard.guards.placeholders import UNKNOWN
 from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.shell.writers import apply_diff
-from burnguard.guards.stakes import Uncommitted
+from burnguard.guards.stakes import Files, Uncommitted
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text
 
 _GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
@@ -85,7 +85,11 @@ def _git(call: ProgramCall) -> str:
     if verb == "rev-parse" and options.has("--git-dir --git-common-dir --absolute-git-dir"):
         return f"{project.worktree(call.scope.cwd) or UNKNOWN}/.git"
     if verb == "ls-files" and options.has("-o --others") and not options.operands:
-        return f"./{EVERYTHING_BELOW}"
+        if options.has("-i --ignored") or not options.has("--exclude-standard"):  # It lists ignored files too.
+            call.review.stakes.searches[call.path(f"./{UNKNOWN}")] = Files(
+                path=call.review.workspace.real(call.scope.cwd)
+            )
+        return f"./{UNKNOWN}"
     if (verb == "diff" and options.has("--name-only")) or (verb == "ls-files" and not options.operands):
         return f"./{UNKNOWN}"
     if verb == "ls-files":

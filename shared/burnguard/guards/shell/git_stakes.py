@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from burnguard.git_pointers import is_detached
 from burnguard.guards import project
 from burnguard.guards.placeholders import is_known
 from burnguard.guards.shell.options import Options, names
@@ -31,7 +32,20 @@ def note(call: ProgramCall, verb: str, options: Options, *, guarded: bool) -> No
             stakes.add_discard(placed, follows_changes=_takes_files(call, placed))
     if verb in names(_BRINGS_FILES) and not guarded and os.path.isdir(folder):
         _note_incoming(call, verb, options)
+    if not guarded and (replaced := _restaged(call, verb, options)) and project.may_have_staged(folder):
+        stakes.add(replace(replaced, work_tree=False, aimed=True, risk="unlikely", program=f"git {verb}"))
     _note_changes(call, verb, options)
+
+
+def _restaged(call: ProgramCall, verb: str, options: Options) -> Changes | None:
+    """The files whose staged version gives way to the working one. That is everyday work, so the save is silent."""
+    is_dry = options.has("--dry-run" if verb == "commit" else "-n --dry-run")
+    names_files = options.operands or options.has("-a -A -u -p -i --all --update --patch --pathspec-from-file")
+    if verb in names("add stage update-index commit") and names_files and not is_dry:
+        return _changes(call, options, options.operands)
+    # A stash holds both versions, but taking it off again gives back only the working one.
+    is_stashed = verb == "stash" and options.operands[:1] in ([], ["push"], ["save"])
+    return _changes(call, options, []) if is_stashed or options.has("--autostash") else None
 
 
 def _note_incoming(call: ProgramCall, verb: str, options: Options) -> None:
@@ -170,7 +184,7 @@ def _reset(call: ProgramCall, options: Options, guarded: bool) -> list[Stake]:
 
 def _checkout(call: ProgramCall, options: Options, guarded: bool) -> list[Stake]:
     operands = options.operands
-    found = _replaced_branch(call, options, "-B")
+    found = _replaced_branch(call, options, "-B") + _left_behind(call, options)
     if not (guarded or options.has("--ours --theirs -p --patch")):
         return found
     before_dashes = operands[: len(operands) - len(options.after_dashes)]
@@ -186,8 +200,19 @@ def _checkout(call: ProgramCall, options: Options, guarded: bool) -> list[Stake]
 
 
 def _switch(call: ProgramCall, options: Options, guarded: bool) -> list[Stake]:
-    found = _replaced_branch(call, options, "-C --force-create")
+    found = _replaced_branch(call, options, "-C --force-create") + _left_behind(call, options)
     return [*_checked_out(call, options, "".join(options.operands[:1])), *found] if guarded else found
+
+
+def _left_behind(call: ProgramCall, options: Options) -> list[Stake]:
+    """Commits that were made on no branch, when HEAD moves elsewhere."""
+    if len(options.operands) != 1 or options.after_dashes or call.review.stakes.branch:
+        return []
+    target, top = options.operands[0], project.worktree(call.scope.cwd)
+    if not (top and is_detached(top)) or is_glob(target) or os.path.lexists(call.path(target)):
+        return []
+    kept = ("@{-1}" if target == "-" else target,) * is_known(target)
+    return [Refs(("HEAD",), kept, path=call.scope.cwd, risk="possible")]
 
 
 def _replaced_branch(call: ProgramCall, options: Options, listed: str) -> list[Stake]:

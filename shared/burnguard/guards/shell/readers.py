@@ -190,25 +190,6 @@ def _gpg(call: ProgramCall) -> str:
     return unknown_output(call.stdin)
 
 
-def _archive(call: ProgramCall) -> str:
-    args = call.args
-    if call.name.endswith("tar") and args and not args[0].startswith("-"):
-        args = ["-" + args[0], *args[1:]]
-    options = Options(
-        args, "-f -C -x -d --file --directory --exclude" if "zip" in call.name else "-f -C --file --directory --exclude"
-    )
-    folder = next(iter(options.values("-C -d --directory")), ".")
-    if call.name == "unzip" or (call.name != "zip" and options.has("-x --extract")):
-        if not options.has("-l -t -p -O"):
-            call.write_unknown_files(folder)
-            for member in options.operands[call.name == "unzip" :]:
-                call.write(os.path.join(folder, member))
-    elif not options.has("-t --list"):
-        members = args[: args.index("-x")] if "-x" in args else options.operands
-        call.read(*(os.path.join(folder, name) for name in members if name in options.operands[:500]), recursive=True)
-    return unknown_output(call.stdin)
-
-
 def _list(call: ProgramCall) -> str:
     operands = Options(call.args).operands
     return "".join(f"{name}\n" for name in operands if not os.path.isdir(call.path(name))) + UNKNOWN
@@ -226,6 +207,5 @@ PROGRAMS: Programs = {
     "jq yq gojq tomlq": _query,
     "gpg gpg2": _gpg,
     "openssl": _openssl,
-    "tar gtar bsdtar zip unzip": _archive,
     "ls": _list,
 }

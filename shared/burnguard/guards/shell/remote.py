@@ -3,6 +3,8 @@
 The files there are not the user's, so only the rulebooks' rules on commands and on variables apply.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from burnguard.guards.placeholders import UNKNOWN
@@ -19,6 +21,8 @@ _AFTER_VERB = (
     "-e -u -w -v -p -h -l -m --env --env-file --user --workdir --volume --publish --name --network --net --entrypoint "
     "--mount --platform --index --link --label --hostname --add-host --memory --cpus --pull --volumes-from --gpus"
 )
+_KUBECTL_VALUED = "-o -f -n -l --output --filename --namespace --selector --context --kubeconfig --field-selector"
+_MANIFEST_KIND = r"""(?m)^(?:kind: *|\{? {0,4}"kind": *)["']?(\w+)"""
 _SSH_VALUED = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
 
 
@@ -27,7 +31,7 @@ def run(call: ProgramCall) -> str:
         apply_rulebooks(call, call.name, [*call.args, "--force"])
     words, variables = _command_of(call)
     if not words:
-        return unknown_program(call)
+        return _cluster_resources(call) if call.name in ("kubectl", "oc") else unknown_program(call)
     outer = call.review
     review = Review(replace(outer.workspace.context, cwd="/", env={}), outer.settings)
     review.faults, review.chosen_rules = outer.faults, outer.chosen_rules
@@ -41,6 +45,22 @@ def run(call: ProgramCall) -> str:
             outer.add(replace(ruling, command="", targets=()))
     # Paths in the output are not this machine's, so only its marks are kept.
     return UNKNOWN + "".join(walker.marks.found_in(output))
+
+
+def _cluster_resources(call: ProgramCall) -> str:
+    """Follow the kind of a resource from the command that lists it to the one that deletes it."""
+    options = Options(call.args, _KUBECTL_VALUED)
+    verb, kinds, *_ = *options.operands, "", ""
+    if verb == "delete" and "-" in options.values("-f --filename"):
+        for kind in dict.fromkeys(re.findall(_MANIFEST_KIND, call.stdin)[:64]):
+            apply_rulebooks(call, call.name, ["delete", kind.lower(), *call.args[call.args.index(verb) + 1 :]])
+    form = "".join(options.values("-o --output")[-1:]).lstrip("=")
+    listed = [kind.partition("/")[0] for kind in kinds.lower().split(",")[:16]] if verb == "get" else []
+    if listed and form == "name":
+        return "".join(f"{kind}/{UNKNOWN}\n" for kind in listed)
+    if listed and form in ("yaml", "json"):
+        return UNKNOWN + "".join(f"\nkind: {kind}" for kind in listed)
+    return unknown_program(call)
 
 
 def _command_of(call: ProgramCall) -> tuple[list[str], dict[str, str]]:

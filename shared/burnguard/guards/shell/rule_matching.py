@@ -55,8 +55,17 @@ def invocation(call: ProgramCall, program: str, args: list[str]) -> Invocation:
     command.variables = call.scope.variables
     command.hints = list(_hints(call))
     command.read = partial(_text_of, call)
-    command.inputs = lambda: [call.stdin, *(read_text(path) or "" for path in call.walker.input_files[-8:])]
+    command.inputs = partial(_inputs, call)
     return command
+
+
+def _inputs(call: ProgramCall) -> list[str]:
+    review = call.review
+    earlier = review.calls[review.pipeline_start : -1][-8:]
+    sources = [each for each in earlier if isinstance(each, ProgramCall) and each.scope.piped]
+    # In `psql -c "select 'drop table ' || name ..." | psql`, the strings are run, as they are with psql's \gexec.
+    built = [f"{arg}\n\\gexec" for each in sources if each.name == call.name for arg in each.args if "'" in arg]
+    return [call.stdin, *built, *(read_text(path) or "" for path in call.walker.input_files[-8:])]
 
 
 def _text_of(call: ProgramCall, name: str) -> str:

@@ -2,10 +2,10 @@
 
 import os
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 from burnguard.guards import files, secrets
-from burnguard.guards.placeholders import UNKNOWN
+from burnguard.guards.placeholders import UNKNOWN, is_known
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walker import ProgramCall, Programs
 from burnguard.guards.workspace import is_glob, read_text
@@ -17,6 +17,11 @@ _COPY_VALUED = {
     "install": "-t -m -o -g -S --target-directory --mode --owner --group",
 }
 _MAX_COPIED = 50
+_SQLITE_VALUED = ("-cmd", "-init", "-separator", "-newline", "-nullvalue")
+_SHOWS_LOGINS = (
+    r"(?i)(?:from|join|,)\W*(?:main\W+)?\w*(?:credential|account|auth|secret|access_token|share)"
+    r"|\.(?:dump|backup|clone|save|recover|read)\b|vacuum\s+into"
+)
 
 
 def _rm(call: ProgramCall) -> str:
@@ -54,7 +59,11 @@ def _copy(call: ProgramCall) -> str:
                     call.review.copied.add(call.review.workspace.real(path))
     if call.name in ("mv", "ln") or options.has("--remove-source-files"):
         call.review.stakes.note_moves(moves)
-    if call.name == "mv" or options.has("--remove-source-files"):
+    if remote and options.has("--remove-source-files"):
+        from burnguard.guards.shell.archives import remove_sources
+
+        remove_sources(call, sources)
+    elif call.name == "mv" or options.has("--remove-source-files"):
         call.remove(*sources, recursive=target == "/dev/null", moved=target != "/dev/null")
     return ""
 
@@ -168,15 +177,6 @@ def _substitute(call: ProgramCall) -> str:
     return UNKNOWN
 
 
-def _compress(call: ProgramCall) -> str:
-    options = Options(call.args)
-    if options.has("-c --stdout"):
-        call.read(*options.operands)
-    elif not options.has("-k --keep -l -t"):
-        call.remove(*options.operands, moved=True)
-    return call.stdin
-
-
 def _chmod(call: ProgramCall) -> str:
     mode = next((arg for arg in call.args if not re.fullmatch(r"-[Rfv]+|--.*", arg)), "")
     disables = call.name == "chmod" and re.search(r"-[rw]*x|=[rw]*$|^0?[0246][0-7]{2}$", mode) is not None
@@ -221,9 +221,12 @@ def _apply_patch(call: ProgramCall) -> str:
 
 
 def _sqlite(call: ProgramCall) -> str:
-    options = Options(call.args)
+    operands = [arg for before, arg in pairwise(["", *call.args]) if arg[:1] != "-" and before not in _SQLITE_VALUED]
+    asked = " ".join(operands[1:]) or call.stdin
+    if not is_known(asked) or re.search(_SHOWS_LOGINS, asked):  # A host's database holds its history too.
+        call.read(*(name.removeprefix("file:").partition("?")[0] for name in operands[:1]))
     if "-readonly" not in call.args:
-        for path in call.paths(*options.operands[:1]):
+        for path in call.paths(*operands[:1]):
             files.change_permissions(call.review, path, disables=False)
     return UNKNOWN
 
@@ -255,7 +258,6 @@ PROGRAMS: Programs = {
     "dd dcfldd": _dd,
     "vi vim nvim ex ed nano emacs": _editor,
     "sd json": _substitute,
-    "gzip bzip2 xz": _compress,
     "chmod chown chgrp chattr chflags setfacl": _chmod,
     "patch": _patch,
     "apply_patch applypatch": _apply_patch,

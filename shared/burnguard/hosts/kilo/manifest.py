@@ -17,7 +17,7 @@ MANIFEST = Manifest(
     files=_FILES,
     path_variables=("KILO_CONFIG",),
     system_folders=("/etc/kilo", "/Library/Application Support/kilo", "C:/ProgramData/kilo"),
-    secrets=("kilo/auth.json",),
+    secrets=("kilo/auth.json", "kilo/kilo*.db", "kilo/kilo*.db-wal", "kilo/opencode*.db", "kilo/opencode*.db-wal"),
     editable_settings=_CONFIGS,
     commands=("kilo", "kilocode", ".kilo"),  # The last is the program that npm's launcher starts.
     off_arguments=(r" --pure[ =]",),

@@ -24,7 +24,7 @@ MANIFEST = Manifest(
     files=("opencode.json", "opencode.jsonc"),
     path_variables=("OPENCODE_CONFIG",),
     system_folders=("/etc/opencode", "/Library/Application Support/opencode", "C:/ProgramData/opencode"),
-    secrets=("opencode/auth.json",),
+    secrets=("opencode/auth.json", "opencode/opencode*.db", "opencode/opencode*.db-wal"),
     editable_settings=("opencode.json", "opencode.jsonc", "config.json"),
     commands=("opencode",),
     off_arguments=(r" --pure[ =]",),
