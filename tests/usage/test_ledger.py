@@ -156,3 +156,24 @@ def test_a_damaged_or_newer_ledger_is_left_alone(home):
     with pytest.raises(BurnError, match="move it away"):
         tokens(home)
     assert (home / FILE).read_bytes() == b"damage" * 1000
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_empty_ledger_gives_each_response_to_the_same_session_as_one_that_has_others(tmp_path, seed):
+    """An empty ledger takes the sessions as they are read, the largest first, and not in the order of their claims."""
+    rng, logs = random.Random(seed), [Claude("first", folder=tmp_path / "other")]
+    logs[0].turn()
+    assert tokens(tmp_path / "used", {"CLAUDE_CONFIG_DIR": str(tmp_path / "other")}) == {"first": logs[0].total}
+    for number in range(8):
+        log = Claude(f"s{number}", at=logs[-1].at + 60_000)
+        if number and rng.random() < 0.6:
+            original = rng.choice(logs[1:])
+            mark = b'"requestSessionId":"%s",' % original.session.encode() if rng.random() < 0.4 else b""
+            name = b'"sessionId":"%s"' % original.session.encode()
+            log.append(original.path.read_bytes().replace(name, b'%s"sessionId":"s%d"' % (mark, number)))
+        for _ in range(rng.randint(1, 9)):
+            log.turn()
+        logs.append(log)
+    expected = {log.session: log.total for log in logs[1:]}
+    assert tokens(tmp_path / "empty") == expected
+    assert tokens(tmp_path / "used") == expected | {"first": logs[0].total}

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from selectors import EVENT_READ, DefaultSelector
 
 _SIZE_BYTES = 8
+_PIPE_BYTES = 1 << 20
 
 
 def can_fork() -> bool:
@@ -42,6 +43,7 @@ def forked[T](produce: Callable[[], Iterable[T]], copies: int = 1) -> Iterator[I
 
 def _start(produce: Callable[[], Iterable[object]], parent_is_gone: int, parent_is_alive: int) -> tuple[int, int]:
     reading, writing = os.pipe()
+    _widen(writing)
     try:
         if pid := os.fork():
             return pid, reading
@@ -60,6 +62,15 @@ def _start(produce: Callable[[], Iterable[object]], parent_is_gone: int, parent_
         raise
     finally:
         os.close(writing)
+
+
+def _widen(pipe: int) -> None:
+    """Let a copy work on while this process is busy with what came before."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 def _exit_when_closed(pipe: int) -> None:

@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -17,17 +19,17 @@ from msgspec import Struct
 
 from burnguard.errors import BurnError
 from burnguard.events import QUARTER
-from burnguard.places import Sighting
 from burnguard.policy import Policy
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, open_private
 from burnguard.usage import price_table
-from burnguard.usage.counting import ResponseSet, copy_key, distinct, place_key
+from burnguard.usage.counting import ResponseSet, distinct
 from burnguard.usage.lines import on_disk
+from burnguard.usage.owners import Owners
 from burnguard.usage.prices import price_all
 from burnguard.usage.projects import Origin, locate
 from burnguard.usage.records import Cursor, Response
-from burnguard.usage.scan import ScanJob, SessionPart, scan
+from burnguard.usage.scan import ScanJob, ScanResult, SessionPart, scan
 from burnguard.usage.transcripts import Progress, Transcript, all_transcripts
 from burnguard.usage.unread import GAPS, Unread, warnings_about, what_is_missing
 
@@ -36,7 +38,6 @@ FORMAT = 1
 # Raise this whenever a reader changes what it takes from a transcript. The transcripts that still exist are then read
 # again, once, and their responses replace those with the same ids. All other responses stay as they are.
 COUNTING_VERSION = 3
-_MOST_SETS = 16
 _LOCK_WAIT_SECONDS = 600  # Another run may be reading a long history.
 # The first release's ledgers lack this table.
 _ORIGINS = "CREATE TABLE IF NOT EXISTS origins (session INTEGER PRIMARY KEY, checkout TEXT, root TEXT, repository)"
@@ -78,6 +79,9 @@ class LedgerSession(Struct):
     origin: Origin
 
 
+_SessionName = tuple[str, str]  # Its host and its id.
+_Parts = dict[_SessionName, list[SessionPart]]
+
 _pack = msgspec.msgpack.Encoder().encode
 _unpack_cursor = msgspec.msgpack.Decoder(Cursor).decode
 _unpack_totals = msgspec.msgpack.Decoder(list[QuarterTotal]).decode
@@ -88,7 +92,7 @@ class Ledger:
     def __init__(self, db: sqlite3.Connection, policy: Policy) -> None:
         self._db, self._policy = db, policy
         self._prices = _pack((price_table.stamp().encode(errors="replace"), policy.prices, COUNTING_VERSION))
-        self._sets: dict[int, ResponseSet] = {}  # Of the sessions whose responses others seem to have copied.
+        self.owners = Owners(db, self._responses)
         self._locate = cache(locate)
         self.unread: list[Unread] = []
         self.failure = ""  # Why the ledger could not be saved.
@@ -111,7 +115,7 @@ class Ledger:
     def sessions(self) -> Iterator[LedgerSession]:
         query = (
             "SELECT number, id, host, project, gaps, last, totals, checkout, root, repository"
-            " FROM sessions LEFT JOIN origins ON session = number"
+            " FROM sessions LEFT JOIN origins ON session = number ORDER BY last, id, host"
         )
         for number, id, host, project, gaps, last, sealed, *origin in self._db.execute(query):
             totals = _unpack_totals(unseal(sealed, f"{id} {host} {project} {last}"))
@@ -121,15 +125,6 @@ class Ledger:
     def responses(self, session: LedgerSession) -> list[Response]:
         """The responses that a session made itself, oldest first."""
         return self._responses(session.number)
-
-    def first_with_id(self, id: str, at: int) -> int | None:
-        """The number of the first session that had a response with this id, and at this time if the id is short."""
-        return self._owner(copy_key(id, at))
-
-    def has_response(self, sighting: Sighting) -> bool:
-        """Whether any session has this response."""
-        first = self.first_with_id(sighting.id, sighting.at)
-        return first is not None and bool(self._set_of(first).find(sighting) or self._owner(place_key(sighting)))
 
     def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
         """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
@@ -143,9 +138,7 @@ class Ledger:
             if self._data_version() != version:  # Another run has updated the ledger in the meantime.
                 jobs, unlisted = self._compare(transcripts, not_listed)
             with price_table.preparing():
-                parts = self._read(jobs, progress)
-            for host, id in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
-                self._add(host, id, parts.pop((host, id)))
+                self._add_all(jobs, progress)
             for number in self._priced_otherwise():
                 self._save_totals(number, self._responses(number))
             deleted = [(path,) for path in unlisted if _is_gone(os.fsdecode(path))]
@@ -183,27 +176,48 @@ class Ledger:
             self.unread.append(Unread(on_disk(transcript.path), reason, transcript.changed_at()))
             self._with_gaps.append(transcript)
 
-    def _read(self, jobs: list[ScanJob], progress: Progress | None) -> dict[tuple[str, str], list[SessionPart]]:
-        """The new responses, by host and session."""
-        parts: dict[tuple[str, str], list[SessionPart]] = defaultdict(list)
-        done, size = 0, sum(job.size for job in jobs)
-        if progress and size:
-            progress(done, size)
-        for result in scan(jobs):
-            (host, path), cursor = result.job.transcript, result.job.cursor
-            if result.error:
-                self.unread.append(result.error._replace(changed_at=result.job.transcript.changed_at()))
-            else:
-                self._note_what_is_missing(result.job.transcript, cursor)
-                self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(path), seal(_pack(cursor))))
-            for part in result.parts:
-                parts[host, part.session].append(part)
-            done += result.job.size
-            if progress:
-                progress(done, size)
-        return parts
+    def _add_all(self, jobs: list[ScanJob], progress: Progress | None) -> None:
+        """Sessions claim their responses in `claim_order`, which is known only when all have been read.
 
-    def _add(self, host: str, id: str, parts: list[SessionPart]) -> None:
+        That order matters to few of them. So an empty ledger, which has the most to add, takes each session while the
+        workers read the next ones, and afterwards does those few again.
+        """
+        parts: _Parts = defaultdict(list)
+        early: dict[_SessionName, tuple[int, int]] = {}  # The number of each, and how many parts it had then.
+        is_empty = not self._db.execute("SELECT 1 FROM sessions").fetchone()
+        for session in self._read(jobs, progress, parts):
+            if is_empty and session not in early:
+                early[session] = self._add(*session, parts[session]), len(parts[session])
+        for session, (number, count) in early.items():
+            if len(parts[session]) > count:
+                self.owners.note_rivals(number, chain(*(_unpack_responses(part.responses) for part in parts[session])))
+        for session, (number, _) in early.items():
+            if number not in self.owners.rivals:
+                del parts[session]
+        if early and self.owners.rivals:
+            self._remove(self.owners.rivals)
+        for session in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
+            self._add(*session, parts.pop(session))
+
+    def _read(self, jobs: list[ScanJob], progress: Progress | None, parts: _Parts) -> Iterator[_SessionName]:
+        """Put the new responses into `parts`, and name each session as soon as it probably has all of its own."""
+        for results in scan(jobs, progress):
+            for result in results:
+                self._save_cursor(result)
+                for part in result.parts:
+                    parts[result.job.transcript.host, part.session].append(part)
+            yield from ((result.job.transcript.host, part.session) for result in results for part in result.parts)
+
+    def _save_cursor(self, result: ScanResult) -> None:
+        transcript, cursor = result.job.transcript, result.job.cursor
+        if result.error:
+            self.unread.append(result.error._replace(changed_at=transcript.changed_at()))
+        else:
+            self._note_what_is_missing(transcript, cursor)
+            self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(transcript.path), seal(_pack(cursor))))
+
+    def _add(self, host: str, id: str, parts: list[SessionPart]) -> int:
+        """Returns the session's number."""
         # A sub-agent may work in another folder, so the root agent's is preferred.
         project = max(parts, key=lambda part: (bool(part.project), part.claim_order[0])).project
         is_read_again = any(part.corrects == "" for part in parts)  # What was not understood before may be so now.
@@ -215,40 +229,15 @@ class Ledger:
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
         known = _corrected(self._responses(number), [part for part in parts if part.corrects is not None])
         new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
-        responses = sorted(known + self._claim(number, new), key=lambda response: response.at)
+        responses = sorted(known + self.owners.claim(number, new), key=attrgetter("at"))
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
-        self._sets.pop(number, None)
         self._save_totals(number, responses, max(part.repository for part in parts))
+        return int(number)
 
-    def _claim(self, number: int, responses: list[Response]) -> list[Response]:
-        """Make a session the owner of those of these responses that no other owns, and return them."""
-        keys = [copy_key(response.id, response.at) for response in responses]
-        # One statement with a JSON list is three times as fast as a statement for each key.
-        insert = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
-        if self._db.execute(insert, (number, msgspec.json.encode(keys).decode())).rowcount == len(keys):
-            return responses
-        return [each for each, key in zip(responses, keys, strict=True) if self._claim_by_place(number, each, key)]
-
-    def _claim_by_place(self, number: int, response: Response, key: str) -> bool:
-        """The response's id was taken. Either it is a copy, or the id is reused."""
-        first = self._owner(key)
-        if first == number:
-            return self._owner(place_key(response)) in (None, number)
-        if first is not None and self._set_of(first).find(response):
-            return False
-        self._db.execute("INSERT OR IGNORE INTO owners VALUES (?, ?)", (place_key(response), number))
-        return self._owner(place_key(response)) == number
-
-    def _set_of(self, number: int) -> ResponseSet:
-        if number not in self._sets:
-            if len(self._sets) >= _MOST_SETS:
-                self._sets.clear()
-            self._sets[number] = ResponseSet(self._responses(number))
-        return self._sets[number]
-
-    def _owner(self, key: str) -> int | None:
-        row = self._db.execute("SELECT session FROM owners WHERE key = ?", (key,)).fetchone()
-        return row[0] if row else None
+    def _remove(self, numbers: set[int]) -> None:
+        self.owners.forget(numbers)
+        for table, column in (("sessions", "number"), ("responses", "session"), ("origins", "session")):
+            self._db.executemany(f"DELETE FROM {table} WHERE {column} = ?", ((number,) for number in numbers))
 
     def _responses(self, number: int) -> list[Response]:
         row = self._db.execute("SELECT list FROM responses WHERE session = ?", (number,)).fetchone()
@@ -309,6 +298,7 @@ def open_ledger(
             try:
                 if not os.access(path, os.W_OK):
                     os.close(open_private(make_dir(home) / FILE, os.O_RDWR | os.O_CREAT))
+                    stack.enter_context(price_table.preparing())  # Finding the transcripts leaves a core free for it.
                 db = stack.enter_context(_connect(path))
                 ledger = _updated(db, path, policy, env, progress)
             except (OSError, sqlite3.OperationalError) as error:

@@ -69,7 +69,7 @@ def read_document(path: str) -> bytes:
 
 def read_small_file(path: str, limit: int = _PIECE_BYTES) -> bytes:
     with _open(path) as file:
-        return file.read(limit)
+        return file.read(min(limit, os.fstat(file.fileno()).st_size))
 
 
 @contextmanager

@@ -117,7 +117,7 @@ class Pairing:
             if row.sighting and (response := responses.all.find(row.sighting)):
                 responses.remove(response)
                 self._note_pair(id, row, response)
-            elif not (row.sighting and self._ledger.has_response(row.sighting)):  # Else it is a copy of another's.
+            elif not (row.sighting and self._ledger.owners.has_response(row.sighting)):  # Else it is a copy.
                 left.append(row)
         left = self._pair_by_id(id, left, responses)
         return _pair_by_size(_with_totals_joined(left), list(responses), self._policy, set())
@@ -160,7 +160,7 @@ class Pairing:
                 by_id[response_id].append(number)
         quarters = {row.at // QUARTER + shift for row in rows for shift in _NEARBY_QUARTERS}
         named = {row.other_session for row in rows}
-        owners = {self._ledger.first_with_id(id, 0) for id in by_id if looks_unique(id)}
+        owners = {self._ledger.owners.first_with_id(id, 0) for id in by_id if looks_unique(id)}
         without_ids: dict[str, list[Response]] = defaultdict(list)
         for session in self._sessions.values():
             is_near = any(total.at // QUARTER in quarters for total in session.totals)

@@ -7,7 +7,7 @@ once (`price_export`), and again whenever the installed library changes.
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property
 from importlib import import_module
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _SEARCH_FEE = 10.0  # Dollars for a thousand web searches, where the table gives no fee. Most providers charge this.
 _FORMAT = 6  # Raise it when the table or the way of pricing changes, so that saved totals are priced again.
 _home: ContextVar[Path | None] = ContextVar("burn_price_home", default=None)
+_awaited: ContextVar[Iterator[bytes] | None] = ContextVar("burn_price_export", default=None)
 # The child gets this process's import path as its arguments. It ends soon, so it need not collect garbage.
 _EXPORT_PROGRAM = """
 import gc, sys
@@ -132,7 +133,7 @@ def stamp() -> str:
 
 def table() -> PriceTable:
     global _loaded
-    _loaded = _loaded or _cached(_path()) or _export_once(_path())
+    _loaded = _loaded or _prepared() or _cached(_path()) or _export_once(_path())
     return _loaded
 
 
@@ -142,26 +143,43 @@ def preparing() -> Iterator[None]:
     global _loaded
     with suppress(BurnError, OSError):
         _loaded = _loaded or _cached(_path())
-    if _loaded:
+    if _loaded or _awaited.get():
         yield
         return
+    with _exporting() as exports:
+        token = _awaited.set(exports)
+        try:
+            yield
+            _loaded = _loaded or _prepared()
+        finally:
+            _awaited.reset(token)
+
+
+def _prepared() -> PriceTable | None:
+    """Wait for the export that `preparing` has started, if there is one."""
+    return next((_keep(output, _path()) for output in _awaited.get() or ()), None)
+
+
+@contextmanager
+def _exporting() -> Iterator[Iterator[bytes]]:
+    """The table once it is ready, or nothing if the export fails."""
     from burnguard.usage.forks import can_fork, forked
 
     if can_fork():
         with forked(_export_in_fork) as exports:
-            yield
-            for output in exports:
-                _loaded = _keep(output, _path())
+            yield exports
         return
-    export = None
-    with suppress(OSError):
-        export = _start_export()
-    try:
-        yield
-    finally:
-        if export:
-            with suppress(BurnError):
-                _loaded = _finish_export(export, _path())
+    with ExitStack() as stack:
+        outputs: Iterator[bytes] = iter(())
+        with suppress(OSError):
+            outputs = _output_of(stack.enter_context(_start_export()))
+        yield outputs
+
+
+def _output_of(export: "Popen[bytes]") -> Iterator[bytes]:
+    output, _ = export.communicate()
+    if not export.returncode:
+        yield output
 
 
 def _export_in_fork() -> Iterator[bytes]:

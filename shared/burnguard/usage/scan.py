@@ -1,5 +1,7 @@
 """Read many transcripts for the ledger."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator
 from zlib import crc32
 
@@ -9,7 +11,7 @@ from msgspec import Struct
 from burnguard.usage.counting import ClaimOrder, by_maker, claim_order
 from burnguard.usage.lines import on_disk
 from burnguard.usage.records import Cursor, Extract
-from burnguard.usage.transcripts import Transcript
+from burnguard.usage.transcripts import Progress, Transcript
 from burnguard.usage.unread import Unread
 from burnguard.usage.workers import in_parallel
 
@@ -39,9 +41,39 @@ class ScanResult(Struct, array_like=True):
     error: Unread | None = None
 
 
-def scan(jobs: list[ScanJob]) -> Iterator[ScanResult]:
-    """One result for each job, in no particular order."""
-    return (result for _, result in in_parallel(_read, jobs, lambda job: job.size))
+def scan(jobs: list[ScanJob], progress: Progress | None = None) -> Iterator[list[ScanResult]]:
+    """One result for each job. Those that seem to belong to one session come together, as soon as all are there."""
+    families = sorted(_families(jobs), key=lambda family: sum(map(_size, family)), reverse=True)
+    family_of = {job.transcript: number for number, family in enumerate(families) for job in family}
+    in_order = [job for family in families for job in sorted(family, key=_size, reverse=True)]
+    results: dict[int, list[ScanResult]] = defaultdict(list)
+    done, size = 0, sum(map(_size, jobs))
+    if progress and size:
+        progress(done, size)
+    for job, result in in_parallel(_read, in_order, _size, is_sorted=True):
+        results[number := family_of[job.transcript]].append(result)
+        done += job.size
+        if progress:
+            progress(done, size)
+        if len(results[number]) == len(families[number]):
+            yield sorted(results.pop(number), key=lambda each: (-each.job.size, each.job.transcript))
+
+
+def _size(job: ScanJob) -> int:
+    return job.size
+
+
+def _families(jobs: list[ScanJob]) -> list[list[ScanJob]]:
+    """Each transcript, with those in a folder of its name. That is a guess, which takes no look into any file."""
+    families: list[list[ScanJob]] = []
+    folder = None
+    for job in sorted(jobs, key=lambda job: job.transcript):
+        if folder and job.transcript.path.startswith(folder):
+            families[-1].append(job)
+        else:
+            families.append([job])
+            folder = os.path.splitext(job.transcript.path)[0] + os.sep
+    return families
 
 
 def _read(job: ScanJob) -> ScanResult:

@@ -13,9 +13,14 @@ _MOST_WORKERS = 6
 
 
 def in_parallel[Job, Result](
-    work: Callable[[Job], Result], jobs: Sequence[Job], size_of: Callable[[Job], int]
+    work: Callable[[Job], Result], jobs: Sequence[Job], size_of: Callable[[Job], int], *, is_sorted: bool = False
 ) -> Iterator[tuple[Job, Result]]:
-    """Each job with its result, in no particular order. It must be possible to pickle all three."""
+    """Each job with its result, in no particular order. It must be possible to pickle all three.
+
+    The largest jobs are begun first, so that the workers finish at about the same time, unless the caller has sorted
+    them in a better way.
+    """
+    jobs = jobs if is_sorted else sorted(jobs, key=size_of, reverse=True)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     workers, size = min(cores, _MOST_WORKERS, len(jobs)), sum(map(size_of, jobs))
     batch_bytes = max(_BATCH_BYTES, (size + len(jobs) * _OPENING_BYTES) // _MOST_BATCHES)
@@ -59,9 +64,8 @@ def _in_new_processes[Job, Result](
 
 
 def _batches[Job](jobs: Sequence[Job], size_of: Callable[[Job], int], batch_bytes: int) -> Iterator[list[Job]]:
-    """The largest jobs come first, so that the workers finish at about the same time."""
     batch, size = [], 0
-    for job in sorted(jobs, key=size_of, reverse=True):
+    for job in jobs:
         batch.append(job)
         size += size_of(job) + _OPENING_BYTES
         if size >= batch_bytes:

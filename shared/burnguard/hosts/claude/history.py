@@ -239,9 +239,10 @@ def _add_response(
     line: _Line, text: bytes, agent: str, cursor: Cursor, notes: _ReaderNotes, extract: Extract, path: str
 ) -> None:
     message = line.message
-    if message and message.model == "<synthetic>":
+    if message is not None and message.model == "<synthetic>":
         return
-    if not message or not (usage := message.usage) or (usage.input_tokens is None and usage.output_tokens is None):
+    usage = None if message is None else message.usage
+    if message is None or usage is None or (usage.input_tokens is None and usage.output_tokens is None):
         raise ValueError("a response without usage")
     id, last = message.id, cursor.last
     if not id or (line.is_sidechain and not agent):
@@ -251,15 +252,15 @@ def _add_response(
         id = id or f"{LOCAL_ID}{line.request_id or ids.uuid}"
         agent = agent or ((ids.agent_id or "sidechain") if line.is_sidechain else "")
     written, hour = usage.cache_creation_input_tokens or 0, 0
-    if writes := usage.cache_creation:
+    if (writes := usage.cache_creation) is not None:
         hour = writes.ephemeral_1h_input_tokens or 0
         written = written or hour + (writes.ephemeral_5m_input_tokens or 0)
         hour = hour if hour < written else written
     fresh, cached, output = usage.input_tokens or 0, usage.cache_read_input_tokens or 0, usage.output_tokens or 0
     response = Response(id, 0, message.model or "", fresh, written, cached, output, hour, agent)
-    if last and last.id == id and _continues(last, response, line, cursor, notes):
+    if last is not None and last.id == id and _continues(last, response, line, cursor, notes):
         response.at, response.place = last.at, last.place
-        if line.timestamp and last.place.startswith((OPENING, REPEATED)):
+        if last.place and line.timestamp and last.place.startswith((OPENING, REPEATED)):
             response.span = instant(line.timestamp) - last.at
     else:
         response.at = instant(line.timestamp) if line.timestamp else last.at if last else changed_at(path) // 10**6
@@ -302,9 +303,11 @@ def _continues(last: Response, response: Response, line: _Line, cursor: Cursor, 
         return last.place == line.request_ref[:_REFERENCE_LENGTH]
     if line.request_id != notes.request_id:
         return False
+    if not (cursor.skipped or notes.has_ended):
+        return True
     same_size = response.context == last.context or not last.context
     if not cursor.skipped:
-        return same_size or not notes.has_ended
+        return same_size
     if not same_size or last.place.startswith(REPEATED):
         return False
     # A user's line lies between the two, but a tool can finish while its response is still arriving.
