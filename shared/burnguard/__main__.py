@@ -6,6 +6,7 @@ import sys
 from burnguard import hook_scripts
 
 _STAYS_UP = {"proxy", "serve", "mcp", "--watch"}
+_REPORTS = {"status", "usage", "why", "blocks", "replay", "calibrate"}
 
 
 def main() -> None:
@@ -16,15 +17,23 @@ def main() -> None:
         case ["statusline"] if sys.stdin and not sys.stdin.isatty():
             hook_scripts.run("statusline", [])
         case _:
-            # Collections during the imports and at the exit free nothing, and take a fifth of a short command.
-            if not _STAYS_UP.intersection(sys.argv[1:]):
-                gc.set_threshold(50_000)
+            _collect_less_garbage(sys.argv[1:])
             has_succeeded = False
             atexit.register(lambda: _exit_now() if has_succeeded else gc.freeze())  # It runs after all the others.
             from burnguard import commands
 
             commands.main()
             has_succeeded = True
+
+
+def _collect_less_garbage(arguments: list[str]) -> None:
+    """Looking for reference cycles takes a tenth of a short command or a report, and finds next to none."""
+    if _STAYS_UP.intersection(arguments):
+        return
+    if _REPORTS.intersection(arguments[: 2 if arguments[:1] == ["policy"] else 1]):
+        gc.disable()
+    else:
+        gc.set_threshold(50_000)
 
 
 def _exit_now() -> None:

@@ -1,6 +1,5 @@
 """`burn policy calibrate`."""
 
-import gc
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,7 +28,6 @@ def calibrate(since: int | None, write: bool, as_json: bool) -> None:
     from burnguard.reports.past import calibrate as calibration
     from burnguard.reports.past.events import read_history
 
-    gc.disable()  # Nothing here makes reference cycles, and looking for them takes a tenth of the time.
     gateway = Gateway()
     policy = gateway.policy_file.load()
     with progress_bar() as progress:

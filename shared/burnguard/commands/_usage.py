@@ -1,6 +1,5 @@
 """What `burn usage` does, once its options are read. It does not load click, so that scripts can do without."""
 
-import gc
 from pathlib import Path
 
 from burnguard.commands._history import progress_bar, warn
@@ -13,7 +12,6 @@ from burnguard.text import plain
 
 
 def run(by: Grouping = "day", selection: Selection = EVERYTHING, html: Path | None = None, *, as_json: bool) -> None:
-    gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
     home = state_dir()
     with_projects = bool(html or selection.projects) or by in ("project", "branch", "session")
     with progress_bar() as progress:

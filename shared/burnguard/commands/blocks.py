@@ -1,4 +1,3 @@
-import gc
 from collections.abc import Iterator
 
 import click
@@ -27,7 +26,6 @@ def command(session: str, as_json: bool) -> None:
 
     SESSION is as for `burn why`, or one that `burn status` lists, or `all`.
     """
-    gc.disable()  # Nothing here makes reference cycles.
     home = state_dir()
     policy, warnings = policy_in_force(home)
     with progress_bar("Reading") as progress:

@@ -1,5 +1,3 @@
-import gc
-
 import click
 
 from burnguard.commands._common import duration, json_option, print_json
@@ -27,7 +25,6 @@ def command(policy_file: str | None, history: bool, since: int | None, as_json: 
 
     With --history, it shows where burn would have stopped your past sessions, and what that would have saved.
     """
-    gc.disable()  # Nothing here makes reference cycles, and looking for them takes a tenth of the time.
     if history:
         _history(policy_file, since, as_json)
         return

@@ -1,4 +1,3 @@
-import gc
 from datetime import date
 from pathlib import Path
 
@@ -29,7 +28,6 @@ def command(session: str, since: date | None, html: Path | None, method: bool, a
     """
     if since and session != "all":
         raise click.UsageError("--since goes with `burn why all`")
-    gc.disable()  # Nothing here makes reference cycles, and looking for them would take a tenth of the time.
     on_screen = not (as_json or html)
     report = _all(since, html, on_screen) if session == "all" else _one(session, html, on_screen)
     if as_json:
