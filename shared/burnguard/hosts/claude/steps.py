@@ -90,7 +90,8 @@ def add_plain_result(text: bytes, steps: list[Step | Response], plain_calls: set
     """Add a line without decoding it, if it is the result of one of these calls."""
     if (found := _start_of_result(text)) and (call := found[1].decode()) in plain_calls:
         plain_calls.remove(call)
-        steps.append(Step("result", len(text), call, decode_body=partial(_result_in, text)))
+        steps.append(step := Step("result", len(text), call))
+        step.decode_body = partial(_result_in, text)
         return True
     return False
 
@@ -141,12 +142,12 @@ def _from_person(sent: _PromptSource | _QueuedPrompt) -> bool:
 
 
 def _note_files(call: Step, arguments: Raw, bodies: bool) -> None:
-    """Fill in what a call reads, edits and runs."""
-    if call.tool == "Read":
+    """Fill in what a call edits, and either what it runs or, if its body is not wanted, what it reads."""
+    if call.tool == "Read" and not bodies:
         given = _TOOL_INPUT.decode(arguments)
         call.reads = given.file_path and f"{given.file_path} {given.offset} {given.limit} {given.pages}"
     elif call.tool == "Bash":
         command = _TOOL_INPUT.decode(arguments).command
-        call.reads, call.command = file_read(command), command if bodies else ""
+        call.reads, call.command = ("", command) if bodies else (file_read(command), "")
     elif call.tool in _EDITORS:
         call.edits = (_TOOL_INPUT.decode(arguments).file_path,)

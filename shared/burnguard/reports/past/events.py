@@ -161,7 +161,7 @@ def _thread_events(host: str, id: str, project: str, thread: Thread, turns: list
             yield at, e.Prompt(turn.typed, project=project, headless=turn.headless, session=id, host=host)
         elif not last_turn_had_calls:  # The agent went on, so it made a call that the transcript does not show.
             yield at, any_call
-        yield at, usage_event(response, host, id, e.Cost(turn.nanos, turn.basis), at=None)
+        yield at, usage_event(response, host, id, turn.cost, None)
         last_turn_had_calls = bool(turn.call_count or response.side)
         if turn.call_count > len(turn.loop):
             yield at, any_call

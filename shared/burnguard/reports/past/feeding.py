@@ -40,6 +40,8 @@ class SessionStretch(Struct):
 class Stretch(Struct):
     events: list[TimedEvent]
     sessions: dict[str, SessionStretch]
+    tokens: int
+    nanos: int
 
 
 def in_stretches(events: list[TimedEvent], policy: Policy, progress: Progress | None) -> Iterator[Stretch | TimedEvent]:
@@ -69,15 +71,18 @@ def _stretch(events: list[TimedEvent]) -> list[Stretch] | list[TimedEvent]:
     if len(events) < _SHORTEST_STRETCH:
         return events
     sessions: dict[str, SessionStretch] = {}
+    tokens = nanos = 0
     for at, event in events:
         part = sessions.get(event.session) or sessions.setdefault(event.session, SessionStretch())
         if type(event) is e.Usage:
             part.usages.append((at, event))
+            tokens += event.tokens.total
+            nanos += event.nanos or 0
         elif type(event) is e.Tool:
             part.calls[event.agent], part.last_call_at = event, at
             part.call_count += 1
             part.usages_before_last_call = len(part.usages)
-    return [Stretch(events, sessions)]
+    return [Stretch(events, sessions, tokens, nanos)]
 
 
 class PastBreaker:
@@ -106,8 +111,7 @@ class PastBreaker:
 
     def could_reach(self, stretch: Stretch, id: str, *, warnings_too: bool) -> bool:
         """Whether one of a session's calls could get a STOP, were all of the stretch's spending to come before it."""
-        usages = [usage for part in stretch.sessions.values() for _, usage in part.usages]
-        added = {IN_DOLLARS: sum(u.nanos or 0 for u in usages), IN_TOKENS: sum(u.tokens.total for u in usages)}
+        added = {IN_DOLLARS: stretch.nanos, IN_TOKENS: stretch.tokens}
         context = self._context(stretch.events[0][0], id)
         for call in stretch.sessions[id].calls.values():
             if added[IN_DOLLARS] and unknown_prices.costs_nothing(context, call):
@@ -139,6 +143,9 @@ class PastBreaker:
 
 
 def _sum(usages: list[e.Usage]) -> e.Usage:
-    """The limits do not ask which kind of token was used."""
-    last, tokens = usages[-1], e.Tokens(sum(usage.tokens.total for usage in usages))
-    return replace(last, tokens=tokens, nanos=None if last.nanos is None else sum(u.nanos or 0 for u in usages))
+    """The limits do not ask which kind of token was used, and there is no other record of these calls to pair with."""
+    last, tokens, nanos = usages[-1], 0, 0
+    for usage in usages:
+        tokens += usage.tokens.total
+        nanos += usage.nanos or 0
+    return replace(last, tokens=e.Tokens(tokens), nanos=None if last.nanos is None else nanos, by_size=False)

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, lru_cache
 from hashlib import blake2b
 
@@ -13,7 +12,7 @@ from msgspec.structs import replace
 
 from burnguard import hosts
 from burnguard.breaker.recent_calls import LAST_CALLS, NEVER_A_LOOP
-from burnguard.events import Basis, Effect, PlanUsage
+from burnguard.events import Cost, Effect, PlanUsage
 from burnguard.policy import Policy
 from burnguard.store.home import state_dir
 from burnguard.tool_calls import payloads
@@ -26,7 +25,10 @@ from burnguard.usage.transcripts import Transcript
 from burnguard.usage.unread import Unread
 
 _TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
+_START_BYTES = 600  # Results that differ nearly always do so within this much.
+_LONGEST_TIMING = 300  # In bytes, with room to spare.
 _LONGEST_COMMAND = 20_000
+_NO_COST = Cost(None)
 
 
 class PastCall(Struct, array_like=True, gc=False):
@@ -38,12 +40,11 @@ class PastCall(Struct, array_like=True, gc=False):
     result: int  # It goes up when a call's result changes.
 
 
-class Turn(Struct, array_like=True):
+class Turn(Struct, array_like=True, gc=False):
     response: Response
     typed: bool | None  # None if no prompt came before it.
     headless: str  # The digest of that prompt, if the host ran with no person at it.
-    nanos: int | None = None
-    basis: Basis = ""
+    cost: Cost = _NO_COST
     answered: bool = False  # A person answered one of its calls.
     call_count: int = 0
     loop: list[PastCall] = []  # The other calls all get the same verdict, so they are only counted.
@@ -65,7 +66,7 @@ class SessionTurns(Struct, array_like=True):
     has_gaps: bool = False
 
 
-class _RecentCall(Struct):
+class _RecentCall(Struct, gc=False):
     """A call and its result, which are examined only if a call near it turns out to be a repeat."""
 
     place: int
@@ -119,7 +120,7 @@ def read_turns(listed: ListedSession, policy: Policy, unread: list[Unread]) -> S
         # The turn of a copy is left out with it, because its tool calls were not made again either.
         thread.turns = [turn for turn in thread.turns if id(turn.response) in kept]
         for turn in thread.turns:
-            turn.nanos, turn.basis = price_of(turn.response, policy)
+            turn.cost = price_of(turn.response, policy)
     session.project = next((extract.project for extract in extracts if extract.project), "")
     session.plans = [plan for extract in extracts for plan in extract.plans]
     session.claim_order = max((claim_order(each.responses, listed.changed_at) for each in extracts), default=(0, 0))
@@ -218,7 +219,14 @@ def _is_same_result(timings: re.Pattern[bytes], *results: Step) -> bool:
     one, other = (bytes((each.decode_body() if each.decode_body else each.body) or b"0") for each in results)
     if one == other or not _are_alike_in_size(len(one), len(other)):
         return one == other
-    return len({payloads.result_key(Raw(timings.sub(b"", output))) for output in (one, other)}) == 1
+    # Looking for timings is slow. Where a start is cut off, it may end in a part of one.
+    starts = [_without_timings(timings, output[:_START_BYTES]) for output in (one, other)]
+    sure = max(0, min(map(len, starts)) - _LONGEST_TIMING)
+    return starts[0][:sure] == starts[1][:sure] and _without_timings(timings, one) == _without_timings(timings, other)
+
+
+def _without_timings(timings: re.Pattern[bytes], output: bytes) -> bytes:
+    return payloads.result_key(Raw(timings.sub(b"", output)))
 
 
 def _are_alike_in_size(one: int, other: int) -> bool:
@@ -228,8 +236,10 @@ def _are_alike_in_size(one: int, other: int) -> bool:
 def _hash_of(tool: str, given: Raw) -> int:
     text = bytes(given)
     if b'"command"' in text:  # Beside a command, the model writes remarks that may differ each time.
-        with suppress(ValueError, RecursionError):
+        try:
             return hash(payloads.call_key(tool, msgspec.json.decode(text)))
+        except (ValueError, RecursionError):
+            pass
     return hash((tool, text))
 
 
