@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from itertools import count
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from burnguard import hosts
+from burnguard import gateway, hosts
 from burnguard.hook import worker
 from burnguard.policy import location
 from burnguard.store import policy_file
@@ -18,6 +19,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 _home_numbers = count()
+_MAX_OPEN_FILES = 100  # Between tests. macOS allows a process 256.
 
 HOST_VARIABLES = ("BURN_", "XDG_", *("PI_" if name == "pi" else name.upper() for name in hosts.HOSTS))  # Not PIP_.
 
@@ -84,6 +86,14 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.chdir(user)
     yield user / ".burn"
     assert worker.stop(user / ".burn"), "a hook's worker would not leave"
+    gateway.shared.cache_clear()
+    if _open_files() > _MAX_OPEN_FILES:
+        gc.collect()  # A gateway closes its files when it is collected.
+        assert _open_files() <= _MAX_OPEN_FILES, "this test or earlier ones have left files open"
+
+
+def _open_files():
+    return len(os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else 0
 
 
 @pytest.fixture

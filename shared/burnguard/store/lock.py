@@ -7,6 +7,7 @@ a hook that has no worker.
 import os
 import sys
 import time
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
@@ -164,14 +165,13 @@ class Presence:
 
         self.name = f"{new_id()}{FORMAT_SUFFIX}"
         self._path = make_dir(home / "owners") / self.name
-        self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
-        lock_descriptor(self._fd)
+        fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
+        self.close = weakref.finalize(self, os.close, fd)  # A gateway that is dropped keeps no file open.
+        self.close.atexit = False  # Calls may still be recorded while the process exits.
+        lock_descriptor(fd)
 
     def intact(self) -> bool:
         return os.access(self._path, os.F_OK)
-
-    def close(self) -> None:
-        os.close(self._fd)
 
 
 def is_alive(home: Path, owner: str) -> bool:
