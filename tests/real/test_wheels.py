@@ -32,10 +32,16 @@ def uv(tmp_path_factory):
     program, cache = pip("uv==0.14.0") / "uv", tmp_path_factory.mktemp("uv")
 
     def run(*args, input="", **env):
-        env = INSTALL_ENV | {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", **env}
+        env |= {"UV_CACHE_DIR": str(cache), "UV_PYTHON_DOWNLOADS": "never", "MACOSX_DEPLOYMENT_TARGET": "14.0"}
         with for_installing():
             return subprocess.run(
-                [program, *args], input=input, cwd=ROOT, env=env, capture_output=True, text=True, timeout=300
+                [program, *args],
+                input=input,
+                cwd=ROOT,
+                env=INSTALL_ENV | env,
+                capture_output=True,
+                text=True,
+                timeout=300,
             )
 
     return run
@@ -44,9 +50,9 @@ def uv(tmp_path_factory):
 def lack_of_wheels(uv, platform, python, *source, input=""):
     """What uv says if a version that it picks has no wheel. It picks the newest, be there a wheel or not."""
     resolve = "pip", "compile", "-q", "-p", sys.executable, "--python-platform", platform, "--python-version", python
-    picked = uv(*resolve, *source, input=input, MACOSX_DEPLOYMENT_TARGET="14.0")
+    picked = uv(*resolve, *source, input=input)
     assert picked.returncode == 0 and "google-re2==" in picked.stdout, picked.stderr
-    wheels = uv(*resolve, "--only-binary", ":all:", "-", input=picked.stdout, MACOSX_DEPLOYMENT_TARGET="14.0")
+    wheels = uv(*resolve, "--offline", "--only-binary", ":all:", "-", input=picked.stdout)
     return f"{wheels.returncode}: {wheels.stderr}" if wheels.returncode else ""
 
 
