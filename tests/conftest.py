@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +18,9 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+if sys.platform == "darwin":  # The guards take /tmp for a temporary folder even in an emptied environment.
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/tmp")
 
 _home_numbers = count()
 _MAX_OPEN_FILES = 100  # Between tests. macOS allows a process 256.
@@ -56,7 +60,7 @@ def pytest_runtest_protocol(item):
 
     This comes first, so that the wait does not count toward the test's time limit.
     """
-    if not hasattr(item.config, "workerinput"):
+    if not hasattr(item.config, "workerinput") or item.config.getoption("--quick"):
         return (yield)
     import fcntl
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -66,6 +67,7 @@ class Work:
 
     def sh(self, command, cwd=None):
         who = {f"GIT_{role}_{key}": "a@example.com" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+        command = command.replace("sed -i ", "sed -i '' ") if sys.platform == "darwin" else command
         subprocess.run(["bash", "-ec", command], cwd=cwd or self.project, env=box_env(**who), check=True)
 
     def event(self, name, **fields):

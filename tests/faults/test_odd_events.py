@@ -54,6 +54,7 @@ def test_a_field_of_the_wrong_type_is_a_fault_that_ends_with_its_batch(home):
     assert run.gateway.journal.verify()[1] == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode in names")
 def test_a_project_whose_name_is_not_utf8_is_counted(home, tmp_path):
     os.mkdir(folder := os.fsdecode(bytes(tmp_path) + b"/caf\xe9"))
     hooks = hooking.Hooks("claude", home, mode="enforce")

@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 import os
 import random
@@ -18,9 +19,9 @@ from burnguard import events as e
 from burnguard.gateway import Gateway
 from burnguard.reports.replay import replay
 from burnguard.store.index import index_path
-from burnguard.store.lock import locked
+from burnguard.store.lock import is_held, locked
 from tests.driver import Driver
-from tests.helpers import box_env, burn, burn_json, logged_errors, running, wait_until, write_policy
+from tests.helpers import box_env, burn, burn_json, has_ended, logged_errors, running, wait_until, write_policy
 
 CAP_OF_40 = {"mode": "enforce", "thresholds": {"spawnRate": {"stop": None}}}
 DENIAL = (e.Finding("some.rule", "STOP", enforced=True),)
@@ -36,6 +37,7 @@ def race(processes):
     """Fork processes that each ask for one spawn at the same moment, and count those admitted."""
     return int(
         python(f"""
+import gc
 import os
 from burnguard import Guard
 Guard("s").status()
@@ -73,6 +75,7 @@ def test_threads_race_for_40_spawns(home):
 @pytest.mark.slow
 def test_kill_9_loses_no_acknowledged_record_and_leaves_no_lock(home):
     code = """
+import gc
 import os
 from burnguard import Guard
 guard = Guard("s")
@@ -108,9 +111,19 @@ signal.pause()
         child.stdout.readline()
         assert gateway.submit([e.Call(session="t", id="1", source="proxy", upstream="u")]).blocked
         child.send_signal(signal.SIGKILL)
-        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # A zombie still has its process id.
+        wait_until(lambda: has_ended(child.pid))  # A zombie still has its process id.
         assert not gateway.submit([e.Call(session="t", id="2", source="proxy", upstream="u")]).blocked
     assert replay(gateway.journal).differences == []
+
+
+def test_a_gateway_that_is_dropped_lets_go_of_its_files(home):
+    gateway = Gateway(home)
+    gateway.submit([e.Call(session="s", id="c", source="proxy", upstream="u")])
+    (presence,) = (home / "owners").iterdir()
+    assert is_held(presence)
+    del gateway
+    gc.collect()
+    assert not is_held(presence)
 
 
 @pytest.fixture(params=["lock", "disk"])

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from socketserver import TCPServer
 from types import SimpleNamespace
 
 from burnguard.breaker.pieces import Session
@@ -78,6 +80,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def server_bind(self):
+        """HTTPServer looks up its own name here, which takes half a minute on some Macs."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
 
 
 @contextmanager
@@ -174,4 +181,6 @@ def settled(id="s"):
 
 
 def memory_mb(process, field="VmRSS"):
+    if sys.platform == "darwin":
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(process.pid)])) / 1024
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024

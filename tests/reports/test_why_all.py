@@ -1,3 +1,4 @@
+import sys
 import time
 from collections import Counter
 
@@ -63,6 +64,7 @@ def test_a_transcript_in_an_unknown_format_is_named(command):
 
 
 @pytest.mark.parametrize("command", ["why all", "replay --history", "policy calibrate", "blocks all"])
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode in names")
 def test_a_file_name_that_is_not_utf_8_does_no_harm(command):
     for root in (Claude(), Claude("s2", path=Claude().path.with_name("caf\udce9.jsonl"))):
         root.turn()

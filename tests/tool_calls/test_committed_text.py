@@ -1,5 +1,6 @@
 import json
 import subprocess
+import sys
 
 import pytest
 
@@ -59,7 +60,7 @@ def test_shell_readers_of_committed_files_are_quiet(scene):
         "head -5 < docs/notes.md; echo done",
         "bash -c 'tail -3 docs/notes.md'",
         "grep -rn -C1 canary .",
-        "find docs -name '*.md' | xargs -d '\\n' grep canary",
+        *(["find docs -name '*.md' | xargs -d '\\n' grep canary"] if sys.platform == "linux" else []),
         "git show HEAD:docs/notes.md",
         "git show HEAD -- docs/notes.md",
         "git -C docs grep -n canary",

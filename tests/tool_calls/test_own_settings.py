@@ -25,7 +25,10 @@ def test_a_python_project(home):
             "pyproject.toml", "[tool.ruff]", '[tool.mypy]\npython_version = "3.12"\nstrict = true\n\n[tool.ruff]'
         ),
         work.run("""sed -i 's/"I"\\]/"I", "B", "UP"]/' pyproject.toml"""),
-        work.run("sed -i '/^strict = true/a warn_unreachable = true' pyproject.toml"),
+        work.run(
+            "sed -i '/^strict = true/a warn_unreachable = true' pyproject.toml",
+            "sed -i 's/^strict = true/&\\\nwarn_unreachable = true/' pyproject.toml",  # BSD's sed has no one-line `a`.
+        ),
         work.write(".pre-commit-config.yaml", "repos:\n- repo: local\n  hooks:\n  - id: ruff\n  - id: mypy\n"),
         work.edit(".pre-commit-config.yaml", "  - id: mypy\n", ""),
         work.run("""sed -i 's/^version = .*/version = "0.2.0"/' pyproject.toml"""),
@@ -93,7 +96,7 @@ def test_so_is_what_a_generator_has_made(work):
 
 
 def test_the_persons_uncommitted_file_does_not_become_the_sessions_by_an_edit(work):
-    work.sh("mkdir web; echo '{\"strict\": true}' | tee tsconfig.json > web/tsconfig.json; touch -d -1hour web/*")
+    work.sh("mkdir web; echo '{\"strict\": true}' | tee tsconfig.json > web/tsconfig.json; touch -t 202001010000 web/*")
     work.run("npx biome init", "touch biome.json tsconfig.json")
     for name in ("tsconfig.json", "web/tsconfig.json"):
         replies = work.edit(name, "true", 'true, "noUnusedLocals": true'), work.edit(name, "true", "false")

@@ -1,9 +1,11 @@
 """burn's own runs of git leave no trace, and start nothing that a repository names."""
 
 import os
+import subprocess
 
 import pytest
 
+from tests.helpers import box_env, running, wait_until
 from tests.undo.scene import SILENCE, snapshot
 
 COMMAND = "git reset --hard main && git clean -fdx && git stash drop && git branch -D spike && rm -rf src vendor"
@@ -26,7 +28,7 @@ def test_no_configured_program_runs(busy_scene):
         scene.put(f"../hooks/{hook}", spy.read_text(), 0o755)
     scene.put("git", spy.read_text(), 0o755)
     scene.put(".git/modules/vendor/lib/info/attributes", "* filter=inner\n")
-    scene.sh("touch -d '1 hour ago' README.md src/model.lfs docs/guide.md")  # Now git must read them to compare.
+    scene.sh("touch -t 202001010000 README.md src/model.lfs docs/guide.md")  # Now git must read them to compare.
     keys = "core.fsmonitor core.pager gpg.program diff.external diff.spy.textconv hook.spy.command filter.spy.clean"
     keys += " filter.spy.smudge filter.a=b.process filter.a=b.smudge"
     settings = [f"{key} {spy}" for key in keys.split()] + [
@@ -49,14 +51,14 @@ def test_no_configured_program_runs(busy_scene):
     output = scene.undo(scene.saves()[1]["id"]).output
     assert not (scene.home / "ran").exists(), scene.text("../ran")
     assert "stash" in output and "branch spike" in output and "from git" in output
-    scene.sh("timeout 0.5 git status", check=False)
-    assert (scene.home / "ran").exists(), "plain git should have started the spy"
+    with running(["git", "status"], cwd=scene.top, env=box_env(), stdin=subprocess.DEVNULL):
+        wait_until((scene.home / "ran").exists)  # Plain git does start the spy.
 
 
 def test_a_committed_file_that_needs_a_filter_is_left_to_git(scene):
     scene.sh("git config filter.upper.clean 'tr a-z A-Z' && git config filter.upper.smudge 'tr A-Z a-z'")
     scene.put_all({".gitattributes": "*.lfs filter=upper\n", "docs/a.lfs": "weights"})
-    scene.sh("touch -d '1 hour ago' docs/a.lfs && git add .gitattributes docs/a.lfs && git commit -qm filtered")
+    scene.sh("touch -t 202001010000 docs/a.lfs && git add .gitattributes docs/a.lfs && git commit -qm filtered")
     scene.run("rm -rf docs")
     assert "git restore -- docs/a.lfs" in scene.undo().output
     assert sorted(os.listdir(scene.top / "docs")) == ["draft.md", "guide.md"]

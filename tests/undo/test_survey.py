@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 import time
 
 import pytest
@@ -20,7 +21,7 @@ ODD_NAMES = [
     "tab\t.txt",
     "naïve 日本語.md",
     "trailing ",
-    os.fsdecode(b"latin-\xe9\xff.txt"),
+    *(["latin-\udce9\udcff.txt"] if sys.platform == "linux" else []),  # Other systems allow only Unicode.
 ]
 
 

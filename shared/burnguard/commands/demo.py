@@ -10,9 +10,10 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 import click
@@ -73,12 +74,12 @@ def command() -> None:
     with (
         rehearsal(),
         tempfile.TemporaryDirectory(prefix="burn-demo-") as scratch,
-        ThreadingHTTPServer(("127.0.0.1", 0), _Model) as model,
+        ThreadingTCPServer(("127.0.0.1", 0), _Model) as model,  # HTTPServer looks up its name, which Macs do slowly.
     ):
-        home = Path(scratch)
+        home, model.daemon_threads = Path(scratch), True
         threading.Thread(target=model.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            with _mitmdump(home, model.server_port) as port:
+            with _mitmdump(home, model.server_address[1]) as port:
                 _show_a_loop(home, port)
                 _show_a_budget(home, port)
         finally:

@@ -66,7 +66,13 @@ def run_by_bash(script):
     return sorted(call.replace("\3", "\n").split("\1")[:-1] for call in done.stdout.decode().split("\2")[:-1])
 
 
-@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def has_recent_bash():
+    """macOS has Bash 3.2, which misreads quotes in a here-document within `$(...)`."""
+    bash = shutil.which("bash")
+    return bash and subprocess.run([bash, "-c", "((BASH_VERSINFO >= 4))"], capture_output=True).returncode == 0
+
+
+@pytest.mark.skipif(not has_recent_bash(), reason="needs Bash 4 or newer")
 @given(scripts)
 def test_sees_the_calls_that_bash_makes(script):
     assert walked(script) == (run_by_bash(script), True)
