@@ -8,6 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple
@@ -25,12 +26,14 @@ from burnguard.events import QUARTER, Amount, Imported, Share
 from burnguard.gateway import Gateway, history
 from burnguard.gateway.batch import local_starts, stored_policy
 from burnguard.policy import Policy
+from burnguard.policy.stored import pack
 from burnguard.reports import spend
 from burnguard.reports.all_usage import Spending, from_journal, project_of
+from burnguard.reports.common import journal_stamps
 from burnguard.store import caches, error_log
 from burnguard.usage import price_table
 from burnguard.usage.journal_rows import JournalRow, PackedRows
-from burnguard.usage.ledger import Ledger, LedgerSession, open_ledger
+from burnguard.usage.ledger import FILE, Ledger, LedgerSession, open_ledger
 from burnguard.usage.pairing import Pairing
 from burnguard.usage.projects import Projects
 from burnguard.usage.transcripts import Progress
@@ -61,13 +64,24 @@ def import_history(
     try:
         with price_table.cached_in(gateway.home), open_ledger(gateway.home, policy, env, progress) as ledger:
             warnings = ledger.warnings
-            for _ in range(_TRIES):  # A difference is dropped if a door has counted something in the meantime.
-                if not _record(gateway, _Comparison(gateway, ledger, policy).differences()):
-                    break
+            # A time in the future counts as now, so the difference may change with each quarter.
+            now, files = gateway.clock(), (journal_stamps(gateway.home), caches.stamps([gateway.home / FILE]))
+            inputs = files, pack(policy)[0], price_table.stamp(), local_starts(now), now // QUARTER
+            compare = partial(_bring_together, gateway, ledger, policy)
+            caches.remembered(gateway.home / "cache" / "agreed", inputs, bool, compare, still_holds=bool)
     except BurnError as error:
         failure = f"the budgets lack usage that only the transcripts have: {error}"
     history.note_done(gateway.home, env, policy, time.process_time() - started, failure)
     return [*warnings, *filter(None, [failure])]
+
+
+def _bring_together(gateway: Gateway, ledger: Ledger, policy: Policy) -> bool:
+    """Returns whether the journal agreed with the ledger already."""
+    for tries in range(_TRIES):  # A difference is dropped if a door has counted something in the meantime.
+        comparison = _Comparison(gateway, ledger, policy)
+        if not _record(gateway, comparison.differences()):
+            return not tries and comparison.is_complete
+    return False
 
 
 def _record(gateway: Gateway, events: list[Imported]) -> bool:
@@ -84,6 +98,7 @@ class _Comparison:
     def __init__(self, gateway: Gateway, ledger: Ledger, policy: Policy) -> None:
         self._gateway, self._policy, self._now = gateway, policy, gateway.clock()
         self._since = min(local_starts(self._now))
+        self.is_complete = True  # No session has been left for the next comparison.
         self._file = gateway.home / "cache" / "imported"
         self._agreeing = caches.load(self._file, dict[str, int]) or {}
         self._saved: dict[str, list[LedgerSession]] = defaultdict(list)
@@ -144,6 +159,7 @@ class _Comparison:
     ) -> Imported | None:
         session, saved = found.session, self._saved.get(id, [])
         if not has_rows and session.first_at:  # Another session's call has paired with it. Next time it is read.
+            self.is_complete = False
             return None
         # Hooks know a session's project best. The proxy knows only where it was started itself.
         in_ledger = "" if session.folder and is_hooked(session) else saved and project_of(saved[0], self._projects)

@@ -54,11 +54,12 @@ def gather(gateway: Gateway, everything: bool, only: str) -> Status:
     report = status(gateway, everything, only, checkout(os.getcwd()))
     for host in hosts.manifests():
         if os.path.isdir(host.folder(os.environ)) or last_called(gateway.home, host.name):
-            from burnguard.setup import upgrades, wiring
+            from burnguard.setup import upgrades
+            from burnguard.setup.wiring import remembered
             from burnguard.setup.wiring.contract import Scope
 
             if host.asks_for_trust:
-                report.warnings += wiring.load(host.name).warnings(Scope.here(), gateway.home)
+                report.warnings += remembered.warnings(host, Scope.here(), gateway.home)
             problems = upgrades.problems(host, gateway, Scope.here())
             report.warnings += (f"{problem.text}. See `burn doctor`." for problem in problems)
     return report

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from burnguard.events import QUARTER
 from burnguard.policy import Policy
-from burnguard.reports.common import has_journal, policy_in_force
+from burnguard.reports.common import has_journal, prices_in_force
 from burnguard.usage.ledger import LedgerSession, QuarterTotal, open_ledger, quarter_totals
 from burnguard.usage.projects import Origin, Projects, Workplace
 from burnguard.usage.transcripts import Progress
@@ -48,11 +48,11 @@ def all_usage(
 
     Finding projects and branches takes a look at each repository, so a report that shows neither can do without.
     """
-    policy, warnings = policy_in_force(home)
+    policy, warnings = prices_in_force(home)
     with open_ledger(home, policy, env, progress) as ledger:
         sessions, beyond, workplaces = list(ledger.sessions()), list[Spending](), dict[str, Workplace]()
         if has_journal(home):
-            from burnguard.reports.spend import spend_beyond_ledger
+            from burnguard.reports.beyond_ledger import spend_beyond_ledger
 
             by_id = {session.id: session for session in sessions}
             rows, workplaces = spend_beyond_ledger(home, ledger, by_id, policy)

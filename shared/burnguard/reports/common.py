@@ -2,16 +2,23 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from time import localtime, strftime
 from typing import NamedTuple, Protocol
+from zlib import crc32
 
 from burnguard.events import NANOS_PER_USD, Cost
-from burnguard.policy import Policy, location
+from burnguard.policy import Policy, Price, location
+from burnguard.store import caches
+from burnguard.store.home import read_start
 from burnguard.text import dollars
 
 LIST_PRICES = "Dollars are list prices, not a bill."
 ASSUMED_PRICES = "~ marks dollars at an assumed price. `burn doctor` shows how to correct it."
+_POLICY_FILE = "burn-policy.json"
+_LARGEST_POLICY = 1 << 20
 
 
 class Spent(Protocol):
@@ -30,13 +37,37 @@ class Dollars(NamedTuple):
 
 def policy_in_force(home: Path) -> tuple[Policy, list[str]]:
     """The user's policy, and a warning if the file is not valid."""
-    files = [folder / "burn-policy.json" for folder in (home, location.SYSTEM_FOLDER)]
+    files = [folder / _POLICY_FILE for folder in (home, location.SYSTEM_FOLDER)]
     if not any(map(os.path.lexists, files)):
         return Policy(), []
     from burnguard.gateway import Gateway
 
     policy, warning = Gateway(home).user_policy()
     return policy, [warning] if warning else []
+
+
+def prices_in_force(home: Path) -> tuple[Policy, list[str]]:
+    """Like `policy_in_force`, but with nothing except the prices. Those are kept for as long as the file is valid."""
+    file, checksum, read = home / _POLICY_FILE, None, cache(partial(policy_in_force, home))
+    if os.path.isfile(file) and not os.path.lexists(location.SYSTEM_FOLDER / _POLICY_FILE):
+        with suppress(OSError):
+            checksum = crc32(read_start(file, _LARGEST_POLICY))  # A file's time can miss an edit.
+
+    def valid_prices() -> dict[str, Price] | None:
+        policy, warnings = read()
+        return None if warnings else policy.prices
+
+    if checksum is not None:
+        inputs, kind = (checksum, caches.stamps([file])), dict[str, Price] | None
+        if (prices := caches.remembered(home / "cache" / "own-prices", inputs, kind, valid_prices)) is not None:
+            return Policy(prices=prices), []
+    policy, warnings = read()
+    return Policy(prices=policy.prices), warnings
+
+
+def journal_stamps(home: Path) -> object:
+    """These change whenever the journal does, or what waits to be recorded in it."""
+    return caches.stamps([*caches.files_in(home / "journal"), *caches.files_in(home / "unrecorded")])
 
 
 def has_journal(home: Path) -> bool:

@@ -1,6 +1,6 @@
 """The usage that the journal holds."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,7 @@ from burnguard.breaker.state import State
 from burnguard.gateway import Gateway, pricing
 from burnguard.gateway.status import bring_index_up_to_date
 from burnguard.places import Sighting
-from burnguard.policy import Policy
-from burnguard.usage.journal_rows import JournalRow, PackedRows
-from burnguard.usage.ledger import Ledger, LedgerSession
-from burnguard.usage.pairing import Fingerprints, Pairing
+from burnguard.usage.journal_rows import Fingerprints, JournalRow, JournalUsage, PackedRows
 from burnguard.usage.projects import Workplace
 
 
@@ -48,21 +45,17 @@ def _sighting(key: str, charge: Charge) -> Sighting:
     return Sighting(id_in(key, charge), charge.place, charge.at, charge.context)
 
 
-def spend_beyond_ledger(
-    home: Path, ledger: Ledger, sessions: Mapping[str, LedgerSession], policy: Policy
-) -> tuple[Iterator[JournalRow], dict[str, Workplace]]:
-    """The calls that the ledger lacks, or has with other figures, and where each session with hooks worked."""
-    pairing = Pairing(home, ledger, sessions, policy)
-
-    def read(state: State) -> tuple[PackedRows, dict[str, Workplace]]:
-        pricing.catch_up(state, policy, home)
-        hooked = {id: Workplace(it.folder, it.branch) for id, _, it in state.all(Session) if is_hooked(it)}
-        return PackedRows(_rows(state, pairing.sessions_to_read(fingerprints(state)))), hooked
-
+def journal_usage(home: Path, sessions_to_read: Callable[[Fingerprints], set[str]]) -> JournalUsage:
     gateway = Gateway(home)
+
+    def read(state: State) -> JournalUsage:
+        pricing.catch_up(state, gateway.user_policy()[0], home)
+        hooked = {id: Workplace(it.folder, it.branch) for id, _, it in state.all(Session) if is_hooked(it)}
+        wanted = sessions_to_read(of_all := fingerprints(state))
+        return JournalUsage(of_all, hooked, wanted, PackedRows(_rows(state, wanted)).sessions)
+
     bring_index_up_to_date(gateway)  # Without an index, the whole state would be held in memory.
-    rows, workplaces = gateway.read(read)
-    return pairing.beyond_ledger(rows), workplaces
+    return gateway.read(read)
 
 
 def fingerprints(state: State) -> Fingerprints:

@@ -13,6 +13,7 @@ from burnguard.breaker.pieces import Session
 from burnguard.gateway import Gateway
 from burnguard.hosts.schema import History, Manifest
 from burnguard.setup import versions, wiring
+from burnguard.setup.wiring import remembered
 from burnguard.setup.wiring.contract import Check, Scope
 from burnguard.store.last_call import last_called
 from burnguard.text import duration
@@ -49,7 +50,7 @@ def _missed_session(host: Manifest, history: History, gateway: Gateway, scope: S
     if not os.path.isdir(folder):
         return None
     called = last_called(gateway.home, host.name)
-    if (since := called or wiring.wired_at(host.name, scope)) is None:
+    if (since := called or remembered.wired_at(host, scope, gateway.home)) is None:
         return None
     transcripts = (Transcript(host.name, path) for path in reader(host.name).transcripts(folder, os.environ, []))
     changed = [(at, each) for each in transcripts if (at := each.changed_at() // 10**6) > since and each.name()]

@@ -2,8 +2,10 @@
 
 import os
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -25,6 +27,45 @@ def save(path: Path, value: object) -> None:
     """Write a cache. If that fails, it is simply not written."""
     with suppress(OSError, UnicodeError):
         write_atomic(path, seal(msgspec.msgpack.encode(value)))
+
+
+def remembered[T](
+    path: Path, inputs: object, kind: Any, work_out: Callable[[], T], still_holds: Callable[[T], bool] | None = None
+) -> T:
+    """A value of this kind, which is worked out again only when its inputs differ, or burn has been installed anew.
+
+    `repr` must show all of the inputs, and they must hold no secret. It makes no state directory where there is none.
+    """
+    key = ascii((stamps([__file__]), inputs))
+    with suppress(ValueError):
+        if (kept := load(path, tuple[str, msgspec.Raw])) and kept[0] == key:
+            value: T = msgspec.msgpack.decode(kept[1], type=kind)
+            if still_holds is None or still_holds(value):
+                return value
+    value = work_out()
+    if path.parent.parent.is_dir():
+        save(path, (key, value))
+    return value
+
+
+def stamps(paths: Iterable[str | Path]) -> list[tuple[object, ...]]:
+    """For each of these that exists, figures that change whenever it does."""
+    found: list[tuple[object, ...]] = []
+    for path in paths:
+        try:
+            status = os.stat(path)
+        except (OSError, ValueError):
+            continue
+        found.append((str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return found
+
+
+def files_in(folder: str | Path) -> list[str]:
+    """Empty for a folder that cannot be listed."""
+    try:
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+    except (OSError, ValueError):
+        return []
 
 
 def mark(folder: Path, name: str) -> bool | None:

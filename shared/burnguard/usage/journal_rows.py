@@ -9,9 +9,11 @@ import msgspec
 
 from burnguard.events import Basis, Source, Tokens, Value
 from burnguard.places import Sighting
+from burnguard.usage.projects import Workplace
 from burnguard.usage.records import Response
 
 ROWS_AT_ONCE = 5000
+Fingerprints = dict[str, tuple[int, ...]]  # By session, figures that change whenever its usage does.
 
 
 class JournalRow(Value, frozen=True, array_like=True):
@@ -59,3 +61,17 @@ class PackedRows:
 
     def __iter__(self) -> Iterator[JournalRow]:
         return (row for session in self.sessions for row in self.of(session))
+
+
+class JournalUsage(msgspec.Struct):
+    """What `burn usage` takes from the journal."""
+
+    fingerprints: Fingerprints
+    workplaces: dict[str, Workplace]  # Of the sessions with hooks.
+    sessions_read: set[str]
+    rows: dict[str, list[bytes]]  # Of those sessions, as in `PackedRows`.
+
+    def rows_of(self, sessions: set[str]) -> PackedRows:
+        rows = PackedRows()
+        rows.sessions.update((id, packed) for id, packed in self.rows.items() if id in sessions)
+        return rows

@@ -13,18 +13,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from burnguard.breaker.spending import may_be_host
 from burnguard.events import ANY_SESSION, QUARTER, Tokens
 from burnguard.places import looks_unique
 from burnguard.policy import Policy
 from burnguard.store.caches import load, save
 from burnguard.usage.counting import ResponseSet, lacks_server_id
-from burnguard.usage.journal_rows import ROWS_AT_ONCE, JournalRow, PackedRows
+from burnguard.usage.journal_rows import ROWS_AT_ONCE, Fingerprints, JournalRow, PackedRows
 from burnguard.usage.ledger import Ledger, LedgerSession, QuarterTotal
 from burnguard.usage.prices import price_of
 from burnguard.usage.records import Response
 
-Fingerprints = dict[str, tuple[int, ...]]  # By session, figures that change whenever its usage does.
 _NEARBY_QUARTERS = (0, -1, 1)  # The two records of one call can fall on either side of a quarter's end.
 
 
@@ -189,6 +187,8 @@ class Pairing:
 
 def _may_be_in(row: JournalRow, session: LedgerSession, *, is_first: bool) -> bool:
     """`is_first` says that the session was the first to have one of the rows' ids that look unique."""
+    from burnguard.breaker.spending import may_be_host  # Few reports get here, and it loads much of the breaker.
+
     if row.other_session not in ("", ANY_SESSION):
         return row.other_session == session.id
     if row.session == session.id or not may_be_host(row.host, session.host):

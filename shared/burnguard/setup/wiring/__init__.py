@@ -1,7 +1,6 @@
 """Putting burn into a host's settings. Each host's `wiring` module says what to write, and this package does it."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,6 +46,8 @@ def wired_at(name: str, scope: Scope) -> int | None:
 
 
 def is_installed(name: str) -> bool:
+    import shutil  # `burn status` does without.
+
     host = hosts.manifest(name)
     return (user_folder(host).is_dir() or any(map(shutil.which, host.programs))) and load(name).is_this_host()
 
