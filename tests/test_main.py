@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.helpers import box_env, burn, logged_errors
+from burnguard.gateway import Gateway
+from tests.helpers import box_env, burn, logged_errors, write_policy
 from tests.histories import Claude
 
 
@@ -31,8 +32,14 @@ def test_a_command_that_crashes_names_its_log_entry_and_so_does_doctor(home):
     assert entry.name not in burn("doctor", check=False).stdout
 
 
-def test_usage_on_transcripts_alone_loads_neither_the_gateway_nor_the_breaker():
-    Claude("s").turn()
+@pytest.mark.parametrize("has_journal", [False, True])
+def test_usage_loads_neither_the_gateway_nor_the_breaker_while_only_transcripts_change(home, has_journal):
+    log = Claude("s")
+    if has_journal:
+        write_policy(home, mode="enforce")
+        Gateway(home).record()
+        burn("usage")
+    log.turn()
     code = "import sys, burnguard.commands\ntry: burnguard.commands.main()\nfinally: print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code, "usage"], env=box_env(), capture_output=True, text=True)
     loaded = {"burnguard.report_base", "burnguard.gateway", "burnguard.breaker"}.intersection(done.stdout.split())

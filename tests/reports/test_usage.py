@@ -2,16 +2,18 @@ import time
 from datetime import date
 
 import pytest
+from msgspec.structs import replace
 
-from burnguard.events import DAY, HOUR, MINUTE, Call, CallEnd, Tokens, Usage
+from burnguard.events import DAY, HOUR, MINUTE, Call, CallEnd, Tokens, Usage, new_id
 from burnguard.gateway import Gateway
 from burnguard.gateway.prune import prune
 from burnguard.reports import spend
 from burnguard.reports.all_usage import all_usage
 from burnguard.reports.selection import Selection
 from burnguard.reports.usage import summarise, usage
+from burnguard.store import unrecorded
 from burnguard.usage.journal_rows import JournalRow
-from tests.helpers import Clock
+from tests.helpers import Clock, write_policy
 from tests.histories import START, Claude, Codex, hook_events
 
 LONG_ID = "msg_" + "0" * 24
@@ -159,6 +161,7 @@ def test_pruned_totals_pair_without_ids(home, monkeypatch, source, title, shift)
     pruned = JournalRow("s1", "", "proxy", log.model, source, START + shift, tokens, 0, 10**8, calls=calls)
     (home / "journal").mkdir(parents=True)
     monkeypatch.setattr(spend, "_rows", lambda *_: [pruned])
+    monkeypatch.setattr(spend, "fingerprints", lambda _: {"s1": ()})
     assert usage(home).total.tokens == log.total + title
 
 
@@ -186,10 +189,37 @@ def test_a_session_whose_calls_all_paired_is_read_again_only_when_it_changes(hom
     hook_reads(gateway, log)
     log.path.unlink()
     assert [usage(home).total.tokens for _ in range(2)] == [log.total + other.total] * 2
-    assert asked == [{"s1", "s2"}, set(), {"s1"}, {"s1"}]
+    assert asked == [{"s1", "s2"}, {"s1"}]
     other.path.unlink()
     (home / "history.sqlite").unlink()
     assert usage(home).total.tokens == log.total + other.total
+
+
+def test_what_is_kept_of_the_journal_and_the_policy_follows_every_change(home):
+    gateway, log = Gateway(home), Claude()
+
+    def call():
+        return Usage(session="job", host="api", id=new_id(), model="mine", tokens=Tokens(10**6), nanos=None)
+
+    def twice():
+        first, second = usage(home, "session"), usage(home, "session")
+        assert first == second
+        return {row.key: (row.tokens, row.key == "job" and row.usd) for row in first.rows}, len(first.warnings)
+
+    log.turn()
+    hook_reads(gateway, log)
+    gateway.record(call())
+    assert twice() == ({"s1": (log.total, False), "job": (10**6, None)}, 0)
+    log.turn()
+    assert twice() == ({"s1": (log.total, False), "job": (10**6, None)}, 0)
+    for price in (2, 3):
+        write_policy(home, prices={"mine": {"input": price, "output": 1}})
+        assert twice() == ({"s1": (log.total, False), "job": (10**6, price)}, 0)
+    gateway.record()
+    assert unrecorded.save(home, [replace(call(), nanos=3 * 10**9)])
+    assert twice() == ({"s1": (log.total, False), "job": (2 * 10**6, 6)}, 0)
+    (home / "burn-policy.json").write_text("{")
+    assert twice() == ({"s1": (log.total, False), "job": (2 * 10**6, 6)}, 1)
 
 
 def test_an_unmarked_copy_that_hooks_counted_twice_counts_once_after_pruning(home):

@@ -13,6 +13,7 @@ from burnguard import hosts
 from burnguard.gateway import Gateway
 from burnguard.hook.handler import handle
 from burnguard.setup import upgrades, wiring
+from burnguard.setup.wiring import remembered
 from burnguard.setup.wiring.contract import Scope
 from burnguard.store.last_call import note_call
 from tests.helpers import BIN, box_env, burn, burn_json
@@ -220,3 +221,23 @@ def test_doctor_fails_and_status_warns(home, program):
 
     (file.parents[1] / "opencode.jsonc").write_text('{"plugins": ["-burn"]} // Off for now.')
     assert says() == (["burn's plugin is switched off in ~/.config/opencode/opencode.jsonc", failed[0]], warnings[:1])
+
+
+def test_what_is_remembered_of_the_settings_ends_when_they_change(home):
+    home.mkdir(exist_ok=True)
+    codex, scope = hosts.manifest("codex"), Scope(repository())
+
+    def twice():
+        answers = [(remembered.wired_at(codex, scope, home), remembered.warnings(codex, scope, home)) for _ in range(2)]
+        assert answers[0] == answers[1]
+        return bool(answers[0][0]), any("not yet trusted" in warning for warning in answers[0][1])
+
+    assert twice() == (False, False)
+    wire("codex", project=True)
+    assert twice() == (True, True)
+    hooks = wire("codex")
+    config = hooks.with_name("config.toml")
+    config.write_text(f"[hooks.state.'{hooks}:pre_model_request:0:0']\ntrusted_hash = 'a'\n")
+    assert twice() == (True, False)
+    config.write_text("")
+    assert twice() == (True, True)

@@ -1,12 +1,15 @@
 """`burn policy calibrate`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from burnguard import cards
-from burnguard.commands._common import console, duration, json_option, print_json, table
+from burnguard.commands._common import duration, json_option, print_json
 from burnguard.commands._history import progress_bar, warn
+from burnguard.commands._layout import table_lines
+from burnguard.commands._output import print_lines
 from burnguard.commands._policy_edit import edit_policy
 from burnguard.gateway import Gateway
 
@@ -46,16 +49,15 @@ def calibrate(since: int | None, write: bool, as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        _show(report, calibration.ENOUGH)
+        print_lines(_lines(report, calibration.ENOUGH))
         warn(report.warnings)
 
 
-def _show(report: "Calibration", enough: int) -> None:
-    out = console()
+def _lines(report: "Calibration", enough: int) -> Iterator[str]:
     if not report.session_count:
-        out.print("Found no sessions, so the thresholds stay as they are.")
+        yield "Found no sessions, so the thresholds stay as they are."
         return
-    out.print(f"From {report.session_count:,} sessions. Levels are warn / stop.\n")
+    yield f"From {report.session_count:,} sessions. Levels are warn / stop.\n"
     headers = ["Limit", "Ordinary", "Now", "Stops", "Proposed", "Would stop"]
     rows = (
         [
@@ -67,8 +69,8 @@ def _show(report: "Calibration", enough: int) -> None:
         ]
         for each in report.proposals
     )
-    out.print(table(headers, rows, right=headers[1:]))
-    out.print(f"\nOrdinary is your highest figure that is no outlier. It takes {enough} sessions to tell.")
+    yield from table_lines(headers, rows, right=range(1, len(headers)))
+    yield f"\nOrdinary is your highest figure that is no outlier. It takes {enough} sessions to tell."
     stopped = []
     for each in report.proposals:
         for one in each.would_stop[:SHOWN]:
@@ -77,12 +79,12 @@ def _show(report: "Calibration", enough: int) -> None:
         if more := each.would_stop[SHOWN:]:
             stopped.append([each.limit, f"{len(more):,} more", "see --json", "", ""])
     if stopped:
-        out.print("", table(["Would stop", "Session", "Project", "Began", "Peak"], stopped, right=["Peak"]))
+        yield from ["", *table_lines(["Would stop", "Session", "Project", "Began", "Peak"], stopped, right=[4])]
     if report.written:
-        out.print("\nWrote the proposed thresholds to your policy.")
+        yield "\nWrote the proposed thresholds to your policy."
     else:
         todo = "To adopt them: burn policy calibrate --write" if report.thresholds else "There is nothing to change."
-        out.print(f"\nNothing was written. {todo}")
+        yield f"\nNothing was written. {todo}"
 
 
 def _levels(limit: str, levels: "Levels") -> str:

@@ -203,12 +203,12 @@ class Ledger:
         """Put the new responses into `parts`, and name each session as soon as it probably has all of its own."""
         for results in scan(jobs, progress):
             for result in results:
-                self._save_cursor(result)
+                self._note_what_was_read(result)
                 for part in result.parts:
                     parts[result.job.transcript.host, part.session].append(part)
             yield from ((result.job.transcript.host, part.session) for result in results for part in result.parts)
 
-    def _save_cursor(self, result: ScanResult) -> None:
+    def _note_what_was_read(self, result: ScanResult) -> None:
         transcript, cursor = result.job.transcript, result.job.cursor
         if result.error:
             self.unread.append(result.error._replace(changed_at=transcript.changed_at()))

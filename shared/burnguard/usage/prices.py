@@ -1,8 +1,8 @@
 """What a model call costs: at the figure that its server reported, at the user's price, or at the table's."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from burnguard.errors import BurnError
@@ -18,7 +18,7 @@ _US_ONLY_FACTOR = 1.1  # Anthropic's surcharge, which genai-prices does not have
 _FAST_FACTOR = 2  # Assumed for a model that ran in fast mode, and has no listed price for it.
 
 
-class Quote(NamedTuple):
+class Quote(Struct, frozen=True, gc=False):
     """The rates that apply to one call."""
 
     rates: Rates
