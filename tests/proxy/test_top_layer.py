@@ -4,14 +4,14 @@ import pytest
 from mitmproxy import connection, options
 from mitmproxy.master import Master
 from mitmproxy.proxy import commands, events, layer, mode_specs
-from mitmproxy.proxy.layers.http import HttpRequestHook
+from mitmproxy.proxy.layers.http import HttpRequestHook, HttpResponseHook
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 from mitmproxy.proxy.server import ConnectionIO
 from mitmproxy.test import tflow
 
 from burnguard.proxy.top_layer import TopLayer
 
-LARGE = b"x" * 100_000
+LARGE = b"x" * 300_000
 
 
 class Writer:
@@ -28,7 +28,7 @@ class Writer:
         return default
 
 
-def happenings(*, ours, addon_does, protocol="tcp"):
+def happenings(*, ours, addon_does, protocol="tcp", hook=HttpRequestHook):
     """Each write and hook, in order, of a layer that sends to both sides before and after a hook."""
     log, server = [], connection.Server(address=("127.0.0.1", 2), transport_protocol=protocol)
 
@@ -38,7 +38,8 @@ def happenings(*, ours, addon_does, protocol="tcp"):
             for to, data in ((client, b"a"), (client, b"b"), (server, b"c"), (server, b"d"), (server, LARGE)):
                 yield commands.SendData(to, data)
             yield commands.SendData(client, b"e")
-            yield HttpRequestHook(tflow.tflow())
+            yield commands.Log("A line of the log is no reason to write.")
+            yield hook(tflow.tflow())
             yield commands.SendData(client, b"f")
             yield commands.SendData(client, b"g")
 
@@ -54,6 +55,8 @@ def happenings(*, ours, addon_does, protocol="tcp"):
                 flow.intercept()
                 asyncio.get_running_loop().call_later(0.001, resume)
             log.append(("hook", b"ran"))
+
+        response = request
 
     async def run():
         master = Master(options.Options())
@@ -83,6 +86,15 @@ def test_bytes_and_hooks_keep_mitmproxys_order_in_fewer_writes(addon_does):
     ours, theirs = (happenings(ours=ours, addon_does=addon_does) for ours in (True, False))
     assert by_byte(ours) == by_byte(theirs)
     assert [data for name, data in ours if name != "hook"] == [b"ab", b"cd", LARGE, b"e", b"fg"]
+
+
+@pytest.mark.parametrize(
+    ("addon_does", "last"),
+    [("nothing", [b"ran", b"efg"]), ("wait", [b"e", b"ran", b"fg"]), ("intercept", [b"ran", b"e", b"resumed", b"fg"])],
+)
+def test_the_last_piece_of_a_response_waits_only_for_a_hook_that_ends_at_once(addon_does, last):
+    log = happenings(ours=True, addon_does=addon_does, hook=HttpResponseHook)
+    assert [data for _, data in log] == [b"ab", b"cd", LARGE, *last]
 
 
 def test_datagrams_are_not_joined():

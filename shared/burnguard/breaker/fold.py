@@ -117,12 +117,12 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             if event.model and unknown_prices.names_another_model(session, event):
                 return True
             return bool(names_project) or _joins_job(state, session, event)
+        case e.Usage():
+            return charges.is_new_usage(state, session, event)
         case e.Activity():
             return estimates.is_new(state, session, event, now)
         case e.Imported():
             return imports.is_current(state, event)
-        case e.Usage():
-            return charges.is_new_usage(state, session, event)
         case e.Waiting():
             return waiting.is_new(state, event)
         case e.AgentStart():

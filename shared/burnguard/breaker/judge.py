@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from burnguard.breaker import announcements, approvals, fixed_limits, overrides, pauses
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
-from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits import JUDGED_BY, LIMITS
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
 from burnguard.breaker.pieces import Session
 from burnguard.events import Decision, Event, Finding, Override, PausePoint, Spawn, Tool, ToolResult, TurnEnd
@@ -21,6 +21,11 @@ _ID_LETTERS = "bcdfghjkmnpqrstvwxz"
 
 def rulings_of(event: Event) -> tuple[Finding, ...]:
     return event.rulings if type(event) is Tool or type(event) is ToolResult else ()
+
+
+def may_get_a_verdict(event: Event) -> bool:
+    """If not, `judge` gives None, and the caller need not make a context."""
+    return type(event) in JUDGED_BY or (type(event) is ToolResult and bool(event.rulings))
 
 
 def judge(context: SessionContext, event: Event, *, once: bool = True) -> Decision | None:

@@ -43,8 +43,8 @@ def note(state: State, record: e.Record) -> None:
 
 def _is_worth_a_receipt(record: e.Record) -> bool:
     if record.decision is None:
-        return isinstance(record.event, (e.Override, e.Allowance))
-    return record.decision.verdict != "OK" or isinstance(record.event, (e.Spawn, e.AgentStart))
+        return type(record.event) in (e.Override, e.Allowance)
+    return record.decision.verdict != "OK" or type(record.event) in (e.Spawn, e.AgentStart)
 
 
 def _fingerprint(record: e.Record) -> bytes | None:

@@ -204,7 +204,7 @@ class Gateway:
     ) -> e.Decision:
         events = [make_storable(event) for event in events]
         user, policy, warning = policies or self.policies(root)
-        if any(isinstance(event, e.Spawn) for event in events):
+        if e.Spawn in map(type, events):
             signing.load_key(self.home)
         database = leases.database_of(user) if self.clock is wall_clock else ""
         database = "" if database and leases.is_trial(events) else database
@@ -250,7 +250,7 @@ class Gateway:
 
     def _older_process(self, events: Sequence[e.AnyEvent]) -> str:
         """Nobody watches an old proxy's terminal, so a prompt says that it needs a restart."""
-        if not (events and isinstance(events[-1], e.Prompt)):
+        if not (events and type(events[-1]) is e.Prompt):
             return ""
         from burnguard.store.older_release import older_processes
 
@@ -285,10 +285,12 @@ class Gateway:
             if corrections := pricing.corrections(view.state, user, self.home):
                 batch.run(corrections)
             batch.note_policy(user, user=True)
-            batch.note_policy(policy, user=False)
+            if policy is not user:
+                batch.note_policy(policy, user=False)
             waiting, queued = unrecorded.load(self.home), self._retries.peek()
-            batch.run([*chain(*waiting.values()), *queued.values(), *self._owners.lost_calls(batch)])
-            claimed = (self._owners.claim(event) if isinstance(event, e.Call) else event for event in events)
+            if (lost := self._owners.lost_calls(batch)) or waiting or queued:
+                batch.run([*chain(*waiting.values()), *queued.values(), *lost])
+            claimed = (self._owners.claim(event) if type(event) is e.Call else event for event in events)
             decision = batch.run(team.until_a_lease_lacks(batch, claimed) if team else claimed, wait_ms)
             if not (team and team.lack):
                 decision = pricing.with_notes(decision, batch, events, self.home)

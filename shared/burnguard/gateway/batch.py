@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.breaker import alerts, deliveries, fold, receipt_chain, standing, waiting
 from burnguard.breaker.context import SessionContext
-from burnguard.breaker.judge import OK, judge
+from burnguard.breaker.judge import OK, judge, may_get_a_verdict
 from burnguard.breaker.limits import period_budget
 from burnguard.breaker.pieces import Chain, Machine, Seen, Session, StoredPolicy
 from burnguard.breaker.state import State
@@ -17,6 +17,7 @@ from burnguard.policy import Policy
 from burnguard.policy.stored import pack, unpack
 
 Signer = Callable[[str, bytes, dict[str, Any]], bytes]
+_STRICTLY_COUNTED = {e.Spawn, e.Override, e.Allowance}
 
 
 def stored_policy(state: State, digest: str, read: Callable[[bytes], Policy] = unpack) -> Policy:
@@ -54,10 +55,7 @@ class Batch:
     @property
     def needs_sync(self) -> bool:
         """Whether the records must survive a power cut: they grant or use up something that is strictly counted."""
-        return any(
-            isinstance(r.event, (e.Spawn, e.Override, e.Allowance)) or (r.decision and r.decision.used)
-            for r in self.records
-        )
+        return any(type(r.event) in _STRICTLY_COUNTED or (r.decision and r.decision.used) for r in self.records)
 
     def note_policy(self, policy: Policy, *, user: bool) -> None:
         """Record a policy that the journal does not have yet."""
@@ -81,7 +79,7 @@ class Batch:
             self._add(e.Tracked(self.capped_folders))
         result = OK
         for event in events:
-            if wait_ms is not None and isinstance(event, e.Call) and (line := self._put_in_line(event, wait_ms)):
+            if wait_ms is not None and type(event) is e.Call and (line := self._put_in_line(event, wait_ms)):
                 return replace(result, waiting_in=line)
             decision = self._add(event)
             if decision is None or decision.verdict == "OK":
@@ -140,12 +138,14 @@ class Batch:
         session = fold.advance(state, event, self.now)
         decision = due = None
         earlier = session and session.refused_in_turn
-        if session:
+        if session and may_get_a_verdict(event):
             context = SessionContext(state, event.session, session, self.policy, self.now, self.starts)
             decision = judge(context, event, once=self._once)
             if self.alerts_for and decision and decision.findings:
                 due = _alerts_due(self.alerts_for, context, event, decision)
-        record = e.Record(self.now, event, decision, *((self._digest, *self.starts) if decision else ()))
+        record = (
+            e.Record(self.now, event, decision, self._digest, *self.starts) if decision else e.Record(self.now, event)
+        )
         stands_for = receipt_chain.stands_for(state, record) if self._sign else 0
         fold.apply(state, record)
         if self._sign and stands_for:

@@ -49,7 +49,7 @@ _decode = msgspec.msgpack.Decoder(e.AnyEvent).decode
 
 def make_storable(event: e.AnyEvent) -> e.AnyEvent:
     """The event as the journal will give it back. A field of the wrong type raises ValueError."""
-    if isinstance(event, e.Usage) and not _are_plausible(event.nanos, event.estimate, *astuple(event.tokens)):
+    if type(event) is e.Usage and not _are_plausible(event.nanos, event.estimate, *astuple(event.tokens)):
         return make_storable(e.Gap(session=event.session, host=event.host))
     for name, most in _BOUNDS.get(type(event), ()):
         if (figure := getattr(event, name)) and not 0 <= figure <= most:

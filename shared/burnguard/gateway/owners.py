@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from burnguard.breaker import waiting
 from burnguard.breaker.limits import local_compute
-from burnguard.breaker.pieces import Machine
+from burnguard.breaker.pieces import Machine, WaitingCalls
 from burnguard.events import Call, CallEnd
 from burnguard.gateway.batch import Batch
 from burnguard.store.lock import Presence, is_alive
@@ -36,11 +36,11 @@ class Owners:
 
     def lost_calls(self, batch: Batch) -> list[CallEnd]:
         """The endings of the calls whose process has died."""
-        if not waiting.is_busy(batch.state):
+        flights, own = (batch.state.get(Machine) or Machine()).flights, self._presence and self._presence.name
+        if len(flights) == (own in flights) and not batch.state.get(WaitingCalls):
             return []
-        flights = (batch.state.get(Machine) or Machine()).flights
         places = list(waiting.places(batch.state, batch.now))
-        others = {*flights, *(place.owner for place in places)} - {self._presence and self._presence.name}
+        others = {*flights, *(place.owner for place in places)} - {own}
         if not others or (abs(batch.now - self._swept_at) < _SWEEP_MS and not local_compute.can_refuse(batch.policy)):
             return []
         self._swept_at = batch.now

@@ -1,6 +1,7 @@
 """Take a connection's events through mitmproxy's layers with fewer turns of the event loop, and fewer system calls.
 
-The same hooks run and the same bytes are sent, in the same order. tests/proxy/test_top_layer.py checks that.
+The same hooks run and the same bytes are sent, each in the same order. The only difference is that the last piece of a
+response goes out with the response's end, just after its hook. tests/proxy/test_top_layer.py checks that.
 """
 
 import asyncio
@@ -9,9 +10,11 @@ from collections import deque
 from mitmproxy import flow
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
+from mitmproxy.proxy.layers.http import HttpResponseHook
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
-_LARGEST_JOINED = 16 << 10  # Copying more would cost as much as sending it by itself.
+_LARGEST_JOINED = 256 << 10  # Copying more would cost as much as sending it by itself.
+_NEED_NO_WRITE_FIRST = (commands.Log, HttpResponseHook)
 _waiting_hooks: set[asyncio.Task[None]] = set()  # The event loop does not keep a task alive.
 
 
@@ -28,19 +31,21 @@ class TopLayer:
         self._is_running = False
 
     def handle_event(self, event: events.Event) -> CommandGenerator[None]:
-        """Small pieces that are ready for one connection at the same moment go out in one write."""
+        """Pieces that are ready for one connection at the same moment go out in one write."""
         unsent: list[commands.SendData] = []
         self._pending.append(event)
         self._is_running = True
         try:
             while self._pending:
                 for command in self._below.handle_event(self._pending.popleft()):
-                    piece = _small_piece(command)
-                    if unsent and not (piece and piece.connection is unsent[0].connection):
-                        yield _take_joined(unsent)
-                    if piece:
+                    if piece := _joinable_piece(command):
+                        if unsent and piece.connection is not unsent[0].connection:
+                            yield _take_joined(unsent)
                         unsent.append(piece)
-                    elif isinstance(command, commands.StartHook):
+                        continue
+                    if unsent and type(command) not in _NEED_NO_WRITE_FIRST:
+                        yield _take_joined(unsent)
+                    if isinstance(command, commands.StartHook):
                         self._start(command)
                     else:
                         yield command
@@ -65,7 +70,7 @@ class TopLayer:
             await self._handler.server_event(events.HookCompleted(hook))
 
 
-def _small_piece(command: commands.Command) -> commands.SendData | None:
+def _joinable_piece(command: commands.Command) -> commands.SendData | None:
     if type(command) is not commands.SendData or command.connection.transport_protocol != "tcp":
         return None
     return command if len(command.data) <= _LARGEST_JOINED else None
