@@ -74,6 +74,8 @@ def test_a_header_has_the_values_that_mitmproxy_would_find(name):
     headers = http.Headers([(b"Accept", b"a"), (b"X-\xff", b"\xfe"), (b"accept", "é".encode())])
     expected = [*map(http._native, MultiDict.get_all(headers, http._always_bytes(name)))]
     assert dispatch._header_values(headers, name) == expected
+    assert dispatch._header_value(headers, name, "none") == (headers[name] if expected else "none")
+    assert dispatch._has_header(headers, name) == bool(expected)
 
 
 def test_an_option_has_its_value_and_a_list_is_still_copied():

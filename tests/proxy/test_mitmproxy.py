@@ -4,8 +4,10 @@ When one of these fails after an upgrade, the code that its name describes must 
 """
 
 import asyncio
+import gc
 import socket
 import tomllib
+import weakref
 from importlib.metadata import version
 
 import h11
@@ -178,3 +180,32 @@ def test_a_clients_reader_can_be_made_to_take_large_pieces():
 
     connected = asyncio.Event()
     assert with_master(check) == (300_000, False)
+
+
+def test_a_finished_flow_is_freed_without_the_garbage_collector():
+    class Watching:
+        def client_connected(self, client):
+            internals.speed_up_connection(client)
+
+        def request(self, flow):
+            flow.response = http.Response.make(200, b"done")
+            flows.append(weakref.ref(flow))
+
+    async def check(master, server):
+        master.addons.add(Watching())
+        master.options.update(connection_strategy="lazy")
+        await server.setup_servers()
+        reader, writer = await asyncio.open_connection(*server.listen_addrs()[0][:2])
+        async with asyncio.timeout(20):
+            for _ in range(2):
+                writer.write(b"GET / HTTP/1.1\r\nhost: localhost\r\n\r\n")
+                await reader.readuntil(b"done")
+        writer.close()
+        return [flow() for flow in flows]
+
+    flows = []
+    gc.disable()
+    try:
+        assert with_master(check) == [None, None]
+    finally:
+        gc.enable()

@@ -21,6 +21,8 @@ def speed_up(addons: AddonManager) -> None:
     http.MessageData.__post_init__ = lambda self: None  # type: ignore[method-assign]
     context.Context.fork = _fork  # type: ignore[method-assign,assignment]
     http.Headers.get_all = _header_values  # type: ignore[method-assign,assignment]
+    http.Headers.get = _header_value  # type: ignore[method-assign,assignment]
+    http.Headers.__contains__ = _has_header  # type: ignore[method-assign,assignment]
     optmanager._Option.current = _option_value  # type: ignore[method-assign,assignment]
 
 
@@ -74,6 +76,16 @@ def _header_values(headers: http.Headers, name: str | bytes) -> list[str]:
     """mitmproxy asks some twenty times for each request, and would make a call for each header every time."""
     wanted = (name.encode(errors="surrogateescape") if isinstance(name, str) else name).lower()
     return [value.decode(errors="surrogateescape") for each, value in headers.fields if each.lower() == wanted]
+
+
+def _header_value(headers: http.Headers, name: str | bytes, default: object = None) -> object:
+    """For a header that is missing, mitmproxy would raise an exception and catch it. So it would in `_has_header`."""
+    values = _header_values(headers, name)
+    return ", ".join(values) if values else default
+
+
+def _has_header(headers: http.Headers, name: str | bytes) -> bool:
+    return bool(_header_values(headers, name))
 
 
 def _option_value(option: optmanager._Option) -> Any:

@@ -10,7 +10,7 @@ from collections import deque
 from mitmproxy import flow
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
-from mitmproxy.proxy.layers.http import HttpResponseHook
+from mitmproxy.proxy.layers.http import HttpResponseHook, HttpStream
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
 _LARGEST_JOINED = 256 << 10  # Copying more would cost as much as sending it by itself.
@@ -29,6 +29,7 @@ class TopLayer:
         self._loop = asyncio.get_running_loop()
         self._pending: deque[events.Event] = deque()
         self._is_running = False
+        self._answered: list[HttpStream] = []
 
     def handle_event(self, event: events.Event) -> CommandGenerator[None]:
         """Pieces that are ready for one connection at the same moment go out in one write."""
@@ -51,6 +52,8 @@ class TopLayer:
                         yield command
             if unsent:
                 yield _take_joined(unsent)
+            while self._answered:
+                _free_if_finished(self._answered.pop())
         finally:
             self._is_running = False
 
@@ -64,10 +67,19 @@ class TopLayer:
         await self._handler.master.addons.handle_lifecycle(hook)
         if isinstance(subject := hook.args()[0], flow.Flow) and subject.intercepted:
             await subject.wait_for_resume()
+        if type(hook) is HttpResponseHook and type(hook.blocking) is HttpStream:
+            self._answered.append(hook.blocking)
         if hook.blocking and self._is_running:  # It waited for nothing, so the layers can carry on at once.
             self._pending.append(events.HookCompleted(hook))
         elif hook.blocking:
             await self._handler.server_event(events.HookCompleted(hook))
+
+
+def _free_if_finished(stream: HttpStream) -> None:
+    """A stream refers to itself, so its flow and its prompt would stay in memory until the garbage collector ran."""
+    is_done = stream.client_state == stream.server_state == stream.state_done
+    if is_done and not (stream.flow.live or stream._paused or stream.child_layer):
+        vars(stream).clear()
 
 
 def _joinable_piece(command: commands.Command) -> commands.SendData | None:
