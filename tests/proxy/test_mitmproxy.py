@@ -182,13 +182,13 @@ def test_a_clients_reader_can_be_made_to_take_large_pieces():
     assert with_master(check) == (300_000, False)
 
 
-def test_a_finished_flow_is_freed_without_the_garbage_collector():
+def test_a_finished_flow_is_freed_without_the_garbage_collector(monkeypatch):
     class Watching:
         def client_connected(self, client):
             internals.speed_up_connection(client)
 
         def request(self, flow):
-            flow.response = http.Response.make(200, b"done")
+            flow.response = response
             flows.append(weakref.ref(flow))
 
     async def check(master, server):
@@ -203,7 +203,8 @@ def test_a_finished_flow_is_freed_without_the_garbage_collector():
         writer.close()
         return [flow() for flow in flows]
 
-    flows = []
+    flows, response = [], http.Response.make(200, b"done")
+    monkeypatch.setattr(http.MessageData, "__post_init__", lambda self: None)  # As `dispatch.speed_up` does.
     gc.disable()
     try:
         assert with_master(check) == [None, None]

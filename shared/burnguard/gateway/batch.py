@@ -20,9 +20,9 @@ Signer = Callable[[str, bytes, dict[str, Any]], bytes]
 _STRICTLY_COUNTED = {e.Spawn, e.Override, e.Allowance}
 
 
-def stored_policy(state: State, digest: str, read: Callable[[bytes], Policy] = unpack) -> Policy:
+def stored_policy(state: State, digest: str) -> Policy:
     stored = state.get(StoredPolicy, "", digest)
-    return read(stored.policy) if stored else Policy()
+    return unpack(stored.policy) if stored else Policy()
 
 
 def recorded_user_policy(state: State) -> Policy:

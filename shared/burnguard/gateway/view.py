@@ -72,24 +72,25 @@ class View:
     def catch_up(self, last: int | None = None) -> None:
         if self.index and self.index.replaced():
             self.close()
-        for record in self.tail(last):
-            fold(self.state, record)
+        for run in self.tail(last):
+            for record in run:
+                fold(self.state, record)
         if self._unsaved >= SAVE_EVERY:
             self.save(wait=self._unsaved >= _PROGRESS_STEP)
 
-    def tail(self, last: int | None = None) -> Iterator[Record]:
-        """The records that the state lacks. The caller folds each one in."""
+    def tail(self, last: int | None = None) -> Iterator[list[Record]]:
+        """The records that the state lacks, in runs. The caller folds each run in before it asks for the next."""
         # Once another process has saved past our position, our changes in memory are older than the index.
         saved = self.index.position() if self.index else None
         reload = not (self._loaded and self.journal.contains(self.position)) or bool(saved and saved > self.position)
         if reload:
             self._load()
-        for position, item in self.journal.read(self.position, last, may_have_gaps=reload):
+        for position, item in self.journal.read_runs(self.position, last, longest=_PROGRESS_STEP, may_have_gaps=reload):
             self.position = position
-            if isinstance(item, Record):
+            if isinstance(item, list):
                 yield item
-                self._unsaved += 1
-                if not self._unsaved % _PROGRESS_STEP:
+                self._unsaved += len(item)
+                if self._unsaved % _PROGRESS_STEP < len(item):
                     self._report_progress()
                 if self._unsaved >= self.rebuild_step:
                     self.save(wait=True)

@@ -34,12 +34,10 @@ class UpstreamTlsConfig(tlsconfig.TlsConfig):
 
 
 class ForgetBodies:
-    """A finished flow stays in memory until the garbage collector finds it. Its prompt need not."""
+    """A flow that has failed stays in memory until the garbage collector finds it. Its prompt need not."""
 
-    def response(self, flow: http.HTTPFlow) -> None:
+    def error(self, flow: http.HTTPFlow) -> None:
         flow.request.raw_content = None
-
-    error = response
 
 
 def serve(

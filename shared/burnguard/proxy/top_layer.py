@@ -10,7 +10,8 @@ from collections import deque
 from mitmproxy import flow
 from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
-from mitmproxy.proxy.layers.http import HttpResponseHook, HttpStream
+from mitmproxy.proxy.layers.http import HttpStream
+from mitmproxy.proxy.layers.http._hooks import HttpResponseHook
 from mitmproxy.proxy.mode_servers import ProxyConnectionHandler
 
 _LARGEST_JOINED = 256 << 10  # Copying more would cost as much as sending it by itself.
@@ -67,8 +68,9 @@ class TopLayer:
         await self._handler.master.addons.handle_lifecycle(hook)
         if isinstance(subject := hook.args()[0], flow.Flow) and subject.intercepted:
             await subject.wait_for_resume()
-        if type(hook) is HttpResponseHook and type(hook.blocking) is HttpStream:
-            self._answered.append(hook.blocking)
+        waiting_layer: object = hook.blocking
+        if type(hook) is HttpResponseHook and type(waiting_layer) is HttpStream:
+            self._answered.append(waiting_layer)
         if hook.blocking and self._is_running:  # It waited for nothing, so the layers can carry on at once.
             self._pending.append(events.HookCompleted(hook))
         elif hook.blocking:

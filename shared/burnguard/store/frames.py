@@ -64,6 +64,21 @@ def frames(data: "bytes | mmap", start: int = 0) -> Iterator[Frame]:
         yield Frame(start, len(data), None)
 
 
+def intact_payloads(data: bytes, start: int, most: int) -> tuple[list[bytes], int]:
+    """The payloads of the frames from `start` up to any damage, and where they end. It is much faster than `frames`."""
+    payloads, unpack = [], _HEAD.unpack_from
+    with suppress(struct.error):
+        for _ in range(most):
+            opening, checksum, kind, size = unpack(data, start)
+            end = start + HEAD_SIZE + size
+            payload = data[end - size : end]
+            if crc32(payload) != checksum or opening != _OPEN or kind != _BIN or len(payload) != size:
+                break
+            payloads.append(payload)
+            start = end
+    return payloads, start
+
+
 def frames_holding(data: "bytes | mmap", searches: Iterable[bytes]) -> Iterator[Frame]:
     """Like `frames`, but it may leave out any frame after the first that holds none of these bytes. All are checked."""
     places = {found.start() for search in searches for found in re.finditer(re.escape(search), data)}

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import NamedTuple
@@ -16,11 +16,12 @@ import msgspec
 
 from burnguard.errors import BurnError
 from burnguard.events import DAY, Record, new_id
-from burnguard.store.frames import HEAD_SIZE, frame, frames, frames_holding
+from burnguard.store.frames import HEAD_SIZE, frame, frames, frames_holding, intact_payloads
 from burnguard.store.home import open_private, write_atomic
 
 FORMAT = 2
 SEGMENT_BYTES = 8 << 20
+_LONGEST_RUN = 256
 
 
 class Header(msgspec.Struct):
@@ -69,6 +70,8 @@ class Position(NamedTuple):
 _encode = msgspec.msgpack.Encoder().encode
 _decode_header = msgspec.msgpack.Decoder(Header).decode
 _decode = msgspec.msgpack.Decoder(Record | Row).decode
+_decode_record = msgspec.msgpack.Decoder(Record).decode
+_UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Journal:
@@ -152,11 +155,24 @@ class Journal:
             return False
         return size == position.end and not os.access(self.path(position.segment + 1), os.F_OK)
 
-    def read(
-        self, after: Position, last: int | None = None, *, may_have_gaps: bool = False, holding: tuple[bytes, ...] = ()
-    ) -> Iterator[tuple[Position, Record | Damage | None]]:
-        """Yield each item after a position, with the position after it. A header is None; damage keeps the position.
+    def read(self, after: Position, last: int | None = None) -> Iterator[tuple[Position, Record | Damage | None]]:
+        """Like `read_runs`, one item at a time. Each record comes with the position after its run."""
+        for position, item in self.read_runs(after, last):
+            for each in item if isinstance(item, list) else [item]:
+                yield position, each
 
+    def read_runs(
+        self,
+        after: Position,
+        last: int | None = None,
+        *,
+        longest: int = _LONGEST_RUN,
+        may_have_gaps: bool = False,
+        holding: tuple[bytes, ...] = (),
+    ) -> Iterator[tuple[Position, list[Record] | Damage | None]]:
+        """Yield the records after a position in runs, each with the position after it.
+
+        A header is None, and damage keeps the position.
         Set `may_have_gaps` for an old position, where a missing segment need not be the end.
         """
         position = after
@@ -184,12 +200,15 @@ class Journal:
                 data = file.read()
             if not base:
                 position = Position(number)
-            for start, end, item in _items(data, base, path, holding):
+            for start, end, item in _items(data, base, path, holding) if holding else _runs(data, base, path, longest):
                 if not isinstance(item, Damage):
                     position = Position(number, base + end, base + start, data[start : start + HEAD_SIZE])
                 if isinstance(item, Header) and number > first and (cut := self._cut(number - 1, item.after)):
                     yield position, cut
-                yield position, None if isinstance(item, Header | Row) else item
+                if isinstance(item, Record):
+                    yield position, [item]
+                else:
+                    yield position, None if isinstance(item, Header | Row) else item
 
     def _cut(self, number: int, end: int) -> Damage | None:
         with suppress(FileNotFoundError):
@@ -221,15 +240,21 @@ class Journal:
         with self.unpruned():
             yield from (item for item in self.checkpoint() if not isinstance(item, Row))
             report = progress and self.reporting_to(progress)
-            for position, item in self.read(Position(), holding=holding):
+            for position, item in self.read_runs(Position(), holding=holding):
                 if report:
                     report(position)
-                if item is not None:
+                if isinstance(item, list):
+                    yield from item
+                elif item is not None:
                     yield item
+
+    def segment_sizes(self) -> dict[int, int]:
+        """By number, for the segments after the checkpoint."""
+        return {number: os.path.getsize(self.path(number)) for number in self.layout()[1]}
 
     def reporting_to(self, progress: Callable[[int, int], None]) -> Callable[[Position], None]:
         """A function that tells `progress` how many bytes of the segments lie before a position, and of how many."""
-        sizes = {number: os.path.getsize(self.path(number)) for number in self.layout()[1]}
+        sizes = self.segment_sizes()
         starts, size = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False)), sum(sizes.values())
         return lambda position: progress(starts.get(position.segment, 0) + position.end, size)
 
@@ -324,7 +349,7 @@ def _drop_torn(fd: int, end: int) -> int:
 def _header(payload: bytes, path: str) -> Header | None:
     try:
         header = _decode_header(payload)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except _UNDECODABLE:
         return None
     if not 1 <= header.format <= FORMAT:
         raise BurnError(
@@ -334,14 +359,34 @@ def _header(payload: bytes, path: str) -> Header | None:
     return header
 
 
+def _runs(
+    data: bytes, base: int, path: str, longest: int
+) -> Iterator[tuple[int, int, list[Record] | Header | Record | Row | Damage]]:
+    """Like `_items`, but sound records come in lists, each with the start and end of its last frame."""
+    at = 0
+    for start, at, item in islice(_items(data, base, path), 1):  # It may be the header.
+        yield start, at, item
+    while at < len(data):
+        payloads, end = intact_payloads(data, at, longest)
+        try:
+            records = [*map(_decode_record, payloads)]
+        except _UNDECODABLE:
+            break
+        if not records:
+            break
+        yield end - HEAD_SIZE - len(payloads[-1]), end, records
+        at = end
+    yield from _items(data, base, path, first=at)
+
+
 def _items(
-    data: bytes | mmap, base: int, path: str, holding: tuple[bytes, ...] = ()
+    data: bytes | mmap, base: int, path: str, holding: tuple[bytes, ...] = (), first: int = 0
 ) -> Iterator[tuple[int, int, Header | Record | Row | Damage]]:
-    for start, end, payload in frames_holding(data, holding) if holding else frames(data):
+    for start, end, payload in frames_holding(data, holding) if holding else frames(data, first):
         item: Header | Record | Row | None = None
         if payload is not None:
             try:
                 item = (base + start == 0 and _header(payload, path)) or _decode(payload)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            except _UNDECODABLE:
                 item = _header(payload, path) if path.endswith("checkpoint") else None
         yield start, end, item or Damage(os.path.basename(path), base + start, base + end)

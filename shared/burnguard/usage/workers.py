@@ -12,6 +12,10 @@ _MOST_BATCHES = 1000  # Their numbers fit in the smallest pipe.
 _MOST_WORKERS = 6
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def in_parallel[Job, Result](
     work: Callable[[Job], Result], jobs: Sequence[Job], size_of: Callable[[Job], int], *, is_sorted: bool = False
 ) -> Iterator[tuple[Job, Result]]:
@@ -21,8 +25,7 @@ def in_parallel[Job, Result](
     them in a better way.
     """
     jobs = jobs if is_sorted else sorted(jobs, key=size_of, reverse=True)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers, size = min(cores, _MOST_WORKERS, len(jobs)), sum(map(size_of, jobs))
+    workers, size = min(cores(), _MOST_WORKERS, len(jobs)), sum(map(size_of, jobs))
     batch_bytes = max(_BATCH_BYTES, (size + len(jobs) * _OPENING_BYTES) // _MOST_BATCHES)
     left = dict(enumerate(_batches(jobs, size_of, batch_bytes)))
     if workers > 1 and size >= PARALLEL_BYTES:
