@@ -24,12 +24,17 @@ if TYPE_CHECKING:
 SUBSTITUTION = "\U0010ff11"  # Stands for a `$(...)`, `<(...)`, `>(...)` or backquoted command in a word's text.
 ZSH_QUALIFIERS = r"\((?:#q)?[./@=%*^\w,:+\[\]-]{1,40}+\)"
 
-_PLAIN_WORDS = re.compile(r"[\w./:=,@%+ -]{1,1000}")
+_MAX_PLAIN_LINE = 1000
+# A separator, or a word in which nothing is substituted, with its redirection, or else any other character.
+_PLAIN_TOKEN = re.compile(
+    r"""(&&|\|\||[;|])|(?:([12]?>(?:>|&(?=\d))?+) *+)?"""
+    r"""((?:[\w./:=,@%+*~-]++|'[^'\n\\]*+'|"[^"\n\\$`]*+")++)(?![^ ;&|])|[^ ]"""
+)
 _KEYWORDS = frozenset("if then elif else fi for select while until do done case esac in function coproc".split())
 # What zsh allows after a glob, as in `*.log(.om[1,3])`, and at the start of an expansion, as in `${(f)"$(ls)"}`.
 _ZSH_GLOB = rf"(\*[\w./{{}},-]{{0,100}}+)({ZSH_QUALIFIERS})(?=[\s;&|)]|$)"
 _ZSH_FLAGS = r"""\$\{\((?:[@a-zA-Z]|([:./|])[^()\n]{0,8}?\1){1,8}\)(?:"?(\$\((?:[^()]++|\([^()]*+\))*+\))"?\})?"""
-_MASKED = re.compile(
+_MASKED = (
     r"""\\[^'\n]|\$\{[^{}()'"`\\\n]*+\}|\$[$#]|\$(?![({'])|(?<![^\s;&|(])\[(?=\s)|[^\t\n -~]|(?<=`) (?=`)"""
     r"""|(?<=[\s/])[!@+?*]\([\w.*|/-]++\)|\{\}"""
     r"""|===++|=[=~](?!.{0,200}?(?:\]\]|\)\)))|(?<=\s)\](?!\])"""
@@ -77,11 +82,36 @@ Script = list[list[Command]]  # A list of pipelines.
 
 def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
     """Return the script, and whether all of it was understood. If not, the script has the parts that were."""
-    if _PLAIN_WORDS.fullmatch(text) and (words := text.split()) and words[0] not in _KEYWORDS:
-        command = Command()
-        command.words = [Word(word, []) for word in words]
-        return [[command]], True
+    if len(text) <= _MAX_PLAIN_LINE and (script := _plain_line(text)):
+        return script, True
+    return _parse_with_grammar(text, meter)
 
+
+def _plain_line(text: str) -> Script:
+    """Most lines are simple commands between separators, and need no grammar. The script is empty for any other."""
+    script: Script = []
+    command, last_separator = None, ""
+    for token in _PLAIN_TOKEN.finditer(text):
+        separator, operator, word = token.groups()
+        if separator and command:
+            command, last_separator = None, separator
+            continue
+        if not word or (command is None and (operator or word in _KEYWORDS)):
+            return []
+        if command is None:
+            command = Command()
+            command.follows = frozenset(last_separator.split())
+            if last_separator != "|":
+                script.append([])
+            script[-1].append(command)
+        if operator:
+            command.redirections.append((operator, Word(word, [])))
+        else:
+            command.words.append(Word(word, []))
+    return script if command else []
+
+
+def _parse_with_grammar(text: str, meter: WorkMeter) -> tuple[Script, bool]:
     from burnguard import syntax_trees
 
     false_markers: set[int] = set()
@@ -95,7 +125,7 @@ def parse(text: str, meter: WorkMeter) -> tuple[Script, bool]:
             rest = re.sub(r"(?m)((?:^|[;&|({]|\bdo|\bthen)[ \t]*+for[ \t]++\w++)[ \t]++do\b", r"\1; do", rest)
         meter.count_parse(rest)
         reader = _TreeReader(rest, documents, meter)
-        masked = _MASKED.sub(lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
+        masked = re.sub(_MASKED, lambda match: "_" * len(match[0]), rest).replace("<<<", "<  ").replace("<>", "> ")
         if "(" in masked and "*" in masked:
             masked = re.sub(_ZSH_GLOB, lambda match: match[1] + "_" * len(match[2]), masked)
         script = reader.script(syntax_trees.parse(masked, "bash"), 0)
