@@ -1,6 +1,7 @@
 """One session as turns: each response, who prompted it, and the calls that followed. No content is kept."""
 
 import re
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -25,7 +26,6 @@ from burnguard.usage.transcripts import Transcript
 from burnguard.usage.unread import Unread
 
 _TIMING_BYTES = 64  # Results that differ only in their timings are about as long as each other.
-_START_BYTES = 600  # Results that differ nearly always do so within this much.
 _LONGEST_TIMING = 300  # In bytes, with room to spare.
 _LONGEST_COMMAND = 20_000
 _NO_COST = Cost(None)
@@ -219,10 +219,11 @@ def _is_same_result(timings: re.Pattern[bytes], *results: Step) -> bool:
     one, other = (bytes((each.decode_body() if each.decode_body else each.body) or b"0") for each in results)
     if one == other or not _are_alike_in_size(len(one), len(other)):
         return one == other
-    # Looking for timings is slow. Where a start is cut off, it may end in a part of one.
-    starts = [_without_timings(timings, output[:_START_BYTES]) for output in (one, other)]
-    sure = max(0, min(map(len, starts)) - _LONGEST_TIMING)
-    return starts[0][:sure] == starts[1][:sure] and _without_timings(timings, one) == _without_timings(timings, other)
+    # Looking for timings is slow, so look first where the two begin to differ.
+    at = bisect_left(range(len(one)), True, key=lambda at: not other.startswith(one[: at + 1]))
+    around = (output[max(0, at - _LONGEST_TIMING) : at + _LONGEST_TIMING] for output in (one, other))
+    has_timing = any(_without_timings(timings, part) != part for part in around)
+    return has_timing and _without_timings(timings, one) == _without_timings(timings, other)
 
 
 def _without_timings(timings: re.Pattern[bytes], output: bytes) -> bytes:
