@@ -180,7 +180,8 @@ class _Run:
         lifted, session.limits_to_lift = session.limits_to_lift, set()
         for limit in map(LIMITS.__getitem__, sorted(lifted)):
             how: Literal["reset", "for"] = "reset" if limit.reset and not limit.common_to else "for"
-            self._breaker.submit(at, e.Override(how, (limit.name,), at + _LIFTED_FOR, session=prompt.session))
+            override = e.Override(how, (limit.name,), at + _LIFTED_FOR, session=prompt.session, id=e.new_id())
+            self._breaker.submit(at, override)
         return bool(lifted)
 
     @staticmethod

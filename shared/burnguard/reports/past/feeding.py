@@ -13,11 +13,13 @@ from burnguard import events as e
 from burnguard.breaker import fold, unknown_prices
 from burnguard.breaker.context import SessionContext
 from burnguard.breaker.gauges import gauges_for
+from burnguard.breaker.judge import judge, may_get_a_verdict
 from burnguard.breaker.limits import LIMITS
+from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
-from burnguard.gateway.batch import Batch
+from burnguard.gateway.batch import local_starts
 from burnguard.policy import Policy
 from burnguard.reports.past.events import TimedEvent
 from burnguard.usage.transcripts import Progress
@@ -88,26 +90,36 @@ def _stretch(events: list[TimedEvent]) -> list[Stretch] | list[TimedEvent]:
 class PastBreaker:
     def __init__(self, policy: Policy) -> None:
         self._policy, self._state = policy, State()
-        self._batch = Batch(self._state, policy, 0, None)
+        self._capped_folders = folders_to_track(policy)
+        self._state.keeps_spending = bool(self._capped_folders)
+        self._quarter: int | None = None
+        self._starts = e.NO_STARTS
 
     def submit(self, at: int, event: e.AnyEvent) -> e.Decision | None:
-        """None if the event asks for nothing."""
-        batch = self._batch_at(at)
-        batch.run((event,))
-        decision = batch.records[-1].decision if batch.records else None
-        batch.records.clear()
+        """None if the event asks for nothing. Unlike the gateway, this keeps only what verdicts depend on."""
+        state, starts, decision = self._state, self._starts_at(at), None
+        event = fold.moved_to_root(state, event)
+        if not fold.is_news(state, event, at):
+            return None
+        session = fold.advance(state, event, at)
+        if session and may_get_a_verdict(event):
+            decision = judge(SessionContext(state, event.session, session, self._policy, at, starts), event, once=False)
+        fold.apply_to_figures(state, session, e.Record(at, event, decision, "", *starts))
         return decision
 
     def submit_together(self, id: str, usages: list[TimedUsage]) -> None:
         """The session's active clock still runs from each response to the next, since it cuts long gaps short."""
-        session, run = self._state.edit(Session, id), list[e.Usage]()
-        for number, (at, usage) in enumerate(usages, 1):
+        session, last, last_at, tokens, nanos = self._state.edit(Session, id), None, 0, 0, 0
+        for at, usage in usages:
+            if last is not None and (usage.basis != last.basis or (last.basis and usage.model != last.model)):
+                self.submit(last_at, _standing_for(last, tokens, nanos))
+                tokens = nanos = 0
             fold.run_clock(session, at)
-            run.append(usage)
-            following = usages[number][1] if number < len(usages) else None
-            if not following or following.basis != usage.basis or (usage.basis and following.model != usage.model):
-                self.submit(at, _sum(run))
-                run.clear()
+            last, last_at = usage, at
+            tokens += usage.tokens.total
+            nanos += usage.nanos or 0
+        if last is not None:
+            self.submit(last_at, _standing_for(last, tokens, nanos))
 
     def could_reach(self, stretch: Stretch, id: str, *, warnings_too: bool) -> bool:
         """Whether one of a session's calls could get a STOP, were all of the stretch's spending to come before it."""
@@ -130,22 +142,16 @@ class PastBreaker:
         return [finding for gauge in gauges if (finding := gauge.finding(self._policy))]
 
     def _context(self, at: int, id: str) -> SessionContext:
-        starts = self._batch_at(at).starts
-        return SessionContext(self._state, id, self._state.edit(Session, id), self._policy, at, starts)
+        return SessionContext(self._state, id, self._state.edit(Session, id), self._policy, at, self._starts_at(at))
 
-    def _batch_at(self, at: int) -> Batch:
-        if at // e.QUARTER != self._batch.now // e.QUARTER:  # A new day may have begun.
-            self._batch = Batch(self._state, self._policy, at, None)
-            self._batch.run(())
-            self._batch.records.clear()
-        self._batch.now = at
-        return self._batch
+    def _starts_at(self, at: int) -> e.Starts:
+        if self._capped_folders and at // e.QUARTER != self._quarter:  # A new day may have begun.
+            is_first, self._quarter, self._starts = self._quarter is None, at // e.QUARTER, local_starts(at)
+            if is_first:
+                self.submit(at, e.Tracked(self._capped_folders))
+        return self._starts
 
 
-def _sum(usages: list[e.Usage]) -> e.Usage:
-    """The limits do not ask which kind of token was used, and there is no other record of these calls to pair with."""
-    last, tokens, nanos = usages[-1], 0, 0
-    for usage in usages:
-        tokens += usage.tokens.total
-        nanos += usage.nanos or 0
+def _standing_for(last: e.Usage, tokens: int, nanos: int) -> e.Usage:
+    """One event for several responses. No limit asks which kind of token was used, and no other door saw them."""
     return replace(last, tokens=e.Tokens(tokens), nanos=None if last.nanos is None else nanos, by_size=False)
