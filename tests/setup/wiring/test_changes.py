@@ -104,7 +104,7 @@ def test_comments_stay_where_the_host_reads_them(text, tmp_path, home):
         ("claude", "{}".encode("utf-16"), "UTF-8"),
         ("claude", "{}".encode("utf-16-le"), "UTF-8"),
         ("claude", '{"a": "é"}'.encode("cp1252"), "UTF-8"),
-        pytest.param("claude", "[" * 200_000, "recursion", id="deep"),
+        pytest.param("claude", "[" * 200_000, "(recursion|Stack overflow)", id="deep"),
         pytest.param("claude", " " * (3 << 20), "more than", id="large"),
     ],
 )
