@@ -20,7 +20,11 @@ _LONGEST_LOOK_BACK = 64 << 20
 
 
 class Reader(Protocol):
-    """What a host's `history` module defines. If its transcripts are not files, it defines `stamp(path)` too."""
+    """What a host's `history` module defines.
+
+    If its transcripts are not files, it defines `stamp(path)` too. If a transcript's session is quicker to tell than
+    its whole thread, it defines `session_of(path)`.
+    """
 
     def transcripts(self, folder: str, env: Mapping[str, str], unread: list[Unread], /) -> list[str]:
         """The path of every transcript in one of the host's folders. What it cannot list goes into `unread`."""
@@ -74,8 +78,10 @@ class Transcript(NamedTuple):
         return reader(self.host).thread(self.path) or Thread(self.name())
 
     def session_id(self) -> str:
+        session_of = getattr(reader(self.host), "session_of", None)
+        session: str = session_of(self.path) if session_of else self.thread().session
         # An id can come from a file's name, and that can hold bytes which are not text.
-        return self.thread().session.encode(errors="replace").decode()
+        return session.encode(errors="replace").decode()
 
     def root(self) -> "Transcript":
         return Transcript(self.host, reader(self.host).root(self.path))

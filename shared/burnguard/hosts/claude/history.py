@@ -21,6 +21,7 @@ from burnguard.hosts.claude.sessions import (
     possible_children,
     possible_originals,
     root,
+    session_of,
     thread,
     transcripts,
 )
@@ -39,6 +40,7 @@ __all__ = [
     "read",
     "recognises",
     "root",
+    "session_of",
     "thread",
     "transcripts",
 ]
@@ -227,7 +229,7 @@ def _add_relayed(outer: _Line, progress: _Line, notes: _ReaderNotes, extract: Ex
         response.relayed = True
     if extract.steps is not None:
         if agent not in extract.sub_agents:
-            place = find_agent(path, agent) or Thread(thread(path).session, agent, depth=None)
+            place = find_agent(path, agent) or Thread(session_of(path), agent, depth=None)
             extract.sub_agents[agent] = place, Extract(steps=[])
         extract = extract.sub_agents[agent][1]
     extract.responses += own.responses

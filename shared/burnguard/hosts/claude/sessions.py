@@ -73,8 +73,12 @@ def root(path: str) -> str:
     return path
 
 
+def session_of(path: str) -> str:
+    return os.path.basename(root(path)).removesuffix(".jsonl")
+
+
 def thread(path: str) -> Thread:
-    session, agent = os.path.basename(root(path)).removesuffix(".jsonl"), agent_of(path)
+    session, agent = session_of(path), agent_of(path)
     if not agent:
         return Thread(session)
     try:

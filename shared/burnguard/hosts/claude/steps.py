@@ -100,6 +100,8 @@ def add_steps(
     line: _Line, content: Raw | None, text: bytes, steps: list[Step | Response], bodies: bool, plain_calls: set[str]
 ) -> None:
     """`content` is that of the line's message, if it has one. Raises ValueError."""
+    if line.type == "assistant" and b'"tool_use"' not in text:
+        return
     if bodies and line.type == "attachment":  # What a person types during a turn is saved as an attachment.
         queued = decode(text, _PROMPT_SOURCE).attachment
         if queued and (queued.type, queued.command_mode) == ("queued_command", "prompt"):

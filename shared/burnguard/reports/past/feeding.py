@@ -75,7 +75,8 @@ def _stretch(events: list[TimedEvent]) -> list[Stretch] | list[TimedEvent]:
     sessions: dict[str, SessionStretch] = {}
     tokens = nanos = 0
     for at, event in events:
-        part = sessions.get(event.session) or sessions.setdefault(event.session, SessionStretch())
+        if (part := sessions.get(event.session)) is None:
+            part = sessions[event.session] = SessionStretch()
         if type(event) is e.Usage:
             part.usages.append((at, event))
             tokens += event.tokens.total
@@ -138,7 +139,7 @@ class PastBreaker:
 
     def findings(self, at: int, call: e.Tool) -> list[e.Finding]:
         """What an ordinary call would be told. It is not recorded."""
-        gauges = gauges_for(self._context(at, call.session), call) or ()
+        gauges = gauges_for(self._context(at, call.session), call, near_only=True) or ()
         return [finding for gauge in gauges if (finding := gauge.finding(self._policy))]
 
     def _context(self, at: int, id: str) -> SessionContext:

@@ -70,6 +70,7 @@ class _RecentCall(Struct, gc=False):
     """A call and its result, which are examined only if a call near it turns out to be a repeat."""
 
     place: int
+    key: int  # The hash of the tool and its input.
     turn: Turn
     call: Step
     result: Step
@@ -152,8 +153,7 @@ class _TurnCollector:
         self._headless, self._is_headless = "", False
         self._open_calls: dict[str, Step] = {}
         self._recent: deque[_RecentCall] = deque()
-        self._last_of: dict[int, _RecentCall] = {}  # Of the recent calls, by the hash of the tool and its input.
-        self._hashes: deque[int] = deque()
+        self._last_of: dict[int, _RecentCall] = {}  # Of the recent calls, by their keys.
 
     def take_steps(self) -> None:
         turns, open_calls = self.found.turns, self._open_calls
@@ -188,12 +188,11 @@ class _TurnCollector:
             return
         recent, key = self._recent, _hash_of(call.tool, call.body)
         place = recent[-1].place + 1 if recent else 0
-        last, this = self._last_of.get(key), _RecentCall(place, turn, call, result, place)
+        last, this = self._last_of.get(key), _RecentCall(place, key, turn, call, result, place)
         self._last_of[key] = this
         recent.append(this)
-        self._hashes.append(key)
-        if len(recent) > LAST_CALLS and self._last_of[oldest := self._hashes.popleft()] is recent.popleft():
-            del self._last_of[oldest]
+        if len(recent) > LAST_CALLS and self._last_of[(oldest := recent.popleft()).key] is oldest:
+            del self._last_of[oldest.key]
         if last is None or self._effect(call) in NEVER_A_LOOP:
             return
         is_same = _is_same_result(self._host.timings, last.result, result)
