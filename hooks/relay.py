@@ -4,15 +4,21 @@ This runs before every tool call, so it imports only built-in modules: even `os`
 Starting a worker, and doing without one, are in `relay_cold`. A plugin may run both with any Python from 3.9 on.
 """
 
-import _socket
 import marshal
 import sys
 import time
 
-try:
-    import posix
-except ImportError:  # Windows, which has no worker.
-    posix = None  # type: ignore[assignment]
+if sys.platform == "win32":
+    import nt as system
+
+    from relay_windows import ask, environment, socket_path, start_worker
+
+    _NO_WORKER, _OFF = "BURN_NO_WORKER", ("", "0")
+else:
+    import _socket
+    import posix as system
+
+    _NO_WORKER, _OFF = b"BURN_NO_WORKER", (b"", b"0")
 
 PROTOCOL = 1
 MAX_INPUT = 64 << 20
@@ -37,10 +43,10 @@ def main(name: str, silence: str = "", notice: str = "", failure: int = 1, plugi
         pass  # A host may fail on a pipe that was closed early.
     reply, began = None, time.monotonic()
     # The id is made once, so that a retry is not counted again. It sorts by time, like every other id.
-    id = f"{time.time_ns() // 1000:x}{posix.urandom(5).hex()}" if posix else ""
-    if posix and len(payload) <= MAX_RELAYED and posix.environ.get(b"BURN_NO_WORKER", b"") in (b"", b"0"):
-        request = marshal.dumps((PROTOCOL, name, payload, posix.environ, directory(), sys.argv, id), 4)
-        reply = through_worker(socket_path(posix.environ), request, plugin[0])
+    id, env = f"{time.time_ns() // 1000:x}{system.urandom(5).hex()}", environment()
+    if len(payload) <= MAX_RELAYED and env.get(_NO_WORKER, _OFF[0]) in _OFF:
+        request = marshal.dumps((PROTOCOL, name, payload, env, directory(), sys.argv, id), 4)
+        reply = through_worker(socket_path(env), request, plugin[0])
     if reply is None:
         import relay_cold
 
@@ -50,16 +56,15 @@ def main(name: str, silence: str = "", notice: str = "", failure: int = 1, plugi
         if data:
             stream.buffer.write(data)
             stream.buffer.flush()
-    if posix:
-        posix._exit(reply[2])  # Tearing the interpreter down takes longer than the decision did.
-    sys.exit(reply[2])
+    # Tearing the interpreter down takes longer than the decision did. The stubs for `nt` lack this function.
+    system._exit(reply[2])  # type: ignore[attr-defined, unused-ignore]
 
 
 def through_worker(path: str, request: bytes, plugin_variable: str) -> "Reply | None":
     """The worker's reply, or None if no worker could give one."""
     try:
         try:
-            return ask(path, request)
+            return ask(path, request, ANSWERED_WITHIN)
         except TimeoutError:
             raise
         except (OSError, EOFError, ValueError):
@@ -78,9 +83,12 @@ def ask_new_worker(path: str, request: bytes, plugin_variable: str) -> Reply:
 
     deadline, tries = time.monotonic() + STARTED_WITHIN, TRIES
     while True:
-        relay_cold.start_worker(path, reach, plugin_variable)
+        if sys.platform == "win32":
+            start_worker(path, relay_cold.launcher(plugin_variable))
+        else:
+            relay_cold.start_worker(path, reach, plugin_variable)
         try:
-            return ask(path, request)
+            return ask(path, request, ANSWERED_WITHIN)
         except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):  # Not listening yet, or its queue is full.
             if time.monotonic() > deadline:
                 raise TimeoutError from None
@@ -93,82 +101,84 @@ def ask_new_worker(path: str, request: bytes, plugin_variable: str) -> Reply:
 
 def directory() -> str:
     try:
-        return posix.getcwd()
+        return system.getcwd()
     except OSError:
         return "/"
 
 
-def socket_path(env: "dict[bytes, bytes]") -> str:
-    """Each user has a worker for each installed copy of burn, and for each world that its hooks run in."""
-    home = (env.get(b"BURN_HOME") or b"~/.burn").decode(sys.getfilesystemencoding(), "surrogateescape")
-    if home.startswith("~/") and env.get(b"HOME"):
-        home = env[b"HOME"].decode(sys.getfilesystemencoding(), "surrogateescape") + home[1:]
-    if not home.startswith("/"):
-        import os
+# These are here and not in a module of their own, which would be one more import before each tool call.
+if sys.platform != "win32":
 
-        home = os.path.abspath(os.path.expanduser(home))
-    copy = int.from_bytes(ascii((__file__, world(env))).encode(), "big") % 0xFFFFFFFFFFC5
-    return f"{home}/workers/{posix.getuid()}-{copy:x}.sock"
+    def environment() -> "dict[bytes, bytes]":
+        return system.environ
 
+    def socket_path(env: "dict[bytes, bytes]") -> str:
+        """Each user has a worker for each installed copy of burn, and for each world that its hooks run in."""
+        home = (env.get(b"BURN_HOME") or b"~/.burn").decode(sys.getfilesystemencoding(), "surrogateescape")
+        if home.startswith("~/") and env.get(b"HOME"):
+            home = env[b"HOME"].decode(sys.getfilesystemencoding(), "surrogateescape") + home[1:]
+        if not home.startswith("/"):
+            import os
 
-def world(env: "dict[bytes, bytes]") -> "list[object]":
-    """What a process inherits, and cannot be sent with a request: its view of the files, its sandbox, its time zone."""
-    root = posix.stat("/")
-    found: list[object] = [root.st_dev, root.st_ino, posix.getgid(), sys.getfilesystemencoding()]
-    found += env.get(b"HOME"), env.get(b"TZ"), sorted(name for name in env if b"SANDBOX" in name)
-    try:
-        for kind in ("mnt", "pid", "net", "user"):
-            found.append(posix.readlink(f"/proc/self/ns/{kind}"))
-        status = posix.open("/proc/self/status", posix.O_RDONLY)
-        # These two lines show a sandbox that needs no namespace, such as Landlock.
-        found.append(posix.read(status, 8192).partition(b"NoNewPrivs:")[2].split(b"\n", 2)[:2])
-        posix.close(status)
-    except OSError:  # Only Linux has them.
-        pass
-    return found
+            home = os.path.abspath(os.path.expanduser(home))
+        copy = int.from_bytes(ascii((__file__, world(env))).encode(), "big") % 0xFFFFFFFFFFC5
+        return f"{home}/workers/{system.getuid()}-{copy:x}.sock"
 
+    def world(env: "dict[bytes, bytes]") -> "list[object]":
+        """What a process inherits and a request cannot carry: its view of the files, its sandbox, its time zone."""
+        root = system.stat("/")
+        found: list[object] = [root.st_dev, root.st_ino, system.getgid(), sys.getfilesystemencoding()]
+        found += env.get(b"HOME"), env.get(b"TZ"), sorted(name for name in env if b"SANDBOX" in name)
+        try:
+            for kind in ("mnt", "pid", "net", "user"):
+                found.append(system.readlink(f"/proc/self/ns/{kind}"))
+            status = system.open("/proc/self/status", system.O_RDONLY)
+            # These two lines show a sandbox that needs no namespace, such as Landlock.
+            found.append(system.read(status, 8192).partition(b"NoNewPrivs:")[2].split(b"\n", 2)[:2])
+            system.close(status)
+        except OSError:  # Only Linux has them.
+            pass
+        return found
 
-def reach(method: "object", path: str) -> None:
-    """Bind or connect. A socket's address holds about 100 bytes, so a longer one is given from its own folder."""
-    assert callable(method)
-    if len(ascii(path)) < 100:
-        method(path)
-        return
-    here, (folder, _, name) = directory(), path.rpartition("/")
-    posix.chdir(folder)
-    try:
-        method(name)
-    finally:
-        posix.chdir(here)
+    def reach(method: "object", path: str) -> None:
+        """Bind or connect. A socket's address holds about 100 bytes, so a longer one is given from its own folder."""
+        assert callable(method)
+        if len(ascii(path)) < 100:
+            method(path)
+            return
+        here, (folder, _, name) = directory(), path.rpartition("/")
+        system.chdir(folder)
+        try:
+            method(name)
+        finally:
+            system.chdir(here)
 
+    def ask(path: str, request: bytes, answered_within: float) -> Reply:
+        connection = _socket.socket(_socket.AF_UNIX)
+        try:
+            connection.settimeout(SILENCE)
+            reach(connection.connect, path)
+            connection.sendall(request)
+            connection.shutdown(_socket.SHUT_WR)
+            answer, deadline = b"", time.monotonic() + answered_within
+            while (more := receive(connection, path)) != b"":
+                answer = (answer + (more or b"")).lstrip(b"+")  # Each + before the answer is a sign of life.
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+        except _socket.timeout:  # Its own class in Python 3.9.
+            raise TimeoutError from None
+        finally:
+            connection.close()
+        reply: Reply = marshal.loads(answer)  # A worker that died or is leaving gives EOFError.
+        return reply
 
-def ask(path: str, request: bytes) -> Reply:
-    connection = _socket.socket(_socket.AF_UNIX)
-    try:
-        connection.settimeout(SILENCE)
-        reach(connection.connect, path)
-        connection.sendall(request)
-        connection.shutdown(_socket.SHUT_WR)
-        answer, deadline = b"", time.monotonic() + ANSWERED_WITHIN
-        while (more := receive(connection, path)) != b"":
-            answer = (answer + (more or b"")).lstrip(b"+")  # Each + before the answer is a sign of life.
-            if time.monotonic() > deadline:
-                raise TimeoutError
-    except _socket.timeout:  # Its own class in Python 3.9.
-        raise TimeoutError from None
-    finally:
-        connection.close()
-    reply: Reply = marshal.loads(answer)  # A worker that died or is leaving gives EOFError.
-    return reply
+    def receive(connection: _socket.socket, path: str) -> "bytes | None":
+        """None if the worker is silent, but still worth waiting for."""
+        try:
+            return connection.recv(65536)
+        except _socket.timeout:
+            import relay_cold
 
-
-def receive(connection: _socket.socket, path: str) -> "bytes | None":
-    """None if the worker is silent, but still worth waiting for."""
-    try:
-        return connection.recv(65536)
-    except _socket.timeout:
-        import relay_cold
-
-        if relay_cold.is_worth_waiting_for(path, STARTED_WITHIN - SILENCE):
-            return None
-        raise
+            if relay_cold.is_worth_waiting_for(path, STARTED_WITHIN - SILENCE):
+                return None
+            raise

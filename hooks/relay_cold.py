@@ -3,7 +3,6 @@
 `plugin_variable` is set when these scripts are a plugin's copy, which may run on a Python that does not have burn.
 """
 
-import _socket
 import sys
 import time
 
@@ -52,86 +51,12 @@ def apology(silence: str, notice: str, failure: int, plugin_variable: str, data_
     return (notice % MISSING if notice else silence).encode(), b"", 0
 
 
-def start_worker(path: str, reach: "Callable[[object, str], None]", plugin_variable: str) -> None:
-    """Start the worker, unless one lives or another hook is starting it.
-
-    The worker inherits the lock and a socket that already listens, so the other hooks queue while it loads.
-    """
-    import fcntl
-    import posix
-
-    name, folder = path.removesuffix("sock") + "lock", path.rpartition("/")[0]
-    try:
-        lock = posix.open(name, posix.O_RDWR)
-    except FileNotFoundError:
-        _launcher(plugin_variable)  # This raises if burn is missing, before any folder is made.
-        _make_folder(folder)
-        if _count_workers(folder) >= MOST_WORKERS:
-            raise PermissionError("there are too many workers") from None
-        lock = posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
-    listener = _socket.socket(_socket.AF_UNIX)
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return
-        posix.utime(lock)
-        _remove(path)
-        reach(listener.bind, path)
-        posix.chmod(path, 0o600)
-        listener.listen(4096)
-        import subprocess
-
-        subprocess.Popen(
-            [*_launcher(plugin_variable), str(listener.fileno()), str(lock), path],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=(listener.fileno(), lock),
-            start_new_session=True,
-            cwd="/",
-        )
-    finally:
-        listener.close()
-        posix.close(lock)
-
-
-def is_worth_waiting_for(path: str, started_within: float) -> bool:
-    """Whether a silent worker may be starting, or waiting for the processor, and is not known to hang."""
-    import os
-
-    lock = path.removesuffix("sock") + "lock"
-    try:
-        if abs(time.time() - os.stat(lock).st_mtime) < started_within:
-            return True
-        with open("/proc/loadavg", "rb") as load:  # How many threads want a processor right now.
-            wanting: float = int(load.read().split()[3].partition(b"/")[0])
-    except (OSError, IndexError, ValueError):
-        wanting = os.getloadavg()[0]
-    return wanting > 12 * (os.cpu_count() or 1) and _may_want_a_processor(lock)
-
-
-def _may_want_a_processor(lock: str) -> bool:
-    """False if Linux says that the worker which holds this lock is stopped, or that all its threads sleep."""
-    import os
-
-    try:
-        with open(lock, "rb") as file:
-            threads = f"/proc/{int(file.read().partition(b' ')[0])}/task"
-        for thread in os.listdir(threads):
-            with open(f"{threads}/{thread}/stat", "rb") as file:
-                if file.read().rpartition(b")")[2].split()[0] == b"R":
-                    return True
-    except (OSError, IndexError, ValueError):
-        return True
-    return False
-
-
 def abandon_worker(path: str, older_than: float) -> None:
     """Let the next hook start a new worker in place of a hung one, which leaves if it ever wakes."""
     import os
 
-    lock = path.removesuffix("sock") + "lock"
+    # On Windows each worker has a lock of its own, which is in no other's way.
+    lock = path if sys.platform == "win32" else path.removesuffix("sock") + "lock"
     try:
         if abs(time.time() - os.stat(lock).st_mtime) > older_than:  # A younger one may be the replacement.
             _remove(path)
@@ -163,7 +88,7 @@ def _without_worker(name: str, payload: bytes, id: str, plugin_variable: str, wa
     return None
 
 
-def _launcher(plugin_variable: str) -> "list[str]":
+def launcher(plugin_variable: str) -> "list[str]":
     if _importable():
         return [sys.executable, "-E", "-P", "-m", "burnguard.hook.worker"]
     if command := _command(plugin_variable):
@@ -191,37 +116,113 @@ def _command(plugin_variable: str) -> "str | None":
     checkout = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
     # `scripts/burn` installs into the checkout. A plugin is only a copy of one, and any other .venv is not ours.
     in_checkout = os.path.isdir(f"{checkout}/shared/burnguard") and not os.environ.get(plugin_variable)
-    own = [f"{checkout}/.venv/bin"] if in_checkout else []
-    folders = [*own, *os.get_exec_path(), os.path.expanduser("~/.local/bin")]
-    return shutil.which("burn", path=os.pathsep.join(filter(os.path.isabs, folders)))
-
-
-def _count_workers(folder: str) -> int:
-    import fcntl
-    import os
-
-    count = 0
-    for name in os.listdir(folder):
-        if name.endswith(".sock"):
-            try:
-                with open(f"{folder}/{name.removesuffix('sock')}lock", "rb") as lock:
-                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except OSError as error:
-                count += isinstance(error, BlockingIOError)
-    return count
-
-
-def _make_folder(folder: str) -> None:
-    import os
-
-    os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
-    os.makedirs(folder, 0o700, exist_ok=True)
+    scripts, name = ("Scripts", "burn.exe") if sys.platform == "win32" else ("bin", "burn")
+    own = [f"{checkout}/.venv/{scripts}"] if in_checkout else []
+    folders = filter(os.path.isabs, [*own, *os.get_exec_path(), os.path.expanduser("~/.local/bin")])
+    # Given only the name, Windows would look in the working directory first.
+    return next(filter(None, (shutil.which(os.path.join(folder, name)) for folder in folders)), None)
 
 
 def _remove(path: str) -> None:
-    import posix
+    import os
 
     try:
-        posix.unlink(path)
+        os.unlink(path)
     except FileNotFoundError:
         pass
+
+
+if sys.platform != "win32":
+    import _socket
+
+    def start_worker(path: str, reach: "Callable[[object, str], None]", plugin_variable: str) -> None:
+        """Start the worker, unless one lives or another hook is starting it.
+
+        The worker inherits the lock and a socket that already listens, so the other hooks queue while it loads.
+        """
+        import fcntl
+        import posix
+
+        name, folder = path.removesuffix("sock") + "lock", path.rpartition("/")[0]
+        try:
+            lock = posix.open(name, posix.O_RDWR)
+        except FileNotFoundError:
+            launcher(plugin_variable)  # This raises if burn is missing, before any folder is made.
+            _make_folder(folder)
+            if _count_workers(folder) >= MOST_WORKERS:
+                raise PermissionError("there are too many workers") from None
+            lock = posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
+        listener = _socket.socket(_socket.AF_UNIX)
+        try:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return
+            posix.utime(lock)
+            _remove(path)
+            reach(listener.bind, path)
+            posix.chmod(path, 0o600)
+            listener.listen(4096)
+            import subprocess
+
+            subprocess.Popen(
+                [*launcher(plugin_variable), str(listener.fileno()), str(lock), path],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=(listener.fileno(), lock),
+                start_new_session=True,
+                cwd="/",
+            )
+        finally:
+            listener.close()
+            posix.close(lock)
+
+    def is_worth_waiting_for(path: str, started_within: float) -> bool:
+        """Whether a silent worker may be starting, or waiting for the processor, and is not known to hang."""
+        import os
+
+        lock = path.removesuffix("sock") + "lock"
+        try:
+            if abs(time.time() - os.stat(lock).st_mtime) < started_within:
+                return True
+            with open("/proc/loadavg", "rb") as load:  # How many threads want a processor right now.
+                wanting: float = int(load.read().split()[3].partition(b"/")[0])
+        except (OSError, IndexError, ValueError):
+            wanting = os.getloadavg()[0]
+        return wanting > 12 * (os.cpu_count() or 1) and _may_want_a_processor(lock)
+
+    def _may_want_a_processor(lock: str) -> bool:
+        """False if Linux says that the worker which holds this lock is stopped, or that all its threads sleep."""
+        import os
+
+        try:
+            with open(lock, "rb") as file:
+                threads = f"/proc/{int(file.read().partition(b' ')[0])}/task"
+            for thread in os.listdir(threads):
+                with open(f"{threads}/{thread}/stat", "rb") as file:
+                    if file.read().rpartition(b")")[2].split()[0] == b"R":
+                        return True
+        except (OSError, IndexError, ValueError):
+            return True
+        return False
+
+    def _count_workers(folder: str) -> int:
+        import fcntl
+        import os
+
+        count = 0
+        for name in os.listdir(folder):
+            if name.endswith(".sock"):
+                try:
+                    with open(f"{folder}/{name.removesuffix('sock')}lock", "rb") as lock:
+                        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except OSError as error:
+                    count += isinstance(error, BlockingIOError)
+        return count
+
+    def _make_folder(folder: str) -> None:
+        import os
+
+        os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
+        os.makedirs(folder, 0o700, exist_ok=True)

@@ -109,12 +109,12 @@ def test_a_full_pipe_holds_nobody_up():
         assert unread.read(1) == b"x"
 
 
-def test_ps_shows_what_proc_does(monkeypatch):
+def test_psutil_shows_what_proc_does(monkeypatch):
     with running(["sleep", "60"], start_new_session=True) as child:
         for has_proc in {processes.HAS_PROC, False}:
             monkeypatch.setattr(processes, "HAS_PROC", has_proc)
             found = processes.find(child.pid)
-            assert found[:4] == (child.pid, os.getpid(), child.pid, child.pid)
+            assert found[:3] == (child.pid, os.getpid(), child.pid)
             assert found in processes.running()
             assert processes.arguments(child.pid) == ["sleep", "60"]
 

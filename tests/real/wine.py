@@ -21,11 +21,11 @@ from pathlib import Path, PureWindowsPath
 from hatchling.build import build_wheel
 
 from tests.helpers import ROOT
-from tests.real import programs
+from tests.real import programs, windows_git
 from tests.real.programs import installed, run
 
 PYTHON_VERSION = "3.13"
-TEST_PACKAGES = ["hypothesis", "msgpack", "pytest", "pytest-timeout"]
+TEST_PACKAGES = ["filelock", "hypothesis", "msgpack", "pytest", "pytest-timeout"]
 WINE_PACKAGES = ["wine64", "libwine", "libz-mingw-w64", "libunwind8", "binutils-mingw-w64-x86-64"]
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
@@ -202,6 +202,9 @@ class User:
         for folder in ("AppData/Roaming", "AppData/Local/Temp"):
             (self.home / folder).mkdir(parents=True, exist_ok=True)
 
+    def install_git(self):
+        self.programs.append(windows_git.folder())
+
     def env(self, **extra):
         variables = {
             "USERPROFILE": self.home,
@@ -219,23 +222,30 @@ class User:
         return [self.machine.env["WINELOADER"], *map(self._word, (program, *words[1:]))]
 
     def start(self, *command, cwd=None, env=None, **options):
-        """Start a Windows program with pipes for its three streams, and return its `Popen`."""
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        """Start a Windows program, and return its `Popen`. Its errors go to the same pipe as its output."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(
             self._command(command), cwd=cwd or self.home, env=self.env(**env or {}), **pipes | options
         )
 
     def run(self, *command, input="", check=True, cwd=None, timeout=120, **env):
-        """Run a Windows program to its end, and read its output as UTF-8."""
-        done = subprocess.run(
-            self._command(command),
-            input=input,
-            cwd=cwd or self.home,
-            env=self.env(**env),
-            capture_output=True,
-            encoding="utf-8",
-            timeout=timeout,
-        )
+        """Run a Windows program to its end, and read its output as UTF-8.
+
+        Wine leaves every descendant holding the first program's standard error, so a worker would keep a pipe open.
+        """
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
+            done = subprocess.run(
+                self._command(command),
+                input=input,
+                cwd=cwd or self.home,
+                env=self.env(**env),
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                encoding="utf-8",
+                timeout=timeout,
+            )
+            errors.seek(0)
+            done.stderr = errors.read()
         assert not check or done.returncode == 0, f"exit {done.returncode}: {done.stdout}{done.stderr}"
         return done
 
@@ -274,7 +284,13 @@ def _by_hand(folder, *command):
         machine.start()
     machine.install_burn()
     user = User(machine, os.environ.get("WINE_USER", "Zoë Test"))
-    return user.start(*command, stdin=None, stdout=None, stderr=None).wait()
+    if os.environ.get("WINE_GIT"):
+        user.install_git()
+    with tempfile.TemporaryFile() as errors:
+        code = user.start(*command, stdin=None, stdout=None, stderr=errors).wait()
+        errors.seek(0)
+        sys.stderr.buffer.write(errors.read())
+    return code
 
 
 if __name__ == "__main__":

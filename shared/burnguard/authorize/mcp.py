@@ -18,6 +18,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import holds
 from burnguard.guards.intents import Intent, InvalidIntent, validate
 from burnguard.notices import say_on_stderr
+from burnguard.platforms import job, programs, streams
 from burnguard.policy.document import unique_keys
 from burnguard.store import error_log
 from burnguard.tool_calls import intents, pipeline
@@ -167,14 +168,15 @@ class Proxy:
 
 def run(caller: Caller, name: str, wait: float, command: Sequence[str]) -> int:
     """Serve until the server has ended, and return its exit code."""
+    from_client = streams.take_input()
     try:
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        server = job.Popen(programs.runnable(command), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     except OSError as error:
         raise BurnError(f"cannot start {command[0]}: {error.strerror}") from None
     assert server.stdin and server.stdout
     to_server, from_server = server.stdin, server.stdout
     # Not sys.stdin and sys.stdout: a thread that is blocked in one of those would keep the interpreter from ending.
-    stdin, stdout = open(0, "rb", 1 << 16, closefd=False), open(1, "wb", closefd=False)  # noqa: SIM115
+    stdin, stdout = open(from_client, "rb", 1 << 16, closefd=False), open(1, "wb", closefd=False)  # noqa: SIM115
     proxy = Proxy(caller, name, wait, _writer(to_server), _writer(stdout))
 
     def read_client() -> None:

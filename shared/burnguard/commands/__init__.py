@@ -4,11 +4,13 @@ import sys
 
 from burnguard.commands import _quick
 from burnguard.errors import BurnError
+from burnguard.platforms import use_utf8
 
 EXIT_UNEXPECTED_ERROR = 70  # EX_SOFTWARE. Not 1, by which commands report what they found.
 
 
 def main() -> None:
+    use_utf8()
     try:
         _run(sys.argv[1:])
     except (BurnError, OSError) as error:
@@ -37,7 +39,7 @@ def _run(arguments: list[str]) -> None:
     else:
         from burnguard.commands._group import burn
 
-        burn(prog_name="burn")
+        burn(prog_name="burn", windows_expand_args=False)  # A job's or a checked command's `*` must stay as it is.
 
 
 def _report_crashes_of_threads() -> None:

@@ -23,6 +23,7 @@ from burnguard.commands._status import show
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
+from burnguard.platforms import job
 from burnguard.policy.location import rehearsal
 from burnguard.text import count, dollars
 
@@ -96,8 +97,8 @@ def _mitmdump(home: Path, upstream: int) -> Iterator[int]:
     words += ["-s", str(files("burnguard.proxy") / "script.py"), "--mode", f"reverse:http://127.0.0.1:{upstream}"]
     words += ["--listen-host", "127.0.0.1", "--listen-port", "0", "--set", f"confdir={home / 'mitmproxy'}"]
     env = {name: value for name, value in os.environ.items() if not name.startswith("BURN_")} | {"BURN_HOME": str(home)}
-    with subprocess.Popen(words, env=env, stdout=subprocess.PIPE, encoding="utf-8") as proxy:
-        lines = proxy.stdout or ()
+    with job.Popen(words, env=env, stdout=subprocess.PIPE) as proxy:
+        lines = map(bytes.decode, proxy.stdout or ())
 
         def relay() -> None:
             for line in lines:

@@ -16,6 +16,6 @@ def command(host: str, args: tuple[str, ...], serve: bool) -> None:
     if serve:  # A plugin's relay starts the worker this way, since it does not know which Python has burn.
         from burnguard.hook.worker import server
 
-        server.serve(int(host), int(args[0]), args[1])
+        server.serve(host, *args)
     # An unknown host must not be a usage error, whose exit code 2 hosts read as a denial.
     hook_scripts.run(known(host), list(args))

@@ -7,22 +7,14 @@ import threading
 from pathlib import Path
 
 from burnguard.gateway import surroundings
+from burnguard.platforms.programs import start_detached
 
 
 def start(command: str | list[str], stdin: bytes = b"") -> None:
     """A string is a shell command. `stdin` must be much smaller than a pipe's buffer, so that writing never waits."""
     quiet, shell = subprocess.DEVNULL, isinstance(command, str)
     env, cwd = surroundings.of_caller()
-    child = subprocess.Popen(
-        command,
-        shell=shell,
-        env=env,
-        cwd=cwd,
-        stdin=subprocess.PIPE,
-        stdout=quiet,
-        stderr=quiet,
-        start_new_session=True,
-    )
+    child = start_detached(command, shell=shell, env=env, cwd=cwd, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
     threading.Thread(target=child.wait, daemon=True).start()
     assert child.stdin
     with child.stdin:

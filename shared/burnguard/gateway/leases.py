@@ -19,10 +19,12 @@ from burnguard.breaker.limits import team_lease
 from burnguard.breaker.pieces import Session
 from burnguard.gateway import signing, surroundings
 from burnguard.gateway.batch import Batch, more_severe
+from burnguard.platforms import files
+from burnguard.platforms.locks import is_held
 from burnguard.policy import Policy
 from burnguard.store import hurry
 from burnguard.store.home import make_dir, open_private
-from burnguard.store.lock import Busy, is_held, last_progress
+from burnguard.store.lock import Busy, last_progress
 
 KEEPER_LOCK = "keeper.lock"
 LONGEST_WAIT_MS = 3800
@@ -66,8 +68,8 @@ def take_wishes(home: Path) -> list[Wish]:
     """One that is lost to a race here is made again, once the sync that follows has ended."""
     wishes, file = [], folder(home) / "wishes"
     with suppress(FileNotFoundError):
-        lines = file.read_text(errors="replace").splitlines()
-        file.unlink()
+        lines = file.read_text("ascii", errors="replace").splitlines()
+        files.remove(file)
         for line in lines:
             with suppress(ValueError):
                 is_awaited, needed, settings = line.split()
@@ -198,7 +200,7 @@ class Leases:
     def _wish(self, address: str, is_awaited: bool, needed: int) -> None:
         with suppress(OSError):
             line = f"{is_awaited} {needed} {settings_digest(self._home, address, surroundings.environment())}\n"
-            with open(make_dir(self._folder) / "wishes", "a", opener=open_private) as file:
+            with open(make_dir(self._folder) / "wishes", "a", encoding="ascii", opener=open_private) as file:
                 if file.tell() < _MOST_WISH_BYTES:
                     file.write(line)
         self._start_keeper()

@@ -8,10 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from burnguard.gateway.view import BAD_INDEX, View
+from burnguard.platforms.files import OPEN_FILES_STAY
+from burnguard.platforms.locks import is_held
 from burnguard.store import hurry, reserve
 from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
-from burnguard.store.lock import Rebuilding, Wait, is_held, locked, note_rebuilding, show_progress
+from burnguard.store.lock import Rebuilding, Wait, locked, note_rebuilding, show_progress
 
 _SHOW_EVERY = 0.1  # Seconds between the signs of progress in a rebuild.
 _LEAST_CATCHING_UP = 0.1  # Processor seconds, which a hook spends on it even if it has used up its time.
@@ -44,6 +46,9 @@ class LockedView:
                 except BaseException:
                     self._view.close()  # It may hold changes that were never written.
                     raise
+                finally:
+                    if OPEN_FILES_STAY and self._view.index:
+                        self._view.index.leave_until_needed()
         finally:
             self.mutex.release()
 

@@ -4,7 +4,6 @@ Closed segments never change, so the slow part runs without the lock. Renaming t
 one step that counts: a crash before it changes nothing, and a crash after it leaves files that are ignored.
 """
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
@@ -18,7 +17,8 @@ from burnguard.breaker.pieces import Chain, Session
 from burnguard.events import DAY, HOUR, Record, Saved
 from burnguard.gateway import Gateway
 from burnguard.gateway.view import View
-from burnguard.store.home import make_dir, sync_dir
+from burnguard.platforms import files
+from burnguard.store.home import make_dir
 from burnguard.store.index import delete_index, index_path
 from burnguard.store.journal import Damage, Journal, Position, Row
 from burnguard.store.lock import locked
@@ -54,13 +54,13 @@ def prune(gateway: Gateway, older_than: int, *, receipts: bool = False) -> Prune
                 # Idle processes notice the new index, and start again from it.
                 current.close()
                 delete_index(index_path(gateway.home))
-                os.replace(scratch / "checkpoint", journal.path(last, "checkpoint"))
-                sync_dir(journal.folder)
-                os.replace(scratch / "index", make_dir(gateway.home / "cache") / index_path(gateway.home).name)
+                files.replace(scratch / "checkpoint", journal.path(last, "checkpoint"))
+                files.sync_folder(journal.folder)
+                files.replace(scratch / "index", make_dir(gateway.home / "cache") / index_path(gateway.home).name)
                 for suffix, newest in (("segment", last), ("checkpoint", last - 1)):
                     for number in journal.numbers(suffix):
                         if number <= newest:
-                            os.unlink(journal.path(number, suffix))
+                            files.remove(journal.path(number, suffix))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     return Pruned(sum(number <= last for number in numbers), dropped)

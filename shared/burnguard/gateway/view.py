@@ -233,6 +233,7 @@ def _read[T](journal: Journal, index: Path | None, ask: Callable[[State], T]) ->
             return ask(view.state)
         except BAD_INDEX as error:
             if index and view.index and not (is_temporary(error) or view.index.replaced()):
+                view.close()
                 with suppress(OSError):
                     delete_index(index)  # The next holder of the lock rebuilds it.
             raise

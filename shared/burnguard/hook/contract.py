@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from burnguard import hosts
 from burnguard.events import AnyEvent, Call, CallEnd, Coverage, PausePoint, Terms, Tokens, Usage, new_id
 from burnguard.gateway import Gateway, shared
+from burnguard.platforms import user_folder
 from burnguard.store.home import state_dir
 from burnguard.tool_calls.call import ToolUse as ToolUse
 
@@ -52,8 +53,8 @@ class Request(Struct, frozen=True):
         """`via` names the program that the host ran."""
         if gateway is None:
             home = env.get("BURN_HOME") or "~/.burn"
-            if home.startswith("~/") and env.get("HOME"):
-                home = env["HOME"] + home[1:]
+            if home.startswith(("~/", f"~{os.sep}")):
+                home = user_folder(env) + home[1:]
             gateway = shared(state_dir(os.path.join(cwd, os.path.expanduser(home))))
         # A plugin may run the same program as a settings file, but only a plugin's hook is told the plugin's folder.
         plugins = sorted(value for name, value in env.items() if name.endswith("_PLUGIN_ROOT"))
@@ -62,7 +63,7 @@ class Request(Struct, frozen=True):
 
     def folder(self, *steps: object) -> str:
         """The directory reached by changing to each of these in turn. An empty one is skipped."""
-        home = self.env.get("HOME", "~")
+        home = user_folder(self.env)
         paths = (home + step[1:] if step[:2] in ("~", "~/") else step for step in map(str, filter(None, steps)))
         return os.path.normpath(os.path.join(self.cwd, *paths))
 

@@ -10,11 +10,15 @@ from itertools import pairwise
 from burnguard import hosts
 from burnguard.gateway.surroundings import is_under_ci
 from burnguard.hook.contract import Request
-from burnguard.platforms import processes
+from burnguard.platforms import processes, program_name
 
-_MOST_WRAPPERS = 3
+_MOST_WRAPPERS = 6  # On Windows, Git Bash and Python each start through a launcher.
 # What may stand between a host and its hook: a shell, or a plugin's relay that has started `burn hook`.
-_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|da|z|k|a|fi)?sh -l?c |\S*python[\d.]* -S -E .*/hooks/\w+\.py(?: |$)", re.DOTALL)
+_WRAPPER = re.compile(
+    r"(?:ba|da|z|k|a|fi)?sh -l?c |(?:pwsh|powershell|cmd) .*(?i:-command|-c|/c) "
+    r"|python[\d.]* -S -E .*/(?:hooks/\w+|quick_start)\.py(?: |$)|(?:python[\d.]* .*/)?burn(?:\.exe)? hook ",
+    re.DOTALL,
+)
 # A program's file may have an ending, or lie in a folder that has the program's name.
 _AFTER_NAME = r"(?:\.exe|\.[cm]?js|/versions/[^/]+|/(?:dist/|bundle/)?\w+\.[cm]?js)?"
 _INTERPRETER = re.compile(r"(?i)node|bun|python[\d.]*")
@@ -63,13 +67,18 @@ def host_process(host: str, request: Request) -> tuple[int, list[str]] | None:
         words = processes.arguments(hook.parent)
         if (arguments := arguments_of(words, commands)) is not None:
             return hook.parent, arguments
-        hook = processes.find(hook.parent) if _WRAPPER.match(" ".join(words)) else None
+        hook = processes.find(hook.parent) if words and _is_wrapper(*words) else None
     return None
+
+
+def _is_wrapper(program: str, *arguments: str) -> bool:
+    return bool(_WRAPPER.match(" ".join([program_name(program), *arguments]).replace(os.sep, "/")))
 
 
 def arguments_of(words: list[str], commands: tuple[str, ...]) -> list[str] | None:
     """What follows the program's name on a command line, if the program is one of these."""
-    if words and _INTERPRETER.fullmatch(os.path.basename(words[0])):
+    if words and _INTERPRETER.fullmatch(program_name(words[0])):
         words = words[next((place for place, word in enumerate(words) if place and word[:1] != "-"), len(words)) :]
-    named = words and any(re.search(rf"(?:^|/){command}{_AFTER_NAME}$", words[0]) for command in commands)
+    path = os.path.normcase(words[0]).replace(os.sep, "/") if words else ""
+    named = any(re.search(rf"(?:^|/){command}{_AFTER_NAME}$", path) for command in commands)
     return words[1:] if named else None

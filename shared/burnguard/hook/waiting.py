@@ -6,9 +6,7 @@ at the sizes of a few files.
 
 import gc
 import os
-import select
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +20,7 @@ from burnguard.gateway import Gateway
 from burnguard.gateway.status import current_context
 from burnguard.hook import terminal
 from burnguard.hook.contract import Paused, Reply, Request
+from burnguard.platforms import processes, streams
 from burnguard.store import error_log, waiters
 
 LOOK_EVERY = 0.5  # Seconds.
@@ -36,7 +35,7 @@ def wait(request: Request, reply: Reply, ask_again: Callable[[], Reply]) -> Repl
     """The reply to give once the agent may go on. `ask_again` handles the request anew."""
     gc.enable()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    host, said = os.getppid(), None
+    host, said = _host(request, reply), None
     while paused := reply.paused:
         if said is None:
             waiters.note_waiting(request.gateway.home, _root_session(request.gateway, paused))
@@ -49,20 +48,24 @@ def wait(request: Request, reply: Reply, ask_again: Callable[[], Reply]) -> Repl
     return reply
 
 
+def _host(request: Request, reply: Reply) -> str:
+    """The process that waits for the reply. A shell between the two may outlive the host."""
+    found = terminal.host_process(reply.paused.point.host, request) if reply.paused else None
+    return processes.identify(found[0] if found else processes.starter())
+
+
 def _say_why(request: Request, reply: Reply, paused: Paused) -> None:
     """Some hosts show a hook's output while it runs, though not a sub-agent's. The others show nothing."""
     with error_log.contained(request.gateway.home, "saying why a session is paused"), suppress(BrokenPipeError):
         if reply.stdout:
             os.write(_STDOUT, reply.stdout + b"\n")
         is_shown = reply.stdout and not paused.point.agent
-        if not is_shown and (host := terminal.host_process(paused.point.host, request)):
-            from burnguard.platforms import streams
-
-            if not streams.draws_on_terminal(host[0]):  # Its own screen shows what earlier hooks have said.
-                terminal.tell(paused.point.host, request, paused.reason)
+        host = None if is_shown else terminal.host_process(paused.point.host, request)
+        if host and not streams.draws_on_terminal(host[0]):  # Its own screen shows what earlier hooks have said.
+            terminal.tell(paused.point.host, request, paused.reason)
 
 
-def _wait_for_news(gateway: Gateway, paused: Paused, host: int) -> bool:
+def _wait_for_news(gateway: Gateway, paused: Paused, host: str) -> bool:
     """Wait until asking again could give another answer. False if the host has gone by then."""
     if paused.unrecorded:
         return _host_stays(host, RETRY_FAULT_AFTER)
@@ -95,12 +98,6 @@ def _root_session(gateway: Gateway, paused: Paused) -> str:
     return paused.point.session
 
 
-def _host_stays(host: int, seconds: float) -> bool:
+def _host_stays(host: str, seconds: float) -> bool:
     """Sleep, unless the host ends or stops listening for the reply."""
-    if sys.platform == "win32":
-        time.sleep(seconds)
-        return True
-    output = select.poll()
-    output.register(_STDOUT, 0)  # A closed reader is reported without being asked for.
-    closed = any(events & (select.POLLERR | select.POLLHUP) for _, events in output.poll(seconds * 1000))
-    return not closed and os.getppid() == host
+    return streams.reader_stays(_STDOUT, seconds) and processes.is_running(host) is not False

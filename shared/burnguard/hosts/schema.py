@@ -1,8 +1,11 @@
 """What a host's manifest can say. A manifest is plain data, so that every layer can read it at almost no cost."""
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
+
+from burnguard.platforms import user_folder
 
 Cover = Literal["authoritative", "estimated", "missing"]
 Effect = Literal["other", "edit", "act", "wait", "poll"]  # As `events.Effect` explains.
@@ -32,7 +35,7 @@ class Folder(NamedTuple):
 
 
 def _in_home(path: str, env: Mapping[str, str]) -> str:
-    return f"{env.get('HOME') or '~'}/{path}"
+    return f"{user_folder(env)}/{path}"
 
 
 def _absolute(path: str) -> str:
@@ -218,7 +221,7 @@ class Manifest(NamedTuple):
     @property
     def system_folders_here(self) -> list[str]:
         """Where an administrator's settings may be on this platform, the usual place first."""
-        start = "C:" if os.name == "nt" else "/Library/" if os.uname().sysname == "Darwin" else "/etc/"
+        start = {"win32": "C:", "darwin": "/Library/"}.get(sys.platform, "/etc/")
         found = [folder for folder in self.system_folders if folder.startswith(start)]
         return found or [folder for folder in self.system_folders if folder.startswith("/etc/") and start != "C:"]
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import SplitResult, urlsplit
 from burnguard import hosts
 from burnguard.errors import BurnError
 from burnguard.guards.project import checkout
+from burnguard.platforms import program_name, programs
 
 
 class Family(NamedTuple):
@@ -106,7 +106,7 @@ def _set_in_env_file(family: Family) -> str:
     for folder in (os.getcwd(), checkout(os.getcwd())):
         file = Path(folder, ".env")
         with suppress(OSError):
-            if file.is_file() and (found := setting.search(file.read_text(errors="replace"))):
+            if file.is_file() and (found := setting.search(file.read_text("utf-8", errors="replace"))):
                 return found[1]
     return ""
 
@@ -114,8 +114,8 @@ def _set_in_env_file(family: Family) -> str:
 def _redirects(words: Sequence[str], env: Mapping[str, str]) -> Iterator[tuple[str, str, bool, Redirect]]:
     """Each host that the job is, or could start: its title, its path, whether it is the job, and its redirect."""
     for host in hosts.manifests():
-        is_command = os.path.basename(words[0]) in host.programs
-        path = words[0] if is_command else shutil.which(host.programs[0], path=env.get("PATH"))
+        is_command = program_name(words[0]) in host.programs
+        path = words[0] if is_command else programs.find(host.programs[0], env)
         if host.has_redirect and path:
             module: Redirecting = hosts.load(host.name, "redirect")
             if redirect := module.find(list(words[1:]) if is_command else [], env):

@@ -16,7 +16,7 @@ import msgspec
 from burnguard.errors import BurnError
 from burnguard.jobs.clients import Clients
 from burnguard.notices import STDERR
-from burnguard.platforms import streams
+from burnguard.platforms import program_name, programs, streams
 from burnguard.platforms.job import write_launcher
 from burnguard.proxy.routes import with_job
 from burnguard.store import proxies
@@ -50,7 +50,7 @@ def proxied(
             else:  # A script finds this launcher first.
                 folder = stack.enter_context(TemporaryDirectory(prefix="burn-run-"))
                 command = [os.path.abspath(path), *redirect.with_url([], through_proxy(url))]
-                write_launcher(os.path.join(folder, os.path.basename(path)), command)
+                env |= write_launcher(os.path.join(folder, program_name(path)), command)
                 env["PATH"] = f"{folder}{os.pathsep}{env.get('PATH', os.defpath)}"
         yield words, env
 
@@ -60,7 +60,7 @@ def _running_proxy(origins: list[str], env: Mapping[str, str]) -> Iterator[dict[
     """Yield the port for each upstream. The proxy exits when its input closes, so it cannot outlive this process."""
     command = [sys.executable, "-P", "-m", "burnguard.proxy.for_job", *origins]
     # In a session of its own, Ctrl-C does not cut the job's last requests, nor Ctrl-Z stop it with burn's lock held.
-    proxy = subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+    proxy = programs.start_detached(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert proxy.stdin and proxy.stdout
     ports, job_is_over = proxy.stdout.readline(), threading.Event()
     notices = threading.Thread(target=_show_notices, args=(proxy.stdout, job_is_over), daemon=True)

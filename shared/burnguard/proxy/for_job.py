@@ -12,6 +12,7 @@ import msgspec
 from mitmproxy import ctx, http
 
 from burnguard.errors import BurnError
+from burnguard.platforms import streams
 from burnguard.proxy import exposure
 from burnguard.proxy.server import serve
 from burnguard.text import plain
@@ -19,7 +20,7 @@ from burnguard.text import plain
 
 class ForJob:
     def __init__(self, upstreams: list[str]) -> None:
-        self._upstreams = upstreams
+        self._upstreams, self._input = upstreams, streams.take_input()
 
     def running(self) -> None:
         servers = ctx.master.addons.get("proxyserver").servers
@@ -33,7 +34,7 @@ class ForJob:
             flow.request.path = f"/v1{flow.request.path}"
 
     def _wait_for_end(self, loop: asyncio.AbstractEventLoop) -> None:
-        os.read(0, 1)
+        os.read(self._input, 1)
         loop.call_soon_threadsafe(ctx.master.shutdown)
 
 

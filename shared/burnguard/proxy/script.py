@@ -7,7 +7,6 @@ import asyncio
 import gc
 import logging
 import os
-import sys
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -21,6 +20,7 @@ from burnguard.gateway.readiness import require_ready
 from burnguard.gateway.upkeep import tidy
 from burnguard.guards.project import checkout
 from burnguard.notices import Notices
+from burnguard.platforms import resources
 from burnguard.proxy import dispatch, exposure
 from burnguard.proxy.addon import Burn
 from burnguard.proxy.internals import patch_mitmproxy, speed_up_connection
@@ -40,7 +40,6 @@ _REQUIRED_OPTIONS = {
 # mitmdump prints each URL, and one of the Gemini API may hold a key.
 _QUIET_OPTIONS = {"flow_detail": 0, "termlog_verbosity": "warn"}
 _TIDY_SECONDS = 3600
-_DESCRIPTOR_LIMITS = (65_536, 10_240)  # Older releases of macOS allow only the second.
 
 
 def load(loader: object) -> None:
@@ -67,7 +66,7 @@ def install(*, banner: bool = True, **settings: object) -> None:
     options.update(burn_token=options.burn_token or os.environ.get(exposure.TOKEN_VARIABLE, ""))
     patch_mitmproxy()
     dispatch.speed_up(master.addons)
-    _raise_descriptor_limit()
+    resources.allow_many_descriptors()
     listener.confine()
     require_ready(gateway)
 
@@ -152,18 +151,3 @@ class Listener:
             with error_log.contained(self._gateway.home, "upkeep"):
                 await asyncio.to_thread(tidy, self._gateway)
             await asyncio.sleep(_TIDY_SECONDS)
-
-
-def _raise_descriptor_limit() -> None:
-    """Each stream takes two descriptors, and macOS gives a process only 256 until it asks for more."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (*_DESCRIPTOR_LIMITS, hard):
-        if not 0 <= soft < wanted:
-            return
-        with suppress(ValueError, OSError):  # It is more than the system allows.
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-            return

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from burnguard.events import Value
+from burnguard.platforms import files
 from burnguard.store import reserve
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import write_atomic
@@ -47,7 +48,7 @@ class Holds:
         reserve.drawing_on(self._folder.parent, lambda: write_atomic(self._folder / hold.digest, data))
 
     def drop(self, digest: str) -> None:
-        (self._folder / digest).unlink(missing_ok=True)
+        files.remove(self._folder / digest)
 
     def names(self) -> list[str]:
         with suppress(FileNotFoundError):

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from burnguard.errors import BurnError
+from burnguard.platforms import files
+from burnguard.platforms.files import open_private as open_private
 
 
 class NotAFolder(BurnError, ValueError):
@@ -24,14 +26,10 @@ def state_dir(home: str | os.PathLike[str] | None = None, env: Mapping[str, str]
 
 def make_dir(folder: Path) -> Path:
     """Make a folder and its missing parents, each for the user alone."""
-    if not folder.is_dir():
+    if not folder.is_dir() and folder != folder.parent:  # A drive may be missing.
         make_dir(folder.parent)
-        folder.mkdir(0o700, exist_ok=True)
+        files.make_private_folder(folder)
     return folder
-
-
-def open_private(path: str | Path, flags: int) -> int:
-    return os.open(path, flags | getattr(os, "O_BINARY", 0), 0o600)
 
 
 def read_start(path: str | Path, size: int) -> bytes:
@@ -48,32 +46,20 @@ def write_atomic(path: Path, data: bytes | Iterable[bytes], *, replace: bool = T
     draft = make_dir(path.parent) / f".{path.name}.{os.urandom(4).hex()}.tmp"
     try:
         with open(draft, "xb", opener=open_private) as file:
+            files.set_mode(draft, mode)
             file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
-        draft.chmod(mode)
-        if replace:
-            draft.replace(path)
-        else:
-            os.link(draft, path)
+        (files.replace if replace else files.place_if_absent)(draft, path)
     except FileExistsError:
         pass
     finally:
         draft.unlink(missing_ok=True)
-    sync_dir(path.parent)
+    files.sync_folder(path.parent)
 
 
 def check_writable(folder: Path) -> None:
     """Raise OSError unless a file can be written here."""
     probe = folder / f".probe.{os.urandom(4).hex()}.tmp"
     write_atomic(probe, os.urandom(4096))  # A file system may keep a smaller file in its directory entry.
-    probe.unlink()
-
-
-def sync_dir(folder: Path) -> None:
-    if os.name == "posix":
-        fd = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
+    files.remove(probe)

@@ -9,13 +9,14 @@ import os
 import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
 
+from burnguard.platforms import files
 from burnguard.store import hurry
 from burnguard.store.frames import seal
 from burnguard.store.home import make_dir, open_private
@@ -52,8 +53,7 @@ def index_path(home: Path) -> Path:
 
 def delete_index(path: Path) -> None:
     for suffix in ("-journal", "-wal", "-shm", ""):
-        with suppress(FileNotFoundError):
-            os.unlink(f"{path}{suffix}")
+        files.remove(f"{path}{suffix}")
 
 
 class Index:
@@ -64,31 +64,59 @@ class Index:
         if writable and not path.exists():
             delete_index(make_dir(path.parent) / path.name)  # A stray rollback journal would spoil the new file.
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
-        self._inode = os.stat(path).st_ino
-        self._db = sqlite3.connect(
-            f"{path.absolute().as_uri()}?mode=rw",  # SQLite would re-create a deleted file, readable by all.
-            uri=True,
-            timeout=_wait_ms() / 1000,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+        self._inode, self._writable = os.stat(path).st_ino, writable
+        self._connection: sqlite3.Connection | None = None
+        self._left_as: tuple[int, int, int] | None = None
+        self._is_closed = False
         try:
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            # Otherwise a damaged page header could bring back an old version of a row, with a checksum that matches.
-            self._db.execute("PRAGMA secure_delete = ON" if writable else "BEGIN")
             self._has_table = self._look_for_table()
         except INDEX_ERRORS:
             self.close()
             raise
 
+    @property
+    def _db(self) -> sqlite3.Connection:
+        if self._connection is None:
+            if self._is_closed or (self._left_as and self.replaced()):
+                raise sqlite3.OperationalError("the index is closed, or has been replaced")
+            self._left_as = None
+            self._connection = sqlite3.connect(
+                f"{Path(self._path).absolute().as_uri()}?mode=rw",  # SQLite would re-create a deleted file, for all.
+                uri=True,
+                timeout=_wait_ms() / 1000,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            self._connection.execute("PRAGMA synchronous = NORMAL")
+            # Otherwise a damaged page header could bring back an old version of a row, with a checksum that matches.
+            self._connection.execute("PRAGMA secure_delete = ON" if self._writable else "BEGIN")
+        return self._connection
+
     def close(self) -> None:
-        self._db.close()
+        self._is_closed = True
+        if self._connection:
+            self._connection.close()
+
+    def leave_until_needed(self) -> None:
+        """Close the file, so that another process can delete it on Windows. Any change to it then counts as that."""
+        if self._connection and not self._is_closed:
+            self._connection.close()
+            self._connection, self._left_as = None, self._stamp()
 
     def replaced(self) -> bool:
+        if self._left_as:
+            return self._stamp() != self._left_as
         try:
             return os.stat(self._path).st_ino != self._inode
         except FileNotFoundError:
             return True
+
+    def _stamp(self) -> tuple[int, int, int] | None:
+        try:
+            facts = os.stat(self._path)
+        except FileNotFoundError:
+            return None
+        return facts.st_ino, facts.st_mtime_ns, facts.st_size
 
     def position(self) -> Position | None:
         """None if the index is empty, or its rebuild did not get past the checkpoint."""

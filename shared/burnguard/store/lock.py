@@ -1,11 +1,6 @@
-"""OS locks, which the kernel frees when their holder dies.
-
-On POSIX this is `flock`, the call that filelock makes too. Importing filelock for it would add a sixth to the time of
-a hook that has no worker.
-"""
+"""The lock on the state, and waiting for it."""
 
 import os
-import sys
 import time
 import weakref
 from contextlib import suppress
@@ -13,8 +8,9 @@ from pathlib import Path
 
 from burnguard.errors import BurnError
 from burnguard.events import new_id
+from burnguard.platforms.locks import is_held, try_lock, unlock
 from burnguard.store import hurry
-from burnguard.store.home import make_dir, open_private, read_start
+from burnguard.store.home import make_dir, open_private
 
 PATIENCE = 3.0  # Seconds to wait for one holder.
 LONGEST_WAIT = 20.0  # Seconds for a hook that may overstay, in a queue that moves. Hosts give it 30.
@@ -36,27 +32,6 @@ class Rebuilding(Busy):
         super().__init__("burn is rebuilding its index, and until that ends its limits see only the latest spending")
 
 
-if sys.platform == "win32":
-    from filelock import lock_descriptor
-    from filelock import unlock_descriptor as _unlock
-
-    def _try_lock(fd: int) -> bool:
-        return lock_descriptor(fd, blocking=False)
-
-else:
-    import fcntl
-
-    def _try_lock(fd: int) -> bool:
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):  # Some file systems report a held lock as EACCES.
-            return False
-        return True
-
-    def _unlock(fd: int) -> None:
-        fcntl.flock(fd, fcntl.LOCK_UN)
-
-
 class locked:
     """Hold the lock on a file for a block. Every decision does, and a class takes less time than a generator."""
 
@@ -70,7 +45,7 @@ class locked:
             make_dir(self._path.parent)
             self._fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
         try:
-            if not _try_lock(self._fd):
+            if not try_lock(self._fd):
                 _wait_for_lock(self._path, self._fd, self._patience)
         except BaseException:
             os.close(self._fd)
@@ -78,7 +53,7 @@ class locked:
 
     def __exit__(self, *error: object) -> None:
         try:
-            _unlock(self._fd)  # Closing is not enough: a forked child may share the descriptor.
+            unlock(self._fd)  # Closing is not enough: a forked child may share the descriptor.
         finally:
             os.close(self._fd)
 
@@ -86,7 +61,7 @@ class locked:
 def _wait_for_lock(path: Path, fd: int, patience: float) -> None:
     wait = Wait(path, patience)
     try:
-        while not _try_lock(fd):
+        while not try_lock(fd):
             time.sleep(wait.next_pause())
     finally:
         wait.end()
@@ -128,11 +103,9 @@ class Wait:
 
 
 def _is_overloaded() -> bool:
-    try:  # Linux says how many threads want a processor right now. An average takes many seconds to show a storm.
-        wanting: float = int(read_start("/proc/loadavg", 100).split()[3].partition(b"/")[0])
-    except (OSError, IndexError, ValueError):
-        wanting = os.getloadavg()[0] if hasattr(os, "getloadavg") else 0
-    return wanting > _OVERLOAD * (os.cpu_count() or 1)
+    from burnguard.platforms.processes import threads_wanting_a_processor
+
+    return threads_wanting_a_processor() > _OVERLOAD * (os.cpu_count() or 1)
 
 
 def note_rebuilding(home: Path, is_under_way: bool) -> None:
@@ -161,14 +134,13 @@ class Presence:
     """A lock that shows this process to be alive. A process id would mislead for zombies, reused ids and sandboxes."""
 
     def __init__(self, home: Path) -> None:
-        from filelock import lock_descriptor
-
         self.name = f"{new_id()}{FORMAT_SUFFIX}"
         self._path = make_dir(home / "owners") / self.name
         fd = open_private(self._path, os.O_RDWR | os.O_CREAT)
         self.close = weakref.finalize(self, os.close, fd)  # A gateway that is dropped keeps no file open.
         self.close.atexit = False  # Calls may still be recorded while the process exits.
-        lock_descriptor(fd)
+        if not try_lock(fd):  # Somebody is asking whether it is held.
+            _wait_for_lock(self._path, fd, PATIENCE)
 
     def intact(self) -> bool:
         return os.access(self._path, os.F_OK)
@@ -182,16 +154,3 @@ def is_alive(home: Path, owner: str) -> bool:
     with suppress(OSError):
         path.unlink()
     return False
-
-
-def is_held(path: Path) -> bool:
-    try:
-        fd = open_private(path, os.O_RDWR)
-    except OSError:
-        return False
-    try:
-        if is_free := _try_lock(fd):
-            _unlock(fd)
-        return not is_free
-    finally:
-        os.close(fd)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from burnguard.store.lock import FORMAT_SUFFIX, is_held
+from burnguard.platforms.locks import is_held
+from burnguard.store.lock import FORMAT_SUFFIX
 
 
 def older_processes(home: Path) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from pathlib import Path
 
 import msgspec
@@ -32,7 +33,8 @@ def read_policy_bytes(path: str | Path) -> bytes | None:
 def changed_at(path: str) -> int:
     """In nanoseconds, or 0 if that cannot be found out."""
     try:
-        return os.stat(path).st_ctime_ns
+        facts = os.stat(path)
+        return facts.st_mtime_ns if sys.platform == "win32" else facts.st_ctime_ns  # There that is when it was made.
     except OSError:
         return 0
 

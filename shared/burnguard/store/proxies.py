@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from burnguard.store.lock import Busy, locked
+from burnguard.platforms.locks import is_held
+from burnguard.store.lock import locked
 
 
 @contextmanager
@@ -19,14 +20,7 @@ def listening(home: Path, port: int) -> Iterator[None]:
 
 
 def is_listening(home: Path, port: int) -> bool:
-    path = _path(home, port)
-    try:
-        if path.exists():
-            with locked(path, patience=0):
-                pass
-    except Busy:
-        return True
-    return False
+    return is_held(_path(home, port))
 
 
 def _path(home: Path, port: int) -> Path:

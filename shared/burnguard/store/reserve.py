@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from burnguard.platforms.files import free_bytes
 from burnguard.store.home import open_private
 
 SMALL = 64 << 10  # For a new state directory on a roomy disk.
@@ -27,7 +28,7 @@ def refill(home: Path, *, is_new: bool = False) -> None:
     with suppress(OSError):
         if (have := size(home)) >= LARGE:
             return
-        free = _free_bytes(home)
+        free = free_bytes(home)
         missing = min(SMALL if is_new and free >= _ROOMY else LARGE, (free + have) // 8) - have
         if missing >= _STEP:
             with open(path(home), "ab", opener=open_private) as file:
@@ -43,7 +44,7 @@ def size(home: Path) -> int:
 
 def is_disk_full(home: Path) -> bool:
     with suppress(OSError):
-        return _free_bytes(home) < 4 * _STEP
+        return free_bytes(home) < 4 * _STEP
     return False
 
 
@@ -58,12 +59,3 @@ def drawing_on[T](home: Path, write: Callable[[], T]) -> tuple[T, bool]:
                 raise
             os.truncate(path(home), max(0, have - _STEP))
             was_full = True
-
-
-def _free_bytes(home: Path) -> int:
-    if hasattr(os, "statvfs"):  # Importing shutil would slow each hook that has no worker.
-        facts = os.statvfs(home)
-        return facts.f_bavail * facts.f_frsize
-    from shutil import disk_usage
-
-    return disk_usage(home).free

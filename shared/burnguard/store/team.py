@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from burnguard.committed import Committed, committed
 from burnguard.errors import BurnError
+from burnguard.platforms.files import has_entry
 from burnguard.policy import Policy
 from burnguard.policy.merging import MergeRule
 from burnguard.policy.parse import PolicyError, read, settings
@@ -136,7 +137,7 @@ def _read(path: str) -> bytes | None:
 
 def _content_or_error(path: str) -> bytes | str | None:
     try:
-        return _read(path) if os.access(path, os.F_OK, follow_symlinks=False) else None
+        return _read(path) if has_entry(path) else None
     except PolicyError as error:
         return str(error)
 

@@ -16,9 +16,10 @@ from typing import NamedTuple
 import msgspec
 
 from burnguard.events import PolicySet, Record
+from burnguard.platforms.files import sync_folder
 from burnguard.policy.stored import take_private
 from burnguard.store.frames import frame, frames
-from burnguard.store.home import sync_dir, write_atomic
+from burnguard.store.home import write_atomic
 from burnguard.store.index import delete_index, index_path
 from burnguard.store.journal import FORMAT, Journal, Position, Row
 from burnguard.store.older_release import retire_workers
@@ -47,7 +48,7 @@ def upgrade(journal: Journal, now: int, on_progress: Callable[[], None]) -> None
     for draft in journal.folder.glob(".*.tmp"):
         draft.unlink(missing_ok=True)
     with suppress(FileNotFoundError):
-        sync_dir(index_path(journal.home).parent)
+        sync_folder(index_path(journal.home).parent)
     for path in sorted(journal.folder.iterdir()):
         if path.suffix in (".segment", ".checkpoint", ".damaged"):
             on_progress()

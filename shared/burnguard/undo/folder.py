@@ -24,7 +24,8 @@ import msgspec
 from burnguard.errors import BurnError
 from burnguard.git import Deadline, OutOfTime
 from burnguard.guards.own_files import SAVES_FOLDER
-from burnguard.store.home import open_private, sync_dir
+from burnguard.platforms.files import sync_folder
+from burnguard.store.home import open_private
 from burnguard.store.lock import Busy, locked
 from burnguard.undo import registry
 from burnguard.undo.checkouts import is_folder
@@ -158,7 +159,7 @@ class SaveFolder:
         deadline = Deadline(_FLUSH_SECONDS)
         with suppress(OutOfTime, OSError):  # A file system that cannot do this still has the save.
             for folder in ("chunks", "saves", "."):
-                sync_dir(Path(self.path, folder))
+                sync_folder(Path(self.path, folder))
             for path in (self.save_path(entry), *map(self.chunk_path, chunks)):
                 deadline.left()
                 with open(path, "r+b", buffering=0) as file:

@@ -1,11 +1,14 @@
 """The warm process that hooks relay to. It holds no truth, so it can be stopped at any time.
 
 A worker lives while it holds `workers/NAME.lock`, and leaves when `workers/NAME.sock` is no longer its own.
+On Windows the lock is `workers/NAME.PID.lock`, since a hung worker's could not be deleted to make way for the next.
 """
 
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from burnguard.platforms.locks import is_held
 
 
 def running(home: Path) -> list[int]:
@@ -21,21 +24,10 @@ def stop(home: Path, patience: float = 5.0) -> bool:
             return False
         for lock in locks:
             with suppress(OSError):
-                lock.with_suffix(".sock").unlink()
+                lock.with_name(f"{lock.name.partition('.')[0]}.sock").unlink()
         time.sleep(0.02)
     return True
 
 
 def _held(home: Path) -> list[Path]:
-    return [lock for lock in (home / "workers").glob("*.lock") if _is_held(lock)]
-
-
-def _is_held(lock: Path) -> bool:
-    import fcntl  # Windows has neither this nor a worker.
-
-    try:
-        with lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return [lock for lock in (home / "workers").glob("*.lock") if is_held(lock)]

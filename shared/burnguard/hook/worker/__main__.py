@@ -2,4 +2,4 @@ import sys
 
 from burnguard.hook.worker.server import serve
 
-serve(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
+serve(*sys.argv[1:])

@@ -3,7 +3,6 @@
 import _thread
 import marshal
 import os
-import socket
 import sys
 import threading
 import time
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from burnguard.platforms import processes
+from burnguard.platforms.calls import Call, Listener, caller_of
 from burnguard.store import error_log
 
 PROTOCOL = 1
@@ -23,27 +22,53 @@ HUNG_AFTER = 3.4  # Seconds. A hook that then hears nothing for one more handles
 CROWDED_OUT_AFTER = 2.0  # Idle seconds.
 
 
-def serve(listener: int, lock: int, path: str) -> None:
-    """Serve on the socket that the relay has made, holding the lock that it took."""
-    for descriptor in (listener, lock):
-        os.set_inheritable(descriptor, False)  # An `onStop` command may outlive this process.
-    with suppress(OSError):
-        os.ftruncate(lock, 0)
-        os.write(lock, b"%d format 2" % os.getpid())
-    os.environ["BURN_HOME"] = str(Path(path).parent.parent)  # The hook's may have been relative to its directory.
+def serve(*arguments: str) -> None:
+    """The arguments are the descriptors that the relay passes on, if any, and the path at which hooks find this."""
+    path = Path(arguments[-1])
+    listener = _listen(path, *map(int, arguments[:-1]))
+    os.environ["BURN_HOME"] = str(path.parent.parent)  # The hook's may have been relative to its directory.
     sys.setswitchinterval(0.0002)  # A hook waits this long after each system call while another thread computes.
-    Worker(socket.socket(fileno=listener), Path(path)).run()
+    Worker(listener, path).run()
     os._exit(0)
 
 
+def _listen(path: Path, *descriptors: int) -> Listener:
+    if sys.platform == "win32":
+        from burnguard.platforms import files, locks
+        from burnguard.store.home import make_dir, write_atomic
+
+        for lock_file in make_dir(path.parent).glob("*.lock"):
+            with suppress(OSError):  # Only that of a worker which has ended can be deleted.
+                lock_file.unlink()
+        lock = files.open_private(path.with_suffix(f".{os.getpid()}.lock"), os.O_RDWR | os.O_CREAT)
+        _sign(lock)
+        while not locks.try_lock(lock):  # Somebody is asking whether it is held.
+            time.sleep(0.001)
+        listener = Listener()
+        write_atomic(path, listener.address())
+    else:
+        socket, lock = descriptors  # The relay has made the socket, and taken the lock.
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)  # An `onStop` command may outlive this process.
+        _sign(lock)
+        listener = Listener(fileno=socket)
+    return listener
+
+
+def _sign(lock: int) -> None:
+    with suppress(OSError):
+        os.ftruncate(lock, 0)
+        os.write(lock, b"%d format 2" % os.getpid())
+
+
 class Worker:
-    def __init__(self, listener: socket.socket, path: Path) -> None:
+    def __init__(self, listener: Listener, path: Path) -> None:
         self._listener, self._path = listener, path
         self._home = path.parent.parent
         self._identity = _stamp(path)
         self._loaded, self._new_chore = threading.Event(), threading.Event()
-        self._calls: set[socket.socket] = set()
-        self._unanswered: dict[socket.socket, float] = {}  # With the times at which they came.
+        self._calls: set[Call] = set()
+        self._unanswered: dict[Call, float] = {}  # With the times at which they came.
         self._signalling = threading.Lock()  # A sign of life must not land inside an answer.
         self._chores: dict[str, tuple[float, Iterator[None]]] = {}
         self._sources: dict[str, tuple[int, int] | None] = {}
@@ -64,22 +89,24 @@ class Worker:
             self._calls.add(call)
             self._unanswered[call] = self._called_at
             _thread.start_new_thread(self._answer, (call,))  # `Thread.start` would wait for it to run.
+        if was_owner := self._owns_socket():
+            with suppress(OSError):
+                self._path.unlink()
         self._listener.close()  # The hooks that are still in its queue start the next worker.
         while self._calls:
             time.sleep(0.005)
             if self._is_time_to_check():
                 self._show_life()
-        if self._owns_socket():
+        if was_owner and self._is_crowded_out():  # Its sandbox has probably gone for good.
             with suppress(OSError):
-                self._path.unlink()
-                if self._is_crowded_out():  # Its sandbox has probably gone for good.
-                    self._path.with_suffix(".lock").unlink()
+                self._path.with_suffix(".lock").unlink()
 
     def _should_stay(self) -> bool:
         if not self._is_time_to_check():
             return True
         self._show_life()
-        time.tzset()  # A laptop's time zone changes as it travels.
+        if sys.platform != "win32":
+            time.tzset()  # A laptop's time zone changes as it travels.
         idle = 0 if self._chores or self._calls else time.monotonic() - self._called_at
         is_spare = idle > LEAVE_AFTER or (idle > CROWDED_OUT_AFTER and self._is_crowded_out())
         return not is_spare and self._owns_socket() and not self._outdated()
@@ -119,7 +146,7 @@ class Worker:
             )
         return any(self._sources.setdefault(file, found := _stamp(file)) != found for file in files if file)
 
-    def _answer(self, call: socket.socket) -> None:
+    def _answer(self, call: Call) -> None:
         try:
             call.settimeout(5)
             call.sendall(b"+")
@@ -132,7 +159,7 @@ class Worker:
                     from burnguard.hook.worker.requests import respond
 
                     env = {os.fsdecode(key): os.fsdecode(value) for key, value in env.items()}
-                    pid = processes.at_other_end(call)
+                    pid = caller_of(call)
                     answer = marshal.dumps(respond(name, payload, env, cwd, argv, id, self._later, pid), 4)
                 self._stop_signalling(call)
                 call.sendall(answer)
@@ -143,7 +170,7 @@ class Worker:
             call.close()
             self._calls.discard(call)
 
-    def _stop_signalling(self, call: socket.socket) -> None:
+    def _stop_signalling(self, call: Call) -> None:
         with self._signalling:
             self._unanswered.pop(call, None)
 

@@ -2,10 +2,9 @@
 
 import os
 import shlex
-import socket
 import time
 from collections.abc import Iterator
-from contextlib import chdir, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +14,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import bring_index_up_to_date
 from burnguard.hook import worker
+from burnguard.platforms import calls, files
 from burnguard.policy import Policy
 from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.status import what_blocks
@@ -83,8 +83,8 @@ def store(gateway: Gateway) -> Iterator[Check]:
     try:
         with locked(home / "lock"):
             check_writable(home)
-        if os.name == "posix" and home.stat().st_mode & 0o077:
-            yield Check("warn", f"other users can enter {short_path(home)}", f"chmod 700 {name}")
+        if not files.is_private(home):
+            yield Check("warn", f"other users can enter {short_path(home)}", files.how_to_make_private(home))
         if delete_if_damaged(index_path(home)):
             yield Check("ok", "the index was damaged, and has been rebuilt from the journal")
         bring_index_up_to_date(gateway)
@@ -114,22 +114,21 @@ def key(gateway: Gateway) -> Check:
     path = gateway.home / keys.KEY_FILE
     try:
         keys.signing_key(gateway.home)
-        if os.name == "posix" and path.stat().st_mode & 0o077:
-            return Check(
-                "fail", f"other users may read {short_path(path)}", f"chmod 600 {_quoted_home(gateway)}/{path.name}"
-            )
+        if not files.is_private(path):
+            return Check("fail", f"other users may read {short_path(path)}", files.how_to_make_private(path))
     except (BurnError, OSError) as error:
         return Check("fail", f"no receipts are being signed: {error}", f"Restore {short_path(path)}, or move it away.")
     return Check("ok", "it signs receipts")
 
 
 def workers(gateway: Gateway) -> Check:
-    if os.name != "posix" or os.environ.get("BURN_NO_WORKER", "") not in ("", "0"):
+    if os.environ.get("BURN_NO_WORKER", "") not in ("", "0"):
         return Check("warn", "there is none, so each hook is slower", "Unset BURN_NO_WORKER.")
     if not (ids := " ".join(map(str, worker.running(gateway.home)))):
         return Check("ok", "not running; the next hook starts it")
-    if any(map(_is_hung, (gateway.home / "workers").glob("*.sock"))):
-        return Check("fail", "it does not answer, so a hook has to wait for it", f"kill -9 {ids}")
+    if any(map(calls.is_hung, (gateway.home / "workers").glob("*.sock"))):
+        end = f"taskkill /f /pid {ids.replace(' ', ' /pid ')}" if os.name == "nt" else f"kill -9 {ids}"
+        return Check("fail", "it does not answer, so a hook has to wait for it", end)
     return Check("ok", f"it answers, as process {ids}")
 
 
@@ -151,18 +150,6 @@ def has_seen_other_doors(gateway: Gateway) -> bool:
     with suppress(BurnError, OSError):
         doors = gateway.read(lambda state: {door for *_, session in state.all(Session) for door in session.hosts})
         return bool(doors - set(hosts.HOSTS))
-    return False
-
-
-def _is_hung(path: Path) -> bool:
-    """A worker greets each caller at once."""
-    with socket.socket(socket.AF_UNIX) as line, chdir(path.parent):  # A socket's address must be short.
-        line.settimeout(3)
-        try:
-            line.connect(path.name)
-            line.recv(1)
-        except OSError as error:
-            return isinstance(error, TimeoutError | BlockingIOError)
     return False
 
 

@@ -1,5 +1,9 @@
 """Tell whether a person types in a job, without reading a key. A terminal notes when it was last read, as `w` shows."""
 
+import sys
+
+assert sys.platform != "win32"
+
 import os
 import termios
 from contextlib import suppress

@@ -1,0 +1,45 @@
+"""How hooks reach the worker: by a Unix socket at a path, or on Windows by a named pipe that the file there names."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+__all__ = ["Call", "Listener", "caller_of", "is_hung"]
+
+_GREETS_WITHIN = 3  # Seconds.
+
+if sys.platform == "win32":
+    from burnguard.platforms.windows.pipes import Call, Listener, greets
+
+    def caller_of(call: Call) -> int:
+        return call.caller()
+
+    def is_hung(path: Path) -> bool:
+        with suppress(OSError, ValueError):
+            return not greets(path.read_bytes(), _GREETS_WITHIN)
+        return False
+
+else:
+    import socket
+    from contextlib import chdir
+
+    Call = socket.socket
+    Listener = socket.socket
+
+    def caller_of(call: socket.socket) -> int:
+        """The id of the process that made a connection. It is 0 if this process cannot see that one."""
+        level, option = (1, 17) if sys.platform == "linux" else (0, 2)  # SO_PEERCRED, and macOS's LOCAL_PEERPID
+        with suppress(OSError):
+            return call.getsockopt(level, option)
+        return 0
+
+    def is_hung(path: Path) -> bool:
+        """A worker greets each caller at once."""
+        with socket.socket(socket.AF_UNIX) as line, chdir(path.parent):  # A socket's address must be short.
+            line.settimeout(_GREETS_WITHIN)
+            try:
+                line.connect(path.name)
+                line.recv(1)
+            except OSError as error:
+                return isinstance(error, TimeoutError | BlockingIOError)
+        return False

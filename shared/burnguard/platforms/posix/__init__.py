@@ -1,0 +1,1 @@
+"""The versions for Linux and macOS."""
