@@ -78,7 +78,7 @@ WRITER = [sys.executable, "-c", "import sys; sys.stdin.read(); print('last', fil
 
 
 def test_where_a_log_cannot_be_shared_the_text_outlasts_the_hosts_last_lines(monkeypatch):
-    monkeypatch.setattr(streams, "_copy_errors", lambda pid: None)
+    monkeypatch.setattr("burnguard.platforms.posix.streams._copy_errors", lambda pid: None)
     with open("log", "w") as log, subprocess.Popen(WRITER, stdin=subprocess.PIPE, stderr=log) as host:
         assert not streams.can_share_errors(host.pid)
         streams.write_errors(host.pid, b"reason\n")

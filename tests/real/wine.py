@@ -229,11 +229,8 @@ class User:
         )
 
     def run(self, *command, input="", check=True, cwd=None, timeout=120, **env):
-        """Run a Windows program to its end, and read its output as UTF-8.
-
-        Wine leaves every descendant holding the first program's standard error, so a worker would keep a pipe open.
-        """
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
+        """Run a Windows program to its end, and read its output as UTF-8."""
+        with _error_pipe() as (errors, read_errors):
             done = subprocess.run(
                 self._command(command),
                 input=input,
@@ -244,8 +241,7 @@ class User:
                 encoding="utf-8",
                 timeout=timeout,
             )
-            errors.seek(0)
-            done.stderr = errors.read()
+            done.stderr = read_errors()
         assert not check or done.returncode == 0, f"exit {done.returncode}: {done.stdout}{done.stderr}"
         return done
 
@@ -261,6 +257,18 @@ class User:
     def hook(self, host, payload, *args, **options):
         """Run a host's entry script with no shell."""
         return self.run("python", "-S", "-E", self.hooks / f"{host}.py", *args, input=json.dumps(payload), **options)
+
+
+@contextmanager
+def _error_pipe():
+    """A pipe that is not read to its end. Under Wine every descendant holds it, and a file would not work."""
+    import fcntl
+
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    os.set_blocking(reading, False)
+    with open(reading, "rb") as reader, open(writing, "wb") as writer:
+        yield writer, lambda: (reader.read() or b"").decode(errors="replace").replace("\r\n", "\n")
 
 
 @contextmanager
@@ -286,10 +294,9 @@ def _by_hand(folder, *command):
     user = User(machine, os.environ.get("WINE_USER", "Zoë Test"))
     if os.environ.get("WINE_GIT"):
         user.install_git()
-    with tempfile.TemporaryFile() as errors:
+    with _error_pipe() as (errors, read_errors):
         code = user.start(*command, stdin=None, stdout=None, stderr=errors).wait()
-        errors.seek(0)
-        sys.stderr.buffer.write(errors.read())
+        sys.stderr.write(read_errors())
     return code
 
 
