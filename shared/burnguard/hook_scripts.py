@@ -3,10 +3,11 @@
 import os
 import sys
 
-# Every command that burn installs starts with this, so that it knows its own wherever it was installed then.
+# Every command that burn installs holds this, so that it knows its own wherever it was installed then.
 MARK = ": burnguard;"  # In a shell, `:` does nothing.
 IN_PROJECT = "project"  # An argument that tells a hook that a project's settings ran it, and not the user's.
 IN_SYSTEM = "system"  # The same for the administrator's settings.
+QUICK_START = "share/burnguard/quick_start.py"  # Where an installer puts that script, below Python's own folder.
 
 
 def path(name: str) -> str:

@@ -136,7 +136,7 @@ def test_a_repositorys_command_is_run_only_if_burn_wrote_it(user):
     burn("uninstall")
     burn("init", "claude", "--project", "--write", cwd=user / "repo")
     assert not doctor()
-    replace(f"repo/{SETTINGS}", "export PATH", f"touch {user}/ran; export PATH")(user)
+    replace(f"repo/{SETTINGS}", "burn=$(", f"touch {user}/ran; burn=$(")(user)
     assert "did not write" in doctor()
     assert not (user / "ran").exists()
 

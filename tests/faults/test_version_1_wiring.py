@@ -9,6 +9,7 @@ import pytest
 
 from burnguard.gateway import Gateway
 from burnguard.gateway.status import session_status
+from burnguard.hook.contract import load_host
 from burnguard.setup.doctor.trial import trial
 from tests.helpers import ROOT, box_env, burn
 from tests.hooking import run_hook, spawn
@@ -54,7 +55,30 @@ def test_the_status_line_is_shown_below_the_users_own():
 def test_doctor_passes_wiring_that_cannot_pause_and_says_what_it_lacks(home, host, file, since, addition):
     burn("init", host, "--write")
     path = home.parent / file
-    path.write_text(path.read_text().replace(since, ""))
+    commands = json.dumps(COMMANDS[host]) if path.suffix == ".mjs" else ""  # A plugin held a command for each event.
+    path.write_text(path.read_text().replace(since, "") + commands)
     assert f"would add {addition}" in " ".join(burn("doctor", host).stdout.split())
     burn("init", host, "--write")
     assert "would add" not in " ".join(burn("doctor", host).stdout.split())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("host", "file"), [("claude", ".claude/settings.json"), ("codex", ".codex/hooks.json")])
+def test_a_projects_hooks_still_guard_and_are_replaced_or_removed(home, host, file):
+    start, other = (command for command in COMMANDS[host] if "command -v" in command)
+    hooks = {event: [{"hooks": [{"type": "command", "command": other}]}] for event in load_host(host).EVENTS}
+    hooks["SessionStart"][0]["hooks"][0]["command"] = start
+    project = home.parent / "project"
+    (path := project / file).parent.mkdir(parents=True)
+
+    def says():
+        return " ".join(burn("doctor", host, cwd=project, check=False).stdout.split())
+
+    path.write_text(json.dumps({"hooks": hooks}))
+    assert "still guarded. Wiring again would add support for Windows" in (said := says())
+    assert "refuses a would-be denial" in said
+    burn("init", host, "--project", "--write", cwd=project)
+    assert "export PATH" not in path.read_text() and "would add" not in says()
+    path.write_text(json.dumps({"hooks": hooks}))
+    burn("uninstall", host, "--project", cwd=project)
+    assert not path.exists()

@@ -18,9 +18,9 @@ def shown(command):
     return subprocess.run(command, shell=True, input=payload, env=box_env(), capture_output=True, text=True).stdout
 
 
-@given(st.text())
-def test_the_users_command_comes_back_whole(own):
-    assert users_command({"command": status_line_command(own)}) == own
+@given(st.text(), st.booleans())
+def test_the_users_command_comes_back_whole(own, windows):
+    assert users_command({"command": status_line_command(own, windows=windows)}) == own
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, box_env
 from tests.real.network import for_installing
 
 FOLDER = Path(os.environ.get("REAL_PROGRAMS", ROOT / ".real")).resolve()  # Scripts record their full path.
@@ -45,6 +45,18 @@ def conda(package):
         installed(package, lambda to: run("micromamba", "create", "-qy", "-p", to, "-c", "conda-forge", package))
         / "bin"
     )
+
+
+def powershell_env():
+    """Return the variables with which `pwsh` is found and runs."""
+    programs = conda("powershell=7.6.6")
+    return {
+        "PATH": f"{box_env()['PATH']}:{programs}",
+        "DOTNET_ROOT": str(programs.parent / "lib/dotnet"),
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+        "POWERSHELL_TELEMETRY_OPTOUT": "1",
+        "POWERSHELL_UPDATECHECK": "Off",
+    }
 
 
 def pip(*packages):

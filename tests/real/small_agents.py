@@ -18,13 +18,14 @@ class Qwen(Agent):
         settings = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
         _write(self.home / ".qwen/settings.json", settings)
 
-    def run(self, prompt, *options):
+    def run(self, prompt, *options, **env):
         return self._run(
             *_node_program("@qwen-code/qwen-code@0.24.4", "qwen"),
             *("--yolo", "--auth-type", "openai", "-p", prompt, *options),
             OPENAI_API_KEY="dummy",
             OPENAI_BASE_URL=f"{self.url}/v1",
             OPENAI_MODEL="gpt-4.1",
+            **env,
         )
 
     def shell(self, command):
@@ -61,12 +62,12 @@ class Cline(Agent):
         super().__init__(url)
         self._start("auth", "-p", "openai-compatible", "-k", "dummy", "-m", "gpt-4.1", "-b", f"{url}/v1")
 
-    def _start(self, *arguments):
+    def _start(self, *arguments, **env):
         # Otherwise it starts a daemon, which outlives the test.
-        return self._run(npm("cline@3.0.76") / "cline", *arguments, CLINE_SESSION_BACKEND_MODE="local")
+        return self._run(npm("cline@3.0.76") / "cline", *arguments, CLINE_SESSION_BACKEND_MODE="local", **env)
 
-    def run(self, prompt, *options):
-        return self._start(*options, f"Play {prompt}")
+    def run(self, prompt, *options, **env):
+        return self._start(*options, f"Play {prompt}", **env)
 
     def shell(self, command):
         return [Call("run_commands", {"commands": [command]})]

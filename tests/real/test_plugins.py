@@ -10,7 +10,7 @@ from burnguard.setup.wiring.contract import Scope
 from tests.helpers import box_env
 
 DRIVER = """
-WIRING.commands["tool.execute.before"] = process.argv[2];
+WIRING.argv = ["/bin/sh", "-c", process.argv[2], process.argv[1]];
 const hooks = await burn({ client: {}, directory: "/" });
 const call = hooks["tool.execute.before"]({ tool: "bash", sessionID: "s" }, { args: { command: "x".repeat(1e6) } });
 console.log(JSON.stringify(await call.then(() => false, (error) => error.message)));

@@ -10,7 +10,7 @@ from burnguard.guards.windows import syntax
 from tests.guards.world import labelled_commands
 from tests.helpers import box_env
 from tests.real.agents import Claude
-from tests.real.programs import conda
+from tests.real.programs import powershell_env
 from tests.real.scripted import Call, Model, serving
 from tests.undo.scene import SILENCE, UNCOMMITTED, Scene, not_back
 
@@ -35,14 +35,7 @@ DESTROY_WORK = [
 
 @pytest.fixture
 def env():
-    programs = conda("powershell=7.6.6")
-    return {
-        "PATH": f"{box_env()['PATH']}:{programs}",
-        "DOTNET_ROOT": str(programs.parent / "lib/dotnet"),
-        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
-        "POWERSHELL_TELEMETRY_OPTOUT": "1",
-        "POWERSHELL_UPDATECHECK": "Off",
-    }
+    return powershell_env()
 
 
 def pwsh(script, env, **options):

@@ -30,7 +30,7 @@ def model(home):
 def ran(agent, model, **env):
     """Which of two harmless commands ran, and what the host printed."""
     marker = f"run{len(model.script)}"
-    model.script[marker] = [agent.shell("touch denied"), agent.shell("touch passed")]
+    model.script[marker] = [agent.shell("touch passed"), agent.shell("touch denied")]  # A refusal may end the run.
     output = agent.run(f"@@{marker}@@", **env).stdout
     made = [name for name in ("denied", "passed") if (agent.project / name).exists()]
     for name in made:
@@ -102,7 +102,7 @@ def test_doctor_reads_trust_from_codex_and_a_repair_keeps_the_users():
     assert "FAIL codex Codex skips 12" in doctor(path=path)
 
 
-def test_the_plugin_installs_denies_and_says_once_that_burn_is_missing(model, tmp_path):
+def test_the_plugin_installs_denies_and_says_that_burn_is_missing(model, tmp_path):
     agent, clone = Claude(model.url), tmp_path / "a clone"
     for folder in (".claude-plugin", "hooks"):
         shutil.copytree(ROOT / folder, clone / folder)
@@ -118,7 +118,7 @@ def test_the_plugin_installs_denies_and_says_once_that_burn_is_missing(model, tm
 
     runs = [ran(agent, model, PATH=SYSTEM) for _ in range(2)]
     assert [made for made, _ in runs] == [["denied", "passed"]] * 2
-    assert ["how to install it" in output for _, output in runs] == [True, False]
+    assert all("how to install it" in output for _, output in runs)
     assert "let a would-be denial through" in doctor()
 
     (agent.home / ".local/bin").mkdir(parents=True)

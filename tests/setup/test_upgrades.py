@@ -203,7 +203,8 @@ def test_doctor_fails_and_status_warns(home, program):
         return failed, burn_json("status", PATH=os.environ["PATH"])["warnings"]
 
     file = wire("opencode")
-    file.write_text(file.read_text().replace("export default", "const earlier ="))
+    (today,) = wiring.load("opencode").files(Scope(Path.home()))  # An earlier plugin held these commands.
+    file.write_text(file.read_text().replace("export default", "const earlier =") + json.dumps(today.commands))
     program("opencode", "echo 1.19.5")
     assert says() == ([], [])
     program("opencode", "echo opencode v2.2.5")

@@ -18,8 +18,9 @@ def left_to_another_hook(request: Request, variable: str, user_file: str, *syste
     """
     if IN_SYSTEM in request.args or variable not in request.env:
         return False
-    # The end of a command of the administrator's. One that was pasted there from a user's settings lacks it.
-    if any(_holds(path, f' {IN_SYSTEM}"') and _is_roots_alone(path) for path in system_files):
+    # The last argument in a command of the administrator's. One pasted there from a user's settings lacks it.
+    ending = f" {IN_SYSTEM}; exit" if os.name == "nt" else f' {IN_SYSTEM}"'
+    if any(_holds(path, ending) and _is_roots_alone(path) for path in system_files):
         return True
     return IN_PROJECT in request.args and _holds(user_file, MARK)
 
@@ -37,4 +38,4 @@ def _holds(path: str, text: str) -> bool:
 def _is_roots_alone(path: str) -> bool:
     """A host may ignore any other."""
     facts = os.stat(path)
-    return not (facts.st_uid or facts.st_mode & 0o022)
+    return os.name == "nt" or not (facts.st_uid or facts.st_mode & 0o022)

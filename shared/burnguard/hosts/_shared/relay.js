@@ -1,4 +1,21 @@
 import { spawn } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, isAbsolute, join } from "node:path";
+
+// The program that is burn's hook, with its arguments, or nothing if burn is not there.
+function findBurn() {
+  const { argv, host, quickStart } = WIRING;
+  if (argv) return existsSync(argv[0]) && existsSync(argv.at(-1)) ? argv : undefined;
+  const onWindows = process.platform === "win32";
+  const folders = [...(process.env.PATH ?? "").split(delimiter), join(homedir(), ".local", "bin")].filter(isAbsolute);
+  const program = folders.map((folder) => join(folder, onWindows ? "burn.exe" : "burn")).find(existsSync);
+  if (!program) return undefined;
+  // The first line of `burn` names its Python, which starts much faster on burn's own script.
+  const [, python, prefix] = (!onWindows && /^#!((\S*)\/bin\/\S+)/.exec(readFileSync(program, "utf8"))) || [];
+  const script = `${prefix}/${quickStart}`;
+  return python && existsSync(script) ? [python, "-S", "-E", script, host] : [program, "hook", host];
+}
 
 // Hand one event to burn's hook. This never throws, and gives { refuse, endTurn, person, model }, each optional.
 // A hook that pauses the agent first prints the reason, which goes to `onPause`. It then waits, until `signal` aborts.
@@ -17,8 +34,10 @@ function ask(event, payload, cwd, { onPause, signal } = {}) {
     };
     try {
       const input = JSON.stringify({ hook_event_name: event, cwd, ...payload });
-      const options = { cwd: "/", stdio: ["pipe", "pipe", "ignore"] };
-      const hook = spawn("/bin/sh", ["-c", WIRING.commands[event]], options);
+      const [program, ...words] = findBurn() ?? [];
+      if (!program) return answer({ ...WIRING.ifMissing[event] });
+      const options = { cwd: "/", stdio: ["pipe", "pipe", "ignore"], windowsHide: true };
+      const hook = spawn(program, [...words, ...(WIRING.args[event] ?? [])], options);
       let output = "";
       let paused = false;
       const abort = () => paused && hook.kill("SIGKILL");

@@ -1,19 +1,22 @@
 """Claude Code's settings."""
 
+import os
 import shutil
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from shlex import join, quote
+from shlex import quote
 from typing import Any
 
 from burnguard import hook_scripts
 from burnguard.hosts._shared.common_wiring import grouped_hooks
 from burnguard.hosts.claude.manifest import MANIFEST
-from burnguard.setup.wiring import merge, reading
-from burnguard.setup.wiring.command import still_installed, users_command, wrapping
+from burnguard.setup.wiring import merge, reading, scripts, shells
+from burnguard.setup.wiring.command import hook_command, users_command, wrapping
 from burnguard.setup.wiring.contract import (
     Check,
     Scope,
+    Settings,
     SharedFile,
     Wiring,
     is_managed,
@@ -27,21 +30,31 @@ from burnguard.setup.wiring.system import first_with_burn
 
 _DROP_INS = "managed-settings.d"
 _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"  # It wraps each hook's command, so `true` there would switch the hooks off.
+# Git Bash, or PowerShell without it. Other hosts run these settings too, in PowerShell, and one through a pipe.
+_ON_WINDOWS: tuple[shells.Shell, ...] = ("sh", "powershell", "powershell-pipe")
+
+
+def _hooks(scope: Scope) -> Settings:
+    return grouped_hooks(MANIFEST.name, scope, lambda launch: {"command": hook_command(launch, scope, _ON_WINDOWS)})
+
+
+def _windows_shell(command: str) -> shells.Shell:
+    return "sh" if shells.git_bash() else "powershell"
 
 
 def files(scope: Scope) -> list[SharedFile]:
     base = scope.root / ".claude" if scope.project else user_folder(MANIFEST)
-    path, settings = base / "settings.json", grouped_hooks(MANIFEST.name, scope)
+    path, settings = base / "settings.json", _hooks(scope)
     have = _table(_read(path), "statusLine")
     if not scope.project and (scope.status_line or any(merge.commands(have))):
-        line = status_line_command(users_command(have))
+        line = status_line_command(users_command(have), windows=scope.windows)
         settings["statusLine"] = {"type": "command", **have, "command": line}
     return [SharedFile(path, settings, JsonText(), not_hooks=("statusLine",))]
 
 
 def system_files(scope: Scope) -> list[SharedFile]:
     path = first_with_burn(_managed_files(), MANIFEST.name, system_folders(MANIFEST)[0] / _DROP_INS / "50-burn.json")
-    file = SharedFile(path, grouped_hooks(MANIFEST.name, scope), JsonText())
+    file = SharedFile(path, _hooks(scope), JsonText())
     if any(_managed_prefixes()):  # The administrator has a prefix of their own.
         return [file]
     grants = f"This also empties {_PREFIX} for every user, since it could switch hooks off."
@@ -57,18 +70,33 @@ def _managed_files() -> list[Path]:
     return [folder / "managed-settings.json", *sorted(folder.glob(f"{_DROP_INS}/[!.]*.json"))]
 
 
-def status_line_command(users: str = "") -> str:
+def status_line_command(users: str = "", *, windows: bool = False) -> str:
     """There is only one status line, so burn's command also runs the user's own.
 
     The user's line comes first, in the host's own shell, and goes on working if burn is removed.
     """
     argv = hook_scripts.argv("statusline")
-    exit_if_gone = f"{still_installed(argv)} || exit 0"
+    in_sh = _status_line_in_sh(argv, users)
+    return scripts.with_powershell(in_sh, _status_line_in_powershell(argv, users)) if windows else in_sh
+
+
+def _status_line_in_sh(argv: list[str], users: str) -> str:
+    exit_if_gone, call = f"{scripts.still_installed(argv)} || exit 0", scripts.sh_words(argv)
     if not users:
-        return f"{hook_scripts.MARK} {exit_if_gone}; exec {join(argv)}"
+        return f"{hook_scripts.MARK} {exit_if_gone}; exec {call}"
     feed = "printf '%s\\n' \"$given\" |"
     show_users = f'line=$({feed} eval "$own"); [ -z "$line" ] || printf \'%s\\n\' "$line"'
-    return wrapping(users, f"given=$(cat); {show_users}; {exit_if_gone}; {feed} {join(argv)}")
+    return wrapping(users, f"given=$(cat); {show_users}; {exit_if_gone}; {feed} {call}")
+
+
+def _status_line_in_powershell(argv: list[str], users: str) -> str:
+    exit_if_gone, call = f"if ({scripts.powershell_is_gone(argv)}) {{ exit 0 }}", scripts.powershell_call(argv)
+    if not users:
+        return f"{exit_if_gone}; {call}; exit 0"
+    # A second PowerShell gives the user's command an input of its own. Encoded, the command keeps its quotes.
+    shell = "& (Get-Process -Id $PID).Path -NoProfile -OutputFormat Text -EncodedCommand"
+    show_users = f"$given | {shell} {b64encode(users.encode('utf-16-le')).decode()} | Write-Output"
+    return f"$given = {shells.READ_PAYLOAD}; {scripts.USE_UTF_8}; {show_users}; {exit_if_gone}; $given | {call}; exit 0"
 
 
 def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
@@ -77,7 +105,9 @@ def elsewhere(scope: Scope) -> tuple[str, list[str]] | None:
         match installs:
             case [{"installPath": str(root)}, *_] if name.startswith("burn@") and enabled.get(name):
                 found = set(merge.commands(_read(Path(root, ".claude-plugin/plugin.json"))))
-                return f"the plugin {name}", [f"export CLAUDE_PLUGIN_ROOT={quote(root)}; {line}" for line in found]
+                has_sh = os.name != "nt" or shells.git_bash()  # PowerShell's part of a command needs no folder.
+                start = f"export CLAUDE_PLUGIN_ROOT={quote(root)}; " if has_sh else ""
+                return f"the plugin {name}", [start + line for line in found]
     return None
 
 
@@ -131,4 +161,4 @@ def _table(settings: dict[str, Any], key: str) -> dict[str, Any]:
     return found if isinstance(found := settings.get(key), dict) else {}
 
 
-WIRING = Wiring(files, checks, elsewhere, system_files=system_files)
+WIRING = Wiring(files, checks, elsewhere, system_files=system_files, windows_shell=_windows_shell)

@@ -1,28 +1,43 @@
 """Cline CLI's hooks: one script for each event. It runs every file of that name, so burn's take a rare ending."""
 
-from shlex import quote
+from collections.abc import Iterator
+from pathlib import Path
 
 from burnguard.hook.contract import Answer
 from burnguard.hosts.cline.hook import GATES, reply
 from burnguard.hosts.cline.manifest import HOOK_FILES, MANIFEST
-from burnguard.setup.wiring.command import hook_command
+from burnguard.setup.wiring.command import command_for
 from burnguard.setup.wiring.contract import OwnFile, Scope, Wiring, settings_folder
+from burnguard.setup.wiring.launch import launch
+from burnguard.setup.wiring.scripts import POWERSHELL_DROPS_PAYLOAD, SH_DROPS_PAYLOAD
 
 _COULD_NOT_RUN = Answer(refuse=True, person="burn could not run, and failureMode is closed. To see why: burn doctor")
+_NOTE = f"# Written by `burn init {MANIFEST.name}`, which replaces any edit.\n"
+# The host reads a script's first line itself, on Windows too.
+_POWERSHELL = "#!powershell -NoProfile -NonInteractive -ExecutionPolicy Bypass -File\n"
+_NOT_ON_WINDOWS = f'[ "$OS" = Windows_NT ] && {{ {SH_DROPS_PAYLOAD}; exit 0; }}\n'
+_ONLY_ON_WINDOWS = f'if ($env:OS -ne "Windows_NT") {{ {POWERSHELL_DROPS_PAYLOAD}; exit 0 }}\n'
 
 
 def files(scope: Scope) -> list[OwnFile]:
     folder = settings_folder(MANIFEST, scope, ".cline") / "hooks"
+    return [file for event, name in HOOK_FILES.items() for file in _scripts(event, folder / name, scope)]
 
-    def script(event: str) -> OwnFile:
-        command = hook_command(MANIFEST.name, event, scope)
-        if scope.closed and event in GATES:  # The host takes no notice of an exit code.
-            refusal = quote(reply(event, _COULD_NOT_RUN).stdout.decode())
-            command = "exec sh -c " + quote(f"({command}) || echo {refusal}")
-        text = f"#!/bin/sh\n# Written by `burn init {MANIFEST.name}`, which replaces any edit.\n{command}\n"
-        return OwnFile(folder / HOOK_FILES[event], text, (command,) if event in GATES else (), executable=True)
 
-    return [*map(script, HOOK_FILES)]
+def _scripts(event: str, path: Path, scope: Scope) -> Iterator[OwnFile]:
+    """A project has one for each platform. A machine may be able to run both, so each leaves the other's alone."""
+    hook, is_gate = launch(MANIFEST.name, event, scope), event in GATES
+    hook = hook._replace(reads_payload=True)  # The host hangs on a hook that does not.
+    if scope.closed and is_gate:  # The host takes no notice of an exit code.
+        hook = hook._replace(if_failed=reply(event, _COULD_NOT_RUN).stdout.decode())
+    if scope.project or not scope.windows:
+        command, check = command_for(hook, ["sh"]), _NOT_ON_WINDOWS * scope.project
+        tried = (command,) if is_gate and not scope.windows else ()
+        yield OwnFile(path, f"#!/bin/sh\n{_NOTE}{check}{command}\n", tried, executable=not scope.project)
+    if scope.project or scope.windows:
+        command, check = command_for(hook, ["powershell"]), _ONLY_ON_WINDOWS * scope.project
+        tried = (command,) if is_gate and scope.windows else ()
+        yield OwnFile(path.with_suffix(".ps1"), f"{_POWERSHELL}{_NOTE}{check}{command}\n", tried)
 
 
 WIRING = Wiring(

@@ -4,14 +4,15 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 from burnguard.hook.contract import PAUSE_TIMEOUT
 from burnguard.hosts._shared.common_wiring import grouped_hooks
 from burnguard.hosts.codex.hook import EVENTS, PAUSE_HOOK
 from burnguard.hosts.codex.manifest import MANIFEST
-from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import is_burn
+from burnguard.setup.wiring import reading, scripts, shells
+from burnguard.setup.wiring.command import is_burn, windows_setting
 from burnguard.setup.wiring.contract import (
     Additions,
     Check,
@@ -25,9 +26,11 @@ from burnguard.setup.wiring.contract import (
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.launch import Launch
 from burnguard.setup.wiring.toml_text import TomlText
 from burnguard.store.last_call import last_called
 
+_WINDOWS_KEY = "commandWindows"
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."
 _CANNOT_PAUSE = "A Codex agent that ignores a STOP cannot be paused"
 _OWN_KEYS: dict[str, Settings] = {
@@ -57,7 +60,13 @@ def system_files(scope: Scope) -> list[SharedFile]:
 
 
 def _hook_file(path: Path, scope: Scope) -> SharedFile:
-    settings = grouped_hooks(MANIFEST.name, scope, _OWN_KEYS)
+    def commands(launch: Launch) -> Settings:
+        line = scripts.sh(launch)
+        if scope.project:  # Codex runs it in the user's own shell, which may be fish.
+            line = f"exec sh -c {quote(line)}"
+        return {"command": line, **windows_setting(_WINDOWS_KEY, launch, scope, ["powershell", "cmd"])}
+
+    settings = grouped_hooks(MANIFEST.name, scope, commands, _OWN_KEYS)
     return SharedFile(path, settings, JsonText(), reads_bom=False, only_keys=("description", "hooks"))
 
 
@@ -162,6 +171,9 @@ WIRING = Wiring(
     system_files=system_files,
     additions=_ADDITIONS,
     warnings=warnings,
+    posix_shell="login",
+    windows_shell=lambda command: "powershell" if shells.has_powershell() else "cmd",
+    windows_key=_WINDOWS_KEY,
     after_init="Start `codex` and trust burn's hooks when it asks. Until then it skips them without a word.",
     after_uninstall="Hooks that came after burn's have moved up, so Codex will ask you to trust them again.",
 )

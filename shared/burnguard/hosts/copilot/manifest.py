@@ -28,7 +28,7 @@ MANIFEST = Manifest(
         Folder(".github/hooks", ("*", "burn.json")),
         Folder(".github/copilot", ("settings.json", "settings.local.json")),
     ),
-    system_folders=("/etc/github-copilot",),
+    system_folders=("/etc/github-copilot", "C:/ProgramData/GitHub/Copilot"),
     editable_settings=("settings.json", "settings.local.json", "config.json"),
     commands=("copilot",),
     off_arguments=(r"disableAllHooks\W+true",),

@@ -7,8 +7,8 @@ from typing import Any
 from burnguard.hook.contract import PAUSE_TIMEOUT
 from burnguard.hosts.copilot import hook as copilot
 from burnguard.hosts.copilot.manifest import MANIFEST
-from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
+from burnguard.setup.wiring import reading, scripts
+from burnguard.setup.wiring.command import TIMEOUT, windows_setting
 from burnguard.setup.wiring.contract import (
     Additions,
     Check,
@@ -21,6 +21,7 @@ from burnguard.setup.wiring.contract import (
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.launch import launch_with_arguments
 from burnguard.setup.wiring.system import can_users_change, first_with_burn
 
 
@@ -37,8 +38,9 @@ def system_files(scope: Scope) -> list[SharedFile]:
 def _hook_file(path: Path, scope: Scope) -> SharedFile:
     def hook(event: str) -> dict[str, Any]:
         waits = event in copilot.GATES
-        command = command_with_arguments(MANIFEST.name, event, scope, *[copilot.MAY_WAIT] * waits)
-        return {"type": "command", "bash": command, "timeoutSec": PAUSE_TIMEOUT if waits else TIMEOUT}
+        launch = launch_with_arguments(MANIFEST.name, event, scope, *[copilot.MAY_WAIT] * waits)
+        commands = {"bash": scripts.sh(launch), **windows_setting("powershell", launch, scope, ["powershell"])}
+        return {"type": "command", **commands, "timeoutSec": PAUSE_TIMEOUT if waits else TIMEOUT}
 
     hooks = {event: [hook(event)] for event in copilot.EVENTS}
     return SharedFile(path, {"version": 1, "hooks": hooks}, JsonText(), reads_bom=False)
@@ -62,5 +64,7 @@ WIRING = Wiring(
     files,
     checks,
     system_files=system_files,
+    posix_shell="bash",
+    windows_key="powershell",
     additions=Additions((copilot.MAY_WAIT,), "hooks that can wait, to pause an agent that ignores a STOP"),
 )

@@ -10,12 +10,14 @@ from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
 from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, settings_folder, short_path
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.launch import launch
 
 
 def files(scope: Scope) -> list[SharedFile]:
     def hook(event: str, closed: bool, *args: str, **more: str) -> dict[str, Any]:
         switch = {"failClosed": True} if closed else {}
-        return {"command": hook_command(MANIFEST.name, event, scope, *args), **more, "timeout": TIMEOUT, **switch}
+        command = hook_command(launch(MANIFEST.name, event, scope, *args), scope, ["powershell-pipe"])
+        return {"command": command, **more, "timeout": TIMEOUT, **switch}
 
     hooks = {event: [hook(event, event == "subagentStart" or (scope.closed and event in GATES))] for event in EVENTS}
     if not scope.closed:
@@ -42,5 +44,6 @@ WIRING = Wiring(
     files,
     checks,
     system_files=files,
+    windows_shell=lambda command: "powershell-pipe",
     after_init="Restart Cursor. This wiring is unverified: it follows Cursor's documentation.",
 )

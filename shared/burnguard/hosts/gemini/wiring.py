@@ -8,7 +8,7 @@ from typing import Any
 from burnguard.hosts.gemini.hook import EVENTS
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
+from burnguard.setup.wiring.command import TIMEOUT, hook_command
 from burnguard.setup.wiring.contract import (
     Check,
     Scope,
@@ -20,6 +20,7 @@ from burnguard.setup.wiring.contract import (
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.launch import launch_with_arguments
 
 _NAME = "burn"
 _MOVES_SYSTEM = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
@@ -27,7 +28,7 @@ _MOVES_SYSTEM = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
 
 def files(scope: Scope) -> list[SharedFile]:
     def hook(event: str) -> dict[str, Any]:
-        command = command_with_arguments(MANIFEST.name, event, scope)
+        command = hook_command(launch_with_arguments(MANIFEST.name, event, scope), scope, ["powershell"])
         return {"type": "command", "name": _NAME, "command": command, "timeout": TIMEOUT * 1000}
 
     path = settings_folder(MANIFEST, scope, ".gemini") / "settings.json"
@@ -78,6 +79,7 @@ WIRING = Wiring(
     checks,
     distrusts_folder=distrusts_folder,
     system_files=system_files,
+    posix_shell="bash",
     system_gap=f"A user can still switch these hooks off, with hooksConfig.disabled or {_MOVES_SYSTEM}.",
     after_init="Restart the sessions that are open. Hooks run only in folders that you trust.",
 )

@@ -18,7 +18,7 @@ MANIFEST = Manifest(
                 "plugins/burn/plugin.yaml",
                 "plugins/burn/__init__.py",
             ),
-            moved_to=("$HERMES_HOME",),
+            moved_to=("$HERMES_HOME", "$LOCALAPPDATA/hermes"),  # The second is its usual place on Windows.
         ),
     ),
     secrets=(".hermes/auth.json",),

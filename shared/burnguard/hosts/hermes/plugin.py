@@ -7,17 +7,18 @@ Nor does any hook see Hermes's side requests, such as the one that compacts a co
 import json
 import logging
 import os
-import select
+import queue
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import IO, Any
 
-COMMAND = ""
+COMMAND: list[str] = []
 TIMEOUT = 30  # Seconds for the hook to answer, or to say that the agent is paused.
 _FIGURES = ("input_tokens", "cache_write_tokens", "cache_read_tokens", "output_tokens")
 _latest: dict[str, Any] = {}  # The session and the model of the latest request of an agent.
@@ -71,15 +72,16 @@ def _was_killed_in_a_pause(payload: bytes) -> bool:
     is_interrupted = import_module("tools.interrupt").is_interrupted
     pipe, deadline, paused = subprocess.PIPE, time.monotonic() + TIMEOUT, False
     with subprocess.Popen(
-        COMMAND, shell=True, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+        COMMAND, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
     ) as hook:
         try:
             assert hook.stdin and hook.stdout
             with hook.stdin:
                 hook.stdin.write(payload)
+            lines = _read_in_thread(hook.stdout)
             while not is_interrupted() if paused else time.monotonic() < deadline:
-                if select.select([hook.stdout], [], [], 0.25)[0]:
-                    if not (line := hook.stdout.readline()):
+                with suppress(queue.Empty):
+                    if not (line := lines.get(timeout=0.25)):
                         return hook.wait() != 0 and paused
                     if reason := json.loads(line).get("paused"):
                         paused = True
@@ -87,6 +89,20 @@ def _was_killed_in_a_pause(payload: bytes) -> bool:
             return False
         finally:
             hook.kill()
+
+
+def _read_in_thread(stream: IO[bytes]) -> "queue.Queue[bytes]":
+    """Windows cannot wait on a pipe with a time limit. An empty line follows the last."""
+    lines: queue.Queue[bytes] = queue.Queue()
+
+    def read() -> None:
+        with suppress(OSError, ValueError):
+            for line in stream:
+                lines.put(line)
+        lines.put(b"")
+
+    threading.Thread(target=read, daemon=True).start()
+    return lines
 
 
 def _tell(text: str) -> None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from shlex import quote
+from shlex import join
 
 from burnguard.hook.contract import Answer
 from burnguard.hook_scripts import MARK
 from burnguard.hosts.hermes import hook as hermes
 from burnguard.hosts.hermes.manifest import MANIFEST
-from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring import reading, scripts
+from burnguard.setup.wiring.command import TIMEOUT, command_for
 from burnguard.setup.wiring.contract import Additions, Check, OwnFile, Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.launch import launch
 from burnguard.setup.wiring.yaml_text import YamlText
 
 _ID = "burn"
@@ -21,7 +22,7 @@ _GRANTS = "This approves burn's own hook commands, and no others: Hermes will ru
 def files(scope: Scope) -> list[SharedFile | OwnFile]:
     if scope.project:
         return []
-    commands = {event: _command(event, scope) for event in hermes.EVENTS}
+    commands = {event: join(_words(event, scope)) for event in hermes.EVENTS}
     switch = {event: {"fail_closed": True} for event in hermes.GATES if scope.closed}
     hooks = {
         event: [{"command": line, "timeout": TIMEOUT, **switch.get(event, {})}] for event, line in commands.items()
@@ -36,13 +37,15 @@ def files(scope: Scope) -> list[SharedFile | OwnFile]:
 
 
 def _plugin(scope: Scope) -> list[OwnFile]:
-    folder, command = user_folder(MANIFEST) / "plugins" / _ID, hook_command(hermes.NAME, hermes.PLUGIN_EVENTS[0], scope)
+    folder, words = user_folder(MANIFEST) / "plugins" / _ID, _words(hermes.PLUGIN_EVENTS[0], scope)
     description = {
         "name": _ID,
         "description": f"Counts side requests, and pauses a stopped agent. Written by `burn init hermes` {MARK}",
         "provides_hooks": hermes.PLUGIN_EVENTS,
     }
-    source = Path(__file__).with_name("plugin.py").read_text().replace('COMMAND = ""', f"COMMAND = {command!r}")
+    source = (
+        Path(__file__).with_name("plugin.py").read_text("utf-8").replace("list[str] = []", f"list[str] = {words!a}", 1)
+    )
     return [OwnFile(folder / "plugin.yaml", JsonText().dump(description)), OwnFile(folder / "__init__.py", source)]
 
 
@@ -56,13 +59,18 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             )
 
 
-def _command(event: str, scope: Scope) -> str:
+def _words(event: str, scope: Scope) -> list[str]:
     """Hermes runs a hook with no shell, and takes no exit code for a refusal."""
-    line = hook_command(hermes.NAME, event, scope)
+    hook = launch(hermes.NAME, event, scope)
     if scope.closed and event in hermes.GATES:
         refusal = Answer(refuse=True, model="burn could not run, and failureMode is closed. Tell the user.")
-        line = f"({line}) || echo {quote(hermes.reply(event, refusal).stdout.decode())}"
-    return f"sh -c {quote(line)}"
+        hook = hook._replace(if_failed=hermes.reply(event, refusal).stdout.decode())
+    if not scope.windows:
+        return ["sh", "-c", scripts.sh(hook)]
+    if hook.if_failed:
+        return ["powershell", "-NoProfile", "-NonInteractive", "-Command", command_for(hook, ["powershell"])]
+    python, *rest = hook.argv
+    return [python, "-X", MARK, *rest]  # Python ignores an -X option that it does not know.
 
 
 WIRING = Wiring(
@@ -71,5 +79,7 @@ WIRING = Wiring(
     additions=Additions(
         (*hermes.PLUGIN_EVENTS, "plugins"), "a plugin, to count compactions and to pause an agent that ignores a STOP"
     ),
+    posix_shell="none",
+    windows_shell=lambda command: "none",
     after_init="Restart Hermes and its gateway.",
 )

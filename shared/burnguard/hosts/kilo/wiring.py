@@ -17,4 +17,6 @@ def system_files(scope: Scope) -> list[SharedFile | OwnFile]:
     return opencode.named_in_settings(MANIFEST, scope, _SCRIPTS)
 
 
-WIRING = Wiring(files, system_files=system_files, system_gap=opencode.WIRING.system_gap)
+WIRING = Wiring(
+    files, system_files=system_files, system_gap=opencode.WIRING.system_gap, windows_shell=lambda command: "none"
+)

@@ -75,6 +75,7 @@ def _plugins(scope: Scope) -> dict[str, Any]:
 WIRING = Wiring(
     files,
     checks,
+    windows_shell=lambda command: "none",
     additions=Additions(("onPause",), "a gate that can wait, to pause an agent that ignores a STOP"),
     after_init="Restart its gateway: openclaw gateway restart",
     after_uninstall="Restart its gateway: openclaw gateway restart",

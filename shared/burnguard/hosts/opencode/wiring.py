@@ -61,6 +61,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 WIRING = Wiring(
     files,
     checks,
+    windows_shell=lambda command: "none",
     system_files=system_files,
     system_gap="A user can still start it without plugins, with --pure.",
     additions=Additions((_VERSION_2,), "support for OpenCode 2"),

@@ -31,5 +31,6 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
 WIRING = Wiring(
     files,
     checks,
+    windows_shell=lambda command: "none",
     after_init="Restart the sessions that are open, or type /reload. A project's extension needs a trusted project.",
 )

@@ -7,10 +7,11 @@ from pathlib import Path
 from burnguard.hosts.qwen.hook import EVENTS
 from burnguard.hosts.qwen.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, command_with_arguments
+from burnguard.setup.wiring.command import TIMEOUT, hook_command
 from burnguard.setup.wiring.contract import (
     Check,
     Scope,
+    Settings,
     SharedFile,
     Wiring,
     off_variables,
@@ -18,6 +19,8 @@ from burnguard.setup.wiring.contract import (
     short_path,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.setup.wiring.launch import launch_with_arguments
+from burnguard.setup.wiring.shells import Shell
 
 
 def _settings(scope: Scope) -> Path:
@@ -25,11 +28,26 @@ def _settings(scope: Scope) -> Path:
 
 
 def files(scope: Scope) -> list[SharedFile]:
-    # In milliseconds, as older versions need. Newer ones take a number this large for milliseconds too.
-    common = {"type": "command", "name": "burn", "timeout": TIMEOUT * 1000}
-    commands = {event: command_with_arguments(MANIFEST.name, event, scope) for event in EVENTS}
-    hooks = {event: [{"hooks": [{**common, "command": command}]}] for event, command in commands.items()}
+    # It spoils double quotes on their way to cmd, its usual shell on Windows, so a path with a space needs another.
+    names_shell = scope.windows and not scope.project
+    shells: list[Shell] = ["powershell"] if names_shell else ["powershell", "cmd"]
+
+    def hook(event: str) -> Settings:
+        command = hook_command(launch_with_arguments(MANIFEST.name, event, scope), scope, shells)
+        # In milliseconds, as older versions need. Newer ones take a number this large for milliseconds too.
+        common = {"type": "command", "name": "burn", "timeout": TIMEOUT * 1000}
+        return {**common, "command": command, **({"shell": "powershell"} if names_shell else {})}
+
+    hooks = {event: [{"hooks": [hook(event)]}] for event in EVENTS}
     return [SharedFile(_settings(scope), {"hooks": hooks}, JsonText(comments=True), reads_bom=False)]
+
+
+def _windows_shell(command: str) -> Shell:
+    if command.startswith("<#"):  # This is PowerShell alone, and its hook names that shell.
+        return "powershell"
+    if os.environ.get("MSYSTEM", "").startswith(("MINGW", "MSYS")):
+        return "sh"
+    return "powershell" if os.environ.get("COMSPEC", "").lower().endswith(("powershell.exe", "pwsh.exe")) else "cmd"
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
@@ -41,4 +59,4 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
             break
 
 
-WIRING = Wiring(files, checks)
+WIRING = Wiring(files, checks, posix_shell="bash", windows_shell=_windows_shell)

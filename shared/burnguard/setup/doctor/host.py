@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from burnguard.hook_scripts import MARK
 from burnguard.setup import wiring
 from burnguard.setup.doctor.trial import trial
 from burnguard.setup.wiring import changes, merge, reading, system
-from burnguard.setup.wiring.command import is_burn
+from burnguard.setup.wiring.command import is_burn, is_posix_only
 from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, is_managed, off_variables, short_path
 from burnguard.store.last_call import last_called
 from burnguard.text import duration
@@ -88,7 +89,7 @@ class HostChecks:
                 continue
             where = short_path(file.path)
             # A cloned repository could put any command there, so only burn's own are run.
-            if scope.project and not self._project_commands(scope).issuperset(commands):
+            if scope.project and not all(map(is_posix_only, set(commands) - self._project_commands(scope))):
                 check, commands = Check("fail", f"{where} has a hook that burn did not write; it was not run", fix), []
             if check not in self._found:  # Several files may lack the same additions.
                 self._found.append(check)
@@ -104,14 +105,13 @@ class HostChecks:
     def _compare(self, file: SharedFile | OwnFile, fix: str, scope: Scope) -> tuple[Check, list[str]]:
         name, repair = short_path(file.path), changes.wire(file, self._gateway.home)
         if isinstance(file, OwnFile):
-            text = reading.text_or_empty(file.path)
-            if self._lacks_additions(file) and all(json.dumps(command) in text for command in file.commands):
-                return self._from_earlier_release(fix), list(file.commands)
+            if self._is_earlier_plugin(file, scope):
+                return self._from_earlier_release(file, scope, for_windows=True), list(file.commands)
             check = Check("fail", f"{name} is out of date", fix) if repair else Check("ok", f"wired in {name}")
             return check, list(file.commands)
         have = reading.settings_of(file)
         # Look only under the keys where hooks go, since a permission rule may name the command too.
-        texts = merge.strings([have.get(key) for key in file.settings if key not in file.not_hooks])
+        texts = merge.strings([self._run_here(have.get(key)) for key in file.settings if key not in file.not_hooks])
         commands = list(dict.fromkeys(text for text in texts if is_burn(text, self.name)))
         if not file.reads_bom and reading.text_or_empty(file.path).startswith(reading.BOM):
             return Check("fail", f"{name} starts with a byte order mark, so the host ignores it", fix), commands
@@ -119,8 +119,9 @@ class HostChecks:
         if lacking := [edit.keys for edit in edits if edit.verb != "remove" and not self._is_new(edit)]:
             keys = ", ".join(dict.fromkeys([key for key in path if isinstance(key, str)][-1] for path in lacking))
             return Check("fail", f"{name} lacks burn's settings for {keys}, or has changed them", fix), commands
-        if self._lacks_additions(file) or any(map(self._is_new, edits)):
-            return self._from_earlier_release(fix), commands
+        for_windows = any(map(is_posix_only, commands))
+        if for_windows or self._lacks_additions(file) or any(map(self._is_new, edits)):
+            return self._from_earlier_release(file, scope, for_windows=for_windows), commands
         if repair and any(merge.commands(have)) and not (scope.system and self._are_users(commands, scope)):
             return Check("warn", f"wired in {name}, but not as this copy of burn would", fix), commands
         return Check("ok", f"wired in {name}"), commands
@@ -138,17 +139,38 @@ class HostChecks:
     def _is_new(self, edit: merge.Edit) -> bool:
         return any(word in edit.keys for word in self._wiring.additions.words)
 
-    def _from_earlier_release(self, fix: str) -> Check:
-        self.is_from_earlier_release = True
-        purpose = self._wiring.additions.purpose
-        return Check("warn", f"wired by an earlier burn, and still guarded. Wiring again would add {purpose}", fix)
+    def _is_earlier_plugin(self, file: OwnFile, scope: Scope) -> bool:
+        """Such a plugin holds a command for each event, and runs it through /bin/sh."""
+        literals = re.findall(rf'"{MARK}(?:[^"\\\n]|\\["\\u])*"', reading.text_or_empty(file.path))
+        if scope.project:
+            return bool(literals) and all(is_posix_only(text[1:-1].replace('\\"', '"')) for text in literals)
+        return bool(file.commands) and all(json.dumps(command) in literals for command in file.commands)
+
+    def _from_earlier_release(self, file: SharedFile | OwnFile, scope: Scope, *, for_windows: bool) -> Check:
+        """`for_windows` says that its commands need a POSIX shell."""
+        fix, lacks_more = scope.init_line(self.name), self._lacks_additions(file) or not for_windows
+        self.is_from_earlier_release |= lacks_more
+        if for_windows and scope.windows:
+            return Check("fail", "wired by an earlier burn, with commands that are not made for Windows", fix)
+        purposes = [self._wiring.additions.purpose] * lacks_more + ["support for Windows"] * for_windows
+        added = ", and ".join(purposes)
+        return Check("warn", f"wired by an earlier burn, and still guarded. Wiring again would add {added}", fix)
+
+    def _run_here(self, value: Any) -> Any:
+        """The settings without the commands that are for another platform."""
+        if isinstance(value, list):
+            return [self._run_here(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if self._scope.windows and self._wiring.windows_key in value:
+            return value[self._wiring.windows_key]
+        return {key: self._run_here(item) for key, item in value.items() if key != self._wiring.windows_key}
 
     def _essentials(self, value: Any) -> Any:
         """The settings without what may differ and still work, such as burn's path and the time-outs."""
         if isinstance(value, dict):
-            ignored = [
-                key for key in value if str(key).startswith("timeout") or (key == "matcher" and value[key] in ("*", ""))
-            ]
+            ignored = [key for key in value if str(key).startswith("timeout") or key == self._wiring.windows_key]
+            ignored += ["matcher"] * (value.get("matcher") in ("*", ""))
             return {key: self._essentials(item) for key, item in value.items() if key not in ignored}
         if isinstance(value, list):
             return [self._essentials(item) for item in value]

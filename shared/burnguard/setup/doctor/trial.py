@@ -10,10 +10,12 @@ from burnguard.events import TRIAL_SESSION
 from burnguard.guards.own_files import VARIABLES
 from burnguard.hook import worker
 from burnguard.hook.contract import Reply, load_host
+from burnguard.setup import wiring
 from burnguard.setup.conformance.doors import load
 from burnguard.setup.conformance.stage import DoorClient, Stage, throwaway
-from burnguard.setup.wiring.command import TIMEOUT
+from burnguard.setup.wiring.command import TIMEOUT, arguments_in
 from burnguard.setup.wiring.contract import Check
+from burnguard.setup.wiring.shells import command_line
 
 _FORBIDDEN = "echo burn-doctor-denial"  # This is text in a payload, and is never run.
 _POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"forbiddenBashPatterns": [_FORBIDDEN]}}
@@ -22,7 +24,7 @@ _POLICY = {"mode": "enforce", "thresholds": {"depth": {"stop": 1}}, "guards": {"
 def trial(name: str, commands: list[str]) -> Check:
     host = load_host(name)
     # A command whose arguments name an event handles only that one, so keep those for the tool call's gate.
-    commands = [line for line in commands if set(line.split()[-4:]) & set(host.EVENTS) <= {host.GATES[0]}]
+    commands = [line for line in commands if set(arguments_in(line)) & set(host.EVENTS) <= {host.GATES[0]}]
     with throwaway(_POLICY) as stage:
         stage.closing.callback(worker.stop, stage.gateway.home)
         for command in sorted(commands, key=len, reverse=True):  # The longer ones can say what is wrong.
@@ -52,12 +54,15 @@ def _problem(door: DoorClient) -> str:
 def _run(stage: Stage, command: str, host: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
     # With a home of its own it finds none of the user's transcripts, which would count toward an administrator's cap.
     env = {name: value for name, value in os.environ.items() if name not in VARIABLES}
-    path = os.pathsep.join([*os.get_exec_path(), os.path.expanduser("~/.local/bin")])
-    env |= {"HOME": str(stage.folder), "PATH": path, "BURN_HOME": str(stage.gateway.home), "BURN_RUN": ""}
+    shell = wiring.load(host).shell_for(command)
+    if shell != "cmd":  # In any other shell, a project's command looks in the user's real home folder too.
+        env["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.expanduser("~/.local/bin")])
+    env |= dict.fromkeys(("HOME", "USERPROFILE"), str(stage.folder))
+    env |= {"BURN_HOME": str(stage.gateway.home), "BURN_RUN": ""}
     env.setdefault("PYTHONUSERBASE", site.getuserbase())
     if variable := hosts.manifest(host).project_variable:
         env[variable] = str(stage.folder)
     done = subprocess.run(
-        ["sh", "-c", command], input=payload, env=env, cwd=stage.folder, capture_output=True, timeout=TIMEOUT
+        command_line(shell, command), input=payload, env=env, cwd=stage.folder, capture_output=True, timeout=TIMEOUT
     )
     return Reply(done.stdout, done.stderr, done.returncode)

@@ -68,7 +68,8 @@ def wire(file: SharedFile | OwnFile, home: Path) -> Change | None:
         origin = _origins(home).get(_name(file.path), _assumed_origin(file.path))
     if isinstance(file, SharedFile):
         return Change(file.path, before, after, origin, grants=file.grants) if after != before else None
-    if after == before and (not file.executable or os.access(file.path, os.X_OK)):
+    # Git on Windows may check a committed file out with CRLF.
+    if after == (before or "").replace("\r\n", "\n") and (not file.executable or os.access(file.path, os.X_OK)):
         return None
     return Change(file.path, before, after, origin, executable=file.executable)
 

@@ -1,45 +1,46 @@
-"""The shell commands that burn puts into hosts' settings. Each means the same in sh, bash, zsh and fish.
-
-Some hosts ask the user to trust a hook again when its command changes, so change their text only for good reason.
-"""
+"""The commands that burn puts into hosts' settings, for the shells that each host may run them with."""
 
 import re
-from shlex import join, quote, split
+from collections.abc import Collection
+from shlex import quote, split
 
-from burnguard import hook_scripts
 from burnguard.hook.contract import TIMEOUT as TIMEOUT
-from burnguard.hook.contract import Answer, load_host
-from burnguard.hook_scripts import IN_PROJECT, IN_SYSTEM, MARK
+from burnguard.hook_scripts import MARK
+from burnguard.setup.wiring import scripts
 from burnguard.setup.wiring.contract import Scope
+from burnguard.setup.wiring.launch import Launch
+from burnguard.setup.wiring.shells import Shell
 
 # A setting that takes only one command keeps the user's inside burn's, from where `uninstall` takes it back.
 _WRAPPED = re.compile(re.escape(MARK) + r""" own=((?:'[^']*'|"'"|[^\s;'"])+);""")
+# A project's hook as burn 0.1 wrote it, which only a POSIX shell can run.
+_POSIX_ONLY = re.compile(
+    re.escape(f'{MARK} export PATH="$PATH:$HOME/.local/bin"; command -v burn >/dev/null || ')
+    + r"(?:exit 0|exec echo '[^'\\]*'); exec burn hook [\w ]+"
+)
 
 
-def hook_command(name: str, event: str, scope: Scope, *args: str) -> str:
-    """The command checks first that burn is there: on a missing script Python exits 2, which is a denial."""
-    host = load_host(name)
-    gate = event in host.GATES
-    if scope.project:  # A teammate who has no burn is told at the start, and never blocked.
-        notice = "This project uses burn, which is not installed. Its README says how to install it."
-        missing = _show_notice(name, event, notice if event == host.EVENTS[0] else "")
-        find = 'export PATH="$PATH:$HOME/.local/bin"; command -v burn >/dev/null'
-        return f"{MARK} {find} || {missing}; exec {join(['burn', 'hook', name, *args])}"
-    argv = hook_scripts.argv(name)
-    fix = f"To repair it: {scope.init_line(name)}"
-    if scope.system:  # By this argument, burn can tell this hook from a user's that delivers the same event.
-        args = (*(args or (event,)), IN_SYSTEM)
-    if gate and scope.closed:
-        gone = "exec sh -c " + quote(f'echo "burn has moved, and failureMode is closed. {fix}" >&2; exit 2')
-    else:
-        gone = _show_notice(name, event, f"burn has moved, so nothing is checked. {fix}" if gate else "")
-    return f"{MARK} {still_installed(argv)} || {gone}; exec {join([*argv, *args])}"
+def hook_command(launch: Launch, scope: Scope, on_windows: Collection[Shell]) -> str:
+    """For a host that has one setting for every platform. A project's must be right on all of them."""
+    if scope.project:
+        return command_for(launch, {"sh", *on_windows})
+    return command_for(launch, on_windows if scope.windows else ["sh"])
 
 
-def command_with_arguments(name: str, event: str, scope: Scope, *more: str) -> str:
-    """For a host with no call ids or no fail-closed switch. The arguments name the event and say how it is wired."""
-    closed = scope.closed and event in load_host(name).GATES
-    return hook_command(name, event, scope, event, *more, *[IN_PROJECT] * scope.project, *["closed"] * closed)
+def windows_setting(key: str, launch: Launch, scope: Scope, shells: Collection[Shell]) -> dict[str, str]:
+    """For a host that has another setting for Windows. It is left out where no Windows machine will read it."""
+    return {key: command_for(launch, shells)} if scope.project or scope.windows else {}
+
+
+def command_for(launch: Launch, shells: Collection[Shell]) -> str:
+    """One command that each of these shells can run."""
+    piped = "powershell-pipe" in shells
+    if not (piped or "powershell" in shells):
+        return scripts.sh(launch)
+    code = scripts.powershell(launch, piped=piped)
+    code = scripts.with_powershell(scripts.sh(launch), code) if "sh" in shells else f"<# {MARK} #> {code}"
+    command = scripts.KEEP_PAYLOAD * piped + code
+    return scripts.with_cmd(launch, command) if "cmd" in shells else command
 
 
 def is_burn(command: str, name: str) -> bool:
@@ -47,8 +48,18 @@ def is_burn(command: str, name: str) -> bool:
     return MARK in command or bool(re.search(rf"burn hook {name}\b", command))
 
 
+def is_posix_only(command: str) -> bool:
+    return bool(_POSIX_ONLY.fullmatch(command))
+
+
+def arguments_in(command: str) -> list[str]:
+    """The arguments that a command gives to the hook."""
+    found = re.findall(r"""(?:\.py['"]*| hook \w+)((?: \w+)*)""", command)
+    return str(found[-1]).split() if found else []
+
+
 def wrapping(users: str, rest: str) -> str:
-    """A command of burn's that holds the user's own, which `rest` finds in `$own`."""
+    """Code for sh that holds the user's own command, which `rest` finds in `$own`."""
     return f"{MARK} own={quote(users)}; {rest}"
 
 
@@ -56,17 +67,7 @@ def users_command(setting: object) -> str:
     """The user's own command in a setting, whether or not burn's has been wrapped around it."""
     match setting:
         case {"command": str(text)} if MARK in text:
-            return split(found[1])[0] if (found := _WRAPPED.match(text)) else ""
+            return split(found[1])[0] if (found := _WRAPPED.match(scripts.sh_part(text))) else ""
         case {"command": str(text)}:
             return text
     return ""
-
-
-def still_installed(argv: list[str]) -> str:
-    """A shell test for whether the Python and the entry script in `argv` are still there."""
-    return f"[ -x {quote(argv[0])} -a -f {quote(argv[-1])} ]"
-
-
-def _show_notice(name: str, event: str, notice: str) -> str:
-    reply = load_host(name).reply(event, Answer(person=notice))
-    return f"exec echo {quote(reply.stdout.decode())}" if reply.stdout else "exit 0"

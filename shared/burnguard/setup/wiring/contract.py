@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from burnguard.errors import BurnError
 from burnguard.guards.project import worktree
 from burnguard.hosts.schema import Manifest
+from burnguard.setup.wiring.shells import Shell
 
 Keys = tuple[str | int, ...]  # The path from the top of a document to one value.
 Settings = dict[str, Any]
@@ -23,6 +24,7 @@ class Scope(NamedTuple):
     status_line: bool = False  # Wire the status line too. One that is already wired stays, whatever this says.
     files_only: bool = False  # Checks are to go by the settings alone, and start no host.
     system: bool = False  # In the administrator's settings, for every user of the machine.
+    windows: bool = os.name == "nt"  # The platform of this machine. A project's files are the same on every one.
 
     @classmethod
     def here(cls, project: bool = False, closed: bool = False) -> "Scope":
@@ -37,6 +39,8 @@ class Scope(NamedTuple):
         return [user, *[user._replace(project=True)] * (not self.at_home), user._replace(system=True)]
 
     def init_line(self, host: str) -> str:
+        if self.system and self.windows:
+            return f"burn init {host} --system --write, as an administrator"
         if self.system:
             return f"sudo burn init {host} --system --write"
         return f"burn init {host} --write{' --project' * self.project}"
@@ -82,7 +86,7 @@ class OwnFile(NamedTuple):
 
     path: Path
     text: str
-    commands: tuple[str, ...] = ()  # Shell commands that do what the file does, for `burn doctor` to try.
+    commands: tuple[str, ...] = ()  # Commands that do what the file does on this platform, for `burn doctor` to try.
     executable: bool = False  # The host runs the file itself.
 
 
@@ -119,6 +123,13 @@ class Wiring(NamedTuple):
     # What burn writes into the administrator's settings, if the host has any.
     system_files: Callable[[Scope], Sequence[SharedFile | OwnFile]] = lambda scope: ()
     system_gap: str = ""  # How a user can still get round those. `burn init --system` says so.
+    # How the host starts a command. On Windows that may depend on what is installed, and on the command.
+    posix_shell: Shell = "sh"
+    windows_shell: Callable[[str], Shell] = lambda command: "powershell"
+    windows_key: str = ""  # If a hook has this key, Windows takes the command from there.
+
+    def shell_for(self, command: str) -> Shell:
+        return self.windows_shell(command) if os.name == "nt" else self.posix_shell
 
     def files_for(self, scope: Scope) -> Sequence[SharedFile | OwnFile]:
         return self.system_files(scope) if scope.system else self.files(scope)
@@ -152,4 +163,4 @@ def is_managed(host: Manifest, paths: Iterable[Path]) -> bool:
 def short_path(path: Path | str) -> str:
     """A path as the user would type it."""
     path, home = Path(path), Path.home()
-    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) and path != home else str(path)
+    return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) and path != home else str(path)

@@ -34,10 +34,10 @@ def writing() -> Iterator[None]:
     try:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if not os.access(folder, os.W_OK):
-                raise PermissionError(0, "Permission denied")
+            (folder / "wiring.lock").touch()  # On Windows, only trying shows whether one may write there.
         except OSError as error:
-            raise BurnError(f"{folder}: {error.strerror}; --system needs an administrator, so use sudo") from None
+            way = "open a terminal as one" if os.name == "nt" else "use sudo"
+            raise BurnError(f"{folder}: {error.strerror}; --system needs an administrator, so {way}") from None
         yield
     finally:
         os.umask(umask)

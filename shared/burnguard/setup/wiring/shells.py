@@ -1,0 +1,50 @@
+"""The ways in which hosts start a hook's command, so that `burn doctor` can start it the same way."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+from typing import Literal
+
+Shell = Literal[
+    "sh",  # On Windows, Git Bash.
+    "bash",
+    "login",  # The user's own, from $SHELL.
+    "powershell",
+    "powershell-pipe",  # The host's own PowerShell code reads the payload, and pipes it to the command.
+    "cmd",
+    "none",  # The command is split into words, and the first is started.
+]
+READ_PAYLOAD = "[IO.StreamReader]::new([Console]::OpenStandardInput()).ReadToEnd()"
+
+
+def command_line(shell: Shell, command: str) -> list[str] | str:
+    """What to give to `subprocess`."""
+    match shell:
+        case "sh":
+            return [git_bash() or "sh", "-c", command]
+        case "bash":
+            return [git_bash() or shutil.which("bash") or "sh", "-c", command]
+        case "login":
+            return [shutil.which(os.environ.get("SHELL", "")) or "sh", "-c", command]
+        case "powershell":
+            return [shutil.which("pwsh") or "powershell", "-NoProfile", "-NonInteractive", "-Command", command]
+        case "powershell-pipe":
+            return command_line("powershell", f"{READ_PAYLOAD} | & {{ $input | {command} }}")
+        case "cmd":
+            return f'cmd /d /s /c "{command}"'
+        case "none":
+            return shlex.split(command)
+
+
+def git_bash() -> str | None:
+    """The `bash` on a Windows PATH may be the one for WSL, so look beside Git instead."""
+    if os.name != "nt":
+        return None
+    git = shutil.which("git")
+    folders = [*(Path(git).parents[1:3] if git else ()), Path(os.environ.get("PROGRAMFILES", "C:/"), "Git")]
+    return next((str(bash) for folder in folders if (bash := folder / "bin/bash.exe").is_file()), None)
+
+
+def has_powershell() -> bool:
+    return bool(shutil.which("pwsh") or shutil.which("powershell"))
