@@ -15,11 +15,12 @@ import pytest
 from burnguard import events as e
 from burnguard import hook_scripts
 from burnguard.gateway import Gateway
-from burnguard.hook.terminal import arguments_of
+from burnguard.hook.terminal import _is_wrapper, arguments_of
 from burnguard.platforms import processes, streams
 from tests.helpers import box_env, logged_errors, running, write_policy
 from tests.hooking import payload
 
+reaches_pipes = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process open another's pipe")
 REASON = "burn STOP: day budget"
 HOST = """
 import subprocess, sys
@@ -49,6 +50,7 @@ def is_whole(text):
     return lines[0] == "first" and lines[1].startswith(REASON) and "burn resume" in lines[2] and lines[3:] == ["last"]
 
 
+@reaches_pipes
 @pytest.mark.parametrize("no_worker", ["0", "1"])
 def test_a_pipe_gets_the_reason(spent, no_worker):
     assert is_whole(run_host(subprocess.PIPE, "exec", BURN_NO_WORKER=no_worker))
@@ -64,9 +66,11 @@ def test_a_log_file_gets_the_reason_and_loses_nothing(spent, mode):
 def test_a_terminal_gets_the_reason(spent):
     screen, terminal = pty.openpty()
     run_host(terminal, "exec")
-    os.close(terminal)
-    with open(screen, "rb", buffering=0) as shown:
-        assert REASON.encode() in shown.read(4096)
+    with open(screen, "rb", buffering=0) as shown, open(terminal):  # macOS drops what is unread when this closes.
+        text = b""
+        while b"last" not in text:
+            text += shown.read(4096)
+    assert REASON.encode() in text
 
 
 @pytest.mark.parametrize(("program", "arguments"), [("codex", ()), ("another", ("exec",))])
@@ -100,6 +104,7 @@ def test_a_socket_gets_the_text_where_the_system_allows_it(open_files):
         assert ours.recv(100) == b"reason\n"
 
 
+@reaches_pipes
 def test_a_full_pipe_holds_nobody_up():
     reader, writer = os.pipe()
     with open(reader, "rb") as unread, running(WRITER, stdin=subprocess.PIPE, stderr=writer) as host:
@@ -134,3 +139,9 @@ def test_psutil_shows_what_proc_does(monkeypatch):
 )
 def test_a_host_is_known_by_its_programs_name(line, is_host):
     assert arguments_of(line.split(), ("claude", "claude-code")) == (["-p"] if is_host else None)
+
+
+def test_a_relay_is_known_under_the_name_that_macos_gives_python():
+    python = "/opt/homebrew/Frameworks/Python.framework/Resources/Python.app/Contents/MacOS/Python"
+    assert _is_wrapper(python, "-S", "-E", "/opt/burn/hooks/claude.py")
+    assert not _is_wrapper(python, "agent.py")

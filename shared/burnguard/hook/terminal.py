@@ -72,7 +72,8 @@ def host_process(host: str, request: Request) -> tuple[int, list[str]] | None:
 
 
 def _is_wrapper(program: str, *arguments: str) -> bool:
-    return bool(_WRAPPER.match(" ".join([program_name(program), *arguments]).replace(os.sep, "/")))
+    """On macOS, Homebrew's and python.org's interpreters run under the name `Python`."""
+    return bool(_WRAPPER.match(" ".join([program_name(program).lower(), *arguments]).replace(os.sep, "/")))
 
 
 def arguments_of(words: list[str], commands: tuple[str, ...]) -> list[str] | None:
