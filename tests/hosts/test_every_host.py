@@ -23,12 +23,7 @@ each_host = pytest.mark.parametrize("host", hosts.manifests(), ids=hosts.HOSTS)
 
 def test_the_table_lists_every_folder_and_entry_script():
     folders = {path.parent.name for path in Path(hosts.__file__).parent.glob("[!_]*/__init__.py")}
-    scripts = {path.stem for path in (ROOT / "hooks").glob("*.py")} - {
-        "relay",
-        "relay_cold",
-        "relay_windows",
-        "statusline",
-    }
+    scripts = {path.stem for path in (ROOT / "hooks").glob("*.py") if not path.stem.startswith(("relay", "statusline"))}
     assert folders == scripts == set(hosts.HOSTS) == {host.name for host in hosts.manifests()}
     assert all(map(hook_scripts.exists, hosts.HOSTS))
 
