@@ -27,11 +27,11 @@ def model(home):
         yield model
 
 
-def ran(agent, model, **env):
+def ran(agent, model, *options, **env):
     """Which of two harmless commands ran, and what the host printed."""
     marker = f"run{len(model.script)}"
     model.script[marker] = [agent.shell("touch passed"), agent.shell("touch denied")]  # A refusal may end the run.
-    output = agent.run(f"@@{marker}@@", **env).stdout
+    output = agent.run(f"@@{marker}@@", *options, **env).stdout
     made = [name for name in ("denied", "passed") if (agent.project / name).exists()]
     for name in made:
         (agent.project / name).unlink()

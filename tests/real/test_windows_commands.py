@@ -205,8 +205,9 @@ def test_a_real_host_is_guarded_by_a_committed_file_and_undisturbed_without_burn
     if kind is Codex:
         (agent.home / ".codex/config.toml").write_text(f'[projects."{agent.project}"]\ntrust_level = "trusted"\n')
     trust = {"COPILOT_ALLOW_ALL": "true"}
+    options = ["--act", "--auto-approve", "true"] if kind is Cline else []  # Otherwise a reply does not end its run.
     assert ran(agent, model, BURN_NO_WORKER="1", **trust)[0] == ["passed"]
-    made, output = ran(agent, model, PATH=SYSTEM, **trust)
+    made, output = ran(agent, model, *options, PATH=SYSTEM, **trust)
     assert made == ["denied", "passed"] and "fail" not in output.lower(), output
 
 

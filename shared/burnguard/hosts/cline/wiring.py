@@ -9,14 +9,13 @@ from burnguard.hosts.cline.manifest import HOOK_FILES, MANIFEST
 from burnguard.setup.wiring.command import command_for
 from burnguard.setup.wiring.contract import OwnFile, Scope, Wiring, settings_folder
 from burnguard.setup.wiring.launch import launch
-from burnguard.setup.wiring.scripts import POWERSHELL_DROPS_PAYLOAD, SH_DROPS_PAYLOAD
 
 _COULD_NOT_RUN = Answer(refuse=True, person="burn could not run, and failureMode is closed. To see why: burn doctor")
 _NOTE = f"# Written by `burn init {MANIFEST.name}`, which replaces any edit.\n"
 # The host reads a script's first line itself, on Windows too.
 _POWERSHELL = "#!powershell -NoProfile -NonInteractive -ExecutionPolicy Bypass -File\n"
-_NOT_ON_WINDOWS = f'[ "$OS" = Windows_NT ] && {{ {SH_DROPS_PAYLOAD}; exit 0; }}\n'
-_ONLY_ON_WINDOWS = f'if ($env:OS -ne "Windows_NT") {{ {POWERSHELL_DROPS_PAYLOAD}; exit 0 }}\n'
+_NOT_ON_WINDOWS = '[ "$OS" = Windows_NT ] && exit 0\n'
+_ONLY_ON_WINDOWS = 'if ($env:OS -ne "Windows_NT") { exit 0 }\n'
 
 
 def files(scope: Scope) -> list[OwnFile]:
@@ -27,7 +26,6 @@ def files(scope: Scope) -> list[OwnFile]:
 def _scripts(event: str, path: Path, scope: Scope) -> Iterator[OwnFile]:
     """A project has one for each platform. A machine may be able to run both, so each leaves the other's alone."""
     hook, is_gate = launch(MANIFEST.name, event, scope), event in GATES
-    hook = hook._replace(reads_payload=True)  # The host hangs on a hook that does not.
     if scope.closed and is_gate:  # The host takes no notice of an exit code.
         hook = hook._replace(if_failed=reply(event, _COULD_NOT_RUN).stdout.decode())
     if scope.project or not scope.windows:

@@ -19,7 +19,7 @@ class Launch(NamedTuple):
     if_missing: str = ""  # What to print when burn is not there.
     refuses_if_missing: bool = False  # It is then printed as an error, with exit code 2.
     if_failed: str = ""  # A reply for any exit code but 0, for a host that takes no notice of exit codes.
-    reads_payload: bool = False  # Even when burn is not there. A host may fail on a pipe that was closed early.
+    reads_payload: bool = False  # Even when burn is not there: a host may complain of a pipe that was closed early.
 
 
 def launch(name: str, event: str, scope: Scope, *args: str) -> Launch:

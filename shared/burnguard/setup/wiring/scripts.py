@@ -13,8 +13,8 @@ from burnguard.setup.wiring.launch import Launch
 # A host may put the command after a pipe, as in `PAYLOAD | COMMAND`. In PowerShell, `set` then keeps the payload.
 KEEP_PAYLOAD = "set burnguard; "
 USE_UTF_8 = "$global:OutputEncoding = [Text.UTF8Encoding]::new($false)"  # Windows PowerShell pipes ASCII by default.
-SH_DROPS_PAYLOAD = "cat >/dev/null 2>&1"
-POWERSHELL_DROPS_PAYLOAD = "try { [void][Console]::In.ReadToEnd() } catch {}"
+_SH_DROPS_PAYLOAD = "cat >/dev/null 2>&1"
+_POWERSHELL_DROPS_PAYLOAD = "try { [void][Console]::In.ReadToEnd() } catch {}"
 # To sh, all between these two is one quoted argument of `set`. To PowerShell, both are complete and do nothing.
 _POWERSHELL_STARTS, _POWERSHELL_ENDS = r"set x \''; ", r"; '\'; eval "
 
@@ -26,7 +26,7 @@ def sh(launch: Launch) -> str:
     else:
         missing = f"exec echo {quote(launch.if_missing)}" if launch.if_missing else "exit 0"
     if launch.reads_payload:
-        missing = f"{{ {SH_DROPS_PAYLOAD}; {missing}; }}"
+        missing = f"{{ {_SH_DROPS_PAYLOAD}; {missing}; }}"
     if launch.argv:
         line = f"{MARK} {still_installed(launch.argv)} || {missing}; exec {sh_words([*launch.argv, *launch.args])}"
     else:
@@ -63,7 +63,7 @@ def powershell(launch: Launch, *, piped: bool = False) -> str:
     else:
         missing = f"[Console]::Error.WriteLine({powershell_string(launch.if_missing)}); exit 2"
     if launch.reads_payload:
-        drop = f"if (!$burnguard) {{ {POWERSHELL_DROPS_PAYLOAD} }}" if piped else POWERSHELL_DROPS_PAYLOAD
+        drop = f"if (!$burnguard) {{ {_POWERSHELL_DROPS_PAYLOAD} }}" if piped else _POWERSHELL_DROPS_PAYLOAD
         missing = f"{drop}; {missing}"
     if launch.argv:
         check = f"if ({powershell_is_gone(launch.argv)}) {{ {missing} }}"
