@@ -15,7 +15,7 @@ from burnguard.policy import Policy
 from burnguard.usage.follower import Followers
 from burnguard.usage.to_events import events_of
 from scripts.benches.measure import Row, medians, process
-from tests.helpers import BIN
+from tests.helpers import BIN, write_policy
 from tests.histories import START, Claude, history, hook_events, work
 from tests.real.programs import npm
 
@@ -61,10 +61,18 @@ def _usage(home: Path) -> Iterator[Row]:
     yield Row("Later, after an append", warm, "ms", "`burn --help`", floor, at_most=1.5)
     shutil.rmtree(home)
     yield Row("Peak memory of the first run", _peak(), "MB", at_most=100)
-    Gateway(home).record()
+    write_policy(home, mode="enforce")
+    (gateway := Gateway(home)).record(*hook_events(home, "claude", live.session, live.path))
     ours()
     warm, floor = medians(later, burn_help, rounds=7)
-    yield Row("Later, after an append, with a journal to read too", warm, "ms", "`burn --help`", floor)
+    yield Row("Later, after an append, with a journal and a policy", warm, "ms", "`burn --help`", floor, at_most=1.5)
+
+    def hook() -> None:
+        live.turn()
+        gateway.record(*hook_events(home, "claude", live.session, live.path))
+
+    _, warm, floor = medians(hook, ours, burn_help, rounds=7)
+    yield Row("Later, after a hook has added to the journal", warm, "ms", "`burn --help`", floor)
 
 
 def _peak(**env: str) -> float:
