@@ -183,19 +183,22 @@ class Ledger:
         workers read the next ones, and afterwards does those few again.
         """
         parts: _Parts = defaultdict(list)
-        early: dict[_SessionName, tuple[int, int]] = {}  # The number of each, and how many parts it had then.
+        early: dict[_SessionName, tuple[int, int]] = {}  # The number of each, and how many of its parts were added.
         is_empty = not self._db.execute("SELECT 1 FROM sessions").fetchone()
         for session in self._read(jobs, progress, parts):
             if is_empty and session not in early:
-                early[session] = self._add(*session, parts[session]), len(parts[session])
-        for session, (number, count) in early.items():
-            if len(parts[session]) > count:
-                self.owners.note_rivals(number, chain(*(_unpack_responses(part.responses) for part in parts[session])))
+                number, is_added = self._add(*session, parts[session], unless_shared=True)
+                early[session] = number, len(parts[session]) if is_added else 0
+        rivals = set[int]()
+        for session, (number, added) in early.items():
+            if len(parts[session]) > added:
+                responses = chain(*(_unpack_responses(part.responses) for part in parts[session]))
+                rivals.update([number], self.owners.first_with_ids(responses).values())
         for session, (number, _) in early.items():
-            if number not in self.owners.rivals:
+            if number not in rivals:
                 del parts[session]
-        if early and self.owners.rivals:
-            self._remove(self.owners.rivals)
+        if rivals:
+            self._remove(rivals)
         for session in sorted(parts, key=lambda session: max(part.claim_order for part in parts[session])):
             self._add(*session, parts.pop(session))
 
@@ -216,8 +219,8 @@ class Ledger:
             self._note_what_is_missing(transcript, cursor)
             self._db.execute("REPLACE INTO files VALUES (?, ?)", (os.fsencode(transcript.path), seal(_pack(cursor))))
 
-    def _add(self, host: str, id: str, parts: list[SessionPart]) -> int:
-        """Returns the session's number."""
+    def _add(self, host: str, id: str, parts: list[SessionPart], *, unless_shared: bool = False) -> tuple[int, bool]:
+        """Returns the session's number, and False if `unless_shared` has made it stop at an id that was taken."""
         # A sub-agent may work in another folder, so the root agent's is preferred.
         project = max(parts, key=lambda part: (bool(part.project), part.claim_order[0])).project
         is_read_again = any(part.corrects == "" for part in parts)  # What was not understood before may be so now.
@@ -229,10 +232,14 @@ class Ledger:
         (number,) = self._db.execute("SELECT number FROM sessions WHERE id = ? AND host = ?", (id, host)).fetchone()
         known = _corrected(self._responses(number), [part for part in parts if part.corrects is not None])
         new = distinct((_unpack_responses(part.responses) for part in parts), known)[len(known) :]
-        responses = sorted(known + self.owners.claim(number, new), key=attrgetter("at"))
+        if not self.owners.claim_ids(number, new):
+            if unless_shared:
+                return number, False
+            new = self.owners.claim_by_place(number, new)
+        responses = sorted(known + new, key=attrgetter("at"))
         self._db.execute("REPLACE INTO responses VALUES (?, ?)", (number, seal(_pack(responses), str(number))))
         self._save_totals(number, responses, max(part.repository for part in parts))
-        return int(number)
+        return number, True
 
     def _remove(self, numbers: set[int]) -> None:
         self.owners.forget(numbers)

@@ -18,7 +18,6 @@ class Owners:
     def __init__(self, db: sqlite3.Connection, responses_of: Callable[[int], list[Response]]) -> None:
         self._db, self._responses_of = db, responses_of
         self._sets: dict[int, ResponseSet] = {}  # Of the sessions whose responses others seem to have copied.
-        self.rivals: set[int] = set()  # The sessions for which it may have mattered who came first.
 
     def first_with_id(self, id: str, at: int) -> int | None:
         """The first session that had a response with this id, and at this time if the id is short."""
@@ -29,31 +28,32 @@ class Owners:
         first = self.first_with_id(sighting.id, sighting.at)
         return first is not None and bool(self._set_of(first).find(sighting) or self._owner(place_key(sighting)))
 
-    def claim(self, number: int, responses: list[Response]) -> list[Response]:
-        """Make a session the owner of those of these responses that no other owns, and return them."""
+    def claim_ids(self, number: int, responses: list[Response]) -> bool:
+        """Give a session those of these responses' ids that are free, and return whether all were."""
         self._sets.pop(number, None)
         # One statement with a JSON list is three times as fast as a statement for each key.
         insert = "INSERT OR IGNORE INTO owners SELECT value, ? FROM json_each(?)"
-        if self._db.execute(insert, (number, _keys(responses))).rowcount == len(responses):
-            return responses
-        self.note_rivals(number, responses)
-        return [response for response in responses if self._claim_by_place(number, response)]
+        return self._db.execute(insert, (number, _keys(responses))).rowcount == len(responses)
 
-    def note_rivals(self, number: int, responses: Iterable[Response]) -> None:
-        """Note a session, and all those that have the id of one of these responses."""
-        query = "SELECT DISTINCT session FROM json_each(?) JOIN owners ON owners.key = value"
-        self.rivals.update([number], (row[0] for row in self._db.execute(query, (_keys(responses),))))
+    def claim_by_place(self, number: int, responses: list[Response]) -> list[Response]:
+        """Those of these responses that a session made itself, where `claim_ids` has found some ids taken."""
+        firsts = self.first_with_ids(responses)
+        return [each for each in responses if self._claim_place(number, each, firsts[copy_key(each.id, each.at)])]
+
+    def first_with_ids(self, responses: Iterable[Response]) -> dict[str, int]:
+        """By `copy_key`, for the ids that any session has."""
+        query = "SELECT value, session FROM json_each(?) JOIN owners ON owners.key = value"
+        return dict(self._db.execute(query, (_keys(responses),)))
 
     def forget(self, numbers: Collection[int]) -> None:
         self._db.execute("DELETE FROM owners WHERE session IN (SELECT value FROM json_each(?))", (_json(numbers),))
         self._sets.clear()
 
-    def _claim_by_place(self, number: int, response: Response) -> bool:
-        """The response's id may have been taken. Then either it is a copy, or the id is reused."""
-        first = self.first_with_id(response.id, response.at)
+    def _claim_place(self, number: int, response: Response, first: int) -> bool:
+        """If another session had the id first, either the response is a copy, or the id is reused."""
         if first == number:
             return self._owner(place_key(response)) in (None, number)
-        if first is not None and self._set_of(first).find(response):
+        if self._set_of(first).find(response):
             return False
         self._db.execute("INSERT OR IGNORE INTO owners VALUES (?, ?)", (place_key(response), number))
         return self._owner(place_key(response)) == number
