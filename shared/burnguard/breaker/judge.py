@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import partial
-from hashlib import blake2b
 
 from msgspec.structs import replace
 
@@ -12,6 +11,7 @@ from burnguard.breaker.gauges import gauges_for
 from burnguard.breaker.limits import JUDGED_BY, LIMITS
 from burnguard.breaker.limits.schema import IN_DOLLARS, IN_TOKENS
 from burnguard.breaker.pieces import Session
+from burnguard.digests import blake2b
 from burnguard.events import Decision, Event, Finding, Override, PausePoint, Spawn, Tool, ToolResult, TurnEnd
 
 OK = Decision()

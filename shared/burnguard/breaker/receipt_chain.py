@@ -1,13 +1,12 @@
 """Which records get a receipt. Receipts are kept for good, so a verdict that repeats unchanged gets no new one."""
 
-from hashlib import blake2b
-
 import msgspec
 
 from burnguard import events as e
 from burnguard.breaker.limits import LIMITS
 from burnguard.breaker.pieces import Chain
 from burnguard.breaker.state import Piece, State
+from burnguard.digests import blake2b
 
 _REMEMBERED = 8  # Parallel requests take turns at a few verdicts, so remembering only the last would not do.
 

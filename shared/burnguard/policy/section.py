@@ -1,5 +1,7 @@
 from msgspec import Struct
 
+Keys = tuple[str, ...]  # Those that lead to a value.
+
 
 class Section(Struct, frozen=True, rename="camel"):
-    """One object of the policy file. `policy.parse` rejects unknown keys, and suggests the closest one."""
+    """One object of the policy file. `policy.checking` rejects unknown keys, and suggests the closest one."""

@@ -1,13 +1,13 @@
 """A policy as the journal keeps it: without the keys that may hold a credential."""
 
 from functools import lru_cache
-from hashlib import sha256
 from types import NoneType
 from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import fields, replace
 
+from burnguard.digests import sha256
 from burnguard.policy import Policy
 from burnguard.policy.section import Section
 from burnguard.policy.stopgap import Stopgap

@@ -1,13 +1,12 @@
 """Which version of a host is installed. Starting the program to ask it may take seconds, so the answer is kept."""
 
-import json
 import os
 import re
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from burnguard.hosts.schema import Manifest
+from burnguard.platforms import PROGRAM_ENDINGS
 from burnguard.store import caches
 from burnguard.store.home import make_dir
 
@@ -22,6 +21,7 @@ def major(version: str) -> int:
 
 def ask(name: str) -> str:
     """Empty if the program is not on PATH, or does not say."""
+    import shutil
     import subprocess
 
     if program := shutil.which(name):
@@ -55,6 +55,8 @@ def ask_and_remember(host: Manifest, home: Path) -> str:
 
 def _of_npm_package(program: Path) -> str:
     """The hosts that are slowest to start come from npm, which keeps the version beside the program."""
+    import json
+
     for folder in program.parents:
         if "node_modules" in folder.parts[-3:-1]:
             with suppress(OSError, ValueError, LookupError, TypeError):
@@ -64,11 +66,10 @@ def _of_npm_package(program: Path) -> str:
 
 
 def _stamp(host: Manifest) -> str:
-    if program := shutil.which(host.programs[0]):
-        with suppress(OSError):
-            status = os.stat(program)
-            return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
-    return ""
+    """Of each file on PATH that may be the program. Empty if there is none."""
+    names = [host.programs[0] + ending for ending in PROGRAM_ENDINGS or [""]]
+    found = caches.stamps(os.path.join(folder, name) for folder in os.get_exec_path() for name in names)
+    return ascii([figures for _, *figures in found]) if found else ""
 
 
 def _file(host: Manifest, home: Path) -> Path:

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from burnguard.digests import blake2b
 from burnguard.store.frames import seal, unseal
 from burnguard.store.home import make_dir, write_atomic
 
@@ -88,8 +89,6 @@ def is_marked(folder: Path, name: str) -> bool:
 
 
 def _mark_of(folder: Path, name: str) -> Path:
-    from hashlib import blake2b  # Loading it would slow every report.
-
     return folder / blake2b(name.encode(errors="replace"), digest_size=12).hexdigest()
 
 

@@ -51,6 +51,11 @@ def index_path(home: Path) -> Path:
     return home / "cache" / "index.sqlite"
 
 
+def _uri(path: str) -> str:
+    """`Path.as_uri` would load urllib, which takes a twenty-fifth of `burn status`."""
+    return "file:" + "".join(f"%{byte:02X}" for byte in os.fsencode(Path(path).absolute()))
+
+
 def delete_index(path: Path) -> None:
     for suffix in ("-journal", "-wal", "-shm", ""):
         files.remove(f"{path}{suffix}")
@@ -81,7 +86,7 @@ class Index:
                 raise sqlite3.OperationalError("the index is closed, or has been replaced")
             self._left_as = None
             self._connection = sqlite3.connect(
-                f"{Path(self._path).absolute().as_uri()}?mode=rw",  # SQLite would re-create a deleted file, for all.
+                f"{_uri(self._path)}?mode=rw",  # SQLite would re-create a deleted file, readable by all.
                 uri=True,
                 timeout=_wait_ms() / 1000,
                 isolation_level=None,

@@ -2,10 +2,10 @@
 
 import os
 from functools import lru_cache
-from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from burnguard.digests import blake2b
 from burnguard.errors import BurnError
 from burnguard.store.frames import HEAD_SIZE, seal, unseal
 from burnguard.store.home import read_start, write_atomic

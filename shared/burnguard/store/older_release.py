@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from burnguard.platforms.locks import is_held
+from burnguard.store.caches import files_in
 from burnguard.store.lock import FORMAT_SUFFIX
 
 
 def older_processes(home: Path) -> list[tuple[str, str]]:
     """A warning for each such process, and what to do about it."""
     found = []
-    for lock in home.glob("owners/*"):
+    for lock in map(Path, files_in(home / "owners")):
         if not lock.name.endswith(FORMAT_SUFFIX) and is_held(lock):
             problem = "a proxy or program from before burn's upgrade is running, and no limit holds for its calls"
             found.append((problem, f"Restart it. `fuser {shlex.quote(str(lock))}` names it."))
@@ -29,7 +30,7 @@ def retire_workers(home: Path) -> None:
 
 
 def _older_workers(home: Path) -> Iterator[tuple[int, Path]]:
-    for socket in home.glob("workers/*.sock"):
+    for socket in (Path(file) for file in files_in(home / "workers") if file.endswith(".sock")):
         lock = socket.with_suffix(".lock")
         with suppress(OSError):
             if (id := lock.read_bytes()).isdigit() and is_held(lock):  # Today's workers also write their format.

@@ -5,11 +5,11 @@ A line is a JSON object. Its Ed25519 `signature` covers the rest, with sorted ke
 
 import json
 from collections.abc import Iterable, Iterator
-from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from burnguard.digests import sha256
 from burnguard.errors import BurnError
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ file takes no rule away. The file applies alone only if the user trusts that exa
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from burnguard.committed import Committed, committed
+from burnguard.digests import blake2b
 from burnguard.errors import BurnError
 from burnguard.platforms.files import has_entry
 from burnguard.policy import Policy

@@ -5,9 +5,9 @@ A host may kill that hook, which then records nothing. So each such hook holds a
 
 import os
 from contextlib import ExitStack, suppress
-from hashlib import sha256
 from pathlib import Path
 
+from burnguard.digests import sha256
 from burnguard.platforms.locks import is_held
 from burnguard.store.caches import forget_old
 from burnguard.store.lock import Busy, locked
