@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -218,7 +220,8 @@ def test_doctor_fails_and_status_warns(home, program):
         db.execute(update, {"at": ago(LATER)})
     failed, warnings = says()
     assert [text.split()[:3] for text in failed] == [["OpenCode", "3.0.0", "is"], ["OpenCode", "ran", "a"]]
-    assert warnings == [f"{text}. See `burn doctor`." for text in failed]
+    without_age = partial(re.sub, r"[\d.]+m ago", "")  # Time passes between the two commands.
+    assert [*map(without_age, warnings)] == [f"{without_age(text)}. See `burn doctor`." for text in failed]
 
     (file.parents[1] / "opencode.jsonc").write_text('{"plugins": ["-burn"]} // Off for now.')
     assert says() == (["burn's plugin is switched off in ~/.config/opencode/opencode.jsonc", failed[0]], warnings[:1])
