@@ -56,7 +56,7 @@ def test_a_pipe_gets_the_reason(spent, no_worker):
     assert is_whole(run_host(subprocess.PIPE, "exec", BURN_NO_WORKER=no_worker))
 
 
-@pytest.mark.parametrize("mode", ["a", "w"])
+@pytest.mark.parametrize("mode", ["a", "w"] if sys.platform == "linux" else ["a"])  # Elsewhere "last" comes first.
 def test_a_log_file_gets_the_reason_and_loses_nothing(spent, mode):
     with open("log", mode) as log:
         run_host(log, "exec")
