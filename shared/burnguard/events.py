@@ -106,6 +106,7 @@ class Terms(Value, frozen=True):
     image_input: int = 0
     image_output: int = 0
     reported: int | None = None  # The nanodollars that the server or the caller stated. No other price applies then.
+    file_searches: int = 0
 
 
 class Cost(NamedTuple):
@@ -416,11 +417,11 @@ class Usage(Event, frozen=True):
     place: str | None = None  # For a response under the server's id, which may be reused: see `places`.
     other_session: str = ""  # As in `Call`.
     answer: str = ""  # Proxy only: the digest of the answer, if the same request has been seen before.
-    is_side: bool = (
-        False  # The host asked for itself, as for a summary. It says nothing of an agent's model or context.
-    )
+    # The host asked for itself, as for a summary. It says nothing of an agent's model or context.
+    is_side: bool = False
     basis: Basis = ""
     terms: Terms | None = None
+    uncounted: str = ""  # A paid tool that the server ran for it, whose fee burn cannot know.
 
 
 class CallEnd(Event, frozen=True):
@@ -463,6 +464,25 @@ class Activity(Event, frozen=True):
     fee: int = 0  # In nanos: what it costs besides its tokens.
     basis: Basis = ""
     terms: Terms | None = None
+    via: str = ""  # The wiring that reported it.
+    is_side: bool = False  # For a compaction: `breaker.side_requests` keeps its charge.
+    is_pending: bool = False  # The host will report this sub-agent's usage, but only once its run has ended.
+
+
+class SideRequest(Value, frozen=True):
+    model: str = ""
+    tokens: Tokens = Tokens()
+    nanos: int | None = None
+    basis: Basis = ""
+    terms: Terms | None = None
+    is_title: bool = False
+
+
+class SideRequests(Event, frozen=True):
+    """Estimates of requests that the host made for itself, and leaves out of its usage. See `breaker.side_requests`."""
+
+    requests: tuple[SideRequest, ...] = ()
+    since: int | None = None  # If set, these are from the host's own total, and replace the estimates since that time.
     via: str = ""  # The wiring that reported it.
 
 
@@ -643,6 +663,7 @@ AnyEvent = (
     | CallEnd
     | Deferred
     | Activity
+    | SideRequests
     | Gap
     | Compaction
     | PlanUsage

@@ -195,6 +195,32 @@ def test_clines_arguments_are_judged_in_each_shape_that_it_takes(home, tool, giv
     assert (b'"cancel":true' in send(Hooks("cline", home), cline_call(tool, given)).stdout) == is_refused
 
 
+@pytest.mark.parametrize("ends_first", [True, False])
+def test_a_sub_agent_of_clines_is_estimated_until_its_transcript_comes(home, ends_first):
+    hooks, child = Hooks("cline", home, budget={"sessionTokens": 15_000}), {"agent_id": "kid", "parent_agent_id": "up"}
+    write_cline("s", cline_response(1))
+    refusals = []
+    for number in range(5):
+        hooks.clock.wait(5)
+        refusals.append(b"cancel" in send(hooks, cline_call("run_commands", f"ls {number}") | child).stdout)
+    assert refusals == [False, False, False, True, True]
+    if not ends_first:
+        write_cline("s", cline_response(2), agent="kid")
+    send(hooks, {"hookName": "agent_end" if ends_first else "tool_result", "taskId": "s"} | child)
+    assert (hooks.status().tokens, hooks.status().estimated_tokens) == (2130 if ends_first else 4260, 0)
+
+
+def test_each_compaction_of_clines_is_estimated_once(home):
+    hooks = Hooks("cline", home)
+    write_cline("s", cline_response(1))
+    for count in (1, 2):
+        hooks.clock.wait(60)
+        os.utime(write(".cline/data/sessions/s/s.compaction.json", {}), (hooks.clock() / 1000,) * 2)
+        for number in range(2):
+            send(hooks, cline_call("run_commands", f"ls {number}"))
+        assert hooks.status().estimated_tokens == count * 5000
+
+
 @pytest.mark.parametrize("agent, is_person", [("lead", True), ("teammate", False)])
 def test_the_start_of_a_teammates_run_in_cline_is_no_person(home, agent, is_person):
     send(Hooks("cline", home), cline_call("team_run_task", {}))

@@ -120,6 +120,14 @@ def test_a_paid_call_with_no_usage_is_shown_and_then_refused(box, path, model, k
     assert box.ask(path, {"model": model}).status == 429
 
 
+def test_a_tool_of_the_servers_whose_fee_is_unknown_is_shown_beside_the_tokens(box):
+    made = {"output": [{"type": "code_interpreter_call"}], "usage": {"input_tokens": 100, "output_tokens": 10}}
+    with rig.upstream(lambda _: [rig.answer(made)]) as server, rig.proxy(server.url) as proxy:
+        proxy.ask("/v1/responses", {"model": "gpt-5.2"}, session=box.id)
+        assert (settled(box.id).uncounted, session(box.id).tokens) == ({"code container": 1}, 110)
+        wait_until(lambda: "a paid call (code container)" in proxy.said)
+
+
 def test_a_local_voice_and_an_unknown_path_of_a_local_server_cost_nothing(box):
     assert box.ask("/v1/new-thing", {"model": "kokoro"}).status == 200
     assert not session(box.id).hosts

@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import pytest
@@ -17,8 +17,10 @@ from burnguard.events import Tokens
 from tests.helpers import burn_json, wait_until, write_policy
 from tests.proxy import rig, vendors
 from tests.real.agents import Claude, Codex
-from tests.real.more_agents import Copilot
+from tests.real.more_agents import Copilot, Gemini
+from tests.real.pages import MAY_FETCH, serving_pages
 from tests.real.scripted import Call, Model, serving
+from tests.real.small_agents import Cline, Qwen
 
 CAP = 5
 RESPONSES_PAST = {"proxy": 1, "claude": 2, "codex": 3}
@@ -29,7 +31,7 @@ ASTRA = (8, 10, 0.4, 40)
 GPT_5_2 = (1.75, 1.75, 0.175, 14)
 # Ten times an Opus, so that a realistic session reaches the cap in a few seconds.
 DEAR = (40, 50, 2, 200)
-DEAR_MODELS = ("claude-opus-5-6", "gpt-6.3-astra")
+DEAR_MODELS = ("claude-opus-5-6", "gpt-6.3-astra", "gpt-4.1", "gemini-2.5-pro", "gemini-3-flash-preview")
 ADVISOR = {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 100_000, "output_tokens": 20_000}
 
 
@@ -51,6 +53,7 @@ class Situation:
     sends_usage: bool = True
     is_estimated: bool = False  # The session is a realistic one, at the DEAR prices.
     compacts: bool = False
+    side_requests: bool = False  # The host spends in requests that its usage leaves out.
     drive: Callable | None = None  # In place of the door's usual way of spending.
 
 
@@ -81,6 +84,8 @@ class Server(Model):
 
     def _billed(self, format, body):
         situation = self.situation
+        if situation.side_requests and not format.offers_tools(body):
+            return Tokens(len(json.dumps(body)) // 4, output=200)
         if situation.is_estimated:  # Four bytes a token, and what the last request had is in the cache.
             cached, self._context = self._context, len(json.dumps(body)) // 4
             cached = min(cached, self._context)
@@ -120,6 +125,47 @@ def on_a_host(situation):
         server.script = {"main": [*agent.paced(turns[:paced]), *turns[paced:]]}
         said = agent.run("@@main@@", "--model", situation.model, *situation.options).stdout
     return server.costs, said
+
+
+def calling(host, turn, *options):
+    """`turn` takes the address of a page, and gives the calls that the model makes over and over."""
+
+    def drive(situation):
+        with serving(Server(situation)) as server, serving_pages(Path.home()) as (address, authority):
+            agent = host(server.url)
+            agent.wire()
+            server.script = {"main": agent.paced([turn(f"{address}/{150_000 + number}") for number in range(60)])}
+            return server.costs, agent.run("@@main@@", *options, NODE_EXTRA_CA_CERTS=authority).stdout
+
+    return drive
+
+
+def in_a_sub_agent(situation):
+    with serving(Server(situation)) as server:
+        agent = Cline(server.url)
+        agent.wire()
+        reads = [agent.shell(f"cat {path}") for path in islice(files_to_read(agent.project), 150)]
+        server.script = {"main": [agent.spawn("child"), agent.shell("true")], "child": reads}
+        return server.costs, agent.run("@@main@@", "--act", "--auto-approve", "true").stdout
+
+
+def grounded(situation):
+    """Nearly all that each response costs is the fee for its sixty searches."""
+    costs, queries = [], [f"query {number}" for number in range(60)]
+
+    def script(request):
+        costs.append(usd(Tokens(100, output=10), situation.rates) + 0.014 * len(queries))
+        found = {"finishReason": "STOP", "groundingMetadata": {"webSearchQueries": queries}}
+        figures = {"promptTokenCount": 100, "candidatesTokenCount": 10}
+        return [rig.answer({"candidates": [found], "usageMetadata": figures, "modelVersion": situation.model})]
+
+    def ask():
+        response = proxy.ask(f"/v1beta/models/{situation.model}:generateContent", {"contents": []})
+        rig.settled()
+        return response
+
+    with rig.upstream(script) as server, rig.proxy(server.url) as proxy:
+        return costs, until_refused(ask)
 
 
 def until_refused(ask):
@@ -229,6 +275,10 @@ BEDROCK_MODEL = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 ADVISED = {"usage": {"iterations": [{"type": "message"}, ADVISOR]}, "extra_usd": 1, "output_usd": 0.05}
 FAST_IN_THE_US = {"usage": {"speed": "fast", "inference_geo": "us"}}
 NO_USAGE = {"sends_usage": False, "is_estimated": True}
+ON_THE_SIDE = {"is_estimated": True, "side_requests": True}
+FETCHING = calling(Claude, lambda page: [Call("WebFetch", {"url": page, "prompt": "Sum it up."})], *MAY_FETCH)
+QWEN_FETCHING = calling(Qwen, lambda page: [Call("web_fetch", {"url": page, "prompt": "Sum it up."})])
+SEARCHING = calling(Gemini, lambda page: [Call("google_web_search", {"query": page})])
 SITUATIONS = {
     "claude: a new model": Situation("claude", "claude-opus-9", OPUS),
     "codex: a new model": Situation("codex", "gpt-9-astra", ASTRA),
@@ -257,6 +307,11 @@ SITUATIONS = {
     "codex: ephemeral, and no usage": Situation("codex", "gpt-6.3-astra", DEAR, ("--ephemeral",), **NO_USAGE),
     "claude: not saved": Situation("claude", "claude-opus-5-6", DEAR, ("--no-session-persistence",), is_estimated=True),
     "claude: compactions": Situation("claude", "claude-opus-5-6", times(2.2, OPUS), compacts=True, **FAST_IN_THE_US),
+    "claude: fetched pages": Situation("claude", "claude-opus-5-6", DEAR, **ON_THE_SIDE, drive=FETCHING),
+    "qwen: fetched pages": Situation("qwen", "gpt-4.1", DEAR, **ON_THE_SIDE, drive=QWEN_FETCHING),
+    "gemini: web searches": Situation("gemini", "gemini-2.5-pro", DEAR, **ON_THE_SIDE, drive=SEARCHING),
+    "cline: a sub-agent": Situation("cline", "gpt-4.1", DEAR, **ON_THE_SIDE, drive=in_a_sub_agent),
+    "proxy: search grounding": Situation("proxy", "gemini-3.5-flash", (1.5, 0, 0, 9), drive=grounded),
     "proxy: Bedrock": Situation(
         "proxy",
         BEDROCK_MODEL,
@@ -295,5 +350,7 @@ def test_a_budget_of_five_dollars_holds(name, home):
     else:
         assert sum(costs[: -RESPONSES_PAST[situation.door]]) < CAP <= sum(costs)
         assert counted == pytest.approx(sum(costs), abs=0.01)
-    if situation.is_estimated:
+    if situation.side_requests:
+        assert counted == pytest.approx(sum(costs), rel=0.25)
+    elif situation.is_estimated:
         assert "estimate" in said

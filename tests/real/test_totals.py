@@ -9,12 +9,14 @@ import pytest
 from burnguard.events import NANOS_PER_USD, Tokens
 from burnguard.policy import Policy
 from burnguard.usage.prices import price
-from tests.helpers import BIN, burn_json, write_policy
+from tests.helpers import BIN, burn_json, wait_until, write_policy
 from tests.histories import START
 from tests.proxy.rig import proxy
 from tests.real.agents import Claude, Codex
-from tests.real.more_agents import Gemini, OpenCode
-from tests.real.scripted import Call, Model, serving
+from tests.real.more_agents import Gemini, OpenCode, OpenCode2
+from tests.real.pages import MAY_FETCH, serving_pages
+from tests.real.scripted import Call, Later, Model, serving
+from tests.real.small_agents import Qwen
 from tests.real.stateless import Stateless
 from tests.real.test_hermes import Hermes
 from tests.real.test_hooks import family
@@ -169,12 +171,54 @@ def test_a_resume_that_is_not_saved_is_estimated_and_so_is_a_compaction(claude, 
     assert burn_json("status")["sessions"][0]["estimatedTokens"] > compacted["estimatedTokens"] + 3 * 10_000
 
 
-def test_a_web_search_is_estimated_since_the_transcript_lacks_its_request(claude):
-    claude.model.script = {"main": [[Call("WebSearch", {"query": "circuit breakers"})]]}
-    claude.run("@@main@@", "--allowedTools", "WebSearch")
-    total = burn_json("usage")["total"]
-    assert (len(claude.model.exchanges), total["tokens"]) == (3, 2130 + 2132)
-    assert total["estimatedTokens"] > 0
+def counted():
+    """The measured and the estimated tokens, on which `usage`, the day budget and `status` must agree."""
+    total, (cap,), today = burn_json("usage")["total"], burn_json("budget")["spent"], burn_json("status")["today"]
+    assert total["tokens"] + total["estimatedTokens"] == cap["spent"] == today["tokens"]
+    return total["tokens"], total["estimatedTokens"]
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_claude_codes_own_total_replaces_the_estimates_of_its_side_requests(home, proxied, proxy_for):
+    write_policy(home, budget={"dayTokens": 10**9})
+    with serving(Model()) as model, serving_pages(home.parent) as (address, authority):
+        agent = Claude(proxy_for(model) if proxied else model.url)
+        agent.wire()
+        fetch = [Call("WebFetch", {"url": f"{address}/90000", "prompt": "Sum it up."})]
+        search = [Call("WebSearch", {"query": "circuit breakers"})]
+        model.script = {"main": [fetch, agent.spawn("child")], "child": [fetch], "again": [search]}
+        agent.run("@@main@@", *MAY_FETCH, NODE_EXTRA_CA_CERTS=authority)
+        (session,) = (each["id"] for each in burn_json("status")["sessions"])
+        agent.run("@@again@@", "--allowedTools", "WebSearch", resume=session)
+        agent.run("@@other@@", "--fork-session", resume=session)
+    side = 0 if proxied else sum(model.exchanges[number].tokens.total for number in (1, 4, 8))
+    assert (len(model.exchanges), counted()) == (11, (model.served - side, side))
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_qwen_codes_own_total_does_too(home, proxied, proxy_for):
+    write_policy(home, budget={"dayTokens": 10**9})
+    with serving(Model()) as model, serving_pages(home.parent) as (address, authority):
+        agent = Qwen(proxy_for(model) if proxied else model.url)
+        agent.wire()
+        model.script = {"main": [[Call("web_fetch", {"url": f"{address}/90000", "prompt": "Sum it up."})]]}
+        agent.run("@@main@@", NODE_EXTRA_CA_CERTS=authority)
+    side = 0 if proxied else model.exchanges[1].tokens.total
+    wait_until(lambda: burn_json("status")["today"]["tokens"] == model.served)
+    assert (len(model.exchanges), counted()) == (3, (model.served - side, side))
+
+
+@pytest.mark.parametrize(("host", "proxied"), [(OpenCode, False), (OpenCode, True), (OpenCode2, False)])
+def test_a_title_counts_once(host, proxied, home, proxy_for):
+    write_policy(home, budget={"dayTokens": 10**9})
+    with serving(Model()) as model:
+        agent = host(proxy_for(model) if proxied else model.url)
+        agent.wire()
+        model.script = {"main": [Later(lambda: len(model.exchanges) > 1, agent.shell("true"))]}
+        agent.run("@@main@@")
+    (title,) = (each for each in model.exchanges if not each.marker)
+    estimated = (model.served - title.tokens.total, pytest.approx(len(title.body) / 4, rel=0.4))
+    assert counted() == ((model.served, 0) if proxied else estimated)
 
 
 @pytest.mark.parametrize("proxied", [False, True])

@@ -24,6 +24,11 @@ from tests.histories import Claude, Codex
 NOW = 1_798_900_000_000
 FIGURES = {"input_tokens": 10**5, "output_tokens": 10**5}
 CHAT = {"prompt_tokens": 10**5, "completion_tokens": 10**5}
+GROUNDED = {
+    "candidates": [{"groundingMetadata": {"webSearchQueries": ["a", "", "b", "a"]}}],
+    "usageMetadata": {"promptTokenCount": 10**5},
+}
+SEARCHED = [{"type": "google_search", "count": 3}, {"type": "retrieval", "count": 9}]
 ADVISED = [
     {"type": "message", "input_tokens": 60_000, "output_tokens": 0},
     {"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 10_000},
@@ -45,6 +50,10 @@ def modalities(**counts):
         ("claude-opus-5-6", {"usage": FIGURES | {"service_tier": "priority"}}, 2.4),  # Capacity that is paid ahead.
         ("claude-opus-5-6", {"usage": FIGURES | {"inference_geo": "us", "speed": "fast"}}, 5.28),
         ("claude-opus-5-6", {"usage": FIGURES | {"server_tool_use": {"web_search_requests": 7}}}, 2.47),
+        ("gemini-3.5-flash", GROUNDED | {"modelVersion": "gemini-3.5-flash"}, 0.15 + 2 * 0.014),
+        ("gemini-2.5-pro", GROUNDED | {"modelVersion": "gemini-2.5-pro"}, 0.15 + 0.035),
+        ("gemini-3.5-flash", {"usage": {"total_input_tokens": 10**5, "grounding_tool_count": SEARCHED}}, 0.192),
+        ("gpt-5.5", {"usage": FIGURES, "output": [{"type": "file_search_call"}] * 4}, 3.51),
         ("gpt-5.5", {"usage": CHAT, "service_tier": "default"}, 3.5),
         ("gpt-5.5", {"usage": CHAT, "service_tier": "flex"}, 1.75),
         ("gpt-5.5", {"type": "response.completed", "response": {"usage": FIGURES, "service_tier": "priority"}}, 8.75),

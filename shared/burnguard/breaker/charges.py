@@ -93,6 +93,14 @@ def add(state: State, id: str, session: Session, key: str, charge: Charge, now: 
     _count(state, id, session, charge, 1)
 
 
+def take_back(state: State, id: str, session: Session, keys: Iterable[str]) -> None:
+    """Remove charges that `add` has counted."""
+    for key in keys:
+        if charge := state.get(Charge, id, key):
+            uncount(state, id, session, charge)
+            state.drop(Charge, id, key)
+
+
 def is_new_usage(state: State, session: Session, usage: Usage) -> bool:
     charge = state.get(Charge, usage.session, key_for(state, usage))
     if usage.source == "transcript" and session.reported_from and (usage.at or 0) >= session.reported_from:
@@ -124,6 +132,7 @@ def measure(state: State, session: Session, usage: Usage, key: str, charge: Char
     charge.stage, charge.source, charge.host, charge.estimate = "measured", usage.source, usage.host, usage.estimate
     charge.model, charge.basis, charge.terms = usage.model or charge.model, usage.basis, usage.terms
     charge.estimated_as = Tokens(output=usage.estimate) if usage.estimate else None
+    charge.uncounted = usage.uncounted
     if usage.place is not None and not charge.place:
         # A later response with the same id and no place of its own is named by its time, which must not be clipped.
         charge.place = usage.place or key.removeprefix(key_of(usage.source, usage.id)).removeprefix("#")
@@ -300,8 +309,9 @@ def _count(state: State, id: str, session: Session, charge: Charge, sign: int) -
         host.unreported += sign if estimate else 0
     elif stage == "ran":
         host.unreported += sign
-        if charge.uncounted:
-            session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
+    if charge.uncounted:
+        session.uncounted[charge.uncounted] = session.uncounted.get(charge.uncounted, 0) + sign
     if charge.is_guess:
         host.guessed += sign
+        host.titles += sign * charge.is_title
     totals.add_spend(state, id, charge, tokens, nanos)

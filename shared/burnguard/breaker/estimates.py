@@ -8,7 +8,7 @@ An estimate is a charge like any other, so it counts toward every limit. Real us
 """
 
 from burnguard import events as e
-from burnguard.breaker import charges
+from burnguard.breaker import charges, side_requests
 from burnguard.breaker.pieces import Charge, EstimatedContext, Estimates, LastRequests, Machine, Session
 from burnguard.breaker.state import State
 
@@ -35,6 +35,8 @@ def is_new(state: State, session: Session, event: e.Activity, now: int) -> bool:
     via, at = estimates.wirings.get(event.step, (event.via, 0))
     if via != event.via and abs(now - at) < _OTHER_WIRING_MS:  # The host is wired twice, and one wiring is enough.
         return False
+    if event.is_side or event.is_pending:
+        return not side_requests.is_proxied(session, now) or event.step == "end"
     if event.step == "zeros":
         return not estimates.server_omits_usage or (estimates.is_reported and not estimates.is_proxied)
     return event.step in ("prompt", "compaction", "search") or is_estimating(session)
@@ -51,7 +53,9 @@ def apply(state: State, session: Session, event: e.Activity, now: int) -> None:
     estimates = session.estimates = session.estimates or Estimates(turn_at=now)
     estimates.wirings[event.step] = event.via, now
     context = state.get(EstimatedContext, event.session, event.agent)
-    if event.step == "request":
+    if event.is_pending:
+        _step_until_reported(state, session, estimates, event, now)
+    elif event.step == "request":
         estimates.is_reported = True
     elif event.step == "zeros":
         estimates.has_begun = estimates.server_omits_usage = True
@@ -79,6 +83,8 @@ def note_usage(state: State, session: Session, usage: e.Usage) -> None:
         if size != last.size:
             session.last_requests[bool(usage.agent)] = LastRequests(size, last.size, usage.model, usage.terms)
     if session.estimates:
+        if usage.agent:
+            _take_back_pending(state, usage.session, session, usage.agent)
         give_way(state, usage.session, session, usage)
 
 
@@ -87,7 +93,7 @@ def give_way(state: State, id: str, session: Session, real: e.Usage | e.Call) ->
     if (estimates := session.estimates) is None:
         return
     if real.source == "proxy":  # Only the proxy sees the request of a compaction or a search.
-        _take_back(state, id, session, estimates.side_requests)
+        charges.take_back(state, id, session, estimates.side_requests)
         estimates.side_requests, estimates.is_proxied = [], True
     if estimates.server_omits_usage and real.source != "proxy":
         # The earlier responses will never have usage. Only the latest may have been estimated before its line came.
@@ -96,8 +102,24 @@ def give_way(state: State, id: str, session: Session, real: e.Usage | e.Call) ->
         estimates.first_of_turn = 0
     elif isinstance(real, e.Usage) and real.at is not None and real.at < estimates.turn_at:
         return
-    _take_back(state, id, session, [_key("response", n) for n in range(estimates.first_of_turn, estimates.made)])
+    charges.take_back(state, id, session, [_key("response", n) for n in range(estimates.first_of_turn, estimates.made)])
     estimates.made, estimates.is_reported, estimates.is_blind = estimates.first_of_turn, True, False
+
+
+def _step_until_reported(state: State, session: Session, estimates: Estimates, event: e.Activity, now: int) -> None:
+    if event.step == "end":
+        _take_back_pending(state, event.session, session, event.agent)
+        return
+    if state.get(EstimatedContext, event.session, event.agent) is None:
+        state.put(EstimatedContext(fresh=event.opening), event.session, event.agent)
+    _step(state, session, estimates, event, now)
+
+
+def _take_back_pending(state: State, id: str, session: Session, agent: str) -> None:
+    if (state.get(EstimatedContext, id, agent) or EstimatedContext()).pending:
+        context = state.edit(EstimatedContext, id, agent)
+        charges.take_back(state, id, session, [_key(f"response of {agent}", n) for n in range(context.pending)])
+        context.pending = 0
 
 
 def _step(state: State, session: Session, estimates: Estimates, event: e.Activity, now: int) -> None:
@@ -126,8 +148,12 @@ def _respond(
     # A cache lasts five minutes or an hour, and a hook cannot tell which.
     read = context.cached if idle <= _SHORT_CACHE_MS else context.cached // 2 if idle <= _LONG_CACHE_MS else 0
     tokens = e.Tokens(0, whole - read, read, context.owed + event.output + event.thinking)
-    _charge(state, session, _key("response", estimates.made), tokens, event, now)
-    estimates.made, estimates.is_blind, estimates.model = estimates.made + 1, True, event.model
+    if event.is_pending:
+        _charge(state, session, _key(f"response of {event.agent}", context.pending), tokens, event, now)
+        context.pending += 1
+    else:
+        _charge(state, session, _key("response", estimates.made), tokens, event, now)
+        estimates.made, estimates.is_blind, estimates.model = estimates.made + 1, True, event.model
     context.cached, context.fresh, context.owed, context.at, context.is_asking = whole, tokens.output, 0, now, False
 
 
@@ -145,6 +171,10 @@ def _compact(state: State, session: Session, estimates: Estimates, event: e.Acti
 def _charge_side_request(
     state: State, session: Session, estimates: Estimates, tokens: e.Tokens, event: e.Activity, now: int
 ) -> None:
+    if event.is_side:
+        _charge(state, session, side_requests.next_key(session), tokens, event, now)
+        return
+    # What follows is for the records of earlier versions.
     estimates.side_requests_made += 1
     key = _key(event.step, estimates.side_requests_made)
     estimates.side_requests = [*estimates.side_requests[-_MOST_SIDE_REQUESTS_AT_ONCE:], key]
@@ -162,10 +192,3 @@ def _charge(state: State, session: Session, key: str, tokens: e.Tokens, event: e
         priced = tokens.cache_write * rates.cache_write + tokens.cache_read * rates.cache_read
         charge.nanos = (priced + tokens.output * rates.output) // e.RATES_ARE_FOR + event.fee
     charges.add(state, event.session, session, key, charge, now)
-
-
-def _take_back(state: State, id: str, session: Session, keys: list[str]) -> None:
-    for key in keys:
-        if charge := state.get(Charge, id, key):
-            charges.uncount(state, id, session, charge)
-            state.drop(Charge, id, key)

@@ -27,6 +27,7 @@ from burnguard.breaker import (
     receipt_chain,
     recent_sessions,
     repricing,
+    side_requests,
     spawns,
     spending,
     team_totals,
@@ -73,9 +74,12 @@ _KNOWN_BY_ID = {
     e.SessionStart,
     e.SessionEnd,
     e.Compaction,
+    e.SideRequests,
     e.Override,
 }
-_NOT_WORK = {e.Joined, e.Override, e.PlanUsage, e.Gap, e.PricesTold}  # The session's clock does not run for these.
+# The session's clock does not run for these.
+_NOT_WORK = {e.Joined, e.Override, e.PlanUsage, e.Gap, e.PricesTold, e.SideRequests}
+_MAY_BE_OLD = {e.Compaction, e.SideRequests}  # A new id is not enough to make these news.
 _BOUNDARIES = {e.Prompt, e.SessionStart, e.SessionEnd}
 _REFUSABLE = {e.Spawn, e.Tool, e.Call}
 
@@ -101,7 +105,7 @@ def seen_name(event: e.Event) -> str | None:
 
 def is_news(state: State, event: e.Event, now: int) -> bool:
     """Whether an event would change anything. Doors may send an event again, but it is recorded once."""
-    if type(event) in _KNOWN_BY_ID and type(event) is not e.Compaction:
+    if type(event) in _KNOWN_BY_ID and type(event) not in _MAY_BE_OLD:
         return True
     session = state.get(Session, event.session) or Session()
     match event:
@@ -121,6 +125,8 @@ def is_news(state: State, event: e.Event, now: int) -> bool:
             return charges.is_new_usage(state, session, event)
         case e.Activity():
             return estimates.is_new(state, session, event, now)
+        case e.SideRequests():
+            return side_requests.is_new(session, event, now)
         case e.Imported():
             return imports.is_current(state, event)
         case e.Waiting():
@@ -314,6 +320,7 @@ def _start_generation(state: State, session: Session, event: e.SessionStart | e.
     session.children_in_flight = 0
     if isinstance(event, e.SessionStart):
         session.attended_at = now
+        side_requests.note_start(session)
 
 
 def _note_prompt(state: State, session: Session, event: e.Prompt, now: int) -> None:
@@ -415,5 +422,6 @@ _FOR_A_SESSION: dict[type[e.Event], Callable[[State, Session, Any, int], None]] 
     e.Deferred: deferred.note,
     e.PricesTold: lambda state, session, event, now: unknown_prices.note_told(session, event),
     e.Activity: estimates.apply,
+    e.SideRequests: side_requests.apply,
     e.Gap: _note_gap,
 }

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from burnguard import places
-from burnguard.breaker import charges, estimates, imports, spending
+from burnguard.breaker import charges, estimates, imports, side_requests, spending
 from burnguard.breaker.pieces import Alias, Charge, HostCoverage, Job, Machine, Session, Unpaired, UnpairedCall
 from burnguard.breaker.state import State
 from burnguard.events import ANY_SESSION, MINUTE, Call, CallEnd, Tokens, Usage
@@ -45,6 +45,7 @@ def record(state: State, session: Session, usage: Usage, now: int) -> None:
         if hooked not in ("", ANY_SESSION, id) and state.get(Session, hooked):
             id, charge = hooked, _move(state, id, key, hooked, charge.host, now)
             estimates.give_way(state, id, state.edit(Session, id), usage)
+        side_requests.note_proxied(state, id, session if id == usage.session else state.edit(Session, id), now)
     if usage.by_size and before.stage != "measured":
         _seek_twin(state, _unpaired_call(id, key, charge, usage, before), charge, now)
     if charge.job and before.stage == "reserved" and id == usage.session:
@@ -59,8 +60,9 @@ def reserve(state: State, session: Session, call: Call, now: int) -> None:
     charges.reserve(state, session, call, now)
     if call.source == "proxy" and call.other_session not in ("", ANY_SESSION):
         for id in {call.session, _root_of(state, call.other_session)}:
-            if (state.get(Session, id) or Session()).estimates:
+            if (hooked := state.get(Session, id)) and (hooked.estimates or hooked.side_charges):
                 estimates.give_way(state, id, state.edit(Session, id), call)
+                side_requests.note_proxied(state, id, state.edit(Session, id), now)
 
 
 def end(state: State, session: Session, event: CallEnd, now: int) -> None:
@@ -183,6 +185,7 @@ def _pair(state: State, proxied: UnpairedCall, reported: UnpairedCall, now: int)
     if proxied.session != id:
         _move(state, proxied.session, proxied.key, id, state.edit(Charge, id, reported.key).host, now)
     charges.make_twins(state, id, proxied.key, reported.key)
+    side_requests.note_proxied(state, id, state.edit(Session, id), now)
 
 
 def _move(state: State, id: str, key: str, to: str, host: str, now: int) -> Charge:

@@ -35,6 +35,7 @@ class HostCoverage(Piece):
     measured: int = 0  # Calls with reported usage.
     unreported: int = 0  # Calls that ran and reported none.
     guessed: int = 0  # The part of those that was estimated from what its hooks saw.
+    titles: int = 0  # The part of those that only asked for a session's title.
     moved: int = 0  # Calls that count toward the machine's totals in another session. See `matching`.
     gaps: bool = False  # It met usage that it could not understand.
     counted_elsewhere: bool = field(default=False, name="aside")  # As its latest `Joined` said.
@@ -106,6 +107,15 @@ class Estimates(Piece):
     wirings: dict[str, tuple[str, int]] = {}  # For each kind of step, the wiring that reported the last one, and when.
 
 
+class SideCharges(Piece):
+    """The estimates of a session's side requests, which are numbered. See `side_requests`."""
+
+    count: int = 0
+    first_of_run: int = 0  # Those from this one on may yet be replaced.
+    via: str = ""  # The wiring that reported the last one, and when.
+    at: int = 0
+
+
 class EstimatedContext(Piece):
     """One agent's context, in tokens."""
 
@@ -115,6 +125,7 @@ class EstimatedContext(Piece):
     at: int = 0  # The time of the last response.
     calls: int = 0  # How many calls that made.
     is_asking: bool = False  # The model has been sent something since.
+    pending: int = 0  # How many of its responses are estimated until the host reports them.
 
 
 class Session(Piece):
@@ -155,6 +166,8 @@ class Session(Piece):
     prices: SessionPrices | None = None
     uncounted: dict[str, int] = {}  # Paid calls whose cost is unknown, by their kind.
     estimates: Estimates | None = None
+    side_charges: SideCharges | None = None
+    proxied_at: int = 0  # When the proxy last saw one of its calls, in this run.
     last_requests: dict[bool, LastRequests] = {}  # The root agent's under False, and any sub-agent's under True.
     # Transcript usage up to here was pruned into totals, and is not read again.
     pruned_until: int = field(default=0, name="horizon")
@@ -239,6 +252,7 @@ class Charge(Piece):
     uncounted: str = ""  # As in `CallEnd`.
     place: str = ""  # What tells it from other responses with its id. See `places`.
     is_guess: bool = False  # No door saw the call itself. See `estimates`.
+    is_title: bool = False
     id_is_reused: bool = False  # It is the first of several responses with one id.
     other_session: str = ""  # As its `Usage` said.
     moved_to: str = ""  # The session whose copy of this record counts toward the machine's totals. See `matching`.

@@ -28,11 +28,11 @@ class Counts(Value, frozen=True, omit_defaults=False, rename="camel"):
 
 
 def coverage(hosts: Iterable[HostCoverage]) -> Coverage:
-    """The best coverage among the hosts, lowered where some usage went unreported."""
+    """The best coverage among the hosts, lowered where some usage other than a title's went unreported."""
     hosts = list(hosts)
     best = reduce(best_coverage, {host.coverage for host in hosts}, Coverage())
     measured = any(host.measured for host in hosts)
-    if any(host.unreported or host.gaps for host in hosts) or (measured and best.usage == "missing"):
+    if any(host.unreported > host.titles or host.gaps for host in hosts) or (measured and best.usage == "missing"):
         return replace(best, usage="estimated" if measured or any(host.guessed for host in hosts) else "missing")
     return best
 

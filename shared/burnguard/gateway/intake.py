@@ -51,6 +51,10 @@ def make_storable(event: e.AnyEvent) -> e.AnyEvent:
     """The event as the journal will give it back. A field of the wrong type raises ValueError."""
     if type(event) is e.Usage and not _are_plausible(event.nanos, event.estimate, *astuple(event.tokens)):
         return make_storable(e.Gap(session=event.session, host=event.host))
+    if isinstance(event, e.SideRequests):
+        event = replace(
+            event, requests=tuple(it for it in event.requests if _are_plausible(it.nanos, *astuple(it.tokens)))
+        )
     for name, most in _BOUNDS.get(type(event), ()):
         if (figure := getattr(event, name)) and not 0 <= figure <= most:
             event = replace(event, **{name: _clamp(figure, most)})

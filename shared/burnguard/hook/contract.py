@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from zlib import crc32
 
 import msgspec
@@ -15,6 +15,9 @@ from burnguard.gateway import Gateway, shared
 from burnguard.platforms import user_folder
 from burnguard.store.home import state_dir
 from burnguard.tool_calls.call import ToolUse as ToolUse
+
+if TYPE_CHECKING:
+    from burnguard.usage.run_totals import RunTotal
 
 TIMEOUT = 30  # The seconds that a host gives one run of the hook.
 PAUSE_TIMEOUT = 10 * 365 * 86_400  # For a hook that may wait. At its time-out, the host would let the agent go on.
@@ -91,6 +94,15 @@ class Reply(Struct, frozen=True):
         return cls(msgspec.json.encode(kept) if kept else silence)
 
 
+class SideRequest(Struct, frozen=True):
+    """An estimate of a request that the host makes for itself, and leaves out of its usage."""
+
+    tokens: Tokens
+    model: str = ""  # Empty for the agent's own.
+    searches: int = 0
+    once: str = ""  # A name, such as "title", for one that counts once however many hooks show it.
+
+
 class Hook(Struct, frozen=True):
     """One hook event in burn's words. The handler gives each event its session, host and, if it has none, id."""
 
@@ -114,7 +126,10 @@ class Hook(Struct, frozen=True):
     # That has happened in this session, on a host whose manifest does not say that it `shows_responses`.
     has_lacked_usage: bool = False
     compacts: bool = False  # The host compacts, even if that is at a person's request and so no `Compaction`.
-    searches: int | None = None  # The tool has made a model request of its own, unreported, with so many web searches.
+    side_requests: Sequence[SideRequest] = ()
+    # Reads the host's own total for the run, if it has written one since the time given. It is asked where the host
+    # may be about to exit: if the hook `settles`, or refuses.
+    run_total: "Callable[[int], RunTotal | None] | None" = None
     prompt: str | None = None  # The text of the prompt among `events`.
     # Whether the host runs with no person at it. Where this gives no answer, the host's command line does.
     headless: Callable[[], bool | None] | None = None

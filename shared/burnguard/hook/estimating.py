@@ -23,10 +23,8 @@ _THINKING = 150  # What a response has besides its calls.
 _CALL = 25
 _EDITS_RESULT = 40  # The payload has the whole change, but the model is only told that it worked.
 _UNSEEN_RESULT = 800
-_LARGEST_RESULT = 25_000  # Hosts cut what is longer.
 _IMAGE = 1500
 _SUMMARY = 3000
-_SEARCH_REQUEST, _SEARCH_RESULTS = 1000, 10_000
 _USUAL_WINDOW = 200_000
 _STANDARD = e.Terms()
 
@@ -66,23 +64,18 @@ class Estimator:
     def with_compaction(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
         """`events` also has the usage that this hook has just read, which is not in the journal yet."""
         agent = next((event.agent for event in events if isinstance(event, e.Compaction)), self._hook.agent)
-        session = self._session()
-        requests: list[LastRequests | e.Usage] = [
-            LastRequests(model=session.estimates.model if session.estimates else ""),
-            session.last_requests.get(bool(agent), LastRequests()),
-            *(event for event in events if isinstance(event, e.Usage) and bool(event.agent) == bool(agent)),
-        ]
-        last = next((each for each in reversed(requests) if each.model), LastRequests())
-        step = replace(self._new("compaction", agent), output=_SUMMARY)
-        terms = last.terms or e.Terms()  # It has the last request's tier, but none of its searches or its cost.
-        return [*events, self._priced(step, last.model, e.Terms(terms.provider, terms.tier, terms.us_only))]
+        last = last_request(self._caller, agent, events)
+        step = replace(self._new("compaction", agent), output=_SUMMARY, is_side=True)
+        return [*events, self._priced(step, last.model, usual_terms(last))]
 
-    def search_request(self, searches: int) -> e.Activity:
-        """The model was sent each search's results, and wrote what the tool returned."""
-        sent, written = _SEARCH_REQUEST + searches * _SEARCH_RESULTS, self._hook.tool and self._hook.tool.output
-        step = self._priced(replace(self._new("search"), sent=sent, output=_size(written)), self._model)
-        terms = replace(step.terms or _STANDARD, searches=searches)
-        return replace(step, terms=terms, fee=self._caller.price(step.model, e.Tokens(), terms).nanos or 0)
+    def until_reported(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
+        """For a sub-agent whose usage the host writes down only once its run has ended."""
+        if (step := self._step()) is None or step.step == "prompt":
+            return events
+        step = replace(step, is_pending=True, opening=self._habits.late_sub_agents)
+        if step.step == "call":
+            step = self._priced(step, self._hook.model, e.Terms(self._hook.provider))
+        return [events[0], step, *events[1:]]
 
     def notice(self) -> str:
         """What to tell the person, the first time that an estimate counts toward a cap of theirs."""
@@ -128,17 +121,18 @@ class Estimator:
         hook, use = self._hook, self._hook.tool
         kinds = {type(event): event for event in hook.events}
         if use and use.done:
-            return replace(self._new("result"), sent=_size_of_result(use)) if self._habits.shows_results else None
+            sent = _size_of_result(use, self._habits.largest_result)
+            return replace(self._new("result"), sent=sent) if self._habits.shows_results else None
         if e.Spawn in kinds:
-            return replace(self._new("call"), output=_size(self._payload.get("tool_input")), sent=_UNSEEN_RESULT)
+            return replace(self._new("call"), output=size_of(self._payload.get("tool_input")), sent=_UNSEEN_RESULT)
         if use and use.input is not None:  # A call with no input repeats one that another event has shown.
             written = use.input if self._habits.shows_results else self._payload
-            call = replace(self._new("call"), output=_CALL + _size(written))
+            call = replace(self._new("call"), output=_CALL + size_of(written))
             return call if self._habits.shows_results else replace(call, sent=_UNSEEN_RESULT, has_no_result=True)
         if e.Prompt in kinds:
-            return replace(self._new("prompt"), sent=_size(hook.prompt))
+            return replace(self._new("prompt"), sent=size_of(hook.prompt))
         if e.TurnEnd in kinds:
-            return replace(self._new("end"), output=_size(self._payload.get("last_assistant_message")))
+            return replace(self._new("end"), output=size_of(self._payload.get("last_assistant_message")))
         if (start := kinds.get(e.AgentStart)) and not use:
             return self._new("prompt", start.agent) if start.agent == hook.agent else None
         return None
@@ -184,13 +178,31 @@ class Estimator:
         return found
 
 
-def _size(content: object) -> int:
+def last_request(caller: Caller, agent: str, events: list[e.AnyEvent]) -> LastRequests:
+    """The root's, or any sub-agent's. `events` has the usage that is not in the journal yet."""
+    session = caller.gateway.read(lambda state: state.get(Session, caller.session)) or Session()
+    usages = (each for each in events if isinstance(each, e.Usage) and bool(each.agent) == bool(agent))
+    requests = [
+        LastRequests(model=session.estimates.model if session.estimates else ""),
+        session.last_requests.get(bool(agent), LastRequests()),
+        *(LastRequests(model=usage.model, terms=usage.terms) for usage in usages),
+    ]
+    return next((each for each in reversed(requests) if each.model), LastRequests())
+
+
+def usual_terms(last: LastRequests) -> e.Terms:
+    """A request's provider and tier, without its searches or its cost."""
+    terms = last.terms or _STANDARD
+    return e.Terms(terms.provider, terms.tier, terms.us_only)
+
+
+def size_of(content: object) -> int:
     return sum(map(len, payloads.texts(content))) // _BYTES_PER_TOKEN
 
 
-def _size_of_result(use: ToolUse) -> int:
+def _size_of_result(use: ToolUse, largest: int) -> int:
     if use.effect == "edit":
         return _EDITS_RESULT
     parts = use.output if isinstance(use.output, list) else [use.output]
     images = sum(isinstance(part, dict) and part.get("type") == "image" for part in parts)
-    return min(_LARGEST_RESULT, _CALL + _size(use.output)) + images * _IMAGE
+    return min(largest, _CALL + size_of(use.output)) + images * _IMAGE

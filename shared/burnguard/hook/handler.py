@@ -17,7 +17,7 @@ from burnguard.guards.project import branch_of, checkout, project_folder
 from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_first_reason, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
-from burnguard.store import error_log, hurry
+from burnguard.store import caches, error_log, hurry
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import payloads, pipeline
 from burnguard.tool_calls.call import Caller
@@ -137,11 +137,19 @@ class _HookRun:
         if omits_compactions and (hook.compacts or _has(events, e.Compaction)):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().with_compaction(events)
-        if hook.searches is not None:
+        if hook.agent and not estimator and habits.unreported and habits.unreported.late_sub_agents:
             with noting(home, self._faults, _ESTIMATE_FAULT):
-                events.append(self._estimator().search_request(hook.searches))
+                events = self._estimator().until_reported(events)
+        if hook.side_requests or (hook.run_total and hook.settles):
+            with noting(home, self._faults, _ESTIMATE_FAULT):
+                events += self._side_requests(events)
         decision, rulings, notice = self._decide(events, judged, refusable)
         answer = answer_for(decision, rulings, refusable=refusable)
+        if answer.refuse and hook.run_total:
+            with error_log.contained(home, "watching for the host's total"):
+                from burnguard.hook import side_requests
+
+                side_requests.watch_for_total(caller, hook, self._request)
         if hook.hides_reasons:
             answer = replace(answer, reason="")
         elif answer.earlier_refusals:
@@ -149,6 +157,9 @@ class _HookRun:
                 answer = with_first_reason(answer, decision, caller.gateway)
         if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
             answer = replace(answer, person=lines(answer.person, estimator.notice()))
+        if habits.cap_gap and self._joined.process and not answer.refuse:
+            with error_log.contained(home, "saying what a cap cannot hold"):
+                answer = replace(answer, person=lines(answer.person, _cap_gap_notice(caller)))
         if notice:
             answer = replace(answer, person=lines(answer.person, notice))
         if not answer.refuse and any(isinstance(each, e.Prompt) and not each.agent for each in hook.events):
@@ -196,6 +207,13 @@ class _HookRun:
 
         return Estimator(self._caller, self._hook, self._payload, self._request.via)
 
+    def _side_requests(self, events: list[e.AnyEvent]) -> list[e.AnyEvent]:
+        from burnguard.hook import side_requests
+
+        caller, hook, request = self._caller, self._hook, self._request
+        estimates = [side_requests.estimated(caller, hook, request, events)] if hook.side_requests else []
+        return [*estimates, *(side_requests.true_total(caller, hook, request) if hook.settles else ())]
+
     def _host_process(self) -> str:
         """By this, `burn status` notices a host that was killed."""
         from burnguard.hook import terminal
@@ -236,6 +254,12 @@ def _is_path(text: str) -> bool:
 
 def _has(events: Sequence[e.AnyEvent], kind: type[e.Event]) -> bool:
     return any(isinstance(event, kind) for event in events)
+
+
+def _cap_gap_notice(caller: Caller) -> str:
+    """Said once for each host, to a person who has a cap. `burn budget` says it each time."""
+    is_due = caller.has_cap and caches.mark(caller.gateway.home / "cache" / "cap-gaps", caller.host)
+    return f"burn: {hosts.manifest(caller.host).cap_gap}" if is_due else ""
 
 
 def _reminder(caller: Caller) -> str:

@@ -157,6 +157,9 @@ class Unreported(NamedTuple):
     shows_responses: bool = False  # A hook runs after each response, with its usage if the server has sent any.
     can_use_proxy: bool = True  # It can be pointed elsewhere.
     always_has_transcript: bool = False  # One that is missing is only late.
+    largest_result: int = 25_000  # In tokens. It cuts what is longer.
+    # If it writes a sub-agent's usage only once that has ended: the size of a sub-agent's first request.
+    late_sub_agents: int = 0
 
 
 class SharedServer(NamedTuple):
@@ -202,6 +205,9 @@ class Manifest(NamedTuple):
     omits_compactions: bool = (
         False  # The usage that it reports lacks the request that compacts, so burn estimates that.
     )
+    # Whole sentences for a person who has a cap. The first says what a cap cannot hold here, and a hook says it too.
+    cap_gap: str = ""
+    counted_late: str = ""
     requests: Requests | None = None
     # For `burn run --proxy`: the variables that name its model server, besides those of the OpenAI and Anthropic SDKs.
     base_url_variables: tuple[str, ...] = ()

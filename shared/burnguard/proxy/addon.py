@@ -282,7 +282,7 @@ class Burn:
             if flow.websocket:
                 self._sockets.open(flow, exchange.call, exchange.work)
             for event in events:
-                if isinstance(event, e.CallEnd) and event.uncounted and exchange.work is not REALTIME:
+                if isinstance(event, e.CallEnd | e.Usage) and event.uncounted and exchange.work is not REALTIME:
                     self._notices.say(uncounted_notice(event.uncounted, event.session), event.uncounted)
             if flow.response:
                 flow.response.stream = True  # Lets go of the exchange now, not when the flow is collected.

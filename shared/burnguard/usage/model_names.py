@@ -124,3 +124,7 @@ def is_openrouter_id(model: str) -> bool:
 def reports_reasoning_apart(model: str) -> bool:
     """Whether the model's own server leaves reasoning tokens out of the output that it reports."""
     return "gemini-" in model or "grok-" in model
+
+
+def pays_once_for_searches(model: str) -> bool:
+    return "gemini-1" in model or "gemini-2" in model

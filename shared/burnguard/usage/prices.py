@@ -15,6 +15,7 @@ from burnguard.usage.records import Response
 
 _STANDARD = Terms()
 _US_ONLY_FACTOR = 1.1  # Anthropic's surcharge, which genai-prices does not have.
+_FILE_SEARCH_FEE = 2.5  # OpenAI's, in dollars for a thousand calls.
 _FAST_FACTOR = 2  # Assumed for a model that ran in fast mode, and has no listed price for it.
 
 
@@ -132,7 +133,7 @@ def cost(rates: Rates, tokens: Tokens | Response, terms: Terms | None = None) ->
 
 def _extras(rates: Rates, tokens: Tokens | Response, terms: Terms) -> float:
     """What searches cost, and what audio and images cost beyond the price of text, in microdollars."""
-    micros = 1000 * rates.searches * terms.searches
+    micros = 1000 * (rates.searches * terms.searches + _FILE_SEARCH_FEE * terms.file_searches)
     for count, most, rate, text_rate in (
         (terms.audio_input, tokens.input, rates.audio_input, rates.input),
         (terms.audio_output, tokens.output, rates.audio_output, rates.output),

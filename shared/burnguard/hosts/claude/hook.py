@@ -1,13 +1,14 @@
 """Claude Code, and the Claude Agent SDK, whose hooks have the same shape."""
 
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from msgspec import convert
 
 from burnguard import events as e
 from burnguard.guards.action import Effect, RemoveWorktree
 from burnguard.hook import contract
-from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, borrowing_host, lifecycle, specific_output
 from burnguard.hosts.claude import guests
@@ -15,6 +16,9 @@ from burnguard.hosts.claude.manifest import MANIFEST
 from burnguard.store import caches
 from burnguard.tool_calls import actions
 from burnguard.usage.transcripts import agent_thread
+
+if TYPE_CHECKING:
+    from burnguard.usage.run_totals import RunTotal
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
@@ -33,7 +37,7 @@ EVENTS = (
 GATES = ("PreToolUse", "UserPromptSubmit")
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "PostToolUseFailure", "SubagentStart")
-_MOST_SEARCHES = 100
+_WEB_TOOLS = ("WebFetch", "WebSearch")
 _SPAWNS = ("Agent", "Task")
 # It would show a question in the other modes too, but there the person has said that they want none.
 _ASKING_MODES = ("default", "acceptEdits", "plan", "auto")
@@ -100,7 +104,10 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         transcript=given.transcript_path or "",
         coverage=with_transcript(COVERAGE, None if _is_unsaved(event, given, request) else given.transcript_path),
         compacts=event == "PreCompact",
-        searches=_searches(given) if event == "PostToolUse" and given.tool_name == "WebSearch" else None,
+        side_requests=_side_requests(given, request)
+        if event == "PostToolUse" and given.tool_name in _WEB_TOOLS
+        else (),
+        run_total=partial(_run_total, given.transcript_path or "") if event == "SessionEnd" else None,
         hidden_from_user=bool(agent),  # What is said in a sub-agent's hook does not reach the screen.
         hides_reasons=bool(agent) or _is_driven(request),
         remind=event == "SessionStart",
@@ -150,11 +157,16 @@ def _model(event: str, given: _Payload, request: Request) -> str:
     return chosen_model.at_start(request)
 
 
-def _searches(given: _Payload) -> int:
-    match given.tool_response:
-        case {"searchCount": int(count)} if 0 <= count <= _MOST_SEARCHES:
-            return count
-    return 1
+def _side_requests(given: _Payload, request: Request) -> list[SideRequest]:
+    from burnguard.hosts.claude import side_requests
+
+    return side_requests.of_tool(given.tool_name, given.tool_response, request.env)
+
+
+def _run_total(transcript: str, written_since: int) -> "RunTotal | None":
+    from burnguard.hosts.claude import side_requests
+
+    return side_requests.run_total(transcript, written_since)
 
 
 def _is_unsaved(event: str, given: _Payload, request: Request) -> bool:

@@ -111,11 +111,12 @@ MANIFEST = Manifest(
     has_redirect=True,
     unreported=Unreported("when it keeps no transcript", "anthropic"),
     omits_compactions=True,
+    counted_late="Claude Code's titles and prompt suggestions count only when it exits, unless it uses the proxy.",
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
-        sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts, which omit title "
-        "calls. It is estimated for compactions, web searches, and a session that is not saved.",
+        sees="Every tool call, spawn, prompt and compaction. Usage comes from transcripts. It is estimated for "
+        "side requests, and for a session that is not saved.",
         on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
         gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file, a project's too. A Workflow's "
         "agents start unasked; past a limit, their tool calls are refused.",

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.guards.action import Action
 from burnguard.hook import contract
-from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, with_transcript
 from burnguard.hosts.cline import sessions
 from burnguard.hosts.cline.manifest import HOOK_FILES, MANIFEST, SESSIONS
 from burnguard.store import caches
 from burnguard.tool_calls import actions
+from burnguard.usage.lines import changed_at
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
@@ -24,6 +25,7 @@ GATES = ("tool_call",)
 
 _AWAITED = ("tool_call", "tool_result")
 _SPAWNS = ("spawn_agent", "team_spawn_teammate")
+_COMPACTION = e.Tokens(4000, output=1000)  # A guess. It sends only a short extract of the conversation.
 _COMMAND_KEYS = ("commands", "command", "cmd")
 _PATH_KEYS = ("files", "file_paths", "paths", "path", "file_path", "filePath")
 
@@ -89,6 +91,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "tool_call" if call.name in _SPAWNS:
             return replace(hook, events=[*opening, e.Spawn(agent=agent, expires=True)])
         case "tool_call":
+            hook = replace(hook, side_requests=() if agent else _compaction(folder, request))
             return replace(hook, events=opening, tool=replace(use, actions=_actions(call.name, call.input)))
         case "tool_result" if call.name in _SPAWNS:
             return replace(hook, events=[e.SpawnRefused()] if call.error else [])
@@ -100,6 +103,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, events=[*opening, e.Prompt()], prompt=about.prompt)
         case "agent_end" | "agent_abort" | "agent_error" | "session_shutdown":
             stopped = [e.AgentStop(agent=agent)] if agent else []
+            hook = replace(hook, side_requests=() if agent else _compaction(folder, request))
             return replace(hook, events=[*stopped, e.TurnEnd(agent=agent)], settles=True)
     return None
 
@@ -108,6 +112,13 @@ def reply(event: str, answer: Answer) -> Reply:
     if answer.refuse:
         return Reply.of({"cancel": True, "errorMessage": answer.person})
     return Reply.of({"context": answer.model if event in _AWAITED else ""})
+
+
+def _compaction(folder: str, request: Request) -> list[SideRequest]:
+    """It shows a compaction only by writing its result to a file."""
+    at = changed_at(os.path.join(folder, f"{os.path.basename(folder)}.compaction.json")) // 10**6
+    is_recent = at and request.gateway.clock() - at < 10 * e.MINUTE
+    return [SideRequest(_COMPACTION, once=f"compaction {at}")] if is_recent else []
 
 
 def _actions(name: str, given: Any) -> list[Action]:

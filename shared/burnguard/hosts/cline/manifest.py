@@ -39,12 +39,13 @@ MANIFEST = Manifest(
         **dict.fromkeys(("team_status", "team_list_runs", "team_read_mailbox"), "poll"),
     },
     headless=Headless(silent=True),
-    unreported=Unreported("when burn cannot find its transcript"),
+    unreported=Unreported("when burn cannot find its transcript", largest_result=2500, late_sub_agents=3000),
+    cap_gap="Cline CLI lets no hook refuse a prompt, so past a cap each new prompt still pays for one response.",
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
         sees="Every tool call, spawn and start of a run. Any refusal ends that agent's run. Usage comes from "
-        "transcripts, which omit compactions, and have a sub-agent's only once its run has ended.",
+        "transcripts. It is estimated for compactions, and for a sub-agent until its run ends.",
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
         gets_round="`--config`, which names another folder of hooks. A prompt cannot be refused.",
         verified="3.0.76",

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect, Patch, Read, Shell
 from burnguard.hook import contract
-from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
+from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific_output
 from burnguard.hosts.codex.manifest import MANIFEST
@@ -38,6 +38,7 @@ PAUSE_HOOK = "codex-pause"  # Under this name, `last_call` notes that Codex does
 
 _TAKES_CONTEXT = (*GATES, "SessionStart", "PostToolUse", "SubagentStart")
 _UNSEEN = ("PreModelRequest", "PostModelRequest", "Interrupt")  # Codex shows nothing of the replies to these.
+_TITLE_REQUEST = e.Tokens(10_000, output=30)  # It has the instructions and the tools.
 _WAITS = tuple(name for name, effect in MANIFEST.tool_effects.items() if effect == "wait")
 
 sender = contract.itself
@@ -110,6 +111,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         settles=event in ("Stop", "SubagentStop", "SessionEnd"),
         prompt=given.prompt if event == "UserPromptSubmit" else None,
         model=given.model_name,
+        side_requests=_title(given, request) if event == "UserPromptSubmit" and not agent else (),
         lacks_usage=lacks_usage,
         has_lacked_usage=has_lacked_usage,
         headless=lambda: _is_exec(given, request),
@@ -145,6 +147,17 @@ def _is_exec(given: _Payload, request: Request) -> bool:
         return started
     began = meta(given.transcript_path) if given.transcript_path else None
     return bool(began and began.source == "exec")
+
+
+def _title(given: _Payload, request: Request) -> list[SideRequest]:
+    """At a session's first prompt, its screen asks the same model for a title, in a session that runs no hooks."""
+    from burnguard.hook.terminal import started_headless
+    from burnguard.hosts.codex.rollouts import meta
+
+    if started_headless(NAME, request) is not False:
+        return []
+    began = meta(given.transcript_path) if given.transcript_path else None
+    return [SideRequest(_TITLE_REQUEST, once="title")] if not began or began.source == "cli" else []
 
 
 def _has_figures(usage: object) -> bool:

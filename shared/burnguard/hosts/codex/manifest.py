@@ -80,8 +80,8 @@ MANIFEST = Manifest(
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
-        sees="Every tool call, spawn, prompt and compaction. Usage and plan windows come from rollouts, which omit "
-        "title calls. With `--ephemeral`, usage comes from a hook after each response.",
+        sees="Every tool call, spawn, prompt and compaction. Usage and plan windows come from rollouts. A title's is "
+        "estimated. With `--ephemeral`, usage comes from a hook after each response.",
         on_fault='The call runs. With `failureMode: "closed"`, `onFailure: "block"` refuses it.',
         gets_round="Hooks that are not trusted yet, `features.hooks = false`, and text sent to a running shell with "
         "`write_stdin`.",

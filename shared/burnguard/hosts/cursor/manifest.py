@@ -13,6 +13,8 @@ MANIFEST = Manifest(
     reports_session_end=True,
     headless=Headless(("-p", "--print")),
     unreported=Unreported("until a turn has ended", "cursor", can_use_proxy=False),
+    cap_gap="burn can refuse Cursor's tool calls and prompts, but not its model requests, so an agent that ignores a "
+    "STOP can spend past your caps.",
     profile=Profile(
         kind="best-effort callback",
         coverage=("authoritative", "estimated", "missing"),

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.guards.action import Action
 from burnguard.hook import contract, terminal
-from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
+from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, model_request, with_transcript
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.double_wiring import left_to_another_hook
 from burnguard.hosts.gemini.manifest import MANIFEST
@@ -32,6 +32,9 @@ GATES = ("BeforeTool", "BeforeModel", "BeforeAgent")
 
 _TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
 _SPAWN = "invoke_agent"
+_WEB_TOOLS = ("google_web_search", "web_fetch")  # Each makes a model request that no hook is told of.
+_WEB_MODEL = "gemini-3-flash-preview"
+_INSTRUCTIONS, _PAGE = 6400, 10_000  # In tokens. Google reads the pages itself, so their size is a guess.
 _END_OF_CONTEXT = "</hook_context>"  # What hooks add at the start of a session comes ahead of its first prompt.
 
 event = contract.hook_event_name
@@ -87,6 +90,8 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             return replace(hook, tool=replace(use, actions=_actions(name, arguments), mcp=mcp, can_ask=can_ask))
         case "AfterTool" if name != _SPAWN:
             output = (given.tool_response or {}).get("llmContent")
+            if name in _WEB_TOOLS and not (given.tool_response or {}).get("error"):
+                hook = replace(hook, side_requests=[_web_request(name, arguments, output)])
             return replace(hook, tool=replace(use, done=True, output=output), answered=_is_answer(name, str(output)))
         case "AfterTool":
             return hook
@@ -123,6 +128,14 @@ def reply(event: str, answer: Answer) -> Reply:
         fields |= {"continue": False, "stopReason": answer.model}
         fields["systemMessage"] = answer.without_reason if answer.model else answer.person  # The screen shows both.
     return Reply.of(fields)
+
+
+def _web_request(name: str, arguments: dict[str, Any], output: object) -> SideRequest:
+    from burnguard.hook.side_requests import size_of
+
+    pages = str(arguments).count("://") if name == "web_fetch" else 0
+    tokens = e.Tokens(_INSTRUCTIONS + pages * _PAGE, output=size_of(output))
+    return SideRequest(tokens, _WEB_MODEL, searches=int(name != "web_fetch"))
 
 
 def _is_answer(name: str, result: str) -> bool:

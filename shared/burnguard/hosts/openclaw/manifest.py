@@ -36,6 +36,8 @@ MANIFEST = Manifest(
     },
     omits_compactions=True,
     unreported=Unreported(shows_responses=True),
+    cap_gap="OpenClaw shows no plugin its requests for titles and recaps, so no cap counts them unless it uses "
+    "`burn proxy`.",
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
@@ -44,7 +46,7 @@ MANIFEST = Manifest(
         "the gateway's log.",
         on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
         gets_round="Another profile, which has its own settings. A runtime other than OpenClaw's own may run tools "
-        "unasked, and give usage only after a run. Side requests, such as titles, are not counted.",
+        "unasked, and give usage only after a run. Only the proxy sees its titles and recaps.",
         verified="2026.9.6",
         if_ignored="It is paused at the tool call of its third response, until you lift the STOP. After about six "
         "minutes the gateway takes the run for stalled and ends it. Later runs are refused.",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.guards.action import Action, Effect
 from burnguard.hook import contract
-from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, shim_reply
+from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, model_request, shim_reply
 from burnguard.hook.prompts import Prompts
 from burnguard.hosts.opencode.history import Message, response_of
 from burnguard.hosts.opencode.manifest import MANIFEST
@@ -30,10 +30,12 @@ EVENTS = (
     "tool.error",
     "session.compacted",
     "session.idle",
+    "session.title",
 )
 GATES = ("tool.execute.before", "chat.params")
 
 _STARTS = ("session.created", "session.resumed", "session.compacted")
+_TITLE_PROMPT = 700  # Tokens.
 _SHELLS, _SPAWNS = ("bash", "shell"), ("task", "subagent")  # In versions 1 and 2.
 
 sender = contract.itself
@@ -83,6 +85,7 @@ class _Payload(Struct):
     headless: bool | None = False  # None where the plugin runs in a server, and cannot tell.
     model: str = ""
     provider: str = ""
+    size: int = 0  # Of the prompt that a title is for, in characters.
     input: _Input = field(default_factory=_Input)
     output: _Output = field(default_factory=_Output)
 
@@ -135,6 +138,9 @@ def read(event: str, payload: dict[str, Any], request: Request, variant: Variant
         case "session.created" | "session.resumed":
             fresh = event == "session.created"
             return replace(hook, events=start or [e.SessionStart(fresh, id="start" * fresh)])
+        case "session.title":
+            title = SideRequest(e.Tokens(_TITLE_PROMPT + given.size // 4, output=20), given.model, once="title")
+            return replace(hook, model="", side_requests=[title], hidden_from_user=True)
         case "session.compacted":
             return replace(hook, events=[e.Compaction(request.via, agent=agent)])
         case "session.idle":

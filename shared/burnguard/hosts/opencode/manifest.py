@@ -55,7 +55,7 @@ MANIFEST = Manifest(
         kind="best-effort callback",
         coverage=ALL_EXACT,
         sees="Every tool call, spawn, prompt, compaction and model request. A response's usage arrives once its "
-        "tools have ended, and that of a title never.",
+        "tools have ended. A title's is estimated.",
         on_fault='The call runs. With `failureMode: "closed"`, the plugin refuses it.',
         gets_round="In version 1, `--pure`, which loads no plugins.",
         verified="1.19.5, 2.2.5",

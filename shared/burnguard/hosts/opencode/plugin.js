@@ -76,15 +76,18 @@ export const burn = async ({ client, directory }) => {
       if (!session.started) notify("session.resumed", sessionID, {});
       Object.assign(session, { started: true, ending: undefined });
       const parts = output.parts?.filter((part) => part.type === "text");
+      session.promptSize = parts?.reduce((size, part) => size + (part.text?.length ?? 0), 0);
       const { modelID: model, providerID: provider } = output.message?.model ?? {};
       await notify("chat.message", sessionID, { id: output.message?.id, model, provider, output: { parts } });
     },
     async "chat.params"({ sessionID, agent, model }) {
-      if (agent === "title") return; // It is stored nowhere, and must not use up a `burn resume --once`.
       const session = known(sessionID);
+      const named = { model: model?.id, provider: model?.providerID };
+      // A title's request is stored nowhere, and must not use up a `burn resume --once`.
+      if (agent === "title") return void notify("session.title", sessionID, { ...named, size: session.promptSize });
       const ending = session.ending;
       session.ending = undefined;
-      await gate("chat.params", sessionID, { model: model?.id, provider: model?.providerID });
+      await gate("chat.params", sessionID, named);
       if (ending) throw new Error(ending); // Aborting the session would kill the tools that still run.
     },
     async "chat.headers"({ sessionID, agent }, output) {

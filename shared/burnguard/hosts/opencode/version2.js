@@ -114,7 +114,8 @@ async function setup(context) {
   });
 
   await context.session.hook("model.request", async ({ sessionID, kind, model }) => {
-    if (kind !== "primary" && kind !== "compaction") return; // The others, such as a title, have no message.
+    if (kind === "title") return joined(sessionID).then(() => hooks["chat.params"]({ sessionID, agent: kind, model }));
+    if (kind !== "primary" && kind !== "compaction") return;
     const session = await joined(sessionID);
     if (kind === "primary") await usageArrived(session);
     Object.assign(session, { model, isIdle: false });

@@ -11,6 +11,7 @@ from burnguard.guards.action import Action
 from burnguard.hook import contract, terminal
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, model_request, with_transcript
 from burnguard.hosts._shared.common_hooks import HookFields, lifecycle, specific_output
+from burnguard.hosts.qwen import side_requests
 from burnguard.hosts.qwen.manifest import MANIFEST
 from burnguard.store import caches
 from burnguard.tool_calls import actions
@@ -33,6 +34,8 @@ class _Payload(HookFields):
     submitted_prompt: str | None = None
     tool_call_id: str | None = None  # The model's id for the call, by which a sub-agent's record names its spawn.
     error: Any = None
+    permission_mode: str | None = None
+    input_tokens: Any = None  # At the end of a turn: the size of its last request.
 
 
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
@@ -55,6 +58,16 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         model=given.model_name,
     )
     started: list[e.AnyEvent] = [e.AgentStart(agent=agent)] if agent else []
+    if event == "PreToolUse":
+        hook = replace(hook, side_requests=side_requests.before_tool(given.tool_name, given.permission_mode or ""))
+    elif event == "SessionEnd":
+        hook = replace(hook, run_total=partial(side_requests.run_total, hook.session, request.env))
+    elif event in ("Stop", "StopFailure", "UserPromptSubmit"):
+        # With `-p` it has no SessionEnd. It writes the total after the turn has ended, or a request was refused.
+        now = request.gateway.clock()
+        hook = replace(hook, run_total=lambda _: side_requests.run_total(given.session_id or "", request.env, now))
+    if event == "Stop" and isinstance(given.input_tokens, int) and terminal.started_headless(NAME, request) is False:
+        hook = replace(hook, side_requests=[side_requests.suggestion(given.input_tokens)])
     match event:
         case "PreToolUse" if given.tool_name == _SPAWN:
             return replace(hook, events=[*started, e.Spawn(agent=agent, expires=True)])
@@ -66,6 +79,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
             name, result = given.tool_name, given.tool_response
             output = result.get("llmContent") if isinstance(result, dict) else given.error
             use = ToolUse(name, given.tool_input, effect=MANIFEST.effect_of(name), done=True, output=output)
+            hook = replace(hook, side_requests=side_requests.after_tool(name, output))
             return replace(hook, tool=use, answered=name == "ask_user_question" and _is_answer(output))
         case "SubagentStart":
             return replace(hook, events=started)

@@ -29,11 +29,14 @@ MANIFEST = Manifest(
     headless=Headless(("-p", "--prompt"), silent=True, without_questions=("-y", "--yolo", "yolo")),
     omits_compactions=True,
     unreported=Unreported("when it keeps no transcript"),
+    cap_gap="Only `burn proxy` can refuse the model requests of a Qwen Code sub-agent, so one that ignores a STOP can "
+    "spend past your caps.",
+    counted_late="Qwen Code's titles and memory lookups count only when it exits, unless it uses the proxy.",
     profile=Profile(
         kind="best-effort callback",
         coverage=ALL_EXACT,
         sees="Every tool call, spawn, prompt and compaction, and the main agent's model requests. Usage comes from "
-        "transcripts, which omit side requests. A compaction's is estimated.",
+        "transcripts, and is estimated for side requests.",
         on_fault='The call runs. With `failureMode: "closed"` a crash refuses it, but a time-out never does.',
         gets_round="`--bare`, `--safe-mode`, and `disableAllHooks` in any settings file.",
         verified="0.24.4",

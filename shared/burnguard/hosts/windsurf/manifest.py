@@ -12,6 +12,8 @@ MANIFEST = Manifest(
     ),
     system_folders=("/etc/windsurf", "/etc/devin", "/Library/Application Support/Windsurf", "C:/ProgramData/Windsurf"),
     unreported=Unreported("at all", "windsurf.com", shows_results=False, can_use_proxy=False),
+    cap_gap="burn can refuse Windsurf's tool calls and prompts, but not its model requests, so an agent that ignores a "
+    "STOP can spend past your caps.",
     profile=Profile(
         kind="best-effort callback",
         coverage=("missing", "missing", "missing"),

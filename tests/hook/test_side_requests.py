@@ -1,0 +1,142 @@
+"""The requests that a host makes for itself: estimated, replaced by its own total, and left to the proxy."""
+
+import json
+import os
+import random
+
+import pytest
+
+from burnguard import events as e
+from burnguard.hook import handler
+from burnguard.reports.budget import standings
+from burnguard.reports.replay import replay
+from burnguard.reports.usage import usage
+from tests.helpers import burn
+from tests.histories import Claude
+from tests.hook.test_estimating import MODEL, Unsaved
+from tests.hooking import Hooks
+
+PAGE = {"bytes": 80_000, "code": 200, "result": "word" * 100}
+FOR_A_PAGE = 10_400
+
+
+class Run(Unsaved):
+    """Claude Code with a transcript, and the total that it keeps beside it."""
+
+    def __init__(self, home):
+        super().__init__(home, budget={"dayTokens": 10**12})
+        self.log, self.on_the_side = Claude("s", at=self.hooks.clock()), 0
+        self.send("SessionStart", source="startup")
+
+    def fetch(self, page=PAGE):
+        self.log.turn(cache_creation_input_tokens=0, cache_read_input_tokens=0, input_tokens=100, output=0)
+        self.call(page, tool_name="WebFetch")
+        self.on_the_side += 7000
+
+    def exit(self, model=MODEL, missing=0):
+        own = {model: {"inputTokens": self.log.total - missing}, "claude-haiku-5-5": {"inputTokens": self.on_the_side}}
+        with self.log.path.open("a") as file:
+            print(json.dumps({"type": "cost-state", "modelUsage": own}, separators=(",", ":")), file=file)
+        os.utime(self.log.path, (self.hooks.clock() / 1000,) * 2)
+        self.send("SessionEnd")
+
+    def estimated(self):
+        """On which `status`, `usage` and the budget must agree."""
+        gateway, status = self.hooks.gateway, self.hooks.status()
+        total, (cap,) = usage(gateway.home).total, standings(gateway, gateway.policy().budget)
+        assert (total.tokens, total.estimated_tokens) == (status.tokens, status.estimated_tokens)
+        assert cap.spent == total.tokens + total.estimated_tokens
+        return total.estimated_tokens
+
+
+@pytest.mark.parametrize(
+    ("env", "model"),
+    [
+        ({}, "claude-haiku-5-5"),
+        ({"ANTHROPIC_BASE_URL": "http://127.0.0.1:9"}, MODEL),
+        ({"ANTHROPIC_DEFAULT_HAIKU_MODEL": "claude-sonnet-5"}, "claude-sonnet-5"),
+    ],
+)
+def test_a_pages_summary_is_estimated_at_the_model_that_writes_it(home, env, model):
+    run = Run(home)
+    run.env = env
+    run.fetch()
+    assert {row.key: row.estimated_tokens for row in usage(home, "model").rows}[model] == run.estimated() == FOR_A_PAGE
+
+
+@pytest.mark.parametrize("page", [PAGE | {"code": 301}, PAGE | {"bytes": 400}, "error", PAGE | {"bytes": -1}])
+def test_a_fetch_that_makes_no_summary_costs_nothing(home, page):
+    run = Run(home)
+    run.fetch(page)
+    assert run.estimated() == 0
+
+
+def test_a_second_wiring_adds_nothing(home):
+    run = Run(home)
+    run.fetch()
+    run.env = {"CLAUDE_PLUGIN_ROOT": "/plugin"}
+    run.call(PAGE, tool_name="WebFetch")
+    assert run.estimated() == FOR_A_PAGE
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_runs_total_replaces_its_estimates_however_often_it_is_read(home, seed):
+    run, chance = Run(home), random.Random(seed)
+    for _ in range(4):
+        settled = run.on_the_side
+        for _ in range(pages := chance.randrange(1, 4)):
+            run.fetch()
+        assert run.estimated() == settled + pages * FOR_A_PAGE
+        run.on_the_side += chance.choice([0, 1100])  # A title, which no hook shows.
+        run.exit()
+        for _ in range(chance.randrange(2)):
+            run.send("SessionEnd")
+        assert run.estimated() == run.on_the_side
+        run.send("SessionStart", source="resume")
+    assert replay(run.hooks.gateway.journal).differences == []
+
+
+@pytest.mark.parametrize("how", [{"model": "a-gateways-name"}, {"missing": 1}])
+def test_a_total_that_does_not_fit_the_transcript_changes_nothing(home, how):
+    run = Run(home)
+    run.fetch()
+    run.exit(**how)
+    assert run.estimated() == FOR_A_PAGE
+
+
+def test_nothing_is_added_to_what_the_proxy_has_seen(home):
+    run = Run(home)
+    run.fetch()
+    run.proxied()
+    run.fetch()
+    assert run.hooks.status().estimated_tokens == 0
+    run.exit()
+    assert run.hooks.status().estimated_tokens == 0
+
+
+def test_a_proxy_that_knows_no_session_replaces_the_estimates_once_a_call_pairs(home):
+    hooks, figures = Hooks("gemini", home), {"promptTokenCount": 900, "candidatesTokenCount": 9}
+    hooks.event("AfterTool", tool_name="google_web_search", tool_input={}, tool_response={"llmContent": "x" * 400})
+    assert (hooks.status().estimated_tokens, hooks.status().usd) == (6500, pytest.approx(0.014 + 0.0035))
+    whose = {"session": "unnamed", "host": "gemini-proxy", "id": "1", "other_session": e.ANY_SESSION}
+    hooks.gateway.record(e.Usage("proxy", e.Tokens(900, output=9), by_size=True, **whose))
+    hooks.event("AfterModel", llm_response={"usageMetadata": figures, "candidates": [{"finishReason": "STOP"}]})
+    hooks.event("AfterTool", tool_name="web_fetch", tool_input={"prompt": "http://a"}, tool_response={})
+    assert (hooks.status().tokens, hooks.status().estimated_tokens) == (909, 0)
+
+
+def test_a_title_is_estimated_once_and_leaves_the_coverage_exact(home):
+    hooks = Hooks("opencode", home)
+    for _ in range(2):
+        hooks.event("session.title", lineage=[{"id": "s"}], model="gpt-4.1", size=400)
+    status = hooks.status()
+    assert (status.estimated_tokens, status.coverage["usage"], status.usd > 0) == (820, "authoritative", True)
+
+
+@pytest.mark.parametrize("has_cap", [True, False])
+def test_a_person_with_a_cap_is_told_once_what_it_cannot_hold(home, monkeypatch, has_cap):
+    monkeypatch.setattr(handler._HookRun, "_host_process", lambda _: "1 2")
+    hooks = Hooks("gemini", home, budget={"dayUsd": 5} if has_cap else {})
+    said = [hooks.event("BeforeAgent", prompt="go").get("systemMessage", "") for _ in range(2)]
+    assert ["no cap counts" in text for text in said] == [has_cap, False]
+    assert ("no cap counts" in " ".join(burn("budget").stdout.split())) == has_cap
