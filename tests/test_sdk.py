@@ -153,6 +153,14 @@ def test_a_dollar_cap_says_once_that_it_cannot_count_a_call_with_no_model(home, 
     assert caplog.text.count("named neither its model nor its cost") == times_told
 
 
+@pytest.mark.parametrize(("model", "times_told"), [("", 1), ("gpt-4.1", 0)])
+def test_a_cap_says_once_that_an_estimate_with_no_model_has_no_dollars(home, caplog, model, times_told):
+    write_policy(home, budget={"dayUsd": 5})
+    for _ in range(3):
+        Guard("s").before_call(10, model=model).finished()
+    assert caplog.text.count("counts toward no dollar cap") == times_told
+
+
 @pytest.mark.parametrize("url", ["http://127.0.0.1:18080", Path("https://burn.internal/x"), "postgresql://db/burn"])
 def test_a_url_is_no_state_directory(url, monkeypatch):
     with pytest.raises(ValueError, match="home must be a folder on this machine, not a URL"):

@@ -11,6 +11,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import msgspec
+from msgspec.structs import replace
 
 from burnguard import cards
 from burnguard import events as e
@@ -33,6 +34,11 @@ _USAGE = e.Coverage(usage="authoritative")
 _ESTIMATED = (
     "a response has no usage, so burn estimates it from the text that it sees. The estimate counts toward your caps."
     " For exact figures, ask the server for usage."
+)
+_UNCOUNTED = "a response used a paid tool of the server's ({}), whose fee is unknown. Your caps do not count it."
+_NO_DOLLARS = (
+    "a call ended with no usage and named no model, so it counts toward no dollar cap unless burn's proxy saw it."
+    " Pass `model` to `before_call`, or report the usage with `complete`."
 )
 _warned: set[tuple[Path, str]] = set()
 _log = logging.getLogger("burnguard")
@@ -208,7 +214,9 @@ class CallLease(Lease):
             raise ValueError(f"usd must be from 0 to 1,000,000, not {usd!r}")
         self.record(parts, model, None if usd is None else e.Terms(reported=round(usd * e.NANOS_PER_USD)))
 
-    def record(self, parts: e.Tokens, model: str, terms: e.Terms | None, side: Sequence[SideCall] = ()) -> None:
+    def record(
+        self, parts: e.Tokens, model: str, terms: e.Terms | None, side: Sequence[SideCall] = (), uncounted: str = ""
+    ) -> None:
         """For the integrations, which have the server's whole account of the call."""
         caller, model = self._guard.caller().with_policies(), model or self._model
         nanos, basis = _price(caller, model, parts, terms)
@@ -217,7 +225,9 @@ class CallLease(Lease):
         usage = e.Usage(**self._key, tokens=parts, nanos=nanos, model=model, basis=basis, terms=terms, by_size=by_size)
         self._ended = True
         # This counts even if the lease was refused and the caller went ahead.
-        _submit(caller, *side_events(usage, side, caller.price), usage)
+        _submit(caller, *side_events(usage, side, caller.price), replace(usage, uncounted=uncounted))
+        if uncounted:
+            warn_if_capped(self._guard, _UNCOUNTED.format(uncounted))
 
     def record_estimate(self, sent: int, written: int, model: str = "") -> None:
         """For the integrations, when a response has no usage. They give the tokens of its request and its own."""
@@ -234,6 +244,8 @@ class CallLease(Lease):
 
     def finished(self) -> None:
         """The call ran and its usage is unknown, so its estimate stays."""
+        if not (self._ended or self._model):
+            warn_if_capped(self._guard, _NO_DOLLARS)
         self._end(e.CallEnd(**self._key, outcome="ran"))
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -166,3 +166,11 @@ def test_responses_with_no_usage_are_estimated_and_reach_a_dollar_cap(home, capl
             context += 2000
     assert 1 <= sent * 10 / 1e6 * 1.25 < 1.6
     assert caplog.text.count("has no usage") == 1
+
+
+def test_the_servers_own_tools_count_where_they_have_a_fee_and_are_named_where_not(home, caplog):
+    write_policy(home, budget={"dayUsd": 5})
+    output = [{"type": kind} for kind in ("web_search_call", "file_search_call", "image_generation_call")]
+    ToolLoop().check({"model": "gpt-4.1", "output": output, "usage": {"input_tokens": 1000, "output_tokens": 0}})
+    assert (session()["usd"], session()["uncountedCalls"]) == (pytest.approx(0.002 + 0.01 + 0.0025), {"image tool": 1})
+    assert "(image tool)" in caplog.text

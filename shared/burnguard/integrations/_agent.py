@@ -25,6 +25,7 @@ from burnguard.tool_calls.call import ToolUse
 from burnguard.tool_calls.faults import noting
 from burnguard.usage.response_reader import BYTES_PER_TOKEN
 from burnguard.usage.responses import Figures, side_calls, terms_of, tokens_of
+from burnguard.usage.server_tools import NONE, ServerTools
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
 _COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
@@ -178,12 +179,12 @@ def refused(stop: BurnStop) -> str:
     return stop.for_model
 
 
-def complete(lease: CallLease, usage: Figures, model: str = "", tier: object = None, searches: int = 0) -> bool:
+def complete(lease: CallLease, usage: Figures, model: str = "", tier: object = None, tools: ServerTools = NONE) -> bool:
     """End a call with the usage object of its response. If that reports nothing, return False and leave it open."""
-    terms = terms_of(usage, tier=tier, searches=searches)
+    terms = terms_of(usage, tier=tier, tools=tools)
     tokens, side = tokens_of(usage), side_calls(usage, terms)
     if tokens or side:
-        lease.record(tokens or e.Tokens(), model, terms, side)
+        lease.record(tokens or e.Tokens(), model, terms, side, tools.without_price)
     return bool(tokens or side)
 
 

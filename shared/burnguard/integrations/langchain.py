@@ -7,6 +7,7 @@ from burnguard.integrations import needs
 from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, tokens_in, with_note
 from burnguard.sdk import CallLease
 from burnguard.threads import in_thread
+from burnguard.usage import server_tools
 
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -97,7 +98,12 @@ def _count(lease: CallLease, response: ModelResponse[Any]) -> None:
             about = message.response_metadata
             served = about.get("token_usage") or about.get("usage") or {}  # The server's own usage, if it is kept.
             figures |= {name: served[name] for name in _PRICE_TERMS if name in served}
-            if complete(lease, figures, about.get("model_name") or "", about.get("service_tier")):
+            model = about.get("model_name") or ""
+            if queries := (about.get("grounding_metadata") or {}).get("web_search_queries"):
+                tools = server_tools.in_grounding(model, queries)
+            else:
+                tools = server_tools.in_output(it.get("type") for it in message.content if isinstance(it, dict))
+            if complete(lease, figures, model, about.get("service_tier"), tools):
                 return
     written = [(message.content, getattr(message, "tool_calls", None)) for message in response.result]
     lease.record_estimate(0, tokens_in(*map(list, written)))

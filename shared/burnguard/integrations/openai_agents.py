@@ -17,7 +17,7 @@ from burnguard.integrations._agent import Agent, Options, Setup, complete, runni
 from burnguard.sdk import CallLease, warn_if_capped
 from burnguard.threads import in_thread
 from burnguard.tool_calls.payloads import nested
-from burnguard.usage.responses import Figures
+from burnguard.usage import server_tools
 
 with needs("openai-agents"):
     import agents
@@ -36,7 +36,7 @@ class _Run:
     request: CallLease | None = None
     sent: object = None  # What the request had.
     model: str = ""  # The one that its `RunConfig` names, which only a tool's context shows.
-    last_response: tuple[CallLease, Figures] | None = None
+    last_response: Callable[[str], bool] | None = None  # Counts it again, given its model.
 
 
 _roots: dict[int, _Run] = {}  # By the identity of the usage counter, which all of a run's contexts share.
@@ -79,9 +79,9 @@ class _Hooks(agents.AgentHooks[Any]):
         run, usage = await self._run(context), response.usage
         request, run.request = run.request, None
         figures = {**vars(usage), "input_tokens_details": usage.input_tokens_details.model_dump()}
-        has_usage = await in_thread(complete, request, figures) if request else False
-        if request and has_usage:
-            run.last_response = request, figures
+        tools = server_tools.in_output(item.type for item in response.output)
+        if request and await in_thread(count := partial(complete, request, figures, tools=tools)):
+            run.last_response = count
         elif request:
             written = [item.model_dump(warnings=False) for item in response.output]
             await in_thread(request.record_estimate, tokens_in(run.sent), tokens_in(written))
@@ -92,7 +92,7 @@ class _Hooks(agents.AgentHooks[Any]):
         if not run.model and config and (model := _name_of(config.model)):
             run.model = model
             if run.last_response:
-                await in_thread(complete, *run.last_response, model)
+                await in_thread(run.last_response, model)
         if child := getattr(tool, "_agent_instance", None):
             self._pass_on(child)
         for name, wrapper in (("on_invoke_tool", _Function), ("executor", _Shell), ("editor", _Editor)):

@@ -9,6 +9,7 @@ from burnguard.errors import BurnError
 from burnguard.integrations._agent import Options, Setup, ToolCall, complete, tokens_in, with_note
 from burnguard.threads import in_thread
 from burnguard.tool_calls.payloads import nested
+from burnguard.usage import server_tools
 
 Message = dict[str, Any]
 _UNSEEN_OPENING = 1000  # Tokens for the task and the tools' descriptions, which the loop is not shown.
@@ -78,9 +79,9 @@ class ToolLoop:
             raise BurnError(f"expected a model's whole response, not {type(response).__name__}; collect a stream first")
         usage, model = body.get("usage") or {}, body.get("model") or ""
         lease = self._agent.guard.before_call(0, model=model)
-        searches = sum(item.get("type") == "web_search_call" for item in body.get("output") or ())
+        tools = server_tools.in_output(item.get("type") for item in body.get("output") or ())
         written = tokens_in(body.get("content"), body.get("choices"), body.get("output"))
-        if not complete(lease, usage, tier=body.get("service_tier"), searches=searches):
+        if not complete(lease, usage, tier=body.get("service_tier"), tools=tools):
             lease.record_estimate(self._context, written)
         self._context += written
         lease.raise_if_blocked()

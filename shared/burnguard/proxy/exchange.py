@@ -147,7 +147,7 @@ class Exchange:
             basis=basis,
             terms=terms,
         )
-        if (tool := tally.tool_without_price) and is_paid(call) and not (terms and terms.reported):
+        if (tool := tally.tools.without_price) and is_paid(call) and not (terms and terms.reported):
             return [*side_events(usage, side, cost_of), replace(usage, uncounted=tool)]
         return [*side_events(usage, side, cost_of), usage]
 

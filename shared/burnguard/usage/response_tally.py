@@ -6,7 +6,6 @@ estimates, and send input and output in different events. Only results that a se
 
 import json
 import re
-from collections import Counter
 from contextlib import suppress
 from itertools import zip_longest
 from typing import Any
@@ -15,13 +14,13 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from burnguard.events import Terms, Tokens
-from burnguard.usage.responses import SideCall, billed_queries, side_calls, terms_of, tokens_of
+from burnguard.usage import server_tools
+from burnguard.usage.responses import SideCall, side_calls, terms_of, tokens_of
 
 _MAX_RESULTS = 4096
 _TOP_LEVEL = ("prompt_eval_count", "prompt_eval_cached_count", "eval_count", "tokens_evaluated", "tokens_predicted")
 _LAST_TYPES = ("message_delta", "response.completed", "response.incomplete", "response.failed", "chat.end")
 _PLAIN_COUNTS = {"prompt_tokens", "completion_tokens", "input_tokens", "output_tokens", "total_tokens", *_TOP_LEVEL}
-_UNPRICED_TOOLS = {"code_interpreter_call": "code container", "image_generation_call": "image tool"}
 _UNFINISHED = ("queued", "in_progress", "validating", "finalizing", "cancelling")
 
 
@@ -95,8 +94,8 @@ class UsageTally:
         self.only_loaded_model = False  # Ollama loaded or unloaded a model, and ran nothing.
         self._several_prompts = several_prompts
         self._tier: object = None
-        self._tool_calls: dict[str, int] = {}  # What the server ran itself, by its type in the output.
-        self._queries: set[str] = set()  # Of Google's search grounding.
+        self.tools = server_tools.NONE  # Those in the output of the Responses API.
+        self._queries: set[str | None] = set()  # Of Google's search grounding.
         self._usage: dict[object, dict[str, Any]] = {}
         self._timings: dict[object, dict[str, Any]] = {}  # These repeat the usage, so the two are never added.
         self._batch: Tokens | None = None  # The sum of a batch's results.
@@ -146,15 +145,10 @@ class UsageTally:
 
     def terms(self, provider: str) -> Terms | None:
         usage = self._usage.get(None, {})
-        if not (provider or self._tier or self._tool_calls or self._queries) and usage.keys() <= _PLAIN_COUNTS:
+        tools = server_tools.in_grounding(self.model, self._queries) if self._queries else self.tools
+        if not (provider or self._tier or any(tools)) and usage.keys() <= _PLAIN_COUNTS:
             return None
-        searches = self._tool_calls.get("web_search_call") or billed_queries(self.model, len(self._queries))
-        return terms_of(usage, provider, self._tier, searches, self._tool_calls.get("file_search_call", 0))
-
-    @property
-    def tool_without_price(self) -> str:
-        """A tool that the server ran, and charges for by something that the response does not show."""
-        return next((_UNPRICED_TOOLS[kind] for kind in self._tool_calls if kind in _UNPRICED_TOOLS), "")
+        return terms_of(usage, provider, self._tier, tools)
 
     def side_calls(self, terms: Terms | None) -> list[SideCall]:
         return side_calls(self._usage.get(None, {}), terms)
@@ -188,10 +182,10 @@ class UsageTally:
         self._tier = value.service_tier or self._tier
         if value.output and value.usage:  # The Responses API shows its own tools only as items of the output.
             with suppress(ValueError):
-                self._tool_calls = Counter(str(item.type) for item in _items_decoder.decode(value.output))
+                self.tools = server_tools.in_output(item.type for item in _items_decoder.decode(value.output))
         for candidate in value.candidates or ():
             if candidate.groundingMetadata and len(self._queries) < _MAX_RESULTS:
-                self._queries.update(filter(None, candidate.groundingMetadata.webSearchQueries or ()))
+                self._queries.update(candidate.groundingMetadata.webSearchQueries or ())
         self.only_loaded_model |= value.done_reason in ("load", "unload")
 
         usage = value.usage or value.usageMetadata or value.meta_info or value.stats

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from burnguard.events import NANOS_PER_USD, Cost, Terms, Tokens, Usage
-from burnguard.usage.model_names import pays_once_for_searches
+from burnguard.usage.server_tools import NONE, ServerTools
 
 Figures = Mapping[str, Any]
 _LARGEST_COUNT = 10**12  # No call is larger, so such a figure is damage.
@@ -38,12 +38,10 @@ def tokens_of(usage: Figures) -> Tokens | None:
     return None
 
 
-def terms_of(
-    usage: Figures, provider: str = "", tier: object = None, searches: int = 0, file_searches: int = 0
-) -> Terms | None:
+def terms_of(usage: Figures, provider: str = "", tier: object = None, tools: ServerTools = NONE) -> Terms | None:
     """What sets a call's price besides its model and its tokens, or None if nothing does.
 
-    OpenAI gives the `tier` beside the usage, and shows its `searches` only as items of the output.
+    OpenAI gives the `tier` beside the usage.
     """
     if usage.get("speed") == "fast":
         tier = "fast"
@@ -60,20 +58,15 @@ def terms_of(
         tier=priced_tier(tier or usage.get("serviceTier") or _TRAFFIC_TIERS.get(str(usage.get("trafficType")))),
         us_only=usage.get("inference_geo") == "us",
         context=max(contexts) if len(contexts) > 1 else 0,
-        searches=_figure(usage.get("server_tool_use"), "web_search_requests") or searches or _grounded(usage),
+        searches=_figure(usage.get("server_tool_use"), "web_search_requests") or tools.searches or _grounded(usage),
         audio_input=_figure(asked, "audio_tokens") or _fresh_of_modality(usage, "AUDIO"),
         audio_output=_figure(made, "audio_tokens") or _of_modality(generated, "AUDIO"),
         image_input=_figure(asked, "image_tokens") or _fresh_of_modality(usage, "IMAGE"),
         image_output=_figure(made, "image_tokens") or _of_modality(generated, "IMAGE"),
         reported=_reported_nanos(usage),
-        file_searches=file_searches,
+        file_searches=tools.file_searches,
     )
     return None if terms == _STANDARD else terms
-
-
-def billed_queries(model: str, queries: int) -> int:
-    """The Gemini API charges for each query of a search, but for its older models only once for the prompt."""
-    return min(queries, 1) if pays_once_for_searches(model) else queries
 
 
 def priced_tier(tier: object) -> str:
