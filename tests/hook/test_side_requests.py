@@ -7,14 +7,13 @@ import random
 import pytest
 
 from burnguard import events as e
-from burnguard.hook import handler
 from burnguard.reports.budget import standings
 from burnguard.reports.replay import replay
 from burnguard.reports.usage import usage
-from tests.helpers import burn
+from tests.helpers import burn, write_policy
 from tests.histories import Claude
 from tests.hook.test_estimating import MODEL, Unsaved
-from tests.hooking import Hooks
+from tests.hooking import Hooks, payload, run_hook
 
 PAGE = {"bytes": 80_000, "code": 200, "result": "word" * 100}
 FOR_A_PAGE = 10_400
@@ -134,9 +133,8 @@ def test_a_title_is_estimated_once_and_leaves_the_coverage_exact(home):
 
 
 @pytest.mark.parametrize("has_cap", [True, False])
-def test_a_person_with_a_cap_is_told_once_what_it_cannot_hold(home, monkeypatch, has_cap):
-    monkeypatch.setattr(handler._HookRun, "_host_process", lambda _: "1 2")
-    hooks = Hooks("gemini", home, budget={"dayUsd": 5} if has_cap else {})
-    said = [hooks.event("BeforeAgent", prompt="go").get("systemMessage", "") for _ in range(2)]
-    assert ["no cap counts" in text for text in said] == [has_cap, False]
+def test_a_person_with_a_cap_is_told_once_what_it_cannot_hold(home, has_cap):
+    write_policy(home, budget={"dayUsd": 5} if has_cap else {})
+    said = [run_hook("gemini", payload("gemini", "BeforeAgent", prompt="go")) for _ in range(2)]
+    assert [b"no cap counts" in text for text in said] == [has_cap, False]
     assert ("no cap counts" in " ".join(burn("budget").stdout.split())) == has_cap

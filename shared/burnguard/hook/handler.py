@@ -157,7 +157,7 @@ class _HookRun:
                 answer = with_first_reason(answer, decision, caller.gateway)
         if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
             answer = replace(answer, person=lines(answer.person, estimator.notice()))
-        if habits.cap_gap and self._joined.process and not answer.refuse:
+        if habits.cap_gap and self._request.pid and not (answer.refuse or hook.agent) and _has(hook.events, e.Prompt):
             with error_log.contained(home, "saying what a cap cannot hold"):
                 answer = replace(answer, person=lines(answer.person, _cap_gap_notice(caller)))
         if notice:

@@ -81,10 +81,13 @@ export const burn = async ({ client, directory }) => {
       await notify("chat.message", sessionID, { id: output.message?.id, model, provider, output: { parts } });
     },
     async "chat.params"({ sessionID, agent, model }) {
-      const session = known(sessionID);
       const named = { model: model?.id, provider: model?.providerID };
       // A title's request is stored nowhere, and must not use up a `burn resume --once`.
-      if (agent === "title") return void notify("session.title", sessionID, { ...named, size: session.promptSize });
+      if (agent === "title") {
+        const id = sessionID.replace(/^title-/, ""); // A host that is built on OpenCode may put this before the id.
+        return void notify("session.title", id, { ...named, size: known(id).promptSize });
+      }
+      const session = known(sessionID);
       const ending = session.ending;
       session.ending = undefined;
       await gate("chat.params", sessionID, named);
