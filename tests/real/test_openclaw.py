@@ -133,7 +133,7 @@ def test_a_budget_stops_tools_within_a_run_and_then_the_next_run(openclaw, model
     write_policy(home, budget={"sessionTokens": 25_000})
     model.tokens = lambda number: Tokens(9000, 0, 900, 100)
     model.script = {"main": [shell(f"touch step{step}") for step in range(4)]}
-    openclaw.run("@@main@@", "--local")
+    assert "no cap counts them" in openclaw.run("@@main@@", "--local").stdout
     assert {path.name for path in openclaw.project.glob("step*")} == {"step0", "step1"}
     assert burn_json("status")["sessions"][0]["tokens"] == model.served == 50_000
     assert "burn STOP" in openclaw.run("Go on", "--local").stdout
