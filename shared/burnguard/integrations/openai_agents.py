@@ -80,8 +80,9 @@ class _Hooks(agents.AgentHooks[Any]):
         request, run.request = run.request, None
         figures = {**vars(usage), "input_tokens_details": usage.input_tokens_details.model_dump()}
         tools = server_tools.in_output(item.type for item in response.output)
-        if request and await in_thread(count := partial(complete, request, figures, tools=tools)):
-            run.last_response = count
+        has_usage = await in_thread(complete, request, figures, "", None, tools) if request else False
+        if request and has_usage:
+            run.last_response = partial(complete, request, figures, tools=tools)
         elif request:
             written = [item.model_dump(warnings=False) for item in response.output]
             await in_thread(request.record_estimate, tokens_in(run.sent), tokens_in(written))
