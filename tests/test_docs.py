@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections import defaultdict
 from types import SimpleNamespace
 
 import click
@@ -78,8 +79,12 @@ def test_the_documented_defaults_are_the_codes():
     shown = {
         key: value for key, value in values(Policy()).items() if not key.startswith("guards.") or key == "guards.mode"
     }
-    table = "| Key | Default |\n|---|---|\n" + "".join(
-        f"| `{key}` | {json.dumps(value)} |\n" for key, value in shown.items()
+    sections = defaultdict(list)
+    for key, value in shown.items():
+        section, _, name = key.rpartition(".")
+        sections[section].append(f"`{name}`" + ("" if value in (None, {}) else f": {json.dumps(value)}"))
+    table = "| Under | Keys |\n|---|---|\n" + "".join(
+        f"| {f'`{section}`' if section else 'The top'} | {', '.join(keys)} |\n" for section, keys in sections.items()
     )
     assert table in (ROOT / "docs/policy.md").read_text(), f"docs/policy.md should end with:\n{table}"
 

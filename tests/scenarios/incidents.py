@@ -1,4 +1,8 @@
-"""Fifteen public runaways. What a report does not give is filled in by one rule: spread evenly, at the usual pace."""
+"""Fifteen public runaways, at list prices. Reported figures are the reporters' own, read from excerpts of each thread.
+
+Where a report gives no timing, events are spread evenly over its duration, and an agent responds every `PACE` seconds.
+Responses are sized to add up to the reported dollars or tokens. With neither, each is `ORDINARY`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable

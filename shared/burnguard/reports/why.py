@@ -23,12 +23,18 @@ Totals are the usage that was recorded, with each response counted once. Calls t
 The first turn's context, less its prompt, is the system prompt and tools. Each later turn's new tokens are shared \
 among what arrived since the last turn, by size in bytes, which is an estimate. What those bytes cannot explain is \
 unattributed. Re-sent history is shared among the things in the context, by how much of it each one fills. The cache \
-was lost where a turn read less from it than the turn before had put there.
+was lost where a turn read less from it than the turn before had put there. An image is taken as 1,500 tokens, and a \
+Codex fork's system prompt as history. Where only the proxy saw a session, repeated reads are not recognised, and \
+embeddings and calls over a week old are unattributed.
 
-Each saving comes from pricing the same turns again with one change, so the savings overlap and do not add up. \
-A compaction pays for reading the context, for a summary of {SUMMARY_TOKENS:,} tokens, and for caching the system \
-prompt and {KEPT_TOKENS:,} tokens more, or as many as the session's own compactions kept. No replay can tell whether \
-the work would have been as good."""
+Each saving comes from pricing the same turns again with one change, so the savings overlap and do not add up. A \
+compaction pays for reading the context, for a summary of {SUMMARY_TOKENS:,} tokens, and for caching the system \
+prompt and {KEPT_TOKENS:,} tokens more, or as many as the session's own compactions kept. The size to compact at is \
+the largest from 75K to 600K tokens that gives 90% of the best saving. Without pauses, or with the same tools and \
+instructions throughout, what the cache lost is read from it. The one-hour cache does that for pauses up to an hour, \
+but every write costs more. A system prompt of 30,000 tokens or more is cut by 10,000. A file is not read again \
+until it is edited or the context is compacted. Sub-agents move to the maker's next smaller model, unless they are \
+forks or past 200K of context. No replay can tell whether the work would have been as good."""
 
 
 class AgentRow(Amount):
