@@ -82,17 +82,15 @@ def write_history(home, seed):
 
 @pytest.mark.slow
 def test_no_limit_is_passed_over_that_would_have_fired(tmp_path, monkeypatch):
-    fired, reads_all = Counter(), {kind: [(lambda *_: True, limits)] for kind, limits in JUDGED_BY.items()}
-
     def judge_both_ways(context, event, **options):
         with monkeypatch.context() as patch:
-            patch.setattr(gauges, "JUDGED_IF", reads_all)
+            patch.setattr(gauges, "limits_to_read", lambda policy, kind: [(None, JUDGED_BY[kind])])
             in_full = judge(context, event, **options)
         fired.update(finding.limit for finding in (in_full.findings if in_full else ()))
         verdicts.append((judge(context, event, **options), in_full))
         return in_full
 
-    verdicts = []
+    verdicts, fired = [], Counter()
     monkeypatch.setattr(batch, "judge", judge_both_ways)
     for seed in range(12):
         write_history(tmp_path / str(seed), seed)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from burnguard.breaker import pauses, spawns, unknown_prices
 from burnguard.breaker.context import NO_ATTEMPT, Attempt, SessionContext
-from burnguard.breaker.limits import JUDGED_BY, JUDGED_IF, LIMITS, depth
+from burnguard.breaker.limits import JUDGED_BY, LIMITS, depth, limits_to_read
 from burnguard.breaker.limits.schema import IN_DOLLARS, Gauge
 from burnguard.breaker.pieces import Agent
 from burnguard.events import AgentStart, Call, Event, PausePoint, Prompt, SessionStart, Spawn, Tool, TurnEnd
@@ -43,8 +43,8 @@ def _for_other_event(context: SessionContext, event: Event, near_only: bool) -> 
 
 def _read(context: SessionContext, event: Event, attempt: Attempt, near_only: bool = False) -> list[Gauge]:
     gauges: list[Gauge] = []
-    for may_fire, limits in JUDGED_IF[type(event)]:
-        if not near_only or may_fire(context, attempt):
+    for may_fire, limits in limits_to_read(context.policy, type(event)):
+        if not (near_only and may_fire) or may_fire(context, attempt):
             for limit in limits:
                 gauges += limit.gauges(context, attempt)
     if not gauges:

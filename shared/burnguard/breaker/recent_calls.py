@@ -1,11 +1,14 @@
 """The rules on what is a loop. They are the same for a hook's calls and for those in a conversation."""
 
+from operator import itemgetter
+
 from burnguard.breaker.pieces import RecentCalls
 from burnguard.events import MINUTE, Effect
 
 LAST_CALLS = 40
 PAUSE_MS = 2 * MINUTE  # What is asked again after so long a quiet is a check on a schedule, and so a poll.
 _CALLS_TO_SHOW_A_CYCLE = LAST_CALLS // 2
+_DIGEST = itemgetter(0)
 NEVER_A_LOOP: tuple[Effect, ...] = ("wait", "poll")
 
 
@@ -22,9 +25,13 @@ def repeats(recent: RecentCalls, digest: str, *, returned_only: bool, long_cycle
     return count
 
 
+def is_among(recent: RecentCalls, digest: str) -> bool:
+    return digest in map(_DIGEST, recent.calls)
+
+
 def add_call(recent: RecentCalls, digest: str, effect: Effect) -> bool:
     """Return whether the call is a new change, such as an edit that was not made before."""
-    is_new = digest not in dict(recent.calls)
+    is_new = not is_among(recent, digest)
     is_change = is_new and effect in ("edit", "act")
     if is_change or effect == "wait":  # Whatever is asked again after a wait is being polled.
         start_over(recent)

@@ -24,8 +24,9 @@ from burnguard.breaker.limits import (
     unmeasured,
     unreadable_policy,
 )
-from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE
-from burnguard.events import AnyEvent
+from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE, Limit, MayFire
+from burnguard.events import AnyEvent, Call, Event
+from burnguard.policy import Policy
 
 # Findings that are equally severe are listed in this order.
 _TABLE = (
@@ -64,11 +65,6 @@ JUDGED_BY = {
     kind: [limit for limit in _TABLE if kind in limit.judged_events]
     for kind in {kind for limit in _TABLE for kind in limit.judged_events}
 }
-# The same, with each run of limits that have one `may_fire` behind a single test.
-JUDGED_IF = {
-    kind: [(may_fire, list(run)) for may_fire, run in groupby(limits, lambda limit: limit.may_fire)]
-    for kind, limits in JUDGED_BY.items()
-}
 IN_SCOPE = {
     kind: {limit.name for limit in _TABLE if kind in EVENTS_IN_SCOPE[limit.stops]} for kind in get_args(AnyEvent)
 }
@@ -80,9 +76,29 @@ BEFORE_TURN = [limit.before_turn for limit in _TABLE if limit.before_turn]
 AFTER_DECISION = [(limit.name, limit.after_decision) for limit in _TABLE if limit.after_decision]
 RESET_BY_PROMPT = [limit for limit in _TABLE if limit.reset_by_prompt]
 CAPS = [limit for limit in _TABLE if limit.opt_in and limit.shared_by]  # On spending, and set by a person.
-_CAP_TESTS = list(dict.fromkeys(limit.may_fire for limit in CAPS))
+_CAP_NAMES = {limit.name for limit in CAPS}
+
+_MOST_POLICIES = 64
+_Runs = list[tuple[MayFire | None, list[Limit]]]
+_worked_out: dict[int, tuple[Policy, dict[type[Event], _Runs]]] = {}  # By `id`, since a policy cannot be hashed.
+
+
+def limits_to_read(policy: Policy, kind: type[Event]) -> _Runs:
+    """The limits that are on and judge this kind of event. Neighbours that share a `may_fire` come as one run."""
+    if (known := _worked_out.get(id(policy))) is None:
+        if len(_worked_out) >= _MOST_POLICIES:
+            _worked_out.clear()
+        known = _worked_out[id(policy)] = policy, {}
+    if (runs := known[1].get(kind)) is None:
+        limits = (limit for limit in JUDGED_BY[kind] if limit.is_on(policy))
+        runs = known[1][kind] = [(test, [*run]) for test, run in groupby(limits, lambda limit: limit.may_fire)]
+    return runs
 
 
 def may_have_cap(context: SessionContext) -> bool:
     """False only if no cap on spending covers the session. It is quick enough to ask for every request."""
-    return any(test is None or test(context, NO_ATTEMPT) for test in _CAP_TESTS)
+    for test, limits in limits_to_read(context.policy, Call):
+        for limit in limits:
+            if limit.name in _CAP_NAMES and (test is None or test(context, NO_ATTEMPT)):
+                return True
+    return False

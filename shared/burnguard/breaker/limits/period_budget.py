@@ -95,10 +95,11 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
     def gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
         if (level := getattr(context.policy.budget, key)) is None:
             return ()
-        value = _on_machine(context.state, context.machine, name, measure, *period.span(context.starts))
+        start, end = period.span(context.starts)
+        value = _on_machine(context.state, context.machine, name, measure, start, end)
         gauge = budget_gauge(name, value, round(level * unit.scale), getattr(attempt, measure))
         if context.machine.prices and measure == "nanos":
-            gauge.assumed = spending.has_assumed(context.state, EVERYWHERE, "", *period.span(context.starts))
+            gauge.assumed = spending.has_assumed(context.state, EVERYWHERE, "", start, end)
         return (_with_hosts(gauge, context, period, measure, EVERYWHERE),)
 
     def cause(context: SessionContext, finding: e.Finding) -> Cause:
@@ -111,7 +112,7 @@ def _machine_limit(period: Period, measure: Measure) -> Limit:
         after_figure=f"{_AFTER_FIGURE[measure]} {period.so_far}",
         gauges=gauges,
         stops="work",
-        may_fire=shared.has_budget,
+        is_on=lambda policy: getattr(policy.budget, key),
         shared_by=shared.by_all,
         opt_in=True,
         blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,
@@ -216,7 +217,7 @@ def _narrow_limit(kind: str, measure: Measure) -> Limit:
         after_figure=_AFTER_FIGURE[measure],
         gauges=partial(gauges, measure),
         stops="work",
-        may_fire=shared.has_budget,
+        is_on=lambda policy: policy.budget.hosts if kind == "host" else policy.budget.projects,
         shared_by=_hosts_of_call if kind == "host" else _projects_of_call,
         opt_in=True,
         blind_spot=shared.needs_prices if measure == "nanos" else shared.needs_usage,

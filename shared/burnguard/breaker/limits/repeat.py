@@ -74,7 +74,7 @@ def _may_fire(context: SessionContext, attempt: Attempt) -> bool:
             return True
         if reaches(conversations.thread_of(state, event).count, levels.warn, levels.stop):
             return True
-    return event.digest in dict(_recent_calls(context.state, context.session, event).calls)
+    return recent_calls.is_among(_recent_calls(context.state, context.session, event), event.digest)
 
 
 def _in_conversation(context: SessionContext, call: e.Call, turn: e.Turn) -> Gauge | None:

@@ -129,8 +129,9 @@ class Limit(Struct, frozen=True, kw_only=True):
     # What it measures, and what it refuses.
     gauges: ReadGauges  # It changes nothing, and gives no gauge where the limit does not apply.
     stops: Scope
+    is_on: Callable[[Policy], object] = lambda policy: True  # Under any other policy, it has no gauges.
     # A quick test that spares most requests the gauges. It may be false only if none of them would give a finding.
-    may_fire: MayFire = lambda context, attempt: True
+    may_fire: MayFire | None = None
     judges: tuple[type[e.Event], ...] = ()  # The events that it is read for, if not those of its scope.
     opt_in: bool = False  # It exists only once the user sets it, so until then its blind spot is not mentioned.
     worth_retrying: bool = False  # A refusal passes by itself within moments.

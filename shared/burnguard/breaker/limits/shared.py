@@ -6,7 +6,6 @@ from burnguard.breaker.limits.schema import Cause, Gauge, Reset
 from burnguard.breaker.pieces import Flight, Machine, Session
 from burnguard.breaker.state import State
 from burnguard.events import DAY, Call, Coverage, Finding
-from burnguard.policy import NO_BUDGET
 from burnguard.policy.merging import LOWER_WINS
 
 WARN_AND_STOP = {"warn": LOWER_WINS, "stop": LOWER_WINS}
@@ -46,10 +45,6 @@ def first_to_fire(context: SessionContext, *gauges: Gauge | None) -> list[Gauge]
     """For a limit that can be read in several ways, and should speak with one voice. If none fires, the first."""
     given = [gauge for gauge in gauges if gauge]
     return [gauge for gauge in given if gauge.finding(context.policy)][:1] or given[:1]
-
-
-def has_budget(context: SessionContext, attempt: Attempt) -> bool:
-    return context.policy.budget != NO_BUDGET
 
 
 def is_in_job(context: SessionContext, attempt: Attempt) -> bool:

@@ -13,7 +13,6 @@ from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import IN_NUMBER, Gauge, Limit
 from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
-from burnguard.policy import Policy
 from burnguard.policy.stopgap import Stopgap
 from burnguard.text import plain
 
@@ -77,7 +76,7 @@ LIMIT: Limit = Limit(
     words=lambda finding: LIMIT.title + (f": {plain(finding.subject)}" if finding.subject else ""),
     gauges=_gauges,
     stops="work",
-    may_fire=lambda context, attempt: type(context.policy) is not Policy or context.policy.system,
+    is_on=lambda policy: isinstance(policy, Stopgap) or (policy.system and policy.system.invalid_since),
     opt_in=True,
     standing=_standing,
     resume_option="--for 30m",
