@@ -482,7 +482,7 @@ class SideRequests(Event, frozen=True):
     """Estimates of requests that the host made for itself, and leaves out of its usage. See `breaker.side_requests`."""
 
     requests: tuple[SideRequest, ...] = ()
-    since: int | None = None  # If set, these are from the host's own total, and replace the estimates since that time.
+    since: int | None = None  # Set for the host's own total of a run: the start of the local day.
     via: str = ""  # The wiring that reported it.
 
 

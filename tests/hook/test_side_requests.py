@@ -95,6 +95,17 @@ def test_each_runs_total_replaces_its_estimates_however_often_it_is_read(home, s
     assert replay(run.hooks.gateway.journal).differences == []
 
 
+@pytest.mark.parametrize("unseen", [0, 20_000])
+def test_a_total_does_not_move_yesterdays_requests_into_today(home, unseen):
+    run = Run(home)
+    run.fetch()
+    run.on_the_side += unseen
+    run.hooks.clock.wait(86_400)
+    run.exit()
+    (cap,) = standings(run.hooks.gateway, run.hooks.gateway.policy().budget)
+    assert cap.spent == pytest.approx(max(0, run.on_the_side - FOR_A_PAGE), rel=0.05)  # It goes by dollars.
+
+
 @pytest.mark.parametrize("how", [{"model": "a-gateways-name"}, {"missing": 1}])
 def test_a_total_that_does_not_fit_the_transcript_changes_nothing(home, how):
     run = Run(home)

@@ -4,6 +4,8 @@ Each is an estimate, and two things replace it. The proxy sees such requests its
 session that goes through it. And some hosts give a true total when they exit.
 """
 
+from msgspec.structs import astuple, replace
+
 from burnguard import events as e
 from burnguard.breaker import charges
 from burnguard.breaker.pieces import Charge, Session, SideCharges
@@ -27,9 +29,8 @@ def is_new(session: Session, event: e.SideRequests, now: int) -> bool:
 
 def apply(state: State, session: Session, event: e.SideRequests, now: int) -> None:
     made = session.side_charges = session.side_charges or SideCharges()
-    if event.since is not None:
-        _take_back(state, event.session, session, made, event.since)
-    for request in event.requests:
+    requests = event.requests if event.since is None else _replacing_estimates(state, session, made, event, event.since)
+    for request in requests:
         tokens, nanos = request.tokens, request.nanos
         charge = Charge("host", event.host, request.model, "ran", estimate=tokens.total, estimated_as=tokens)
         charge.nanos, charge.basis, charge.terms = nanos, request.basis, request.terms
@@ -39,6 +40,29 @@ def apply(state: State, session: Session, event: e.SideRequests, now: int) -> No
         made.via, made.at = event.via, now
     else:
         made.first_of_run = made.count
+
+
+def _replacing_estimates(
+    state: State, session: Session, made: SideCharges, total: e.SideRequests, since: int
+) -> tuple[e.SideRequest, ...]:
+    """What is left to count of a total. Earlier days' estimates stay, or their cost would fall on today's caps."""
+    keys = _keys_of_run(made)
+    found = {key: charge for key in keys if (charge := state.get(Charge, total.session, key))}
+    if len(found) < len(keys):  # Some are so old that they have been pruned, and their cost is no longer known.
+        return ()
+    charges.take_back(state, total.session, session, [key for key, charge in found.items() if charge.at >= since])
+    kept = [charge for charge in found.values() if charge.at < since]
+    if whole := sum(request.nanos or 0 for request in total.requests):
+        left = whole - sum(charge.nanos or 0 for charge in kept)
+    else:
+        whole = sum(request.tokens.total for request in total.requests)
+        left = whole - sum(charge.estimate for charge in kept)
+    return tuple(_part_of(request, left, whole) for request in total.requests if left > 0)
+
+
+def _part_of(request: e.SideRequest, part: int, whole: int) -> e.SideRequest:
+    tokens = e.Tokens(*(count * part // whole for count in astuple(request.tokens)))
+    return replace(request, tokens=tokens, nanos=request.nanos and request.nanos * part // whole)
 
 
 def next_key(session: Session) -> str:
@@ -58,13 +82,12 @@ def note_proxied(state: State, id: str, session: Session, now: int) -> None:
     """The proxy has seen a call of this session, so it has seen the side requests of this run too."""
     session.proxied_at = now
     if made := session.side_charges:
-        _take_back(state, id, session, made, 0)
+        charges.take_back(state, id, session, _keys_of_run(made))
+        made.first_of_run = made.count
 
 
-def _take_back(state: State, id: str, session: Session, made: SideCharges, since: int) -> None:
-    keys = map(_key, range(made.first_of_run, made.count))
-    charges.take_back(state, id, session, [key for key in keys if (state.get(Charge, id, key) or Charge()).at >= since])
-    made.first_of_run = made.count
+def _keys_of_run(made: SideCharges) -> list[str]:
+    return [_key(number) for number in range(made.first_of_run, made.count)]
 
 
 def _key(number: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from burnguard import events as e
+from burnguard.gateway.batch import local_starts
 from burnguard.hook.contract import Hook, Request, SideRequest
 from burnguard.hook.estimating import last_request, size_of, usual_terms
 from burnguard.hook.transcripts import SETTLING
@@ -67,7 +68,8 @@ def _read_total(caller: Caller, hook: Hook) -> list[e.AnyEvent] | None:
             if (rest := beyond_transcripts(Transcript(caller.host, hook.transcript), total)) is None:
                 return []
             requests = tuple(_priced(caller, *each) for each in rest)
-            return [e.SideRequests(requests, total.began_at, session=caller.session, host=caller.host, id=total.id)]
+            today = local_starts(caller.gateway.clock()).day
+            return [e.SideRequests(requests, today, session=caller.session, host=caller.host, id=total.id)]
     return None
 
 

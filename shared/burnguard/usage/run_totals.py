@@ -30,7 +30,6 @@ class Used(NamedTuple):
 class RunTotal(NamedTuple):
     id: str
     by_model: dict[str, Used]
-    began_at: int
     # It has the responses from this time on, which lie from this place on in the root's transcript.
     covers_from: int = 0
     offset: int = 0

@@ -69,12 +69,12 @@ def run_total(transcript: str, written_since: int) -> RunTotal | None:
             return None
         totals, id = _totals_at(text, last), f"total at {last}"
         if (earlier := text.rfind(_TOTAL, 0, last)) < 0:
-            return RunTotal(id, totals, 0, may_be_inherited=True)
+            return RunTotal(id, totals, may_be_inherited=True)
         if not (first_time := _TIME.search(text, earlier)):
             return None
         before, began_at = _totals_at(text, earlier), instant(first_time[1].decode())
     own = {model: used.minus(before.get(model, Used())) for model, used in totals.items()}
-    return RunTotal(id, own, began_at, began_at, earlier)
+    return RunTotal(id, own, began_at, earlier)
 
 
 def _totals_at(text: mmap.mmap, start: int) -> dict[str, Used]:

@@ -15,6 +15,7 @@ from burnguard.hosts.codex.manifest import MANIFEST
 from burnguard.store import caches
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import actions, payloads
+from burnguard.usage.transcripts import Transcript
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
@@ -152,12 +153,10 @@ def _is_exec(given: _Payload, request: Request) -> bool:
 def _title(given: _Payload, request: Request) -> list[SideRequest]:
     """At a session's first prompt, its screen asks the same model for a title, in a session that runs no hooks."""
     from burnguard.hook.terminal import started_headless
-    from burnguard.hosts.codex.rollouts import meta
 
-    if started_headless(NAME, request) is not False:
+    if started_headless(NAME, request) is not False or Transcript(NAME, given.transcript_path or "").last_response():
         return []
-    began = meta(given.transcript_path) if given.transcript_path else None
-    return [SideRequest(_TITLE_REQUEST, once="title")] if not began or began.source == "cli" else []
+    return [SideRequest(_TITLE_REQUEST, once="title")]
 
 
 def _has_figures(usage: object) -> bool:

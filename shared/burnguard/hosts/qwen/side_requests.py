@@ -41,7 +41,6 @@ class _ModelTotal(Struct, rename="camel"):
 class _Record(Struct, rename="camel"):
     session_id: str
     timestamp: int
-    start_time: int
     models: dict[str, _ModelTotal]
 
 
@@ -72,5 +71,5 @@ def run_total(session: str, env: Mapping[str, str], written_since: int) -> RunTo
             record = msgspec.json.decode(line, type=_Record)
             if record.session_id == session and record.timestamp >= written_since:
                 by_model = {model: total.used for model, total in record.models.items()}
-                return RunTotal(f"total at {record.timestamp}", by_model, record.start_time)
+                return RunTotal(f"total at {record.timestamp}", by_model)
     return None
