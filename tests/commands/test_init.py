@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 import time
 
@@ -28,7 +27,7 @@ def files(folder):
 
 
 def in_terminal(*answers):
-    screen, terminal = pty.openpty()
+    screen, terminal = pytest.importorskip("pty").openpty()
     with subprocess.Popen(
         [BIN / "burn", "init"], stdin=terminal, stdout=terminal, stderr=terminal, env=box_env(**BARE)
     ):
