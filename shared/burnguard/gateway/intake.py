@@ -5,7 +5,7 @@ Its names and figures come from outside. If an odd one made recording fail, its 
 
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import blake2b
+from burnguard.digests import blake2b
 from typing import Any
 
 import msgspec

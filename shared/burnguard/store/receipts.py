@@ -3,7 +3,6 @@
 A line is a JSON object. Its Ed25519 `signature` covers the rest, with sorted keys and no spaces.
 """
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -101,6 +100,8 @@ def _signed(key: "Ed25519PrivateKey", body: dict[str, Any]) -> bytes:
 
 
 def _checked(key: "Ed25519PublicKey", line: bytes, number: int) -> dict[str, Any]:
+    import json
+
     from cryptography.exceptions import InvalidSignature
 
     try:

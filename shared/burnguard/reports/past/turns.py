@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from functools import cache, lru_cache
-from hashlib import blake2b
+from burnguard.digests import blake2b
 
 import msgspec
 from msgspec import Raw, Struct
