@@ -5,13 +5,13 @@ Its names and figures come from outside. If an odd one made recording fail, its 
 
 from collections.abc import Iterable
 from contextlib import suppress
-from burnguard.digests import blake2b
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple, replace
 
 from burnguard import events as e
+from burnguard.digests import blake2b
 
 REQUESTS = (e.Spawn, e.Call, e.Tool, e.Prompt)  # The events that ask for permission.
 MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.

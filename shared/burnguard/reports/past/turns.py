@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from functools import cache, lru_cache
-from burnguard.digests import blake2b
 
 import msgspec
 from msgspec import Raw, Struct
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from burnguard import hosts
 from burnguard.breaker.recent_calls import LAST_CALLS, NEVER_A_LOOP
+from burnguard.digests import blake2b
 from burnguard.events import Cost, Effect, PlanUsage
 from burnguard.policy import Policy
 from burnguard.store.home import state_dir
