@@ -5,6 +5,7 @@
 - `wiring` says what `burn init` writes and what `burn doctor` checks, for `setup/`.
 - `samples` stands in for the host in `burn conformance` and `burn doctor`, for `setup/`.
 - `history` reads its transcripts, for `usage/`, if the manifest has a `history`.
+- `sessions` finds those transcripts, if the manifest says that this is apart from `history`.
 - `statusline` reads what it sends to a status line, for `hook/`, if the manifest says that it has one.
 - `redirect` points it at the proxy of a `burn run`, for `jobs/`, if the manifest says that it has one.
 """
@@ -34,7 +35,7 @@ HOSTS = (
     "cline",
 )
 
-Part = Literal["manifest", "hook", "wiring", "samples", "history", "statusline", "redirect"]
+Part = Literal["manifest", "hook", "wiring", "samples", "history", "sessions", "statusline", "redirect"]
 
 
 def known(name: str) -> str:

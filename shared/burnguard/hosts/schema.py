@@ -57,6 +57,8 @@ class History(NamedTuple):
 
     folder: Folder
     session_variable: str  # In this, the host tells the commands that it runs which session they belong to.
+    # The module that finds them. A large reader has one apart, so that it is not loaded just to see what has changed.
+    finder: Literal["history", "sessions"] = "history"
     has_plan_windows: bool = False  # They say how much of a subscription's plan is used.
     has_tool_calls: bool = False  # Its reader gives the bodies of calls and results, so that replay can see loops.
     timing_keys: tuple[str, ...] = ()  # Keys inside a tool's result whose values differ on every run.

@@ -17,7 +17,7 @@ from burnguard.setup.wiring import remembered
 from burnguard.setup.wiring.contract import Check, Scope
 from burnguard.store.last_call import last_called
 from burnguard.text import duration
-from burnguard.usage.transcripts import Transcript, reader
+from burnguard.usage.transcripts import Transcript, finder
 
 # A working hook runs between any two responses, but a host may retry or compact with none.
 _RESPONSES_WITHOUT_A_CALL = 3
@@ -52,7 +52,7 @@ def _missed_session(host: Manifest, history: History, gateway: Gateway, scope: S
     called = last_called(gateway.home, host.name)
     if (since := called or remembered.wired_at(host, scope, gateway.home)) is None:
         return None
-    transcripts = (Transcript(host.name, path) for path in reader(host.name).transcripts(folder, os.environ, []))
+    transcripts = (Transcript(host.name, path) for path in finder(host.name).transcripts(folder, os.environ, []))
     changed = [(at, each) for each in transcripts if (at := each.changed_at() // 10**6) > since and each.name()]
     for _, transcript in sorted(changed, reverse=True)[:_NEWEST_SESSIONS]:
         last = transcript.last_response()

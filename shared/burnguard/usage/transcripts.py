@@ -19,8 +19,8 @@ _FIRST_LOOK_BACK = 128 << 10
 _LONGEST_LOOK_BACK = 64 << 20
 
 
-class Reader(Protocol):
-    """What a host's `history` module defines.
+class Finder(Protocol):
+    """What the module defines that a host's manifest names as its `finder`.
 
     If its transcripts are not files, it defines `stamp(path)` too. If a transcript's session is quicker to tell than
     its whole thread, it defines `session_of(path)`.
@@ -29,11 +29,15 @@ class Reader(Protocol):
     def transcripts(self, folder: str, env: Mapping[str, str], unread: list[Unread], /) -> list[str]:
         """The path of every transcript in one of the host's folders. What it cannot list goes into `unread`."""
 
-    def recognises(self, path: str, first_line: bytes, /) -> Recognition:
-        """Whether a file is a transcript of this host."""
-
     def name(self, path: str, /) -> str:
         """The id by which a user can ask for a transcript. Empty for one that cannot be a root agent's."""
+
+
+class Reader(Finder, Protocol):
+    """What a host's `history` module defines."""
+
+    def recognises(self, path: str, first_line: bytes, /) -> Recognition:
+        """Whether a file is a transcript of this host."""
 
     def thread(self, path: str, /) -> Thread | None:
         """Whose transcript it is. None if the host has not written that yet."""
@@ -63,8 +67,15 @@ def reader(host: str) -> Reader:
 
 
 @cache
+def finder(host: str) -> Finder:
+    history = hosts.manifest(host).history
+    module: Finder = hosts.load(host, history.finder if history else "history")
+    return module
+
+
+@cache
 def _stamp_function(host: str) -> Callable[[str], Stamp]:
-    return getattr(reader(host), "stamp", file_stamp)
+    return getattr(finder(host), "stamp", file_stamp)
 
 
 class Transcript(NamedTuple):
@@ -72,13 +83,13 @@ class Transcript(NamedTuple):
     path: str
 
     def name(self) -> str:
-        return reader(self.host).name(self.path)
+        return finder(self.host).name(self.path)
 
     def thread(self) -> Thread:
         return reader(self.host).thread(self.path) or Thread(self.name())
 
     def session_id(self) -> str:
-        session_of = getattr(reader(self.host), "session_of", None)
+        session_of = getattr(finder(self.host), "session_of", None)
         session: str = session_of(self.path) if session_of else self.thread().session
         # An id can come from a file's name, and that can hold bytes which are not text.
         return session.encode(errors="replace").decode()
@@ -165,12 +176,12 @@ def transcripts_of(host: str, env: Mapping[str, str], unread: list[Unread] | Non
             if folder in history.listed_folders(env) and not os.path.isdir(history.folder.locate(env)):
                 problems.append(Unread.because_of(error, folder))
             elif folder == history.folder.locate(env) and env.get(history.file_variable):
-                paths += reader(host).transcripts(folder, env, problems)
+                paths += finder(host).transcripts(folder, env, problems)
         except OSError as error:
             problems.append(Unread.because_of(error, folder))
         else:
             if (status.st_dev, status.st_ino) not in listed or not status.st_ino:
-                paths += reader(host).transcripts(folder, env, problems)
+                paths += finder(host).transcripts(folder, env, problems)
             listed.add((status.st_dev, status.st_ino))
     if unread is not None:
         unread += problems

@@ -40,7 +40,6 @@ __all__ = [
     "read",
     "recognises",
     "root",
-    "session_of",
     "thread",
     "transcripts",
 ]

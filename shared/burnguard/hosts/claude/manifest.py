@@ -82,6 +82,7 @@ MANIFEST = Manifest(
     history=History(
         _FOLDER,
         "CLAUDE_CODE_SESSION_ID",
+        finder="sessions",
         has_tool_calls=True,
         questions=("AskUserQuestion", "ExitPlanMode"),
         unasked_agents=("workflow-subagent",),

@@ -43,6 +43,7 @@ MANIFEST = Manifest(
     history=History(
         _FOLDER,
         "CODEX_SESSION_ID",
+        finder="sessions",
         has_plan_windows=True,
         has_tool_calls=True,
         timing_keys=("chunk_id", "wall_time_seconds"),
