@@ -97,7 +97,7 @@ def home(tmp_path_factory, monkeypatch):
 
 
 def _open_files():
-    return len(os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else 0
+    return len(os.listdir("/dev/fd")) if os.name == "posix" else 0
 
 
 @pytest.fixture
