@@ -3,17 +3,18 @@
 import asyncio
 import json
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from burnguard.platforms import programs
 
 _PATIENCE = 15  # Seconds.
 
 
 def listed_hooks(root: Path) -> Any:
     """Codex's own list of the hooks that it would run in a folder, or None if it cannot be asked."""
-    if program := shutil.which("codex"):
+    if program := programs.find("codex"):
         with suppress(OSError, ValueError, LookupError, TypeError):
             return asyncio.run(_ask(program, root))
     return None

@@ -17,6 +17,7 @@ from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import POLICY_FILE
 
 MODEL = "burn-conformance"  # It has no price, unless a policy gives it one.
+HOME_VARIABLES = ("HOME", "USERPROFILE")
 Activity = Literal["spawns", "depth", "usage", "repeats", "compactions", "sessions", "plan"]
 
 
@@ -47,7 +48,9 @@ class Stage:
             file.write(json.dumps(line, separators=(",", ":")) + "\n")
 
     def _handle(self, host: str, event: str, payload: bytes, args: tuple[str, ...]) -> Reply:
-        return handle(host, payload, {"HOME": str(self.folder)}, str(self.folder), args, self.gateway)
+        return handle(
+            host, payload, dict.fromkeys(HOME_VARIABLES, str(self.folder)), str(self.folder), args, self.gateway
+        )
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from burnguard.hook import worker
 from burnguard.hook.contract import Reply, load_host
 from burnguard.setup import wiring
 from burnguard.setup.conformance.doors import load
-from burnguard.setup.conformance.stage import DoorClient, Stage, throwaway
+from burnguard.setup.conformance.stage import HOME_VARIABLES, DoorClient, Stage, throwaway
 from burnguard.setup.wiring.command import TIMEOUT, arguments_in
 from burnguard.setup.wiring.contract import Check
 from burnguard.setup.wiring.shells import command_line
@@ -37,7 +37,7 @@ def trial(name: str, commands: list[str]) -> Check:
                 problem = f"failed with {error}"
             if problem:
                 return Check("fail", f"the installed command {problem}")
-        if os.name == "posix" and not os.environ.get("BURN_NO_WORKER") and not worker.running(stage.gateway.home):
+        if not os.environ.get("BURN_NO_WORKER") and not worker.running(stage.gateway.home):
             return Check("warn", "a test call was refused, but no worker started", "Hooks work without one, slower.")
     return Check("ok", "the installed command refuses a would-be denial")
 
@@ -57,7 +57,7 @@ def _run(stage: Stage, command: str, host: str, event: str, payload: bytes, args
     shell = wiring.load(host).shell_for(command)
     if shell != "cmd":  # In any other shell, a project's command looks in the user's real home folder too.
         env["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.expanduser("~/.local/bin")])
-    env |= dict.fromkeys(("HOME", "USERPROFILE"), str(stage.folder))
+    env |= dict.fromkeys(HOME_VARIABLES, str(stage.folder))
     env |= {"BURN_HOME": str(stage.gateway.home), "BURN_RUN": ""}
     env.setdefault("PYTHONUSERBASE", site.getuserbase())
     if variable := hosts.manifest(host).project_variable:

@@ -2,9 +2,10 @@
 
 import os
 import shlex
-import shutil
 from pathlib import Path
 from typing import Literal
+
+from burnguard.platforms import programs
 
 Shell = Literal[
     "sh",  # On Windows, Git Bash.
@@ -24,27 +25,27 @@ def command_line(shell: Shell, command: str) -> list[str] | str:
         case "sh":
             return [git_bash() or "sh", "-c", command]
         case "bash":
-            return [git_bash() or shutil.which("bash") or "sh", "-c", command]
+            return [git_bash() or programs.find("bash") or "sh", "-c", command]
         case "login":
-            return [shutil.which(os.environ.get("SHELL", "")) or "sh", "-c", command]
+            return [programs.find(os.environ.get("SHELL", "")) or "sh", "-c", command]
         case "powershell":
-            return [shutil.which("pwsh") or "powershell", "-NoProfile", "-NonInteractive", "-Command", command]
+            return [powershell() or "powershell", "-NoProfile", "-NonInteractive", "-Command", command]
         case "powershell-pipe":
             return command_line("powershell", f"{READ_PAYLOAD} | & {{ $input | {command} }}")
         case "cmd":
-            return f'cmd /d /s /c "{command}"'
+            return f'"{programs.find("cmd")}" /d /s /c "{command}"'
         case "none":
-            return shlex.split(command)
+            return programs.runnable(shlex.split(command))
 
 
 def git_bash() -> str | None:
     """The `bash` on a Windows PATH may be the one for WSL, so look beside Git instead."""
     if os.name != "nt":
         return None
-    git = shutil.which("git")
+    git = programs.find("git")
     folders = [*(Path(git).parents[1:3] if git else ()), Path(os.environ.get("PROGRAMFILES", "C:/"), "Git")]
     return next((str(bash) for folder in folders if (bash := folder / "bin/bash.exe").is_file()), None)
 
 
-def has_powershell() -> bool:
-    return bool(shutil.which("pwsh") or shutil.which("powershell"))
+def powershell() -> str | None:
+    return programs.find("pwsh") or programs.find("powershell")
