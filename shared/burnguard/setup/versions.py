@@ -21,10 +21,11 @@ def major(version: str) -> int:
 
 def ask(name: str) -> str:
     """Empty if the program is not on PATH, or does not say."""
-    import shutil
     import subprocess
 
-    if program := shutil.which(name):
+    from burnguard.platforms import programs
+
+    if program := programs.find(name):
         if version := _of_npm_package(Path(program).resolve()):
             return version
         with suppress(OSError, subprocess.TimeoutExpired):
