@@ -91,7 +91,7 @@ class Workspace:
         return f"{cwd.rstrip('/')}/{word}"[:_MAX_PATH]
 
     def _windows_path(self, word: str, cwd: str) -> str:
-        from burnguard.guards.windows.paths import on_windows
+        from burnguard.guards.paths import on_windows
 
         folders = (self.context.cwd, *(self.context.env.get(name, "") for name in ("HOME", "USERPROFILE", "TEMP")))
         word = on_windows(word, [])

@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from burnguard.guards import files
+from burnguard.guards import files, paths
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, is_known
 from burnguard.guards.shell import readers
 from burnguard.guards.shell.walker import ProgramCall, ScriptWalker
 from burnguard.guards.shell.words import Scope
-from burnguard.guards.windows import paths
 from burnguard.guards.workspace import is_glob, read_text
 
 Value = list[str]
