@@ -11,7 +11,7 @@ from burnguard.policy.parse import MAX_BYTES
 
 _SECONDS = 3
 _MAX_INDEX_BYTES = 32 << 20
-_USUAL_PLACES = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
+_USUAL_PLACES = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin")
 # One of these changes whenever HEAD comes to name another commit.
 _CHANGE_WITH_HEAD = ("logs/HEAD", "HEAD", "index", "refs/heads", "reftable")
 
@@ -54,8 +54,9 @@ def _tree_of_head(git_dir: str, stamps: object) -> str:
 
 def _git_in(git_dir: str) -> Callable[..., bytes]:
     from burnguard.git import Deadline, Git
+    from burnguard.platforms.programs import needed_variables
 
-    env = {"PATH": os.pathsep.join([_USUAL_PLACES, os.environ.get("PATH", "")])}
+    env = needed_variables() | {"PATH": os.pathsep.join([*_USUAL_PLACES, os.environ.get("PATH", "")])}
     return Git(os.path.abspath(git_dir), env, Deadline(_SECONDS), bare=True).read_objects
 
 
@@ -66,7 +67,7 @@ def _stamps(git_dir: str) -> tuple[object, ...]:
             found = os.stat(f"{git_dir}/{name}")
         except (OSError, ValueError):
             continue
-        stamps += name, found.st_ino, found.st_size, found.st_ctime_ns
+        stamps += name, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
         if name == "logs/HEAD":  # git logs every move there, so the rest matter only where it keeps no log.
             break
     return tuple(stamps)

@@ -1,13 +1,13 @@
 """Run git so that it starts no program that a repository or a user has configured, and takes no lock unasked."""
 
 import os
-import shutil
 import subprocess
 import time
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 
 from burnguard.errors import BurnError
+from burnguard.platforms import programs
 
 # Any other GIT_ variable may point git at another repository or index, or change how it reads a path.
 _KEPT_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
@@ -22,6 +22,7 @@ _VARIABLES = {
 _SETTINGS = (
     "core.fsmonitor=",
     f"core.hooksPath={os.devnull}",
+    "core.longpaths=true",  # On Windows, git otherwise passes over a file whose path has over 260 characters.
     "core.quotePath=true",
     "core.splitIndex=false",
     "log.showSignature=false",
@@ -147,8 +148,12 @@ class Git:
 
 @lru_cache(maxsize=8)
 def _find_git(path: str) -> str:
+    usual = os.path.expandvars(r"%PROGRAMFILES%\Git\cmd") if os.name == "nt" else os.defpath
     # A relative entry would find a program in the repository.
-    folders = filter(os.path.isabs, [*path.split(os.pathsep), *os.defpath.split(os.pathsep)])
-    if program := shutil.which("git", path=os.pathsep.join(folders)):
-        return program
-    raise GitError("git is not installed")
+    folders = filter(os.path.isabs, (each.strip('"') for each in f"{path}{os.pathsep}{usual}".split(os.pathsep)))
+    program = programs.find("git.exe" if os.name == "nt" else "git", {"PATH": os.pathsep.join(folders)})
+    if program is None:
+        raise GitError("git is not installed")
+    # Git for Windows puts a launcher on the path. Ending that at a deadline would leave git itself running.
+    launched = os.path.join(os.path.dirname(os.path.dirname(program)), "mingw64", "bin", "git.exe")
+    return launched if os.name == "nt" and os.path.isfile(launched) else program

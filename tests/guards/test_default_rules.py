@@ -71,6 +71,7 @@ EXAMPLES = {
     "home.overwrite": ("cp hunter2 ~/.zshrc", "cp"),
     "system.permissions": ("chown -R hunter2 /etc", "chown"),
     "system.crontab": ("crontab -u hunter2 -r", "crontab"),
+    "system.windows": ("reg delete HKCU/Software/hunter2 /f", "reg"),
     "process.kill": ("pkill -u hunter2", "pkill"),
 }
 

@@ -52,7 +52,7 @@ class World:
     def judge(self, action, policy=None, *, cwd=None, env=None, may_fail=False, **guards):
         """A failure that the guards contain still fails the test, unless the test has asked for one."""
         if isinstance(action, str):
-            action = Shell(re.sub(r"/home/user(?![\w-])", str(self.home), action))
+            action = Shell(re.sub(r"/home/user(?![\w-])", self.home.as_posix(), action))
         place = ActionContext(str(cwd or self.project), str(self.home / ".burn"), self.env | (env or {}))
         judged = judge(action, place, parse(json.dumps({"guards": guards} | (policy or {})).encode(), "policy"))
         assert may_fail or not judged.faults, (action, self.logged_errors())

@@ -9,7 +9,8 @@ import click
 
 from burnguard.commands._common import console, table
 from burnguard.guards import secrets
-from burnguard.guards.workspace import MAX_FILE_BYTES
+from burnguard.guards.paths import relative_path, root_of
+from burnguard.guards.workspace import MAX_FILE_BYTES, is_link
 from burnguard.report_base import Report
 from burnguard.reports.common import local_time, short_time
 from burnguard.text import plain, plural
@@ -189,9 +190,9 @@ def _differences(project: Project, step: FileStep) -> list[str]:
     if max(file.size, os.lstat(path).st_size if os.path.lexists(path) else 0) > MAX_FILE_BYTES:
         return ["It is too large to compare."]
     saved, present = b"".join(project.store.get_each(file.chunks)), b""
-    if os.path.islink(path):
+    if is_link(path):
         present = os.fsencode(os.readlink(path))
-    elif os.path.isfile(path) and not checkouts.non_folder_above(path, ""):
+    elif os.path.isfile(path) and not checkouts.non_folder_above(path, root_of(path)):
         with open(path, "rb") as opened:
             present = opened.read()
     if saved == present:
@@ -203,7 +204,7 @@ def _differences(project: Project, step: FileStep) -> list[str]:
 
 
 def _shown(project: Project, path: str) -> str:
-    return plain(os.path.relpath(path, project.folder))
+    return plain(relative_path(path, project.folder))
 
 
 def _ago(ms: int) -> str:

@@ -10,6 +10,7 @@ from burnguard.commands import _undo_view as view
 from burnguard.commands._common import json_option, print_json
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
+from burnguard.guards.paths import relative_path
 from burnguard.text import plain, plural
 from burnguard.tool_calls.saving import saved_event
 from burnguard.undo import choose, retention
@@ -92,7 +93,7 @@ def _restore(gateway: Gateway, project: Project, plan: Plan) -> None:
         gateway.submit([saved_event(written)])
         retention.tidy(gateway.home, gateway.clock(), newest=written.entry)
     if restored.filtered:
-        names = [os.path.relpath(path, project.folder) for path in restored.filtered]
+        names = [relative_path(path, project.folder) for path in restored.filtered]
         _say(f"git must write {plural(len(names), 'committed file')} itself, through a filter such as LFS:")
         click.echo(plain(f"  {shlex.join(['git', 'restore', '--', *names])}"))
 

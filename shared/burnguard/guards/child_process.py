@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import cast
 
 from burnguard.guards.faults import Faults
+from burnguard.platforms.programs import needed_variables
 
 MAX_SECONDS = 4.0
 MAX_MEMORY = 768 << 20  # A syntax tree can take 400 times the size of its text.
@@ -28,7 +29,7 @@ def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
         done = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
             input=pickle.dumps((check, os.path.abspath(faults.state), part)),
-            env={"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+            env=needed_variables() | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
             cwd=os.sep,
             capture_output=True,
             check=True,
@@ -45,11 +46,12 @@ def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
 
 
 def _main() -> None:
-    with suppress(ImportError, ValueError, OSError):
+    if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     # The parent may be killed before it can end this process. This timer works even while a parser holds the GIL.
     faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
     check, state, part = pickle.load(sys.stdin.buffer)

@@ -3,7 +3,6 @@
 Where a name can be spelled in several ways, an `allow` rule matches only the exact one, and other rules match all.
 """
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import translate
@@ -11,6 +10,7 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
+from burnguard.guards.paths import is_absolute
 from burnguard.guards.readings import Reading, chain_id, url_readings
 from burnguard.guards.workspace import within
 from burnguard.policy.actions import ActionRule, each
@@ -92,11 +92,13 @@ def _under(patterns: tuple[str, ...], allows: bool) -> Callable[[str], object]:
 
 def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Reading) -> bool:
     workspace = reading["workspace"]
-    named = [workspace.given_path(pattern) for pattern in patterns if pattern.startswith(("/", "~/"))]
-    absolute = _under((*named, *map(os.path.realpath, named)), allows)
+    patterns = tuple(pattern.replace("\\", "/") for pattern in patterns) if workspace.has_drives else patterns
+    rooted = [pattern for pattern in patterns if is_absolute(pattern) or pattern.startswith("~/")]
+    named = [*map(workspace.given_path, rooted)]
+    absolute = _under((*named, *map(workspace.real, named)), allows)
     # A relative `allow` covers only that path in the project. Any other rule covers it at any depth, anywhere.
     start = "/" if allows else "*/"
-    relative = tuple(start + pattern.removeprefix("./") for pattern in patterns if not pattern.startswith(("/", "~/")))
+    relative = tuple(start + pattern.removeprefix("./") for pattern in patterns if pattern not in rooted)
     for path in {real} if allows else {real, reading["unresolved_path"]}:
         if absolute(path):
             return True

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from burnguard.guards import own_files, rulebooks, secrets
 from burnguard.guards.faults import FILE, RULE, SOURCE
+from burnguard.guards.paths import joined
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN, is_known, replace_placeholders
 from burnguard.guards.review import Review, contained
 from burnguard.guards.stakes import Files, Risk
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text, within
+from burnguard.platforms.files import has_entry
 
 _DISK = r"/dev/(?:[shv]d[^/]|xvd|nvme|mmcblk|r?disk|md[\d/]|dm-|mapper/|nbd|dasd|mtd|a?da\d|root$|vg)"
 _VENDORED = ("/node_modules/", "/site-packages/", "/.venv/", "/Pods/")
@@ -97,7 +99,7 @@ def write(
     if not keeps_text and (exists or not is_edit):
         # An edit by `sed -i` or the like nearly always keeps the work in a file, but burn cannot see that it does.
         note_overwrite(review, real, "unlikely" if is_edit else "certain", as_given=path)
-    exists = exists or os.path.isfile(real)
+    exists = exists or (has_entry(real) and os.path.isfile(real))
 
     def texts() -> tuple[str, str]:
         origin = moved_from or real
@@ -116,7 +118,7 @@ def write(
 def is_kept_in(path: str, text: str | None) -> bool:
     """Whether a file's new text holds all of its present bytes, so that writing it loses nothing."""
     try:
-        if text is None or not os.path.isfile(path) or os.path.getsize(path) > 4 * len(text):
+        if text is None or not (has_entry(path) and os.path.isfile(path)) or os.path.getsize(path) > 4 * len(text):
             return False
         with open(path, "rb") as file:
             return file.read() in text.encode(errors="replace")
@@ -127,7 +129,7 @@ def is_kept_in(path: str, text: str | None) -> bool:
 @contained(FILE)
 def note_overwrite(review: Review, path: str, risk: Risk = "certain", *, as_given: str = "") -> None:
     review.stakes.add_files(Files(path=path, risk=risk, program=review.actor), as_given=as_given)
-    if risk == "certain":
+    if risk == "certain" and (review.settings.guards.rulebooks or has_entry(path)):
         apply_rulebooks(review, path, "overwrite")
 
 
@@ -241,8 +243,10 @@ def _is_tool_cache(review: Review, path: str) -> bool:
 
 def _names_of(review: Review, path: str) -> list[str]:
     """The paths to judge a file by: a symlink counts under its own path and under its target's, which comes last."""
-    names = [path.replace("/./", "/").rstrip("/")] if "/.." not in path else []
-    names += [review.workspace.entry(path), review.workspace.real(path)]
+    entry, real = review.workspace.entry(path), review.workspace.real(path)
+    if path == entry == real:
+        return [path]
+    names = [*[path.replace("/./", "/").rstrip("/")] * ("/.." not in path), entry, real]
     return list(dict.fromkeys(reversed(names)))[::-1]
 
 
@@ -276,7 +280,7 @@ def _check_own_files(review: Review, path: str, *, tree: bool = False, texts: Te
 def _check_folders_below(review: Review, tree: str) -> None:
     """Deleting .github also deletes .github/workflows, which may be protected."""
     for name in review.settings.directories.patterns:
-        folder = os.path.normpath(os.path.join(review.workspace.checkout_of(tree) or tree, name))
+        folder = joined(review.workspace.checkout_of(tree) or tree, name)
         if within(folder, tree) and os.path.isdir(folder) and not _is_unprotected(review, folder):
             review.flag_for_policy("config.protected", name, tree, "")
             return

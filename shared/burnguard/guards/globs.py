@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from burnguard.guards.paths import is_absolute, root_of
 from burnguard.guards.workspace import is_glob
 
 _MAX_BRACES = 64
@@ -44,7 +45,7 @@ class Globs:
         """
         while path and self.patterns:
             found = self.match(path, home)
-            if found and (len(path) > len(top) or found.startswith(("/", "~/"))):
+            if found and (len(path) > len(top) or is_absolute(found) or found.startswith("~/")):
                 return found
             path = path.rpartition("/")[0]
         return None
@@ -53,8 +54,10 @@ class Globs:
 def _matches(glob: str, path: str, home: str) -> bool:
     if glob.startswith("~/"):
         return path.startswith(home.lower() + "/") and fnmatchcase(path[len(home) :], glob[1:])
-    if "**" in glob or glob.startswith("/"):
-        return fnmatchcase(path, glob if glob.startswith("/") else "*/" + glob)
+    if is_absolute(glob):  # On Windows, a pattern with no drive holds for every drive.
+        return fnmatchcase(path if root_of(glob) else path[len(root_of(path)) :], glob)
+    if "**" in glob:
+        return fnmatchcase(path, "*/" + glob)
     return fnmatchcase("/".join(path.split("/")[-glob.count("/") - 1 :]), glob)
 
 

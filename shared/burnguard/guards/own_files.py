@@ -10,8 +10,9 @@ from functools import lru_cache
 
 from burnguard import hosts
 from burnguard.guards.placeholders import EVERYTHING_BELOW
-from burnguard.guards.workspace import Workspace, within
+from burnguard.guards.workspace import Workspace, is_link, within
 from burnguard.hosts.schema import expand, variable_of
+from burnguard.platforms.files import has_entry
 
 STATE = "burn's state directory"
 SAVES_FOLDER = "burn-saves"  # In the git directory of a repository.
@@ -35,9 +36,8 @@ _OTHER_LOCATIONS = [
 ]
 _PATH_VARIABLES = [variable for host in hosts.manifests() for variable in host.path_variables]
 _FILE_NAMES = {_POLICY_FILE, *(name.lower() for host in hosts.manifests() for name in host.files)}
-# In the form that a workspace gives its paths, which start with a slash on Windows too.
 _SYSTEM_FOLDERS = tuple(
-    "/" + path.lower().lstrip("/")
+    path.lower()
     for path in (*_OWN_SYSTEM_FOLDERS, *(path for host in hosts.manifests() for path in host.system_folders))
 )
 
@@ -138,14 +138,14 @@ def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
 
 def _entries(workspace: Workspace, folder: str, location: str) -> Iterator[tuple[str, str]]:
     base = workspace.real(location)
-    is_link = _present(base, FOLDERS[folder])
+    links = _present(base, FOLDERS[folder])
     for entry in FOLDERS[folder]:
         path, name = f"{base}/{entry}", f"{folder}/{entry}"
         if entry == "*":
             yield base, folder
         elif "/" not in entry:
-            yield workspace.real(path) if is_link.get(entry) else path, name
-        elif entry.partition("/")[0] in is_link:  # A change this far down leaves the folder's stamp as it was.
+            yield workspace.real(path) if links.get(entry) else path, name
+        elif entry.partition("/")[0] in links:  # A change this far down leaves the folder's stamp as it was.
             yield workspace.real(path), name
 
 
@@ -162,5 +162,5 @@ def _present(folder: str, names: tuple[str, ...]) -> dict[str, bool]:
 
 @lru_cache(maxsize=256)
 def _look(folder: str, names: tuple[str, ...], stamp: object) -> dict[str, bool]:
-    present = (name for name in names if os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False))
-    return {name: os.path.islink(f"{folder}/{name}") for name in present}
+    present = (name for name in names if has_entry(f"{folder}/{name}"))
+    return {name: is_link(f"{folder}/{name}") for name in present}

@@ -1,17 +1,22 @@
-"""Find the project of a directory: a repository with all its linked worktrees. Only two checks of HEAD run git."""
+"""Find the project of a directory: a repository with all its linked worktrees. Only two checks of HEAD run git.
+
+`checkout` and `project_root` are for all of burn, and spell paths as the system does. The rest spell them as `paths`.
+"""
 
 import os
 import re
 from contextlib import suppress
 
 from burnguard.git_pointers import branch, own_git_directory, pointed_at
+from burnguard.guards.paths import native, real_path
+from burnguard.platforms.files import has_entry
 
 _MAX_INDEX_BYTES = 32 << 20
 
 
 def worktree(directory: str) -> str | None:
     """The top of the checkout that holds this directory, if any does."""
-    while not os.path.lexists(os.path.join(directory, ".git")):
+    while not has_entry(f"{directory}/.git" if directory else ".git"):
         directory, name = os.path.split(directory)
         if not name:
             return None
@@ -20,29 +25,29 @@ def worktree(directory: str) -> str | None:
 
 def checkout(directory: str) -> str:
     """The top of the directory's checkout, or else the directory itself. A team policy is looked for there."""
-    directory = os.path.realpath(directory)
-    return worktree(directory) or directory
+    directory = real_path(directory)
+    return native(worktree(directory) or directory)
 
 
 def git_directory(top: str) -> str:
     """The git directory that a checkout shares with the other worktrees of its repository."""
     own = own_git_directory(top) or os.path.join(top, ".git")
-    return os.path.realpath(pointed_at(os.path.join(own, "commondir")) or own)
+    return real_path(pointed_at(os.path.join(own, "commondir")) or own)
 
 
 def project_root(directory: str) -> str:
     """The one path that stands for all worktrees of a repository. Outside a repository, it is the directory itself."""
-    directory = os.path.realpath(directory)
+    directory = real_path(directory)
     top = worktree(directory)
     if top is None:
-        return directory
+        return native(directory)
     common = git_directory(top)
     parent, name = os.path.split(common)
     if name == ".git":
-        return parent
+        return native(parent)
     # A submodule keeps its git directory elsewhere; a bare repository has only linked worktrees.
     own = pointed_at(os.path.join(top, ".git"))
-    return top if own and common == os.path.realpath(own) else common
+    return native(top if own and common == real_path(own) else common)
 
 
 def project_path(directory: str) -> bytes:
@@ -117,5 +122,5 @@ def worktrees(top: str) -> list[str]:
     with suppress(OSError):
         for entry in os.scandir(os.path.join(common, "worktrees")):
             if link := pointed_at(os.path.join(entry.path, "gitdir")):
-                found.append(os.path.dirname(os.path.realpath(link)))
+                found.append(os.path.dirname(real_path(link)))
     return found

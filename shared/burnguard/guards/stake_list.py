@@ -6,12 +6,14 @@ the stakes are widened to all uncommitted work.
 
 import os
 import re
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from burnguard.guards.placeholders import UNKNOWN, is_known, replace_placeholders
 from burnguard.guards.stakes import (
     ANY_NAME,
+    NOTHING,
     Cleaned,
     Files,
     Refs,
@@ -29,6 +31,7 @@ _MANY_TARGETS = 16  # A loop or a list is followed only so far, so with this man
 _MAX_MOVES = 64
 # What `glob` does not read as a shell does: extended globs, classes, ranges in braces, and bytes written as escapes.
 _BEYOND_GLOB = r"[!@+?*]\([^/)]*\)|\[\[:\w+:\]\]|\[\^[^]/]*\]|\{[^{}/]*\}|(?:\\[0-7]{3}|[\x80-\xff])+"
+_MAY_EXPAND = r"[*?[({\\\x80-\xff]"
 
 
 class StakeList:
@@ -43,13 +46,24 @@ class StakeList:
         self.written: list[tuple[str, str | None]] = []
         self.edited: list[str] = []
         self.restores: list[Restore] = []
-        self.searches: dict[str, Files] = {}  # By the path that stands for its results, what a search may find.
+        self._searches: dict[str, Files] = {}
+        self.unread_searches: list[Callable[[], None]] = []  # Most lead to no stake, so each is read only if one comes.
         self.exposed: list[Stake] = []  # What an earlier step has left with no other copy, such as a popped stash.
         self.new_repositories: set[str] = set()
         self.branch = ""  # The branch that an earlier step has switched to.
         self.has_committed = self.stash_changed = self.remotes_changed = self.may_have_new_folders = False
 
+    @property
+    def searches(self) -> dict[str, Files]:
+        """By the path that stands for its results, what a search may find."""
+        unread, self.unread_searches = self.unread_searches, []
+        for read in unread:
+            read()
+        return self._searches
+
     def touched(self) -> Touched:
+        if not (self._stakes or self.written or self.edited or self.restores):
+            return NOTHING
         stakes = list(self._stakes)
         if self.remotes_changed:  # The same command may delete the remote's copy of a branch that it deletes here.
             stakes = [_with_remote_copies(each) if isinstance(each, Refs) else each for each in stakes]
@@ -192,6 +206,8 @@ class StakeList:
 
     def as_glob(self, path: str) -> str:
         """The path as a glob. The working directory is not part of what the shell expands."""
+        if not re.search(_MAY_EXPAND, path):
+            return ""
         start = max(
             (each for each in self._folders[-8:] if within(path, each) and os.path.isdir(each)), key=len, default=""
         )

@@ -107,3 +107,6 @@ class Touched(Value, frozen=True):
     written: tuple[tuple[str, str | None], ...] = ()  # Files that it creates or replaces, with any known text.
     edited: tuple[str, ...] = ()  # Files that it changes in part.
     restores: tuple[Restore, ...] = ()
+
+
+NOTHING = Touched()

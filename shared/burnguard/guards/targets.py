@@ -1,12 +1,12 @@
 """Find the part of an action that breaks a rule, so that a person's approval covers that part and no more."""
 
-import os
 import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from burnguard.guards import project
 from burnguard.guards.action import Target
+from burnguard.guards.paths import real_path
 from burnguard.guards.placeholders import DOWNLOAD, EVERYTHING_BELOW, is_known
 from burnguard.guards.workspace import Workspace
 
@@ -70,7 +70,7 @@ def of_call(rule: str, call: Call, command: str, pipeline: Sequence[Call], earli
     # To approve force pushes to a branch of one's own is not to approve them on main.
     shared = [arg for arg in call.args if rule == "git.push.force" and re.fullmatch(_SHARED_BRANCH, arg)]
     place = project.project_root(folder)
-    return Target(f"{os.path.realpath(folder)}\0{retry}", f"command {place}\0{command or call.name} {shared}")
+    return Target(f"{real_path(folder)}\0{retry}", f"command {place}\0{command or call.name} {shared}")
 
 
 def spelling(call: Call, pipeline: Sequence[Call]) -> str:

@@ -15,6 +15,7 @@ from itertools import islice
 from burnguard.git import Deadline, Git, GitError, OutOfTime
 from burnguard.guards.action import Read, Shell
 from burnguard.guards.faults import Interruption
+from burnguard.guards.paths import real_path, relative_path
 from burnguard.guards.project import checkout
 from burnguard.guards.shell import syntax
 from burnguard.guards.shell.limits import WorkMeter
@@ -111,8 +112,8 @@ def _listed(output: str, folders: list[str]) -> Iterator[str]:
 
 def _in_checkout(paths: Iterable[str], top: str) -> Iterator[str]:
     for path in paths:
-        if path.isprintable() and within(real := os.path.realpath(path), top) and real != top:
-            yield os.path.relpath(real, top)
+        if path.isprintable() and within(real := real_path(path), top) and real != top:
+            yield relative_path(real, top)
 
 
 def _committed_lines(git: Git, paths: Iterable[str]) -> set[str]:

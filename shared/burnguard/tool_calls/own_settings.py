@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from burnguard.errors import BurnError
 from burnguard.guards import project
 from burnguard.guards.action import Judgement, Ruling
+from burnguard.guards.paths import joined, real_path
 from burnguard.guards.settings import settings_for
 from burnguard.store import caches
 from burnguard.tool_calls import own_writes
@@ -76,9 +77,9 @@ def _was_created(caller: Caller, known: _Known, path: str, *, if_missing: bool =
 
 def _settings_in(caller: Caller) -> list[str]:
     """Those that are there before a generator runs. A package manager may touch them later, unseen."""
-    settings = settings_for(caller.policy.guards)
+    settings, folder = settings_for(caller.policy.guards), real_path(caller.cwd)
     with suppress(OSError):
-        paths = (os.path.join(os.path.realpath(caller.cwd), name) for name in os.listdir(caller.cwd)[:_MAX_FILES])
+        paths = (joined(folder, name) for name in os.listdir(folder)[:_MAX_FILES])
         return [path for path in paths if settings.files.match(path) or settings.manifests.match(path)]
     return []
 

@@ -79,7 +79,9 @@ def _is_own(caller: Caller, path: str, noted: str, exactly: bool) -> bool:
         if text == "-" or found.st_size > MAX_FILE_BYTES or not os.path.isfile(path):
             return text == "-" and not exactly
         with open(path, "rb") as file:
-            return caller.gateway.digest(file.read()) == text
+            content = file.read()
+        # On Windows, a shell or a tool may write the text with that system's line ends.
+        return text in map(caller.gateway.digest, (content, content.replace(b"\r\n", b"\n")))
     except (OSError, ValueError, StopIteration):
         return False
 

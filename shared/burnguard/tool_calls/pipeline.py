@@ -18,7 +18,7 @@ from burnguard.breaker.pieces import Machine
 from burnguard.errors import BurnError
 from burnguard.guards.action import Action, ActionContext, Effect, Judgement, Read, Ruling
 from burnguard.guards.intents import Intent
-from burnguard.guards.stakes import Stake, Touched
+from burnguard.guards.stakes import NOTHING, Stake, Touched
 from burnguard.store import error_log, hurry
 from burnguard.tool_calls import intents, own_writes, payloads, shapes
 from burnguard.tool_calls.call import Caller, DoorOptions, ToolUse, WouldWait
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from burnguard.tool_calls.saving import Saving
 
 _USUAL = DoorOptions()
-_NOTHING = Touched()
 
 
 class Judged(Struct):
@@ -172,7 +171,7 @@ def _ask_guards(judged: Judged, context: ActionContext) -> None:
                 judgement = own_settings.without_own_files(judged.caller, judgement)
         judged.rulings += (each for each in judgement.rulings if not own_writes.replaces_own_text(judged.caller, each))
         judged.capabilities += judgement.capabilities
-        if judgement.touched != _NOTHING:
+        if judgement.touched != NOTHING:
             judged.touched.append(judgement.touched)
         if judged.effect == "other":
             judged.effect = judgement.effect

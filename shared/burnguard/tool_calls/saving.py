@@ -1,6 +1,5 @@
 """Save, then allow: join what the guards say is at stake with what `undo` finds and saves."""
 
-import os
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from burnguard import events as e
 from burnguard.errors import BurnError
 from burnguard.git import Deadline
 from burnguard.guards.action import Ruling, Target
+from burnguard.guards.paths import real_path
 from burnguard.guards.rules import RULES
 from burnguard.guards.settings import settings_for
 from burnguard.guards.stakes import Files, Risk, Stake
@@ -87,7 +87,7 @@ class Saving:
         if any(not stake.path.startswith(UNKNOWN_ROOT) for stake in self._unplaced):
             return ruling  # It is aimed at a folder in no git project.
         if self._unplaced or not guarded or not all_stakes_known:
-            if not checkouts.checkout_of(os.path.realpath(self._caller.cwd), checkouts.home_of(self._caller.env)):
+            if not checkouts.checkout_of(real_path(self._caller.cwd), checkouts.home_of(self._caller.env)):
                 return ruling
             return replace(ruling, answer="ask", reason=f"{ruling.reason}, and burn cannot tell where that work is")
         if failure := next(filter(None, map(self._failure, guarded)), ""):

@@ -6,17 +6,20 @@ from collections.abc import Mapping
 
 from burnguard.git_pointers import own_git_directory
 from burnguard.guards import project
+from burnguard.guards.paths import in_true_case, is_drive, joined, real_path, spelled
 from burnguard.guards.workspace import within
+from burnguard.platforms import user_folder
+from burnguard.undo import disk
 
 
 def home_of(env: Mapping[str, str]) -> str:
-    return os.path.realpath(env.get("HOME") or env.get("USERPROFILE") or os.path.expanduser("~"))
+    return real_path(os.path.expanduser(user_folder(env)))
 
 
 def checkout_of(folder: str, home: str) -> str | None:
-    """The top of the checkout that holds a folder. The home folder and those above it are never one."""
-    top = project.worktree(folder)
-    if top is None or within(home, top):
+    """The top of the checkout that holds a folder. The home folder, those above it and a whole drive are none."""
+    top = project.worktree(spelled(folder))
+    if top is None or within(home, top) or is_drive(top):
         return None
     return top if is_checkout(top) else checkout_of(os.path.dirname(top), home)
 
@@ -33,7 +36,7 @@ def is_linked_worktree(top: str) -> bool:
 def outermost(top: str, home: str) -> str:
     """For a submodule, the checkout of the project that it is part of. Any other checkout stands for itself."""
     outer = checkout_of(os.path.dirname(top), home)
-    if outer and project.git_directory(top).startswith(project.git_directory(outer) + os.sep):
+    if outer and project.git_directory(top).startswith(project.git_directory(outer) + "/"):
         return outermost(outer, home)
     return top
 
@@ -44,15 +47,15 @@ def repository_of(top: str, home: str) -> str:
 
 
 def entry_of(path: str) -> str:
-    """The path with the links followed in all but its last name."""
+    """The path with the links followed in all but its last name, and with each name in the case that git has."""
     folder, name = os.path.split(path)
-    return os.path.normpath(os.path.join(os.path.realpath(folder), name))
+    return in_true_case(joined(real_path(folder), name))
 
 
 def is_folder(path: str) -> bool:
     """A link to a folder is none."""
     try:
-        return stat.S_ISDIR(os.lstat(path).st_mode)
+        return stat.S_ISDIR(disk.status_of(path).mode)
     except OSError:
         return False
 

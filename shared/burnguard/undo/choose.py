@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from burnguard.errors import BurnError
 from burnguard.git import GitError
+from burnguard.guards.paths import joined, relative_path
 from burnguard.guards.workspace import within
 from burnguard.undo import checkouts
 from burnguard.undo.folder import Entry
@@ -32,7 +33,7 @@ def split_words(project: Project, words: Sequence[str]) -> tuple[Entry | None, l
     entry = None
     if words and _ID.fullmatch(words[0]):
         entry, words = find(project, words[0]), words[1:]
-    return entry, [checkouts.entry_of(os.path.normpath(os.path.join(project.folder, word))) for word in words]
+    return entry, [checkouts.entry_of(joined(project.folder, word)) for word in words]
 
 
 def choose(project: Project, words: Sequence[str], warn: Callable[[str], object]) -> Plan | None:
@@ -43,7 +44,7 @@ def choose(project: Project, words: Sequence[str], warn: Callable[[str], object]
         plan = project.plan(entry, save, paths)
         for path in paths:
             if not holds(project, save, path) and not any(within(p, path) for c in plan.checkouts for p in c.committed):
-                raise BurnError(f"save {entry.id} holds nothing at {os.path.relpath(path, project.folder)}")
+                raise BurnError(f"save {entry.id} holds nothing at {relative_path(path, project.folder)}")
         return plan
     fallback, history = None, _History(project)
     for entry, save in _readable(project, warn):

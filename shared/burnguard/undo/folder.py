@@ -11,7 +11,6 @@ A save's file begins with the names of its chunks in the clear, so that old save
 
 import os
 import re
-import shutil
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -24,10 +23,10 @@ import msgspec
 from burnguard.errors import BurnError
 from burnguard.git import Deadline, OutOfTime
 from burnguard.guards.own_files import SAVES_FOLDER
-from burnguard.platforms.files import sync_folder
+from burnguard.platforms import files
 from burnguard.store.home import open_private
 from burnguard.store.lock import Busy, locked
-from burnguard.undo import registry
+from burnguard.undo import disk, registry
 from burnguard.undo.checkouts import is_folder
 from burnguard.undo.record import Kind
 
@@ -88,8 +87,8 @@ def _locked_within(path: Path, seconds: float) -> ExitStack:
 class SaveFolder:
     def __init__(self, repository: str, home: Path) -> None:
         self.repository, self.home = repository, home
-        self.path = os.path.join(repository, SAVES_FOLDER)
-        self.drafts = os.path.join(self.path, "drafts")
+        self.path = f"{repository}/{SAVES_FOLDER}"
+        self.drafts = f"{self.path}/drafts"
         self.size = 0  # It is known while the folder is being changed.
 
     def entries(self) -> list[Entry]:
@@ -159,7 +158,7 @@ class SaveFolder:
         deadline = Deadline(_FLUSH_SECONDS)
         with suppress(OutOfTime, OSError):  # A file system that cannot do this still has the save.
             for folder in ("chunks", "saves", "."):
-                sync_folder(Path(self.path, folder))
+                files.sync_folder(Path(self.path, folder))
             for path in (self.save_path(entry), *map(self.chunk_path, chunks)):
                 deadline.left()
                 with open(path, "r+b", buffering=0) as file:
@@ -168,13 +167,12 @@ class SaveFolder:
     def remove(self, entries: Collection[Entry]) -> None:
         """Remove saves, and the chunks that no other save needs. This needs `changing`."""
         for entry in entries:
-            with suppress(FileNotFoundError):
-                os.unlink(self.save_path(entry))
+            files.remove(self.save_path(entry))
         if entries:
             self._sweep()
 
     def clear_drafts(self) -> None:
-        shutil.rmtree(self.drafts)
+        disk.remove_tree(self.drafts)
         os.mkdir(self.drafts, 0o700)
 
     def _sweep(self) -> None:
@@ -188,7 +186,7 @@ class SaveFolder:
             if name in needed:
                 self.size += size
             else:
-                os.unlink(self.chunk_path(name))
+                files.remove(self.chunk_path(name))
 
     def _names(self, folder: str) -> list[str]:
         try:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from burnguard.git import Git
 from burnguard.guards.stakes import RISKS, Risk, greatest
 from burnguard.guards.workspace import within
+from burnguard.undo import disk
 from burnguard.undo.build_output import has_build_name
 from burnguard.undo.checkouts import is_folder, non_folder_above
 from burnguard.undo.listing import Blob, Change
@@ -96,16 +97,16 @@ class LostCheckout(Struct):
         self, path: str, risk: Risk, committed: str = "", ignored: bool = False, bystander: bool = False
     ) -> None:
         try:
-            found = os.lstat(path)
+            found = disk.status_of(path)
         except (FileNotFoundError, NotADirectoryError):
             return
-        if stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
+        if stat.S_IFMT(found.mode) not in (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR):
             return
         if earlier := self.files.get(path):
             risk, bystander = greatest(risk, earlier.risk), bystander and earlier.bystander
             committed = committed or earlier.committed
-        size = 0 if stat.S_ISDIR(found.st_mode) else found.st_size
-        self.files[path] = LostFile(risk, found.st_mode, size, committed, ignored, bystander)
+        size = 0 if stat.S_ISDIR(found.mode) else found.size
+        self.files[path] = LostFile(risk, found.mode, size, committed, ignored, bystander)
 
     def add_changed(self, path: str, change: Change, risk: Risk, *, bystander: bool = False) -> None:
         if not os.path.lexists(path) or is_folder(path) or non_folder_above(path, self.git.folder):

@@ -14,8 +14,9 @@ from msgspec import Struct
 from burnguard.errors import BurnError
 from burnguard.git import Deadline, Git, GitError
 from burnguard.guards import project
-from burnguard.guards.workspace import within
-from burnguard.undo import checkouts, commits, listing
+from burnguard.guards.paths import real_path, relative_path
+from burnguard.guards.workspace import is_link, within
+from burnguard.undo import checkouts, commits, disk, listing
 from burnguard.undo.folder import Entry
 from burnguard.undo.listing import Blob, Listing
 from burnguard.undo.loss import Scope
@@ -102,7 +103,7 @@ class Project:
 
     def __init__(self, folder: str, env: Mapping[str, str], home: Path) -> None:
         user_home = checkouts.home_of(env)
-        self.folder, self.env = os.path.realpath(folder), env
+        self.folder, self.env = real_path(folder), env
         if (top := checkouts.checkout_of(self.folder, user_home)) is None:
             raise BurnError("this folder is in no git project, and burn saves work only in those")
         self.top = checkouts.outermost(top, user_home)
@@ -131,7 +132,7 @@ class Project:
             now = self.checkout(saved)
             is_removed_worktree = saved.linked and saved.repository == b"." and _is_vacant(now.top)
             allowed += [now.top] * is_removed_worktree
-            if os.path.realpath(now.top) != now.top or not any(within(now.top, top) for top in allowed):
+            if real_path(now.top) != now.top or not any(within(now.top, top) for top in allowed):
                 plan.blocked.append((now.top, "it is no longer part of this project"))
                 continue
             repository = full_path(saved.repository, self.store.repository)
@@ -162,10 +163,10 @@ class Project:
 
     def is_as_saved(self, path: str, file: SavedFile) -> bool:
         try:
-            found = os.lstat(path)
+            found = disk.status_of(path)
             if stat.S_ISDIR(file.mode):
-                return stat.S_ISDIR(found.st_mode)
-            if (found.st_mode, found.st_size) != (file.mode, file.size):
+                return stat.S_ISDIR(found.mode)
+            if found != (file.mode, file.size):
                 return False
             return [*map(self.store.name_of, read_chunks(path, file.mode))] == file.chunks
         except (OSError, CannotRead):
@@ -219,11 +220,13 @@ def obstacle(path: str, top: str) -> str:
     if not path.startswith(top + "/"):
         return "it lies outside the project"
     if above := checkouts.non_folder_above(path, top):
-        return f"{os.path.relpath(above, top)} is {'a link' if os.path.islink(above) else 'a file'} now"
+        return f"{relative_path(above, top)} is {'a link' if is_link(above) else 'a file'} now"
     if checkouts.is_folder(path):
         return "a folder has its name now"
-    if os.path.lexists(path) and not (os.path.islink(path) or os.path.isfile(path)):
+    if os.path.lexists(path) and not (is_link(path) or os.path.isfile(path)):
         return "a special file has its name now"
+    if disk.is_held_open(path):
+        return "another program has it open"
     folder = next(filter(os.path.lexists, checkouts.folders_down_to(os.path.dirname(path))), os.sep)
     return "" if os.access(folder, os.W_OK | os.X_OK) else "its folder is read-only"
 

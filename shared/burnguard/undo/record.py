@@ -9,6 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from burnguard.guards.paths import joined, relative_path
+
 # command: before a destructive action, and the person was told. quiet: before an action that most likely lost nothing
 # of theirs. prompt: at a prompt. undo: what `burn undo` overwrote.
 Kind = Literal["command", "quiet", "prompt", "undo"]
@@ -76,8 +78,8 @@ class Save(_Stored):
 
 
 def stored_path(path: str, start: str) -> bytes:
-    return os.fsencode(path[len(start) + 1 :] if path.startswith(start + "/") else os.path.relpath(path, start))
+    return os.fsencode(path[len(start) + 1 :] if path.startswith(start + "/") else relative_path(path, start))
 
 
 def full_path(stored: bytes, start: str) -> str:
-    return os.path.normpath(os.path.join(start, os.fsdecode(stored)))
+    return joined(start, os.fsdecode(stored))

@@ -1,15 +1,13 @@
 """Carry out a plan. Nothing in the project changes until all is decrypted, and what it overwrites is saved."""
 
-import errno
 import os
-import shutil
 import stat
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from burnguard.errors import BurnError
 from burnguard.git import Deadline, Git
-from burnguard.undo import checkouts, commits, save
+from burnguard.undo import checkouts, commits, disk, save
 from burnguard.undo.loss import Loss, LostCheckout
 from burnguard.undo.plan import CheckoutPlan, Plan, Project, is_free, obstacle
 from burnguard.undo.record import STASH, SavedFile, full_path, stored_path
@@ -53,7 +51,7 @@ def restore(project: Project, plan: Plan, now: int) -> Restored:
 def _prepare(store: Store, part: CheckoutPlan, folder: str, filtered: list[str]) -> _Prepared:
     """Write each file as a draft, and give git the objects that it will need. Nobody sees either yet."""
     os.mkdir(folder, 0o700)
-    drafts = {step.path: _draft(store, step.file, f"{folder}/{n}") for n, step in enumerate(part.files)}
+    drafts = {step.path: _draft(store, step.file, f"{folder}/{n}", step.path) for n, step in enumerate(part.files)}
     git, index_lines = part.repository, b""
     if git is None:
         return _Prepared(part, drafts, b"")
@@ -74,11 +72,11 @@ def _index_lock(git: Git) -> str:
     return os.path.join(git.folder, git.lines("rev-parse", "--git-path", "index.lock")[0])
 
 
-def _draft(store: Store, file: SavedFile, draft: str) -> str:
+def _draft(store: Store, file: SavedFile, draft: str, path: str) -> str:
     if stat.S_ISDIR(file.mode):
         return ""
     if stat.S_ISLNK(file.mode):
-        os.symlink(b"".join(store.get_each(file.chunks)), os.fsencode(draft))
+        disk.make_link(os.fsdecode(b"".join(store.get_each(file.chunks))), draft, meant_for=path)
         return draft
     with open(draft, "xb") as output:
         output.writelines(store.get_each(file.chunks))
@@ -204,23 +202,7 @@ def _move_into_place(prepared: _Prepared) -> None:
             os.mkdir(folder, modes.get(folder, 0o777) | 0o700)
             made.append(folder)
         if draft:
-            _replace(draft, path)
+            disk.put_in_place(draft, path)
     for folder in reversed(made):
         if folder in modes:
             os.chmod(folder, modes[folder])
-
-
-def _replace(draft: str, path: str) -> None:
-    """A rename replaces a link, and never writes through it."""
-    try:
-        os.replace(draft, path)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        beside = os.path.join(os.path.dirname(path), f".burn-{os.urandom(4).hex()}.tmp")
-        try:
-            shutil.copy(draft, beside, follow_symlinks=False)
-            os.replace(beside, path)
-        finally:
-            if os.path.lexists(beside):
-                os.unlink(beside)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from burnguard.git import Deadline, GitError, OutOfTime
 from burnguard.git_pointers import own_git_directory
 from burnguard.guards import project
+from burnguard.guards.paths import joined, real_path
 from burnguard.guards.stakes import (
     RISKS,
     Changes,
@@ -136,7 +137,7 @@ def _add_changes(finder: Finder, checkout: LostCheckout, stake: Changes) -> None
     for path in listing.only_in_revision(git, stake.revision, pathspecs, cwd) if stake.revision else ():
         _add_checked_out_over(finder, checkout, path, Change(), stake.risk)
     for pathspec in (pathspecs or ["."]) if stake.deletes else ():
-        is_path = os.path.lexists(path := os.path.normpath(os.path.join(cwd, pathspec)))
+        is_path = os.path.lexists(path := joined(cwd, pathspec))
         checkout.deleted.setdefault(Scope(path if is_path else top), not is_path)
     for nested in found.checkouts if stake.submodules or git.recurses_into_submodules else ():
         if stake.deletes and checkouts.is_checkout(nested):
@@ -187,7 +188,7 @@ def _cleaned(finder: Finder, checkout: LostCheckout, stake: Cleaned) -> Iterator
             name = line.removeprefix(_WOULD_REMOVE)
             # git quotes an unusual name as C does, which Python reads as a bytes literal.
             name = os.fsdecode(ast.literal_eval("b" + name)) if name.startswith('"') else name
-            yield Files(True, True, path=os.path.normpath(os.path.join(stake.path, name)), risk=stake.risk)
+            yield Files(True, True, path=joined(stake.path, name), risk=stake.risk)
 
 
 def _add_worktree(finder: Finder, checkout: LostCheckout, stake: Worktree) -> None:
@@ -197,6 +198,6 @@ def _add_worktree(finder: Finder, checkout: LostCheckout, stake: Worktree) -> No
         checkout.add_staged(path, change, stake.risk)
     for nested in filter(checkouts.is_checkout, found.checkouts):
         # The repositories of a worktree's submodules are deleted with it.
-        goes_too = within(project.git_directory(nested), os.path.realpath(own_git_directory(top) or top))
+        goes_too = within(project.git_directory(nested), real_path(own_git_directory(top) or top))
         if goes_too and commits.has_unpushed(finder.checkout(nested).git):
             finder.loss.left_out.append(LeftOut(nested, "a submodule with commits that are not pushed", stake.risk))

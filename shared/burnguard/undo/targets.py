@@ -8,6 +8,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from burnguard.git import Deadline, OutOfTime
+from burnguard.guards.paths import in_true_case, real_path, root_of, spelled
 from burnguard.guards.stakes import ANY_NAME, Files, Stake
 from burnguard.guards.workspace import is_glob, within
 from burnguard.undo import checkouts
@@ -23,7 +24,7 @@ def placed(given: Stake, home: str, deadline: Deadline) -> Iterator[tuple[str, S
     for stake in _expanded(given, deadline):
         path = stake.path
         if not isinstance(stake, Files):
-            path = os.path.realpath(path)
+            path = in_true_case(real_path(path))
             top = top_of(path)
         elif not checkouts.is_folder(path := checkouts.entry_of(path)):
             top = top_of(os.path.dirname(path))
@@ -44,18 +45,18 @@ def _expanded(stake: Stake, deadline: Deadline) -> Iterator[Stake]:
         yield stake
     if not stake.pattern:
         return
-    first, *parts = stake.pattern.split("/")
-    found = [first + "/"]
+    root = root_of(stake.pattern)
+    parts, found = stake.pattern[len(root) :].split("/"), [root + "/"]
     try:
         for part in filter(None, parts):
             below: list[str] = []
             for folder in found:
                 deadline.left()
                 names = glob.glob(part, root_dir=folder) if is_glob(part) else []
-                below += (os.path.join(folder, name) for name in dict.fromkeys([part, *names]))
+                below += (f"{folder.rstrip('/')}/{name}" for name in dict.fromkeys([part, *names]))
             found = [path for path in below if os.path.lexists(path)]
     except OutOfTime:  # Then all that lies below the folders reached so far is at stake.
-        above = os.path.commonpath(found)
+        above = spelled(os.path.commonpath(found))
         yield replace(stake, path=above, tree=True, names=(ANY_NAME,)) if isinstance(stake, Files) else stake
         return
     yield from (replace(stake, path=path) for path in found if path != stake.path)

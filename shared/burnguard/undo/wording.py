@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+from burnguard.guards.paths import relative_path
 from burnguard.guards.stakes import Risk
 from burnguard.text import plural
 from burnguard.undo.loss import LeftOut, Loss
@@ -46,7 +47,7 @@ def _contents(paths: Sequence[str], commits: int, stashes: int) -> str:
 
 
 def _shown(path: str, top: str) -> str:
-    return os.path.relpath(path, top)
+    return relative_path(path, top)
 
 
 def _short(path: str, most: int) -> str:

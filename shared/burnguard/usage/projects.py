@@ -75,7 +75,7 @@ class Projects:
     @cached_property
     def _by_checkout(self) -> dict[str, str]:
         """Git remembers a worktree that was deleted by hand until it is pruned."""
-        listed = {top: root for root in self._repositories for top in worktrees(root)}
+        listed = {os.path.normpath(top): root for root in self._repositories for top in worktrees(root)}
         return listed | {origin.checkout: origin.root for origin in self._known if origin.checkout != origin.root}
 
     def _search_by_folder(self, folder: str) -> str:

@@ -200,4 +200,10 @@ def _clues(case: _Written) -> list[set[str]]:
 
 
 def _has_clues(text: str, clues: list[set[str]]) -> bool:
-    return all(any(map(text.__contains__, pieces)) for pieces in clues)
+    for pieces in clues:
+        for piece in pieces:
+            if piece in text:
+                break
+        else:
+            return False
+    return True

@@ -9,11 +9,10 @@ from burnguard.guards import project, rulebooks, secrets
 from burnguard.guards.globs import Globs
 from burnguard.guards.review import Review
 from burnguard.guards.rulebooks.schema import Change, Place, Rule
-from burnguard.guards.workspace import Workspace, is_glob, read_text, within
+from burnguard.guards.workspace import WINDOWS_SYSTEM, Workspace, is_glob, read_text, within
 
 _SYSTEM_TREES = "/bin /boot /dev /etc /lib /lib32 /lib64 /root /sbin /usr /var /System /Library /Applications /private"
 _SYSTEM_FOLDERS = "/ /home /Users /opt /srv /mnt /media /Volumes /nix /snap"
-_WINDOWS_SYSTEM = r"(?i)/(?:mnt/[a-z]|[a-z]:)(?:/Users|/(?:Windows|Program Files[^/]*|ProgramData)(?:/.*)?)?"
 
 _globs = lru_cache(maxsize=256)(Globs)
 
@@ -68,5 +67,5 @@ def _place(workspace: Workspace, path: str) -> Place:
         return "home"
     folder = path.rpartition("/")[0] or "/" if is_glob(path.rpartition("/")[2]) else path
     is_system = folder in _SYSTEM_FOLDERS.split() or any(within(path, tree) for tree in _SYSTEM_TREES.split())
-    is_system = is_system or re.fullmatch(_WINDOWS_SYSTEM, folder) is not None
+    is_system = is_system or re.fullmatch(WINDOWS_SYSTEM, folder) is not None
     return "system" if is_system or within(workspace.home, path) or os.path.dirname(path) == "/home" else "elsewhere"

@@ -130,7 +130,7 @@ def _judge_call(call: ProgramCall) -> str:
             review.faults.add(RULE, error)
     if call.word.startswith(DOWNLOAD):
         review.flag("download.execute", "the shell")
-    if call.name not in _PROGRAMS:  # mkfs.ext4 is judged as mkfs, and python3.12 as python.
+    if call.name not in _PROGRAMS and not call.name.isalpha():  # mkfs.ext4 is judged as mkfs, python3.12 as python.
         call.program = re.sub(r"^(mkfs|newfs)[._].*|[\d.]+$", r"\1", call.name[:64])
     outer, review.actor = review.actor, call.name
     try:

@@ -34,7 +34,7 @@ _ACTS = (
     "python python3 node bun deno tsx ruby perl php psql mysql sqlite3 mongosh redis-cli agent-browser playwright-cli "
     "xdotool osascript adb chmod mkdir kill pkill black isort gofmt goimports rustfmt clang-format"
 )
-_ACT_VERBS = "install uninstall fmt format generate migrate apply deploy restart up stash bisect"
+_ACT_VERBS = frozenset("install uninstall fmt format generate migrate apply deploy restart up stash bisect".split())
 # Words and packages with which a program makes settings for a project.
 _GENERATES = frozenset(("init", "--init", "new", "create"))
 _GENERATORS = ("create-", "migrate-config", "husky-init")
@@ -54,8 +54,8 @@ def note(call: ProgramCall) -> None:
         call.walker.works = True
         if call.name != "git" and (not _GENERATES.isdisjoint(call.args[:4]) or call.name.startswith(_GENERATORS)):
             call.review.generates = True
-        acts = call.name in names(_ACTS) or any(word in names(_ACT_VERBS) for word in call.args[:2])
+        acts = call.name in names(_ACTS) or not _ACT_VERBS.isdisjoint(call.args[:2])
         if acts and call.review.effect == "other":
             call.review.effect = "act"
-    if not {"--fix", "--write"}.isdisjoint(call.args):
+    if "--fix" in call.args or "--write" in call.args:
         call.review.effect = "edit"

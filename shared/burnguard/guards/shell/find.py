@@ -1,6 +1,7 @@
 """`find` and `fd`. Their results are globs, made of their roots and name patterns. No disk is searched."""
 
 import re
+from functools import partial
 from itertools import takewhile
 
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN
@@ -10,13 +11,11 @@ from burnguard.guards.shell.wrappers import run_each
 
 _NAME_TESTS = "-name -iname -path -ipath -wholename"
 # With only these, `find` may still list everything below its roots.
-_NOT_NARROWING = "-type -maxdepth -mindepth -depth -xdev -mount -print -print0 -delete -prune -o -or -a -and ( )"
+_NOT_NARROWING = "-not -type -maxdepth -mindepth -depth -xdev -mount -print -print0 -delete -prune -o -or -a -and ( )"
 _MAX_FOUND = 24
 
 
 def _find(call: ProgramCall) -> str:
-    from burnguard.guards.shell import find_stakes
-
     args = [arg for arg in call.args if arg not in ("-L", "-H", "-P", "-E", "-x")]
     first = next((at for at, arg in enumerate(args) if arg.startswith(("-", "(", "!"))), len(args))
     patterns: list[str] = []
@@ -38,7 +37,7 @@ def _find(call: ProgramCall) -> str:
             call.write(next(rest, ""))
         elif previous == "-type":
             narrowed |= arg not in ("f", "d")
-        elif arg.startswith("-") and not negated and arg not in ("-not", *names(_NOT_NARROWING)):
+        elif arg.startswith("-") and not negated and arg not in names(_NOT_NARROWING):
             narrowed = True
         deletes |= arg == "-delete"
         negated, previous = arg in ("!", "-not"), arg
@@ -46,11 +45,14 @@ def _find(call: ProgramCall) -> str:
         patterns = [f"{folders[0].strip('*/')}/{name}" for name in patterns] or folders
     found = _possible_results(call, args[:first], patterns, narrowed=narrowed)
     roots, expression = args[:first] or ["."], args[first:]
-    globs, spared = find_stakes.names_found(expression, roots), find_stakes.spared(call, expression)
-    find_stakes.note_search(call, roots, found, globs, spared)
+    call.scope = call.scope.child()  # It keeps this working directory until the search is read.
+    call.review.stakes.unread_searches.append(partial(_note_search, call, roots, expression, found))
     removes = deletes or any(words[:1] == ["rm"] for words in commands)
-    if removes and find_stakes.reaches_into_git(call, roots, expression):
-        call.flag("delete.project")
+    if removes:
+        from burnguard.guards.shell.find_stakes import reaches_into_git
+
+        if reaches_into_git(call, roots, expression):
+            call.flag("delete.project")
     if deletes:
         call.remove(*found)
     stakes_before = len(call.review.stakes)
@@ -58,6 +60,13 @@ def _find(call: ProgramCall) -> str:
     if len(call.review.stakes) > stakes_before and _runs_elsewhere(args, commands):
         call.review.stakes.add_everything(call.name, "possible", deletes=True)
     return output or "\n".join([*found, ""])
+
+
+def _note_search(call: ProgramCall, roots: list[str], expression: list[str], found: list[str]) -> None:
+    from burnguard.guards.shell import find_stakes
+
+    globs, spared = find_stakes.names_found(expression, roots), find_stakes.spared(call, expression)
+    find_stakes.note_search(call, roots, found, globs, spared)
 
 
 def _runs_elsewhere(args: list[str], commands: list[list[str]]) -> bool:

@@ -132,7 +132,10 @@ def _deletes_remote_branch(options: Options) -> bool:
 def _pathspecs(call: ProgramCall, options: Options, given: list[str]) -> tuple[str, ...]:
     """With none, the whole checkout is meant. That is also the answer if any of them is computed."""
     is_computed = any(not is_known(each) or call.path(each) in call.review.stakes.searches for each in given)
-    return () if is_computed or options.has("--pathspec-from-file") else tuple(given)
+    if is_computed or options.has("--pathspec-from-file"):
+        return ()
+    # Git Bash turns /c/dir into C:/dir before git sees it.
+    return tuple(call.path(each) if each.startswith("/") else each for each in given)
 
 
 def _changes(call: ProgramCall, options: Options, paths: list[str], revision: str = "") -> Changes:

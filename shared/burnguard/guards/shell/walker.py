@@ -4,12 +4,12 @@ Nothing is really run: each `run` method judges what would happen, and returns w
 cannot be known is a placeholder. Both branches of every condition are followed.
 """
 
-import posixpath
 import re
 from collections.abc import Callable
 
 from burnguard.guards import files, rulebooks
 from burnguard.guards.faults import COMMAND, RULE
+from burnguard.guards.paths import normal_path
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, is_known
 from burnguard.guards.review import Review
 from burnguard.guards.shell import syntax
@@ -17,15 +17,15 @@ from burnguard.guards.shell.branches import Branches
 from burnguard.guards.shell.limits import MAX_DEPTH, TooComplex, WorkMeter
 from burnguard.guards.shell.marks import Marked, Marks
 from burnguard.guards.shell.options import names
-from burnguard.guards.shell.words import Scope
+from burnguard.guards.shell.words import PLAIN, Scope
 from burnguard.guards.workspace import UNKNOWN_ROOT
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 _SHOW_NO_CONTENT = "wc cksum md5sum shasum sha1sum sha256sum sha512sum"
 _MAX_ITERATIONS = 32
-_DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
 _FILE_TESTS = ("[", "test", "ls", "stat")
 _SHOWN = ("/dev/stdout", "/dev/stderr", "/dev/tty")
+_INSTALLED_SCRIPT = r"(?i)^([\w-]+)\.cmd$"  # As npm installs a program on Windows.
 # Homebrew gives GNU's programs these names.
 _GNU_NAMES = {f"g{name}": name for name in names("rm mv cp ln dd cat tee env xargs chmod chown shred truncate")}
 
@@ -38,6 +38,8 @@ class ProgramCall:
         self.scope: Scope = scope
         self.word = words[0]  # The program as it was written, such as /usr/bin/Python3.12.
         self.args: list[str] = words[1:]
+        if self.review.workspace.has_drives:
+            self.word = re.sub(_INSTALLED_SCRIPT, r"\1", self.word.replace("\\", "/"))
         self.name = self.word.rpartition("/")[2].lower().removesuffix(".exe")
         self.name = _GNU_NAMES.get(self.name, self.name)
         self.wrapper: ProgramCall | None = walker.running  # The program that runs this one, such as sudo.
@@ -58,7 +60,7 @@ class ProgramCall:
     def folder(self, word: str) -> str:
         """The folder that `cd` would go to. It resolves `..` in the text, without following symlinks."""
         path = self.path(word)
-        return path if path.startswith(UNKNOWN_ROOT) else posixpath.normpath(path)
+        return path if path.startswith(UNKNOWN_ROOT) else normal_path(path)
 
     def paths(self, *words: str) -> list[str]:
         return [path for word in words if word for path in self.review.workspace.expand_glob(self.path(word))]
@@ -157,8 +159,7 @@ class ScriptWalker:
 
     def new_scope(self) -> Scope:
         workspace = self.review.workspace
-        inherited = {**_DEFAULT_VARIABLES, **workspace.context.env, "HOME": workspace.home}
-        return Scope(workspace.cwd, inherited, self.meter, self._hide_secret)
+        return Scope(workspace.cwd, workspace, self.meter, self._hide_secret)
 
     def _hide_secret(self, name: str) -> str:
         with self.review.faults.contain(RULE):
@@ -322,6 +323,9 @@ class ScriptWalker:
         assigned: dict[str, str] = {}
         words: list[str] = []
         for word in command.words:
+            if (words or "=" not in word.text) and PLAIN.fullmatch(word.text):
+                words.append(word.text)
+                continue
             assignment = ASSIGNMENT.match(word.text)
             # `export $(cat .env | xargs)` loads the file and shows none of it.
             if word.text == syntax.SUBSTITUTION and words[:1] in (["export"], ["env"]):

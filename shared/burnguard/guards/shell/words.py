@@ -7,8 +7,11 @@ from burnguard.guards.globs import braces
 from burnguard.guards.placeholders import UNKNOWN, UNSET
 from burnguard.guards.shell.limits import WorkMeter
 from burnguard.guards.shell.syntax import SUBSTITUTION, ZSH_QUALIFIERS
+from burnguard.guards.workspace import Workspace
 
-_PLAIN = re.compile(r"[\w./:=,@%+*-]*")
+PLAIN = re.compile(r"[\w./:=,@%+*-]*")
+_DEFAULT_VARIABLES = {"TMPDIR": "/tmp", "SHELL": "/bin/sh", "IFS": " "}
+_ONLY_QUOTED = re.compile(rf"""'[^']+'|"[^"\\$`{SUBSTITUTION}]+\"""")
 _VARIABLE = r"\$\{(?:[^{}]++|\{[^{}]*+\})*+\}|\$[A-Za-z_]\w*|\$[\d@*#?$!]"
 _UNQUOTED_PIECE = rf"""(?s)'[^']*+'|\$'(?:[^'\\]++|\\.)*+'|\$?"|\\.|{_VARIABLE}|[^'"\\${SUBSTITUTION}]++|."""
 _QUOTED_PIECE = rf"""(?s)\\[$`"\\]|{_VARIABLE}|[^"\\${SUBSTITUTION}]++|."""
@@ -19,8 +22,9 @@ _FIELD_BREAK = "\U0010ff12"  # Marks where an expanded word splits into two argu
 class Scope:
     """The working directory and the variables of one shell or subshell."""
 
-    def __init__(self, cwd: str, inherited: dict[str, str], meter: WorkMeter, hide: Callable[[str], str]) -> None:
-        self.cwd, self.inherited, self.meter = cwd, inherited, meter
+    def __init__(self, cwd: str, workspace: Workspace, meter: WorkMeter, hide: Callable[[str], str]) -> None:
+        self.cwd, self._workspace, self.meter = cwd, workspace, meter
+        self.inherited = workspace.context.env
         self._hide = hide  # For a variable that holds a secret, it gives marked text to stand for the value.
         self.has_exited = False
         self.variables: dict[str, str] = {}  # Only those that the command itself has set.
@@ -31,7 +35,7 @@ class Scope:
         self.looked_up: list[str] = []  # The current command's variables that may come from a sourced file.
 
     def child(self) -> "Scope":
-        child = Scope(self.cwd, self.inherited, self.meter, self._hide)
+        child = Scope(self.cwd, self._workspace, self.meter, self._hide)
         child.variables, child.sourced, child.sourced_secret = dict(self.variables), self.sourced, self.sourced_secret
         child.not_empty = self.not_empty
         self.meter.count_work(4 * len(self.variables))
@@ -46,8 +50,11 @@ class Scope:
             return self.variables[name]
         if name == "PWD":
             return self.cwd
-        if name in self.inherited:
-            return self.inherited[name]
+        if name == "HOME":  # Git Bash may have one that is not the user's profile.
+            own = self.inherited.get(name) if self._workspace.has_drives else ""
+            return self._workspace.given_path(own) if own else self._workspace.home
+        if (value := self.inherited.get(name, _DEFAULT_VARIABLES.get(name))) is not None:
+            return value
         self.looked_up.append(name)
         return UNKNOWN if self.sourced or not name.isidentifier() or name in ("RANDOM", "UID", "_") else UNSET
 
@@ -59,8 +66,10 @@ class Scope:
 
     def fields(self, text: str, outputs: Iterator[str], *, split: bool = True) -> list[str]:
         """The arguments that a word becomes. `outputs` has the output of each of its substitutions."""
-        if _PLAIN.fullmatch(text):
+        if PLAIN.fullmatch(text):
             return [text]
+        if text[0] == text[-1] and _ONLY_QUOTED.fullmatch(text):
+            return [text[1:-1]]
         if text.endswith(")") and (glob := re.fullmatch(rf"([^(]*\*[^(*]*){ZSH_QUALIFIERS}", text[:500])):
             text = glob[1]  # They only narrow what the glob matches.
         if not split:
@@ -132,7 +141,7 @@ class Scope:
             return value.rpartition("/")[0] if "/" in value else value
         if operator == "?":
             return UNKNOWN if value in (UNSET, "") else value
-        if operator == "%" and _PLAIN.fullmatch(operand) and "*" not in operand:
+        if operator == "%" and PLAIN.fullmatch(operand) and "*" not in operand:
             return value.removesuffix(operand)
         return UNKNOWN if operator or operand else value
 

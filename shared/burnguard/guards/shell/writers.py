@@ -5,6 +5,7 @@ import re
 from itertools import islice, pairwise
 
 from burnguard.guards import files, secrets
+from burnguard.guards.paths import has_drive, relative_path
 from burnguard.guards.placeholders import UNKNOWN, is_known
 from burnguard.guards.shell.options import Options
 from burnguard.guards.shell.walker import ProgramCall, Programs
@@ -39,6 +40,7 @@ def _copy(call: ProgramCall) -> str:
         return ""
     *sources, target = operands + named[:1]
     remote = call.name in ("scp", "rsync") and ":" in target.partition("/")[0]
+    remote = remote and not (call.review.workspace.has_drives and has_drive(target))
     into = bool(named) or len(sources) > 1 or target.endswith("/") or os.path.isdir(call.path(target))
     into = into and not options.has("-T --no-target-directory" + " -n -h" * (call.name == "ln"))
     keeps = options.has("--no-clobber --ignore-existing") or (call.name in ("cp", "mv") and options.has("-n"))
@@ -98,7 +100,7 @@ def _write_copy(call: ProgramCall, source: str, destination: str, *, tree: bool)
         below = (os.path.join(folder, name) for folder, _, names in islice(os.walk(source), 20) for name in names)
         for path in islice(below, _MAX_COPIED):
             call.walker.meter.count_words(1)
-            if os.path.exists(overwritten := f"{destination}/{os.path.relpath(path, source)}"):
+            if os.path.exists(overwritten := f"{destination}/{relative_path(path, source)}"):
                 files.write(call.review, overwritten, UNKNOWN, keeps_text=True)
     else:
         # A copy adds no new code, so its text counts only for the config shield.

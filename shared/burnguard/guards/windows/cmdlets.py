@@ -250,6 +250,18 @@ def _permissions(session: Session, call: ProgramCall, given: Bound) -> Value:
     return []
 
 
+def _registry_values(session: Session, call: ProgramCall, given: Bound) -> Value:
+    """The registry holds the variables that every program starts with."""
+    if not any(re.match(r"(?i)(?:hk|registry:).*[\\/:]environment\W?$", path) for path in given["path"]):
+        return [UNKNOWN]
+    return [*map(session.environment, given["name"])] or session.run(["printenv"])
+
+
+def _remove_tasks(session: Session, call: ProgramCall, given: Bound) -> Value:
+    session.walker.marks.arrive("".join(given.or_piped("inputobject")), call.name)
+    return []
+
+
 def _wipe(session: Session, call: ProgramCall, given: Bound) -> Value:
     session.review.flag("disk.wipe", session.review.actor)
     return []
@@ -332,6 +344,8 @@ _TABLE: dict[str, tuple[str, Callable[[Session, ProgramCall, Bound], Value]]] = 
     "Stop-Process:spps:kill": ("id/name inputobject/", _processes),
     "Expand-Archive Compress-Archive": ("path destinationpath/compressionlevel/update", _archive),
     "Send-MailMessage Write-S3Object Set-AzStorageBlobContent": ("/attachments file folder/", _upload),
+    "Get-ItemProperty:gp Get-ItemPropertyValue:gpv": ("path name//", _registry_values),
+    "Unregister-ScheduledTask": ("taskname/taskpath inputobject/", _remove_tasks),
     "Set-Acl Set-ItemProperty:sp": ("path name value/aclobject/", _permissions),
     "Format-Volume Clear-Disk Initialize-Disk Remove-Partition Remove-VirtualDisk Reset-PhysicalDisk": ("//", _wipe),
     "Write-Output:echo:write": ("inputobject//noenumerate", lambda session, call, given: given.or_piped("inputobject")),

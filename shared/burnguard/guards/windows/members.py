@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 
 from burnguard.errors import BurnError
+from burnguard.guards.paths import is_absolute
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, is_known
 from burnguard.guards.shell.jq_filter import with_value
 from burnguard.guards.shell.options import names
@@ -36,7 +37,7 @@ def of_value(session: Session, value: Value, name: str, arguments: list[Value] |
     if name in names(_SAME_VALUE):
         return value
     if name == "name" and not marks_in(*value):
-        return [posixpath.basename(item) if item.startswith("/") and is_known(item) else item for item in value]
+        return [posixpath.basename(item) if is_absolute(item) and is_known(item) else item for item in value]
     if name in names(_SHOW_NO_VALUE) and not (name == "name" and _are_programs(session, value)):
         return [UNKNOWN]
     match name:
@@ -126,6 +127,13 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
         case "environment", "getenvironmentvariables":
             return session.run(["printenv"])
         case "environment", "setenvironmentvariable":
+            if (
+                arguments[2:]
+                and first.lower() == "path"
+                and is_known(second)
+                and "process" not in arguments[2][0].lower()
+            ):
+                session.run(["setx", first, second])
             session.set_environment(first, second)
             return []
         case "console", "write" | "writeline":

@@ -81,7 +81,7 @@ class Session:
     def path(self, word: str) -> str:
         """A path as the other guards read one. It may still be relative."""
         workspace = self.review.workspace
-        word = re.sub(r"(?i)^(?:[\w.]+\\)?FileSystem::|^\\\\\?\\", "", without_marks(word))
+        word = re.sub(r"(?i)^(?:[\w.]+\\)?FileSystem::|^\\\\\?\\(?!UNC)", "", without_marks(word))
         word = re.sub(r"(?i)^temp:[\\/]?", lambda _: self.environment("TEMP") + "/", word[:4096])
         if re.match(r"~(?:[\\/]|$)", word):
             word = workspace.home + word[1:]
@@ -89,8 +89,9 @@ class Session:
             return "/dev/null"
         if re.match(r"(?i)\\\\\.\\(?:PhysicalDrive\d|[a-z]:$)", word):
             return "/dev/disk0"
-        if workspace.has_drives:
-            word = paths.on_windows(word, [])
+        if workspace.has_drives:  # A word such as /F is left alone, since it is a switch and no drive.
+            is_on_this_drive = re.match(r"\\(?!\\)", word)
+            word = (paths.root_of(self.scope.cwd) if is_on_this_drive else "") + word.replace("\\", "/")
         else:
             word = paths.from_elsewhere(word, [workspace.cwd, workspace.home])
         return word.removesuffix(".*") if word.rpartition("/")[2] == "*.*" else word  # It matches every name.
