@@ -15,6 +15,7 @@ from typing import cast
 
 from burnguard.guards.faults import Faults
 from burnguard.platforms.programs import needed_variables
+from burnguard.platforms.resources import limit_memory
 
 MAX_SECONDS = 4.0
 MAX_MEMORY = 768 << 20  # A syntax tree can take 400 times the size of its text.
@@ -46,12 +47,8 @@ def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
 
 
 def _main() -> None:
-    if sys.platform != "win32":
-        import resource
-
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    with suppress(ValueError, OSError):
+        limit_memory(MAX_MEMORY)
     # The parent may be killed before it can end this process. This timer works even while a parser holds the GIL.
     faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
     check, state, part = pickle.load(sys.stdin.buffer)

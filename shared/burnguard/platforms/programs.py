@@ -62,3 +62,8 @@ else:
     def start_detached(command: str | Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """Start a process that neither Ctrl-C nor the end of this one reaches."""
         return subprocess.Popen(command, start_new_session=True, **options)
+
+
+def needed_variables() -> dict[str, str]:
+    """What a program that gets no other variables needs to start. On Windows, these lead it to its libraries."""
+    return {name: os.environ[name] for name in ("SYSTEMROOT", "PATH") if sys.platform == "win32" and name in os.environ}

@@ -8,7 +8,8 @@ from tests.faults.mutate import TIMES
 from tests.guards.world import labelled_commands
 
 PIECES = """git rm a 2 12 é -f --x=y X=1 *.py ~/a a:b,c 'a;b' "c|d" '' 'x>y' "it's" '"' a'b'"c" if do time export
-    && || ; | ; | > >> 2> 1>> 2>&1 >&2 >&- >| &> & ;; |& < # ! $a "$a" ' " ( {""".split()
+    && || ; | ; | > >> 2> 1>> 2>&1 >&2 >&- >| &> & ;; |& < # ! $a "$a" ' " ( {
+    {} \\; \\' \\ '\\' "\\"" "$a/b" $1 ?""".split()
 
 
 def outline(script):

@@ -12,7 +12,6 @@ from burnguard.guards.review import Review
 from burnguard.guards.settings import settings_for
 from burnguard.guards.shell.limits import WorkMeter
 from burnguard.guards.shell.walker import ScriptWalker
-from burnguard.guards.shell.words import Scope
 from burnguard.policy.guards import Guards
 
 WORDS = r"""
@@ -52,9 +51,9 @@ def walked(script):
         return "out\n"
 
     walker = ScriptWalker(
-        Review(ActionContext("/", "/state"), settings_for(Guards())), WorkMeter(in_child_process=True), note
+        Review(ActionContext("/", "/state", VARIABLES), settings_for(Guards())), WorkMeter(in_child_process=True), note
     )
-    walker.run_text(script, Scope("/", VARIABLES, walker.meter, lambda name: ""))
+    walker.run_text(script, walker.new_scope())
     return sorted(calls), not walker.unparsed
 
 

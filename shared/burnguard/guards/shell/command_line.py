@@ -40,7 +40,7 @@ _RARE_PROGRAMS = {
     "aws gsutil gcloud rclone mc s5cmd",
     "shell.sessions": "tmux screen",
     "windows.programs": "powershell pwsh cmd call wsl wmic robocopy xcopy findstr format diskpart icacls takeown "
-    "certutil reg forfiles",
+    "certutil reg forfiles mshta regsvr32 bitsadmin sdelete",
 }
 
 

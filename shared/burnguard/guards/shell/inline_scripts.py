@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from burnguard.guards import rulebooks
 from burnguard.guards.faults import ONE_LINER
+from burnguard.guards.paths import from_elsewhere, has_drive
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN
 from burnguard.guards.shell.options import names
 from burnguard.guards.shell.walker import ProgramCall
@@ -201,12 +202,17 @@ class _ScriptReader:
         if kind in _STRINGS:
             text = f"`{text[3:-1]}`" if text.startswith("%x") else text
             body = re.sub(r"""(?s)^[a-zA-Z]{0,2}('''|\"""|['"`])(.*)\1$""", r"\2", text)
-            return re.sub(r"\$ENV\{HOME\}|^~(?=/|$)", "\0", self._interpolated(unescape(body), text)).replace(
+            body = body if re.match(r"[bfBF]?[rR][bfBF]?['\"]", text) else unescape(body)
+            if has_drive(body) and not self.call.review.workspace.has_drives:
+                body = from_elsewhere(body, [self.call.scope.cwd])
+            return re.sub(r"\$ENV\{HOME\}|^~(?=/|$)", "\0", self._interpolated(body, text)).replace(
                 "\0", self.call.review.workspace.home
             )
         if known := self.variables.get(text[:100]):
             return known[0]
-        if len(text) < 60 and re.search(r"(?:\.home(?:dir)?(?:\(\))?|(?:environ|env|ENV)\S{0,6}HOME\W*)$", text):
+        if len(text) < 60 and re.search(
+            r"(?:\.home(?:dir)?(?:\(\))?|(?:environ|env|ENV)\S{0,6}(?:HOME|USERPROFILE)\W*)$", text
+        ):
             return self.call.review.workspace.home
         if secret := self._environment_value(text):
             return secret

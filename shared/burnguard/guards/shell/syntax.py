@@ -25,10 +25,10 @@ SUBSTITUTION = "\U0010ff11"  # Stands for a `$(...)`, `<(...)`, `>(...)` or back
 ZSH_QUALIFIERS = r"\((?:#q)?[./@=%*^\w,:+\[\]-]{1,40}+\)"
 
 _MAX_PLAIN_LINE = 1000
-# A separator, or a word in which nothing is substituted, with its redirection, or else any other character.
+# A separator, or a word in which no command is substituted, with its redirection, or else any other character.
 _PLAIN_TOKEN = re.compile(
     r"""(&&|\|\||[;|])|(?:([12]?>(?:>|&(?=\d))?+) *+)?"""
-    r"""((?:[\w./:=,@%+*~-]++|'[^'\n\\]*+'|"[^"\n\\$`]*+")++)(?![^ ;&|])|[^ ]"""
+    r"""((?:[\w./:=,@%+*?~-]++|'[^'\n]*+'|"(?:[^"\n\\$`]++|\\.|\$\w)*+"|\$\w|\\.|(?<![^ ])\{\})++)(?![^ ;&|])|[^ ]"""
 )
 _KEYWORDS = frozenset("if then elif else fi for select while until do done case esac in function coproc".split())
 # What zsh allows after a glob, as in `*.log(.om[1,3])`, and at the start of an expansion, as in `${(f)"$(ls)"}`.

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from burnguard.guards import files
 from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET
-from burnguard.guards.shell.options import names
+from burnguard.guards.shell import readers
+from burnguard.guards.shell.options import Options, names
 from burnguard.guards.shell.walker import ProgramCall
 from burnguard.guards.windows import members
 from burnguard.guards.windows.parameters import Bound
@@ -130,6 +131,7 @@ def _rename(session: Session, call: ProgramCall, given: Bound) -> Value:
 def _select_string(session: Session, call: ProgramCall, given: Bound) -> Value:
     options = ["-q"] * given.has("quiet") + ["-v"] * given.has("notmatch")
     options += (word for pattern in given["pattern"] for word in ("-e", pattern))
+    session.matches_only_names = readers.shows_only_names(Options(["-o"]), given["pattern"])
     piped = given.or_piped("inputobject")
     listed = [item for item in piped if item in session.walker.found_paths or (is_glob(item) and not marks_in(item))]
     sources = session.files_in("".join(piped))

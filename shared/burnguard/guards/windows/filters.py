@@ -28,7 +28,8 @@ def where(session: Session, piped: Value, words: list[Node]) -> Value:
         elif any(each.receivers for each in marked):  # Programs that are not to be ended all at once.
             programs = [name.strip("*").removesuffix(".exe") for name in chosen]
             by_name = session.run(["get-process", *programs]) if chosen else [item]
-            kept += [UNKNOWN] if is_narrowed else by_name
+            spares_a_few = all(name in _NAMES or re.fullmatch(_LEAVES_OUT, operator) for name, operator, _ in tests)
+            kept += by_name if spares_a_few else [UNKNOWN]
         elif any(each.is_listing for each in marked) and about_names:
             patterns = [word for _, _, values in about_names for value in values for word in ("-e", value)]
             leaves_out = all(re.fullmatch(_LEAVES_OUT, operator) for _, operator, _ in about_names)

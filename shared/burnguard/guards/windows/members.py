@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from burnguard.errors import BurnError
 from burnguard.guards.paths import is_absolute
-from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, is_known
+from burnguard.guards.placeholders import DOWNLOAD, UNKNOWN, UNSET, is_known
 from burnguard.guards.shell.jq_filter import with_value
 from burnguard.guards.shell.options import names
 from burnguard.guards.windows.session import MAX_ITEMS, Session, Value, derived, marks_in, without_marks
@@ -34,7 +34,7 @@ _SHORT_PART = 16  # This many characters tell one key from another, and do not g
 def of_value(session: Session, value: Value, name: str, arguments: list[Value] | None = None) -> Value:
     """A property of each object, or the result of a method."""
     first, second, *_ = [" ".join(each) for each in arguments or []] + ["", ""]
-    if name in names(_SAME_VALUE):
+    if name in names(_SAME_VALUE) or (value == [UNSET] and arguments is None):
         return value
     if name == "name" and not marks_in(*value):
         return [posixpath.basename(item) if is_absolute(item) and is_known(item) else item for item in value]
@@ -73,6 +73,8 @@ def of_value(session: Session, value: Value, name: str, arguments: list[Value] |
             return session.run(["curl", "-T", session.path((arguments or [[]])[-1][0]), "--", first])
         case "uploadstring" | "uploaddata":
             return session.run(["curl", "--", *(item for each in arguments or [] for item in each)])
+        case "matches" if session.matches_only_names:
+            return [UNKNOWN]
         case "getstring":
             return [first]
         case "add" | "remove" | "removeat" | "clear" | "insert":
@@ -120,19 +122,15 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
             return [session.absolute(first)]
         case "environment", "getfolderpath":
             return [session.path(_FOLDERS.get(first.lower(), UNKNOWN))]
-        case "environment+specialfolder", _:
+        case "environment+specialfolder" | "environmentvariabletarget", _:
             return [name]
         case "environment", "getenvironmentvariable":
             return [session.environment(first)]
         case "environment", "getenvironmentvariables":
             return session.run(["printenv"])
         case "environment", "setenvironmentvariable":
-            if (
-                arguments[2:]
-                and first.lower() == "path"
-                and is_known(second)
-                and "process" not in arguments[2][0].lower()
-            ):
+            is_stored = "".join(map("".join, arguments[2:])).lower() in ("user", "machine")
+            if is_stored and first.lower() == "path" and is_known(second):
                 session.run(["setx", first, second])
             session.set_environment(first, second)
             return []

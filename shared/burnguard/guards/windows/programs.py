@@ -162,11 +162,35 @@ def _certutil(session: Session, call: ProgramCall) -> str:
     return UNKNOWN
 
 
+def _sdelete(session: Session, call: ProgramCall) -> str:
+    options = Options([re.sub(r"^/(?=\w$)", "-", arg) for arg in call.args], "-p")
+    if not options.has("-c -z"):  # Those only wipe free space.
+        session.remove(call, [*map(session.path, options.operands)], recursive=options.has("-s"))
+    return UNKNOWN
+
+
+def _script_host(session: Session, call: ProgramCall) -> str:
+    """These run a script straight from its address."""
+    if any(re.match(r"(?i)(?:[-/]i:)?https?://", arg) for arg in call.args):
+        call.flag("download.execute")
+    return UNKNOWN
+
+
+def _bitsadmin(session: Session, call: ProgramCall) -> str:
+    for address, path in pairwise(call.args):
+        if re.match(r"(?i)https?://", address):
+            call.write(session.path(path), DOWNLOAD)
+    return UNKNOWN
+
+
 _PROGRAMS: dict[str, Callable[[Session, ProgramCall], str]] = {
     **dict.fromkeys(("powershell", "pwsh"), _powershell),
     **dict.fromkeys(("robocopy", "xcopy"), _copy_tree),
     **dict.fromkeys(("format", "diskpart"), _disk_tool),
     **dict.fromkeys(("icacls", "takeown"), _permissions),
+    **dict.fromkeys(("mshta", "regsvr32"), _script_host),
+    "sdelete": _sdelete,
+    "bitsadmin": _bitsadmin,
     "cmd": _cmd,
     "call": _batch_file,
     "wsl": _wsl,

@@ -62,6 +62,7 @@ class Session:
         self.walker, self.review, self.scope = walker, walker.review, scope
         self.listings: dict[str, tuple[str, bool]] = {}  # For all files of a folder: it, and whether at any depth.
         self.is_in_environment = False  # After `Set-Location Env:`.
+        self.matches_only_names = False  # The last `Select-String` matched nothing past an equals sign.
         self.folders: list[str] = []  # Those that `pushd` has left.
         self.read_whole: set[str] = set()  # Files that were last read as one text, and not as lines.
         self._changed: set[str] = set()  # Files whose text an object stood for, until it was changed in an unknown way.
