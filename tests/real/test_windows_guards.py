@@ -22,11 +22,20 @@ for line in sys.argv[1:]:
     assert done.returncode == 0, done
     print(done.stdout.decode(errors="ignore"))
 """
+# Wine starts a program slowly, so on a busy machine git and a child process need more time than a hook gives them.
+SAVE = """
+import os, sys
+from burnguard.hook.handler import handle
+from burnguard.tool_calls import saving
+saving.SECONDS = 100
+sys.stdout.write(handle("claude", sys.stdin.buffer.read(), dict(os.environ), os.getcwd()).stdout)
+"""
 JUDGE = """
 import json, os, sys
-from burnguard.guards import action
+from burnguard.guards import action, child_process
 from burnguard.guards.judge import judge
 from burnguard.policy import Policy
+child_process.MAX_SECONDS = 100
 place = action.ActionContext(sys.argv[1], os.environ["USERPROFILE"] + "\\\\.burn", dict(os.environ))
 judged = [judge(getattr(action, kind)(*given), place, Policy()) for kind, *given in json.load(sys.stdin)]
 print(json.dumps([[*(ruling.rule for ruling in each.rulings), *each.faults] for each in judged]))
@@ -53,11 +62,16 @@ class Project:
         """Each line goes to cmd.exe, with Windows' own pipes: git.exe crashes on those of Linux."""
         return self.windows.python(RUN, *lines, cwd=self.top).stdout.strip()
 
-    def hook(self, tool, **given):
-        """Claude Code's hook, with the working directory in another case than the disk has."""
+    def payload(self, tool, **given):
+        """For Claude Code's hook, with the working directory in another case than the disk has."""
         payload = {"session_id": "s", "cwd": self.path.lower(), "hook_event_name": "PreToolUse", "tool_name": tool}
-        done = self.windows.hook("claude", payload | {"tool_input": given}, cwd=self.top)
-        return done.stdout
+        return payload | {"tool_input": given}
+
+    def hook(self, tool, **given):
+        return self.windows.hook("claude", self.payload(tool, **given), cwd=self.top).stdout
+
+    def save(self, tool, command):
+        return self.windows.python(SAVE, input=json.dumps(self.payload(tool, command=command)), cwd=self.top).stdout
 
     def undo(self, *args, **options):
         return self.windows.burn("undo", "--yes", *args, cwd=self.top, **options)
@@ -111,7 +125,7 @@ def test_deleted_and_discarded_work_comes_back(project):
     locked = project.top / "Docs/locked.txt"
     locked.chmod(0o444)
     before = snapshot(project.top)
-    said = project.hook("PowerShell", command=r"cmd /c 'del /f /q docs\* readme.MD'; git reset --hard")
+    said = project.save("PowerShell", r"cmd /c 'del /f /q docs\* readme.MD'; git reset --hard")
     assert "burn saved Docs/Caf" in said and "2 more files" in said, said
     project.run(r"del /f /q docs\*", "git reset --hard", "del readme.MD")
     assert not_back(before, snapshot(project.top)) == [
@@ -128,7 +142,7 @@ def test_deleted_and_discarded_work_comes_back(project):
 
 
 def test_an_open_file_is_left_alone_and_a_read_only_one_is_replaced(project):
-    assert "burn saved" in project.hook("Bash", command=f"git clean -fd '{project.in_git_bash}/Docs'")
+    assert "burn saved" in project.save("Bash", f"git clean -fd '{project.in_git_bash}/Docs'")
     project.put({"Docs/Café draft.md": "newer", "Docs/locked.txt": "newer"})
     (project.top / "Docs/locked.txt").chmod(0o444)
     holding = "import sys; file = open(sys.argv[1]); print('open', flush=True); sys.stdin.read()"
@@ -149,7 +163,7 @@ def test_a_removed_worktree_and_its_branch_come_back(project):
     project.put({"../Spike/notes.md": "the only copy"})
     before = snapshot(project.top / "../Spike")
     commands = ["git worktree remove --force ../Spike", "git branch -D spike"]
-    assert "burn saved 1 file and 1 commit" in project.hook("Bash", command=" && ".join(commands))
+    assert "burn saved 1 file and 1 commit" in project.save("Bash", " && ".join(commands))
     project.run(*commands)
     project.undo()
     assert not_back(before, snapshot(project.top / "../Spike")) == []
