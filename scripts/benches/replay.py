@@ -28,18 +28,17 @@ def run() -> Iterator[Row]:
     environment = box_env(PYTHONPATH=str(release / "shared"))
     subprocess.run([sys.executable, "-c", _FILL, store, str(RECORDS)], cwd=release, env=environment, check=True)
 
-    def compare(line: str, what: str, home: Path, at_most: float, by_clock: float | None = None) -> Iterator[Row]:
+    def compare(line: str, what: str, home: Path, cpu_at_most: float) -> Iterator[Row]:
         ours, theirs = (
             process(sys.executable, "-m", "burnguard", *line.split(), BURN_HOME=str(home), PYTHONPATH=str(source))
             for source in (Path.cwd() / "shared", release / "shared")
         )
         (cpu, wall), (their_cpu, their_wall) = cpu_and_wall(ours, theirs, rounds=3)
-        yield Row(f"`burn {line}` on {what}, CPU", cpu, "ms", RELEASE, their_cpu, at_most=at_most)
-        if by_clock or what.endswith("MB"):  # These use several cores.
-            yield Row(f"The same by the clock, on {os.cpu_count()} cores", wall, "ms", RELEASE, their_wall, by_clock)
+        yield Row(f"`burn {line}` on {what}, CPU", cpu, "ms", RELEASE, their_cpu, at_most=cpu_at_most)
+        yield Row(f"The same by the clock, on {os.cpu_count()} cores", wall, "ms", RELEASE, their_wall, at_most=1 / 3)
 
     yield from compare("blocks all", f"{RECORDS:,} records", store, 0.4)
-    yield from compare("replay", f"{RECORDS:,} records", store, 0.7, by_clock=1 / 3)
+    yield from compare("replay", f"{RECORDS:,} records", store, 0.7)
 
     _, tokens = history(Path.home() / ".claude", SIZE * 10**6)
     report = json.loads(process(sys.executable, "-m", "burnguard", "replay", "--history", "--json")().stdout)

@@ -14,7 +14,8 @@ from burnguard.gateway import Gateway, wall_clock
 from burnguard.platforms import processes
 from burnguard.reports.status import status
 from tests.commands import worktrees
-from tests.helpers import Clock, burn, burn_json, write_policy
+from tests.helpers import Clock, box_env, burn, burn_json, write_policy
+from tests.histories import Claude, Codex
 from tests.leasing import in_a_team, sync
 
 
@@ -173,11 +174,19 @@ def test_the_live_view_adds_the_pace_and_the_plan(home, monkeypatch):
     assert "Plan of claude, five hour window: 60% used, full in about 22m" in shown
 
 
-def test_it_loads_neither_click_nor_rich(home):
-    write_policy(home, budget={"dayUsd": 5})
+@pytest.mark.parametrize("has_cap", [False, True])
+def test_it_loads_nothing_slow_that_it_can_do_without(home, has_cap):
+    slow = {"click", "rich", "hashlib", "urllib.parse", "shutil", "subprocess", "tomllib", "psutil"}
+    slow |= {f"burnguard.hosts.{host}.{part}" for host in ("claude", "codex") for part in ("history", "wiring")}
+    if has_cap:
+        write_policy(home, budget={"dayUsd": 5})
+    for log in (Claude(), Codex()):
+        log.turn()
     burst("s", 1)
-    loaded = burn("status", PYTHONPROFILEIMPORTTIME="1").stderr
-    assert _status.__name__ in loaded and not re.search(r"\| +(click|rich)\n", loaded)
+    burn("status")
+    code = "import sys, burnguard.commands; burnguard.commands.main(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, "status"], env=box_env(), cwd=home, text=True).split()
+    assert _status.__name__ in loaded and not (slow if has_cap else {*slow, "json"}).intersection(loaded)
 
 
 def test_the_json_has_null_for_what_is_unseen():

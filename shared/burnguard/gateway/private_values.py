@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from burnguard.gateway import signing
-from burnguard.policy import Policy, document
+from burnguard.policy import Policy
 from burnguard.policy.parse import PolicyError
 from burnguard.policy.stored import take_private
 from burnguard.store import caches
@@ -45,6 +45,8 @@ class PrivateValues:
         return found, [key for key in hashes if key not in found]
 
     def _strings_in_file(self) -> list[str]:
+        from burnguard.policy import document  # It loads json, which few commands need otherwise.
+
         strings = []
         with suppress(PolicyError, ValueError):
             text = document.decode(read_policy_bytes(self._policy_path) or b"")

@@ -3,12 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from burnguard.errors import BurnError
 from burnguard.guards.project import worktree
 from burnguard.hosts.schema import Manifest
-from burnguard.setup.wiring.shells import Shell
+
+if TYPE_CHECKING:
+    from burnguard.setup.wiring.shells import Shell  # `burn status` does without that module.
 
 Keys = tuple[str | int, ...]  # The path from the top of a document to one value.
 Settings = dict[str, Any]
@@ -124,11 +126,11 @@ class Wiring(NamedTuple):
     system_files: Callable[[Scope], Sequence[SharedFile | OwnFile]] = lambda scope: ()
     system_gap: str = ""  # How a user can still get round those. `burn init --system` says so.
     # How the host starts a command. On Windows that may depend on what is installed, and on the command.
-    posix_shell: Shell = "sh"
-    windows_shell: Callable[[str], Shell] = lambda command: "powershell"
+    posix_shell: "Shell" = "sh"
+    windows_shell: Callable[[str], "Shell"] = lambda command: "powershell"
     windows_key: str = ""  # If a hook has this key, Windows takes the command from there.
 
-    def shell_for(self, command: str) -> Shell:
+    def shell_for(self, command: str) -> "Shell":
         return self.windows_shell(command) if os.name == "nt" else self.posix_shell
 
     def files_for(self, scope: Scope) -> Sequence[SharedFile | OwnFile]:
