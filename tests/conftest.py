@@ -86,6 +86,9 @@ def home(tmp_path_factory, monkeypatch):
         if name.startswith(HOST_VARIABLES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(user))
+    if sys.platform == "win32":
+        for name, folder in (("USERPROFILE", ""), ("APPDATA", "AppData/Roaming"), ("LOCALAPPDATA", "AppData/Local")):
+            monkeypatch.setenv(name, str(user / folder))
     monkeypatch.setenv("BURN_HOME", str(user / ".burn"))
     monkeypatch.chdir(user)
     yield user / ".burn"

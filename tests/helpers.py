@@ -9,9 +9,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from burnguard.platforms import job, processes
+
 ROOT = Path(__file__).parent.parent
 CAPTURES = ROOT / "tests" / "captures"
 BIN = Path(sys.executable).parent
+_WINDOWS_VARIABLES = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "COMPUTERNAME", "APPDATA", "LOCALAPPDATA")
 
 
 class Clock:
@@ -40,6 +43,10 @@ def logged_errors(home):
 def box_env(**extra):
     """An emptied environment around the test's scratch HOME and BURN_HOME."""
     kept = {name: os.environ[name] for name in ("HOME", "BURN_HOME")}
+    if sys.platform == "win32":
+        kept |= {name: os.environ[name] for name in _WINDOWS_VARIABLES if name in os.environ}
+        profile = {"USERPROFILE": extra.get("HOME", kept["HOME"])}
+        return {**kept, **profile, "PATH": f"{BIN};{os.environ['PATH']}", **{k: str(v) for k, v in extra.items()}}
     return {**kept, "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin", "SHELL": "/bin/bash", "LANG": "C.UTF-8", **extra}
 
 
@@ -51,7 +58,7 @@ def burn(*args, check=True, input="", cwd=None, **env):
         cwd=cwd or os.environ["HOME"],
         env=box_env(**env),
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=180,
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
@@ -77,8 +84,7 @@ def wait_until(condition, seconds=30):
 
 def has_ended(pid):
     """For a process that is no child of this one. A zombie has ended too."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip()[:1] in ("", "Z")
+    return processes.find(int(pid)) is None
 
 
 def listening(port):
@@ -86,10 +92,14 @@ def listening(port):
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-@contextmanager
 def running(command, **options):
     """Start a process, and end it on the way out."""
-    with subprocess.Popen([str(word) for word in command], **options) as process:
+    return ending(job.Popen([str(word) for word in command], **options))
+
+
+@contextmanager
+def ending(process):
+    with process:
         try:
             yield process
         finally:

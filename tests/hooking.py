@@ -58,7 +58,7 @@ def sample_payloads(host, *commands, session="s"):
     sent = []
 
     def keep(_host, _event, given, args):
-        sent.append((given.replace(bytes(stage.folder), os.environb[b"HOME"]), args))
+        sent.append((given.replace(_in_json(stage.folder), _in_json(os.environ["HOME"])), args))
         return Reply()
 
     with throwaway({}) as stage:
@@ -66,6 +66,10 @@ def sample_payloads(host, *commands, session="s"):
         for command in commands:
             client.work(command)
     return sent
+
+
+def _in_json(path):
+    return json.dumps(str(path))[1:-1].encode()
 
 
 def refused(stdout):

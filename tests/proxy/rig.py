@@ -113,7 +113,7 @@ class Proxy:
 
     @property
     def said(self):
-        return Path(self._log).read_text()
+        return Path(self._log).read_text("utf-8")
 
     def connect(self):
         return closing(HTTPConnection("127.0.0.1", self.port, timeout=20))
@@ -157,7 +157,7 @@ ADDON = ROOT / "addon" / "burn.py"
 def proxy(url, *options, script=None, cwd=None, before=(), **env):
     """`burn proxy`, or with a script the bare mitmdump command. `before` is a command that starts it."""
     with (
-        tempfile.NamedTemporaryFile() as log,
+        tempfile.NamedTemporaryFile(delete_on_close=False) as log,
         running(
             [*before, *command(url, *options, script=script)],
             env=box_env(PYTHONUNBUFFERED="1", **env),

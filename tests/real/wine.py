@@ -20,12 +20,12 @@ from pathlib import Path, PureWindowsPath
 
 from hatchling.build import build_wheel
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, ending
 from tests.real import programs, windows_git
 from tests.real.programs import installed, run
 
 PYTHON_VERSION = "3.13"
-TEST_PACKAGES = ["filelock", "hypothesis", "msgpack", "pytest", "pytest-timeout"]
+TEST_PACKAGES = ["filelock", "hypothesis", "msgpack", "psycopg[binary]", "pytest", "pytest-timeout"]
 WINE_PACKAGES = ["wine64", "libwine", "libz-mingw-w64", "libunwind8", "binutils-mingw-w64-x86-64"]
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
@@ -228,6 +228,10 @@ class User:
             self._command(command), cwd=cwd or self.home, env=self.env(**env or {}), **pipes | options
         )
 
+    def started(self, *command, **options):
+        """Like `start`, for a `with` block at whose end the program is ended."""
+        return ending(self.start(*command, **options))
+
     def run(self, *command, input="", check=True, cwd=None, timeout=120, **env):
         """Run a Windows program to its end, and read its output as UTF-8."""
         with _error_pipe() as (errors, read_errors):
@@ -295,7 +299,8 @@ def _by_hand(folder, *command):
     if os.environ.get("WINE_GIT"):
         user.install_git()
     with _error_pipe() as (errors, read_errors):
-        code = user.start(*command, stdin=None, stdout=None, stderr=errors).wait()
+        with user.started(*command, stdin=None, stdout=None, stderr=errors) as program:
+            code = program.wait()
         sys.stderr.write(read_errors())
     return code
 

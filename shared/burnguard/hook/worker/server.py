@@ -27,7 +27,8 @@ def serve(*arguments: str) -> None:
     path = Path(arguments[-1])
     listener = _listen(path, *map(int, arguments[:-1]))
     os.environ["BURN_HOME"] = str(path.parent.parent)  # The hook's may have been relative to its directory.
-    sys.setswitchinterval(0.0002)  # A hook waits this long after each system call while another thread computes.
+    # A hook waits this long after each system call while another thread computes. Windows counts whole milliseconds.
+    sys.setswitchinterval(0.001 if sys.platform == "win32" else 0.0002)
     Worker(listener, path).run()
     os._exit(0)
 

@@ -1,0 +1,148 @@
+"""burn on Windows Python, under Wine: the proxy, `burn run`, `burn mcp` and `burn serve`."""
+
+import json
+import re
+import shutil
+import urllib.error
+import urllib.request
+
+import pytest
+
+from burnguard.gateway import Gateway
+from burnguard.gateway.status import session_status
+from tests.authorize.serving import REQUESTS
+from tests.helpers import logged_errors, write_policy
+from tests.proxy import rig
+
+ODD_WORDS = ["two words", "a&echo.>injected", 'say "hi" & echo.>injected', "", "back\\slash\\", "(x)|<y>^", "*", "Zoë"]
+PRINT_WORDS = """
+import json, sys
+from burnguard import Guard
+Guard("s").before_call(1).complete(1)
+print(json.dumps(sys.argv[1:]))
+sys.exit(7)
+"""
+# It starts a child, spends $2, and goes on asking.
+GREEDY = """
+import subprocess, sys, time
+from burnguard import Guard
+print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"]).pid, flush=True)
+guard = Guard("s")
+guard.before_call(1).complete(1, usd=2)
+while True:
+    guard.before_call(1)
+    time.sleep(0.1)
+"""
+ASK_MODEL = """
+import os, urllib.request
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(url, b'{"model": "m"}').read()
+"""
+ECHO_SERVER = """
+import json, sys
+for line in sys.stdin:
+    print(json.dumps({"jsonrpc": "2.0", "id": json.loads(line)["id"], "result": {"content": []}}), flush=True)
+"""
+
+
+@pytest.fixture(autouse=True)
+def nothing_went_wrong(windows):
+    yield
+    assert logged_errors(windows.burn_home) == []
+
+
+def install(windows, name, source):
+    """A program as npm installs one: NAME.cmd, beside a shell script with no ending."""
+    folder = windows.home / "AppData/Roaming/npm"
+    folder.mkdir()
+    (folder / name).write_text("#!/bin/sh\n")
+    (folder / f"{name}.py").write_text(source)
+    (folder / f"{name}.cmd").write_text(f'@python "%~dp0{name}.py" %*\r\n')
+    (windows.home / f"{name}.cmd").write_text("@echo the working directory is not searched\r\n")
+    windows.programs.append(folder)
+
+
+def said_by(process, pattern):
+    said = ""
+    while not (found := re.search(pattern, said)):
+        said += (line := process.stdout.readline().decode())
+        assert line, said
+    return found[1]
+
+
+def post(url, body, **headers):
+    try:
+        response = urllib.request.urlopen(urllib.request.Request(url, body, headers), timeout=60)
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    with response:
+        return response.status, response.read()
+
+
+@pytest.mark.parametrize("way", ["burn proxy", "the addon"])
+def test_the_proxy_counts_a_stream_and_refuses_past_the_budget(windows, way):
+    write_policy(windows.burn_home, budget={"sessionTokens": 1000})
+    stream = rig.sse(rig.text("hi"), rig.usage(500, 100), "[DONE]")
+    with rig.upstream(lambda _: [rig.SSE_HEAD, rig.chunk(stream), rig.END]) as server:
+        command = "burn", "proxy", "--upstream", server.url, "--port", 0
+        if way == "the addon":
+            addon = shutil.copy(rig.ADDON, windows.home)
+            mitmdump = "python", "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"
+            command = *mitmdump, "-s", windows.path(addon), "--mode", f"reverse:{server.url}", "-p", 0
+        with windows.started(*command) as proxy:
+            url = said_by(proxy, r"listening on (http://[\d.]+:\d+)\s") + f"/s/s{rig.CHAT}"
+            replies = [post(url, b'{"model": "m", "stream": true, "seed": %d}' % number) for number in range(3)]
+    assert replies[:2] == [(200, stream)] * 2
+    assert (replies[2][0] >= 400, b"burn STOP" in replies[2][1], len(server.requests)) == (True, True, 2)
+    assert session_status(Gateway(windows.burn_home), "s").tokens == 1200
+
+
+def test_run_gives_a_cmd_script_its_exact_arguments_and_passes_on_its_exit_code(windows):
+    install(windows, "agent", PRINT_WORDS)
+    done = windows.burn("run", "--usd", 1, "--", "agent", *ODD_WORDS, check=False)
+    assert (done.returncode, json.loads(done.stdout)) == (7, ODD_WORDS), done.stderr
+    assert not (windows.home / "injected").exists()
+    assert "line break" in windows.burn("run", "--", "agent", "a\nb", check=False).stderr
+
+
+def test_run_ends_a_greedy_job_with_all_that_it_started(windows):
+    install(windows, "agent", GREEDY)
+    done = windows.burn("run", "--usd", 1, "--", "agent", check=False)
+    assert (done.returncode, "ending the job" in done.stderr) == (1, True)
+    assert (
+        windows.python("import psutil, sys; print(psutil.pid_exists(int(sys.argv[1])))", int(done.stdout)).stdout
+        == "False\n"
+    )
+
+
+def test_run_gives_a_job_a_proxy_of_its_own(windows):
+    install(windows, "agent", ASK_MODEL)
+    with rig.upstream() as server:
+        done = windows.burn("run", "--tokens", 5000, "--proxy", "--upstream", server.url, "--", "agent")
+    assert "1 session(s), 0 spawns, 110 tokens" in done.stderr
+
+
+def test_mcp_starts_a_cmd_script_and_denies_a_call(windows):
+    install(windows, "server", ECHO_SERVER)
+    write_policy(windows.burn_home, guards={"actions": [{"action": "*.drop", "decision": "deny"}]})
+    with windows.started("burn", "mcp", "--name", "db", "--", "server") as client:
+
+        def call(id, name):
+            message = {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": name, "arguments": {}}}
+            client.stdin.write(json.dumps(message).encode() + b"\n")
+            client.stdin.flush()
+            return json.loads(said_by(client, r"(?m)^(\{.*\})\s"))
+
+        assert call(1, "list") == {"jsonrpc": "2.0", "id": 1, "result": {"content": []}}
+        assert "burn DENY" in json.dumps(call(2, "drop"))
+        client.stdin.close()
+        assert client.wait(60) == 0
+
+
+def test_serve_answers_with_a_key_that_others_cannot_read(windows):
+    with windows.started("burn", "serve", "--port", 0) as server:
+        url, key = said_by(server, r"POST (\S+)\s"), windows.burn("serve", "--print-key").stdout.strip()
+        body = json.dumps(REQUESTS["request.eliza"]).encode()
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        assert json.loads(post(url, body, **headers)[1])["status"] == "APPROVED"
+    assert not (windows.burn_home / "serve.key").stat().st_mode & 0o007
