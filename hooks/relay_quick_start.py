@@ -4,8 +4,11 @@ A project's settings are shared, so they cannot name the path of anybody's burn.
 fixed place beside Python instead (`hook_scripts.QUICK_START`), where the project's command finds it.
 """
 
-import posix
 import sys
+
+assert sys.platform != "win32"
+
+import posix  # noqa: E402
 
 
 def scripts_folder() -> str:

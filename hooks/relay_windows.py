@@ -13,7 +13,8 @@ import time
 assert sys.platform == "win32"
 
 SILENCE = 3.0  # Seconds. Windows does not say whether a silent worker only waits for a processor, so this is long.
-STARTED_WITHIN = 10.0  # Seconds. A virus scanner can make Python's first start slow.
+STARTED_WITHIN = 6.0  # Seconds. A virus scanner can make Python's first start slow.
+LOADED_WITHIN = 15.0  # Until then a worker may be silent for longer, since loading a library holds up all its threads.
 _NO_IMPERSONATION = 0x100000  # SECURITY_SQOS_PRESENT, at the anonymous level: the pipe's owner cannot act as this user.
 
 Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
@@ -50,11 +51,11 @@ def ask(path: str, request: bytes, answered_within: float) -> Reply:
     _, name, secret = _address(path)
     pipe = _connect(path, name)
     try:
-        if _read(pipe) != secret.encode():
+        if _read(pipe, path) != secret.encode():
             raise ConnectionRefusedError("the pipe is not the worker's")
-        _finish(_winapi.WriteFile(pipe, request, True)[0])
+        _finish(_winapi.WriteFile(pipe, request, True)[0], path)
         answer, deadline = b"", time.monotonic() + answered_within
-        while more := _read(pipe):
+        while more := _read(pipe, path):
             answer = (answer + more).lstrip(b"+")  # Each + before the answer is a sign of life.
             if time.monotonic() > deadline:
                 raise TimeoutError
@@ -85,20 +86,27 @@ def _connect(path: str, name: str) -> int:
     raise TimeoutError
 
 
-def _read(pipe: int) -> bytes:
+def _read(pipe: int, path: str) -> bytes:
     """Empty once the worker has closed the pipe."""
     try:
         reading = _winapi.ReadFile(pipe, 65536, True)[0]
-        _finish(reading)
+        _finish(reading, path)
     except BrokenPipeError:
         return b""
     return reading.getbuffer() or b""
 
 
-def _finish(transfer: "_winapi.Overlapped") -> None:
-    if _winapi.WaitForSingleObject(transfer.event, round(SILENCE * 1000)):
-        transfer.cancel()
-        raise TimeoutError
+def _finish(transfer: "_winapi.Overlapped", path: str) -> None:
+    while _winapi.WaitForSingleObject(transfer.event, round(SILENCE * 1000)):
+        import os
+
+        try:
+            is_loading = abs(time.time() - os.stat(path).st_mtime) < LOADED_WITHIN
+        except OSError:
+            is_loading = False
+        if not is_loading:
+            transfer.cancel()
+            raise TimeoutError
     transfer.GetOverlappedResult(True)
 
 

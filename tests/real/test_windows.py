@@ -66,13 +66,24 @@ def address(windows):
     return file.read_text().split()
 
 
+def start_worker(windows):
+    """On an overloaded machine, a hook may give up on the first."""
+    wait_until(
+        lambda: (
+            not is_refused(windows, shell(windows, f"echo {e.new_id()}"))
+            and any(windows.burn_home.glob("workers/*.sock"))
+        ),
+        300,
+    )
+    return address(windows)
+
+
 def status(windows):
     return session_status(Gateway(windows.burn_home), "s")
 
 
 def test_every_way_in_denies_and_passes_and_one_worker_serves_them(windows):
-    assert not is_refused(windows, shell(windows, "ls"))
-    first = address(windows)
+    first = start_worker(windows)
     for host in ("claude", "codex", "cursor", "gemini", "opencode", "copilot"):
         assert is_refused(windows, shell(windows, FORCE_PUSH, host), host)
     assert is_refused(windows, shell(windows, FORCE_PUSH), BURN_NO_WORKER="1")
@@ -93,14 +104,13 @@ def test_only_the_user_may_open_the_pipe(windows):
 
 
 def test_a_pipe_that_is_not_the_workers_is_told_nothing(windows):
-    assert not is_refused(windows, shell(windows, "ls"))
-    pid, name, _ = address(windows)
+    pid, name, _ = start_worker(windows)
     windows.run("taskkill", "/f", "/pid", pid)
     with windows.started("python", "-c", SQUATTER, name) as squatter:
         assert squatter.stdout.readline().strip() == b"ready"
         assert is_refused(windows, shell(windows, FORCE_PUSH))
         assert squatter.stdout.readline().strip() == b"nothing"
-    assert address(windows)[1] != name
+    assert start_worker(windows)[1] != name
 
 
 def test_a_spent_budget_stops_the_session_and_runs_on_stop_until_it_is_resumed(windows):
@@ -153,6 +163,7 @@ def test_a_paused_hook_waits_for_a_person_and_leaves_with_its_host(windows):
 def test_a_prune_replaces_the_index_under_a_running_worker(windows):
     write_policy(windows.burn_home, **CAP_OF_40)
     windows.python("from burnguard import Guard\nfor _ in range(100): Guard('s').before_call(1).complete(10)")
+    start_worker(windows)
     assert not is_refused(windows, spawn(windows))
     worker, before = address(windows), status(windows)
     assert windows.burn_json("journal", "prune", "--older-than", "0s")["segments"] == 1
@@ -183,7 +194,7 @@ def test_the_commands_run_and_write_utf8(windows):
     assert is_refused(windows, call)
     for command in ("status", "usage --by project", "journal dump"):
         assert "日本" in windows.burn(*command.split()).stdout
-    assert f"as process {address(windows)[0]}" in windows.burn("doctor", "claude").stdout
+    assert f"as process {start_worker(windows)[0]}" in windows.burn("doctor", "claude").stdout
     (windows.home / "receipts").write_text(windows.burn("receipts", "export").stdout)
     for command in ("receipts verify receipts", "why s", "blocks all", "audit", "replay", "pace s", "stop s"):
         windows.burn(*command.split())

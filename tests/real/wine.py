@@ -28,6 +28,11 @@ PYTHON_VERSION = "3.13"
 TEST_PACKAGES = ["filelock", "hypothesis", "msgpack", "psycopg[binary]", "pytest", "pytest-timeout"]
 WINE_PACKAGES = ["wine64", "libwine", "libz-mingw-w64", "libunwind8", "binutils-mingw-w64-x86-64"]
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
+_NO_STREAMS = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+
+
+def is_installed():
+    return (programs.FOLDER / "debian-wine.done").exists()
 
 
 def _wine():
@@ -61,8 +66,8 @@ def _wine_env(wine, prefix):
 
 def _control(env, program, *args, check=True):
     """Run one of Wine's own programs with no pipe attached, since the services that it starts would hold one open."""
-    nowhere = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    subprocess.run([Path(env["WINELOADER"]).with_name(program), *args], env=env, check=check, timeout=300, **nowhere)
+    command = [Path(env["WINELOADER"]).with_name(program), *args]
+    subprocess.run(command, env=env, check=check, timeout=300, **_NO_STREAMS)
 
 
 def _shut_down(env):

@@ -36,12 +36,19 @@ def forked[T](produce: Callable[[], Iterable[T]], copies: int = 1) -> Iterator[I
         for descriptor in (parent_is_alive, parent_is_gone, *pipes.values()):
             os.close(descriptor)
         for pid in pipes:
-            with suppress(ProcessLookupError, ChildProcessError):  # These come if the program ignores SIGCHLD.
-                os.kill(pid, signal.SIGKILL)  # A later copy may hold this one's pipes open, so it would never end.
-                os.waitpid(pid, 0)
+            _end(pid)  # A later copy may hold this one's pipes open, so it would never end by itself.
+
+
+def _end(pid: int) -> None:
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, ChildProcessError):  # These come if the program ignores SIGCHLD.
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
 
 
 def _start(produce: Callable[[], Iterable[object]], parent_is_gone: int, parent_is_alive: int) -> tuple[int, int]:
+    if sys.platform == "win32":
+        raise OSError("Windows cannot fork")
     reading, writing = os.pipe()
     _widen(writing)
     try:
