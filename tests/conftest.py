@@ -12,7 +12,8 @@ from burnguard import gateway, hosts
 from burnguard.hook import worker
 from burnguard.policy import location
 from burnguard.store import policy_file
-from tests.helpers import write_policy
+from tests import needs_posix
+from tests.helpers import ROOT, write_policy
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -41,10 +42,19 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
+    if sys.platform == "win32" and needs_posix.reason(_in_checkout(collection_path)):
+        return True  # It may not even be possible to import it.
     return True if collection_path.name == "real" and not config.getoption("--real") else None
 
 
+def _in_checkout(path):
+    return path.relative_to(ROOT, walk_up=True).as_posix()
+
+
 def pytest_collection_modifyitems(config, items):
+    for item in items if sys.platform == "win32" else ():
+        if reason := needs_posix.reason(_in_checkout(item.path), item.originalname):
+            item.add_marker(pytest.mark.skip(reason=f"it needs POSIX: {reason}"))
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
         items[:] = [item for item in items if not _is_slow(item)]

@@ -60,7 +60,7 @@ def _wine_env(wine, prefix):
         "WINEPREFIX": str(prefix),
         "WINELOADER": str(wine / "usr/lib/wine/wine64"),
         "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "mscoree=;mshtml=",
+        "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=",
     }
 
 
@@ -99,7 +99,9 @@ def _first_prefix(wine):
 
 def _python():
     create = "micromamba", "create", "-qy", "--platform", "win-64", "-c", "conda-forge", f"python={PYTHON_VERSION}"
-    return installed(f"windows-python={PYTHON_VERSION}", lambda to: run(*create, "-p", to))
+    folder = installed(f"windows-python={PYTHON_VERSION}", lambda to: run(*create, "-p", to))
+    (folder / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # It crashes Wine 8, and `platform` can do without it.
+    return folder
 
 
 def _dependencies():

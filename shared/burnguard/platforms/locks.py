@@ -16,7 +16,7 @@ if sys.platform == "win32":
         """Windows's C library has no shared locks."""
         try:
             _set(fd, msvcrt.LK_NBLCK)
-        except PermissionError:
+        except OSError:  # Windows says EACCES, and Wine gives no number.
             return False
         return True
 

@@ -1,0 +1,51 @@
+"""The tests that are skipped on Windows. This is the one place that says so.
+
+A test is skipped if `TESTS` names it, or if its code, or that of a helper or fixture in its file, has one of `CALLS`.
+"""
+
+import ast
+import re
+from functools import cache
+
+from tests.helpers import ROOT
+
+CALLS = re.compile(
+    r"os\.(?:fork|mkfifo|gete?uid|killpg|[gs]etsid|environb|chown|uname|openpty)\b|\b(?:pty|resource|fcntl)\.[a-z]"
+    r"|SIG(?:KILL|STOP|CONT|HUP|ALRM|USR\d|QUIT|TSTP|CHLD)|\.send_signal\(|AF_UNIX|tzset|pass_fds|preexec_fn"
+    r"|\"/bin/(?:ba)?sh|\[\"(?:ba)?sh\"|#!/bin/|/proc/|\.chmod\(|\.st_mode|symlink"
+)
+# Files and tests below tests/, by the reason.
+TESTS = {
+    "they use terminals, signals or Unix sockets throughout": """
+        hook/test_relay.py hook/test_terminal.py hook/test_worker.py jobs/test_supervisor.py commands/test_init.py
+    """,
+}
+_REASONS = {f"tests/{name}": reason for reason, names in TESTS.items() for name in names.split()}
+
+
+def reason(file, test=""):
+    """Why a file, or a test in it, cannot run on Windows. Empty if it can."""
+    if listed := _REASONS.get(file) or _REASONS.get(f"{file}::{test}"):
+        return listed
+    return f"it uses {call}" if test and (call := _posix_call(file, test)) else ""
+
+
+def _posix_call(file, test):
+    functions, waiting, seen = functions_in(file), [test], set()
+    while waiting:
+        if (name := waiting.pop()) in functions and name not in seen:
+            seen.add(name)
+            if found := CALLS.search(functions[name]):
+                return found[0]
+            waiting += re.findall(r"\w+", functions[name])
+    return ""
+
+
+@cache
+def functions_in(file):
+    lines = (ROOT / file).read_text("utf-8").split("\n")
+    return {
+        node.name: "\n".join(lines[min(each.lineno for each in (node, *node.decorator_list)) - 1 : node.end_lineno])
+        for node in ast.parse("\n".join(lines)).body
+        if isinstance(node, ast.FunctionDef)
+    }
