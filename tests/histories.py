@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -67,7 +68,7 @@ class Claude(Log):
 
     def __init__(self, session="s1", *, at=START, model="claude-opus-5", project="/work/app", folder=None, path=None):
         folder = Path(folder or Path.home() / ".claude")
-        super().__init__(path or folder / "projects" / project.replace("/", "-") / f"{session}.jsonl", at)
+        super().__init__(path or folder / "projects" / re.sub(r"[/\\:]", "-", project) / f"{session}.jsonl", at)
         self.session, self.model, self.project, self.agent = session, model, project, ""
         self.cached, self.added, self.branch = 0, 10_000, ""
 

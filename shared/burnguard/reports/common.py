@@ -88,7 +88,7 @@ def whole_usd(spent: Spent) -> float:
 
 def local_time(at: int) -> str:
     text = strftime("%Y-%m-%dT%H:%M:%S%z", localtime(at // 1000))  # Reports call this often, and datetime is slower.
-    return f"{text[:-2]}:{text[-2:]}"
+    return f"{text[:-2]}:{text[-2:]}".replace("-00:00", "+00:00")  # Windows gives UTC a minus.
 
 
 def short_time(time: str) -> str:
