@@ -17,7 +17,7 @@ CALLS = re.compile(
 # Files and tests below tests/, by the reason.
 TESTS = {
     "they use terminals, signals or Unix sockets throughout": """
-        hook/test_relay.py hook/test_terminal.py hook/test_worker.py jobs/test_supervisor.py commands/test_init.py
+        hook/test_relay.py hook/test_terminal.py hook/test_worker.py jobs/test_supervisor.py
     """,
 }
 _REASONS = {f"tests/{name}": reason for reason, names in TESTS.items() for name in names.split()}

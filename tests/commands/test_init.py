@@ -27,7 +27,9 @@ def files(folder):
 
 
 def in_terminal(*answers):
-    screen, terminal = pytest.importorskip("pty").openpty()
+    import pty  # Windows has none.
+
+    screen, terminal = pty.openpty()
     with subprocess.Popen(
         [BIN / "burn", "init"], stdin=terminal, stdout=terminal, stderr=terminal, env=box_env(**BARE)
     ):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import stat
@@ -176,7 +177,6 @@ def test_a_huge_input_gets_a_reply(home, megabytes, judged):
 @pytest.mark.parametrize("mode", ["open", "closed"])
 @pytest.mark.slow
 def test_when_nothing_can_be_written_denials_and_stops_hold(home, mode):
-    resource = pytest.importorskip("resource")
     write_policy(home, mode="enforce", failureMode=mode, thresholds={"fanout": {"warn": None, "stop": 2}})
     run_hook("claude", spawn("claude"), BURN_NO_WORKER="1")
     replies = [

@@ -1,6 +1,8 @@
 """A program with a host's name runs the real hook, and burn finds its command line and its standard error."""
 
 import os
+import pty
+import resource
 import shlex
 import socket
 import subprocess
@@ -17,9 +19,6 @@ from burnguard.hook.terminal import _is_wrapper, arguments_of
 from burnguard.platforms import processes, streams
 from tests.helpers import box_env, logged_errors, running, write_policy
 from tests.hooking import payload
-
-pty = pytest.importorskip("pty")
-resource = pytest.importorskip("resource")
 
 reaches_pipes = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process open another's pipe")
 REASON = "burn STOP: day budget"

@@ -1,6 +1,7 @@
 """The real `burn run` around real processes, with and without a terminal."""
 
 import os
+import pty
 import select
 import signal
 import subprocess
@@ -15,8 +16,6 @@ from burnguard.hook import worker
 from burnguard.jobs.supervisor import KILL_AFTER_SECONDS
 from tests.helpers import BIN, box_env, burn, free_port, has_ended, running, wait_until
 from tests.hooking import payload
-
-pty = pytest.importorskip("pty")
 
 pytestmark = pytest.mark.slow
 

@@ -22,9 +22,6 @@ TURN = Tokens(cache_write=10_000, output=50)
 
 @pytest.fixture
 def zone(monkeypatch):
-    if not hasattr(time, "tzset"):
-        pytest.skip("a process on Windows cannot change its time zone")
-
     def set_zone(name):
         monkeypatch.setenv("TZ", name)
         time.tzset()

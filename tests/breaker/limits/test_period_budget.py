@@ -47,8 +47,6 @@ def test_a_day_budget_covers_every_session_until_local_midnight(home):
 def test_a_week_begins_on_monday_and_a_month_on_the_first_and_both_survive_pruning(
     home, monkeypatch, request, zone, key, start, end
 ):
-    if not hasattr(time, "tzset"):
-        pytest.skip("a process on Windows cannot change its time zone")
     request.addfinalizer(lambda: (monkeypatch.undo(), time.tzset()))
     monkeypatch.setenv("TZ", zone)
     time.tzset()
