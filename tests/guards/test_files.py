@@ -158,7 +158,8 @@ def test_nothing_is_remembered_between_actions(world):
 def test_a_home_or_system_folder_is_no_project(world):
     (world.home / ".git").mkdir()
     assert world.rules("rm -rf Documents", cwd=world.home) == ["delete.outside"]
-    assert world.rules("rm -rf nginx", cwd="/etc") == ["delete.outside"]
+    for folder in ("/etc", "/private/etc", "/Library"):
+        assert world.rules("rm -rf nginx", cwd=folder) == ["delete.outside"], folder
     assert world.rules("rm -rf drafts", cwd=world.home / "Documents") == []
 
 

@@ -22,7 +22,11 @@ _WINDOWS_TEMPORARY = ("C:/Windows/Temp", "C:/Temp", "C:/temp", "C:/tmp")
 WINDOWS_SYSTEM = (
     r"(?i)(?:/mnt/[a-z]|[a-z]:)(?:/|/Users(?:/[^/]+)?|/(?:Windows|Program Files[^/]*|ProgramData)(?:/.*)?)?"
 )
-_SYSTEM = ("/bin", "/boot", "/etc", "/lib", "/opt", "/sbin", "/srv", "/usr", "/usr/local", "/var", "/var/lib")
+_SYSTEM = (
+    "/bin /boot /etc /lib /opt /sbin /srv /usr /usr/local /var /var/lib "
+    # On macOS, /etc and /var are links into /private.
+    "/private /private/etc /private/var /Applications /Library /System /Volumes"
+).split()
 
 
 def within(path: str, folder: str) -> bool:
