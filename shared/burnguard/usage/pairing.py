@@ -73,7 +73,7 @@ class Pairing:
 
     def sessions_to_read(self, in_journal: Fingerprints) -> set[str]:
         """The sessions whose rows `beyond_ledger` needs."""
-        self._current = {id: (*figures, self._response_count(id)) for id, figures in in_journal.items()}
+        self._current = {id: self._with_response_count(id, figures) for id, figures in in_journal.items()}
         return {id for id, fingerprint in self._current.items() if self._fully_paired.get(id) != fingerprint}
 
     def beyond_ledger(self, rows: PackedRows) -> Iterator[JournalRow]:
@@ -103,8 +103,11 @@ class Pairing:
         rows, self._more_exact = self._more_exact, []
         return rows
 
-    def _response_count(self, id: str) -> int:
-        return sum(total.responses for total in self._sessions[id].totals) if id in self._sessions else 0
+    def _with_response_count(self, id: str, figures: tuple[int, ...]) -> tuple[int, ...]:
+        """Calls that have all paired stay so when the ledger gains responses, so only a loss of some is a change."""
+        count = sum(total.responses for total in self._sessions[id].totals) if id in self._sessions else 0
+        before = self._fully_paired.get(id)
+        return before if before and before[:-1] == figures and before[-1] <= count else (*figures, count)
 
     def _pair_within(self, id: str, rows: Sequence[JournalRow]) -> Iterable[JournalRow]:
         responses = _Unpaired(self._ledger.responses(self._sessions[id]) if id in self._sessions else [])
