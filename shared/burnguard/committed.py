@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from burnguard.git_pointers import own_git_directory
+from burnguard.git_pointers import branch, own_git_directory, pointed_at
 from burnguard.policy.parse import MAX_BYTES
 
 _SECONDS = 3
@@ -22,10 +22,22 @@ class Committed(NamedTuple):
 
 
 def committed(root: str, name: str) -> Committed:
+    head = state_of_head(root)
+    return _ask_git(*head, name) if head else Committed(False)
+
+
+def state_of_head(root: str) -> tuple[str, object] | None:
+    """A checkout's git directory, and a value that changes when git moves its HEAD. None outside a repository."""
     git_dir = own_git_directory(root)
-    if git_dir is None:
-        return Committed(False)
-    return _ask_git(git_dir, name, _stamps(git_dir))
+    return None if git_dir is None else (git_dir, _stamps(git_dir))
+
+
+def files_that_name_head(root: str) -> list[str]:
+    """All that say which commit HEAD is, since another worktree can move its branch too. Some do not exist."""
+    own, name = own_git_directory(root) or "", branch(root)
+    shared = pointed_at(f"{own}/commondir") or own
+    names = ("HEAD", "reftable", "packed-refs", name, f"refs/heads/{name}") if name else ("HEAD", "reftable")
+    return [f"{folder}/{name}" for folder in {own: None, shared: None} for name in names]
 
 
 def may_have_staged(root: str) -> bool:
@@ -74,7 +86,7 @@ def _stamps(git_dir: str) -> tuple[object, ...]:
 
 
 @lru_cache(maxsize=64)
-def _ask_git(git_dir: str, name: str, stamps: object) -> Committed:
+def _ask_git(git_dir: str, stamps: object, name: str) -> Committed:
     """`stamps` is only part of the key of the cache."""
     from burnguard.git import GitError, OutOfTime
 

@@ -138,3 +138,27 @@ def test_a_hook_applies_the_teams_rules(home, file):
     payload = {"session_id": "s", "cwd": str(file.parent), "hook_event_name": "PreToolUse", "tool_name": "Write"}
     done = burn("hook", "claude", input=json.dumps(payload | {"tool_input": call}), check=False, BURN_NO_WORKER="1")
     assert "source.goForbidPanic" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("how", ["commit", "another worktree", "packed"])
+def test_a_repository_is_known_to_have_no_policy_only_until_head_moves(home, file, tmp_path, how):
+    main, root = file.parent, tmp_path / "linked"
+    git(main, "branch", "with")
+    git(main, "rm", file.name)
+    commit(main)
+    git(main, "worktree", "add", "-b", "work", root)
+    git(main, "pack-refs", "--all")
+    Gateway(home).record()
+
+    def caps_and_git():
+        done = burn("status", "--json", cwd=root, PYTHONPROFILEIMPORTTIME="1")
+        return len(json.loads(done.stdout)["caps"]), "burnguard.git\n" in done.stderr
+
+    assert [caps_and_git(), caps_and_git()] == [(0, True), (0, False)]
+    if how == "commit":
+        git(root, "reset", "--soft", "with")
+    else:
+        git(main, "update-ref", "refs/heads/work", "with")
+    if how == "packed":
+        git(main, "pack-refs", "--all")
+    assert caps_and_git() == (1, True)

@@ -35,7 +35,7 @@ def remembered[T](
 ) -> T:
     """A value of this kind, which is worked out again only when its inputs differ, or burn has been installed anew.
 
-    `repr` must show all of the inputs, and they must hold no secret. It makes no state directory where there is none.
+    `repr` must show all of the inputs, and they must hold no secret. It makes no folder other than the file's own.
     """
     key = ascii((stamps([__file__]), inputs))
     with suppress(ValueError):
@@ -44,7 +44,7 @@ def remembered[T](
             if still_holds is None or still_holds(value):
                 return value
     value = work_out()
-    if path.parent.parent.is_dir():
+    if path.parent.parent.is_dir() and (still_holds is None or still_holds(value)):
         save(path, (key, value))
     return value
 

@@ -7,17 +7,18 @@ file takes no rule away. The file applies alone only if the user trusts that exa
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from burnguard.committed import Committed, committed
+from burnguard.committed import Committed, committed, files_that_name_head, state_of_head
 from burnguard.digests import blake2b
 from burnguard.errors import BurnError
 from burnguard.platforms.files import has_entry
 from burnguard.policy import Policy
 from burnguard.policy.merging import MergeRule
 from burnguard.policy.parse import PolicyError, read, settings
-from burnguard.store import keys
+from burnguard.store import caches, keys
 from burnguard.store.home import write_atomic
 from burnguard.store.policy_file import POLICY_FILE, read_policy_bytes
 
@@ -66,7 +67,7 @@ def team_policy(home: Path, root: str, user: Policy, limit_rules: Mapping[str, M
     if not root:
         return Team(user)
     path = f"{root}{os.sep}{POLICY_FILE}"
-    current, head = _content_or_error(path), committed(root, POLICY_FILE)
+    current, head = _content_or_error(path), _in_head(home, root, state_of_head(root))
     if current is None and not head.content:
         return Team(user)
     trusted = isinstance(current, bytes) and _is_trusted(home, project or root, current)
@@ -79,6 +80,22 @@ def team_policy(home: Path, root: str, user: Policy, limit_rules: Mapping[str, M
         team = Team(user) if is_users_own else _combine(user, limit_rules, path, current, head, trusted)
         seen = _cache[home, root] = inputs, team
     return seen[1]
+
+
+@lru_cache(maxsize=_MAX_PROJECTS)
+def _in_head(home: Path, root: str, head: object) -> Committed:
+    """Most repositories have no policy. That is kept on the disk, since starting git is a tenth of `burn status`."""
+    if head is None:
+        return Committed(False)
+    absent, inputs = Committed(True), (head, caches.stamps(files_that_name_head(root)))
+    note = home / "cache" / "no-team-policy" / blake2b(os.fsencode(root), digest_size=8).hexdigest()
+
+    def ask_git() -> bool:
+        caches.forget_old(note.parent)
+        return committed(root, POLICY_FILE) == absent
+
+    lacks_one = caches.remembered(note, inputs, bool, ask_git, still_holds=bool)
+    return absent if lacks_one else committed(root, POLICY_FILE)
 
 
 def trust(home: Path, project: str, path: str) -> None:
