@@ -10,7 +10,7 @@ from burnguard import events as e
 from burnguard.gateway import Gateway, last_policy
 from burnguard.reports.replay import replay
 from tests.driver import USD, Driver
-from tests.helpers import box_env, burn, burn_json, wait_until
+from tests.helpers import box_env, burn, burn_json, wait_until, write_policy
 from tests.hooking import Hooks, payload, refused, run_hook, shell
 from tests.proxy import rig
 
@@ -171,3 +171,13 @@ def test_a_request_in_the_middle_of_a_save_waits_for_the_new_file(home, monkeypa
     (home / "burn-policy.json").unlink()
     monkeypatch.setattr(last_policy.time, "sleep", lambda _: spoil(home, '{"budget": {"sessionUsd": 4}}'))
     assert run.tool().blocked
+
+
+def test_usage_that_is_recorded_without_reading_the_file_does_not_undo_an_edit(home):
+    proxy = Driver(home, budget={"dayUsd": 1})
+    proxy.tool()
+    write_policy(home, budget={"dayUsd": 2})
+    proxy.other("hook").tool()
+    assert proxy.gateway.try_submit([e.Usage(session="s", id="call", source="proxy", nanos=5)]) == e.Decision()
+    recorded = [type(record.event) for record in proxy.gateway.journal.records()]
+    assert (recorded.count(e.PolicySet), recorded[-1]) == (2, e.Usage)

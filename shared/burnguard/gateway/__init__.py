@@ -21,7 +21,7 @@ from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
 from burnguard.gateway import forks, leases, pricing, signing
-from burnguard.gateway.batch import Batch, recorded_user_policy
+from burnguard.gateway.batch import Batch, is_users_in_force, recorded_user_policy
 from burnguard.gateway.intake import REQUESTS, make_storable, storable_ones
 from burnguard.gateway.locking import LockedView
 from burnguard.gateway.owners import Owners
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 KEEP_MS = 7 * e.DAY  # Older records are pruned.
 _DISK_IS_FULL = "No space left on the disk. Limits hold for now, in the space that burn has set aside; free some"
+_ENDINGS = {e.Usage, e.CallEnd}
 _with_retries: "weakref.WeakSet[Gateway]" = weakref.WeakSet()  # These try again when the process exits.
 
 
@@ -59,6 +60,7 @@ class Gateway:
         self._policies = PolicyCache(self.home, self._last_recorded_policy)
         self.policy_file, self.system_file = self._policies.file, self._policies.system.file
         self._view = LockedView(self.home, self.journal, clock)
+        self._last_user: Policy | None = None  # The user's policy at the last submission.
         self._owners = Owners(self.home)
         self._retries = RetryQueue()
         self._history: HistoryImports | None = None
@@ -91,6 +93,8 @@ class Gateway:
 
         `wait_ms` is how much longer a model request can wait for the calls in flight: see `Decision.waiting_in`.
         """
+        if self._last_user and not policies and events and _ENDINGS.issuperset(map(type, events)):
+            policies = Policies(self._last_user, self._last_user, "")  # These get no verdict, so no file is read.
         try:
             with hurry.within(0):  # A long rebuild is left to another process.
                 return self._submit(events, root, 0, policies, wait_ms, polls=True)
@@ -276,6 +280,9 @@ class Gateway:
         team: leases.Submission | None,
     ) -> tuple[e.Decision, Batch]:
         with self._view.hold(patience) as view:
+            if policy is user is self._last_user and not is_users_in_force(view.state, user):
+                user = policy = self.user_policy()[0]  # Another process has recorded an edit, which must not be undone.
+            self._last_user = user
             batch = Batch(view.state, policy, self.clock(), self._sign)
             batch.alerts_for = user if user.on_stop or user.on_warn else None
             if team:

@@ -30,6 +30,11 @@ def recorded_user_policy(state: State) -> Policy:
     return stored_policy(state, (state.get(Machine) or Machine()).policy)
 
 
+def is_users_in_force(state: State, user: Policy) -> bool:
+    """Whether this is the user's policy that the journal recorded last."""
+    return (state.get(Machine) or Machine()).policy == pack(user)[0]
+
+
 def local_starts(now: int) -> e.Starts:
     """A week begins on Monday, as it does in `burn usage`."""
     today = time.localtime(now / 1000)
@@ -60,12 +65,7 @@ class Batch:
     def note_policy(self, policy: Policy, *, user: bool) -> None:
         """Record a policy that the journal does not have yet."""
         digest, data = pack(policy)
-        known = (
-            (self.state.get(Machine) or Machine()).policy == digest
-            if user
-            else self.state.get(StoredPolicy, "", digest)
-        )
-        if not known:
+        if not (is_users_in_force(self.state, policy) if user else self.state.get(StoredPolicy, "", digest)):
             self._add(e.PolicySet(id=digest, policy=data, user=user))
             if user and not self.capped_folders and (self.state.get(Machine) or Machine()).tracked:
                 self._add(e.Tracked())

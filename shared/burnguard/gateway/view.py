@@ -18,7 +18,7 @@ from burnguard.store.index import INDEX_ERRORS, Index, delete_index, is_held_by_
 from burnguard.store.journal import Damage, Journal, Position, PrunedWhileReading, Row
 from burnguard.store.lock import Rebuilding, show_progress
 
-SAVE_EVERY = 128  # Records. A new process folds at most this many, and saving empties the memory.
+SAVE_EVERY = 256  # Records. A new process folds at most this many, and saving empties the memory.
 _REBUILD_STEP = 5000  # Records or rows between two saves of a rebuild.
 _PROGRESS_STEP = 256
 _READING_TIME = 0.1  # Processor seconds that a hook may spend on a private copy, which no later hook gains from.
@@ -76,7 +76,7 @@ class View:
             for record in run:
                 fold(self.state, record)
         if self._unsaved >= SAVE_EVERY:
-            self.save(wait=self._unsaved >= _PROGRESS_STEP)
+            self.save(wait=self._unsaved >= 2 * SAVE_EVERY)
 
     def tail(self, last: int | None = None) -> Iterator[list[Record]]:
         """The records that the state lacks, in runs. The caller folds each run in before it asks for the next."""

@@ -25,7 +25,7 @@ from burnguard.breaker.limits import (
     unreadable_policy,
 )
 from burnguard.breaker.limits.schema import EVENTS_IN_SCOPE, Limit, MayFire
-from burnguard.events import AnyEvent, Call, Event
+from burnguard.events import AnyEvent, Event
 from burnguard.policy import Policy
 
 # Findings that are equally severe are listed in this order.
@@ -76,29 +76,27 @@ BEFORE_TURN = [limit.before_turn for limit in _TABLE if limit.before_turn]
 AFTER_DECISION = [(limit.name, limit.after_decision) for limit in _TABLE if limit.after_decision]
 RESET_BY_PROMPT = [limit for limit in _TABLE if limit.reset_by_prompt]
 CAPS = [limit for limit in _TABLE if limit.opt_in and limit.shared_by]  # On spending, and set by a person.
-_CAP_NAMES = {limit.name for limit in CAPS}
 
 _MOST_POLICIES = 64
 _Runs = list[tuple[MayFire | None, list[Limit]]]
-_worked_out: dict[int, tuple[Policy, dict[type[Event], _Runs]]] = {}  # By `id`, since a policy cannot be hashed.
+_worked_out: dict[int, tuple[Policy, dict[object, _Runs]]] = {}  # By `id`, since a policy cannot be hashed.
 
 
-def limits_to_read(policy: Policy, kind: type[Event]) -> _Runs:
-    """The limits that are on and judge this kind of event. Neighbours that share a `may_fire` come as one run."""
+def limits_to_read(policy: Policy, kind: type[Event] | None) -> _Runs:
+    """The limits that are on and judge this kind of event, or with no kind the caps.
+
+    Neighbours that share a `may_fire` come as one run.
+    """
     if (known := _worked_out.get(id(policy))) is None:
         if len(_worked_out) >= _MOST_POLICIES:
             _worked_out.clear()
         known = _worked_out[id(policy)] = policy, {}
     if (runs := known[1].get(kind)) is None:
-        limits = (limit for limit in JUDGED_BY[kind] if limit.is_on(policy))
+        limits = (limit for limit in (JUDGED_BY[kind] if kind else CAPS) if limit.is_on(policy))
         runs = known[1][kind] = [(test, [*run]) for test, run in groupby(limits, lambda limit: limit.may_fire)]
     return runs
 
 
 def may_have_cap(context: SessionContext) -> bool:
     """False only if no cap on spending covers the session. It is quick enough to ask for every request."""
-    for test, limits in limits_to_read(context.policy, Call):
-        for limit in limits:
-            if limit.name in _CAP_NAMES and (test is None or test(context, NO_ATTEMPT)):
-                return True
-    return False
+    return any(test is None or test(context, NO_ATTEMPT) for test, _ in limits_to_read(context.policy, None))

@@ -28,6 +28,7 @@ _CHANGING = re2.compile(
     + rb"|\b(?:call|toolu)_[0-9A-Za-z]{8,}"
 )
 _CLOCK_TIME = re.compile(r"\d\d:\d\d:\d\d(?:[.,]\d+)?")
+_AFTER_THE_HOUR = re.compile(r":\d\d:\d\d")  # It is searched for much faster, since it begins with a fixed character.
 _FAILURE = re.compile(r"(?i)error|fail|fatal|exception")
 _SHORT = 500
 
@@ -127,7 +128,7 @@ def _content(output: object) -> object:
         case str():
             text = plain_text.without_additions(output)
             # The time of a failure is no news. Elsewhere it may be what the agent asked for.
-            is_failure = len(text) < 8 * _SHORT and ":" in text and _CLOCK_TIME.search(text) and _FAILURE.search(text)
+            is_failure = len(text) < 8 * _SHORT and _AFTER_THE_HOUR.search(text) and _FAILURE.search(text)
             return _CLOCK_TIME.sub("", text) if is_failure else text
         case [only]:
             return _content(only)
