@@ -1,5 +1,6 @@
 """Figures and other people's text, as burn shows them."""
 
+import os
 import re
 
 from burnguard.events import NANOS_PER_USD
@@ -8,6 +9,12 @@ from burnguard.events import NANOS_PER_USD
 def plain(text: str) -> str:
     """Spell out control and invisible characters, so that a name cannot act on a terminal or a header."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def short_path(path: str | os.PathLike[str]) -> str:
+    """A path as the user would type it."""
+    path, home = os.fspath(path), os.path.join(os.path.expanduser("~"), "")
+    return "~/" + path.removeprefix(home).replace(os.sep, "/") if path.startswith(home) and path != home else path
 
 
 def break_matches(text: str, pattern: str) -> str:

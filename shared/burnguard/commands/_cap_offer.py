@@ -2,10 +2,9 @@
 
 import click
 
-from burnguard.commands._common import amount
+from burnguard.commands._common import amount, say
 from burnguard.commands._history import progress_bar
 from burnguard.commands._policy_edit import edit_policy
-from burnguard.commands._wiring import say
 from burnguard.errors import BurnError
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from burnguard.commands._layout import USUAL_WIDTH, terminal_width, wrap
 from burnguard.commands._output import print_json as print_json
 from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR, MINUTE
@@ -63,6 +64,11 @@ def amount(text: str) -> float:
     if value is None or value <= 0:
         raise ValueError(f"{text!r} is not a positive number such as 40, 500K or 2B")
     return value
+
+
+def say(text: str, *, err: bool = False, indent: str | None = None) -> None:
+    """Print a paragraph, by default with a hanging indent."""
+    click.echo("\n".join(wrap(text, min(terminal_width(), USUAL_WIDTH), indent)), err=err)
 
 
 def console() -> "Console":

@@ -12,7 +12,7 @@ from typing import Any
 import click
 import msgspec
 
-from burnguard.commands._wiring import say
+from burnguard.commands._common import say
 from burnguard.gateway import Gateway
 from burnguard.policy import Policy, document
 from burnguard.policy.parse import Keys, PolicyError, Reading, read

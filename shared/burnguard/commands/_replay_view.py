@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from burnguard import hosts
 from burnguard.breaker.limits import LIMITS
+from burnguard.commands._common import say
 from burnguard.commands._history import progress_bar
 from burnguard.commands._layout import paint
 from burnguard.commands._protection import NOT_WIRED
-from burnguard.commands._wiring import say
 from burnguard.commands.enforce import set_mode
 from burnguard.errors import BurnError
 from burnguard.events import DAY
@@ -113,7 +113,7 @@ def offer(gateway: Gateway) -> None:
     if not past.session_count:
         return
     click.echo()
-    latest = f"{past.session_count:,} session{'s' * (past.session_count > 1)}"
+    latest = plural(past.session_count, "session")
     say(f"The limits on runaways would have stopped {past.stopped or 'none'} of your latest {latest}.")
     for line in past.sessions[:3]:
         if line.stop:

@@ -8,7 +8,7 @@ from burnguard.commands._layout import shorten
 from burnguard.events import NANOS_PER_USD
 from burnguard.reports.common import LIST_PRICES, money, short_time
 from burnguard.reports.usage import BranchRow, Grouping, SessionRow, UsageReport, UsageRow, WindowRow
-from burnguard.text import count, dollars, plain
+from burnguard.text import count, dollars, plain, short_path
 from burnguard.usage.transcripts import folder_variables
 
 
@@ -83,8 +83,7 @@ def pace_in_words(report: UsageReport) -> str:
 def name_of(row: UsageRow, by: Grouping) -> str:
     if isinstance(row, WindowRow):
         return f"{short_time(row.key)}-{row.ends_at[11:16]}{' now' * row.current}"
-    home = os.path.expanduser("~")
-    return f"~{row.key.removeprefix(home)}" if by == "project" and row.key.startswith(home + os.sep) else row.key
+    return short_path(row.key) if by == "project" else row.key
 
 
 def money_of(row: UsageRow) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from burnguard.breaker.limits.period_budget import PERIODS
-from burnguard.commands._wiring import say
+from burnguard.commands._common import say
 from burnguard.policy import Policy
 from burnguard.reports.budget import scopes
 from burnguard.text import count, round_dollars

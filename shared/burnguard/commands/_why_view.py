@@ -11,7 +11,7 @@ from burnguard.commands._layout import USUAL_WIDTH, Cell, Style, align, paint, t
 from burnguard.reports.breakdown import Amount, Part, Row
 from burnguard.reports.common import money, price_note, whole_usd
 from burnguard.reports.why import Explanation, WhyReport
-from burnguard.text import count, plain, plural
+from burnguard.text import count, plain, plural, short_path
 
 if TYPE_CHECKING:
     from burnguard.reports.why_all import WhyAllReport
@@ -38,7 +38,7 @@ class Line(NamedTuple):
 
 def show(report: WhyReport) -> None:
     _say(f"{title_of(report.host)} session {report.session}", style="bold")
-    _show_costs(report, f" in {_shortened(report.project)}" if report.project else "")
+    _show_costs(report, f" in {short_path(report.project)}" if report.project else "")
     if report.agents:
         headers = ["Sub-agent", "Type", "Turns", "Tokens", "USD"]
         costliest = sorted(report.agents, key=lambda agent: (whole_usd(agent), agent.tokens), reverse=True)
@@ -161,8 +161,3 @@ def _together(parts: list[Part]) -> Amount:
     known = [part.usd for part in parts if part.usd is not None]
     assumed = sum(part.assumed_usd for part in parts)
     return Amount(sum(part.tokens for part in parts), sum(known) if known else None, assumed)
-
-
-def _shortened(folder: str) -> str:
-    home = os.path.expanduser("~")
-    return f"~{folder[len(home) :]}" if folder.startswith(home + os.sep) else folder

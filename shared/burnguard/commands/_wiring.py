@@ -9,13 +9,13 @@ from pathlib import Path
 import click
 
 from burnguard import hosts
-from burnguard.commands._layout import USUAL_WIDTH, terminal_width, wrap
+from burnguard.commands._common import say
 from burnguard.errors import BurnError
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes, system
 from burnguard.setup.wiring.changes import Change
-from burnguard.setup.wiring.contract import OwnFile, Scope, SharedFile, short_path
-from burnguard.text import plain
+from burnguard.setup.wiring.contract import OwnFile, Scope, SharedFile
+from burnguard.text import plain, short_path
 
 hosts_argument = click.argument(
     "names", nargs=-1, metavar="[HOST]...", type=click.Choice([*hosts.HOSTS, "all"], case_sensitive=False)
@@ -39,11 +39,6 @@ def named(names: Sequence[str], everyone: Sequence[str]) -> list[str]:
 
 def title(name: str) -> str:
     return hosts.manifest(name).title
-
-
-def say(text: str, *, err: bool = False, indent: str | None = None) -> None:
-    """Print a paragraph, by default with a hanging indent."""
-    click.echo("\n".join(wrap(text, min(terminal_width(), USUAL_WIDTH), indent)), err=err)
 
 
 def _report(name: str, verb: str, change: Change, scope: str = "") -> None:

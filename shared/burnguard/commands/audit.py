@@ -7,6 +7,7 @@ import click
 
 from burnguard.commands._common import console, duration, json_option, print_json, table
 from burnguard.commands._history import warn
+from burnguard.commands._layout import shorten
 from burnguard.reports.audit import Audit, AuditRow, AuditSummary, Outcome
 from burnguard.reports.common import short_time
 from burnguard.store.home import state_dir
@@ -59,7 +60,7 @@ def _list(rows: Iterable[AuditRow], most: int | None) -> None:
     cells = (
         [
             short_time(r.at)[5:],
-            _shortened(r.project or "-"),
+            shorten(r.project or "-", _PROJECT_WIDTH),
             r.session[:8],
             r.decision,
             f"undo {r.id}" if r.save else r.rule or "-",
@@ -70,10 +71,6 @@ def _list(rows: Iterable[AuditRow], most: int | None) -> None:
     out.print(table(["When", "Project", "Session", "Decision", "Rule", "What"], cells))
     if older := latest[-1][0] - len(latest):
         out.print(f"and {older:,} older: add --all")
-
-
-def _shortened(project: str) -> str:
-    return project if len(project) <= _PROJECT_WIDTH else f"{project[: _PROJECT_WIDTH - 1]}…"
 
 
 def _summarise(summary: AuditSummary) -> None:

@@ -9,11 +9,10 @@ import msgspec
 from burnguard import hosts
 from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.commands import _cap_offer
-from burnguard.commands._common import amount, json_option, print_json
+from burnguard.commands._common import amount, json_option, print_json, say
 from burnguard.commands._history import progress_bar, warn
 from burnguard.commands._layout import USUAL_WIDTH, terminal_width, wrap
 from burnguard.commands._policy_edit import edit_policy
-from burnguard.commands._wiring import say
 from burnguard.events import NANOS_PER_USD
 from burnguard.gateway import Gateway
 from burnguard.gateway.policies import budgeted_folder
@@ -21,9 +20,8 @@ from burnguard.guards.project import checkout
 from burnguard.history_import import import_history
 from burnguard.policy import Budget, Caps
 from burnguard.reports.budget import RENEWED_AT, CapStanding, scopes, standings
-from burnguard.setup.wiring.contract import short_path
 from burnguard.store.last_call import last_called
-from burnguard.text import count, dollars, plain
+from burnguard.text import count, dollars, plain, short_path
 
 _SPANS = ("day", "week", "month", "session")
 _EXAMPLES = """\b

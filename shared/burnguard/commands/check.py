@@ -1,12 +1,11 @@
 import os
 import sys
-import textwrap
 from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from burnguard.breaker.approvals import are_remembered
-from burnguard.commands._common import json_option, print_json
+from burnguard.commands._common import json_option, print_json, say
 from burnguard.errors import BurnError
 from burnguard.events import Decision
 from burnguard.gateway import Gateway
@@ -77,15 +76,15 @@ def command(
         click.echo(_HEADINGS[decision])
         for _, ruling in answers:
             shadow = "" if ruling.enforced else " (shadow mode: only recorded)"
-            _say(f"{ruling.rule}{shadow}: {ruling.reason.rstrip('.')}. {ruling.way_forward}")
+            say(f"  {ruling.rule}{shadow}: {ruling.reason.rstrip('.')}. {ruling.way_forward}", indent="    ")
         for saved in map(_saved_data, losses):
-            _say(f"It would first save {_in_words(saved)}.")
+            say(f"  It would first save {_in_words(saved)}.", indent="    ")
         for ruling in approved:
-            _say(f"{ruling.rule}: you have approved this for good; `burn policy` lists that.")
+            say(f"  {ruling.rule}: you have approved this for good; `burn policy` lists that.", indent="    ")
         for fault in judged.faults:
-            _say(f"Not all of it was checked: {fault}. To find out why: burn doctor")
+            say(f"  Not all of it was checked: {fault}. To find out why: burn doctor", indent="    ")
         if judged.capabilities:
-            _say(f"Capabilities: {', '.join(judged.capabilities)}")
+            say(f"  Capabilities: {', '.join(judged.capabilities)}", indent="    ")
     sys.exit(int(decision not in ("allow", "warn")))
 
 
@@ -155,7 +154,3 @@ def _in_words(saved: _Saved) -> str:
 
     more = [plural(len(saved.files) - _MAX_NAMED, "more file")] if len(saved.files) > _MAX_NAMED else []
     return ", ".join([*saved.files[:_MAX_NAMED], *more, *counted(saved.commits, saved.stashes)])
-
-
-def _say(text: str) -> None:
-    click.echo(textwrap.fill(plain(text), 80, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False))

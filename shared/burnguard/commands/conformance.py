@@ -2,8 +2,7 @@ from collections.abc import Sequence
 
 import click
 
-from burnguard.commands._common import console, json_option, print_json, table
-from burnguard.commands._wiring import say
+from burnguard.commands._common import console, json_option, print_json, say, table
 from burnguard.errors import BurnError
 from burnguard.setup.conformance import Conformance, Result, Steps, conformance
 from burnguard.setup.conformance.doors import DOORS

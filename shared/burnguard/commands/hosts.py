@@ -3,8 +3,7 @@ from collections.abc import Sequence
 import click
 
 from burnguard.cards import COVERAGE_WORDS
-from burnguard.commands._common import console, json_option, print_json, table
-from burnguard.commands._wiring import say
+from burnguard.commands._common import console, json_option, print_json, say, table
 from burnguard.reports.hosts import KINDS, NAMES, Integration, integrations
 
 _HEADERS = ("kind", "spawns", "depth", "usage", "denial seen on")

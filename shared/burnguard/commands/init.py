@@ -9,16 +9,17 @@ from msgspec.structs import replace
 
 from burnguard import hosts
 from burnguard.commands import _cap_offer, _what_blocks
+from burnguard.commands._common import say
 from burnguard.commands._policy_edit import edit_policy
-from burnguard.commands._wiring import Plan, hosts_argument, named, say, scope_of, system_option, title
+from burnguard.commands._wiring import Plan, hosts_argument, named, scope_of, system_option, title
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.policy.guards import Guards
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import OwnFile, Scope, short_path
+from burnguard.setup.wiring.contract import OwnFile, Scope
 from burnguard.setup.wiring.system import checks_of_install
-from burnguard.text import plain
+from burnguard.text import plain, short_path
 
 PRESETS = get_args(get_args(Guards.__annotations__["preset"])[0])
 

@@ -7,9 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from burnguard.commands._calibrate import calibrate
-from burnguard.commands._common import console, json_option, print_json, table
+from burnguard.commands._common import console, json_option, print_json, say, table
 from burnguard.commands._policy_rules import rulebook, rules
-from burnguard.commands._wiring import say
 from burnguard.errors import BurnError
 from burnguard.events import Override
 from burnguard.gateway import Gateway

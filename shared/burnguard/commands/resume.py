@@ -1,5 +1,4 @@
 import shlex
-import textwrap
 from typing import Literal
 
 import click
@@ -7,7 +6,7 @@ from msgspec.structs import replace
 
 from burnguard import cards, text
 from burnguard.breaker.limits import LIMITS, brake, team_lease, unreadable_policy
-from burnguard.commands._common import duration, reason_option
+from burnguard.commands._common import duration, reason_option, say
 from burnguard.errors import BurnError
 from burnguard.events import DAY, HOUR, Finding, Override
 from burnguard.gateway import Gateway, leases
@@ -39,7 +38,7 @@ def command(name: str, once: bool, span: int | None, reset: bool, always: bool, 
     brakes = braked(gateway)
     if brakes and not (name or once) and span is None and (everything or "" in brakes):
         gateway.record(replace(order, how="reset", limits=(brake.NAME,)))
-        _say("No session is stopped by hand any more.")
+        say("No session is stopped by hand any more.")
     elif everything:
         _lift_everything(gateway, order, name, span)
     else:
@@ -50,9 +49,9 @@ def command(name: str, once: bool, span: int | None, reset: bool, always: bool, 
             _remember(gateway, order, stop)
         elif brake.NAME in limits and not once and span is None and (limits == (brake.NAME,) or not reset):
             gateway.record(replace(order, how="reset", limits=(brake.NAME,)))
-            _say(f"Session {stop.session} is no longer stopped by hand.")
+            say(f"Session {stop.session} is no longer stopped by hand.")
             if "" in brakes:
-                _say("The others still are. To let them go on: burn resume --all")
+                say("The others still are. To let them go on: burn resume --all")
         elif reset:
             _reset(gateway, order, limits)
         else:
@@ -66,7 +65,7 @@ def _liftable_part(gateway: Gateway, stop: Stop) -> Stop:
         return stop
     if not (others := tuple(finding for finding in stop.findings if finding not in fixed)):
         raise BurnError(f"this cannot be lifted: {cards.describe(fixed[0])}.")
-    _say(f"This still holds: {cards.describe(fixed[0])}.")
+    say(f"This still holds: {cards.describe(fixed[0])}.")
     return stop._replace(findings=others)
 
 
@@ -74,14 +73,14 @@ def _lift_everything(gateway: Gateway, order: Override, name: str, span: int | N
     system = gateway.policy().system
     if not name and span is None and isinstance(gateway.user_policy()[0], Stopgap):
         gateway.record(replace(order, how="for", limits=(unreadable_policy.LIMIT.name,), until=gateway.clock() + HOUR))
-        _say("For an hour, new work starts under the last valid policy. Correct the file.")
+        say("For an hour, new work starts under the last valid policy. Correct the file.")
     elif name or span is None:
         raise click.UsageError("--all takes no session, and needs --for TIME unless `burn stop` was used")
     else:
         gateway.record(replace(order, how="for", until=gateway.clock() + span))
         if system and span and (system.fixed_limits or system.fixed_guards or system.invalid_since):
             _say_suspended("your own limits and rules", span)
-            _say(f"What the administrator's policy sets still holds. To change that, ask {system.contact}.")
+            say(f"What the administrator's policy sets still holds. To change that, ask {system.contact}.")
         else:
             is_in_team = span and leases.database_of(gateway.policy())
             _say_suspended("everything but the team's budget" if is_in_team else "everything", span)
@@ -92,7 +91,7 @@ def _reset(gateway: Gateway, order: Override, limits: tuple[str, ...]) -> None:
     if stuck := [limit for limit in limits if not (limit in LIMITS and LIMITS[limit].reset)]:
         raise BurnError(f"{stuck[0]} has no count to restart; use --once or --for 30m")
     gateway.record(replace(order, how="reset", limits=limits))
-    _say(f"Restarted the count of {' and '.join(limits)} in {_place(order)}. The totals stay.")
+    say(f"Restarted the count of {' and '.join(limits)} in {_place(order)}. The totals stay.")
 
 
 def _lift(gateway: Gateway, order: Override, stop: Stop, span: int | None) -> None:
@@ -110,13 +109,13 @@ def _lift(gateway: Gateway, order: Override, stop: Stop, span: int | None) -> No
         orders.append(replace(once, how=how, limits=_names(lifted), until=once.until if span is None else now + span))
     gateway.record(*orders)
     if span is None:
-        _say(f"One refused request will pass {' and '.join(_names(stop.findings))} in {_place(order)}.")
+        say(f"One refused request will pass {' and '.join(_names(stop.findings))} in {_place(order)}.")
         return
     is_common = any(LIMITS[finding.limit].common_to for finding in limits)
     where = f"in {_place(order)}" + ", and in sessions that begin after it," * bool(is_common and span)
     _say_suspended(f"{' and '.join(_names(lifted))} {where}", span)
     if passed:
-        _say(f"The refused call will also pass {' and '.join(_names(passed))}, once.")
+        say(f"The refused call will also pass {' and '.join(_names(passed))}, once.")
 
 
 def _remember(gateway: Gateway, order: Override, stop: Stop) -> None:
@@ -132,10 +131,10 @@ def _remember(gateway: Gateway, order: Override, stop: Stop) -> None:
         for finding in rulings
     ]
     gateway.record(*orders)
-    _say(f"From now on, this passes in {stop.project or 'this project'}:")
+    say(f"From now on, this passes in {stop.project or 'this project'}:")
     for each in orders:
-        _say(f"  {each.limits[0]}: {cards.approval_scope(each.subject, each.scopes[0])}")
-    _say("`burn policy` lists what is remembered, and says how to forget it.")
+        say(f"  {each.limits[0]}: {cards.approval_scope(each.subject, each.scopes[0])}")
+    say("`burn policy` lists what is remembered, and says how to forget it.")
 
 
 def _subject(finding: Finding) -> str:
@@ -151,11 +150,7 @@ def _names(findings: tuple[Finding, ...]) -> tuple[str, ...]:
 
 
 def _say_suspended(what: str, span: int) -> None:
-    _say(f"Suspended {what} for {text.duration(span)}." if span else f"Ended the suspension of {what}.")
-
-
-def _say(line: str) -> None:
-    click.echo(textwrap.fill(text.plain(line), 80, break_long_words=False, break_on_hyphens=False))
+    say(f"Suspended {what} for {text.duration(span)}." if span else f"Ended the suspension of {what}.")
 
 
 def _the_stop(gateway: Gateway, name: str) -> Stop:

@@ -1,4 +1,4 @@
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 import click
@@ -6,9 +6,8 @@ import click
 from burnguard import text
 from burnguard.breaker import team_totals
 from burnguard.breaker.limits.team_lease import SO_FAR
-from burnguard.commands._common import json_option, print_json
-from burnguard.commands._layout import USUAL_WIDTH, Cell, align, column_widths, terminal_width
-from burnguard.commands._wiring import say
+from burnguard.commands._common import json_option, print_json, say
+from burnguard.commands._layout import table_lines
 from burnguard.commands.budget import dollar_cap
 from burnguard.events import NANOS_PER_USD, TeamPeriod
 from burnguard.gateway import Gateway
@@ -87,7 +86,7 @@ def budget_command(
     if released:
         say(f"Released {_usd(released.leased_usd)} that machine {released.id} ({released.name}) held.")
     rows = [[_whose(cap), f"{text.round_dollars(cap.usd)} a {cap.period}"] for cap in caps]
-    click.echo("\n".join(_table(["For", "Cap (UTC)"], rows)) if rows else "The team has no cap.")
+    click.echo("\n".join(table_lines(["For", "Cap (UTC)"], rows)) if rows else "The team has no cap.")
 
 
 @command.command("status")
@@ -129,7 +128,7 @@ def _budget_lines(spent: list[budgets.Budget]) -> Iterator[str]:
         for each in spent
         if each.person is None or each.cap_usd
     ]
-    return _table(["Budget", "", "Spent", "Cap", "Used", "Leased"], rows, right=range(2, 6))
+    yield from table_lines(["Budget", "", "Spent", "Cap", "Used", "Leased"], rows, right=range(2, 6))
 
 
 def _machine_lines(machines: list[budgets.MachineStatus], here: str | None) -> Iterator[str]:
@@ -145,22 +144,11 @@ def _machine_lines(machines: list[budgets.MachineStatus], here: str | None) -> I
         ]
         for each in machines[:_MOST_LISTED]
     ]
-    yield from _table(["Machine", "Name", "Person", "Today", "Month", "Lease", "Last heard"], rows, right=range(3, 7))
+    yield from table_lines(
+        ["Machine", "Name", "Person", "Today", "Month", "Lease", "Last heard"], rows, right=range(3, 7)
+    )
     if len(machines) > _MOST_LISTED:
         yield f"and {len(machines) - _MOST_LISTED:,} more, which --json lists"
-
-
-def _table(headers: list[str], rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> Iterator[str]:
-    """The longest names are shortened until it fits."""
-    cells: list[list[Cell]] = [[(header, "bold") for header in headers]]
-    cells += [[(text.plain(cell), "") for cell in row] for row in rows]
-    widths = column_widths(cells)
-    names = [column for column in range(len(widths)) if column not in right]
-    while sum(widths) + 2 * (len(widths) - 1) > max(terminal_width(), USUAL_WIDTH):
-        if widths[longest := max(names, key=widths.__getitem__)] <= 8:
-            break
-        widths[longest] -= 1
-    return (align(row, widths, right=right) for row in cells)
 
 
 def _whose(cap: budgets.Cap) -> str:

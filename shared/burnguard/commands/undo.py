@@ -1,13 +1,12 @@
 import os
 import shlex
 import sys
-import textwrap
 from collections.abc import Sequence
 
 import click
 
 from burnguard.commands import _undo_view as view
-from burnguard.commands._common import json_option, print_json
+from burnguard.commands._common import json_option, print_json, say
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.paths import relative_path
@@ -46,7 +45,7 @@ def command(words: Sequence[str], listing: bool, diff: bool, forget: bool, yes: 
         entry, paths = choose.split_words(project, words)
         saves = view.listed_saves(project, [entry] if entry else choose.distinct(project.store.entries()), paths)
         print_json({"saves": saves}) if as_json else view.show_saves(saves, in_full=bool(entry))
-    elif (plan := choose.choose(project, words, lambda warning: _say(f"Passed over: {warning}.", err=True))) is None:
+    elif (plan := choose.choose(project, words, lambda warning: say(f"Passed over: {warning}.", err=True))) is None:
         raise BurnError(_why_none(project, words))
     elif diff:
         view.show_plan(project, plan, gateway.clock())
@@ -94,7 +93,7 @@ def _restore(gateway: Gateway, project: Project, plan: Plan) -> None:
         retention.tidy(gateway.home, gateway.clock(), newest=written.entry)
     if restored.filtered:
         names = [relative_path(path, project.folder) for path in restored.filtered]
-        _say(f"git must write {plural(len(names), 'committed file')} itself, through a filter such as LFS:")
+        say(f"git must write {plural(len(names), 'committed file')} itself, through a filter such as LFS:")
         click.echo(plain(f"  {shlex.join(['git', 'restore', '--', *names])}"))
 
 
@@ -109,7 +108,3 @@ def _forget(project: Project, words: Sequence[str]) -> None:
             entries = [entry for entry in project.store.entries() if everything or entry.id in ids]
             project.store.remove(entries)
     click.echo(f"Erased {plural(len(choose.distinct(entries)), 'save')}.")
-
-
-def _say(text: str, *, err: bool = False) -> None:
-    click.echo(textwrap.fill(plain(text), 80, break_on_hyphens=False, break_long_words=False), err=err)

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from burnguard import hosts
-from burnguard.commands._wiring import Plan, hosts_argument, named, say, scope_of, system_option, title
+from burnguard.commands._common import say
+from burnguard.commands._wiring import Plan, hosts_argument, named, scope_of, system_option, title
 from burnguard.hook import worker
 from burnguard.policy import location
 from burnguard.setup import wiring
 from burnguard.setup.wiring import changes
-from burnguard.setup.wiring.contract import short_path
 from burnguard.store import policy_file
 from burnguard.store.home import state_dir
 from burnguard.store.keys import KEY_FILE
-from burnguard.text import plain
+from burnguard.text import plain, short_path
 from burnguard.undo import registry
 from burnguard.undo.folder import SaveFolder
 

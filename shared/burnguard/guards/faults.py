@@ -30,12 +30,10 @@ class Faults:
     def add(self, part: str, error: BaseException) -> None:
         """Note a failure, or raise the error again if it is none.
 
-        Code that runs for every word or command calls this from `except BaseException`, which costs nothing until an
+        Code that runs for every word or command calls this from `except Exception`, which costs nothing until an
         error comes.
         """
-        # The parsers are written in Rust. Their PanicException is no Exception, and no module exports it.
-        is_error = isinstance(error, Exception) or type(error).__name__ == "PanicException"
-        if not is_error or isinstance(error, Interruption):
+        if not isinstance(error, Exception) or isinstance(error, Interruption):
             raise error
         description = f"a guard failed on {part} ({type(error).__name__})"  # Its message could quote the action.
         if description not in self.descriptions:

@@ -135,7 +135,7 @@ def contained[**P](part: str) -> Callable[[_Check[P]], _Check[P]]:
         def run(review: Review, /, *args: P.args, **options: P.kwargs) -> None:
             try:
                 check(review, *args, **options)
-            except BaseException as error:
+            except Exception as error:
                 review.faults.add(part, error)
 
         return run

@@ -102,7 +102,7 @@ def _examine(action: Shell, review: Review, meter: WorkMeter) -> None:
             powershell.run_command_line(walker, command)
         else:
             walker.run_command_line(command)
-    except BaseException as error:
+    except Exception as error:
         if not isinstance(error, TooComplex):
             review.faults.add(ACTION, error)
         walker.unparsed.append(command)
@@ -121,12 +121,12 @@ def _judge_call(call: ProgramCall) -> str:
     marks = ""
     try:
         marks = apply_rulebooks(call, call.name, call.args)
-    except BaseException as error:
+    except Exception as error:
         review.faults.add(RULE, error)
     for check in (self_protection.check, effects.note):
         try:
             check(call)
-        except BaseException as error:
+        except Exception as error:
             review.faults.add(RULE, error)
     if call.word.startswith(DOWNLOAD):
         review.flag("download.execute", "the shell")

@@ -72,7 +72,7 @@ def examine(call: ProgramCall, code: str, grammar: str, argv: list[str]) -> str:
         node = stack.pop()
         try:
             script.visit(node)
-        except BaseException as error:
+        except Exception as error:
             call.review.faults.add(ONE_LINER, error)
         stack += node.named_children[::-1]
     if script.database_calls:

@@ -198,7 +198,7 @@ class ScriptWalker:
             return UNKNOWN
         try:
             script, understood = syntax.parse(text, self.meter)
-        except BaseException as error:
+        except Exception as error:
             self.review.faults.add(COMMAND, error)
             script, understood = [], False
         if not understood:
@@ -218,7 +218,7 @@ class ScriptWalker:
         self._depth += 1
         try:
             return step(what, scope, stdin)
-        except BaseException as error:
+        except Exception as error:
             self.review.faults.add(COMMAND, error)
             return unknown_output(stdin)
         finally:
@@ -356,7 +356,7 @@ class ScriptWalker:
             outputs.append(output.rstrip("\n") or UNKNOWN)
         try:
             return scope.fields(word.text, iter(outputs), split=split)
-        except BaseException as error:
+        except Exception as error:
             self.review.faults.add(COMMAND, error)
             return [UNKNOWN]
 

@@ -54,7 +54,7 @@ class _Script:
             return [UNKNOWN]
         try:
             statements, understood = syntax.parse(text, self.meter)
-        except BaseException as error:
+        except Exception as error:
             self._note_unparsed(text)
             self.review.faults.add(COMMAND, error)
             return [UNKNOWN]
@@ -82,7 +82,7 @@ class _Script:
             value = self._evaluate(node)
             self.meter.count_work(256 + 16 * len(value) + sum(map(len, value)))
             return value
-        except BaseException as error:
+        except Exception as error:
             self.review.faults.add(COMMAND, error)
             return [UNKNOWN]
         finally:

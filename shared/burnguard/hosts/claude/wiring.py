@@ -21,12 +21,12 @@ from burnguard.setup.wiring.contract import (
     Wiring,
     is_managed,
     off_variables,
-    short_path,
     system_folders,
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.system import first_with_burn
+from burnguard.text import short_path
 
 _DROP_INS = "managed-settings.d"
 _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"  # It wraps each hook's command, so `true` there would switch the hooks off.

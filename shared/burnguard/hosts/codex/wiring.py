@@ -21,7 +21,6 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     is_managed,
-    short_path,
     system_folders,
     user_folder,
 )
@@ -29,6 +28,7 @@ from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import Launch
 from burnguard.setup.wiring.toml_text import TomlText
 from burnguard.store.last_call import last_called
+from burnguard.text import short_path
 
 _WINDOWS_KEY = "commandWindows"
 _TRUST = "Start `codex` here, trust the folder and burn's hooks, and leave them on under /hooks."

@@ -16,13 +16,13 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     is_managed,
-    short_path,
     system_folders,
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch_with_arguments
 from burnguard.setup.wiring.system import can_users_change, first_with_burn
+from burnguard.text import short_path
 
 
 def files(scope: Scope) -> list[SharedFile]:

@@ -8,9 +8,10 @@ from burnguard.hosts.cursor.hook import EVENTS, GATES
 from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, settings_folder, short_path
+from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch
+from burnguard.text import short_path
 
 
 def files(scope: Scope) -> list[SharedFile]:

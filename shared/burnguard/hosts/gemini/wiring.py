@@ -15,12 +15,12 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     settings_folder,
-    short_path,
     system_folders,
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch_with_arguments
+from burnguard.text import short_path
 
 _NAME = "burn"
 _MOVES_SYSTEM = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"

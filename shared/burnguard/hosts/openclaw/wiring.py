@@ -9,17 +9,9 @@ from burnguard.hook_scripts import MARK
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.openclaw.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.contract import (
-    Additions,
-    Check,
-    OwnFile,
-    Scope,
-    SharedFile,
-    Wiring,
-    short_path,
-    user_folder,
-)
+from burnguard.setup.wiring.contract import Additions, Check, OwnFile, Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import Json5Text, JsonText
+from burnguard.text import short_path
 
 _ID = "burn"
 _TIMEOUT = 10  # Seconds. The plugin may first wait 4, and OpenClaw gives up at 15.

@@ -16,11 +16,11 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     is_managed,
-    short_path,
     system_folders,
     user_folder,
 )
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.text import short_path
 
 _VERSION_2 = "export default"  # It loads only a plugin that has this.
 _SCRIPTS = ("opencode/plugin.js", "opencode/version2.js")  # The two versions load plugins from the same folders.

@@ -7,8 +7,9 @@ from pathlib import Path
 from burnguard.hosts._shared.plugin_wiring import plugin
 from burnguard.hosts.pi.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.contract import Check, OwnFile, Scope, Wiring, settings_folder, short_path
+from burnguard.setup.wiring.contract import Check, OwnFile, Scope, Wiring, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
+from burnguard.text import short_path
 
 _FILE = "extensions/burn.js"
 

@@ -8,19 +8,11 @@ from burnguard.hosts.qwen.hook import EVENTS
 from burnguard.hosts.qwen.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import (
-    Check,
-    Scope,
-    Settings,
-    SharedFile,
-    Wiring,
-    off_variables,
-    settings_folder,
-    short_path,
-)
+from burnguard.setup.wiring.contract import Check, Scope, Settings, SharedFile, Wiring, off_variables, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch_with_arguments
 from burnguard.setup.wiring.shells import Shell
+from burnguard.text import short_path
 
 
 def _settings(scope: Scope) -> Path:

@@ -15,9 +15,9 @@ from burnguard.setup import wiring
 from burnguard.setup.doctor.trial import trial
 from burnguard.setup.wiring import changes, merge, reading, system
 from burnguard.setup.wiring.command import is_burn, is_posix_only
-from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, is_managed, off_variables, short_path
+from burnguard.setup.wiring.contract import Check, OwnFile, Scope, SharedFile, is_managed, off_variables
 from burnguard.store.last_call import last_called
-from burnguard.text import duration
+from burnguard.text import duration, short_path
 
 
 class _Installed(NamedTuple):

@@ -18,7 +18,7 @@ from burnguard.platforms import calls, files
 from burnguard.policy import Policy
 from burnguard.policy.stopgap import Stopgap
 from burnguard.reports.status import what_blocks
-from burnguard.setup.wiring.contract import Check, Scope, short_path
+from burnguard.setup.wiring.contract import Check, Scope
 from burnguard.setup.wiring.system import can_users_change
 from burnguard.store import error_log, keys
 from burnguard.store.home import check_writable
@@ -27,7 +27,7 @@ from burnguard.store.lock import Busy, locked
 from burnguard.store.older_release import older_processes
 from burnguard.store.policy_file import POLICY_FILE, near_misses
 from burnguard.store.upgrade import upgraded_at
-from burnguard.text import duration
+from burnguard.text import duration, short_path
 
 _RECENT_ERROR_DAYS = 7
 

@@ -12,10 +12,11 @@ import msgspec
 
 from burnguard.hook_scripts import MARK
 from burnguard.setup.wiring import merge
-from burnguard.setup.wiring.contract import Keys, OwnFile, SharedFile, short_path
+from burnguard.setup.wiring.contract import Keys, OwnFile, SharedFile
 from burnguard.setup.wiring.reading import BOM, errors_about, parse, read, split_bom
 from burnguard.store.home import write_atomic
 from burnguard.store.lock import locked
+from burnguard.text import short_path
 
 
 class Origin(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -160,9 +160,3 @@ def settings_folder(host: Manifest, scope: Scope, in_project: str) -> Path:
 def is_managed(host: Manifest, paths: Iterable[Path]) -> bool:
     """Whether any of these files is the administrator's."""
     return any(path.is_relative_to(folder) for path in paths for folder in system_folders(host))
-
-
-def short_path(path: Path | str) -> str:
-    """A path as the user would type it."""
-    path, home = Path(path), Path.home()
-    return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) and path != home else str(path)

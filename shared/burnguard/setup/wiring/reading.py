@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from burnguard.errors import BurnError
-from burnguard.setup.wiring.contract import SharedFile, Syntax, short_path
+from burnguard.setup.wiring.contract import SharedFile, Syntax
+from burnguard.text import short_path
 
 MAX_BYTES = 2 << 20
 BOM = "\ufeff"
