@@ -24,7 +24,7 @@ The first turn's context, less its prompt, is the system prompt and tools. Each 
 among what arrived since the last turn, by size in bytes, which is an estimate. What those bytes cannot explain is \
 unattributed. Re-sent history is shared among the things in the context, by how much of it each one fills. The cache \
 was lost where a turn read less from it than the turn before had put there. An image is taken as 1,500 tokens, and a \
-Codex fork's system prompt as history. Where only the proxy saw a session, repeated reads are not recognised, and \
+fork's system prompt as history. Where only the proxy saw a session, repeated reads are not recognised, and \
 embeddings and calls over a week old are unattributed.
 
 Each saving comes from pricing the same turns again with one change, so the savings overlap and do not add up. A \
