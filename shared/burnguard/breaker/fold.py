@@ -4,6 +4,8 @@
 2. `judge` reads the state and decides.
 3. `apply` folds the record in. It follows the recorded decision and reads no policy, so the state that a
    journal gives does not depend on what today's code or policy would have decided.
+
+A replay needs only the part of the third step that later verdicts depend on, which is `apply_to_figures`.
 """
 
 from collections.abc import Callable
