@@ -33,7 +33,7 @@ def test_reading_every_manifest_loads_no_library_and_no_other_part_of_burn():
     command = [sys.executable, "-S", "-c", code]
     loaded = subprocess.check_output(command, env=box_env(PYTHONPATH=str(ROOT / "shared")), text=True).split()
     own = {name.rpartition(".")[2] for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names}
-    assert own == {"__main__", "burnguard", "errors", "hosts", "schema", "manifest", *hosts.HOSTS}
+    assert own == {"__main__", "burnguard", "errors", "platforms", "hosts", "schema", "manifest", *hosts.HOSTS}
 
 
 @each_host
