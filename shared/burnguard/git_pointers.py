@@ -39,7 +39,7 @@ def _first_line(file: str) -> str | None:
     if not os.path.isfile(file):  # Opening a named pipe would wait for ever.
         return None
     try:
-        with open(file, "rb") as opened:
-            return os.fsdecode(opened.readline(4096)).strip()
+        with open(file, "rb", buffering=0) as opened:
+            return os.fsdecode(opened.read(4096).partition(b"\n")[0]).strip()
     except OSError:
         return None

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from burnguard.guards.project import project_root
+from burnguard.guards.project import checkout, project_of_checkout, project_root
 from tests.helpers import box_env
 
 
@@ -42,3 +42,12 @@ def test_every_worktree_is_inside_the_project(world, main):
     assert world.rules("rm -rf ../main/dist", cwd=world.home / "linked") == []
     assert world.rules("rm -rf ../linked", cwd=main) == ["delete.project"]
     assert world.rules("rm -rf ../project/dist", cwd=main) == ["delete.outside"]
+
+
+def test_the_quick_way_from_a_checkout_gives_the_same_project(world, main):
+    git("-C", main, "submodule", "add", main, "sub")
+    (world.home / "borrower").mkdir()
+    (world.home / "borrower/.git").symlink_to(main / ".git")
+    for folder in ("main", "linked", "main/sub", "borrower", "Documents"):
+        top = checkout(str(world.home / folder))
+        assert project_of_checkout(top) == project_root(top)

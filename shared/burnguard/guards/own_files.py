@@ -63,7 +63,7 @@ def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | Non
         return system
     if (name := lowered.rpartition("/")[2]) in _FILE_NAMES:
         return name
-    if "/site-packages/burnguard/" in as_folder:
+    if "/site-packages/burnguard/" in as_folder or "/share/burnguard/" in as_folder:
         return _CODE
     return _in_host_folder(as_folder, tree=tree)
 

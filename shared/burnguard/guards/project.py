@@ -5,6 +5,7 @@
 
 import os
 import re
+import stat
 from contextlib import suppress
 
 from burnguard.git_pointers import branch, own_git_directory, pointed_at
@@ -58,6 +59,16 @@ def project_path(directory: str) -> bytes:
 def project_folder(directory: str) -> str:
     """The project's root, as valid Unicode so that the journal can store it."""
     return os.fsencode(project_root(directory)).decode(errors="replace")
+
+
+def project_of_checkout(top: str) -> str:
+    """`project_folder` for a result of `checkout`. The usual repository needs no more links followed."""
+    own = f"{top}{os.sep}.git"
+    with suppress(OSError, ValueError):
+        is_plain = stat.S_ISDIR(os.lstat(own).st_mode) and not os.path.isjunction(own)
+        if is_plain and not os.access(f"{own}{os.sep}commondir", os.F_OK):
+            return os.fsencode(top).decode(errors="replace")
+    return project_folder(top)
 
 
 def branch_of(directory: str, root: str) -> str:

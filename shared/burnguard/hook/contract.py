@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from zlib import crc32
 
@@ -24,6 +26,12 @@ PAUSE_TIMEOUT = 10 * 365 * 86_400  # For a hook that may wait. At its time-out, 
 
 # Schedules work in the worker, given a name, its steps and a delay in seconds. It replaces waiting work of that name.
 Later = Callable[[str, Iterator[None], float], None]
+
+
+@lru_cache(maxsize=64)
+def _state_dir(cwd: str, home: str) -> Path:
+    """Making and hashing a new `Path` would take a twentieth of the worker's time for each hook."""
+    return state_dir(os.path.join(cwd, home))
 
 
 class Request(Struct, frozen=True):
@@ -58,7 +66,7 @@ class Request(Struct, frozen=True):
             home = env.get("BURN_HOME") or "~/.burn"
             if home.startswith(("~/", f"~{os.sep}")):
                 home = user_folder(env) + home[1:]
-            gateway = shared(state_dir(os.path.join(cwd, os.path.expanduser(home))))
+            gateway = shared(_state_dir(cwd, os.path.expanduser(home)))
         # A plugin may run the same program as a settings file, but only a plugin's hook is told the plugin's folder.
         plugins = sorted(value for name, value in env.items() if name.endswith("_PLUGIN_ROOT"))
         wiring = f"{crc32(ascii((via, *args, *plugins)).encode()):x}"

@@ -13,7 +13,7 @@ from burnguard.breaker.limits import unmeasured
 from burnguard.breaker.pieces import Session
 from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
-from burnguard.guards.project import branch_of, checkout, project_folder
+from burnguard.guards.project import branch_of, checkout, project_of_checkout
 from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_first_reason, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
 from burnguard.hook.transcripts import SessionTranscripts
@@ -82,7 +82,7 @@ class _HookRun:
         cwd = os.path.join(request.cwd, hook.cwd) if _is_path(hook.cwd) else request.cwd
         root = checkout(hook.project if _is_path(hook.project) else cwd)
         gateway, session = request.gateway, hook.session or f"{host.NAME}-unattributed"
-        project, env = project_folder(root), dict(request.env)
+        project, env = project_of_checkout(root), dict(request.env)
         self._caller = Caller(gateway, session, host.NAME, cwd, root, project, env, hook.agent, gateway.policies(root))
         branch = "" if hook.agent else branch_of(cwd, root)  # A sub-agent may have a worktree of its own.
         joined = self._caller.joined(hook.coverage or host.COVERAGE)

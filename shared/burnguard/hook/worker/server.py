@@ -8,7 +8,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import Context
 from pathlib import Path
+from queue import SimpleQueue
 
 from burnguard.platforms.calls import Call, Listener, caller_of
 from burnguard.store import error_log
@@ -73,10 +75,13 @@ class Worker:
         self._signalling = threading.Lock()  # A sign of life must not land inside an answer.
         self._chores: dict[str, tuple[float, Iterator[None]]] = {}
         self._sources: dict[str, tuple[int, int] | None] = {}
+        self._for_standby: SimpleQueue[Call] = SimpleQueue()
+        self._standby_is_free = False
         self._called_at = self._checked_at = time.monotonic()
 
     def run(self) -> None:
         threading.Thread(target=self._background, daemon=True).start()
+        _thread.start_new_thread(self._stand_by, ())
         self._listener.settimeout(TICK)
         while self._should_stay():
             try:
@@ -89,7 +94,11 @@ class Worker:
             self._called_at = time.monotonic()
             self._calls.add(call)
             self._unanswered[call] = self._called_at
-            _thread.start_new_thread(self._answer, (call,))  # `Thread.start` would wait for it to run.
+            if self._standby_is_free:
+                self._standby_is_free = False
+                self._for_standby.put(call)
+            else:
+                _thread.start_new_thread(self._answer, (call,))  # `Thread.start` would wait for it to run.
         if was_owner := self._owns_socket():
             with suppress(OSError):
                 self._path.unlink()
@@ -146,6 +155,12 @@ class Worker:
                 getattr(m, "__file__", "") for name, m in sys.modules.copy().items() if name.startswith("burnguard.")
             )
         return any(self._sources.setdefault(file, found := _stamp(file)) != found for file in files if file)
+
+    def _stand_by(self) -> None:
+        """Most hooks come one at a time, and a new thread for each would add a seventh to the worker's time."""
+        while True:
+            self._standby_is_free = True
+            Context().run(self._answer, self._for_standby.get())  # As in a new thread, no variable is left set.
 
     def _answer(self, call: Call) -> None:
         try:
