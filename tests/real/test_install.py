@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+from burnguard.hook_scripts import QUICK_START
 from tests.helpers import ROOT, box_env
 from tests.real.network import for_installing
 from tests.real.programs import run
@@ -23,6 +24,7 @@ def test_an_install_from_git_works_outside_the_checkout(tmp_path):
 
     assert "burn STOP" in burn("demo")
     assert str(ROOT) not in burn("init", "claude")
+    assert (venv / QUICK_START).is_file()
     burn("init", "claude", "--write")
     burn("doctor", "claude")  # It sends a denial through the installed command.
     assert json.loads(burn("pricing", "claude-sonnet-4-5", "--json"))

@@ -235,3 +235,27 @@ def test_cmd_runs_what_burn_writes_on_windows(windows, host, options):
         assert command == gate_command(host, project=True)
         del windows.programs[0]
         is_silent(host, run)
+
+
+def test_doctor_on_windows_tries_each_command_as_its_host_would(windows):
+    """Wine has no PowerShell, so these are the hosts that use cmd or no shell."""
+    (project := windows.home / "project").mkdir()
+    windows.burn("init", "opencode", "hermes", "--write")
+    windows.burn("init", "qwen", "--project", "--write", cwd=project)
+    checks = windows.burn_json("doctor", "opencode", "hermes", "qwen", cwd=project)["checks"]
+    assert [check["subject"] for check in checks if "refuses a would-be" in check["text"]] == [
+        "opencode",
+        "hermes",
+        "qwen",
+    ]
+
+
+def test_the_administrators_wiring_goes_where_windows_has_it(windows):
+    names = ["Program Files/ClaudeCode", *(f"ProgramData/{name}" for name in ("OpenAI/Codex", "GitHub/Copilot"))]
+    folders = [windows.machine.drive / name for name in names]
+    windows.burn("init", "claude", "codex", "copilot", "--system", "--write")
+    for folder in folders:
+        (file,) = folder.rglob("*.json")
+        assert "Test-Path" in file.read_text()
+    windows.burn("uninstall", "--system")
+    assert not any(folder.exists() for folder in folders)
