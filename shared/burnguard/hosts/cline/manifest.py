@@ -11,6 +11,7 @@ HOOK_FILES = {
     "agent_error": "TaskError.bash",
     "session_shutdown": "SessionShutdown.bash",
 }
+_SCRIPTS = [f"hooks/{each}" for name in HOOK_FILES.values() for each in (name, name.replace(".bash", ".ps1"))]
 SESSIONS = History(
     Folder(
         ".cline/data/sessions",
@@ -25,7 +26,7 @@ MANIFEST = Manifest(
     programs=("cline",),
     newest_major=3,
     folders=(
-        Folder(".cline", ("hooks", "plugins", *(f"hooks/{name}" for name in HOOK_FILES.values())), ("$CLINE_DIR",)),
+        Folder(".cline", ("hooks", "plugins", *_SCRIPTS), ("$CLINE_DIR",)),
         Folder(".clinerules", ("hooks",)),
         Folder("Documents/Cline", ("Hooks",)),
     ),
