@@ -64,7 +64,7 @@ def through_worker(path: str, request: bytes, plugin_variable: str) -> "Reply | 
     """The worker's reply, or None if no worker could give one."""
     try:
         try:
-            return ask(path, request, ANSWERED_WITHIN)
+            return ask(path, request)
         except TimeoutError:
             raise
         except (OSError, EOFError, ValueError):
@@ -88,7 +88,7 @@ def ask_new_worker(path: str, request: bytes, plugin_variable: str) -> Reply:
         else:
             relay_cold.start_worker(path, reach, plugin_variable)
         try:
-            return ask(path, request, ANSWERED_WITHIN)
+            return ask(path, request)
         except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):  # Not listening yet, or its queue is full.
             if time.monotonic() > deadline:
                 raise TimeoutError from None
@@ -153,14 +153,14 @@ if sys.platform != "win32":
         finally:
             system.chdir(here)
 
-    def ask(path: str, request: bytes, answered_within: float) -> Reply:
+    def ask(path: str, request: bytes) -> Reply:
         connection = _socket.socket(_socket.AF_UNIX)
         try:
             connection.settimeout(SILENCE)
             reach(connection.connect, path)
             connection.sendall(request)
             connection.shutdown(_socket.SHUT_WR)
-            answer, deadline = b"", time.monotonic() + answered_within
+            answer, deadline = b"", time.monotonic() + ANSWERED_WITHIN
             while (more := receive(connection, path)) != b"":
                 answer = (answer + (more or b"")).lstrip(b"+")  # Each + before the answer is a sign of life.
                 if time.monotonic() > deadline:

@@ -12,9 +12,11 @@ import time
 
 assert sys.platform == "win32"
 
-SILENCE = 3.0  # Seconds. Windows does not say whether a silent worker only waits for a processor, so this is long.
-STARTED_WITHIN = 6.0  # Seconds. A virus scanner can make Python's first start slow.
-LOADED_WITHIN = 15.0  # Until then a worker may be silent for longer, since loading a library holds up all its threads.
+# These are in seconds.
+SILENCE = 2.0  # A worker gives a sign of life eight times as often.
+STARTED_WITHIN = 15.0  # A virus scanner makes a first start slow, and loading a library holds up all of its threads.
+ANSWERED_WITHIN = 22.0  # From this hook's start, since hosts give it 30.
+_began = time.monotonic()
 _NO_IMPERSONATION = 0x100000  # SECURITY_SQOS_PRESENT, at the anonymous level: the pipe's owner cannot act as this user.
 
 Reply = tuple[bytes, bytes, int]  # stdout, stderr, exit code
@@ -47,17 +49,17 @@ def _address(path: str) -> "list[str]":
         return file.read().decode().split()
 
 
-def ask(path: str, request: bytes, answered_within: float) -> Reply:
+def ask(path: str, request: bytes) -> Reply:
     _, name, secret = _address(path)
     pipe = _connect(path, name)
     try:
         if _read(pipe, path) != secret.encode():
             raise ConnectionRefusedError("the pipe is not the worker's")
         _finish(_winapi.WriteFile(pipe, request, True)[0], path)
-        answer, deadline = b"", time.monotonic() + answered_within
+        answer = b""
         while more := _read(pipe, path):
             answer = (answer + more).lstrip(b"+")  # Each + before the answer is a sign of life.
-            if time.monotonic() > deadline:
+            if not answer and _is_late():
                 raise TimeoutError
     finally:
         _winapi.CloseHandle(pipe)
@@ -67,8 +69,7 @@ def ask(path: str, request: bytes, answered_within: float) -> Reply:
 
 def _connect(path: str, name: str) -> int:
     access, flags = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, _winapi.FILE_FLAG_OVERLAPPED | _NO_IMPERSONATION
-    deadline = time.monotonic() + STARTED_WITHIN
-    while time.monotonic() < deadline:
+    while not _is_late():
         try:
             return _winapi.CreateFile(name, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL)
         except PermissionError:  # The worker runs as administrator. It gives way to one that can serve both.
@@ -82,7 +83,10 @@ def _connect(path: str, name: str) -> int:
         try:
             _winapi.WaitNamedPipe(name, round(SILENCE * 1000))
         except OSError as error:
-            raise TimeoutError if error.winerror == _winapi.ERROR_SEM_TIMEOUT else error from None
+            if error.winerror != _winapi.ERROR_SEM_TIMEOUT:
+                raise
+            if not _is_worth_waiting_for(path):
+                break
     raise TimeoutError
 
 
@@ -98,16 +102,38 @@ def _read(pipe: int, path: str) -> bytes:
 
 def _finish(transfer: "_winapi.Overlapped", path: str) -> None:
     while _winapi.WaitForSingleObject(transfer.event, round(SILENCE * 1000)):
-        import os
-
-        try:
-            is_loading = abs(time.time() - os.stat(path).st_mtime) < LOADED_WITHIN
-        except OSError:
-            is_loading = False
-        if not is_loading:
+        if not _is_worth_waiting_for(path):
             transfer.cancel()
             raise TimeoutError
     transfer.GetOverlappedResult(True)
+
+
+def _is_late() -> bool:
+    return time.monotonic() - _began > ANSWERED_WITHIN
+
+
+def _is_worth_waiting_for(path: str) -> bool:
+    """Whether a silent worker may be starting, or waiting for a processor."""
+    import os
+
+    try:
+        is_young = abs(time.time() - os.stat(path).st_mtime) < STARTED_WITHIN
+    except OSError:
+        return False
+    return not _is_late() and (is_young or _are_processors_busy())
+
+
+def _are_processors_busy() -> bool:
+    import ctypes
+
+    def idle_seconds() -> float:
+        ticks = ctypes.c_uint64()
+        ctypes.windll.kernel32.GetSystemTimes(ctypes.byref(ticks), None, None)
+        return ticks.value / 1e7
+
+    before = idle_seconds()
+    time.sleep(0.2)
+    return idle_seconds() - before < 0.02
 
 
 def start_worker(path: str, launcher: "list[str]") -> None:
@@ -117,7 +143,7 @@ def start_worker(path: str, launcher: "list[str]") -> None:
         while not (turn := _take_turn(path)) and time.monotonic() < deadline:
             if _has_worker(path):
                 return
-            time.sleep(0.05)
+            time.sleep(0.05 + (time.monotonic() - _began) / 10)  # Dozens of hooks that poll would slow the start.
         if not _has_worker(path):
             _launch(path, launcher)
     finally:
@@ -166,7 +192,7 @@ def _launch(path: str, launcher: "list[str]") -> None:
     except PermissionError:
         worker = start(0)
     deadline = time.monotonic() + STARTED_WITHIN
-    while not _has_worker(path) and time.monotonic() < deadline:
+    while not _has_worker(path) and time.monotonic() < deadline and not _is_late():
         if worker.poll() is not None:
             raise PermissionError("the worker could not start")
         time.sleep(0.02)

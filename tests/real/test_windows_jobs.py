@@ -14,7 +14,16 @@ from tests.authorize.serving import REQUESTS
 from tests.helpers import logged_errors, write_policy
 from tests.proxy import rig
 
-ODD_WORDS = ["two words", "a&echo.>injected", 'say "hi" & echo.>injected', "", "back\\slash\\", "(x)|<y>^", "*", "Zoë"]
+ODD_WORDS = [
+    "two words",
+    "a&echo.>injected",
+    'say "hi" & echo.>injected',
+    "",
+    "back\\slash\\",
+    "(x)|<y>^",
+    "*",
+    "Zoë",
+]
 PRINT_WORDS = """
 import json, sys
 from burnguard import Guard
@@ -90,7 +99,7 @@ def test_the_proxy_counts_a_stream_and_refuses_past_the_budget(windows, way):
             mitmdump = "python", "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"
             command = *mitmdump, "-s", windows.path(addon), "--mode", f"reverse:{server.url}", "-p", 0
         with windows.started(*command) as proxy:
-            url = said_by(proxy, r"listening on (http://[\d.]+:\d+)\s") + f"/s/s{rig.CHAT}"
+            url = said_by(proxy, r"listening on (http://[\d.]+:\d+),") + f"/s/s{rig.CHAT}"
             replies = [post(url, b'{"model": "m", "stream": true, "seed": %d}' % number) for number in range(3)]
     assert replies[:2] == [(200, stream)] * 2
     assert (replies[2][0] >= 400, b"burn STOP" in replies[2][1], len(server.requests)) == (True, True, 2)
@@ -120,6 +129,16 @@ def test_run_gives_a_job_a_proxy_of_its_own(windows):
     with rig.upstream() as server:
         done = windows.burn("run", "--tokens", 5000, "--proxy", "--upstream", server.url, "--", "agent")
     assert "1 session(s), 0 spawns, 110 tokens" in done.stderr
+
+
+def test_a_host_that_a_job_starts_is_pointed_at_the_proxy_too(windows):
+    install(windows, "codex", PRINT_WORDS)
+    (windows.home / "codex.cmd").unlink()
+    command = "run", "--proxy", "--upstream", "http://127.0.0.1:9", "--", "cmd", "/c", "codex exec"
+    *words, last = json.loads(windows.burn(*command, check=False).stdout)
+    assert words[0] == "-c"
+    assert re.fullmatch(r'openai_base_url="http://127.0.0.1:\d+/v1"', words[1])
+    assert last == "exec"
 
 
 def test_mcp_starts_a_cmd_script_and_denies_a_call(windows):

@@ -33,13 +33,13 @@ def test_a_holder_that_waits_for_the_processor_is_not_taken_for_stuck(tmp_path, 
             holder.close()
 
     monkeypatch.setattr(lock, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
-    monkeypatch.setattr(lock, "_OVERLOAD", 0 if sign == "the load" else 10**6)
+    monkeypatch.setattr(lock, "_is_overloaded", lambda: sign == "the load")
     with locked(tmp_path / "lock"):
         assert clock.now > 10
 
 
 def test_the_waits_of_one_hook_share_its_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(lock, "_OVERLOAD", 10**6)
+    monkeypatch.setattr(lock, "_is_overloaded", lambda: False)
     with locked(tmp_path / "lock"), hurry.within(0.6):
         with pytest.raises(Busy), locked(tmp_path / "lock", patience=600):
             pass
@@ -60,7 +60,7 @@ def test_on_an_overloaded_machine_only_what_would_be_refused_waits_long(
         clock.now += pause
 
     monkeypatch.setattr(lock, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep, time=time.time))
-    monkeypatch.setattr(lock, "_OVERLOAD", 0)
+    monkeypatch.setattr(lock, "_is_overloaded", lambda: True)
     with locked(home / "lock"), hurry.within(MOST_WAITING):
         decision = Gateway(home).submit([event(session="s", host="claude")])
     assert (decision.blocked, bool(decision.fault)) == (seconds == 20, True)

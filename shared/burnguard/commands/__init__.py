@@ -4,13 +4,15 @@ import sys
 
 from burnguard.commands import _quick
 from burnguard.errors import BurnError
-from burnguard.platforms import use_utf8
 
 EXIT_UNEXPECTED_ERROR = 70  # EX_SOFTWARE. Not 1, by which commands report what they found.
 
 
 def main() -> None:
-    use_utf8()
+    if sys.platform == "win32":
+        from burnguard.platforms.windows.streams import prepare_own
+
+        prepare_own()
     try:
         _run(sys.argv[1:])
     except (BurnError, OSError) as error:

@@ -1,5 +1,6 @@
 """Write to standard output. It does not load click, so that `burn status` can do without."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterable
@@ -26,6 +27,8 @@ def _print_bytes(data: bytes) -> None:
         sys.stdout.flush()
         sys.stdout.buffer.write(data + b"\n")
         sys.stdout.buffer.flush()
-    except BrokenPipeError:  # A reader such as `head` has seen enough.
+    except OSError as error:  # A reader such as `head` may have seen enough, which Windows reports as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

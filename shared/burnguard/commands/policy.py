@@ -159,6 +159,8 @@ def validate(file: str | None, system: bool) -> None:
     if not file and read_policy_bytes(path) is None:
         click.echo(plain(f"{path} does not exist{'' if system else ', so the defaults are in force'}."))
         return
+    if os.path.abspath(path) == gateway.system_file.path:
+        gateway.system_file.load()  # It also checks who owns the file.
     load(path, SystemFile if system or os.path.abspath(path) == gateway.system_file.path else Policy)
     click.echo(plain(f"{path} is valid."))
 

@@ -19,11 +19,3 @@ def program_name(path: str) -> str:
     """The name by which a shell would find a program."""
     name, ending = os.path.splitext(whole := os.path.normcase(os.path.basename(path)))
     return name if ending in PROGRAM_ENDINGS else whole
-
-
-def use_utf8() -> None:
-    """On Windows, Python would use an old code page for a pipe or a file, and fail on the characters that it lacks."""
-    if sys.platform == "win32":
-        for stream in (sys.stdin, sys.stdout, sys.stderr):
-            if stream and hasattr(stream, "reconfigure"):
-                stream.reconfigure(encoding="utf-8", errors=stream.errors)

@@ -49,6 +49,14 @@ if sys.platform == "win32":
         others = " ".join(f'"*{who}"' for who in sorted(security.others_with_access(str(path))))
         return f'icacls "{path}" /inheritance:r /grant:r "*{security.user()}:{rights}" /remove:g {others}'
 
+    def may_be_planted(path: str) -> bool:
+        """Any user can make a folder in ProgramData, and a file in it."""
+        from burnguard.platforms.windows import security
+
+        with suppress(OSError):
+            return not security.has_trusted_owner(path)
+        return True
+
     def replace(new: Path, old: str | Path) -> None:
         _patiently(lambda: os.replace(new, old), _READER_LEAVES_WITHIN)
 
@@ -98,6 +106,10 @@ else:
         import shlex
 
         return f"chmod {700 if path.is_dir() else 600} {shlex.quote(str(path))}"
+
+    def may_be_planted(path: str) -> bool:
+        """Whether another ordinary user may have made a file among the system's settings. Here only root can."""
+        return False
 
     def replace(new: Path, old: str | Path) -> None:
         os.replace(new, old)

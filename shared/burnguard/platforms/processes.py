@@ -7,6 +7,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 HAS_PROC = sys.platform == "linux"
+_OVERLOAD = 12  # Threads that want to run, for each processor.
 
 
 class Process(NamedTuple):
@@ -75,13 +76,18 @@ def starter() -> int:
     return parent
 
 
-def threads_wanting_a_processor() -> float:
-    """Linux says how many do right now. An average takes many seconds to show a storm, and Windows keeps none."""
-    try:
+def is_overloaded() -> bool:
+    """Whether a process may have to wait for seconds until it gets a processor."""
+    if sys.platform == "win32":  # It does not say how many threads are waiting.
+        import psutil
+
+        return psutil.cpu_percent(0.1) > 95
+    try:  # Linux says how many threads want a processor right now. An average takes many seconds to show a storm.
         with open("/proc/loadavg", "rb", buffering=0) as load:
-            return int(load.read(100).split()[3].partition(b"/")[0])
+            wanting: float = int(load.read(100).split()[3].partition(b"/")[0])
     except (OSError, IndexError, ValueError):
-        return os.getloadavg()[0] if hasattr(os, "getloadavg") else 0
+        wanting = os.getloadavg()[0]
+    return wanting > _OVERLOAD * (os.cpu_count() or 1)
 
 
 def _ids() -> list[int]:

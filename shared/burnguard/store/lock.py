@@ -17,7 +17,6 @@ LONGEST_WAIT = 20.0  # Seconds for a hook that may overstay, in a queue that mov
 _EXTRA_IN_A_MOVING_QUEUE = 1.0  # Seconds beyond the time that any other hook has left.
 _LONGEST_UNHURRIED_WAIT = 300.0
 _LEAST_PATIENCE = 0.5  # For a hook that has used up its time.
-_OVERLOAD = 12  # Threads that want to run, for each processor.
 _REBUILD_SHOWS_FOR = 5.0  # Seconds after its last sign of progress.
 FORMAT_SUFFIX = "-2"  # It ends the name of a `Presence`, which tells it from one of an older release.
 
@@ -103,9 +102,9 @@ class Wait:
 
 
 def _is_overloaded() -> bool:
-    from burnguard.platforms.processes import threads_wanting_a_processor
+    from burnguard.platforms import processes  # Few waits come this far.
 
-    return threads_wanting_a_processor() > _OVERLOAD * (os.cpu_count() or 1)
+    return processes.is_overloaded()
 
 
 def note_rebuilding(home: Path, is_under_way: bool) -> None:

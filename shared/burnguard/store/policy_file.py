@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from burnguard.policy import Policy
+from burnguard.platforms.files import may_be_planted
+from burnguard.policy import Policy, SystemFile
 from burnguard.policy.parse import MAX_BYTES, PolicyError, Reading, read
 from burnguard.store.home import read_start
 
@@ -59,6 +60,8 @@ class PolicyFile:
         self.is_missing = False
         data = read_policy_bytes(self.path)
         self.is_missing = data is None
+        if data is not None and self._kind is SystemFile and may_be_planted(self.path):  # Its `onStop` would be run.
+            raise PolicyError(f'{self.path}: no administrator owns it. To change that: takeown /a /f "{self.path}"')
         seen, result = self._parsed
         if data != seen:
             try:

@@ -13,7 +13,7 @@ from functools import cache
 from burnguard.platforms.windows.api import advapi32, checked, kernel32
 
 _TOKEN_QUERY, _TOKEN_USER, _TOKEN_INTEGRITY_LEVEL = 8, 1, 25
-_FILE_OBJECT, _ACCESS_LIST, _NOT_INHERITED = 1, 4, 0x80000000
+_FILE_OBJECT, _OWNER, _ACCESS_LIST, _NOT_INHERITED = 1, 1, 4, 0x80000000
 _ADMINISTRATORS = ("SY", "BA")  # The system itself, and the group. Like root, they can open anything anyway.
 _OWNER_ITSELF = ("OW", "CO")
 
@@ -45,20 +45,31 @@ def make_private_file(path: str) -> None:
 
 def others_with_access(path: str) -> set[str]:
     """The users and groups that a file's list admits, apart from this user and the administrators."""
-    descriptor, text = LPVOID(), LPWSTR()
-    if error := advapi32.GetNamedSecurityInfoW(path, _FILE_OBJECT, _ACCESS_LIST, *[None] * 4, byref(descriptor)):
-        raise WinError(error)
-    try:
-        to_text = advapi32.ConvertSecurityDescriptorToStringSecurityDescriptorW
-        checked(to_text(descriptor, 1, _ACCESS_LIST, byref(text), None))
-        entries = text.value or ""
-    finally:
-        kernel32.LocalFree(descriptor)
-        kernel32.LocalFree(text)
+    entries = _described(path, _ACCESS_LIST)
     if "NO_ACCESS_CONTROL" in entries:  # FAT has no lists.
         return {"WD"}
     admitted = set(re.findall(r"\(A;[^)]*;([^;)]+)\)", entries))
-    return admitted - {user(), "LA" if user().endswith("-500") else "", *_ADMINISTRATORS, *_OWNER_ITSELF}
+    return admitted - {*_trusted(), *_OWNER_ITSELF}
+
+
+def has_trusted_owner(path: str) -> bool:
+    return _described(path, _OWNER).removeprefix("O:") in _trusted()
+
+
+def _trusted() -> set[str]:
+    return {user(), *_ADMINISTRATORS, "LA"}  # The last is the built-in administrator's account.
+
+
+def _described(path: str, part: int) -> str:
+    descriptor, text = LPVOID(), LPWSTR()
+    if error := advapi32.GetNamedSecurityInfoW(path, _FILE_OBJECT, part, *[None] * 4, byref(descriptor)):
+        raise WinError(error)
+    try:
+        checked(advapi32.ConvertSecurityDescriptorToStringSecurityDescriptorW(descriptor, 1, part, byref(text), None))
+        return text.value or ""
+    finally:
+        kernel32.LocalFree(descriptor)
+        kernel32.LocalFree(text)
 
 
 def _private(inheritance: str) -> Attributes:

@@ -1,4 +1,7 @@
-"""Windows gives no way to another process's streams, so a host counts as one whose errors cannot be reached."""
+"""Consoles and pipes.
+
+Windows gives no way to another process's streams, so a host counts as one whose errors cannot be reached.
+"""
 
 import sys
 
@@ -12,8 +15,18 @@ from ctypes.wintypes import DWORD, HANDLE, LPVOID
 
 from burnguard.platforms.windows.api import kernel32, ntdll
 
-_ENABLE_LINE_INPUT = 2
+_ENABLE_LINE_INPUT, _ENABLE_ESCAPE_CODES = 2, 4
 _FILE_PIPE_LOCAL_INFORMATION, _STATE_FIELD, _CONNECTED = 24, 8, 3
+
+
+def prepare_own() -> None:
+    """Python would use an old code page for a pipe or a file, and a console would print the codes for colours."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if stream and hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    with suppress(OSError):
+        if (mode := _console_mode(1)) is not None:
+            kernel32.SetConsoleMode(HANDLE(msvcrt.get_osfhandle(1)), mode | _ENABLE_ESCAPE_CODES)
 
 
 def write_errors(pid: int, text: bytes) -> None:
