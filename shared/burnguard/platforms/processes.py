@@ -122,5 +122,5 @@ def _started(pid: int) -> str:
         process = psutil.Process(pid)
         # Windows has no zombies, and reads the list of all processes to give one's status.
         if sys.platform == "win32" or process.status() != psutil.STATUS_ZOMBIE:
-            return f"{process.create_time():.3f}"
+            return f"{hash(process):x}"  # Of its start time. `create_time` would shift when the clock is set.
     return ""
