@@ -16,8 +16,9 @@ CALLS = re.compile(
 )
 # Files and tests below tests/, by the reason.
 TESTS = {
-    "the release that locked through filelock did not run on Windows": """
+    "they need what the first release left behind, and it did not run on Windows": """
         store/test_lock.py::test_it_excludes_a_process_that_locks_through_filelock
+        usage/test_follower.py::test_it_goes_on_from_the_cursors_that_the_first_release_saved
     """,
     "they use terminals, signals or Unix sockets throughout": """
         hook/test_relay.py hook/test_terminal.py hook/test_worker.py jobs/test_supervisor.py

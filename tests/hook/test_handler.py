@@ -33,7 +33,9 @@ def assert_valid(host, stdout):
     assert b'"allow"' not in stdout
 
 
-@pytest.mark.parametrize("capture", sorted(CAPTURES.glob("c*/hooks/[A-Z]*.json")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "capture", sorted(CAPTURES.glob("c*/hooks/[A-Z]*.json", case_sensitive=True)), ids=lambda path: path.name
+)
 def test_every_captured_payload_passes_in_silence(home, capture):
     hooks = Hooks(capture.parts[-3].removesuffix("-code"), home, mode="enforce", failureMode="closed")
     reply = json.loads(hooks.send(capture.read_bytes()) or "{}")

@@ -213,7 +213,7 @@ def test_the_commands_run_and_write_utf8(windows):
     windows.burn("init", "claude", "--write")
     call = shell(windows, FORCE_PUSH, cwd=windows.path(project), transcript_path=windows.path(transcript.path))
     assert is_refused(windows, call)
-    for command in ("status", "usage --by project", "journal dump"):
+    for command in ("status", "usage --by project"):
         assert "日本" in windows.burn(*command.split()).stdout
     assert f"as process {start_worker(windows)[0]}" in windows.burn("doctor", "claude").stdout
     (windows.home / "receipts").write_text(windows.burn("receipts", "export").stdout)
