@@ -13,6 +13,7 @@ from burnguard.gateway import Gateway
 from burnguard.hook import waiting, worker
 from burnguard.hook.contract import Request
 from burnguard.hook.handler import serve
+from burnguard.platforms.locks import is_held
 from burnguard.store import waiters
 from burnguard.store.lock import locked
 from tests.driver import USD, Driver
@@ -55,7 +56,7 @@ def test_it_waits_without_the_worker_or_a_lock_until_a_person_lifts_the_stop(hom
         assert worker.stop(home)
         assert "It is paused" in burn("status").stdout
         assert [block["outcome"] for block in burn_json("blocks")["sessions"][0]["blocks"]] == ["pause"]
-        wait_until(lambda: f" {hook.pid} " not in Path("/proc/locks").read_text())
+        wait_until(lambda: not is_held(home / "lock"))
         assert hook.poll() is None
         burn(*lift)
         assert (hook.wait(30), hook.stdout.read()) == (0, b"")

@@ -1,5 +1,6 @@
 """What must hold for each host in the table. A new host gets these tests by its row alone."""
 
+import os
 import re
 import subprocess
 import sys
@@ -100,4 +101,4 @@ def test_uninstall_leaves_nothing_of_what_init_wrote(host, home):
 )
 def test_the_first_variable_that_is_set_moves_a_folder(env, expected):
     folder = Folder(".tool", moved_to=("$TOOL_HOME", "$CONFIG/tool"), also_at=("$EXTRA",))
-    assert folder.locate({"HOME": "/home/me", **env}) == expected
+    assert folder.locate({"HOME": "/home/me", **env}) == os.path.abspath(expected)
