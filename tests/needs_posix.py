@@ -20,6 +20,14 @@ TESTS = {
         store/test_lock.py::test_it_excludes_a_process_that_locks_through_filelock
         usage/test_follower.py::test_it_goes_on_from_the_cursors_that_the_first_release_saved
     """,
+    "they spell paths as POSIX does": """
+        authorize/test_api.py::test_an_agent_cannot_approve_its_own_hold
+        gateway/test_alerts.py::test_each_project_and_each_session_with_a_cap_of_its_own_is_a_cause
+        usage/test_sessions.py::test_names_that_find_nothing
+    """,
+    "they delete files that are open": """
+        gateway/test_gateway.py::test_a_deleted_state_directory_starts_anew
+    """,
     "they use terminals, signals or Unix sockets throughout": """
         hook/test_relay.py hook/test_terminal.py hook/test_worker.py jobs/test_supervisor.py
     """,

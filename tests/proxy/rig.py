@@ -157,7 +157,8 @@ ADDON = ROOT / "addon" / "burn.py"
 def proxy(url, *options, script=None, cwd=None, before=(), **env):
     """`burn proxy`, or with a script the bare mitmdump command. `before` is a command that starts it."""
     with (
-        tempfile.NamedTemporaryFile(delete_on_close=False) as log,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        open(f"{folder}/log", "wb") as log,
         running(
             [*before, *command(url, *options, script=script)],
             env=box_env(PYTHONUNBUFFERED="1", **env),

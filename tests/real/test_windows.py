@@ -135,6 +135,15 @@ def test_a_spent_budget_stops_the_session_and_runs_on_stop_until_it_is_resumed(w
     assert not is_stopped()
 
 
+def test_a_projects_cap_holds_however_its_folder_is_spelt(windows):
+    (project := windows.home / "Work/App").mkdir(parents=True)
+    write_policy(windows.burn_home, budget={"projects": {"~/work/app": {"sessionTokens": 1000}}})
+    transcript = histories.Claude("s", project=windows.path(project), folder=windows.home / ".claude")
+    transcript.turn(output=2000)
+    where = {"cwd": windows.path(project).replace("C:", "c:"), "transcript_path": windows.path(transcript.path)}
+    assert is_refused(windows, shell(windows, "ls", **where))
+
+
 def test_a_paused_hook_waits_for_a_person_and_leaves_with_its_host(windows):
     def request(number):
         return hooking.payload("codex", "PreModelRequest", request_id=str(number), cwd=windows.path(windows.home))
@@ -215,7 +224,9 @@ def test_the_commands_run_and_write_utf8(windows):
     assert is_refused(windows, call)
     for command in ("status", "usage --by project"):
         assert "日本" in windows.burn(*command.split()).stdout
-    assert f"as process {start_worker(windows)[0]}" in windows.burn("doctor", "claude").stdout
+    start_worker(windows)
+    checks = windows.burn("doctor", "claude", check=False).stdout  # Its trial fails, since Wine has no PowerShell.
+    assert {"store", "key", "worker"} <= {line.split()[1] for line in checks.splitlines() if line.startswith("ok")}
     (windows.home / "receipts").write_text(windows.burn("receipts", "export").stdout)
     for command in ("receipts verify receipts", "why s", "blocks all", "audit", "replay", "pace s", "stop s"):
         windows.burn(*command.split())
