@@ -23,6 +23,9 @@ settings.load_profile("quick")
 if sys.platform == "darwin":  # The guards take /tmp for a temporary folder even in an emptied environment.
     os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/tmp")
 
+if sys.platform == "win32":
+    sys.addaudithook(needs_posix.skip_at_a_shell)
+
 _home_numbers = count()
 _MAX_OPEN_FILES = 100  # Between tests. macOS allows a process 256.
 

@@ -1,11 +1,14 @@
 """The tests that are skipped on Windows. This is the one place that says so.
 
 A test is skipped if `TESTS` names it, or if its code, or that of a helper or fixture in its file, has one of `CALLS`.
+So is one that turns out to start a POSIX shell.
 """
 
 import ast
 import re
 from functools import cache
+
+import pytest
 
 from tests.helpers import ROOT
 
@@ -40,6 +43,12 @@ def reason(file, test=""):
     if listed := _REASONS.get(file) or _REASONS.get(f"{file}::{test}"):
         return listed
     return f"it uses {call}" if test and (call := _posix_call(file, test)) else ""
+
+
+def skip_at_a_shell(event, details):
+    """An audit hook. On Windows, `subprocess` reports the command as one line."""
+    if event == "subprocess.Popen" and re.match(r"(?:/(?:usr/)?bin/)?(?:ba)?sh ", details[1]):
+        pytest.skip("it needs POSIX: it starts a shell")
 
 
 def _posix_call(file, test):

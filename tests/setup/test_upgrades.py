@@ -140,7 +140,7 @@ def test_codex_is_reported_only_once_it_has_trusted_the_hooks(home):
     Codex(at=ago(LATER)).turn()
     assert not problems(home, "codex")
     trust = (
-        f'[hooks.state."{file}:{event}:0:0"]\ntrusted_hash = "a"\n' for event in hosts.load("codex", "hook").EVENTS
+        f"[hooks.state.'{file}:{event}:0:0']\ntrusted_hash = 'a'\n" for event in hosts.load("codex", "hook").EVENTS
     )
     file.with_name("config.toml").write_text("".join(trust))
     assert "Codex ran a session" in problems(home, "codex")

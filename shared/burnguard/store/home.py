@@ -15,7 +15,7 @@ class NotAFolder(BurnError, ValueError):
 
 def state_dir(home: str | os.PathLike[str] | None = None, env: Mapping[str, str] = os.environ) -> Path:
     place = os.fspath(home or env.get("BURN_HOME") or "~/.burn")
-    scheme, found, _ = place.partition(":/")  # A `Path` keeps only one of a URL's two slashes.
+    scheme, found, _ = place.replace(os.sep, "/").partition(":/")  # A `Path` keeps one of a URL's two slashes.
     if found and len(scheme) > 1 and scheme.replace("+", "").isalnum():  # One letter is a drive.
         raise NotAFolder(
             f"{'home' if home else 'BURN_HOME'} must be a folder on this machine, not a URL ({scheme}://...)."
