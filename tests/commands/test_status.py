@@ -176,7 +176,7 @@ def test_the_live_view_adds_the_pace_and_the_plan(home, monkeypatch):
 
 @pytest.mark.parametrize("has_cap", [False, True])
 def test_it_loads_nothing_slow_that_it_can_do_without(home, has_cap):
-    slow = {"click", "rich", "hashlib", "urllib.parse", "shutil", "subprocess", "tomllib", "psutil"}
+    slow = {"click", "rich", "hashlib", "urllib.parse", "shutil", "subprocess", "tomllib", "psutil", "json"}
     slow |= {f"burnguard.hosts.{host}.{part}" for host in ("claude", "codex") for part in ("history", "wiring")}
     if has_cap:
         write_policy(home, budget={"dayUsd": 5})
@@ -186,7 +186,15 @@ def test_it_loads_nothing_slow_that_it_can_do_without(home, has_cap):
     burn("status")
     code = "import sys, burnguard.commands; burnguard.commands.main(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, "status"], env=box_env(), cwd=home, text=True).split()
-    assert _status.__name__ in loaded and not (slow if has_cap else {*slow, "json"}).intersection(loaded)
+    assert _status.__name__ in loaded and not slow.intersection(loaded)
+
+
+def test_it_follows_each_edit_of_the_policy_and_keeps_no_private_value(home):
+    for cap, more in ((5, {}), (6, {}), (7, {"onStop": "notify --token MARKED"}), (8, {"mode": "unknown"})):
+        write_policy(home, budget={"dayUsd": cap}, **more)
+        for shown in (burn_json("status"), burn_json("status")):
+            assert (shown["caps"][0]["cap"], len(shown["warnings"])) == (cap, "mode" in more)
+        assert not any(b"MARKED" in file.read_bytes() for file in home.glob("cache/*") if file.is_file())
 
 
 def test_the_json_has_null_for_what_is_unseen():

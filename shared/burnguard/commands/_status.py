@@ -7,13 +7,16 @@ from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.commands._output import print_json, print_lines
 from burnguard.gateway import Gateway
 from burnguard.guards.project import checkout
+from burnguard.hosts.schema import Folder
 from burnguard.reports.status import Status, status
+from burnguard.store import caches
 from burnguard.store.holds import Holds
 from burnguard.store.last_call import last_called
 
 
 def run(session: str = "", *, everything: bool = False, as_json: bool = False) -> None:
     gateway = Gateway()
+    gateway.policy_file.kept_at = gateway.home / "cache" / "checked-policy"
     prepare(gateway)
     if as_json:
         print_json(gather(gateway, True, session))
@@ -52,14 +55,23 @@ def count_history(gateway: Gateway) -> None:
 
 def gather(gateway: Gateway, everything: bool, only: str) -> Status:
     report = status(gateway, everything, only, checkout(os.getcwd()))
-    for host in hosts.manifests():
-        if os.path.isdir(host.folder(os.environ)) or last_called(gateway.home, host.name):
+    for name, folder in _folders_of_hosts(gateway).items():
+        if os.path.isdir(folder.locate(os.environ)) or last_called(gateway.home, name):
             from burnguard.setup import upgrades
             from burnguard.setup.wiring import remembered
             from burnguard.setup.wiring.contract import Scope
 
-            if host.asks_for_trust:
+            if (host := hosts.manifest(name)).asks_for_trust:
                 report.warnings += remembered.warnings(host, Scope.here(), gateway.home)
             problems = upgrades.problems(host, gateway, Scope.here())
             report.warnings += (f"{problem.text}. See `burn doctor`." for problem in problems)
     return report
+
+
+def _folders_of_hosts(gateway: Gateway) -> dict[str, Folder]:
+    """Where each keeps the user's settings. This saves loading the manifests of the many that are not in use."""
+
+    def from_manifests() -> dict[str, Folder]:
+        return {host.name: host.folders[0] for host in hosts.manifests()}
+
+    return caches.remembered(gateway.home / "cache" / "host-folders", hosts.HOSTS, dict[str, Folder], from_manifests)

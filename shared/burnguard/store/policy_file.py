@@ -3,13 +3,18 @@
 import os
 import stat
 import sys
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from burnguard.digests import blake2b
 from burnguard.platforms.files import may_be_planted
 from burnguard.policy import Policy, SystemFile
 from burnguard.policy.parse import MAX_BYTES, PolicyError, Reading, read
+from burnguard.policy.stored import take_private
+from burnguard.store import caches
 from burnguard.store.home import read_start
 
 POLICY_FILE = "burn-policy.json"
@@ -54,6 +59,7 @@ class PolicyFile:
         self.path, self._kind = str(folder / POLICY_FILE), kind
         self._parsed: tuple[bytes | None, tuple[Policy, Reading] | str] = (None, (Policy(), Reading({}, [])))
         self.is_missing = False  # The last read found no file.
+        self.kept_at: Path | None = None  # A report may name a cache, to save checking an unchanged file in each run.
 
     def read(self) -> tuple[Policy, Reading]:
         """The policy that the valid keys make, and the keys. Raises PolicyError if none of the file can be read."""
@@ -65,7 +71,7 @@ class PolicyFile:
         seen, result = self._parsed
         if data != seen:
             try:
-                reading = Reading({}, []) if data is None else read(data, self.path, self._kind)
+                reading = Reading({}, []) if data is None else self._reading(data)
                 result = msgspec.convert(reading.settings, Policy), reading
             except PolicyError as error:
                 result = str(error)
@@ -73,6 +79,19 @@ class PolicyFile:
         if isinstance(result, str):
             raise PolicyError(result)
         return result
+
+    def _reading(self, data: bytes) -> Reading:
+        check = cache(partial(read, data, self.path, self._kind))
+
+        def harmless_settings() -> dict[str, Any] | None:
+            settings, mistakes = check()
+            return None if mistakes or take_private(msgspec.to_builtins(settings)) else settings
+
+        if self.kept_at:
+            digest, kind = blake2b(data).hexdigest(), dict[str, Any] | None
+            if kept := caches.remembered(self.kept_at, digest, kind, harmless_settings, still_holds=bool):
+                return Reading(kept, [])
+        return check()
 
     def load(self) -> Policy:
         """The policy exactly as it is written. Any mistake raises PolicyError."""
