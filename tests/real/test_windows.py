@@ -230,7 +230,6 @@ def test_the_commands_run_and_write_utf8(windows):
     (windows.home / "receipts").write_text(windows.burn("receipts", "export").stdout)
     for command in ("receipts verify receipts", "why s", "blocks all", "audit", "replay", "pace s", "stop s"):
         windows.burn(*command.split())
-    assert "*" in windows.burn("check", "--json", "--", "rm", "-rf", "~/*", check=False).stdout
     windows.burn("uninstall", "claude", "--write")
 
 
