@@ -15,7 +15,7 @@ from tests.helpers import ROOT
 CALLS = re.compile(
     r"os\.(?:fork|mkfifo|gete?uid|killpg|[gs]etsid|environb|chown|uname|openpty)\b|\b(?:pty|resource|fcntl)\.[a-z]"
     r"|SIG(?:KILL|STOP|CONT|HUP|ALRM|USR\d|QUIT|TSTP|CHLD)|\.send_signal\(|AF_UNIX|tzset|pass_fds|preexec_fn"
-    r"|\"/bin/(?:ba)?sh|\[\"(?:ba)?sh\"|#!/bin/|/proc/|\.chmod\(|\.st_mode|symlink"
+    r"|\"/bin/(?:ba)?sh|\[\"(?:ba)?sh\"|#!/bin/|/proc/|\.chmod\(|\.st_mode|symlink|setenv\(\"HOME\""
 )
 # Files and tests below tests/, by the reason.
 TESTS = {
@@ -25,10 +25,18 @@ TESTS = {
     """,
     "they spell paths as POSIX does": """
         authorize/test_api.py::test_an_agent_cannot_approve_its_own_hold
+        faults/test_growth.py::test_what_killed_processes_and_old_installs_left_is_cleared_away
         gateway/test_alerts.py::test_each_project_and_each_session_with_a_cap_of_its_own_is_a_cause
         usage/test_sessions.py::test_names_that_find_nothing
     """,
+    "Windows counts a thread's processor time in steps of 16 ms": """
+        faults/test_no_index.py::test_caps_and_suspensions_hold_from_the_latest_records_and_each_call_says_so
+    """,
+    "they put control characters in the name of a file": """
+        faults/test_text.py::test_control_characters_stay_text_in_every_report
+    """,
     "they delete files that are open": """
+        faults/test_damage.py::test_what_is_not_the_journal_may_be_deleted_under_a_running_process
         gateway/test_gateway.py::test_a_deleted_state_directory_starts_anew
     """,
     "they use terminals, signals or Unix sockets throughout": """

@@ -230,7 +230,7 @@ def test_the_commands_run_and_write_utf8(windows):
     (windows.home / "receipts").write_text(windows.burn("receipts", "export").stdout)
     for command in ("receipts verify receipts", "why s", "blocks all", "audit", "replay", "pace s", "stop s"):
         windows.burn(*command.split())
-    windows.burn("uninstall", "claude", "--write")
+    assert "~/.claude/settings.json" in windows.burn("uninstall", "claude").stdout
 
 
 def test_the_administrators_policy_is_in_program_data_whatever_the_variable_says(windows):
