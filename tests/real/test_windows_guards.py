@@ -28,7 +28,7 @@ import os, sys
 from burnguard.hook.handler import handle
 from burnguard.tool_calls import saving
 saving.SECONDS = 100
-sys.stdout.write(handle("claude", sys.stdin.buffer.read(), dict(os.environ), os.getcwd()).stdout)
+sys.stdout.buffer.write(handle("claude", sys.stdin.buffer.read(), dict(os.environ), os.getcwd()).stdout)
 """
 JUDGE = """
 import json, os, sys
