@@ -28,7 +28,7 @@ def run[T](check: Callable[[Faults], T], faults: Faults, part: str) -> T | None:
     """
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, str(MAX_SECONDS)],
             input=pickle.dumps((check, os.path.abspath(faults.state), part)),
             env=needed_variables() | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
             cwd=os.sep,
@@ -50,7 +50,7 @@ def _main() -> None:
     with suppress(ValueError, OSError):
         limit_memory(MAX_MEMORY)
     # The parent may be killed before it can end this process. This timer works even while a parser holds the GIL.
-    faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
+    faulthandler.dump_traceback_later(float(sys.argv[1]), exit=True)
     check, state, part = pickle.load(sys.stdin.buffer)
     faults, result = Faults(state), None
     with faults.contain(part):

@@ -187,7 +187,7 @@ def remove(review: Review, path: str, *, recursive: bool = False, moved: bool = 
         _check_folders_below(review, entry)
         if entry.endswith(("/.husky", "/.githooks")) and not workspace.is_scratch(entry):
             review.flag("git.hook.bypass", review.actor, entry)
-    exists = os.path.lexists(entry) or not is_known(entry) or is_glob(entry.rpartition("/")[0])
+    exists = has_entry(entry) or not is_known(entry) or is_glob(entry.rpartition("/")[0])
     _check_change(review, entry, exists=exists, removed=True)
 
 

@@ -29,6 +29,7 @@ FOLDERS = {
     for path in (folder.path for folder in _HOST_FOLDERS)
 }
 _TOP_NAMES = tuple(dict.fromkeys(path.partition("/")[0] for path in FOLDERS))
+_FOLDERS_BY_TOP_NAME = {top: [path for path in FOLDERS if path.partition("/")[0] == top] for top in _TOP_NAMES}
 _OTHER_LOCATIONS = [
     (variable_of(location), location, folder.path)
     for folder in _HOST_FOLDERS
@@ -41,18 +42,16 @@ _SYSTEM_FOLDERS = tuple(
     for path in (*_OWN_SYSTEM_FOLDERS, *(path for host in hosts.manifests() for path in host.system_folders))
 )
 
+_MOVING_VARIABLES = frozenset({*_PATH_VARIABLES, *(variable for variable, _, _ in _OTHER_LOCATIONS)})
 # With any of these changed, a host or burn reads other settings.
-VARIABLES = frozenset(
-    {"BURN_HOME", "BURN_TEAM_DATABASE", *_PATH_VARIABLES, *(variable for variable, _, _ in _OTHER_LOCATIONS)}
-)
+VARIABLES = _MOVING_VARIABLES | {"BURN_HOME", "BURN_TEAM_DATABASE"}
 
 
 def setting(workspace: Workspace, path: str, *, tree: bool = False) -> str | None:
     """The protected name that a change to this path touches. With `tree`, all that lies below the path changes."""
     lowered = path.lower().rstrip("/")
     as_folder = lowered + "/"
-    for own, name in _places(workspace):
-        own_folder = own.lower().rstrip("/") + "/"
+    for own, own_folder, name in _places(workspace):
         if as_folder.startswith(own_folder) or (tree and own_folder.startswith(as_folder) and os.path.lexists(own)):
             return name
     if workspace.is_scratch(path):
@@ -112,9 +111,10 @@ def _in_system_folder(path: str) -> str | None:
     return next((folder for folder in _SYSTEM_FOLDERS if within(path, folder)), None)
 
 
-def _places(workspace: Workspace) -> list[tuple[str, str]]:
+def _places(workspace: Workspace) -> list[tuple[str, str, str]]:
+    """Each protected path, the same as a folder in lower case, and its name."""
     if workspace.own_places is None:
-        workspace.own_places = list(_find_places(workspace))
+        workspace.own_places = [(own, own.lower().rstrip("/") + "/", name) for own, name in _find_places(workspace)]
     return workspace.own_places
 
 
@@ -122,16 +122,17 @@ def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
     """Each protected path and its name. A variable may move settings, or a link may lead into a dotfiles folder."""
     env = workspace.context.env
     yield workspace.state, STATE
-    yield workspace.real(f"{workspace.state}/{_POLICY_FILE}"), _POLICY_FILE
-    for variable in _PATH_VARIABLES:
+    if is_link(policy := f"{workspace.state}/{_POLICY_FILE}"):
+        yield workspace.real(policy), _POLICY_FILE
+    has_moved = not env.keys().isdisjoint(_MOVING_VARIABLES)
+    for variable in _PATH_VARIABLES if has_moved else ():
         if env.get(variable):
             yield workspace.real(workspace.given_path(env[variable])), f"${variable}"
     for top in (workspace.home, *workspace.checkouts[:1]):
-        present = _present(top, _TOP_NAMES)
-        for folder in FOLDERS if present else ():
-            if folder.partition("/")[0] in present:
+        for name in _present(top, _TOP_NAMES):
+            for folder in _FOLDERS_BY_TOP_NAME[name]:
                 yield from _entries(workspace, folder, f"{top}/{folder}")
-    for variable, location, folder in _OTHER_LOCATIONS:
+    for variable, location, folder in _OTHER_LOCATIONS if has_moved else ():
         if env.get(variable):
             yield from _entries(workspace, folder, workspace.given_path(expand(location, env)))
 

@@ -29,6 +29,9 @@ _COMPARING_SECONDS = 2
 class _TextByPath(UserDict[str, str]):
     """`./install.sh` and `install.sh` are one file."""
 
+    def __init__(self) -> None:
+        self.data = {}
+
     def __contains__(self, path: object) -> bool:
         return bool(self.data) and normpath(str(path)) in self.data
 

@@ -79,4 +79,13 @@ class GuardSettings:
         return Globs(name for name in (*built_in.split(), *added) if name not in self.guards.unprotect)
 
 
-settings_for = lru_cache(maxsize=32)(GuardSettings)
+_settings_by_value = lru_cache(maxsize=32)(GuardSettings)
+_latest = [(Guards(), GuardSettings(Guards()))]
+
+
+def settings_for(guards: Guards) -> GuardSettings:
+    """Nearly every call is about the same object as the last, and hashing all of its rules takes long."""
+    known, settings = _latest[0]
+    if known is not guards:
+        _latest[0] = guards, (settings := _settings_by_value(guards))
+    return settings

@@ -26,6 +26,7 @@ from burnguard.guards.stakes import (
     least,
 )
 from burnguard.guards.workspace import UNKNOWN_ROOT, Workspace, is_glob, within
+from burnguard.platforms.files import has_entry
 
 _MANY_TARGETS = 16  # A loop or a list is followed only so far, so with this many targets there may be more.
 _MAX_MOVES = 64
@@ -173,9 +174,9 @@ class StakeList:
                 self._add_place(found, "")
         elif not is_known(path) or "/**" in path:
             self._add_computed(stake)
-        elif os.path.lexists(path) and not is_glob(path):
+        elif (exists := has_entry(path)) and not is_glob(path):
             self.add(stake)
-        elif is_glob(pattern := self.as_glob(path)) or os.path.lexists(path):
+        elif is_glob(pattern := self.as_glob(path)) or exists:
             self.add(replace(stake, pattern=pattern))
 
     def _search_behind(self, path: str) -> Files | None:

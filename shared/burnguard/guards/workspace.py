@@ -76,8 +76,9 @@ class Workspace:
         # Whether the paths are those of Windows. A command in a container starts at the root of its own system.
         self.has_drives = has_drive(context.cwd) or (os.name == "nt" and context.cwd != "/")
         self.cwd = self.absolute(context.cwd, UNKNOWN_ROOT)
-        self.own_places: list[tuple[str, str]] | None = None  # Self-protection's paths, once they are looked up.
+        self.own_places: list[tuple[str, str, str]] | None = None  # Self-protection's paths, once they are looked up.
         self._resolved: dict[str, str] = {}
+        self._real: dict[str, str] = {}
         self._listing_cost = 0
         env = context.env
         self._named_home = (self.has_drives and env.get("USERPROFILE")) or env.get("HOME") or env.get("USERPROFILE")
@@ -145,8 +146,10 @@ class Workspace:
 
     def real(self, path: str) -> str:
         """The path with all its symlinks followed."""
-        entry = self.entry(path)
-        return self._resolve_folder(entry) if is_link(entry) else entry
+        if (real := self._real.get(path)) is None:
+            entry = self.entry(path)
+            real = self._real[path] = self._resolve_folder(entry) if is_link(entry) else entry
+        return real
 
     def _resolve_folder(self, path: str) -> str:
         if path not in self._resolved:

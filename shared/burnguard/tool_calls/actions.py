@@ -1,6 +1,7 @@
 """What the guards judge of a tool whose arguments burn knows. An argument of the wrong type raises ValueError."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,12 @@ from burnguard.guards.action import Action, Delete, Edit, Patch, PowerShell, Rea
 
 _MAX_TARGETS = 1000
 _IS_WINDOWS = os.name == "nt"
+_BASH_SIGNS = (
+    r"<<|/dev/null|\$\{?(?!HOME\b|PWD\b|PID\b|PROFILE\b|LASTEXITCODE\b)[A-Z][A-Z_\d]{2}"
+    r"|[;\n] *+(?:then|do|fi|done)\b(?! *\{)"
+    r"|(?:^|[;&|\n]) *+(?:export |source |\[\[? |[A-Za-z_]\w*+=)"
+)
+_POWERSHELL_SIGNS = r"""(?:^|[;&|({\n]) *+(?:[A-Z][a-z]++-[A-Z][a-z]|\$\w++ *+=)|(?i:\$\{?env:)|@["']\r?\n"""
 
 
 def of_common_tool(name: str, given: dict[str, Any]) -> list[Action]:
@@ -40,8 +47,13 @@ def powershell(command: object) -> list[Action]:
 
 
 def system_shell(command: object) -> list[Action]:
-    """A command for a host that runs PowerShell on Windows, and a shell like Bash elsewhere."""
-    return powershell(command) if _IS_WINDOWS else shell(command)
+    """A command for a host that runs a shell like Bash, except on Windows.
+
+    There it runs PowerShell, or Git Bash if the user has chosen that. Only the line itself can tell which.
+    """
+    text = convert(command, str)
+    is_bash = not _IS_WINDOWS or (re.search(_BASH_SIGNS, text) and not re.search(_POWERSHELL_SIGNS, text))
+    return shell(text) if is_bash else powershell(text)
 
 
 def typed(text: object, read: Callable[[object], list[Action]] = shell) -> list[Action]:

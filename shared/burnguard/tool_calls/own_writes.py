@@ -12,6 +12,7 @@ from contextlib import suppress
 from burnguard.guards.action import Ruling
 from burnguard.guards.stakes import Touched
 from burnguard.guards.workspace import MAX_FILE_BYTES
+from burnguard.platforms.files import has_entry
 from burnguard.store.caches import forget_old
 from burnguard.store.home import make_dir, open_private
 from burnguard.tool_calls.call import Caller
@@ -27,7 +28,7 @@ def note(caller: Caller, touched: Sequence[Touched]) -> None:
     written = [each for part in touched for each in part.written]
     edited = [path for part in touched for path in part.edited]
     file, flags = file_of(caller), os.O_WRONLY | os.O_APPEND
-    is_new = not os.path.exists(file)
+    is_new = not has_entry(file)
     if not (written or (edited and not is_new)):
         return
     digest, now = caller.gateway.digest, time.time_ns()
@@ -42,7 +43,7 @@ def note(caller: Caller, touched: Sequence[Touched]) -> None:
             flags |= os.O_CREAT
         descriptor = open_private(file, flags)
         try:
-            if os.fstat(descriptor).st_size > _MAX_BYTES:
+            if os.lseek(descriptor, 0, os.SEEK_END) > _MAX_BYTES:
                 os.ftruncate(descriptor, 0)
             os.write(descriptor, "".join(lines).encode())
         finally:

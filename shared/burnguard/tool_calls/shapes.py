@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from burnguard.guards.action import Action, Delete, Edit, Effect, Patch, Read, Replacement, Shell, Write
-from burnguard.tool_calls.actions import search, typed
+from burnguard.tool_calls.actions import search, system_shell, typed
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _COMMANDS = ("command", "commands", "cmd")
@@ -41,7 +41,7 @@ def actions(name: str, given: object) -> list[Action]:
     if "python" in words and (code := _text(fields, ("code", "query", "input"))):
         return [python(code)]
     if words & _SHELLS and len(texts) == 1 and not path:
-        return [Shell(texts[0])]
+        return system_shell(texts[0])
     source, target = _text(fields, ("source_path", "source")), _text(fields, ("destination_path", "destination"))
     if source and target and words & {"move", "rename", "copy"}:
         return [Shell(shlex.join(["cp" if "copy" in words else "mv", "--", source, target]))]
@@ -91,7 +91,7 @@ def python(code: str) -> Shell:
 def _shell(commands: object, *, argv: bool) -> list[Action]:
     lines = [str(line) for line in commands] if isinstance(commands, list) else [str(commands)]
     # One shell runs them in turn, so a `cd` holds for the lines after it.
-    return [Shell(shlex.join(lines) if argv and len(lines) > 1 else "\n".join(lines))]
+    return [Shell(shlex.join(lines))] if argv and len(lines) > 1 else system_shell("\n".join(lines))
 
 
 def on_file(path: str, words: set[str], fields: dict[str, Any]) -> list[Action]:

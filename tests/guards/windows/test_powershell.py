@@ -91,6 +91,10 @@ def test_a_hosts_own_shell_is_powershell_on_windows(monkeypatch):
     assert actions.system_shell("ls") == [Shell("ls")]
     monkeypatch.setattr(actions, "_IS_WINDOWS", True)
     assert actions.system_shell("ls") == [PowerShell("ls")]
+    for line in ("cat > a <<E\nx\nE", "CI=1 npm test", "echo $API_KEY", "if [ -f a ]; then ls; fi", "ls 2>/dev/null"):
+        assert actions.system_shell(line) == [Shell(line)]
+    for line in ("rm -r $HOME", "$ROOT = 'a'; ri $ROOT", "Get-Item a 2>/dev/null", "git commit -m @'\nA=1\n'@"):
+        assert actions.system_shell(line) == [PowerShell(line)]
 
 
 def test_changed_lines_cause_no_fault_and_hide_no_earlier_command(world):

@@ -100,11 +100,12 @@ def _git(call: ProgramCall) -> str:
 def _check_hooks(call: ProgramCall, verb: str, options: Options, settings: list[str]) -> None:
     variables = call.scope.variables
     settings = settings + [value for name, value in variables.items() if name.startswith("GIT_CONFIG_")]
-    if not _needs_no_hooks(call, verb, options) and (
+    skips_hooks = (
         options.has("--no-verify -n" if verb in ("commit", "am") else "--no-verify")
         or any("core.hookspath" in setting.lower() for setting in settings)
         or any(re.fullmatch(off, variables[name]) for name, off in _HOOK_SWITCHES.items() if name in variables)
-    ):
+    )
+    if skips_hooks and not _needs_no_hooks(call, verb, options):
         call.flag("git.hook.bypass")
     if (
         options.has("--author")

@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cache
+from operator import itemgetter
+
+_NAME = itemgetter(0)
 
 
 @cache
 def names(listed: str) -> tuple[str, ...]:
     """Split one of burn's own tables into words. The cache has no bound, so never pass an agent's text."""
     return tuple(listed.split())
+
+
+@cache
+def _as_set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
 
 
 class Options:
@@ -24,7 +32,7 @@ class Options:
         self.given: list[tuple[str, str]] = []
         self.operands: list[str] = []
         self.after_dashes: list[str] = []
-        takes_value, known = names(valued), names(long) + names(valued)
+        takes_value = names(valued)
         rest = iter(args)
         for arg in rest:
             if arg == "--":
@@ -32,7 +40,7 @@ class Options:
                 self.operands += self.after_dashes
             elif arg.startswith("--"):
                 name, equals, value = arg.partition("=")
-                if name not in known:
+                if name not in (known := names(long) + takes_value):
                     name = next((full for full in known if full.startswith(name)), name)
                 self.given.append((name, next(rest, "") if name in takes_value and not equals else value))
             elif arg.startswith("-") and arg != "-":
@@ -46,7 +54,7 @@ class Options:
                 self.operands += [arg, *rest] if leading else [arg]
 
     def has(self, listed: str) -> bool:
-        return bool(self.values(listed))
+        return not _as_set(listed).isdisjoint(map(_NAME, self.given)) if self.given else False
 
     def values(self, listed: str) -> list[str]:
         wanted = names(listed)

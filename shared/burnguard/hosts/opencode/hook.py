@@ -110,7 +110,7 @@ def read(event: str, payload: dict[str, Any], request: Request, variant: Variant
             arguments = convert(given.output.args or {}, dict[str, Any])
             is_shell = name in _SHELLS or (name in variant.process_tools and bool(arguments.get("command")))
             cwd = request.folder(given.cwd, is_shell and arguments.get("workdir"))
-            does = actions.shell(arguments.get("command")) if is_shell else _actions(name, arguments)
+            does = actions.system_shell(arguments.get("command")) if is_shell else _actions(name, arguments)
             return replace(hook, cwd=cwd, events=start, tool=replace(_use(name, arguments, variant), actions=does))
         case "tool.execute.after" | "tool.error" if name not in _SPAWNS:
             output = given.output.output or given.output.content
