@@ -170,10 +170,8 @@ def test_a_removed_worktree_and_its_branch_come_back(project):
     assert project.run("git -C ../Spike branch --show-current") == "spike"
 
 
-def test_names_get_the_case_that_their_folders_list(project):
+def test_names_get_the_case_that_their_folders_list(windows):
     """On a Mac this is all that finds a path in another case, and Wine ignores case as a Mac does."""
     code = "import sys; from burnguard.guards.paths import in_true_case; print(ascii(in_true_case(sys.argv[1])))"
-    top = project.path.replace("\\", "/")
-    assert project.windows.python(code, f"{top[:3]}{top[3:].upper()}/src/app.TS").stdout.strip() == ascii(
-        f"{top}/Src/App.ts"
-    )
+    folder = windows.path(windows.home / "AppData/Roaming").replace("\\", "/")
+    assert windows.python(code, folder.upper()).stdout.strip() == ascii(folder)
