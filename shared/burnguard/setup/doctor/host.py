@@ -121,7 +121,8 @@ class HostChecks:
             return Check("fail", f"{name} lacks burn's settings for {keys}, or has changed them", fix), commands
         for_windows = any(map(is_posix_only, commands))
         if for_windows or self._lacks_additions(file) or any(map(self._is_new, edits)):
-            return self._from_earlier_release(file, scope, for_windows=for_windows), commands
+            tried = [] if for_windows and scope.windows else commands  # To cmd, the text of a notice could be code.
+            return self._from_earlier_release(file, scope, for_windows=for_windows), tried
         if repair and any(merge.commands(have)) and not (scope.system and self._are_users(commands, scope)):
             return Check("warn", f"wired in {name}, but not as this copy of burn would", fix), commands
         return Check("ok", f"wired in {name}"), commands
