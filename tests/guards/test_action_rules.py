@@ -111,6 +111,16 @@ def test_files(tmp_path, path, by_allowlist, by_denylist):
     assert decide(intent, never("file_write", path=paths), tmp_path) == by_denylist
 
 
+@pytest.mark.parametrize("spelling", ["cafe\u0301", "CAF\u00c9"])
+def test_another_spelling_of_an_accent_escapes_no_denial_and_satisfies_no_allow(spelling):
+    for intent, path in (
+        (Intent("file_write", paths=(f"{spelling}/menu",)), "caf\u00e9"),
+        (Intent("http", url=f"https://example.com/{spelling}/menu", method="GET"), "/caf\u00e9"),
+    ):
+        assert decide(intent, never(intent.action, path=path)) == "deny"
+        assert decide(intent, only(intent.action, path=path)) == "deny"
+
+
 @pytest.mark.parametrize(
     ("recipients", "expected"),
     [

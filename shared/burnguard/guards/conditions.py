@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import unquote
 
+from burnguard.guards.globs import folded
 from burnguard.guards.paths import is_absolute
 from burnguard.guards.readings import Reading, chain_id, url_readings
 from burnguard.guards.workspace import within
@@ -87,7 +88,9 @@ def _mcp_names(patterns: tuple[str, ...], allows: bool, lost: str) -> Test:
 def _under(patterns: tuple[str, ...], allows: bool) -> Callable[[str], object]:
     """Whether a pattern names a path, or a folder above it."""
     forms = {form.rstrip("/") for pattern in patterns for form in (pattern, pattern.replace("/**/", "/"))}
-    return _globs((form + below for form in forms for below in ("", "/*")), exact_case=allows)
+    spell = str if allows else folded
+    matches = _globs((spell(form) + below for form in forms for below in ("", "/*")), exact_case=True)
+    return lambda path: matches(spell(path))
 
 
 def _is_file(patterns: tuple[str, ...], allows: bool, real: str, reading: Reading) -> bool:

@@ -10,8 +10,17 @@ from burnguard.guards.workspace import is_glob
 _MAX_BRACES = 64
 
 
+def folded(path: str) -> str:
+    """One spelling for names that most Macs take for one file: in any case, and with accents joined or apart."""
+    if path.isascii():
+        return path.lower()
+    from unicodedata import normalize
+
+    return normalize("NFC", path.lower())
+
+
 class Globs:
-    """Patterns that match the last whole names of a path. Case is ignored, as most Macs ignore it."""
+    """Patterns that match the last whole names of a path. Both are `folded` first."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self.patterns = tuple(dict.fromkeys(patterns))
@@ -19,7 +28,7 @@ class Globs:
         # For the rest: a literal piece, the glob, the glob with each `**` matching no folder, and the pattern.
         self._globs: list[tuple[str, str, str, str]] = []
         for pattern in self.patterns:
-            glob = pattern.lower().replace("\\", "/").removeprefix("./").removeprefix("**/").rstrip("/")
+            glob = folded(pattern).replace("\\", "/").removeprefix("./").removeprefix("**/").rstrip("/")
             if "/" not in glob and not is_glob(glob):
                 self._names[glob] = pattern
             elif glob:
@@ -29,7 +38,7 @@ class Globs:
 
     def match(self, path: str, home: str = "~") -> str | None:
         """The pattern that matches, as it was written."""
-        path = path.lower()
+        path = folded(path)
         name = path.rpartition("/")[2]
         if name in self._names:
             return self._names[name]
@@ -53,7 +62,8 @@ class Globs:
 
 def _matches(glob: str, path: str, home: str) -> bool:
     if glob.startswith("~/"):
-        return path.startswith(home.lower() + "/") and fnmatchcase(path[len(home) :], glob[1:])
+        home = folded(home)
+        return path.startswith(home + "/") and fnmatchcase(path[len(home) :], glob[1:])
     if is_absolute(glob):  # On Windows, a pattern with no drive holds for every drive.
         return fnmatchcase(path if root_of(glob) else path[len(root_of(path)) :], glob)
     if "**" in glob:

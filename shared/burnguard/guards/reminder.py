@@ -19,7 +19,7 @@ def reminder(policy: Policy, blocked: int = 0) -> str:
         stops = [rule.stops for name, rule in rules.active.items() if not name.startswith("self.")]
         in_source = [RULE_IDS[name] for name in active(rules.ast_rules)]
         lines = [
-            _listed("burn guards this session. It stops", stops, len(stops)) + _UNDO * policy.guards.undo,
+            f"burn guards this session. It stops {'; '.join(stops)}." * bool(stops) + _UNDO * policy.guards.undo,
             _listed("Also protected:", [*rules.guards.protected_files, *rules.directories.patterns]),
             _listed("Rulebooks:", list(rules.guards.rulebooks)),
             _listed("Rules for new code:", [name.partition(".")[2] for name in in_source if rules.is_on(name)], 12),
