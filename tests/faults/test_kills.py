@@ -1,6 +1,7 @@
-"""`KILLS=1000 pytest -s tests/faults/test_kills.py` runs the whole campaign."""
+"""`KILLS=1000 pytest -s tests/faults/test_kills.py` runs the whole campaign. `KILLS_SEED` picks another."""
 
 import os
+import re
 import shutil
 import sys
 from collections import Counter
@@ -10,8 +11,8 @@ import pytest
 from burnguard import events as e
 from burnguard.gateway import Gateway
 from burnguard.hook import worker
-from tests.faults.campaign import CALLS, SPAWNS, Campaign
-from tests.helpers import burn, burn_json
+from tests.faults.campaign import CALLS, SPAWNS, Campaign, content_of
+from tests.helpers import burn, burn_json, logged_errors
 from tests.hooking import refused
 from tests.proxy import rig
 
@@ -20,6 +21,10 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it aims by /proc")
 def test_kills_lose_nothing_double_nothing_and_exceed_no_cap(home):
+    run_and_check(home)
+
+
+def run_and_check(home, database=None):
     reached = []
 
     def model(request):
@@ -27,7 +32,7 @@ def test_kills_lose_nothing_double_nothing_and_exceed_no_cap(home):
         return [rig.answer(rig.usage(100, 10))]
 
     with rig.upstream(model) as upstream:
-        campaign = Campaign(home, upstream, seed=int(os.environ.get("KILLS_SEED", 1)))
+        campaign = Campaign(home, upstream, database)
         campaign.run(int(os.environ.get("KILLS", 20)))
     assert worker.stop(home, 30)
 
@@ -45,6 +50,8 @@ def test_kills_lose_nothing_double_nothing_and_exceed_no_cap(home):
     assert max(admitted.values()) == SPAWNS
     assert max(Counter(session for session, _ in reached).values()) == CALLS
 
+    saves = check_saves(campaign)
+    assert logged_errors(home) == []
     burn("journal", "verify")
     burn("receipts", "verify")
     assert burn_json("replay")["differences"] == []
@@ -54,3 +61,24 @@ def test_kills_lose_nothing_double_nothing_and_exceed_no_cap(home):
     shutil.rmtree(home / "cache")
     assert {s["id"]: (s["tokens"], s["estimatedTokens"]) for s in burn_json("status", "--all")["sessions"]} == figures
     print(dict(campaign.kills), f"{len(campaign.replies)} hook replies, {len(campaign.statuses)} proxy replies")
+    print(f"{saves} saves in {len(campaign.deletions)} deletions, {len(campaign.pauses)} pauses")
+
+
+def check_saves(campaign):
+    """No file goes in silence, each save that was announced has its file, and no kill leaves half a save."""
+    store, announced = campaign.scene.store, {}
+    for name, printed in campaign.deletions.items():
+        if found := re.search(rb"burn undo (\w{8})", printed):
+            announced[found[1].decode()] = name
+        else:  # On a busy machine, the time for saving can run out.
+            assert re.search(rb"undo\.unsaved|not save", printed) or refused(printed), printed
+    saved = {}
+    for entry in store.entries():
+        for file in (file for checkout in store.read(entry).checkouts for file in checkout.files):
+            saved[entry.id] = file.path.decode()
+            assert b"".join(store.get_each(file.chunks)) == content_of(saved[entry.id])
+    assert announced.items() <= saved.items()
+    id, name = announced.popitem()
+    burn("undo", id, "--yes", cwd=campaign.scene.top)
+    assert (campaign.scene.top / name).read_bytes() == content_of(name)
+    return len(announced) + 1
