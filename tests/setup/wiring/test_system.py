@@ -89,6 +89,9 @@ def test_what_cannot_be_done_for_every_user_is_an_error(root, args):
         "[features]\nother = false  # why\n\n[rules]\nb = 1\n",
         "[features]\nhooks = true\n",
         "features.other = true\n",
+        "[features]\nother = true",
+        "[features]\r\nother = true",
+        "features.other = true",
         "features = { other = true }\n",
     ],
 )

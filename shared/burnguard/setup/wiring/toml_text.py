@@ -23,12 +23,12 @@ class TomlText:
             holder.append(value)
         else:
             holder[keys[-1]] = value
-        return str(document.as_string())
+        return _ending_like(text, document.as_string())
 
     def replace(self, text: str, keys: Keys, value: Any) -> str:
         document, holder = _opened(text, keys)
         holder[keys[-1]] = value
-        return str(document.as_string())
+        return _ending_like(text, document.as_string())
 
     def remove(self, text: str, keys: Keys) -> str:
         value = self.load(text)[keys[0]]
@@ -36,10 +36,15 @@ class TomlText:
             return text.removesuffix(table)
         document, holder = _opened(text, keys)
         del holder[keys[-1]]
-        return str(document.as_string())
+        return _ending_like(text, document.as_string())
 
     def _table(self, text: str, key: str | int, value: Any) -> str:
         return ("\n" + self.dump({str(key): value})).replace("\n", "\r\n" if "\r\n" in text else "\n")
+
+
+def _ending_like(before: str, after: str) -> str:
+    """The library ends the last line when it edits next to it, and `uninstall` must give back the same bytes."""
+    return after if before.endswith("\n") else after.removesuffix("\n").removesuffix("\r")
 
 
 def _opened(text: str, keys: Keys) -> tuple[Any, Any]:
