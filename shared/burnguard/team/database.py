@@ -34,7 +34,7 @@ def connect(address: str, seconds: float = 60) -> Iterator[Connection]:
     try:
         import psycopg
     except ImportError:
-        message = "a team budget needs psycopg: install burn with its extra `team`, as in `pip install '.[team]'`"
+        message = 'a team budget needs psycopg: install burn with its extra `team`, as in `uv tool install ".[team]"`'
         raise TeamError(message, "driver") from None
     try:
         given = psycopg.conninfo.conninfo_to_dict(address)
