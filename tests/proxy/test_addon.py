@@ -355,6 +355,19 @@ def test_no_content_or_credential_is_stored_or_shown(box):
     assert "SECRET" not in box.proxy.said
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("reply", [b"SECRET", b"SECRET\r\n\r\n", b"HTTP/1.1 200 OK\r\nSECRET\r\n\r\n"])
+def test_an_answer_that_is_not_http_is_reported_without_its_content(reply):
+    def script(handler):
+        handler.close_connection = True
+        return [reply]
+
+    with rig.upstream(script) as server, rig.proxy(server.url) as proxy:
+        assert proxy.ask().status == 502
+        wait_until(lambda: "no answer from" in proxy.said)
+        assert "SECRET" not in proxy.said
+
+
 def test_an_upload_is_not_held_in_memory(box):
     before = rig.memory_mb(box.proxy.process)
     assert box.ask("/api/blobs/sha256:0", bytes(80 << 20)).status == 200

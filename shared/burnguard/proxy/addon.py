@@ -1,6 +1,7 @@
 """The mitmproxy addon that counts model calls and refuses them on a STOP."""
 
 import asyncio
+import re
 from functools import cached_property, partial
 from typing import NamedTuple
 from urllib.parse import quote
@@ -34,6 +35,7 @@ from burnguard.text import plain
 
 _LARGE = 1 << 20  # A body that is read off the event loop, or passed on as it comes.
 _FOREIGN_HOST = "the Host header does not name this machine"
+_QUOTED_BYTES = r"""(?:bytearray\()?\bb['"]"""  # mitmproxy's errors quote what a server sent, which may be content.
 _OWN_HEADERS = (b"x-burn-session", b"x-burn-call", b"x-burn-run", b"x-burn-token", b"x-agentguard-session")
 
 
@@ -168,7 +170,8 @@ class Burn:
         left = not flow.client_conn.state & connection.ConnectionState.CAN_READ
         if flow in self._open and not (left or flow.response) and flow.error:
             upstream = hostport(flow.request.scheme, flow.request.host, flow.request.port)
-            self._notices.say(f"burn: no answer from {upstream}: {plain(flow.error.msg)[:200]}", upstream)
+            cause = re.split(_QUOTED_BYTES, flow.error.msg[:200])[0].rstrip(": ")
+            self._notices.say(f"burn: no answer from {upstream}: {plain(cause)}", upstream)
         self._end(flow, abandoned=left)
 
     def client_disconnected(self, client: connection.Client) -> None:
