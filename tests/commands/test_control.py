@@ -100,8 +100,8 @@ def test_budget_names_the_option_whose_value_is_wrong(home, cap):
 @pytest.mark.parametrize(
     ("code", "exit_code", "said"),
     [
-        ("[Guard(s).before_spawn(0) for s in 'ab' * 10]", 0, "2 session(s), 20 spawns"),
-        ("[Guard(s).before_spawn(0) for s in 'ab' * 11]", 1, "2 request(s) were refused"),
+        ("[Guard(s).before_spawn(0) for s in 'ab' * 10]", 0, "2 sessions, 20 spawns"),
+        ("[Guard(s).before_spawn(0) for s in 'ab' * 11]", 1, "burn refused 2 requests"),
         ("Guard('a').before_spawn(0); exit(7)", 7, "1 spawns"),
         ("pass", 1, "no hook, proxy or Guard saw this job"),
     ],

@@ -84,11 +84,11 @@ def test_protected_names(world, guards, stopped):
     assert [path for path in paths if world.rules(Write(path, ""), **guards)] == stopped.split()
 
 
-@pytest.mark.parametrize("in_policy", ["Caf\u00e9", "cafe\u0301"])
-@pytest.mark.parametrize("on_disk", ["caf\u00e9", "CAFE\u0301"])
+@pytest.mark.parametrize("in_policy", ["Caf\u00e9 1", "cafe\u0301\u00a01"])
+@pytest.mark.parametrize("on_disk", ["caf\u00e9 1", "CAFE\u0301\u202f1"])
 def test_a_name_is_protected_whether_its_accents_are_joined_or_apart(world, in_policy, on_disk):
     write = Write(str(world.put(f"docs/{on_disk}/{on_disk}.md", "A menu")), "")
-    assert not world.rules(write, protectedFiles=["cafe.md"])
+    assert not world.rules(write, protectedFiles=["cafe 1.md"])
     assert world.rules(write, protectedFiles=[f"{in_policy}.md"])
     assert world.rules(write, protectedDirectories=[f"docs/{in_policy}"])
 

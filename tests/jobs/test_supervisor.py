@@ -108,7 +108,7 @@ def test_no_kill_and_a_typed_prompt_only_refuse(options, first):
     with running(command, env=box_env(), stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as job:
         wait_until(has_asked_long_enough_to_be_ended)
         Path("enough").touch()
-        assert "were refused" in job.stderr.read() and job.wait() == 1
+        assert "burn refused" in job.stderr.read() and job.wait() == 1
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
@@ -192,7 +192,7 @@ def test_a_job_in_which_a_person_types_is_spared(command, keys):
         bash.type(keys)
         wait_until(has_asked_long_enough_to_be_ended)
         Path("enough").touch()
-        assert "ended" not in bash.shows("were refused")
+        assert "ended" not in bash.shows("burn refused")
 
 
 def test_the_proxys_notices_wait_while_the_job_has_the_screen():
@@ -226,6 +226,6 @@ def test_ctrl_c_ends_the_job_and_the_shells_loop():
         bash.type("for i in 1 2; do burn run --usd 1 -- sh -c 'echo $$ > job.pid; exec sleep 300'; done\n")
         pid = pid_of("job")
         bash.type("\x03")
-        bash.shows("session(s)")
+        bash.shows(" spawns, ")
         bash.shows("ready>")
         assert has_ended(pid)

@@ -128,7 +128,7 @@ def test_run_gives_a_job_a_proxy_of_its_own(windows):
     install(windows, "agent", ASK_MODEL)
     with rig.upstream() as server:
         done = windows.burn("run", "--tokens", 5000, "--proxy", "--upstream", server.url, "--", "agent")
-    assert "1 session(s), 0 spawns, 110 tokens" in done.stderr
+    assert "1 session, 0 spawns, 110 tokens" in done.stderr
 
 
 def test_a_host_that_a_job_starts_is_pointed_at_the_proxy_too(windows):

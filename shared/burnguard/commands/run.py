@@ -97,7 +97,7 @@ def command(
         _say_last_refusal(gateway, job)
         if cause:
             raise BurnError("the job was ended before it had finished; see `burn status`")
-        raise BurnError(f"the job was stopped: {job.refusals:,} request(s) were refused; see `burn status`")
+        raise BurnError(f"the job was stopped: burn refused {text.plural(job.refusals, 'request')}; see `burn status`")
     if not job.sessions:
         advice = "none of its model requests came to the proxy" if proxy else "try --proxy, or see `burn doctor`"
         raise BurnError(f"no hook, proxy or Guard saw this job, so nothing limited it; {advice}")
@@ -135,7 +135,7 @@ def _summary(job: Job) -> str:
     spawns, tokens, nanos = (job.spent.get(key, 0) for key in (totals.JOB_SPAWNS, totals.JOB_TOKENS, totals.JOB_NANOS))
     assumed = job.spent.get(totals.JOB_ASSUMED, 0) > 0
     cost = text.dollars(nanos, assumed=assumed) + " at list prices" if nanos else "no priced usage"
-    return f"{job.sessions:,} session(s), {text.count(spawns)} spawns, {text.count(tokens)} tokens, {cost}"
+    return f"{text.plural(job.sessions, 'session')}, {text.count(spawns)} spawns, {text.count(tokens)} tokens, {cost}"
 
 
 def _say_last_refusal(gateway: Gateway, job: Job) -> None:

@@ -11,12 +11,15 @@ _MAX_BRACES = 64
 
 
 def folded(path: str) -> str:
-    """One spelling for names that most Macs take for one file: in any case, and with accents joined or apart."""
+    """One spelling for names that most Macs take for one file: in any case, and with accents joined or apart.
+
+    A no-break space, as in a name that was copied from a web page, also stands for a plain one.
+    """
     if path.isascii():
         return path.lower()
     from unicodedata import normalize
 
-    return normalize("NFC", path.lower())
+    return re.sub(r"\s", " ", normalize("NFC", path.lower()))
 
 
 class Globs:
