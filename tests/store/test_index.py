@@ -88,3 +88,22 @@ def load_or(if_noticed, path, key):
             return index.load(key) if index.position() else if_noticed
     except BAD_INDEX:
         return if_noticed
+
+
+@pytest.mark.parametrize("bits", [64, 1 << 20])
+@pytest.mark.parametrize("was_empty", [True, False])
+def test_new_keys_in_no_order_are_found_once_saved_and_seldom_looked_for_before(tmp_path, monkeypatch, bits, was_empty):
+    monkeypatch.setattr("burnguard.store.index._WRITTEN_BITS", bits)
+    chance, queries = random.Random(1), []
+    with closing(Index(tmp_path / "index", writable=True)) as index:
+        if not was_empty:
+            index.save([(("Kind", "earlier", ""), b"x")], Position(1), 1)
+            index.position()
+        for number in range(6):
+            keys = [("Kind", chance.choice("st"), f"{chance.random()}") for _ in range(10)]
+            index._db.set_trace_callback(queries.append)
+            assert [index.load(key) for key in keys] == [None] * 10
+            index._db.set_trace_callback(None)
+            index.save([(key, b"x") for key in keys], Position(1, number), 1)
+            assert [index.load(key) for key in keys] == [b"x"] * 10
+    assert len(queries) <= 4 or bits == 64  # So few bits are soon used up.

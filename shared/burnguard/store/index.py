@@ -8,7 +8,7 @@ the key of the row after it. A key counts as absent only if a sound row says tha
 import os
 import sqlite3
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,8 @@ INDEX_ERRORS = (sqlite3.Error, UnicodeDecodeError)  # SQLite quotes a damaged sc
 _SEPARATOR = b"\xfe"  # UTF-8 has no such byte, so it cannot be part of a name.
 _FIRST = b""  # The key of the row that holds the position. It is always there.
 _END = b"\xff"  # It sorts after every key.
+_MOST_GAPS = 1024
+_WRITTEN_BITS = 1 << 20
 _SCHEMA = "CREATE TABLE pieces (key BLOB PRIMARY KEY, next BLOB, value BLOB, checksum INTEGER) WITHOUT ROWID"
 _AT_OR_BEFORE = "SELECT * FROM pieces WHERE key <= ? ORDER BY key DESC LIMIT 1"
 _BEFORE = "SELECT * FROM pieces WHERE key < ? ORDER BY key DESC LIMIT 1"
@@ -45,6 +47,42 @@ class _Link(NamedTuple):
     key: bytes
     next: bytes
     value: bytes
+
+
+class _AbsentKeys:
+    """Spares most queries for keys that do not exist yet, such as a new call's or a new conversation's.
+
+    A key is absent if it lies in a gap that was once seen between two rows, and this process has not written it since.
+    That holds only until another process saves.
+    """
+
+    def __init__(self) -> None:
+        self.was_empty = False  # The whole index is one gap.
+        self._gaps: dict[tuple[str, str], _Link] = {}  # The latest for each kind and session.
+        self._written = bytearray()  # A bit for the hash of each key, so that its size is fixed.
+        self._count = 0
+
+    def has_gap_for(self, key: Key, joined: bytes) -> bool:
+        gap = self._gaps.get(key[:2])
+        return self.was_empty or (gap is not None and gap.key < joined < gap.next)
+
+    def note_gap(self, key: Key, gap: _Link) -> None:
+        if len(self._gaps) >= _MOST_GAPS:
+            self._gaps.clear()
+        self._gaps[key[:2]] = _Link(gap.key, gap.next, b"")
+
+    def may_be_written(self, joined: bytes) -> bool:
+        byte, bit = divmod(hash(joined) % _WRITTEN_BITS, 8)
+        return bool(self._written and self._written[byte] >> bit & 1)
+
+    def note_written(self, keys: Collection[bytes]) -> None:
+        self._count += len(keys)
+        if self._count > _WRITTEN_BITS // 4:  # Too many bits would be set to tell anything.
+            self.was_empty, self._gaps, self._written, self._count = False, {}, bytearray(), 0
+        self._written = self._written or bytearray(_WRITTEN_BITS // 8)
+        for key in keys:
+            byte, bit = divmod(hash(key) % _WRITTEN_BITS, 8)
+            self._written[byte] |= 1 << bit
 
 
 def index_path(home: Path) -> Path:
@@ -65,7 +103,7 @@ class Index:
     def __init__(self, path: Path, *, writable: bool) -> None:
         """A writable index is used under the lock. A read-only one sees no changes until it is closed."""
         self._path = str(path)
-        self._last_gaps: dict[str, _Link] = {}
+        self._absent = _AbsentKeys()
         if writable and not path.exists():
             delete_index(make_dir(path.parent) / path.name)  # A stray rollback journal would spoil the new file.
             os.close(open_private(path, os.O_RDWR | os.O_CREAT))
@@ -125,7 +163,9 @@ class Index:
 
     def position(self) -> Position | None:
         """None if the index is empty, or its rebuild did not get past the checkpoint."""
-        self._last_gaps.clear()  # Whoever starts again from this position must see what other processes have saved.
+        self._absent = (
+            _AbsentKeys()
+        )  # Whoever starts again from this position must see what other processes have saved.
         self._has_table = self._has_table or self._look_for_table()
         value = self._has_table and self._link_at(_FIRST).value
         return msgspec.msgpack.decode(value, type=Position) if value else None
@@ -133,13 +173,14 @@ class Index:
     def load(self, key: Key) -> bytes | None:
         if not self._has_table:
             return None
-        # New ids rise with time, so one of a kind usually falls between the same two rows as the one before it.
-        wanted, gap = _joined(key), self._last_gaps.get(key[0])
-        if gap and gap.key < wanted < gap.next:
+        wanted = _joined(key)
+        is_in_gap = self._absent.has_gap_for(key, wanted)
+        if is_in_gap and not self._absent.may_be_written(wanted):
             return None
         if (link := self._link_at(wanted)).key == wanted:
             return link.value
-        self._last_gaps[key[0]] = link
+        if not is_in_gap:
+            self._absent.note_gap(key, link)
         return None
 
     def scan(self, kind: str, sessions: Iterable[str] | None) -> Iterator[tuple[Key, bytes]]:
@@ -160,7 +201,7 @@ class Index:
     ) -> None:
         """Write all of it or none. A value of None deletes; a position of None marks an unfinished rebuild."""
         values = {_joined(key): value for key, value in changes}
-        self._last_gaps.clear()
+        self._absent.note_written(values)
         values[_FIRST] = msgspec.msgpack.encode(position) if position else b""
         self._db.execute(f"PRAGMA busy_timeout = {_wait_ms() if wait else 20}")  # For readers.
         with self._db:
@@ -168,6 +209,7 @@ class Index:
             if not self._look_for_table():
                 self._db.execute(_SCHEMA)
                 self._write([_Link(_FIRST, _END, b"")])
+                self._absent.was_empty = True
             for key in [key for key, value in values.items() if value is None]:
                 self._delete(key)
             self._put(sorted((key, value) for key, value in values.items() if value is not None))
