@@ -325,12 +325,14 @@ def _is_new(review: Review, path: str) -> bool:
 
 def _check_config_shield(review: Review, path: str, exists: bool, texts: Texts | None, removed: bool) -> None:
     workspace, settings = review.workspace, review.settings
+    name, manifest = settings.files.match(path, workspace.home), settings.manifests.match(path)
+    if not (name or manifest or settings.directories.patterns):
+        return
     top = workspace.checkout_of(path) or ""
     if folder := settings.directories.match_above(path, top, workspace.home):
         review.capabilities.add("config.modify")
         review.flag_for_policy("config.protected", folder, path, texts()[1] if texts else UNKNOWN)
         return
-    name, manifest = settings.files.match(path, workspace.home), settings.manifests.match(path)
     if name == ".env.*" and name not in settings.guards.protected_files and not secrets.secret(path, workspace.home):
         return  # A template, such as .env.example.
     if not (name or manifest) or any(part in path[len(top) :] for part in _VENDORED):

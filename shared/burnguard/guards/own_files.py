@@ -128,7 +128,7 @@ def _find_places(workspace: Workspace) -> Iterator[tuple[str, str]]:
     for variable in _PATH_VARIABLES if has_moved else ():
         if env.get(variable):
             yield workspace.real(workspace.given_path(env[variable])), f"${variable}"
-    for top in (workspace.home, *workspace.checkouts[:1]):
+    for top in filter(None, (workspace.home, workspace.own_checkout)):
         for name in _present(top, _TOP_NAMES):
             for folder in _FOLDERS_BY_TOP_NAME[name]:
                 yield from _entries(workspace, folder, f"{top}/{folder}")

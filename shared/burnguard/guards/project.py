@@ -7,6 +7,7 @@ import os
 import re
 import stat
 from contextlib import suppress
+from functools import lru_cache
 
 from burnguard.git_pointers import branch, own_git_directory, pointed_at
 from burnguard.guards.paths import native, real_path
@@ -42,6 +43,21 @@ def project_root(directory: str) -> str:
     top = worktree(directory)
     if top is None:
         return native(directory)
+    stamp = _stamp_of_file(f"{top}/.git")
+    return _root_of_checkout(top, stamp) if stamp else _root_of_checkout.__wrapped__(top, stamp)
+
+
+def _stamp_of_file(path: str) -> tuple[int, ...]:
+    """What changes when git writes one of its pointers anew. It is empty for anything but a file."""
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return ()
+    return (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) if stat.S_ISREG(found.st_mode) else ()
+
+
+@lru_cache(maxsize=64)
+def _root_of_checkout(top: str, stamp: object) -> str:
     common = git_directory(top)
     parent, name = os.path.split(common)
     if name == ".git":
@@ -132,6 +148,13 @@ def worktrees(top: str) -> list[str]:
     found = [top, os.path.dirname(common)] if os.path.basename(common) == ".git" else [top]
     with suppress(OSError):
         for entry in os.scandir(os.path.join(common, "worktrees")):
-            if link := pointed_at(os.path.join(entry.path, "gitdir")):
-                found.append(os.path.dirname(real_path(link)))
+            pointer = f"{entry.path}/gitdir"
+            if listed := _listed_checkout(pointer, _stamp_of_file(pointer)):
+                found.append(listed)
     return found
+
+
+@lru_cache(maxsize=256)
+def _listed_checkout(pointer: str, stamp: object) -> str | None:
+    link = pointed_at(pointer)
+    return link and os.path.dirname(real_path(link))

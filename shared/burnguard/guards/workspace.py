@@ -93,14 +93,19 @@ class Workspace:
         return self._resolve_folder(self.absolute(self.context.state, self.cwd))
 
     @cached_property
-    def checkouts(self) -> list[str]:
-        """The project's folders. A home or system folder is no project, even if it is a repository."""
+    def own_checkout(self) -> str | None:
+        """The project's folder in which the action happens. A home or system folder is none, even as a repository."""
         cwd = self._resolve_folder(self.cwd)
         top = project.worktree(cwd)
         if top and not within(self.home, top):
-            return project.worktrees(top)
+            return top
         is_system = cwd in _SYSTEM or (self.has_drives and re.fullmatch(WINDOWS_SYSTEM, cwd))
-        return [] if within(self.home, cwd) or is_system or cwd in self.temporary else [cwd]
+        return None if within(self.home, cwd) or is_system or cwd in self.temporary else cwd
+
+    @cached_property
+    def checkouts(self) -> list[str]:
+        """That folder, and the other worktrees of its repository."""
+        return project.worktrees(self.own_checkout) if self.own_checkout else []
 
     @cached_property
     def temporary(self) -> tuple[str, ...]:
