@@ -12,6 +12,7 @@ from burnguard.gateway import shared
 from burnguard.guards.project import checkout
 from burnguard.hook import handler
 from burnguard.hook.contract import TIMEOUT, Request, load_host
+from burnguard.hook.transcripts import SETTLING
 from burnguard.integrations import needs
 from burnguard.store.home import state_dir
 from burnguard.threads import in_thread
@@ -58,7 +59,10 @@ def burn_hooks(
 
 
 def _later(name: str, steps: Iterator[None], seconds: float) -> None:
-    """A turn's last usage reaches the transcript after its last hook. The program waits for this before it exits."""
+    """A turn's last usage reaches the transcript after its last hook, so the program waits for that before it exits.
+
+    It does not wait for work that is due later, such as deleting a hold that has expired.
+    """
     timer = threading.Timer(seconds, deque, (steps, 0))
-    timer.daemon = False
+    timer.daemon = seconds > max(SETTLING)
     timer.start()
