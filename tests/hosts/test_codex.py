@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+from burnguard.events import Terms
+from burnguard.hook import terminal
+from burnguard.hook.contract import Request
+from burnguard.hosts.codex.terms import terms_in_settings
 from tests.histories import Codex
 from tests.hooking import Hooks, refused, spawn
 
@@ -55,3 +59,24 @@ def test_a_spend_stop_holds_nothing_that_codex_would_discard(home):
 def test_with_no_rollout_usage_is_missing_not_zero(hooks):
     hooks.call("ls")
     assert (hooks.status().tokens, hooks.status().coverage["usage"]) == (None, "missing")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "terms"),
+    [
+        ([], Terms("azure", "flex")),
+        (["-c", 'service_tier="fast"'], Terms("azure", "priority")),
+        (["--config=service_tier=fast"], Terms("azure", "priority")),
+        (["--profile", "quick"], Terms("openai", "priority")),
+        (["-p", "quick", "-c", "model_provider=other"], Terms("other", "priority")),
+        (["--ignore-user-config"], Terms()),
+        (["--", "-c", "service_tier=fast"], Terms("azure", "flex")),
+    ],
+)
+def test_an_ephemeral_session_is_priced_by_the_settings_that_codex_uses(home, monkeypatch, arguments, terms):
+    (folder := home.parent / "codex").mkdir()
+    (folder / "config.toml").write_text('model_provider = "azure"\nservice_tier = "flex"\n')
+    (folder / "quick.config.toml").write_text('model_provider = "openai"\nservice_tier = "fast"\n')
+    monkeypatch.setattr(terminal, "host_process", lambda *_: (1, ["exec", "--ephemeral", *arguments]))
+    request = Request.of(b"", {"CODEX_HOME": str(folder), "BURN_HOME": str(home)}, str(folder))
+    assert terms_in_settings(request) == terms

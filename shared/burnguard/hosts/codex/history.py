@@ -237,7 +237,12 @@ def _event_name(event: _EventType) -> str:
 def _note_settings(settings: _Settings, notes: _ReaderNotes) -> None:
     """The rollout has the tier that the user chose. A model that lacks that tier is served at its standard price."""
     notes.provider = str(settings.model_provider_id or notes.provider)
-    notes.tier = "priority" if settings.service_tier == "fast" else priced_tier(settings.service_tier)
+    notes.tier = tier_of(settings.service_tier)
+
+
+def tier_of(setting: object) -> str:
+    """Codex's setting calls the priority tier "fast"."""
+    return priced_tier("priority" if setting == "fast" else setting)
 
 
 @lru_cache(16)
