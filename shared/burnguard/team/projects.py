@@ -2,10 +2,10 @@
 
 import os
 import re
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from burnguard.git import Deadline, Git, GitError, OutOfTime
 from burnguard.store import caches
 
 _MOST_REMEMBERED = 1000
@@ -22,10 +22,9 @@ def name_of_remote(remote: str) -> str:
 def name_of(folder: str) -> str:
     """A project with no remote goes by its folder's name."""
     remotes: dict[str, str] = {}
-    with suppress(OSError, ValueError, subprocess.SubprocessError):
-        command = ["git", "-C", folder, "config", "--local", "--get-regexp", r"^remote\..*\.url$"]
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        listed = subprocess.run(command, env=env, capture_output=True, timeout=2).stdout.decode(errors="replace")
+    with suppress(GitError, OutOfTime, OSError):
+        git = Git(folder, os.environ, Deadline(2))
+        listed = git.read_objects("config", "--local", "--get-regexp", r"^remote\..*\.url$").decode(errors="replace")
         remotes = dict(line.partition(" ")[::2] for line in listed.splitlines())
     remote = remotes.get("remote.origin.url") or next(iter(remotes.values()), "")
     return name_of_remote(remote) or os.path.basename(folder)
