@@ -10,11 +10,13 @@ import pytest
 
 from burnguard import hosts
 from burnguard.events import Tokens
+from burnguard.gateway import Gateway
+from burnguard.setup.doctor.host import HostChecks
 from burnguard.setup.wiring import load
 from burnguard.setup.wiring.contract import Scope
 from burnguard.usage.records import Cursor, Extract, instant
 from burnguard.usage.transcripts import Transcript
-from tests.helpers import burn_json
+from tests.helpers import burn, burn_json
 from tests.hooking import Hooks, payload, refused
 from tests.hosts.test_turns import after_spending, send, unattended
 
@@ -241,3 +243,10 @@ def test_qwen_shows_a_hooks_message_only_at_the_end_of_a_turn_so_burn_repeats_it
     hooks.event("PreToolUse", tool_name="run_shell_command", tool_input={"command": "git push --force"})
     assert "burn resume" in hooks.event("Stop")["systemMessage"]
     assert "burn resume" not in hooks.event("Stop").get("systemMessage", "")
+
+
+def test_doctor_names_a_variable_that_switches_qwens_hooks_off_once(home, monkeypatch):
+    burn("init", "qwen", "--write")
+    monkeypatch.setenv("QWEN_CODE_SAFE_MODE", "1")
+    checks = HostChecks("qwen", Gateway(home), Scope(home.parent)).checks_of_settings()
+    assert sum("QWEN_CODE_SAFE_MODE" in check.text for check in checks) == 1

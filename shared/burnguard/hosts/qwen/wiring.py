@@ -8,7 +8,7 @@ from burnguard.hosts.qwen.hook import EVENTS
 from burnguard.hosts.qwen.manifest import MANIFEST
 from burnguard.setup.wiring import reading
 from burnguard.setup.wiring.command import TIMEOUT, hook_command
-from burnguard.setup.wiring.contract import Check, Scope, Settings, SharedFile, Wiring, off_variables, settings_folder
+from burnguard.setup.wiring.contract import Check, Scope, Settings, SharedFile, Wiring, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch_with_arguments
 from burnguard.setup.wiring.shells import Shell
@@ -43,7 +43,6 @@ def _windows_shell(command: str) -> Shell:
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    yield from off_variables(MANIFEST, os.environ)
     for path in map(_settings, reversed(scope.levels())):  # The first file that has the key decides.
         if (is_off := reading.settings_if_valid(path, JsonText(comments=True)).get("disableAllHooks")) is not None:
             if is_off:
