@@ -30,6 +30,7 @@ TeamPeriod = Literal["day", "month"]
 OutageReason = Literal["unreachable", "slow", "refused", "schema", "address", "driver", "unrecorded"]
 
 RATES_ARE_FOR = 1000
+BYTES_PER_TOKEN = 4  # For estimates.
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
 MINUTE = 60_000

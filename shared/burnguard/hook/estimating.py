@@ -13,11 +13,10 @@ from burnguard.breaker.pieces import LastRequests, Session
 from burnguard.hook.contract import Hook, ToolUse
 from burnguard.hosts.schema import Unreported
 from burnguard.store import caches, hurry
-from burnguard.tool_calls import payloads
 from burnguard.tool_calls.call import Caller
+from burnguard.tool_calls.payloads import tokens_in
 
 # In tokens. docs/hooks.md says how these were calibrated.
-_BYTES_PER_TOKEN = 4
 _OPENING, _SUB_AGENTS_OPENING = 16_000, 11_000  # The instructions and the tools' descriptions.
 _THINKING = 150  # What a response has besides its calls.
 _CALL = 25
@@ -36,9 +35,9 @@ class Estimator:
 
     def __init__(self, caller: Caller, hook: Hook, payload: dict[str, Any], via: str) -> None:
         self._caller, self._hook, self._payload, self._via = caller, hook, payload, via
-        self._habits = hosts.manifest(caller.host).unreported or Unreported()
+        self._unreported = hosts.manifest(caller.host).unreported or Unreported()
         if hook.has_lacked_usage:
-            self._habits = self._habits._replace(shows_responses=True)
+            self._unreported = self._unreported._replace(shows_responses=True)
         self._marks = caller.gateway.home / "cache" / "estimated"
         self._is_news = False
         self.server_omits_usage = hook.has_lacked_usage
@@ -51,7 +50,7 @@ class Estimator:
 
         The options say what the transcript shows of the latest response.
         """
-        if self._habits.always_has_transcript and not server_sends_none:
+        if self._unreported.always_has_transcript and not server_sends_none:
             return events
         server_sends_none |= self._hook.lacks_usage and self._hook.has_lacked_usage
         self.server_omits_usage |= server_sends_none or self._hook.lacks_usage
@@ -72,7 +71,7 @@ class Estimator:
         """For a sub-agent whose usage the host writes down only once its run has ended."""
         if (step := self._step()) is None or step.step == "prompt":
             return events
-        step = replace(step, is_pending=True, opening=self._habits.late_sub_agents)
+        step = replace(step, is_pending=True, opening=self._unreported.late_sub_agents)
         if step.step == "call":
             step = self._priced(step, self._hook.model, e.Terms(self._hook.provider))
         return [events[0], step, *events[1:]]
@@ -81,7 +80,10 @@ class Estimator:
         """What to tell the person, the first time that an estimate counts toward a cap of theirs."""
         if not (self._is_news and caches.mark(self._marks, self._caller.session) is not False):
             return ""
-        when, advice = self._habits.when, " For exact figures, use `burn run --proxy`." * self._habits.can_use_proxy
+        when, advice = (
+            self._unreported.when,
+            " For exact figures, use `burn run --proxy`." * self._unreported.can_use_proxy,
+        )
         if self.server_omits_usage:
             when, advice = "from this model server", ""
         return (
@@ -92,12 +94,12 @@ class Estimator:
     def _activity(self) -> e.Activity | None:
         """The step of the conversation that this hook shows, for a session with no usage so far."""
         step, hook, model = self._step(), self._hook, self._model
-        if self._habits.shows_responses:
+        if self._unreported.shows_responses:
             return self._activity_beside_responses(step)
         if step is None or step.step == "result":
             return step
         if step.step == "prompt":  # Where no event shows the end of a turn, the next prompt counts its last response.
-            return step if self._habits.shows_results else self._priced(step, model)
+            return step if self._unreported.shows_results else self._priced(step, model)
         if not (model or hook.transcript or not hosts.manifest(self._caller.host).history):
             return None  # The host itself always names one or the other.
         if self._caller.has_cap and not caches.is_marked(self._marks, self._caller.session):
@@ -121,18 +123,18 @@ class Estimator:
         hook, use = self._hook, self._hook.tool
         kinds = {type(event): event for event in hook.events}
         if use and use.done:
-            sent = _size_of_result(use, self._habits.largest_result)
-            return replace(self._new("result"), sent=sent) if self._habits.shows_results else None
+            sent = _tokens_in_result(use, self._unreported.largest_result)
+            return replace(self._new("result"), sent=sent) if self._unreported.shows_results else None
         if e.Spawn in kinds:
-            return replace(self._new("call"), output=size_of(self._payload.get("tool_input")), sent=_UNSEEN_RESULT)
+            return replace(self._new("call"), output=tokens_in(self._payload.get("tool_input")), sent=_UNSEEN_RESULT)
         if use and use.input is not None:  # A call with no input repeats one that another event has shown.
-            written = use.input if self._habits.shows_results else self._payload
-            call = replace(self._new("call"), output=_CALL + size_of(written))
-            return call if self._habits.shows_results else replace(call, sent=_UNSEEN_RESULT, has_no_result=True)
+            written = use.input if self._unreported.shows_results else self._payload
+            call = replace(self._new("call"), output=_CALL + tokens_in(written))
+            return call if self._unreported.shows_results else replace(call, sent=_UNSEEN_RESULT, has_no_result=True)
         if e.Prompt in kinds:
-            return replace(self._new("prompt"), sent=size_of(hook.prompt))
+            return replace(self._new("prompt"), sent=tokens_in(hook.prompt))
         if e.TurnEnd in kinds:
-            return replace(self._new("end"), output=size_of(self._payload.get("last_assistant_message")))
+            return replace(self._new("end"), output=tokens_in(self._payload.get("last_assistant_message")))
         if (start := kinds.get(e.AgentStart)) and not use:
             return self._new("prompt", start.agent) if start.agent == hook.agent else None
         return None
@@ -157,8 +159,8 @@ class Estimator:
 
     def _priced(self, step: e.Activity, model: str, terms: e.Terms = _STANDARD) -> e.Activity:
         """With no name, the model is taken for a remote one, which has an assumed price."""
-        if not (model and self._habits.can_use_proxy):
-            terms = replace(terms, provider=self._habits.provider)
+        if not (model and self._unreported.can_use_proxy):
+            terms = replace(terms, provider=self._unreported.provider)
         model, special = model.replace(" ", "-") or "unknown", None if terms == _STANDARD else terms
         parts = ("cache_write", "cache_read", "output")
         costs = [self._caller.price(model, e.Tokens(**{part: e.RATES_ARE_FOR}), special) for part in parts]
@@ -196,13 +198,9 @@ def usual_terms(last: LastRequests) -> e.Terms:
     return e.Terms(terms.provider, terms.tier, terms.us_only)
 
 
-def size_of(content: object) -> int:
-    return sum(map(len, payloads.texts(content))) // _BYTES_PER_TOKEN
-
-
-def _size_of_result(use: ToolUse, largest: int) -> int:
+def _tokens_in_result(use: ToolUse, largest: int) -> int:
     if use.effect == "edit":
         return _EDITS_RESULT
     parts = use.output if isinstance(use.output, list) else [use.output]
     images = sum(isinstance(part, dict) and part.get("type") == "image" for part in parts)
-    return min(largest, _CALL + size_of(use.output)) + images * _IMAGE
+    return min(largest, _CALL + tokens_in(use.output)) + images * _IMAGE

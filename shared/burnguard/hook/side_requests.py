@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from burnguard import events as e
 from burnguard.gateway.batch import local_starts
 from burnguard.hook.contract import Hook, Request, SideRequest
-from burnguard.hook.estimating import last_request, size_of, usual_terms
+from burnguard.hook.estimating import last_request, usual_terms
 from burnguard.hook.transcripts import SETTLING
 from burnguard.tool_calls.call import Caller
-
-__all__ = ["estimated", "size_of", "summary_of_page", "true_total", "watch_for_total"]
+from burnguard.tool_calls.payloads import tokens_in
 
 _TEXT_IN_A_PAGE = 0.5  # The rest is markup. Real pages range from a tenth to nearly all.
 _LONGEST_PAGE = 100_000  # Characters. Hosts cut the text there.
@@ -22,7 +23,7 @@ _WRITTEN_WITHIN_MS = 10_000  # An older total is that of an earlier run.
 def summary_of_page(size: int, summary: str, model: str = "") -> SideRequest:
     """`size` is the page's, in bytes."""
     text = min(_LONGEST_PAGE, int(max(0, size) * _TEXT_IN_A_PAGE))
-    return SideRequest(e.Tokens(_SUMMARY_PROMPT + text // 4, output=size_of(summary)), model)
+    return SideRequest(e.Tokens(_SUMMARY_PROMPT + text // e.BYTES_PER_TOKEN, output=tokens_in(summary)), model)
 
 
 def estimated(caller: Caller, hook: Hook, request: Request, events: list[e.AnyEvent]) -> e.SideRequests:
@@ -32,7 +33,7 @@ def estimated(caller: Caller, hook: Hook, request: Request, events: list[e.AnyEv
         own_model = hook.model or last.model
         model = each.model or own_model or "unknown"
         terms = usual_terms(last) if model == last.model else e.Terms(hook.provider or usual_terms(last).provider)
-        terms = e.Terms(terms.provider, terms.tier, terms.us_only, searches=each.searches)
+        terms = replace(terms, searches=each.searches)
         priced.append(_priced(caller, model, each.tokens, terms, is_title=each.once == "title"))
     id = next((each.once for each in hook.side_requests if each.once), request.id)
     return e.SideRequests(tuple(priced), via=request.via, session=caller.session, host=caller.host, id=id)

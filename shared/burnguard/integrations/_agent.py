@@ -20,10 +20,9 @@ from burnguard.breaker.limits import LIMITS
 from burnguard.guards.action import Action, Effect
 from burnguard.sdk import BurnStop, CallLease, Guard, SpawnLease
 from burnguard.store.home import state_dir
-from burnguard.tool_calls import payloads, pipeline, shapes
+from burnguard.tool_calls import pipeline, shapes
 from burnguard.tool_calls.call import ToolUse
 from burnguard.tool_calls.faults import noting
-from burnguard.usage.response_reader import BYTES_PER_TOKEN
 from burnguard.usage.responses import Figures, side_calls, terms_of, tokens_of
 from burnguard.usage.server_tools import NONE, ServerTools
 
@@ -77,7 +76,7 @@ class Agent:
     def before_model(self, model: str, prompt: object = "") -> CallLease:
         """Reserve a request, or raise BurnStop."""
         self.raise_if_ended()
-        lease = self.guard.before_call(len(str(prompt)) // BYTES_PER_TOKEN, model=model)
+        lease = self.guard.before_call(len(str(prompt)) // e.BYTES_PER_TOKEN, model=model)
         lease.raise_if_blocked()
         return lease
 
@@ -186,11 +185,6 @@ def complete(lease: CallLease, usage: Figures, model: str = "", tier: object = N
     if tokens or side:
         lease.record(tokens or e.Tokens(), model, terms, side, tools.without_price)
     return bool(tokens or side)
-
-
-def tokens_in(*contents: object) -> int:
-    """An estimate for messages in any form."""
-    return sum(len(text) for content in contents for text in payloads.texts(content)) // BYTES_PER_TOKEN
 
 
 def with_note(output: Any, note: str) -> Any:

@@ -4,9 +4,10 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, NotRequired, Unpack
 
 from burnguard.integrations import needs
-from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, tokens_in, with_note
+from burnguard.integrations._agent import Agent, Options, Setup, ToolCall, complete, with_note
 from burnguard.sdk import CallLease
 from burnguard.threads import in_thread
+from burnguard.tool_calls.payloads import tokens_in
 from burnguard.usage import server_tools
 
 with needs("langchain"):
@@ -105,8 +106,8 @@ def _count(lease: CallLease, response: ModelResponse[Any]) -> None:
                 tools = server_tools.in_output(it.get("type") for it in message.content if isinstance(it, dict))
             if complete(lease, figures, model, about.get("service_tier"), tools):
                 return
-    written = [(message.content, getattr(message, "tool_calls", None)) for message in response.result]
-    lease.record_estimate(0, tokens_in(*map(list, written)))
+    output = [[message.content, getattr(message, "tool_calls", None)] for message in response.result]
+    lease.record_estimate(0, tokens_in(output))
 
 
 def _answer(call: ToolCall, request: ToolCallRequest, result: Any) -> Any:

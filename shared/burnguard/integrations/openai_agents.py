@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any, Unpack
 
 from burnguard.integrations import needs
-from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, tokens_in, with_note
+from burnguard.integrations._agent import Agent, Options, Setup, complete, running_call, with_note
 from burnguard.sdk import CallLease, warn_if_capped
 from burnguard.threads import in_thread
-from burnguard.tool_calls.payloads import nested
+from burnguard.tool_calls.payloads import nested, tokens_in
 from burnguard.usage import server_tools
 
 with needs("openai-agents"):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, Unpack
 
 from burnguard.errors import BurnError
-from burnguard.integrations._agent import Options, Setup, ToolCall, complete, tokens_in, with_note
+from burnguard.integrations._agent import Options, Setup, ToolCall, complete, with_note
 from burnguard.threads import in_thread
-from burnguard.tool_calls.payloads import nested
+from burnguard.tool_calls.payloads import nested, tokens_in
 from burnguard.usage import server_tools
 
 Message = dict[str, Any]
@@ -80,7 +80,7 @@ class ToolLoop:
         usage, model = body.get("usage") or {}, body.get("model") or ""
         lease = self._agent.guard.before_call(0, model=model)
         tools = server_tools.in_output(item.get("type") for item in body.get("output") or ())
-        written = tokens_in(body.get("content"), body.get("choices"), body.get("output"))
+        written = tokens_in([body.get("content"), body.get("choices"), body.get("output")])
         if not complete(lease, usage, tier=body.get("service_tier"), tools=tools):
             lease.record_estimate(self._context, written)
         self._context += written

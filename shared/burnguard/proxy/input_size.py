@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Raw
 
+from burnguard.events import BYTES_PER_TOKEN
 from burnguard.proxy.conversation.messages import parse
-from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
 _TOKENS_PER_PICTURE = 800  # The vendors charge from a few hundred to about 1,600.
 _TOKENS_BETWEEN_MESSAGES = 4

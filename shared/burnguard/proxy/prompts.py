@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
+from burnguard.events import BYTES_PER_TOKEN
 from burnguard.proxy.conversation.history import History, history_of
 from burnguard.proxy.conversation.messages import decoded, parse
 from burnguard.proxy.decoding import decoder
@@ -15,7 +16,6 @@ from burnguard.proxy.input_size import input_tokens
 from burnguard.proxy.output_cap import DEFAULT_OUTPUT_CAP, output_cap
 from burnguard.proxy.paid_paths import AGENT, TEXT
 from burnguard.proxy.routes import Route
-from burnguard.usage.response_reader import BYTES_PER_TOKEN
 
 # These lists are most of a long request, so their items are decoded only where they are needed.
 _LONG_LISTS = ("messages", "contents", "input", "tools")

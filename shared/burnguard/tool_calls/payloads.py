@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from burnguard.events import BYTES_PER_TOKEN
+
 MAX_INPUT = 64 << 20
 _LONGEST_TIMED = 64 << 10  # Longer results keep their timings. Hosts cut a command's output well before this.
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
@@ -99,6 +101,11 @@ def texts(output: object) -> Iterator[str]:
                 pass
             case dict(fields):
                 waiting += (value for key, value in reversed(fields.items()) if key not in _NOT_TEXT)
+
+
+def tokens_in(content: object) -> int:
+    """An estimate of the tokens in a message or a result of any form."""
+    return sum(map(len, texts(content))) // BYTES_PER_TOKEN
 
 
 def _encode(value: object) -> bytes:

@@ -7,10 +7,10 @@ hold one are decoded.
 import re
 from codecs import BOM_UTF8
 
+from burnguard.events import BYTES_PER_TOKEN
 from burnguard.usage.aws_events import AwsEventDecoder
 from burnguard.usage.response_tally import UsageTally
 
-BYTES_PER_TOKEN = 4
 MAX_VALUE = 8 << 20  # Of a larger JSON value, only the two ends are read. That is where the usage is.
 _KEPT_END_BYTES = 64 << 10
 _SAMPLE_BYTES = 1 << 20  # The output of a longer body is estimated from this much of it.

@@ -10,6 +10,7 @@ from msgspec import Struct
 from burnguard.events import Tokens
 from burnguard.hook import side_requests
 from burnguard.hook.contract import SideRequest
+from burnguard.tool_calls.payloads import tokens_in
 from burnguard.usage.lines import changed_at
 from burnguard.usage.records import Count, instant
 from burnguard.usage.run_totals import RunTotal, Used
@@ -47,7 +48,7 @@ def of_tool(name: str, result: object, env: Mapping[str, str]) -> list[SideReque
         case "WebSearch", _:
             given = result.get("searchCount") if isinstance(result, dict) else None
             count = given if isinstance(given, int) and 0 <= given <= _MOST_SEARCHES else 1
-            tokens = Tokens(cache_write=_SEARCH_PROMPT + count * _SEARCH_RESULTS, output=side_requests.size_of(result))
+            tokens = Tokens(cache_write=_SEARCH_PROMPT + count * _SEARCH_RESULTS, output=tokens_in(result))
             return [SideRequest(tokens, searches=count)]
     return []
 

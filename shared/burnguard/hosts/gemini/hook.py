@@ -14,6 +14,7 @@ from burnguard.hook.prompts import Prompts
 from burnguard.hosts._shared.double_wiring import left_to_another_hook
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.tool_calls import actions
+from burnguard.tool_calls.payloads import tokens_in
 
 NAME = MANIFEST.name
 COVERAGE = e.Coverage(*MANIFEST.profile.coverage, prompts=True)
@@ -131,10 +132,8 @@ def reply(event: str, answer: Answer) -> Reply:
 
 
 def _web_request(name: str, arguments: dict[str, Any], output: object) -> SideRequest:
-    from burnguard.hook.side_requests import size_of
-
     pages = str(arguments).count("://") if name == "web_fetch" else 0
-    tokens = e.Tokens(_INSTRUCTIONS + pages * _PAGE, output=size_of(output))
+    tokens = e.Tokens(_INSTRUCTIONS + pages * _PAGE, output=tokens_in(output))
     return SideRequest(tokens, _WEB_MODEL, searches=int(name != "web_fetch"))
 
 
