@@ -204,9 +204,7 @@ class Manifest(NamedTuple):
     has_status_line: bool = False
     history: History | None = None
     unreported: Unreported | None = None
-    omits_compactions: bool = (
-        False  # The usage that it reports lacks the request that compacts, so burn estimates that.
-    )
+    omits_compactions: bool = False  # Its usage lacks the request that compacts, so burn estimates that.
     # Whole sentences for a person who has a cap. The first says what a cap cannot hold here, and a hook says it too.
     cap_gap: str = ""
     counted_late: str = ""
@@ -225,6 +223,9 @@ class Manifest(NamedTuple):
 
     def effect_of(self, tool: str) -> Effect:
         return self.tool_effects.get(tool, "other")
+
+    def is_automatic(self, prompt: str) -> bool:
+        return prompt.lstrip().startswith(self.automatic_prompts)
 
     @property
     def system_folders_here(self) -> list[str]:

@@ -22,12 +22,11 @@ class HookFields(msgspec.Struct):
     trigger: str | None = None
     prompt: str = ""
     model: object = None
+    stop_hook_active: bool | None = None
 
     @property
     def model_name(self) -> str:
         return self.model if isinstance(self.model, str) else ""
-
-    stop_hook_active: bool | None = None
 
 
 def borrowing_host(payload: dict[str, Any], request: Request) -> str | None:

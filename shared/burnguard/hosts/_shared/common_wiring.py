@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from burnguard.hook.contract import load_host
-from burnguard.setup.wiring.command import TIMEOUT
+from burnguard.hook.contract import TIMEOUT, load_host
 from burnguard.setup.wiring.contract import Scope, Settings
 from burnguard.setup.wiring.launch import Launch, launch
 

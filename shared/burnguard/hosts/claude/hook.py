@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import convert
 
 from burnguard import events as e
-from burnguard.guards.action import Effect, RemoveWorktree
+from burnguard.guards.action import RemoveWorktree
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
@@ -43,6 +43,7 @@ _SPAWNS = ("Agent", "Task")
 _ASKING_MODES = ("default", "acceptEdits", "plan", "auto")
 
 event = contract.hook_event_name
+effect_of = MANIFEST.effect_of
 
 
 class _Payload(HookFields):
@@ -190,12 +191,8 @@ def _is_sub_agent(given: _Payload) -> bool:
     return bool(given.agent_type or agent_thread(NAME, given.transcript_path or "", given.agent_id))
 
 
-def effect_of(name: str) -> Effect:
-    return MANIFEST.effect_of(name)
-
-
 def _typed(given: _Payload, request: Request) -> bool:
-    if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
+    if MANIFEST.is_automatic(given.prompt):
         return False
     prompts = Prompts(request.gateway, given.session_id or "")
     return prompts.typed(given.prompt, given.prompt_id or request.id, headless=_is_print_mode(request))

@@ -21,6 +21,7 @@ from burnguard.setup.wiring.contract import (
     Wiring,
     is_managed,
     off_variables,
+    settings_folder,
     system_folders,
     user_folder,
 )
@@ -43,8 +44,7 @@ def _windows_shell(command: str) -> shells.Shell:
 
 
 def files(scope: Scope) -> list[SharedFile]:
-    base = scope.root / ".claude" if scope.project else user_folder(MANIFEST)
-    path, settings = base / "settings.json", _hooks(scope)
+    path, settings = settings_folder(MANIFEST, scope, ".claude") / "settings.json", _hooks(scope)
     have = _table(_read(path), "statusLine")
     if not scope.project and (scope.status_line or any(merge.commands(have))):
         line = status_line_command(users_command(have), windows=scope.windows)

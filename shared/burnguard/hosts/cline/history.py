@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct, field
 
 from burnguard.events import Terms, Tokens
+from burnguard.hosts._shared.document_history import messages_in
 from burnguard.hosts.cline.sessions import ENDING, description, root_transcript
 from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step, size_of
@@ -16,7 +17,7 @@ from burnguard.usage.counting import add_sighting
 from burnguard.usage.lines import decode, file_stamp, read_document
 from burnguard.usage.listing import entries
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
-from burnguard.usage.unread import UNKNOWN_FORMAT, Unread
+from burnguard.usage.unread import Unread
 
 
 class _Metrics(Struct, rename="camel", gc=False):
@@ -56,11 +57,7 @@ class _Block(Struct, gc=False):
     content: Raw = Raw()
 
 
-class _Document(Struct):
-    messages: list[Raw]
-
-
-_DOCUMENT, _MESSAGE = msgspec.json.Decoder(_Document), msgspec.json.Decoder(_Message)
+_MESSAGE = msgspec.json.Decoder(_Message)
 _BLOCKS = msgspec.json.Decoder(list[_Block])
 
 
@@ -106,11 +103,7 @@ def possible_originals(root: str) -> list[str]:
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
     stamp, text = file_stamp(path), read_document(path)
-    try:
-        messages = decode(text, _DOCUMENT).messages if text else []
-    except ValueError as error:
-        reason = UNKNOWN_FORMAT if isinstance(error, msgspec.ValidationError) else "it is not valid JSON"
-        raise OSError(f"{path}: {reason}") from None
+    messages = messages_in(text, path)
     about, agent = description(os.path.dirname(path)), thread(path).agent
     extract.project, fork = extract.project or about.cwd, about.metadata.fork
     for raw in _after(cursor.last, messages):

@@ -133,7 +133,7 @@ def reply(event: str, answer: Answer) -> Reply:
 
 
 def _typed(given: _Payload, request: Request) -> bool:
-    if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
+    if MANIFEST.is_automatic(given.prompt):
         return False
     prompts = Prompts(request.gateway, given.session_id or "")
     return prompts.typed(given.prompt, given.turn_id or request.id, headless=_is_exec(given, request))

@@ -21,6 +21,7 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     is_managed,
+    settings_folder,
     system_folders,
     user_folder,
 )
@@ -45,8 +46,7 @@ _ADDITIONS = Additions(
 
 
 def files(scope: Scope) -> list[SharedFile]:
-    path = (scope.root / ".codex" if scope.project else user_folder(MANIFEST)) / "hooks.json"
-    return [_hook_file(path, scope)]
+    return [_hook_file(settings_folder(MANIFEST, scope, ".codex") / "hooks.json", scope)]
 
 
 def system_files(scope: Scope) -> list[SharedFile]:
@@ -82,7 +82,7 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
     is_pinned = False
     for path in (required, required.with_name("config.toml"), users, scope.root / ".codex/config.toml"):
         try:
-            configs[path] = tomllib.loads((reading.read(path) or "").removeprefix("\ufeff"))
+            configs[path] = tomllib.loads((reading.read(path) or "").removeprefix(reading.BOM))
         except (OSError, ValueError) as error:
             yield Check("fail", f"{short_path(path)}: {error}", "Mend the file.")
             return

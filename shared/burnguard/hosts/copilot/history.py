@@ -13,6 +13,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
+from burnguard.hosts._shared.one_file_history import is_child as is_child
+from burnguard.hosts._shared.one_file_history import possible_originals as possible_originals
+from burnguard.hosts._shared.one_file_history import root as root
 from burnguard.hosts.copilot.run_totals import Total, of_this_run, shares
 from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step
@@ -134,24 +137,12 @@ def thread(path: str) -> Thread:
     return Thread(name(path))
 
 
-def root(path: str) -> str:
-    return path
-
-
 def possible_children(root: str) -> tuple[list[str], list[str]]:
     return [root], []
 
 
-def is_child(path: str, root: str) -> bool:
-    return False
-
-
 def find_agent(path: str, agent: str) -> None:
     return None  # Its hooks name the parent.
-
-
-def possible_originals(root: str) -> list[str]:
-    return []
 
 
 def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 from burnguard.breaker.pieces import Alias
 from burnguard.errors import BurnError
-from burnguard.guards.action import Action, Effect, Patch
+from burnguard.guards.action import Action, Patch
 from burnguard.hook import terminal
 from burnguard.hook.contract import Answer, Hook, Reply, Request, ToolUse, with_transcript
 from burnguard.hook.prompts import Prompts
@@ -38,6 +38,8 @@ MAY_WAIT = "waits"  # An argument of a hook that has time to wait. At a time-out
 
 _AUTOPILOT_ANSWER = "The user is not available to respond"
 _TAKES_CONTEXT = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
+
+effect_of = MANIFEST.effect_of
 
 
 class _Payload(Struct, rename="camel"):
@@ -138,10 +140,6 @@ def reply(event: str, answer: Answer) -> Reply:
     return Reply(b"\n".join(filter(None, (shown.stdout, Reply.of(fields).stdout))))
 
 
-def effect_of(name: str) -> Effect:
-    return MANIFEST.effect_of(name)
-
-
 def _model_at_start(request: Request) -> str:
     """No payload names the model. One on a server of the user's own must be named when Copilot CLI starts."""
     model = terminal.options(NAME, request).get("--model") or request.env.get("COPILOT_MODEL", "")
@@ -149,7 +147,7 @@ def _model_at_start(request: Request) -> str:
 
 
 def _typed(given: _Payload, session: str, request: Request) -> bool:
-    if given.prompt.lstrip().startswith(MANIFEST.automatic_prompts):
+    if MANIFEST.is_automatic(given.prompt):
         return False
     return Prompts(request.gateway, session).typed(given.prompt, request.id, headless=False)
 

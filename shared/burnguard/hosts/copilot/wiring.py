@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from burnguard.hook.contract import PAUSE_TIMEOUT
+from burnguard.hook.contract import PAUSE_TIMEOUT, TIMEOUT
 from burnguard.hosts.copilot import hook as copilot
 from burnguard.hosts.copilot.manifest import MANIFEST
 from burnguard.setup.wiring import reading, scripts
-from burnguard.setup.wiring.command import TIMEOUT, windows_setting
+from burnguard.setup.wiring.command import windows_setting
 from burnguard.setup.wiring.contract import (
     Additions,
     Check,
@@ -16,6 +16,7 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     is_managed,
+    settings_folder,
     system_folders,
     user_folder,
 )
@@ -26,7 +27,7 @@ from burnguard.text import short_path
 
 
 def files(scope: Scope) -> list[SharedFile]:
-    return [_hook_file((scope.root / ".github" if scope.project else user_folder(MANIFEST)) / "hooks/burn.json", scope)]
+    return [_hook_file(settings_folder(MANIFEST, scope, ".github") / "hooks/burn.json", scope)]
 
 
 def system_files(scope: Scope) -> list[SharedFile]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnguard.hook.contract import TIMEOUT
 from burnguard.hosts.cursor.hook import EVENTS, GATES
 from burnguard.hosts.cursor.manifest import MANIFEST
 from burnguard.setup.wiring import merge, reading
-from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.command import hook_command
 from burnguard.setup.wiring.contract import Check, Scope, SharedFile, Wiring, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch

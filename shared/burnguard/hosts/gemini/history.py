@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple
 
+from burnguard.hosts._shared.document_history import messages_in
 from burnguard.places import LOCAL_ID
 from burnguard.usage.content import call_step, is_list
 from burnguard.usage.counting import add_sighting
@@ -25,7 +26,7 @@ from burnguard.usage.lines import decode, file_stamp, first_line, new_lines, rea
 from burnguard.usage.listing import entries, walk
 from burnguard.usage.records import Count, Cursor, Extract, Recognition, Response, Step, Thread, instant
 from burnguard.usage.responses import tokens_of
-from burnguard.usage.unread import UNKNOWN_FORMAT, Unread, note_unknown_line
+from burnguard.usage.unread import Unread, note_unknown_line
 
 _LONGEST_PATH = 4096
 _session_id = re.compile(rb'\{\s*"sessionId":\s*"([\w-]+)"').search
@@ -42,9 +43,7 @@ class _Header(Struct, rename="camel"):
 
 
 class _Document(Struct, rename="camel"):
-    messages: list[Raw]
     session_id: Annotated[str, Meta(pattern=r"^[^\x00]*$")] = ""
-    project_hash: str = ""
 
 
 class _Projects(Struct):
@@ -158,11 +157,7 @@ def read(path: str, cursor: Cursor, extract: Extract, limit: int) -> None:
 def _read_document(path: str, cursor: Cursor, extract: Extract) -> None:
     """This reads it whole each time, because it is written whole."""
     stamp, text = file_stamp(path), read_document(path)
-    try:
-        messages = decode(text, _DOCUMENT).messages if text else []
-    except ValueError as error:
-        reason = UNKNOWN_FORMAT if isinstance(error, msgspec.ValidationError) else "it is not valid JSON"
-        raise OSError(f"{path}: {reason}") from None
+    messages = messages_in(text, path)
     cursor.start_again()
     _add_messages(map(bytes, messages), path, cursor, extract)
     cursor.stamp, extract.size = stamp, extract.size + len(text)

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from burnguard.hook.contract import TIMEOUT
 from burnguard.hosts.gemini.hook import EVENTS
 from burnguard.hosts.gemini.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.command import hook_command
 from burnguard.setup.wiring.contract import (
     Check,
     Scope,

@@ -113,7 +113,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "side_request":  # `plugin.py` sends this event. It is none of Hermes's own.
             return replace(hook, events=[e.Gap()], compacts=extra.task == "compression")
         case "post_api_request":
-            provider = (_terms(extra) or e.Terms()).provider
+            provider = _terms(extra).provider
             return replace(hook, events=[e.Gap()], lacks_usage=True, model=extra.model or "", provider=provider)
         case "subagent_start":
             start = e.AgentStart(agent=child, depth=None if extra.parent_subagent_id else 1, own_session=True)
@@ -121,7 +121,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "subagent_stop":
             return replace(hook, events=[e.AgentStop(agent=child)])
         case "pre_llm_call":  # Despite its name, this fires once a turn.
-            automatic = str(extra.user_message).startswith(MANIFEST.automatic_prompts)
+            automatic = MANIFEST.is_automatic(str(extra.user_message))
             person = extra.platform not in ("subagent", "cron") and not automatic
             prompt = e.Prompt(id=extra.turn_id or "", person=person)
             hook = replace(hook, prompt=str(extra.user_message), headless=lambda: extra.platform == "cron" or None)

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from shlex import join
 
-from burnguard.hook.contract import Answer
+from burnguard.hook.contract import TIMEOUT, Answer
 from burnguard.hook_scripts import MARK
 from burnguard.hosts.hermes import hook as hermes
 from burnguard.hosts.hermes.manifest import MANIFEST
 from burnguard.setup.wiring import reading, scripts
-from burnguard.setup.wiring.command import TIMEOUT, command_for
+from burnguard.setup.wiring.command import command_for
 from burnguard.setup.wiring.contract import Additions, Check, OwnFile, Scope, SharedFile, Wiring, user_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch

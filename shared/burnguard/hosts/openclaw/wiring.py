@@ -30,16 +30,16 @@ def files(scope: Scope) -> list[SharedFile | OwnFile]:
     own = user_folder(MANIFEST) / "extensions" / _ID
     entries = {_ID: {"enabled": True, "hooks": {"allowConversationAccess": True}}}
     # To begin a list of allowed plugins would switch off all the others.
-    allowed = {"allow": [_ID]} if _plugins(scope).get("allow") else {}
+    allowed = {"allow": [_ID]} if _plugins().get("allow") else {}
     return [
         OwnFile(own / "openclaw.plugin.json", JsonText().dump(_PLUGIN_DESCRIPTION)),
         plugin(MANIFEST.name, scope, own / "index.mjs", _TIMEOUT),
-        SharedFile(_config(scope), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
+        SharedFile(_config(), {"plugins": {**allowed, "entries": entries}}, Json5Text(), grants=_GRANTS),
     ]
 
 
 def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
-    plugins, name = _plugins(scope), short_path(_config(scope))
+    plugins, name = _plugins(), short_path(_config())
     entry = plugins.get("entries", {}).get(_ID, {})
     switches = {
         "plugins.enabled": plugins.get("enabled") is False,
@@ -51,14 +51,13 @@ def checks(scope: Scope, paths: Sequence[Path]) -> Iterator[Check]:
         yield Check("fail", f"{key} in {name} switches burn's plugin off", "Remove that setting.")
 
 
-def _config(scope: Scope) -> Path:
-    return (
-        Path(os.environ.get("OPENCLAW_CONFIG_PATH") or user_folder(MANIFEST) / "openclaw.json").expanduser().absolute()
-    )
+def _config() -> Path:
+    path = os.environ.get("OPENCLAW_CONFIG_PATH") or user_folder(MANIFEST) / "openclaw.json"
+    return Path(path).expanduser().absolute()
 
 
-def _plugins(scope: Scope) -> dict[str, Any]:
-    match reading.settings_if_valid(_config(scope), Json5Text()):
+def _plugins() -> dict[str, Any]:
+    match reading.settings_if_valid(_config(), Json5Text()):
         case {"plugins": dict(plugins)} if isinstance(plugins.get("entries", {}), dict):
             return plugins
     return {}

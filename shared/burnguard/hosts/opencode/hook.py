@@ -7,7 +7,7 @@ from msgspec import Struct, convert, field
 from msgspec.structs import replace
 
 from burnguard import events as e
-from burnguard.guards.action import Action, Effect
+from burnguard.guards.action import Action
 from burnguard.hook import contract
 from burnguard.hook.contract import Answer, Hook, Reply, Request, SideRequest, ToolUse, model_request, shim_reply
 from burnguard.hook.prompts import Prompts
@@ -40,6 +40,7 @@ _SHELLS, _SPAWNS = ("bash", "shell"), ("task", "subagent")  # In versions 1 and 
 
 sender = contract.itself
 event = contract.hook_event_name
+effect_of = MANIFEST.effect_of
 
 
 class Variant(NamedTuple):
@@ -157,10 +158,6 @@ def reply(event: str, answer: Answer) -> Reply:
         person, model = (break_matches(text, MANIFEST.refusal.retried_text) for text in (answer.person, answer.model))
         answer = replace(answer, person=person, model=model)
     return shim_reply(event, answer)
-
-
-def effect_of(name: str) -> Effect:
-    return MANIFEST.effect_of(name)
 
 
 def _typed(given: _Payload, hook: Hook, request: Request) -> bool:

@@ -16,6 +16,7 @@ from burnguard.setup.wiring.contract import (
     SharedFile,
     Wiring,
     is_managed,
+    settings_folder,
     system_folders,
     user_folder,
 )
@@ -27,7 +28,7 @@ _SCRIPTS = ("opencode/plugin.js", "opencode/version2.js")  # The two versions lo
 
 
 def files(scope: Scope) -> list[OwnFile]:
-    base = scope.root / ".opencode" if scope.project else user_folder(MANIFEST)
+    base = settings_folder(MANIFEST, scope, ".opencode")
     return [plugin(MANIFEST.name, scope, base / "plugins" / "burn.js", scripts=_SCRIPTS)]
 
 

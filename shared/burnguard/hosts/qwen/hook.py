@@ -84,7 +84,7 @@ def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
         case "SubagentStart":
             return replace(hook, events=started)
         case "UserPromptSubmit" if _starts_turn(given, request):
-            person = not agent and not given.prompt.lstrip().startswith(MANIFEST.automatic_prompts)
+            person = not agent and not MANIFEST.is_automatic(given.prompt)
             prompt = e.Prompt(agent=agent, person=person)
             return replace(hook, events=[prompt], prompt=given.submitted_prompt or given.prompt)
         case "UserPromptSubmit":

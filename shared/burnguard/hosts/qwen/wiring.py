@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from burnguard.hook.contract import TIMEOUT
 from burnguard.hosts.qwen.hook import EVENTS
 from burnguard.hosts.qwen.manifest import MANIFEST
 from burnguard.setup.wiring import reading
-from burnguard.setup.wiring.command import TIMEOUT, hook_command
+from burnguard.setup.wiring.command import hook_command
 from burnguard.setup.wiring.contract import Check, Scope, Settings, SharedFile, Wiring, settings_folder
 from burnguard.setup.wiring.json_text import JsonText
 from burnguard.setup.wiring.launch import launch_with_arguments

@@ -9,11 +9,11 @@ from burnguard import cards, hosts
 from burnguard.events import TRIAL_SESSION
 from burnguard.guards.own_files import VARIABLES
 from burnguard.hook import worker
-from burnguard.hook.contract import Reply, load_host
+from burnguard.hook.contract import TIMEOUT, Reply, load_host
 from burnguard.setup import wiring
 from burnguard.setup.conformance.doors import load
 from burnguard.setup.conformance.stage import HOME_VARIABLES, DoorClient, Stage, throwaway
-from burnguard.setup.wiring.command import TIMEOUT, arguments_in
+from burnguard.setup.wiring.command import arguments_in
 from burnguard.setup.wiring.contract import Check
 from burnguard.setup.wiring.shells import command_line
 

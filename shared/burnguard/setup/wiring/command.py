@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 from shlex import quote, split
 
-from burnguard.hook.contract import TIMEOUT as TIMEOUT
 from burnguard.hook_scripts import MARK
 from burnguard.setup.wiring import scripts
 from burnguard.setup.wiring.contract import Scope
