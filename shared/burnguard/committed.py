@@ -42,14 +42,15 @@ def files_that_name_head(root: str) -> list[str]:
 
 def may_have_staged(root: str) -> bool:
     """A quick look. The index names the tree that it was last written out as, until something is staged."""
-    git_dir = own_git_directory(root)
+    if (git_dir := own_git_directory(root)) is None:
+        return False
     try:
         with open(f"{git_dir}/index", "rb") as file:
             index = file.read(_MAX_INDEX_BYTES)
     except OSError:
         return False
     tree = re.compile(rb"(?s)TREE.{4}\0\d+ \d+\n(.{20})").match(index, max(0, index.rfind(b"TREE")))
-    if not (git_dir and tree):
+    if not tree:
         return bool(index)
     return not _tree_of_head(git_dir, _stamps(git_dir)).startswith(tree[1].hex())
 

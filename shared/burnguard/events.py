@@ -29,7 +29,7 @@ ActivityStep = Literal["prompt", "call", "result", "end", "compaction", "search"
 TeamPeriod = Literal["day", "month"]
 OutageReason = Literal["unreachable", "slow", "refused", "schema", "address", "driver", "unrecorded"]
 
-RATES_ARE_FOR = 1000
+RATES_ARE_FOR = 1000  # Tokens. See `Rates`.
 BYTES_PER_TOKEN = 4  # For estimates.
 SEVERITY: dict[Verdict, int] = {"OK": 0, "WARN": 1, "STOP": 2}
 NANOS_PER_USD = 10**9
@@ -210,9 +210,8 @@ class Decision(Value, frozen=True):
     id: str = ""  # The short id of a STOP, for `burn resume`.
     news: bool = False  # A limit has reached this level for the first time.
     end_turn: bool = False  # Where the host can, end the turn too.
-    paused: bool = (
-        False  # The hook must wait. A PausePoint that is only `blocked` passes, so that the agent can report.
-    )
+    # The hook must wait. A PausePoint that is only `blocked` passes, so that the agent can report.
+    paused: bool = False
     used: tuple[str, ...] = ()  # The ids of the one-time overrides that this decision used up.
     fault: str = ""  # Why nothing was recorded.
     warning: str = ""  # A problem that did not prevent the verdict, such as an invalid policy file.

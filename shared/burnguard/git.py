@@ -72,7 +72,7 @@ class Git:
         return self._run([*self._switches, *args], input, cwd, index, may_find_nothing)
 
     def read_objects(self, *args: str) -> bytes:
-        """For commands that only print stored objects. They run no filter or hook, so there is none to switch off."""
+        """For commands that only print stored objects or settings. They run no filter or hook to switch off."""
         return self._run(list(args))
 
     def lines(self, *args: str, input: str = "", cwd: str = "", end: str = "\n") -> list[str]:
@@ -106,9 +106,8 @@ class Git:
     def _config(self) -> dict[str, list[str]]:
         wanted = r"^(filter\..*\.|hook\..*\.|submodule\.recurse$)"
         found: dict[str, list[str]] = {}
-        for entry in os.fsdecode(self._run(["config", "-z", "--get-regexp", wanted], may_find_nothing=True)).split(
-            "\0"
-        )[:-1]:
+        listed = self._run(["config", "-z", "--get-regexp", wanted], may_find_nothing=True)
+        for entry in os.fsdecode(listed).split("\0")[:-1]:
             key, _, value = entry.partition("\n")
             found.setdefault(key, []).append(value)
         return found

@@ -22,8 +22,7 @@ def pointed_at(file: str) -> str | None:
 
 def branch(top: str) -> str:
     """The branch of a checkout, or the start of its commit's id if it is on none. Empty if that cannot be told."""
-    own = own_git_directory(top)
-    head = _first_line(f"{own}{os.sep}HEAD") if own else None
+    head = _head(top)
     if not head or head.endswith("/.invalid"):  # A repository with reftables has only this stand-in.
         return ""
     return head.removeprefix("ref: ").removeprefix("refs/heads/") if head.startswith("ref: ") else head[:7]
@@ -31,8 +30,13 @@ def branch(top: str) -> str:
 
 def is_detached(top: str) -> bool:
     """Whether a checkout is on no branch."""
-    head = _first_line(f"{own_git_directory(top)}{os.sep}HEAD")
+    head = _head(top)
     return head is not None and not head.startswith("ref: ")
+
+
+def _head(top: str) -> str | None:
+    own = own_git_directory(top)
+    return _first_line(f"{own}{os.sep}HEAD") if own else None
 
 
 def _first_line(file: str) -> str | None:

@@ -25,13 +25,13 @@ def identified(prompt: e.Prompt, hook: Hook, caller: Caller, request: Request) -
 
 def report(answer: Answer, hook: Hook, caller: Caller, request: Request) -> Answer:
     """Bring burn's words to the terminal or the log of a host that would show none of them."""
-    habits = hosts.manifest(caller.host).headless
-    if not (habits.silent and (answer.person or hook.is_last) and is_headless(hook, caller, request)):
+    when_headless = hosts.manifest(caller.host).headless
+    if not (when_headless.silent and (answer.person or hook.is_last) and is_headless(hook, caller, request)):
         return answer
     from burnguard.platforms import streams
 
     pid = (terminal.host_process(caller.host, request) or (0,))[0]
-    is_printed = answer.refuse and hook.prompt is not None and habits.prints_refused_prompts
+    is_printed = answer.refuse and hook.prompt is not None and when_headless.prints_refused_prompts
     if answer.person and not (is_printed and streams.has_one_output(pid)):
         terminal.tell(caller.host, request, answer.person)
     if hook.is_last and not (pid and streams.can_share_errors(pid)):

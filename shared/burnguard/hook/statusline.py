@@ -85,6 +85,7 @@ def figures(request: Request, name: str = "") -> Figures:
         windows, watched, nearest = _standing(request, root.host, id, seen, policy, now)
     paced = pace(id, seen.responses, [*readings(windows), *seen.plans], policy, now)
     rewritten = add_up(lost_price(response, policy) for response in recent.rewrites(midnight))
+    soonest = (each for each in paced.plan if each.minutes_to_limit == paced.minutes_to_limit)
     return Figures(
         session=id,
         per_minute=None if seen.more else paced.per_minute,
@@ -94,9 +95,7 @@ def figures(request: Request, name: str = "") -> Figures:
         rewrites_complete=complete,
         watched=watched,
         nearest_limit=nearest,
-        forecast=next((each for each in paced.plan if each.minutes_to_limit == paced.minutes_to_limit), None)
-        if paced.minutes_to_limit is not None
-        else None,
+        forecast=None if paced.minutes_to_limit is None else next(soonest, None),
     )
 
 

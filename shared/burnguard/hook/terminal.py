@@ -47,14 +47,14 @@ def options(host: str, request: Request) -> dict[str, str]:
 
 def shows_questions(host: str, request: Request) -> bool:
     """Whether the host has a screen of its own on a terminal, and was not told to ask nothing."""
-    habits, found = hosts.manifest(host).headless, host_process(host, request)
+    headless, found = hosts.manifest(host).headless, host_process(host, request)
     if found is None or is_under_ci(request.env):
         return False
     from burnguard.platforms import streams
 
     pid, arguments = found
     words = {word for argument in arguments for word in argument.split("=", 1)}
-    is_wanted = words.isdisjoint((*habits.arguments, *habits.without_questions))
+    is_wanted = words.isdisjoint((*headless.arguments, *headless.without_questions))
     return is_wanted and streams.has_one_output(pid) and streams.draws_on_terminal(pid)
 
 

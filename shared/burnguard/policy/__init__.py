@@ -8,6 +8,8 @@ from burnguard.hosts import HOSTS
 from burnguard.policy.guards import Guards
 from burnguard.policy.section import Section
 
+OFFLINE_USD = 5.0  # What a machine may spend while its team's database cannot be used, unless the policy says.
+
 Count = Annotated[int, Meta(ge=1, le=10**18)]
 Amount = Annotated[float, Meta(gt=0, le=10**9)]
 Percent = Annotated[float, Meta(gt=0, le=100)]
@@ -131,10 +133,7 @@ class TeamBudget(Section, frozen=True):
     """How this machine shares a budget with others. The caps themselves are in the database."""
 
     database: str | None = None
-    offline_usd: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None is $5, or nothing under CI.
-
-
-NO_BUDGET = Budget()
+    offline_usd: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None is OFFLINE_USD, or 0 under CI.
 
 
 class Policy(Section, frozen=True):

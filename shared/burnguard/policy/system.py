@@ -11,13 +11,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from burnguard.policy import Administrator, Caps, Policy, System, SystemFile, Thresholds
+from burnguard.policy import OFFLINE_USD, Administrator, Caps, Policy, System, SystemFile, Thresholds
 from burnguard.policy.actions import ActionRule
 from burnguard.policy.merging import LOWER_WINS, MergeRule, flatten, lower_caps, overlay
 from burnguard.policy.stored import take_private
 from burnguard.policy.team import RULES
 
-_USUAL_OFFLINE_USD = 5.0
 _DEFAULTS = dict(flatten(msgspec.to_builtins(Policy())))
 # These keys of `guards` forbid nothing.
 _GUARD_OPTIONS = {"mode", "undo", "rememberApprovals", "unprotect", "disabledRules", "override"}
@@ -101,9 +100,7 @@ def apply(
     if theirs.team.database or any("Usd" in key and value for key, value in flatten(keys) if _is_a_limit(key)):
         merged = replace(merged, prices=theirs.prices)  # A price of 0 would get round any limit in dollars.
     if theirs.team.database and theirs.team.offline_usd is None and merged.team.offline_usd:
-        merged = replace(
-            merged, team=replace(merged.team, offline_usd=min(merged.team.offline_usd, _USUAL_OFFLINE_USD))
-        )
+        merged = replace(merged, team=replace(merged.team, offline_usd=min(merged.team.offline_usd, OFFLINE_USD)))
     return replace(merged, system=system)
 
 

@@ -15,9 +15,8 @@ from burnguard.breaker.context import Attempt, SessionContext
 from burnguard.breaker.limits import shared
 from burnguard.breaker.limits.schema import IN_DOLLARS, Cause, Gauge, Limit, budget_gauge
 from burnguard.breaker.team_totals import Membership
-from burnguard.policy import Policy
+from burnguard.policy import OFFLINE_USD, Policy
 
-OFFLINE_USD = 5
 # These are in milliseconds.
 _SLOW_TRY = 1000
 _PAUSE_AFTER_SLOW_TRY = 10_000

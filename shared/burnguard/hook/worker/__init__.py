@@ -4,11 +4,16 @@ A worker lives while it holds `workers/NAME.lock`, and leaves when `workers/NAME
 On Windows the lock is `workers/NAME.PID.lock`, since a hung worker's could not be deleted to make way for the next.
 """
 
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from burnguard.platforms.locks import is_held
+
+
+def is_switched_off() -> bool:
+    return os.environ.get("BURN_NO_WORKER", "") not in ("", "0")
 
 
 def running(home: Path) -> list[int]:

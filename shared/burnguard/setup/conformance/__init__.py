@@ -55,9 +55,8 @@ def _play(runaway: Runaway, stage: Stage, door: str) -> tuple[Steps, str]:
     for step, answer in runaway.play(load(door)(stage)):
         if answer.refused:
             named = all(re.search(f"STOP.*[:;] {re.escape(title)}", answer.words) for title in titles)
-            return Steps(
-                warned, step
-            ), "" if named else f"it was not refused for {' and '.join(titles)}: {answer.words}"
+            problem = "" if named else f"it was not refused for {' and '.join(titles)}: {answer.words}"
+            return Steps(warned, step), problem
         if warned is None and f"WARN: {titles[0]}" in answer.words:
             warned = step - runaway.warns_after
     return Steps(warned, None), ""

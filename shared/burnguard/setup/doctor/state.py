@@ -122,7 +122,7 @@ def key(gateway: Gateway) -> Check:
 
 
 def workers(gateway: Gateway) -> Check:
-    if os.environ.get("BURN_NO_WORKER", "") not in ("", "0"):
+    if worker.is_switched_off():
         return Check("warn", "there is none, so each hook is slower", "Unset BURN_NO_WORKER.")
     if not (ids := " ".join(map(str, worker.running(gateway.home)))):
         return Check("ok", "not running; the next hook starts it")

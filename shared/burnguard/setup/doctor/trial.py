@@ -37,7 +37,7 @@ def trial(name: str, commands: list[str]) -> Check:
                 problem = f"failed with {error}"
             if problem:
                 return Check("fail", f"the installed command {problem}")
-        if not os.environ.get("BURN_NO_WORKER") and not worker.running(stage.gateway.home):
+        if not worker.is_switched_off() and not worker.running(stage.gateway.home):
             return Check("warn", "a test call was refused, but no worker started", "Hooks work without one, slower.")
     return Check("ok", "the installed command refuses a would-be denial")
 

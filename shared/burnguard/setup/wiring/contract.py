@@ -29,8 +29,8 @@ class Scope(NamedTuple):
     windows: bool = os.name == "nt"  # The platform of this machine. A project's files are the same on every one.
 
     @classmethod
-    def here(cls, project: bool = False, closed: bool = False) -> "Scope":
-        scope = cls(Path(worktree(os.getcwd()) or os.getcwd()), project, closed)
+    def here(cls, project: bool = False) -> "Scope":
+        scope = cls(Path(worktree(os.getcwd()) or os.getcwd()), project)
         if project and scope.at_home:
             raise BurnError("--project is for a repository, and this is your home folder")
         return scope
