@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from burnguard.gateway import Gateway
 from burnguard.guards.project import branch_of, checkout, project_of_checkout
 from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_first_reason, with_pending
 from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
-from burnguard.hook.transcripts import SessionTranscripts
+from burnguard.hook.transcripts import SessionTranscripts, UnrecordedUsage
 from burnguard.store import caches, error_log, hurry
 from burnguard.store.last_call import note_call
 from burnguard.tool_calls import payloads, pipeline
@@ -75,6 +75,13 @@ def serve(name: str, request: Request) -> Reply:
     return host.reply(event, answer_for(decision, (), refusable=refusable))
 
 
+class _WithUsage(NamedTuple):
+    events: list[e.AnyEvent]
+    estimator: "Estimator | None"  # Set if the session's usage is being estimated.
+    transcript: SessionTranscripts | None
+    new_usage: UnrecordedUsage | None
+
+
 class _HookRun:
     """One event that has been read. Whichever step fails, the others still decide: a STOP must hold."""
 
@@ -91,25 +98,72 @@ class _HookRun:
 
     def answer(self, refusable: bool) -> Answer:
         caller, hook, home = self._caller, self._hook, self._caller.gateway.home
+        events = self._own_events(refusable)
+        judged = pipeline.judge(caller, hook.tool) if hook.tool else None
+        if judged:
+            pipeline.save(judged)  # It has only so much time, so it does not wait for the transcripts to be read.
+            if any(ruling.answer != "warn" and ruling.enforced for ruling in judged.rulings):
+                hurry.shorten_to(0)  # Nor does a denial or a question.
+        events, estimator, transcript, new_usage = self._with_usage(events)
+        decision, rulings, notice = self._decide(events, judged, refusable)
+        answer = answer_for(decision, rulings, refusable=refusable)
+        if answer.refuse and hook.run_total:
+            with error_log.contained(home, "watching for the host's total"):
+                from burnguard.hook import side_requests
+
+                side_requests.watch_for_total(caller, hook, self._request)
+        answer = self._with_explanations(answer, decision, estimator)
+        if notice:
+            answer = replace(answer, person=lines(answer.person, notice))
+        if not answer.refuse and any(isinstance(each, e.Prompt) and not each.agent for each in hook.events):
+            from burnguard.tool_calls import prompt_save
+
+            prompt_save.start(caller, self._request.later)
+        if _has(hook.events, e.TurnEnd):
+            answer = at_end_of_turn(answer, decision, hook)
+        if hook.remind or (new_usage and _has(new_usage.events, e.Compaction)):
+            answer = replace(answer, model=lines(answer.model, _reminder(caller)))
+        if transcript and new_usage and not decision.fault:
+            transcript.mark_recorded(new_usage)
+        # A call that a person has let through once is not held.
+        if hook.waits_before is not None and not decision.used:
+            point = e.PausePoint(hook.waits_before, session=caller.session, host=caller.host, agent=hook.agent)
+            answer = at_pause_point(answer, fault_rule.apply(caller.submit([point]), caller.policy), point, caller.root)
+            if answer.paused:
+                return answer
+        is_seen = not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd))
+        if transcript and new_usage and is_seen:
+            answer = replace(answer, person=lines(answer.person, transcript.advisor.take()))
+        if answer.person or hook.is_last:
+            with error_log.contained(home, "writing to the host's log"):
+                from burnguard.hook import headless
+
+                answer = headless.report(answer, hook, caller, self._request)
+        return with_pending(answer, f"{home} {caller.session}", hook)
+
+    def _own_events(self, refusable: bool) -> list[e.AnyEvent]:
+        """What the host has said, after the `Joined` that opens every batch."""
+        caller, hook, home = self._caller, self._hook, self._caller.gateway.home
         if hook.model and not hook.agent:
             with noting(home, self._faults, "the model could not be priced"):
                 self._joined = replace(self._joined, model=hook.model, free=caller.is_free(hook.model, hook.provider))
         if any(isinstance(each, e.SessionStart | e.Prompt) and not each.agent for each in hook.events):
             with error_log.contained(home, "finding the host's process"):
                 self._joined = replace(self._joined, process=self._host_process())
-        events, new_usage = [self._joined, *map(self._completed, hook.events)], None
+        events = [self._joined, *map(self._completed, hook.events)]
         if not refusable:
             events = [replace(each, refusable=False) if isinstance(each, e.Prompt) else each for each in events]
         if hook.answered and not self._is_headless():
             events.append(self._completed(e.Prompt(answer=True, id=hook.id and f"answer to {hook.id}")))
-        judged = pipeline.judge(caller, hook.tool) if hook.tool else None
-        if judged:
-            pipeline.save(judged)  # It has only so much time, so it does not wait for the transcripts to be read.
-            if any(ruling.answer != "warn" and ruling.enforced for ruling in judged.rulings):
-                hurry.shorten_to(0)  # Nor does a denial or a question.
-        estimator, habits = None, hosts.manifest(caller.host)
+        return events
+
+    def _with_usage(self, events: list[e.AnyEvent]) -> _WithUsage:
+        """Add the new usage in the transcripts, and estimates of what the host does not report."""
+        caller, hook, home = self._caller, self._hook, self._caller.gateway.home
+        manifest = hosts.manifest(caller.host)
+        estimator, transcript, new_usage = None, None, None
         may_lack_usage = hook.has_lacked_usage or self._joined.coverage.usage == "missing"
-        if habits.unreported and (habits.unreported.shows_responses or may_lack_usage):
+        if manifest.unreported and (manifest.unreported.shows_responses or may_lack_usage):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 estimator = self._estimator()
                 events = estimator.with_activity(events)
@@ -123,33 +177,31 @@ class _HookRun:
                 new_usage = transcript.read_new()
                 if hook.remind:
                     transcript.preload_prices()
-        if new_usage:
+        if transcript and new_usage:
             opening = 1 + _has(events, e.SessionStart)  # Usage that is recorded after a start is known as backlog.
             with noting(home, self._faults, _TRANSCRIPT_FAULT):
                 new_usage = transcript.record_backlog(new_usage, events[:opening])
             events[opening:opening] = new_usage.events
-        if new_usage and new_usage.follower.state.lacks_usage and habits.unreported and not estimator:
+        if new_usage and new_usage.follower.state.lacks_usage and manifest.unreported and not estimator:
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 estimator = self._estimator()
                 model = new_usage.follower.state.model_without_usage
                 events = estimator.with_activity(events, server_sends_none=True, model=model)
-        omits_compactions = habits.omits_compactions or (estimator and estimator.server_omits_usage)
+        omits_compactions = manifest.omits_compactions or (estimator and estimator.server_omits_usage)
         if omits_compactions and (hook.compacts or _has(events, e.Compaction)):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().with_compaction(events)
-        if hook.agent and not estimator and habits.unreported and habits.unreported.late_sub_agents:
+        if hook.agent and not estimator and manifest.unreported and manifest.unreported.late_sub_agents:
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events = self._estimator().until_reported(events)
         if hook.side_requests or (hook.run_total and hook.settles):
             with noting(home, self._faults, _ESTIMATE_FAULT):
                 events += self._side_requests(events)
-        decision, rulings, notice = self._decide(events, judged, refusable)
-        answer = answer_for(decision, rulings, refusable=refusable)
-        if answer.refuse and hook.run_total:
-            with error_log.contained(home, "watching for the host's total"):
-                from burnguard.hook import side_requests
+        return _WithUsage(events, estimator, transcript, new_usage)
 
-                side_requests.watch_for_total(caller, hook, self._request)
+    def _with_explanations(self, answer: Answer, decision: e.Decision, estimator: "Estimator | None") -> Answer:
+        """Add why an earlier call was refused, and what is not exact about the person's caps."""
+        caller, hook, home = self._caller, self._hook, self._caller.gateway.home
         if hook.hides_reasons:
             answer = replace(answer, reason="")
         elif answer.earlier_refusals:
@@ -157,35 +209,11 @@ class _HookRun:
                 answer = with_first_reason(answer, decision, caller.gateway)
         if estimator and not any(finding.limit == unmeasured.NAME for finding in decision.findings):
             answer = replace(answer, person=lines(answer.person, estimator.notice()))
-        if habits.cap_gap and self._request.pid and not (answer.refuse or hook.agent) and _has(hook.events, e.Prompt):
+        is_accepted_prompt = _has(hook.events, e.Prompt) and not (answer.refuse or hook.agent)
+        if is_accepted_prompt and self._request.pid and hosts.manifest(caller.host).cap_gap:
             with error_log.contained(home, "saying what a cap cannot hold"):
                 answer = replace(answer, person=lines(answer.person, _cap_gap_notice(caller)))
-        if notice:
-            answer = replace(answer, person=lines(answer.person, notice))
-        if not answer.refuse and any(isinstance(each, e.Prompt) and not each.agent for each in hook.events):
-            from burnguard.tool_calls import prompt_save
-
-            prompt_save.start(caller, self._request.later)
-        if _has(hook.events, e.TurnEnd):
-            answer = at_end_of_turn(answer, decision, hook)
-        if hook.remind or (new_usage and _has(new_usage.events, e.Compaction)):
-            answer = replace(answer, model=lines(answer.model, _reminder(caller)))
-        if new_usage and not decision.fault:
-            transcript.mark_recorded(new_usage)
-        # A call that a person has let through once is not held.
-        if hook.waits_before is not None and not decision.used:
-            point = e.PausePoint(hook.waits_before, session=caller.session, host=caller.host, agent=hook.agent)
-            answer = at_pause_point(answer, fault_rule.apply(caller.submit([point]), caller.policy), point, caller.root)
-            if answer.paused:
-                return answer
-        if new_usage and not (hook.hidden_from_user or answer.refuse or _has(hook.events, e.SessionEnd)):
-            answer = replace(answer, person=lines(answer.person, transcript.advisor.take()))
-        if answer.person or hook.is_last:
-            with error_log.contained(home, "writing to the host's log"):
-                from burnguard.hook import headless
-
-                answer = headless.report(answer, hook, caller, self._request)
-        return with_pending(answer, f"{home} {caller.session}", hook)
+        return answer
 
     def _decide(self, events: list[e.AnyEvent], judged: pipeline.Judged | None, refusable: bool) -> pipeline.Outcome:
         caller = self._caller
