@@ -80,10 +80,8 @@ class Estimator:
         """What to tell the person, the first time that an estimate counts toward a cap of theirs."""
         if not (self._is_news and caches.mark(self._marks, self._caller.session) is not False):
             return ""
-        when, advice = (
-            self._unreported.when,
-            " For exact figures, use `burn run --proxy`." * self._unreported.can_use_proxy,
-        )
+        when = self._unreported.when
+        advice = " For exact figures, use `burn run --proxy`." if self._unreported.can_use_proxy else ""
         if self.server_omits_usage:
             when, advice = "from this model server", ""
         return (
