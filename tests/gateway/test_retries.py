@@ -1,6 +1,10 @@
+from msgspec.structs import replace
+
 from burnguard import events as e
+from burnguard.breaker import deferred
 from burnguard.gateway import Gateway
 from burnguard.gateway.retries import MAX_QUEUED, RetryQueue
+from burnguard.store.lock import locked
 
 
 def test_what_comes_with_every_request_cannot_crowd_out_usage():
@@ -27,3 +31,18 @@ def test_queued_events_are_recorded_once_ahead_of_the_next_request(home):
     for _ in range(2):
         gateway.record(e.Tool(session="s"))
     assert [type(record.event) for record in gateway.journal.records()] == [e.PolicySet, e.Usage, e.Tool, e.Tool]
+
+
+def test_a_background_call_that_ends_while_the_lock_is_taken_is_still_known_when_its_result_comes(home):
+    gateway = Gateway(home)
+    queued = e.Deferred(session="s", id="c", result="r", max_output=5000)
+
+    def stands(state):
+        return deferred.call_with_result(state, "r"), len(deferred.in_background(state, gateway.clock()))
+
+    for event, expected in ((queued, (queued, 1)), (replace(queued, max_output=0, fetched=True), (None, 0))):
+        with locked(home / "lock"):
+            assert gateway.try_submit([event]) is None
+        gateway.retry_later([event])
+        gateway.record()
+        assert gateway.read(stands) == expected

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from burnguard import events as e
 
 # These have happened whether or not they can be recorded now, and a count would be wrong without them.
-_RETRIED_EVENTS = (e.Joined, e.Usage, e.CallEnd, e.SpawnRefused, e.AgentStop, e.Gap, e.PlanUsage)
+_RETRIED_EVENTS = (e.Joined, e.Usage, e.CallEnd, e.Deferred, e.SpawnRefused, e.AgentStop, e.Gap, e.PlanUsage)
 MAX_QUEUED = 10_000
 
 Queued = dict[Hashable, e.AnyEvent]
