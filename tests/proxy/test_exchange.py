@@ -4,6 +4,7 @@ from mitmproxy import http
 from burnguard.events import Call, Tokens
 from burnguard.policy import Policy
 from burnguard.proxy.exchange import Exchange
+from burnguard.proxy.paid_paths import AUDIO
 from burnguard.usage.response_reader import ResponseReader
 from tests.proxy.rig import sse, text, usage
 
@@ -49,3 +50,12 @@ def test_running_totals_do_not_end_a_call():
     exchange, tap = watching()
     list(tap(sse(usage(100, 1) | text("a"))))
     assert exchange.end_if_complete(0) == []
+
+
+@pytest.mark.parametrize("content_type", ["audio/mpeg", "image/png", "video/mp4"])
+def test_a_media_response_passes_unread_and_logs_no_error(content_type):
+    errors, response = [], http.Response.make()
+    exchange = Exchange(Call(id="c"), Policy(), work=AUDIO, on_error=errors.append)
+    exchange.watch(response, {"content-type": content_type})
+    [ending] = exchange.end(0, whole=True)
+    assert (ending.uncounted, callable(response.stream), errors) == ("audio", False, [])

@@ -62,6 +62,7 @@ class Exchange:
         content_type = self._content_type(headers.get("content-type", ""))
         self._reader = ResponseReader(content_type, several_prompts=self._several_prompts)
         if content_type.startswith(_MEDIA_TYPES):
+            self._readable = False
             return
         if _BEDROCK_HEADERS["inputTokenCount"] in headers:
             counts = {field: _number(headers.get(name, "")) for field, name in _BEDROCK_HEADERS.items()}
