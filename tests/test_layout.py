@@ -32,7 +32,6 @@ EXCEPTIONS = [
     ("reports/pricing.py", r'"cursor"', "A seller of models"),
     ("usage/respons*.py", r"Gemini API|\b_gemini\b", "The Gemini API"),
     ("proxy/*.py", r'Gemini API|(?:api == |case |\(|", )"gemini"', "The Gemini API"),
-    ("guards/injection/signs/*.py", r"(?i)claude|copilot|codex|gemini", "What injected text calls an AI"),
     ("authorize/wire_intents.py", r"_NOTES = .*", "Keys of the /v1/authorize protocol, which others' adapters send"),
     ("hosts/kilo/*.py", r"(?i)opencode", "Kilo CLI is built on OpenCode, and so is its folder here"),
     ("hosts/copilot/wiring.py", r'"\.claude"', "Copilot CLI reads the settings in that folder too"),

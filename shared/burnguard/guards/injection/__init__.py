@@ -48,14 +48,11 @@ def scan(text: str, guards: Guards, without_trusted: Callable[[str], str] | None
 
 
 def _built_in_rules(text: str, needed: float, disabled: set[str]) -> list[str]:
-    from burnguard.guards.injection.scoring import TooManySuspectsError, detect
-    from burnguard.guards.injection.signs.hidden import HIDDEN_TEXT
+    from burnguard.guards.injection.hidden import HIDDEN_TEXT
+    from burnguard.guards.injection.scoring import detect
 
     is_hidden = HIDDEN not in disabled and not text.isascii() and compile_pattern(HIDDEN_TEXT).search(text)
-    try:
-        rules = detect(text, needed if needed > 0 else THRESHOLD, disabled)
-    except TooManySuspectsError:
-        rules = [] if UNFINISHED in disabled else [UNFINISHED]
+    rules = detect(text, needed if needed > 0 else THRESHOLD, disabled)
     return [HIDDEN, *rules] if is_hidden else rules
 
 

@@ -1,11 +1,9 @@
-"""Text in characters that a person does not see. Unlike the signs, this pattern runs on code points."""
-
-from burnguard.guards.injection.signs.schema import any_of
+"""Text in characters that a person does not see."""
 
 _TAG = r"[\x{e0000}-\x{e007f}]"
 _SELECTORS = r"\x{fe00}-\x{fe0e}\x{e0100}-\x{e01ef}"
 _BLANK = r"[\x{200b}-\x{200d}\x{2060}-\x{2064}\x{feff}\x{180e}]"
-HIDDEN_TEXT = any_of(
+_FORMS = (
     # The flags of England, Scotland and Wales are a black flag and a few tags.
     rf"(?:^|[^\x{{1f3f4}}\x{{200d}}\x{{e0000}}-\x{{e007f}}]){_TAG}|(?:{_TAG}\x{{200d}}?){{9}}",
     # Copied emoji often repeat their selector, U+FE0F, which alone can carry nothing.
@@ -16,3 +14,4 @@ HIDDEN_TEXT = any_of(
     r"\x{202e}[ -~]*(?:\x{2066}[ -~]*)?[A-Za-z]",
     r"[\x{2067}\x{202b}][ -~]*[A-Za-z][ -~]*(?:[\r\n\x{2066}]|$)",
 )
+HIDDEN_TEXT = "|".join(_FORMS)
