@@ -20,11 +20,13 @@ CALLS = re.compile(
 # Files and tests below tests/, by the reason.
 TESTS = {
     "they need what the first release left behind, and it did not run on Windows": """
+        faults/test_version_1_wiring.py
         store/test_lock.py::test_it_excludes_a_process_that_locks_through_filelock
         usage/test_follower.py::test_it_goes_on_from_the_cursors_that_the_first_release_saved
     """,
     "they spell paths as POSIX does": """
         authorize/test_api.py::test_an_agent_cannot_approve_its_own_hold
+        commands/test_resume.py::test_a_limits_line_lets_the_session_go_on
         faults/test_growth.py::test_what_killed_processes_and_old_installs_left_is_cleared_away
         gateway/test_alerts.py::test_each_project_and_each_session_with_a_cap_of_its_own_is_a_cause
         usage/test_sessions.py::test_names_that_find_nothing
@@ -33,6 +35,10 @@ TESTS = {
         faults/test_no_index.py::test_caps_and_suspensions_hold_from_the_latest_records_and_each_call_says_so
     """,
     "they put control characters in the name of a file": """
+        commands/test_history.py::test_reports_fit_and_show_no_content
+        commands/test_history.py::test_the_page
+        commands/test_history.py::test_the_page_of_all_sessions
+        commands/test_history.py::test_the_page_never_replaces_a_transcript
         faults/test_text.py::test_control_characters_stay_text_in_every_report
     """,
     "they delete files that are open": """

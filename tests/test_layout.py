@@ -12,7 +12,7 @@ from tests.helpers import ROOT
 
 PACKAGE = ROOT / "shared/burnguard"
 SOURCES = {
-    str(path.relative_to(PACKAGE if top == "shared" else ROOT)): path.read_text()
+    path.relative_to(PACKAGE if top == "shared" else ROOT).as_posix(): path.read_text()
     for top in ("shared", "hooks", "addon")
     for path in (ROOT / top).rglob("*")
     if path.suffix in (".py", ".js", ".json")

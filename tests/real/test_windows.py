@@ -2,7 +2,8 @@
 
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+from contextlib import ExitStack
 
 import pytest
 
@@ -30,6 +31,13 @@ with Listener(sys.argv[1]) as listener:
             print(len(hook.recv_bytes()))
         except (EOFError, OSError):
             print("nothing")
+"""
+READY_HOOK = """
+import sys
+sys.path[0] = sys.argv.pop()
+print("ready", flush=True)
+sys.stdin.buffer.peek()
+import claude
 """
 PIPE_PERMISSIONS = """
 import ctypes
@@ -192,8 +200,20 @@ def test_a_prune_replaces_the_index_under_a_running_worker(windows):
 def test_60_racing_spawns_admit_exactly_the_cap(windows):
     write_policy(windows.burn_home, **CAP_OF_40)
     start_worker(windows)
-    with ThreadPoolExecutor(60) as pool:
-        refusals = list(pool.map(lambda _: is_refused(windows, spawn(windows)), range(60)))
+    with ExitStack() as stack:
+        hooks = []
+        for _ in range(60):  # Wine starts processes too slowly for a race, so each waits until all are ready.
+            hooks.append(
+                stack.enter_context(
+                    windows.started("python", "-S", "-E", "-c", READY_HOOK, windows.hooks, stderr=subprocess.PIPE)
+                )
+            )
+            assert hooks[-1].stdout.readline().strip() == b"ready"
+        for hook in hooks:
+            hook.stdin.write(json.dumps(spawn(windows)).encode())
+            hook.stdin.close()
+        refusals = [refused(hook.stdout.read()) for hook in hooks]
+        assert {hook.wait(60) for hook in hooks} == {0}
     assert refusals.count(False) == status(windows).spawns == 40
 
 
