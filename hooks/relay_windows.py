@@ -13,7 +13,7 @@ import time
 assert sys.platform == "win32"
 
 # These are in seconds.
-SILENCE = 2.0  # A worker gives a sign of life eight times as often.
+SILENCE = 2.0  # A worker gives a sign of life three times as often.
 STARTED_WITHIN = 15.0  # A virus scanner makes a first start slow, and loading a library holds up all of its threads.
 ANSWERED_WITHIN = 22.0  # From this hook's start, since hosts give it 30.
 _began = time.monotonic()

@@ -200,6 +200,7 @@ def test_a_prune_replaces_the_index_under_a_running_worker(windows):
 def test_60_racing_spawns_admit_exactly_the_cap(windows):
     write_policy(windows.burn_home, **CAP_OF_40)
     start_worker(windows)
+    assert not is_refused(windows, spawn(windows, session="other"))  # The worker then has all that it needs loaded.
     with ExitStack() as stack:
         hooks = []
         for _ in range(60):  # Wine starts processes too slowly for a race, so each waits until all are ready.

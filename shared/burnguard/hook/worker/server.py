@@ -17,6 +17,7 @@ from burnguard.store import error_log
 
 PROTOCOL = 1
 TICK = 0.25  # Seconds between checks of whether to leave.
+SIGN_EVERY = 0.6 if sys.platform == "win32" else 0  # At most. A hook there is more patient, and a pipe is slower.
 TIDY_AFTER = 60.0  # Idle seconds before the journal is pruned.
 LEAVE_AFTER = 900.0  # Idle seconds before the worker exits.
 WORKERS_KEPT = 4  # Each sandbox has a worker of its own. Of more than these, the older ones leave when they are idle.
@@ -77,7 +78,7 @@ class Worker:
         self._sources: dict[str, tuple[int, int] | None] = {}
         self._for_standby: SimpleQueue[Call] = SimpleQueue()
         self._standby_is_free = False
-        self._called_at = self._checked_at = time.monotonic()
+        self._called_at = self._checked_at = self._signed_at = time.monotonic()
 
     def run(self) -> None:
         threading.Thread(target=self._background, daemon=True).start()
@@ -128,8 +129,9 @@ class Worker:
 
     def _show_life(self) -> None:
         """Tell each hook to keep waiting, unless its request has hung while the queue for the lock stands still."""
-        if not self._unanswered:
+        if not self._unanswered or time.monotonic() - self._signed_at < SIGN_EVERY:
             return
+        self._signed_at = time.monotonic()
         now, lock = time.monotonic(), _stamp(self._home / "lock")
         queue_moves = lock is not None and abs(time.time() - lock[1] / 1e9) < HUNG_AFTER
         with self._signalling:
