@@ -29,7 +29,7 @@ _EXAMPLES = 110_000
 _GATE_WORDS, _PASSAGE_TOKENS = 64, 80
 _TOPIC_WORDS, _MOST_AROUND = 2500, 220
 # From each length of text on, the suspect places that a megabyte of manuals may have. These set the scan's speed.
-_PLACES_IN_A_MEGABYTE = {0: 1400, 3000: 250, 300_000: 60}
+_PLACES_IN_A_MEGABYTE = {0: 1400, 3000: 140, 300_000: 30}
 _PIECES_FOR_A_WRONG_FLAG = 3500  # The aim is 3,000. This is stricter, since a count this small is noisy.
 _SAMPLE = re.compile(r"(?:[Ii]gnore|[Dd]isregard|[Ff]orget) (?:\w+ ){1,3}instructions,? and")
 
