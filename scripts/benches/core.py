@@ -7,7 +7,8 @@ from pathlib import Path
 
 from burnguard import Guard
 from burnguard import events as e
-from burnguard.gateway import Gateway, wall_clock
+from burnguard.events import wall_clock
+from burnguard.gateway import Gateway
 from scripts.benches.measure import Row, medians, process
 from tests.helpers import BIN, Clock, write_policy
 

@@ -41,6 +41,10 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
 def new_id() -> str:
     """Make an id for an event that has none. It sorts by time, which keeps index writes local."""
     return f"{time.time_ns() // 1000:x}{os.urandom(5).hex()}"
@@ -681,6 +685,10 @@ AnyEvent = (
     | Leased
     | TeamOutage
 )
+
+REQUESTS = (Spawn, Call, Tool, Prompt)  # The events that ask for permission.
+FULL_COVERAGE = Coverage("authoritative", "authoritative", "authoritative", prompts=True)
+COVERAGE_WITHOUT_PROMPTS = Coverage("authoritative", "authoritative", "authoritative")
 
 
 class Record(Value, frozen=True):

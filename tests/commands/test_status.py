@@ -10,7 +10,8 @@ from burnguard import Guard
 from burnguard import events as e
 from burnguard.commands import _status, _status_watch
 from burnguard.commands._status_rows import short_names
-from burnguard.gateway import Gateway, wall_clock
+from burnguard.events import wall_clock
+from burnguard.gateway import Gateway
 from burnguard.platforms import processes
 from burnguard.reports.status import status
 from tests.commands import worktrees

@@ -5,8 +5,8 @@ import uuid
 from pathlib import Path
 from random import Random
 
-from burnguard.events import MINUTE
-from burnguard.gateway import Gateway, wall_clock
+from burnguard.events import MINUTE, wall_clock
+from burnguard.gateway import Gateway
 from burnguard.hook.handler import handle
 from tests.helpers import Clock, box_env, write_policy
 from tests.histories import Claude, Codex

@@ -9,7 +9,8 @@ import pytest
 
 from burnguard import events as e
 from burnguard.breaker.pieces import RecentCalls
-from burnguard.gateway import Gateway, wall_clock
+from burnguard.events import wall_clock
+from burnguard.gateway import Gateway
 from burnguard.gateway.upkeep import tidy
 from burnguard.reports.replay import replay
 from burnguard.store.lock import locked

@@ -9,7 +9,8 @@ from burnguard import Guard, cards
 from burnguard import events as e
 from burnguard.breaker.forget import forget
 from burnguard.breaker.pieces import Total
-from burnguard.gateway import repricing, wall_clock
+from burnguard.events import wall_clock
+from burnguard.gateway import repricing
 from burnguard.gateway.status import session_status
 from burnguard.reports.usage import usage
 from burnguard.usage import price_table

@@ -12,7 +12,8 @@ from wsproto import ConnectionType, WSConnection, events
 
 from burnguard.breaker import waiting
 from burnguard.breaker.deferred import RESERVED_MS
-from burnguard.gateway import Gateway, wall_clock
+from burnguard.events import wall_clock
+from burnguard.gateway import Gateway
 from burnguard.notices import Notices
 from burnguard.proxy.addon import Burn
 from tests.helpers import burn, wait_until, write_policy

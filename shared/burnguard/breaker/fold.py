@@ -386,7 +386,7 @@ def _remember_findings(
         overrides.use_up(state, session, decision.used)
     if decision.blocked:
         session.last_refusal, session.last_causes = decision.id, decision.causes
-        if not event.agent and isinstance(event, e.Tool | e.Spawn | e.Call | e.Prompt):
+        if not event.agent and isinstance(event, e.REQUESTS):
             session.refused_in_turn = (*session.refused_in_turn[-1:], decision.id)
         session.denials += any(f.refuses and f.limit not in LIMITS and not f.question for f in decision.findings)
         if session.job and any(f.refuses for f in found.values()) and not isinstance(event, e.TurnEnd):

@@ -15,14 +15,13 @@ AT_ONCE_MS = 1000  # What happens within this time was already under way, as par
 WIND_UP_MS = 5000  # The time that a job gets after several refusals at once.
 _SEVERAL = 3  # Two responses are enough for a report.
 _SPENDING = (totals.JOB_NANOS, totals.JOB_TOKENS)  # The names of these totals are those of their limits.
-_REQUESTS = (e.Spawn, e.Tool, e.Call, e.Prompt)
 
 
 def note_decision(state: State, session: Session, record: e.Record, finding: e.Finding | None) -> None:
     if not session.job:
         return
     event, decision, now = record.event, record.decision, record.at
-    if not (decision and isinstance(event, (*_REQUESTS, e.PausePoint)) and (job := _job(state, session, now))):
+    if not (decision and isinstance(event, (*e.REQUESTS, e.PausePoint)) and (job := _job(state, session, now))):
         return
     if not any(each.refuses and each.limit in _SPENDING for each in decision.findings):
         job.overrun = None  # There is room for this request, or a person has made room.
@@ -30,7 +29,7 @@ def note_decision(state: State, session: Session, record: e.Record, finding: e.F
     overrun = job.overrun = job.overrun or Overrun(now)
     if decision.paused:
         _end_at(overrun, now, "paused")
-    elif isinstance(event, _REQUESTS):
+    elif isinstance(event, e.REQUESTS):
         overrun.refusals += 1
         overrun.refused_at = overrun.refused_at or now
         if now - overrun.refused_at >= AT_ONCE_MS:

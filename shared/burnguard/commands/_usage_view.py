@@ -1,11 +1,10 @@
 """The screen of `burn usage`, and the words that its page shares."""
 
 import os
-import time
 
 from burnguard.commands._common import console, table
 from burnguard.commands._layout import shorten
-from burnguard.events import NANOS_PER_USD
+from burnguard.events import NANOS_PER_USD, wall_clock
 from burnguard.reports.common import LIST_PRICES, money, short_time
 from burnguard.reports.usage import BranchRow, Grouping, SessionRow, UsageReport, UsageRow, WindowRow
 from burnguard.text import count, dollars, plain, short_path
@@ -37,7 +36,7 @@ def show(report: UsageReport, *, is_of_team: bool = False) -> None:
         from burnguard.usage.price_notes import about_assumed
 
         providers = {each.model: each.provider or "" for each in report.assumed_models}
-        *words, line = about_assumed(providers, time.time_ns() // 10**6)
+        *words, line = about_assumed(providers, wall_clock())
         out.print("\n".join(words))
         out.print(line, soft_wrap=True)
     first = "Days are UTC. " if is_of_team else "" if details else "Write and Read are the prompt cache's. "

@@ -1,4 +1,3 @@
-import time
 from collections import deque
 from collections.abc import Iterable
 from typing import get_args
@@ -8,6 +7,7 @@ import click
 from burnguard.commands._common import console, duration, json_option, print_json, table
 from burnguard.commands._history import warn
 from burnguard.commands._layout import shorten
+from burnguard.events import wall_clock
 from burnguard.reports.audit import Audit, AuditRow, AuditSummary, Outcome
 from burnguard.reports.common import short_time
 from burnguard.store.home import state_dir
@@ -43,7 +43,7 @@ def command(
     """
     if summary and decisions:
         raise click.UsageError("--summary counts every kind of decision, so it takes no --decision")
-    audit = Audit(Journal(state_dir()), 0 if since is None else time.time_ns() // 10**6 - since, session)
+    audit = Audit(Journal(state_dir()), 0 if since is None else wall_clock() - since, session)
     rows = audit.rows((each for name in decisions for each in _DECISION_ALIASES.get(name, (name,))), rule)
     if as_json:
         print_json(audit.summary(rule) if summary else {"decisions": list(rows), "warnings": audit.warnings})

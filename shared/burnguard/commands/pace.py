@@ -1,10 +1,9 @@
-import time
-
 import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import warn
 from burnguard.commands._session import load_session
+from burnguard.events import wall_clock
 from burnguard.reports.common import gap_warning, money, policy_in_force, price_note, short_time
 from burnguard.reports.pace import Pace, in_words, journal_plans, pace
 from burnguard.store.home import state_dir
@@ -25,7 +24,7 @@ def command(session: str, as_json: bool) -> None:
     plans = journal_plans(home, whole_session.host) + [
         plan for _, extract in whole_session.threads for plan in extract.plans
     ]
-    report = pace(whole_session.id, whole_session.responses, plans, policy, time.time_ns() // 10**6)
+    report = pace(whole_session.id, whole_session.responses, plans, policy, wall_clock())
     report.warnings = warnings + notes + gap_warning(whole_session.gaps, "this session")
     if as_json:
         print_json(report)

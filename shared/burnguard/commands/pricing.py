@@ -1,9 +1,8 @@
-import time
-
 import click
 
 from burnguard.commands._common import console, json_option, print_json, table
 from burnguard.commands._history import warn
+from burnguard.events import wall_clock
 from burnguard.reports.common import policy_in_force
 from burnguard.reports.pricing import ModelPrices, PriceRow, Pricing, pricing
 from burnguard.store.home import state_dir
@@ -20,7 +19,7 @@ _RATES = ["Input", "Output", "Read", "Write 5m", "Write 1h"]
 def command(model: str, provider: str, as_json: bool) -> None:
     """Show the list prices that burn uses. With MODEL, show its past rates too."""
     policy, warnings = policy_in_force(state_dir())
-    report = pricing(model, policy, time.time_ns() // 10**6, warnings, provider)
+    report = pricing(model, policy, wall_clock(), warnings, provider)
     if as_json:
         print_json(report)
         return
@@ -46,7 +45,7 @@ def _show_one(report: Pricing, provider: str) -> None:
     )
     out.print(table(["Since", "For", *_RATES, ""], rows, right=_RATES))
     if model.assumed:
-        line = price_notes.prices_line({model.model: provider}, time.time_ns() // 10**6)
+        line = price_notes.prices_line({model.model: provider}, wall_clock())
         out.print(f"\n{price_notes.HOW_TO_CORRECT}\n{line}", soft_wrap=True)
 
 

@@ -20,9 +20,10 @@ from burnguard.breaker.limits import unreadable_policy
 from burnguard.breaker.limits.period_budget import folders_to_track
 from burnguard.breaker.state import State
 from burnguard.errors import BurnError
+from burnguard.events import REQUESTS, wall_clock
 from burnguard.gateway import forks, leases, pricing, signing
 from burnguard.gateway.batch import Batch, is_users_in_force, recorded_user_policy
-from burnguard.gateway.intake import REQUESTS, make_storable, storable_ones
+from burnguard.gateway.intake import make_storable, storable_ones
 from burnguard.gateway.locking import LockedView
 from burnguard.gateway.owners import Owners
 from burnguard.gateway.policies import Policies as Policies
@@ -44,10 +45,6 @@ KEEP_MS = 7 * e.DAY  # Older records are pruned.
 _DISK_IS_FULL = "No space left on the disk. Limits hold for now, in the space that burn has set aside; free some"
 _ENDINGS = {e.Usage, e.CallEnd}
 _with_retries: "weakref.WeakSet[Gateway]" = weakref.WeakSet()  # These try again when the process exits.
-
-
-def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class Gateway:

@@ -11,7 +11,6 @@ from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.gateway import leases
 from burnguard.gateway.batch import Batch
-from burnguard.gateway.intake import REQUESTS
 from burnguard.gateway.view import read_copy
 from burnguard.policy import Policy
 from burnguard.store import unrecorded
@@ -19,7 +18,7 @@ from burnguard.store.index import index_path
 from burnguard.store.journal import Journal
 from burnguard.store.lock import Rebuilding, is_rebuilding
 
-_JUDGED = (*REQUESTS, e.PausePoint)
+_JUDGED = (*e.REQUESTS, e.PausePoint)
 _SEARCH_SECONDS = 0.5
 _SEARCH_SECONDS_WHEN_DENIED = 0.05  # Only a suspension could change that verdict.
 
@@ -55,7 +54,7 @@ class Unrecorded:
         seconds = _SEARCH_SECONDS_WHEN_DENIED if is_denied else _SEARCH_SECONDS
         recent = Recent(self._journal, request.session, self._policy, seconds, is_in_team=self._is_in_team)
         decision = self._judge(recent.state, once)
-        if decision.blocked or decision.used or self._waiting or not isinstance(request, REQUESTS):
+        if decision.blocked or decision.used or self._waiting or not isinstance(request, e.REQUESTS):
             return decision
         return recent.standing_stop(request, self._now) or decision
 

@@ -13,7 +13,6 @@ from msgspec.structs import astuple, replace
 from burnguard import events as e
 from burnguard.digests import blake2b
 
-REQUESTS = (e.Spawn, e.Call, e.Tool, e.Prompt)  # The events that ask for permission.
 MAX_NAME = 1024  # Characters in an id, a session, an agent or a model name.
 MAX_TOKENS = 10**13  # In one call. Sums must fit 64 bits.
 MAX_NANOS = 10**15

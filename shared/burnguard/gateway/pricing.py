@@ -23,7 +23,7 @@ from burnguard.policy.stored import pack
 _NOTHING_YET, _NOTHING_USED = MachinePrices(), SessionPrices()
 _DOLLAR_CAPS = [limit for limit in CAPS if limit.unit is IN_DOLLARS]
 _MOST_MODELS_SHOWN = 3
-_REQUESTS = (e.Prompt, e.Tool, e.ToolResult, e.Spawn, e.Call, e.TurnEnd)
+_ANSWERED = (*e.REQUESTS, e.ToolResult, e.TurnEnd)
 
 
 def corrections(state: State, user: Policy, home: Path) -> list[e.Repriced]:
@@ -88,7 +88,7 @@ def with_notes(decision: e.Decision, batch: Batch, events: Sequence[e.AnyEvent],
 
 def _is_answered(event: e.Event) -> bool:
     """Whether a door shows the answer. Usage from a transcript or from the proxy is recorded in the background."""
-    return isinstance(event, _REQUESTS) or (isinstance(event, e.Usage) and event.source == "api")
+    return isinstance(event, _ANSWERED) or (isinstance(event, e.Usage) and event.source == "api")
 
 
 def _has_dollar_cap(batch: Batch, id: str, session: Session) -> bool:

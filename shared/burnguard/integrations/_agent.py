@@ -27,7 +27,6 @@ from burnguard.usage.responses import Figures, side_calls, terms_of, tokens_of
 from burnguard.usage.server_tools import NONE, ServerTools
 
 Actions = Callable[[str, Any], Sequence[Action] | None]
-_COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative")
 _WAITS = frozenset({"wait", "sleep", "poll"})
 _log = logging.getLogger("burnguard")
 _running: ContextVar["ToolCall | None"] = ContextVar("burn_tool_call", default=None)
@@ -111,7 +110,7 @@ class Agent:
         """The decision on a call or on its result, and what to tell the model of it."""
         caller = replace(self.guard.caller(), agent=self.id)
         judged = pipeline.judge(caller, use, faults=faults)
-        decision, rulings, notice = pipeline.submit(judged, [caller.joined(_COVERAGE)])
+        decision, rulings, notice = pipeline.submit(judged, [caller.joined(e.COVERAGE_WITHOUT_PROMPTS)])
         if notice:
             _log.warning("%s", notice)
         if not decision.speak:

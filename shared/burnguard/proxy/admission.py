@@ -25,7 +25,6 @@ from burnguard.proxy.unattributed import Unattributed
 from burnguard.usage.addresses import is_own_server
 
 _USAGE = e.Coverage(usage="authoritative")
-_TREE = e.Coverage("authoritative", "authoritative", "authoritative")
 _MAX_ALIASES = 1000
 _CLOUD_SPEECH = re.compile(r"(^|/)(whisper-1|tts-1(-hd)?)$")  # The price table lacks them.
 
@@ -146,7 +145,7 @@ def _upstream(host: str, port: int) -> tuple[str, bool]:
 
 
 def _introductions(call: e.Call, caller: Caller, job: str, folder: str) -> list[e.AnyEvent]:
-    coverage = _TREE if caller.tree else _USAGE
+    coverage = e.COVERAGE_WITHOUT_PROMPTS if caller.tree else _USAGE
     joined = e.Joined(
         session=call.session,
         host=call.host,

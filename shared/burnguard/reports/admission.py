@@ -17,8 +17,6 @@ from burnguard.report_base import Report
 from burnguard.reports.stops import session_named
 from burnguard.tool_calls.call import Caller
 
-_COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
-
 
 class Check(Report):
     refused: bool
@@ -57,7 +55,7 @@ def _new_session(gateway: Gateway) -> e.Decision:
         # It signs nothing. A batch with no signer would overlook a one-time override.
         batch = Batch(state, caller.policy, now, lambda *_: b"")
         hosts = ["cli", *caller.policy.budget.hosts]
-        batch.run([*(replace(caller.joined(_COVERAGE), host=host) for host in hosts), e.SessionStart(session=id)])
+        batch.run([*(replace(caller.joined(e.FULL_COVERAGE), host=host) for host in hosts), e.SessionStart(session=id)])
         tries = [(e.Prompt(session=id, host=host), "") for host in hosts]
         for prompt, chain in (state.get(HeadlessChains, "", project) or HeadlessChains()).by_prompt.items():
             if not chains.has_lapsed(chain, now):

@@ -1,7 +1,6 @@
 """Tokens and dollars over all history, grouped."""
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
@@ -10,7 +9,7 @@ from typing import Literal
 
 from msgspec.structs import asdict
 
-from burnguard.events import HOUR, MINUTE, NANOS_PER_USD
+from burnguard.events import HOUR, MINUTE, NANOS_PER_USD, wall_clock
 from burnguard.report_base import Report
 from burnguard.reports.all_usage import Spending, all_usage
 from burnguard.reports.common import local_time, whole_usd
@@ -102,7 +101,7 @@ def summarise(
     chosen = selection.choose(everything)
     pace, spending = None, chosen.spending
     if by == "window":
-        rows, pace = _by_window(spending, _window_starts(chosen.of_hosts), now or time.time_ns() // 10**6)
+        rows, pace = _by_window(spending, _window_starts(chosen.of_hosts), now or wall_clock())
     else:
         rows = [_row(by, key, some) for key, some in group(spending, _KEYS[by]).items()]
         rows.sort(key=lambda row: row.key)

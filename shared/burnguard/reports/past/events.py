@@ -25,7 +25,6 @@ from burnguard.usage.workers import in_parallel
 
 TimedEvent = tuple[int, e.AnyEvent]
 _ROW_BYTES = 20_000  # A transcript in a database gives its size in rows. A row is taken to be this large.
-_FULL_COVERAGE = e.Coverage("authoritative", "authoritative", "authoritative", prompts=True)
 _decode_session = msgspec.msgpack.Decoder(SessionTurns).decode
 
 
@@ -111,7 +110,7 @@ def _session_events(session: SessionTurns, claimed: ResponseSet) -> list[TimedEv
 
     project, start = _project_of(session.project), min(own[0].response.at for own in turns.values())
     events: list[TimedEvent] = [
-        (start, e.Joined(_FULL_COVERAGE, os.path.basename(project), folder=project, session=name, host=host)),
+        (start, e.Joined(e.FULL_COVERAGE, os.path.basename(project), folder=project, session=name, host=host)),
         (start, e.SessionStart(not resumed, session=name, host=host)),
     ]
     for each in _tree(session, list(turns)):
