@@ -18,7 +18,6 @@ _MOST_CALLS_IN_A_RESPONSE = 4
 _CALLS_WITHIN_MS = 2000
 _MOST_SIDE_REQUESTS_AT_ONCE = 32
 _SHORT_CACHE_MS, _LONG_CACHE_MS = 5 * e.MINUTE, e.HOUR
-_OTHER_WIRING_MS = 10_000
 
 
 def is_estimating(session: Session) -> bool:
@@ -32,8 +31,7 @@ def is_new(state: State, session: Session, event: e.Activity, now: int) -> bool:
     if event.has_no_result and not event.sent and abs(now - by_proxy) < _CALLS_WITHIN_MS:
         return False
     estimates = session.estimates or Estimates()
-    via, at = estimates.wirings.get(event.step, (event.via, 0))
-    if via != event.via and abs(now - at) < _OTHER_WIRING_MS:  # The host is wired twice, and one wiring is enough.
+    if side_requests.is_from_second_wiring(event.via, now, *estimates.wirings.get(event.step, (event.via, 0))):
         return False
     if event.is_side or event.is_pending:
         return not side_requests.is_proxied(session, now) or event.step == "end"
@@ -174,7 +172,7 @@ def _charge_side_request(
     if event.is_side:
         _charge(state, session, side_requests.next_key(session), tokens, event, now)
         return
-    # What follows is for the records of earlier versions.
+    # Only stored records lack `is_side`. They must fold as they did when they were written.
     estimates.side_requests_made += 1
     key = _key(event.step, estimates.side_requests_made)
     estimates.side_requests = [*estimates.side_requests[-_MOST_SIDE_REQUESTS_AT_ONCE:], key]

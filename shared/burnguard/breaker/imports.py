@@ -4,7 +4,7 @@ An `Imported` event adds the difference for one session. It goes into the machin
 session appear in `burn status`. If a door then counts a response that was imported, the import gives that much back.
 """
 
-from burnguard.breaker import spending
+from burnguard.breaker import spending, team_totals
 from burnguard.breaker.pieces import Charge, Imports, Session
 from burnguard.breaker.state import State
 from burnguard.events import QUARTER, Amount, Imported, Share
@@ -62,7 +62,6 @@ def _add(state: State, id: str, at: int, share: Share, amount: Amount) -> None:
     spending.add(state, at, share, amount.tokens, amount.nanos, imported_for=id)
     imports = state.edit(Imports, id)
     shares = imports.quarters.setdefault(at, {})
-    if (total := shares.pop(share, Amount()) + amount) != Amount():
-        shares[share] = total
-    elif not shares:
+    team_totals.add_to(shares, share, amount)
+    if not shares:
         del imports.quarters[at]

@@ -47,7 +47,7 @@ def record(state: State, session: Session, usage: Usage, now: int) -> None:
             estimates.give_way(state, id, state.edit(Session, id), usage)
         side_requests.note_proxied(state, id, session if id == usage.session else state.edit(Session, id), now)
     if usage.by_size and before.stage != "measured":
-        _seek_twin(state, _unpaired_call(id, key, charge, usage, before), charge, now)
+        _seek_twin(state, _unpaired_call(id, key, usage, before), charge, now)
     if charge.job and before.stage == "reserved" and id == usage.session:
         _pair_in_job(state, UnpairedCall(id, key, began_at=began_at), now)
     if state.keeps_spending and not (charge.moved_to or _measured_twins(state, id, charge)):
@@ -123,7 +123,7 @@ def _root_of(state: State, session: str) -> str:
     return alias.root if alias else session
 
 
-def _unpaired_call(id: str, key: str, charge: Charge, usage: Usage, before: _Before) -> UnpairedCall:
+def _unpaired_call(id: str, key: str, usage: Usage, before: _Before) -> UnpairedCall:
     if usage.source != "proxy":
         has_servers_id = usage.place is not None and not usage.id.startswith(places.LOCAL_ID)
         return UnpairedCall(id, key, usage.id if has_servers_id else "")

@@ -36,13 +36,9 @@ def with_earlier_figures(context: SessionContext, gauges: list[Gauge], agent: st
         for finding in pause.findings
         if owner == agent or (pause.held and (agent is None or _stops_all_work(finding)))
         for gauge in _at_todays_level(context, pause, finding)
-        if _stops(gauge) and not any(present.limit == gauge.limit and _stops(present) for present in gauges)
+        if gauge.reaches_stop and not any(present.limit == gauge.limit and present.reaches_stop for present in gauges)
     }
     return [*(gauge for gauge in gauges if gauge.limit not in earlier), *earlier.values()]
-
-
-def _stops(gauge: Gauge) -> bool:
-    return gauge.stop is not None and gauge.value + gauge.asked >= gauge.stop
 
 
 def _at_todays_level(context: SessionContext, pause: Pause, finding: e.Finding) -> list[Gauge]:

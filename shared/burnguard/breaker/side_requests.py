@@ -19,11 +19,16 @@ def is_proxied(session: Session, now: int) -> bool:
     return session.proxied_at > 0 and now - session.proxied_at < _STILL_PROXIED_MS
 
 
+def is_from_second_wiring(via: str, now: int, last_via: str, last_at: int) -> bool:
+    """A host that is wired twice reports everything twice, and one wiring is enough."""
+    return via != last_via and abs(now - last_at) < _OTHER_WIRING_MS
+
+
 def is_new(session: Session, event: e.SideRequests, now: int) -> bool:
     made = session.side_charges
     if event.since is not None:
         return not session.proxied_at and bool(event.requests or (made and made.count > made.first_of_run))
-    is_second_wiring = made and made.via != event.via and abs(now - made.at) < _OTHER_WIRING_MS
+    is_second_wiring = made and is_from_second_wiring(event.via, now, made.via, made.at)
     return not (is_second_wiring or is_proxied(session, now))
 
 

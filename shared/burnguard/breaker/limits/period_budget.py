@@ -39,7 +39,12 @@ _PRIVATE = MergeRule(lambda user, _: user, "only your own policy can name a proj
 
 
 def cap_of(caps: Caps, period: Period, measure: Measure) -> int | None:
-    return _UNITS[measure].whole(getattr(caps, f"{period.name}_{_SUFFIXES[measure].lower()}"))
+    return _UNITS[measure].whole(getattr(caps, _field_of(period, measure)))
+
+
+def _field_of(period: Period, measure: Measure) -> str:
+    """The name of the cap in `Caps`, such as `day_usd`."""
+    return f"{period.name}_{_SUFFIXES[measure].lower()}"
 
 
 def folders_to_track(policy: Policy) -> tuple[str, ...]:
@@ -81,7 +86,7 @@ def _on_machine(state: State, machine: Machine, limit: str, measure: Measure, st
 
 def _with_hosts(gauge: Gauge, context: SessionContext, period: Period, measure: Measure, folder: str) -> Gauge:
     """A STOP says which hosts spent it. The first release's did not, and its records have no start of the week."""
-    if gauge.stop is not None and gauge.value + gauge.asked >= gauge.stop and context.starts.week:
+    if gauge.reaches_stop and context.starts.week:
         hosts = spending.in_folder(context.state, folder, "", measure, *period.span(context.starts))
         spenders = ((host or "unknown", amount) for host, amount in hosts.items() if amount > 0)
         gauge.by_host = tuple(sorted(spenders, key=lambda each: (-each[1], each[0])))
@@ -90,7 +95,7 @@ def _with_hosts(gauge: Gauge, context: SessionContext, period: Period, measure: 
 
 def _machine_limit(period: Period, measure: Measure) -> Limit:
     name, unit = period.name + _SUFFIXES[measure], _UNITS[measure]
-    key = f"{period.name}_{_SUFFIXES[measure].lower()}"
+    key = _field_of(period, measure)
 
     def gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
         if (level := getattr(context.policy.budget, key)) is None:

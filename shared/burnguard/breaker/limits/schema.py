@@ -60,6 +60,10 @@ class Gauge(Struct, gc=False):
     conversation: str = ""  # As in `Finding`.
     fixed_by: str = ""  # Likewise.
 
+    @property
+    def reaches_stop(self) -> bool:
+        return self.stop is not None and self.value + self.asked >= self.stop
+
     def finding(self, policy: Policy) -> e.Finding | None:
         value = self.value + self.asked
         if self.stop is not None and value >= self.stop:

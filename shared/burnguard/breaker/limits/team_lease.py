@@ -129,7 +129,7 @@ def _lease_gauges(context: SessionContext, attempt: Attempt) -> Iterable[Gauge]:
     if not (member and member.is_on):
         return ()
     gauge = next(_without_lease(member, context.policy, attempt.nanos, context.now), None)
-    if gauge is None or any(cap.value + cap.asked >= (cap.stop or 0) for cap in _budget_gauges(context, attempt)):
+    if gauge is None or any(cap.reaches_stop for cap in _budget_gauges(context, attempt)):
         return ()  # A spent cap is the better reason.
     gauge.fixed_by = _ADMINISTRATOR
     return (gauge,)
