@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -328,7 +327,7 @@ class Gateway:
         with error_log.contained(self.home, "the gateway"):
             user, policy, warning = self.policies(root)
             attempt = Unrecorded(self.journal, policy, now, list(self._retries.peek().values()), events)
-            limits_spawns = attempt.limits_spawns
+            limits_spawns = attempt.limits_spawns  # This stands if deciding fails.
             decision = attempt.decide(is_denied=_is_denied(asked))
             limits_spawns = attempt.limits_spawns
             if decision.news and (user.on_stop or user.on_warn):

@@ -62,6 +62,11 @@ class Batch:
         """Whether the records must survive a power cut: they grant or use up something that is strictly counted."""
         return any(type(r.event) in _STRICTLY_COUNTED or (r.decision and r.decision.used) for r in self.records)
 
+    def context_of(self, id: str) -> SessionContext:
+        """How a session stands at this point of the batch, for reading only."""
+        session = self.state.get(Session, id) or Session()
+        return SessionContext(self.state, id, session, self.policy, self.now, self.starts)
+
     def note_policy(self, policy: Policy, *, user: bool) -> None:
         """Record a policy that the journal does not have yet."""
         digest, data = pack(policy)
@@ -95,9 +100,7 @@ class Batch:
         if not waiting.is_busy(state):
             return ""
         call = fold.moved_to_root(state, call)
-        session = state.get(Session, call.session) or Session()
-        context = SessionContext(state, call.session, session, self.policy, now, self.starts)
-        line = waiting.line_to_wait_in(context, call, last_try=not wait_ms)
+        line = waiting.line_to_wait_in(self.context_of(call.session), call, last_try=not wait_ms)
         if line and wait_ms:
             until = now + wait_ms
             self._add(
@@ -122,8 +125,7 @@ class Batch:
         """Add an event from a hook, unless it is a second delivery whose first verdict still holds."""
         state, now = self.state, self.now
         if first := deliveries.first_delivery(state, event, now):
-            session = state.get(Session, event.session) or Session()
-            context = SessionContext(state, event.session, session, self.policy, now, self.starts)
+            context = self.context_of(event.session)
             was_refused = bool(first.decision and first.decision.blocked)  # Only then can an approval be news.
             if deliveries.verdict_still_holds(first.decision, judge(context, event, once=was_refused)):
                 if again := deliveries.second_delivery(event, first):

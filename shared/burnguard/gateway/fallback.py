@@ -6,8 +6,6 @@ from itertools import chain
 
 from burnguard import events as e
 from burnguard.breaker import overrides
-from burnguard.breaker.context import SessionContext
-from burnguard.breaker.pieces import Session
 from burnguard.breaker.state import State
 from burnguard.gateway import leases
 from burnguard.gateway.batch import Batch
@@ -65,8 +63,7 @@ class Unrecorded:
             leases.note_cannot_sync(batch)
         decision = batch.run(self._events)
         if spawn := next((event for event in self._events if isinstance(event, e.Spawn)), None):
-            session = state.get(Session, spawn.session) or Session()
-            context = SessionContext(state, spawn.session, session, self._policy, self._now, e.Starts())
+            context = batch.context_of(spawn.session)
             is_suspended = any(each.how == "for" and not each.limits for each in overrides.active(context))
             is_limited = self.limits_spawns or context.allowance.spawns is not None
             self.limits_spawns = is_limited and not (is_suspended or decision.used)

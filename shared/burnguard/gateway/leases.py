@@ -14,9 +14,7 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard.breaker import fold, team_syncs, team_totals, unknown_prices
-from burnguard.breaker.context import SessionContext
 from burnguard.breaker.limits import team_lease
-from burnguard.breaker.pieces import Session
 from burnguard.gateway import signing, surroundings
 from burnguard.gateway.batch import Batch, more_severe
 from burnguard.platforms import files
@@ -134,9 +132,7 @@ class Submission:
         state, needed = batch.state, (event.nanos or 0) if isinstance(event, e.Call) else 0
         if lack := team_lease.lack(team_totals.membership(state), batch.policy, needed, batch.now, self.since):
             event = fold.moved_to_root(state, event)
-            session = state.get(Session, event.session) or Session()
-            context = SessionContext(state, event.session, session, batch.policy, batch.now, batch.starts)
-            return None if unknown_prices.costs_nothing(context, event) else lack
+            return None if unknown_prices.costs_nothing(batch.context_of(event.session), event) else lack
         return None
 
 

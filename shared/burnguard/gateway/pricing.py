@@ -35,13 +35,12 @@ def corrections(state: State, user: Policy, home: Path) -> list[e.Repriced]:
     if machine is None:
         return []
     applied = machine.prices or _NOTHING_YET
-    is_edited = applied.own != _own_prices(user)
-    if is_edited or applied.assumed or machine.policy != pack(user)[0]:
+    own = _own_prices(user)
+    is_due = applied.own != own or machine.policy != pack(user)[0]
+    if is_due or applied.assumed:
         from burnguard.gateway.repricing import repriced
 
-        return repriced(
-            state, applied, user, _own_prices(user), home, is_due=is_edited or machine.policy != pack(user)[0]
-        )
+        return repriced(state, applied, user, own, home, is_due=is_due)
     return []
 
 
@@ -68,7 +67,7 @@ def with_notes(decision: e.Decision, batch: Batch, events: Sequence[e.AnyEvent],
     told = prices.told.get(asked.host, ())
     assumed = {model: provider for model, provider in prices.assumed_models.items() if model not in told}
     unpriced = [model for model in prices.unpriced_models if model not in told]
-    if unpriced and not _has_dollar_cap(batch, asked.session, session):
+    if unpriced and not _has_dollar_cap(batch.context_of(asked.session)):
         unpriced = []
     if assumed or unpriced:
         batch.run([e.PricesTold(session=asked.session, host=asked.host, models=(*assumed, *unpriced))])
@@ -91,8 +90,7 @@ def _is_answered(event: e.Event) -> bool:
     return isinstance(event, _ANSWERED) or (isinstance(event, e.Usage) and event.source == "api")
 
 
-def _has_dollar_cap(batch: Batch, id: str, session: Session) -> bool:
-    context = SessionContext(batch.state, id, session, batch.policy, batch.now, batch.starts)
+def _has_dollar_cap(context: SessionContext) -> bool:
     return may_have_cap(context) and any(any(limit.gauges(context, NO_ATTEMPT)) for limit in _DOLLAR_CAPS)
 
 

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from mitmproxy import connection, ctx, http, tcp
 from mitmproxy.addonmanager import Loader
-from mitmproxy.net.http.url import hostport
 
 from burnguard import events as e
 from burnguard import fault_rule
@@ -169,7 +168,7 @@ class Burn:
             self._notices.say(f"burn: a model request over {MAX_REQUEST >> 20} MB was dropped", TOO_LARGE)
         left = not flow.client_conn.state & connection.ConnectionState.CAN_READ
         if flow in self._open and not (left or flow.response) and flow.error:
-            upstream = hostport(flow.request.scheme, flow.request.host, flow.request.port)
+            upstream = exposure.host_and_port(flow.request.scheme, flow.request.host, flow.request.port)
             cause = re.split(_QUOTED_BYTES, flow.error.msg[:200])[0].rstrip(": ")
             self._notices.say(f"burn: no answer from {upstream}: {plain(cause)}", upstream)
         self._end(flow, abandoned=left)
@@ -210,8 +209,7 @@ class Burn:
             return None  # The Host header goes on as it came, so that Ollama's own check of it works.
         elif not exposure.names_loopback(headers.get("host", "")):
             return refusals.error(403, found.api, _FOREIGN_HOST)
-        host = f"[{request.host}]" if ":" in request.host else request.host
-        request.host_header = hostport(request.scheme, host, request.port)
+        request.host_header = exposure.host_and_port(request.scheme, request.host, request.port)
         return None
 
     async def _own_page(self, request: http.Request, host_header: str) -> http.Response:

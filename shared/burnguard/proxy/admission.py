@@ -75,9 +75,8 @@ class Admission:
         turn, read_answer = self._turns.read(asked.history, digest, session, caller, has_hooks=has_hooks)
         if cost.nanos and turn and turn.number > 1:
             # Most of it is probably in the provider's cache, and it must not be refused for what it might cost.
-            cost = cost_at(now, policy, priced_as, e.Tokens(cache_read=asked.estimate), terms)._replace(
-                basis=cost.basis
-            )
+            if_cached = cost_at(now, policy, priced_as, e.Tokens(cache_read=asked.estimate), terms)
+            cost = e.Cost(if_cached.nanos, cost.basis)
         call = e.Call(
             session=session,
             host=f"{caller.client}-{host}" if caller.client else host,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from burnguard import events as e
 from burnguard import hosts
+from burnguard.breaker.unknown_prices import COSTS_NOTHING
 from burnguard.errors import BurnError
 from burnguard.gateway.intake import MAX_NAME, MAX_NANOS, MAX_TOKENS
 from burnguard.policy import Policy
@@ -221,7 +222,7 @@ def provider_of(call: e.Call) -> str:
 
 
 def is_paid(call: e.Call) -> bool:
-    return call.basis not in ("free", "unpriced")
+    return call.basis not in COSTS_NOTHING
 
 
 def storable(name: str) -> str:

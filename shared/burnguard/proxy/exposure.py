@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 
 from burnguard.errors import BurnError
@@ -30,6 +31,11 @@ def names_loopback(host_header: str) -> bool:
         return is_this_machine(urlsplit(f"//{host_header}").hostname or "localhost")
     except ValueError:
         return False
+
+
+def host_and_port(scheme: str, host: str, port: int) -> str:
+    """As a URL or a Host header has them."""
+    return hostport(scheme, f"[{host}]" if ":" in host else host, port)
 
 
 def token_headers(headers: Mapping[str, str], token: str) -> list[str]:

@@ -11,7 +11,6 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from mitmproxy import connection, ctx
-from mitmproxy.net.http.url import hostport
 
 from burnguard.breaker.standing import limits_in_force
 from burnguard.errors import BurnError
@@ -130,7 +129,7 @@ class Listener:
         lines = []
         for server in servers:
             host, port, *_ = server.listen_addrs[0]
-            address = hostport("http", f"[{host}]" if ":" in host else host, port)
+            address = exposure.host_and_port("http", host, port)
             lines.append(f"burn is listening on http://{address}, in front of {plain(server.mode.data)}")
         if ctx.options.burn_token:
             lines.append("Clients must send the token.")

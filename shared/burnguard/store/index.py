@@ -163,9 +163,8 @@ class Index:
 
     def position(self) -> Position | None:
         """None if the index is empty, or its rebuild did not get past the checkpoint."""
-        self._absent = (
-            _AbsentKeys()
-        )  # Whoever starts again from this position must see what other processes have saved.
+        # Whoever starts again from this position must see what other processes have saved.
+        self._absent = _AbsentKeys()
         self._has_table = self._has_table or self._look_for_table()
         value = self._has_table and self._link_at(_FIRST).value
         return msgspec.msgpack.decode(value, type=Position) if value else None

@@ -65,9 +65,8 @@ class Pairing:
         self._fully_paired = load(self._file, Fingerprints) or {}
         self._current: Fingerprints = {}
         self._more_exact: list[JournalRow] = []
-        self._by_size: set[int] = (
-            set()
-        )  # The hashes of the responses that paired by size with a row of another session.
+        # The hashes of the responses that paired by size with a row of another session.
+        self._by_size: set[int] = set()
         # By session, the hashes of the responses that a row of the proxy's has. A hook's row may have the same ones.
         self._proxied: dict[str, set[int]] = defaultdict(set)
 
