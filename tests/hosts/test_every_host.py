@@ -11,11 +11,13 @@ from click.testing import CliRunner
 
 from burnguard import hook_scripts, hosts
 from burnguard.commands._group import burn
+from burnguard.events import Tokens, Usage
 from burnguard.hook import worker
 from burnguard.hook.contract import load_host
 from burnguard.hosts.schema import Folder
 from burnguard.proxy.callers import Callers
 from burnguard.setup.conformance import doors
+from burnguard.setup.conformance.stage import throwaway
 from tests.helpers import BIN, ROOT, box_env
 from tests.hooking import sample_payloads
 
@@ -102,3 +104,17 @@ def test_uninstall_leaves_nothing_of_what_init_wrote(host, home):
 def test_the_first_variable_that_is_set_moves_a_folder(env, expected):
     folder = Folder(".tool", moved_to=("$TOOL_HOME", "$CONFIG/tool"), also_at=("$EXTRA",))
     assert folder.locate({"HOME": "/home/me", **env}) == os.path.abspath(expected)
+
+
+@each_host
+def test_a_sessions_cap_holds_for_a_call_that_cannot_be_read(host, monkeypatch):
+    def read(*_):
+        raise ValueError("an argument is missing")
+
+    with throwaway({"budget": {"sessionTokens": 500}}) as stage:
+        client = doors.load(host.name)(stage, "s")
+        stage.gateway.record(Usage("proxy", Tokens(1000), session="s", id="response"))
+        monkeypatch.setattr(load_host(host.name), "read", read)
+        answer = client.work()
+    assert answer.refused
+    assert "session budget" in answer.words

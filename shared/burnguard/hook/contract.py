@@ -210,6 +210,11 @@ def shim_reply(event: str, answer: Answer) -> Reply:
 
 
 class Host(Protocol):
+    """A host whose payloads have no `session_id` or the like also needs `session_of(payload)`.
+
+    It gives the session, so that the session's limits hold even if `read` fails on a tool's arguments.
+    """
+
     NAME: str
     COVERAGE: Coverage
     EVENTS: tuple[str, ...]  # The events that `burn init` wires, each for every tool.

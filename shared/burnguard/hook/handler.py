@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -60,7 +61,7 @@ def serve(name: str, request: Request) -> Reply:
         if hook is None:
             return host.reply(event, Answer())
     event = event or next(iter(request.args), "") or payloads.named_event(request.payload)
-    if hook is None and event == host.GATES[0] and (session := payloads.named_session(payload, request.payload)):
+    if hook is None and event == host.GATES[0] and (session := _named_session(host, payload, request)):
         # Some tool is about to run, and the session's limits must hold for it all the same.
         hook = Hook(session, tool=ToolUse("", None), coverage=e.Coverage())
     event = event or host.GATES[0]
@@ -274,6 +275,15 @@ class _HookRun:
     def _delivery(self, call: str, content: object) -> e.Delivery:
         digest = self._caller.gateway.digest(payloads.call_key(self._hook.cwd, content))
         return e.Delivery(call, digest, self._request.via, self._request.id)
+
+
+def _named_session(host: Host, payload: dict[str, Any], request: Request) -> str:
+    """The session of a payload that its host's module could not read."""
+    session = ""
+    if session_of := getattr(host, "session_of", None):
+        with suppress(ValueError):
+            session = session_of(payload)
+    return session or payloads.named_session(payload, request.payload)
 
 
 def _is_path(text: str) -> bool:

@@ -54,14 +54,22 @@ class _Payload(Struct):
     tool_call: _Call | None = None
     tool_result: _Call | None = None
 
+    @property
+    def session(self) -> str:
+        return self.context.root_session_id or self.task
+
 
 def event(payload: dict[str, Any], request: Request) -> object:
     return payload.get("hookName")
 
 
+def session_of(payload: dict[str, Any]) -> str:
+    return convert(payload, _Payload).session
+
+
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
-    session, call = given.context.root_session_id or given.task, given.tool_call or given.tool_result or _Call()
+    session, call = given.session, given.tool_call or given.tool_result or _Call()
     folder = os.path.join(SESSIONS.folder.locate(request.env), session)
     about, transcript = sessions.description(folder), sessions.root_transcript(folder)
     marks, run = request.gateway.home / "cache" / "agents", f"{session} {about.pid}"

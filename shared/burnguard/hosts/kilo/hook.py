@@ -16,4 +16,5 @@ _TOOLS = (
 )
 
 sender, event, reply, effect_of = opencode.sender, opencode.event, opencode.reply, MANIFEST.effect_of
+session_of = opencode.session_of
 read = partial(opencode.read, variant=opencode.Variant(MANIFEST, _TOOLS, process_tools=("background_process",)))

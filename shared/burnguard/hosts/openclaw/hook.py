@@ -42,6 +42,14 @@ class _Session(Struct):
     response: str = ""  # The id of the model's last response.
     counted: bool = False  # A response in this run had its own usage.
 
+    @property
+    def is_child(self) -> bool:
+        return self.child or ":subagent:" in self.key
+
+    @property
+    def name(self) -> str:
+        return self.key if self.is_child else self.id or self.key
+
 
 class _Usage(Struct, rename="camel"):
     input: int = 0
@@ -76,12 +84,15 @@ class _Payload(Struct):
     may_wait: bool = field(default=False, name="mayWait")  # The plugin lets this hook take as long as it needs.
 
 
+def session_of(payload: dict[str, Any]) -> str:
+    return convert(payload.get("session"), _Session).name
+
+
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
     session, what = given.session, given.event
-    child = session.child or ":subagent:" in session.key
-    name = session.key if child else session.id or session.key
-    hook = Hook(name, cwd=session.workspace or "", hidden_from_agent=event != "before_prompt_build")
+    child = session.is_child
+    hook = Hook(session.name, cwd=session.workspace or "", hidden_from_agent=event != "before_prompt_build")
     match event:
         case "before_tool_call" | "after_tool_call" if what.tool_name != "tool_call":  # It only wraps another call.
             workspace = request.folder(session.workspace or "~/.openclaw/workspace")

@@ -91,6 +91,11 @@ class _Payload(Struct):
     output: _Output = field(default_factory=_Output)
 
 
+def session_of(payload: dict[str, Any]) -> str:
+    lineage = convert(payload.get("lineage") or [], list[_Session])
+    return lineage[-1].id if lineage else convert(payload.get("input"), _Input).session
+
+
 def read(event: str, payload: dict[str, Any], request: Request, variant: Variant = _OPENCODE) -> Hook | None:
     host = variant.manifest
     given = convert(payload, _Payload)

@@ -43,6 +43,10 @@ class _Payload(Struct, rename="camel"):
     content: Any = None
 
 
+def session_of(payload: dict[str, Any]) -> str:
+    return convert(payload.get("session"), str)
+
+
 def read(event: str, payload: dict[str, Any], request: Request) -> Hook | None:
     given = convert(payload, _Payload)
     hook = Hook(
