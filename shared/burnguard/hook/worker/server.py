@@ -152,7 +152,8 @@ class Worker:
         """Whether burn has been upgraded or removed under this process."""
         now = time.monotonic()
         files = [sys.modules["burnguard"].__file__]
-        if now - self._called_at < TICK:  # A checkout changes file by file. Check them all only while in use.
+        # A checkout changes file by file, so check them all while in use. On Windows that is too slow for an install.
+        if now - self._called_at < TICK and not (sys.platform == "win32" and "site-packages" in __file__):
             files += (
                 getattr(m, "__file__", "") for name, m in sys.modules.copy().items() if name.startswith("burnguard.")
             )
