@@ -96,3 +96,8 @@ def test_a_name_is_protected_whether_its_accents_are_joined_or_apart(world, in_p
 def test_unprotect_opens_a_secret_but_not_burns_own_files(world):
     assert world.rules(Read(".env.test"), unprotect=[".env.test"]) == []
     assert world.rules(Write(".claude/settings.json", ""), unprotect=["*"], override=True) == ["self.settings"]
+
+
+@pytest.mark.parametrize("option", ["-C .", "-c a=b", "--config-env a=B", "--namespace n"])
+def test_a_ruling_names_gits_subcommand_after_an_option_with_a_value(world, option):
+    assert [ruling.command for ruling in world.judge(f"git {option} push -f").rulings] == ["git push"]

@@ -12,7 +12,7 @@ from burnguard.guards import own_files, rulebooks, secrets
 from burnguard.guards.faults import FILE, RULE, SOURCE
 from burnguard.guards.paths import joined
 from burnguard.guards.placeholders import EVERYTHING_BELOW, UNKNOWN, is_known, replace_placeholders
-from burnguard.guards.review import Review, contained
+from burnguard.guards.review import Review, Texts, contained
 from burnguard.guards.stakes import Files, Risk
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text, within
 from burnguard.platforms.files import has_entry
@@ -36,7 +36,6 @@ _SOURCE_SECONDS = 8  # For all files of one action. A host lets a call through w
 
 # A file's new text, or a function that makes it from the old text. UNKNOWN stands for parts that cannot be known.
 Change = str | Callable[[str], str]
-Texts = Callable[[], tuple[str, str]]  # Gives a file's text before and after.
 TOOL = "this tool"  # The actor, where no shell is.
 
 

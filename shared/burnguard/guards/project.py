@@ -13,6 +13,8 @@ from burnguard.git_pointers import branch, own_git_directory, pointed_at
 from burnguard.guards.paths import native, real_path
 from burnguard.platforms.files import has_entry
 
+GIT_OPTIONS_WITH_VALUE = "-C -c --git-dir --work-tree --namespace --config-env"  # Those before the subcommand.
+SHARED_BRANCH = r"(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"  # A refspec that pushes to one.
 _MAX_INDEX_BYTES = 32 << 20
 
 

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from burnguard.guards.rulebooks.schema import Rule
     from burnguard.guards.targets import Call
 
+Texts = Callable[[], tuple[str, str]]  # Gives a file's text before and after.
+
 _MAX_TARGETS = 50
 _COMPARING_SECONDS = 2
 

@@ -20,10 +20,10 @@ _SUBCOMMANDS = {
     **dict.fromkeys(("npm", "pnpm", "yarn"), "install, i, add, update, ci, pkg set, pkg delete"),
     **dict.fromkeys(("pre-commit", "prek", "lefthook", "husky", "pip", "pip3", "pipx"), "uninstall"),
 }
-_GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+_GIT_VALUED = project.GIT_OPTIONS_WITH_VALUE.split()
 # For these rules the subcommand is all that matters, and not the message of a commit.
 _BY_SUBCOMMAND = ("git.hook.bypass", "git.identity")
-_SHARED_BRANCH = r"--mirror|--all|\+?(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"
+_MAY_REACH_SHARED = rf"--mirror|--all|\+?{project.SHARED_BRANCH}"
 
 
 class Call(Protocol):
@@ -68,7 +68,7 @@ def of_call(rule: str, call: Call, command: str, pipeline: Sequence[Call], earli
     if rule == "download.execute" or not is_known(folder):
         return Target(f"{folder}\0{retry}")
     # To approve force pushes to a branch of one's own is not to approve them on main.
-    shared = [arg for arg in call.args if rule == "git.push.force" and re.fullmatch(_SHARED_BRANCH, arg)]
+    shared = [arg for arg in call.args if rule == "git.push.force" and re.fullmatch(_MAY_REACH_SHARED, arg)]
     place = project.project_root(folder)
     return Target(f"{real_path(folder)}\0{retry}", f"command {place}\0{command or call.name} {shared}")
 

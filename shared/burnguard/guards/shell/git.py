@@ -13,7 +13,6 @@ from burnguard.guards.shell.writers import apply_diff
 from burnguard.guards.stakes import Files, Uncommitted
 from burnguard.guards.workspace import UNKNOWN_ROOT, is_glob, read_text
 
-_GLOBAL_VALUED = "-C -c --git-dir --work-tree --namespace --config-env"
 _MESSAGE = "-m -F --message --file"
 _VALUED = {
     "commit": f"{_MESSAGE} -C -c -t --author --date --template --fixup --squash --trailer --reuse-message --cleanup",
@@ -50,12 +49,11 @@ _HOOK_SWITCHES = {
     ),
 }
 _MAX_SUBMODULES = 200
-_SHARED_BRANCH = r"(?:.*:)?(?:refs/heads/)?(?:main|master|trunk)"
 _IDENTITY = r"(?i)(?:user|author|committer)\.(?:name|email|signingkey)\b"
 
 
 def _git(call: ProgramCall) -> str:
-    outer = Options(call.args, _GLOBAL_VALUED, leading=True)
+    outer = Options(call.args, project.GIT_OPTIONS_WITH_VALUE, leading=True)
     if not outer.operands:
         return UNKNOWN
     verb, *args = outer.operands
@@ -133,7 +131,7 @@ def _is_scratch_repository(call: ProgramCall) -> bool:
 def _push(call: ProgramCall, options: Options) -> None:
     call.review.capabilities.add("git.push")
     refspecs = options.operands[1:]
-    shared = [each for each in refspecs if re.fullmatch(_SHARED_BRANCH, each)]
+    shared = [each for each in refspecs if re.fullmatch(project.SHARED_BRANCH, each)]
     forced = options.has("-f --force --mirror") or any(each.startswith("+") for each in options.operands)
     rewrites_shared = shared and (options.has("--force-with-lease -d --delete") or shared[0].startswith(":"))
     if (forced or rewrites_shared) and not options.has("-n --dry-run"):

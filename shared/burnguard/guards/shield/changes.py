@@ -1,14 +1,11 @@
 """Judge a change to a file that the config shield covers."""
 
 import re
-from collections.abc import Callable
 
 from burnguard.guards import package_manifests, presets
 from burnguard.guards.placeholders import UNKNOWN, is_known
-from burnguard.guards.review import Review
+from burnguard.guards.review import Review, Texts
 from burnguard.guards.shield import comparison, documents, scripts
-
-Texts = Callable[[], tuple[str, str]]  # Gives a file's text before and after.
 
 
 def check(

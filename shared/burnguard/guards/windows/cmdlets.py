@@ -334,7 +334,7 @@ _TABLE: dict[str, tuple[str, Callable[[Session, ProgramCall, Bound], Value]]] = 
     "Join-Path": ("path childpath additionalchildpath//resolve", _join_path),
     "Split-Path": ("path//parent leaf leafbase extension qualifier noqualifier isabsolute resolve", _split_path),
     "Test-Path": ("path/pathtype/", _test_path),
-    "New-TemporaryFile": ("//", lambda session, call, given: [f"{session.environment('TEMP')}/tmp{UNKNOWN}"]),
+    "New-TemporaryFile": ("//", lambda session, call, given: [session.temporary_file()]),
     "Invoke-WebRequest:iwr:curl:wget Invoke-RestMethod:irm": (_REQUEST, _download),
     "Start-BitsTransfer": ("source destination//", _download),
     "Start-Process:start:saps": (

@@ -117,7 +117,7 @@ def of_type(session: Session, kind: str, name: str, arguments: list[Value]) -> V
         case "path", "gettemppath":
             return [session.environment("TEMP") + "/"]
         case "path", "gettempfilename":
-            return [f"{session.environment('TEMP')}/tmp{UNKNOWN}"]
+            return [session.temporary_file()]
         case "path", "getfullpath":
             return [session.absolute(first)]
         case "environment", "getfolderpath":
@@ -180,9 +180,7 @@ def operate(session: Session, left: Value, operator: str, right: Value) -> Value
     match operator.replace("-c", "-").replace("-i", "-"):
         case "+":
             return [meter.count_text(left[0] + right[0])] if len(left) == len(right) == 1 else left + right
-        case ",":
-            return right
-        case "?":
+        case "," | "?":
             return right
         case ":" | "??":
             return left + right

@@ -48,6 +48,10 @@ def without_marks(text: str) -> str:
     return re.sub(_ANY_MARK, "", text)
 
 
+def _without_file_marks(text: str) -> str:
+    return re.sub(_FILE_MARK, "", text)
+
+
 def derived(*texts: str) -> Value:
     """Unknown text that is made from these. It is a download if one of them is, and keeps their marks."""
     return [(DOWNLOAD if any(DOWNLOAD in text for text in texts) else UNKNOWN) + marks_in(*texts)]
@@ -77,7 +81,10 @@ class Session:
         return _USUAL_VARIABLES[name].replace("~", self.review.workspace.home)
 
     def set_environment(self, name: str, value: str) -> None:
-        self.scope.variables[name.upper()] = re.sub(_FILE_MARK, "", value)
+        self.scope.variables[name.upper()] = _without_file_marks(value)
+
+    def temporary_file(self) -> str:
+        return f"{self.environment('TEMP')}/tmp{UNKNOWN}"
 
     def path(self, word: str) -> str:
         """A path as the other guards read one. It may still be relative."""
@@ -157,7 +164,7 @@ class Session:
         sources = len(self.walker.input_files)
         self.walker.input_files += self.files_in(stdin)
         self.show_files(stdin + "".join(words))
-        words, stdin = [re.sub(_FILE_MARK, "", word) for word in words], re.sub(_FILE_MARK, "", stdin)
+        words, stdin = [_without_file_marks(word) for word in words], _without_file_marks(stdin)
         output = self.walker.run_words(words, self.scope, UNKNOWN if stdin == UNKNOWN + "\n" else stdin)
         del self.walker.input_files[sources:]
         return output.splitlines()
@@ -226,11 +233,11 @@ class Session:
     def finish(self, value: Value) -> str:
         """The output of a whole script, for the shell that started it."""
         self.show_files("".join(value))
-        return re.sub(_FILE_MARK, "", as_text(value))
+        return _without_file_marks(as_text(value))
 
     def write(self, word: str, value: Value, *, append: bool = False) -> None:
         text = as_text(value)
-        plain = re.sub(_FILE_MARK, "", text)
+        plain = _without_file_marks(text)
         if not self._changed.isdisjoint(self.files_in(text)):
             plain = UNKNOWN
         plain = plain.strip() if plain.strip() in (UNKNOWN, DOWNLOAD) else plain
