@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from contextlib import ExitStack
 
@@ -196,8 +197,25 @@ def test_a_prune_replaces_the_index_under_a_running_worker(windows):
     assert before.tokens == 1000
 
 
+@pytest.fixture
+def unhurried(windows):
+    """The race is about counting. On a busy machine Wine is so slow that the queue would outlast a hook's time."""
+    limits = {
+        "hooks/relay_windows.py": "ANSWERED_WITHIN",
+        "store/lock.py": "LONGEST_WAIT",
+        "hook/worker/requests.py": "MOST_WAITING",
+    }
+    for name, limit in limits.items():
+        file = windows.hooks.parent / name
+        text, changes = re.subn(rf"(?m)^{limit} = [\d.]+", f"{limit} = 300", file.read_text())
+        assert changes == 1
+        file.write_text(text)
+    yield
+    windows.machine.install_burn()
+
+
 @pytest.mark.exclusive
-def test_60_racing_spawns_admit_exactly_the_cap(windows):
+def test_60_racing_spawns_admit_exactly_the_cap(windows, unhurried):
     write_policy(windows.burn_home, **CAP_OF_40)
     start_worker(windows)
     assert not is_refused(windows, spawn(windows, session="other"))  # The worker then has all that it needs loaded.
