@@ -27,7 +27,7 @@ from burnguard.usage.transcripts import transcripts_of
 from tests import hooking
 from tests.driver import Driver
 from tests.faults.mutate import TIMES, changed, mutated, spoilt
-from tests.helpers import CAPTURES, box_env, write_policy
+from tests.helpers import CAPTURES, box_env, logged_errors, write_policy
 from tests.histories import hook_events
 from tests.proxy.rig import TRUTH, capture
 
@@ -199,6 +199,18 @@ def test_requests_to_the_worker(home):
     assert error_log.entries(home) == []
     assert worker.running(home) == before
     assert_sound(Gateway(home))
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"])
+@pytest.mark.parametrize("path", ["\0", "\ud83d", "x" * 5000], ids=["zero", "half a character", "too long"])
+def test_a_transcripts_path_that_can_name_no_file_is_no_fault(home, host, path):
+    Driver(home, budget={"sessionTokens": 1}).use(1)
+    for given in (
+        hooking.shell(host, "ls", transcript_path=path, agent_id="a"),
+        hooking.payload(host, "UserPromptSubmit", prompt="Go on", transcript_path=path),
+    ):
+        assert hooking.refused(handle(host, given, box_env(), str(home.parent), (), Gateway(home)).stdout)
+    assert logged_errors(home) == []
 
 
 def test_usage_counts_even_if_the_request_beside_it_is_null(home):

@@ -171,6 +171,10 @@ def reported_usage(tokens: Tokens, model: str, *, id: str = "", agent: str = "",
     return Usage("host", tokens, None, model, by_size=True, terms=terms, id=id, agent=agent)
 
 
+def is_path(text: str) -> bool:
+    return 0 < len(text) <= 4096 and "\0" not in text
+
+
 def with_transcript(coverage: Coverage, path: str | None) -> Coverage:
     """A host can be told to keep no transcript, and then its usage is unknown, not zero."""
     return coverage if path and os.path.exists(path) else replace(coverage, usage="missing")

@@ -16,7 +16,7 @@ from burnguard.errors import BurnError
 from burnguard.gateway import Gateway
 from burnguard.guards.project import branch_of, checkout, project_of_checkout
 from burnguard.hook.answers import answer_for, at_end_of_turn, at_pause_point, lines, with_first_reason, with_pending
-from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, load_host
+from burnguard.hook.contract import Answer, Hook, Host, Reply, Request, ToolUse, is_path, load_host
 from burnguard.hook.transcripts import SessionTranscripts, UnrecordedUsage
 from burnguard.store import caches, error_log, hurry
 from burnguard.store.last_call import note_call
@@ -87,8 +87,8 @@ class _HookRun:
     """One event that has been read. Whichever step fails, the others still decide: a STOP must hold."""
 
     def __init__(self, host: Host, hook: Hook, request: Request, payload: dict[str, Any], faults: list[str]) -> None:
-        cwd = os.path.join(request.cwd, hook.cwd) if _is_path(hook.cwd) else request.cwd
-        root = checkout(hook.project if _is_path(hook.project) else cwd)
+        cwd = os.path.join(request.cwd, hook.cwd) if is_path(hook.cwd) else request.cwd
+        root = checkout(hook.project if is_path(hook.project) else cwd)
         gateway, session = request.gateway, hook.session or f"{host.NAME}-unattributed"
         project, env = project_of_checkout(root), dict(request.env)
         self._caller = Caller(gateway, session, host.NAME, cwd, root, project, env, hook.agent, gateway.policies(root))
@@ -284,10 +284,6 @@ def _named_session(host: Host, payload: dict[str, Any], request: Request) -> str
         with suppress(ValueError):
             session = session_of(payload)
     return session or payloads.named_session(payload, request.payload)
-
-
-def _is_path(text: str) -> bool:
-    return 0 < len(text) <= 4096 and "\0" not in text
 
 
 def _has(events: Sequence[e.AnyEvent], kind: type[e.Event]) -> bool:

@@ -6,7 +6,7 @@ import msgspec
 
 from burnguard import events as e
 from burnguard import hosts
-from burnguard.hook.contract import Answer, Request
+from burnguard.hook.contract import Answer, Request, is_path
 
 
 class HookFields(msgspec.Struct):
@@ -23,6 +23,10 @@ class HookFields(msgspec.Struct):
     prompt: str = ""
     model: object = None
     stop_hook_active: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.transcript_path and not is_path(self.transcript_path):
+            self.transcript_path = None
 
     @property
     def model_name(self) -> str:
