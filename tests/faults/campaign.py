@@ -64,7 +64,7 @@ class Campaign:
             self._load = [pool.submit(self._send_hooks, alone) for alone in ("0", "0", "1")]
             self._load += map(pool.submit, (self._send_calls, self._send_deletions, self._pause_agents))
             try:
-                self._wait_for(lambda: self.statuses and self.replies and self.deletions)
+                self._wait_for(lambda: len(self.statuses) > 4 * CALLS and self.replies and self.deletions)
                 for number in range(kills):
                     if not number % len(self._victims):
                         self.random.shuffle(self._victims)
