@@ -1,8 +1,14 @@
 """Private files, and deleting or replacing a file that another process may be reading."""
 
+from __future__ import annotations
+
 import os
 import sys
-from pathlib import Path
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path  # The guards use this module, and need no paths of that kind.
 
 # Windows refuses to delete or replace a file while any process has it open.
 OPEN_FILES_STAY = sys.platform == "win32"
@@ -11,7 +17,6 @@ if sys.platform == "win32":
     import stat
     import time
     from collections.abc import Callable
-    from contextlib import suppress
 
     _READER_LEAVES_WITHIN = 2.0  # Seconds. A virus scanner is such a reader too.
     _RENAME_ENDS_WITHIN = 0.05
@@ -120,7 +125,8 @@ else:
 
     def remove(path: str | Path) -> None:
         """Delete a file, if it is there."""
-        Path(path).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(path)
 
     def sync_folder(folder: Path) -> None:
         fd = os.open(folder, os.O_RDONLY)

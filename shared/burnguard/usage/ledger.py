@@ -126,10 +126,10 @@ class Ledger:
         """The responses that a session made itself, oldest first."""
         return self._responses(session.number)
 
-    def update(self, env: Mapping[str, str], progress: Progress | None) -> None:
+    def update(self, home: Path, env: Mapping[str, str], progress: Progress | None) -> None:
         """Add what is new in the transcripts, in one transaction. If nothing is new, this takes no lock."""
         not_listed: list[Unread] = []
-        transcripts, version = all_transcripts(env, not_listed), self._data_version()
+        transcripts, version = all_transcripts(env, not_listed, home), self._data_version()
         jobs, unlisted = self._compare(transcripts, not_listed)
         if not jobs and not self._priced_otherwise():
             return
@@ -339,7 +339,7 @@ def _updated(
         raise BurnError(f"{path} has format {_format(db)}, and this burn reads format {FORMAT}; upgrade burn")
     db.execute(_ORIGINS)
     ledger = Ledger(db, policy)
-    ledger.update(env, progress)
+    ledger.update(path.parent, env, progress)
     return ledger
 
 

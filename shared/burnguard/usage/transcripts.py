@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from burnguard import hosts
 from burnguard.hosts.schema import History, variable_of
+from burnguard.store import caches
 from burnguard.usage.lines import cursor_near_end, file_stamp
 from burnguard.usage.records import Cursor, Extract, Recognition, Response, Stamp, Thread
 from burnguard.usage.unread import Unread
@@ -168,7 +170,13 @@ def histories() -> dict[str, History]:
 
 def transcripts_of(host: str, env: Mapping[str, str], unread: list[Unread] | None = None) -> list[Transcript]:
     """What cannot be listed goes into `unread`. A folder that is reached in several ways is listed once."""
-    history, paths, problems, listed = histories()[host], list[str](), list[Unread](), set[tuple[int, int]]()
+    return _transcripts_in(host, histories()[host], env, unread)
+
+
+def _transcripts_in(
+    host: str, history: History, env: Mapping[str, str], unread: list[Unread] | None
+) -> list[Transcript]:
+    paths, problems, listed = list[str](), list[Unread](), set[tuple[int, int]]()
     for folder in history.folders(env):
         try:
             status = os.stat(folder)
@@ -188,8 +196,14 @@ def transcripts_of(host: str, env: Mapping[str, str], unread: list[Unread] | Non
     return [Transcript(host, path) for path in dict.fromkeys(paths)]
 
 
-def all_transcripts(env: Mapping[str, str], unread: list[Unread] | None = None) -> list[Transcript]:
-    return [transcript for host in histories() for transcript in transcripts_of(host, env, unread)]
+def all_transcripts(
+    env: Mapping[str, str], unread: list[Unread] | None = None, home: Path | None = None
+) -> list[Transcript]:
+    """With burn's state directory, this saves loading the manifests of the many hosts that are not in use."""
+    kept = home and caches.remembered(home / "cache" / "histories", hosts.HOSTS, dict[str, History], histories)
+    return [
+        each for host, history in (kept or histories()).items() for each in _transcripts_in(host, history, env, unread)
+    ]
 
 
 def folder_variables() -> str:

@@ -17,7 +17,6 @@ import msgspec
 from burnguard.errors import BurnError
 from burnguard.guards.faults import RULE
 from burnguard.guards.review import Review
-from burnguard.policy import location
 from burnguard.policy.parse import MAX_BYTES
 
 if TYPE_CHECKING:
@@ -34,6 +33,8 @@ def own_folder(state: str) -> str:
 
 def _folders(state: str) -> tuple[str, ...]:
     """The administrator's come before the user's, so that a user cannot replace one."""
+    from burnguard.policy import location
+
     return SHIPPED, own_folder(str(location.SYSTEM_FOLDER)), own_folder(state)
 
 
