@@ -2,6 +2,7 @@ import pytest
 
 from tests.real import wine
 from tests.real.network import loopback_only
+from tests.real.scripted import Model, serving
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -22,3 +23,9 @@ def windows_machine(no_network, tmp_path_factory):
 def windows(windows_machine):
     """A new user of that Windows, with an empty profile folder."""
     return windows_machine.new_user()
+
+
+@pytest.fixture
+def model():
+    with serving(Model()) as model:
+        yield model

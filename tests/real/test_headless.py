@@ -12,16 +12,10 @@ from burnguard.gateway import Gateway
 from tests.helpers import burn, burn_json, write_policy
 from tests.real.agents import Claude, Codex
 from tests.real.more_agents import Copilot, Gemini, OpenCode
-from tests.real.scripted import Later, Model, serving
+from tests.real.scripted import Later
 from tests.real.test_hermes import Hermes
 
 PLAIN = ("--output-format", "text")
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 def two_commands(agent, model):

@@ -13,17 +13,11 @@ from burnguard.guards.reminder import reminder
 from burnguard.policy import Policy
 from tests.helpers import BIN, box_env, burn, burn_json, free_port, listening, running, wait_until, write_policy
 from tests.real.agents import Claude, Codex
-from tests.real.scripted import Call, Later, Model, serving
+from tests.real.scripted import Call, Later
 
 RULES = reminder(Policy()).splitlines()[0][:40]
 only_claude = pytest.mark.parametrize("agent", [Claude], indirect=True)
 only_codex = pytest.mark.parametrize("agent", [Codex], indirect=True)
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 @pytest.fixture(params=[Claude, Codex])

@@ -9,7 +9,7 @@ from burnguard.events import Tokens
 from tests.helpers import burn, burn_json, wait_until, write_policy
 from tests.real.more_agents import Copilot, Gemini, OpenCode
 from tests.real.programs import npm
-from tests.real.scripted import Call, Model, serving
+from tests.real.scripted import Call
 from tests.real.test_hooks import RULES, proxied, session
 
 AGENTS = [Gemini, OpenCode, Copilot]
@@ -19,12 +19,6 @@ THREE_SPAWNS = {"spawnRate": {"warn": 2, "stop": 4}}
 
 def only(*agents):
     return pytest.mark.parametrize("agent", agents, indirect=True)
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 @pytest.fixture(params=AGENTS)

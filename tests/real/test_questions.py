@@ -13,18 +13,12 @@ from tests.real.agents import Claude
 from tests.real.more_agents import Copilot, Gemini
 from tests.real.programs import INSTALL_ENV, conda, installed
 from tests.real.programs import run as install
-from tests.real.scripted import Call, Model, serving
+from tests.real.scripted import Call
 from tests.real.test_terminal import terminal
 
 # A rule stops it, and it does no harm.
 GUARDED = "cat .env > /dev/null; touch ran"
 PACKAGES = ("eslint@9.39.1", "@eslint/js@9.39.1", "typescript@5.9.3", "typescript-eslint@8.46.4")
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 def on_screen(agent, *options):

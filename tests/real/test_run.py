@@ -8,18 +8,12 @@ from burnguard.events import Tokens
 from tests.helpers import BIN, burn, burn_json, has_ended
 from tests.real.agents import Claude, Codex
 from tests.real.programs import pip
-from tests.real.scripted import Later, Model, serving
+from tests.real.scripted import Later
 from tests.real.test_aider_refusal import QUIET
 from tests.real.test_headless import two_commands
 from tests.real.test_model_servers import CLIENTS
 
 RUN = (BIN / "burn", "run")
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 def counted():

@@ -9,15 +9,9 @@ import pytest
 from tests.helpers import burn, burn_json, wait_until
 from tests.real.agents import Claude, Codex
 from tests.real.programs import npm
-from tests.real.scripted import Call, Later, Model, serving
+from tests.real.scripted import Call, Later
 from tests.undo.scene import UNCOMMITTED, Scene, not_back
 from tests.undo.test_commands import DEVELOPMENT_SET
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 def wired(kind, model):

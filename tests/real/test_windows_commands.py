@@ -23,7 +23,6 @@ from tests.hooking import refused, shell
 from tests.real.agents import Claude, Codex
 from tests.real.more_agents import Copilot, Gemini
 from tests.real.programs import powershell_env
-from tests.real.scripted import Model, serving
 from tests.real.small_agents import Cline, Qwen
 from tests.real.test_setup import SYSTEM, ran
 
@@ -172,12 +171,6 @@ def test_powershell_gets_back_any_text(env):
     text = ODD_FOLDER + " \U0001f525 %x% #> <# \\"
     command = scripts.with_powershell(f"echo {shlex.quote(text)}", f"{scripts.powershell_string(text)}; exit")
     assert powershell(command, env).stdout == start(["sh", "-c", command], env, b"").stdout == f"{text}\n".encode()
-
-
-@pytest.fixture
-def model():
-    with serving(Model()) as model:
-        yield model
 
 
 def test_real_claude_code_runs_a_committed_hook_in_powershell(env, model):
